@@ -1,0 +1,78 @@
+"""Prints an answer as text, JSON or CSV, and turns it into an exit code."""
+
+import re
+import sys
+from enum import StrEnum
+from typing import Annotated, NoReturn
+
+import msgspec
+import typer
+
+from bot.commands.questions import Answer
+from bot.model.errors import InputError
+from bot.model.snapshot import Snapshot
+from bot.views import sheets
+from bot.views.diagnosis import caveats
+from bot.views.page import Note, Page, Reader
+from bot.views.prose import plain
+
+SCHEMA = 1
+_CONTROLS = re.compile("[\x7f-\x9f\u202a-\u202e\u2066-\u2069]")  # JSON escapes the other controls by itself
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    CSV = "csv"
+
+
+Output = Annotated[Format, typer.Option("-o", "--output", help="The form of the answer.")]
+
+
+def print_page(page: Page, reader: Reader) -> None:
+    from rich.console import Console
+
+    from bot.views import terminal
+
+    console = Console(highlight=False, soft_wrap=True)
+    rendered = terminal.render(page, reader, console)
+    if console.is_terminal:
+        console.print(rendered)
+    else:
+        print(rendered.plain)
+
+
+def note_caveats(snapshot: Snapshot, reader: Reader) -> None:
+    for each in caveats(snapshot, reader):
+        if isinstance(each, Note):
+            print("NOTE", plain(each.line, reader), file=sys.stderr)
+
+
+def refuse_false_calm(snapshot: Snapshot) -> None:
+    """A pod that could not be read may be the one that is stuck."""
+    if bad := next((each for each in snapshot.skipped if each.kind == "Pod"), None):
+        raise InputError(
+            f"cannot tell that nothing is stuck: the pod {bad.namespace}/{bad.name} is malformed ({bad.reason})"
+        )
+
+
+def finish(answer: Answer, form: Format, snapshot: Snapshot, reader: Reader) -> NoReturn:
+    if form == Format.TEXT:
+        page = answer.page()
+        page.footer += caveats(snapshot, reader)
+        print_page(page, reader)
+    elif form == Format.JSON:
+        document = {
+            "schema": SCHEMA,
+            "cluster": reader.cluster,
+            **answer.data(),
+            "skipped": [each._asdict() for each in snapshot.skipped],
+        }
+        text = msgspec.json.format(msgspec.json.encode(document)).decode()
+        print(_CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
+    else:
+        print(sheets.render(answer.sheet()), end="")
+    if form != Format.TEXT:
+        note_caveats(snapshot, reader)
+    sys.stdout.flush()
+    raise typer.Exit(int(answer.stuck))

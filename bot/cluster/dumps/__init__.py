@@ -1,0 +1,1 @@
+"""Dumps and manifests, in the forms in which people save them."""

@@ -1,0 +1,109 @@
+"""Finds dump files, tells their form, and words what is wrong with one that cannot be read."""
+
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
+from datetime import datetime
+from pathlib import Path
+
+from bot.cluster.decode import Decoded, Decoder, Refusal
+from bot.cluster.dumps.json_dump import read_json
+from bot.cluster.dumps.stream import MOST_BYTES, Stream, Unreadable
+from bot.cluster.kinds import KINDS
+from bot.model.builder import Builder
+from bot.model.errors import InputError
+from bot.model.pods import Pod
+from bot.model.snapshot import Key, State
+
+GOOD_DUMP = "Make one with: kubectl get pods,nodes,events,pvc,pv,sc,deploy,rs,sts,ds,jobs -A -o json"
+_DUMP_NAME = re.compile(r".*\.(json|jsonl|ndjson|ya?ml)(\.gz)?", re.I)
+_TABLE = re.compile(rb"(?:NAMESPACE|NAME|LAST SEEN)\s+[A-Z]")
+_DESCRIPTION = re.compile(rb"Name: {2,}")
+_ERROR = re.compile(rb"(?:[Ee]rror\b|The connection to the server|Unable to connect)[^\r\n]*")
+
+Advance = Callable[[int], None]
+
+
+def files_in(paths: Sequence[str], mend: str = GOOD_DUMP) -> list[str]:
+    """The paths, with each folder replaced by the dumps in it."""
+    found = []
+    for path in paths:
+        if path == "-" or not Path(path).is_dir():
+            found.append(path)
+            continue
+        inside = sorted(
+            str(each) for each in Path(path).rglob("*") if each.is_file() and _DUMP_NAME.fullmatch(each.name)
+        )
+        if not inside:
+            raise InputError(f"{path}: the folder holds no .json or .yaml file. {mend}")
+        found += inside
+    return found
+
+
+def read_file(
+    path: str, decoder: Decoder, advance: Advance = lambda _: None, mend: str = GOOD_DUMP
+) -> Iterator[Decoded]:
+    name = "standard input" if path == "-" else path
+    before, decoder.kinds_seen = decoder.kinds_seen, set()
+    try:
+        if path == "-" and sys.stdin.isatty():
+            raise Unreadable("nothing is piped in")
+        if path != "-" and Path(path).stat().st_size > MOST_BYTES:
+            raise Unreadable(f"it is larger than the limit of {MOST_BYTES >> 30} GiB")
+        with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
+            yield from _objects(Stream(file, advance), decoder)
+        if "" in decoder.kinds_seen and not decoder.kinds_seen & KINDS.keys() or not decoder.kinds_seen:
+            raise Unreadable("it holds no Kubernetes objects")
+    except OSError as error:
+        raise InputError(f"{name}: {error.strerror or error}") from error
+    except RecursionError as error:
+        raise InputError(f"{name}: it nests too deeply. {mend}") from error
+    except Refusal as error:
+        raise InputError(
+            f"{name}: it holds the API server's refusal, not objects ({str(error)[:200]}). {mend}"
+        ) from error
+    except Unreadable as error:
+        raise InputError(f"{name}: {error}. {mend}") from error
+    decoder.kinds_seen |= before
+
+
+def _objects(stream: Stream, decoder: Decoder) -> Iterator[Decoded]:
+    head = stream.head
+    if not head:
+        raise Unreadable("it is empty")
+    if _TABLE.match(head) or _DESCRIPTION.match(head):
+        raise Unreadable("it is a table or description that kubectl prints for people, not JSON or YAML")
+    if complaint := _ERROR.match(head):
+        raise Unreadable(f"it holds kubectl's error, not objects ({complaint[0][:200].decode(errors='replace')})")
+    if re.match(rb'\{\s*(?:["}]|$)|\[', head):
+        return read_json(stream, decoder)
+    from bot.cluster.dumps.yaml_dump import read_yaml  # JSON, the usual case, need not pay for the import
+
+    return read_yaml(stream, decoder)
+
+
+class Dumps:
+    """The cluster that some files describe. A kind that none of them holds is unknown, not empty."""
+
+    def __init__(self) -> None:
+        self.builder = Builder()
+        self.pending_in_order: dict[Key, None] = {}
+        self._decoder = Decoder()
+
+    @property
+    def now(self) -> datetime:
+        return self._decoder.newest
+
+    def read(self, files: Sequence[str], advance: Advance = lambda _: None) -> "Dumps":
+        for path in files:
+            for kind, item in read_file(path, self._decoder, advance):
+                self.builder.put(kind, item)
+                if isinstance(item, Pod) and item.pending:
+                    self.pending_in_order[item.namespace, item.name] = None
+        seen = self._decoder.kinds_seen
+        if seen == {"List"}:  # what `kubectl get pods` writes when there are none
+            seen.add("Pod")
+        for kind in KINDS:
+            self.builder.set_state(kind, State.CURRENT if kind in seen else State.UNKNOWN)
+        return self

@@ -1,0 +1,76 @@
+"""Reads events of both APIs (core/v1 and events.k8s.io/v1) into one form, keeping those that can explain a pod."""
+
+from datetime import UTC, datetime
+from sys import intern
+
+from msgspec import field
+
+from bot.model.controllers import CONTROLLER_KINDS
+from bot.model.events import Event
+from bot.model.meta import Meta, Record, Time
+from bot.model.storage import Reference
+
+LONGEST_MESSAGE = 2048
+_UNDATED = datetime(1970, 1, 1, tzinfo=UTC)
+_NOISE = frozenset({"Unhealthy", "Killing", "Scheduled", "Created", "DNSConfigForming", "FailedPreStopHook"})
+
+
+class Source(Record):
+    component: str = ""
+
+
+class Series(Record):
+    last_observed_time: Time | None = None
+
+
+class ApiEvent(Record):
+    metadata: Meta = field(default_factory=Meta)
+    involved_object: Reference | None = None
+    regarding: Reference | None = None
+    related: Reference | None = None
+    reason: str = ""
+    message: str = ""
+    note: str = ""
+    type: str = ""
+    source: Source | None = None
+    deprecated_source: Source | None = None
+    reporting_component: str = ""
+    reporting_controller: str = ""
+    series: Series | None = None
+    event_time: Time | None = None
+    first_timestamp: Time | None = None
+    last_timestamp: Time | None = None
+    deprecated_first_timestamp: Time | None = None
+    deprecated_last_timestamp: Time | None = None
+
+    @property
+    def last(self) -> datetime:
+        observed = self.series.last_observed_time if self.series else None
+        legacy = self.last_timestamp or self.deprecated_last_timestamp
+        return observed or legacy or self.event_time or self.metadata.creation_timestamp or _UNDATED
+
+    def slim(self, default_namespace: str) -> Event | None:
+        about = self.involved_object or self.regarding
+        if about is None or not _matters(about.kind or "Pod", self.reason):
+            return None
+        source = self.source or self.deprecated_source or Source()
+        related = self.related if self.related and self.related.kind in ("", "Pod") else None
+        namespace = intern(about.namespace or self.metadata.namespace or default_namespace)
+        return Event(
+            name=self.metadata.name,
+            subject=(intern(about.kind or "Pod"), namespace, about.name),
+            uid=about.uid,
+            reason=intern(self.reason),
+            message=intern((self.message or self.note)[:LONGEST_MESSAGE]),
+            source=intern(source.component or self.reporting_component or self.reporting_controller),
+            warning=self.type != "Normal",
+            first=self.first_timestamp or self.deprecated_first_timestamp or self.event_time or self.last,
+            last=self.last,
+            related=(related.namespace or namespace, related.name) if related else None,
+        )
+
+
+def _matters(kind: str, reason: str) -> bool:
+    if kind in CONTROLLER_KINDS:
+        return reason in ("FailedCreate", "SuccessfulCreate")
+    return kind in ("Pod", "PersistentVolumeClaim") and reason not in _NOISE

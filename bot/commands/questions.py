@@ -1,0 +1,225 @@
+"""The one table of questions. Each is a set of options that can answer itself in any form."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any, Protocol
+
+from bot.commands.targets import Resolved, Target, resolve
+from bot.diagnosis.survey import Stuck, Survey
+from bot.model.errors import UsageError
+from bot.model.events import Disruption
+from bot.model.selectors import Selector
+from bot.model.snapshot import Snapshot
+from bot.model.wording import Count, Fact, joined, say
+from bot.reports import capacity, daemonsets, disruptions, headroom, nodes
+from bot.views import capacity as capacity_view
+from bot.views import daemonsets as daemonsets_view
+from bot.views import disruptions as disruptions_view
+from bot.views import explain as explain_view
+from bot.views import nodes as nodes_view
+from bot.views.diagnosis import titled
+from bot.views.page import Page, Reader, Text
+from bot.views.sheets import Sheet
+
+
+@dataclass(frozen=True)
+class Answer:
+    """Each form is made only if it is asked for."""
+
+    page: Callable[[], Page]
+    data: Callable[[], dict[str, Any]]
+    sheet: Callable[[], Sheet]
+    stuck: bool = False
+
+
+class Question(Protocol):
+    def usage_wanted(self, snapshot: Snapshot) -> Sequence[str] | None:
+        """The namespaces whose pods' metrics would help; None for all. Nodes' metrics come with any."""
+
+    def answer(self, survey: Survey, reader: Reader) -> Answer: ...
+
+
+def need(snapshot: Snapshot, *kinds: str) -> None:
+    if missing := [kind for kind in kinds if not snapshot.knows(kind)]:
+        names = " and ".join(f"{kind.lower()}s" for kind in missing)
+        raise UsageError(
+            f"This needs {names}, which are not in view: add them to the dump, or grant the right to list them."
+        )
+
+
+def with_unplaced_pods(snapshot: Snapshot) -> list[str]:
+    return [namespace for namespace, pods in snapshot.pending.items() if any(not pod.node for pod in pods)]
+
+
+@dataclass(frozen=True)
+class Explain:
+    target: Target = field(default_factory=Target)
+    details: bool = False
+
+    def usage_wanted(self, snapshot: Snapshot) -> Sequence[str]:
+        return with_unplaced_pods(snapshot)
+
+    def answer(self, survey: Survey, reader: Reader) -> Answer:
+        if not survey.workloads:
+            need(survey.snapshot, "Pod")
+        named = resolve(self.target, survey, reader.audience)
+        found = list(_stuck_among(named, survey, reader))
+
+        def page() -> Page:
+            if found:
+                return explain_view.page(found, survey.snapshot, reader, details=self.details)
+            return Page("Nothing is stuck", [Text(list(_not_stuck(named, survey, reader)))])
+
+        return Answer(
+            page, lambda: explain_view.data(found, reader), lambda: explain_view.sheet(found, reader), bool(found)
+        )
+
+
+def _stuck_among(named: Resolved, survey: Survey, reader: Reader) -> Iterator[Stuck]:
+    for stuck in survey.stuck(reader.now):
+        namespace = stuck.workload.namespace
+        if reader.audience.sees(namespace) and (
+            named.namespace in ("", namespace) or stuck.workload in named.workloads
+        ):
+            yield stuck
+    for pod in named.pods:
+        if pod.pending and not pod.deleted and (own := survey.get(survey.workload_of(pod))):
+            yield own.only(pod)
+
+
+def _not_stuck(named: Resolved, survey: Survey, reader: Reader) -> Iterator[Fact]:
+    if named.namespace is not None:
+        count = sum(
+            len(pods)
+            for name, pods in survey.snapshot.pods.items()
+            if named.namespace in ("", name) and reader.audience.sees(name)
+        )
+        where = say(" in {namespace}", namespace=named.namespace) if named.namespace else ""
+        yield joined(
+            (
+                say("Nothing is stuck{where}: none of {count} is Pending.", where=where, count=Count(count, "pod")),
+                reader.cluster_label,
+            )
+        )
+    for workload in named.workloads[:10]:
+        ready, desired = survey.readiness(workload)
+        yield say(
+            "{name} is not stuck: {ready} of {desired} ready, and no pod is Pending.",
+            name=titled(workload),
+            ready=ready,
+            desired=desired,
+        )
+    for pod in named.pods[:10]:
+        state = (
+            "being deleted"
+            if pod.deleted
+            else pod.phase + (", but not ready," if pod.phase == "Running" and not pod.ready else "")
+        )
+        yield say(
+            "The pod {namespace}/{name} is not stuck: it is {state}{node}.",
+            namespace=pod.namespace,
+            name=pod.name,
+            state=state,
+            node=f" on {pod.node}" * bool(pod.node),
+        )
+
+
+@dataclass(frozen=True)
+class Capacity:
+    options: capacity.Options = field(default_factory=capacity.Options)
+
+    def usage_wanted(self, snapshot: Snapshot) -> Sequence[str] | None:
+        return None if self.options.usage else ()
+
+    def answer(self, survey: Survey, reader: Reader) -> Answer:
+        snapshot, options = survey.snapshot, self.options
+        need(snapshot, "Node")
+        _check_namespace(options.namespace, survey, reader)
+        report = capacity.Capacity(snapshot, options, reader.audience)
+        if options.resources and report.nodes and not report.resources:
+            raise UsageError(
+                f"No node advertises {' or '.join(options.resources)}. They have: {', '.join(survey.index.resources)}."
+            )
+        room = headroom.headroom(snapshot, report.nodes) if snapshot.knows("Pod") else None
+        idle = (
+            headroom.idlest(survey, report.nodes, options.namespace, reader.audience, 3 if reader.in_chat else 5)
+            if options.usage
+            else []
+        )
+        return Answer(
+            lambda: capacity_view.page(report, room, idle, reader),
+            lambda: capacity_view.data(report, room, idle),
+            lambda: capacity_view.sheet(report),
+        )
+
+
+@dataclass(frozen=True)
+class Nodes:
+    selector: Selector = ()
+
+    def usage_wanted(self, snapshot: Snapshot) -> Sequence[str]:
+        return ()
+
+    def answer(self, survey: Survey, reader: Reader) -> Answer:
+        need(survey.snapshot, "Node")
+        entries = nodes.inventory(survey.snapshot, self.selector, reader.now)
+        summary = nodes.summarise(entries)
+        return Answer(
+            lambda: nodes_view.page(entries, summary, reader),
+            lambda: nodes_view.data(entries, summary),
+            lambda: nodes_view.sheet(entries),
+        )
+
+
+@dataclass(frozen=True)
+class DaemonSets:
+    namespace: str = ""
+
+    def usage_wanted(self, snapshot: Snapshot) -> Sequence[str]:
+        return ()
+
+    def answer(self, survey: Survey, reader: Reader) -> Answer:
+        need(
+            survey.snapshot,
+            "Node",
+            "Pod",
+            "ExtendedDaemonSet" if survey.snapshot.knows("ExtendedDaemonSet") else "DaemonSet",
+        )
+        _check_namespace(self.namespace, survey, reader)
+        found = daemonsets.coverage(survey, self.namespace, reader.audience)
+        return Answer(
+            lambda: daemonsets_view.page(found, survey, reader),
+            lambda: daemonsets_view.data(found, survey, reader),
+            lambda: daemonsets_view.sheet(found, survey, reader),
+            any(each.stuck for each in found),
+        )
+
+
+@dataclass(frozen=True)
+class Disruptions:
+    namespace: str = ""
+    since: timedelta | None = None
+    recorded: Sequence[Disruption] = ()
+
+    def usage_wanted(self, snapshot: Snapshot) -> Sequence[str]:
+        return ()
+
+    def answer(self, survey: Survey, reader: Reader) -> Answer:
+        if not survey.snapshot.knows("Event"):
+            need(survey.snapshot, "Pod")
+        start = reader.now - self.since if self.since else None
+        found = disruptions.disruptions(survey.snapshot, self.namespace, reader.audience, start, self.recorded)
+        if not found:
+            _check_namespace(self.namespace, survey, reader)
+        window = self.since.total_seconds() if self.since else None
+        return Answer(
+            lambda: disruptions_view.page(found, window, reader),
+            lambda: disruptions_view.data(found),
+            lambda: disruptions_view.sheet(found),
+        )
+
+
+def _check_namespace(namespace: str, survey: Survey, reader: Reader) -> None:
+    """A mistyped namespace must not read as an empty one."""
+    resolve(Target(namespace=namespace), survey, reader.audience)

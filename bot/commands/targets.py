@@ -1,0 +1,121 @@
+"""What a TARGET names: a namespace, a workload or a pod."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from bot.diagnosis.survey import Survey
+from bot.model.audience import Audience
+from bot.model.controllers import CONTROLLER_KINDS
+from bot.model.errors import UsageError
+from bot.model.pods import Pod
+from bot.model.workloads import Workload
+
+_SHORT = {
+    "deploy": "deployment",
+    "sts": "statefulset",
+    "ds": "daemonset",
+    "rs": "replicaset",
+    "cj": "cronjob",
+    "po": "pod",
+    "ns": "namespace",
+}
+_KINDS = {kind.lower() for kind in (*CONTROLLER_KINDS, "Pod", "Rollout", "Namespace")}
+
+
+class NoSuchTarget(UsageError):
+    pass
+
+
+def _kind(word: str) -> str:
+    word = word.partition(".")[0]  # as in `deployment.apps/web`, which kubectl prints
+    return _SHORT.get(word) or (word[:-1] if word[:-1] in _KINDS and word.endswith("s") else word)
+
+
+@dataclass(frozen=True)
+class Target:
+    """`name`, `namespace/name`, `kind/name` or `namespace/kind/name`. A first word of two may be either."""
+
+    text: str = ""
+    namespace: str = ""  # from -n
+
+    @property
+    def parts(self) -> list[str]:
+        return [part for part in self.text.lower().split("/", 2) if part]
+
+    @property
+    def name(self) -> str:
+        return self.parts[-1] if self.parts else ""
+
+    @property
+    def as_namespace(self) -> str | None:
+        """The namespace that this would be, if it is one. Empty is all of them."""
+        if not self.parts:
+            return self.namespace
+        is_one = len(self.parts) == 1 or (len(self.parts) == 2 and _kind(self.parts[0]) == "namespace")
+        return self.name if is_one and self.namespace in ("", self.name) else None
+
+    def names(self, namespace: str, kind: str, name: str) -> bool:
+        *before, last = self.parts or [""]
+        if last != name.lower() or self.namespace not in ("", namespace):
+            return False
+        if len(before) == 2:
+            return before[0] == namespace and _kind(before[1]) == _kind(kind.lower())
+        return not before or before[0] == namespace or _kind(before[0]) == _kind(kind.lower())
+
+
+@dataclass(frozen=True)
+class Resolved:
+    namespace: str | None = None  # empty is all; None if the target is workloads or pods
+    workloads: tuple[Workload, ...] = ()
+    pods: tuple[Pod, ...] = ()
+
+
+def resolve(target: Target, survey: Survey, audience: Audience) -> Resolved:
+    """What the audience may not see is answered just as what does not exist."""
+    snapshot = survey.snapshot
+    namespaces = {
+        name for name in snapshot.namespace_names | {each.namespace for each in survey.workloads} if audience.sees(name)
+    }
+    if target.as_namespace == "" or target.as_namespace in namespaces:
+        return Resolved(target.as_namespace)
+    found = [
+        each for each in survey.workloads if each.kind != "Pod" and each.namespace in namespaces and target.names(*each)
+    ]
+    pods = [
+        pod
+        for name in sorted(namespaces)
+        if (pod := snapshot.pod(name, target.name)) and target.names(name, "Pod", pod.name)
+    ]
+    if not found and not pods:
+        found = [each for each in dict.fromkeys(_workloads(survey, namespaces)) if target.names(*each)]
+    if found or pods:
+        return Resolved(None, tuple(found), tuple(pod for pod in pods if survey.workload_of(pod) not in found))
+    raise NoSuchTarget(_not_found(target, survey, namespaces))
+
+
+def _workloads(survey: Survey, namespaces: set[str]) -> Iterator[Workload]:
+    for controller in survey.snapshot.controllers(*CONTROLLER_KINDS):
+        if controller.namespace in namespaces and (
+            controller.kind not in ("ReplicaSet", "Job") or not controller.metadata.owner
+        ):
+            yield Workload(controller.namespace, controller.kind, controller.name)
+    for namespace in sorted(namespaces):
+        yield from survey.workloads_in(namespace)
+
+
+def _not_found(target: Target, survey: Survey, namespaces: set[str]) -> str:
+    typed = target.name or target.namespace
+    known = {
+        each.name: f"{each.namespace}/{each.name}"
+        for each in (*_workloads(survey, namespaces), *survey.workloads)
+        if each.namespace in namespaces
+    }
+    known |= {name: name for name in namespaces}
+    near = [name for name in known if typed.startswith(f"{name}-") and name not in namespaces][
+        :1
+    ]  # a pod of that workload
+    near += get_close_matches(typed, known, 3, 0.7) or [name for name in known if typed in name][:3]
+    hint = f" Did you mean {' or '.join(dict.fromkeys(known[name] for name in near))}?" if near else ""
+    where = f" in {target.namespace}" if target.namespace and target.text else ""
+    return f"No namespace, workload or pod is named {(target.text or target.namespace)[:100]}{where}.{hint}"

@@ -1,0 +1,91 @@
+"""What the scheduler and the autoscalers last said about a pod that has no node."""
+
+from typing import NamedTuple
+
+from bot.diagnosis.messages import Clause, counts_of, parse_message
+from bot.diagnosis.quoting import quote, redact
+from bot.model.causes import Cause
+from bot.model.events import Event
+from bot.model.findings import Autoscaler, AutoscalerState, Said
+from bot.model.pods import Pod
+from bot.model.snapshot import Snapshot
+from bot.model.wording import Phrase, say
+
+_STATES: dict[str, AutoscalerState] = {
+    "TriggeredScaleUp": "scaling-up",
+    "Nominated": "scaling-up",
+    "NotTriggerScaleUp": "cannot-help",
+    "NoCompatibleInstanceTypes": "cannot-help",
+    "FailedScaleUp": "failed",
+    "ScaleUpFailed": "failed",
+    "ScaleUpTimedOut": "failed",
+    "FailedToScaleUpGroup": "failed",
+}
+
+
+class Hearsay(NamedTuple):
+    """Equal for pods that were told the same, so that they are diagnosed once."""
+
+    reason: str = ""
+    message: str = ""
+    autoscaler_state: AutoscalerState | None = None
+    autoscaler_message: str = ""
+
+    @property
+    def spoke(self) -> bool:
+        return bool(self.reason or self.message)
+
+    @property
+    def clauses(self) -> tuple[Clause, ...]:
+        if not self.spoke:
+            return ()
+        clauses = parse_message(self.message)
+        implied = {"SchedulerError": Cause.SCHEDULER_ERROR, "SchedulingGated": Cause.GATED}.get(self.reason)
+        return tuple(
+            each._replace(cause=implied) if implied and each.cause == Cause.UNKNOWN else each for each in clauses
+        )
+
+    @property
+    def said(self) -> Said | None:
+        return Said(redact(self.message), counts_of(self.clauses)) if self.message else None
+
+    @property
+    def autoscaler(self) -> Autoscaler | None:
+        return Autoscaler(self.autoscaler_state, redact(self.autoscaler_message)) if self.autoscaler_state else None
+
+    def autoscaler_news(self) -> Phrase | None:
+        if self.autoscaler_state is None:
+            return None
+        news = {
+            "scaling-up": "The autoscaler says: {message}",
+            "cannot-help": "The autoscaler will not add a node for it: {message}",
+            "failed": "The autoscaler tried to add a node, and failed: {message}",
+        }
+        return say(news[self.autoscaler_state], message=quote(self.autoscaler_message))
+
+
+def hear(pod: Pod, snapshot: Snapshot) -> Hearsay:
+    """The PodScheduled condition comes first: an event is cut at 1,024 characters, and may be older."""
+    events = snapshot.events_of_pod(pod)
+    scaler = next(((state, each.message) for each in events if (state := _autoscaler_state(each))), (None, ""))
+    condition = pod.condition("PodScheduled")
+    refused = condition if condition and condition.status == "False" else None
+    if refused and refused.message:
+        return Hearsay(refused.reason, refused.message, *scaler)
+    event = next(
+        (
+            each
+            for each in events
+            if each.reason in ("FailedScheduling", "Unschedulable") and not _autoscaler_state(each)
+        ),
+        None,
+    )
+    return Hearsay(refused.reason or "Unschedulable" if refused else "", event.message if event else "", *scaler)
+
+
+def _autoscaler_state(event: Event) -> AutoscalerState | None:
+    if event.reason == "FailedScheduling" and (
+        "karpenter" in event.source or event.message.startswith("Failed to schedule pod,")
+    ):
+        return "cannot-help"
+    return _STATES.get(event.reason)

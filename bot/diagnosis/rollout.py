@@ -1,0 +1,104 @@
+"""For a stuck rollout: what it changed against the pods that still serve, and whether those are in its way."""
+
+from collections.abc import Iterator
+
+from bot.diagnosis.blocker import refs
+from bot.diagnosis.case import Case
+from bot.diagnosis.overlay import Overlay
+from bot.diagnosis.replay import Replay
+from bot.model.findings import Advice, Command, Fix
+from bot.model.pods import Pod
+from bot.model.quantity import PODS
+from bot.model.selectors import equalities, show_selector
+from bot.model.spec import PodSpec
+from bot.model.wording import Amount, Code, Fact, Phrase, listing, say
+
+_OLD_FIRST = '{"spec":{"strategy":{"rollingUpdate":{"maxSurge":0,"maxUnavailable":1}}}}'
+
+
+def evidence(case: Case) -> Iterator[Phrase]:
+    if not case.old_pods:
+        return
+    if changes := list(_changes(case.old_pods[-1], case.pod)):
+        yield say("This rollout {changes}.", changes=listing(changes, 4))
+    if _in_the_way(case):
+        yield say("The old pods are themselves in the way: it would fit without {pods}.", pods=refs(case.old_pods))
+
+
+def new_images(case: Case) -> Iterator[Phrase]:
+    for old in case.old_pods[-1:]:
+        before = {each.name: each.image for each in old.spec.containers + old.spec.init_containers}
+        for each in case.pod.spec.containers + case.pod.spec.init_containers:
+            if before.get(each.name, each.image) != each.image:
+                yield say("This rollout changed the image from {old}.", old=Code(before[each.name]))
+
+
+def advice(case: Case) -> Iterator[Fix]:
+    """Only where the rollout would then go through, which the replay of one pod cannot promise: so not verified."""
+    workload = case.workload
+    if workload.kind != "Deployment" or not case.old_pods or not _in_the_way(case):
+        return
+    text, cost = (
+        say("let old pods go first (maxSurge 0, maxUnavailable 1)"),
+        say("One replica fewer serves during each rollout."),
+    )
+    if tool := case.controller.managed_by if case.controller else "":
+        where = say("{tool} manages {workload}, so change its source:", tool=tool, workload=workload.label)
+        yield Fix(
+            Advice(
+                text,
+                costs=(cost,),
+                where=where,
+                yaml="spec:\n  strategy:\n    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}\n",
+            )
+        )
+    else:
+        argv = ("kubectl", "-n", workload.namespace, "patch", f"deployment/{workload.name}", "-p", _OLD_FIRST)
+        yield Fix(Advice(text, costs=(cost,), commands=(Command(argv, workload.namespace),)))
+
+
+def _in_the_way(case: Case) -> bool:
+    view = Overlay(case.index)
+    for pod in case.old_pods:
+        view.remove(pod)
+    return bool(Replay(case.pod, view).fits)
+
+
+def _changes(old: Pod, new: Pod) -> Iterator[Fact]:
+    for resource, amount in new.requests.items():
+        before = old.requests.get(resource, 0)
+        if resource != PODS and amount > before:
+            name = "CPU" if resource == "cpu" else resource
+            yield say(
+                "raised {name} from {old} to {new}",
+                name=name,
+                old=Amount(resource, before),
+                new=Amount(resource, amount),
+            )
+    was, now = old.spec, new.spec
+    if added := {key: value for key, value in now.node_selector.items() if was.node_selector.get(key) != value}:
+        yield say("set the node selector {selector}", selector=Code(show_selector(equalities(added))))
+    if dropped := [each.key or "every taint" for each in was.tolerations if each not in now.tolerations]:
+        yield say("dropped the toleration of {keys}", keys=listing(map(Code, dropped)))
+    if not new.tied_to_node and now.node_affinity and now.node_affinity != was.node_affinity:
+        yield "changed the node affinity"
+    for name, rules in _placement_rules(now).items():
+        if rules - _placement_rules(was)[name]:
+            yield say("added {rule}", rule=name)
+    if ports := [each.host_port for each in new.shape.needs.host_ports if each not in old.shape.needs.host_ports]:
+        yield say("added the host port {ports}", ports=listing(ports))
+    if new.shape.owner != old.shape.owner and (
+        claims := [name for name in new.claim_names if name not in old.claim_names and not name.startswith(new.name)]
+    ):
+        yield say("added the claim {names}", names=listing(map(Code, claims)))
+
+
+def _placement_rules(spec: PodSpec) -> dict[str, set[str]]:
+    """By topology key only, since selectors differ between revisions by their hash."""
+    return {
+        "a pod affinity rule": {term.topology_key for term in spec.attracted},
+        "a pod anti-affinity rule": {term.topology_key for term in spec.repelled},
+        "a spread rule": {
+            rule.topology_key for rule in spec.topology_spread_constraints if rule.when_unsatisfiable == "DoNotSchedule"
+        },
+    }

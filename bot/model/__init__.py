@@ -1,0 +1,1 @@
+"""Typed cluster objects, the Snapshot that holds them, and the vocabulary of an answer."""

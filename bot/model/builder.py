@@ -1,0 +1,235 @@
+"""Collects objects, from a dump or from watches, and publishes them as Snapshots. Not thread-safe."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import islice
+
+from msgspec.structs import astuple, replace
+
+from bot.model.events import PREEMPTED, Disruption, Event, Subject
+from bot.model.groups import Groups
+from bot.model.meta import Object
+from bot.model.pods import Pod, Shape, Tag, Totals
+from bot.model.snapshot import Key, Skipped, Snapshot, State
+
+Item = Pod | Event | Object | Skipped
+
+# Bounds that keep memory flat however long a watch runs, and whatever floods it.
+MOST_EVENT_SUBJECTS, MOST_EVENTS_PER_SUBJECT = 20_000, 12
+MOST_STARTED, MOST_DISRUPTIONS_PER_NAMESPACE = 20_000, 2_000
+
+
+def key_of(item: Item) -> Key:
+    return (item.subject[1], item.name) if isinstance(item, Event) else (item.namespace, item.name)
+
+
+class Builder:
+    def __init__(self, only_namespaces: tuple[str, ...] = ()) -> None:
+        self._only_namespaces = only_namespaces
+        self._objects: Groups[str, Key, Object] = Groups()
+        self._pods: Groups[str, str, Pod] = Groups()
+        self._pending: Groups[str, Pod, None] = Groups()
+        self._by_node: Groups[str, Pod, None] = Groups()
+        self._members: Groups[Shape, Pod, None] = Groups()
+        self._tagged: Groups[Tag, Shape, None] = Groups()
+        self._events: Groups[Subject, tuple[str, str], Event] = Groups()
+        self._disruptions: Groups[str, Key, Disruption] = Groups()
+        self._totals_by_node: dict[str, Totals] = {}
+        self._shed_at = MOST_EVENT_SUBJECTS
+        self._started: dict[str, None] = {}
+        self._skipped: dict[Subject, Skipped] = {}
+        self._states: dict[str, State] = {}
+        self._stale_since: datetime | None = None
+        self._snapshot: Snapshot | None = None
+
+    def put(self, kind: str, item: Item) -> None:
+        """Add or replace an object. One that equals the last leaves the published Snapshot standing."""
+        if isinstance(item, Skipped):  # its last readable form, if any, stays
+            if self._skipped.get(item[:3]) != item:
+                self._skipped[item[:3]], self._snapshot = item, None
+            return
+        if self._skipped and (kind, *key_of(item)) in self._skipped:
+            del self._skipped[kind, *key_of(item)]
+            self._snapshot = None
+        if isinstance(item, Pod):
+            self._put_pod(item)
+        elif isinstance(item, Event):
+            self._put_event(item)
+        elif self._objects.get(kind, key_of(item)) != item:
+            self._objects.put(kind, key_of(item), item)
+            self._snapshot = None
+
+    def delete(self, kind: str, item: Item) -> None:
+        if isinstance(item, Event):
+            self._drop_event(item)
+            return
+        if isinstance(item, Pod):  # its last state may be the only one that shows how it ended
+            self._put_pod(item)
+        self._drop(kind, key_of(item))
+
+    def holds(self, item: Item) -> bool:
+        """False for an event that was not worth keeping, as most are not."""
+        return not isinstance(item, Event) or self._events.get(item.subject, (item.reason, item.source)) == item
+
+    def keep_only(self, kind: str, namespace: str, keys: set[Key]) -> None:
+        """End a complete listing of a kind (in one namespace, or all): whatever it lacked is gone."""
+        if kind == "Event":
+            for event in [each for slots in self._events.live.values() for each in slots.values()]:
+                if namespace in ("", event.subject[1]) and key_of(event) not in keys:
+                    self._drop_event(event)
+        for key in [key for key in self._keys(kind) if namespace in ("", key[0]) and key not in keys]:
+            self._drop(kind, key)
+
+    def set_state(self, kind: str, state: State) -> None:
+        if self._states.get(kind) != state:
+            self._states[kind], self._snapshot = state, None
+
+    def set_stale_since(self, moment: datetime | None) -> None:
+        if self._stale_since != moment:
+            self._stale_since, self._snapshot = moment, None
+
+    def remember(self, new: Disruption) -> None:
+        """Record a disruption. The pod and its event each tell a part, in either order."""
+        old = self._disruptions.get(new.namespace, new.key)
+        if old:
+            new = replace(
+                old, node=old.node or new.node, owner=old.owner or new.owner, preemptor=old.preemptor or new.preemptor
+            )
+        if new != old:
+            self._disruptions.put(new.namespace, new.key, new)
+            known = self._disruptions.live[new.namespace]
+            if len(known) > MOST_DISRUPTIONS_PER_NAMESPACE:
+                self._disruptions.drop(new.namespace, next(iter(known)))
+            self._snapshot = None
+
+    def forget_disruptions(self, before: datetime) -> None:
+        for old in [each for known in self._disruptions.live.values() for each in known.values() if each.at < before]:
+            self._disruptions.drop(old.namespace, old.key)
+            self._snapshot = None
+
+    def publish(self) -> Snapshot:
+        if self._snapshot is None:
+            self._snapshot = Snapshot(
+                totals=self._totals(),  # first: it reads which nodes changed
+                objects=self._objects.publish(),
+                pods=self._pods.publish(),
+                pending=self._pending.publish(),
+                by_node=self._by_node.publish(),
+                members=self._members.publish(),
+                tagged=self._tagged.publish(),
+                events=self._events.publish(),
+                disruptions=self._disruptions.publish(),
+                started=self._started.copy(),
+                skipped=tuple(self._skipped.values()),
+                states=dict(self._states),
+                stale_since=self._stale_since,
+                only_namespaces=self._only_namespaces,
+            )
+        return self._snapshot
+
+    def _totals(self) -> dict[str, Totals]:
+        self._totals_by_node = dict(self._totals_by_node)
+        for node in self._by_node.changed:
+            self._totals_by_node.pop(node, None)
+            if pods := self._by_node.live.get(node):
+                self._totals_by_node[node] = Totals.of(pods)
+        return self._totals_by_node
+
+    def _keys(self, kind: str) -> Iterator[Key]:
+        yield from ((each.namespace, each.name) for each in self._skipped.values() if each.kind == kind)
+        yield from self._objects.live.get(kind, ())
+        if kind == "Pod":
+            yield from ((namespace, name) for namespace, named in self._pods.live.items() for name in named)
+
+    def _drop(self, kind: str, key: Key) -> None:
+        self._skipped.pop((kind, *key), None)
+        self._objects.drop(kind, key)
+        self._events.drop_group((kind, *key))
+        if kind == "Pod" and (pod := self._pods.get(*key)):
+            self._pods.drop(*key)
+            self._unfile(pod)
+        self._snapshot = None
+
+    def _put_pod(self, pod: Pod) -> None:
+        shape = pod.shape
+        old = self._pods.get(shape.namespace, pod.name)
+        if old is not None:
+            if astuple(old) == astuple(pod):
+                return
+            self._unfile(old)
+            if old.pending and not pod.pending:
+                self._left_pending(pod)
+        self._pods.put(shape.namespace, pod.name, pod)
+        if shape not in self._members.live:
+            for tag in shape.tags():
+                self._tagged.put(tag, shape, None)
+        self._members.put(shape, pod, None)
+        if pod.holds_room:
+            self._by_node.put(pod.node, pod, None)
+        if pod.status is not None:
+            self._note_disruption(pod)
+        if pod.pending:
+            self._pending.put(shape.namespace, pod, None)
+        self._snapshot = None
+
+    def _unfile(self, pod: Pod) -> None:
+        self._pending.drop(pod.namespace, pod)
+        self._by_node.drop(pod.node, pod)
+        self._members.drop(pod.shape, pod)
+        if pod.shape not in self._members.live:
+            for tag in pod.shape.tags():
+                self._tagged.drop(tag, pod.shape)
+
+    def _left_pending(self, pod: Pod) -> None:
+        self._events.drop_group(("Pod", pod.namespace, pod.name))
+        if pod.has_run:
+            self._started[pod.uid] = None
+            if len(self._started) > MOST_STARTED:
+                self._started = dict.fromkeys(islice(self._started, MOST_STARTED // 4, None))
+
+    def _note_disruption(self, pod: Pod) -> None:
+        mark = pod.condition("DisruptionTarget")
+        if mark and mark.status == "True" and (at := mark.last_transition_time or pod.created):
+            reason = PREEMPTED if mark.reason == "PreemptionByKubeScheduler" else mark.reason
+            self.remember(Disruption(pod.namespace, pod.name, pod.uid, reason, at, pod.node, pod.shape.owner))
+
+    def _put_event(self, event: Event) -> None:
+        kind, namespace, name = event.subject
+        if kind == "Pod":
+            if event.reason == "Preempted":
+                self.remember(Disruption(namespace, name, event.uid, PREEMPTED, event.last, preemptor=event.related))
+                return
+            pod = self._pods.get(namespace, name)
+            if pod and not pod.pending and event.uid in ("", pod.uid):
+                return
+        slot = (event.reason, event.source)
+        old = self._events.get(event.subject, slot)
+        if old and (old == event or old.last > event.last):
+            return
+        self._events.put(event.subject, slot, event)
+        slots = self._events.live[event.subject]
+        if len(slots) > MOST_EVENTS_PER_SUBJECT:
+            self._events.drop(event.subject, min(slots, key=lambda each: slots[each].last))
+        if len(self._events.live) > self._shed_at:
+            self._shed_events()
+        self._snapshot = None
+
+    def _drop_event(self, event: Event) -> None:
+        slot = (event.reason, event.source)
+        old = self._events.get(event.subject, slot)
+        if old and old.name == event.name:
+            self._events.drop(event.subject, slot)
+            self._snapshot = None
+
+    def _has(self, subject: Subject) -> bool:
+        kind, namespace, name = subject
+        if kind != "Pod":
+            return self._objects.get(kind, (namespace, name)) is not None
+        pod = self._pods.get(namespace, name)
+        return pod is not None and pod.pending
+
+    def _shed_events(self) -> None:
+        """Drop the events of objects that are gone or running. Those of a stuck object are never shed."""
+        for subject in [subject for subject in self._events.live if not self._has(subject)]:
+            self._events.drop_group(subject)
+        self._shed_at = len(self._events.live) + MOST_EVENT_SUBJECTS

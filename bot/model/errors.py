@@ -1,0 +1,29 @@
+"""The failures that a person can act on. Each message is one line that names the cause and the mend."""
+
+
+class Problem(Exception):
+    """Shown to the user as it is, without a traceback."""
+
+
+class UsageError(Problem):
+    """A command that cannot be understood or carried out as typed."""
+
+
+class SettingError(Problem):
+    """A missing or wrong setting."""
+
+
+class InputError(Problem):
+    """A dump or manifest that cannot be read."""
+
+
+class ClusterError(Problem):
+    """The API server refused, or did not answer. `status` is 0 when there was no answer."""
+
+    def __init__(self, message: str, status: int = 0) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class StoreError(Problem):
+    """The database is unreachable or unusable."""

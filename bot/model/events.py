@@ -1,0 +1,54 @@
+"""Events, from either API, and the disruptions that pods and events report."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from bot.model.meta import Owner
+
+Subject = tuple[str, str, str]  # kind, namespace, name
+
+
+class Event(Struct, frozen=True, gc=False):
+    name: str
+    subject: Subject
+    uid: str  # the subject's
+    reason: str
+    message: str
+    source: str
+    warning: bool
+    first: datetime
+    last: datetime
+    related: tuple[str, str] | None = None  # namespace and name
+
+
+PREEMPTED = "PreemptionByScheduler"
+_VERBS = {
+    PREEMPTED: "preempted by the scheduler",
+    "DeletionByTaintManager": "removed because of a node taint",
+    "DeletionByDeviceTaintManager": "removed because of a device taint",
+    "EvictionByEvictionAPI": "evicted, as in a node drain",
+    "DeletionByPodGC": "collected after its node was gone",
+    "TerminationByKubelet": "evicted by its node's kubelet",
+}
+
+
+def describe_disruption(reason: str) -> str:
+    return _VERBS.get(reason, reason)
+
+
+class Disruption(Struct, frozen=True, gc=False):
+    """A pod that was made to leave. It outlives the pod."""
+
+    namespace: str
+    name: str
+    uid: str
+    reason: str
+    at: datetime
+    node: str = ""
+    owner: Owner | None = None
+    preemptor: tuple[str, str] | None = None  # namespace and name
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.name, self.uid

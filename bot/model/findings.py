@@ -1,0 +1,126 @@
+"""What a diagnosis concludes. Advice and Explanation are stored as JSON, so their fields keep their names."""
+
+from typing import Any, Literal, Protocol
+
+from msgspec import Struct
+
+from bot.model.causes import Cause
+from bot.model.pods import Pod
+from bot.model.wording import Fact, Listing, Phrase
+
+Actor = Literal["team", "platform"]
+AutoscalerState = Literal["scaling-up", "cannot-help", "failed"]
+
+
+class Command(Struct, frozen=True, omit_defaults=True):
+    argv: tuple[str, ...]
+    namespace: str = ""  # an audience that may not see it is not shown the command
+
+
+class Room(Struct, frozen=True, omit_defaults=True):
+    """How many of the stuck replicas a fix would place."""
+
+    placed: int
+    wanted: int
+    at_least: bool = False  # counting stopped early
+
+
+class Advice(Struct, frozen=True, omit_defaults=True):
+    """A fix, as people read it."""
+
+    text: Phrase
+    actor: Actor = "team"
+    verified: bool = False
+    room: Room | None = None
+    costs: tuple[Phrase, ...] = ()
+    commands: tuple[Command, ...] = ()
+    where: Phrase | None = None  # introduces `yaml`
+    yaml: str = ""
+
+
+class Change(Protocol):
+    def as_json(self, pod: Pod) -> dict[str, Any]: ...
+
+
+class Fix(Struct, frozen=True):
+    advice: Advice
+    changes: tuple[Change, ...] = ()
+
+
+class Said(Struct, frozen=True):
+    """The scheduler's last word."""
+
+    message: str
+    counts: dict[Cause, int]
+
+
+class Tally(Struct, frozen=True):
+    """The replay's verdict, counted as the scheduler counts."""
+
+    nodes: int
+    fits: int
+    counts: dict[Cause, int]
+
+
+class Autoscaler(Struct, frozen=True):
+    state: AutoscalerState
+    message: str
+
+
+class NodeGroup(Struct, frozen=True):
+    """Nodes with the same blockers; with none, the pod fits them."""
+
+    names: Listing
+    count: int
+    blockers: tuple[Fact, ...]
+
+
+class Finding(Struct, frozen=True):
+    cause: Cause
+    summary: Phrase
+    evidence: tuple[Phrase, ...] = ()
+    fixes: tuple[Fix, ...] = ()
+    others: tuple[Cause, ...] = ()
+    unchecked: tuple[Phrase, ...] = ()
+    uncertain: bool = False
+    scheduler: Said | None = None
+    replay: Tally | None = None
+    autoscaler: Autoscaler | None = None
+    groups: tuple[NodeGroup, ...] = ()
+    nearest: tuple[str, ...] = ()  # the nodes whose capacity matters
+    shared: Phrase | None = None  # what other workloads stuck for the same reason would say too
+
+    @property
+    def causes(self) -> list[Cause]:
+        return list(dict.fromkeys((self.cause, *self.others)))
+
+    def explanation(self, pods: int) -> "Explanation":
+        advice = tuple(fix.advice for fix in self.fixes)
+        scaling = self.autoscaler is not None and self.autoscaler.state == "scaling-up"
+        return Explanation(self.cause, self.summary, pods, self.evidence, advice, self.shared, scaling, self.uncertain)
+
+
+class Explanation(Struct, frozen=True, omit_defaults=True):
+    """The part of a Finding that an alert shows and an incident remembers."""
+
+    cause: Cause
+    summary: Phrase
+    pods: int
+    evidence: tuple[Phrase, ...] = ()
+    advice: tuple[Advice, ...] = ()
+    shared: Phrase | None = None
+    scaling_up: bool = False
+    uncertain: bool = False
+
+
+class Standing(Struct, frozen=True, omit_defaults=True):
+    """How a stuck workload is doing."""
+
+    ready: int
+    desired: int
+    pending: int
+    uncreated: int = 0
+
+    @property
+    def stuck(self) -> int:
+        return self.pending + self.uncreated

@@ -1,0 +1,92 @@
+"""What all API objects share. Structs name only the fields that we use; the decoder skips the rest unread."""
+
+from datetime import datetime
+from typing import Annotated
+
+import msgspec
+from msgspec import Struct, field
+
+Time = Annotated[datetime, msgspec.Meta(tz=True)]
+Labels = dict[str, str]
+
+
+class Record(Struct, rename="camel", omit_defaults=True, gc=False):
+    """A slice of an API object. Records are never changed once they are in a Snapshot."""
+
+
+class Annotations(Struct, frozen=True, omit_defaults=True, gc=False):
+    """The only annotations that are ever decoded, so that no others can leak."""
+
+    channel: str = field(default="", name="why-pending/channel")
+    ignore: str | bool = field(default="", name="why-pending/ignore")
+    limit_ranger: str = field(default="", name="kubernetes.io/limit-ranger")
+    selected_node: str = field(default="", name="volume.kubernetes.io/selected-node")
+    bind_completed: str = field(default="", name="pv.kubernetes.io/bind-completed")
+    storage_class: str | None = field(default=None, name="volume.beta.kubernetes.io/storage-class")
+    default_class: str = field(default="", name="storageclass.kubernetes.io/is-default-class")
+    argo_cd: str = field(default="", name="argocd.argoproj.io/tracking-id")
+    helm_hook: str = field(default="", name="helm.sh/hook")
+
+    @property
+    def opted_out(self) -> bool:
+        return str(self.ignore).lower() == "true"
+
+
+NO_ANNOTATIONS = Annotations()
+
+
+class Owner(Struct, frozen=True, gc=False):
+    kind: str
+    name: str
+    controller: bool = False
+
+
+class Meta(Record):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    generate_name: str = ""
+    labels: Labels = {}
+    annotations: Annotations = NO_ANNOTATIONS
+    owner_references: tuple[Owner, ...] = ()
+    finalizers: tuple[str, ...] = ()
+    creation_timestamp: Time | None = None
+    deletion_timestamp: Time | None = None
+
+    @property
+    def owner(self) -> Owner | None:
+        for owner in self.owner_references:
+            if owner.controller:
+                return owner
+        return self.owner_references[0] if self.owner_references else None
+
+
+class Condition(Record):
+    type: str = ""
+    status: str = ""
+    reason: str = ""
+    message: str = ""
+    last_transition_time: Time | None = None
+    last_heartbeat_time: Time | None = None  # dates a dump, and is then cleared: a heartbeat is no change
+
+
+def condition(conditions: tuple[Condition, ...], name: str) -> Condition | None:
+    return next((each for each in conditions if each.type == name), None)
+
+
+class Object(Record):
+    """A top-level object."""
+
+    metadata: Meta
+
+    @property
+    def name(self) -> str:
+        return self.metadata.name
+
+    @property
+    def namespace(self) -> str:
+        return self.metadata.namespace
+
+    @property
+    def labels(self) -> Labels:
+        return self.metadata.labels

@@ -1,0 +1,153 @@
+"""Pods, kept small: replicas share one Shape, and shapes with the same spec share one Needs."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
+
+from msgspec import Struct
+
+from bot.model.meta import NO_ANNOTATIONS, Annotations, Condition, Labels, Owner, condition
+from bot.model.quantity import Amounts, add_to
+from bot.model.requests import pod_limits, pod_requests
+from bot.model.selectors import Requirement, Selector
+from bot.model.spec import PodSpec, PodStatus, PodTerm, Port, Spread
+
+Tag = tuple[str | int, ...]  # a key under which a Snapshot files shapes
+
+
+class Needs(Struct, eq=False, weakref=True):
+    """A spec, with the figures that follow from it."""
+
+    spec: PodSpec
+    requests: Amounts
+    limits: Amounts
+    host_ports: tuple[Port, ...]
+
+    @classmethod
+    def of(cls, spec: PodSpec, status: PodStatus | None = None) -> "Needs":
+        ports = tuple(port for container in spec.long_running for port in container.ports if port.host_port > 0)
+        return cls(spec, pod_requests(spec, status), pod_limits(spec), ports)
+
+
+class Shape(Struct, eq=False, weakref=True):
+    """All that replicas have in common."""
+
+    namespace: str
+    labels: Labels
+    needs: Needs
+    owner: Owner | None = None
+    generate_name: str = ""
+    annotations: Annotations = NO_ANNOTATIONS
+
+    def tags(self) -> Iterator[Tag]:
+        """Where this shape is filed, so that no rule has to look at every pod."""
+        yield ("namespace", self.namespace)
+        for key, value in self.labels.items():
+            yield ("label", key, value)
+        for port in self.needs.host_ports:
+            yield ("port", port.host_port)
+        for volume in self.needs.spec.volumes:
+            if volume.persistent_volume_claim:
+                yield ("claim", self.namespace, volume.persistent_volume_claim.claim_name)
+        for term in self.needs.spec.repelled:
+            selector = selector_of(term, self.labels) or ()
+            filed: list[Tag] = [("shuns", *pair) for pair in anchors(selector)]
+            yield from filed or [("shuns",)]
+            yield from (("reads", each.key) for each in selector)
+
+
+def selector_of(rule: PodTerm | Spread, labels: Mapping[str, str]) -> Selector | None:
+    """A rule's selector with its matchLabelKeys merged in. None selects nothing.
+
+    Some releases store the merged form already; merging twice changes nothing.
+    """
+    if rule.label_selector is None:
+        return None
+    merged = [Requirement(key, "In", (labels[key],)) for key in rule.match_label_keys if key in labels]
+    if isinstance(rule, PodTerm):
+        merged += [Requirement(key, "NotIn", (labels[key],)) for key in rule.mismatch_label_keys if key in labels]
+    return tuple(dict.fromkeys((*rule.label_selector.requirements, *merged)))
+
+
+def anchors(selector: Selector) -> list[tuple[str, str]]:
+    """Labels of which every selected pod has one; empty if the selector names none."""
+    first = next((each for each in selector if each.operator == "In"), None)
+    return [(first.key, value) for value in dict.fromkeys(first.values)] if first else []
+
+
+class Pod(Struct, eq=False, gc=False):
+    name: str
+    shape: Shape
+    uid: str = ""
+    node: str = ""
+    phase: str = "Pending"
+    ready: bool = False
+    created: datetime | None = None
+    deleted: datetime | None = None  # the end of its grace period, which may lie ahead
+    finalizers: tuple[str, ...] = ()
+    status: PodStatus | None = None  # kept only where something is wrong
+
+    @property
+    def namespace(self) -> str:
+        return self.shape.namespace
+
+    @property
+    def labels(self) -> Labels:
+        return self.shape.labels
+
+    @property
+    def spec(self) -> PodSpec:
+        return self.shape.needs.spec
+
+    @property
+    def requests(self) -> Amounts:
+        return self.shape.needs.requests
+
+    @property
+    def pending(self) -> bool:
+        return self.phase == "Pending"
+
+    @property
+    def has_run(self) -> bool:
+        return self.phase in ("Running", "Succeeded")
+
+    @property
+    def holds_room(self) -> bool:
+        """A terminating pod still does; a finished one does not."""
+        return bool(self.node) and self.phase not in ("Succeeded", "Failed")
+
+    @property
+    def nominated(self) -> str:
+        return self.status.nominated_node_name if self.status and not self.node else ""
+
+    @property
+    def tied_to_node(self) -> bool:
+        """Daemon pods and static pods: every node has its own, and they cannot move."""
+        owner = self.shape.owner
+        return owner is not None and owner.kind in ("DaemonSet", "Node", "ExtendedDaemonSetReplicaSet")
+
+    @property
+    def claim_names(self) -> list[str]:
+        return [
+            volume.persistent_volume_claim.claim_name
+            if volume.persistent_volume_claim
+            else f"{self.name}-{volume.name}"
+            for volume in self.spec.volumes
+            if volume.persistent_volume_claim or volume.ephemeral
+        ]
+
+    def condition(self, name: str) -> Condition | None:
+        return condition(self.status.conditions, name) if self.status else None
+
+
+class Totals(Struct, frozen=True, gc=False):
+    requests: Amounts = {}
+    limits: Amounts = {}
+
+    @classmethod
+    def of(cls, pods: Iterable[Pod]) -> "Totals":
+        requests: dict[str, int] = {}
+        limits: dict[str, int] = {}
+        for pod in pods:
+            add_to(requests, pod.shape.needs.requests)
+            add_to(limits, pod.shape.needs.limits)
+        return cls(requests, limits)

@@ -1,0 +1,57 @@
+"""What a pod counts for against a node's allocatable. Diagnosis, capacity and quota all use this arithmetic."""
+
+from collections.abc import Callable
+
+from bot.model.quantity import CPU, MEMORY, PODS, Amounts, add_to, parse_all, raise_to
+from bot.model.spec import Container, PodSpec, PodStatus
+
+
+def pod_requests(spec: PodSpec, status: PodStatus | None = None) -> dict[str, int]:
+    """With a status, a pod that is being resized counts for the most that it holds or wants."""
+    reported = (
+        {each.name: each for each in (*status.container_statuses, *status.init_container_statuses)} if status else {}
+    )
+    infeasible = status is not None and resize_is_infeasible(status)
+
+    def held(container: Container) -> Amounts:
+        wanted, now = parse_all(container.resources.requests), reported.get(container.name)
+        if now is None or now.resources is None or container not in spec.long_running:
+            return wanted
+        most = {} if infeasible else wanted
+        raise_to(most, parse_all(now.resources.requests))
+        raise_to(most, parse_all(now.allocated_resources or {}))
+        return most
+
+    total = _peak(spec, held) | _pod_level(parse_all(spec.resources.requests) if spec.resources else {})
+    add_to(total, parse_all(spec.overhead))
+    return {resource: amount for resource, amount in total.items() if amount > 0} | {PODS: 1}
+
+
+def pod_limits(spec: PodSpec) -> dict[str, int]:
+    total = _peak(spec, lambda container: parse_all(container.resources.limits))
+    total |= _pod_level(parse_all(spec.resources.limits) if spec.resources else {})
+    # Overhead raises a limit, but does not make one where there is none.
+    add_to(total, {resource: amount for resource, amount in parse_all(spec.overhead).items() if total.get(resource)})
+    return total
+
+
+def resize_is_infeasible(status: PodStatus) -> bool:
+    return status.resize == "Infeasible" or any(each.reason == "Infeasible" for each in status.conditions)
+
+
+def _peak(spec: PodSpec, amounts_of: Callable[[Container], Amounts]) -> dict[str, int]:
+    """The larger of the steady state and each init step, which runs beside the sidecars started before it."""
+    running: dict[str, int] = {}
+    peak: dict[str, int] = {}
+    for container in spec.init_containers:
+        step = running if container.is_sidecar else dict(running)
+        add_to(step, amounts_of(container))
+        raise_to(peak, step)
+    for container in spec.containers:
+        add_to(running, amounts_of(container))
+    raise_to(peak, running)
+    return peak
+
+
+def _pod_level(amounts: Amounts) -> dict[str, int]:
+    return {name: amount for name, amount in amounts.items() if name in (CPU, MEMORY) or name.startswith("hugepages-")}

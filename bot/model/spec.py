@@ -1,0 +1,209 @@
+"""The parts of a pod's spec and status that bear on whether it starts. Field paths mirror the API's."""
+
+from typing import Any
+
+from msgspec import field
+
+from bot.model.meta import Condition, Labels, Meta, Record, Time
+from bot.model.quantity import Quantity
+from bot.model.selectors import LabelSelector, NodeSelector
+from bot.model.taints import Toleration
+
+REQUIRED, PREFERRED = (
+    "requiredDuringSchedulingIgnoredDuringExecution",
+    "preferredDuringSchedulingIgnoredDuringExecution",
+)
+
+
+class Resources(Record):
+    requests: dict[str, Quantity] = {}
+    limits: dict[str, Quantity] = {}
+
+
+class Port(Record):
+    container_port: int = 0
+    host_port: int = 0
+    protocol: str = "TCP"
+    host_ip: str = field(default="", name="hostIP")
+
+
+class Container(Record):
+    name: str = ""
+    image: str = ""
+    resources: Resources = field(default_factory=Resources)
+    ports: tuple[Port, ...] = ()
+    restart_policy: str = ""
+
+    @property
+    def is_sidecar(self) -> bool:
+        """For an init container: whether it keeps running beside the others."""
+        return self.restart_policy == "Always"
+
+
+class PodTerm(Record):
+    topology_key: str = ""
+    label_selector: LabelSelector | None = None
+    namespaces: tuple[str, ...] = ()
+    namespace_selector: LabelSelector | None = None
+    match_label_keys: tuple[str, ...] = ()
+    mismatch_label_keys: tuple[str, ...] = ()
+
+
+class PodAffinity(Record):
+    required: tuple[PodTerm, ...] = field(default=(), name=REQUIRED)
+    preferred: tuple[dict[str, Any], ...] = field(default=(), name=PREFERRED)
+
+
+class NodeAffinity(Record):
+    required: NodeSelector | None = field(default=None, name=REQUIRED)
+
+
+class Affinity(Record):
+    node_affinity: NodeAffinity | None = None
+    pod_affinity: PodAffinity | None = None
+    pod_anti_affinity: PodAffinity | None = None
+
+
+class Spread(Record):
+    max_skew: int
+    topology_key: str
+    when_unsatisfiable: str
+    label_selector: LabelSelector | None = None
+    min_domains: int | None = None
+    match_label_keys: tuple[str, ...] = ()
+    node_affinity_policy: str = "Honor"
+    node_taints_policy: str = "Ignore"
+
+
+class ClaimSpec(Record):
+    access_modes: tuple[str, ...] = ()
+    storage_class_name: str | None = None
+    volume_name: str = ""
+    volume_mode: str = "Filesystem"
+    resources: Resources = field(default_factory=Resources)
+    selector: LabelSelector | None = None
+
+
+class ClaimTemplate(Record):
+    metadata: Meta = field(default_factory=Meta)
+    spec: ClaimSpec = field(default_factory=ClaimSpec)
+
+
+class ClaimSource(Record):
+    claim_name: str = ""
+
+
+class EphemeralSource(Record):
+    volume_claim_template: ClaimTemplate = field(default_factory=ClaimTemplate)
+
+
+class Present(Record):
+    """A field that matters only by being there."""
+
+
+class Volume(Record):
+    name: str = ""
+    persistent_volume_claim: ClaimSource | None = None
+    ephemeral: EphemeralSource | None = None
+    aws_elastic_block_store: Present | None = None
+    gce_persistent_disk: Present | None = None
+    azure_disk: Present | None = None
+    iscsi: Present | None = None
+    rbd: Present | None = None
+
+    @property
+    def is_inline_disk(self) -> bool:
+        return bool(
+            self.aws_elastic_block_store or self.gce_persistent_disk or self.azure_disk or self.iscsi or self.rbd
+        )
+
+
+class Named(Record):
+    name: str = ""
+
+
+class DeviceClaimUse(Record):
+    name: str = ""
+    resource_claim_name: str = ""
+
+
+class PodSpec(Record):
+    containers: tuple[Container, ...] = ()
+    init_containers: tuple[Container, ...] = ()
+    resources: Resources | None = None
+    overhead: dict[str, Quantity] = {}
+    node_name: str = ""
+    node_selector: Labels = {}
+    affinity: Affinity | None = None
+    tolerations: tuple[Toleration, ...] = ()
+    topology_spread_constraints: tuple[Spread, ...] = ()
+    volumes: tuple[Volume, ...] = ()
+    resource_claims: tuple[DeviceClaimUse, ...] = ()
+    scheduling_gates: tuple[Named, ...] = ()
+    scheduler_name: str = "default-scheduler"
+    priority: int = 0
+    priority_class_name: str = ""
+    runtime_class_name: str = ""
+    host_network: bool = False
+    active_deadline_seconds: int | None = None
+    workload_ref: Present | None = None
+    scheduling_group: Present | None = None
+
+    @property
+    def node_affinity(self) -> NodeSelector | None:
+        return self.affinity.node_affinity.required if self.affinity and self.affinity.node_affinity else None
+
+    @property
+    def attracted(self) -> tuple[PodTerm, ...]:
+        return self.affinity.pod_affinity.required if self.affinity and self.affinity.pod_affinity else ()
+
+    @property
+    def repelled(self) -> tuple[PodTerm, ...]:
+        return self.affinity.pod_anti_affinity.required if self.affinity and self.affinity.pod_anti_affinity else ()
+
+    @property
+    def long_running(self) -> tuple[Container, ...]:
+        return self.containers + tuple(each for each in self.init_containers if each.is_sidecar)
+
+    @property
+    def has_other_scheduler(self) -> bool:
+        return self.scheduler_name not in ("", "default-scheduler")
+
+
+class Template(Record):
+    metadata: Meta = field(default_factory=Meta)
+    spec: PodSpec = field(default_factory=PodSpec)
+
+
+class StateDetail(Record):
+    reason: str = ""
+    message: str = ""
+    exit_code: int = 0
+
+
+class ContainerState(Record):
+    waiting: StateDetail | None = None
+    running: Present | None = None
+    terminated: StateDetail | None = None
+
+
+class ContainerStatus(Record):
+    name: str = ""
+    state: ContainerState | None = None
+    last_state: ContainerState | None = None
+    restart_count: int = 0
+    resources: Resources | None = None
+    allocated_resources: dict[str, Quantity] | None = None
+
+
+class PodStatus(Record):
+    phase: str = ""
+    reason: str = ""
+    message: str = ""
+    conditions: tuple[Condition, ...] = ()
+    container_statuses: tuple[ContainerStatus, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+    resource_claim_statuses: tuple[DeviceClaimUse, ...] = ()
+    nominated_node_name: str = ""
+    resize: str = ""
+    start_time: Time | None = None

@@ -1,0 +1,128 @@
+"""Volume claims, volumes, storage classes, attach limits and device claims."""
+
+from msgspec import field
+
+from bot.model.meta import Object, Record
+from bot.model.quantity import Quantity, parse, parse_all
+from bot.model.selectors import NodeSelector, Selector
+from bot.model.spec import ClaimSpec
+
+
+class Phase(Record):
+    phase: str = ""
+
+
+class Claim(Object):
+    spec: ClaimSpec = field(default_factory=ClaimSpec)
+    status: Phase = field(default_factory=Phase)
+
+    def __post_init__(self) -> None:
+        parse_all(self.spec.resources.requests)  # a bad quantity fails here, not in a rule
+
+    @property
+    def bound(self) -> bool:
+        return bool(
+            self.spec.volume_name and (self.metadata.annotations.bind_completed or self.status.phase == "Bound")
+        )
+
+    @property
+    def class_name(self) -> str | None:
+        legacy = self.metadata.annotations.storage_class
+        return self.spec.storage_class_name if legacy is None else legacy
+
+    @property
+    def size(self) -> int:
+        return parse("storage", self.spec.resources.requests.get("storage", 0))
+
+
+class Reference(Record):
+    kind: str = ""
+    namespace: str = ""
+    name: str = ""
+    uid: str = ""
+
+
+class VolumeAffinity(Record):
+    required: NodeSelector | None = None
+
+
+class CsiSource(Record):
+    driver: str = ""
+    volume_handle: str = ""
+
+
+class PersistentVolumeSpec(Record):
+    capacity: dict[str, Quantity] = {}
+    access_modes: tuple[str, ...] = ()
+    storage_class_name: str = ""
+    volume_mode: str = "Filesystem"
+    claim_ref: Reference | None = None
+    node_affinity: VolumeAffinity | None = None
+    csi: CsiSource | None = None
+
+
+class PersistentVolume(Object):
+    spec: PersistentVolumeSpec = field(default_factory=PersistentVolumeSpec)
+    status: Phase = field(default_factory=Phase)
+
+    def __post_init__(self) -> None:
+        parse_all(self.spec.capacity)
+
+    @property
+    def size(self) -> int:
+        return parse("storage", self.spec.capacity.get("storage", 0))
+
+    @property
+    def affinity(self) -> NodeSelector | None:
+        return self.spec.node_affinity.required if self.spec.node_affinity else None
+
+
+class TopologyTerm(Record):
+    match_label_expressions: Selector = ()
+
+
+class StorageClass(Object):
+    provisioner: str = ""
+    volume_binding_mode: str = "Immediate"
+    allowed_topologies: tuple[TopologyTerm, ...] = ()
+
+    @property
+    def waits_for_pod(self) -> bool:
+        return self.volume_binding_mode == "WaitForFirstConsumer"
+
+    @property
+    def provisions(self) -> bool:
+        return self.provisioner not in ("", "kubernetes.io/no-provisioner")
+
+    @property
+    def is_default(self) -> bool:
+        return self.metadata.annotations.default_class == "true"
+
+
+class AttachLimit(Record):
+    count: int | None = None
+
+
+class CsiDriver(Record):
+    name: str = ""
+    allocatable: AttachLimit | None = None
+
+
+class CsiNodeSpec(Record):
+    drivers: tuple[CsiDriver, ...] = ()
+
+
+class CsiNode(Object):
+    spec: CsiNodeSpec = field(default_factory=CsiNodeSpec)
+
+
+class Allocation(Record):
+    node_selector: NodeSelector | None = None
+
+
+class DeviceClaimStatus(Record):
+    allocation: Allocation | None = None
+
+
+class DeviceClaim(Object):
+    status: DeviceClaimStatus = field(default_factory=DeviceClaimStatus)

@@ -1,0 +1,78 @@
+"""Taints, tolerations, and what the well-known taints mean."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from bot.model.causes import Cause
+from bot.model.selectors import compares
+
+CORDON = "node.kubernetes.io/unschedulable"
+NOT_READY, UNREACHABLE = "node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"
+CONTROL_PLANE = (
+    "node-role.kubernetes.io/control-plane",
+    "node-role.kubernetes.io/master",
+    "node-role.kubernetes.io/controlplane",
+    "node-role.kubernetes.io/etcd",
+)
+_DOWN = (
+    NOT_READY,
+    UNREACHABLE,
+    "node.kubernetes.io/network-unavailable",
+    "node.kubernetes.io/out-of-service",
+    "node.cloudprovider.kubernetes.io/shutdown",
+)
+_PASSING = (
+    "node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "bycluster", "ofclusterautoscaler", "cluster-autoscaler",
+    "karpenter.sh/", "not-ready", "notready", "startup", "uninitialized", "unregistered", "termination",
+    "readiness.k8s.io/", "node.cluster.x-k8s.io/",
+)  # fmt: skip
+
+
+class Taint(Struct, frozen=True, omit_defaults=True, gc=False):
+    key: str
+    value: str = ""
+    effect: str = "NoSchedule"
+
+    @property
+    def repels(self) -> bool:
+        return self.effect in ("NoSchedule", "NoExecute")
+
+    @property
+    def cause(self) -> Cause:
+        if self.key in _DOWN:
+            return Cause.NODE_NOT_READY
+        if self.key.startswith("node.kubernetes.io/") and self.key.endswith("-pressure"):
+            return Cause.NODE_PRESSURE
+        return Cause.CORDONED if self.key == CORDON else Cause.TAINT
+
+    @property
+    def passing(self) -> bool:
+        """Set by a controller while a node starts, ails or leaves. Nobody should be told to tolerate it."""
+        return any(part in self.key.lower() for part in _PASSING)
+
+    def __str__(self) -> str:
+        return f"{self.key}{'=' + self.value if self.value else ''}:{self.effect}"
+
+
+class Toleration(Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):
+    key: str = ""
+    operator: str = ""
+    value: str = ""
+    effect: str = ""
+    toleration_seconds: int | None = None
+
+    def tolerates(self, taint: Taint) -> bool:
+        if self.effect not in ("", taint.effect) or self.key not in ("", taint.key):
+            return False
+        if self.operator in ("Gt", "Lt"):
+            return compares(taint.value, self.operator, self.value)
+        return self.operator == "Exists" or self.value == taint.value
+
+
+def tolerated(taint: Taint, tolerations: Iterable[Toleration]) -> bool:
+    return any(each.tolerates(taint) for each in tolerations)
+
+
+# What admission adds to every pod that does not speak of these taints itself.
+DEFAULT_TOLERATIONS = tuple(Toleration(key, "Exists", "", "NoExecute", 300) for key in (NOT_READY, UNREACHABLE))

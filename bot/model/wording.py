@@ -1,0 +1,101 @@
+"""Sentences as templates with typed facts. Only views turn them into text, so only views escape and mask.
+
+Incidents store these structs as JSON: a tag or field, once released, keeps its name and meaning.
+"""
+
+from collections.abc import Iterable
+from datetime import datetime
+from itertools import islice
+from typing import Union
+
+from msgspec import Struct
+
+
+class _Typed(Struct, frozen=True, tag=str.lower, omit_defaults=True):
+    pass
+
+
+class Amount(_Typed, frozen=True):
+    """`5Gi`; with `named`, `5Gi of memory`."""
+
+    resource: str
+    value: int
+    named: bool = False
+
+
+class Ref(_Typed, frozen=True):
+    """A namespaced object, which an audience may not be allowed to see."""
+
+    kind: str
+    namespace: str
+    name: str
+
+
+class Code(_Typed, frozen=True):
+    """Cluster or user text, shown literally."""
+
+    text: str
+
+
+class Count(_Typed, frozen=True):
+    """`1 node is`, `3 nodes are`. Without `many`, the plural adds an s."""
+
+    number: int
+    one: str
+    many: str = ""
+
+
+class Span(_Typed, frozen=True):
+    seconds: float
+
+
+class Since(_Typed, frozen=True):
+    """The time from a moment to whenever the sentence is shown."""
+
+    moment: datetime
+
+
+class Person(_Typed, frozen=True):
+    """A Slack user, group or channel, by ID; or `here` or `channel`."""
+
+    id: str
+
+
+class Link(_Typed, frozen=True):
+    url: str
+    label: str
+
+
+class Strong(_Typed, frozen=True):
+    fact: "Fact"
+
+
+class Listing(_Typed, frozen=True):
+    """`a, b and 3 more`; with a separator, the items joined by it."""
+
+    items: tuple["Fact", ...]
+    more: int = 0
+    separator: str = ""
+
+
+class Phrase(_Typed, frozen=True):
+    template: str  # always our own words: anything from outside is a fact
+    facts: dict[str, "Fact"] = {}
+
+
+Fact = Union[str, int, Amount, Ref, Code, Count, Span, Since, Person, Link, Strong, Listing, Phrase]  # noqa: UP007
+
+
+def say(template: str, /, **facts: Fact) -> Phrase:
+    return Phrase(template, facts)
+
+
+def listing(items: Iterable[Fact], most: int = 3, total: int | None = None) -> Listing:
+    """The first few items and a count of the rest. With `total`, the rest are never drawn from `items`."""
+    rest = iter(items)
+    shown = tuple(islice(rest, most))
+    return Listing(shown, sum(1 for _ in rest) if total is None else total - len(shown))
+
+
+def joined(items: Iterable[Fact | None], separator: str = " · ") -> Listing:
+    return Listing(tuple(item for item in items if item is not None and item != ""), separator=separator)

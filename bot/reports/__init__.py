@@ -1,0 +1,1 @@
+"""The cluster behind an answer. Reports are data; views word them."""

@@ -1,0 +1,203 @@
+"""Requested, limits, used, allocatable and free, as a tree over nodes, node labels, namespaces and pods."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, TypeVar
+
+from bot.model.audience import Audience
+from bot.model.nodes import ZONE, Node
+from bot.model.pods import Pod, Totals
+from bot.model.quantity import CPU, EPHEMERAL, MEMORY, PODS, Amounts, add_to
+from bot.model.selectors import Selector, selects
+from bot.model.snapshot import Snapshot
+
+T = TypeVar("T")
+Order = Literal["name", "requested", "limits", "used", "allocatable", "free"]
+HIDDEN = "(other namespaces)"
+_FIRST = (CPU, MEMORY, PODS, EPHEMERAL)
+# Short names for labels that each platform spells its own way. A label of just that name comes first.
+_ALIASES = {
+    "zone": (ZONE, "failure-domain.beta.kubernetes.io/zone"),
+    "pool": (
+        "karpenter.sh/nodepool",
+        "eks.amazonaws.com/nodegroup",
+        "cloud.google.com/gke-nodepool",
+        "kubernetes.azure.com/agentpool",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    group_by: tuple[str, ...] = ("node",)
+    resources: tuple[str, ...] = ()
+    selector: Selector = ()
+    with_taints: tuple[str, ...] = ()
+    without_taints: tuple[str, ...] = ()
+    namespace: str = ""
+    usage: bool = False
+    sort: Order = "name"
+    show_zero: bool = False
+
+
+@dataclass(frozen=True)
+class Figures:
+    """None is not known, or has no meaning for the row: a namespace has no allocatable."""
+
+    requested: int | None
+    limits: int | None
+    used: int | None
+    allocatable: int | None
+    free: int | None
+
+    @property
+    def empty(self) -> bool:
+        return not (self.requested or self.limits or self.used or self.allocatable)
+
+
+@dataclass
+class Row:
+    by: str
+    name: str
+    figures: dict[str, Figures]
+    marks: Sequence[str] = ()
+    children: list["Row"] = field(default_factory=list)
+
+
+class Capacity:
+    def __init__(self, snapshot: Snapshot, options: Options, audience: Audience) -> None:
+        self.snapshot, self.options, self.audience = snapshot, options, audience
+        self.nodes = sorted(filter(self._kept, snapshot.nodes), key=lambda node: node.name)
+        advertised = {
+            name for node in self.nodes for name, amount in node.allocatable.items() if amount or options.show_zero
+        }
+        wanted = (
+            name
+            for name in advertised
+            if not options.resources or any(part.lower() in name.lower() for part in options.resources)
+        )
+        self.resources = sorted(wanted, key=lambda name: (_FIRST.index(name) if name in _FIRST else len(_FIRST), name))
+        self._by_node: dict[str, dict[str, Figures]] = {}
+
+    def _kept(self, node: Node) -> bool:
+        options = self.options
+        taints = {text for taint in node.spec.taints for text in (taint.key, f"{taint.key}={taint.value}")}
+        has_wanted = not options.with_taints or not taints.isdisjoint(options.with_taints)
+        return has_wanted and taints.isdisjoint(options.without_taints) and selects(options.selector, node.labels)
+
+    @cached_property
+    def total(self) -> Row:
+        return Row("cluster", "all", self._of_nodes(self.nodes))
+
+    @cached_property
+    def tree(self) -> list[Row]:
+        return self._rows(self.nodes, None, self.options.group_by)
+
+    def node_row(self, node: Node) -> Row:
+        return Row("node", node.name, self._of_node(node), node.marks)
+
+    def pods_on(self, nodes: Iterable[Node]) -> list[Pod]:
+        namespace = self.options.namespace
+        return [
+            pod
+            for node in nodes
+            for pod in self.snapshot.by_node.get(node.name, ())
+            if namespace in ("", pod.namespace)
+        ]
+
+    def ordered(self, rows: list[Row], resource: str) -> list[Row]:
+        if self.options.sort == "name":
+            return rows
+        return sorted(rows, key=lambda row: -(getattr(row.figures[resource], self.options.sort) or 0))
+
+    def _rows(self, nodes: list[Node], pods: list[Pod] | None, keys: Sequence[str]) -> list[Row]:
+        """`pods` is None until a level of namespaces or pods narrows them; from there on rows have no allocatable."""
+        if not keys:
+            return []
+        key, rest = keys[0], keys[1:]
+        if key in ("namespace", "pod"):
+            groups = _grouped(self.pods_on(nodes) if pods is None else pods, lambda pod: self._pod_group(pod, key))
+            return [
+                Row(key, name, self._of_pods(members), (), self._rows(nodes, members, rest)) for name, members in groups
+            ]
+        if pods is None:
+            return [
+                Row(
+                    key,
+                    name,
+                    self._of_nodes(members),
+                    members[0].marks if key == "node" else (),
+                    self._rows(members, None, rest),
+                )
+                for name, members in _grouped(nodes, lambda node: _node_group(node, key))
+            ]
+        groups = _grouped(pods, lambda pod: _node_group(self.snapshot.node(pod.node), key))
+        return [
+            Row(key, name, self._of_pods(members), (), self._rows(nodes, members, rest)) for name, members in groups
+        ]
+
+    def _pod_group(self, pod: Pod, key: str) -> str:
+        if not self.audience.sees(pod.namespace):
+            return HIDDEN
+        return pod.namespace if key == "namespace" else f"{pod.namespace}/{pod.name}"
+
+    def _used_by(self, pods: Iterable[Pod]) -> Amounts:
+        used: dict[str, int] = {}
+        for metrics in filter(None, map(self.snapshot.pod_metrics, pods)) if self.options.usage else ():
+            add_to(used, metrics.used)
+        return used
+
+    def _of_pods(self, pods: list[Pod]) -> dict[str, Figures]:
+        totals, used = Totals.of(pods), self._used_by(pods)
+        return {
+            name: Figures(totals.requests.get(name, 0), totals.limits.get(name, 0), used.get(name), None, None)
+            for name in self.resources
+        }
+
+    def _of_node(self, node: Node) -> dict[str, Figures]:
+        if node.name not in self._by_node:
+            snapshot = self.snapshot
+            listed = everyone = snapshot.totals.get(node.name) or Totals()
+            metrics = snapshot.node_metrics(node.name) if self.options.usage else None
+            used: Amounts = metrics.used if metrics else {}
+            if self.options.namespace:
+                listed, used = Totals.of(self.pods_on([node])), self._used_by(self.pods_on([node]))
+            figures = self._by_node[node.name] = {}
+            for name in self.resources:
+                size = node.allocatable.get(name, 0)
+                if snapshot.knows("Pod"):
+                    free = max(0, size - everyone.requests.get(name, 0))
+                    figures[name] = Figures(
+                        listed.requests.get(name, 0), listed.limits.get(name, 0), used.get(name), size, free
+                    )
+                else:
+                    figures[name] = Figures(None, None, used.get(name), size, None)
+        return self._by_node[node.name]
+
+    def _of_nodes(self, nodes: list[Node]) -> dict[str, Figures]:
+        each = [self._of_node(node) for node in nodes]
+        if len(each) == 1:
+            return each[0]
+        return {
+            name: Figures(*map(_sum, zip(*(vars(one[name]).values() for one in each), strict=True)))
+            for name in self.resources
+        }
+
+
+def _sum(values: Iterable[int | None]) -> int | None:
+    known = [value for value in values if value is not None]
+    return sum(known) if known else None
+
+
+def _grouped(items: Iterable[T], name_of: Callable[[T], str]) -> list[tuple[str, list[T]]]:
+    groups: dict[str, list[T]] = {}
+    for item in items:
+        groups.setdefault(name_of(item), []).append(item)
+    return sorted(groups.items())
+
+
+def _node_group(node: Node | None, key: str) -> str:
+    if node is None or key == "node":
+        return node.name if node else ""
+    return next((node.labels[name] for name in (key, *_ALIASES.get(key, ())) if name in node.labels), f"(no {key})")

@@ -1,0 +1,118 @@
+"""For each DaemonSet: the nodes that lack a healthy pod, and the pods that should not be there. It only reports."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from msgspec.structs import replace
+
+from bot.diagnosis.manifests import daemon_nodes
+from bot.diagnosis.rules.node_affinity import pinned_to
+from bot.diagnosis.survey import Survey
+from bot.diagnosis.view import positions
+from bot.model.audience import Audience
+from bot.model.controllers import DAEMON_KINDS, Controller
+from bot.model.pods import Pod
+from bot.model.spec import PodSpec
+from bot.model.taints import Toleration
+from bot.model.wording import Code, Count, Fact, say
+from bot.model.workloads import Workload
+
+Trouble = Literal["missing", "pending", "keeps-failing", "failed", "duplicate", "node-gone", "not-eligible", "unknown"]
+_ORDER = ("missing", "pending", "keeps-failing", "failed", "duplicate", "node-gone", "not-eligible", "unknown")
+
+
+@dataclass(frozen=True)
+class Gap:
+    trouble: Trouble
+    node: str
+    pod: Pod | None = None
+    detail: Fact = ""
+    keeper: str = ""
+
+
+@dataclass(frozen=True)
+class Coverage:
+    workload: Workload
+    eligible: int
+    ready: int
+    gaps: list[Gap]
+
+    @property
+    def stuck(self) -> bool:
+        return any(gap.trouble in ("missing", "pending") for gap in self.gaps)
+
+
+def coverage(survey: Survey, namespace: str, audience: Audience) -> list[Coverage]:
+    """The least covered first."""
+    found = [
+        _coverage(survey, each, each.template.spec)
+        for each in survey.snapshot.controllers(*DAEMON_KINDS)
+        if each.template and namespace in ("", each.namespace) and audience.sees(each.namespace)
+    ]
+    return sorted(found, key=lambda each: (each.ready - each.eligible, -len(each.gaps), each.workload))
+
+
+def node_of(pod: Pod) -> str:
+    """An unscheduled daemon pod names its node only in its affinity."""
+    return pod.node or min(pinned_to(pod.spec) or [""])
+
+
+def _coverage(survey: Survey, controller: Controller, spec: PodSpec) -> Coverage:
+    view, workload = survey.index, Workload(controller.namespace, controller.kind, controller.name)
+    eligible = {view.nodes[at].name for at in positions(daemon_nodes(spec, view))}
+    # A NoSchedule taint keeps new pods off, but lets one that is already there stay.
+    may_stay = daemon_nodes(
+        replace(spec, tolerations=(*spec.tolerations, Toleration("", "Exists", "", "NoSchedule"))), view
+    )
+    by_node: dict[str, list[Pod]] = {}
+    for pod in survey.family(workload):
+        if not pod.deleted:
+            by_node.setdefault(node_of(pod), []).append(pod)
+    stuck = survey.get(workload)
+    refusal: Fact = stuck.uncreated[0].finding.summary if stuck and stuck.uncreated else ""
+    gaps = [Gap("missing", name, detail=refusal) for name in sorted(eligible - by_node.keys())]
+    for name, pods in sorted(by_node.items()):
+        gaps += _on_node(survey, name, pods, bool(view.named(name) & may_stay))
+    gaps += _repeated_failures(survey, controller, gaps)
+    ready = sum(any(pod.ready for pod in by_node.get(name, ())) for name in eligible)
+    return Coverage(workload, len(eligible), ready, sorted(gaps, key=lambda gap: _ORDER.index(gap.trouble)))
+
+
+def _on_node(survey: Survey, node: str, pods: list[Pod], may_stay: bool) -> Iterator[Gap]:
+    keeper = None
+    for pod in sorted(pods, key=lambda pod: (not pod.node, pod.created is None, pod.created, pod.name)):
+        if pod.phase == "Unknown":
+            yield Gap("unknown", node, pod)
+        elif survey.snapshot.node(node) is None:
+            yield Gap("node-gone", node, pod)
+        elif pod.phase == "Failed":
+            yield Gap("failed", node, pod, Code(pod.status.reason) if pod.status and pod.status.reason else "")
+        elif not may_stay:
+            yield Gap("not-eligible", node, pod)
+        elif keeper:
+            yield Gap("duplicate", node, pod, say("the keeper is {name}", name=keeper.name), keeper.name)
+        else:
+            keeper = pod
+            if pod.pending:
+                yield Gap("pending", node, pod)
+
+
+def _repeated_failures(survey: Survey, controller: Controller, gaps: list[Gap]) -> list[Gap]:
+    """The controller soon deletes a failed pod, so pods that the kubelet was seen to evict count too."""
+    failed: dict[str, set[str]] = {}
+    for gap in gaps:
+        if gap.trouble == "failed" and gap.pod:
+            failed.setdefault(gap.node, set()).add(gap.pod.name)
+    for each in survey.snapshot.disruptions.get(controller.namespace, {}).values():
+        if (
+            each.reason == "TerminationByKubelet"
+            and each.owner
+            and (each.owner.kind, each.owner.name) == (controller.kind, controller.name)
+        ):
+            failed.setdefault(each.node, set()).add(each.name)
+    return [
+        Gap("keeps-failing", node, detail=Count(len(names), "failed pod"))
+        for node, names in sorted(failed.items())
+        if len(names) > 1
+    ]
