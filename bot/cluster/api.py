@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -72,7 +72,7 @@ class Api:
 
     def watch(
         self, kind: Kind, namespace: str, version: str, seconds: int = WATCH_SECONDS
-    ) -> Iterator[tuple[Notice, str]]:
+    ) -> Generator[tuple[Notice, str], None, None]:
         """Each notice with the version to resume from. The first is a BOOKMARK that says the watch is open."""
         query = {"watch": "true", "resourceVersion": version, "allowWatchBookmarks": "true", "timeoutSeconds": seconds}
         with self._get(self._path(kind, namespace), query, seconds + min(seconds, WATCH_GRACE_SECONDS)) as response:

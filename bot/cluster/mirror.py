@@ -98,3 +98,5 @@ class Mirror:
                 return
             with self.writing() as builder:
                 builder.set_state(kind.name, State.CURRENT if places else State.UNKNOWN)
+                for namespace in builder.namespaces_with(kind.name) - set(places) if "" not in places else ():
+                    builder.keep_only(kind.name, namespace, set())  # figures that were not refreshed would go stale

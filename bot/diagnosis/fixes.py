@@ -95,7 +95,7 @@ class Search:
             (Clone(node, at),),
             Risk.ADD_NODE,
             "platform",
-            say("It costs a node."),
+            say("One more node to pay for."),
         )
         plan = Plan((step,), self._start.after(step.changes))
         yield from self._continue(plan, len(view.nodes))

@@ -1,5 +1,7 @@
 """Findings that rest on the scheduler's words: where nodes are not in view, or the replay finds nothing wrong."""
 
+import re
+
 from msgspec.structs import replace
 
 from bot.diagnosis.case import Case
@@ -28,6 +30,9 @@ def finding(case: Case, heard: Hearsay, clause: Clause) -> Finding:
         return NO_NODES
     if cause == Cause.PVC and (own := _claim_trouble(case)):
         return replace(own, evidence=(*own.evidence, *evidence), others=others)
+    if missing := re.search(r'persistentvolumeclaim "([^"]+)" not found', clause.text):
+        fault = claims.absent(missing[1])
+        return Finding(cause, fault.summary, tuple(evidence), (Fix(Advice(fault.advice)),), others)
     if cause == Cause.UNKNOWN:
         summary = say("The scheduler refuses the pod, for a reason that this tool does not know.")
     elif clause.nodes:

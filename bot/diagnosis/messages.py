@@ -59,7 +59,7 @@ def parse_message(message: str) -> tuple[Clause, ...]:
     """Every clause but the preemption tail. Wording that is not known becomes `unknown`, and is kept."""
     head = _HEAD.search(message)
     lead, body = (message[: head.start()], message[head.end() :]) if head else ("", message)
-    body = _TAIL.split(body, 1)[0].removesuffix(" ...").strip(". \n")
+    body = _TAIL.split(body, 1)[0].removesuffix(" ...").removesuffix(". not found").strip(". \n")
     if head is None or not body:
         none = message.startswith("0/0 ")
         return (Clause(Cause.NO_NODES if none else cause_of(body), None, body),)

@@ -20,8 +20,7 @@ def independent(pod: Pod) -> bool:
         or spec.repelled
         or spec.volumes
         or hard_rules(spec)
-        or spec.node_affinity
-        and pod.tied_to_node
+        or (spec.node_affinity and pod.tied_to_node)
     )
 
 

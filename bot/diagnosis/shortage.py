@@ -8,7 +8,7 @@ from bot.diagnosis.blocker import Scene, nodes_that, ref, refs
 from bot.diagnosis.view import NodeSet, positions
 from bot.model.causes import Cause, cause_of_resource
 from bot.model.pods import Pod
-from bot.model.quantity import PODS
+from bot.model.quantity import CPU, PODS
 from bot.model.wording import Amount, Code, Count, Fact, Phrase, listing, say
 
 
@@ -16,6 +16,14 @@ def summary(scene: Scene, resource: str, short: NodeSet) -> Phrase:
     view, pool, requests = scene.case.index, scene.pool, scene.case.pod.requests
     asked = Amount(resource, requests[resource], named=True)
     node = "node" if short == view.everywhere else "node that it can use"
+    if scene.case.pod.tied_to_node and not pool & ~short and resource != PODS:
+        free = Amount(resource, max(0, view.free(scene.at, resource)))
+        return say(
+            "This daemon pod can run only on {node}, which has {free} free of the {asked} that it needs.",
+            node=scene.node,
+            free=free,
+            asked=asked,
+        )
     if pool & ~short:  # those nodes lack something else
         lacking = [name for name, amount in requests.items() if view.short_of(name, amount) & pool] or [resource]
         needs = (Amount(name, requests[name], named=True) if name != PODS else "a place for a pod" for name in lacking)
@@ -98,7 +106,7 @@ def holders(scene: Scene, resource: str) -> Iterator[Phrase]:
     pods = [pod for at in places for pod in view.pods_on(at) if pod.requests.get(resource)]
 
     def share(pod: Pod) -> Phrase:
-        held, metrics = Amount(resource, pod.requests[resource]), snapshot.pod_metrics(pod)
+        held, metrics = Amount(resource, pod.requests[resource], named=resource == CPU), snapshot.pod_metrics(pod)
         if metrics and resource in metrics.used:
             return say(
                 "{pod} ({held}, using {used})", pod=ref(pod), held=held, used=Amount(resource, metrics.used[resource])

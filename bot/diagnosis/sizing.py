@@ -79,6 +79,12 @@ def _slip(case: Case, container: Container, resource: str) -> int | None:
     return None
 
 
+def slips(case: Case, spec: PodSpec, resource: str) -> dict[str, int]:
+    return {
+        each.name: meant for each in spec.containers + spec.init_containers if (meant := _slip(case, each, resource))
+    }
+
+
 def origins(case: Case, resource: str) -> Iterator[Phrase]:
     spec = case.pod.spec
     if resource == PODS:
@@ -132,11 +138,9 @@ def _title(case: Case, container: Container) -> Fact:
 
 def lower(case: Case, trial: Trial, at: int, resource: str, room: int) -> Iterator[Remedy]:
     spec, asked = trial.pod.spec, trial.pod.requests[resource]
-    slips = {
-        each.name: meant for each in spec.containers + spec.init_containers if (meant := _slip(case, each, resource))
-    }
-    if slips and all(amount >= _floor(case, spec, name, resource) for name, amount in slips.items()):
-        yield _remedy(case, spec, resource, slips, Risk.CORRECTION, None)
+    meant = slips(case, spec, resource)
+    if meant and all(amount >= _floor(case, spec, name, resource) for name, amount in meant.items()):
+        yield _remedy(case, spec, resource, meant, Risk.CORRECTION, None)
         return
     never_fits = trial.view.smaller_than(resource, asked) >> at & 1
     # Where several replicas wait, a somewhat lower figure that places more of them is the better advice.

@@ -107,7 +107,7 @@ def _container_symptom(container: ContainerStatus, events: list[Event]) -> Sympt
     if waiting and waiting.reason in _PULL:  # a back-off does not say why; the event before it does
         why = next((each.message for each in events if each.message.startswith("Failed to pull")), "")
         return Symptom(Cause.IMAGE_PULL, container.name, waiting.reason, why or waiting.message)
-    ended = state.terminated or (last if waiting and waiting.reason == "CrashLoopBackOff" or state.running else None)
+    ended = state.terminated or (last if (waiting and waiting.reason == "CrashLoopBackOff") or state.running else None)
     if ended and ended.exit_code:  # its message is the program's own output, which is not ours to repeat
         return Symptom(
             Cause.CONTAINER_CONFIG,

@@ -197,7 +197,8 @@ def _other_nodes(case: Case, replay: Replay, told: int) -> Iterator[Phrase]:
     """Why not the rest, by the worst blocker of each."""
     by_blocker: dict[Blocker, int] = {}
     for group in replay.groups:
-        if nodes := group.nodes & ~told:
+        obvious = any(each.distance in (Distance.CONTROL_PLANE, Distance.NOT_PINNED) for each in group.blockers)
+        if (nodes := group.nodes & ~told) and not obvious:
             worst = max(group.blockers, key=lambda each: each.distance)
             by_blocker[worst] = by_blocker.get(worst, 0) | nodes
     parts = (

@@ -80,6 +80,9 @@ class Builder:
         for key in [key for key in self._keys(kind) if namespace in ("", key[0]) and key not in keys]:
             self._drop(kind, key)
 
+    def namespaces_with(self, kind: str) -> set[str]:
+        return {namespace for namespace, _ in self._objects.live.get(kind, ())}
+
     def set_state(self, kind: str, state: State) -> None:
         if self._states.get(kind) != state:
             self._states[kind], self._snapshot = state, None

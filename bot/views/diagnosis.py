@@ -40,22 +40,22 @@ def standing_line(standing: Standing, waited: Fact | None) -> Fact:
 def explanation_parts(
     why: Explanation, reader: Reader, *, heading: Sequence[Fact] = (), count: bool = False, most: int = 99, how: int = 3
 ) -> Iterator[Part]:
-    """`most` bounds the evidence, and `how` the fixes that come with costs and a command."""
+    """`most` bounds the evidence, and `how` the fixes that come with a command. With none, costs are left out too."""
     summary: Fact = Strong(why.summary)
     if count:
         summary = say("{pods}: {summary}", pods=Count(why.pods, "pod"), summary=summary)
     yield text(*heading, summary, *map(bullet, why.evidence[:most]))
     for i, advice in enumerate(why.advice):
-        yield from advice_parts(advice, reader, in_full=i < how)
+        yield from advice_parts(advice, reader, with_cost=how > 0, in_full=i < how)
     if url := reader.runbooks.get(why.cause):
         yield Note(Link(url, f"Runbook for {why.cause}"))
 
 
-def advice_parts(advice: Advice, reader: Reader, *, in_full: bool) -> Iterator[Part]:
+def advice_parts(advice: Advice, reader: Reader, *, with_cost: bool, in_full: bool) -> Iterator[Part]:
     words = say("Would schedule: {text}", text=advice.text) if advice.verified else capitalised(advice.text)
     unproven = "not verified" if advice.room and not advice.verified else None
     terms = joined((_room(advice.room), unproven, advice.actor), "; ")
-    costs = advice.costs if in_full else ()
+    costs = advice.costs if with_cost else ()
     yield Text([joined((say("→ {words} ({terms}).", words=words, terms=terms), *costs), " ")])
     if not in_full:
         return

@@ -34,6 +34,7 @@ class Action(StrEnum):
     ACKNOWLEDGE = "v1.acknowledge"
     MUTE_HOUR = "v1.mute-hour"
     MUTE_DAY = "v1.mute-day"
+    ACKNOWLEDGE_ALL = "v1.acknowledge-all"  # this carries a folded message's ID
     ASK_DETAILS = "v1.ask-details"  # an answer has no record, so these carry the text of a command
     ASK_CAPACITY = "v1.ask-capacity"
     SHARE = "v1.share"

@@ -53,7 +53,7 @@ def read_file(
             raise Unreadable(f"it is larger than the limit of {MOST_BYTES >> 30} GiB")
         with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
             yield from _objects(Stream(file, advance), decoder)
-        if "" in decoder.kinds_seen and not decoder.kinds_seen & KINDS.keys() or not decoder.kinds_seen:
+        if ("" in decoder.kinds_seen and not decoder.kinds_seen & KINDS.keys()) or not decoder.kinds_seen:
             raise Unreadable("it holds no Kubernetes objects")
     except OSError as error:
         raise InputError(f"{name}: {error.strerror or error}") from error

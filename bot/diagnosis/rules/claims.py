@@ -72,12 +72,12 @@ def _missing(pod: Pod, name: str, snapshot: Snapshot) -> Fault:
         say("The namespace has a claim named {near}.", near=Code(each))
         for each in get_close_matches(name, others[:200], 1, 0.8)
     )
-    return Fault(
-        name,
-        say("The volume claim {name} does not exist.", name=Code(name)),
-        say("create the claim, or correct its name in the pod"),
-        evidence=near,
-    )
+    return absent(name, near)
+
+
+def absent(name: str, evidence: tuple[Phrase, ...] = ()) -> Fault:
+    summary = say("The volume claim {name} does not exist.", name=Code(name))
+    return Fault(name, summary, say("create the claim, or correct its name in the pod"), evidence=evidence)
 
 
 def _fault(claim: Claim, snapshot: Snapshot) -> Fault | None:

@@ -64,8 +64,8 @@ def label_values(case: Case, key: str) -> Phrase:
     if values := case.index.domains(key):
         return say("Nodes have {values}.", values=listing((Code(f"{key}={value}") for value in sorted(values)), 4))
     if near := get_close_matches(key, case.index.label_keys, 1, 0.8):
-        return say("No node has a {key} label; some have {near}.", key=Code(key), near=Code(near[0]))
-    return say("No node has a {key} label at all.", key=Code(key))
+        return say("No node has the label {key}; some have {near}.", key=Code(key), near=Code(near[0]))
+    return say("No node has the label {key} at all.", key=Code(key))
 
 
 def _near(value: str, view: View, key: str) -> str | None:
@@ -147,7 +147,16 @@ class LabelMissing(Blocker):
             text = say("select {new} instead of {old}", new=Code(show_selector(equalities(instead))), old=self._pair)
         else:
             text = say("drop {pair} from the node selector", pair=self._pair)
-        yield edit("selector", text, change, risk, cost)
+        slip = (
+            nowhere and risk == Risk.SELECTOR and instead.get(self.key, "") == _near(self.value, trial.view, self.key)
+        )
+        yield edit(
+            "selector",
+            text,
+            change,
+            risk,
+            say("Right if that was a slip, and no such node is on its way.") if slip else cost,
+        )
 
 
 @dataclass(eq=False)

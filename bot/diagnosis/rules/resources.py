@@ -87,7 +87,7 @@ class Shortage(Blocker):
                 ),
                 "platform",
             )
-        elif self.distance == Distance.TOO_SMALL:
+        elif self.distance == Distance.TOO_SMALL and not sizing.slips(scene.case, scene.case.pod.spec, self.resource):
             yield (
                 say("add a node with more than {amount}", amount=Amount(self.resource, self.asked, named=True)),
                 "platform",

@@ -186,7 +186,7 @@ class OutOfReach(Blocker):
                 say("bring up a node that reaches the volume, which is {place}", place=self.volumes[self.claim].place),
                 "platform",
             )
-        yield say("restore the data of {name} into a new volume where the pod can run", name=Code(self.claim)), "team"
+        yield say("restore {name} from a snapshot, in a place where the pod can run", name=Code(self.claim)), "team"
 
 
 @dataclass(eq=False)

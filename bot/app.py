@@ -1,0 +1,146 @@
+"""Wires the running bot together, starts it, and stops it."""
+
+import gc
+import logging
+import sys
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from wsgiref.types import WSGIApplication
+
+from prometheus_client import make_wsgi_app
+from slack_bolt.adapter.wsgi import SlackRequestHandler
+
+from bot import web
+from bot.chat import Chat
+from bot.cluster.api import Api
+from bot.cluster.feed import Feed, start_feeds
+from bot.cluster.kinds import KINDS, scopes
+from bot.cluster.mirror import Mirror
+from bot.cluster.usage import UsageCache
+from bot.config import Settings
+from bot.incidents.digest import DAY
+from bot.jobs import Jobs
+from bot.listeners import socket_mode
+from bot.listeners.handlers import bolt_app
+from bot.model.errors import ClusterError, SettingError, StoreError
+from bot.services.lookout import Lookout, wall_clock
+from bot.services.pipeline import Pipeline
+from bot.slack import access
+from bot.slack.client import SlackChat, web_client
+from bot.store.database import Database
+from bot.store.engine import VARIABLE
+
+log = logging.getLogger(__name__)
+
+STOP_SECONDS = 4
+_ANSWERS_AT_ONCE = 6
+
+
+def slack_chat(settings: Settings) -> SlackChat:
+    settings.require_slack()
+    return SlackChat(
+        web_client(
+            settings.slack_bot_token.get_secret_value() if settings.slack_bot_token else "", settings.slack_api_url
+        )
+    )
+
+
+class Bot:
+    """With a chat other than Slack, nothing of Slack is touched."""
+
+    def __init__(self, settings: Settings, api: Api, chat: Chat) -> None:
+        self._settings, self._chat = settings, chat
+        self._mirror = Mirror(api, settings.namespaces)
+        self._database = Database(settings.database_url.get_secret_value(), settings.cluster_name)
+        lookout = Lookout(settings, self._mirror.snapshot, want_usage=UsageCache(self._mirror).want)
+        self.pipeline = Pipeline(lookout, self._database, chat)
+        self._jobs = Jobs(self.pipeline, lambda: self._mirror.forget_disruptions(wall_clock() - DAY))
+        self._answers = ThreadPoolExecutor(_ANSWERS_AT_ONCE, "answer")
+        self._stopping = threading.Event()
+        self._feeds: list[Feed] = []
+        self._disconnect: Callable[[], None] = lambda: None
+        self._started = wall_clock()
+
+    def start(self) -> None:
+        """Whatever is wrong with the settings is found before anything runs."""
+        settings, chat = self._settings, self._chat
+        self._check_cluster()
+        try:
+            self._database.open(wall_clock())
+        except StoreError as error:
+            raise SettingError(f"{VARIABLE}: {error}") from error
+        routes: dict[str, WSGIApplication] = {
+            "/healthz": web.probe(lambda: self._jobs.failing + [feed.name for feed in self._feeds if not feed.healthy]),
+            "/readyz": web.probe(lambda: [] if self._mirror.snapshot().loaded else ["waiting for the first full view"]),
+            "/metrics": make_wsgi_app(self.pipeline.metrics.registry),
+        }
+        self.pipeline.metrics.view_age.set_function(self._view_age)
+        app_token = settings.slack_app_token.get_secret_value() if settings.slack_app_token else ""
+        if isinstance(chat, SlackChat):
+            self._check_slack(chat, app_token)
+            bolt = bolt_app(self.pipeline, chat, self._answers)
+            if not app_token:
+                routes["/slack/events"] = SlackRequestHandler(bolt)
+        web.listen(settings.listen, routes)
+
+        sys.setswitchinterval(0.001)  # an answer should not wait on a scan for long
+        gc.freeze()
+        gc.set_threshold(20_000, 10, 10)
+        with self._database.reading() as records:
+            self._mirror.remember(records.disruptions(wall_clock() - DAY))
+        self._feeds = start_feeds(self._mirror, self._stopping)
+        self.pipeline.keep_lease()
+        if isinstance(chat, SlackChat) and app_token:
+            self._disconnect = socket_mode.connect(bolt, app_token, self._database.replica_count)
+        self._jobs.start()
+        log.info("started", extra={"cluster": settings.cluster_name, "server": self._mirror.api.host})
+
+    def stop(self) -> None:
+        """Within seconds. What cannot finish by then is left as a kill would leave it, which is safe."""
+        self._stopping.set()
+        threading.Thread(target=self._disconnect, daemon=True).start()
+        for step in (self._finish_work, self._hand_over):
+            thread = threading.Thread(target=step, daemon=True)
+            thread.start()
+            thread.join(STOP_SECONDS / 2)
+
+    def _finish_work(self) -> None:
+        self._jobs.stop()
+        self._answers.shutdown()
+
+    def _hand_over(self) -> None:
+        try:
+            if self.pipeline.leads:
+                self.pipeline.housekeeping.save_disruptions()
+            self._database.release()
+        except StoreError as error:
+            log.warning("the lease was not released, and will run out instead", extra={"reason": str(error)})
+        self._database.close()
+
+    def _view_age(self) -> float:
+        snapshot = self._mirror.snapshot()
+        return 0 if snapshot.trusted else (wall_clock() - (snapshot.stale_since or self._started)).total_seconds()
+
+    def _check_cluster(self) -> None:
+        """A refusal is a wrong setting. An API server that does not answer is an outage, which the bot is there to ride out."""
+        pods = KINDS["Pod"]
+        try:
+            self._mirror.api.server_version()
+            for namespace in scopes(pods, self._settings.namespaces):
+                next(self._mirror.api.pages(pods, namespace, 1))
+        except ClusterError as error:
+            if error.status == 403:
+                raise SettingError(f"{error}; grant the chart's role, or set WHY_PENDING_NAMESPACES") from error
+            if error.status == 401:
+                raise
+
+    def _check_slack(self, chat: SlackChat, app_token: str) -> None:
+        identity = access.check_bot_token(chat)
+        if app_token:
+            access.check_app_token(chat, app_token)
+        if not self._settings.channel.startswith("#"):  # finding a name can take a listing of the whole workspace
+            try:
+                access.check_channel(chat, self._settings.channel, identity)
+            except SettingError as error:
+                raise SettingError(f"WHY_PENDING_CHANNEL is wrong: {error}") from error

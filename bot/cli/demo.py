@@ -1,0 +1,72 @@
+"""The real pipeline on a recorded cluster, with a clock that skips ahead."""
+
+import tempfile
+from contextlib import closing
+from datetime import datetime, timedelta
+from importlib.resources import as_file, files
+
+from bot.cli.console import TerminalChat
+from bot.cluster.dumps.load import Dumps
+from bot.config import Settings
+from bot.model.snapshot import Snapshot
+from bot.services.lookout import Lookout
+from bot.services.pipeline import Pipeline
+from bot.store.database import Database
+
+CHANNEL = "#alerts"
+TOUR = ("shop/checkout --details", "capacity", "chekout")
+
+
+def _recording(name: str) -> Dumps:
+    with as_file(files("bot") / "recordings" / f"{name}.json.gz") as path:
+        return Dumps().read([str(path)])
+
+
+class Stage:
+    def __init__(self, folder: str) -> None:
+        stuck = _recording("stuck")
+        self.now: datetime = stuck.now
+        self.snapshot: Snapshot = stuck.builder.publish()
+        digest_at = (self.now + timedelta(minutes=45)).time().replace(second=0, microsecond=0)
+        settings = Settings.model_construct(
+            channel=CHANNEL, cluster_name="demo", digest_at=digest_at
+        )  # not the environment's
+        self.chat, self.database = TerminalChat(), Database(f"sqlite:///{folder}/demo.db", "demo")
+        self.database.open(self.now)
+        self.pipeline = Pipeline(Lookout(settings, lambda: self.snapshot, lambda: self.now), self.database, self.chat)
+
+    def after(self, minutes: int, *, deliver: bool = True) -> None:
+        self.now += timedelta(minutes=minutes)
+        self.pipeline.keep_lease()
+        self.pipeline.scanner.scan()
+        self.pipeline.housekeeping.save_disruptions()
+        self.pipeline.digests.queue_if_due()
+        while deliver and self.pipeline.courier.dispatch():
+            self.now += timedelta(seconds=2)
+
+    def ask(self, text: str) -> None:
+        self.chat.ask(self.pipeline.desk, CHANNEL, "/why-pending", text)
+
+
+def play(*, interactive: bool) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        stage = Stage(folder)
+        with closing(stage.database):
+            print(
+                "A recorded cluster, with this terminal standing in for Slack. Some pods have been Pending for 6 minutes.\n"
+            )
+            stage.after(0)
+            stage.after(6)
+            print("Someone corrects the mailer's image, and its pods start.\n")
+            stage.snapshot = _recording("mended").builder.publish()
+            stage.after(1, deliver=False)
+            stage.after(2)
+            print("It is time for the daily digest.\n")
+            stage.now += timedelta(minutes=40)
+            stage.pipeline.digests.queue_if_due()
+            stage.pipeline.courier.dispatch()
+            if interactive:
+                stage.chat.prompt(stage.pipeline.desk, CHANNEL, "/why-pending")
+                return
+            for text in TOUR:
+                stage.ask(text)

@@ -1,0 +1,101 @@
+"""One spell of one workload being stuck. The store maps these classes to its tables."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+
+from msgspec import Struct
+
+from bot.model.causes import Cause
+from bot.model.findings import Explanation, Standing
+from bot.model.workloads import Workload
+
+
+class Stage(StrEnum):
+    WATCHING = "watching"  # stuck, but not yet for long enough to tell anyone
+    OPEN = "open"
+    RESOLVED = "resolved"
+
+
+class Outcome(StrEnum):
+    STARTED = "started"
+    REMOVED = "removed"
+    IGNORED = "ignored"
+
+
+class Change(StrEnum):
+    OPENED = "opened"
+    RECOUNTED = "recounted"
+    REFRESHED = "refreshed"  # only the wording or the age moved
+    NEW_CAUSE = "new-cause"
+    NONE_READY = "none-ready"
+    TENFOLD = "tenfold"
+    REMINDER = "reminder"
+    CLEARED = "cleared"  # nothing is stuck, but it is too soon to say resolved
+    RESOLVED = "resolved"
+    REOPENED = "reopened"
+    ACKNOWLEDGED = "acknowledged"
+    MUTED = "muted"
+    FORGOTTEN = "forgotten"  # it ended before anyone was told
+
+
+class Facts(Struct, frozen=True, omit_defaults=True):
+    """What was last seen. Stored as JSON, so a field keeps its name and a new one needs a default."""
+
+    standing: Standing
+    explanations: tuple[Explanation, ...]
+    uids: tuple[str, ...] = ()  # of the oldest and newest stuck pods
+
+    @property
+    def cause(self) -> Cause:
+        return self.explanations[0].cause
+
+
+class Told(Struct, frozen=True, omit_defaults=True):
+    """What people know already, so that it is not said twice. Stored as JSON."""
+
+    causes: tuple[Cause, ...] = ()
+    pods: int = 0
+    none_ready_at: datetime | None = None
+
+
+@dataclass(eq=False)
+class Incident:
+    namespace: str
+    kind: str
+    name: str
+    facts: Facts
+    since: datetime
+    clock: datetime  # since when something has been stuck with no pod starting
+    stage: Stage = Stage.WATCHING
+    channel: str = ""
+    announced: bool = False
+    told: Told = field(default_factory=Told)
+    excused_at: datetime | None = None  # when it last had a good reason to wait
+    opened_at: datetime | None = None
+    clear_since: datetime | None = None
+    resolved_at: datetime | None = None
+    outcome: Outcome | None = None
+    refreshed_at: datetime | None = None
+    reminded_at: datetime | None = None
+    muted_until: datetime | None = None
+    acknowledged_by: str = ""
+    id: int = field(init=False)
+
+    @property
+    def workload(self) -> Workload:
+        return Workload(self.namespace, self.kind, self.name)
+
+    def lasted(self, now: datetime) -> float:
+        return ((self.clear_since or now) - self.since).total_seconds()
+
+
+@dataclass(eq=False)
+class LogEntry:
+    """From `at` until the incident's next entry, this many pods were stuck for this cause."""
+
+    incident_id: int
+    at: datetime
+    change: Change
+    cause: Cause
+    pods: int

@@ -1,0 +1,136 @@
+"""Moves an incident on by one scan, and names what changed."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from msgspec.structs import replace
+
+from bot.config import Settings
+from bot.incidents.incident import Change, Facts, Incident, Outcome, Stage, Told
+from bot.model.causes import MEANT_TO_WAIT
+from bot.model.findings import Explanation
+from bot.model.workloads import Workload
+
+_REPEAT_ESCALATION = timedelta(hours=1)
+_FRESHEST, _STALEST = timedelta(minutes=5), timedelta(hours=1)
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A workload, seen stuck."""
+
+    facts: Facts
+    oldest: datetime  # when its oldest stuck pod was made
+    stuck_after: timedelta
+
+
+@dataclass(frozen=True)
+class Aftermath:
+    """What became of the pods that an incident last saw."""
+
+    started: bool = False  # one of them runs, or ran
+    succeeded_by_others: bool = False  # the workload runs pods that were made since it stuck
+    ignored: bool = False
+
+
+def begin(workload: Workload, seen: Sighting) -> Incident:
+    return Incident(*workload, facts=seen.facts, since=seen.oldest, clock=seen.oldest)
+
+
+def advance(
+    incident: Incident, seen: Sighting | None, after: Aftermath, settings: Settings, now: datetime
+) -> list[Change]:
+    if seen is None:
+        return _nothing_stuck(incident, after, settings, now)
+    if after.started:  # the queue moves, so only the pods now in it can show that it is stuck
+        incident.clock = max(incident.clock, seen.oldest)
+    before, incident.facts = incident.facts, seen.facts
+    if incident.stage == Stage.WATCHING:
+        return _watch(incident, seen, settings, now)
+    if now - incident.clock < seen.stuck_after:
+        # Pods are waiting, but none for long. Give them the time to prove stuck before calling it over.
+        incident.outcome = Outcome.STARTED
+        return _clear(incident, max(settings.resolve_after, seen.stuck_after), now)
+    return _still_stuck(incident, before, settings, now)
+
+
+def patience(why: Explanation, stuck_after: timedelta, settings: Settings) -> timedelta:
+    if why.cause in MEANT_TO_WAIT:
+        return max(stuck_after, settings.waiting_after)
+    return max(stuck_after, settings.scale_up_after) if why.scaling_up else stuck_after
+
+
+def _watch(incident: Incident, seen: Sighting, settings: Settings, now: datetime) -> list[Change]:
+    incident.since, incident.clear_since, incident.outcome = incident.clock, None, None
+    waited = now - incident.clock
+    allowed = min(patience(each, seen.stuck_after, settings) for each in seen.facts.explanations)
+    if allowed > seen.stuck_after:
+        incident.excused_at = now
+    elif incident.excused_at and now - incident.excused_at < seen.stuck_after:
+        # Its node has just come, or its gate has just lifted. A first hiccup is not yet news, unless it keeps flapping.
+        allowed = max(settings.scale_up_after, settings.waiting_after) + seen.stuck_after
+    if waited < allowed:
+        return []
+    incident.stage = Stage.OPEN
+    incident.opened_at = incident.refreshed_at = incident.reminded_at = now
+    incident.told = Told((seen.facts.cause,), seen.facts.standing.stuck)
+    return [Change.OPENED]
+
+
+def _still_stuck(incident: Incident, before: Facts, settings: Settings, now: datetime) -> list[Change]:
+    facts, told, changes = incident.facts, incident.told, []
+    standing = facts.standing
+    if incident.clear_since or (standing, facts.cause) != (before.standing, before.cause):
+        changes.append(Change.RECOUNTED)
+    incident.clear_since = incident.outcome = None
+    if facts.cause not in told.causes and facts.cause not in MEANT_TO_WAIT:
+        told = replace(told, causes=(*told.causes, facts.cause))
+        changes.append(Change.NEW_CAUSE)
+    if (
+        before.standing.ready
+        and not standing.ready
+        and (not told.none_ready_at or now - told.none_ready_at >= _REPEAT_ESCALATION)
+    ):
+        told = replace(told, none_ready_at=now)
+        changes.append(Change.NONE_READY)
+    if standing.stuck >= 10 * told.pods:
+        told = replace(told, pods=standing.stuck)
+        changes.append(Change.TENFOLD)
+    incident.told = told
+    if (
+        settings.remind_every
+        and not incident.acknowledged_by
+        and now - (incident.reminded_at or now) >= settings.remind_every
+    ):
+        incident.reminded_at = now
+        changes.append(Change.REMINDER)
+    aged = now - (incident.refreshed_at or now) >= min(_STALEST, max(_FRESHEST, (now - incident.since) / 12))
+    if not changes and (aged or _gist(facts) != _gist(before)):
+        changes.append(Change.REFRESHED)
+    if changes:
+        incident.refreshed_at = now
+    return changes
+
+
+def _gist(facts: Facts) -> object:
+    return [(each.summary, [advice.text for advice in each.advice]) for each in facts.explanations]
+
+
+def _nothing_stuck(incident: Incident, after: Aftermath, settings: Settings, now: datetime) -> list[Change]:
+    ran = after.started or after.succeeded_by_others or incident.outcome == Outcome.STARTED
+    incident.outcome = Outcome.IGNORED if after.ignored else Outcome.STARTED if ran else Outcome.REMOVED
+    if incident.stage == Stage.OPEN:
+        return _clear(incident, settings.resolve_after, now)
+    # Pods that went without running may be about to be replaced, and then the clock runs on.
+    incident.clear_since = incident.clear_since or now
+    over = incident.outcome != Outcome.REMOVED or now - incident.clear_since >= settings.resolve_after
+    return [Change.FORGOTTEN] if over else []
+
+
+def _clear(incident: Incident, wait: timedelta, now: datetime) -> list[Change]:
+    changes = [] if incident.clear_since else [Change.CLEARED]
+    incident.clear_since = incident.clear_since or now
+    if now - incident.clear_since < wait:
+        return changes
+    incident.stage, incident.resolved_at = Stage.RESOLVED, now
+    return [*changes, Change.RESOLVED]

@@ -1,0 +1,29 @@
+"""Mutes. One is in force until its time passes; nothing has to end it."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from bot.model.workloads import Workload
+
+
+@dataclass(eq=False)
+class Mute:
+    namespace: str  # empty for all
+    kind: str  # empty for a whole namespace
+    name: str
+    channel: str  # a team channel's mute covers only what is routed to it; empty for the default channel's
+    until: datetime
+    by: str
+    reason: str = ""
+    id: int = field(init=False)
+
+    @property
+    def scope(self) -> Workload:
+        return Workload(self.namespace, self.kind, self.name)
+
+    def covers(self, workload: Workload, channel: str) -> bool:
+        return (
+            self.channel in ("", channel)
+            and self.namespace in ("", workload.namespace)
+            and (not self.kind or self.scope == workload)
+        )

@@ -1,0 +1,31 @@
+"""Reads a Survey for what the lifecycle needs to know."""
+
+from datetime import datetime
+
+from bot.diagnosis.survey import Stuck, Survey
+from bot.incidents.incident import Facts, Incident
+from bot.incidents.lifecycle import Aftermath, Sighting
+from bot.incidents.routing import Router
+
+_MOST_EXPLANATIONS, _TRACKED_AT_EACH_END = 3, 50
+
+
+def sighting(stuck: Stuck, router: Router, now: datetime) -> Sighting:
+    explanations = tuple(each.finding.explanation(each.size) for each in stuck.diagnoses[:_MOST_EXPLANATIONS])
+    tracked = dict.fromkeys(
+        pod.uid for pod in (*stuck.pods[:_TRACKED_AT_EACH_END], *stuck.pods[-_TRACKED_AT_EACH_END:])
+    )
+    return Sighting(
+        Facts(stuck.standing, explanations, tuple(tracked)),
+        min(stuck.since or now, now),
+        router.destination(stuck).stuck_after,
+    )
+
+
+def aftermath(incident: Incident, seen: Sighting | None, survey: Survey, *, ignored: bool) -> Aftermath:
+    gone = set(incident.facts.uids).difference(seen.facts.uids if seen else ())
+    if seen and not gone:
+        return Aftermath()
+    running = [pod for pod in survey.family(incident.workload) if pod.has_run]
+    started = any(uid in survey.snapshot.started for uid in gone) or any(pod.uid in gone for pod in running)
+    return Aftermath(started, any(pod.created and pod.created >= incident.since for pod in running), ignored)

@@ -1,0 +1,110 @@
+"""The APScheduler jobs. Each calls one service; all but the lease run only on the leader."""
+
+import logging
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+
+from apscheduler.executors.pool import ThreadPoolExecutor as JobPool
+from apscheduler.schedulers.background import BackgroundScheduler
+
+from bot.model.errors import StoreError
+from bot.services.pipeline import Pipeline
+from bot.store.database import RENEW_EVERY, LeaseLost
+
+log = logging.getLogger(__name__)
+
+HUNG_SECONDS = 300
+_CHANNELS_AT_ONCE = 16
+_REPEAT_LOG_SECONDS = 60
+
+
+@dataclass
+class Job:
+    name: str
+    work: Callable[[], object]
+    every: timedelta
+    leader_only: bool = True
+    finished: float = field(default_factory=time.monotonic)
+
+    @property
+    def hung(self) -> bool:
+        return time.monotonic() - self.finished > self.every.total_seconds() + HUNG_SECONDS
+
+
+class Jobs:
+    def __init__(self, pipeline: Pipeline, tidy_memory: Callable[[], None]) -> None:
+        self._pipeline = pipeline
+        self._couriers = ThreadPoolExecutor(_CHANNELS_AT_ONCE, "deliver")
+        self._logged: dict[str, float] = {}
+        self._ready = False
+        self._jobs = [
+            Job("lease", self._keep_lease, RENEW_EVERY, leader_only=False),
+            Job("scan", pipeline.scanner.scan, pipeline.lookout.settings.scan_interval),
+            Job("deliver", self._deliver, timedelta(seconds=0.5)),
+            Job("digest", pipeline.digests.queue_if_due, timedelta(seconds=5)),
+            Job("disruptions", pipeline.housekeeping.save_disruptions, timedelta(seconds=2)),
+            Job("prune", pipeline.housekeeping.prune, timedelta(hours=1)),
+            Job("channels", pipeline.learn_channels, timedelta(seconds=30), leader_only=False),
+            Job("tidy", tidy_memory, timedelta(hours=1), leader_only=False),
+        ]
+        defaults = {"coalesce": True, "max_instances": 1, "misfire_grace_time": None}  # late is better than skipped
+        self._scheduler = BackgroundScheduler(
+            timezone=UTC, job_defaults=defaults, executors={"default": JobPool(len(self._jobs))}
+        )
+
+    def start(self) -> None:
+        for job in self._jobs:
+            self._scheduler.add_job(
+                self._run,
+                "interval",
+                [job],
+                id=job.name,
+                seconds=job.every.total_seconds(),
+                next_run_time=datetime.now(UTC),
+            )
+        self._scheduler.start()
+
+    def stop(self) -> None:
+        """Lets deliveries that are under way record their receipts."""
+        if self._scheduler.running:
+            self._scheduler.shutdown(wait=False)
+        self._jobs = []
+        self._couriers.shutdown(cancel_futures=True)
+
+    @property
+    def failing(self) -> list[str]:
+        return [f"job {job.name}" for job in self._jobs if job.hung or not self._scheduler.running]
+
+    def _run(self, job: Job) -> None:
+        if self._jobs and (self._pipeline.leads or not job.leader_only):
+            self._guarded(job.name, job.work)
+        job.finished = time.monotonic()
+
+    def _guarded(self, name: str, work: Callable[[], object]) -> None:
+        """A failed run is counted and logged; the next run tries again."""
+        try:
+            work()
+        except LeaseLost:
+            log.info("another replica has taken over", extra={"job": name})
+        except Exception as error:
+            self._pipeline.metrics.job_failures.labels(name).inc()
+            if time.monotonic() - self._logged.get(name, float("-inf")) > _REPEAT_LOG_SECONDS:
+                self._logged[name] = time.monotonic()
+                log.error(
+                    "a job failed",
+                    extra={"job": name, "reason": str(error)},
+                    exc_info=not isinstance(error, StoreError),
+                )
+
+    def _keep_lease(self) -> None:
+        was, self._ready = self._ready, self._pipeline.keep_lease() and self._pipeline.lookout.snapshot().loaded
+        if self._ready and not was:  # a long interval should not delay a new leader's first look
+            log.info("leading: this replica scans and posts")
+            for name in ("scan", "prune"):
+                self._scheduler.modify_job(name, next_run_time=datetime.now(UTC))
+
+    def _deliver(self) -> None:
+        self._pipeline.courier.dispatch(lambda work: self._couriers.submit(self._guarded, "deliver", work))

@@ -1,0 +1,1 @@
+"""Bolt handlers, and the two ways in which Slack reaches them."""

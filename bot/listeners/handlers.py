@@ -1,0 +1,62 @@
+"""Acknowledges each command and click at once, and answers it from another pool."""
+
+import logging
+import os
+import re
+from collections.abc import Callable
+from concurrent.futures import Executor
+from typing import Any
+
+from slack_bolt import Ack, App
+
+from bot.chat import ChatError
+from bot.model.audience import Audience
+from bot.services.desk import Place, Reply
+from bot.services.pipeline import Pipeline
+from bot.slack.client import SlackChat
+from bot.views.help import plain_answer
+
+log = logging.getLogger(__name__)
+
+
+def bolt_app(pipeline: Pipeline, chat: SlackChat, pool: Executor) -> App:
+    settings = pipeline.lookout.settings
+    for name in ("SLACK_CLIENT_ID", "SLACK_CLIENT_SECRET", "SLACK_BOT_TOKEN"):  # Bolt would act on them behind our back
+        os.environ.pop(name, None)
+    secret = settings.slack_signing_secret
+    app = App(name="why-pending", client=chat.client, signing_secret=secret.get_secret_value() if secret else "")
+
+    def answer(url: str, work: Callable[[], Reply]) -> None:
+        try:
+            reply = work()
+        except Exception:
+            log.exception("a command failed")
+            reply = Reply(
+                plain_answer("That ran into a bug in why-pending. Its log has the details."),
+                pipeline.lookout.reader(Audience(frozenset())),
+            )
+        try:
+            chat.respond(url, reply.page, reply.reader, public=reply.public)
+        except ChatError as error:
+            pipeline.metrics.slack_errors.labels(error.code).inc()
+            log.warning("an answer could not be sent", extra={"error": error.code})
+
+    # Bolt has five listener threads and acknowledges on them, so they must do nothing slow.
+    @app.command(settings.slash_command)
+    def command(ack: Ack, body: dict[str, Any]) -> None:
+        ack()
+        place = Place(body["user_id"], body["channel_id"], body.get("channel_name", ""))
+        pool.submit(answer, body["response_url"], lambda: pipeline.desk.command(body.get("text", ""), place))
+
+    @app.action(re.compile(""))
+    def click(ack: Ack, body: dict[str, Any], action: dict[str, Any]) -> None:
+        ack()
+        channel = body.get("channel") or {"id": body.get("container", {}).get("channel_id", "")}
+        place = Place(body["user"]["id"], channel["id"], channel.get("name", ""))
+        pool.submit(
+            answer,
+            body["response_url"],
+            lambda: pipeline.desk.click(action["action_id"], action.get("value", ""), place),
+        )
+
+    return app

@@ -1,0 +1,185 @@
+"""Delivers the outbox: paced for each channel, retried, and never lost or doubled if it can be helped.
+
+An attempt is recorded before a post is made. Whoever later finds that record without a receipt looks for the post
+by its marker before making another. The first receipt to be stored wins, and any other post is retracted.
+"""
+
+import logging
+import threading
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from functools import partial
+
+from bot.chat import Chat, ChatError, Receipt, Trouble
+from bot.incidents.outbox import Kind, Message, Subject
+from bot.model.errors import StoreError
+from bot.services.compose import Composer
+from bot.services.lookout import Lookout
+from bot.services.metrics import Metrics
+from bot.store.database import Database, LeaseLost
+from bot.store.records import Records
+
+log = logging.getLogger(__name__)
+
+POST_PAUSE = timedelta(seconds=1)  # Slack allows one post a second to a channel
+EDIT_PAUSE = timedelta(seconds=1.2)  # and fifty edits a minute in all
+MOST_BACKOFF, BROKEN_CHANNEL_PAUSE = timedelta(minutes=2), timedelta(minutes=1)
+LOOKS_BEFORE_POSTING_BLIND = 8
+_CLOCK_SLACK = timedelta(minutes=2)
+
+Spawn = Callable[[Callable[[], None]], object]
+
+
+class Courier:
+    def __init__(self, lookout: Lookout, database: Database, composer: Composer, chat: Chat, metrics: Metrics) -> None:
+        self._database, self._composer, self._chat, self._metrics = database, composer, chat, metrics
+        self._clock, self._settings = lookout.clock, lookout.settings
+        self._edit_pause = min(timedelta(minutes=1), max(timedelta(seconds=5), 2 * self._settings.scan_interval))
+        self._lock = threading.Lock()
+        self._busy: set[str] = set()
+        self._next_post: dict[str, datetime] = {}
+        self._next_edit = self._clock()
+
+    def dispatch(self, spawn: Spawn = lambda work: work()) -> int:
+        """Start the next delivery of each channel that is free, and return how many were started."""
+        with self._lock:
+            busy = set(self._busy)  # taken first: a delivery that ends meanwhile may not show in what is read
+        with self._database.reading() as records:
+            waiting, paused = records.outbox.undelivered(), records.state.paused_until
+        self._metrics.outbox_depth.set(len(waiting))
+        now, started = self._clock(), 0
+        if paused and now < paused:
+            return 0
+        unposted = {each.id for each in waiting if not each.ts}
+        for message in sorted(
+            waiting,
+            key=lambda each: (bool(each.ts), each.urgent <= each.delivered, each.delivered_at or each.created_at),
+        ):
+            free = self._next_edit if message.ts else self._next_post.get(message.channel, now)
+            if (
+                message.channel in busy
+                or now < free
+                or message.parent_id in unposted
+                or not message.is_due(now, self._edit_pause)
+            ):
+                continue
+            if message.ts:
+                self._next_edit = now + EDIT_PAUSE
+            busy.add(message.channel)
+            with self._lock:
+                self._busy.add(message.channel)
+            spawn(partial(self._run, message))
+            started += 1
+        return started
+
+    def _run(self, message: Message) -> None:
+        try:
+            self._deliver(message)
+        except ChatError as error:
+            self._failed(message, error)
+        except (StoreError, LeaseLost):
+            raise
+        except Exception as error:  # a message that cannot be rendered must not block its channel
+            self._failed(message, ChatError(Trouble.IN_DOUBT, type(error).__name__))
+            raise
+        finally:
+            with self._lock:
+                self._busy.discard(message.channel)
+
+    def _deliver(self, seen: Message) -> None:
+        now = self._clock()
+        with self._database.leading() as records:
+            message, parent = records.outbox.get(seen.id), records.outbox.get(seen.parent_id)
+            if message is None or message.wanted <= message.delivered or (parent and not parent.ts):
+                return
+            seen.attempted_at = doubt = message.attempted_at
+            if not message.ts:
+                message.attempted_at = doubt or now
+            channel = parent.channel_id if parent else message.channel
+            known_id = records.outbox.channel_ids().get(channel, channel) if doubt else channel
+        thread = parent.ts if parent else ""
+        if doubt and not message.ts and (found := self._look_for(message, known_id, doubt, thread)):
+            self._delivered(message, found, message.delivered)  # it may be out of date, so an edit follows
+        else:
+            self._delivered(message, self._send(message, channel, thread), message.wanted)
+
+    def _send(self, message: Message, channel: str, thread: str) -> Receipt | None:
+        receipt = Receipt(message.channel_id, message.ts)
+        if message.kind == Kind.RETRACTION:
+            self._chat.delete(receipt)
+            return None
+        composed = self._composer.compose(message)
+        if composed is None:
+            return None
+        if message.ts:
+            self._chat.update(receipt, *composed)
+            return receipt
+        try:
+            return self._chat.post(channel, *composed, message.marker, thread)
+        finally:
+            self._next_post[message.channel] = self._clock() + POST_PAUSE
+
+    def _look_for(self, message: Message, channel: str, attempted_at: datetime, thread: str) -> Receipt | None:
+        try:
+            return self._chat.find(channel, message.marker, attempted_at - _CLOCK_SLACK, thread)
+        except ChatError:
+            if message.failures < LOOKS_BEFORE_POSTING_BLIND:
+                raise
+            return None  # better twice than never
+
+    def _delivered(self, sent: Message, receipt: Receipt | None, revision: int) -> None:
+        """Needs no lease: a leader that was deposed in mid-call must still own up to what it did."""
+        now = self._clock()
+        with self._database.writing() as records:
+            message = records.outbox.get(sent.id)
+            if message is None:
+                return
+            if receipt and not sent.ts and (message.marker != sent.marker or message.ts not in ("", receipt.ts)):
+                double = Message(f"retract:{receipt.channel_id}:{receipt.ts}", Kind.RETRACTION, message.channel, now)
+                double.channel_id, double.ts = receipt
+                records.outbox.enqueue(double)
+                return
+            if message.marker != sent.marker:
+                return
+            if revision < message.delivered:  # our late edit has overwritten a newer one
+                message.revise(urgent=True)
+            if receipt:
+                message.channel_id, message.ts = receipt
+            message.delivered, message.delivered_at = max(revision, message.delivered), now
+            message.attempted_at, message.not_before, message.failures = None, None, 0
+
+    def _failed(self, sent: Message, error: ChatError) -> None:
+        now = self._clock()
+        log.warning("a delivery failed", extra={"channel": sent.channel, "kind": sent.kind, "error": error.code})
+        self._metrics.slack_errors.labels(error.code).inc()
+        with self._database.leading() as records:
+            message = records.outbox.get(sent.id)
+            if message is None:
+                return
+            if error.trouble != Trouble.IN_DOUBT:  # this attempt made no post, so only earlier doubt remains
+                message.attempted_at = sent.attempted_at
+            if error.trouble == Trouble.RATE_LIMIT:  # it is counted for the whole workspace
+                records.state.paused_until = now + timedelta(seconds=error.retry_after)
+                return
+            message.failures += 1
+            message.not_before = now + min(MOST_BACKOFF, timedelta(seconds=2 ** min(message.failures - 1, 10)))
+            if error.trouble == Trouble.GONE:
+                self._gone(records, message)
+            elif error.trouble == Trouble.CHANNEL:
+                self._broken_channel(records, message, error, now)
+
+    def _gone(self, records: Records, message: Message) -> None:
+        if message.kind == Kind.RETRACTION or (message.kind == Kind.REPLY and message.ts):
+            message.delivered = message.wanted
+        elif lost := records.outbox.get(message.parent_id) or message:
+            lost.forget_post()
+
+    def _broken_channel(self, records: Records, message: Message, error: ChatError, now: datetime) -> None:
+        message.not_before = now + min(10, message.failures) * BROKEN_CHANNEL_PAUSE
+        if message.channel != self._settings.channel:
+            subject = Subject(channel=message.channel, error=error.code)
+            records.outbox.enqueue(
+                Message(
+                    f"broken:{message.channel}:{now.date()}", Kind.BROKEN_CHANNEL, self._settings.channel, now, subject
+                )
+            )

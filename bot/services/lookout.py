@@ -1,0 +1,50 @@
+"""The present view of the cluster, shared by scans and commands so that nothing is diagnosed twice."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from bot.config import Settings
+from bot.diagnosis.survey import Survey
+from bot.incidents.routing import Router
+from bot.model.audience import Audience
+from bot.model.snapshot import Snapshot
+from bot.views.page import Reader
+
+
+def wall_clock() -> datetime:
+    return datetime.now(UTC)
+
+
+class Sight(NamedTuple):
+    survey: Survey
+    router: Router
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return self.survey.snapshot
+
+
+@dataclass
+class Lookout:
+    settings: Settings
+    snapshot: Callable[[], Snapshot]
+    clock: Callable[[], datetime] = wall_clock
+    want_usage: Callable[[Sequence[str] | None, float], None] = lambda namespaces, seconds: None
+
+    def __post_init__(self) -> None:
+        self._lock = threading.Lock()
+        self._last: Sight | None = None
+
+    def look(self) -> Sight:
+        with self._lock:
+            snapshot = self.snapshot()
+            if self._last is None or self._last.snapshot is not snapshot:
+                self._last = Sight(Survey(snapshot, self.settings.group_labels), Router(self.settings, snapshot))
+            return self._last
+
+    def reader(self, audience: Audience) -> Reader:
+        settings = self.settings
+        return Reader(self.clock(), audience, settings.cluster_name, True, settings.slash_command, settings.runbooks)

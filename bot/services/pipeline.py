@@ -1,0 +1,37 @@
+"""The services, put together. The running bot, the demo and the tests all drive this."""
+
+from bot.chat import Chat
+from bot.services.compose import Composer
+from bot.services.deliver import Courier
+from bot.services.desk import Desk
+from bot.services.digest import Digests
+from bot.services.housekeeping import Housekeeping
+from bot.services.lookout import Lookout
+from bot.services.metrics import Metrics
+from bot.services.scan import Scanner
+from bot.store.database import Database
+
+
+class Pipeline:
+    def __init__(self, lookout: Lookout, database: Database, chat: Chat) -> None:
+        self.lookout, self.database, self.metrics = lookout, database, Metrics()
+        self.scanner = Scanner(lookout, database, self.metrics)
+        self.digests = Digests(lookout, database)
+        self.courier = Courier(lookout, database, Composer(lookout, database, self.digests), chat, self.metrics)
+        self.desk = Desk(lookout, database, self.digests)
+        self.housekeeping = Housekeeping(lookout, database)
+        self.metrics.leader.set_function(lambda: self.leads)
+
+    @property
+    def leads(self) -> bool:
+        return self.database.leads(self.lookout.clock())
+
+    def keep_lease(self) -> bool:
+        if not self.database.renew(self.lookout.clock()):  # a follower's last figures would only mislead
+            self.metrics.stuck_pods.clear()
+            self.metrics.outbox_depth.set(0)
+        return self.leads
+
+    def learn_channels(self) -> None:
+        with self.database.reading() as records:
+            self.desk.channel_ids = records.outbox.channel_ids()

@@ -1,0 +1,1 @@
+"""Slack's Web API. The only importer of slack_sdk."""

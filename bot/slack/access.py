@@ -1,0 +1,72 @@
+"""Checks that Slack accepts the tokens, and that a channel can be posted to. Nothing is posted."""
+
+from typing import NamedTuple
+
+from bot.chat import ChatError, Trouble
+from bot.model.errors import SettingError
+from bot.slack.client import SlackChat, call
+
+NEEDED_SCOPES = ("commands", "chat:write")
+HISTORY_SCOPES = ("channels:history", "groups:history")
+
+
+class Identity(NamedTuple):
+    team: str
+    team_id: str
+    scopes: frozenset[str] | None  # None if Slack did not say
+
+    @property
+    def missing_scopes(self) -> list[str]:
+        return [scope for scope in NEEDED_SCOPES if self.scopes is not None and scope not in self.scopes]
+
+
+def _explained(error: ChatError, variable: str, mend: str) -> SettingError:
+    if error.trouble in (Trouble.IN_DOUBT, Trouble.RATE_LIMIT):
+        return SettingError(f"Slack cannot be reached ({error.code}); check the network, any proxy, and SLACK_API_URL")
+    return SettingError(f"Slack refuses {variable} ({error.code}); {mend}")
+
+
+def check_bot_token(chat: SlackChat) -> Identity:
+    try:
+        response = call(chat.client.auth_test)
+    except ChatError as error:
+        raise _explained(error, "SLACK_BOT_TOKEN", "copy the Bot User OAuth Token from the app's OAuth page") from error
+    header = next((str(value) for name, value in response.headers.items() if name.lower() == "x-oauth-scopes"), None)
+    identity = Identity(
+        str(response["team"]),
+        str(response["team_id"]),
+        None if header is None else frozenset(map(str.strip, header.split(","))),
+    )
+    if identity.missing_scopes:
+        raise SettingError(
+            f"SLACK_BOT_TOKEN lacks the scope {' and '.join(identity.missing_scopes)}; add it on the app's OAuth page, and reinstall the app"
+        )
+    return identity
+
+
+def check_app_token(chat: SlackChat, token: str) -> None:
+    """Asks for a socket's address without opening it, so that a running bot keeps its commands."""
+    try:
+        call(chat.client.apps_connections_open, app_token=token)
+    except ChatError as error:
+        raise _explained(
+            error, "SLACK_APP_TOKEN", "make an app-level token with connections:write, and turn on Socket Mode"
+        ) from error
+
+
+def check_channel(chat: SlackChat, channel: str, identity: Identity) -> bool:
+    """False if the scopes do not allow the question. Raises if the answer is no."""
+    try:
+        info = call(chat.client.conversations_info, channel=chat.channel_id(channel))["channel"]
+    except ChatError as error:
+        # Without groups:read, a private channel looks like none at all.
+        if error.trouble == Trouble.CHANNEL and "groups:read" in (identity.scopes or ()):
+            raise SettingError(
+                f"Slack knows no channel {channel}; correct it, or invite the bot if it is private"
+            ) from error
+        return False
+    if info.get("is_archived"):
+        raise SettingError(f"the channel {channel} is archived; choose another")
+    if not info.get("is_member") and "chat:write.public" not in (identity.scopes or ()):
+        raise SettingError(f"the bot is not in the channel {channel}; invite it there with /invite")
+    return True

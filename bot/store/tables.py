@@ -1,0 +1,146 @@
+"""The schema, and the plain classes that it is mapped to. Every row belongs to a cluster, by name."""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Any
+
+from sqlalchemy import Boolean, Column, Date, ForeignKey, Index, Integer, MetaData, Table, UniqueConstraint
+from sqlalchemy.orm import registry
+
+from bot.incidents.incident import Change, Facts, Incident, LogEntry, Outcome, Stage, Told
+from bot.incidents.mutes import Mute
+from bot.incidents.outbox import Kind, Message, Subject
+from bot.model.causes import Cause
+from bot.store.types import Code, Id, Json, Moment, Words
+
+# SQLite migrations rebuild tables, which needs every constraint to have a name.
+metadata = MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+    }
+)
+
+
+@dataclass(eq=False)
+class ClusterState:
+    """What the bot remembers of a cluster as a whole. Its row is also the lease."""
+
+    cluster: str
+    created_at: datetime
+    holder: str = ""
+    epoch: int = 0
+    lease_until: datetime | None = None
+    scanned: bool = False
+    digest_date: date | None = None
+    digested_until: datetime | None = None
+    blind_since: datetime | None = None
+    paused_until: datetime | None = None  # by Slack's Retry-After
+
+
+def _required(kind: Any, *names: str) -> list[Column[Any]]:
+    return [Column(name, kind, nullable=False) for name in names]
+
+
+def _optional(kind: Any, *names: str) -> list[Column[Any]]:
+    return [Column(name, kind) for name in names]
+
+
+def _keyed(kind: Any, *names: str) -> list[Column[Any]]:
+    return [Column(name, kind, primary_key=True) for name in names]
+
+
+def _numbered(name: str, *items: Any) -> Table:
+    """Buttons carry these IDs for years, so SQLite must not hand one out twice."""
+    return Table(name, metadata, *_keyed(Id, "id"), *_required(Words, "cluster"), *items, sqlite_autoincrement=True)
+
+
+def _of(name: str, table: str, **options: Any) -> Column[Any]:
+    return Column(name, Id, ForeignKey(f"{table}.id", ondelete="CASCADE"), **options)
+
+
+clusters = Table(
+    "clusters",
+    metadata,
+    *_keyed(Words, "cluster"),
+    *_required(Moment, "created_at"),
+    *_required(Words, "holder"),
+    *_required(Integer, "epoch"),
+    *_required(Boolean, "scanned"),
+    *_optional(Date, "digest_date"),
+    *_optional(Moment, "lease_until", "digested_until", "blind_since", "paused_until"),
+)
+replicas = Table("replicas", metadata, *_keyed(Words, "cluster", "holder"), *_required(Moment, "seen_at"))
+incidents = _numbered(
+    "incidents",
+    *_required(Words, "namespace", "kind", "name", "channel", "acknowledged_by"),
+    *_required(Code(Stage), "stage"),
+    *_optional(Code(Outcome), "outcome"),
+    *_required(Json(Facts), "facts"),
+    *_required(Json(Told), "told"),
+    *_required(Boolean, "announced"),
+    *_required(Moment, "since", "clock"),
+    *_optional(
+        Moment, "excused_at", "opened_at", "clear_since", "resolved_at", "refreshed_at", "reminded_at", "muted_until"
+    ),
+    Index(None, "cluster", "resolved_at"),
+    Index(None, "cluster", "namespace", "name"),
+)
+incident_log = _numbered(
+    "incident_log",
+    _of("incident_id", "incidents", nullable=False, index=True),
+    *_required(Moment, "at"),
+    *_required(Code(Change), "change"),
+    *_required(Code(Cause), "cause"),
+    *_required(Integer, "pods"),
+)
+reported_pods = Table(
+    "reported_pods",
+    metadata,
+    _of("incident_id", "incidents", primary_key=True),
+    *_keyed(Words, "cluster", "uid"),
+    *_required(Words, "name"),
+    Index(None, "cluster", "name"),
+)
+outbox = _numbered(
+    "outbox",
+    *_required(Words, "key", "channel", "marker", "channel_id", "ts"),
+    *_required(Code(Kind), "kind"),
+    *_required(Json(Subject), "subject"),
+    _of("parent_id", "outbox", index=True),
+    *_required(Integer, "wanted", "urgent", "delivered", "failures"),
+    *_required(Moment, "created_at"),
+    *_optional(Moment, "attempted_at", "delivered_at", "not_before", "joined_at"),
+    UniqueConstraint("cluster", "key"),
+    Index(None, "cluster", "created_at"),
+)
+outbox_incidents = Table(
+    "outbox_incidents",
+    metadata,
+    _of("message_id", "outbox", primary_key=True),
+    _of("incident_id", "incidents", primary_key=True, index=True),
+    *_keyed(Words, "cluster"),
+)
+mutes = _numbered(
+    "mutes", *_required(Words, "namespace", "kind", "name", "channel", "by", "reason"), *_required(Moment, "until")
+)
+disruptions = Table(
+    "disruptions",
+    metadata,
+    *_keyed(Words, "cluster", "namespace", "name", "uid"),
+    *_required(Words, "reason", "node", "owner_kind", "owner_name", "preemptor_namespace", "preemptor_name"),
+    *_required(Moment, "at"),
+    Index(None, "cluster", "at"),
+)
+
+_mappers = registry(metadata=metadata)
+for _plain, _table in (
+    (ClusterState, clusters),
+    (Incident, incidents),
+    (LogEntry, incident_log),
+    (Message, outbox),
+    (Mute, mutes),
+):
+    _mappers.map_imperatively(_plain, _table)

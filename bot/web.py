@@ -1,0 +1,44 @@
+"""The HTTP side: probes, metrics and, in HTTP mode, Slack's requests."""
+
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
+from waitress.server import create_server
+
+from bot.config import Address
+from bot.model.errors import SettingError
+
+MOST_BODY_BYTES = 1 << 20
+
+
+def probe(failures: Callable[[], list[str]]) -> WSGIApplication:
+    def app(_: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
+        found = failures()
+        start("503 Service Unavailable" if found else "200 OK", [("Content-Type", "text/plain")])
+        return [("\n".join(found) or "ok").encode() + b"\n"]
+
+    return app
+
+
+def listen(address: Address, routes: Mapping[str, WSGIApplication]) -> None:
+    def app(environ: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
+        if route := routes.get(environ["PATH_INFO"]):
+            return route(environ, start)
+        start("404 Not Found", [("Content-Type", "text/plain")])
+        return [b"not found\n"]
+
+    try:
+        server = create_server(
+            app,
+            host=address.host,
+            port=address.port,
+            threads=8,
+            ident="why-pending",
+            max_request_body_size=MOST_BODY_BYTES,
+        )
+    except (OSError, ValueError) as error:
+        raise SettingError(
+            f"WHY_PENDING_LISTEN is wrong: cannot listen on {address.host}:{address.port} ({error}); choose another address"
+        ) from error
+    threading.Thread(target=server.run, name="http", daemon=True).start()
