@@ -123,7 +123,7 @@ class Bot:
         return 0 if snapshot.trusted else (wall_clock() - (snapshot.stale_since or self._started)).total_seconds()
 
     def _check_cluster(self) -> None:
-        """A refusal is a wrong setting. An API server that does not answer is an outage, which the bot is there to ride out."""
+        """A refusal is a wrong setting. No answer is an outage, which the bot must ride out and report."""
         pods = KINDS["Pod"]
         try:
             self._mirror.api.server_version()

@@ -222,11 +222,13 @@ class Settings(BaseSettings):
     def require_slack(self) -> None:
         if not self.slack_bot_token:
             raise SettingError(
-                "SLACK_BOT_TOKEN is not set; copy it from your Slack app's OAuth page, or try serve --dry-run, which needs no Slack"
+                "SLACK_BOT_TOKEN is not set; copy it from your Slack app's OAuth page, or try serve --dry-run, "
+                "which needs no Slack"
             )
         if not self.slack_app_token and not self.slack_signing_secret:
             raise SettingError(
-                "SLACK_APP_TOKEN is not set; make an app-level token with connections:write, or set SLACK_SIGNING_SECRET for HTTP mode"
+                "SLACK_APP_TOKEN is not set; make an app-level token with connections:write, "
+                "or set SLACK_SIGNING_SECRET for HTTP mode"
             )
         if not self.channel:
             raise SettingError(f"{PREFIX}CHANNEL is not set; give the channel for alerts, by ID (C0123ABCD) or #name")
@@ -282,7 +284,8 @@ def _read_file(path: str) -> dict[str, Any]:
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         raise SettingError(
-            f"{path} is not valid YAML: {getattr(error, 'problem', 'it is not text')}{f' (line {mark.line + 1})' if mark else ''}"
+            f"{path} is not valid YAML: "
+            f"{getattr(error, 'problem', 'it is not text')}{f' (line {mark.line + 1})' if mark else ''}"
         ) from None
     if not isinstance(found, dict):
         raise SettingError(f"{path} must hold settings by name, like `stuck_after: 5m`")

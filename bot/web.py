@@ -39,6 +39,7 @@ def listen(address: Address, routes: Mapping[str, WSGIApplication]) -> None:
         )
     except (OSError, ValueError) as error:
         raise SettingError(
-            f"WHY_PENDING_LISTEN is wrong: cannot listen on {address.host}:{address.port} ({error}); choose another address"
+            f"WHY_PENDING_LISTEN is wrong: cannot listen on {address.host}:{address.port} ({error}); "
+            "choose another address"
         ) from error
     threading.Thread(target=server.run, name="http", daemon=True).start()

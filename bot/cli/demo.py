@@ -53,7 +53,8 @@ def play(*, interactive: bool) -> None:
         stage = Stage(folder)
         with closing(stage.database):
             print(
-                "A recorded cluster, with this terminal standing in for Slack. Some pods have been Pending for 6 minutes.\n"
+                "A recorded cluster, with this terminal standing in for Slack. "
+                "Some pods have been Pending for 6 minutes.\n"
             )
             stage.after(0)
             stage.after(6)

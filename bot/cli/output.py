@@ -39,7 +39,7 @@ def print_page(page: Page, reader: Reader) -> None:
     if console.is_terminal:
         console.print(rendered)
     else:
-        print(rendered.plain)
+        print(rendered.plain, flush=True)
 
 
 def note_caveats(snapshot: Snapshot, reader: Reader) -> None:

@@ -141,6 +141,8 @@ def parse(text: str) -> Request:
     if first in _TERMINAL_ONLY:
         raise UsageError(f"{first} runs in a terminal. For a namespace or workload of that name, ask: explain {first}")
     word, rest = (first, words[1:]) if first in USAGE else ("explain", words)
+    if word == "mute":
+        return _mute(rest)
     given = _options(word, rest)
     match word:
         case "capacity":
@@ -167,8 +169,6 @@ def parse(text: str) -> Request:
             return Disruptions(given.namespace, parsed(parse_duration, given.since))
         case "digest":
             return Digest()
-        case "mute":
-            return _mute(given.words, given.namespace)
     if len(given.words) > 2:
         raise UsageError(f"That is more than one target. Usage: {word} {USAGE[word][0]}")
     target = "/".join(given.words)  # `deploy web` and `shop web`, as with kubectl
@@ -187,12 +187,15 @@ def _or_all(text: str, namespace: str) -> Target:
     return Target("" if text.lower() == "all" else text, namespace)
 
 
-def _mute(words: list[str], namespace: str) -> ListMutes | Mute:
-    if not words:
+def _mute(rest: list[str]) -> ListMutes | Mute:
+    if not rest:
         return ListMutes()
-    if len(words) == 1:
+    # The duration ends the options: all that follows is the reason, dashes and all.
+    end = next((i for i, word in enumerate(rest) if i and re.fullmatch(r"(?:[\d.]+[wdhms])+", word.lower())), 1)
+    given = _options("mute", rest[:end])
+    if end == len(rest) or len(given.words) > 2 or not (given.words or given.namespace):
         raise UsageError("Say what to mute and for how long, like: mute shop/checkout 2h waiting for nodes")
-    duration = parsed(parse_duration, words[1])
+    duration = parsed(parse_duration, rest[end])
     if not duration:
         raise UsageError("A mute must last some time, like 30m or 2h.")
-    return Mute(_or_all(words[0], namespace), duration, " ".join(words[2:])[:200])
+    return Mute(_or_all("/".join(given.words), given.namespace), duration, " ".join(rest[end + 1 :])[:200])

@@ -94,7 +94,10 @@ def refusals(needs: Needs, namespace: str, snapshot: Snapshot) -> Iterator[str]:
         own = container.resources
         for name, limit in own.limits.items():
             if exact(own.requests.get(name, 0)) > exact(limit):
-                yield f"container {container.name} is invalid: its {name} request of {own.requests[name]} is above its limit of {limit}"
+                yield (
+                    f"container {container.name} is invalid: its {name} request of {own.requests[name]} is above "
+                    f"its limit of {limit}"
+                )
         for rule in _limits(snapshot, namespace, "Container"):
             yield from _outside(rule, own.requests, own.limits)
     for rule in _limits(snapshot, namespace, "Pod"):
@@ -157,7 +160,10 @@ class Ledger:
                 (quota.namespace, quota.name, line), 0
             )
             if amount and used + amount > parse(resource, quota.spec.hard[line]):
-                figures = f"requested: {line}={spell(resource, amount)}, used: {line}={spell(resource, max(0, used))}, limited: {line}={quota.spec.hard[line]}"
+                figures = (
+                    f"requested: {line}={spell(resource, amount)}, used: {line}={spell(resource, max(0, used))}, "
+                    f"limited: {line}={quota.spec.hard[line]}"
+                )
                 return f"exceeded quota: {quota.name}, {figures}"
         return None
 

@@ -73,7 +73,8 @@ def despite_room(case: Case, heard: Hearsay, replay: Replay) -> Finding:
         note = say("By the rules that can be replayed, it fits on {names}.", names=names)
     else:
         note = say(
-            "A replay finds room on {names} now: either that message is out of date, or a scheduler plugin or extender refuses the pod.",
+            "A replay finds room on {names} now: either that message is out of date, "
+            "or a scheduler plugin or extender refuses the pod.",
             names=names,
         )
     return replace(found, evidence=(*found.evidence, note))

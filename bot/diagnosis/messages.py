@@ -20,33 +20,56 @@ _WORDINGS = tuple(
     (re.compile(pattern, re.I), cause)
     for pattern, cause in (
         (r"scheduling gates?|SchedulingGated", Cause.GATED),
-        (r"pod ?group|pgName|minMember|minAvailable|sibling pods|\bgang\b|rejection in PostFilter|coscheduling", Cause.GANG),
+        (
+            r"pod ?group|pgName|minMember|minAvailable|sibling pods|\bgang\b|rejection in PostFilter|coscheduling",
+            Cause.GANG,
+        ),
         (r"no nodes available to schedule|no nodes? (?:registered|found)", Cause.NO_NODES),
         (r"volume node affinity|PersistentVolume's node affinity|volume ?zone|VolumeNodeAffinity", Cause.VOLUME_ZONE),
         (r"max ?volume ?count|NodeVolumeLimits", Cause.VOLUME_LIMIT),
         (r"resource ?claim|allocate all claims|DynamicResources|device ?class|resource driver", Cause.DEVICE_CLAIM),
-        (r"persistent ?volume|\bpvcs?\b|VolumeBinding|VolumeRestrictions|ReadWriteOncePod|free storage|available disk|DiskConflict|storage ?class|binding volumes", Cause.PVC),
+        (
+            r"persistent ?volume|\bpvcs?\b|VolumeBinding|VolumeRestrictions|ReadWriteOncePod|free storage|"
+            r"available disk|DiskConflict|storage ?class|binding volumes",
+            Cause.PVC,
+        ),
         (r"topology ?spread", Cause.TOPOLOGY_SPREAD),
         (r"anti-?affinity", Cause.POD_ANTI_AFFINITY),
         (r"pod affinity|PodAffinity", Cause.POD_AFFINITY),
-        (r"node ?affinity|node ?selector|requested (?:node |host)name|prefilter result|HostName|affinity terms conflict|required features", Cause.NODE_AFFINITY),
+        (
+            r"node ?affinity|node ?selector|requested (?:node |host)name|prefilter result|HostName|"
+            r"affinity terms conflict|required features",
+            Cause.NODE_AFFINITY,
+        ),
         (r"free ports|HostPorts|NodePorts", Cause.HOST_PORT),
         (r"too many pods|pod number exceeded|max(?:imum)? (?:number of )?pods", Cause.POD_LIMIT),
         (r"were unschedulable|NodeUnschedulable", Cause.CORDONED),
-        (r"were not ready|NodeNotReady|unavailable network|NetworkUnavailable|unknown conditions", Cause.NODE_NOT_READY),
+        (
+            r"were not ready|NodeNotReady|unavailable network|NetworkUnavailable|unknown conditions",
+            Cause.NODE_NOT_READY,
+        ),
         (r"(?:memory|disk|pid) ?pressure|out ?of ?disk", Cause.NODE_PRESSURE),
         (r"taint", Cause.TAINT),
-        (r"\bqueue\b.*(?:quota|capacity|overused|insufficient|limit)|(?:quota|overused).*\bqueue\b|is queued|over ?quota", Cause.GANG),
-        (r"running \S+ plugin|plugin \S+ failed|AssumePod|binding rejected|internal error|Operation cannot be fulfilled|^error\b|extender", Cause.SCHEDULER_ERROR),
+        (
+            r"\bqueue\b.*(?:quota|capacity|overused|insufficient|limit)|(?:quota|overused).*\bqueue\b|is queued|"
+            r"over ?quota",
+            Cause.GANG,
+        ),
+        (
+            r"running \S+ plugin|plugin \S+ failed|AssumePod|binding rejected|internal error|"
+            r"Operation cannot be fulfilled|^error\b|extender",
+            Cause.SCHEDULER_ERROR,
+        ),
     )
-)  # fmt: skip
+)
 _TAINT = re.compile(r"taint \{([^:}\s]+)")
 _SHORTAGE = re.compile(r"(?<!quota )\b[Ii]nsufficient ([\w./-]*\w)|enough resources: ([\w./-]*\w)")
 _HEAD = re.compile(
     r"\d+/\d+ nodes are (?:un)?available[:,]? ?|following predicates:+ ?|nodes are unavailable: |were found: "
 )
 _TAIL = re.compile(
-    r"[.,]?\s*(?:(?:no new claims to deallocate|still not schedulable|deallocation of ResourceClaim completed),?|preemption: )"
+    r"[.,]?\s*(?:(?:no new claims to deallocate|still not schedulable|deallocation of ResourceClaim completed),?|"
+    r"preemption: )"
 )
 _NEXT = re.compile(r"[,.]\s+(?=\d{1,9} )|(?<=\d\)), ")
 _COUNTED = re.compile(r"(\d{1,9}) (.*)|(.*) \((\d{1,9})\)", re.S)

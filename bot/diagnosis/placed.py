@@ -15,36 +15,106 @@ from bot.model.wording import Code, Fact, Phrase, say
 # For each cause: words in the message, what they mean, what to do, and who does it. The last row fits any message.
 _READINGS: dict[Cause, tuple[tuple[str, str, str, Actor], ...]] = {
     Cause.IMAGE_PULL: (
-        (r"toomanyrequests|rate limit|\b429\b", "the registry's rate limit is reached", "pull with credentials, or through a mirror", "platform"),
+        (
+            r"toomanyrequests|rate limit|\b429\b",
+            "the registry's rate limit is reached",
+            "pull with credentials, or through a mirror",
+            "platform",
+        ),
         (r"InvalidImageName|invalid reference", "its name is not valid", "correct the image's name", "team"),
-        (r"NeverPull|policy of Never", "it is not on the node, and the pull policy is Never", "change imagePullPolicy, or load the image onto the node", "team"),
-        (r"no match for platform|no matching manifest", "it is not built for this node's platform", "build it for that platform, or select other nodes", "team"),
-        (r"unauthorized|denied|forbidden|authentication required|no basic auth|\b40[13]\b", "the registry refuses access, or has no such repository", "check the image's name and the pod's imagePullSecrets", "team"),
-        (r"not ?found|manifest unknown", "the registry does not have it", "correct the name or tag, or push the image", "team"),
-        (r"no such host|timeout|connection refused|x509|unreachable", "the node cannot reach the registry", "check the registry's address, and the node's DNS, network and certificates", "platform"),
+        (
+            r"NeverPull|policy of Never",
+            "it is not on the node, and the pull policy is Never",
+            "change imagePullPolicy, or load the image onto the node",
+            "team",
+        ),
+        (
+            r"no match for platform|no matching manifest",
+            "it is not built for this node's platform",
+            "build it for that platform, or select other nodes",
+            "team",
+        ),
+        (
+            r"unauthorized|denied|forbidden|authentication required|no basic auth|\b40[13]\b",
+            "the registry refuses access, or has no such repository",
+            "check the image's name and the pod's imagePullSecrets",
+            "team",
+        ),
+        (
+            r"not ?found|manifest unknown",
+            "the registry does not have it",
+            "correct the name or tag, or push the image",
+            "team",
+        ),
+        (
+            r"no such host|timeout|connection refused|x509|unreachable",
+            "the node cannot reach the registry",
+            "check the registry's address, and the node's DNS, network and certificates",
+            "platform",
+        ),
         ("", "", "check the image's name and tag, and the pod's imagePullSecrets", "team"),
     ),
     Cause.CONTAINER_CONFIG: (
         (r"couldn't find key", "a key that it reads is missing", "add the key, or correct the reference to it", "team"),
-        (r"secrets? \S+ not found", "a Secret that it reads does not exist", "create the Secret, or correct its name", "team"),
-        (r"configmaps? \S+ not found", "a ConfigMap that it reads does not exist", "create the ConfigMap, or correct its name", "team"),
-        (r"runAsNonRoot", "it must not run as root, and the image does not say otherwise", "set a numeric runAsUser", "team"),
+        (
+            r"secrets? \S+ not found",
+            "a Secret that it reads does not exist",
+            "create the Secret, or correct its name",
+            "team",
+        ),
+        (
+            r"configmaps? \S+ not found",
+            "a ConfigMap that it reads does not exist",
+            "create the ConfigMap, or correct its name",
+            "team",
+        ),
+        (
+            r"runAsNonRoot",
+            "it must not run as root, and the image does not say otherwise",
+            "set a numeric runAsUser",
+            "team",
+        ),
         ("", "", "", "team"),
     ),
     Cause.VOLUME_MOUNT: (
-        (r"Multi-Attach", "it is still attached to another node", "stop the pod that holds it; a Deployment with such a volume needs the Recreate strategy", "team"),
+        (
+            r"Multi-Attach",
+            "it is still attached to another node",
+            "stop the pod that holds it; a Deployment with such a volume needs the Recreate strategy",
+            "team",
+        ),
         (r"secrets? \S+ not found", "its Secret does not exist", "create the Secret, or correct its name", "team"),
-        (r"configmaps? \S+ not found", "its ConfigMap does not exist", "create the ConfigMap, or correct its name", "team"),
+        (
+            r"configmaps? \S+ not found",
+            "its ConfigMap does not exist",
+            "create the ConfigMap, or correct its name",
+            "team",
+        ),
         (r"no space left", "the node's disk is full", "free disk space on the node", "platform"),
-        (r"registered CSI drivers", "its storage driver is not running on the node", "repair the CSI driver's node pod", "platform"),
+        (
+            r"registered CSI drivers",
+            "its storage driver is not running on the node",
+            "repair the CSI driver's node pod",
+            "platform",
+        ),
         ("", "", "", "platform"),
     ),
     Cause.SANDBOX: (
-        (r"assign an IP|no IP addresses|no available IP|range is full|exhausted", "the node has run out of pod IP addresses", "free or add addresses in the pod network", "platform"),
-        (r"network ?(?:plugin)? ?(?:is )?not ?ready|cni (?:plugin|config) ", "the node's network plugin is not ready", "repair the network plugin's pod on the node", "platform"),
+        (
+            r"assign an IP|no IP addresses|no available IP|range is full|exhausted",
+            "the node has run out of pod IP addresses",
+            "free or add addresses in the pod network",
+            "platform",
+        ),
+        (
+            r"network ?(?:plugin)? ?(?:is )?not ?ready|cni (?:plugin|config) ",
+            "the node's network plugin is not ready",
+            "repair the network plugin's pod on the node",
+            "platform",
+        ),
         ("", "", "", "platform"),
     ),
-}  # fmt: skip
+}
 
 
 def diagnose_placed(case: Case, symptom: Symptom) -> Finding:

@@ -54,15 +54,45 @@ _EXCEEDED = re.compile(r"exceeded quota: ([^\s,]+), requested: (\S+), used: (\S+
 _UNSPECIFIED = re.compile(r"failed quota: ([^\s:]+): must specify (.+)", re.S)
 # Words in the message, who refused, what to do, and who does it.
 _REFUSERS: tuple[tuple[str, str, str, Actor], ...] = (
-    (r"failed calling webhook", "an admission webhook does not answer", "repair the webhook, or its service", "platform"),
-    (r"admission webhook|AdmissionPolicy", "an admission policy denies them", "change the pod to meet the policy", "team"),
-    (r"PodSecurity|pod security|security context constraint", "they break the namespace's pod security rules", "change the pod's securityContext as the message says", "team"),
-    (r"service ?account .*not found", "their service account does not exist", "create the service account, or correct its name", "team"),
-    (r"usage per (?:Container|Pod)|limit to request ratio", "they are outside the namespace's LimitRange", "bring requests and limits within it", "team"),
-    (r"no PriorityClass|RuntimeClass .*not found", "a class that they name does not exist", "correct the class's name, or create it", "team"),
+    (
+        r"failed calling webhook",
+        "an admission webhook does not answer",
+        "repair the webhook, or its service",
+        "platform",
+    ),
+    (
+        r"admission webhook|AdmissionPolicy",
+        "an admission policy denies them",
+        "change the pod to meet the policy",
+        "team",
+    ),
+    (
+        r"PodSecurity|pod security|security context constraint",
+        "they break the namespace's pod security rules",
+        "change the pod's securityContext as the message says",
+        "team",
+    ),
+    (
+        r"service ?account .*not found",
+        "their service account does not exist",
+        "create the service account, or correct its name",
+        "team",
+    ),
+    (
+        r"usage per (?:Container|Pod)|limit to request ratio",
+        "they are outside the namespace's LimitRange",
+        "bring requests and limits within it",
+        "team",
+    ),
+    (
+        r"no PriorityClass|RuntimeClass .*not found",
+        "a class that they name does not exist",
+        "correct the class's name, or create it",
+        "team",
+    ),
     (r"is invalid", "their spec is not valid", "correct the field that the message names", "team"),
     (r"forbidden|denied", "the API server forbids them", "", "team"),
-)  # fmt: skip
+)
 
 
 def diagnose_refusal(message: str) -> Finding:

@@ -30,7 +30,8 @@ def connect(app: App, token: str, replica_count: Callable[[], int]) -> Callable[
             return
         if hello.get("num_connections", 1) > replicas + overlap:
             log.warning(
-                "this Slack app has more connections than this bot has replicas; copies that share an app take each other's commands, so give each cluster its own",
+                "this Slack app has more connections than this bot has replicas; "
+                "copies that share an app take each other's commands, so give each cluster its own",
                 extra={"connections": hello["num_connections"], "replicas": replicas},
             )
 

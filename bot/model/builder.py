@@ -32,7 +32,7 @@ class Builder:
         self._by_node: Groups[str, Pod, None] = Groups()
         self._members: Groups[Shape, Pod, None] = Groups()
         self._tagged: Groups[Tag, Shape, None] = Groups()
-        self._events: Groups[Subject, tuple[str, str], Event] = Groups()
+        self._events: Groups[Subject, tuple[str, ...], Event] = Groups()
         self._disruptions: Groups[str, Key, Disruption] = Groups()
         self._totals_by_node: dict[str, Totals] = {}
         self._shed_at = MOST_EVENT_SUBJECTS
@@ -69,7 +69,7 @@ class Builder:
 
     def holds(self, item: Item) -> bool:
         """False for an event that was not worth keeping, as most are not."""
-        return not isinstance(item, Event) or self._events.get(item.subject, (item.reason, item.source)) == item
+        return not isinstance(item, Event) or self._events.get(item.subject, item.slot) == item
 
     def keep_only(self, kind: str, namespace: str, keys: set[Key]) -> None:
         """End a complete listing of a kind (in one namespace, or all): whatever it lacked is gone."""
@@ -205,7 +205,7 @@ class Builder:
             pod = self._pods.get(namespace, name)
             if pod and not pod.pending and event.uid in ("", pod.uid):
                 return
-        slot = (event.reason, event.source)
+        slot = event.slot
         old = self._events.get(event.subject, slot)
         if old and (old == event or old.last > event.last):
             return
@@ -218,7 +218,7 @@ class Builder:
         self._snapshot = None
 
     def _drop_event(self, event: Event) -> None:
-        slot = (event.reason, event.source)
+        slot = event.slot
         old = self._events.get(event.subject, slot)
         if old and old.name == event.name:
             self._events.drop(event.subject, slot)

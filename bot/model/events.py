@@ -21,6 +21,11 @@ class Event(Struct, frozen=True, gc=False):
     last: datetime
     related: tuple[str, str] | None = None  # namespace and name
 
+    @property
+    def slot(self) -> tuple[str, str, str]:
+        """A newer event replaces an older one in its slot. The kubelet's `Failed` stands for several things."""
+        return self.reason, self.source, self.message[:10] if self.reason == "Failed" else ""
+
 
 PREEMPTED = "PreemptionByScheduler"
 _VERBS = {

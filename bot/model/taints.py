@@ -23,7 +23,7 @@ _DOWN = (
     "node.cloudprovider.kubernetes.io/shutdown",
 )
 _PASSING = (
-    "node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "bycluster", "ofclusterautoscaler", "cluster-autoscaler",
+    "node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "clusterautoscaler", "cluster-autoscaler",
     "karpenter.sh/", "not-ready", "notready", "startup", "uninitialized", "unregistered", "termination",
     "readiness.k8s.io/", "node.cluster.x-k8s.io/",
 )  # fmt: skip

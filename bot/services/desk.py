@@ -72,7 +72,8 @@ class Desk:
             log.warning("a command needed the database", extra={"reason": str(error)})
             return Reply(
                 help_view.plain_answer(
-                    "The database cannot be reached, so nothing was read or changed. Questions about the cluster still work."
+                    "The database cannot be reached, so nothing was read or changed. "
+                    "Questions about the cluster still work."
                 ),
                 asker.reader,
             )

@@ -39,7 +39,8 @@ def check_bot_token(chat: SlackChat) -> Identity:
     )
     if identity.missing_scopes:
         raise SettingError(
-            f"SLACK_BOT_TOKEN lacks the scope {' and '.join(identity.missing_scopes)}; add it on the app's OAuth page, and reinstall the app"
+            f"SLACK_BOT_TOKEN lacks the scope {' and '.join(identity.missing_scopes)}; "
+            "add it on the app's OAuth page, and reinstall the app"
         )
     return identity
 

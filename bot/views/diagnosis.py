@@ -94,7 +94,8 @@ def caveats(snapshot: Snapshot, reader: Reader) -> list[Part]:
     if snapshot.only_namespaces:
         notes.append(
             say(
-                "Nodes, volumes and other namespaces are not in view, so causes come from the cluster's messages, and no fix is verified."
+                "Nodes, volumes and other namespaces are not in view, so causes come from the cluster's messages, "
+                "and no fix is verified."
             )
         )
     if skipped := [each for each in snapshot.skipped if reader.audience.sees(each.namespace)]:

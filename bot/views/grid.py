@@ -31,11 +31,12 @@ def table_lines(table: Table, reader: Reader) -> list[str]:
 
 
 def chart_as_table(chart: Chart) -> Table:
-    """One bar for each period, named for the series that fills most of it."""
+    """One bar for each period from the first that has any, named for the series that fills most of it."""
     periods = [dict(zip(chart.series, values, strict=True)) for values in zip(*chart.series.values(), strict=True)]
     tallest = max(1, *(sum(each.values()) for each in periods))
     rows: list[list[Fact]] = []
     for label, each in zip(chart.categories, periods, strict=True):
         total = sum(each.values())
-        rows.append([label, bar(total / tallest), total, max(each, key=each.__getitem__) if total else ""])
+        if total or rows:
+            rows.append([label, bar(total / tallest), total, max(each, key=each.__getitem__) if total else ""])
     return Table((), rows, frozenset({2}))

@@ -17,7 +17,8 @@ def usage(commands: Mapping[str, tuple[str, str]], reader: Reader) -> Page:
         for word, (options, meaning) in commands.items()
     )
     note = say(
-        "A target is a namespace, a workload, a pod, {pair} or {typed}. For one that is named like a command, put {word} first.",
+        "A target is a namespace, a workload, a pod, {pair} or {typed}. For one that is named like a command, "
+        "put {word} first.",
         pair=Code("shop/checkout"),
         typed=Code("deploy/checkout"),
         word=Code("explain"),

@@ -20,7 +20,8 @@ _LIST_OPENING = re.compile(
 _KIND = re.compile(rb'"kind"\s*:\s*"(\w*)List"')
 # What may stand between appended documents: chatter, a byte-order mark, or the logs of `cluster-info dump`.
 _BETWEEN = re.compile(
-    rb"(?ms)^==== START logs .*?^==== END logs [^\n]*|^\xef\xbb\xbf|^(?:Warning:|No resources found|[IWE]\d{4} \d\d:)[^\n]*"
+    rb"(?ms)^==== START logs .*?^==== END logs [^\n]*|^\xef\xbb\xbf|^(?:Warning:|"
+    rb"No resources found|[IWE]\d{4} \d\d:)[^\n]*"
 )
 _TRIES = 8
 

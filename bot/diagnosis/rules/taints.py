@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from bot.diagnosis.blocker import Blocker, Distance, Remedy, Risk, Scene, edit, nodes_that
 from bot.diagnosis.case import Case
 from bot.diagnosis.changes import Trial
+from bot.diagnosis.rules.node_affinity import wanted_nodes
 from bot.diagnosis.view import NodeSet, View, union
 from bot.model.causes import Cause
 from bot.model.findings import Actor
@@ -154,8 +155,13 @@ class Tainted(Blocker):
 
     def remedies(self, case: Case, trial: Trial, at: int) -> Iterator[Remedy]:
         taint = self.taint
-        if taint.passing or not taint.key:
+        # Where the pod has nodes of its own, going onto these would be trespass.
+        trespass = wanted_nodes(trial.pod.spec, trial.view) & ~union(untolerated(trial.pod, trial.view).values())
+        device = taint.key in trial.view.nodes[at].allocatable
+        if taint.passing or not taint.key or (trespass and device and taint.key not in trial.pod.requests):
             return
+        for resource, amount in trial.pod.requests.items():
+            trespass &= ~trial.view.smaller_than(resource, amount)
         toleration = Toleration(taint.key, "Equal" if taint.value else "Exists", taint.value, taint.effect)
         cost = (
             say("It would share a machine with the control plane.")
@@ -166,6 +172,6 @@ class Tainted(Blocker):
             "tolerate",
             say("tolerate {taint}", taint=Code(str(taint))),
             lambda spec: replace(spec, tolerations=(*spec.tolerations, toleration)),
-            Risk.TOLERATE,
+            Risk.OTHER_POOL if trespass else Risk.TOLERATE,
             cost,
         )

@@ -1,0 +1,182 @@
+import csv
+import io
+import json
+import subprocess
+import sys
+
+import pytest
+
+from bot.cli import reports
+from tests.support.objects import as_list, event, node, pod, replica, stamp
+from tests.support.process import COMMAND, environment
+
+CLUSTER = [
+    node("w1"),
+    replica("web", 1, on="w1"),
+    replica("api", 1, "6"),
+    replica("api", 2, "6"),
+    pod("job", memory="99Gi", namespace="ops"),
+]
+
+
+@pytest.mark.parametrize(
+    ("target", "names"),
+    [
+        ([], ["job", "api-v1-1", "api-v1-2"]),
+        (["shop"], ["api-v1-1", "api-v1-2"]),
+        (["-n", "ops"], ["job"]),
+        (["api"], ["api-v1-1", "api-v1-2"]),
+        (["deploy/api"], ["api-v1-1", "api-v1-2"]),
+        (["deployment.apps/api", "-n", "shop"], ["api-v1-1", "api-v1-2"]),
+        (["shop/api-v1-2"], ["api-v1-2"]),
+        (["pod/job"], ["job"]),
+        (["web"], []),
+    ],
+)
+def test_targets(cli, target, names):
+    ran = cli("explain", *target, "-f", CLUSTER, "-o", "json")
+    assert (ran.code, [each["name"] for each in ran.json["pods"]]) == (int(bool(names)), names)
+
+
+def test_a_target_that_is_not_stuck_or_not_there(cli):
+    assert "shop/web (Deployment) is not stuck: 1 of 1 ready" in cli("explain", "web", "-f", CLUSTER).out
+    assert "it is Running on w1" in cli("explain", "web-v1-1", "-f", CLUSTER).out
+    ran = cli("explain", "apii", "-f", CLUSTER)
+    assert (ran.code, ran.err) == (2, "ERR No namespace, workload or pod is named apii. Did you mean shop/api?\n")
+
+
+def test_the_json_that_scripts_read(cli):
+    document = cli(
+        "explain",
+        "-f",
+        [node("w1"), pod("api", "6", said="0/1 nodes are available: 1 Insufficient cpu.")],
+        "-o",
+        "json",
+    ).json
+    [found] = document["pods"]
+    assert (document["schema"], document["cluster"], document["uncreated"]) == (1, "default", [])
+    assert {
+        name: found[name]
+        for name in ("namespace", "workload", "cause", "causes", "scheduler", "replay", "autoscaler", "unchecked")
+    } == {
+        "namespace": "shop",
+        "workload": "Pod/api",
+        "cause": "cpu",
+        "causes": ["cpu"],
+        "scheduler": {"message": "0/1 nodes are available: 1 Insufficient cpu.", "counts": {"cpu": 1}},
+        "replay": {"nodes": 1, "fits": 0, "counts": {"cpu": 1}},
+        "autoscaler": None,
+        "unchecked": [],
+    }
+    operation = {"op": "replace", "path": "/spec/containers/0/resources/requests/cpu", "value": "4"}
+    assert found["fixes"][0]["changes"] == [
+        {"action": "patch", "kind": "Pod", "namespace": "shop", "name": "api", "patch": [operation]}
+    ]
+
+
+def test_worst_first(cli):
+    pods = [
+        replica("half", 1, on="w1"),
+        replica("half", 2, "9"),
+        replica("young", 1, "9", meta={"creationTimestamp": stamp(minutes=5)}),
+        replica("old", 1, "9"),
+    ]
+    assert [each["workload"] for each in cli("explain", "-f", [node("w1"), *pods], "-o", "json").json["pods"]] == [
+        "Deployment/old",
+        "Deployment/young",
+        "Deployment/half",
+    ]
+
+
+def test_check(cli):
+    pods = [
+        pod("z"),
+        pod("fine", on="w1"),
+        pod("a", namespace="ops"),
+        pod("new", meta={"creationTimestamp": stamp(minutes=9)}),
+    ]
+    message = "0/1 nodes are available: 1 node(s) had untolerated taint(s)."
+    events = [event(pods[0], "FailedScheduling", message)]
+    ran = cli("check", pods, events, "-v", "--older-than", "5m")
+    assert (ran.code, ran.out, ran.err) == (
+        1,
+        f"PENDING shop/z taint\n  {message}\nPENDING ops/a no event\nALERT 2 pending\n",
+        "",
+    )
+    assert cli("check", pods).err.startswith("NOTE ")
+    ran = cli("check", pods[1:2])
+    assert (ran.code, ran.out, ran.err) == (0, "OK 1 pods scheduled\n", "")
+    assert cli("check", events).code == 2
+
+
+def test_cluster_text_stays_text(cli):
+    hostile = [node("=cmd|x\x1b[2J"), pod("api", "6", said="\x1b]0;owned\x07 [bold]x[/]\x9b")]
+    for form in ("text", "json", "csv"):
+        for command in ("explain", "nodes", "capacity"):
+            assert not {"\x1b", "\x07", "\x9b"} & set(cli(command, "-f", hostile, "-o", form).out)
+    assert "[bold]x[/]" in cli("explain", "-d", "-f", hostile).out
+    assert list(csv.reader(io.StringIO(cli("nodes", "-f", hostile, "-o", "csv").out)))[1][0].startswith("'=cmd")
+    assert (
+        "kubectl uncordon 'a; rm -rf x'"
+        in cli("explain", "-f", [node("a; rm -rf x", unschedulable=True), pod("api")]).out
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ([], "no command"),
+        (["explain", "--nope"], "--nope"),
+        (["explain", "-f", "absent.json"], "absent.json: No such file"),
+        (["explain"], "no kubeconfig"),
+        (["explain", "-f", [node("w1")]], "needs pods"),
+        (["capacity", "-f", [pod("p")]], "needs nodes"),
+        (["capacity", "-l", "a b", "-f", CLUSTER], "not a label selector"),
+        (["capacity", "-n", "shpo", "-f", CLUSTER], "Did you mean shop"),
+        (["serve"], "SLACK_BOT_TOKEN is not set"),
+    ],
+)
+def test_failures_exit_2_with_one_line(cli, arguments, cause):
+    ran = cli(*arguments)
+    assert (ran.code, ran.err[:4], ran.err.count("\n")) == (2, "ERR ", 1)
+    assert cause in ran.err
+
+
+def test_a_crash_is_not_taken_for_a_stuck_pod(cli, monkeypatch):
+    monkeypatch.setattr(reports, "Survey", None)
+    assert cli("explain", "-f", CLUSTER).code == 2
+
+
+def test_reading_a_file_imports_no_server_library():
+    script = "import sys; from bot.cli.main import run; run(['explain', '-f', '-']); print(*sys.modules)"
+    done = subprocess.run(
+        [sys.executable, "-c", script],
+        input=json.dumps(as_list(CLUSTER)),
+        capture_output=True,
+        text=True,
+        env=environment(),
+        check=True,
+    )
+    assert "shop/api" in done.stdout
+    assert not {"kubernetes", "sqlalchemy", "slack_bolt"} & set(done.stdout.split())
+
+
+def test_the_demo_plays_a_tour(tmp_path):
+    done = subprocess.run(
+        [*COMMAND, "demo"],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        env=environment(),
+        cwd=tmp_path,
+        check=True,
+    )
+    for expected in (
+        "This rollout raised memory from 2Gi to 8Gi",
+        "Resolved: shop/mailer",
+        "digest",
+        "Free for an ordinary pod",
+        "Did you mean shop/checkout?",
+    ):
+        assert expected in done.stdout
+    assert list(tmp_path.iterdir()) == []

@@ -1,0 +1,91 @@
+import pytest
+import yaml
+
+from tests.support.objects import away_from, claim, container, controller, node, pod, replica, storage_class, thing
+
+NODES = [node("w1"), node("w2", zone="b"), pod("idle", None, None, on="w1")]
+
+
+@pytest.fixture
+def fit(cli, tmp_path):
+    def run(manifest, cluster=()):
+        (tmp_path / "chart.yaml").write_text("---\n# Source: chart/templates/all.yaml\n" + yaml.safe_dump_all(manifest))
+        ran = cli("fit", tmp_path / "chart.yaml", "-f", [*NODES, *cluster], "-o", "json")
+        found = [(each["placed"], each["why"] and each["why"]["cause"]) for each in ran.json["workloads"]]
+        assert ran.code == any(cause for _, cause in found)
+        return found
+
+    return run
+
+
+def web(replicas, *sizes, kind="Deployment", name="web", strategy=None, **spec):
+    return controller(
+        kind, pod(name, *sizes, **spec), replicas=replicas, **({"strategy": strategy} if strategy else {})
+    )
+
+
+def quota(**fields):
+    return thing(
+        "ResourceQuota",
+        "budget",
+        spec={"hard": {"requests.cpu": "3"}, **fields},
+        status={"used": {"requests.cpu": "1"}},
+    )
+
+
+OLD = [replica("web", i, "3", on=f"w{i}") for i in (1, 2)]
+RANGE = thing("LimitRange", "l", spec={"limits": [{"type": "Container", "default": {"cpu": "5"}, "max": {"cpu": "6"}}]})
+STATEFUL = controller(
+    "StatefulSet",
+    pod("db"),
+    replicas=3,
+    volumeClaimTemplates=[{"metadata": {"name": "data"}, "spec": claim("x")["spec"]}],
+)
+ROWS = {
+    "fits": ([web(4, "2"), {"kind": "Service", "metadata": {"name": "web"}}], [], [(4, None)]),
+    "some replicas fit": ([web(5, "2")], [], [(4, "cpu")]),
+    "workloads share the room": ([web(2, "3"), web(1, "3", name="second")], [], [(2, None), (0, "cpu")]),
+    "replicas repel each other": ([web(3, affinity=away_from("web"))], [], [(2, "pod-anti-affinity")]),
+    "a limit stands in for a request": ([pod("p", containers=[container(limits={"cpu": 5})])], [], [(0, "cpu")]),
+    "a Job's parallelism": ([controller("Job", pod("j", "4"), parallelism=5, completions=3)], [], [(2, "cpu")]),
+    "a DaemonSet": ([controller("DaemonSet", pod("d", "2"))], OLD[:1], [(1, "cpu")]),
+    "a LimitRange's default": ([web(1, None)], [RANGE], [(0, "cpu")]),
+    "a LimitRange's maximum": (
+        [web(1, containers=[container(cpu="1", limits={"cpu": "7"})])],
+        [RANGE],
+        [(0, "admission")],
+    ),
+    "quota": ([web(3, "1")], [quota()], [(2, "quota")]),
+    "quota needs requests": ([web(1, None)], [quota()], [(0, "quota")]),
+    "a quota of another scope": ([web(3, "1")], [quota(scopes=["Terminating"])], [(3, None)]),
+    "a rolling update needs spare room": ([web(2, "3")], OLD, [(0, "cpu")]),
+    "a Recreate does not": ([web(2, "3", strategy={"type": "Recreate"})], OLD, [(2, None)]),
+    "claim templates": ([STATEFUL], [storage_class(waits=False)], [(3, None)]),
+    "with a class that is missing": ([STATEFUL], [storage_class("other")], [(0, "pvc")]),
+    "a Helm test is not installed": (
+        [web(1), pod("t", "9", meta={"annotations": {"helm.sh/hook": "test"}})],
+        [],
+        [(1, None)],
+    ),
+    "a runtime's overhead": (
+        [web(1, "4", runtimeClassName="vm")],
+        [thing("RuntimeClass", "vm", overhead={"podFixed": {"cpu": "1"}})],
+        [(0, "cpu")],
+    ),
+}
+
+
+@pytest.mark.parametrize(("manifest", "cluster", "expected"), ROWS.values(), ids=ROWS)
+def test_fit(fit, manifest, cluster, expected):
+    assert fit(manifest, cluster) == expected
+
+
+def test_it_says_what_it_judged(cli):
+    out = cli("fit", [web(5, "2")], "-f", [*NODES, node("k", "1", labels={"karpenter.sh/nodepool": "x"})]).out
+    assert "would stick: 4 of 5 pods would schedule" in out
+    assert "seems to have an autoscaler" in out
+
+
+def test_a_manifest_with_no_workload(cli):
+    ran = cli("fit", [thing("Namespace", "x")], "-f", NODES)
+    assert (ran.code, "holds no workload" in ran.err) == (2, True)

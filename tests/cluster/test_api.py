@@ -1,0 +1,118 @@
+"""What a real control plane cannot be made to do here: serve metrics, and serve a malformed object."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
+
+import pytest
+
+from bot.cluster.api import Api
+from bot.cluster.feed import Feed
+from bot.cluster.kinds import KINDS
+from bot.cluster.mirror import Mirror
+from bot.cluster.usage import UsageCache
+from bot.model.snapshot import State
+from tests.support.objects import node, pod, usage
+from tests.support.programs import eventually
+
+METRICS = "/apis/metrics.k8s.io/v1beta1"
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """Its `paths` hold a list of objects, or a status; its `lines`, what the next watch sends."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            path = urlsplit(self.path).path
+            made.asked.append(path)
+            found = made.paths.get(path, 404)
+            self.send_response(found if isinstance(found, int) else 200)
+            self.end_headers()
+            if "watch=true" in self.path:
+                while made.lines:
+                    self.wfile.write(json.dumps(made.lines.pop(0)).encode() + b"\n")
+            elif not isinstance(found, int):
+                self.wfile.write(json.dumps({"metadata": {"resourceVersion": "1"}, "items": found}).encode())
+
+        def log_message(self, *_):
+            pass
+
+    made = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    made.asked, made.lines = [], []
+    made.paths = {
+        "/version": [],
+        "/api/v1/nodes": [node("w1")],
+        "/api/v1/pods": [pod("hog", "3", on="w1"), pod("api", "2")],
+        f"{METRICS}/nodes": [usage("w1", "250000000n", "1048576Ki", kind="NodeMetrics")],
+        f"{METRICS}/pods": [usage("hog", "200m", "1Mi")],
+        f"{METRICS}/namespaces/shop/pods": [usage("hog", "200m", "1Mi")],
+    }
+    config = {
+        "current-context": "c",
+        "contexts": [{"name": "c", "context": {"cluster": "c"}}],
+        "clusters": [{"name": "c", "cluster": {"server": f"http://127.0.0.1:{made.server_port}"}}],
+        "users": [],
+    }
+    (tmp_path / "kubeconfig").write_text(json.dumps(config))
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "kubeconfig"))
+    threading.Thread(target=made.serve_forever, args=(0.01,), daemon=True).start()
+    yield made
+    made.shutdown()
+    made.server_close()
+
+
+def test_metrics(server, cli):
+    document = cli("capacity", "-u", "-o", "json").json
+    assert [document["nodes"][0]["resources"][name]["used"] for name in ("cpu", "memory")] == [0.25, 2**30]
+    assert document["idle"][0]["workload"] == "Pod/hog"
+    assert "reserved but idle" in cli("explain").out
+
+
+@pytest.mark.parametrize("status", [404, 503, 403])
+def test_without_metrics_the_rest_still_shows(server, cli, status):
+    server.paths[f"{METRICS}/nodes"] = status
+    ran = cli("capacity", "-u")
+    assert (ran.code, "w1" in ran.out, "absent or failing" in ran.out) == (0, True, True)
+
+
+def test_metrics_are_kept_briefly(server):
+    mirror = Mirror(Api())
+    mirror.mark(KINDS["Pod"], "", State.CURRENT)
+    cache = UsageCache(mirror)
+    for _ in range(3):
+        cache.want(["shop"], 30)
+    assert server.asked == [f"{METRICS}/nodes", f"{METRICS}/namespaces/shop/pods"]
+
+
+def test_a_forbidden_kind_is_unknown_and_not_empty(server, cli):
+    server.paths["/api/v1/nodes"] = 403
+    [found] = cli("explain", "-o", "json").json["pods"]
+    assert (found["cause"], found["replay"]) == ("unknown", None)
+
+
+def test_a_malformed_object_stops_no_watch(server):
+    stop, mirror = threading.Event(), Mirror(Api())
+    server.paths["/api/v1/pods"].append(pod("odd") | {"spec": {"containers": "none"}})
+    server.lines += [{"type": "MODIFIED", "object": pod("api", "lots")}, {"type": "ADDED", "object": pod("later")}]
+    Feed(mirror, KINDS["Pod"], "", stop).start()
+    eventually(lambda: mirror.snapshot().pod("shop", "later"))
+    assert [each.name for each in mirror.snapshot().skipped] == ["odd", "api"]
+    assert mirror.snapshot().pod("shop", "api").requests["cpu"] == 2000  # so its incident does not resolve
+    server.lines.append({"type": "DELETED", "object": pod("api", "lots")})
+    eventually(lambda: len(mirror.snapshot().skipped) == 1)
+    assert mirror.snapshot().pod("shop", "api") is None
+    stop.set()
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
+def test_a_feed_that_dies_is_unhealthy_and_its_kind_stale(server, monkeypatch):
+    mirror = Mirror(Api())
+    feed = Feed(mirror, KINDS["Pod"], "", threading.Event())
+    feed.start()
+    eventually(lambda: mirror.snapshot().trusted)
+    assert feed.healthy
+    monkeypatch.setattr(mirror, "api", None)
+    feed.join(30)
+    assert (feed.healthy, mirror.snapshot().trusted) == (False, False)

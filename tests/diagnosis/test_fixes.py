@@ -1,0 +1,146 @@
+import json
+
+import pytest
+
+from tests.support.objects import (
+    GPU,
+    bound,
+    control_plane,
+    controller,
+    down,
+    finding_of,
+    mounting,
+    node,
+    pod,
+    proven,
+    replica,
+    thing,
+    usage,
+    words,
+)
+
+W1, HOG = node("w1"), pod("hog", "3", on="w1", owner="ReplicaSet/hog")
+
+
+def test_safest_first():
+    assert proven(finding_of([W1, HOG, pod("api", "2")])) == [
+        "request 1 CPU",
+        "add a node like w1",
+        "move shop/hog off w1",
+    ]
+
+
+def test_two_blockers_make_one_fix():
+    items = [node("w1", taints=["db=x"]), HOG, pod("api", "2")]
+    assert proven(finding_of(items))[0] == "tolerate `db=x:NoSchedule` and request 1 CPU"
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        "node.kubernetes.io/not-ready",
+        "node.kubernetes.io/memory-pressure",
+        "ToBeDeletedByClusterAutoscaler",
+        "karpenter.sh/disrupted",
+        "node.cilium.io/agent-not-ready",
+    ],
+)
+def test_passing_taints_are_never_to_be_tolerated(key):
+    assert proven(finding_of([node("w1", taints=[key]), pod("api")])) == []
+
+
+def test_the_control_plane_is_suggested_only_when_alone():
+    assert "tolerate" in proven(finding_of([control_plane(), pod("api")]))[0]
+    assert not any("tolerate" in each for each in proven(finding_of([control_plane(), W1, HOG, pod("api", "2")])))
+
+
+def test_no_request_below_observed_use():
+    items = [W1, replica("api", 1, "3", on="w1"), replica("api", 2, "3")]
+    assert "request 1 CPU" in proven(finding_of(items, "api-v1-2"))
+    assert proven(finding_of([*items, usage("api-v1-1", "1500m", "1Mi")], "api-v1-2")) == ["add a node like w1"]
+
+
+def test_no_request_below_a_limit_range():
+    floor = thing("LimitRange", "l", spec={"limits": [{"type": "Container", "min": {"cpu": "1500m"}}]})
+    assert not any("request" in each for each in proven(finding_of([W1, HOG, floor, pod("api", "2")])))
+
+
+def test_a_new_node_comes_with_its_daemon_pods():
+    agent = pod("agent", "1", on="w1", owner="DaemonSet/agent")
+    assert proven(finding_of([W1, agent, pod("api", "3500m")])) == ["request 3 CPUs"]
+
+
+def test_no_more_than_three_pods_are_moved():
+    small = [pod(f"s{i}", "500m", on="w1", owner="ReplicaSet/s") for i in range(8)]
+    assert proven(finding_of([W1, *small, pod("api", "2")])) == ["add a node like w1"]
+    assert proven(finding_of([W1, *small, pod("api", "1500m")]))[-1].count("shop/") == 3
+
+
+def test_how_many_replicas_a_fix_places():
+    pods = [replica("api", i, "1500m") for i in range(5)]
+    rooms = {
+        words(fix.advice.text): (fix.advice.room.placed, fix.advice.room.wanted)
+        for fix in finding_of([W1, HOG, *pods], "api-v1-0").fixes
+    }
+    assert rooms["add a node like w1"] == (2, 5)
+    assert rooms["request 1 CPU"] == (1, 5)
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {"resourceClaims": [{"name": "fpga", "resourceClaimName": "fpga"}]},
+        {"schedulerName": "other", "said": "Insufficient cpu"},
+        {"volumes": mounting("unseen")},
+    ],
+)
+def test_what_is_not_modelled_bars_proof(spec):
+    finding = finding_of([W1, pod("api", "6", **spec)])
+    assert finding.fixes
+    assert finding.unchecked
+    assert proven(finding) == []
+
+
+def test_unknown_attach_limits_do_not():
+    finding = finding_of([W1, *bound("d"), pod("api", "6", volumes=mounting("d"))])
+    assert "attach limits" in words(*finding.unchecked)
+    assert proven(finding) == ["request 4 CPUs"]
+
+
+def test_failed_nodes_lead_the_fixes():
+    finding = finding_of([W1, HOG, down("w2"), pod("api", "2")])
+    assert words(finding.fixes[0].advice.text) == "repair or replace w2"
+
+
+def test_the_command_edits_the_deployment():
+    [command] = finding_of([W1, replica("web", 1, "6")], "web-v1-1").fixes[0].advice.commands
+    assert command.argv[:6] == ("kubectl", "-n", "shop", "patch", "deployment/web", "-p")
+    assert json.loads(command.argv[6]) == {
+        "spec": {"template": {"spec": {"containers": [{"name": "app", "resources": {"requests": {"cpu": "4"}}}]}}}
+    }
+
+
+@pytest.mark.parametrize(
+    ("meta", "tool"),
+    [
+        ({"labels": {"app.kubernetes.io/managed-by": "Helm"}}, "Helm"),
+        ({"annotations": {"argocd.argoproj.io/tracking-id": "private"}}, "Argo CD"),
+        ({"labels": {"kustomize.toolkit.fluxcd.io/name": "x"}}, "Flux"),
+    ],
+)
+def test_a_managed_object_gets_yaml(meta, tool):
+    advice = (
+        finding_of([W1, controller("Deployment", pod("web", "6"), meta=meta), replica("web", 1, "6")], "web-v1-1")
+        .fixes[0]
+        .advice
+    )
+    assert (advice.commands, words(advice.where)) == ((), f"{tool} manages Deployment/web, so change its source:")
+    assert "cpu: '4'" in advice.yaml
+
+
+def test_another_team_s_pool_comes_after_a_new_node_and_gpu_nodes_not_at_all():
+    pools = [node("db", taints=["db"]), node("g", taints=[GPU], more={GPU: "1"})]
+    assert proven(finding_of([W1, HOG, *pools, pod("api", "2")]))[1:] == [
+        "add a node like w1",
+        "tolerate `db:NoSchedule`",
+    ]

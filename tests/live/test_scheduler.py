@@ -1,0 +1,262 @@
+"""The real scheduler as judge: of the replay's verdicts, and of every fix that is marked verified."""
+
+import copy
+import json
+import random
+import time
+from collections import Counter
+
+import pytest
+
+from bot.diagnosis.messages import counts_of, parse_message
+from tests.support.objects import (
+    GPU,
+    HOST,
+    ZONE,
+    away_from,
+    beside,
+    bound,
+    container,
+    controller,
+    mounting,
+    node,
+    node_affinity,
+    pod,
+    rule,
+    spread,
+    thing,
+)
+from tests.support.programs import eventually
+
+APPS = ("red", "green", "blue")
+
+
+def pytest_generate_tests(metafunc):
+    if "seed" in metafunc.fixturenames:
+        first = metafunc.config.getoption("--first-seed")
+        metafunc.parametrize("seed", range(first, first + metafunc.config.getoption("--clusters")))
+
+
+def random_spec(r, *, running):
+    def some(chance):
+        return r.random() < chance
+
+    def key():
+        return r.choice((HOST, ZONE))
+
+    ports = (
+        {"ports": [{"containerPort": 80, "hostPort": r.choice((80, 81)), "protocol": r.choice(("TCP", "UDP"))}]}
+        if some(0.2)
+        else {}
+    )
+    main = container(
+        cpu=r.choice(("100m", "700m", "1500m", "3")),
+        memory=r.choice(("64Mi", "1Gi", "5Gi")),
+        more={GPU: "1"} if some(0.1) and not running else None,
+        **ports,
+    )
+    spec = {"containers": [main], "affinity": {}}
+    if some(0.25):
+        spec["initContainers"] = [
+            container(name, r.choice(("200m", "2")), **r.choice(({}, {"restartPolicy": "Always"})))
+            for name in ("i", "j")
+        ]
+    if some(0.25):
+        scope = r.choice(
+            (
+                {},
+                {"namespaces": ["ops"]},
+                {"namespaceSelector": {}},
+                {"namespaceSelector": {"matchLabels": {"team": "ops"}}},
+            )
+        )
+        spec["affinity"] |= away_from(r.choice(APPS), key(), **scope)
+    if running:
+        return spec
+    if some(0.15):
+        spec["affinity"] |= beside(r.choice(APPS), key())
+    if some(0.25):
+        rules = [
+            rule("size", r.choice(("Gt", "Lt")), "2"),
+            rule(ZONE, r.choice(("In", "NotIn")), "a"),
+            rule("disk", r.choice(("Exists", "DoesNotExist"))),
+            rule("metadata.name", r.choice(("In", "NotIn")), "n1"),
+        ]
+        spec["affinity"] |= node_affinity(*(r.sample(rules, r.randint(1, 2)) for _ in range(r.randint(1, 2))))
+    if some(0.3):
+        options = {
+            "minDomains": r.randint(1, 3),
+            "nodeTaintsPolicy": r.choice(("Honor", "Ignore")),
+            "nodeAffinityPolicy": r.choice(("Honor", "Ignore")),
+        }
+        spec["topologySpreadConstraints"] = spread(r.choice(APPS), key(), **options)
+    optional = {
+        "nodeSelector": {"disk": r.choice(("ssd", "sdd"))},
+        "tolerations": [{"key": "pool", "operator": "Exists"}],
+        "volumes": mounting(r.choice(("zonal", "labelled", "single"))),
+    }
+    return spec | {name: value for name, value in optional.items() if some(0.25)}
+
+
+def random_cluster(r):
+    items = [
+        *bound("zonal", (ZONE, "a")),
+        *bound("labelled", meta={"labels": {ZONE: "b"}}),
+        *bound("single", mode="ReadWriteOncePod"),
+        *bound("held"),
+    ]
+    for name in (f"n{i}" for i in range(r.randint(3, 6))):
+        labels = {"size": str(r.randint(1, 4))} | r.choice(({}, {"disk": "ssd"}))
+        taints = r.choice(((), (), (), ("pool=a",), ("other:NoExecute",)))
+        items.append(
+            node(
+                name,
+                r.choice("48"),
+                r.choice(("8Gi", "16Gi")),
+                r.choice(("a", "a", "b", "c", None)),
+                labels,
+                taints,
+                r.choice(({}, {GPU: "1"}, {"pods": "3"})),
+                unschedulable=r.random() < 0.1,
+            )
+        )
+        items.append(
+            thing(
+                "CSINode",
+                name,
+                spec={"drivers": [{"name": "disk.example", "nodeID": name, "allocatable": {"count": r.randint(1, 3)}}]},
+            )
+        )
+        for i in range(r.randint(0, 3)):
+            mounts = mounting(r.choice(("held", "held", "single"))) if r.random() < 0.15 else []
+            items.append(
+                pod(
+                    f"{name}-{i}",
+                    on=name,
+                    namespace="shop" if mounts else r.choice(("shop", "shop", "ops")),
+                    labels={"app": r.choice(APPS)},
+                    volumes=mounts,
+                    **random_spec(r, running=True),
+                )
+            )
+    return items
+
+
+def offer(cluster, candidate, expected):
+    """The scheduler's verdict, asked again for a moment if it is not the one expected, since its cache may lag."""
+    for _ in range(5):
+        cluster.create(candidate)
+        verdict = cluster.verdict(candidate)
+        cluster.delete(candidate)
+        if expected(*verdict):
+            break
+        time.sleep(0.5)
+    return verdict
+
+
+def patched(item, operations):
+    item = copy.deepcopy(item)
+    for operation in operations:
+        *path, last = (step.replace("~1", "/").replace("~0", "~") for step in operation["path"][1:].split("/"))
+        parent = item
+        for step in path:
+            parent = parent[int(step) if isinstance(parent, list) else step]
+        if last == "-":
+            parent.append(operation["value"])
+        elif operation["op"] == "remove":
+            del parent[int(last) if isinstance(parent, list) else last]
+        else:
+            parent[int(last) if isinstance(parent, list) else last] = operation["value"]
+    return item
+
+
+def try_fix(cluster, state, candidate, changes):
+    named = {(each["kind"], each["metadata"]["name"]): each for each in state}
+    removed, added = [], []
+    for change in changes:
+        target = named.get((change["kind"], change["name"]))
+        if target is None:
+            candidate = patched(candidate, change["patch"])
+        elif change["action"] == "clone":
+            for kind in ("CSINode", "Node"):
+                twin = copy.deepcopy(named[kind, change["name"]])
+                twin["metadata"] |= {"name": "new", "labels": twin["metadata"].get("labels", {}) | {HOST: "new"}}
+                added.append(twin)
+        else:
+            removed.append(target)
+            added += [patched(target, change["patch"])] if "patch" in change else []
+
+    def swap(old, new):
+        for each in old:
+            cluster.delete(each)
+        for each in new:
+            cluster.create(each)
+
+    swap(removed, added)
+    verdict = offer(cluster, candidate, lambda node, _: node)
+    swap(added, removed)
+    return verdict
+
+
+def test_the_replay_and_its_fixes_against_the_scheduler(cluster, cli, seed, record_property):
+    r = random.Random(seed)
+    cluster.create(*random_cluster(r))
+    state, tried = cluster.dump(), Counter()
+    for number in range(15):
+        wanted = pod(f"offer-{number}", labels={"app": r.choice(APPS)}, **random_spec(r, running=False))
+        admitted = json.loads(cluster.request("POST", cluster.path(wanted, named=False) + "?dryRun=All", wanted))
+        [ours] = cli("explain", "-f", [*state, admitted], "-o", "json").json["pods"]
+
+        def agrees(node, message, replay=ours["replay"]):
+            return (
+                bool(replay["fits"])
+                if node
+                else not replay["fits"] and counts_of(parse_message(message)) == replay["counts"]
+            )
+
+        verdict = offer(cluster, admitted, agrees)
+        assert agrees(*verdict), (verdict, ours["replay"], wanted)
+        tried["verdicts"] += 1
+        for fix in (each for each in ours["fixes"] if each["verified"]):
+            node_name, refusal = try_fix(cluster, state, admitted, fix["changes"])
+            assert node_name, (fix, refusal, wanted)
+            tried["fixes"] += 1
+    record_property("tried", dict(tried))
+
+
+PASTED = {
+    "a request": {"containers": [container(cpu="1"), container("big", "6")]},
+    "a selector": {"nodeSelector": {"disk": "sdd"}},
+    "a toleration": {"nodeSelector": {"pool": "db"}, "tolerations": [{"key": "kept", "operator": "Exists"}]},
+    "node affinity": {"affinity": node_affinity([rule("disk", "In", "nvme")])},
+    "pod affinity": {"affinity": beside("absent", matchLabelKeys=["pod-template-hash"])},
+    "spread": {"topologySpreadConstraints": spread("web", "rack", minDomains=2, matchLabelKeys=["pod-template-hash"])},
+}
+
+
+@pytest.mark.parametrize("spec", PASTED.values(), ids=PASTED)
+def test_the_suggested_command_unsticks_the_deployment(cluster, cli, spec):
+    cluster.create(
+        node("w1", labels={"disk": "ssd"}),
+        node("db", labels={"pool": "db"}, taints=["db"]),
+        controller("Deployment", pod("web", **spec)),
+    )
+    [stuck] = eventually(lambda: cluster.list("Pod", "web"))
+    assert cluster.verdict(stuck)[0] is None
+    [command] = cli("explain", "web", "--kubeconfig", cluster.kubeconfig, "-o", "json").json["pods"][0]["fixes"][0][
+        "commands"
+    ]
+    cluster.kubectl(*command[1:])
+    assert eventually(lambda: [each for each in cluster.list("Pod", "web") if each["spec"].get("nodeName")])
+    assert '"key": "pod-template-hash"' not in json.dumps(cluster.list("Deployment"))
+
+
+def test_fit_foretells_what_the_cluster_does(cluster, cli):
+    defaults = thing("LimitRange", "defaults", spec={"limits": [{"type": "Container", "default": {"cpu": "1500m"}}]})
+    cluster.create(node("w1"), node("w2"), defaults)
+    web = controller("Deployment", pod("web", None), replicas=6)
+    ran = cli("fit", [web], "--kubeconfig", cluster.kubeconfig, "-o", "json")
+    assert (ran.code, ran.json["workloads"][0]["placed"]) == (1, 4)
+    cluster.create(web)
+    eventually(lambda: len(cluster.list("Pod", "web")) == 6)
+    assert sum(bool(cluster.verdict(each)[0]) for each in cluster.list("Pod", "web")) == 4

@@ -1,0 +1,85 @@
+import pytest
+
+from bot.model import builder as builder_module
+from tests.support.objects import builder_of, controller, decoded, event, node, owned_by, pod, replica, survey_of
+
+
+def put(builder, *items):
+    for kind, item in decoded(items):
+        builder.put(kind, item)
+
+
+def test_a_published_snapshot_never_changes():
+    builder = builder_of([node("w1"), pod("a", "1", on="w1")])
+    before = builder.publish()
+    put(builder, pod("b", "2", on="w1"))
+    builder.delete(*decoded([pod("a", "1", on="w1")])[0])
+    after = builder.publish()
+    assert (before.requested("w1")["cpu"], list(before.pods["shop"])) == (1000, ["a"])
+    assert (after.requested("w1")["cpu"], list(after.pods["shop"])) == (2000, ["b"])
+
+
+def test_a_heartbeat_is_no_change():
+    builder = builder_of([node("w1")])
+    before, again = builder.publish(), node("w1")
+    again["status"]["conditions"][0]["lastHeartbeatTime"] = "2026-03-02T11:00:00Z"
+    put(builder, again)
+    assert builder.publish() is before
+
+
+def test_replicas_share_one_shape():
+    snapshot = builder_of([replica("web", i, on=f"w{i}") for i in range(50)]).publish()
+    assert [len(pods) for pods in snapshot.members.values()] == [50]
+
+
+def test_a_relist_leaves_nothing_of_what_is_gone():
+    stuck = pod("a", labels={"app": "x"})
+    builder = builder_of([stuck, event(stuck, "FailedScheduling", "no"), pod("b", on="w1")])
+    builder.publish()
+    builder.keep_only("Pod", "", set())
+    snapshot = builder.publish()
+    assert not any(
+        (
+            snapshot.pods,
+            snapshot.pending,
+            snapshot.by_node,
+            snapshot.totals,
+            snapshot.members,
+            snapshot.tagged,
+            snapshot.events,
+        )
+    )
+
+
+def test_a_flood_of_events_is_bounded_and_spares_stuck_pods(monkeypatch):
+    monkeypatch.setattr(builder_module, "MOST_EVENT_SUBJECTS", 50)
+    stuck = pod("stuck")
+    snapshot = builder_of(
+        [stuck, event(stuck, "FailedScheduling", "kept"), *(event(pod(f"gone-{i}"), "Failed", "x") for i in range(500))]
+    ).publish()
+    assert len(snapshot.events) <= 52
+    assert [each.message for each in snapshot.events_of_pod(snapshot.pod("shop", "stuck"))] == ["kept"]
+
+
+@pytest.mark.parametrize(
+    ("items", "label"),
+    [
+        ([replica("web", 1)], "Deployment/web"),
+        (
+            [pod("p", owner="ReplicaSet/r"), controller("ReplicaSet", pod("r"), meta=owned_by("Rollout/canary"))],
+            "Rollout/canary",
+        ),
+        (
+            [pod("p", owner="Job/n-1"), controller("Job", pod("n-1"), meta=owned_by("CronJob/nightly"))],
+            "CronJob/nightly",
+        ),
+        ([pod("p", owner="Job/nightly-29540160")], "CronJob/nightly"),
+        ([pod("p", owner="Job/load-20260302"), controller("Job", pod("load-20260302"))], "Job/load-20260302"),
+        ([pod("p", labels={"dag_id": "etl"})], "Pods/etl"),
+        ([pod("p", owner="Workflow/w-x1", labels={"workflows.argoproj.io/cron-workflow": "w"})], "Pods/w"),
+        ([pod("p", meta={"generateName": "runner-"})], "Pods/runner"),
+        ([pod("p")], "Pod/p"),
+    ],
+)
+def test_workloads(items, label):
+    assert [each.label for each in survey_of(items).workloads] == [label]

@@ -1,0 +1,282 @@
+"""The life of an alert, as timelines on a fake clock."""
+
+from datetime import timedelta
+from itertools import pairwise
+
+from bot.model.snapshot import State
+from tests.support.objects import controller, event, pod, replica, stamp
+
+
+def test_one_alert_from_stuck_to_resolved(timeline):
+    t = timeline(cluster_name="prod")
+    pods = t.stick("web", range(30))
+    t.run("4m30s")
+    assert t.posts() == []
+    t.run("1m")
+    [alert] = t.posts()
+    assert alert.title == "shop/web is stuck in prod: not enough CPU"
+    assert "0 of 30 ready, 30 Pending for 5 min" in alert.text
+    t.restart()
+    t.remove(pods.pop())
+    pods += t.stick("web", [30, 31])
+    t.run("5m")
+    assert "31 Pending" in alert.text
+    t.start(*pods)
+    t.run("90s")
+    assert "Resolved" not in alert.title
+    t.run("1m")
+    assert alert.title.startswith("Resolved: shop/web")
+    assert "its pods started" in alert.text
+    assert t.chat.all == [alert]
+
+
+def test_removed_without_running(timeline):
+    t = timeline()
+    pods = t.stick("web")
+    t.run("6m")
+    t.remove(*pods)
+    t.run("3m")
+    assert "removed without running" in t.posts("Resolved")[0].text
+
+
+def test_the_clock_outlives_replaced_pods(timeline):
+    t = timeline()
+    for number in range(4):
+        pods = t.stick("web", [number])
+        t.run("1m")
+        t.remove(*pods)
+        t.run("30s")
+    assert len(t.posts("shop/web")) == 1
+
+
+def flow(t, minutes, first=0):
+    """Something is always Pending, but each pod starts after a minute, and is gone before the next scan."""
+    pods = t.stick("ci", [first])
+    for number in range(first + 1, first + minutes):
+        t.run("1m")
+        t.start(*pods)
+        t.remove(*pods)
+        pods = t.stick("ci", [number])
+
+
+def test_a_queue_that_moves_is_not_stuck(timeline):
+    t = timeline()
+    flow(t, 20)
+    assert t.posts() == []
+
+
+def test_a_queue_that_moves_again_resolves(timeline):
+    t = timeline()
+    jammed = t.stick("ci")
+    t.run("6m")
+    t.start(*jammed)
+    flow(t, 10, first=1)
+    assert [each.title[:8] for each in t.posts()] == ["Resolved"]
+
+
+def test_pods_that_were_never_created(timeline):
+    t = timeline()
+    job = controller("Job", pod("report"))
+    t.put(
+        job,
+        event(
+            job,
+            "FailedCreate",
+            'pods "r" is forbidden: exceeded quota: q, requested: pods=1, used: pods=1, limited: pods=1',
+        ),
+    )
+    t.run("6m")
+    assert "1 not created" in t.posts("over a resource quota")[0].text
+
+
+def test_a_scale_up_gets_longer_and_is_then_overdue(timeline):
+    t = timeline()
+    t.put(event(t.stick("web")[0], "TriggeredScaleUp", "pod triggered scale-up"))
+    t.run("14m")
+    assert t.posts() == []
+    t.run("2m")
+    assert "overdue" in t.posts()[0].text
+
+
+def test_a_first_hiccup_on_the_new_node_is_not_news(timeline):
+    t = timeline()
+    [waiting] = t.stick("web")
+    t.put(event(waiting, "TriggeredScaleUp", "pod triggered scale-up"))
+    t.run("10m")
+    t.put(waiting | {"spec": {"nodeName": "w1"}}, event(waiting, "NetworkNotReady", "network is not ready", 10))
+    t.run("4m")
+    assert t.posts() == []
+    t.run("2m")
+    assert len(t.posts()) == 1
+
+
+def test_pods_that_are_meant_to_wait(timeline):
+    t = timeline()
+    t.stick("batch", schedulingGates=[{"name": "queue"}])
+    t.run("110m", every="10m")
+    assert t.posts() == []
+    assert "scheduling gate" in t.ask("")
+    t.run("20m", every="10m")
+    assert len(t.posts()) == 1
+
+
+def test_sticking_again_soon_reopens_the_thread(timeline):
+    t = timeline()
+    for number, rest in enumerate(("10m", "2h", "10m")):
+        pods = t.stick("web", [number])
+        t.run("6m")
+        assert "Resolved" not in t.posts()[-1].title
+        t.remove(*pods)
+        t.run(rest, every="2m")
+    assert len(t.posts("Resolved")) == len(t.posts()) == 2
+    assert [(each.thread, each.title) for each in t.replies()] == [(t.posts()[0].ts, "shop/web: stuck again")]
+
+
+def test_what_earns_a_reply(timeline):
+    t = timeline(mention="SONCALL")
+    serving = replica("web", 99, on="w1")
+    t.put(serving)
+    t.stick("web")
+    t.run("6m")
+    for cpu, memory in (("1", "99Gi"), ("9", "1Gi"), ("1", "99Gi")):  # the second time, the cause is no news
+        t.stick("web", cpu=cpu, memory=memory)
+        t.run("1m")
+    t.stick("web", range(9), "1", "99Gi")
+    t.run("1m")
+    t.stick("web", [9], "1", "99Gi")
+    t.run("1m")
+    t.remove(serving)
+    t.run("1m")
+    assert [each.title for each in t.replies()] == [
+        "shop/web: the cause has changed",
+        "shop/web: it has grown to 10 stuck pods <!subteam^SONCALL>",
+        "shop/web: no replica is ready any more <!subteam^SONCALL>",
+    ]
+
+
+def test_edits_are_bounded(timeline):
+    t = timeline()
+    t.stick("web", range(20))
+    t.run("6m")
+    for number in range(20, 60):
+        t.stick("web", [number])
+        t.run("10s", every="10s")
+    t.run("1m")
+    [alert] = t.posts()
+    assert "60 Pending" in alert.text
+    assert all(later - earlier >= timedelta(minutes=1) for earlier, later in pairwise(alert.edits))
+
+
+def test_reminders_stop_when_acknowledged(timeline):
+    t = timeline()
+    t.stick("web")
+    t.run("50h", every="1h")
+    assert [each.title[:21] for each in t.replies()] == ["shop/web: still stuck"] * 2
+    t.click(t.posts()[0].payload, "Acknowledge")
+    t.run("50h", every="1h")
+    assert len(t.replies()) == 2
+    assert "Acknowledged by <@UCLICKER>" in t.posts()[0].text
+
+
+def test_a_storm_folds_and_is_kept_up_to_date(timeline):
+    t = timeline()
+    t.tick()
+    pods = [each for i in range(3) for each in t.stick(f"early{i}")]
+    t.run("30s")
+    pods += [each for i in range(6) for each in t.stick(f"storm{i}")]
+    t.run("30s")
+    pods += t.stick("late", cpu="1", memory="99Gi")
+    t.run("7m")
+    *singles, fold = t.posts()
+    assert (len(singles), fold.title) == (3, "7 workloads stuck: 2 causes, most often not enough CPU")
+    t.run("50h", every="1h")
+    assert len([each for each in t.replies() if each.thread == fold.ts]) == 2
+    t.click(fold.payload, "Acknowledge")
+    t.remove(pods.pop())
+    t.run("25h", every="1h")
+    assert "No longer stuck: shop/late" in fold.text
+    assert len([each for each in t.replies() if each.thread == fold.ts]) == 2
+    t.remove(*pods)
+    t.run("4m")
+    assert fold.title == "Resolved: 7 workloads"
+
+
+def test_the_backlog_at_a_first_start_folds(timeline):
+    t = timeline()
+    t.stick("a")
+    t.stick("b")
+    t.now += timedelta(hours=1)
+    t.tick()
+    assert [each.title for each in t.posts()] == ["2 workloads stuck: not enough CPU"]
+
+
+def test_a_stale_view_resolves_nothing_and_is_told_once(timeline):
+    t = timeline()
+    pods = t.stick("web")
+    t.run("6m")
+    t.set_state(State.STALE)
+    t.run("4m")
+    assert len(t.posts()) == 1
+    assert "last known, 4 min ago" in t.ask("")
+    t.remove(*pods)
+    t.run("10m")
+    t.restart()
+    t.set_state(State.LOADING)
+    t.run("10m")
+    assert [each.title for each in t.posts()] == ["shop/web is stuck: not enough CPU", "Cannot see the cluster"]
+    t.set_state(State.CURRENT)
+    t.run("10m")
+    assert [each.title[:20] for each in t.posts()] == [
+        "Resolved: shop/web, ",
+        "Cannot see the clust",
+        "The cluster is in vi",
+    ]
+
+
+def test_a_scan_in_which_nothing_changed_writes_nothing(timeline, monkeypatch):
+    t = timeline()
+    t.stick("web")
+    t.run("6m")
+    t.stick("web", [1])
+    t.bot.scanner.scan()
+    writes = []
+    monkeypatch.setattr(t.bot.database, "leading", lambda: writes.append(1))
+    t.now += timedelta(seconds=10)
+    t.bot.scanner.scan()
+    assert writes == []
+
+
+def test_a_replacement_tells_of_its_predecessor(timeline):
+    t = timeline()
+    mark = {
+        "type": "DisruptionTarget",
+        "status": "True",
+        "reason": "EvictionByEvictionAPI",
+        "lastTransitionTime": stamp(),
+    }
+    t.remove(replica("web", 7, on="w1", status={"conditions": [mark]}))  # seen only as it went
+    t.stick("web")
+    t.run("6m")
+    assert "It replaces shop/web-v1-7, which was evicted" in t.posts()[0].text
+    t.cluster.forget_disruptions(t.now)
+    assert "shop/web-v1-7" in t.ask("disruptions")
+    assert "1 evicted" in t.ask("digest")
+
+
+def test_history_and_the_last_diagnosis_until_they_are_pruned(timeline):
+    t = timeline(retention="30d")
+    pods = t.stick("web")
+    t.stick("lasting")
+    t.run("6m")
+    t.remove(*pods)
+    t.run("3m")
+    assert "2 incidents" in t.ask("history shop")
+    assert "1 incident on" in t.ask("history deploy/web")
+    gone = t.ask("web-v1-0")
+    assert "is gone" in gone
+    assert "The pod asks for 9 CPUs" in gone
+    t.run("31d", every="31d")
+    t.bot.housekeeping.prune()
+    assert "1 incident on" in t.ask("history")
+    assert "No namespace, workload or pod" in t.ask("web-v1-0")
+    assert "no longer on record" not in t.click(t.posts("lasting")[0].payload, "Details")[0]

@@ -1,0 +1,190 @@
+"""Never lost or doubled."""
+
+import tempfile
+from collections import Counter
+from contextlib import suppress
+from datetime import timedelta
+from itertools import pairwise
+
+import pytest
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
+
+from bot.chat import ChatError, Trouble
+from bot.store.database import LEASE, LeaseLost
+from tests.support.timeline import Crash, Timeline
+
+TIMEOUT, REFUSED = ChatError(Trouble.IN_DOUBT, "timeout"), ChatError(Trouble.REFUSED, "service_unavailable")
+LIMITED = ChatError(Trouble.RATE_LIMIT, "ratelimited", 40)
+FAULTS = {
+    "refused": REFUSED,
+    "rate limited": LIMITED,
+    "timed out before it arrived": TIMEOUT,
+    "timed out after it arrived": ("after", TIMEOUT),
+    "killed before it was sent": Crash(),
+    "killed after it was sent": ("after", Crash()),
+}
+
+
+def survive(t, duration, every="10s"):
+    while True:
+        try:
+            return t.run(duration, every)
+        except Crash:
+            t.restart()
+
+
+@pytest.mark.parametrize("fault", FAULTS.values(), ids=FAULTS)
+def test_one_post_whatever_goes_wrong(timeline, fault):
+    t = timeline(stuck_after="0s")
+    t.stick("web")
+    t.chat.faults += [fault, fault]
+    survive(t, "3m")
+    assert (len(t.chat.all), t.chat.faults) == (1, [])
+
+
+def test_without_history_a_duplicate_is_preferred_to_a_loss(timeline):
+    t = timeline(stuck_after="0s")
+    t.stick("web")
+    t.chat.history, t.chat.faults = False, [("after", TIMEOUT)]
+    t.run("1m")
+    assert len(t.posts()) == 2
+
+
+def test_retry_after_holds_across_a_restart_and_posts_are_paced(timeline):
+    t = timeline(stuck_after="0s")
+    t.tick()
+    for name in "abc":
+        t.stick(name)
+    t.chat.faults.append(LIMITED)
+    t.tick()
+    t.restart()
+    t.run("1m", every="1s")
+    gaps = [(later - earlier).total_seconds() for earlier, later in pairwise(t.chat.attempts)]
+    assert (len(t.posts()), gaps[0] >= 40, min(gaps) >= 1) == (3, True, True)
+
+
+def test_an_outage_of_slack_ends_in_one_true_message(timeline):
+    t = timeline()
+    t.chat.faults += [REFUSED] * 100
+    t.stick("web")
+    t.run("6m")
+    pods = t.stick("web", range(10), "1", "99Gi")
+    t.run("2m")
+    t.remove(*pods)
+    t.run("5m")
+    assert len(t.chat.attempts) < 15  # it backed off
+    t.chat.faults.clear()
+    t.run("5m")
+    assert [each.title[:8] for each in t.chat.all] == ["Resolved"]
+
+
+def test_a_broken_channel_holds_up_no_other_and_is_reported(timeline):
+    t = timeline(routes=[{"channel": "CSHOP", "namespaces": ["shop"]}])
+    t.chat.broken.add("CSHOP")
+    t.stick("web")
+    t.stick("other", namespace="ops")
+    t.run("20m")
+    assert sorted(each.title[:23] for each in t.posts()) == ["Cannot post to <#CSHOP>", "ops/other is stuck: not"]
+    t.chat.broken.clear()
+    t.run("11m")
+    assert len(t.posts(channel="CSHOP")) == 1
+
+
+def test_a_deleted_message_is_posted_afresh_with_its_thread(timeline):
+    t = timeline()
+    t.stick("web")
+    t.run("6m")
+    t.chat.all.clear()
+    t.stick("web", range(10))
+    t.run("2m")
+    [alert] = t.posts()
+    assert [each.thread for each in t.replies()] == [alert.ts]
+
+
+def test_a_deposed_leader_writes_nothing_and_its_post_is_removed(timeline):
+    t = timeline(stuck_after="0s")
+    old, new = t.bot, t.replica()
+
+    def freeze():
+        t.now += LEASE
+        t.tick(new)
+
+    t.stick("web")
+    assert (old.keep_lease(), new.keep_lease()) == (True, False)
+    t.chat.faults.append(freeze)
+    old.scanner.scan()
+    old.courier.dispatch()
+    assert len(t.posts()) == 2
+    t.stick("more")
+    with pytest.raises(LeaseLost):
+        old.scanner.scan()
+    kept = t.posts()[0]
+    t.bot = new
+    t.run("10s", every="2s")
+    assert t.posts("web") == [kept]
+
+
+class Anything(RuleBasedStateMachine):
+    """Scans, crashes, takeovers and Slack's errors, in any order."""
+
+    def __init__(self):
+        super().__init__()
+        self.folder = tempfile.TemporaryDirectory()
+        self.t = Timeline(
+            f"sqlite:///{self.folder.name}/test.db", stuck_after="20s", resolve_after="10s", reopen_within="1000d"
+        )
+        self.t.tick()
+        self.stuck, self.made = {}, 0
+
+    @rule(app=st.sampled_from("abcd"))
+    def stick(self, app):
+        self.made += 1
+        self.stuck.setdefault(app, []).extend(self.t.stick(app, [self.made]))
+
+    @rule(app=st.sampled_from("abcd"))
+    def clear(self, app):
+        self.t.remove(*self.stuck.pop(app, ()))
+
+    @rule(fault=st.sampled_from(list(FAULTS.values())))
+    def fail(self, fault):
+        self.t.chat.faults.append(fault)
+
+    @rule()
+    def kill(self):
+        self.t.restart()
+
+    @rule(seconds=st.sampled_from([0, 5, 16, 45]))
+    def scan_and_die(self, seconds):
+        self.t.now += timedelta(seconds=seconds)
+        with suppress(LeaseLost):
+            self.t.bot.keep_lease()
+            self.t.bot.scanner.scan()
+        self.t.restart()
+
+    @rule(seconds=st.sampled_from([1, 16, 45]))
+    def wait(self, seconds):
+        survive(self.t, f"{seconds}s")
+
+    def told(self):
+        return [(each.title.removeprefix("Resolved: ")[5], "Resolved" in each.title) for each in self.t.posts()]
+
+    @invariant()
+    def nothing_is_doubled(self):
+        assert all(count == 1 for count in Counter(app for app, _ in self.told()).values())
+        assert len({each.marker for each in self.t.chat.all}) == len(self.t.chat.all)
+
+    def teardown(self):
+        try:
+            self.t.chat.faults.clear()
+            self.t.run("5m")
+            self.nothing_is_doubled()
+            assert {app for app, resolved in self.told() if not resolved} == self.stuck.keys()
+        finally:
+            self.t.close()
+            self.folder.cleanup()
+
+
+TestAnything = Anything.TestCase
+TestAnything.settings = settings(max_examples=40, stateful_step_count=30)

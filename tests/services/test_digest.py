@@ -1,0 +1,61 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from tests.support.slack import nested
+
+
+@pytest.mark.parametrize(
+    ("start", "dates"),
+    [
+        (datetime(2026, 3, 27, 12, tzinfo=UTC), ["28 Mar", "29 Mar", "30 Mar"]),
+        (datetime(2026, 10, 23, 12, tzinfo=UTC), ["24 Oct", "25 Oct", "26 Oct"]),
+    ],
+    ids=["02:30 is skipped", "02:30 comes twice"],
+)
+def test_one_for_each_local_date(timeline, start, dates):
+    t = timeline(start=start, digest_at="02:30", timezone="Europe/Berlin")
+    for _ in range(9):
+        t.run("8h", every="20m")
+        t.restart()
+    assert [" ".join(each.title.split()[4:6]) for each in t.posts()] == dates
+
+
+def test_a_new_database_owes_none_and_a_missed_one_goes_out_late(timeline):
+    t = timeline(digest_at="09:00")  # it starts at 10:00
+    t.run("24h", every="1h")
+    assert len(t.posts("digest")) == 1
+    t.now += timedelta(days=2, hours=5)
+    t.restart()
+    t.run("1h", every="10m")
+    assert len(t.posts("digest")) == 2
+    assert "This covers the 2 d 6 h since the last digest" in t.posts()[1].text
+
+
+def test_what_it_says(timeline):
+    t = timeline(digest_at="09:00", reopen_within="0s", remind_every="off")
+    t.stick("old", range(2), "1", "99Gi")
+    t.run("24h", every="1h")
+    for number in range(3):
+        pods = t.stick("flaky", [number])
+        t.run("1h", every="30m")
+        t.remove(*pods)
+        t.run("1h", every="30m")
+    t.run("18h", every="1h")
+    digest = t.posts("digest")[1]
+    assert "1 still stuck, 3 new, 3 ended" in digest.title
+    for expected in (
+        "shop/old: not enough memory; 2 pods",
+        "shop/flaky (new)",
+        "2 d: not enough memory",
+        "3 h: not enough CPU",
+        "The day before: 1 new",
+        "shop/flaky (3 times)",
+        "Free for an ordinary pod: 8 CPUs",
+    ):
+        assert expected in digest.text
+    chart = next(each["chart"] for each in nested(digest.payload) if each.get("type") == "data_visualization")
+    assert {each["name"]: [point["value"] for point in each["data"]] for each in chart["series"]} == {
+        "memory": [2] * 12,
+        "cpu": [1, 1, 1, 1] + [0] * 8,
+    }

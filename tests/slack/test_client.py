@@ -1,0 +1,61 @@
+import pytest
+
+from bot.chat import ChatError, Receipt, Trouble
+from bot.slack.client import SlackChat, web_client
+from bot.views.page import Chart, Page, text
+from tests.support.objects import READER, T0
+from tests.support.slack import BOT_TOKEN, text_of
+
+PAGE = Page("title", [text("body"), Chart("Stuck", ["09:00"], {"cpu": [3]})])
+
+
+@pytest.fixture
+def chat(slack):
+    return SlackChat(web_client(BOT_TOKEN, f"{slack.url}/api"))
+
+
+@pytest.mark.parametrize(
+    ("fault", "trouble"),
+    [
+        (429, Trouble.RATE_LIMIT),
+        (500, Trouble.IN_DOUBT),
+        ("hang up", Trouble.IN_DOUBT),
+        ("internal_error", Trouble.IN_DOUBT),
+        ("not_in_channel", Trouble.CHANNEL),
+        ("restricted_action_read_only_channel", Trouble.CHANNEL),
+        ("cannot_reply_to_message", Trouble.GONE),
+        ("token_revoked", Trouble.REFUSED),
+    ],
+)
+def test_errors_are_sorted_and_never_retried_unasked(slack, chat, fault, trouble):
+    slack.faults["chat.postMessage"] = [fault]
+    with pytest.raises(ChatError) as raised:
+        chat.post("CALERTS", PAGE, READER, "m")
+    assert (raised.value.trouble, raised.value.retry_after, len(slack.calls)) == (trouble, 7 * (fault == 429), 1)
+
+
+def test_nothing_is_parsed_or_unfurled(slack, chat):
+    chat.update(chat.post("#alerts", PAGE, READER, "m"), PAGE, READER)
+    assert [(each["parse"], each["unfurl_links"]) for _, each in slack.calls] == [("none", False)] * 2
+
+
+def test_refused_blocks_fall_back(slack, chat):
+    slack.refused_blocks = {"data_visualization"}
+    chat.post("CALERTS", PAGE, READER, "m")
+    assert "09:00  ██████████  3  cpu" in text_of(slack.messages[0])
+    slack.refused_blocks.add("section")
+    chat.post("CALERTS", PAGE, READER, "m")
+    chat.respond(slack.envelope()[1]["response_url"], PAGE, READER, public=False)
+    for plain in (slack.messages[1], *slack.responses.values()):
+        assert (plain["blocks"], plain["text"].split("\n")[:2]) == ([], ["title", "body"])
+
+
+def test_finding_a_post(slack, chat):
+    parent = chat.post("#alerts", PAGE, READER, "parent")
+    reply = chat.post("CALERTS", PAGE, READER, "reply", parent.ts)
+    assert chat.find("#alerts", "parent", T0) == parent == Receipt("CALERTS", parent.ts)
+    assert chat.find("CALERTS", "never", T0) is None
+    del slack.messages[1]["metadata"]
+    assert chat.find("CALERTS", "reply", T0, parent.ts) == reply
+    slack.scopes.remove("channels:history")
+    assert chat.find("CALERTS", "parent", T0) is None

@@ -1,0 +1,252 @@
+"""A real Kubernetes control plane on loopback. No kubelet runs, so tests write what one would report."""
+
+import json
+import signal
+import subprocess
+from pathlib import Path
+
+import urllib3
+
+from bot.cluster.kinds import KINDS, Kind
+from tests.support.programs import eventually, free_port, programs
+
+TOKEN = "test-admin"
+_RBAC = "rbac.authorization.k8s.io"
+_KINDS = KINDS | {
+    each.name: each
+    for each in (
+        Kind("ServiceAccount", "", "serviceaccounts", True),
+        Kind("ClusterRole", _RBAC, "clusterroles", False),
+        Kind("ClusterRoleBinding", _RBAC, "clusterrolebindings", False),
+    )
+}
+_CONTROLLERS = "deployment,replicaset,statefulset,daemonset,job,resourcequota,persistentvolume-binder"
+# Owners before what they own.
+_CLEARED = (
+    "Deployment",
+    "StatefulSet",
+    "DaemonSet",
+    "Job",
+    "ReplicaSet",
+    "Pod",
+    "PersistentVolumeClaim",
+    "PersistentVolume",
+    "ResourceQuota",
+    "LimitRange",
+    "CSINode",
+    "StorageClass",
+    "Node",
+    "Event",
+)
+
+
+class Refused(Exception):
+    pass
+
+
+class ControlPlane:
+    def __init__(self, folder, *, scheduling=True):
+        self.folder, self.programs, self._scheduling = Path(folder), programs("kubernetes"), scheduling
+        self.port, self.etcd = free_port(), f"http://127.0.0.1:{free_port()}"
+        self.url = f"https://127.0.0.1:{self.port}"
+        self.ca = self.folder / "pki" / "apiserver.crt"
+        self._running = {}
+        self._http = urllib3.PoolManager(ca_certs=str(self.ca), maxsize=8, timeout=120, retries=1)
+
+    def __enter__(self):
+        try:
+            self._start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        for name in list(self._running):
+            self.kill(name)
+
+    def _start(self):
+        subprocess.run(
+            ["openssl", "genrsa", "-out", self.folder / "accounts.key", "2048"], check=True, capture_output=True
+        )
+        (self.folder / "tokens").write_text(f"{TOKEN},admin,1,system:masters\n")
+        peer = f"http://127.0.0.1:{free_port()}"
+        self._run(
+            "etcd",
+            data_dir="etcd",
+            unsafe_no_fsync="true",
+            quota_backend_bytes=8 << 30,
+            listen_client_urls=self.etcd,
+            advertise_client_urls=self.etcd,
+            listen_peer_urls=peer,
+            initial_advertise_peer_urls=peer,
+            initial_cluster=f"default={peer}",
+        )
+        self.start_api_server()
+        self.kubeconfig = self.kubeconfig_for(TOKEN)
+        if self._scheduling:
+            client = {
+                "kubeconfig": self.kubeconfig,
+                "leader_elect": "false",
+                "secure_port": 0,
+                "kube_api_qps": 1000,
+                "kube_api_burst": 1000,
+            }
+            self._run("kube-scheduler", **client)
+            self._run("kube-controller-manager", controllers=_CONTROLLERS, **client)
+
+    def start_api_server(self):
+        self._run(
+            "kube-apiserver",
+            etcd_servers=self.etcd,
+            cert_dir="pki",
+            bind_address="127.0.0.1",
+            advertise_address="127.0.0.1",
+            secure_port=self.port,
+            endpoint_reconciler_type="none",
+            service_cluster_ip_range="10.96.0.0/24",
+            token_auth_file="tokens",
+            authorization_mode="RBAC",
+            service_account_issuer="https://tests",
+            service_account_key_file="accounts.key",
+            service_account_signing_key_file="accounts.key",
+            # These expect a kubelet, or controllers that do not run here.
+            disable_admission_plugins="ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection",
+        )
+        eventually(lambda: self.ca.exists() and self.answers("/readyz"), 300, 0.2)
+
+    def answers(self, path):
+        try:
+            self.request("GET", path)
+        except (Refused, urllib3.exceptions.HTTPError):
+            return False
+        return True
+
+    def kubeconfig_for(self, token, name="admin"):
+        path = self.folder / f"{name}.kubeconfig"
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": "test", "cluster": {"server": self.url, "certificate-authority": str(self.ca)}}],
+            "users": [{"name": name, "user": {"token": token}}],
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": name}}],
+            "current-context": "test",
+        }
+        path.write_text(json.dumps(config))
+        return path
+
+    def _run(self, name, **flags):
+        arguments = [f"--{flag.replace('_', '-')}={value}" for flag, value in flags.items()]
+        with open(self.folder / f"{name}.log", "ab") as log:
+            self._running[name] = subprocess.Popen(
+                [self.programs[name], *arguments], cwd=self.folder, stdout=log, stderr=log
+            )
+
+    def kill(self, name):
+        process = self._running.pop(name)
+        process.kill()
+        process.wait()
+
+    def freeze_api_server(self, frozen=True):
+        self._running["kube-apiserver"].send_signal(signal.SIGSTOP if frozen else signal.SIGCONT)
+
+    def request(self, method, path, body=None):
+        kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        headers = {"Authorization": f"Bearer {TOKEN}", "Content-Type": kind}
+        response = self._http.request(
+            method, self.url + path, body=None if body is None else json.dumps(body), headers=headers
+        )
+        if response.status >= 300:
+            raise Refused(f"{response.status} {response.data[:600].decode()}")
+        return response.data
+
+    def kubectl(self, *arguments, stdin=None):
+        command = [
+            self.programs["kubectl"],
+            "--kubeconfig",
+            self.kubeconfig,
+            "--cache-dir",
+            self.folder / "cache",
+            *arguments,
+        ]
+        done = subprocess.run(command, input=stdin, capture_output=True, text=True, check=False)
+        assert done.returncode == 0, done.stderr
+        return done
+
+    @staticmethod
+    def path(item, named=True):
+        meta = item["metadata"]
+        return _KINDS[item["kind"]].path("v1", meta.get("namespace", "")) + f"/{meta['name']}" * named
+
+    def create(self, *items):
+        """Returns the last, as stored."""
+        for item in items:
+            meta = {
+                name: value
+                for name, value in item["metadata"].items()
+                if name not in ("uid", "resourceVersion", "creationTimestamp")
+            }
+            try:
+                made = json.loads(self.request("POST", self.path(item, named=False), item | {"metadata": meta}))
+            except Refused as error:
+                if item["kind"] not in ("Namespace", "PriorityClass") or not str(error).startswith("409"):
+                    raise
+                made = item
+            if (
+                item["kind"] in ("Pod", "PersistentVolume", "PersistentVolumeClaim")
+                and item.get("status", {}).get("phase", "Pending") != "Pending"
+            ):
+                made = self.set_status(item, item["status"])
+        return made
+
+    def get(self, item):
+        return json.loads(self.request("GET", self.path(item)))
+
+    def patch(self, item, patch, part=""):
+        return json.loads(self.request("PATCH", self.path(item) + part, patch))
+
+    def set_status(self, item, status):
+        return self.patch(item, {"status": status}, "/status")
+
+    def delete(self, item, grace=0):
+        self.request("DELETE", self.path(item), {"gracePeriodSeconds": grace, "propagationPolicy": "Background"})
+
+    def list(self, kind, app=None):
+        page = json.loads(self.request("GET", _KINDS[kind].path("v1") + (f"?labelSelector=app%3D{app}" if app else "")))
+        for item in page["items"]:
+            item["metadata"].pop("managedFields", None)
+        return [{"apiVersion": page["apiVersion"], "kind": kind, **item} for item in page["items"]]
+
+    def dump(self):
+        return [item for kind in ("Namespace", *_CLEARED) for item in self.list(kind)]
+
+    def clear(self):
+        for kind in (*_CLEARED, "ReplicaSet", "Pod"):  # twice, for what a controller made in the meantime
+            for namespace in {item["metadata"].get("namespace", "") for item in self.list(kind)}:
+                self.request(
+                    "DELETE", _KINDS[kind].path("v1", namespace) + "?gracePeriodSeconds=0&propagationPolicy=Background"
+                )
+
+    def run_pods(self):
+        """Do the kubelet's part: every pod that has a node becomes Running and ready."""
+        for pod in self.list("Pod"):
+            if pod["spec"].get("nodeName") and pod["status"]["phase"] == "Pending":
+                self.set_status(
+                    pod,
+                    {
+                        "phase": "Running",
+                        "conditions": [{"type": kind, "status": "True"} for kind in ("PodScheduled", "Ready")],
+                    },
+                )
+
+    def verdict(self, pod):
+        """The scheduler's answer: (node, None) or (None, message)."""
+
+        def decided():
+            now = self.get(pod)
+            refusal = next(
+                (each["message"] for each in now["status"].get("conditions", ()) if each["status"] == "False"), None
+            )
+            return (now["spec"].get("nodeName"), refusal) if now["spec"].get("nodeName") or refusal else None
+
+        return eventually(decided, 90, 0.01)

@@ -1,0 +1,304 @@
+"""Builders of API objects, as plain data that both a dump and the real API server accept."""
+
+import json
+from datetime import UTC, datetime, timedelta
+
+from bot.cluster.decode import Decoder
+from bot.cluster.kinds import KINDS
+from bot.diagnosis.survey import Survey
+from bot.model.builder import Builder
+from bot.model.snapshot import State
+from bot.views.page import Reader
+from bot.views.prose import plain
+
+T0 = datetime(2026, 3, 2, 10, tzinfo=UTC)
+ZONE, HOST = "topology.kubernetes.io/zone", "kubernetes.io/hostname"
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+GPU = "nvidia.com/gpu"
+
+
+def stamp(moment=T0, **later):
+    return (moment + timedelta(**later)).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def thing(kind, name, /, namespace="shop", meta=None, **body):
+    known = KINDS[kind]
+    metadata = {"name": name, "uid": f"{kind}-{name}", "creationTimestamp": stamp(), **(meta or {})}
+    metadata |= {"namespace": namespace} if known.namespaced else {}
+    return {"apiVersion": f"{known.group}/{known.versions[0]}".lstrip("/"), "kind": kind, "metadata": metadata, **body}
+
+
+def node(name, cpu="4", memory="16Gi", zone="a", labels=None, taints=(), more=None, ready="True", **spec):
+    """A taint is written `key=value:effect`."""
+    sizes = {"cpu": cpu, "memory": memory, "pods": "110", **(more or {})}
+    spec["taints"] = [taint(each) for each in taints]
+    status = {"capacity": sizes, "allocatable": sizes, "conditions": [{"type": "Ready", "status": ready}]}
+    return thing(
+        "Node",
+        name,
+        meta={"labels": {HOST: name, **({ZONE: zone} if zone else {}), **(labels or {})}},
+        spec=spec,
+        status=status,
+    )
+
+
+def taint(text):
+    pair, _, effect = text.partition(":")
+    key, _, value = pair.partition("=")
+    return {"key": key, "effect": effect or "NoSchedule", **({"value": value} if value else {})}
+
+
+def down(name, **options):
+    return node(name, taints=["node.kubernetes.io/unreachable"], ready="Unknown", **options)
+
+
+def control_plane():
+    return node(
+        "cp", labels={"node-role.kubernetes.io/control-plane": ""}, taints=["node-role.kubernetes.io/control-plane"]
+    )
+
+
+def container(name="app", cpu=None, memory=None, more=None, limits=None, **fields):
+    requests = {key: value for key, value in {"cpu": cpu, "memory": memory, **(more or {})}.items() if value}
+    whole = {key: value for key, value in requests.items() if "/" in key or key.startswith("hugepages")}
+    return {
+        "name": name,
+        "image": f"registry.example/{name}:1",
+        "resources": {"requests": requests, "limits": whole | (limits or {})},
+        **fields,
+    }
+
+
+def pod(
+    name,
+    cpu="100m",
+    memory="128Mi",
+    *,
+    on=None,
+    namespace="shop",
+    labels=None,
+    more=None,
+    owner=None,
+    meta=None,
+    status=None,
+    said=None,
+    **spec,
+):
+    """With `on`, a running pod. `owner` is `Kind/name`, and `said` the scheduler's refusal."""
+    spec.setdefault("containers", [container(cpu=cpu, memory=memory, more=more)])
+    state = {"phase": "Pending"}
+    if on:
+        spec["nodeName"], state = on, {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+    if said:
+        state["conditions"] = [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": said}]
+    meta = {"labels": {"app": name} if labels is None else labels, **owned_by(owner), **(meta or {})}
+    return thing("Pod", name, namespace, meta, spec=spec, status=state | (status or {}))
+
+
+def owned_by(owner):
+    kind, _, name = (owner or "").partition("/")
+    return (
+        {
+            "ownerReferences": [
+                {"apiVersion": "apps/v1", "kind": kind, "name": name, "uid": f"{kind}-{name}", "controller": True}
+            ]
+        }
+        if owner
+        else {}
+    )
+
+
+def replica(app, number, *sizes, revision="v1", labels=None, **options):
+    """A Deployment's pod."""
+    labels = {"app": app, "pod-template-hash": revision, **(labels or {})}
+    return pod(f"{app}-{revision}-{number}", *sizes, labels=labels, owner=f"ReplicaSet/{app}-{revision}", **options)
+
+
+def placed(name, waiting=None, message="", **options):
+    """A Pending pod that has a node."""
+    containers = [{"name": "app", "state": {"waiting": {"reason": waiting or "ContainerCreating", "message": message}}}]
+    return pod(
+        name,
+        on="w1",
+        status={"phase": "Pending", "conditions": [], "containerStatuses": containers} | options.pop("status", {}),
+        **options,
+    )
+
+
+def controller(kind, template, status=None, meta=None, **spec):
+    """Named after its template, a pod."""
+    labels = template["metadata"]["labels"]
+    spec["template"] = {"metadata": {"labels": labels}, "spec": template["spec"]}
+    spec |= {} if kind == "Job" else {"selector": {"matchLabels": labels}}
+    return thing(
+        kind, template["metadata"]["name"], template["metadata"]["namespace"], meta, spec=spec, status=status or {}
+    )
+
+
+def event(about, reason, message, minutes=0, source="kubelet", **fields):
+    meta = about["metadata"]
+    subject = {"kind": about["kind"], "namespace": meta["namespace"], "name": meta["name"], "uid": meta["uid"]}
+    fields = {"type": "Warning", "source": {"component": source}, "lastTimestamp": stamp(minutes=minutes), **fields}
+    return thing(
+        "Event",
+        f"{meta['name']}.{reason.lower()}.{minutes}",
+        meta["namespace"],
+        involvedObject=subject,
+        reason=reason,
+        message=message,
+        **fields,
+    )
+
+
+def mounting(*claims):
+    return [{"name": name, "persistentVolumeClaim": {"claimName": name}} for name in claims]
+
+
+def claim(name, storage_class="disk", mode="ReadWriteOnce", meta=None, **spec):
+    spec |= {
+        "accessModes": [mode],
+        "resources": {"requests": {"storage": "10Gi"}},
+        **({} if storage_class is None else {"storageClassName": storage_class}),
+    }
+    return thing(
+        "PersistentVolumeClaim",
+        name,
+        meta=meta,
+        spec=spec,
+        status={"phase": "Bound" if "volumeName" in spec else "Pending"},
+    )
+
+
+def volume(name, at=None, size="10Gi", mode="ReadWriteOnce", meta=None, **spec):
+    """`at` is the label, as (key, value), of the nodes that reach it."""
+    spec |= {
+        "capacity": {"storage": size},
+        "accessModes": [mode],
+        "storageClassName": "disk",
+        "csi": {"driver": "disk.example", "volumeHandle": name},
+    }
+    spec |= (
+        {"nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [rule(at[0], "In", at[1])]}]}}}
+        if at
+        else {}
+    )
+    return thing(
+        "PersistentVolume", name, meta=meta, spec=spec, status={"phase": "Bound" if "claimRef" in spec else "Available"}
+    )
+
+
+def bound(name, at=None, mode="ReadWriteOnce", meta=None):
+    held = volume(f"pv-{name}", at, mode=mode, meta=meta, claimRef={"namespace": "shop", "name": name})
+    return [
+        held,
+        claim(
+            name, mode=mode, volumeName=f"pv-{name}", meta={"annotations": {"pv.kubernetes.io/bind-completed": "yes"}}
+        ),
+    ]
+
+
+def storage_class(name="disk", provisioner="disk.example", waits=True, **fields):
+    return thing(
+        "StorageClass",
+        name,
+        provisioner=provisioner,
+        volumeBindingMode="WaitForFirstConsumer" if waits else "Immediate",
+        **fields,
+    )
+
+
+def rule(key, operator, *values):
+    return {"key": key, "operator": operator, **({"values": list(values)} if values else {})}
+
+
+def node_affinity(*terms):
+    """Each term is a list of rules. One on `metadata.name` is a field."""
+
+    def term(rules):
+        fields = [each for each in rules if each["key"] == "metadata.name"]
+        return {
+            name: found
+            for name, found in {
+                "matchFields": fields,
+                "matchExpressions": [each for each in rules if each not in fields],
+            }.items()
+            if found
+        }
+
+    return {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [term(each) for each in terms]}}}
+
+
+def pinned(name):
+    return node_affinity([rule("metadata.name", "In", name)])
+
+
+def beside(app, key=HOST, field="podAffinity", **more):
+    return {field: {REQUIRED: [{"topologyKey": key, "labelSelector": {"matchLabels": {"app": app}}, **more}]}}
+
+
+def away_from(app, key=HOST, **more):
+    return beside(app, key, "podAntiAffinity", **more)
+
+
+def spread(app, key=ZONE, skew=1, **more):
+    return [
+        {
+            "maxSkew": skew,
+            "topologyKey": key,
+            "whenUnsatisfiable": "DoNotSchedule",
+            "labelSelector": {"matchLabels": {"app": app}},
+            **more,
+        }
+    ]
+
+
+def usage(name, cpu, memory, namespace="shop", kind="PodMetrics"):
+    used = {"cpu": cpu, "memory": memory}
+    return thing(
+        kind,
+        name,
+        namespace,
+        **({"usage": used} if kind == "NodeMetrics" else {"containers": [{"name": "app", "usage": used}]}),
+    )
+
+
+def as_list(items):
+    return {"apiVersion": "v1", "items": list(items), "kind": "List"}
+
+
+def decoded(items):
+    return Decoder().array(json.dumps(list(items)).encode())
+
+
+def builder_of(items, known=("Pod",)):
+    """As from a dump: a kind is known if it is there, or is named."""
+    builder = Builder()
+    for kind, item in decoded(items):
+        builder.put(kind, item)
+    for kind in {*known, *(item["kind"] for item in items)}:
+        builder.set_state(kind, State.CURRENT)
+    return builder
+
+
+def survey_of(items, known=("Pod",)):
+    return Survey(builder_of(items, known).publish())
+
+
+def finding_of(items, name="api", namespace="shop", known=("Pod",)):
+    survey = survey_of(items, known)
+    return survey.diagnosis_of(survey.snapshot.pod(namespace, name)).finding
+
+
+READER = Reader(T0 + timedelta(minutes=10))
+
+
+def words(*facts):
+    return " ".join(plain(each, READER) for each in facts)
+
+
+def told(finding):
+    return words(finding.summary, *finding.evidence, *(fix.advice.text for fix in finding.fixes))
+
+
+def proven(finding):
+    return [words(fix.advice.text) for fix in finding.fixes if fix.advice.verified]

@@ -1,0 +1,202 @@
+"""The real services and database on a fake clock, with a cluster and a chat that a test scripts."""
+
+from dataclasses import dataclass, field
+from datetime import timedelta
+from itertools import count
+
+from bot.chat import ChatError, Receipt, Trouble
+from bot.config import Settings
+from bot.model.builder import Builder
+from bot.model.duration import parse_duration
+from bot.model.snapshot import State
+from bot.services.desk import Place
+from bot.services.lookout import Lookout
+from bot.services.pipeline import Pipeline
+from bot.store.database import Database
+from bot.views import blocks
+from tests.support.objects import T0, decoded, node, replica, stamp
+from tests.support.slack import breach, buttons_of, text_of
+
+
+class Crash(BaseException):
+    """The process dies: no handler gets to tidy up."""
+
+
+@dataclass(eq=False)
+class Post:
+    channel: str
+    ts: str
+    thread: str
+    marker: str
+    at: object
+    payload: dict
+    edits: list = field(default_factory=list)
+
+    @property
+    def title(self):
+        return self.payload["text"]
+
+    @property
+    def text(self):
+        return text_of(self.payload)
+
+
+class FakeChat:
+    """A fault is an exception, raised before the call takes effect, or ("after", exception or action)."""
+
+    def __init__(self, clock):
+        self._clock, self._numbers = clock, count(1)
+        self.all, self.faults, self.broken, self.history, self.attempts = [], [], set(), True, []
+
+    def _attempt(self, channel, effect):
+        self.attempts.append(self._clock())
+        if channel in self.broken:
+            raise ChatError(Trouble.CHANNEL, "not_in_channel")
+        fault = self.faults.pop(0) if self.faults else None
+        if isinstance(fault, BaseException):
+            raise fault
+        if callable(fault):
+            fault()
+        result = effect()
+        if isinstance(fault, tuple):
+            raise fault[1]
+        return result
+
+    def _find(self, ts):
+        found = next((each for each in self.all if each.ts == ts), None)
+        if found is None:
+            raise ChatError(Trouble.GONE, "message_not_found")
+        return found
+
+    def post(self, channel, page, reader, marker, thread=""):
+        def effect():
+            if thread:
+                self._find(thread)
+            self.all.append(
+                Post(channel, str(next(self._numbers)), thread, marker, self._clock(), rendered(page, reader))
+            )
+            return Receipt(channel, self.all[-1].ts)
+
+        return self._attempt(channel, effect)
+
+    def update(self, receipt, page, reader):
+        def effect():
+            post = self._find(receipt.ts)
+            post.payload = rendered(page, reader)
+            post.edits.append(self._clock())
+
+        self._attempt(receipt.channel_id, effect)
+
+    def delete(self, receipt):
+        self._attempt(receipt.channel_id, lambda: self.all.remove(self._find(receipt.ts)))
+
+    def find(self, channel, marker, since, thread=""):
+        return next(
+            (Receipt(each.channel, each.ts) for each in self.all if each.marker == marker and self.history), None
+        )
+
+
+def rendered(page, reader):
+    payload = blocks.render(page, reader)
+    assert breach(payload) is None
+    return payload
+
+
+class Timeline:
+    def __init__(self, url, start=T0, **settings):
+        self.now, self._url = start, url
+        self.settings = Settings(**{"channel": "CALERTS", "digest_at": "off", **settings})
+        self.chat, self.cluster, self._pipelines = FakeChat(lambda: self.now), Builder(), []
+        self.set_state(State.CURRENT)
+        self.put(node("w1"), node("w2"))
+        self.restart()
+
+    def replica(self):
+        """Another process on the same database."""
+        database = Database(self._url, self.settings.cluster_name)
+        database.open(self.now)
+        self._pipelines.append(
+            Pipeline(Lookout(self.settings, self.cluster.publish, lambda: self.now), database, self.chat)
+        )
+        return self._pipelines[-1]
+
+    def restart(self):
+        """As after kill -9: the lease is not released."""
+        self.close()
+        self.bot = self.replica()
+
+    def close(self):
+        while self._pipelines:
+            self._pipelines.pop().database.close()
+
+    def set_state(self, state):
+        for kind in ("Pod", "Node", "Event", "Namespace"):
+            self.cluster.set_state(kind, state)
+        self.cluster.set_stale_since(self.now if state == State.STALE else None)
+
+    def put(self, *items):
+        for kind, item in decoded(items):
+            self.cluster.put(kind, item)
+
+    def remove(self, *items):
+        for kind, item in decoded(items):
+            self.cluster.delete(kind, item)
+
+    def stick(self, app, numbers=(0,), cpu="9", memory="128Mi", **options):
+        """New Pending pods of a Deployment, too large for any node unless told otherwise."""
+        meta = {"creationTimestamp": stamp(self.now), **options.pop("meta", {})}
+        pods = [replica(app, each, cpu, memory, meta=meta, **options) for each in numbers]
+        self.put(*pods)
+        return pods
+
+    def start(self, *pods):
+        self.put(
+            *(
+                each
+                | {
+                    "spec": {"nodeName": "w1", "containers": []},
+                    "status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]},
+                }
+                for each in pods
+            )
+        )
+
+    def tick(self, bot=None):
+        bot = bot or self.bot
+        if bot.keep_lease():
+            bot.scanner.scan()
+            bot.housekeeping.save_disruptions()
+            bot.digests.queue_if_due()
+            while bot.courier.dispatch():
+                self.now += timedelta(seconds=1.25)
+                bot.keep_lease()
+
+    def run(self, duration, every="30s"):
+        """Scan now, and then on an interval until the time has passed."""
+        end = self.now + parse_duration(duration)
+        self.tick()
+        while self.now < end:
+            self.now = min(end, self.now + parse_duration(every))
+            self.tick()
+
+    def posts(self, saying="", channel=None):
+        return [
+            each
+            for each in self.chat.all
+            if not each.thread and saying in each.title and channel in (None, each.channel)
+        ]
+
+    def replies(self):
+        return [each for each in self.chat.all if each.thread]
+
+    def answer(self, text, channel="CALERTS", name=""):
+        reply = self.bot.desk.command(text, Place("UASKER", channel, name))
+        return rendered(reply.page, reply.reader)
+
+    def ask(self, text, channel="CALERTS", name=""):
+        return text_of(self.answer(text, channel, name))
+
+    def click(self, payload, label, channel="CALERTS"):
+        button = buttons_of(payload)[label]
+        reply = self.bot.desk.click(button["action_id"], button["value"], Place("UCLICKER", channel))
+        return text_of(rendered(reply.page, reply.reader)), reply.public

@@ -1,0 +1,88 @@
+from datetime import time, timedelta
+
+import pytest
+
+from bot.config import load_settings
+from bot.model.errors import SettingError
+
+
+@pytest.fixture
+def from_file(tmp_path, monkeypatch):
+    def load(content):
+        (tmp_path / "settings.yaml").write_bytes(content if isinstance(content, bytes) else content.encode())
+        monkeypatch.setenv("WHY_PENDING_CONFIG", str(tmp_path / "settings.yaml"))
+        return load_settings()
+
+    return load
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "mend"),
+    [
+        ("WHY_PENDING_STUCK_AFTER", "5", "like 90s"),
+        ("WHY_PENDING_SCAN_INTERVAL", "0s", "longer than zero"),
+        ("WHY_PENDING_DIGEST_AT", "25:00", "like 09:00"),
+        ("WHY_PENDING_TIMEZONE", "Mars/Olympus", "like Europe/Berlin"),
+        ("WHY_PENDING_LISTEN", "8080", "like 127.0.0.1:8080"),
+        ("WHY_PENDING_CHANNEL", "two words", "its ID"),
+        ("WHY_PENDING_MENTION", "@oncall", "ID of a user group"),
+        ("WHY_PENDING_DATABASE_URL", "mysql://u:hunter2@h/d", "postgresql://"),
+        ("WHY_PENDING_ROUTES", "nonsense", "file"),
+        ("SLACK_BOT_TOKEN", "xapp-hunter2", "xoxb-"),
+    ],
+)
+def test_a_wrong_setting_is_named_with_its_mend(monkeypatch, name, value, mend):
+    monkeypatch.setenv(name, value)
+    with pytest.raises(SettingError) as raised:
+        load_settings()
+    message = str(raised.value)
+    assert message.startswith(name)
+    assert mend in message
+    assert "hunter2" not in message
+    assert "\n" not in message
+
+
+FILE = "digest_at: 10:30\nstuck_after: 1m\nroutes:\n- {channel: '#Shop', namespaces: [no, 'shop-*'], stuck_after: 2m}\n"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        FILE,
+        FILE.encode("utf-16"),
+        FILE.encode("utf-8-sig"),
+        FILE.replace("\n", "\r\n"),
+        FILE.replace("stuck_after", "stuckAfter"),
+        FILE.replace("digest_at", "WHY_PENDING_DIGEST_AT") + "mention:\n",
+    ],
+)
+def test_spellings_of_the_file(from_file, content):
+    settings = from_file(content)
+    [route] = settings.routes
+    assert (settings.digest_at, settings.stuck_after) == (time(10, 30), timedelta(minutes=1))
+    assert (route.channel, route.namespaces, route.stuck_after) == ("#shop", ("no", "shop-*"), timedelta(minutes=2))
+
+
+def test_the_environment_wins(from_file, monkeypatch):
+    monkeypatch.setenv("WHY_PENDING_DIGEST_AT", "off")
+    monkeypatch.setenv("SLACK_BOT_TOKEN", "xoxb-1\n")
+    settings = from_file(FILE + "slack_bot_token: xoxb-2\n")
+    assert (settings.digest_at, settings.slack_bot_token.get_secret_value()) == (None, "xoxb-1")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("stuck_aftr: 5m", "did you mean stuck_after"),
+        ("channel: #alerts", "quote it"),
+        ("routes:\n- channel: C123\n", r"routes\[0\] in .* needs namespaces or labels"),
+        ("routes:\n- {channel: C123, namespace: a}\n", "did you mean namespaces"),
+        ("runbooks: {cpus: 'https://x'}", "not a cause"),
+        ("stuck_after: 1m\nstuck_after: 2m", "set twice"),
+        ("- a", "settings by name"),
+        ("a: [", "not valid YAML"),
+    ],
+)
+def test_mistakes_in_the_file(from_file, content, cause):
+    with pytest.raises(SettingError, match=cause):
+        from_file(content)
