@@ -9,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 from wsgiref.types import WSGIApplication
 
 from prometheus_client import make_wsgi_app
-from slack_bolt.adapter.wsgi import SlackRequestHandler
 
 from bot import web
 from bot.chat import Chat
@@ -22,7 +21,7 @@ from bot.config import Settings
 from bot.incidents.digest import DAY
 from bot.jobs import Jobs
 from bot.listeners import socket_mode
-from bot.listeners.handlers import bolt_app
+from bot.listeners.handlers import bolt_app, over_http
 from bot.model.errors import ClusterError, SettingError, StoreError
 from bot.services.lookout import Lookout, wall_clock
 from bot.services.pipeline import Pipeline
@@ -81,7 +80,7 @@ class Bot:
             self._check_slack(chat, app_token)
             bolt = bolt_app(self.pipeline, chat, self._answers)
             if not app_token:
-                routes["/slack/events"] = SlackRequestHandler(bolt)
+                routes["/slack/events"] = over_http(bolt)
         web.listen(settings.listen, routes)
 
         sys.setswitchinterval(0.001)  # an answer should not wait on a scan for long

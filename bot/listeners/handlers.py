@@ -6,8 +6,10 @@ import re
 from collections.abc import Callable
 from concurrent.futures import Executor
 from typing import Any
+from wsgiref.types import WSGIApplication
 
 from slack_bolt import Ack, App
+from slack_bolt.adapter.wsgi import SlackRequestHandler
 
 from bot.chat import ChatError
 from bot.model.audience import Audience
@@ -60,3 +62,8 @@ def bolt_app(pipeline: Pipeline, chat: SlackChat, pool: Executor) -> App:
         )
 
     return app
+
+
+def over_http(app: App) -> WSGIApplication:
+    """Bolt checks each request's signature and age."""
+    return SlackRequestHandler(app)

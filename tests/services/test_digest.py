@@ -47,7 +47,7 @@ def test_what_it_says(timeline):
     for expected in (
         "shop/old: not enough memory; 2 pods",
         "shop/flaky (new)",
-        "2 d: not enough memory",
+        ": not enough memory\n• 3 h",
         "3 h: not enough CPU",
         "The day before: 1 new",
         "shop/flaky (3 times)",

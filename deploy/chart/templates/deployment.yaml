@@ -1,0 +1,116 @@
+{{- $sqlite := empty .Values.database.existingSecret }}
+{{- if and $sqlite (gt (int .Values.replicas) 1) }}
+{{- fail "more than one replica needs PostgreSQL: set database.existingSecret" }}
+{{- end }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "why-pending.metadata" . | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  strategy:
+    type: {{ ternary "Recreate" "RollingUpdate" $sqlite }}
+  selector:
+    matchLabels:
+      {{- include "why-pending.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "why-pending.selector" . | nindent 8 }}
+      annotations:
+        checksum/settings: {{ include "why-pending.settings" . | sha256sum }}
+        {{- with .Values.podAnnotations }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+    spec:
+      serviceAccountName: {{ include "why-pending.name" . }}
+      enableServiceLinks: false # a Service named why-pending would set variables with our prefix
+      terminationGracePeriodSeconds: 15
+      {{- with include "why-pending.priorityClass" . }}
+      priorityClassName: {{ . }}
+      {{- end }}
+      {{- with .Values.image.pullSecrets }}
+      imagePullSecrets:
+        {{- range . }}
+        - name: {{ . | quote }}
+        {{- end }}
+      {{- end }}
+      nodeSelector: {{ toJson .Values.nodeSelector }}
+      tolerations: {{ toJson .Values.tolerations }}
+      topologySpreadConstraints:
+        {{- range list "topology.kubernetes.io/zone" "kubernetes.io/hostname" }}
+        - topologyKey: {{ . }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "why-pending.selector" $ | nindent 14 }}
+        {{- end }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: why-pending
+          image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args: [serve]
+          envFrom:
+            {{- range list .Values.slack.existingSecret .Values.database.existingSecret | compact | uniq }}
+            - secretRef:
+                name: {{ . | quote }}
+            {{- end }}
+          env:
+            - name: WHY_PENDING_CONFIG
+              value: /etc/why-pending/settings.yaml
+            - name: WHY_PENDING_LISTEN
+              value: 0.0.0.0:8080
+            {{- if $sqlite }}
+            - name: WHY_PENDING_DATABASE_URL
+              value: sqlite:////data/why-pending.db
+            {{- end }}
+            {{- with .Values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          ports:
+            - name: http
+              containerPort: 8080
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 5
+            timeoutSeconds: 5
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 20
+            timeoutSeconds: 10
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            timeoutSeconds: 10
+          resources:
+            {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          volumeMounts:
+            - {name: settings, mountPath: /etc/why-pending, readOnly: true}
+            - {name: tmp, mountPath: /tmp}
+            {{- if $sqlite }}
+            - {name: data, mountPath: /data}
+            {{- end }}
+      volumes:
+        - name: settings
+          configMap:
+            name: {{ include "why-pending.name" . }}
+        - name: tmp
+          emptyDir: {}
+        {{- if $sqlite }}
+        - name: data
+          persistentVolumeClaim:
+            claimName: {{ include "why-pending.name" . }}
+        {{- end }}

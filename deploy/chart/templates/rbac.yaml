@@ -1,0 +1,64 @@
+{{- define "why-pending.namespacedRules" }}
+  - apiGroups: [""]
+    resources: [pods, events, persistentvolumeclaims, limitranges, resourcequotas]
+    verbs: [get, list, watch]
+  - apiGroups: [apps]
+    resources: [deployments, replicasets, statefulsets, daemonsets]
+    verbs: [get, list, watch]
+  - apiGroups: [batch]
+    resources: [jobs, cronjobs]
+    verbs: [get, list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims]
+    verbs: [get, list, watch]
+  - apiGroups: [datadoghq.com]
+    resources: [extendeddaemonsets]
+    verbs: [get, list, watch]
+  - apiGroups: [metrics.k8s.io]
+    resources: [pods]
+    verbs: [get, list]
+{{- end }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "why-pending.metadata" . | nindent 2 }}
+{{- range .Values.namespaces | default (list "") }}
+{{- $kind := ternary "ClusterRole" "Role" (empty .) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata:
+  name: {{ include "why-pending.wideName" $ }}
+  {{- with . }}
+  namespace: {{ . | quote }}
+  {{- end }}
+rules:
+  {{- include "why-pending.namespacedRules" $ }}
+  {{- if empty . }}
+  - apiGroups: [""]
+    resources: [nodes, namespaces, persistentvolumes]
+    verbs: [get, list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses, csinodes]
+    verbs: [get, list, watch]
+  - apiGroups: [metrics.k8s.io]
+    resources: [nodes]
+    verbs: [get, list]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  name: {{ include "why-pending.wideName" $ }}
+  {{- with . }}
+  namespace: {{ . | quote }}
+  {{- end }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: {{ include "why-pending.wideName" $ }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "why-pending.name" $ }}
+    namespace: {{ $.Release.Namespace | quote }}
+{{- end }}

@@ -1,0 +1,51 @@
+slack:
+  # Required. A Secret with SLACK_BOT_TOKEN, and SLACK_APP_TOKEN (Socket Mode) or SLACK_SIGNING_SECRET (HTTP mode).
+  existingSecret: ""
+  # Required. The default channel, by ID or "#name".
+  channel: ""
+
+# Any other settings, as in the settings file: cluster_name, stuck_after, routes and so on.
+settings: {}
+
+# Namespaced mode: read only these, with a Role in each and no cluster-wide rights.
+namespaces: []
+
+image:
+  repository: why-pending
+  tag: "" # the chart's appVersion
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+database:
+  # A Secret with WHY_PENDING_DATABASE_URL, for PostgreSQL. Without one, SQLite on a volume.
+  existingSecret: ""
+  size: 1Gi
+  storageClass: "" # the cluster's default; never NFS, on which SQLite's locks do not hold
+
+# More than one needs PostgreSQL.
+replicas: 1
+
+# Measured for 1,000 nodes; see docs/performance.md. The limit leaves room for 5,000.
+resources:
+  requests:
+    cpu: 50m
+    memory: 192Mi
+  limits:
+    memory: 768Mi
+
+# So that the bot is not Pending when it is needed. Give a name alone to use a class that exists.
+priorityClass:
+  create: false
+  name: ""
+  value: 1000000
+
+# These need the Prometheus Operator. The rule, "the bot is down", relies on the ServiceMonitor.
+monitoring:
+  serviceMonitor: false
+  prometheusRule: false
+  labels: {}
+
+nodeSelector: {}
+tolerations: []
+podAnnotations: {}
+extraEnv: []
