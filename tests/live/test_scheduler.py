@@ -201,6 +201,7 @@ def try_fix(cluster, state, candidate, changes):
 def test_the_replay_and_its_fixes_against_the_scheduler(cluster, cli, seed, record_property):
     r = random.Random(seed)
     cluster.create(*random_cluster(r))
+    eventually(lambda: all(each["status"]["phase"] == "Bound" for each in cluster.list("PersistentVolumeClaim")))
     state, tried = cluster.dump(), Counter()
     for number in range(15):
         wanted = pod(f"offer-{number}", labels={"app": r.choice(APPS)}, **random_spec(r, running=False))

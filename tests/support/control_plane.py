@@ -93,7 +93,7 @@ class ControlPlane:
                 "kube_api_burst": 1000,
             }
             self._run("kube-scheduler", **client)
-            self._run("kube-controller-manager", controllers=_CONTROLLERS, **client)
+            self._run("kube-controller-manager", controllers=_CONTROLLERS, pvclaimbinder_sync_period="1s", **client)
 
     def start_api_server(self):
         self._run(
@@ -192,10 +192,7 @@ class ControlPlane:
                 if item["kind"] not in ("Namespace", "PriorityClass") or not str(error).startswith("409"):
                     raise
                 made = item
-            if (
-                item["kind"] in ("Pod", "PersistentVolume", "PersistentVolumeClaim")
-                and item.get("status", {}).get("phase", "Pending") != "Pending"
-            ):
+            if item["kind"] == "Pod" and item["status"]["phase"] != "Pending":
                 made = self.set_status(item, item["status"])
         return made
 

@@ -191,9 +191,7 @@ def bound(name, at=None, mode="ReadWriteOnce", meta=None):
     held = volume(f"pv-{name}", at, mode=mode, meta=meta, claimRef={"namespace": "shop", "name": name})
     return [
         held,
-        claim(
-            name, mode=mode, volumeName=f"pv-{name}", meta={"annotations": {"pv.kubernetes.io/bind-completed": "yes"}}
-        ),
+        claim(name, mode=mode, volumeName=f"pv-{name}"),
     ]
 
 

@@ -90,7 +90,9 @@ def _fault(claim: Claim, snapshot: Snapshot) -> Fault | None:
         )
     if claim.status.phase == "Lost" or (volume and snapshot.knows("PersistentVolume") and not snapshot.volume(volume)):
         summary = say(
-            "The claim {name} refers to the volume {volume}, which does not exist.", name=name, volume=Code(volume)
+            "The claim {name} has lost its volume: {volume} is gone, or belongs to another claim.",
+            name=name,
+            volume=Code(volume),
         )
         return Fault(
             claim.name,

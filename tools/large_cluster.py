@@ -1,0 +1,177 @@
+"""A synthetic cluster of any size, with the bulk that real objects carry.
+
+Each node runs 30 pods. There is one stuck pod for each node, in Deployments of ten, no two alike.
+"""
+
+import base64
+import hashlib
+import json
+import textwrap
+import uuid
+from itertools import islice
+
+import urllib3
+
+from bot.cluster.kinds import KINDS
+from tests.support.objects import (
+    ZONE,
+    away_from,
+    container,
+    controller,
+    node,
+    owned_by,
+    pod,
+    replica,
+    spread,
+    stamp,
+    thing,
+)
+
+TEAMS, PODS_PER_NODE = 40, 30
+
+
+def namespace_of(number):
+    return f"team-{number % TEAMS}"
+
+
+def _container(name, app, cpu, memory):
+    return container(
+        name,
+        cpu,
+        memory,
+        env=[{"name": f"OPTION_{i}", "value": f"https://{app}.internal.example/endpoint/{i}"} for i in range(12)],
+        ports=[{"name": "http", "containerPort": 8080, "protocol": "TCP"}],
+        livenessProbe={"httpGet": {"path": "/healthz", "port": 8080, "scheme": "HTTP"}, "periodSeconds": 10},
+        volumeMounts=[{"name": "config", "mountPath": "/config"}],
+    )
+
+
+def member(app, group, number, cpu, memory, on=None, **spec):
+    spec |= {
+        "containers": [_container("app", app, cpu, memory), _container("proxy", app, "50m", "64Mi")],
+        "volumes": [{"name": "config", "configMap": {"name": app}}],
+        "tolerations": [
+            {"key": f"node.kubernetes.io/{each}", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}
+            for each in ("not-ready", "unreachable")
+        ],
+    }
+    made = replica(
+        app,
+        number,
+        on=on,
+        namespace=namespace_of(group),
+        said=None if on else "0/1 nodes are available: 1 Insufficient memory.",
+        **spec,
+    )
+    made["metadata"]["uid"] = str(uuid.uuid5(uuid.NAMESPACE_DNS, made["metadata"]["name"]))
+    if on:
+        digest = hashlib.sha256(made["metadata"]["name"].encode()).hexdigest()
+        made["status"]["conditions"] = [
+            {"type": each, "status": "True", "lastTransitionTime": stamp()}
+            for each in ("Initialized", "Ready", "ContainersReady", "PodScheduled")
+        ]
+        made["status"]["containerStatuses"] = [
+            {
+                "name": each["name"],
+                "image": each["image"],
+                "imageID": f"sha256:{digest}",
+                "containerID": f"containerd://{digest}",
+                "ready": True,
+                "restartCount": 0,
+                "state": {"running": {"startedAt": stamp()}},
+            }
+            for each in spec["containers"]
+        ]
+    return made
+
+
+def running_pod(i, nodes):
+    group = i // 20
+    rules = {"affinity": away_from(f"svc{group}")} if group % 5 == 0 else {}
+    return member(
+        f"svc{group}", group, i % 20, f"{200 + group % 600}m", f"{3000 + group % 800}Mi", f"node-{i % nodes}", **rules
+    )
+
+
+def _owners(template, replicas):
+    app = template["metadata"]["labels"]["app"]
+    template["spec"].pop("nodeName", None)
+    template = template | {"metadata": template["metadata"] | {"name": app}}
+    yield controller("Deployment", template, replicas=replicas)
+    yield controller(
+        "ReplicaSet",
+        template,
+        {"replicas": replicas},
+        {"name": f"{app}-v1", **owned_by(f"Deployment/{app}")},
+        replicas=replicas,
+    )
+
+
+def stuck_pod(i):
+    group, app = i // 10, f"stuck{i // 10}"
+    rules = (
+        {},
+        {"nodeSelector": {"pool": f"pool-{group % 8}"}},
+        {"affinity": away_from(app)},
+        {"topologySpreadConstraints": spread(app, ZONE)},
+    )
+    return member(app, group, i % 10, f"{1000 + group}m", f"{60_000 + group}Mi", **rules[group % 4])
+
+
+def objects(nodes):
+    """Kind by kind, as kubectl lists them."""
+    yield from (thing("Namespace", namespace_of(i)) for i in range(TEAMS))
+    for i in range(nodes):
+        yield node(f"node-{i}", "32", "128Gi", "abc"[i % 3], {"pool": f"pool-{i % 8}"}, ["batch"] * (i % 8 == 7))
+    yield from (running_pod(i, nodes) for i in range(nodes * PODS_PER_NODE))
+    yield from map(stuck_pod, range(nodes))
+    for i in range(0, nodes * PODS_PER_NODE, 20):
+        yield from _owners(running_pod(i, nodes), 20)
+    for i in range(0, nodes, 10):
+        yield from _owners(stuck_pod(i), 10)
+
+
+def job_pods(count):
+    index = "batch.kubernetes.io/job-completion-index"
+    return (
+        pod(
+            f"crunch-{i}",
+            "2",
+            "70Gi",
+            namespace="team-0",
+            owner="Job/crunch",
+            labels={"job-name": "crunch", index: str(i)},
+        )
+        for i in range(count)
+    )
+
+
+def write_dump(path, items):
+    """As kubectl writes a List, without holding it all in memory."""
+    with open(path, "w") as file:
+        separator = '{\n    "apiVersion": "v1",\n    "items": [\n'
+        for item in items:
+            file.write(separator + textwrap.indent(json.dumps(item, indent=4, sort_keys=True), " " * 8))
+            separator = ",\n"
+        file.write('\n    ],\n    "kind": "List"\n}\n')
+
+
+def store_in_etcd(plane, items):
+    """Straight into etcd, which is many times faster than the API, and takes little from the bot's two cores."""
+
+    def put(item):
+        meta, folder = item["metadata"], "minions" if item["kind"] == "Node" else KINDS[item["kind"]].plural
+        key = "/".join(filter(None, ("/registry", folder, meta.get("namespace"), meta["name"])))
+        return {
+            "requestPut": {
+                "key": base64.b64encode(key.encode()).decode(),
+                "value": base64.b64encode(json.dumps(item).encode()).decode(),
+            }
+        }
+
+    items = iter(items)
+    while batch := list(islice(items, 100)):
+        response = urllib3.request(
+            "POST", f"{plane.etcd}/v3/kv/txn", json={"success": list(map(put, batch))}, timeout=120
+        )
+        assert response.status == 200, response.data
