@@ -12,13 +12,15 @@ from bot.model.findings import Advice, Command
 from bot.model.spec import PodSpec
 from bot.model.taints import DEFAULT_TOLERATIONS
 from bot.model.wording import say
+from bot.model.workloads import Workload
 
 _PATCHABLE = ("Deployment", "StatefulSet", "DaemonSet", "CronJob")
 
 
 def with_instructions(advice: Advice, case: Case, after: PodSpec) -> Advice:
     workload, controller = case.workload, case.controller
-    patch: dict[str, Any] = {"spec": _merge_patch(case, after)}
+    changes = _merge_patch(case, after)
+    patch: dict[str, Any] = {"spec": changes}
     if workload.kind in (*_PATCHABLE, "Job", "ReplicaSet", "Rollout"):
         patch = {"spec": {"template": patch}}
     if workload.kind == "CronJob":
@@ -31,15 +33,7 @@ def with_instructions(advice: Advice, case: Case, after: PodSpec) -> Advice:
         else ""
     )
     if workload.kind in _PATCHABLE and not tool and not case.unapplied:
-        argv = (
-            "kubectl",
-            "-n",
-            workload.namespace,
-            "patch",
-            f"{workload.kind.lower()}/{workload.name}",
-            "-p",
-            msgspec.json.encode(patch).decode(),
-        )
+        argv = _command(workload, patch, changes)
         advice = replace(advice, commands=(Command(argv, workload.namespace), *advice.commands))
         if workload.kind in ("StatefulSet", "CronJob"):  # neither replaces a Pending pod by itself
             what = "pod" if workload.kind == "StatefulSet" else "Job"
@@ -58,6 +52,15 @@ def with_instructions(advice: Advice, case: Case, after: PodSpec) -> Advice:
     return replace(
         advice, where=where, yaml=re.sub(r"(?m)^ *- \$patch: replace\n", "", msgspec.yaml.encode(patch).decode())
     )
+
+
+def _command(workload: Workload, patch: dict[str, Any], changes: dict[str, Any]) -> tuple[str, ...]:
+    kubectl, target = ("kubectl", "-n", workload.namespace), f"{workload.kind.lower()}/{workload.name}"
+    match changes:
+        case {"containers": [{"name": name, "resources": resources}], **rest} if not rest:  # the usual fix, in short
+            flags = (f"--{side}={','.join(map('='.join, amounts.items()))}" for side, amounts in resources.items())
+            return (*kubectl, "set", "resources", target, "-c", name, *flags)
+    return (*kubectl, "patch", target, "-p", msgspec.json.encode(patch).decode())
 
 
 def _merge_patch(case: Case, after: PodSpec) -> dict[str, Any]:

@@ -128,18 +128,23 @@ class Search:
 
 
 def find_fixes(case: Case, replay: Replay, *, provable: bool) -> list[Fix]:
-    return [_fix(case, plan, provable) for plan in Search(case, replay).best()]
+    found = [_fix(case, plan, provable) for plan in Search(case, replay).best()]
+    # A move that leaves another pod with nowhere to go is worth telling only when there is nothing else.
+    return [fix for fix, harmless in found if harmless] or [fix for fix, _ in found]
 
 
-def _fix(case: Case, plan: Plan, provable: bool) -> Fix:
+def _fix(case: Case, plan: Plan, provable: bool) -> tuple[Fix, bool]:
     before, after = case.pod.spec, plan.result.pod.spec
     changes: list[Change] = [each for each in plan.changes if not isinstance(each, EditPod)]
     costs = [step.cost for step in plan.steps if step.cost]
     commands = [each.command for each in plan.changes if isinstance(each, Uncordon)]
     moved = [each.pod for each in plan.changes if isinstance(each, Move)]
     room, view = _room(case, plan)
+    harm = _harm_of_moving(moved, view)
     if moved:
-        costs.append(_cost_of_moving(moved, view))
+        costs.append(
+            harm or say("What is moved restarts. There is room for it elsewhere, though it may come back first.")
+        )
         commands += [
             Command(("kubectl", "-n", pod.namespace, "delete", "pod", pod.name), pod.namespace) for pod in moved
         ]
@@ -154,7 +159,7 @@ def _fix(case: Case, plan: Plan, provable: bool) -> Fix:
     if after != before:
         changes.insert(0, PatchPod.between(before, after))
         advice = editing.with_instructions(advice, case, after)
-    return Fix(advice, tuple(changes))
+    return Fix(advice, tuple(changes)), harm is None
 
 
 def _room(case: Case, plan: Plan) -> tuple[Room, Overlay]:
@@ -174,9 +179,9 @@ def _room(case: Case, plan: Plan) -> tuple[Room, Overlay]:
     return Room(placed, wanted, at_least=len(pods) < wanted and placed > 0 and placed == len(pods)), view
 
 
-def _cost_of_moving(pods: list[Pod], view: Overlay) -> Phrase:
+def _harm_of_moving(pods: list[Pod], view: Overlay) -> Phrase | None:
     if bare := [pod for pod in pods if pod.shape.owner is None]:
         return say("No controller would bring back {pods}.", pods=refs(bare))
     if homeless := [pod for pod in pods if place([pod], view)]:
         return say("There is no room elsewhere for {pods}, which would then be Pending instead.", pods=refs(homeless))
-    return say("What is moved restarts; there is room for it elsewhere.")
+    return None

@@ -114,7 +114,7 @@ def holders(scene: Scene, resource: str) -> Iterator[Phrase]:
         return say("{pod} ({held} on {node})" if scarce else "{pod} ({held})", pod=ref(pod), held=held, node=pod.node)
 
     if pods and resource != PODS:
-        largest = nlargest(3, pods, key=lambda pod: pod.requests[resource])
+        largest = nlargest(3 if scarce else 2, pods, key=lambda pod: pod.requests[resource])
         if scarce:
             yield say(
                 "{resource} is held by {pods}.",

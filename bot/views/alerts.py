@@ -6,7 +6,7 @@ from datetime import datetime
 from bot.incidents.incident import Change, Incident, Outcome, Stage
 from bot.incidents.outbox import Subject
 from bot.model.wording import Code, Count, Fact, Person, Since, Span, Strong, joined, listing, say
-from bot.views.diagnosis import explanation_parts, name_of, standing_line, titled
+from bot.views.diagnosis import ALERT, GLANCE, explanation_parts, heading, name_of, standing_line, titled
 from bot.views.page import Action, Buttons, Note, Page, Part, Reader, Text, text
 from bot.views.prose import bullet, capitalised, plain
 
@@ -35,25 +35,21 @@ def alert(incident: Incident, mention: str, reader: Reader) -> Page:
     name, lead = name_of(workload), facts.explanations[0]
     if incident.stage == Stage.RESOLVED:
         lasted = Span(incident.lasted(reader.now))
-        heading = joined(
-            (say("✅ {word}: {name}", word=Strong("Resolved"), name=titled(workload)), reader.cluster_label)
-        )
+        top = joined((say("✅ {word}: {name}", word=Strong("Resolved"), name=titled(workload)), reader.cluster_label))
         body = say("Stuck for {time}; {ending}.", time=lasted, ending=ending(incident))
         return Page(
             say("Resolved: {name}{where}, after {time}", name=name, where=_where(reader), time=lasted),
-            [text(heading, body), Note(say("It was: {why}", why=lead.summary))],
+            [text(top, body), Note(say("It was: {why}", why=lead.summary))],
         )
 
     waited = Since(incident.since)
-    heading = joined((titled(workload), standing_line(facts.standing, waited), reader.cluster_label, _ping(mention)))
+    above = heading(workload, facts.standing, waited, reader.cluster_label, _ping(mention))
     title = say("{name} is stuck{where}: {gist}", name=name, where=_where(reader), gist=lead.cause.gist)
     page = Page(joined((title, _ping(mention)), " "))
     overdue: list[Fact] = [
         say("⏳ The new node is overdue: the pods have waited {time}.", time=waited)
     ] * lead.scaling_up
-    page.parts += explanation_parts(
-        lead, reader, heading=[heading, *overdue], count=len(facts.explanations) > 1, most=3, how=1
-    )
+    page.parts += explanation_parts(lead, reader, ALERT, above + overdue, count=len(facts.explanations) > 1)
     for other in facts.explanations[1:]:
         page.parts.append(text(say("{pods}: {why}", pods=Count(other.pods, "more pod"), why=other.summary)))
     page.footer += _status(incident, reader)
@@ -113,7 +109,7 @@ def fold(message_id: int, incidents: Sequence[Incident], mention: str, reader: R
     )
     title = say("{total} stuck{where}: {gist}", total=total, where=_where(reader), gist=gist)
     pods = Count(sum(each.facts.standing.stuck for each in stuck), "pod")
-    heading = joined(
+    top = joined(
         (
             Strong(say("{count} stuck", count=Count(len(stuck), "workload is", "workloads are"))),
             pods,
@@ -121,7 +117,7 @@ def fold(message_id: int, incidents: Sequence[Incident], mention: str, reader: R
             _ping(mention),
         )
     )
-    page = Page(joined((title, _ping(mention)), " "), [text(heading)])
+    page = Page(joined((title, _ping(mention)), " "), [text(top)])
     for why, members in groups[:_MOST_GROUPS]:
         page.parts.append(
             text(Strong(say("{count}: {why}", count=Count(len(members), "workload"), why=why)), _names(members))
@@ -172,13 +168,13 @@ def reply(subject: Subject, incidents: Sequence[Incident], reader: Reader) -> Pa
                 )
             ],
         )
-    heading = joined(
+    top = joined(
         (Strong(name_of(first.workload)), capitalised(news), standing_line(standing, None), _ping(subject.mention))
     )
     lead = first.facts.explanations[0]
     if subject.change in (Change.NEW_CAUSE, Change.REOPENED):
-        return Page(title, list(explanation_parts(lead, reader, heading=[heading], most=2, how=0)))
-    return Page(title, [text(heading, lead.summary)])
+        return Page(title, list(explanation_parts(lead, reader, GLANCE, [top])))
+    return Page(title, [text(top, lead.summary)])
 
 
 def blind(since: datetime, mention: str, reader: Reader) -> Page:

@@ -14,7 +14,7 @@ from bot.views.prose import bullet
 from bot.views.sheets import Cell, Sheet
 
 _FIELDS = ("allocatable", "requested", "limits", "used", "free")
-_MOST_IN_CHAT = 12
+_MOST_IN_CHAT = 10
 
 
 def page(report: Capacity, room: Headroom | None, idle: Sequence[Idle], reader: Reader) -> Page:
@@ -123,49 +123,34 @@ def _fullness(row: Row, total: Row) -> float:
     )
 
 
-def _summary(report: Capacity) -> Iterator[Part]:
-    totals = report.total.figures
-    lines = [
-        say(
+def _gauges(row: Row, resources: Sequence[str], total: Row) -> Iterator[Fact]:
+    """A line for each resource, short enough for a phone."""
+    for name in resources:
+        each = row.figures[name]
+        share = (each.requested or 0) / (each.allocatable or total.figures[name].allocatable or 1)
+        yield say(
             "{bar} {name} {figures}",
-            bar=Code(bar((each.requested or 0) / (each.allocatable or 1))),
-            name=Strong(name),
-            figures=_in_words(name, each, limits=True),
+            bar=Code(bar(share, 4)),
+            name=name,
+            figures=_in_words(name, each, limits=row is total),
         )
-        for name, each in totals.items()
-    ]
-    yield Text(lines)
-    if not totals:
+
+
+def _summary(report: Capacity) -> Iterator[Part]:
+    total, resources = report.total, report.resources[:2]
+    if not resources:
         return
-    resources = report.resources[:2]
+    yield text(*_gauges(total, report.resources, total))
+    yield Divider()
     rows = report.ordered(report.tree, resources[0])
     if report.options.sort == "name":
-        rows = sorted(
-            rows, key=lambda row: (not {"not ready", "cordoned"} & set(row.marks), -_fullness(row, report.total))
-        )
-    yield text(
-        *(
-            bullet(
-                say(
-                    "{name}{marks}: {figures}",
-                    name=Strong(row.name),
-                    marks=f" ({', '.join(row.marks)})" * bool(row.marks),
-                    figures=joined(
-                        say("{name} {figures}", name=name, figures=_in_words(name, row.figures[name]))
-                        for name in resources
-                    ),
-                )
-            )
-            for row in rows[:_MOST_IN_CHAT]
-        )
-    )
-    order = "Fullest first; requested" if report.options.sort == "name" else "Requested"
-    left = (
-        say(" {count} not shown.", count=Count(len(rows) - _MOST_IN_CHAT, "more is", "more are"))
-        if len(rows) > _MOST_IN_CHAT
-        else ""
-    )
-    yield Note(say("{order} of allocatable.{left}", order=order, left=left))
+        rows = sorted(rows, key=lambda row: (not {"not ready", "cordoned"} & set(row.marks), -_fullness(row, total)))
+    for row in rows[:_MOST_IN_CHAT]:
+        yield text(joined((Strong(row.name), *row.marks)), *_gauges(row, resources, total))
+    order = ", fullest first" if report.options.sort == "name" else ""
+    left = len(rows) - _MOST_IN_CHAT
+    rest = say(" {count} not shown.", count=Count(left, "more is", "more are")) if left > 0 else ""
+    yield Note(say("Requested of allocatable{order}.{rest}", order=order, rest=rest))
 
 
 def _in_words(resource: str, each: Figures, *, limits: bool = False) -> Fact:

@@ -2,12 +2,13 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from bot.model.findings import Advice, Explanation, Room, Standing
 from bot.model.snapshot import Snapshot, State
 from bot.model.wording import Code, Count, Fact, Link, Ref, Since, Strong, joined, listing, say
 from bot.model.workloads import Workload
-from bot.views.page import Note, Part, Reader, Text, Verbatim, text
+from bot.views.page import Note, Part, Reader, Verbatim, text
 from bot.views.prose import bullet, capitalised
 
 
@@ -37,30 +38,46 @@ def standing_line(standing: Standing, waited: Fact | None) -> Fact:
     return joined((joined(counts, ", "), waited and say("for {time}", time=waited)), " ")
 
 
+class Depth(NamedTuple):
+    """How much of an explanation to show."""
+
+    evidence: int
+    fixes: int
+    instructions: int  # how many of the fixes come with their command or YAML
+
+
+GLANCE, ALERT, ANSWER, EVERYTHING = Depth(1, 1, 0), Depth(2, 3, 1), Depth(99, 3, 1), Depth(99, 3, 3)
+
+
+def heading(workload: Workload, standing: Standing, waited: Fact | None, *more: Fact | None) -> list[Fact]:
+    return [joined((titled(workload), *more)), standing_line(standing, waited)]
+
+
 def explanation_parts(
-    why: Explanation, reader: Reader, *, heading: Sequence[Fact] = (), count: bool = False, most: int = 99, how: int = 3
+    why: Explanation, reader: Reader, depth: Depth, above: Sequence[Fact] = (), *, count: bool = False
 ) -> Iterator[Part]:
-    """`most` bounds the evidence, and `how` the fixes that come with a command. With none, costs are left out too."""
     summary: Fact = Strong(why.summary)
     if count:
         summary = say("{pods}: {summary}", pods=Count(why.pods, "pod"), summary=summary)
-    yield text(*heading, summary, *map(bullet, why.evidence[:most]))
-    for i, advice in enumerate(why.advice):
-        yield from advice_parts(advice, reader, with_cost=how > 0, in_full=i < how)
+    yield text(*above, summary, *map(bullet, why.evidence[: depth.evidence]))
+    for i, advice in enumerate(why.advice[: depth.fixes]):
+        yield from _advice(advice, reader, instructions=i < depth.instructions)
     if url := reader.runbooks.get(why.cause):
         yield Note(Link(url, f"Runbook for {why.cause}"))
 
 
-def advice_parts(advice: Advice, reader: Reader, *, with_cost: bool, in_full: bool) -> Iterator[Part]:
+def _advice(advice: Advice, reader: Reader, *, instructions: bool) -> Iterator[Part]:
     words = say("Would schedule: {text}", text=advice.text) if advice.verified else capitalised(advice.text)
     unproven = "not verified" if advice.room and not advice.verified else None
-    terms = joined((_room(advice.room), unproven, advice.actor), "; ")
-    costs = advice.costs if with_cost else ()
-    yield Text([joined((say("→ {words} ({terms}).", words=words, terms=terms), *costs), " ")])
-    if not in_full:
+    yield text(
+        say("→ {words} ({terms})", words=words, terms=joined((_room(advice.room), unproven, advice.actor), "; "))
+    )
+    if advice.costs:
+        yield Note(joined(advice.costs, " "), indented=True)
+    if not instructions:
         return
     if advice.where:
-        yield Note(advice.where)
+        yield Note(advice.where, indented=True)
         yield Verbatim(advice.yaml)
     if commands := [shlex.join(each.argv) for each in advice.commands if reader.audience.sees(each.namespace)]:
         yield Verbatim("\n".join(commands))

@@ -12,13 +12,21 @@ from bot.model.pods import Pod
 from bot.model.quantity import CPU, MEMORY, PODS, show
 from bot.model.snapshot import Snapshot
 from bot.model.wording import Code, Count, Fact, Since, Strong, joined, listing, say
-from bot.views.diagnosis import explanation_parts, name_of, standing_line, target_of, titled
+from bot.views.diagnosis import (
+    ANSWER,
+    EVERYTHING,
+    GLANCE,
+    explanation_parts,
+    heading,
+    name_of,
+    target_of,
+)
 from bot.views.page import Action, Buttons, Divider, Note, Page, Part, Reader, Table, Text, text
 from bot.views.prose import bullet, capitalised, plain
 from bot.views.sheets import Sheet
 
 # In chat: workloads told in full, then those told in a line, then rows of like nodes.
-_IN_FULL, _IN_BRIEF, _MOST_ROWS = 3, 8, 15
+_IN_FULL, _IN_BRIEF, _MOST_ROWS = 4, 7, 15
 
 
 def page(found: Sequence[Stuck], snapshot: Snapshot, reader: Reader, *, details: bool = False) -> Page:
@@ -61,21 +69,15 @@ def page(found: Sequence[Stuck], snapshot: Snapshot, reader: Reader, *, details:
 
 def _workload(stuck: Stuck, snapshot: Snapshot, reader: Reader, *, alone: bool, details: bool) -> Iterator[Part]:
     waited = Since(stuck.since) if stuck.since else None
-    heading = joined(
-        (titled(stuck.workload), standing_line(stuck.standing, waited), reader.cluster_label if alone else None)
-    )
+    above = heading(stuck.workload, stuck.standing, waited, reader.cluster_label if alone else None)
     roomy = alone or not reader.in_chat
     shown = stuck.diagnoses if details and not reader.in_chat else stuck.diagnoses[: 3 if roomy else 1]
     for i, each in enumerate(shown):
+        depth = EVERYTHING if details else ANSWER if roomy else GLANCE
         yield from explanation_parts(
-            each.finding.explanation(each.size),
-            reader,
-            heading=[heading] * (i == 0),
-            count=len(stuck.diagnoses) > 1,
-            most=99 if roomy else 2,
-            how=3 if details else int(roomy),
+            each.finding.explanation(each.size), reader, depth, above * (i == 0), count=len(stuck.diagnoses) > 1
         )
-        yield from _details(each, reader) if details else _nearest_nodes(each, snapshot, 3 if roomy else 1)
+        yield from _details(each, reader) if details else _nearest_nodes(each, snapshot, reader, 3 if roomy else 1)
         if each.finding.unchecked and roomy:
             yield Note(say("Not checked: {items}.", items=joined(each.finding.unchecked, "; ")))
     if rest := stuck.diagnoses[len(shown) :]:
@@ -91,7 +93,7 @@ def _workload(stuck: Stuck, snapshot: Snapshot, reader: Reader, *, alone: bool, 
         yield Buttons([("Details", Action.ASK_DETAILS, f"explain {target_of(stuck.workload)} --details")])
 
 
-def _nearest_nodes(each: Diagnosed, snapshot: Snapshot, most: int) -> Iterator[Part]:
+def _nearest_nodes(each: Diagnosed, snapshot: Snapshot, reader: Reader, most: int) -> Iterator[Part]:
     """Free of allocatable, on the nodes that came nearest."""
     nodes = list(filter(None, map(snapshot.node, each.finding.nearest[:most])))
     if not nodes:
@@ -115,7 +117,15 @@ def _nearest_nodes(each: Diagnosed, snapshot: Snapshot, most: int) -> Iterator[P
         rows.append(
             [node.name, *(f"{show(name, max(0, size - held))} of {show(name, size)}" for name, size, held in sizes)]
         )
-    yield Table(["free", *resources], rows, frozenset(range(1, len(resources) + 1)))
+    if not reader.in_chat:
+        yield Table(["free", *resources], rows, frozenset(range(1, len(resources) + 1)))
+        return
+    for name, *cells in rows[1:]:  # a table would wrap on a phone
+        figures = (
+            say("{cell} {resource}", cell=cell, resource=resource)
+            for cell, resource in zip(cells, resources, strict=True)
+        )
+        yield Note(say("Free on {name}: {figures}", name=name, figures=joined(figures, ", ")))
 
 
 def _details(each: Diagnosed, reader: Reader) -> Iterator[Part]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from bot.diagnosis.fit import Fit
 from bot.model.wording import Count, joined, say
-from bot.views.diagnosis import explanation_parts, titled
+from bot.views.diagnosis import ANSWER, explanation_parts, titled
 from bot.views.explain import finding_data
 from bot.views.page import Divider, Note, Page, Reader, text
 from bot.views.prose import plain
@@ -22,7 +22,7 @@ def page(fits: Sequence[Fit], autoscaled: bool, reader: Reader) -> Page:
         heading = joined((titled(fit.workload), verdict))
         if fit.finding:
             result.parts += explanation_parts(
-                fit.finding.explanation(fit.wanted - fit.placed), reader, heading=[heading], how=1
+                fit.finding.explanation(fit.wanted - fit.placed), reader, ANSWER, [heading]
             )
         else:
             result.parts.append(text(heading))

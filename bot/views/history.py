@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from bot.incidents.incident import Incident
 from bot.model.wording import Count, Fact, Since, Span, Strong, joined, say
 from bot.views.alerts import ending
-from bot.views.diagnosis import explanation_parts, name_of, titled
+from bot.views.diagnosis import ANSWER, explanation_parts, name_of, titled
 from bot.views.page import Note, Page, Reader, text
 from bot.views.prose import bullet
 
@@ -48,4 +48,7 @@ def last_diagnosis(name: str, incident: Incident, reader: Reader) -> Page:
         workload=titled(incident.workload),
         when=_when(incident, reader),
     )
-    return Page(title, list(explanation_parts(incident.facts.explanations[0], reader, heading=[heading], how=0)))
+    return Page(
+        title,
+        list(explanation_parts(incident.facts.explanations[0], reader, ANSWER._replace(instructions=0), [heading])),
+    )

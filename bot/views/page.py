@@ -50,6 +50,7 @@ class Note:
     """Small print."""
 
     line: Fact
+    indented: bool = False  # in a terminal, under the line that it belongs to
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ def _lines(part: Part, reader: Reader, console: Console) -> Iterator[Styled]:
             for line in part.lines:
                 yield from _wrapped(line, reader, console)
         case Note():
-            yield from _wrapped(part.line, reader, console, "dim")
+            yield from (Styled("  " * part.indented) + line for line in _wrapped(part.line, reader, console, "dim"))
         case Verbatim():
             yield from (Styled(f"    {line}", "green") for line in printable(part.text).splitlines())
         case Table():
@@ -47,6 +47,6 @@ def _wrapped(fact: Fact, reader: Reader, console: Console, style: str = "") -> I
         yield line
         return
     hang = " " * (line.plain.index(" ") + 1 if line.plain.startswith(("• ", "→ ")) else 0)
-    for i, piece in enumerate(line.wrap(console, min(console.width, _WIDEST) - len(hang))):
+    for i, piece in enumerate(line.wrap(console, min(console.width, _WIDEST) - 2)):
         piece.rstrip()
         yield Styled(hang if i else "") + piece

@@ -1,9 +1,8 @@
-import json
-
 import pytest
 
 from tests.support.objects import (
     GPU,
+    ZONE,
     bound,
     control_plane,
     controller,
@@ -11,6 +10,7 @@ from tests.support.objects import (
     finding_of,
     mounting,
     node,
+    pinned,
     pod,
     proven,
     replica,
@@ -22,8 +22,16 @@ from tests.support.objects import (
 W1, HOG = node("w1"), pod("hog", "3", on="w1", owner="ReplicaSet/hog")
 
 
+SPARE = node("spare", "3", zone="b")
+
+
+def daemon(cpu):
+    return pod("api", cpu, affinity=pinned("w1"), owner="DaemonSet/api")
+
+
 def test_safest_first():
-    assert proven(finding_of([W1, HOG, pod("api", "2")])) == [
+    found = proven(finding_of([W1, HOG, SPARE, *bound("d", (ZONE, "a")), pod("api", "2", volumes=mounting("d"))]))
+    assert found == [
         "request 1 CPU",
         "add a node like w1",
         "move shop/hog off w1",
@@ -73,7 +81,7 @@ def test_a_new_node_comes_with_its_daemon_pods():
 def test_no_more_than_three_pods_are_moved():
     small = [pod(f"s{i}", "500m", on="w1", owner="ReplicaSet/s") for i in range(8)]
     assert proven(finding_of([W1, *small, pod("api", "2")])) == ["add a node like w1"]
-    assert proven(finding_of([W1, *small, pod("api", "1500m")]))[-1].count("shop/") == 3
+    assert proven(finding_of([W1, *small, daemon("1500m")]))[-1].count("shop/") == 3
 
 
 def test_how_many_replicas_a_fix_places():
@@ -114,10 +122,7 @@ def test_failed_nodes_lead_the_fixes():
 
 def test_the_command_edits_the_deployment():
     [command] = finding_of([W1, replica("web", 1, "6")], "web-v1-1").fixes[0].advice.commands
-    assert command.argv[:6] == ("kubectl", "-n", "shop", "patch", "deployment/web", "-p")
-    assert json.loads(command.argv[6]) == {
-        "spec": {"template": {"spec": {"containers": [{"name": "app", "resources": {"requests": {"cpu": "4"}}}]}}}
-    }
+    assert " ".join(command.argv) == "kubectl -n shop set resources deployment/web -c app --requests=cpu=4"
 
 
 @pytest.mark.parametrize(
@@ -144,3 +149,9 @@ def test_another_team_s_pool_comes_after_a_new_node_and_gpu_nodes_not_at_all():
         "add a node like w1",
         "tolerate `db:NoSchedule`",
     ]
+
+
+def test_a_move_that_only_passes_the_wait_on_is_a_last_resort():
+    assert proven(finding_of([W1, HOG, pod("api", "2")])) == ["request 1 CPU", "add a node like w1"]
+    [fix] = finding_of([W1, pod("hog", "4", on="w1"), daemon("2")]).fixes
+    assert "No controller would bring back shop/hog" in words(*fix.advice.costs)

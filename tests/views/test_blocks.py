@@ -56,7 +56,7 @@ def test_every_message_fits_at_any_size_and_says_what_it_left_out(tmp_path):
     questions = {
         "": "289 more workloads",
         f"{long}1/{long}1 -d": "further from fitting",
-        "capacity": "290 more",
+        "capacity": "292 more",
         "nodes": "292 more",
         "daemonsets": "34 more",
         "history": "288 older",

@@ -1,0 +1,84 @@
+"""Renders the demo's real Block Kit at phone width, with slack-blocks-to-jsx in Chromium.
+
+Run it as `python -m tools.previews [FOLDER]`. It needs npm and chromium on PATH. This is a preview, not Slack.
+"""
+
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from bot.cli.demo import Stage
+from bot.views import blocks
+
+WIDTH = 390
+PACKAGES = ["slack-blocks-to-jsx@1.1.1", "react@18", "react-dom@18", "esbuild", "playwright-core"]
+PAGE = """
+import React from "react";
+import { createRoot } from "react-dom/client";
+import { Message } from "slack-blocks-to-jsx";
+import "slack-blocks-to-jsx/dist/style.css";
+import messages from "./messages.json";
+
+const logo = "data:image/svg+xml," + encodeURIComponent(
+  '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 36 36"><rect width="36" height="36" fill="#326ce5"/>' +
+  '<text x="18" y="27" font-size="24" font-family="sans-serif" text-anchor="middle" fill="white">?</text></svg>');
+createRoot(document.body.appendChild(document.createElement("div"))).render(
+  Object.entries(messages).map(([name, blocks]) => (
+    <div id={name} key={name} style={{ padding: 10 }}>
+      <Message name="why-pending" logo={logo} time={new Date(2026, 0, 1, 9)} blocks={blocks} />
+    </div>)));
+"""
+HTML = """<meta charset="utf-8"><link rel="stylesheet" href="out.css">
+<body style="margin:0;font-family:Lato,sans-serif"><script src="out.js"></script>"""
+CAMERA = """
+const [executablePath, folder, width] = process.argv.slice(2);
+const quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"];
+const browser = await (await import("playwright-core")).chromium.launch({ executablePath, args: quiet });
+const page = await browser.newPage({ viewport: { width: +width, height: 800 }, deviceScaleFactor: 2, offline: true });
+await page.goto("file://" + process.cwd() + "/index.html");
+await page.waitForSelector("#alert");
+for (const name of ["alert", "answer", "capacity", "digest"])
+  await page.locator("#" + name).screenshot({ path: `${folder}/${name}.png` });
+await browser.close();
+"""
+
+
+def messages(folder):
+    stage, shown = Stage(folder), []
+    stage.chat.show = lambda caption, page, reader: shown.append(blocks.render(page, reader)["blocks"])
+    stage.after(0)
+    stage.after(6)
+    alert = next(each for each in shown if "shop/checkout" in json.dumps(each))
+    stage.after(40)
+    digest = next(each for each in shown if "digest" in json.dumps(each))
+    stage.ask("")
+    stage.ask("capacity")
+    stage.database.close()
+    return {"alert": alert, "answer": shown[-2], "capacity": shown[-1], "digest": digest}
+
+
+def main(target):
+    target.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as folder:
+        files = {
+            # In Slack `verbatim` only stops automatic links and mentions. In this renderer it stops all formatting.
+            "messages.json": json.dumps(messages(folder)).replace('"verbatim": true', '"verbatim": false'),
+            "page.jsx": PAGE,
+            "camera.mjs": CAMERA,
+            "index.html": HTML,
+        }
+        for name, text in files.items():
+            Path(folder, name).write_text(text)
+        for command in (
+            ["npm", "install", "--silent", "--prefix", ".", *PACKAGES],
+            ["npx", "esbuild", "page.jsx", "--bundle", "--outfile=out.js", "--log-level=error"],
+            ["node", "camera.mjs", shutil.which("chromium"), target.resolve(), str(WIDTH)],
+        ):
+            subprocess.run(command, cwd=folder, check=True)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1] if len(sys.argv) > 1 else "docs/previews"))
