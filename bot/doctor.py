@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -33,11 +34,13 @@ def examine(settings: Settings, connect: Callable[[], Api]) -> Iterator[Result]:
     except Problem as problem:
         yield Result("FAIL", "cluster", f"{problem}. Check KUBECONFIG and the network.")
     else:
-        yield from (
-            _permission(api, kind, place)
+        reads = [
+            (kind, place)
             for kind in (*WATCHED, NODE_METRICS, POD_METRICS)
             for place in scopes(kind, settings.namespaces)
-        )
+        ]
+        with ThreadPoolExecutor(10) as pool:  # each trial watch lasts a second
+            yield from pool.map(lambda read: _permission(api, *read), reads)
         if settings.namespaces:
             yield Result(
                 "warn",
@@ -59,8 +62,8 @@ def _permission(api: Api, kind: Kind, namespace: str) -> Result:
     try:
         page = next(api.pages(kind, namespace, 1))
         if not metrics:
-            with closing(api.watch(kind, namespace, page.metadata.version, 2)) as notices:
-                next(notices)
+            with closing(api.watch(kind, namespace, page.metadata.version, 1)) as notices:
+                next(notices, None)
     except ClusterError as error:
         if metrics and error.status != 403:
             return Result(

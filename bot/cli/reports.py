@@ -1,5 +1,6 @@
 """The commands that ask one question and exit."""
 
+import sys
 from typing import Annotated, NoReturn
 
 import typer
@@ -21,6 +22,7 @@ from bot.model.selectors import parse_selector
 from bot.reports.capacity import Options, Order
 from bot.views import fit as fit_view
 from bot.views.page import Reader
+from bot.views.prose import printable
 
 Namespace = Annotated[
     str, typer.Option("-n", "--namespace", metavar="NAME", help="Only this namespace.", show_default=False)
@@ -161,12 +163,14 @@ def fit(
     items = [
         item for path in files_in([manifest], _GOOD_MANIFEST) for item in read_file(path, decoder, mend=_GOOD_MANIFEST)
     ]
+    if decoder.passed_over:
+        print(printable(f"NOTE not judged: {', '.join(sorted(decoder.passed_over))}"), file=sys.stderr)
     builder, now = Source(files, kubeconfig, context).read(
         settings, "", lambda _: sorted({getattr(item, "namespace", "") for _, item in items} - {""})
     )
     snapshot = builder.publish()
     questions.need(snapshot, "Node", "Pod")
-    fits = fit_all(builder, apply_manifest(builder, items))
+    fits = fit_all(builder, *apply_manifest(builder, items))
     if not fits:
         raise InputError(f"{manifest}: it holds no workload. {_GOOD_MANIFEST}")
     reader, autoscaled = Reader(now, cluster=settings.cluster_name), may_autoscale(snapshot)

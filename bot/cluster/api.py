@@ -73,10 +73,9 @@ class Api:
     def watch(
         self, kind: Kind, namespace: str, version: str, seconds: int = WATCH_SECONDS
     ) -> Generator[tuple[Notice, str], None, None]:
-        """Each notice with the version to resume from. The first is a BOOKMARK that says the watch is open."""
+        """Each notice with the version to resume from."""
         query = {"watch": "true", "resourceVersion": version, "allowWatchBookmarks": "true", "timeoutSeconds": seconds}
         with self._get(self._path(kind, namespace), query, seconds + min(seconds, WATCH_GRACE_SECONDS)) as response:
-            yield Notice("BOOKMARK", Raw(b"{}")), version
             rest = b""
             for chunk in response.stream(1 << 16):
                 *lines, rest = (rest + chunk).split(b"\n")

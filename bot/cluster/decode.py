@@ -12,11 +12,12 @@ from bot.cluster.events import ApiEvent
 from bot.cluster.kinds import KINDS
 from bot.cluster.pods import ApiPod, PodInterner
 from bot.model.builder import Item
-from bot.model.controllers import Controller
+from bot.model.controllers import CONTROLLER_KINDS, Controller
 from bot.model.meta import Object
 from bot.model.nodes import Node
 from bot.model.snapshot import Skipped
 
+_POD_MAKERS = (*CONTROLLER_KINDS, "Rollout", "CloneSet", "DeploymentConfig", "ReplicationController", "Workflow")
 Decoded = tuple[str, Item]  # the kind, and the object
 
 
@@ -44,6 +45,7 @@ class Decoder:
     def __init__(self, default_namespace: str = "default") -> None:
         self.newest = datetime(1970, 1, 1, tzinfo=UTC)  # the latest time seen that records something past
         self.kinds_seen: set[str] = set()
+        self.passed_over: set[str] = set()  # kinds that make pods, but are not read
         self._namespace = default_namespace
         self._pods = PodInterner()
 
@@ -74,6 +76,8 @@ class Decoder:
             raise Refusal(str(status.get("message") or status.get("reason") or "no reason given"))
         ours = kind in KINDS and _in_group(kind, head.apiVersion)
         self.kinds_seen.add(kind if ours or not kind else "other")
+        if not ours and kind in _POD_MAKERS:
+            self.passed_over.add(f"{kind} ({head.apiVersion})")
         if ours and (item := self.one(kind, raw)) is not None:
             yield kind, item
 

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 MOST_BACKOFF, RECHECK_UNAVAILABLE = 10, 600
 # An API server that has just restarted refuses everything until its RBAC cache fills.
 REFUSALS_TO_BELIEVE = 8
-HUNG_AFTER = 300
+HUNG_AFTER, PROBE_SECONDS = 300, 1
 
 
 class Feed(threading.Thread):
@@ -57,17 +57,18 @@ class Feed(threading.Thread):
         if not self._version:
             self._version = mirror.relist(kind, self._namespace, lambda _: self._beat())
             self._hear()
-        opened = time.monotonic()
-        for notice, version in mirror.api.watch(kind, self._namespace, self._version, self._watch_seconds):
+        # An open watch proves nothing: its first line may be an error. After a failure, a short one must end well.
+        opened, seconds = time.monotonic(), self._watch_seconds if self._state == State.CURRENT else PROBE_SECONDS
+        for notice, version in mirror.api.watch(kind, self._namespace, self._version, seconds):
             if notice.type != "BOOKMARK" and (item := mirror.decoder.one(kind.name, notice.object)) is not None:
                 with mirror.writing() as builder:
                     (builder.delete if notice.type == "DELETED" else builder.put)(kind.name, item)
                 mirror.report([item])
             self._version = version
             self._hear()
-            self._mark(State.CURRENT)
             if self._stopping.is_set():
                 return
+        self._hear()
         self._failures = self._refusals = 0
         self._stopping.wait(max(0, opened + 1 - time.monotonic()))  # a server that ends watches at once
 
@@ -85,7 +86,9 @@ class Feed(threading.Thread):
             self._version = ""
         if self._heard and (self._refusals < REFUSALS_TO_BELIEVE or self._kind.name == "Pod"):
             self._mark(State.STALE)
-        elif refused or (error.status >= 500 and self._kind.name not in ESSENTIAL):
+        elif refused or (
+            self._failures > 2 and self._kind.name not in ESSENTIAL and self._mirror.snapshot().knows("Pod")
+        ):
             self._mark(State.UNKNOWN)
         if error.status == 410 and self._failures == 1:
             return 0
@@ -101,6 +104,7 @@ class Feed(threading.Thread):
     def _hear(self) -> None:
         self._heard = datetime.now(UTC)
         self._beat()
+        self._mark(State.CURRENT)
 
     def _mark(self, state: State) -> None:
         if state != self._state:

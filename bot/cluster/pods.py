@@ -12,6 +12,7 @@ from bot.model.pods import Needs, Pod, Shape
 from bot.model.requests import resize_is_infeasible
 from bot.model.spec import PodSpec, PodStatus
 
+_PHASES = frozenset({"Pending", "Running", "Succeeded", "Failed", "Unknown"})
 _encode = msgspec.msgpack.encode
 
 
@@ -31,6 +32,8 @@ class PodInterner:
         meta, spec, status = pod.metadata, pod.spec, pod.status
         node, spec.node_name = intern(spec.node_name), ""
         phase = intern(status.phase or ("Running" if node else "Pending"))
+        if phase not in _PHASES:
+            raise ValueError(f"{phase[:40]!r} is not a phase")
         ready = disrupted = False
         for each in status.conditions:
             if each.status == "True":

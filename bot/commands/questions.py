@@ -12,6 +12,7 @@ from bot.model.events import Disruption
 from bot.model.selectors import Selector
 from bot.model.snapshot import Snapshot
 from bot.model.wording import Count, Fact, joined, say
+from bot.model.workloads import Workload
 from bot.reports import capacity, daemonsets, disruptions, headroom, nodes
 from bot.views import capacity as capacity_view
 from bot.views import daemonsets as daemonsets_view
@@ -77,14 +78,14 @@ class Explain:
 
 
 def _stuck_among(named: Resolved, survey: Survey, reader: Reader) -> Iterator[Stuck]:
-    for stuck in survey.stuck(reader.now):
-        namespace = stuck.workload.namespace
-        if reader.audience.sees(namespace) and (
-            named.namespace in ("", namespace) or stuck.workload in named.workloads
-        ):
-            yield stuck
+    def asked_about(workload: Workload) -> bool:
+        return reader.audience.owns(workload) and (
+            named.namespace in ("", workload.namespace) or workload in named.workloads
+        )
+
+    yield from survey.stuck(reader.now, asked_about)
     for pod in named.pods:
-        if pod.pending and not pod.deleted and (own := survey.get(survey.workload_of(pod))):
+        if pod.pending and not pod.deleted and (own := survey.get(survey.families.workload_of(pod))):
             yield own.only(pod)
 
 
@@ -96,14 +97,10 @@ def _not_stuck(named: Resolved, survey: Survey, reader: Reader) -> Iterator[Fact
             if named.namespace in ("", name) and reader.audience.sees(name)
         )
         where = say(" in {namespace}", namespace=named.namespace) if named.namespace else ""
-        yield joined(
-            (
-                say("Nothing is stuck{where}: none of {count} is Pending.", where=where, count=Count(count, "pod")),
-                reader.cluster_label,
-            )
-        )
+        proof = say(": none of {count} is Pending", count=Count(count, "pod")) if count else ""
+        yield joined((say("Nothing is stuck{where}{proof}.", where=where, proof=proof), reader.cluster_label))
     for workload in named.workloads[:10]:
-        ready, desired = survey.readiness(workload)
+        ready, desired = survey.families.readiness(workload)
         yield say(
             "{name} is not stuck: {ready} of {desired} ready, and no pod is Pending.",
             name=titled(workload),

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import cached_property
 
 from bot.diagnosis.survey import Survey
 from bot.model.audience import Audience
@@ -39,7 +40,7 @@ class Target:
     text: str = ""
     namespace: str = ""  # from -n
 
-    @property
+    @cached_property
     def parts(self) -> list[str]:
         return [part for part in self.text.lower().split("/", 2) if part]
 
@@ -73,25 +74,28 @@ class Resolved:
 
 def resolve(target: Target, survey: Survey, audience: Audience) -> Resolved:
     """What the audience may not see is answered just as what does not exist."""
-    snapshot = survey.snapshot
+    snapshot, reach = survey.snapshot, audience.reach
     namespaces = {
-        name for name in snapshot.namespace_names | {each.namespace for each in survey.workloads} if audience.sees(name)
+        name for name in snapshot.namespace_names | {each.namespace for each in survey.workloads} if reach.sees(name)
     }
     if target.as_namespace == "" or target.as_namespace in namespaces:
         return Resolved(target.as_namespace)
-    found = [
-        each for each in survey.workloads if each.kind != "Pod" and each.namespace in namespaces and target.names(*each)
-    ]
-    pods = [
+    found = [each for each in survey.workloads if each.kind != "Pod" and target.names(*each) and audience.owns(each)]
+    named = (
         pod
         for name in sorted(namespaces)
         if (pod := snapshot.pod(name, target.name)) and target.names(name, "Pod", pod.name)
-    ]
+    )
+    pods = [pod for pod in named if audience.owns(survey.families.workload_of(pod))]
+    known: list[Workload] = []
     if not found and not pods:
-        found = [each for each in dict.fromkeys(_workloads(survey, namespaces)) if target.names(*each)]
+        known = [
+            each for each in dict.fromkeys((*_workloads(survey, namespaces), *survey.workloads)) if audience.owns(each)
+        ]
+        found = [each for each in known if target.names(*each)]
     if found or pods:
-        return Resolved(None, tuple(found), tuple(pod for pod in pods if survey.workload_of(pod) not in found))
-    raise NoSuchTarget(_not_found(target, survey, namespaces))
+        return Resolved(None, tuple(found), tuple(pod for pod in pods if survey.families.workload_of(pod) not in found))
+    raise NoSuchTarget(_not_found(target, known, namespaces))
 
 
 def _workloads(survey: Survey, namespaces: set[str]) -> Iterator[Workload]:
@@ -101,17 +105,12 @@ def _workloads(survey: Survey, namespaces: set[str]) -> Iterator[Workload]:
         ):
             yield Workload(controller.namespace, controller.kind, controller.name)
     for namespace in sorted(namespaces):
-        yield from survey.workloads_in(namespace)
+        yield from survey.families.workloads_in(namespace)
 
 
-def _not_found(target: Target, survey: Survey, namespaces: set[str]) -> str:
+def _not_found(target: Target, workloads: list[Workload], namespaces: set[str]) -> str:
     typed = target.name or target.namespace
-    known = {
-        each.name: f"{each.namespace}/{each.name}"
-        for each in (*_workloads(survey, namespaces), *survey.workloads)
-        if each.namespace in namespaces
-    }
-    known |= {name: name for name in namespaces}
+    known = {each.name: f"{each.namespace}/{each.name}" for each in workloads} | {name: name for name in namespaces}
     near = [name for name in known if typed.startswith(f"{name}-") and name not in namespaces][
         :1
     ]  # a pod of that workload

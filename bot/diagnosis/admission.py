@@ -1,6 +1,6 @@
 """What the API server does to a pod on its way in: defaults, classes, LimitRanges and quota. Only `fit` needs it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec.structs import replace
 
@@ -11,6 +11,7 @@ from bot.model.quantity import CPU, EPHEMERAL, MEMORY, Quantity, exact, parse, s
 from bot.model.requests import pod_requests
 from bot.model.snapshot import Snapshot
 from bot.model.spec import Container, PodSpec, Resources
+from bot.model.storage import Claim
 from bot.model.taints import DEFAULT_TOLERATIONS, Taint, Toleration, tolerated
 
 _DAEMON_TOLERATIONS = (
@@ -122,18 +123,28 @@ def _outside(rule: Limit, requests: Mapping[str, Quantity], limits: Mapping[str,
 class Ledger:
     """Quota use, as pods come and go."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, new_claims: Iterable[Claim]) -> None:
         self._snapshot = snapshot
+        self._uncharged = {(claim.namespace, claim.name): claim for claim in new_claims}
         self._more: dict[tuple[str, str, str], int] = {}
 
     def _charges(self, pod: Pod) -> Iterator[tuple[Quota, str, str, int]]:
         """Each quota line that counts the pod: the quota, the line, its resource, and the amount."""
         needs = pod.shape.needs
+        claims = list(filter(None, (self._uncharged.get((pod.namespace, name)) for name in pod.claim_names)))
         for quota in self._snapshot.quotas(pod.namespace):
             for line in quota.spec.hard if _in_scope(quota, pod.spec) else ():
                 side, _, resource = line.partition(".")
                 if line in ("pods", "count/pods"):
                     yield quota, line, "pods", 1
+                elif line.endswith(("requests.storage", "persistentvolumeclaims")):
+                    of_class, found, _ = line.partition(".storageclass.storage.k8s.io/")
+                    sizes = [each.size for each in claims if not found or each.class_name == of_class]
+                    yield (
+                        (quota, line, "storage", sum(sizes))
+                        if line.endswith("storage")
+                        else (quota, line, "claims", len(sizes))
+                    )
                 elif side in ("requests", "limits"):
                     yield (
                         quota,
@@ -171,6 +182,8 @@ class Ledger:
         for quota, line, _, amount in self._charges(pod):
             key = quota.namespace, quota.name, line
             self._more[key] = self._more.get(key, 0) + amount * times
+        for name in pod.claim_names:
+            self._uncharged.pop((pod.namespace, name), None)
 
 
 def _in_scope(quota: Quota, spec: PodSpec) -> bool:

@@ -26,6 +26,7 @@ class Distance(IntEnum):
     was never meant for.
     """
 
+    SIDE_EFFECT = 1  # of being down
     DOWN = 10
     PRESSURE = 11
     CORDON = 12
@@ -159,8 +160,10 @@ def movable(pod: Pod, case: Case) -> bool:
         pod.namespace == case.pod.namespace and pod.shape.owner is not None and pod.shape.owner == case.pod.shape.owner
     )
     sibling = sibling and pod not in case.old_pods
-    return bool(pod.node) and not (
-        pod.tied_to_node or pod.deleted or sibling or pod.spec.priority > case.pod.spec.priority
+    return (
+        bool(pod.node)
+        and not case.unapplied
+        and not (pod.tied_to_node or pod.deleted or sibling or pod.spec.priority > case.pod.spec.priority)
     )
 
 

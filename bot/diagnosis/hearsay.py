@@ -1,5 +1,6 @@
 """What the scheduler and the autoscalers last said about a pod that has no node."""
 
+from datetime import datetime
 from typing import NamedTuple
 
 from bot.diagnosis.messages import Clause, counts_of, parse_message
@@ -67,7 +68,9 @@ class Hearsay(NamedTuple):
 def hear(pod: Pod, snapshot: Snapshot) -> Hearsay:
     """The PodScheduled condition comes first: an event is cut at 1,024 characters, and may be older."""
     events = snapshot.events_of_pod(pod)
-    scaler = next(((state, each.message) for each in events if (state := _autoscaler_state(each))), (None, ""))
+    scaler = next(
+        ((state, each.message) for each in events if (state := _autoscaler_state(each, snapshot))), (None, "")
+    )
     condition = pod.condition("PodScheduled")
     refused = condition if condition and condition.status == "False" else None
     if refused and refused.message:
@@ -76,16 +79,25 @@ def hear(pod: Pod, snapshot: Snapshot) -> Hearsay:
         (
             each
             for each in events
-            if each.reason in ("FailedScheduling", "Unschedulable") and not _autoscaler_state(each)
+            if each.reason in ("FailedScheduling", "Unschedulable") and not _autoscaler_state(each, snapshot)
         ),
         None,
     )
     return Hearsay(refused.reason or "Unschedulable" if refused else "", event.message if event else "", *scaler)
 
 
-def _autoscaler_state(event: Event) -> AutoscalerState | None:
+def asked_at(pod: Pod, snapshot: Snapshot) -> datetime:
+    """For a pod that is heard to be scaling up. Karpenter repeats its event, so its first time counts."""
+    return next(each.first for each in snapshot.events_of_pod(pod) if _autoscaler_state(each, snapshot))
+
+
+def _autoscaler_state(event: Event, snapshot: Snapshot) -> AutoscalerState | None:
     if event.reason == "FailedScheduling" and (
         "karpenter" in event.source or event.message.startswith("Failed to schedule pod,")
     ):
         return "cannot-help"
+    if event.reason == "Nominated" and "nodeclaim/" not in event.message:  # Karpenter names existing nodes too
+        node = snapshot.node(event.message.rpartition("node/")[2].strip())
+        if node and node.ready:
+            return None
     return _STATES.get(event.reason)

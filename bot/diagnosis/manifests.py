@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from dataclasses import replace as replace_field
 
 from msgspec.structs import replace
 
@@ -9,6 +10,7 @@ from bot.diagnosis.admission import admit, as_daemon
 from bot.diagnosis.index import Index
 from bot.diagnosis.rules.node_affinity import wanted_nodes
 from bot.diagnosis.rules.taints import untolerated
+from bot.diagnosis.rules.volume_reach import suits
 from bot.diagnosis.view import NodeSet, View, positions, union
 from bot.model.builder import Builder, Item
 from bot.model.controllers import DAEMON_KINDS, Controller, ControllerStatus
@@ -19,7 +21,8 @@ from bot.model.policies import Quota
 from bot.model.selectors import NodeSelector, NodeTerm, Requirement
 from bot.model.snapshot import Skipped, Snapshot, State
 from bot.model.spec import Affinity, ClaimSource, ClaimSpec, NodeAffinity, PodSpec, Volume
-from bot.model.storage import Claim
+from bot.model.storage import Claim, Phase
+from bot.model.taints import ANY_NO_SCHEDULE
 from bot.model.workloads import Workload
 
 MOST_REPLICAS = 150_000  # the most pods that a cluster supports
@@ -30,6 +33,7 @@ class Wanted:
     workload: Workload
     pods: list[Pod]
     controller: Controller | None = None
+    runs_before: bool = False  # a Helm hook, which has ended by the time that the rest is applied
 
 
 def daemon_nodes(spec: PodSpec, view: View) -> NodeSet:
@@ -39,8 +43,8 @@ def daemon_nodes(spec: PodSpec, view: View) -> NodeSet:
     return nodes & view.named(spec.node_name) if spec.node_name else nodes
 
 
-def apply_manifest(builder: Builder, items: Iterable[tuple[str, Item]]) -> list[Wanted]:
-    """Add the manifest's supporting objects to the cluster, and return the pods that it asks for."""
+def apply_manifest(builder: Builder, items: Iterable[tuple[str, Item]]) -> tuple[list[Wanted], list[Claim]]:
+    """Add the manifest's supporting objects to the cluster, and return the pods and the new claims that it asks for."""
     before, makers, claims = builder.publish(), [], []
     for kind, item in items:
         if isinstance(item, Skipped):
@@ -57,45 +61,64 @@ def apply_manifest(builder: Builder, items: Iterable[tuple[str, Item]]) -> list[
             builder.put(kind, item)
     snapshot = builder.publish()
     index = Index(snapshot)
-    wanted = [_wanted(each, index) for each in makers if not _is_test(each)]
+    wanted = [
+        replace_field(_wanted(each, index), runs_before="pre-" in _hook(each)) for each in makers if _is_installed(each)
+    ]
     claims += [claim for each in wanted for claim in _templated_claims(each)]
-    for claim in claims:
-        if snapshot.claim(claim.namespace, claim.name) is None:
-            _add_claim(builder, snapshot, claim)
-    if claims and all(
-        name in {claim.name for claim in claims} for each in wanted for pod in each.pods for name in pod.claim_names
-    ):
+    new = [claim for claim in claims if snapshot.claim(claim.namespace, claim.name) is None]
+    taken: set[str] = set()
+    for claim in new:
+        _add_claim(builder, snapshot, claim, taken)
+    listed = {claim.name for claim in claims}
+    if claims and all(name in listed for each in wanted for pod in each.pods for name in pod.claim_names):
         builder.set_state("PersistentVolumeClaim", State.CURRENT)
-    return wanted
+    return wanted, new
 
 
-def _is_test(maker: Controller | Pod) -> bool:
+def _hook(maker: Controller | Pod) -> str:
+    return (maker.shape.annotations if isinstance(maker, Pod) else maker.metadata.annotations).helm_hook
+
+
+def _is_installed(maker: Controller | Pod) -> bool:
     """Helm renders its test and deletion hooks too, but an install runs neither."""
-    hook = (maker.shape.annotations if isinstance(maker, Pod) else maker.metadata.annotations).helm_hook
-    return bool(hook) and "install" not in hook and "upgrade" not in hook
+    hook = _hook(maker)
+    return not hook or "install" in hook or "upgrade" in hook
 
 
-def _add_claim(builder: Builder, snapshot: Snapshot, claim: Claim) -> None:
+def _add_claim(builder: Builder, snapshot: Snapshot, claim: Claim, taken: set[str]) -> None:
+    """As it will stand once the volume controller has seen it."""
     name = claim.class_name
     if name is None:
         name = next((each.name for each in snapshot.storage_classes if each.is_default), None)
-    builder.put("PersistentVolumeClaim", replace(claim, spec=replace(claim.spec, storage_class_name=name)))
-    # A claim that binds at once will have been bound by the time that it matters. Judge it as one that waits.
-    if (storage_class := snapshot.storage_class(name)) and not storage_class.waits_for_pod:
+    claim, storage_class = (
+        replace(claim, spec=replace(claim.spec, storage_class_name=name)),
+        snapshot.storage_class(name),
+    )
+    volume = snapshot.volume(claim.spec.volume_name)
+    if not claim.spec.volume_name and not (storage_class and storage_class.waits_for_pod):
+        free = (each for each in snapshot.volumes if each.name not in taken and suits(each, claim))
+        volume = min(free, key=lambda each: each.size, default=None)
+    if volume:
+        taken.add(volume.name)
+        claim = replace(claim, spec=replace(claim.spec, volume_name=volume.name), status=Phase("Bound"))
+    elif storage_class:  # where its volume will be made is not known, so judge it as one that waits for the pod
         builder.put("StorageClass", replace(storage_class, volume_binding_mode="WaitForFirstConsumer"))
+    builder.put("PersistentVolumeClaim", claim)
 
 
 def _wanted(maker: Controller | Pod, index: Index) -> Wanted:
     snapshot = index.snapshot
     if isinstance(maker, Pod):
-        spec, notes = admit(_pinned(maker.spec, maker.node) if maker.node else maker.spec, maker.namespace, snapshot)
+        spec, notes = admit(_assigned(maker.spec, maker.node) if maker.node else maker.spec, maker.namespace, snapshot)
         pod = Pod(maker.name, Shape(maker.namespace, maker.labels, Needs.of(spec), annotations=notes))
         return Wanted(Workload(maker.namespace, "Pod", maker.name), [pod])
     workload, template = Workload(maker.namespace, maker.kind, maker.name), maker.template
-    count = replace(maker, status=ControllerStatus()).desired
+    live = snapshot.controller(maker.kind, maker.namespace, maker.name)
+    scaled = live and maker.spec.replicas is None and maker.kind not in ("Job", "CronJob")
+    count = live.desired if live and scaled else replace(maker, status=ControllerStatus()).desired
     if template is None or not template.spec.containers or count > MOST_REPLICAS:
         raise InputError(f"{workload.label} in the manifest has no containers, or more than {MOST_REPLICAS:,} replicas")
-    written = _pinned(template.spec, template.spec.node_name) if template.spec.node_name else template.spec
+    written = _assigned(template.spec, template.spec.node_name) if template.spec.node_name else template.spec
     spec, notes = admit(as_daemon(written) if maker.kind in DAEMON_KINDS else written, maker.namespace, snapshot)
     spec = replace(
         spec,
@@ -111,6 +134,11 @@ def _wanted(maker: Controller | Pod, index: Index) -> Wanted:
     else:
         pods = [Pod(f"{maker.name}-{i}", _with_own_claims(shape, maker, f"{maker.name}-{i}")) for i in range(count)]
     return Wanted(workload, pods, maker)
+
+
+def _assigned(spec: PodSpec, node: str) -> PodSpec:
+    """`nodeName` bypasses the scheduler, and the kubelet does not mind a NoSchedule taint."""
+    return _pinned(replace(spec, tolerations=(*spec.tolerations, ANY_NO_SCHEDULE)), node)
 
 
 def _pinned(spec: PodSpec, node: str) -> PodSpec:

@@ -56,7 +56,10 @@ class Overlay(View):
         """Add a node like another, with the daemon pods that it would be given. Returns its position."""
         model, at = self.nodes[like], len(self.nodes)
         name = f"a new node like {model.name}"
-        meta = replace(model.metadata, name=name, labels=model.labels | {HOSTNAME: name})
+        # Local storage drivers label a node with its own name, under keys of their own.
+        own = (model.name, model.labels.get(HOSTNAME))
+        labels = {key: name if value in own else value for key, value in model.labels.items()} | {HOSTNAME: name}
+        meta = replace(model.metadata, name=name, labels=labels)
         self.nodes = [*self.nodes, replace(model, metadata=meta)]
         self.everywhere |= 1 << at
         self.cordoned |= model.spec.unschedulable << at

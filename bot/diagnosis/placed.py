@@ -12,9 +12,12 @@ from bot.model.findings import Actor, Advice, Command, Finding, Fix
 from bot.model.pods import Pod
 from bot.model.wording import Code, Fact, Phrase, say
 
+# Image references, URLs and addresses, in which a tag or a port could pass for a status code.
+_NAMES = re.compile(r'(?<=image )"[^"]*"|(?<=reference )"[^"]*"|\S*[\w][/@]\w[^\s:]*(?::\S+)?|\w[.:-]\d[\w.-]*')
 # For each cause: words in the message, what they mean, what to do, and who does it. The last row fits any message.
 _READINGS: dict[Cause, tuple[tuple[str, str, str, Actor], ...]] = {
     Cause.IMAGE_PULL: (
+        (r"no space left", "the node's disk is full", "free disk space on the node", "platform"),
         (
             r"toomanyrequests|rate limit|\b429\b",
             "the registry's rate limit is reached",
@@ -101,7 +104,7 @@ _READINGS: dict[Cause, tuple[tuple[str, str, str, Actor], ...]] = {
     ),
     Cause.SANDBOX: (
         (
-            r"assign an IP|no IP addresses|no available IP|range is full|exhausted",
+            r"assign an IP|no IP addresses|no available IP|range is full|(?:IP|address|pool|subnet).{0,20} exhausted",
             "the node has run out of pod IP addresses",
             "free or add addresses in the pod network",
             "platform",
@@ -135,7 +138,8 @@ def diagnose_placed(case: Case, symptom: Symptom) -> Finding:
             (Fix(Advice(say("read its log"), commands=(logs,))),),
         )
     _, meaning, todo, actor = next(
-        (row for row in _READINGS.get(cause, ()) if re.search(row[0], words, re.I)), ("", "", "", "team")
+        (row for row in _READINGS.get(cause, ()) if re.search(row[0], _NAMES.sub("x", words), re.I)),
+        ("", "", "", "team"),
     )
     summary = say(
         "{what}{meaning}.", what=_what(pod, symptom), meaning=say(": {meaning}", meaning=meaning) if meaning else ""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from bot.diagnosis.overlay import Overlay
 from bot.diagnosis.replay import Replay
+from bot.diagnosis.rules.claims import users_of
 from bot.diagnosis.rules.resources import room_for
 from bot.diagnosis.rules.spread import hard_rules
 from bot.diagnosis.view import positions
@@ -31,7 +32,10 @@ def place(pods: Sequence[Pod], view: Overlay) -> list[Pod]:
     left: list[Pod] = []
     for pod in pods:
         hopeless = left and left[-1].shape is pod.shape and not pod.spec.volumes
-        if not hopeless and (fits := Replay(pod, view).fits):
+        fits = 0 if hopeless else Replay(pod, view).fits
+        for _, users in users_of(pod, view, "ReadWriteOnce"):  # elsewhere it would be scheduled, but never start
+            fits &= 1 << users[0][1]
+        if fits:
             view.place(pod, view.roomiest(MEMORY, fits))
         else:
             left.append(pod)

@@ -58,23 +58,13 @@ def unit_slips(spec: PodSpec) -> Iterator[Phrase]:
 
 
 def _slip(case: Case, container: Container, resource: str) -> int | None:
-    """What was probably meant, if the figure is a thousand times that and beyond every node."""
+    """What was probably meant, if the figure is a thousand times that and far beyond every node."""
     asked, view = asked_by(container, resource), case.index
-    if not asked or view.smaller_than(resource, asked) != view.everywhere:
+    if view.smaller_than(resource, asked // 8) != view.everywhere:  # it may be meant for a pool that is scaled to zero
         return None
-    if (
-        resource == CPU
-        and asked >= 50_000
-        and asked % 1000 == 0
-        and view.smaller_than(CPU, asked // 4) == view.everywhere
-    ):
+    if resource == CPU and asked >= 100_000 and asked % 1000 == 0:
         return asked // 1000
-    if (
-        resource == MEMORY
-        and asked >= 64 * GI
-        and asked % GI == 0
-        and view.smaller_than(MEMORY, asked // 4) == view.everywhere
-    ):
+    if resource == MEMORY and asked >= 256 * GI and asked % GI == 0:
         return asked // 1024
     return None
 
@@ -140,7 +130,7 @@ def lower(case: Case, trial: Trial, at: int, resource: str, room: int) -> Iterat
     spec, asked = trial.pod.spec, trial.pod.requests[resource]
     meant = slips(case, spec, resource)
     if meant and all(amount >= _floor(case, spec, name, resource) for name, amount in meant.items()):
-        yield _remedy(case, spec, resource, meant, Risk.CORRECTION, None)
+        yield _remedy(case, spec, resource, meant, Risk.CORRECTION, say("Right only if that was a slip."))
         return
     never_fits = trial.view.smaller_than(resource, asked) >> at & 1
     # Where several replicas wait, a somewhat lower figure that places more of them is the better advice.

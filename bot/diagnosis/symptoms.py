@@ -64,8 +64,14 @@ def symptom_of(pod: Pod, snapshot: Snapshot) -> Symptom:
             return found
     sandbox = pod.condition("PodReadyToStartContainers")
     cleared = _SANDBOX if sandbox and sandbox.status == "True" else -1
+    sidecars = {each.name for each in pod.spec.init_containers if each.is_sidecar}  # meant to keep running
     running = next(
-        (each.name for each in status.init_container_statuses[::-1] if each.state and each.state.running), ""
+        (
+            each.name
+            for each in status.init_container_statuses
+            if each.state and each.state.running and each.name not in sidecars
+        ),
+        "",
     )
     if running or any(each.state and (each.state.running or each.state.terminated) for each in containers):
         cleared = _SANDBOX

@@ -1,12 +1,14 @@
 """Pods that do not exist yet: refused by quota or admission, or held up by a predecessor that will not go."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import NamedTuple
 
 from bot.diagnosis.blocker import ref
+from bot.diagnosis.index import Index
 from bot.diagnosis.quoting import quote
+from bot.diagnosis.rules.taints import outage
 from bot.model.causes import Cause
 from bot.model.controllers import CONTROLLER_KINDS, Controller
 from bot.model.findings import Actor, Advice, Command, Finding, Fix
@@ -24,7 +26,7 @@ class Uncreated(NamedTuple):
     finding: Finding
 
 
-def find_uncreated(snapshot: Snapshot) -> Iterator[Uncreated]:
+def find_uncreated(snapshot: Snapshot, index: Callable[[], Index]) -> Iterator[Uncreated]:
     told: set[Workload] = set()
     # A Deployment repeats its ReplicaSet's failure, so ReplicaSets speak first.
     for controller in snapshot.controllers(*sorted(CONTROLLER_KINDS, key=lambda kind: kind == "Deployment")):
@@ -36,7 +38,7 @@ def find_uncreated(snapshot: Snapshot) -> Iterator[Uncreated]:
                 told.add(workload)
                 yield Uncreated(workload, max(1, missing), refusal[1], diagnose_refusal(refusal[0]))
         elif controller.kind == "StatefulSet" and controller.ready < controller.desired:
-            yield from _behind_terminating(controller, snapshot)
+            yield from _behind_terminating(controller, snapshot, index)
 
 
 def _refusal(controller: Controller, snapshot: Snapshot) -> tuple[str, datetime | None] | None:
@@ -140,7 +142,7 @@ def diagnose_refusal(message: str) -> Finding:
     )
 
 
-def _behind_terminating(controller: Controller, snapshot: Snapshot) -> Iterator[Uncreated]:
+def _behind_terminating(controller: Controller, snapshot: Snapshot, index: Callable[[], Index]) -> Iterator[Uncreated]:
     """A StatefulSet cannot make a pod while the last of that name is there."""
     pods = (
         snapshot.pod(controller.namespace, f"{controller.name}-{i}") for i in range(min(controller.desired, 10_000))
@@ -152,12 +154,12 @@ def _behind_terminating(controller: Controller, snapshot: Snapshot) -> Iterator[
             Workload(controller.namespace, controller.kind, controller.name),
             len(leaving),
             pod.deleted,
-            _terminating(pod, snapshot),
+            _terminating(pod, index()),
         )
 
 
-def _terminating(pod: Pod, snapshot: Snapshot) -> Finding:
-    node = snapshot.node(pod.node)
+def _terminating(pod: Pod, index: Index) -> Finding:
+    node = index.snapshot.node(pod.node)
     waits: Fact = say("The next pod waits on {pod}, which is stuck Terminating", pod=ref(pod))
     if node and node.down:
         force = Command(("kubectl", "-n", pod.namespace, "delete", "pod", pod.name, "--force"), pod.namespace)
@@ -175,6 +177,7 @@ def _terminating(pod: Pod, snapshot: Snapshot) -> Finding:
             Cause.NODE_NOT_READY,
             say("{waits} on {node}, a node that is not ready.", waits=waits, node=pod.node),
             fixes=fixes,
+            shared=outage(index, index.down),
         )
     if pod.finalizers:
         names = listing(map(Code, pod.finalizers))

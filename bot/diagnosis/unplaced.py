@@ -9,28 +9,40 @@ from bot.diagnosis import from_message, rollout
 from bot.diagnosis.blocker import Blocker, Distance, Scene, nodes_that, refs
 from bot.diagnosis.case import Case
 from bot.diagnosis.fixes import MOST_FIXES, find_fixes
-from bot.diagnosis.hearsay import Hearsay
+from bot.diagnosis.hearsay import Hearsay, asked_at
 from bot.diagnosis.messages import headline
 from bot.diagnosis.overlay import Overlay
 from bot.diagnosis.quoting import quote
 from bot.diagnosis.replay import Group, Replay
-from bot.diagnosis.rules import devices
+from bot.diagnosis.rules import claims, devices
 from bot.diagnosis.view import positions, union
 from bot.model.causes import Cause
 from bot.model.findings import Advice, Finding, Fix, NodeGroup
-from bot.model.wording import Code, Phrase, listing, say
+from bot.model.wording import Code, Phrase, Since, listing, say
 
 _OUTAGES = (Cause.NODE_NOT_READY, Cause.NODE_PRESSURE)
+_SHORTAGES = frozenset({Cause.CPU, Cause.MEMORY, Cause.POD_LIMIT})
 _TAINTS = frozenset({Cause.TAINT, *_OUTAGES, Cause.CORDONED})  # a message may not tell these apart
 
 
 def diagnose_unplaced(case: Case, heard: Hearsay) -> Finding:
     replay = Replay(case.pod, case.index) if case.snapshot.knows("Node") and case.snapshot.knows("Pod") else None
     finding = _waiting(case, heard, replay) or _refused(case, heard, replay)
-    evidence = [*filter(None, [heard.autoscaler_news()]), *finding.evidence, *devices.describe(case.pod, case.snapshot)]
+    evidence = [
+        *filter(None, [heard.autoscaler_news()]),
+        *finding.evidence,
+        *devices.describe(case.pod, case.snapshot),
+        *claims.held_elsewhere(case.pod, case.index),
+    ]
     if heard.autoscaler_state == "scaling-up":
-        wait = Fix(Advice(say("wait for the new node"), "platform"))
-        summary = say("The autoscaler is adding a node for it. {why}", why=finding.summary)
+        wait = Fix(
+            Advice(say("wait for the new node; past a quarter of an hour, find out why it has not joined"), "platform")
+        )
+        summary = say(
+            "The autoscaler asked for a node for it {time} ago. {why}",
+            time=Since(asked_at(case.pod, case.snapshot)),
+            why=finding.summary,
+        )
         finding = replace(finding, summary=summary, fixes=(wait, *finding.fixes[: MOST_FIXES - 1]))
     finding = replace(finding, evidence=tuple(evidence), scheduler=heard.said, autoscaler=heard.autoscaler)
     if replay is None:
@@ -170,6 +182,12 @@ def _from_replay(case: Case, heard: Hearsay, replay: Replay) -> Finding:
         evidence.append(
             say("The scheduler last said otherwise, and may be out of date: {message}", message=quote(heard.message))
         )
+    elif (said & _SHORTAGES) - {each.cause for each in replay.blockers}:
+        note = (
+            "The scheduler found nodes fuller than they look here, so it is out of date or pods are not in view: "
+            "{words}"
+        )
+        evidence.append(say(note, words=quote(heard.message)))
 
     doubt = any(
         clause.cause == Cause.UNKNOWN and clause.nodes for clause in heard.clauses

@@ -35,7 +35,6 @@ class Change(StrEnum):
     RESOLVED = "resolved"
     REOPENED = "reopened"
     ACKNOWLEDGED = "acknowledged"
-    MUTED = "muted"
     FORGOTTEN = "forgotten"  # it ended before anyone was told
 
 
@@ -56,6 +55,7 @@ class Told(Struct, frozen=True, omit_defaults=True):
 
     causes: tuple[Cause, ...] = ()
     pods: int = 0
+    serving: bool = False  # some replica was ready
     none_ready_at: datetime | None = None
 
 

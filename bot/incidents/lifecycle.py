@@ -11,7 +11,8 @@ from bot.model.causes import MEANT_TO_WAIT
 from bot.model.findings import Explanation
 from bot.model.workloads import Workload
 
-_REPEAT_ESCALATION = timedelta(hours=1)
+REPEAT_PING = timedelta(hours=1)  # a workload that flaps pings no more often than this
+_SERVING_KINDS = ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "Rollout")  # a Job's pods are meant to end
 _FRESHEST, _STALEST = timedelta(minutes=5), timedelta(hours=1)
 
 
@@ -31,6 +32,7 @@ class Aftermath:
     started: bool = False  # one of them runs, or ran
     succeeded_by_others: bool = False  # the workload runs pods that were made since it stuck
     ignored: bool = False
+    unobserved: bool = False  # they all went while the cluster was out of view
 
 
 def begin(workload: Workload, seen: Sighting) -> Incident:
@@ -42,7 +44,8 @@ def advance(
 ) -> list[Change]:
     if seen is None:
         return _nothing_stuck(incident, after, settings, now)
-    if after.started:  # the queue moves, so only the pods now in it can show that it is stuck
+    # If the queue moves, or may have while nobody looked, only the pods now in it can show that it is stuck.
+    if after.started or (after.unobserved and incident.stage == Stage.WATCHING):
         incident.clock = max(incident.clock, seen.oldest)
     before, incident.facts = incident.facts, seen.facts
     if incident.stage == Stage.WATCHING:
@@ -73,42 +76,43 @@ def _watch(incident: Incident, seen: Sighting, settings: Settings, now: datetime
         return []
     incident.stage = Stage.OPEN
     incident.opened_at = incident.refreshed_at = incident.reminded_at = now
-    incident.told = Told((seen.facts.cause,), seen.facts.standing.stuck)
+    incident.told = Told((seen.facts.cause,), seen.facts.standing.stuck, seen.facts.standing.ready > 0)
     return [Change.OPENED]
 
 
 def _still_stuck(incident: Incident, before: Facts, settings: Settings, now: datetime) -> list[Change]:
-    facts, told, changes = incident.facts, incident.told, []
-    standing = facts.standing
-    if incident.clear_since or (standing, facts.cause) != (before.standing, before.cause):
+    facts, changes = incident.facts, []
+    if incident.clear_since or (facts.standing, facts.cause) != (before.standing, before.cause):
         changes.append(Change.RECOUNTED)
     incident.clear_since = incident.outcome = None
-    if facts.cause not in told.causes and facts.cause not in MEANT_TO_WAIT:
-        told = replace(told, causes=(*told.causes, facts.cause))
-        changes.append(Change.NEW_CAUSE)
-    if (
-        before.standing.ready
-        and not standing.ready
-        and (not told.none_ready_at or now - told.none_ready_at >= _REPEAT_ESCALATION)
-    ):
-        told = replace(told, none_ready_at=now)
-        changes.append(Change.NONE_READY)
-    if standing.stuck >= 10 * told.pods:
-        told = replace(told, pods=standing.stuck)
-        changes.append(Change.TENFOLD)
-    incident.told = told
-    if (
-        settings.remind_every
-        and not incident.acknowledged_by
-        and now - (incident.reminded_at or now) >= settings.remind_every
-    ):
-        incident.reminded_at = now
-        changes.append(Change.REMINDER)
+    if not (incident.muted_until and now < incident.muted_until):  # what a mute holds back is still news after it
+        changes += _news(incident, settings, now)
     aged = now - (incident.refreshed_at or now) >= min(_STALEST, max(_FRESHEST, (now - incident.since) / 12))
     if not changes and (aged or _gist(facts) != _gist(before)):
         changes.append(Change.REFRESHED)
     if changes:
         incident.refreshed_at = now
+    return changes
+
+
+def _news(incident: Incident, settings: Settings, now: datetime) -> list[Change]:
+    facts, told, changes = incident.facts, incident.told, []
+    if facts.cause not in told.causes and facts.cause not in MEANT_TO_WAIT:
+        told = replace(told, causes=(*told.causes, facts.cause))
+        changes.append(Change.NEW_CAUSE)
+    rested = not told.none_ready_at or now - told.none_ready_at >= REPEAT_PING
+    if told.serving and not facts.standing.ready and incident.kind in _SERVING_KINDS and rested:
+        told = replace(told, none_ready_at=now)
+        changes.append(Change.NONE_READY)
+    failing = sum(each.pods for each in facts.explanations if each.cause not in MEANT_TO_WAIT and not each.scaling_up)
+    if failing >= 10 * told.pods:
+        told = replace(told, pods=failing)
+        changes.append(Change.TENFOLD)
+    incident.told = replace(told, serving=facts.standing.ready > 0)
+    due = settings.remind_every and now - (incident.reminded_at or now) >= settings.remind_every
+    if (due or incident.muted_until) and not incident.acknowledged_by:  # or a mute has just run out
+        incident.reminded_at = now
+        changes.append(Change.REMINDER)
     return changes
 
 

@@ -76,5 +76,5 @@ class Message:
         return now - self.delivered_at >= (brief if self.urgent > self.delivered else edit_pause)
 
 
-def should_fold(new: int, posted_lately: int, *, folding: bool, first_scan: bool) -> bool:
-    return folding or new + posted_lately > FOLD_ABOVE or (first_scan and new > 1)
+def should_fold(new: int, within_window: int, *, first_scan: bool) -> bool:
+    return within_window > FOLD_ABOVE or (first_scan and new > 1)

@@ -1,6 +1,6 @@
 """Which channel hears of a workload, what each channel may see, and what is ignored."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import timedelta
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -9,9 +9,11 @@ from typing import NamedTuple
 from bot.config import Route, Settings, channel_name
 from bot.diagnosis.survey import Stuck
 from bot.model.audience import EVERYONE, Audience
-from bot.model.meta import Annotations
+from bot.model.controllers import CONTROLLER_KINDS
+from bot.model.meta import Annotations, Owner
 from bot.model.selectors import selects
 from bot.model.snapshot import Snapshot
+from bot.model.workloads import Workload, top_owner, workload_of
 
 
 class Destination(NamedTuple):
@@ -59,12 +61,11 @@ class Router:
         """For a channel known by any of these names; None if it is not one of ours."""
         if self._settings.channel in names:
             return EVERYONE
-        found = [self._namespaces[name] for name in names if name in self._namespaces]
-        return Audience(frozenset().union(*found)) if found else None
+        return next((self._audiences[name] for name in names if name in self._audiences), None)
 
     @property
     def channels(self) -> list[str]:
-        return list(dict.fromkeys([self._settings.channel, *self._namespaces]))
+        return list(dict.fromkeys([self._settings.channel, *self._audiences]))
 
     def _pods_metadata(self, stuck: Stuck) -> list[tuple[Mapping[str, str], Annotations]]:
         """Of each kind of stuck pod, or of the template where none was created."""
@@ -99,15 +100,29 @@ class Router:
             return ""
 
     @cached_property
-    def _namespaces(self) -> dict[str, set[str]]:
-        """By channel: the namespaces from which anything is routed to it."""
-        routes, snapshot = self._settings.routes, self._snapshot
-        found: dict[str, set[str]] = {route.channel: set() for route in routes}
-        keys = sorted({each.key for route in routes for each in route.labels})
-        kinds: set[tuple[str, tuple[tuple[str, str], ...]]] = {(name, ()) for name in snapshot.namespace_names}
-        for shape in snapshot.members if keys else ():
-            kinds.add((shape.namespace, tuple((key, shape.labels[key]) for key in keys if key in shape.labels)))
-        for namespace, labels in sorted(kinds):
-            if route := self._route(namespace, dict(labels)):
-                found.setdefault(route.channel, set()).add(namespace)
-        return found
+    def _audiences(self) -> dict[str, Audience]:
+        """By channel. A pod's labels route its workload alone: they never open the rest of its namespace."""
+        namespaces: dict[str, set[str]] = {route.channel: set() for route in self._settings.routes}
+        workloads: dict[str, set[Workload]] = {}
+        for name in sorted(self._snapshot.namespace_names):
+            if route := self._route(name, {}):
+                namespaces.setdefault(route.channel, set()).add(name)
+        for workload, labels in self._labelled_workloads():
+            if route := self._route(workload.namespace, labels):
+                workloads.setdefault(route.channel, set()).add(workload)
+        return {
+            channel: Audience(frozenset(own), frozenset(workloads.get(channel, ())))
+            for channel, own in namespaces.items()
+        }
+
+    def _labelled_workloads(self) -> Iterator[tuple[Workload, Mapping[str, str]]]:
+        """Those whose pods, or pods to be, carry a label that some route reads."""
+        snapshot, keys = self._snapshot, {each.key for route in self._settings.routes for each in route.labels}
+        for shape, pods in snapshot.members.items() if keys else ():
+            if not keys.isdisjoint(shape.labels):
+                shared = workload_of(snapshot, shape, self._settings.group_labels)
+                for each in [shared] if shared else [Workload(pod.namespace, "Pod", pod.name) for pod in pods]:
+                    yield each, shape.labels
+        for maker in snapshot.controllers(*CONTROLLER_KINDS) if keys else ():
+            if maker.template and not keys.isdisjoint(labels := maker.template.metadata.labels):
+                yield top_owner(snapshot, maker.namespace, Owner(maker.kind, maker.name)), labels

@@ -22,10 +22,15 @@ def sighting(stuck: Stuck, router: Router, now: datetime) -> Sighting:
     )
 
 
-def aftermath(incident: Incident, seen: Sighting | None, survey: Survey, *, ignored: bool) -> Aftermath:
+def aftermath(incident: Incident, seen: Sighting | None, survey: Survey, *, ignored: bool, resumed: bool) -> Aftermath:
     gone = set(incident.facts.uids).difference(seen.facts.uids if seen else ())
     if seen and not gone:
         return Aftermath()
-    running = [pod for pod in survey.family(incident.workload) if pod.has_run]
+    running = [pod for pod in survey.families.family(incident.workload) if pod.has_run]
     started = any(uid in survey.snapshot.started for uid in gone) or any(pod.uid in gone for pod in running)
-    return Aftermath(started, any(pod.created and pod.created >= incident.since for pod in running), ignored)
+    return Aftermath(
+        started,
+        any(pod.created and pod.created >= incident.since for pod in running),
+        ignored,
+        resumed and len(gone) == len(incident.facts.uids),
+    )

@@ -25,7 +25,7 @@ class JobTemplate(Record):
 
 
 class ControllerSpec(Record):
-    replicas: int = 1
+    replicas: int | None = None  # a manifest leaves it to an autoscaler
     parallelism: int = 1
     completions: int | None = None
     suspend: bool = False
@@ -73,7 +73,7 @@ class Controller(Object):
         if self.kind in DAEMON_KINDS:
             return self.status.desired_number_scheduled
         if self.kind not in ("Job", "CronJob"):
-            return self.spec.replicas
+            return 1 if self.spec.replicas is None else self.spec.replicas
         ended = any(
             each.status == "True" and each.type in ("Complete", "Failed", "FailureTarget")
             for each in self.status.conditions

@@ -107,6 +107,16 @@ class Pod(Struct, eq=False, gc=False):
         return self.phase == "Pending"
 
     @property
+    def pending_since(self) -> datetime | None:
+        """A pod that has run is Pending again while its init containers rerun, as after its node reboots."""
+        ran = self.status and any(
+            each.restart_count or (each.last_state and each.last_state.terminated)
+            for each in self.status.container_statuses
+        )
+        unready = self.condition("Ready") if ran else None
+        return (unready.last_transition_time if unready else None) or self.created
+
+    @property
     def has_run(self) -> bool:
         return self.phase in ("Running", "Succeeded")
 

@@ -25,7 +25,8 @@ _DOWN = (
 _PASSING = (
     "node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "clusterautoscaler", "cluster-autoscaler",
     "karpenter.sh/", "not-ready", "notready", "startup", "uninitialized", "unregistered", "termination",
-    "readiness.k8s.io/", "node.cluster.x-k8s.io/",
+    "readiness.k8s.io/", "unschedulable", "unreachable", "reboot", "drain",
+    "node.cluster.x-k8s.io/",
 )  # fmt: skip
 
 
@@ -76,3 +77,4 @@ def tolerated(taint: Taint, tolerations: Iterable[Toleration]) -> bool:
 
 # What admission adds to every pod that does not speak of these taints itself.
 DEFAULT_TOLERATIONS = tuple(Toleration(key, "Exists", "", "NoExecute", 300) for key in (NOT_READY, UNREACHABLE))
+ANY_NO_SCHEDULE = Toleration("", "Exists", "", "NoSchedule")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec.structs import replace
 
@@ -14,12 +14,14 @@ from bot.model.audience import Audience
 from bot.model.controllers import DAEMON_KINDS, Controller
 from bot.model.pods import Pod
 from bot.model.spec import PodSpec
-from bot.model.taints import Toleration
+from bot.model.taints import ANY_NO_SCHEDULE
 from bot.model.wording import Code, Count, Fact, say
 from bot.model.workloads import Workload
 
-Trouble = Literal["missing", "pending", "keeps-failing", "failed", "duplicate", "node-gone", "not-eligible", "unknown"]
-_ORDER = ("missing", "pending", "keeps-failing", "failed", "duplicate", "node-gone", "not-eligible", "unknown")
+Trouble = Literal[
+    "missing", "pending", "not-ready", "keeps-failing", "failed", "duplicate", "node-gone", "not-eligible", "unknown"
+]
+_ORDER = get_args(Trouble)
 
 
 @dataclass(frozen=True)
@@ -62,11 +64,9 @@ def _coverage(survey: Survey, controller: Controller, spec: PodSpec) -> Coverage
     view, workload = survey.index, Workload(controller.namespace, controller.kind, controller.name)
     eligible = {view.nodes[at].name for at in positions(daemon_nodes(spec, view))}
     # A NoSchedule taint keeps new pods off, but lets one that is already there stay.
-    may_stay = daemon_nodes(
-        replace(spec, tolerations=(*spec.tolerations, Toleration("", "Exists", "", "NoSchedule"))), view
-    )
+    may_stay = daemon_nodes(replace(spec, tolerations=(*spec.tolerations, ANY_NO_SCHEDULE)), view)
     by_node: dict[str, list[Pod]] = {}
-    for pod in survey.family(workload):
+    for pod in survey.families.family(workload):
         if not pod.deleted:
             by_node.setdefault(node_of(pod), []).append(pod)
     stuck = survey.get(workload)
@@ -96,6 +96,9 @@ def _on_node(survey: Survey, node: str, pods: list[Pod], may_stay: bool) -> Iter
             keeper = pod
             if pod.pending:
                 yield Gap("pending", node, pod)
+            elif not pod.ready:
+                down = survey.index.down & survey.index.named(node)
+                yield Gap("not-ready", node, pod, "the node is not ready" if down else "see its log and its probes")
 
 
 def _repeated_failures(survey: Survey, controller: Controller, gaps: list[Gap]) -> list[Gap]:

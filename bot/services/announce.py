@@ -5,12 +5,13 @@ from uuid import uuid4
 
 from bot.config import Settings
 from bot.incidents.incident import Change, Incident, Stage
+from bot.incidents.lifecycle import REPEAT_PING
 from bot.incidents.outbox import FOLD_WINDOW, Kind, Message, Subject, should_fold
 from bot.model.causes import Cause
 from bot.services.lookout import Sight
 from bot.store.records import Records
 
-_URGENT = {Change.RESOLVED, Change.NEW_CAUSE, Change.NONE_READY, Change.TENFOLD, Change.MUTED}
+_URGENT = {Change.RESOLVED, Change.NEW_CAUSE, Change.NONE_READY, Change.TENFOLD}
 _WITH_MENTION = (Change.NONE_READY, Change.TENFOLD, Change.REOPENED)
 _REPLIES = (Change.NONE_READY, Change.TENFOLD, Change.NEW_CAUSE, Change.REMINDER)  # gravest first
 _FOLD_REPLY_PAUSE = timedelta(minutes=10)
@@ -25,53 +26,60 @@ class Announcer:
             settings,
             now,
         )
+        self._mutes = records.mutes(now)
         self._new: dict[str, list[Incident]] = {}
+        self._outages: list[Incident] = []
 
     def note(self, incident: Incident, changes: list[Change]) -> None:
-        if not incident.announced:  # what a mute held back is announced when the mute ends, if it is still stuck
-            if incident.stage == Stage.OPEN and not incident.muted_until and not incident.clear_since:
-                incident.announced, incident.reminded_at = True, self._now
-                if not self._reopen(incident):
-                    self._new.setdefault(incident.channel, []).append(incident)
-            return
-        reply = next((change for change in _REPLIES if change in changes and not incident.muted_until), None)
-        for thread in self._outbox.threads_of(incident) if changes else ():
-            thread.revise(urgent=not _URGENT.isdisjoint(changes))
+        self._follow_route(incident)
+        mutes = [mute for mute in self._mutes if mute.covers(incident.workload, incident.channel)]
+        muted = max((mute.until for mute in mutes), default=None)
+        toggled, incident.muted_until = muted != incident.muted_until, muted
+        reply = next((change for change in _REPLIES if change in changes and incident.announced and not muted), None)
+        for thread in self._outbox.threads_of(incident) if changes or toggled else ():
+            thread.revise(urgent=toggled or not _URGENT.isdisjoint(changes))
             if reply:
                 self._reply(thread, incident, reply)
-        if reply and Change.NEW_CAUSE in changes and self._is_outage(incident):
-            self._tell_platform([incident])
+        if incident.stage != Stage.OPEN or incident.clear_since:
+            return
+        # A team's mute does not keep failed nodes from those who can mend them.
+        routed = incident.channel != self._settings.channel
+        if routed and (changes or toggled) and self._is_outage(incident) and all(mute.channel for mute in mutes):
+            self._outages.append(incident)
+        if not incident.announced and not muted:  # what a mute held back is announced when it ends
+            incident.announced, incident.reminded_at = True, self._now
+            if not self._reopen(incident):
+                self._new.setdefault(incident.channel, []).append(incident)
 
     def finish(self, *, first_scan: bool) -> None:
-        default = self._settings.channel
-        outages = [
-            each for channel, new in self._new.items() if channel != default for each in new if self._is_outage(each)
-        ]
-        if outages:  # one message, and one ping, for those who can mend the nodes
-            self._tell_platform(self._new.pop(default, []) + outages)
+        default, since = self._settings.channel, self._now - FOLD_WINDOW
+        if untold := [
+            each for each in self._outages if all(thread.channel != default for thread in self._outbox.threads_of(each))
+        ]:
+            self._fold(default, self._new.pop(default, []) + untold)  # one message, and one ping
         for channel, new in self._new.items():
-            since = self._now - FOLD_WINDOW
-            folding = bool(self._outbox.lately(channel, Kind.FOLD, since))
             if should_fold(
-                len(new), len(self._outbox.lately(channel, Kind.ALERT, since)), folding=folding, first_scan=first_scan
+                len(new), len({*new, *self._records.incidents.announced_since(channel, since)}), first_scan=first_scan
             ):
                 self._fold(channel, new)
                 continue
             for each in new:
-                self._outbox.enqueue(
-                    Message(f"alert:{each.id}", Kind.ALERT, channel, self._now, Subject(self._mention(channel, each))),
-                    [each],
-                )
+                subject = Subject(self._mention(channel, each))
+                self._outbox.enqueue(Message(f"alert:{uuid4().hex}", Kind.ALERT, channel, self._now, subject), [each])
+
+    def _follow_route(self, incident: Incident) -> None:
+        """When a route changes, the old channel's message lets go, and the new channel is told afresh."""
+        present = self._sight.survey.get(incident.workload)
+        channel = self._sight.router.destination(present).channel if present else incident.channel
+        if channel != incident.channel and incident.announced:
+            for thread in (each for each in self._outbox.threads_of(incident) if each.channel == incident.channel):
+                self._outbox.unlink(thread, incident)
+                thread.revise(urgent=True)
+            incident.announced = False
+        incident.channel = channel
 
     def _is_outage(self, incident: Incident) -> bool:
         return incident.facts.cause == Cause.NODE_NOT_READY and incident.facts.explanations[0].shared is not None
-
-    def _tell_platform(self, incidents: list[Incident]) -> None:
-        default = self._settings.channel
-        if untold := [
-            each for each in incidents if all(thread.channel != default for thread in self._outbox.threads_of(each))
-        ]:
-            self._fold(default, untold)
 
     def _mention(self, channel: str, incident: Incident) -> str:
         if channel != self._settings.channel and self._is_outage(incident):
@@ -79,12 +87,17 @@ class Announcer:
         return self._sight.router.mention(channel, self._sight.survey.get(incident.workload))
 
     def _fold(self, channel: str, incidents: list[Incident]) -> None:
-        lately = self._outbox.lately(channel, Kind.FOLD, self._now - FOLD_WINDOW)
+        mention = next(filter(None, (self._mention(channel, each) for each in incidents)), "")
+        # An edit pings nobody, so a fold that was posted without the mention cannot take in what needs it.
+        lately = [
+            each
+            for each in self._outbox.folds_since(channel, self._now - FOLD_WINDOW)
+            if each.subject.mention or not mention
+        ]
         if lately:
             fold = lately[-1]
             fold.revise(urgent=True)
         else:
-            mention = next(filter(None, (self._mention(channel, each) for each in incidents)), "")
             fold = self._outbox.enqueue(Message(f"fold:{uuid4().hex}", Kind.FOLD, channel, self._now, Subject(mention)))
         fold.joined_at = self._now
         self._outbox.link(fold, incidents)
@@ -96,12 +109,11 @@ class Announcer:
             self._outbox.link(thread, [incident])
             thread.revise(urgent=True)
             self._reply(thread, incident, Change.REOPENED)
-        if threads and self._is_outage(incident):
-            self._tell_platform([incident])
         return bool(threads)
 
     def _reply(self, thread: Message, incident: Incident, change: Change) -> None:
-        last = next((each for each in reversed(self._outbox.replies_to(thread)) if each.subject.change == change), None)
+        replies = [each for each in self._outbox.replies_to(thread) if each.subject.change == change]
+        last = replies[-1] if replies else None
         if (
             last and not last.delivered and not last.attempted_at
         ):  # it has yet to go out, and will tell the present state
@@ -116,7 +128,12 @@ class Announcer:
             self._outbox.link(last, [incident])  # a storm gets one reply, kept up to date, as it got one message
             last.revise(urgent=False)
             return
-        subject = Subject(self._mention(thread.channel, incident) if change in _WITH_MENTION else "", change)
+        flapping = change == Change.REOPENED and any(
+            each.subject.mention and self._now - each.created_at < REPEAT_PING for each in replies
+        )
+        subject = Subject(
+            self._mention(thread.channel, incident) if change in _WITH_MENTION and not flapping else "", change
+        )
         self._outbox.enqueue(
             Message(f"reply:{uuid4().hex}", Kind.REPLY, thread.channel, self._now, subject, thread.id), [incident]
         )

@@ -1,5 +1,7 @@
 """Makes the page for an outbox row, from the present state of its subject."""
 
+from msgspec.structs import replace
+
 from bot.incidents.incident import Change, Stage
 from bot.incidents.outbox import Kind, Message
 from bot.model.audience import Audience
@@ -28,11 +30,15 @@ class Composer:
                 for each in incidents
                 if each.stage == Stage.OPEN and not (subject.change == Change.REMINDER and each.acknowledged_by)
             ]
+        if message.delivered and not message.ts:  # posted afresh, which should not ping again
+            subject = replace(subject, mention="")
         match message.kind:
             case Kind.ALERT if incidents:
                 return alerts.alert(incidents[0], subject.mention, reader), reader
             case Kind.FOLD if incidents:
                 return alerts.fold(message.id, incidents, subject.mention, reader), reader
+            case Kind.ALERT | Kind.FOLD if message.ts:
+                return alerts.moved(), reader
             case Kind.REPLY if incidents:
                 return alerts.reply(subject, incidents, reader), reader
             case Kind.DIGEST:

@@ -33,7 +33,7 @@ Spawn = Callable[[Callable[[], None]], object]
 class Courier:
     def __init__(self, lookout: Lookout, database: Database, composer: Composer, chat: Chat, metrics: Metrics) -> None:
         self._database, self._composer, self._chat, self._metrics = database, composer, chat, metrics
-        self._clock, self._settings = lookout.clock, lookout.settings
+        self._clock, self._settings, self._look = lookout.clock, lookout.settings, lookout.look
         self._edit_pause = min(timedelta(minutes=1), max(timedelta(seconds=5), 2 * self._settings.scan_interval))
         self._lock = threading.Lock()
         self._busy: set[str] = set()
@@ -90,6 +90,8 @@ class Courier:
         now = self._clock()
         with self._database.leading() as records:
             message, parent = records.outbox.get(seen.id), records.outbox.get(seen.parent_id)
+            if message and parent and not parent.ts and parent.wanted <= parent.delivered:  # it will never be posted
+                message.delivered = message.wanted
             if message is None or message.wanted <= message.delivered or (parent and not parent.ts):
                 return
             seen.attempted_at = doubt = message.attempted_at
@@ -122,9 +124,9 @@ class Courier:
     def _look_for(self, message: Message, channel: str, attempted_at: datetime, thread: str) -> Receipt | None:
         try:
             return self._chat.find(channel, message.marker, attempted_at - _CLOCK_SLACK, thread)
-        except ChatError:
-            if message.failures < LOOKS_BEFORE_POSTING_BLIND:
-                raise
+        except ChatError as error:
+            if message.failures < LOOKS_BEFORE_POSTING_BLIND:  # a limit on reading history holds up only this message
+                raise ChatError(Trouble.REFUSED, error.code, error.retry_after) from error
             return None  # better twice than never
 
     def _delivered(self, sent: Message, receipt: Receipt | None, revision: int) -> None:
@@ -162,21 +164,27 @@ class Courier:
                 records.state.paused_until = now + timedelta(seconds=error.retry_after)
                 return
             message.failures += 1
-            message.not_before = now + min(MOST_BACKOFF, timedelta(seconds=2 ** min(message.failures - 1, 10)))
+            backoff = min(MOST_BACKOFF, timedelta(seconds=2 ** min(message.failures - 1, 10)))
+            message.not_before = now + max(backoff, timedelta(seconds=error.retry_after))
             if error.trouble == Trouble.GONE:
-                self._gone(records, message)
+                self._gone(records, message, error)
             elif error.trouble == Trouble.CHANNEL:
                 self._broken_channel(records, message, error, now)
 
-    def _gone(self, records: Records, message: Message) -> None:
-        if message.kind == Kind.RETRACTION or (message.kind == Kind.REPLY and message.ts):
+    def _gone(self, records: Records, message: Message, error: ChatError) -> None:
+        # Where a workspace limits edits, the message still stands, and only real news is worth another.
+        trifle = error.code == "edit_window_closed" and message.urgent <= message.delivered
+        if trifle or message.kind == Kind.RETRACTION or (message.kind == Kind.REPLY and message.ts):
             message.delivered = message.wanted
         elif lost := records.outbox.get(message.parent_id) or message:
             lost.forget_post()
 
     def _broken_channel(self, records: Records, message: Message, error: ChatError, now: datetime) -> None:
         message.not_before = now + min(10, message.failures) * BROKEN_CHANNEL_PAUSE
-        if message.channel != self._settings.channel:
+        sight = self._look()
+        if sight.snapshot.trusted and message.channel not in sight.router.channels:  # the route has been corrected
+            message.delivered = message.wanted
+        elif message.channel != self._settings.channel:
             subject = Subject(channel=message.channel, error=error.code)
             records.outbox.enqueue(
                 Message(

@@ -102,6 +102,8 @@ class Desk:
                 page = self._digests.page(asker.channel, reader.now - DAY, reader.now, reader)
             case _:
                 page = self._answer(request, reader)
+                if isinstance(request, Explain):
+                    reader = replace(reader, audience=reader.audience.reach)
         if public:
             page.footer.append(Note(say("Shared by {who}", who=Person(asker.user))))
         else:
@@ -156,11 +158,12 @@ class Desk:
 
     def _history(self, target: Target, audience: Audience) -> Sequence[Incident]:
         with self._database.reading() as records:
-            found = records.incidents.history(target.name or target.namespace, audience.namespaces)
+            found = records.incidents.history(target.name or target.namespace, audience.reach.namespaces)
             by_pod = records.incidents.reporting(target.name) if target.name else ()
         return [
             each
             for each in found
+            if audience.owns(each.workload)
             if target.as_namespace in ("", each.namespace)
             or target.names(*each.workload)
             or (each in by_pod and target.names(each.namespace, "Pod", target.name))
@@ -176,7 +179,7 @@ class Desk:
                 found = records.outbox.subjects(fold) if (fold := records.outbox.get(int(value))) else []
             else:
                 found = list(filter(None, [records.incidents.get(int(value))]))
-        incidents = [each for each in found if asker.reader.audience.sees(each.namespace)]
+        incidents = [each for each in found if asker.reader.audience.owns(each.workload)]
         if not incidents:
             raise UsageError(_NOT_HERE)
         workload = incidents[0].workload

@@ -49,7 +49,7 @@ class Digests:
             incidents = [
                 each
                 for each in records.incidents.open_since(reach)
-                if audience.sees(each.namespace) or each.channel == channel
+                if audience.owns(each.workload) or each.channel == channel
             ]
             log = records.incidents.log_since(start - (end - start))
             recorded, mutes = records.disruptions(start), records.mutes(reader.now)

@@ -26,7 +26,7 @@ class Metrics:
         self.job_failures = Counter(
             "why_pending_job_failures",
             "Runs of a job that failed, as in a database outage.",
-            ["job"],
+            ["task"],
             registry=registry,
         )
         self.leader = Gauge("why_pending_leader", "1 on the replica that scans and posts.", registry=registry)

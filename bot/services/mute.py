@@ -28,7 +28,7 @@ def visible(mutes: Sequence[Mute], channel: str, audience: Audience) -> list[Mut
     return [
         each
         for each in mutes
-        if audience.namespaces is None or (each.channel in ("", channel) and audience.sees(each.namespace))
+        if audience.namespaces is None or each.channel == channel or (not each.channel and audience.owns(each.scope))
     ]
 
 
@@ -44,7 +44,9 @@ class Mutes:
 
     def mute_target(self, asker: Asker, survey: Survey, target: Target, duration: timedelta, reason: str) -> Page:
         named = resolve(target, survey, asker.reader.audience)
-        scopes = [*named.workloads, *map(survey.workload_of, named.pods)] or [Workload(named.namespace or "", "", "")]
+        scopes = [*named.workloads, *map(survey.families.workload_of, named.pods)] or [
+            Workload(named.namespace or "", "", "")
+        ]
         return self.mute(asker, scopes, duration, reason)
 
     def mute(self, asker: Asker, scopes: Sequence[Workload], duration: timedelta, reason: str = "") -> Page:
@@ -58,11 +60,11 @@ class Mutes:
         return view.muted(mutes, asker.reader)
 
     def unmute(self, asker: Asker, target: Target) -> Page:
-        """By name, since what was muted may be gone. A team cannot lift a mute that reaches beyond it."""
+        """By name, since what was muted may be gone. A team can lift only its own mutes."""
         audience = asker.reader.audience
         with self._database.writing() as records:
             mutes = visible(records.mutes(asker.reader.now), asker.channel, audience)
-            own = [each for each in mutes if audience.namespaces is None or each.channel or each.namespace]
+            own = [each for each in mutes if audience.namespaces is None or each.channel == asker.channel]
             ended = [
                 each
                 for each in own

@@ -27,7 +27,9 @@ class Pipeline:
         return self.database.leads(self.lookout.clock())
 
     def keep_lease(self) -> bool:
-        if not self.database.renew(self.lookout.clock()):  # a follower's last figures would only mislead
+        if not self.database.renew(
+            self.lookout.clock(), sighted=self.lookout.snapshot().trusted
+        ):  # a follower's last figures would only mislead
             self.metrics.stuck_pods.clear()
             self.metrics.outbox_depth.set(0)
         return self.leads

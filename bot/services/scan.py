@@ -1,15 +1,20 @@
 """One scan: moves every incident on, and queues what must be said, in one transaction."""
 
+import logging
 from collections import Counter
 from datetime import datetime, timedelta
 
 from bot.commands.questions import with_unplaced_pods
+from bot.diagnosis.diagnose import Diagnosed
+from bot.diagnosis.survey import Stuck
 from bot.incidents.incident import Change, Incident, LogEntry, Stage
 from bot.incidents.lifecycle import Sighting, advance, begin
 from bot.incidents.outbox import Kind, Message, Subject
 from bot.incidents.sighting import aftermath, sighting
 from bot.model.causes import Cause
+from bot.model.findings import Finding
 from bot.model.snapshot import Snapshot
+from bot.model.wording import say
 from bot.model.workloads import Workload
 from bot.services.announce import Announcer
 from bot.services.lookout import Lookout, Sight
@@ -47,6 +52,8 @@ class Scanner:
     def _scan(self, sight: Sight, now: datetime) -> bool:
         """Returns whether no clock is about to run out."""
         stuck = sight.survey.stuck(now)
+        for each in stuck:
+            self._diagnose(each)
         sightings = {
             each.workload: sighting(each, sight.router, now) for each in stuck if not sight.router.ignores(each)
         }
@@ -57,28 +64,19 @@ class Scanner:
             incidents = {each.workload: each for each in records.incidents.active()}
             new = [begin(workload, seen) for workload, seen in sightings.items() if workload not in incidents]
             records.add(*new)
-            announcer, mutes = Announcer(records, sight, self._settings, now), records.mutes(now)
+            announcer = Announcer(records, sight, self._settings, now)
             for incident in (*incidents.values(), *new):
-                workload, known = incident.workload, incident.facts.uids
-                seen, present = sightings.get(workload), sight.survey.get(workload)
-                changes = advance(
-                    incident,
-                    seen,
-                    aftermath(incident, seen, sight.survey, ignored=workload in ignored),
-                    self._settings,
-                    now,
+                seen, known = sightings.get(incident.workload), incident.facts.uids
+                after = aftermath(
+                    incident, seen, sight.survey, ignored=incident.workload in ignored, resumed=self._seen is None
                 )
+                changes = advance(incident, seen, after, self._settings, now)
                 if Change.FORGOTTEN in changes:
                     records.remove(incident)
                 elif incident.stage != Stage.WATCHING:
-                    if present and not incident.announced:
-                        incident.channel = sight.router.destination(present).channel
+                    present = sight.survey.get(incident.workload)
                     if present and (Change.OPENED in changes or incident.facts.uids != known):
                         records.incidents.report_pods(incident, present.pods)
-                    muted = max((mute.until for mute in mutes if mute.covers(workload, incident.channel)), default=None)
-                    if muted != incident.muted_until:
-                        incident.muted_until = muted
-                        changes.append(Change.MUTED)
                     log(records, incident, changes, now)
                     announcer.note(incident, changes)
             announcer.finish(first_scan=not records.state.scanned)
@@ -87,6 +85,16 @@ class Scanner:
         return not waiting and all(
             each.stage == Stage.OPEN and not each.clear_since for each in (*incidents.values(), *new)
         )
+
+    def _diagnose(self, stuck: Stuck) -> None:
+        """A bug in one diagnosis must not silence every alert."""
+        try:
+            _ = stuck.diagnoses
+        except Exception:
+            logging.getLogger(__name__).exception("a diagnosis failed", extra={"workload": "/".join(stuck.workload)})
+            self._metrics.job_failures.labels("diagnose").inc()
+            finding = Finding(Cause.UNKNOWN, say("The cause could not be worked out, through a bug in why-pending."))
+            stuck.diagnoses = [Diagnosed(finding, stuck.pods, stuck.standing.stuck)]
 
     def _count(self, sight: Sight, sightings: dict[Workload, Sighting]) -> None:
         counts: Counter[Cause] = Counter()

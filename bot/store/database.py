@@ -71,8 +71,8 @@ class Database:
     def leads(self, now: datetime) -> bool:
         return self._until is not None and now < self._until
 
-    def renew(self, now: datetime) -> bool:
-        """Take the lease if it is free, or extend it if it is ours."""
+    def renew(self, now: datetime, *, sighted: bool) -> bool:
+        """Take the lease if it is free, or extend it. One that cannot see the cluster yields to one that can."""
         with self.writing() as records:
             state, ours = records.state, replicas.c.cluster == self.cluster
             records.session.execute(
@@ -80,8 +80,14 @@ class Database:
                     ours, (replicas.c.holder == self._holder) | (replicas.c.seen_at < now - 4 * LEASE)
                 )
             )
-            records.session.execute(insert(replicas).values(cluster=self.cluster, holder=self._holder, seen_at=now))
-            if state.holder != self._holder and (state.lease_until is None or state.lease_until <= now):
+            records.session.execute(
+                insert(replicas).values(cluster=self.cluster, holder=self._holder, seen_at=now, sighted=sighted)
+            )
+            better = select(func.count()).where(ours, replicas.c.sighted, replicas.c.seen_at > now - 2 * RENEW_EVERY)
+            if not sighted and records.session.scalar(better):
+                if state.holder == self._holder:
+                    state.holder, state.lease_until = "", None
+            elif state.holder != self._holder and (state.lease_until is None or state.lease_until <= now):
                 state.holder, state.epoch = self._holder, state.epoch + 1
             if state.holder == self._holder:
                 state.lease_until = now + LEASE

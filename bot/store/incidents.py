@@ -31,6 +31,9 @@ class Incidents(Rows):
         same = (_c.namespace == workload.namespace, _c.kind == workload.kind, _c.name == workload.name)
         return next(iter(self._newest(*same, _c.resolved_at >= since, _c.announced, most=1)), None)
 
+    def announced_since(self, channel: str, since: datetime) -> Sequence[Incident]:
+        return self._newest(_c.channel == channel, _c.announced, _c.opened_at > since)
+
     def open_since(self, start: datetime) -> Sequence[Incident]:
         """Those that were open at any time from `start` on."""
         return self._newest(_open_since(start))

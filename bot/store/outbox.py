@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, func, insert, select
+from sqlalchemy import ColumnElement, delete, func, insert, select
 
 from bot.incidents.incident import Incident
 from bot.incidents.outbox import Kind, Message
@@ -37,6 +37,13 @@ class Outbox(Rows):
         ]:
             self.session.execute(insert(outbox_incidents), rows)
 
+    def unlink(self, thread: Message, incident: Incident) -> None:
+        """From the message and its replies."""
+        within = select(_c.id).where((_c.id == thread.id) | (_c.parent_id == thread.id))
+        self.session.execute(
+            delete(outbox_incidents).where(_link.incident_id == incident.id, _link.message_id.in_(within))
+        )
+
     def undelivered(self) -> Sequence[Message]:
         return self._oldest_first(_c.wanted > _c.delivered)
 
@@ -49,9 +56,8 @@ class Outbox(Rows):
     def replies_to(self, parent: Message) -> Sequence[Message]:
         return self._oldest_first(_c.parent_id == parent.id)
 
-    def lately(self, channel: str, kind: Kind, since: datetime) -> Sequence[Message]:
-        moment = _c.joined_at if kind == Kind.FOLD else _c.created_at
-        return self._oldest_first(_c.channel == channel, _c.kind == kind, moment > since)
+    def folds_since(self, channel: str, since: datetime) -> Sequence[Message]:
+        return self._oldest_first(_c.channel == channel, _c.kind == Kind.FOLD, _c.joined_at > since)
 
     def subjects(self, message: Message) -> list[Incident]:
         """The latest incident of each workload, since one that sticks again takes over the old one's message."""

@@ -72,7 +72,13 @@ clusters = Table(
     *_optional(Date, "digest_date"),
     *_optional(Moment, "lease_until", "digested_until", "blind_since", "paused_until"),
 )
-replicas = Table("replicas", metadata, *_keyed(Words, "cluster", "holder"), *_required(Moment, "seen_at"))
+replicas = Table(
+    "replicas",
+    metadata,
+    *_keyed(Words, "cluster", "holder"),
+    *_required(Moment, "seen_at"),
+    *_required(Boolean, "sighted"),
+)
 incidents = _numbered(
     "incidents",
     *_required(Words, "namespace", "kind", "name", "channel", "acknowledged_by"),

@@ -177,6 +177,11 @@ def reply(subject: Subject, incidents: Sequence[Incident], reader: Reader) -> Pa
     return Page(title, [text(top, lead.summary)])
 
 
+def moved() -> Page:
+    line = "This alert is now routed to another channel."
+    return Page(line, [text(line)])
+
+
 def blind(since: datetime, mention: str, reader: Reader) -> Page:
     title = say("Cannot see the cluster{where}", where=_where(reader))
     body = say(

@@ -16,6 +16,7 @@ from bot.views.sheets import Sheet
 _HEADINGS = {
     "missing": "No pod",
     "pending": "Pending",
+    "not-ready": "Running, but not ready",
     "keeps-failing": "Keeps failing",
     "failed": "Failed",
     "duplicate": "Duplicate",

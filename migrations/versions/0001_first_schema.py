@@ -117,6 +117,7 @@ def upgrade() -> None:
         sa.Column("cluster", sa.Text(), nullable=False),
         sa.Column("holder", sa.Text(), nullable=False),
         sa.Column("seen_at", sa.DateTime(), nullable=False),
+        sa.Column("sighted", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("cluster", "holder", name=op.f("pk_replicas")),
     )
     op.create_table(

@@ -1,7 +1,22 @@
 import pytest
 import yaml
 
-from tests.support.objects import away_from, claim, container, controller, node, pod, replica, storage_class, thing
+from tests.support.objects import (
+    HOST,
+    away_from,
+    beside,
+    claim,
+    container,
+    control_plane,
+    controller,
+    mounting,
+    node,
+    pod,
+    replica,
+    storage_class,
+    thing,
+    volume,
+)
 
 NODES = [node("w1"), node("w2", zone="b"), pod("idle", None, None, on="w1")]
 
@@ -62,6 +77,35 @@ ROWS = {
     "a Recreate does not": ([web(2, "3", strategy={"type": "Recreate"})], OLD, [(2, None)]),
     "claim templates": ([STATEFUL], [storage_class(waits=False)], [(3, None)]),
     "with a class that is missing": ([STATEFUL], [storage_class("other")], [(0, "pvc")]),
+    "an unchanged template starts no rollout": ([web(2, "3")], [*OLD, web(2, "3000m")], [(2, None)]),
+    "no replicas means as many as now": ([web(None, "3")], [web(5)], [(2, "cpu")]),
+    "scaling to zero frees room": ([web(1, "3", name="next"), web(0)], OLD, [(0, None), (1, None)]),
+    "a companion later in the manifest": (
+        [web(1, affinity=beside("db")), web(1, name="db")],
+        [],
+        [(1, None), (1, None)],
+    ),
+    "a hook runs first, and leaves": (
+        [web(2, "3"), pod("h", "3", meta={"annotations": {"helm.sh/hook": "pre-upgrade"}})],
+        [],
+        [(1, None), (2, None)],
+    ),
+    "a static volume needs no class": (
+        [volume("v", (HOST, "w1")), claim("d"), web(1, volumes=mounting("d"))],
+        [storage_class("other")],
+        [(1, None)],
+    ),
+    "replicas share a ReadWriteOnce claim": (
+        [claim("d"), web(2, volumes=mounting("d"), affinity=away_from("web"))],
+        [storage_class()],
+        [(1, "volume-mount")],
+    ),
+    "storage quota": (
+        [STATEFUL],
+        [storage_class(), thing("ResourceQuota", "q", spec={"hard": {"requests.storage": "25Gi"}})],
+        [(2, "quota")],
+    ),
+    "nodeName bypasses taints": ([web(1, nodeName="cp")], [control_plane()], [(1, None)]),
     "a Helm test is not installed": (
         [web(1), pod("t", "9", meta={"annotations": {"helm.sh/hook": "test"}})],
         [],

@@ -153,6 +153,6 @@ def test_a_dump_is_dated_by_its_past(cli):
 
 
 def test_a_malformed_pod_never_reads_as_ok(cli):
-    for ran in (cli("check", [pod("odd", "lots")]), cli("explain", "-f", [pod("odd", "lots")])):
+    for ran in (cli("check", [pod("odd", status={"phase": "Pen"})]), cli("explain", "-f", [pod("odd", "lots")])):
         assert (ran.code, ran.out) == (2, "")
         assert "shop/odd is malformed" in ran.err

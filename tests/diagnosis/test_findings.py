@@ -193,7 +193,7 @@ ROWS = {
     "scaling up": (
         with_events(api("9"), ("Normal", "TriggeredScaleUp", "pod triggered scale-up")),
         "cpu",
-        "The autoscaler is adding a node",
+        "The autoscaler asked for a node for it 10 min ago",
     ),
     "Karpenter is no scheduler": (
         [W1, api("9"), event(api(), "FailedScheduling", "no instance type", source="karpenter")],
@@ -237,6 +237,51 @@ ROWS = {
         [W1, initialising({"waiting": {"reason": "CrashLoopBackOff"}}, lastState={"terminated": {"exitCode": 3}})],
         "container-config",
         "`migrate` keeps failing",
+    ),
+    "a tag is no status code": (
+        [W1, placed("api", "ErrImagePull", 'failed to pull image "a/b:1.0.403": docker.io/a/b:403: not found')],
+        "image-pull",
+        "does not have it",
+    ),
+    "a full disk": (
+        [W1, placed("api", "ErrImagePull", "write /var/lib: no space left on device")],
+        "image-pull",
+        "disk is full",
+    ),
+    "a sidecar is meant to run": (
+        [
+            W1,
+            placed(
+                "api",
+                initContainers=[container("p", restartPolicy="Always")],
+                status={"initContainerStatuses": [{"name": "p", "state": {"running": {}}}]},
+            ),
+        ],
+        "starting",
+        "no error so far",
+    ),
+    "a dead node's devices": ([W1, down("g", more={GPU: "0"}), api(more={GPU: "1"})], "node-not-ready", "(g)"),
+    "a large request is no slip": (
+        [node("w1", memory="15Gi"), api(memory="64Gi")],
+        "memory",
+        "add a node with more than 64Gi",
+    ),
+    "a provisioning error that is past": (
+        [
+            W1,
+            storage_class(),
+            claim("d"),
+            event(claim("d"), "ProvisioningFailed", "x"),
+            event(claim("d"), "WaitForFirstConsumer", "y", 5),
+            api("9", volumes=mounting("d")),
+        ],
+        "cpu",
+        "9 CPUs",
+    ),
+    "nodes that look too empty": (
+        [W1, api("6", said="0/1 nodes are available: 1 Insufficient cpu, 1 Insufficient memory.")],
+        "cpu",
+        "pods are not in view",
     ),
     "a running init container": ([W1, initialising({"running": {}})], "starting", "`migrate` is still running"),
     "placed on a failed node": ([down("w1"), placed("api")], "node-not-ready", "on w1, which is not ready"),

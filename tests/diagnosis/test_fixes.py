@@ -155,3 +155,14 @@ def test_a_move_that_only_passes_the_wait_on_is_a_last_resort():
     assert proven(finding_of([W1, HOG, pod("api", "2")])) == ["request 1 CPU", "add a node like w1"]
     [fix] = finding_of([W1, pod("hog", "4", on="w1"), daemon("2")]).fixes
     assert "No controller would bring back shop/hog" in words(*fix.advice.costs)
+
+
+def test_a_new_node_cannot_reach_a_local_volume():
+    items = [node("w1", labels={"lvm.example/node": "w1"}), HOG, *bound("d", ("lvm.example/node", "w1"))]
+    assert proven(finding_of([*items, pod("api", "2", volumes=mounting("d"))])) == ["request 1 CPU"]
+
+
+def test_no_other_operating_system_is_suggested():
+    nodes = [node("w1", labels={"kubernetes.io/os": "linux"}), node("win", labels={"kubernetes.io/os": "windows"})]
+    found = proven(finding_of([*nodes, HOG, pod("api", "2", nodeSelector={"kubernetes.io/os": "linux"})]))
+    assert not any("windows" in each for each in found)

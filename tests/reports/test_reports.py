@@ -169,7 +169,7 @@ def test_daemon_coverage(cli, kind):
         agent("b", "twice"),
         agent("a", "twice", meta={"creationTimestamp": stamp(hours=1)}),
         *(agent(name, "failing", status={"phase": "Failed", "conditions": []}) for name in ("f1", "f2")),
-        agent("may-stay", "reserved"),
+        agent("may-stay", "reserved", status={"conditions": []}),
         agent("must-go", "banned"),
         agent("orphan", "gone"),
         agent("vague", "lost", status={"phase": "Unknown", "conditions": []}),
@@ -182,6 +182,7 @@ def test_daemon_coverage(cli, kind):
     ] == [
         ("missing", "bare", None, None),
         ("pending", "full", "waiting", "cpu"),
+        ("not-ready", "reserved", "may-stay", None),
         ("keeps-failing", "failing", None, None),
         ("failed", "failing", "f1", None),
         ("failed", "failing", "f2", None),
@@ -192,7 +193,7 @@ def test_daemon_coverage(cli, kind):
         ("unknown", "lost", "vague", None),
     ]
     assert "No pod on bare" in cli("daemonsets", "-f", items).out
-    assert len(cli("daemonsets", "-f", items, "-o", "csv").out.splitlines()) == 11
+    assert len(cli("daemonsets", "-f", items, "-o", "csv").out.splitlines()) == 12
 
 
 def test_disruptions(cli):

@@ -4,7 +4,7 @@ from datetime import timedelta
 from itertools import pairwise
 
 from bot.model.snapshot import State
-from tests.support.objects import controller, event, pod, replica, stamp
+from tests.support.objects import controller, event, placed, pod, replica, stamp
 
 
 def test_one_alert_from_stuck_to_resolved(timeline):
@@ -184,7 +184,6 @@ def test_a_storm_folds_and_is_kept_up_to_date(timeline):
     pods = [each for i in range(3) for each in t.stick(f"early{i}")]
     t.run("30s")
     pods += [each for i in range(6) for each in t.stick(f"storm{i}")]
-    t.run("30s")
     pods += t.stick("late", cpu="1", memory="99Gi")
     t.run("7m")
     *singles, fold = t.posts()
@@ -280,3 +279,59 @@ def test_history_and_the_last_diagnosis_until_they_are_pruned(timeline):
     assert "1 incident on" in t.ask("history")
     assert "No namespace, workload or pod" in t.ask("web-v1-0")
     assert "no longer on record" not in t.click(t.posts("lasting")[0].payload, "Details")[0]
+
+
+def test_a_trickle_after_a_storm_is_not_folded(timeline):
+    t = timeline(stuck_after="0s")
+    t.tick()
+    for i in range(9):
+        t.stick(f"storm{i}")
+    for i in range(3):
+        t.run("50s", every="50s")
+        t.stick(f"later{i}")
+    t.tick()
+    assert [each.title.split()[0] for each in t.posts()] == ["10", "shop/later1", "shop/later2"]
+
+
+def test_pods_that_are_merely_starting_are_no_growth(timeline):
+    t = timeline()
+    t.stick("web")
+    t.run("6m")
+    t.stick("web", range(1, 20), "10m", nodeName="w1")
+    t.run("2m")
+    assert t.replies() == []
+
+
+def test_an_old_pod_that_restarts_is_timed_from_then(timeline):
+    t = timeline()
+    ran = {
+        "containerStatuses": [{"name": "app", "restartCount": 1}],
+        "conditions": [{"type": "Ready", "status": "False", "lastTransitionTime": stamp()}],
+    }
+    t.put(placed("old", status=ran, meta={"creationTimestamp": stamp(days=-30)}))
+    t.run("5m")
+    assert t.posts() == []
+
+
+def test_downtime_does_not_age_a_new_pod(timeline):
+    t = timeline()
+    pods = t.stick("web")
+    t.run("1m")
+    t.now += timedelta(minutes=20)
+    t.remove(*pods)
+    t.stick("web", [1])
+    t.restart()
+    t.run("4m")
+    assert t.posts() == []
+
+
+def test_a_bug_in_one_diagnosis_silences_no_alert(timeline, monkeypatch):
+    monkeypatch.setattr("bot.diagnosis.diagnose.diagnose_placed", None)
+    t = timeline()
+    t.put(placed("odd"))
+    t.stick("web")
+    t.run("6m")
+    assert sorted(each.title for each in t.posts()) == [
+        "shop/odd is stuck: cause not known",
+        "shop/web is stuck: not enough CPU",
+    ]

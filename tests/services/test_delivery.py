@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 from bot.chat import ChatError, Trouble
+from bot.model.builder import Builder
 from bot.store.database import LEASE, LeaseLost
 from tests.support.timeline import Crash, Timeline
 
@@ -188,3 +189,16 @@ class Anything(RuleBasedStateMachine):
 
 TestAnything = Anything.TestCase
 TestAnything.settings = settings(max_examples=40, stateful_step_count=30)
+
+
+def test_a_blind_leader_yields_to_a_replica_that_can_see(timeline):
+    t = timeline()
+    t.tick()
+    other = t.replica()
+    t.bot.lookout.snapshot = Builder().publish
+    assert (other.keep_lease(), t.bot.keep_lease(), other.keep_lease(), t.bot.keep_lease()) == (
+        False,
+        False,
+        True,
+        False,
+    )

@@ -51,7 +51,7 @@ def test_what_it_says(timeline):
         "3 h: not enough CPU",
         "The day before: 1 new",
         "shop/flaky (3 times)",
-        "Free for an ordinary pod: 8 CPUs",
+        "ordinary pod:* 8 CPUs",
     ):
         assert expected in digest.text
     chart = next(each["chart"] for each in nested(digest.payload) if each.get("type") == "data_visualization")

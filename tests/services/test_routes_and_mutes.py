@@ -178,3 +178,49 @@ def test_sharing_and_runbooks(timeline):
         each in text
         for each in ("Shared by <@UCLICKER>", "<https://wiki.example/cpu?a=1&amp;b=2|", "<https://wiki.example/memory|")
     )
+
+
+def test_a_pod_s_label_does_not_open_its_namespace(t):
+    job = controller("Job", pod("train", namespace="vault", labels={"team": "ml"}))
+    t.put(job, event(job, "FailedCreate", "forbidden: exceeded quota"))
+    t.stick("secret-job", namespace="vault")
+    t.run("6m")
+    for question in ("", "vault", "history", "digest", "secret-jobs", "capacity -g pod"):
+        answer = t.ask(question, "C123", "ml").replace("named secret-jobs", "")
+        assert ("secret" in answer, "vault/train" in answer) == (False, question in ("", "vault", "history", "digest"))
+
+
+def test_an_alert_follows_its_route(t):
+    t.chat.broken.add("#typo")
+    t.stick("web")
+    for channel in ("", "#typo", "#right"):
+        t.put(thing("Namespace", "shop", meta={"annotations": {"why-pending/channel": channel}}))
+        t.run("6m")
+    t.run("15m", every="5m")
+    assert [(each.channel, each.title[:16]) for each in t.posts()] == [
+        ("CSHOP", "This alert is no"),
+        ("CALERTS", "Cannot post to #"),
+        ("#right", "shop/web is stuc"),
+    ]
+    with t.bot.database.reading() as records:
+        assert records.outbox.undelivered() == []
+
+
+def test_what_a_mute_held_back_is_told_when_it_ends(t):
+    t.stick("web")
+    t.run("2m")
+    t.ask("mute web 10m", "CSHOP")
+    t.run("1m")
+    t.stick("web", range(10))
+    t.run("8m")
+    assert t.replies() == []
+    t.run("2m")
+    assert [each.title for each in t.replies()] == ["shop/web: it has grown to 10 stuck pods <!subteam^SSHOP>"]
+
+
+def test_a_team_s_mute_does_not_hide_failed_nodes(t):
+    t.ask("mute all 1d", "CSHOP")
+    t.put(down("w3"))
+    t.stick("web", cpu="1")
+    t.run("2m")
+    assert [each.channel for each in t.posts()] == ["CALERTS"]

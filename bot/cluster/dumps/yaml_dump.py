@@ -19,6 +19,7 @@ MOST_ALIASED = 1_000_000  # values, counting each alias as all that it stands fo
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
+_FLAGS = frozenset({"hostNetwork", "suspend", "unschedulable", "controller", "globalDefault"})
 _INTEGER = re.compile(r"-?(?:0|[1-9][0-9]{0,17})")
 # Mappings whose values are strings to the API, however they are spelled.
 _TEXT_MAPS = frozenset({"labels", "annotations", "matchLabels", "nodeSelector", "values"})
@@ -119,6 +120,8 @@ def _scalar(event: yaml.ScalarEvent, under: str) -> Any:
     text = event.value
     if event.style or (text and text != "null" and under in _TEXT):
         return text
+    if under in _FLAGS and text.lower() in ("yes", "no", "on", "off"):  # kubectl reads YAML 1.1
+        return text.lower() in ("yes", "on")
     if len(text) < 6 and text.lower() in _WORDS:
         return _WORDS[text.lower()]
     return int(text) if _INTEGER.fullmatch(text) else text

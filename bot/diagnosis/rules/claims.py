@@ -8,11 +8,11 @@ from bot.diagnosis.blocker import Blocker, Distance, Remedy, Scene, Unchecked, m
 from bot.diagnosis.case import Case
 from bot.diagnosis.changes import Trial
 from bot.diagnosis.quoting import quote
-from bot.diagnosis.view import View
+from bot.diagnosis.view import Placed, View
 from bot.model.causes import Cause
 from bot.model.events import Event
 from bot.model.findings import Actor
-from bot.model.pods import Pod, Shape
+from bot.model.pods import Pod, Shape, Tag
 from bot.model.snapshot import Snapshot
 from bot.model.storage import Claim
 from bot.model.wording import Code, Fact, Phrase, listing, say
@@ -53,7 +53,7 @@ def faults(pod: Pod, snapshot: Snapshot) -> Iterator[Fault]:
 def last_word(claim: Claim, snapshot: Snapshot) -> Event | None:
     """The claim's newest event. A failure outranks the notices of each retry, which keep coming after it."""
     events = snapshot.events_of(("PersistentVolumeClaim", claim.namespace, claim.name), claim.metadata.uid)
-    if events and events[0].reason == "ProvisioningSucceeded":
+    if events and events[0].reason in ("ProvisioningSucceeded", "WaitForFirstConsumer", "WaitForPodScheduled"):
         return events[0]
     return next(
         (each for each in events if each.reason in ("ProvisioningFailed", "FailedBinding")),
@@ -112,7 +112,10 @@ def _unbound(claim: Claim, snapshot: Snapshot) -> Fault | None:
         if snapshot.storage_classes
         else ()
     )
-    if wanted and not storage_class and (known or (event and f'"{wanted}" not found' in event.message)):
+    static = any(
+        each.spec.storage_class_name == wanted for each in snapshot.volumes if not storage_class
+    )  # needs no class
+    if wanted and not storage_class and not static and (known or (event and f'"{wanted}" not found' in event.message)):
         summary = say(
             "The claim {name} asks for the StorageClass {wanted}, which does not exist.", name=name, wanted=Code(wanted)
         )
@@ -138,7 +141,7 @@ def _unbound(claim: Claim, snapshot: Snapshot) -> Fault | None:
     waits = (
         storage_class.waits_for_pod
         if storage_class
-        else bool(wanted) and not (event and event.reason == "FailedBinding")
+        else bool(wanted) and not known and not (event and event.reason == "FailedBinding")
     )
     if waits and not claim.spec.volume_name:  # for this very pod, or perhaps so: no fault
         return None
@@ -186,17 +189,30 @@ class BadClaim(Blocker):
         yield self.fault.advice, self.fault.actor
 
 
-def check_sharing(pod: Pod, view: View) -> Iterator[Blocker]:
+def users_of(pod: Pod, view: View, mode: str) -> Iterator[tuple[str, list[Placed]]]:
+    """The pod's claims of this access mode that other pods hold, with those pods."""
     for name in pod.claim_names:
         claim = view.snapshot.claim(pod.namespace, name)
-        if claim and "ReadWriteOncePod" in claim.spec.access_modes:
+        if claim and claim.spec.access_modes == (mode,):
             tag = ("claim", pod.namespace, name)
 
-            def uses(shape: Shape, tag: tuple[str, str, str] = tag) -> bool:
+            def uses(shape: Shape, tag: Tag = tag) -> bool:
                 return tag in shape.tags()
 
-            if users := [user for user, _ in view.find([tag], uses)]:
-                yield ClaimInUse(view.everywhere, Cause.PVC, Distance.WHOLE_POD, name, users)
+            if users := list(view.find([tag], uses)):
+                yield name, users
+
+
+def held_elsewhere(pod: Pod, view: View) -> Iterator[Phrase]:
+    """The scheduler does not look at this, so neither does the replay."""
+    for name, users in users_of(pod, view, "ReadWriteOnce"):
+        words = "The claim {name} is ReadWriteOnce and in use on {node}: on another node the pod could not mount it."
+        yield say(words, name=Code(name), node=view.nodes[users[0][1]].name)
+
+
+def check_sharing(pod: Pod, view: View) -> Iterator[Blocker]:
+    for name, users in users_of(pod, view, "ReadWriteOncePod"):
+        yield ClaimInUse(view.everywhere, Cause.PVC, Distance.WHOLE_POD, name, [user for user, _ in users])
 
 
 @dataclass(eq=False)

@@ -19,7 +19,8 @@ from bot.model.spec import Affinity, NodeAffinity, PodSpec
 from bot.model.wording import Code, Fact, Phrase, joined, listing, say
 
 _MOST_COMPARED = 50  # label values searched for a near match; a host name label has thousands
-_PLATFORM = ("kubernetes.io/os", "kubernetes.io/arch", "beta.kubernetes.io/os", "beta.kubernetes.io/arch")
+_SYSTEM = ("kubernetes.io/os", "beta.kubernetes.io/os")  # no image runs on another one
+_PLATFORM = ("kubernetes.io/arch", "beta.kubernetes.io/arch")
 
 
 def wanted_nodes(spec: PodSpec, view: View) -> NodeSet:
@@ -128,6 +129,8 @@ class LabelMissing(Blocker):
         runtime = case.snapshot.runtime_class(case.pod.spec.runtime_class_name)
         if runtime and self.key in runtime.scheduling.node_selector:  # admission would put it back
             return
+        if self.key in _SYSTEM:
+            return
         labels, nowhere = trial.view.nodes[at].labels, self.nodes == trial.view.everywhere
         risk, cost = _risk(self.key, nowhere)
         instead: dict[str, str] = {}
@@ -209,7 +212,7 @@ class TermsUnmet(Blocker):
     def remedies(self, case: Case, trial: Trial, at: int) -> Iterator[Remedy]:
         node = trial.view.nodes[at]
         term, failing = self._closest(node)
-        if case.pod.tied_to_node or not failing:
+        if case.pod.tied_to_node or not failing or any(each.key in _SYSTEM for each in failing):
             return
         widened = {
             each: Requirement(each.key, "In", (*each.values, node.labels[each.key]))

@@ -9,7 +9,7 @@ from bot.diagnosis import shortage, sizing
 from bot.diagnosis.blocker import MOST_MOVES, Blocker, Distance, Remedy, Scene, movable, move
 from bot.diagnosis.case import Case
 from bot.diagnosis.changes import Trial
-from bot.diagnosis.view import NodeSet, View, union
+from bot.diagnosis.view import NodeSet, View, positions, union
 from bot.model.causes import Cause, cause_of_resource
 from bot.model.findings import Actor
 from bot.model.pods import Pod
@@ -43,10 +43,14 @@ def check(pod: Pod, view: View) -> Iterator[Blocker]:
             continue
         cause, small = cause_of_resource(resource), view.smaller_than(resource, asked)
         without = view.smaller_than(resource, 1) if cause == Cause.EXTENDED_RESOURCE else 0
+        # A node that is down advertises none of its devices, which says nothing against it.
+        down = union(nodes for taint, nodes in view.taints.items() if without and taint.cause == Cause.NODE_NOT_READY)
+        mute = union(1 << at for at in positions(without & down) if resource in view.nodes[at].allocatable)
         for nodes, distance in (
+            (mute, Distance.SIDE_EFFECT),
             (short & ~small, Distance.FULL),
             (small & ~without, Distance.TOO_SMALL),
-            (without, Distance.NO_DEVICE),
+            (without & ~mute, Distance.NO_DEVICE),
         ):
             if nodes:
                 yield Shortage(nodes, cause, distance, resource, asked, short)
@@ -63,7 +67,7 @@ class Shortage(Blocker):
     def label(self) -> Fact:
         if self.resource == PODS:
             return "at its pod limit"
-        if self.distance == Distance.NO_DEVICE:
+        if self.distance in (Distance.NO_DEVICE, Distance.SIDE_EFFECT):
             return say("no {resource}", resource=Code(self.resource))
         amount = Amount(self.resource, self.asked, named=True)
         return say(

@@ -157,8 +157,14 @@ class Tainted(Blocker):
         taint = self.taint
         # Where the pod has nodes of its own, going onto these would be trespass.
         trespass = wanted_nodes(trial.pod.spec, trial.view) & ~union(untolerated(trial.pod, trial.view).values())
+        # A Fargate node runs only the pod that it was made for.
         device = taint.key in trial.view.nodes[at].allocatable
-        if taint.passing or not taint.key or (trespass and device and taint.key not in trial.pod.requests):
+        if (
+            taint.passing
+            or not taint.key
+            or taint.value == "fargate"
+            or (trespass and device and taint.key not in trial.pod.requests)
+        ):
             return
         for resource, amount in trial.pod.requests.items():
             trespass &= ~trial.view.smaller_than(resource, amount)

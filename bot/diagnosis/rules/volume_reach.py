@@ -93,7 +93,7 @@ def _late_binding(
     chosen = claim.metadata.annotations.selected_node
     if not chosen:
         for volume in sorted(
-            (each for each in view.snapshot.volumes if _suits(each, claim)), key=lambda each: each.size
+            (each for each in view.snapshot.volumes if suits(each, claim)), key=lambda each: each.size
         ):
             newly = view.meeting(volume.affinity, fields=False) & ~taken.get(volume.name, 0) & ~served
             taken[volume.name] = taken.get(volume.name, 0) | newly
@@ -119,7 +119,7 @@ def _late_binding(
         yield NoVolume(nodes, Cause.PVC, Distance.OUT_OF_REACH, claim, storage_class)
 
 
-def _suits(volume: PersistentVolume, claim: Claim) -> bool:
+def suits(volume: PersistentVolume, claim: Claim) -> bool:
     spec, holder = volume.spec, volume.spec.claim_ref
     if volume.size < claim.size or spec.volume_mode != claim.spec.volume_mode or volume.metadata.deletion_timestamp:
         return False
@@ -129,8 +129,8 @@ def _suits(volume: PersistentVolume, claim: Claim) -> bool:
             claim.metadata.uid,
         )
     return (
-        volume.status.phase == "Available"
-        and spec.storage_class_name == claim.class_name
+        volume.status.phase in ("Available", "")
+        and spec.storage_class_name == (claim.class_name or "")
         and set(claim.spec.access_modes) <= set(spec.access_modes)
         and (claim.spec.selector is None or selects(claim.spec.selector.requirements, volume.labels))
     )

@@ -28,7 +28,7 @@ spec:
     - name: why-pending
       rules:
         - alert: WhyPendingDown
-          expr: {{ printf "absent(why_pending_leader{%s} == 1)" $ours | quote }}
+          expr: {{ printf "absent(why_pending_leader{%s} == 1) or sum(increase(why_pending_job_failures_total{%s, task=\"scan\"}[3m])) > 0" $ours $ours | quote }}
           for: 5m
           labels: {severity: warning}
           annotations:

@@ -46,9 +46,8 @@ CREATE TABLE incident_log (
 INSERT INTO "incident_log" VALUES(1,'default',2,'2026-03-02 10:00:00.000000','opened','cpu',1);
 INSERT INTO "incident_log" VALUES(2,'default',1,'2026-03-02 10:00:00.000000','opened','cpu',1);
 INSERT INTO "incident_log" VALUES(3,'default',2,'2026-03-02 10:06:00.000000','acknowledged','cpu',1);
-INSERT INTO "incident_log" VALUES(4,'default',2,'2026-03-02 10:06:00.000000','muted','cpu',1);
-INSERT INTO "incident_log" VALUES(5,'default',1,'2026-03-02 10:06:00.000000','cleared','cpu',0);
-INSERT INTO "incident_log" VALUES(6,'default',1,'2026-03-02 10:08:02.500000','resolved','cpu',0);
+INSERT INTO "incident_log" VALUES(4,'default',1,'2026-03-02 10:06:00.000000','cleared','cpu',0);
+INSERT INTO "incident_log" VALUES(5,'default',1,'2026-03-02 10:08:02.500000','resolved','cpu',0);
 CREATE TABLE incidents (
 	id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, 
 	cluster TEXT NOT NULL, 
@@ -72,8 +71,8 @@ CREATE TABLE incidents (
 	reminded_at DATETIME, 
 	muted_until DATETIME
 );
-INSERT INTO "incidents" VALUES(1,'default','shop','Deployment','gone','CALERTS','','resolved','removed','{"standing":{"ready":0,"desired":1,"pending":1},"explanations":[{"cause":"cpu","summary":{"type":"phrase","template":"The pod asks for {asked}, more than any {node} has even when empty: the largest, {name}, has {size}.","facts":{"asked":{"type":"amount","resource":"cpu","value":9000,"named":true},"node":"node","name":"w1","size":{"type":"amount","resource":"cpu","value":4000}}},"pods":1,"advice":[{"text":{"type":"phrase","template":"{steps}","facts":{"steps":{"type":"listing","items":[{"type":"phrase","template":"request {figures}","facts":{"figures":{"type":"listing","items":[{"type":"listing","items":[{"type":"amount","resource":"cpu","value":4000,"named":true}]}],"separator":" "}}}]}}},"verified":true,"room":{"placed":1,"wanted":1},"costs":[{"type":"phrase","template":"It gets less than it asked for; check that it can run on that."}],"commands":[{"argv":["kubectl","-n","shop","patch","deployment/gone","-p","{\"spec\":{\"template\":{\"spec\":{\"containers\":[{\"name\":\"app\",\"resources\":{\"requests\":{\"cpu\":\"4\"}}}]}}}}"],"namespace":"shop"}]},{"text":{"type":"phrase","template":"add a node with more than {amount}","facts":{"amount":{"type":"amount","resource":"cpu","value":9000,"named":true}}},"actor":"platform"}]}],"uids":["Pod-gone-v1-0"]}','{"causes":["cpu"],"pods":1}',1,'2026-03-02 10:00:00.000000','2026-03-02 10:00:00.000000',NULL,'2026-03-02 10:05:00.000000','2026-03-02 10:06:00.000000','2026-03-02 10:08:02.500000','2026-03-02 10:05:00.000000','2026-03-02 10:05:00.000000',NULL);
-INSERT INTO "incidents" VALUES(2,'default','shop','Deployment','web','CALERTS','UCLICKER','open',NULL,'{"standing":{"ready":0,"desired":1,"pending":1},"explanations":[{"cause":"cpu","summary":{"type":"phrase","template":"The pod asks for {asked}, more than any {node} has even when empty: the largest, {name}, has {size}.","facts":{"asked":{"type":"amount","resource":"cpu","value":6000,"named":true},"node":"node","name":"w1","size":{"type":"amount","resource":"cpu","value":4000}}},"pods":1,"advice":[{"text":{"type":"phrase","template":"{steps}","facts":{"steps":{"type":"listing","items":[{"type":"phrase","template":"request {figures}","facts":{"figures":{"type":"listing","items":[{"type":"listing","items":[{"type":"amount","resource":"cpu","value":4000,"named":true}]}],"separator":" "}}}]}}},"verified":true,"room":{"placed":1,"wanted":1},"costs":[{"type":"phrase","template":"It gets less than it asked for; check that it can run on that."}],"commands":[{"argv":["kubectl","-n","shop","patch","deployment/web","-p","{\"spec\":{\"template\":{\"spec\":{\"containers\":[{\"name\":\"app\",\"resources\":{\"requests\":{\"cpu\":\"4\"}}}]}}}}"],"namespace":"shop"}]},{"text":{"type":"phrase","template":"add a node with more than {amount}","facts":{"amount":{"type":"amount","resource":"cpu","value":6000,"named":true}}},"actor":"platform"}]}],"uids":["Pod-web-v1-0"]}','{"causes":["cpu"],"pods":1}',1,'2026-03-02 10:00:00.000000','2026-03-02 10:00:00.000000',NULL,'2026-03-02 10:05:00.000000',NULL,NULL,'2026-03-02 10:05:00.000000','2026-03-02 10:05:00.000000','2026-03-16 10:06:00.000000');
+INSERT INTO "incidents" VALUES(1,'default','shop','Deployment','gone','CALERTS','','resolved','removed','{"standing":{"ready":0,"desired":1,"pending":1},"explanations":[{"cause":"cpu","summary":{"type":"phrase","template":"The pod asks for {asked}, more than any {node} has even when empty: the largest, {name}, has {size}.","facts":{"asked":{"type":"amount","resource":"cpu","value":9000,"named":true},"node":"node","name":"w1","size":{"type":"amount","resource":"cpu","value":4000}}},"pods":1,"advice":[{"text":{"type":"phrase","template":"{steps}","facts":{"steps":{"type":"listing","items":[{"type":"phrase","template":"request {figures}","facts":{"figures":{"type":"listing","items":[{"type":"listing","items":[{"type":"amount","resource":"cpu","value":4000,"named":true}]}],"separator":" "}}}]}}},"verified":true,"room":{"placed":1,"wanted":1},"costs":[{"type":"phrase","template":"It gets less than it asked for; check that it can run on that."}],"commands":[{"argv":["kubectl","-n","shop","set","resources","deployment/gone","-c","app","--requests=cpu=4"],"namespace":"shop"}]},{"text":{"type":"phrase","template":"add a node with more than {amount}","facts":{"amount":{"type":"amount","resource":"cpu","value":9000,"named":true}}},"actor":"platform"}]}],"uids":["Pod-gone-v1-0"]}','{"causes":["cpu"],"pods":1}',1,'2026-03-02 10:00:00.000000','2026-03-02 10:00:00.000000',NULL,'2026-03-02 10:05:00.000000','2026-03-02 10:06:00.000000','2026-03-02 10:08:02.500000','2026-03-02 10:05:00.000000','2026-03-02 10:05:00.000000',NULL);
+INSERT INTO "incidents" VALUES(2,'default','shop','Deployment','web','CALERTS','UCLICKER','open',NULL,'{"standing":{"ready":0,"desired":1,"pending":1},"explanations":[{"cause":"cpu","summary":{"type":"phrase","template":"The pod asks for {asked}, more than any {node} has even when empty: the largest, {name}, has {size}.","facts":{"asked":{"type":"amount","resource":"cpu","value":6000,"named":true},"node":"node","name":"w1","size":{"type":"amount","resource":"cpu","value":4000}}},"pods":1,"advice":[{"text":{"type":"phrase","template":"{steps}","facts":{"steps":{"type":"listing","items":[{"type":"phrase","template":"request {figures}","facts":{"figures":{"type":"listing","items":[{"type":"listing","items":[{"type":"amount","resource":"cpu","value":4000,"named":true}]}],"separator":" "}}}]}}},"verified":true,"room":{"placed":1,"wanted":1},"costs":[{"type":"phrase","template":"It gets less than it asked for; check that it can run on that."}],"commands":[{"argv":["kubectl","-n","shop","set","resources","deployment/web","-c","app","--requests=cpu=4"],"namespace":"shop"}]},{"text":{"type":"phrase","template":"add a node with more than {amount}","facts":{"amount":{"type":"amount","resource":"cpu","value":6000,"named":true}}},"actor":"platform"}]}],"uids":["Pod-web-v1-0"]}','{"causes":["cpu"],"pods":1}',1,'2026-03-02 10:00:00.000000','2026-03-02 10:00:00.000000',NULL,'2026-03-02 10:05:00.000000',NULL,NULL,'2026-03-02 10:05:00.000000','2026-03-02 10:05:00.000000','2026-03-16 10:06:00.000000');
 CREATE TABLE mutes (
 	id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, 
 	cluster TEXT NOT NULL, 
@@ -109,8 +108,8 @@ CREATE TABLE outbox (
 	CONSTRAINT fk_outbox_parent_id FOREIGN KEY(parent_id) REFERENCES outbox (id) ON DELETE CASCADE, 
 	CONSTRAINT uq_outbox_cluster_key UNIQUE (cluster, "key")
 );
-INSERT INTO "outbox" VALUES(1,'default','alert:2','CALERTS','8faff32f6a1f4bdfac3a37f73433d4db','CALERTS','1','alert','{}',NULL,3,3,3,0,'2026-03-02 10:05:00.000000',NULL,'2026-03-02 10:06:00.000000',NULL,NULL);
-INSERT INTO "outbox" VALUES(2,'default','alert:1','CALERTS','26d46f774b4a4ddaac8cb3128cd73212','CALERTS','2','alert','{}',NULL,3,3,3,0,'2026-03-02 10:05:00.000000',NULL,'2026-03-02 10:08:02.500000',NULL,NULL);
+INSERT INTO "outbox" VALUES(1,'default','alert:1594556f29bd4ba9acb7b5586945aa0f','CALERTS','7550c561d7ef41fe9fd440f3541dedcd','CALERTS','1','alert','{}',NULL,3,3,3,0,'2026-03-02 10:05:00.000000',NULL,'2026-03-02 10:06:00.000000',NULL,NULL);
+INSERT INTO "outbox" VALUES(2,'default','alert:0e96e4a82f3440308ef688fcf648a93a','CALERTS','f10c8f4625a348c4a8286e11fcdc1640','CALERTS','2','alert','{}',NULL,3,3,3,0,'2026-03-02 10:05:00.000000',NULL,'2026-03-02 10:08:02.500000',NULL,NULL);
 CREATE TABLE outbox_incidents (
 	message_id INTEGER NOT NULL, 
 	incident_id INTEGER NOT NULL, 
@@ -125,6 +124,7 @@ CREATE TABLE replicas (
 	cluster TEXT NOT NULL, 
 	holder TEXT NOT NULL, 
 	seen_at DATETIME NOT NULL, 
+	sighted BOOLEAN NOT NULL, 
 	CONSTRAINT pk_replicas PRIMARY KEY (cluster, holder)
 );
 CREATE TABLE reported_pods (
@@ -147,7 +147,7 @@ CREATE INDEX ix_outbox_incidents_incident_id ON outbox_incidents (incident_id);
 CREATE INDEX ix_reported_pods_cluster_name ON reported_pods (cluster, name);
 DELETE FROM "sqlite_sequence";
 INSERT INTO "sqlite_sequence" VALUES('incidents',2);
-INSERT INTO "sqlite_sequence" VALUES('incident_log',6);
+INSERT INTO "sqlite_sequence" VALUES('incident_log',5);
 INSERT INTO "sqlite_sequence" VALUES('outbox',2);
 INSERT INTO "sqlite_sequence" VALUES('mutes',1);
 COMMIT;
