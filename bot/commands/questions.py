@@ -219,4 +219,5 @@ class Disruptions:
 
 def _check_namespace(namespace: str, survey: Survey, reader: Reader) -> None:
     """A mistyped namespace must not read as an empty one."""
-    resolve(Target(namespace=namespace), survey, reader.audience)
+    if namespace:
+        resolve(Target(namespace=namespace), survey, reader.audience)

@@ -75,7 +75,7 @@ def _fit(builder: Builder, ledger: Ledger, wanted: Wanted) -> Fit:
     snapshot = before.snapshot
     old = [
         pod
-        for pod in before.family(workload)
+        for pod in before.families.family(workload)
         if pod.phase not in ("Succeeded", "Failed") and workload.kind != "CronJob"
     ]
     notes = [say("It replaces {count} that it has now.", count=Count(len(old), "pod"))] if old else []

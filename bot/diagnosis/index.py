@@ -4,10 +4,11 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate
-from operator import or_
+from operator import attrgetter, or_
 
 from bot.diagnosis.view import NodeSet, Placed, View, positions, union, volume_handles
 from bot.model.pods import Pod, Shape, Tag
+from bot.model.quantity import Amounts
 from bot.model.snapshot import Snapshot
 from bot.model.taints import Taint
 
@@ -17,13 +18,19 @@ class Ladder:
 
     def __init__(self, amounts: list[int]) -> None:
         self.amounts = amounts
-        self._order = sorted(range(len(amounts)), key=lambda at: (amounts[at], -at))
-        self._sorted = [amounts[at] for at in self._order]
-        self._below = list(accumulate((1 << at for at in self._order), or_, initial=0))
         self._totals: dict[NodeSet, int] = {}
 
+    @cached_property
+    def _order(self) -> list[int]:
+        """Among equals, the first by name comes last, and so is the top."""
+        return sorted(reversed(range(len(self.amounts))), key=self.amounts.__getitem__)
+
+    @cached_property
+    def _below(self) -> list[NodeSet]:
+        return list(accumulate((1 << at for at in self._order), or_, initial=0))
+
     def below(self, amount: int) -> NodeSet:
-        return self._below[bisect_left(self._sorted, amount)]
+        return self._below[bisect_left(self._order, amount, key=self.amounts.__getitem__)]
 
     def top(self, among: NodeSet) -> int:
         return self._order[bisect_left(self._below, True, key=lambda below: below & among == among) - 1]
@@ -37,7 +44,7 @@ class Ladder:
 class Index(View):
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
-        self.nodes = sorted(snapshot.nodes, key=lambda node: node.name)
+        self.nodes = sorted(snapshot.nodes, key=attrgetter("metadata.name"))
         self.everywhere = (1 << len(self.nodes)) - 1
         self._positions = {node.name: at for at, node in enumerate(self.nodes)}
         self.cordoned = union(1 << at for at, node in enumerate(self.nodes) if node.spec.unschedulable)
@@ -63,6 +70,10 @@ class Index(View):
     @cached_property
     def label_keys(self) -> list[str]:
         return sorted({key for node in self.nodes for key in node.labels})
+
+    @cached_property
+    def _requested(self) -> list[Amounts]:
+        return list(map(self.snapshot.requested, self._positions))
 
     @cached_property
     def down(self) -> NodeSet:
@@ -91,9 +102,10 @@ class Index(View):
 
     def free_room(self, resource: str) -> Ladder:
         if resource not in self._free:
-            requested = self.snapshot.requested
-            amounts = [node.allocatable.get(resource, 0) - requested(node.name).get(resource, 0) for node in self.nodes]
-            self._free[resource] = Ladder(amounts)
+            sizes = self.sizes(resource).amounts
+            self._free[resource] = Ladder(
+                [size - held.get(resource, 0) for size, held in zip(sizes, self._requested, strict=True)]
+            )
         return self._free[resource]
 
     def sizes(self, resource: str) -> Ladder:

@@ -28,13 +28,17 @@ class Uncreated(NamedTuple):
 
 def find_uncreated(snapshot: Snapshot, index: Callable[[], Index]) -> Iterator[Uncreated]:
     told: set[Workload] = set()
-    # A Deployment repeats its ReplicaSet's failure, so ReplicaSets speak first.
-    for controller in snapshot.controllers(*sorted(CONTROLLER_KINDS, key=lambda kind: kind == "Deployment")):
-        missing = controller.desired - controller.created
+    refused = {subject for subject in snapshot.events if subject[0] != "Pod"}
+    # A Deployment only repeats its ReplicaSet's failure.
+    kinds = (kind for kind in CONTROLLER_KINDS if kind != "Deployment" or not snapshot.knows("ReplicaSet"))
+    for controller in snapshot.controllers(*kinds):
+        meta = controller.metadata
+        suspect = controller.status.conditions or (controller.kind, meta.namespace, meta.name) in refused
+        missing = controller.desired - controller.created if suspect else 0
         refusal = _refusal(controller, snapshot) if missing > 0 or controller.kind == "Deployment" else None
-        if refusal and not controller.metadata.deletion_timestamp:
-            workload = top_owner(snapshot, controller.namespace, Owner(controller.kind, controller.name))
-            if workload not in told and (controller.kind != "Deployment" or not snapshot.knows("ReplicaSet")):
+        if refusal and not meta.deletion_timestamp:
+            workload = top_owner(snapshot, meta.namespace, Owner(controller.kind, meta.name))
+            if workload not in told:
                 told.add(workload)
                 yield Uncreated(workload, max(1, missing), refusal[1], diagnose_refusal(refusal[0]))
         elif controller.kind == "StatefulSet" and controller.ready < controller.desired:

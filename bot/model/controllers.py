@@ -4,7 +4,7 @@ from msgspec import field
 
 from bot.model.meta import Condition, Object, Record
 from bot.model.requests import pod_limits, pod_requests
-from bot.model.spec import ClaimTemplate, Template
+from bot.model.spec import ClaimTemplate, Container, PodSpec, Template
 
 DAEMON_KINDS = ("DaemonSet", "ExtendedDaemonSet")
 CONTROLLER_KINDS = ("Deployment", "ReplicaSet", "StatefulSet", "Job", "CronJob", *DAEMON_KINDS)
@@ -55,6 +55,12 @@ class Controller(Object):
     def __post_init__(self) -> None:
         if self.metadata.owner_references and self.spec.replicas == 0:
             self.spec.template, self.metadata.labels = None, {}  # old ReplicaSets outnumber live ones ten to one
+        elif (owner := self.metadata.owner) and owner.kind == "Deployment" and self.template:
+            # Its Deployment has the template. Here only the names matter, which tell what a webhook has added.
+            written = self.template.spec
+            self.template.spec = PodSpec(
+                tuple(Container(each.name) for each in written.containers + written.init_containers)
+            )
         if self.template:  # a bad quantity fails here, not in a rule
             pod_requests(self.template.spec)
             pod_limits(self.template.spec)

@@ -2,6 +2,7 @@
 
 from msgspec import field
 
+from bot.model.causes import Cause
 from bot.model.meta import Condition, Object, Record, condition
 from bot.model.quantity import Quantity, add_to, parse_all
 from bot.model.taints import CONTROL_PLANE, Taint
@@ -40,53 +41,33 @@ class NodeStatus(Record):
 class Node(Object):
     spec: NodeSpec = field(default_factory=NodeSpec)
     status: NodeStatus = field(default_factory=NodeStatus)
+    # The rest is worked out once, since reports read it for every node.
     capacity: dict[str, int] = {}
     allocatable: dict[str, int] = {}
+    ready: bool = False
+    down: bool = False  # known to be not ready, which is more than not being known to be ready
+    pressures: tuple[str, ...] = ()
+    roles: tuple[str, ...] = ()
+    is_control_plane: bool = False
+    marks: tuple[str, ...] = ()  # why an ordinary pod cannot use it
 
     def __post_init__(self) -> None:
-        self.capacity = parse_all(self.status.capacity)
-        self.allocatable = parse_all(self.status.allocatable or self.status.capacity)
-
-    @property
-    def ready(self) -> bool:
-        found = condition(self.status.conditions, "Ready")
-        return found is not None and found.status == "True"
-
-    @property
-    def down(self) -> bool:
-        """Known to be not ready, which is more than not being known to be ready."""
-        found = condition(self.status.conditions, "Ready")
-        return found is not None and found.status != "True"
-
-    @property
-    def pressures(self) -> list[str]:
-        return [
-            each.type
-            for each in self.status.conditions
-            if each.status == "True" and (each.type.endswith("Pressure") or each.type == "NetworkUnavailable")
-        ]
-
-    @property
-    def roles(self) -> list[str]:
+        status, taints = self.status, self.spec.taints
+        self.capacity, self.allocatable = parse_all(status.capacity), parse_all(status.allocatable or status.capacity)
+        readiness = condition(status.conditions, "Ready")
+        self.ready = readiness is not None and readiness.status == "True"
+        self.down = readiness is not None and not self.ready
+        raised = (each.type for each in status.conditions if each.status == "True")
+        self.pressures = tuple(name for name in raised if name.endswith("Pressure") or name == "NetworkUnavailable")
         named = {key.removeprefix(_ROLE) for key in self.labels if key.startswith(_ROLE)}
-        return sorted((named | {self.labels.get("kubernetes.io/role", "")}) - {""})
-
-    @property
-    def is_control_plane(self) -> bool:
-        return any(_ROLE + role in CONTROL_PLANE for role in self.roles) or any(
-            each.key in CONTROL_PLANE for each in self.spec.taints
-        )
-
-    @property
-    def marks(self) -> list[str]:
-        """Why an ordinary pod cannot use this node; empty if it can."""
-        states = {
-            "not ready": self.down,
-            "cordoned": self.spec.unschedulable,
-            "tainted": any(each.repels and each.cause in ("taint", "node-pressure") for each in self.spec.taints),
-        }
-        marks = [mark for mark, holds in states.items() if holds]
-        return marks or ["tainted"] * any(each.repels for each in self.spec.taints)
+        self.roles = tuple(sorted((named | {self.labels.get("kubernetes.io/role", "")}) - {""}))
+        keys = {_ROLE + role for role in self.roles} | {each.key for each in taints}
+        self.is_control_plane = not keys.isdisjoint(CONTROL_PLANE)
+        # The taints that only mirror a state which is marked already earn no mark of their own.
+        mirrored = {Cause.NODE_NOT_READY: self.down, Cause.CORDONED: self.spec.unschedulable}
+        tainted = any(each.repels and not mirrored.get(each.cause) for each in taints)
+        states = {"not ready": self.down, "cordoned": self.spec.unschedulable, "tainted": tainted}
+        self.marks = tuple(mark for mark, holds in states.items() if holds)
 
 
 class ContainerUsage(Record):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 from bot.model.audience import Audience
 from bot.model.nodes import ZONE, Node
@@ -41,8 +41,7 @@ class Options:
     show_zero: bool = False
 
 
-@dataclass(frozen=True)
-class Figures:
+class Figures(NamedTuple):
     """None is not known, or has no meaning for the row: a namespace has no allocatable."""
 
     requested: int | None
@@ -164,9 +163,10 @@ class Capacity:
             if self.options.namespace:
                 listed, used = Totals.of(self.pods_on([node])), self._used_by(self.pods_on([node]))
             figures = self._by_node[node.name] = {}
+            known = snapshot.knows("Pod")
             for name in self.resources:
                 size = node.allocatable.get(name, 0)
-                if snapshot.knows("Pod"):
+                if known:
                     free = max(0, size - everyone.requests.get(name, 0))
                     figures[name] = Figures(
                         listed.requests.get(name, 0), listed.limits.get(name, 0), used.get(name), size, free
@@ -179,10 +179,7 @@ class Capacity:
         each = [self._of_node(node) for node in nodes]
         if len(each) == 1:
             return each[0]
-        return {
-            name: Figures(*map(_sum, zip(*(vars(one[name]).values() for one in each), strict=True)))
-            for name in self.resources
-        }
+        return {name: Figures(*map(_sum, zip(*(one[name] for one in each), strict=True))) for name in self.resources}
 
 
 def _sum(values: Iterable[int | None]) -> int | None:

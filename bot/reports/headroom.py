@@ -40,7 +40,9 @@ class Idle:
 
 
 def headroom(snapshot: Snapshot, nodes: Collection[Node]) -> Headroom:
-    typical = {resource: _median_request(snapshot, resource) for resource in (CPU, MEMORY)} | {PODS: 1}
+    samples = ((next(iter(pods)), len(pods)) for pods in snapshot.members.values())
+    running = [(pod.requests, count) for pod, count in samples if pod.holds_room and not pod.tied_to_node]
+    typical = {resource: _median_request(running, resource) for resource in (CPU, MEMORY)} | {PODS: 1}
     allocatable: dict[str, int] = {}
     total: dict[str, int] = {}
     stranded: dict[str, int] = {}
@@ -64,12 +66,8 @@ def _largest(rooms: dict[str, dict[str, int]], resource: str, then: str) -> Larg
     return Largest(resource, best, rooms[best])
 
 
-def _median_request(snapshot: Snapshot, resource: str) -> int:
-    weights = sorted(
-        (shape.needs.requests[resource], len(pods))
-        for shape, pods in snapshot.members.items()
-        if resource in shape.needs.requests and next(iter(pods)).holds_room and not next(iter(pods)).tied_to_node
-    )
+def _median_request(running: list[tuple[Amounts, int]], resource: str) -> int:
+    weights = sorted((requests[resource], count) for requests, count in running if resource in requests)
     left = sum(count for _, count in weights) / 2
     for amount, count in weights:
         left -= count

@@ -43,12 +43,12 @@ class Entry:
 
     @property
     def roles(self) -> list[str]:
-        return self.node.roles or ["worker" if self.worker else "control-plane"]
+        return list(self.node.roles) or ["worker" if self.worker else "control-plane"]
 
     @property
     def troubles(self) -> list[str]:
         node = self.node
-        return ["not ready"] * (not node.ready) + node.pressures + ["cordoned"] * node.spec.unschedulable
+        return ["not ready"] * (not node.ready) + list(node.pressures) + ["cordoned"] * node.spec.unschedulable
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,8 @@ def inventory(snapshot: Snapshot, selector: Selector, now: datetime) -> list[Ent
         }
         entries.append(Entry(node, hardware_class(node), max(0, (now - born).total_seconds()) if born else None, load))
     return sorted(
-        entries, key=lambda each: (each.node.ready, not each.node.pressures, not each.troubles, each.node.name)
+        entries,
+        key=lambda each: (each.node.ready, not each.node.pressures, not each.node.spec.unschedulable, each.node.name),
     )
 
 

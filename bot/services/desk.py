@@ -63,7 +63,8 @@ class Desk:
                 help_view.ask_elsewhere(self._lookout.settings.channel), self._lookout.reader(Audience(frozenset()))
             )
         try:
-            return work(asker)
+            with self._lookout.answering():
+                return work(asker)
         except UsageError as error:
             page = help_view.plain_answer(str(error))
             page.footer += caveats(self._lookout.snapshot(), asker.reader)

@@ -1,7 +1,9 @@
 """The present view of the cluster, shared by scans and commands so that nothing is diagnosed twice."""
 
 import threading
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -37,6 +39,26 @@ class Lookout:
     def __post_init__(self) -> None:
         self._lock = threading.Lock()
         self._last: Sight | None = None
+        self._answers = 0
+        self._turn = threading.Condition()
+
+    @contextmanager
+    def answering(self) -> Iterator[None]:
+        with self._turn:
+            self._answers += 1
+        try:
+            yield
+        finally:
+            with self._turn:
+                self._answers -= 1
+                self._turn.notify_all()
+
+    def give_way(self) -> float:
+        """Threads share one interpreter, so a scan calls this between steps. Returns the seconds that it waited."""
+        start = time.monotonic()
+        with self._turn:
+            self._turn.wait_for(lambda: not self._answers, 0.5)
+        return time.monotonic() - start
 
     def look(self) -> Sight:
         with self._lock:

@@ -25,6 +25,7 @@ from bot.store.records import Records
 BLIND_AFTER = timedelta(minutes=5)
 _LONGEST_REST = timedelta(minutes=1)  # reminders and ages move even when the cluster does not
 _USAGE_SECONDS = 10
+_GIVE_WAY_SECONDS = 20  # in all, so that a stream of commands cannot hold alerts back
 
 
 class Scanner:
@@ -52,7 +53,9 @@ class Scanner:
     def _scan(self, sight: Sight, now: datetime) -> bool:
         """Returns whether no clock is about to run out."""
         stuck = sight.survey.stuck(now)
+        patience = _GIVE_WAY_SECONDS
         for each in stuck:
+            patience -= self._lookout.give_way() if patience > 0 else 0
             self._diagnose(each)
         sightings = {
             each.workload: sighting(each, sight.router, now) for each in stuck if not sight.router.ignores(each)

@@ -191,7 +191,7 @@ def sheet(entries: Sequence[Entry]) -> Sheet:
             for field in ("capacity", "allocatable")
         }
         cells = _fields(entry) | {"addresses": [each.address for each in node.status.addresses]} | sizes
-        return {name: " ".join(value) if isinstance(value, list) else value for name, value in cells.items()}
+        return {name: " ".join(value) if isinstance(value, list | tuple) else value for name, value in cells.items()}
 
     rows = list(map(flat, entries))
     return Sheet(list(rows[0]) if rows else ["name"], (list(row.values()) for row in rows))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from heapq import nlargest
 from itertools import combinations
 from typing import ClassVar
 
@@ -120,6 +121,9 @@ def _fewest_to_move(pods: list[Pod], lacking: dict[str, int]) -> tuple[Pod, ...]
     def weight(pod: Pod) -> float:
         return sum(pod.requests.get(name, 0) / amount for name, amount in lacking.items())
 
+    most = {name: sum(nlargest(MOST_MOVES, (pod.requests.get(name, 0) for pod in pods))) for name in lacking}
+    if any(most[name] < amount for name, amount in lacking.items()):
+        return ()
     pods.sort(key=lambda pod: (pod.shape.owner is None, weight(pod), pod.name))
     largest = sorted(sorted(pods, key=weight)[-_MOVE_CANDIDATES:], key=weight)
     for size in range(1, MOST_MOVES + 1):
