@@ -23,7 +23,7 @@ class Ladder:
     @cached_property
     def _order(self) -> list[int]:
         """Among equals, the first by name comes last, and so is the top."""
-        return sorted(reversed(range(len(self.amounts))), key=self.amounts.__getitem__)
+        return sorted(range(len(self.amounts) - 1, -1, -1), key=self.amounts.__getitem__)
 
     @cached_property
     def _below(self) -> list[NodeSet]:

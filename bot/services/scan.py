@@ -25,7 +25,7 @@ from bot.store.records import Records
 BLIND_AFTER = timedelta(minutes=5)
 _LONGEST_REST = timedelta(minutes=1)  # reminders and ages move even when the cluster does not
 _USAGE_SECONDS = 10
-_GIVE_WAY_SECONDS = 20  # in all, so that a stream of commands cannot hold alerts back
+_GIVE_WAY_SECONDS = 20.0  # in all, so that a stream of commands cannot hold alerts back
 
 
 class Scanner:
