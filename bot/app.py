@@ -50,7 +50,7 @@ class Bot:
 
     def __init__(self, settings: Settings, api: Api, chat: Chat) -> None:
         self._settings, self._chat = settings, chat
-        self._mirror = Mirror(api, settings.namespaces)
+        self._mirror = Mirror(api, settings.namespaces, endless=True)
         self._database = Database(settings.database_url.get_secret_value(), settings.cluster_name)
         lookout = Lookout(settings, self._mirror.snapshot, want_usage=UsageCache(self._mirror).want)
         self.pipeline = Pipeline(lookout, self._database, chat)

@@ -40,6 +40,9 @@ class Feed(threading.Thread):
         return self.is_alive() and time.monotonic() < self._due
 
     def run(self) -> None:
+        # Events come last, when it is known which of them are about anything stuck.
+        while self._kind.name == "Event" and self._mirror.loading() - {"Event"} and not self._stopping.wait(0.05):
+            self._beat()
         try:
             while not self._stopping.is_set():
                 try:

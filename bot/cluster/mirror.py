@@ -19,9 +19,9 @@ _WORST_FIRST = (State.LOADING, State.UNKNOWN, State.STALE, State.CURRENT)
 
 
 class Mirror:
-    def __init__(self, api: Api, namespaces: tuple[str, ...] = ()) -> None:
+    def __init__(self, api: Api, namespaces: tuple[str, ...] = (), *, endless: bool = False) -> None:
         self.api, self.namespaces, self.decoder = api, namespaces, Decoder()
-        self._builder = Builder(namespaces)
+        self._builder = Builder(namespaces, endless=endless)
         self._lock = threading.Lock()
         self._states: dict[str, dict[str, State]] = {}
         self._lost: dict[tuple[str, str], datetime] = {}
@@ -81,6 +81,10 @@ class Mirror:
             else:
                 self._lost.pop((kind.name, namespace), None)
             builder.set_stale_since(min(self._lost.values(), default=None))
+
+    def loading(self) -> set[str]:
+        with self._lock:
+            return {kind for kind, feeds in self._states.items() if State.LOADING in feeds.values()}
 
     def read_usage(self, namespaces: Iterable[str] | None) -> None:
         """Fetch metrics for nodes, and for the pods of these namespaces (None: of all). They cannot be watched."""

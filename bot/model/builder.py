@@ -1,5 +1,6 @@
 """Collects objects, from a dump or from watches, and publishes them as Snapshots. Not thread-safe."""
 
+import math
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import islice
@@ -15,7 +16,7 @@ from bot.model.snapshot import Key, Skipped, Snapshot, State
 Item = Pod | Event | Object | Skipped
 
 # Bounds that keep memory flat however long a watch runs, and whatever floods it.
-MOST_EVENT_SUBJECTS, MOST_EVENTS_PER_SUBJECT = 20_000, 12
+MOST_EVENT_SUBJECTS, MOST_EVENTS_PER_SUBJECT = 4_000, 12
 MOST_STARTED, MOST_DISRUPTIONS_PER_NAMESPACE = 20_000, 2_000
 
 
@@ -24,7 +25,8 @@ def key_of(item: Item) -> Key:
 
 
 class Builder:
-    def __init__(self, only_namespaces: tuple[str, ...] = ()) -> None:
+    def __init__(self, only_namespaces: tuple[str, ...] = (), *, endless: bool = False) -> None:
+        """An endless builder sheds events whose subject it does not hold, so those should be listed last."""
         self._only_namespaces = only_namespaces
         self._objects: Groups[str, Key, Object] = Groups()
         self._pods: Groups[str, str, Pod] = Groups()
@@ -35,7 +37,7 @@ class Builder:
         self._events: Groups[Subject, tuple[str, ...], Event] = Groups()
         self._disruptions: Groups[str, Key, Disruption] = Groups()
         self._totals_by_node: dict[str, Totals] = {}
-        self._shed_at = MOST_EVENT_SUBJECTS
+        self._shed_at = MOST_EVENT_SUBJECTS if endless else math.inf
         self._started: dict[str, None] = {}
         self._skipped: dict[Subject, Skipped] = {}
         self._states: dict[str, State] = {}

@@ -54,9 +54,10 @@ def test_a_relist_leaves_nothing_of_what_is_gone():
 def test_a_flood_of_events_is_bounded_and_spares_stuck_pods(monkeypatch):
     monkeypatch.setattr(builder_module, "MOST_EVENT_SUBJECTS", 50)
     stuck = pod("stuck")
-    snapshot = builder_of(
-        [stuck, event(stuck, "FailedScheduling", "kept"), *(event(pod(f"gone-{i}"), "Failed", "x") for i in range(500))]
-    ).publish()
+    builder = builder_module.Builder(endless=True)
+    put(builder, stuck, event(stuck, "FailedScheduling", "kept"))
+    put(builder, *(event(pod(f"gone-{i}"), "Failed", "x") for i in range(500)))
+    snapshot = builder.publish()
     assert len(snapshot.events) <= 52
     assert [each.message for each in snapshot.events_of_pod(snapshot.pod("shop", "stuck"))] == ["kept"]
 
