@@ -55,10 +55,8 @@ def examine(settings: Settings, connect: Callable[[], Api]) -> Iterator[Result]:
 
 def _permission(api: Api, kind: Kind, namespace: str) -> Result:
     metrics = kind.group == NODE_METRICS.group
-    subject = (
-        f"{'list' if metrics else 'list and watch'} {'.'.join(filter(None, (kind.plural, kind.group)))}"
-        + f" in {namespace}" * bool(namespace)
-    )
+    verbs, name = "list" if metrics else "list and watch", f"{kind.plural}.{kind.group}".rstrip(".")
+    subject = f"{verbs} {name} in {namespace}" if namespace else f"{verbs} {name}"
     try:
         page = next(api.pages(kind, namespace, 1))
         if not metrics:
@@ -90,7 +88,7 @@ def _database(settings: Settings) -> Result:
         database = Database(settings.database_url.get_secret_value(), settings.cluster_name)
         if database.engine.name == "sqlite":
             path = Path(database.engine.url.database or "").resolve()
-            if not all(os.access(each, os.W_OK) for each in (path.parent, *[path] * path.exists())):
+            if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
                 return Result(
                     "FAIL", "database", f"{path} cannot be written; make its folder writable, or change {VARIABLE}"
                 )

@@ -78,9 +78,9 @@ def doctor(kubeconfig: Kubeconfig = None, context: Context = None) -> None:
 
     failed = []
     for result in examine(load_settings(), lambda: Api(kubeconfig, context)):
-        print(
-            printable(f"{result.verdict:4}  {result.subject}" + f": {result.detail}" * bool(result.detail)), flush=True
-        )
-        failed += [result.subject] * (result.verdict == "FAIL")
+        line = ": ".join(filter(None, (result.subject, result.detail)))
+        print(printable(f"{result.verdict:4}  {line}"), flush=True)
+        if result.verdict == "FAIL":
+            failed.append(result.subject)
     if failed:
         raise Problem(f"failed: {', '.join(failed)}")

@@ -118,7 +118,7 @@ def _not_stuck(named: Resolved, survey: Survey, reader: Reader) -> Iterator[Fact
             namespace=pod.namespace,
             name=pod.name,
             state=state,
-            node=f" on {pod.node}" * bool(pod.node),
+            node=f" on {pod.node}" if pod.node else "",
         )
 
 

@@ -90,10 +90,8 @@ def _add_claim(builder: Builder, snapshot: Snapshot, claim: Claim, taken: set[st
     name = claim.class_name
     if name is None:
         name = next((each.name for each in snapshot.storage_classes if each.is_default), None)
-    claim, storage_class = (
-        replace(claim, spec=replace(claim.spec, storage_class_name=name)),
-        snapshot.storage_class(name),
-    )
+    claim = replace(claim, spec=replace(claim.spec, storage_class_name=name))
+    storage_class = snapshot.storage_class(name)
     volume = snapshot.volume(claim.spec.volume_name)
     if not claim.spec.volume_name and not (storage_class and storage_class.waits_for_pod):
         free = (each for each in snapshot.volumes if each.name not in taken and suits(each, claim))

@@ -38,10 +38,8 @@ def advice(case: Case) -> Iterator[Fix]:
     workload = case.workload
     if workload.kind != "Deployment" or not case.old_pods or not _in_the_way(case):
         return
-    text, cost = (
-        say("let old pods go first (maxSurge 0, maxUnavailable 1)"),
-        say("One replica fewer serves during each rollout."),
-    )
+    text = say("let old pods go first (maxSurge 0, maxUnavailable 1)")
+    cost = say("One replica fewer serves during each rollout.")
     if tool := case.controller.managed_by if case.controller else "":
         where = say("{tool} manages {workload}, so change its source:", tool=tool, workload=workload.label)
         yield Fix(

@@ -55,8 +55,9 @@ class Symptom(NamedTuple):
 
 def symptom_of(pod: Pod, snapshot: Snapshot) -> Symptom:
     node = snapshot.node(pod.node)
-    if node.down if node else snapshot.knows("Node"):
-        return Symptom(Cause.NODE_NOT_READY, message=pod.node)
+    gone = Symptom(Cause.NODE_NOT_READY, message=pod.node)
+    if node and node.down:
+        return gone
     status, events = pod.status or PodStatus(), snapshot.events_of_pod(pod)
     containers = (*status.init_container_statuses, *status.container_statuses)
     for container in containers:
@@ -95,6 +96,8 @@ def symptom_of(pod: Pod, snapshot: Snapshot) -> Symptom:
             (each for each in troubles if each[1].cause == troubles[0][1].cause),
             key=lambda each: (each[0], -len(each[1].message)),
         )[1]
+    if node is None and snapshot.knows("Node"):  # only now: a dump may hold just some of the nodes
+        return gone
     pulling = next((each.message for each in events[:1] if each.reason == "Pulling"), "")
     return unknown or Symptom(Cause.STARTING, running, "", pulling)
 

@@ -19,13 +19,8 @@ _FOLD_REPLY_PAUSE = timedelta(minutes=10)
 
 class Announcer:
     def __init__(self, records: Records, sight: Sight, settings: Settings, now: datetime) -> None:
-        self._records, self._outbox, self._sight, self._settings, self._now = (
-            records,
-            records.outbox,
-            sight,
-            settings,
-            now,
-        )
+        self._records, self._outbox = records, records.outbox
+        self._sight, self._settings, self._now = sight, settings, now
         self._mutes = records.mutes(now)
         self._new: dict[str, list[Incident]] = {}
         self._outages: list[Incident] = []
@@ -53,14 +48,12 @@ class Announcer:
 
     def finish(self, *, first_scan: bool) -> None:
         default, since = self._settings.channel, self._now - FOLD_WINDOW
-        if untold := [
-            each for each in self._outages if all(thread.channel != default for thread in self._outbox.threads_of(each))
-        ]:
+        untold = [each for each in self._outages if all(t.channel != default for t in self._outbox.threads_of(each))]
+        if untold:
             self._fold(default, self._new.pop(default, []) + untold)  # one message, and one ping
         for channel, new in self._new.items():
-            if should_fold(
-                len(new), len({*new, *self._records.incidents.announced_since(channel, since)}), first_scan=first_scan
-            ):
+            lately = {*new, *self._records.incidents.announced_since(channel, since)}
+            if should_fold(len(new), len(lately), first_scan=first_scan):
                 self._fold(channel, new)
                 continue
             for each in new:
@@ -114,9 +107,7 @@ class Announcer:
     def _reply(self, thread: Message, incident: Incident, change: Change) -> None:
         replies = [each for each in self._outbox.replies_to(thread) if each.subject.change == change]
         last = replies[-1] if replies else None
-        if (
-            last and not last.delivered and not last.attempted_at
-        ):  # it has yet to go out, and will tell the present state
+        if last and not last.delivered and not last.attempted_at:  # still to go out, with the present state
             self._outbox.link(last, [incident])
             return
         pause = self._settings.remind_every if change == Change.REMINDER else None

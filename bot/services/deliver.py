@@ -186,8 +186,5 @@ class Courier:
             message.delivered = message.wanted
         elif message.channel != self._settings.channel:
             subject = Subject(channel=message.channel, error=error.code)
-            records.outbox.enqueue(
-                Message(
-                    f"broken:{message.channel}:{now.date()}", Kind.BROKEN_CHANNEL, self._settings.channel, now, subject
-                )
-            )
+            daily = f"broken:{message.channel}:{now.date()}"
+            records.outbox.enqueue(Message(daily, Kind.BROKEN_CHANNEL, self._settings.channel, now, subject))

@@ -108,10 +108,10 @@ class Desk:
         if public:
             page.footer.append(Note(say("Shared by {who}", who=Person(asker.user))))
         else:
-            also = [("Capacity", Action.ASK_CAPACITY, "capacity")] * (
-                isinstance(request, Explain) and self._lookout.snapshot().knows("Node")
-            )
-            page.footer.append(Buttons([*also, ("Share to channel", Action.SHARE, text.strip() or "explain")]))
+            buttons = [("Share to channel", Action.SHARE, text.strip() or "explain")]
+            if isinstance(request, Explain) and self._lookout.snapshot().knows("Node"):
+                buttons.insert(0, ("Capacity", Action.ASK_CAPACITY, "capacity"))
+            page.footer.append(Buttons(buttons))
         return Reply(page, reader, public)
 
     def _muting(self, request: slash.ListMutes | slash.Mute | slash.Unmute, asker: Asker) -> Page:

@@ -56,11 +56,10 @@ def web_client(token: str, url: str) -> WebClient:
 
 def _translated(error: SlackApiError) -> ChatError:
     response: Any = error.response
-    status, headers, data = (
-        (response["status"], response["headers"], {})
-        if isinstance(response, dict)
-        else (response.status_code, response.headers, response.data)
-    )
+    if isinstance(response, dict):  # the SDK's form for a body that is not JSON
+        status, headers, data = response["status"], response["headers"], {}
+    else:
+        status, headers, data = response.status_code, response.headers, response.data
     code = str(data.get("error", "")) if isinstance(data, dict) else ""
     code = code if code.isidentifier() else f"http_{status}"
     trouble = _TROUBLES.get("restricted_action" if code.startswith("restricted_action") else code, Trouble.REFUSED)
@@ -125,11 +124,8 @@ class SlackChat:
     def find(self, channel: str, marker: str, since: datetime, thread: str = "") -> Receipt | None:
         try:
             identifier = self.channel_id(channel)
-            method, scope = (
-                (self.client.conversations_replies, {"ts": thread})
-                if thread
-                else (self.client.conversations_history, {})
-            )
+            method = self.client.conversations_replies if thread else self.client.conversations_history
+            scope = {"ts": thread} if thread else {}
             for message in _paged(
                 method,
                 "messages",

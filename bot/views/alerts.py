@@ -46,15 +46,15 @@ def alert(incident: Incident, mention: str, reader: Reader) -> Page:
     above = heading(workload, facts.standing, waited, reader.cluster_label, _ping(mention))
     title = say("{name} is stuck{where}: {gist}", name=name, where=_where(reader), gist=lead.cause.gist)
     page = Page(joined((title, _ping(mention)), " "))
-    overdue: list[Fact] = [
-        say("⏳ The new node is overdue: the pods have waited {time}.", time=waited)
-    ] * lead.scaling_up
-    page.parts += explanation_parts(lead, reader, ALERT, above + overdue, count=len(facts.explanations) > 1)
+    if lead.scaling_up:
+        above.append(say("⏳ The new node is overdue: the pods have waited {time}.", time=waited))
+    page.parts += explanation_parts(lead, reader, ALERT, above, count=len(facts.explanations) > 1)
     for other in facts.explanations[1:]:
         page.parts.append(text(say("{pods}: {why}", pods=Count(other.pods, "more pod"), why=other.summary)))
     page.footer += _status(incident, reader)
     buttons = [("Details", Action.DETAILS), ("Capacity", Action.CAPACITY)]
-    buttons += [("Acknowledge", Action.ACKNOWLEDGE)] * (not incident.acknowledged_by)
+    if not incident.acknowledged_by:
+        buttons.append(("Acknowledge", Action.ACKNOWLEDGE))
     buttons += [("Mute 1 h", Action.MUTE_HOUR), ("Mute 1 day", Action.MUTE_DAY)]
     page.footer.append(Buttons([(label, action, str(incident.id)) for label, action in buttons]))
     return page

@@ -65,8 +65,8 @@ def page(
             text(say("{title} {reasons}", title=Strong("Disruptions:"), reasons=reasons_line(disruptions)))
         )
     if mutes:
-        more = [say("and {count} more", count=len(mutes) - 5)] * (len(mutes) > 5)
-        result.parts.append(text(Strong("Muted"), *(bullet(mute_line(each, reader)) for each in mutes[:5]), *more))
+        more = say("and {count} more", count=len(mutes) - 5) if len(mutes) > 5 else None
+        result.parts.append(text(Strong("Muted"), *(bullet(mute_line(each, reader)) for each in mutes[:5]), more))
     if room:
         result.parts.append(Text(list(headroom_lines(room))))
     if day.lost:
@@ -115,10 +115,9 @@ def _incidents(day: Day, reader: Reader) -> Iterator[Part]:
 
     for title, incidents, line in (("Still stuck", day.still_stuck, still), ("Resolved", day.resolved, ended)):
         if incidents:
-            rest = [bullet(say("also {names}", names=listing(map(named, incidents[_MOST_LINES:]), _MOST_NAMES)))] * (
-                len(incidents) > _MOST_LINES
-            )
-            yield text(Strong(title), *map(bullet, map(line, incidents[:_MOST_LINES])), *rest)
+            first, rest = incidents[:_MOST_LINES], incidents[_MOST_LINES:]
+            also = bullet(say("also {names}", names=listing(map(named, rest), _MOST_NAMES))) if rest else None
+            yield text(Strong(title), *map(bullet, map(line, first)), also)
 
 
 def _chart(day: Day, zone: ZoneInfo) -> Chart:

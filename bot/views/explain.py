@@ -39,7 +39,8 @@ def page(found: Sequence[Stuck], snapshot: Snapshot, reader: Reader, *, details:
         result.parts += [text(joined((Strong(title), reader.cluster_label))), Divider()]
     full = found[:_IN_FULL] if reader.in_chat else found
     for i, stuck in enumerate(full):
-        result.parts += [Divider()] * bool(i)
+        if i:
+            result.parts.append(Divider())
         result.parts += _workload(stuck, snapshot, reader, alone=len(found) == 1, details=details)
     if brief := found[len(full) : len(full) + _IN_BRIEF]:
         lines = [

@@ -34,9 +34,8 @@ def page(incidents: Sequence[Incident], reader: Reader) -> Page:
     result = Page(title, [text(joined((Strong(title), reader.cluster_label)), *map(bullet, lines))])
     if len({each.workload for each in incidents}) == 1:
         result.parts.append(Note(say("Last diagnosis: {why}", why=incidents[0].facts.explanations[0].summary)))
-    result.footer += [Note(say("Newest first; {count} older not shown.", count=len(incidents) - _MOST))] * (
-        len(incidents) > _MOST
-    )
+    if len(incidents) > _MOST:
+        result.footer.append(Note(say("Newest first; {count} older not shown.", count=len(incidents) - _MOST)))
     return result
 
 

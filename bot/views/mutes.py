@@ -46,7 +46,8 @@ def listed(mutes: Sequence[Mute], reader: Reader) -> Page:
     page = Page(
         Count(len(mutes), "mute"), [text(Strong("Muted"), *(bullet(mute_line(each, reader)) for each in mutes[:_MOST]))]
     )
-    page.footer += [Note(say("{count} more not shown.", count=len(mutes) - _MOST))] * (len(mutes) > _MOST)
+    if len(mutes) > _MOST:
+        page.footer.append(Note(say("{count} more not shown.", count=len(mutes) - _MOST)))
     return page
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from msgspec.structs import replace
 
@@ -76,7 +76,7 @@ def check(pod: Pod, view: View) -> Iterator[Blocker | Unchecked]:
     attracting = [Term.of(term, pod.shape) for term in pod.spec.attracted]
     yield from _attraction(pod, view, attracting)
     for term in _repelling(pod.shape):
-        found = list(view.find(term.tags(snapshot), lambda shape, term=term: term.matches(shape, snapshot)))  # type: ignore[misc]
+        found = list(view.find(term.tags(snapshot), partial(term.matches, snapshot=snapshot)))
         promised = [each for each in rivals if term.matches(each[0].shape, snapshot)]
         if nodes := _around(view, term.key, found, promised):
             yield Repelled(nodes, Cause.POD_ANTI_AFFINITY, Distance.ANTI_AFFINITY, term, found + promised)

@@ -1,0 +1,138 @@
+"""Every setting, with its default."""
+
+from datetime import time, timedelta
+from typing import Annotated
+from zoneinfo import ZoneInfo
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    SecretStr,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
+
+from bot.config.values import (
+    Address,
+    Channel,
+    Duration,
+    Interval,
+    Mention,
+    Words,
+    as_address,
+    as_duration,
+    as_runbooks,
+    as_selector,
+    as_selectors,
+    as_time_of_day,
+    as_zone,
+    is_off,
+    matching,
+    positive,
+)
+from bot.model.causes import Cause
+from bot.model.errors import SettingError
+from bot.model.selectors import Selector
+
+PREFIX = "WHY_PENDING_"
+
+
+class Route(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    channel: Channel
+    namespaces: Words = ()
+    labels: Annotated[Selector, PlainValidator(as_selector)] = ()
+    mention: Mention = ""
+    stuck_after: Duration | None = None
+
+    @model_validator(mode="after")
+    def _selects_something(self) -> "Route":
+        if not self.namespaces and not self.labels:
+            raise ValueError("a route needs namespaces or labels")
+        return self
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix=PREFIX, env_ignore_empty=True, extra="forbid", frozen=True, validate_default=False
+    )
+
+    slack_bot_token: Annotated[SecretStr, matching(r"xox[be]\S+", "xoxb-…, the Bot User OAuth Token")] | None = Field(
+        None, validation_alias="slack_bot_token"
+    )
+    slack_app_token: Annotated[SecretStr, matching(r"xapp-\S+", "xapp-…, an app-level token")] | None = Field(
+        None, validation_alias="slack_app_token"
+    )
+    slack_signing_secret: Annotated[SecretStr, matching(r"\S+", "the app's Signing Secret")] | None = Field(
+        None, validation_alias="slack_signing_secret"
+    )
+    slack_api_url: Annotated[str, matching(r"https?://\S+", "https://slack-gov.com/api/")] = Field(
+        "https://slack.com/api/", validation_alias="slack_api_url"
+    )
+
+    channel: Channel = ""
+    mention: Mention = ""
+    command: Annotated[str, matching(r"/?[a-z0-9_-]{1,31}", "/why-pending")] = "/why-pending"
+    answer_anywhere: bool = False
+    cluster_name: Annotated[str, matching(r"[^\n]{1,100}", "prod-eu, in at most 100 characters")] = "default"
+    namespaces: Words = ()
+    database_url: Annotated[
+        SecretStr,
+        matching(
+            r"(?:sqlite|postgres(?:ql)?)(?:\+\w+)?://.*",
+            "sqlite:///why-pending.db or postgresql://user:password@host/name",
+        ),
+    ] = SecretStr("sqlite:///why-pending.db")
+    listen: Annotated[Address, NoDecode, PlainValidator(as_address)] = Address("127.0.0.1", 8080)
+    log_level: Annotated[str, matching(r"(?i)debug|info|warning|error", "debug, info, warning or error")] = "info"
+
+    scan_interval: Interval = timedelta(seconds=30)
+    stuck_after: Duration = timedelta(minutes=5)
+    resolve_after: Duration = timedelta(minutes=2)
+    scale_up_after: Duration = timedelta(minutes=15)
+    waiting_after: Duration = timedelta(hours=2)
+    reopen_within: Duration = timedelta(hours=1)
+    remind_every: Annotated[
+        timedelta | None, PlainValidator(lambda value: None if is_off(value) else positive(as_duration(value)))
+    ] = timedelta(days=1)
+    retention: Interval = timedelta(days=90)
+    digest_at: Annotated[time | None, PlainValidator(as_time_of_day)] = time(9)
+    timezone: Annotated[ZoneInfo, PlainValidator(as_zone)] = ZoneInfo("UTC")
+
+    group_labels: Words = ()
+    ignore_namespaces: Words = ()
+    ignore_selectors: Annotated[tuple[Selector, ...], NoDecode, PlainValidator(as_selectors)] = ()
+    runbooks: Annotated[dict[Cause, str], NoDecode, PlainValidator(as_runbooks)] = {}
+    routes: tuple[Route, ...] = ()
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings  # the file's values are passed as arguments
+
+    @property
+    def slash_command(self) -> str:
+        return "/" + self.command.removeprefix("/")
+
+    def require_slack(self) -> None:
+        if not self.slack_bot_token:
+            raise SettingError(
+                "SLACK_BOT_TOKEN is not set; copy it from your Slack app's OAuth page, or try serve --dry-run, "
+                "which needs no Slack"
+            )
+        if not self.slack_app_token and not self.slack_signing_secret:
+            raise SettingError(
+                "SLACK_APP_TOKEN is not set; make an app-level token with connections:write, "
+                "or set SLACK_SIGNING_SECRET for HTTP mode"
+            )
+        if not self.channel:
+            raise SettingError(f"{PREFIX}CHANNEL is not set; give the channel for alerts, by ID (C0123ABCD) or #name")
