@@ -199,14 +199,13 @@ def _from_replay(case: Case, heard: Hearsay, replay: Replay) -> Finding:
     proven = find_fixes(case, replay, provable=replay.provable and not doubt)
     advice = [Fix(Advice(text, actor)) for text, actor in blocker.advice(scene)]
     fixes = [*advice, *proven] if blocker.cause in _OUTAGES else [*rollout.advice(case), *proven, *advice]
-    meant = [each for each in replay.groups if each.distance < Distance.NOT_MEANT] or replay.groups[:1]
     return Finding(
         blocker.cause,
         blocker.summary(scene),
         tuple(each for i, each in enumerate(evidence) if each not in evidence[:i]),
         tuple(fixes[:MOST_FIXES]),
         others=tuple(each.cause for each in chain.from_iterable(group.blockers for group in replay.groups)),
-        nearest=_roomiest(case, scene, blocker, union(each.nodes for each in meant)),
+        nearest=_roomiest(case, scene, blocker),
         shared=blocker.shared(scene),
     )
 
@@ -231,9 +230,9 @@ def _other_nodes(case: Case, replay: Replay, told: int) -> Iterator[Phrase]:
         yield say("Also ruled out: {parts}.", parts=listing(parts, 4))
 
 
-def _roomiest(case: Case, scene: Scene, blocker: Blocker, among: int) -> tuple[str, ...]:
+def _roomiest(case: Case, scene: Scene, blocker: Blocker) -> tuple[str, ...]:
     """The nearest node and its runners-up."""
-    found = [scene.at]
+    found, among = [scene.at], scene.pool
     if blocker.distance == Distance.WHOLE_POD:
         return ()
     while len(found) < 3 and (among := among & ~(1 << found[-1])):

@@ -76,6 +76,7 @@ ROWS = {
     "a rolling update needs spare room": ([web(2, "3")], OLD, [(0, "cpu")]),
     "a Recreate does not": ([web(2, "3", strategy={"type": "Recreate"})], OLD, [(2, None)]),
     "claim templates": ([STATEFUL], [storage_class(waits=False)], [(3, None)]),
+    "classes that are not in view are not blamed": ([claim("d", None), web(1, volumes=mounting("d"))], [], [(1, None)]),
     "with a class that is missing": ([STATEFUL], [storage_class("other")], [(0, "pvc")]),
     "an unchanged template starts no rollout": ([web(2, "3")], [*OLD, web(2, "3000m")], [(2, None)]),
     "no replicas means as many as now": ([web(None, "3")], [web(5)], [(2, "cpu")]),

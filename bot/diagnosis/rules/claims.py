@@ -141,7 +141,7 @@ def _unbound(claim: Claim, snapshot: Snapshot) -> Fault | None:
     waits = (
         storage_class.waits_for_pod
         if storage_class
-        else bool(wanted) and not known and not (event and event.reason == "FailedBinding")
+        else wanted != "" and not known and not (event and event.reason == "FailedBinding")
     )
     if waits and not claim.spec.volume_name:  # for this very pod, or perhaps so: no fault
         return None

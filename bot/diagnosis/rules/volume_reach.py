@@ -43,7 +43,7 @@ def check(pod: Pod, view: View) -> Iterator[Blocker | Unchecked]:
         storage_class = snapshot.storage_class(claim.class_name)
         if storage_class and storage_class.waits_for_pod:
             yield from _late_binding(claim, storage_class, view, taken)
-        elif claim.class_name and not snapshot.knows("StorageClass"):
+        elif claim.class_name != "" and not snapshot.knows("StorageClass"):
             yield Unchecked(
                 say("the unbound claim {name}, since StorageClasses are not in view", name=Code(claim.name)),
                 VOLUME_CAUSES,
