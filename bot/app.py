@@ -1,5 +1,6 @@
 """Wires the running bot together, starts it, and stops it."""
 
+import ctypes
 import gc
 import logging
 import sys
@@ -34,6 +35,7 @@ log = logging.getLogger(__name__)
 
 STOP_SECONDS = 4
 _ANSWERS_AT_ONCE = 6
+_M_ARENA_MAX = -8
 
 
 def slack_chat(settings: Settings) -> SlackChat:
@@ -43,6 +45,16 @@ def slack_chat(settings: Settings) -> SlackChat:
             settings.slack_bot_token.get_secret_value() if settings.slack_bot_token else "", settings.slack_api_url
         )
     )
+
+
+def _tune_interpreter() -> None:
+    """For a process whose many threads take turns at large, short-lived indexes."""
+    sys.setswitchinterval(0.001)  # an answer should not wait long for its turn
+    gc.freeze()
+    gc.set_threshold(50_000, 10, 50)  # Snapshots hold no cycles, and a full collection stops every thread
+    # glibc gives each thread an arena, and each arena would keep the most that its thread ever used.
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_ARENA_MAX, 1)
 
 
 class Bot:
@@ -64,6 +76,7 @@ class Bot:
     def start(self) -> None:
         """Whatever is wrong with the settings is found before anything runs."""
         settings, chat = self._settings, self._chat
+        _tune_interpreter()
         self._check_cluster()
         try:
             self._database.open(wall_clock())
@@ -83,9 +96,6 @@ class Bot:
                 routes["/slack/events"] = over_http(bolt)
         web.listen(settings.listen, routes)
 
-        sys.setswitchinterval(0.001)  # an answer should not wait on a scan for long
-        gc.freeze()
-        gc.set_threshold(20_000, 10, 10)
         with self._database.reading() as records:
             self._mirror.remember(records.disruptions(wall_clock() - DAY))
         self._feeds = start_feeds(self._mirror, self._stopping)

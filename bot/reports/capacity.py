@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from heapq import nlargest
 from typing import Literal, NamedTuple, TypeVar
 
 from bot.model.audience import Audience
@@ -15,6 +16,7 @@ from bot.model.snapshot import Snapshot
 T = TypeVar("T")
 Order = Literal["name", "requested", "limits", "used", "allocatable", "free"]
 HIDDEN = "(other namespaces)"
+_NOTHING = Totals()
 _FIRST = (CPU, MEMORY, PODS, EPHEMERAL)
 # Short names for labels that each platform spells its own way. A label of just that name comes first.
 _ALIASES = {
@@ -77,10 +79,11 @@ class Capacity:
             if not options.resources or any(part.lower() in name.lower() for part in options.resources)
         )
         self.resources = sorted(wanted, key=lambda name: (_FIRST.index(name) if name in _FIRST else len(_FIRST), name))
-        self._by_node: dict[str, dict[str, Figures]] = {}
 
     def _kept(self, node: Node) -> bool:
         options = self.options
+        if not (options.selector or options.with_taints or options.without_taints):
+            return True
         taints = {text for taint in node.spec.taints for text in (taint.key, f"{taint.key}={taint.value}")}
         has_wanted = not options.with_taints or not taints.isdisjoint(options.with_taints)
         return has_wanted and taints.isdisjoint(options.without_taints) and selects(options.selector, node.labels)
@@ -94,7 +97,7 @@ class Capacity:
         return self._rows(self.nodes, None, self.options.group_by)
 
     def node_row(self, node: Node) -> Row:
-        return Row("node", node.name, self._of_node(node), node.marks)
+        return Row("node", node.name, self._of_nodes([node]), node.marks)
 
     def pods_on(self, nodes: Iterable[Node]) -> list[Pod]:
         namespace = self.options.namespace
@@ -154,37 +157,53 @@ class Capacity:
             for name in self.resources
         }
 
-    def _of_node(self, node: Node) -> dict[str, Figures]:
-        if node.name not in self._by_node:
-            snapshot = self.snapshot
-            listed = everyone = snapshot.totals.get(node.name) or Totals()
-            metrics = snapshot.node_metrics(node.name) if self.options.usage else None
-            used: Amounts = metrics.used if metrics else {}
-            if self.options.namespace:
-                listed, used = Totals.of(self.pods_on([node])), self._used_by(self.pods_on([node]))
-            figures = self._by_node[node.name] = {}
-            known = snapshot.knows("Pod")
-            for name in self.resources:
-                size = node.allocatable.get(name, 0)
-                if known:
-                    free = max(0, size - everyone.requests.get(name, 0))
-                    figures[name] = Figures(
-                        listed.requests.get(name, 0), listed.limits.get(name, 0), used.get(name), size, free
-                    )
-                else:
-                    figures[name] = Figures(None, None, used.get(name), size, None)
-        return self._by_node[node.name]
-
     def _of_nodes(self, nodes: list[Node]) -> dict[str, Figures]:
-        each = [self._of_node(node) for node in nodes]
-        if len(each) == 1:
-            return each[0]
-        return {name: Figures(*map(_sum, zip(*(one[name] for one in each), strict=True))) for name in self.resources}
+        snapshot, options = self.snapshot, self.options
+        everyone = listed = [snapshot.totals.get(node.metadata.name, _NOTHING) for node in nodes]
+        used: dict[str, int] = {}
+        if options.namespace:
+            listed, used = [Totals.of(self.pods_on(nodes))], dict(self._used_by(self.pods_on(nodes)))
+        elif options.usage:
+            for metrics in filter(None, (snapshot.node_metrics(node.name) for node in nodes)):
+                add_to(used, metrics.used)
+        figures = {}
+        for name in self.resources:
+            sizes = [node.allocatable.get(name, 0) for node in nodes]
+            if not snapshot.knows("Pod"):
+                figures[name] = Figures(None, None, used.get(name), sum(sizes), None)
+                continue
+            free = [size - held.requests.get(name, 0) for size, held in zip(sizes, everyone, strict=True)]
+            requested, limits = (
+                sum([each.requests.get(name, 0) for each in listed]),
+                sum([each.limits.get(name, 0) for each in listed]),
+            )
+            figures[name] = Figures(
+                requested, limits, used.get(name), sum(sizes), sum([room for room in free if room > 0])
+            )
+        return figures
 
+    def worst(self, most: int) -> tuple[list[Row], int]:
+        """The first rows of a summary, and how many there are in all: closed nodes first, then the fullest."""
+        options, total = self.options, self.total.figures
+        if options.sort != "name":
+            return self.ordered(self.tree, self.resources[0])[:most], len(self.tree)
+        if options.group_by == ("node",) and not options.namespace:  # the usual question needs no row for the rest
 
-def _sum(values: Iterable[int | None]) -> int | None:
-    known = [value for value in values if value is not None]
-    return sum(known) if known else None
+            def load(node: Node) -> tuple[bool, float]:
+                held, sizes = self.snapshot.requested(node.metadata.name), node.allocatable
+                return node.down or node.spec.unschedulable, max(
+                    [held.get(name, 0) / (sizes.get(name) or 1) for name in self.resources]
+                )
+
+            return list(map(self.node_row, nlargest(most, self.nodes, key=load))), len(self.nodes)
+
+        def share(row: Row) -> float:
+            return max(
+                (each.requested or 0) / (each.allocatable or total[name].allocatable or 1)
+                for name, each in row.figures.items()
+            )
+
+        return nlargest(most, self.tree, key=share), len(self.tree)
 
 
 def _grouped(items: Iterable[T], name_of: Callable[[T], str]) -> list[tuple[str, list[T]]]:

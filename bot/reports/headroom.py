@@ -24,7 +24,6 @@ class Largest:
 @dataclass(frozen=True)
 class Headroom:
     nodes: int  # those that an ordinary pod can use
-    allocatable: Amounts
     free: Amounts
     largest: list[Largest]
     typical: Amounts  # the median requests of running pods
@@ -43,7 +42,6 @@ def headroom(snapshot: Snapshot, nodes: Collection[Node]) -> Headroom:
     samples = ((next(iter(pods)), len(pods)) for pods in snapshot.members.values())
     running = [(pod.requests, count) for pod, count in samples if pod.holds_room and not pod.tied_to_node]
     typical = {resource: _median_request(running, resource) for resource in (CPU, MEMORY)} | {PODS: 1}
-    allocatable: dict[str, int] = {}
     total: dict[str, int] = {}
     stranded: dict[str, int] = {}
     rooms = {}
@@ -52,13 +50,12 @@ def headroom(snapshot: Snapshot, nodes: Collection[Node]) -> Headroom:
         room = rooms[node.name] = {
             name: max(0, amount - requested.get(name, 0)) for name, amount in node.allocatable.items()
         }
-        add_to(allocatable, node.allocatable)
         add_to(total, room)
         if any(room.get(name, 0) < amount for name, amount in typical.items()):
             add_to(stranded, room)
     open_rooms = {name: rooms[name] for name in sorted(rooms) if rooms[name].get(PODS)}
     largest = [_largest(open_rooms, *order) for order in ((CPU, MEMORY), (MEMORY, CPU)) if open_rooms]
-    return Headroom(len(rooms), allocatable, total, largest, typical, stranded)
+    return Headroom(len(rooms), total, largest, typical, stranded)
 
 
 def _largest(rooms: dict[str, dict[str, int]], resource: str, then: str) -> Largest:

@@ -1,6 +1,7 @@
 """One scan: moves every incident on, and queues what must be said, in one transaction."""
 
 import logging
+import weakref
 from collections import Counter
 from datetime import datetime, timedelta
 
@@ -45,7 +46,11 @@ class Scanner:
                 self._report_blindness(sight.snapshot, now)
                 return
             with self._database.reading() as records:
-                seen = (sight, self._database.epoch, [(mute.id, mute.until) for mute in records.mutes(now)])
+                seen = (
+                    weakref.ref(sight.snapshot),
+                    self._database.epoch,
+                    [(mute.id, mute.until) for mute in records.mutes(now)],
+                )
             if seen != self._seen or now >= self._rest_until:
                 settled = self._scan(sight, now)
                 self._seen, self._rest_until = seen, now + _LONGEST_REST * settled

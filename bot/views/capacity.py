@@ -116,13 +116,6 @@ def _shown(report: Capacity, rows: list[Row], resource: str) -> list[Row]:
     ]
 
 
-def _fullness(row: Row, total: Row) -> float:
-    return max(
-        (each.requested or 0) / (each.allocatable or total.figures[name].allocatable or 1)
-        for name, each in row.figures.items()
-    )
-
-
 def _gauges(row: Row, resources: Sequence[str], total: Row) -> Iterator[Fact]:
     """A line for each resource, short enough for a phone."""
     for name in resources:
@@ -142,13 +135,11 @@ def _summary(report: Capacity) -> Iterator[Part]:
         return
     yield text(*_gauges(total, report.resources, total))
     yield Divider()
-    rows = report.ordered(report.tree, resources[0])
-    if report.options.sort == "name":
-        rows = sorted(rows, key=lambda row: (not {"not ready", "cordoned"} & set(row.marks), -_fullness(row, total)))
-    for row in rows[:_MOST_IN_CHAT]:
+    rows, count = report.worst(_MOST_IN_CHAT)
+    for row in rows:
         yield text(joined((Strong(row.name), *row.marks)), *_gauges(row, resources, total))
     order = ", fullest first" if report.options.sort == "name" else ""
-    left = len(rows) - _MOST_IN_CHAT
+    left = count - len(rows)
     rest = say(" {count} not shown.", count=Count(left, "more is", "more are")) if left > 0 else ""
     yield Note(say("Requested of allocatable{order}.{rest}", order=order, rest=rest))
 
