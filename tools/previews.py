@@ -81,4 +81,4 @@ def main(target):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1] if len(sys.argv) > 1 else "docs/previews"))
+    main(Path(sys.argv[1] if len(sys.argv) > 1 else "previews"))
