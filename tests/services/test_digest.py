@@ -57,5 +57,5 @@ def test_what_it_says(timeline):
     chart = next(each["chart"] for each in nested(digest.payload) if each.get("type") == "data_visualization")
     assert {each["name"]: [point["value"] for point in each["data"]] for each in chart["series"]} == {
         "memory": [2] * 12,
-        "cpu": [1, 1, 1, 1] + [0] * 8,
+        "cpu": [1, 1, 1] + [0] * 9,
     }
