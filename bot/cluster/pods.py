@@ -64,9 +64,7 @@ class PodInterner:
     def _shape(self, pod: ApiPod, namespace: str, *, placed: bool) -> Shape:
         meta, spec, status, owner = pod.metadata, pod.spec, pod.status, pod.metadata.owner
         # Drop what differs between replicas and no longer matters: token volumes, and a daemon pod's pin.
-        spec.volumes = tuple(
-            [each for each in spec.volumes if each.persistent_volume_claim or each.ephemeral or each.is_inline_disk]
-        )
+        spec.volumes = spec.placing_volumes
         if placed and owner and owner.kind == "DaemonSet" and spec.affinity:
             spec.affinity.node_affinity = None
         held = [

@@ -118,12 +118,7 @@ def _wanted(maker: Controller | Pod, index: Index) -> Wanted:
         raise InputError(f"{workload.label} in the manifest has no containers, or more than {MOST_REPLICAS:,} replicas")
     written = _assigned(template.spec, template.spec.node_name) if template.spec.node_name else template.spec
     spec, notes = admit(as_daemon(written) if maker.kind in DAEMON_KINDS else written, maker.namespace, snapshot)
-    spec = replace(
-        spec,
-        volumes=tuple(
-            each for each in spec.volumes if each.persistent_volume_claim or each.ephemeral or each.is_inline_disk
-        ),
-    )
+    spec = replace(spec, volumes=spec.placing_volumes)
     labels: Labels = template.metadata.labels | ({"pod-template-hash": "new"} if maker.kind == "Deployment" else {})
     shape = Shape(maker.namespace, labels, Needs.of(spec), Owner(maker.kind, maker.name, True), annotations=notes)
     if maker.kind in DAEMON_KINDS:

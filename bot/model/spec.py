@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import field
 
-from bot.model.meta import Condition, Labels, Meta, Record, Time
+from bot.model.meta import Condition, Labels, Meta, Record
 from bot.model.quantity import Quantity
 from bot.model.selectors import LabelSelector, NodeSelector
 from bot.model.taints import Toleration
@@ -166,6 +166,13 @@ class PodSpec(Record):
         return self.containers + tuple(each for each in self.init_containers if each.is_sidecar)
 
     @property
+    def placing_volumes(self) -> tuple[Volume, ...]:
+        """Those that can bear on where the pod runs, unlike tokens, Secrets and ConfigMaps."""
+        return tuple(
+            [each for each in self.volumes if each.persistent_volume_claim or each.ephemeral or each.is_inline_disk]
+        )
+
+    @property
     def has_other_scheduler(self) -> bool:
         return self.scheduler_name not in ("", "default-scheduler")
 
@@ -206,4 +213,3 @@ class PodStatus(Record):
     resource_claim_statuses: tuple[DeviceClaimUse, ...] = ()
     nominated_node_name: str = ""
     resize: str = ""
-    start_time: Time | None = None
