@@ -120,6 +120,7 @@ class Bot:
 
     def _hand_over(self) -> None:
         try:
+            self.pipeline.courier.outcomes.flush()
             if self.pipeline.leads:
                 self.pipeline.housekeeping.save_disruptions()
             self._database.release()

@@ -1,29 +1,25 @@
 """Delivers the outbox: paced for each channel, retried, and never lost or doubled if it can be helped.
 
 An attempt is recorded before a post is made. Whoever later finds that record without a receipt looks for the post
-by its marker before making another. The first receipt to be stored wins, and any other post is retracted.
+by its marker before making another.
 """
 
-import logging
 import threading
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from functools import partial
 
 from bot.chat import Chat, ChatError, Receipt, Trouble
-from bot.incidents.outbox import Kind, Message, Subject
+from bot.incidents.outbox import Kind, Message
 from bot.model.errors import StoreError
 from bot.services.compose import Composer
 from bot.services.lookout import Lookout
 from bot.services.metrics import Metrics
+from bot.services.outcomes import Outcomes
 from bot.store.database import Database, LeaseLost
-from bot.store.records import Records
-
-log = logging.getLogger(__name__)
 
 POST_PAUSE = timedelta(seconds=1)  # Slack allows one post a second to a channel
 EDIT_PAUSE = timedelta(seconds=1.2)  # and fifty edits a minute in all
-MOST_BACKOFF, BROKEN_CHANNEL_PAUSE = timedelta(minutes=2), timedelta(minutes=1)
 LOOKS_BEFORE_POSTING_BLIND = 8
 _CLOCK_SLACK = timedelta(minutes=2)
 
@@ -33,8 +29,8 @@ Spawn = Callable[[Callable[[], None]], object]
 class Courier:
     def __init__(self, lookout: Lookout, database: Database, composer: Composer, chat: Chat, metrics: Metrics) -> None:
         self._database, self._composer, self._chat, self._metrics = database, composer, chat, metrics
-        self._clock, self._settings, self._look = lookout.clock, lookout.settings, lookout.look
-        self._edit_pause = min(timedelta(minutes=1), max(timedelta(seconds=5), 2 * self._settings.scan_interval))
+        self.outcomes, self._clock = Outcomes(lookout, database, metrics), lookout.clock
+        self._edit_pause = min(timedelta(minutes=1), max(timedelta(seconds=5), 2 * lookout.settings.scan_interval))
         self._lock = threading.Lock()
         self._busy: set[str] = set()
         self._next_post: dict[str, datetime] = {}
@@ -44,6 +40,7 @@ class Courier:
         """Start the next delivery of each channel that is free, and return how many were started."""
         with self._lock:
             busy = set(self._busy)  # taken first: a delivery that ends meanwhile may not show in what is read
+        self.outcomes.flush()
         with self._database.reading() as records:
             waiting, paused = records.outbox.undelivered(), records.state.paused_until
         self._metrics.outbox_depth.set(len(waiting))
@@ -76,11 +73,11 @@ class Courier:
         try:
             self._deliver(message)
         except ChatError as error:
-            self._failed(message, error)
+            self.outcomes.failed(message, error)
         except (StoreError, LeaseLost):
             raise
         except Exception as error:  # a message that cannot be rendered must not block its channel
-            self._failed(message, ChatError(Trouble.IN_DOUBT, type(error).__name__))
+            self.outcomes.failed(message, ChatError(Trouble.IN_DOUBT, type(error).__name__))
             raise
         finally:
             with self._lock:
@@ -101,9 +98,9 @@ class Courier:
             known_id = records.outbox.channel_ids().get(channel, channel) if doubt else channel
         thread = parent.ts if parent else ""
         if doubt and not message.ts and (found := self._look_for(message, known_id, doubt, thread)):
-            self._delivered(message, found, message.delivered)  # it may be out of date, so an edit follows
+            self.outcomes.delivered(message, found, message.delivered)  # it may be out of date, so an edit follows
         else:
-            self._delivered(message, self._send(message, channel, thread), message.wanted)
+            self.outcomes.delivered(message, self._send(message, channel, thread), message.wanted)
 
     def _send(self, message: Message, channel: str, thread: str) -> Receipt | None:
         receipt = Receipt(message.channel_id, message.ts)
@@ -128,63 +125,3 @@ class Courier:
             if message.failures < LOOKS_BEFORE_POSTING_BLIND:  # a limit on reading history holds up only this message
                 raise ChatError(Trouble.REFUSED, error.code, error.retry_after) from error
             return None  # better twice than never
-
-    def _delivered(self, sent: Message, receipt: Receipt | None, revision: int) -> None:
-        """Needs no lease: a leader that was deposed in mid-call must still own up to what it did."""
-        now = self._clock()
-        with self._database.writing() as records:
-            message = records.outbox.get(sent.id)
-            if message is None:
-                return
-            if receipt and not sent.ts and (message.marker != sent.marker or message.ts not in ("", receipt.ts)):
-                double = Message(f"retract:{receipt.channel_id}:{receipt.ts}", Kind.RETRACTION, message.channel, now)
-                double.channel_id, double.ts = receipt
-                records.outbox.enqueue(double)
-                return
-            if message.marker != sent.marker:
-                return
-            if revision < message.delivered:  # our late edit has overwritten a newer one
-                message.revise(urgent=True)
-            if receipt:
-                message.channel_id, message.ts = receipt
-            message.delivered, message.delivered_at = max(revision, message.delivered), now
-            message.attempted_at, message.not_before, message.failures = None, None, 0
-
-    def _failed(self, sent: Message, error: ChatError) -> None:
-        now = self._clock()
-        log.warning("a delivery failed", extra={"channel": sent.channel, "kind": sent.kind, "error": error.code})
-        self._metrics.slack_errors.labels(error.code).inc()
-        with self._database.leading() as records:
-            message = records.outbox.get(sent.id)
-            if message is None:
-                return
-            if error.trouble != Trouble.IN_DOUBT:  # this attempt made no post, so only earlier doubt remains
-                message.attempted_at = sent.attempted_at
-            if error.trouble == Trouble.RATE_LIMIT:  # it is counted for the whole workspace
-                records.state.paused_until = now + timedelta(seconds=error.retry_after)
-                return
-            message.failures += 1
-            backoff = min(MOST_BACKOFF, timedelta(seconds=2 ** min(message.failures - 1, 10)))
-            message.not_before = now + max(backoff, timedelta(seconds=error.retry_after))
-            if error.trouble == Trouble.GONE:
-                self._gone(records, message, error)
-            elif error.trouble == Trouble.CHANNEL:
-                self._broken_channel(records, message, error, now)
-
-    def _gone(self, records: Records, message: Message, error: ChatError) -> None:
-        # Where a workspace limits edits, the message still stands, and only real news is worth another.
-        trifle = error.code == "edit_window_closed" and message.urgent <= message.delivered
-        if trifle or message.kind == Kind.RETRACTION or (message.kind == Kind.REPLY and message.ts):
-            message.delivered = message.wanted
-        elif lost := records.outbox.get(message.parent_id) or message:
-            lost.forget_post()
-
-    def _broken_channel(self, records: Records, message: Message, error: ChatError, now: datetime) -> None:
-        message.not_before = now + min(10, message.failures) * BROKEN_CHANNEL_PAUSE
-        sight = self._look()
-        if sight.snapshot.trusted and message.channel not in sight.router.channels:  # the route has been corrected
-            message.delivered = message.wanted
-        elif message.channel != self._settings.channel:
-            subject = Subject(channel=message.channel, error=error.code)
-            daily = f"broken:{message.channel}:{now.date()}"
-            records.outbox.enqueue(Message(daily, Kind.BROKEN_CHANNEL, self._settings.channel, now, subject))

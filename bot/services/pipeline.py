@@ -27,11 +27,10 @@ class Pipeline:
         return self.database.leads(self.lookout.clock())
 
     def keep_lease(self) -> bool:
-        if not self.database.renew(
-            self.lookout.clock(), sighted=self.lookout.snapshot().trusted
-        ):  # a follower's last figures would only mislead
-            self.metrics.stuck_pods.clear()
+        if not self.database.renew(self.lookout.clock(), sighted=self.lookout.snapshot().trusted):
+            self.metrics.stuck_pods.clear()  # a follower's last figures would only mislead
             self.metrics.outbox_depth.set(0)
+            self.courier.outcomes.flush()  # of what it posted while it still led
         return self.leads
 
     def learn_channels(self) -> None:

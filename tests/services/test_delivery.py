@@ -13,6 +13,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 from bot.chat import ChatError, Trouble
 from bot.model.builder import Builder
+from bot.model.errors import StoreError
 from bot.store.database import LEASE, LeaseLost
 from tests.support.timeline import Crash, Timeline
 
@@ -202,3 +203,49 @@ def test_a_blind_leader_yields_to_a_replica_that_can_see(timeline):
         True,
         False,
     )
+
+
+def cut_off(bot, monkeypatch):
+    """Until `monkeypatch.undo()`, this replica cannot write to the database."""
+
+    def refuse():
+        raise StoreError("the database cannot be used")
+
+    monkeypatch.setattr(bot.database, "writing", refuse)
+
+
+@pytest.mark.parametrize("taken_over", [False, True])
+def test_a_receipt_outlasts_an_outage_of_the_database(timeline, monkeypatch, taken_over):
+    t = timeline(stuck_after="0s")
+    other = t.replica()
+    t.stick("web")
+    t.chat.history, t.chat.faults = False, [lambda: cut_off(t.bot, monkeypatch)]
+    for _ in range(2):
+        with pytest.raises(StoreError):
+            t.tick()
+        t.now += LEASE
+    if taken_over:
+        t.tick(other)
+    monkeypatch.undo()
+    t.tick()
+    t.now += timedelta(seconds=2)
+    t.tick(other)
+    assert len(t.posts()) == 1
+    assert len(t.chat.attempts) == (3 if taken_over else 1)  # the other's post, and a deletion
+
+
+def test_retry_after_outlasts_an_outage_of_the_database(timeline, monkeypatch):
+    t = timeline(stuck_after="0s")
+
+    def limit():
+        cut_off(t.bot, monkeypatch)
+        raise LIMITED
+
+    t.stick("web")
+    t.chat.faults.append(limit)
+    with pytest.raises(StoreError):
+        t.tick()
+    monkeypatch.undo()
+    t.run("1m", every="5s")
+    first, second = t.chat.attempts
+    assert (second - first).total_seconds() >= LIMITED.retry_after
