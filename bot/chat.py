@@ -18,6 +18,7 @@ class Trouble(Enum):
     GONE = auto()  # the message, or its thread, no longer exists
     RATE_LIMIT = auto()
     REFUSED = auto()  # it surely did not happen
+    AWAY = auto()  # nor did this, since Slack was not there to ask
     IN_DOUBT = auto()  # it may have happened
 
 
@@ -25,6 +26,11 @@ class ChatError(Problem):
     def __init__(self, trouble: Trouble, code: str, retry_after: float = 0) -> None:
         super().__init__(f"Slack: {code}")
         self.trouble, self.code, self.retry_after = trouble, code, retry_after
+
+    @property
+    def passing(self) -> bool:
+        """It says nothing about what was asked."""
+        return self.trouble in (Trouble.RATE_LIMIT, Trouble.AWAY, Trouble.IN_DOUBT)
 
 
 class Chat(Protocol):

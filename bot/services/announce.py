@@ -52,9 +52,14 @@ class Announcer:
         if untold:
             self._fold(default, self._new.pop(default, []) + untold)  # one message, and one ping
         for channel, new in self._new.items():
-            lately = {*new, *self._records.incidents.announced_since(channel, since)}
-            if should_fold(len(new), len(lately), first_scan=first_scan):
-                self._fold(channel, new)
+            # Alerts that an outage has held up would all arrive at once, and so count as new.
+            backlog = self._outbox.unsent(channel, Kind.ALERT)
+            held = [incident for message in backlog for incident in self._outbox.subjects(message)]
+            lately = {*new, *held, *self._records.incidents.announced_since(channel, since)}
+            if should_fold(len(new), len(lately), first_scan=first_scan) or self._outbox.unsent(channel, Kind.FOLD):
+                for message in backlog:
+                    self._records.remove(message)
+                self._fold(channel, held + new)
                 continue
             for each in new:
                 subject = Subject(self._mention(channel, each))
@@ -81,10 +86,11 @@ class Announcer:
 
     def _fold(self, channel: str, incidents: list[Incident]) -> None:
         mention = next(filter(None, (self._mention(channel, each) for each in incidents)), "")
+        since = self._now - FOLD_WINDOW
         # An edit pings nobody, so a fold that was posted without the mention cannot take in what needs it.
         lately = [
             each
-            for each in self._outbox.folds_since(channel, self._now - FOLD_WINDOW)
+            for each in (*self._outbox.folds_since(channel, since), *self._outbox.unsent(channel, Kind.FOLD))
             if each.subject.mention or not mention
         ]
         if lately:

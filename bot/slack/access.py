@@ -21,7 +21,7 @@ class Identity(NamedTuple):
 
 
 def _explained(error: ChatError, variable: str, mend: str) -> SettingError:
-    if error.trouble in (Trouble.IN_DOUBT, Trouble.RATE_LIMIT):
+    if error.passing:
         return SettingError(f"Slack cannot be reached ({error.code}); check the network, any proxy, and SLACK_API_URL")
     return SettingError(f"Slack refuses {variable} ({error.code}); {mend}")
 

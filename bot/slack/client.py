@@ -1,5 +1,6 @@
 """Posts, edits and answers through Slack, and sorts its errors by what can be done about them."""
 
+import socket
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from http.client import HTTPException
@@ -46,6 +47,7 @@ _TROUBLES = {
     ),
     **dict.fromkeys(("ratelimited", "rate_limited"), Trouble.RATE_LIMIT),
     **dict.fromkeys(("internal_error", "fatal_error", "request_timeout"), Trouble.IN_DOUBT),
+    "service_unavailable": Trouble.AWAY,
 }
 
 
@@ -76,7 +78,8 @@ def call(method: Callable[..., SlackResponse], **arguments: Any) -> SlackRespons
         raise _translated(error) from None  # its text would repeat the whole response
     except (OSError, HTTPException, SlackClientError, ValueError) as error:
         cause = error.reason if isinstance(error, URLError) and isinstance(error.reason, Exception) else error
-        raise ChatError(Trouble.IN_DOUBT, type(cause).__name__) from error
+        unsent = isinstance(cause, ConnectionRefusedError | socket.gaierror)
+        raise ChatError(Trouble.AWAY if unsent else Trouble.IN_DOUBT, type(cause).__name__) from error
 
 
 def _in_any_form(page: Page, reader: Reader, send: Callable[[dict[str, Any]], Any]) -> Any:
@@ -138,7 +141,7 @@ class SlackChat:
                 if marker in (in_metadata, *(block.get("block_id") for block in message.get("blocks") or ())):
                     return Receipt(identifier, message["ts"])
         except ChatError as error:
-            if error.trouble in (Trouble.RATE_LIMIT, Trouble.IN_DOUBT) or error.code == "service_unavailable":
+            if error.passing:
                 raise
         return None
 

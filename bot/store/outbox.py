@@ -47,6 +47,11 @@ class Outbox(Rows):
     def undelivered(self) -> Sequence[Message]:
         return self._oldest_first(_c.wanted > _c.delivered)
 
+    def unsent(self, channel: str, kind: Kind) -> Sequence[Message]:
+        """Those that have surely never been posted."""
+        never = (_c.delivered == 0, _c.ts == "", _c.attempted_at.is_(None))
+        return self._oldest_first(_c.channel == channel, _c.kind == kind, *never)
+
     def threads_of(self, incident: Incident) -> Sequence[Message]:
         """The alerts and folds that tell of an incident."""
         return self._oldest_first(

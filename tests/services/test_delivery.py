@@ -94,6 +94,26 @@ def test_a_broken_channel_holds_up_no_other_and_is_reported(timeline):
     assert len(t.posts(channel="CSHOP")) == 1
 
 
+def test_a_mended_channel_gets_its_backlog_as_one_message(timeline):
+    t = timeline(routes=[{"channel": "CSHOP", "namespaces": ["shop"], "mention": "S0TEAM000"}], stuck_after="0s")
+    t.tick()
+    t.chat.broken.add("CSHOP")
+    for i in range(14):
+        pods = t.stick(f"app{i}")
+        t.run("4m", every="2m")
+        if i % 2:
+            t.remove(*pods)
+    t.chat.broken.clear()
+    t.run("12m", every="2m")
+    [fold] = [each for each in t.chat.all if each.channel == "CSHOP"]
+    assert "14 workloads" in fold.title
+    assert "7 workloads are stuck" in fold.text
+    assert "S0TEAM000" in fold.title
+    t.stick("later")
+    t.run("1m")
+    assert len(t.posts("shop/later")) == 1
+
+
 def test_a_deleted_message_is_posted_afresh_with_its_thread(timeline):
     t = timeline()
     t.stick("web")

@@ -1,3 +1,5 @@
+import socket
+
 import pytest
 
 from bot.chat import ChatError, Receipt, Trouble
@@ -24,6 +26,7 @@ def chat(slack):
         ("not_in_channel", Trouble.CHANNEL),
         ("restricted_action_read_only_channel", Trouble.CHANNEL),
         ("cannot_reply_to_message", Trouble.GONE),
+        ("service_unavailable", Trouble.AWAY),
         ("token_revoked", Trouble.REFUSED),
     ],
 )
@@ -32,6 +35,16 @@ def test_errors_are_sorted_and_never_retried_unasked(slack, chat, fault, trouble
     with pytest.raises(ChatError) as raised:
         chat.post("CALERTS", PAGE, READER, "m")
     assert (raised.value.trouble, raised.value.retry_after, len(slack.calls)) == (trouble, 7 * (fault == 429), 1)
+
+
+def test_a_refused_connection_made_no_post_and_rules_none_out():
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        chat = SlackChat(web_client(BOT_TOKEN, f"http://127.0.0.1:{deaf.getsockname()[1]}/api"))
+        for attempt in (lambda: chat.post("CALERTS", PAGE, READER, "m"), lambda: chat.find("CALERTS", "m", T0)):
+            with pytest.raises(ChatError) as raised:
+                attempt()
+            assert raised.value.trouble == Trouble.AWAY
 
 
 def test_nothing_is_parsed_or_unfurled(slack, chat):
