@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from wsgiref.types import WSGIApplication
 
 from prometheus_client import make_wsgi_app
@@ -23,7 +24,7 @@ from bot.incidents.digest import DAY
 from bot.jobs import Jobs
 from bot.listeners import socket_mode
 from bot.listeners.handlers import bolt_app, over_http
-from bot.model.errors import ClusterError, SettingError, StoreError
+from bot.model.errors import ClusterError, SettingError, StoreAway, StoreError
 from bot.services.lookout import Lookout, wall_clock
 from bot.services.pipeline import Pipeline
 from bot.slack import access
@@ -78,10 +79,7 @@ class Bot:
         settings, chat = self._settings, self._chat
         _tune_interpreter()
         self._check_cluster()
-        try:
-            self._database.open(wall_clock())
-        except StoreError as error:
-            raise SettingError(f"{VARIABLE}: {error}") from error
+        self._open_database()
         routes: dict[str, WSGIApplication] = {
             "/healthz": web.probe(lambda: self._jobs.failing + [feed.name for feed in self._feeds if not feed.healthy]),
             "/readyz": web.probe(lambda: [] if self._mirror.snapshot().loaded else ["waiting for the first full view"]),
@@ -96,10 +94,9 @@ class Bot:
                 routes["/slack/events"] = over_http(bolt)
         web.listen(settings.listen, routes)
 
-        with self._database.reading() as records:
-            self._mirror.remember(records.disruptions(wall_clock() - DAY))
         self._feeds = start_feeds(self._mirror, self._stopping)
-        self.pipeline.keep_lease()
+        with suppress(StoreError):  # the lease job tries again, and reports it
+            self.pipeline.keep_lease()
         if isinstance(chat, SlackChat) and app_token:
             self._disconnect = socket_mode.connect(bolt, app_token, self._database.replica_count)
         self._jobs.start()
@@ -144,6 +141,17 @@ class Bot:
                 raise SettingError(f"{error}; grant the chart's role, or set WHY_PENDING_NAMESPACES") from error
             if error.status == 401:
                 raise
+
+    def _open_database(self) -> None:
+        """Likewise: a restart in the middle of an outage must not end the answers."""
+        try:
+            self._database.open(wall_clock())
+            with self._database.reading() as records:
+                self._mirror.remember(records.disruptions(wall_clock() - DAY))
+        except StoreAway as error:
+            log.error(f"alerts wait for the database; if it is up, correct {VARIABLE}", extra={"reason": str(error)})
+        except StoreError as error:
+            raise SettingError(f"{VARIABLE}: {error}") from error
 
     def _check_slack(self, chat: SlackChat, app_token: str) -> None:
         identity = access.check_bot_token(chat)

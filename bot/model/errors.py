@@ -27,3 +27,7 @@ class ClusterError(Problem):
 
 class StoreError(Problem):
     """The database is unreachable or unusable."""
+
+
+class StoreAway(StoreError):
+    """The database server does not answer. That is an outage, where a refusal would be a wrong setting."""

@@ -46,9 +46,8 @@ class Reply(NamedTuple):
 class Desk:
     def __init__(self, lookout: Lookout, database: Database, digests: Digests) -> None:
         self._lookout, self._database, self._digests, self._mutes = lookout, database, digests, Mutes(database)
-        self.channel_ids: dict[
-            str, str
-        ] = {}  # of channels configured by name; kept here so that commands need no database
+        # Of channels configured by name; kept here so that commands need no database.
+        self.channel_ids: dict[str, str] = {}
 
     def command(self, text: str, place: Place) -> Reply:
         return self._checked(place, lambda asker: self._ask(text, asker))
@@ -148,6 +147,8 @@ class Desk:
             if not isinstance(question, Explain) or not (past := self._recall(question.target, reader.audience)):
                 raise
             page = history_view.last_diagnosis(question.target.name, past, reader)
+        if not self._database.in_reach(reader.now):
+            notes.append(Note("⚠️ The database cannot be reached, so no alert is being sent."))
         page.footer += [*notes, *caveats(survey.snapshot, reader)]
         return page
 

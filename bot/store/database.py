@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 from uuid import uuid4
 
-from sqlalchemy import delete, func, insert, select
+from sqlalchemy import Engine, delete, func, insert, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from bot.model.errors import Problem
+from bot.model.errors import Problem, StoreError
 from bot.store.engine import migrate, open_engine, pending_migrations, translated
 from bot.store.records import Records
 from bot.store.tables import ClusterState, replicas
@@ -30,6 +30,8 @@ class Database:
         self._holder = f"{socket.gethostname()}:{os.getpid()}:{uuid4().hex[:8]}"
         self.epoch: int | None = None  # of the lease that we hold, or last believed that we held
         self._until: datetime | None = None
+        self._opened = False
+        self._renewed: datetime | None = None
 
     def open(self, now: datetime) -> None:
         migrate(self.engine)
@@ -40,6 +42,7 @@ class Database:
                     session.commit()
                 except IntegrityError:  # another replica was first
                     session.rollback()
+        self._opened, self._renewed = True, now
 
     def is_current(self) -> bool:
         """Changes nothing."""
@@ -49,15 +52,20 @@ class Database:
     def close(self) -> None:
         self.engine.dispose()
 
+    def _session(self, engine: Engine) -> Session:
+        if not self._opened:  # its schema may be that of another release
+            raise StoreError("the database has not been opened yet")
+        return Session(engine, expire_on_commit=False)
+
     @contextmanager
     def reading(self) -> Iterator[Records]:
-        with translated(), Session(self.engine, expire_on_commit=False) as session:
+        with translated(), self._session(self.engine) as session:
             yield Records(session, self.cluster)
 
     @contextmanager
     def writing(self) -> Iterator[Records]:
         """Writers of one cluster take turns, by a lock on its row. Keep them short: no diagnosis, and no Slack."""
-        with translated(), Session(self._writer, expire_on_commit=False) as session, session.begin():
+        with translated(), self._session(self._writer) as session, session.begin():
             held = session.get(ClusterState, self.cluster, with_for_update=True)
             yield Records(session, self.cluster, held)
 
@@ -71,8 +79,14 @@ class Database:
     def leads(self, now: datetime) -> bool:
         return self._until is not None and now < self._until
 
+    def in_reach(self, now: datetime) -> bool:
+        """As the lease's renewals show, so that asking costs nothing and never waits."""
+        return self._renewed is not None and now - self._renewed < 4 * LEASE
+
     def renew(self, now: datetime, *, sighted: bool) -> bool:
         """Take the lease if it is free, or extend it. One that cannot see the cluster yields to one that can."""
+        if not self._opened:  # it was away at the start
+            self.open(now)
         with self.writing() as records:
             state, ours = records.state, replicas.c.cluster == self.cluster
             records.session.execute(
@@ -92,6 +106,7 @@ class Database:
             if state.holder == self._holder:
                 state.lease_until = now + LEASE
         self.epoch, self._until = (state.epoch, state.lease_until) if state.holder == self._holder else (None, None)
+        self._renewed = now
         return self.leads(now)
 
     def release(self) -> None:

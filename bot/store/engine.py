@@ -1,5 +1,6 @@
 """Opens a database and brings it to this release's schema."""
 
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,12 +14,14 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
-from bot.model.errors import SettingError, StoreError
+from bot.model.errors import SettingError, StoreAway, StoreError
 
 VARIABLE = "WHY_PENDING_DATABASE_URL"
 # A frozen process must lose its locks before its lease runs out, or no other could take over.
 _POSTGRES_LIMITS = "SET LOCAL idle_in_transaction_session_timeout = '10s'; SET LOCAL statement_timeout = '30s'"
 _MIGRATION_LOCK = 0x77687970
+# libpq gives a failed connection no error code, only words.
+_AWAY = re.compile(r"Connection refused|timeout expired|timed out|No route to host|closed the conn|database system is")
 
 
 def open_engine(text: str) -> Engine:
@@ -71,7 +74,7 @@ def translated() -> Iterator[None]:
         yield
     except SQLAlchemyError as error:
         cause = str(getattr(error, "orig", None) or error).strip().splitlines()[0]
-        raise StoreError(f"the database cannot be used: {cause}") from error
+        raise (StoreAway if _AWAY.search(cause) else StoreError)(f"the database cannot be used: {cause}") from error
 
 
 def alembic_config(**attributes: Any) -> Config:

@@ -183,6 +183,23 @@ def test_on_postgresql_replicas_ride_out_a_freeze_a_kill_and_an_outage(cluster, 
     assert len(slack.posts()) == 3
 
 
+def test_a_start_during_an_outage_of_the_database_answers_and_then_alerts(cluster, slack, bots, postgres):
+    url = postgres.new_database()
+    refused = bots(database_url=url + "_misspelt").launch()
+    assert (refused.process.wait(60), "WHY_PENDING_DATABASE_URL" in refused.log) == (2, True)
+    cluster.create(node("w1"), pod("api", "9"))
+    postgres.stop()
+    try:
+        bots(database_url=url).start()
+        answer = slack.ask("")
+    finally:
+        postgres.start()
+    assert "shop/api" in answer
+    assert "no alert is being sent" in answer
+    eventually(lambda: slack.posts("api"))
+    assert "no alert is being sent" not in slack.ask("")
+
+
 def test_doctor(cluster, slack, bots):
     cluster.create(thing("Namespace", "routed", meta={"annotations": {"why-pending/channel": "#missing"}}))
     slack.scopes.remove("channels:history")
