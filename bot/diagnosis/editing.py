@@ -17,34 +17,28 @@ from bot.model.workloads import Workload
 _PATCHABLE = ("Deployment", "StatefulSet", "DaemonSet", "CronJob")
 
 
-def with_instructions(advice: Advice, case: Case, after: PodSpec) -> Advice:
-    workload, controller = case.workload, case.controller
-    changes = _merge_patch(case, after)
-    patch: dict[str, Any] = {"spec": changes}
-    if workload.kind in (*_PATCHABLE, "Job", "ReplicaSet", "Rollout"):
+def with_pod_edit(advice: Advice, case: Case, after: PodSpec) -> Advice:
+    kind = case.workload.kind
+    patch: dict[str, Any] = {"spec": _merge_patch(case, after)}
+    if kind in (*_PATCHABLE, "Job", "ReplicaSet", "Rollout"):
         patch = {"spec": {"template": patch}}
-    if workload.kind == "CronJob":
+    if kind == "CronJob":
         patch = {"spec": {"jobTemplate": patch}}
-    tool = (
-        controller.managed_by
-        if controller
-        else "Helm"
-        if case.pod.labels.get("app.kubernetes.io/managed-by") == "Helm"
-        else ""
-    )
-    if workload.kind in _PATCHABLE and not tool and not case.unapplied:
-        argv = _command(workload, patch, changes)
-        advice = replace(advice, commands=(Command(argv, workload.namespace), *advice.commands))
-        if workload.kind in ("StatefulSet", "CronJob"):  # neither replaces a Pending pod by itself
-            what = "pod" if workload.kind == "StatefulSet" else "Job"
-            advice = replace(
-                advice, costs=(*advice.costs, say("Then delete the stuck {what}, so that it is made anew.", what=what))
-            )
-        return advice
+    if kind in ("StatefulSet", "CronJob") and not case.unapplied:  # neither replaces a Pending pod by itself
+        then = say("Then delete the stuck {what}, so that it is made anew.", what="Job" if kind == "CronJob" else "pod")
+        advice = replace(advice, costs=(*advice.costs, then))
+    return with_patch(advice, case, patch)
+
+
+def with_patch(advice: Advice, case: Case, patch: dict[str, Any]) -> Advice:
+    """`patch` is a strategic merge patch to the workload's own object."""
+    workload, tool = case.workload, _managed_by(case)
     if case.unapplied:
         where = say("In the manifest of {workload}:", workload=workload.label)
     elif tool:
         where = say("{tool} manages {workload}, so change its source:", tool=tool, workload=workload.label)
+    elif workload.kind in _PATCHABLE:
+        return replace(advice, commands=(Command(_command(workload, patch), workload.namespace), *advice.commands))
     elif workload.kind in ("Pod", "Job"):
         where = say("Create {workload} again with:", workload=workload.label)
     else:
@@ -54,9 +48,15 @@ def with_instructions(advice: Advice, case: Case, after: PodSpec) -> Advice:
     )
 
 
-def _command(workload: Workload, patch: dict[str, Any], changes: dict[str, Any]) -> tuple[str, ...]:
+def _managed_by(case: Case) -> str:
+    if case.controller:
+        return case.controller.managed_by
+    return "Helm" if case.pod.labels.get("app.kubernetes.io/managed-by") == "Helm" else ""
+
+
+def _command(workload: Workload, patch: dict[str, Any]) -> tuple[str, ...]:
     kubectl, target = ("kubectl", "-n", workload.namespace), f"{workload.kind.lower()}/{workload.name}"
-    match changes:
+    match patch["spec"].get("jobTemplate", patch)["spec"].get("template", {}).get("spec"):
         case {"containers": [{"name": name, "resources": resources}], **rest} if not rest:  # the usual fix, in short
             flags = (f"--{side}={','.join(map('='.join, amounts.items()))}" for side, amounts in resources.items())
             return (*kubectl, "set", "resources", target, "-c", name, *flags)

@@ -129,7 +129,7 @@ class Search:
 
 def find_fixes(case: Case, replay: Replay, *, provable: bool) -> list[Fix]:
     found = [_fix(case, plan, provable) for plan in Search(case, replay).best()]
-    # A move that leaves another pod with nowhere to go is worth telling only when there is nothing else.
+    # One that only trades this trouble for another is worth telling only when there is nothing else.
     return [fix for fix, harmless in found if harmless] or [fix for fix, _ in found]
 
 
@@ -148,6 +148,9 @@ def _fix(case: Case, plan: Plan, provable: bool) -> tuple[Fix, bool]:
         commands += [
             Command(("kubectl", "-n", pod.namespace, "delete", "pod", pod.name), pod.namespace) for pod in moved
         ]
+    if not room.placed:
+        harm = say("It could not start there while another node has its ReadWriteOnce claim.")
+        costs.append(harm)
     advice = Advice(
         text=say("{steps}", steps=listing((step.text for step in plan.steps), MOST_STEPS)),
         actor="platform" if any(step.actor == "platform" for step in plan.steps) else "team",
@@ -158,7 +161,7 @@ def _fix(case: Case, plan: Plan, provable: bool) -> tuple[Fix, bool]:
     )
     if after != before:
         changes.insert(0, PatchPod.between(before, after))
-        advice = editing.with_instructions(advice, case, after)
+        advice = editing.with_pod_edit(advice, case, after)
     return Fix(advice, tuple(changes)), harm is None
 
 

@@ -1,19 +1,21 @@
 """For a stuck rollout: what it changed against the pods that still serve, and whether those are in its way."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from bot.diagnosis import editing
 from bot.diagnosis.blocker import refs
 from bot.diagnosis.case import Case
 from bot.diagnosis.overlay import Overlay
 from bot.diagnosis.replay import Replay
-from bot.model.findings import Advice, Command, Fix
+from bot.model.findings import Advice, Fix
 from bot.model.pods import Pod
 from bot.model.quantity import PODS
 from bot.model.selectors import equalities, show_selector
 from bot.model.spec import PodSpec
 from bot.model.wording import Amount, Code, Fact, Phrase, listing, say
 
-_OLD_FIRST = '{"spec":{"strategy":{"rollingUpdate":{"maxSurge":0,"maxUnavailable":1}}}}'
+_OLD_FIRST = {"spec": {"strategy": {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}}}
+_MOST_TRIED = 10
 
 
 def evidence(case: Case) -> Iterator[Phrase]:
@@ -21,7 +23,7 @@ def evidence(case: Case) -> Iterator[Phrase]:
         return
     if changes := list(_changes(case.old_pods[-1], case.pod)):
         yield say("This rollout {changes}.", changes=listing(changes, 4))
-    if _in_the_way(case):
+    if _fits_without(case, case.old_pods):
         yield say("The old pods are themselves in the way: it would fit without {pods}.", pods=refs(case.old_pods))
 
 
@@ -34,30 +36,21 @@ def new_images(case: Case) -> Iterator[Phrase]:
 
 
 def advice(case: Case) -> Iterator[Fix]:
-    """Only where the rollout would then go through, which the replay of one pod cannot promise: so not verified."""
-    workload = case.workload
-    if workload.kind != "Deployment" or not case.old_pods or not _in_the_way(case):
+    """The controller chooses which old pod goes, so any must do. What follows is not replayed: so not verified."""
+    controller = case.controller
+    if case.workload.kind != "Deployment" or not case.old_pods:
         return
-    text = say("let old pods go first (maxSurge 0, maxUnavailable 1)")
-    cost = say("One replica fewer serves during each rollout.")
-    if tool := case.controller.managed_by if case.controller else "":
-        where = say("{tool} manages {workload}, so change its source:", tool=tool, workload=workload.label)
-        yield Fix(
-            Advice(
-                text,
-                costs=(cost,),
-                where=where,
-                yaml="spec:\n  strategy:\n    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}\n",
-            )
-        )
-    else:
-        argv = ("kubectl", "-n", workload.namespace, "patch", f"deployment/{workload.name}", "-p", _OLD_FIRST)
-        yield Fix(Advice(text, costs=(cost,), commands=(Command(argv, workload.namespace),)))
+    if controller and not case.unapplied and controller.ready < controller.desired:  # it would stop no further pod
+        return
+    if all(_fits_without(case, [pod]) for pod in case.old_pods[:_MOST_TRIED]):
+        text = say("let old pods go first (maxSurge 0, maxUnavailable 1)")
+        cost = say("One replica fewer serves during each rollout.")
+        yield Fix(editing.with_patch(Advice(text, costs=(cost,)), case, _OLD_FIRST))
 
 
-def _in_the_way(case: Case) -> bool:
+def _fits_without(case: Case, pods: Iterable[Pod]) -> bool:
     view = Overlay(case.index)
-    for pod in case.old_pods:
+    for pod in pods:
         view.remove(pod)
     return bool(Replay(case.pod, view).fits)
 

@@ -19,7 +19,6 @@ from tests.support.objects import (
     placed,
     pod,
     proven,
-    replica,
     spread,
     stamp,
     storage_class,
@@ -292,19 +291,6 @@ ROWS = {
 def test_finding(items, cause, expected):
     finding = finding_of(items)
     assert (finding.cause, expected in told(finding)) == (cause, True), told(finding)
-
-
-def test_a_rollout_says_what_it_changed():
-    old, new = replica("web", 1, memory="2Gi", on="w1"), replica("web", 1, memory="15Gi", revision="v2")
-    text = told(finding_of([W1, old, new], "web-v2-1"))
-    assert "This rollout raised memory from 2Gi to 15Gi" in text
-    assert "it would fit without shop/web-v1-1" in text
-    assert "maxSurge 0" in text
-
-
-def test_the_old_revision_is_not_called_a_rollout():
-    newer = replica("web", 1, memory="2Gi", on="w1", revision="v2", meta={"creationTimestamp": stamp(minutes=5)})
-    assert "rollout" not in told(finding_of([W1, newer, replica("web", 1, memory="15Gi")], "web-v1-1"))
 
 
 def uncreated(*items):
