@@ -157,8 +157,7 @@ class Bot:
         identity = access.check_bot_token(chat)
         if app_token:
             access.check_app_token(chat, app_token)
-        if not self._settings.channel.startswith("#"):  # finding a name can take a listing of the whole workspace
-            try:
-                access.check_channel(chat, self._settings.channel, identity)
-            except SettingError as error:
-                raise SettingError(f"WHY_PENDING_CHANNEL is wrong: {error}") from error
+        try:
+            access.check_channel(chat, self._settings.channel, identity)
+        except SettingError as error:
+            raise SettingError(f"WHY_PENDING_CHANNEL is wrong: {error}") from error

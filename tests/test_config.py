@@ -28,6 +28,8 @@ def from_file(tmp_path, monkeypatch):
         ("WHY_PENDING_MENTION", "@oncall", "ID of a user group"),
         ("WHY_PENDING_DATABASE_URL", "mysql://u:hunter2@h/d", "postgresql://"),
         ("WHY_PENDING_ROUTES", "nonsense", "file"),
+        ("WHY_PENDING_NAMESPACES", "shop-*", "globs do not work"),
+        ("WHY_PENDING_TIME_ZONE", "UTC", "did you mean WHY_PENDING_TIMEZONE"),
         ("SLACK_BOT_TOKEN", "xapp-hunter2", "xoxb-"),
     ],
 )
@@ -79,6 +81,10 @@ def test_the_environment_wins(from_file, monkeypatch):
         ("routes:\n- {channel: C123, namespace: a}\n", "did you mean namespaces"),
         ("runbooks: {cpus: 'https://x'}", "not a cause"),
         ("stuck_after: 1m\nstuck_after: 2m", "set twice"),
+        ("routes:\n- {channel: C123, namespaces: shop pay}\n", "separate several with commas"),
+        ("routes:\n- {channel: C123, labels: {team: 'ml-*'}}\n", "no label can match"),
+        ("ignore_selectors: [{team: {in: ml}}]", "no label can match"),
+        ("ignore_selectors: [{matchLabels: [ml]}]", "ignore_selectors in .* is wrong"),
         ("- a", "settings by name"),
         ("a: [", "not valid YAML"),
     ],
@@ -86,3 +92,22 @@ def test_the_environment_wins(from_file, monkeypatch):
 def test_mistakes_in_the_file(from_file, content, cause):
     with pytest.raises(SettingError, match=cause):
         from_file(content)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        "'team in (ml, ai)'",
+        "{team: [ml, ai]}",
+        "{matchExpressions: [{key: team, operator: In, values: [ml, ai]}]}",
+    ],
+)
+def test_spellings_of_a_selector(from_file, labels):
+    [route] = from_file(f"routes: [{{channel: C123, labels: {labels}}}]").routes
+    assert list(map(str, route.labels)) == ["team in (ml, ai)"]
+
+
+def test_the_variables_of_a_service_with_our_name_are_no_mistake(monkeypatch):
+    for name in ("SERVICE_HOST", "SERVICE_PORT", "SERVICE_PORT_HTTP", "PORT", "PORT_8080_TCP_ADDR"):
+        monkeypatch.setenv(f"WHY_PENDING_{name}", "1")
+    assert load_settings().cluster_name == "default"

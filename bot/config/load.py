@@ -21,6 +21,7 @@ def variable(field: str) -> str:
 
 def load_settings() -> Settings:
     path = os.environ.get(f"{PREFIX}CONFIG", "")
+    _refuse_misspelt_variables()
     try:
         return Settings(**_read_file(path))
     except ValidationError as error:
@@ -29,6 +30,14 @@ def load_settings() -> Settings:
         raise SettingError(
             f"{PREFIX}ROUTES is not JSON; routes belong in the file that {PREFIX}CONFIG names"
         ) from error
+
+
+def _refuse_misspelt_variables() -> None:
+    """Only near misses: Kubernetes sets variables with our prefix too, for a Service that has our name."""
+    known = [name.upper() for name in (*Settings.model_fields, "config")]
+    for name in (each.removeprefix(PREFIX) for each in os.environ if each.startswith(PREFIX)):
+        if name not in known and (near := get_close_matches(name, known, 1, 0.85)):
+            raise SettingError(f"{PREFIX}{name} is not a setting; did you mean {variable(near[0].lower())}?")
 
 
 def _complaint(error: ValidationError, path: str) -> str:

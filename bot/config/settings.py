@@ -18,8 +18,10 @@ from bot.config.values import (
     Address,
     Channel,
     Duration,
+    Globs,
     Interval,
     Mention,
+    Namespaces,
     Words,
     as_address,
     as_duration,
@@ -43,7 +45,7 @@ class Route(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     channel: Channel
-    namespaces: Words = ()
+    namespaces: Globs = ()
     labels: Annotated[Selector, PlainValidator(as_selector)] = ()
     mention: Mention = ""
     stuck_after: Duration | None = None
@@ -78,7 +80,7 @@ class Settings(BaseSettings):
     command: Annotated[str, matching(r"/?[a-z0-9_-]{1,31}", "/why-pending")] = "/why-pending"
     answer_anywhere: bool = False
     cluster_name: Annotated[str, matching(r"[^\n]{1,100}", "prod-eu, in at most 100 characters")] = "default"
-    namespaces: Words = ()
+    namespaces: Namespaces = ()
     database_url: Annotated[
         SecretStr,
         matching(
@@ -103,7 +105,7 @@ class Settings(BaseSettings):
     timezone: Annotated[ZoneInfo, PlainValidator(as_zone)] = ZoneInfo("UTC")
 
     group_labels: Words = ()
-    ignore_namespaces: Words = ()
+    ignore_namespaces: Globs = ()
     ignore_selectors: Annotated[tuple[Selector, ...], NoDecode, PlainValidator(as_selectors)] = ()
     runbooks: Annotated[dict[Cause, str], NoDecode, PlainValidator(as_runbooks)] = {}
     routes: tuple[Route, ...] = ()

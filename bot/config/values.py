@@ -5,6 +5,7 @@ from datetime import time, timedelta
 from typing import Annotated, Any, NamedTuple
 from zoneinfo import ZoneInfo
 
+import msgspec
 from pydantic import (
     AfterValidator,
     PlainValidator,
@@ -14,7 +15,7 @@ from pydantic_settings import NoDecode
 
 from bot.model.causes import Cause
 from bot.model.duration import parse_duration
-from bot.model.selectors import Selector, equalities, parse_selector
+from bot.model.selectors import LabelSelector, Requirement, Selector, parse_selector
 
 
 class Address(NamedTuple):
@@ -82,10 +83,31 @@ def _words(value: object) -> tuple[str, ...]:
     return tuple(filter(None, (str(item).strip() for item in items)))
 
 
+def _each(pattern: str, what: str) -> AfterValidator:
+    def check(words: tuple[str, ...]) -> tuple[str, ...]:
+        if wrong := next((word for word in words if not re.fullmatch(pattern, word)), None):
+            raise ValueError(f"{wrong[:80]!r} is not {what}; separate several with commas")
+        return words
+
+    return AfterValidator(check)
+
+
 def as_selector(value: object) -> Selector:
-    if isinstance(value, dict):
-        return equalities({str(key): str(each) for key, each in value.items()})
-    return parse_selector(str(value).strip())
+    """kubectl's syntax, Kubernetes' matchLabels and matchExpressions, or labels with a value or a list of them."""
+    if not isinstance(value, dict):
+        return parse_selector(str(value).strip())
+    if value and value.keys() <= {"matchLabels", "matchExpressions"}:
+        selector = msgspec.convert(value, LabelSelector).requirements
+    else:
+        selector = tuple(
+            Requirement(str(key), "In", tuple(map(str, each if isinstance(each, list) else [each])))
+            for key, each in value.items()
+        )
+    for each in selector:
+        known = each.operator in ("In", "NotIn", "Exists", "DoesNotExist")
+        if not (known and re.fullmatch(r"[\w./-]+", each.key) and re.fullmatch(r"[\w.-]*", "".join(each.values))):
+            raise ValueError(f"no label can match {str(each)[:80]!r}; give whole values, like team: [ml, research]")
+    return selector
 
 
 def as_selectors(value: object) -> tuple[Selector, ...]:
@@ -121,3 +143,5 @@ Interval = Annotated[Duration, AfterValidator(positive)]
 Channel = Annotated[str, PlainValidator(channel_name)]
 Mention = Annotated[str, PlainValidator(_mention)]
 Words = Annotated[tuple[str, ...], NoDecode, PlainValidator(_words)]
+Namespaces = Annotated[Words, _each(r"[a-z0-9-]{1,63}", "a namespace's name (globs do not work here)")]
+Globs = Annotated[Words, _each(r"[a-z0-9*?\[\]!-]+", "a namespace's name or a glob like shop-*")]

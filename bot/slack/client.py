@@ -181,3 +181,4 @@ def _paged(method: Callable[..., SlackResponse], field: str, **arguments: Any) -
         yield from response[field] or ()
         if not (cursor := (response["response_metadata"] or {}).get("next_cursor")):
             return
+    raise ChatError(Trouble.REFUSED, "too_many_pages")  # what was not found may still be there

@@ -17,8 +17,9 @@ image:
   pullSecrets: []
 
 database:
-  # A Secret with WHY_PENDING_DATABASE_URL, for PostgreSQL. Without one, SQLite on a volume.
+  # A Secret with PostgreSQL's URL under this key. Without one, SQLite on a volume.
   existingSecret: ""
+  secretKey: WHY_PENDING_DATABASE_URL
   size: 1Gi
   storageClass: "" # the cluster's default; never NFS, on which SQLite's locks do not hold
 

@@ -48,17 +48,24 @@ def test_sqlite_and_postgresql(run_helm):
     shared = rendered(
         run_helm,
         replicas=2,
-        database={"existingSecret": "db"},
+        database={"existingSecret": "db", "secretKey": "uri"},
         monitoring={"serviceMonitor": True, "prometheusRule": True, "labels": {"release": "p"}},
     )
     assert "PersistentVolumeClaim" not in shared
+    url = {"name": "WHY_PENDING_DATABASE_URL", "valueFrom": {"secretKeyRef": {"name": "db", "key": "uri"}}}
+    assert url in shared["Deployment"]["spec"]["template"]["spec"]["containers"][0]["env"]
     assert shared["PrometheusRule"]["metadata"]["labels"]["release"] == "p"
     assert shared["PrometheusRule"]["spec"]["groups"][0]["rules"][0]["alert"] == "WhyPendingDown"
 
 
 @pytest.mark.parametrize(
     ("values", "cause"),
-    [({}, "existingSecret"), (NEEDED | {"replicas": 2}, "needs PostgreSQL"), (NEEDED | {"replica": 1}, "replica")],
+    [
+        ({}, "existingSecret"),
+        (NEEDED | {"replicas": 2}, "needs PostgreSQL"),
+        (NEEDED | {"replica": 1}, "replica"),
+        (NEEDED | {"settings": {"database_url": "postgresql://"}}, "would stand in a ConfigMap"),
+    ],
 )
 def test_wrong_values_are_refused(run_helm, values, cause):
     done = run_helm("template", values=values)

@@ -124,6 +124,7 @@ def test_a_dry_run_prints_and_keeps_nothing(cluster, slack, bots, tmp_path):
         ({"SLACK_BOT_TOKEN": "xoxb-wrong"}, "SLACK_BOT_TOKEN (invalid_auth)"),
         ({"SLACK_APP_TOKEN": "xapp-wrong"}, "SLACK_APP_TOKEN (invalid_auth)"),
         ({"channel": "CNOWHERE"}, "WHY_PENDING_CHANNEL"),
+        ({"channel": "#alrets"}, "WHY_PENDING_CHANNEL"),
         ({"database_url": "sqlite:///no/such/folder.db"}, "WHY_PENDING_DATABASE_URL"),
     ],
 )

@@ -59,19 +59,22 @@ spec:
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args: [serve]
           envFrom:
-            {{- range list .Values.slack.existingSecret .Values.database.existingSecret | compact | uniq }}
             - secretRef:
-                name: {{ . | quote }}
-            {{- end }}
+                name: {{ .Values.slack.existingSecret | quote }}
           env:
             - name: WHY_PENDING_CONFIG
               value: /etc/why-pending/settings.yaml
             - name: WHY_PENDING_LISTEN
               value: 0.0.0.0:8080
-            {{- if $sqlite }}
             - name: WHY_PENDING_DATABASE_URL
+              {{- if $sqlite }}
               value: sqlite:////data/why-pending.db
-            {{- end }}
+              {{- else }}
+              valueFrom:
+                secretKeyRef:
+                  name: {{ .Values.database.existingSecret | quote }}
+                  key: {{ .Values.database.secretKey | quote }}
+              {{- end }}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}

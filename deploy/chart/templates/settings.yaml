@@ -1,3 +1,8 @@
+{{- range keys .Values.settings }}
+{{- if regexMatch "(?i)(database.?url|token|secret)$" . }}
+{{- fail (printf "settings.%s would stand in a ConfigMap: use slack.existingSecret or database.existingSecret" .) }}
+{{- end }}
+{{- end }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
