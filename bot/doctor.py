@@ -80,7 +80,7 @@ def _annotated_channels(api: Api, settings: Settings) -> list[str]:
         mirror.relist(KINDS["Namespace"], "")
     except ClusterError:  # reported as a permission
         return []
-    return Router(settings, mirror.snapshot()).channels
+    return Router(settings, mirror.snapshot(), {}).channels
 
 
 def _database(settings: Settings) -> Result:

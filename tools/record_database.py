@@ -17,7 +17,11 @@ RELEASED = ROOT / "tests" / "store" / "released"
 
 
 def main():
-    with tempfile.TemporaryDirectory() as folder, closing(Timeline(f"sqlite:///{folder}/bot.db")) as t:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        closing(Timeline(f"sqlite:///{folder}/bot.db", channel="#alerts")) as t,
+    ):
+        t.chat.ids = {"#alerts": "CALERTS"}
         mark = {
             "type": "DisruptionTarget",
             "status": "True",

@@ -190,7 +190,12 @@ def _or_all(text: str, namespace: str) -> Target:
 def _mute(rest: list[str]) -> ListMutes | Mute:
     if not rest:
         return ListMutes()
-    # The duration ends the options: all that follows is the reason, dashes and all.
+    # What follows the duration is the reason, dashes and all. Only a namespace is not: it must never be passed over.
+    for i, word in enumerate(rest):
+        if re.fullmatch(r"-n|--namespace|(?:-n|--namespace)=.+", word):
+            taken = i + (1 if "=" in word else 2)
+            rest = [*rest[i:taken], *rest[:i], *rest[taken:]] if taken <= len(rest) else [word]
+            break
     end = next((i for i, word in enumerate(rest) if i and re.fullmatch(r"(?:[\d.]+[wdhms])+", word.lower())), 1)
     given = _options("mute", rest[:end])
     if end == len(rest) or len(given.words) > 2 or not (given.words or given.namespace):

@@ -10,7 +10,7 @@ from bot.diagnosis import sizing
 from bot.diagnosis.case import Case
 from bot.diagnosis.hearsay import Hearsay, hear
 from bot.diagnosis.index import Index
-from bot.diagnosis.placed import diagnose_placed
+from bot.diagnosis.placed import diagnose_placed, names_node
 from bot.diagnosis.symptoms import Symptom, symptom_of
 from bot.diagnosis.unplaced import diagnose_unplaced
 from bot.model.events import Disruption, describe_disruption
@@ -37,7 +37,8 @@ def diagnose(index: Index, workload: Workload, pods: Sequence[Pod], family: Sequ
     keys: dict[Needs, list[str]] = {}
     for pod in pods:
         if pod.node:
-            alike.setdefault((symptom_of(pod, snapshot), pod.shape.needs), []).append(pod)
+            symptom = symptom_of(pod, snapshot)
+            alike.setdefault((symptom, (pod.shape.needs, names_node(symptom) and pod.node)), []).append(pod)
             continue
         if pod.shape.needs not in keys:
             keys[pod.shape.needs] = _labels_read_by_own_rules(pod.shape)
@@ -56,10 +57,16 @@ def diagnose(index: Index, workload: Workload, pods: Sequence[Pod], family: Sequ
     return found
 
 
+def _maker(pod: Pod) -> Hashable:
+    """Within a workload, ReplicaSets are revisions. Other owners, such as a CronJob's Jobs, are all alike."""
+    owner = pod.shape.owner
+    return owner and (owner if owner.kind == "ReplicaSet" else owner.kind)
+
+
 def _revision(pod: Pod) -> Hashable:
     """Pods to which the same edit would apply."""
     return (
-        pod.shape.owner,
+        _maker(pod),
         pod.labels.get("controller-revision-hash"),
         tuple(pod.requests.items()),
         pod.shape.owner is None and pod.shape.needs,
@@ -79,7 +86,7 @@ def _needs_of(pod: Pod, own_keys: list[str], snapshot: Snapshot) -> Hashable:
     singular = (
         pod.nominated or spec.resource_claims or (spec.volumes and any(volume.ephemeral for volume in spec.volumes))
     )
-    return pod.shape.needs, pod.shape.owner, labels, pod.name if singular else ""
+    return pod.shape.needs, _maker(pod), labels, pod.name if singular else ""
 
 
 def _predecessor(case: Case) -> Iterator[Phrase]:

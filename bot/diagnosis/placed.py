@@ -120,6 +120,11 @@ _READINGS: dict[Cause, tuple[tuple[str, str, str, Actor], ...]] = {
 }
 
 
+def names_node(symptom: Symptom) -> bool:
+    """Whether the finding speaks of the pod's node, and so does not hold for a pod on another."""
+    return symptom.cause not in (Cause.IMAGE_PULL, Cause.CONTAINER_CONFIG)
+
+
 def diagnose_placed(case: Case, symptom: Symptom) -> Finding:
     pod, cause = case.pod, symptom.cause
     if cause == Cause.NODE_NOT_READY:

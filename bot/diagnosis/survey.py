@@ -8,12 +8,18 @@ from functools import cached_property
 from bot.diagnosis.diagnose import Diagnosed, diagnose, with_doubts
 from bot.diagnosis.families import Families
 from bot.diagnosis.index import Index
+from bot.diagnosis.merging import merged
 from bot.diagnosis.uncreated import Uncreated, find_uncreated
 from bot.model.causes import MEANT_TO_WAIT
 from bot.model.findings import Standing
 from bot.model.pods import Pod
 from bot.model.snapshot import Snapshot
 from bot.model.workloads import Workload
+
+
+def _in_order(found: list[Diagnosed]) -> list[Diagnosed]:
+    """The finding that most pods share comes first, but any error before mere waiting."""
+    return sorted(found, key=lambda each: (each.finding.cause in MEANT_TO_WAIT, -each.size, each.finding.cause))
 
 
 @dataclass(eq=False)
@@ -36,13 +42,17 @@ class Stuck:
 
     @cached_property
     def diagnoses(self) -> list[Diagnosed]:
-        """The finding that most pods share comes first, but any error before mere waiting."""
         families, namespace = self.families, self.workload.namespace
         found = diagnose(families.index, self.workload, self.pods, families.family(self.workload)) if self.pods else []
         found += [
             Diagnosed(with_doubts(each.finding, families.snapshot, namespace), (), each.size) for each in self.uncreated
         ]
-        return sorted(found, key=lambda each: (each.finding.cause in MEANT_TO_WAIT, -each.size, each.finding.cause))
+        return _in_order(found)
+
+    @cached_property
+    def distinct(self) -> list[Diagnosed]:
+        """The diagnoses as people read them: no two alike."""
+        return _in_order(merged(self.diagnoses))
 
     @cached_property
     def by_pod(self) -> dict[Pod, Diagnosed]:

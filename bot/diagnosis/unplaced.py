@@ -38,12 +38,11 @@ def diagnose_unplaced(case: Case, heard: Hearsay) -> Finding:
         wait = Fix(
             Advice(say("wait for the new node; past a quarter of an hour, find out why it has not joined"), "platform")
         )
+        asked = asked_at(case.pod, case.snapshot)
         summary = say(
-            "The autoscaler asked for a node for it {time} ago. {why}",
-            time=Since(asked_at(case.pod, case.snapshot)),
-            why=finding.summary,
+            "The autoscaler asked for a node for it {time} ago. {why}", time=Since(asked), why=finding.summary
         )
-        finding = replace(finding, summary=summary, fixes=(wait, *finding.fixes[: MOST_FIXES - 1]))
+        finding = replace(finding, summary=summary, scaling_since=asked, fixes=(wait, *finding.fixes[: MOST_FIXES - 1]))
     finding = replace(finding, evidence=tuple(evidence), scheduler=heard.said, autoscaler=heard.autoscaler)
     if replay is None:
         return replace(finding, unchecked=(say("every node, since nodes are not in view"),))

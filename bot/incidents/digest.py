@@ -47,9 +47,16 @@ class Day:
     lost_before: float
     offenders: list[tuple[Workload, int]]  # incidents in the last week
     peaks: dict[Cause, list[int]]  # the most pods stuck at once, in each of PERIODS
+    unseen: float  # seconds for which the cluster was out of view
 
 
-def review(incidents: Sequence[Incident], log: Sequence[LogEntry], start: datetime, end: datetime) -> Day:
+def review(
+    incidents: Sequence[Incident],
+    log: Sequence[LogEntry],
+    blind: Sequence[tuple[datetime, datetime]],
+    start: datetime,
+    end: datetime,
+) -> Day:
     """`incidents` must reach back a week before `end`, and twice the period. `log` is in order."""
     earlier = start - (end - start)
     stretches = list(_stretches(log, end))
@@ -75,6 +82,7 @@ def review(incidents: Sequence[Incident], log: Sequence[LogEntry], start: dateti
             if count >= REPEAT_OFFENCE and workload in active
         ],
         peaks={cause: _peaks([each for each in stretches if each.cause == cause], start, end) for cause in lost},
+        unseen=sum(max(0, (min(until, end) - max(since, start)).total_seconds()) for since, until in blind),
     )
 
 

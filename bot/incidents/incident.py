@@ -44,10 +44,21 @@ class Facts(Struct, frozen=True, omit_defaults=True):
     standing: Standing
     explanations: tuple[Explanation, ...]
     uids: tuple[str, ...] = ()  # of the oldest and newest stuck pods
+    earlier: Explanation | None = None  # the last graver trouble, while the pods merely wait or start
+    overdue: bool = False  # a scale-up has had its time
 
     @property
     def cause(self) -> Cause:
         return self.explanations[0].cause
+
+    @property
+    def why(self) -> Explanation:
+        """What the incident is remembered for. Most end with pods that are starting, which explains nothing."""
+        return self.earlier or self.explanations[0]
+
+    @property
+    def is_outage(self) -> bool:
+        return self.why.cause == Cause.NODE_NOT_READY and self.why.shared is not None
 
 
 class Told(Struct, frozen=True, omit_defaults=True):
@@ -85,6 +96,10 @@ class Incident:
     @property
     def workload(self) -> Workload:
         return Workload(self.namespace, self.kind, self.name)
+
+    def concerns(self, channel: str) -> bool:
+        """Another channel than its own hears of it only for as long as failed nodes are the cause."""
+        return self.stage != Stage.RESOLVED and (channel == self.channel or self.facts.is_outage)
 
     def lasted(self, now: datetime) -> float:
         return ((self.clear_since or now) - self.since).total_seconds()

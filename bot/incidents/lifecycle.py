@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from bot.config import Settings
 from bot.incidents.incident import Change, Facts, Incident, Outcome, Stage, Told
-from bot.model.causes import MEANT_TO_WAIT
+from bot.model.causes import MEANT_TO_WAIT, Cause
 from bot.model.findings import Explanation
 from bot.model.workloads import Workload
 
@@ -23,6 +23,7 @@ class Sighting:
     facts: Facts
     oldest: datetime  # when its oldest stuck pod was made
     stuck_after: timedelta
+    failing: int  # pods that are not meant to wait, and have no node on its way
 
 
 @dataclass(frozen=True)
@@ -47,30 +48,51 @@ def advance(
     # If the queue moves, or may have while nobody looked, only the pods now in it can show that it is stuck.
     if after.started or (after.unobserved and incident.stage == Stage.WATCHING):
         incident.clock = max(incident.clock, seen.oldest)
-    before, incident.facts = incident.facts, seen.facts
+    before, incident.facts = incident.facts, _following(incident.facts, seen.facts, settings, now)
     if incident.stage == Stage.WATCHING:
+        if before.cause == Cause.GATED != seen.facts.cause:  # only now may it be scheduled at all
+            incident.clock = now
         return _watch(incident, seen, settings, now)
-    if now - incident.clock < seen.stuck_after:
+    moved = incident.clock > incident.since
+    if now - incident.clock < (_patience(incident, seen, settings) if moved else seen.stuck_after):
         # Pods are waiting, but none for long. Give them the time to prove stuck before calling it over.
         incident.outcome = Outcome.STARTED
         return _clear(incident, max(settings.resolve_after, seen.stuck_after), now)
-    return _still_stuck(incident, before, settings, now)
+    if before.is_outage and not incident.facts.is_outage:  # whoever took on the nodes did not take on this
+        incident.acknowledged_by = ""
+    return _still_stuck(incident, before, seen, settings, now)
 
 
-def patience(why: Explanation, stuck_after: timedelta, settings: Settings) -> timedelta:
-    if why.cause in MEANT_TO_WAIT:
-        return max(stuck_after, settings.waiting_after)
-    return max(stuck_after, settings.scale_up_after) if why.scaling_up else stuck_after
+def _following(before: Facts, facts: Facts, settings: Settings, now: datetime) -> Facts:
+    def gravity(why: Explanation) -> int:
+        return (why.cause != Cause.STARTING) + (why.cause not in MEANT_TO_WAIT)
+
+    lead = facts.explanations[0]
+    return replace(
+        facts,
+        earlier=before.why if gravity(before.why) > gravity(lead) else None,
+        overdue=lead.scaling_since is not None and now - lead.scaling_since >= settings.scale_up_after,
+    )
+
+
+def _patience(incident: Incident, seen: Sighting, settings: Settings) -> timedelta:
+    def allowed(why: Explanation) -> timedelta:
+        if why.cause in MEANT_TO_WAIT:
+            return settings.waiting_after
+        if why.scaling_since:  # from the request, but one that is made again and again buys no more time
+            return settings.scale_up_after + min(seen.stuck_after, why.scaling_since - incident.clock)
+        return seen.stuck_after
+
+    return max(seen.stuck_after, min(map(allowed, seen.facts.explanations)))
 
 
 def _watch(incident: Incident, seen: Sighting, settings: Settings, now: datetime) -> list[Change]:
     incident.since, incident.clear_since, incident.outcome = incident.clock, None, None
-    waited = now - incident.clock
-    allowed = min(patience(each, seen.stuck_after, settings) for each in seen.facts.explanations)
+    waited, allowed = now - incident.clock, _patience(incident, seen, settings)
     if allowed > seen.stuck_after:
         incident.excused_at = now
     elif incident.excused_at and now - incident.excused_at < seen.stuck_after:
-        # Its node has just come, or its gate has just lifted. A first hiccup is not yet news, unless it keeps flapping.
+        # Its node has just come, or its turn in a queue. A first hiccup is not yet news, unless it keeps flapping.
         allowed = max(settings.scale_up_after, settings.waiting_after) + seen.stuck_after
     if waited < allowed:
         return []
@@ -80,13 +102,13 @@ def _watch(incident: Incident, seen: Sighting, settings: Settings, now: datetime
     return [Change.OPENED]
 
 
-def _still_stuck(incident: Incident, before: Facts, settings: Settings, now: datetime) -> list[Change]:
+def _still_stuck(incident: Incident, before: Facts, seen: Sighting, settings: Settings, now: datetime) -> list[Change]:
     facts, changes = incident.facts, []
     if incident.clear_since or (facts.standing, facts.cause) != (before.standing, before.cause):
         changes.append(Change.RECOUNTED)
     incident.clear_since = incident.outcome = None
     if not (incident.muted_until and now < incident.muted_until):  # what a mute holds back is still news after it
-        changes += _news(incident, settings, now)
+        changes += _news(incident, seen.failing, settings, now)
     aged = now - (incident.refreshed_at or now) >= min(_STALEST, max(_FRESHEST, (now - incident.since) / 12))
     if not changes and (aged or _gist(facts) != _gist(before)):
         changes.append(Change.REFRESHED)
@@ -95,7 +117,7 @@ def _still_stuck(incident: Incident, before: Facts, settings: Settings, now: dat
     return changes
 
 
-def _news(incident: Incident, settings: Settings, now: datetime) -> list[Change]:
+def _news(incident: Incident, failing: int, settings: Settings, now: datetime) -> list[Change]:
     facts, told, changes = incident.facts, incident.told, []
     if facts.cause not in told.causes and facts.cause not in MEANT_TO_WAIT:
         told = replace(told, causes=(*told.causes, facts.cause))
@@ -104,20 +126,19 @@ def _news(incident: Incident, settings: Settings, now: datetime) -> list[Change]
     if told.serving and not facts.standing.ready and incident.kind in _SERVING_KINDS and rested:
         told = replace(told, none_ready_at=now)
         changes.append(Change.NONE_READY)
-    failing = sum(each.pods for each in facts.explanations if each.cause not in MEANT_TO_WAIT and not each.scaling_up)
     if failing >= 10 * told.pods:
         told = replace(told, pods=failing)
         changes.append(Change.TENFOLD)
     incident.told = replace(told, serving=facts.standing.ready > 0)
-    due = settings.remind_every and now - (incident.reminded_at or now) >= settings.remind_every
-    if (due or incident.muted_until) and not incident.acknowledged_by:  # or a mute has just run out
+    every, unmuted = settings.remind_every, incident.muted_until is not None  # its mute has just run out
+    if every and (unmuted or now - (incident.reminded_at or now) >= every) and not incident.acknowledged_by:
         incident.reminded_at = now
         changes.append(Change.REMINDER)
     return changes
 
 
 def _gist(facts: Facts) -> object:
-    return [(each.summary, [advice.text for advice in each.advice]) for each in facts.explanations]
+    return facts.overdue, [(each.summary, [advice.text for advice in each.advice]) for each in facts.explanations]
 
 
 def _nothing_stuck(incident: Incident, after: Aftermath, settings: Settings, now: datetime) -> list[Change]:

@@ -1,9 +1,10 @@
 """Which channel hears of a workload, what each channel may see, and what is ignored."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from datetime import timedelta
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 from bot.config import Route, Settings, channel_name
@@ -26,8 +27,13 @@ def _globbed(name: str, patterns: Iterable[str]) -> bool:
 
 
 class Router:
-    def __init__(self, settings: Settings, snapshot: Snapshot) -> None:
-        self._settings, self._snapshot = settings, snapshot
+    """`channel_ids` gives the IDs of channels that are configured by name, where Slack has told them."""
+
+    def __init__(self, settings: Settings, snapshot: Snapshot, channel_ids: Mapping[str, str]) -> None:
+        self._settings, self._snapshot, self.channel_ids = settings, snapshot, channel_ids
+
+    def same(self, one: str, other: str) -> bool:
+        return self.channel_ids.get(one, one) == self.channel_ids.get(other, other)
 
     def destination(self, stuck: Stuck) -> Destination:
         route = self._route(stuck.workload.namespace, self._pods_metadata(stuck)[0][0])
@@ -39,11 +45,11 @@ class Router:
     def mention(self, channel: str, stuck: Stuck | None = None) -> str:
         """Whom to ping in a channel: the workload's own route says, if it leads there."""
         own = self._route(stuck.workload.namespace, self._pods_metadata(stuck)[0][0]) if stuck else None
-        if own and own.channel == channel:
+        if own and own.channel == channel and (own.mention or channel != self._settings.channel):
             return own.mention
         if channel == self._settings.channel:
             return self._settings.mention
-        return next((route.mention for route in self._settings.routes if route.channel == channel), "")
+        return next((route.mention for route in self._routes if route.channel == channel), "")
 
     def ignores(self, stuck: Stuck) -> bool:
         name = stuck.workload.namespace
@@ -58,10 +64,11 @@ class Router:
         )
 
     def audience(self, *names: str) -> Audience | None:
-        """For a channel known by any of these names; None if it is not one of ours."""
+        """For a channel known by all of these names; None if it is not one of ours."""
         if self._settings.channel in names:
             return EVERYONE
-        return next((self._audiences[name] for name in names if name in self._audiences), None)
+        found = [self._audiences[name] for name in names if name in self._audiences]
+        return reduce(Audience.joined, found) if found else None
 
     @property
     def channels(self) -> list[str]:
@@ -75,37 +82,54 @@ class Router:
         template = controller.template if controller else None
         return [(template.metadata.labels, template.metadata.annotations) if template else ({}, Annotations())]
 
-    def _route(self, namespace: str, pod_labels: Mapping[str, str]) -> Route | None:
-        """The namespace's annotation, else the first route that matches."""
-        routes = self._settings.routes
-        if channel := self._annotated(namespace):
-            return next((route for route in routes if route.channel == channel), None) or Route.model_construct(
-                channel=channel
-            )
-        labels = {**self._snapshot.namespace_labels(namespace), **pod_labels}
-        return next(
-            (
-                route
-                for route in routes
-                if _globbed(namespace, route.namespaces or "*") and selects(route.labels, labels)
-            ),
-            None,
-        )
+    def _route(self, namespace: str, pod_labels: Mapping[str, str] | None) -> Route | None:
+        """The namespace's annotation, else the first route that matches.
 
-    def _annotated(self, name: str) -> str:
-        namespace = self._snapshot.namespace(name)
-        try:
-            return channel_name(namespace.metadata.annotations.channel) if namespace else ""
-        except ValueError:  # absent, or no channel's name: the alert then takes the ordinary route, and is not lost
-            return ""
+        Without pod labels, the route of the namespace itself. A label that it lacks then decides nothing, since
+        any pod may have it: `team!=vault` must not open the namespace in which that team's pods run.
+        """
+        if channel := self._annotated.get(namespace):
+            known = (route for route in self._routes if route.channel == channel)
+            return next(known, None) or Route.model_construct(channel=channel)
+        labels = {**self._snapshot.namespace_labels(namespace), **(pod_labels or {})}
+        for route in self._routes:
+            decided = pod_labels is not None or all(each.key in labels for each in route.labels)
+            if decided and _globbed(namespace, route.namespaces or "*") and selects(route.labels, labels):
+                return route
+        return None
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        """By ID, the first of the ways in which the settings write a channel."""
+        written = (self._settings.channel, *(route.channel for route in self._settings.routes))
+        return {self.channel_ids.get(each, each): each for each in reversed(written)}
+
+    @cached_property
+    def _routes(self) -> list[Route]:
+        return [
+            route.model_copy(update={"channel": self._spellings[self.channel_ids.get(route.channel, route.channel)]})
+            for route in self._settings.routes
+        ]
+
+    @cached_property
+    def _annotated(self) -> dict[str, str]:
+        """Channels, by namespace."""
+        found, spellings = {}, dict(self._spellings)
+        for name in sorted(self._snapshot.namespace_names):
+            namespace = self._snapshot.namespace(name)
+            if namespace and namespace.metadata.annotations.channel:
+                with suppress(ValueError):  # no channel's name: the alert takes the ordinary route, and is not lost
+                    channel = channel_name(namespace.metadata.annotations.channel)
+                    found[name] = spellings.setdefault(self.channel_ids.get(channel, channel), channel)
+        return found
 
     @cached_property
     def _audiences(self) -> dict[str, Audience]:
         """By channel. A pod's labels route its workload alone: they never open the rest of its namespace."""
-        namespaces: dict[str, set[str]] = {route.channel: set() for route in self._settings.routes}
+        namespaces: dict[str, set[str]] = {route.channel: set() for route in self._routes}
         workloads: dict[str, set[Workload]] = {}
         for name in sorted(self._snapshot.namespace_names):
-            if route := self._route(name, {}):
+            if route := self._route(name, None):
                 namespaces.setdefault(route.channel, set()).add(name)
         for workload, labels in self._labelled_workloads():
             if route := self._route(workload.namespace, labels):
@@ -116,13 +140,17 @@ class Router:
         }
 
     def _labelled_workloads(self) -> Iterator[tuple[Workload, Mapping[str, str]]]:
-        """Those whose pods, or pods to be, carry a label that some route reads."""
-        snapshot, keys = self._snapshot, {each.key for route in self._settings.routes for each in route.labels}
+        """Those that a route may take by the labels that their pods, or pods to be, have or lack."""
+        snapshot, rules = self._snapshot, [each for route in self._routes for each in route.labels]
+        keys, by_lack = {each.key for each in rules}, any(each.accepts(None) for each in rules)
         for shape, pods in snapshot.members.items() if keys else ():
-            if not keys.isdisjoint(shape.labels):
+            if by_lack or not keys.isdisjoint(shape.labels):
                 shared = workload_of(snapshot, shape, self._settings.group_labels)
                 for each in [shared] if shared else [Workload(pod.namespace, "Pod", pod.name) for pod in pods]:
                     yield each, shape.labels
         for maker in snapshot.controllers(*CONTROLLER_KINDS) if keys else ():
-            if maker.template and not keys.isdisjoint(labels := maker.template.metadata.labels):
-                yield top_owner(snapshot, maker.namespace, Owner(maker.kind, maker.name)), labels
+            if maker.template and (by_lack or not keys.isdisjoint(maker.template.metadata.labels)):
+                yield (
+                    top_owner(snapshot, maker.namespace, Owner(maker.kind, maker.name)),
+                    maker.template.metadata.labels,
+                )

@@ -6,12 +6,14 @@ from bot.diagnosis.survey import Stuck, Survey
 from bot.incidents.incident import Facts, Incident
 from bot.incidents.lifecycle import Aftermath, Sighting
 from bot.incidents.routing import Router
+from bot.model.causes import MEANT_TO_WAIT
 
 _MOST_EXPLANATIONS, _TRACKED_AT_EACH_END = 3, 50
+_MOST_STEPS = 12
 
 
 def sighting(stuck: Stuck, router: Router, now: datetime) -> Sighting:
-    explanations = tuple(each.finding.explanation(each.size) for each in stuck.diagnoses[:_MOST_EXPLANATIONS])
+    explanations = tuple(each.finding.explanation(each.size) for each in stuck.distinct[:_MOST_EXPLANATIONS])
     tracked = dict.fromkeys(
         pod.uid for pod in (*stuck.pods[:_TRACKED_AT_EACH_END], *stuck.pods[-_TRACKED_AT_EACH_END:])
     )
@@ -19,6 +21,11 @@ def sighting(stuck: Stuck, router: Router, now: datetime) -> Sighting:
         Facts(stuck.standing, explanations, tuple(tracked)),
         min(stuck.since or now, now),
         router.destination(stuck).stuck_after,
+        sum(
+            each.size
+            for each in stuck.diagnoses
+            if each.finding.cause not in MEANT_TO_WAIT and not each.finding.scaling_since
+        ),
     )
 
 
@@ -34,3 +41,12 @@ def aftermath(incident: Incident, seen: Sighting | None, survey: Survey, *, igno
         ignored,
         resumed and len(gone) == len(incident.facts.uids),
     )
+
+
+def growth(incident: Incident, stuck: Stuck) -> list[tuple[datetime, int]]:
+    """How many pods were stuck from when on, in a few steps. The first stands for any pods that it replaced."""
+    times = [pod.pending_since for pod in stuck.pods]
+    times += [each.since for each in stuck.uncreated for _ in range(each.size)]
+    steps = {at: count for count, at in enumerate(sorted(max(at or incident.since, incident.since) for at in times), 1)}
+    (_, first), *later = steps.items()
+    return [(incident.since, first), *later[::-1][:: len(later) // _MOST_STEPS + 1][::-1]]

@@ -20,6 +20,11 @@ class Audience:
         """For the diagnosis of a workload, which has to name things beside it."""
         return self if self.namespaces is None else Audience(self.namespaces.union(namespaces), self.workloads)
 
+    def joined(self, other: "Audience") -> "Audience":
+        if self.namespaces is None or other.namespaces is None:
+            return EVERYONE
+        return Audience(self.namespaces | other.namespaces, self.workloads | other.workloads)
+
     @property
     def reach(self) -> "Audience":
         """With every namespace in which it owns anything."""

@@ -1,5 +1,6 @@
 """What a diagnosis concludes. Advice and Explanation are stored as JSON, so their fields keep their names."""
 
+from datetime import datetime
 from typing import Any, Literal, Protocol
 
 from msgspec import Struct
@@ -86,6 +87,7 @@ class Finding(Struct, frozen=True):
     scheduler: Said | None = None
     replay: Tally | None = None
     autoscaler: Autoscaler | None = None
+    scaling_since: datetime | None = None  # when an autoscaler asked for the node that is on its way
     groups: tuple[NodeGroup, ...] = ()
     nearest: tuple[str, ...] = ()  # the nodes whose capacity matters
     shared: Phrase | None = None  # what other workloads stuck for the same reason would say too
@@ -96,8 +98,9 @@ class Finding(Struct, frozen=True):
 
     def explanation(self, pods: int) -> "Explanation":
         advice = tuple(fix.advice for fix in self.fixes)
-        scaling = self.autoscaler is not None and self.autoscaler.state == "scaling-up"
-        return Explanation(self.cause, self.summary, pods, self.evidence, advice, self.shared, scaling, self.uncertain)
+        return Explanation(
+            self.cause, self.summary, pods, self.evidence, advice, self.shared, self.scaling_since, self.uncertain
+        )
 
 
 class Explanation(Struct, frozen=True, omit_defaults=True):
@@ -109,7 +112,7 @@ class Explanation(Struct, frozen=True, omit_defaults=True):
     evidence: tuple[Phrase, ...] = ()
     advice: tuple[Advice, ...] = ()
     shared: Phrase | None = None
-    scaling_up: bool = False
+    scaling_since: datetime | None = None
     uncertain: bool = False
 
 

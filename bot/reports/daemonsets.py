@@ -50,7 +50,9 @@ def coverage(survey: Survey, namespace: str, audience: Audience) -> list[Coverag
     found = [
         _coverage(survey, each, each.template.spec)
         for each in survey.snapshot.controllers(*DAEMON_KINDS)
-        if each.template and namespace in ("", each.namespace) and audience.sees(each.namespace)
+        if each.template
+        and namespace in ("", each.namespace)
+        and audience.owns(Workload(each.namespace, each.kind, each.name))
     ]
     return sorted(found, key=lambda each: (each.ready - each.eligible, -len(each.gaps), each.workload))
 

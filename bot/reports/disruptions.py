@@ -7,6 +7,7 @@ from datetime import datetime
 from bot.model.audience import Audience
 from bot.model.events import Disruption
 from bot.model.snapshot import Snapshot
+from bot.model.workloads import Workload, top_owner
 
 
 def disruptions(
@@ -18,9 +19,16 @@ def disruptions(
     kept = (
         each
         for each in found.values()
-        if namespace in ("", each.namespace) and audience.sees(each.namespace) and (since is None or each.at >= since)
+        if namespace in ("", each.namespace) and (since is None or each.at >= since)
+        if audience.sees(each.namespace) or audience.owns(_workload_of(each, snapshot))
     )
     return sorted(kept, key=lambda each: (each.at, each.name), reverse=True)
+
+
+def _workload_of(gone: Disruption, snapshot: Snapshot) -> Workload:
+    if gone.owner is None:
+        return Workload(gone.namespace, "Pod", gone.name)
+    return top_owner(snapshot, gone.namespace, gone.owner, gone.owner.name.rpartition("-")[2])
 
 
 def by_reason(found: Iterable[Disruption]) -> dict[str, int]:

@@ -7,7 +7,6 @@ from bot.config import Settings
 from bot.incidents.incident import Change, Incident, Stage
 from bot.incidents.lifecycle import REPEAT_PING
 from bot.incidents.outbox import FOLD_WINDOW, Kind, Message, Subject, should_fold
-from bot.model.causes import Cause
 from bot.services.lookout import Sight
 from bot.store.records import Records
 
@@ -33,13 +32,13 @@ class Announcer:
         reply = next((change for change in _REPLIES if change in changes and incident.announced and not muted), None)
         for thread in self._outbox.threads_of(incident) if changes or toggled else ():
             thread.revise(urgent=toggled or not _URGENT.isdisjoint(changes))
-            if reply:
+            if reply and incident.concerns(thread.channel):
                 self._reply(thread, incident, reply)
         if incident.stage != Stage.OPEN or incident.clear_since:
             return
         # A team's mute does not keep failed nodes from those who can mend them.
         routed = incident.channel != self._settings.channel
-        if routed and (changes or toggled) and self._is_outage(incident) and all(mute.channel for mute in mutes):
+        if routed and (changes or toggled) and incident.facts.is_outage and all(mute.channel for mute in mutes):
             self._outages.append(incident)
         if not incident.announced and not muted:  # what a mute held back is announced when it ends
             incident.announced, incident.reminded_at = True, self._now
@@ -47,10 +46,8 @@ class Announcer:
                 self._new.setdefault(incident.channel, []).append(incident)
 
     def finish(self, *, first_scan: bool) -> None:
-        default, since = self._settings.channel, self._now - FOLD_WINDOW
-        untold = [each for each in self._outages if all(t.channel != default for t in self._outbox.threads_of(each))]
-        if untold:
-            self._fold(default, self._new.pop(default, []) + untold)  # one message, and one ping
+        self._tell_platform()
+        since = self._now - FOLD_WINDOW
         for channel, new in self._new.items():
             # Alerts that an outage has held up would all arrive at once, and so count as new.
             backlog = self._outbox.unsent(channel, Kind.ALERT)
@@ -70,17 +67,30 @@ class Announcer:
         present = self._sight.survey.get(incident.workload)
         channel = self._sight.router.destination(present).channel if present else incident.channel
         if channel != incident.channel and incident.announced:
+            respelt = self._sight.router.same(channel, incident.channel)
             for thread in (each for each in self._outbox.threads_of(incident) if each.channel == incident.channel):
-                self._outbox.unlink(thread, incident)
-                thread.revise(urgent=True)
-            incident.announced = False
+                if respelt:
+                    thread.channel = channel
+                else:
+                    self._outbox.unlink(thread, incident)
+                    thread.revise(urgent=True)
+            incident.announced = respelt
         incident.channel = channel
 
-    def _is_outage(self, incident: Incident) -> bool:
-        return incident.facts.cause == Cause.NODE_NOT_READY and incident.facts.explanations[0].shared is not None
+    def _tell_platform(self) -> None:
+        """One message and one ping for an outage, though its workloads stick one after another."""
+        default = self._settings.channel
+        untold = [each for each in self._outages if all(t.channel != default for t in self._outbox.threads_of(each))]
+        for fold in self._outbox.folds_since(default, self._now - REPEAT_PING) if untold else ():
+            if any(each.stage == Stage.OPEN and each.facts.is_outage for each in self._outbox.subjects(fold)):
+                fold.revise(urgent=True)
+                self._outbox.link(fold, untold)
+                return
+        if untold:
+            self._fold(default, self._new.pop(default, []) + untold)
 
     def _mention(self, channel: str, incident: Incident) -> str:
-        if channel != self._settings.channel and self._is_outage(incident):
+        if channel != self._settings.channel and incident.facts.is_outage:
             return ""
         return self._sight.router.mention(channel, self._sight.survey.get(incident.workload))
 

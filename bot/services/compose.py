@@ -8,7 +8,7 @@ from bot.model.audience import Audience
 from bot.services.digest import Digests
 from bot.services.lookout import Lookout
 from bot.store.database import Database
-from bot.views import alerts
+from bot.views import alerts, folds
 from bot.views.page import Page, Reader
 
 
@@ -36,7 +36,7 @@ class Composer:
             case Kind.ALERT if incidents:
                 return alerts.alert(incidents[0], subject.mention, reader), reader
             case Kind.FOLD if incidents:
-                return alerts.fold(message.id, incidents, subject.mention, reader), reader
+                return folds.fold(message, incidents, subject.mention, reader), reader
             case Kind.ALERT | Kind.FOLD if message.ts:
                 return alerts.moved(), reader
             case Kind.REPLY if incidents:

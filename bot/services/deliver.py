@@ -95,7 +95,7 @@ class Courier:
             if not message.ts:
                 message.attempted_at = doubt or now
             channel = parent.channel_id if parent else message.channel
-            known_id = records.outbox.channel_ids().get(channel, channel) if doubt else channel
+            known_id = records.channel_ids().get(channel, channel) if doubt else channel
         thread = parent.ts if parent else ""
         if doubt and not message.ts and (found := self._look_for(message, known_id, doubt, thread)):
             self.outcomes.delivered(message, found, message.delivered)  # it may be out of date, so an edit follows

@@ -46,8 +46,6 @@ class Reply(NamedTuple):
 class Desk:
     def __init__(self, lookout: Lookout, database: Database, digests: Digests) -> None:
         self._lookout, self._database, self._digests, self._mutes = lookout, database, digests, Mutes(database)
-        # Of channels configured by name; kept here so that commands need no database.
-        self.channel_ids: dict[str, str] = {}
 
     def command(self, text: str, place: Place) -> Reply:
         return self._checked(place, lambda asker: self._ask(text, asker))
@@ -81,8 +79,8 @@ class Desk:
     def _asker(self, place: Place) -> Asker | None:
         router = self._lookout.look().router
         # Once a name's ID is known, another channel that takes the name does not inherit its view.
-        names = [place.channel_id, *(name for name, known in self.channel_ids.items() if known == place.channel_id)]
-        names += [name for name in (f"#{place.channel_name}",) if name not in self.channel_ids]
+        names = [place.channel_id, *(name for name, known in router.channel_ids.items() if known == place.channel_id)]
+        names += [name for name in (f"#{place.channel_name}",) if name not in router.channel_ids]
         audience = router.audience(*names) or (EVERYONE if self._lookout.settings.answer_anywhere else None)
         if audience is None:
             return None
@@ -97,13 +95,12 @@ class Desk:
             case slash.ListMutes() | slash.Mute() | slash.Unmute():
                 return Reply(self._muting(request, asker), reader)
             case slash.History():
-                page = history_view.page(self._history(request.target, reader.audience), reader)
+                page = history_view.page(self._history(request.target, asker), reader)
             case slash.Digest():
                 page = self._digests.page(asker.channel, reader.now - DAY, reader.now, reader)
             case _:
-                page = self._answer(request, reader)
-                if isinstance(request, Explain):
-                    reader = replace(reader, audience=reader.audience.reach)
+                page = self._answer(request, asker)
+                reader = replace(reader, audience=reader.audience.reach)  # the answer holds only what it owns
         if public:
             page.footer.append(Note(say("Shared by {who}", who=Person(asker.user))))
         else:
@@ -119,13 +116,13 @@ class Desk:
                 asker, self._lookout.look().survey, request.target, request.duration, request.reason
             )
         return (
-            self._mutes.unmute(asker, request.target)
+            self._mutes.unmute(asker, self._lookout.look().survey, request.target)
             if isinstance(request, slash.Unmute)
             else self._mutes.listed(asker)
         )
 
-    def _answer(self, question: Question, reader: Reader) -> Page:
-        snapshot = self._lookout.snapshot()
+    def _answer(self, question: Question, asker: Asker) -> Page:
+        snapshot, reader = self._lookout.snapshot(), asker.reader
         if not snapshot.loaded:
             raise UsageError("I have no full view of the cluster yet. Ask again in a moment.")
         wanted = question.usage_wanted(snapshot)
@@ -144,7 +141,7 @@ class Desk:
         try:
             page = question.answer(survey, reader).page()
         except NoSuchTarget:
-            if not isinstance(question, Explain) or not (past := self._recall(question.target, reader.audience)):
+            if not isinstance(question, Explain) or not (past := self._recall(question.target, asker)):
                 raise
             page = history_view.last_diagnosis(question.target.name, past, reader)
         if not self._database.in_reach(reader.now):
@@ -152,20 +149,22 @@ class Desk:
         page.footer += [*notes, *caveats(survey.snapshot, reader)]
         return page
 
-    def _recall(self, target: Target, audience: Audience) -> Incident | None:
+    def _recall(self, target: Target, asker: Asker) -> Incident | None:
         try:
-            return next(iter(self._history(target, audience)), None) if target.name else None
+            return next(iter(self._history(target, asker)), None) if target.name else None
         except StoreError:  # the answer is then that there is no such thing now, which is still true
             return None
 
-    def _history(self, target: Target, audience: Audience) -> Sequence[Incident]:
+    def _history(self, target: Target, asker: Asker) -> Sequence[Incident]:
+        """With what was routed to the channel from a namespace that is gone."""
+        audience = asker.reader.audience
         with self._database.reading() as records:
-            found = records.incidents.history(target.name or target.namespace, audience.reach.namespaces)
+            found = records.incidents.history(target.name or target.namespace, audience.reach.namespaces, asker.channel)
             by_pod = records.incidents.reporting(target.name) if target.name else ()
         return [
             each
             for each in found
-            if audience.owns(each.workload)
+            if audience.owns(each.workload) or each.channel == asker.channel
             if target.as_namespace in ("", each.namespace)
             or target.names(*each.workload)
             or (each in by_pod and target.names(each.namespace, "Pod", target.name))
@@ -178,7 +177,9 @@ class Desk:
             raise UsageError("This release does not know that button.")
         with self._database.reading() as records:
             if action == Action.ACKNOWLEDGE_ALL:
-                found = records.outbox.subjects(fold) if (fold := records.outbox.get(int(value))) else []
+                fold = records.outbox.get(int(value))
+                told = records.outbox.subjects(fold) if fold else []
+                found = [each for each in told if fold and (each.resolved_at or each.concerns(fold.channel))]
             else:
                 found = list(filter(None, [records.incidents.get(int(value))]))
         incidents = [each for each in found if asker.reader.audience.owns(each.workload)]

@@ -53,8 +53,11 @@ class Digests:
             ]
             log = records.incidents.log_since(start - (end - start))
             recorded, mutes = records.disruptions(start), records.mutes(reader.now)
+            regained = (each.subject for each in records.outbox.made_since(Kind.SIGHT, start))
+            blind = [(each.start, each.end) for each in regained if each.start and each.end]
+            blind += [(since, end)] if (since := records.state.blind_since) else []
         ours = {each.id for each in incidents}
-        day = review(incidents[::-1], [entry for entry in log if entry.incident_id in ours], start, end)
+        day = review(incidents[::-1], [entry for entry in log if entry.incident_id in ours], blind, start, end)
         disrupted = disruptions.by_reason(disruptions.disruptions(snapshot, "", audience, start, recorded))
         room = headroom(snapshot, snapshot.nodes) if snapshot.knows("Node") and snapshot.knows("Pod") else None
         page = view.page(day, room, disrupted, visible(mutes, channel, audience), self._settings.timezone, reader)

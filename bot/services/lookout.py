@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -39,6 +39,7 @@ class Lookout:
     def __post_init__(self) -> None:
         self._lock = threading.Lock()
         self._last: Sight | None = None
+        self.channel_ids: Mapping[str, str] = {}  # kept here, so that commands need no database
         self._answers = 0
         self._turn = threading.Condition()
 
@@ -64,7 +65,10 @@ class Lookout:
         with self._lock:
             snapshot = self.snapshot()
             if self._last is None or self._last.snapshot is not snapshot:
-                self._last = Sight(Survey(snapshot, self.settings.group_labels), Router(self.settings, snapshot))
+                survey = Survey(snapshot, self.settings.group_labels)
+                self._last = Sight(survey, Router(self.settings, snapshot, self.channel_ids))
+            elif self._last.router.channel_ids != self.channel_ids:
+                self._last = self._last._replace(router=Router(self.settings, snapshot, self.channel_ids))
             return self._last
 
     def reader(self, audience: Audience) -> Reader:

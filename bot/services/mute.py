@@ -1,10 +1,11 @@
 """Muting, unmuting and acknowledging."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import timedelta
 from typing import NamedTuple
 
-from bot.commands.targets import Target, resolve
+from bot.commands.targets import NoSuchTarget, Target, resolve
 from bot.diagnosis.survey import Survey
 from bot.incidents.incident import Change, Incident, Stage
 from bot.incidents.mutes import Mute
@@ -32,6 +33,12 @@ def visible(mutes: Sequence[Mute], channel: str, audience: Audience) -> list[Mut
     ]
 
 
+def _scopes(target: Target, survey: Survey, audience: Audience) -> list[Workload]:
+    named = resolve(target, survey, audience)
+    workloads = [*named.workloads, *map(survey.families.workload_of, named.pods)]
+    return workloads or [Workload(named.namespace or "", "", "")]
+
+
 class Mutes:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -43,11 +50,7 @@ class Mutes:
             )
 
     def mute_target(self, asker: Asker, survey: Survey, target: Target, duration: timedelta, reason: str) -> Page:
-        named = resolve(target, survey, asker.reader.audience)
-        scopes = [*named.workloads, *map(survey.families.workload_of, named.pods)] or [
-            Workload(named.namespace or "", "", "")
-        ]
-        return self.mute(asker, scopes, duration, reason)
+        return self.mute(asker, _scopes(target, survey, asker.reader.audience), duration, reason)
 
     def mute(self, asker: Asker, scopes: Sequence[Workload], duration: timedelta, reason: str = "") -> Page:
         now = asker.reader.now
@@ -59,16 +62,20 @@ class Mutes:
             records.add(*mutes)
         return view.muted(mutes, asker.reader)
 
-    def unmute(self, asker: Asker, target: Target) -> Page:
-        """By name, since what was muted may be gone. A team can lift only its own mutes."""
-        audience = asker.reader.audience
+    def unmute(self, asker: Asker, survey: Survey, target: Target) -> Page:
+        """By name too, since what was muted may be gone. A team can lift only its own mutes."""
+        audience, scopes = asker.reader.audience, []
+        with suppress(NoSuchTarget):
+            scopes = _scopes(target, survey, audience)
         with self._database.writing() as records:
             mutes = visible(records.mutes(asker.reader.now), asker.channel, audience)
             own = [each for each in mutes if audience.namespaces is None or each.channel == asker.channel]
             ended = [
                 each
                 for each in own
-                if target.as_namespace in ("", each.namespace) or (each.kind and target.names(*each.scope))
+                if each.scope in scopes
+                or target.as_namespace in ("", each.namespace)
+                or (each.kind and target.names(*each.scope))
             ]
             for each in ended:
                 records.remove(each)

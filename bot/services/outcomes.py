@@ -66,6 +66,8 @@ class Outcomes:
                 return
             if revision < message.delivered:  # our late edit has overwritten a newer one
                 message.revise(urgent=True)
+            if receipt and not (sent.ts or sent.parent_id) and sent.channel != receipt.channel_id:
+                records.learn_channel(sent.channel, receipt.channel_id, now)
             if receipt:
                 message.channel_id, message.ts = receipt
             message.delivered, message.delivered_at = max(revision, message.delivered), now

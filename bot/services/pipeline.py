@@ -27,12 +27,15 @@ class Pipeline:
         return self.database.leads(self.lookout.clock())
 
     def keep_lease(self) -> bool:
+        led = self.leads
         if not self.database.renew(self.lookout.clock(), sighted=self.lookout.snapshot().trusted):
             self.metrics.stuck_pods.clear()  # a follower's last figures would only mislead
             self.metrics.outbox_depth.set(0)
             self.courier.outcomes.flush()  # of what it posted while it still led
+        elif not led:
+            self.learn_channels()
         return self.leads
 
     def learn_channels(self) -> None:
         with self.database.reading() as records:
-            self.desk.channel_ids = records.outbox.channel_ids()
+            self.lookout.channel_ids = records.channel_ids()

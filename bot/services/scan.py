@@ -11,7 +11,7 @@ from bot.diagnosis.survey import Stuck
 from bot.incidents.incident import Change, Incident, LogEntry, Stage
 from bot.incidents.lifecycle import Sighting, advance, begin
 from bot.incidents.outbox import Kind, Message, Subject
-from bot.incidents.sighting import aftermath, sighting
+from bot.incidents.sighting import aftermath, growth, sighting
 from bot.model.causes import Cause
 from bot.model.findings import Finding
 from bot.model.snapshot import Snapshot
@@ -85,7 +85,10 @@ class Scanner:
                     present = sight.survey.get(incident.workload)
                     if present and (Change.OPENED in changes or incident.facts.uids != known):
                         records.incidents.report_pods(incident, present.pods)
-                    log(records, incident, changes, now)
+                    if present and Change.OPENED in changes:
+                        _log_opening(records, incident, present, now)
+                    else:
+                        log(records, incident, changes, now)
                     announcer.note(incident, changes)
             announcer.finish(first_scan=not records.state.scanned)
             records.state.scanned = True
@@ -138,12 +141,18 @@ class Scanner:
             )
 
 
+def _log_opening(records: Records, incident: Incident, stuck: Stuck, now: datetime) -> None:
+    """Time is lost from when each pod stuck, not from when anyone was told."""
+    records.add(
+        *(
+            LogEntry(incident.id, min(at, now), Change.RECOUNTED if i else Change.OPENED, incident.facts.cause, pods)
+            for i, (at, pods) in enumerate(growth(incident, stuck))
+        )
+    )
+
+
 def log(records: Records, incident: Incident, changes: list[Change], now: datetime) -> None:
     pods = 0 if incident.clear_since else incident.facts.standing.stuck
     for change in changes:
-        if change != Change.REFRESHED:  # time is lost from when it stuck, not from when anyone was told
-            records.add(
-                LogEntry(
-                    incident.id, incident.since if change == Change.OPENED else now, change, incident.facts.cause, pods
-                )
-            )
+        if change != Change.REFRESHED:
+            records.add(LogEntry(incident.id, now, change, incident.facts.cause, pods))

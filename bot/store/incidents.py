@@ -42,13 +42,13 @@ class Incidents(Rows):
         query = select(LogEntry).join(incidents).where(self.ours(incidents), _open_since(start))
         return self.session.scalars(query.order_by(incident_log.c.id)).all()
 
-    def history(self, name: str, namespaces: Iterable[str] | None) -> Sequence[Incident]:
+    def history(self, name: str, namespaces: Iterable[str] | None, channel: str) -> Sequence[Incident]:
         """With a name, those of a namespace, a workload or a reported pod that is called so."""
         conditions: list[ColumnElement[bool]] = [_c.opened_at.is_not(None)]
         if name:
             conditions.append((_c.namespace == name) | (func.lower(_c.name) == name) | self._reported(name))
         if namespaces is not None:
-            conditions.append(_c.namespace.in_(namespaces))
+            conditions.append(_c.namespace.in_(namespaces) | (_c.channel == channel))
         return self._newest(*conditions, most=MOST_IN_HISTORY)
 
     def reporting(self, pod_name: str) -> Sequence[Incident]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, delete, func, insert, select
+from sqlalchemy import ColumnElement, delete, insert, select
 
 from bot.incidents.incident import Incident
 from bot.incidents.outbox import Kind, Message
@@ -64,15 +64,10 @@ class Outbox(Rows):
     def folds_since(self, channel: str, since: datetime) -> Sequence[Message]:
         return self._oldest_first(_c.channel == channel, _c.kind == Kind.FOLD, _c.joined_at > since)
 
+    def made_since(self, kind: Kind, since: datetime) -> Sequence[Message]:
+        return self._oldest_first(_c.kind == kind, _c.created_at > since)
+
     def subjects(self, message: Message) -> list[Incident]:
         """The latest incident of each workload, since one that sticks again takes over the old one's message."""
         query = select(Incident).join(outbox_incidents).where(_link.message_id == message.id).order_by(incidents.c.id)
         return list({each.workload: each for each in self.session.scalars(query)}.values())
-
-    def channel_ids(self) -> dict[str, str]:
-        """What Slack has told us of the channels that are configured by name."""
-        query = select(_c.channel, _c.channel_id).where(
-            self.ours(outbox), _c.channel_id != "", _c.channel != _c.channel_id
-        )
-        latest_last = query.group_by(_c.channel, _c.channel_id).order_by(func.max(_c.id))
-        return {row.channel: row.channel_id for row in self.session.execute(latest_last)}

@@ -13,7 +13,7 @@ from bot.model.meta import Owner
 from bot.store.incidents import Incidents
 from bot.store.outbox import Outbox
 from bot.store.rows import Rows
-from bot.store.tables import ClusterState, disruptions, incidents, mutes, outbox, outbox_incidents
+from bot.store.tables import ClusterState, channel_names, disruptions, incidents, mutes, outbox, outbox_incidents
 
 
 class Records(Rows):
@@ -29,6 +29,18 @@ class Records(Rows):
         return self.session.scalars(
             select(Mute).where(self.ours(mutes), mutes.c.until > now).order_by(mutes.c.until, mutes.c.id)
         ).all()
+
+    def channel_ids(self) -> dict[str, str]:
+        """What Slack has told us of the channels that are configured by name."""
+        return {
+            row.name: row.channel_id
+            for row in self.session.execute(select(channel_names).where(self.ours(channel_names)))
+        }
+
+    def learn_channel(self, name: str, channel_id: str, now: datetime) -> None:
+        key = {"cluster": self.cluster, "name": name}
+        self.session.execute(delete(channel_names).filter_by(**key))
+        self.session.execute(insert(channel_names).values(**key, channel_id=channel_id, seen_at=now))
 
     def disruptions(self, since: datetime) -> list[Disruption]:
         rows = self.session.execute(
@@ -72,6 +84,7 @@ class Records(Rows):
         for table, old in (
             (incidents, incidents.c.resolved_at < before),
             (outbox, (outbox.c.created_at < before) & ~about_something),
+            (channel_names, channel_names.c.seen_at < before),
             (mutes, mutes.c.until < before),
             (disruptions, disruptions.c.at < before),
         ):

@@ -79,6 +79,13 @@ replicas = Table(
     *_required(Moment, "seen_at"),
     *_required(Boolean, "sighted"),
 )
+channel_names = Table(
+    "channel_names",
+    metadata,
+    *_keyed(Words, "cluster", "name"),
+    *_required(Words, "channel_id"),
+    *_required(Moment, "seen_at"),
+)
 incidents = _numbered(
     "incidents",
     *_required(Words, "namespace", "kind", "name", "channel", "acknowledged_by"),

@@ -7,6 +7,7 @@ from bot.incidents.digest import DAY, PERIODS, Day
 from bot.incidents.incident import Incident
 from bot.incidents.mutes import Mute
 from bot.model.wording import Count, Fact, Since, Span, Strong, joined, listing, say
+from bot.model.workloads import Workload
 from bot.reports.headroom import Headroom
 from bot.views.alerts import ending
 from bot.views.capacity import headroom_lines
@@ -71,6 +72,9 @@ def page(
         result.parts.append(Text(list(headroom_lines(room))))
     if day.lost:
         result.parts.append(_chart(day, zone))
+    if day.unseen:
+        words = "The cluster was out of view for {time} of this period, and what stuck only then is missing."
+        result.footer.append(Note(say(words, time=Span(day.unseen))))
     if day.end - day.start > 1.1 * DAY:
         result.footer.append(
             Note(say("This covers the {time} since the last digest.", time=Span((day.end - day.start).total_seconds())))
@@ -90,32 +94,38 @@ def _comparison(day: Day) -> Fact:
 
 
 def _incidents(day: Day, reader: Reader) -> Iterator[Part]:
+    """A line for each workload, so that one that flaps crowds out no other."""
     new = set(day.new)
 
-    def named(incident: Incident) -> Fact:
-        return name_of(incident.workload) + " (new)" * (incident in new)
+    def named(spells: list[Incident]) -> Fact:
+        return name_of(spells[0].workload) + " (new)" * (not new.isdisjoint(spells))
 
-    def still(each: Incident) -> Fact:
+    def still(spells: list[Incident]) -> Fact:
+        facts = spells[0].facts
         return say(
             "{name}: {gist}; {pods} for {time}",
-            name=named(each),
-            gist=each.facts.cause.gist,
-            pods=Count(each.facts.standing.stuck, "pod"),
-            time=Since(each.since),
+            name=named(spells),
+            gist=facts.cause.gist,
+            pods=Count(facts.standing.stuck, "pod"),
+            time=Since(spells[0].since),
         )
 
-    def ended(each: Incident) -> Fact:
+    def ended(spells: list[Incident]) -> Fact:
         return say(
-            "{name}: {gist}; after {time}, {ending}",
-            name=named(each),
-            gist=each.facts.cause.gist,
-            time=Span(each.lasted(reader.now)),
-            ending=ending(each),
+            "{name}: {gist}; {count} times, {time} in all" if spells[1:] else "{name}: {gist}; after {time}, {ending}",
+            name=named(spells),
+            gist=spells[0].facts.why.cause.gist,
+            count=len(spells),
+            time=Span(sum(each.lasted(reader.now) for each in spells)),
+            ending=ending(spells[0]),
         )
 
     for title, incidents, line in (("Still stuck", day.still_stuck, still), ("Resolved", day.resolved, ended)):
-        if incidents:
-            first, rest = incidents[:_MOST_LINES], incidents[_MOST_LINES:]
+        by_workload: dict[Workload, list[Incident]] = {}
+        for each in incidents:
+            by_workload.setdefault(each.workload, []).append(each)
+        if groups := list(by_workload.values()):
+            first, rest = groups[:_MOST_LINES], groups[_MOST_LINES:]
             also = bullet(say("also {names}", names=listing(map(named, rest), _MOST_NAMES))) if rest else None
             yield text(Strong(title), *map(bullet, map(line, first)), also)
 

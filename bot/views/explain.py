@@ -49,22 +49,22 @@ def page(found: Sequence[Stuck], snapshot: Snapshot, reader: Reader, *, details:
                     "{name} ({pods}): {why}",
                     name=Strong(name_of(each.workload)),
                     pods=Count(each.standing.stuck, "pod"),
-                    why=each.diagnoses[0].finding.summary,
+                    why=each.distinct[0].finding.summary,
                 )
             )
             for each in brief
         ]
         result.parts += [Divider(), Text(lines)]
     if left := len(found) - len(full) - len(brief):
-        result.footer.append(
-            Note(
-                say(
-                    "{count} not shown. Ask about one namespace: {example}",
-                    count=Count(left, "more workload"),
-                    example=Code(f"{reader.command} {found[-1].workload.namespace}"),
-                )
-            )
+        unseen = found[-left].workload
+        narrower = unseen.namespace if len({each.workload.namespace for each in found}) > 1 else name_of(unseen)
+        hint = say(
+            "{count} not shown: {names}. Ask about fewer: {example}",
+            count=Count(left, "more workload"),
+            names=listing((name_of(each.workload) for each in found[-left:]), 5),
+            example=Code(f"{reader.command} {narrower}"),
         )
+        result.footer.append(Note(hint))
     return result
 
 
@@ -72,16 +72,16 @@ def _workload(stuck: Stuck, snapshot: Snapshot, reader: Reader, *, alone: bool, 
     waited = Since(stuck.since) if stuck.since else None
     above = heading(stuck.workload, stuck.standing, waited, reader.cluster_label if alone else None)
     roomy = alone or not reader.in_chat
-    shown = stuck.diagnoses if details and not reader.in_chat else stuck.diagnoses[: 3 if roomy else 1]
+    shown = stuck.distinct if details and not reader.in_chat else stuck.distinct[: 3 if roomy else 1]
     for i, each in enumerate(shown):
         depth = EVERYTHING if details else ANSWER if roomy else GLANCE
         yield from explanation_parts(
-            each.finding.explanation(each.size), reader, depth, above * (i == 0), count=len(stuck.diagnoses) > 1
+            each.finding.explanation(each.size), reader, depth, above * (i == 0), count=len(stuck.distinct) > 1
         )
         yield from _details(each, reader) if details else _nearest_nodes(each, snapshot, reader, 3 if roomy else 1)
         if each.finding.unchecked and roomy:
             yield Note(say("Not checked: {items}.", items=joined(each.finding.unchecked, "; ")))
-    if rest := stuck.diagnoses[len(shown) :]:
+    if rest := stuck.distinct[len(shown) :]:
         causes = listing(dict.fromkeys(each.finding.cause.gist for each in rest))
         yield Note(
             say(

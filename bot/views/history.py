@@ -28,12 +28,12 @@ def page(incidents: Sequence[Incident], reader: Reader) -> Page:
         return Page("No incidents", [text("No incident is on record for that.")])
     title = say("{count} on record", count=Count(len(incidents), "incident"))
     lines = (
-        joined((Strong(name_of(each.workload)), each.facts.cause.gist, _when(each, reader)))
+        joined((Strong(name_of(each.workload)), each.facts.why.cause.gist, _when(each, reader)))
         for each in incidents[:_MOST]
     )
     result = Page(title, [text(joined((Strong(title), reader.cluster_label)), *map(bullet, lines))])
     if len({each.workload for each in incidents}) == 1:
-        result.parts.append(Note(say("Last diagnosis: {why}", why=incidents[0].facts.explanations[0].summary)))
+        result.parts.append(Note(say("Last diagnosis: {why}", why=incidents[0].facts.why.summary)))
     if len(incidents) > _MOST:
         result.footer.append(Note(say("Newest first; {count} older not shown.", count=len(incidents) - _MOST)))
     return result
@@ -49,5 +49,5 @@ def last_diagnosis(name: str, incident: Incident, reader: Reader) -> Page:
     )
     return Page(
         title,
-        list(explanation_parts(incident.facts.explanations[0], reader, ANSWER._replace(instructions=0), [heading])),
+        list(explanation_parts(incident.facts.why, reader, ANSWER._replace(instructions=0), [heading])),
     )

@@ -30,7 +30,9 @@ def mute_line(mute: Mute, reader: Reader) -> Fact:
         time=Span((mute.until - reader.now).total_seconds()),
         who=Person(mute.by),
     )
-    return joined((line, mute.reason and Code(mute.reason)), ": ")
+    # Why the platform muted everything may be about any team.
+    private = reader.audience.namespaces is not None and not (mute.channel or mute.namespace)
+    return joined((line, Code(mute.reason) if mute.reason and not private else None), ": ")
 
 
 def listed(mutes: Sequence[Mute], reader: Reader) -> Page:
@@ -57,7 +59,9 @@ def muted(mutes: Sequence[Mute], reader: Reader) -> Page:
         what=listing(map(_what, mutes)),
         time=Span((mutes[0].until - reader.now).total_seconds()),
     )
-    return Page(title, [text(say("{title}. Whatever is still stuck then is reported as usual.", title=title))])
+    here = ", in this channel" if mutes[0].channel and mutes[0].namespace else ""
+    line = say("{title}{here}. Whatever is still stuck then is reported as usual.", title=title, here=here)
+    return Page(title, [text(line)])
 
 
 def unmuted(mutes: Sequence[Mute], remaining: Sequence[Mute], reader: Reader) -> Page:

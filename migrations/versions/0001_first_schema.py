@@ -25,6 +25,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("cluster", name=op.f("pk_clusters")),
     )
     op.create_table(
+        "channel_names",
+        sa.Column("cluster", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("channel_id", sa.Text(), nullable=False),
+        sa.Column("seen_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("cluster", "name", name=op.f("pk_channel_names")),
+    )
+    op.create_table(
         "disruptions",
         sa.Column("cluster", sa.Text(), nullable=False),
         sa.Column("namespace", sa.Text(), nullable=False),

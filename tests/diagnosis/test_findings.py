@@ -347,3 +347,9 @@ def test_a_malformed_object_casts_doubt():
     assert finding.uncertain
     assert "shop/odd could not be read" in told(finding)
     assert proven(finding) == []
+
+
+def test_each_placed_pod_s_finding_names_its_own_node():
+    pods = [placed(f"web-{i}", owner="ReplicaSet/web", labels={}) for i in (1, 2)]
+    pods[1]["spec"]["nodeName"] = "w2"
+    assert "The pod is on w2" in told(finding_of([W1, node("w2"), *pods], "web-2"))

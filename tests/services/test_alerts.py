@@ -3,6 +3,8 @@
 from datetime import timedelta
 from itertools import pairwise
 
+import pytest
+
 from bot.model.snapshot import State
 from tests.support.objects import controller, event, placed, pod, replica, stamp
 
@@ -195,9 +197,15 @@ def test_a_storm_folds_and_is_kept_up_to_date(timeline):
     t.run("25h", every="1h")
     assert "No longer stuck: shop/late" in fold.text
     assert len([each for each in t.replies() if each.thread == fold.ts]) == 2
+    assert fold.title.startswith("6 of 7 workloads still stuck")
+    t.ask("mute storm1 1h")
+    t.run("1m")
+    assert "Muted: shop/storm1" in fold.text
+    t.start(pods.pop())
     t.remove(*pods)
     t.run("4m")
     assert fold.title == "Resolved: 7 workloads"
+    assert "6 removed without running · 1 started" in fold.text
 
 
 def test_the_backlog_at_a_first_start_folds(timeline):
@@ -335,3 +343,93 @@ def test_a_bug_in_one_diagnosis_silences_no_alert(timeline, monkeypatch):
         "shop/odd is stuck: cause not known",
         "shop/web is stuck: not enough CPU",
     ]
+
+
+def test_the_cause_is_remembered_past_the_start_that_ends_it(timeline):
+    t = timeline()
+    [waiting] = t.stick("web")
+    t.run("6m")
+    t.put(waiting | {"spec": {"nodeName": "w1"}})
+    t.run("1m")
+    assert "is starting" in t.posts()[0].text
+    t.start(waiting)
+    t.run("3m")
+    t.remove(waiting)
+    for record in (t.posts("Resolved")[0].text, t.ask("history"), t.ask("web-v1-0")):
+        assert ("The pod asks for 9 CPUs" in record, "starting" in record) == (True, False)
+    assert "shop/web (new): not enough CPU" in t.ask("digest")
+
+
+def without_addresses(number):
+    made = placed(f"web-v1-{number}", owner="ReplicaSet/web-v1", labels={"pod-template-hash": "v1"})
+    made["spec"]["nodeName"] = f"w{number % 2 + 1}"
+    return made, event(made, "FailedCreatePodSandBox", f'sandbox "{number:064x}": failed to assign an IP address')
+
+
+def of_a_cron_job(number):
+    return [pod(f"web-{29_000_000 + number}-x", "9", owner=f"Job/web-{29_000_000 + number}")]
+
+
+@pytest.mark.parametrize("make", [without_addresses, of_a_cron_job])
+def test_one_trouble_in_many_pods_is_told_once_and_counted_whole(timeline, make):
+    t = timeline()
+    t.put(*make(0))
+    t.run("6m")
+    t.put(*(each for number in range(1, 40) for each in make(number)))
+    t.run("2m")
+    assert [each.title for each in t.replies()] == ["shop/web: it has grown to 40 stuck pods"]
+    for text in (t.posts()[0].text, t.ask("web")):
+        assert text.count("IP addresses") + text.count("asks for 9 CPUs") == 1
+        assert ("The same holds on w2" in text) == (make is without_addresses)
+
+
+def scale_up(t, waiting):
+    t.put(waiting, event(waiting, "TriggeredScaleUp", "pod triggered scale-up", lastTimestamp=stamp(t.now)))
+
+
+def test_a_scale_up_after_a_gate_gets_its_whole_time(timeline):
+    t = timeline()
+    [waiting] = t.stick("train", schedulingGates=[{"name": "queue"}])
+    t.run("40m", every="5m")
+    del waiting["spec"]["schedulingGates"]
+    t.put(waiting)
+    t.run("1m")
+    scale_up(t, waiting)
+    t.run("14m")
+    assert t.posts() == []
+    t.run("2m")
+    assert "overdue" in t.posts()[0].text
+
+
+def test_a_scale_up_for_an_open_alert_is_not_overdue_at_once(timeline):
+    t = timeline()
+    [waiting] = t.stick("web")
+    t.run("20m", every="5m")
+    scale_up(t, waiting)
+    t.run("14m")
+    assert "overdue" not in t.posts()[0].text
+    t.run("3m")
+    assert "overdue" in t.posts()[0].text
+
+
+def test_a_scale_up_that_is_asked_for_again_and_again_is_told(timeline):
+    t = timeline()
+    [waiting] = t.stick("web")
+    for _ in range(3):
+        scale_up(t, waiting)
+        t.run("7m", every="1m")
+    assert len(t.posts()) == 1
+
+
+def test_a_slow_queue_that_moves_resolves(timeline):
+    t = timeline()
+    queue = t.stick("etl")
+    t.run("6m")
+    t.remove(queue.pop())
+    for number in range(1, 10):
+        queue += t.stick("etl", [number], schedulingGates=[{"name": "queue"}])
+        if len(queue) > 3:
+            t.start(queue.pop(0))
+        t.run("5m", every="5m")
+    [alert] = t.chat.all
+    assert "It was: The pod asks for 9 CPUs" in alert.text

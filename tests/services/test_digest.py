@@ -2,6 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from bot.model.snapshot import State
 from tests.support.slack import nested
 
 
@@ -46,7 +47,7 @@ def test_what_it_says(timeline):
     assert "1 still stuck, 3 new, 3 ended" in digest.title
     for expected in (
         "shop/old: not enough memory; 2 pods",
-        "shop/flaky (new)",
+        "shop/flaky (new): not enough CPU; 3 times, 3 h in all",
         ": not enough memory\n• 3 h",
         "3 h: not enough CPU",
         "The day before: 1 new",
@@ -59,3 +60,24 @@ def test_what_it_says(timeline):
         "memory": [2] * 12,
         "cpu": [1, 1, 1] + [0] * 9,
     }
+
+
+def test_time_is_lost_from_when_each_pod_stuck(timeline):
+    t = timeline(stuck_after="2h")
+    t.stick("web")
+    t.now += timedelta(minutes=114)
+    t.stick("web", range(1, 11))
+    t.now += timedelta(minutes=6)
+    t.tick()
+    assert "3 h: not enough CPU" in t.ask("digest")
+
+
+def test_it_owns_up_to_the_time_for_which_it_could_not_see(timeline):
+    t = timeline()
+    t.tick()
+    t.set_state(State.STALE)
+    t.run("5h", every="1h")
+    assert "out of view for 5 h" in t.ask("digest")
+    t.set_state(State.CURRENT)
+    t.run("22h", every="1h")
+    assert "out of view for 2 h" in t.ask("digest")

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.objects import controller, down, event, pod, replica, stamp, thing
+from tests.support.objects import controller, down, event, node, pod, replica, stamp, thing
 
 ROUTES = [
     {"channel": "CSHOP", "namespaces": ["shop*"], "mention": "SSHOP", "stuck_after": "1m"},
@@ -224,3 +224,108 @@ def test_a_team_s_mute_does_not_hide_failed_nodes(t):
     t.stick("web", cpu="1")
     t.run("2m")
     assert [each.channel for each in t.posts()] == ["CALERTS"]
+
+
+@pytest.mark.parametrize("others", ["team!=vault", "team notin (vault)", "!team"])
+def test_a_route_by_what_a_label_is_not_opens_no_namespace(timeline, others):
+    t = timeline(routes=[{"channel": "CAPPS", "labels": others}, {"channel": "CVAULT", "labels": {"team": "vault"}}])
+    t.stick("secret", namespace="vault", labels={"team": "vault"})
+    t.stick("web")
+    t.run("6m")
+    for question in ("", "history", "digest"):
+        answer = t.ask(question, "CAPPS")
+        assert ("shop/web" in answer, "secret" in answer) == (True, False)
+
+
+def test_a_team_that_is_routed_by_label_sees_its_own_in_reports(t):
+    mark = {"type": "DisruptionTarget", "status": "True", "reason": "DeletionByPodGC", "lastTransitionTime": stamp()}
+    for name, labels in (("train", {"team": "ml"}), ("secret", {})):
+        t.put(controller("DaemonSet", pod(f"{name}-agent", namespace="vault", labels=labels)))
+        t.stick(name, namespace="vault", labels=labels)
+        t.remove(replica(name, 7, on="w1", namespace="vault", labels=labels, status={"conditions": [mark]}))
+    t.cluster.set_state("DaemonSet", "current")
+    for question, own in (("daemonsets", "vault/train-agent"), ("disruptions", "vault/train-v1-7")):
+        answer = t.ask(question, "C123", "ml")
+        assert (own in answer, "secret" in answer) == (True, False)
+
+
+def test_a_channel_by_name_and_by_id_is_one_channel(t):
+    t.chat.ids = {"#shop": "CSHOP"}
+    t.put(thing("Namespace", "labs", meta={"annotations": {"why-pending/channel": "#shop"}}))
+    t.stick("first", namespace="labs")
+    t.run("6m")
+    t.restart()
+    t.stick("second", namespace="labs")
+    t.stick("web")
+    t.run("2h", every="10m")
+    assert sorted(each.title.split()[0] for each in t.posts(channel="CSHOP")) == [
+        "Pending",
+        "labs/first",
+        "labs/second",
+        "shop/web",
+    ]
+    assert "SSHOP" in t.posts("second")[0].title
+    assert "3 workloads" in t.ask("", "CSHOP")
+    assert "Acknowledged." in t.click(t.posts("first")[0].payload, "Acknowledge", "CSHOP")[0]
+
+
+def test_one_outage_pings_once_and_ends_with_the_nodes(t):
+    t.put(down("w3"))
+    for name in ("web", "cart", "mail"):
+        t.stick(name, cpu="1")
+        t.run("3m")
+    [outage] = t.posts(channel="CALERTS")
+    assert outage.title.startswith("3 workloads stuck: 1 node in a is not ready")
+    t.click(outage.payload, "Acknowledge")
+    t.put(node("w3", "100m"))
+    t.run("25h", every="1h")
+    assert outage.title == "Resolved: 3 workloads"
+    assert "left to the team" in outage.text
+    assert {each.channel for each in t.replies()} == {"CSHOP"}
+    assert len([each for each in t.replies() if "still stuck" in each.title]) == 3
+
+
+def test_a_route_to_the_default_channel_keeps_its_mention(timeline):
+    t = timeline(mention="SPLATFORM", routes=[{"channel": "CALERTS", "namespaces": ["shop"], "stuck_after": "1m"}])
+    t.stick("web")
+    t.run("2m")
+    assert "SPLATFORM" in t.posts()[0].title
+
+
+def test_history_outlives_a_namespace(t):
+    pods = t.stick("web", namespace="shop-pr-12")
+    t.run("2m")
+    t.remove(*pods)
+    t.run("3m")
+    assert "shop-pr-12/web" in t.ask("history", "CSHOP")
+    assert "The pod asks for 9 CPUs" in t.ask("web-v1-0", "CSHOP")
+
+
+@pytest.mark.parametrize("text", ["all 1h -n shop why", "all 1h why --namespace=shop", "all -n shop 1h why"])
+def test_a_mute_keeps_to_its_namespace_wherever_that_is_written(t, text):
+    t.stick("web")
+    t.ask(f"mute {text}")
+    assert "the namespace shop for 1 h, by <@UASKER>: `why`" in t.ask("mute")
+
+
+def test_what_was_muted_by_a_pod_s_name_is_unmuted_by_it(t):
+    t.stick("web")
+    t.ask("mute web-v1-0 1h")
+    assert "Unmuted shop/web" in t.ask("unmute web-v1-0")
+
+
+def test_a_team_is_not_told_why_everything_is_muted(t):
+    t.ask("mute all 1h moving vault")
+    for question in ("mute", "digest"):
+        answer = t.ask(question, "CSHOP")
+        assert ("everything for 1 h" in answer, "vault" in answer) == (True, False)
+
+
+@pytest.mark.parametrize(("every", "reminders"), [("1d", 1), ("off", 0)])
+def test_a_mute_that_runs_out_reminds_if_anything_does(timeline, every, reminders):
+    t = timeline(remind_every=every)
+    t.stick("web")
+    t.run("6m")
+    t.ask("mute web 10m")
+    t.run("15m")
+    assert len(t.replies()) == reminders

@@ -65,7 +65,8 @@ def test_a_released_database_opens_whole(dump, tmp_path):
     """Each dump was written by `python -m tools.record_database` at that schema."""
     with closing(sqlite3.connect(tmp_path / "old.db")) as connection:
         connection.executescript(dump.read_text())
-    with closing(Timeline(f"sqlite:///{tmp_path}/old.db")) as t:
+    with closing(Timeline(f"sqlite:///{tmp_path}/old.db", channel="#alerts")) as t:
+        t.chat.ids = {"#alerts": "CALERTS"}
         t.stick("web", cpu="6")
         t.run("1h", every="20m")
         assert "2 incidents" in t.ask("history")

@@ -46,6 +46,7 @@ class FakeChat:
 
     def __init__(self, clock):
         self._clock, self._numbers = clock, count(1)
+        self.ids = {}  # by channel name
         self.all, self.faults, self.broken, self.history, self.attempts = [], [], set(), True, []
 
     def _attempt(self, channel, effect):
@@ -73,9 +74,16 @@ class FakeChat:
             if thread:
                 self._find(thread)
             self.all.append(
-                Post(channel, str(next(self._numbers)), thread, marker, self._clock(), rendered(page, reader))
+                Post(
+                    self.ids.get(channel, channel),
+                    str(next(self._numbers)),
+                    thread,
+                    marker,
+                    self._clock(),
+                    rendered(page, reader),
+                )
             )
-            return Receipt(channel, self.all[-1].ts)
+            return Receipt(self.all[-1].channel, self.all[-1].ts)
 
         return self._attempt(channel, effect)
 
@@ -164,6 +172,7 @@ class Timeline:
     def tick(self, bot=None):
         bot = bot or self.bot
         if bot.keep_lease():
+            bot.learn_channels()
             bot.scanner.scan()
             bot.housekeeping.save_disruptions()
             bot.digests.queue_if_due()
