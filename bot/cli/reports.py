@@ -79,9 +79,11 @@ def capacity(
             "-n", "--namespace", metavar="NAME", help="List only this namespace's requests.", show_default=False
         ),
     ] = "",
-    taint: Annotated[list[str] | None, typer.Option(metavar="KEY[=VALUE]", help="Only nodes with this taint.")] = None,
+    taint: Annotated[
+        list[str] | None, typer.Option(metavar="TAINT", help="Only nodes with this taint: KEY or KEY=VALUE.")
+    ] = None,
     exclude_taint: Annotated[
-        list[str] | None, typer.Option(metavar="KEY[=VALUE]", help="Leave out nodes with this taint.")
+        list[str] | None, typer.Option(metavar="TAINT", help="Leave out nodes with this taint.")
     ] = None,
     sort: Annotated[Order, typer.Option(help="By name, or by a figure, largest first.")] = "name",
     show_zero: Annotated[bool, typer.Option("-z", "--show-zero", help="Show empty rows too.")] = False,
@@ -149,8 +151,9 @@ def disruptions(
 def fit(
     manifest: Annotated[str, typer.Argument(help="A file, a folder, or - for the output of helm template.")],
     namespace: Annotated[
-        str, typer.Option("-n", "--namespace", metavar="NAME", help="For objects that name none.")
-    ] = "default",
+        str,
+        typer.Option("-n", "--namespace", metavar="NAME", help="For objects that name none; else the context's."),
+    ] = "",
     files: Files = None,
     output: Output = Format.TEXT,
     kubeconfig: Kubeconfig = None,
@@ -159,13 +162,14 @@ def fit(
     """Whether a workload would schedule, before it is applied."""
     if manifest == "-" and "-" in (files or ()):
         raise UsageError("standard input can hold the manifest or the dump, not both")
-    settings, decoder = load_settings(), Decoder(namespace)
+    source = Source(files, kubeconfig, context)
+    settings, decoder = load_settings(), Decoder(namespace or source.default_namespace())
     items = [
         item for path in files_in([manifest], _GOOD_MANIFEST) for item in read_file(path, decoder, mend=_GOOD_MANIFEST)
     ]
     if decoder.passed_over:
         print(printable(f"NOTE not judged: {', '.join(sorted(decoder.passed_over))}"), file=sys.stderr)
-    builder, now = Source(files, kubeconfig, context).read(
+    builder, now = source.read(
         settings, "", lambda _: sorted({getattr(item, "namespace", "") for _, item in items} - {""})
     )
     snapshot = builder.publish()

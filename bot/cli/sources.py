@@ -69,6 +69,13 @@ class Source:
             dumps = Dumps().read(files, advance)
         return dumps.builder, dumps.now
 
+    def default_namespace(self) -> str:
+        if self.files:
+            return "default"
+        from bot.cluster.credentials import default_namespace
+
+        return default_namespace(self.kubeconfig, self.context)
+
     def _live(self, settings: Settings, namespace: str, usage: Callable[[Snapshot], Sequence[str] | None]) -> Builder:
         from bot.cluster.api import Api  # the Kubernetes client takes a good part of a second to import
         from bot.cluster.once import read_once

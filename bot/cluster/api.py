@@ -1,17 +1,16 @@
 """Lists and watches through the official client, as raw bytes. Only GET is ever sent, always with a timeout."""
 
-import os
 import threading
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import msgspec
 import urllib3
-from kubernetes import client, config
+from kubernetes import client
 from msgspec import Raw, Struct, field
 
+from bot.cluster.credentials import configuration
 from bot.cluster.decode import decoder_of, is_array
 from bot.cluster.kinds import Kind
 from bot.model.errors import ClusterError
@@ -54,7 +53,7 @@ class _Status(Struct):
 
 class Api:
     def __init__(self, kubeconfig: str | None = None, context: str | None = None) -> None:
-        settings = _configuration(kubeconfig, context)
+        settings = configuration(kubeconfig, context)
         settings.retries = False  # callers retry, with their own backoff
         settings.connection_pool_maxsize = 256  # one for each watch
         self.host: str = settings.host
@@ -147,22 +146,3 @@ def _refusal(path: str, status: int, body: bytes) -> str:
     except msgspec.DecodeError:
         said = body.decode(errors="replace")
     return f"the API server answered {status} for {path}: {' '.join(said.split())[:300]}"
-
-
-def _configuration(kubeconfig: str | None, context: str | None) -> Any:
-    settings = client.Configuration()
-    chosen = kubeconfig or os.environ.get("KUBECONFIG")
-    in_cluster = not chosen and not context and "KUBERNETES_SERVICE_HOST" in os.environ
-    paths = chosen or str(Path.home() / ".kube" / "config")
-    if not in_cluster and not any(Path(each).expanduser().is_file() for each in paths.split(os.pathsep)):
-        raise ClusterError(f"no kubeconfig at {paths}; set KUBECONFIG or --kubeconfig, or read a dump with -f")
-    try:
-        if in_cluster:
-            config.load_incluster_config(settings)
-        else:
-            config.load_kube_config(paths, context, settings, persist_config=False)
-    except Exception as error:  # the loader lets YAML, key and type errors through
-        # A YAML error quotes the line, which may hold a token.
-        cause = str(error) if isinstance(error, config.ConfigException) else f"it is malformed ({type(error).__name__})"
-        raise ClusterError(f"cannot use {'the service account' if in_cluster else paths}: {cause}") from error
-    return settings

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from bot.model.controllers import Controller
 from bot.model.meta import Object
 from bot.model.nodes import Metrics, Node
-from bot.model.policies import LimitRange, PriorityClass, Quota, RuntimeClass
+from bot.model.policies import HorizontalAutoscaler, LimitRange, PriorityClass, Quota, RuntimeClass
 from bot.model.storage import Claim, CsiNode, DeviceClaim, PersistentVolume, StorageClass
 
 
@@ -47,10 +47,13 @@ FOR_MANIFESTS = (
     Kind("PriorityClass", "scheduling.k8s.io", "priorityclasses", False, PriorityClass),
     Kind("RuntimeClass", "node.k8s.io", "runtimeclasses", False, RuntimeClass),
 )
+_ONLY_IN_MANIFESTS = Kind(
+    "HorizontalPodAutoscaler", "autoscaling", "horizontalpodautoscalers", True, HorizontalAutoscaler
+)
 NODE_METRICS = Kind("NodeMetrics", "metrics.k8s.io", "nodes", False, Metrics, ("v1beta1", "v1"))
 POD_METRICS = Kind("PodMetrics", "metrics.k8s.io", "pods", True, Metrics, ("v1beta1", "v1"))
 
-KINDS = {kind.name: kind for kind in (*WATCHED, *FOR_MANIFESTS, NODE_METRICS, POD_METRICS)}
+KINDS = {kind.name: kind for kind in (*WATCHED, *FOR_MANIFESTS, _ONLY_IN_MANIFESTS, NODE_METRICS, POD_METRICS)}
 
 
 def scopes(kind: Kind, namespaces: tuple[str, ...]) -> tuple[str, ...]:

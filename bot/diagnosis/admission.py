@@ -1,4 +1,4 @@
-"""What the API server does to a pod on its way in: defaults, classes, LimitRanges and quota. Only `fit` needs it."""
+"""What the API server does to a pod on its way in: defaults, classes, LimitRanges and quota."""
 
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -182,7 +182,7 @@ class Ledger:
         for quota, line, _, amount in self._charges(pod):
             key = quota.namespace, quota.name, line
             self._more[key] = self._more.get(key, 0) + amount * times
-        for name in pod.claim_names:
+        for name in pod.claim_names:  # a claim is charged once, and outlives its pod
             self._uncharged.pop((pod.namespace, name), None)
 
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from bot.diagnosis.case import Case
 from bot.diagnosis.changes import as_data
+from bot.diagnosis.templates import is_overruled
 from bot.model.findings import Advice, Command
 from bot.model.spec import PodSpec
 from bot.model.taints import DEFAULT_TOLERATIONS
@@ -19,6 +20,9 @@ _PATCHABLE = ("Deployment", "StatefulSet", "DaemonSet", "CronJob")
 
 def with_pod_edit(advice: Advice, case: Case, after: PodSpec) -> Advice:
     kind = case.workload.kind
+    if is_overruled(case, after):
+        words = "{workload} does not say this itself: a webhook or policy sets it as pods are made, so change it there."
+        return replace(advice, actor="platform", costs=(*advice.costs, say(words, workload=case.workload.label)))
     patch: dict[str, Any] = {"spec": _merge_patch(case, after)}
     if kind in (*_PATCHABLE, "Job", "ReplicaSet", "Rollout"):
         patch = {"spec": {"template": patch}}

@@ -1,8 +1,7 @@
 """Would these workloads schedule now? Each is placed in turn, so later ones see the room that earlier ones take."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from math import ceil, floor
 
 from msgspec.structs import replace
 
@@ -20,16 +19,17 @@ from bot.diagnosis.sizing import unit_slips
 from bot.diagnosis.survey import Survey
 from bot.diagnosis.uncreated import diagnose_refusal
 from bot.diagnosis.unplaced import diagnose_unplaced
+from bot.diagnosis.updating import first_to_go, kept_while_rolling, looks_unchanged
 from bot.model.builder import Builder
 from bot.model.causes import Cause
-from bot.model.controllers import Controller, Strategy
 from bot.model.findings import Advice, Finding, Fix
-from bot.model.pods import Needs, Pod
+from bot.model.pods import Pod
 from bot.model.snapshot import Snapshot
 from bot.model.storage import Claim
-from bot.model.wording import Count, Phrase, say
+from bot.model.wording import Count, Phrase, listing, say
 from bot.model.workloads import Workload
 
+_POLICIES = ("ResourceQuota", "LimitRange")
 _AUTOSCALER_LABELS = (
     "karpenter.sh/",
     "eks.amazonaws.com/nodegroup",
@@ -60,71 +60,116 @@ def may_autoscale(snapshot: Snapshot) -> bool:
 
 
 def fit_all(builder: Builder, wanted: list[Wanted], new_claims: list[Claim]) -> list[Fit]:
-    """Hooks first; then whatever gives up its room; last, pods that must run beside others."""
-    ledger = Ledger(builder.publish(), new_claims)
-    in_order = sorted(
-        wanted,
-        key=lambda each: (not each.runs_before, bool(each.pods), any(pod.spec.attracted for pod in each.pods[:1])),
-    )
-    return [_fit(builder, ledger, each) for each in in_order]
+    """Hooks first; then whatever gives up its room; then pods that must run beside others; last, CronJobs."""
+
+    def turn(each: Wanted) -> tuple[bool, ...]:
+        return not each.runs_before, each.is_periodic, bool(each.pods), any(pod.spec.attracted for pod in each.pods[:1])
+
+    cluster = _Rehearsal(builder, Ledger(builder.publish(), new_claims))
+    return [_fit(cluster, each) for each in sorted(wanted, key=turn)]
 
 
-def _fit(builder: Builder, ledger: Ledger, wanted: Wanted) -> Fit:
+@dataclass
+class _Rehearsal:
+    """The cluster and its quotas, as the manifest's pods come and go."""
+
+    builder: Builder
+    ledger: Ledger
+
+    def index(self) -> Index:
+        return Index(self.builder.publish())
+
+    def start(self, pods: Sequence[Pod]) -> tuple[list[Pod], list[Pod], str | None]:
+        """Those that would run, those that would be Pending, and the refusal of any that are left."""
+        admitted, refusal = 0, None
+        while admitted < len(pods) and not (refusal := self.ledger.refusal(pods[admitted])):
+            self.ledger.charge(pods[admitted])
+            admitted += 1
+        view = Overlay(self.index())
+        gated = pods and pods[0].spec.scheduling_gates
+        left = list(pods[:admitted]) if gated else place(pods[:admitted], view, evenly=True)
+        running = [replace(pod, node=view.nodes[at].name, phase="Running") for pod, at in view.arrivals()]
+        for pod in running:
+            self.builder.put("Pod", pod)
+        return running, left, refusal
+
+    def stop(self, pods: Sequence[Pod]) -> None:
+        for pod in pods:
+            self.builder.delete("Pod", pod)
+            self.ledger.charge(pod, -1)
+
+    def restore(self, pods: Sequence[Pod]) -> None:
+        for pod in pods:
+            self.builder.put("Pod", pod)
+            self.ledger.charge(pod)
+
+
+@dataclass
+class _Outcome:
+    placed: int
+    made: list[Pod]  # those that now count against quota
+    finding: Finding | None = None
+    pod: Pod | None = None
+
+
+def _fit(cluster: _Rehearsal, wanted: Wanted) -> Fit:
     workload, pods = wanted.workload, wanted.pods
-    before = Survey(builder.publish())
+    before = Survey(cluster.builder.publish())
     snapshot = before.snapshot
-    old = [
-        pod
-        for pod in before.families.family(workload)
-        if pod.phase not in ("Succeeded", "Failed") and workload.kind != "CronJob"
-    ]
-    notes = [say("It replaces {count} that it has now.", count=Count(len(old), "pod"))] if old else []
+    family = [] if wanted.is_periodic else before.families.family(workload)
+    old = first_to_go([pod for pod in family if pod.phase not in ("Succeeded", "Failed")])
+    unchanged = looks_unchanged(wanted, snapshot)
+    notes = [say("It replaces {count} that it has now.", count=Count(len(old), "pod"))] if old and not unchanged else []
     notes += [note for pod in pods[:1] for note in (*_blind_spots(snapshot, pod), *unit_slips(pod.spec))]
-    unchecked = tuple(each.text for pod in pods[:1] for each in Replay(pod, before.index).unchecked)
+    unchecked = [each.text for pod in pods[:1] for each in Replay(pod, before.index).unchecked]
+    if unseen := [f"{kind}s" for kind in _POLICIES if not snapshot.knows(kind)]:
+        unchecked.append(say("{kinds}, since none is in view", kinds=listing(unseen)))
 
-    def result(placed: int, finding: Finding | None = None, pod: Pod | None = None) -> Fit:
-        finding = finding and with_doubts(finding, snapshot, workload.namespace)
-        return Fit(workload, len(pods), placed, finding, pod, tuple(notes), unchecked)
-
-    if pods and (refusal := next(refusals(pods[0].shape.needs, workload.namespace, snapshot), None)):
-        return result(0, diagnose_refusal(refusal), pods[0])
-    if pods and sum(pod.ready for pod in old) >= len(pods) and _needs_spare_room(wanted):
-        refusal = ledger.refusal(pods[0])
-        if refusal or place(pods[:1], Overlay(before.index)):
-            notes.append(
-                say("Its strategy stops no old pod until a new one is ready, so the first must fit beside them all.")
-            )
-            if not _looks_unchanged(wanted, snapshot):
-                return result(
-                    0, diagnose_refusal(refusal) if refusal else _why(before.index, wanted, pods[:1], old), pods[0]
-                )
-            notes.append(
-                say(
-                    "That one would not. Its images and needs are unchanged, "
-                    "but any other change would start a rollout that sticks."
-                )
-            )
-
-    for pod in old:
-        builder.delete("Pod", pod)
-        ledger.charge(pod, -1)
-    admitted, refusal = 0, None
-    while admitted < len(pods) and not (refusal := ledger.refusal(pods[admitted])):
-        ledger.charge(pods[admitted])
-        admitted += 1
-    view = Overlay(Index(builder.publish()))
-    left = pods if pods and pods[0].spec.scheduling_gates else place(pods[:admitted], view)
-    running = [replace(pod, node=view.nodes[at].name, phase="Running") for pod, at in view.arrivals()]
-    for pod in running:
-        builder.put("Pod", pod)
-    if left:
-        fit = result(len(running), _why(Index(builder.publish()), wanted, left, old), left[0])
+    blocked = _first_of_rollout(cluster, wanted, old)
+    if blocked and not unchanged:
+        notes.append(say("Its strategy keeps old pods until a new one is ready, so the first must fit beside them."))
+        outcome = blocked
     else:
-        fit = result(admitted, diagnose_refusal(refusal), pods[admitted]) if refusal else result(admitted)
-    for pod in running if wanted.runs_before else ():
-        builder.delete("Pod", pod)
-        ledger.charge(pod, -1)
-    return fit
+        cluster.stop(old)
+        outcome = _attempt(cluster, wanted, pods, old)
+        if unchanged and outcome.finding and sum(pod.holds_room for pod in old) >= len(pods):  # they stay as they are
+            cluster.stop(outcome.made)
+            cluster.restore(old)
+            blocked, outcome = outcome, _Outcome(len(pods), [])
+        if blocked:
+            notes.append(
+                say("Its images and needs are unchanged, but any other change would start a rollout that sticks.")
+            )
+    if wanted.runs_before or wanted.is_periodic:  # CronJobs seldom all run at once
+        cluster.stop(outcome.made)
+    finding = outcome.finding and with_doubts(outcome.finding, snapshot, workload.namespace)
+    return Fit(workload, len(pods), outcome.placed, finding, outcome.pod, tuple(notes), tuple(unchecked))
+
+
+def _attempt(cluster: _Rehearsal, wanted: Wanted, pods: list[Pod], old: list[Pod]) -> _Outcome:
+    refusal = next(refusals(pods[0].shape.needs, pods[0].namespace, cluster.builder.publish()), None) if pods else None
+    running, left, refusal = ([], [], refusal) if refusal else cluster.start(pods)
+    outcome = _Outcome(len(running), running + left)
+    if left:
+        outcome.finding, outcome.pod = _why(cluster.index(), wanted, left, old), left[0]
+    elif refusal:
+        outcome.finding, outcome.pod = diagnose_refusal(refusal), pods[len(running)]
+    return outcome
+
+
+def _first_of_rollout(cluster: _Rehearsal, wanted: Wanted, old: list[Pod]) -> _Outcome | None:
+    """Why a rolling update's first new pod would stick, if it would. The cluster is left as it was."""
+    kept = kept_while_rolling(wanted)
+    if not old or not kept:
+        return None
+    gone, model = old[:-kept], old[-1]
+    cluster.stop(gone)
+    more = [Pod(f"{model.name}-{i}", model.shape) for i in range(kept - len(old))]
+    running, left, _ = cluster.start(more)
+    outcome = _attempt(cluster, wanted, wanted.pods[:1], old[-kept:] + running)
+    cluster.stop(outcome.made + running + left)
+    cluster.restore(gone)
+    return outcome if outcome.finding else None
 
 
 def _why(index: Index, wanted: Wanted, left: list[Pod], old: list[Pod]) -> Finding:
@@ -136,45 +181,6 @@ def _why(index: Index, wanted: Wanted, left: list[Pod], old: list[Pod]) -> Findi
         )
     heard = Hearsay("Unschedulable")  # so that the replay decides, whichever scheduler the pod names
     return diagnose_unplaced(Case(index, wanted.workload, left, old, unapplied=True), heard)
-
-
-def _looks_unchanged(wanted: Wanted, snapshot: Snapshot) -> bool:
-    """As far as can be told: environment and arguments are never read."""
-
-    def outline(controller: Controller | None) -> object:
-        if controller is None or controller.template is None:
-            return None
-        spec = controller.template.spec
-        needs = Needs.of(spec)
-        return (
-            [each.image for each in spec.containers + spec.init_containers],
-            needs.requests,
-            needs.limits,
-            spec.node_selector,
-            spec.affinity,
-            spec.tolerations,
-        )
-
-    workload = wanted.workload
-    return outline(snapshot.controller(workload.kind, workload.namespace, workload.name)) == outline(wanted.controller)
-
-
-def _needs_spare_room(wanted: Wanted) -> bool:
-    if wanted.workload.kind != "Deployment" or wanted.controller is None:
-        return False
-    strategy = wanted.controller.spec.strategy or Strategy()
-
-    def count(value: int | str) -> float:
-        text = str(value)
-        digits = int(text.rstrip("%")) if text.rstrip("%").isdecimal() else 0
-        return digits * len(wanted.pods) / 100 if text.endswith("%") else digits
-
-    rolling = strategy.rolling_update
-    return (
-        strategy.type == "RollingUpdate"
-        and floor(count(rolling.max_unavailable)) == 0
-        and ceil(count(rolling.max_surge)) > 0
-    )
 
 
 def _blind_spots(snapshot: Snapshot, pod: Pod) -> Iterator[Phrase]:

@@ -11,7 +11,8 @@ from bot.diagnosis.blocker import MOST_MOVES, Distance, Remedy, Risk, refs
 from bot.diagnosis.case import Case
 from bot.diagnosis.changes import AnyChange, Clone, EditPod, Move, PatchPod, Trial, Uncordon
 from bot.diagnosis.overlay import Overlay
-from bot.diagnosis.placement import independent, place
+from bot.diagnosis.placement import MOST_SIMULATED, independent, place
+from bot.diagnosis.replacing import in_the_end
 from bot.diagnosis.replay import Group, Replay
 from bot.model.findings import Advice, Change, Command, Fix, Room
 from bot.model.pods import Pod
@@ -20,7 +21,6 @@ from bot.model.wording import Phrase, listing, say
 MOST_FIXES = 3
 # Bounds on the search. Past them, a fix would be too much to ask of anyone.
 MOST_GROUPS, MOST_STEPS, MOST_REPLAYS = 8, 4, 120
-MOST_SIMULATED = 30  # replicas placed one by one, to count the room that a fix makes
 
 
 @dataclass
@@ -151,6 +151,12 @@ def _fix(case: Case, plan: Plan, provable: bool) -> tuple[Fix, bool]:
     if not room.placed:
         harm = say("It could not start there while another node has its ReadWriteOnce claim.")
         costs.append(harm)
+    elif (end := in_the_end(case, plan.result, edited=after != before)) and (
+        end.desired - end.placed > room.wanted - room.placed
+    ):
+        words = "In the end there would be room for only {placed} of its {desired} replicas."
+        costs.append(say(words, placed=end.placed, desired=end.desired))
+        harm = harm or (costs[-1] if end.placed < end.serving else None)
     advice = Advice(
         text=say("{steps}", steps=listing((step.text for step in plan.steps), MOST_STEPS)),
         actor="platform" if any(step.actor == "platform" for step in plan.steps) else "team",

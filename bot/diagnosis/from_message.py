@@ -71,6 +71,8 @@ def despite_room(case: Case, heard: Hearsay, replay: Replay) -> Finding:
         Cause.SCHEDULER_ERROR,
     ):
         note = say("By the rules that can be replayed, it fits on {names}.", names=names)
+    elif case.snapshot.lone_namespace:
+        note = say("There seems to be room on {names}, but pods of other namespaces may hold it.", names=names)
     else:
         note = say(
             "A replay finds room on {names} now: either that message is out of date, "

@@ -68,9 +68,7 @@ class Hearsay(NamedTuple):
 def hear(pod: Pod, snapshot: Snapshot) -> Hearsay:
     """The PodScheduled condition comes first: an event is cut at 1,024 characters, and may be older."""
     events = snapshot.events_of_pod(pod)
-    scaler = next(
-        ((state, each.message) for each in events if (state := _autoscaler_state(each, snapshot))), (None, "")
-    )
+    scaler = _autoscaler_news(events, snapshot)
     condition = pod.condition("PodScheduled")
     refused = condition if condition and condition.status == "False" else None
     if refused and refused.message:
@@ -86,6 +84,14 @@ def hear(pod: Pod, snapshot: Snapshot) -> Hearsay:
     return Hearsay(refused.reason or "Unschedulable" if refused else "", event.message if event else "", *scaler)
 
 
+def _autoscaler_news(events: list[Event], snapshot: Snapshot) -> tuple[AutoscalerState | None, str]:
+    """The newest, except that a group in backoff only echoes the failure that put it there."""
+    news = [(state, each.message) for each in events if (state := _autoscaler_state(each, snapshot))]
+    if news and "backoff" in news[0][1]:
+        return next((each for each in news if each[0] == "failed"), news[0])
+    return news[0] if news else (None, "")
+
+
 def asked_at(pod: Pod, snapshot: Snapshot) -> datetime:
     """For a pod that is heard to be scaling up. Karpenter repeats its event, so its first time counts."""
     return next(each.first for each in snapshot.events_of_pod(pod) if _autoscaler_state(each, snapshot))
@@ -96,8 +102,8 @@ def _autoscaler_state(event: Event, snapshot: Snapshot) -> AutoscalerState | Non
         "karpenter" in event.source or event.message.startswith("Failed to schedule pod,")
     ):
         return "cannot-help"
-    if event.reason == "Nominated" and "nodeclaim/" not in event.message:  # Karpenter names existing nodes too
+    if event.reason == "Nominated":  # Karpenter names nodes that are long in service too
         node = snapshot.node(event.message.rpartition("node/")[2].strip())
-        if node and node.ready:
+        if node and node.ready and not any(taint.passing for taint in node.spec.taints):
             return None
     return _STATES.get(event.reason)

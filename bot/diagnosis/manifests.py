@@ -1,5 +1,6 @@
 """Turns the objects of a manifest into the pods and claims that applying it would bring about."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from dataclasses import replace as replace_field
@@ -33,7 +34,11 @@ class Wanted:
     workload: Workload
     pods: list[Pod]
     controller: Controller | None = None
-    runs_before: bool = False  # a Helm hook, which has ended by the time that the rest is applied
+    runs_before: bool = False  # a hook, which has ended by the time that the rest is applied
+
+    @property
+    def is_periodic(self) -> bool:
+        return self.workload.kind == "CronJob"
 
 
 def daemon_nodes(spec: PodSpec, view: View) -> NodeSet:
@@ -62,7 +67,7 @@ def apply_manifest(builder: Builder, items: Iterable[tuple[str, Item]]) -> tuple
     snapshot = builder.publish()
     index = Index(snapshot)
     wanted = [
-        replace_field(_wanted(each, index), runs_before="pre-" in _hook(each)) for each in makers if _is_installed(each)
+        replace_field(_wanted(each, index), runs_before="pre" in _hook(each)) for each in makers if _is_installed(each)
     ]
     claims += [claim for each in wanted for claim in _templated_claims(each)]
     new = [claim for claim in claims if snapshot.claim(claim.namespace, claim.name) is None]
@@ -76,13 +81,14 @@ def apply_manifest(builder: Builder, items: Iterable[tuple[str, Item]]) -> tuple
 
 
 def _hook(maker: Controller | Pod) -> str:
-    return (maker.shape.annotations if isinstance(maker, Pod) else maker.metadata.annotations).helm_hook
+    annotations = maker.shape.annotations if isinstance(maker, Pod) else maker.metadata.annotations
+    return annotations.argo_cd_hook.lower() or annotations.helm_hook
 
 
 def _is_installed(maker: Controller | Pod) -> bool:
-    """Helm renders its test and deletion hooks too, but an install runs neither."""
+    """Hooks for tests, failures and deletion are rendered too, but an install runs none of them."""
     hook = _hook(maker)
-    return not hook or "install" in hook or "upgrade" in hook
+    return not hook or bool(re.search(r"install|upgrade|sync(?!fail)", hook))
 
 
 def _add_claim(builder: Builder, snapshot: Snapshot, claim: Claim, taken: set[str]) -> None:
@@ -114,6 +120,10 @@ def _wanted(maker: Controller | Pod, index: Index) -> Wanted:
     live = snapshot.controller(maker.kind, maker.namespace, maker.name)
     scaled = live and maker.spec.replicas is None and maker.kind not in ("Job", "CronJob")
     count = live.desired if live and scaled else replace(maker, status=ControllerStatus()).desired
+    for scaler in snapshot.objects.get("HorizontalPodAutoscaler", {}).values():
+        target = scaler.spec.scale_target_ref
+        if workload == (scaler.namespace, target.kind, target.name):
+            count = max(count, scaler.spec.min_replicas)
     if template is None or not template.spec.containers or count > MOST_REPLICAS:
         raise InputError(f"{workload.label} in the manifest has no containers, or more than {MOST_REPLICAS:,} replicas")
     written = _assigned(template.spec, template.spec.node_name) if template.spec.node_name else template.spec

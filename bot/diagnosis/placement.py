@@ -1,6 +1,7 @@
 """Places replicas one after another, to learn how many there is room for."""
 
 from collections.abc import Sequence
+from heapq import heappop, heappush
 
 from bot.diagnosis.overlay import Overlay
 from bot.diagnosis.replay import Replay
@@ -9,7 +10,9 @@ from bot.diagnosis.rules.resources import room_for
 from bot.diagnosis.rules.spread import hard_rules
 from bot.diagnosis.view import positions
 from bot.model.pods import Pod
-from bot.model.quantity import MEMORY
+from bot.model.quantity import CPU, MEMORY
+
+MOST_SIMULATED = 30  # replicas placed one by one, to count the room that a fix makes
 
 
 def independent(pod: Pod) -> bool:
@@ -25,10 +28,13 @@ def independent(pod: Pod) -> bool:
     )
 
 
-def place(pods: Sequence[Pod], view: Overlay) -> list[Pod]:
-    """Put these pods into the overlay, and return those for which there was no node."""
+def place(pods: Sequence[Pod], view: Overlay, *, evenly: bool = False) -> list[Pod]:
+    """Put these pods into the overlay, and return those for which there was no node.
+
+    `evenly` spreads them as the scheduler does. That is slower, and matters only to other pods that come after.
+    """
     if pods and independent(pods[0]):
-        return _place_in_bulk(pods, view)
+        return (_place_evenly if evenly else _place_in_bulk)(pods, view)
     left: list[Pod] = []
     for pod in pods:
         hopeless = left and left[-1].shape is pod.shape and not pod.spec.volumes
@@ -51,4 +57,22 @@ def _place_in_bulk(pods: Sequence[Pod], view: Overlay) -> list[Pod]:
         placed += count
         if placed >= len(pods):
             break
+    return list(pods[placed:])
+
+
+def _place_evenly(pods: Sequence[Pod], view: Overlay) -> list[Pod]:
+    """Each goes to the node that then has the largest share of its CPU and memory free."""
+    asked, placed = pods[0].requests, 0
+
+    def rank(at: int) -> tuple[float, int]:
+        sizes = view.nodes[at].allocatable
+        return -sum((view.free(at, name) - asked.get(name, 0)) / (sizes.get(name) or 1) for name in (CPU, MEMORY)), at
+
+    queue = sorted(map(rank, positions(Replay(pods[0], view).fits)))
+    while queue and placed < len(pods):
+        _, at = heappop(queue)
+        view.place(pods[placed], at)
+        placed += 1
+        if all(room >= asked[name] for name, room in room_for(pods[0], view, at).items()):
+            heappush(queue, rank(at))
     return list(pods[placed:])

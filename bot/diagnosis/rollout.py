@@ -5,8 +5,11 @@ from collections.abc import Iterable, Iterator
 from bot.diagnosis import editing
 from bot.diagnosis.blocker import refs
 from bot.diagnosis.case import Case
+from bot.diagnosis.changes import Trial
 from bot.diagnosis.overlay import Overlay
+from bot.diagnosis.replacing import in_the_end
 from bot.diagnosis.replay import Replay
+from bot.diagnosis.templates import remade
 from bot.model.findings import Advice, Fix
 from bot.model.pods import Pod
 from bot.model.quantity import PODS
@@ -27,6 +30,12 @@ def evidence(case: Case) -> Iterator[Phrase]:
         yield say("The old pods are themselves in the way: it would fit without {pods}.", pods=refs(case.old_pods))
 
 
+def refused(case: Case) -> Iterator[Phrase]:
+    """Where no new pod could be made, the template stands in for one. The case is that of the pods that serve."""
+    if (new := remade(case)) and (changes := list(_raised(case.pod, new))):
+        yield say("This rollout {changes}.", changes=listing(changes, 4))
+
+
 def new_images(case: Case) -> Iterator[Phrase]:
     for old in case.old_pods[-1:]:
         before = {each.name: each.image for each in old.spec.containers + old.spec.init_containers}
@@ -36,13 +45,16 @@ def new_images(case: Case) -> Iterator[Phrase]:
 
 
 def advice(case: Case) -> Iterator[Fix]:
-    """The controller chooses which old pod goes, so any must do. What follows is not replayed: so not verified."""
+    """The controller chooses which old pod goes, so any must do. Not verified: only its ends are replayed."""
     controller = case.controller
     if case.workload.kind != "Deployment" or not case.old_pods:
         return
     if controller and not case.unapplied and controller.ready < controller.desired:  # it would stop no further pod
         return
-    if all(_fits_without(case, [pod]) for pod in case.old_pods[:_MOST_TRIED]):
+    if not all(_fits_without(case, [pod]) for pod in case.old_pods[:_MOST_TRIED]):
+        return
+    end = in_the_end(case, Trial(case.pod, Overlay(case.index)), edited=False)
+    if end is None or end.placed == end.desired:
         text = say("let old pods go first (maxSurge 0, maxUnavailable 1)")
         cost = say("One replica fewer serves during each rollout.")
         yield Fix(editing.with_patch(Advice(text, costs=(cost,)), case, _OLD_FIRST))
@@ -55,7 +67,7 @@ def _fits_without(case: Case, pods: Iterable[Pod]) -> bool:
     return bool(Replay(case.pod, view).fits)
 
 
-def _changes(old: Pod, new: Pod) -> Iterator[Fact]:
+def _raised(old: Pod, new: Pod) -> Iterator[Fact]:
     for resource, amount in new.requests.items():
         before = old.requests.get(resource, 0)
         if resource != PODS and amount > before:
@@ -66,6 +78,10 @@ def _changes(old: Pod, new: Pod) -> Iterator[Fact]:
                 old=Amount(resource, before),
                 new=Amount(resource, amount),
             )
+
+
+def _changes(old: Pod, new: Pod) -> Iterator[Fact]:
+    yield from _raised(old, new)
     was, now = old.spec, new.spec
     if added := {key: value for key, value in now.node_selector.items() if was.node_selector.get(key) != value}:
         yield say("set the node selector {selector}", selector=Code(show_selector(equalities(added))))

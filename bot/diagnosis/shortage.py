@@ -63,7 +63,7 @@ def summary(scene: Scene, resource: str, short: NodeSet) -> Phrase:
 def _too_large(scene: Scene, asked: Amount) -> Phrase:
     view, sizes = scene.case.index, scene.case.index.sizes(asked.resource)
     largest = sizes.top(scene.pool)
-    node = "node" if sizes.below(asked.value) == view.everywhere else "node that it can use"
+    node = "node" if sizes.below(sizes.amounts[largest] + 1) == view.everywhere else "node that it can use"
     if sizes.amounts[largest] == 0:
         others = [name for name in view.resources if name != asked.resource]
         near = get_close_matches(asked.resource, others, 1, 0.8)

@@ -60,7 +60,9 @@ def unit_slips(spec: PodSpec) -> Iterator[Phrase]:
 def _slip(case: Case, container: Container, resource: str) -> int | None:
     """What was probably meant, if the figure is a thousand times that and far beyond every node."""
     asked, view = asked_by(container, resource), case.index
-    if view.smaller_than(resource, asked // 8) != view.everywhere:  # it may be meant for a pool that is scaled to zero
+    # A figure like a machine's size may be meant for a pool that is scaled to zero; 250 or 500 CPUs hardly is.
+    beyond = 2 if resource == CPU and asked % 50_000 == 0 else 8
+    if view.smaller_than(resource, asked // beyond) != view.everywhere:
         return None
     if resource == CPU and asked >= 100_000 and asked % 1000 == 0:
         return asked // 1000

@@ -5,12 +5,16 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
+from msgspec.structs import replace
+
+from bot.diagnosis import rollout
+from bot.diagnosis.case import Case
 from bot.diagnosis.diagnose import Diagnosed, diagnose, with_doubts
 from bot.diagnosis.families import Families
 from bot.diagnosis.index import Index
 from bot.diagnosis.merging import merged
 from bot.diagnosis.uncreated import Uncreated, find_uncreated
-from bot.model.causes import MEANT_TO_WAIT
+from bot.model.causes import MEANT_TO_WAIT, Cause
 from bot.model.findings import Standing
 from bot.model.pods import Pod
 from bot.model.snapshot import Snapshot
@@ -43,10 +47,14 @@ class Stuck:
     @cached_property
     def diagnoses(self) -> list[Diagnosed]:
         families, namespace = self.families, self.workload.namespace
-        found = diagnose(families.index, self.workload, self.pods, families.family(self.workload)) if self.pods else []
-        found += [
-            Diagnosed(with_doubts(each.finding, families.snapshot, namespace), (), each.size) for each in self.uncreated
-        ]
+        family = families.family(self.workload)
+        found = diagnose(families.index, self.workload, self.pods, family) if self.pods else []
+        for each in self.uncreated:
+            finding = each.finding
+            if finding.cause == Cause.QUOTA and (serving := [pod for pod in family if pod.holds_room]):
+                changes = rollout.refused(Case(families.index, self.workload, serving))
+                finding = replace(finding, evidence=(*changes, *finding.evidence))
+            found.append(Diagnosed(with_doubts(finding, families.snapshot, namespace), (), each.size))
         return _in_order(found)
 
     @cached_property

@@ -5,12 +5,15 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from bot.diagnosis.blocker import ref
 from bot.diagnosis.index import Index
 from bot.diagnosis.quoting import quote
 from bot.diagnosis.rules.taints import outage
 from bot.model.causes import Cause
 from bot.model.controllers import CONTROLLER_KINDS, Controller
+from bot.model.events import Subject
 from bot.model.findings import Actor, Advice, Command, Finding, Fix
 from bot.model.meta import Owner, condition
 from bot.model.pods import Pod
@@ -43,6 +46,24 @@ def find_uncreated(snapshot: Snapshot, index: Callable[[], Index]) -> Iterator[U
                 yield Uncreated(workload, max(1, missing), refusal[1], diagnose_refusal(refusal[0]))
         elif controller.kind == "StatefulSet" and controller.ready < controller.desired:
             yield from _behind_terminating(controller, snapshot, index)
+    yield from _from_events_alone(snapshot, sorted(each for each in refused if not snapshot.knows(each[0])), told)
+
+
+def _from_events_alone(snapshot: Snapshot, subjects: list[Subject], told: set[Workload]) -> Iterator[Uncreated]:
+    """Where a kind of controller is not in view, its last event is all that there is to go by."""
+    for kind, namespace, name in subjects:
+        last = snapshot.events_of((kind, namespace, name), "")[0]
+        workload = top_owner(snapshot, namespace, Owner(kind, name))
+        unseen = snapshot.controller(workload.kind, namespace, workload.name) is None
+        if unseen and last.reason == "FailedCreate" and workload not in told:
+            told.add(workload)
+            finding = diagnose_refusal(last.message)
+            doubt = say(
+                "{kind}s are not in view, so how many pods are missing, if any still are, is not known.", kind=kind
+            )
+            yield Uncreated(
+                workload, 1, last.first, replace(finding, evidence=(doubt, *finding.evidence), uncertain=True)
+            )
 
 
 def _refusal(controller: Controller, snapshot: Snapshot) -> tuple[str, datetime | None] | None:

@@ -1,11 +1,12 @@
 """Diagnoses a pod that has no node, weighing the replay against what the scheduler said."""
 
+import re
 from collections.abc import Iterator
 from itertools import chain
 
 from msgspec.structs import replace
 
-from bot.diagnosis import from_message, rollout
+from bot.diagnosis import from_message, rollout, templates
 from bot.diagnosis.blocker import Blocker, Distance, Scene, nodes_that, refs
 from bot.diagnosis.case import Case
 from bot.diagnosis.fixes import MOST_FIXES, find_fixes
@@ -131,7 +132,7 @@ def _refused(case: Case, heard: Hearsay, replay: Replay | None) -> Finding:
     if whole_pod and not seen:
         finding = from_message.finding(case, heard, headline(whole_pod))
         return replace(finding, evidence=(*finding.evidence, *_outlook(case, replay)))
-    return _from_replay(case, heard, replay)
+    return templates.for_outdated(case, _from_replay(case, heard, replay))
 
 
 def _nearest(case: Case, replay: Replay) -> tuple[Scene, Blocker, Group]:
@@ -172,29 +173,8 @@ def _from_replay(case: Case, heard: Hearsay, replay: Replay) -> Finding:
         )
     if blocker.distance != Distance.WHOLE_POD:
         evidence += _other_nodes(case, replay, scene.pool & blocker.nodes | group.nodes)
-    said = {each.cause for each in heard.clauses}
-    if (
-        heard.message
-        and blocker.cause not in said
-        and not (said & _TAINTS and _TAINTS & {each.cause for each in group.blockers})
-    ):
-        evidence.append(
-            say("The scheduler last said otherwise, and may be out of date: {message}", message=quote(heard.message))
-        )
-    elif (said & _SHORTAGES) - {each.cause for each in replay.blockers}:
-        note = (
-            "The scheduler found nodes fuller than they look here, so it is out of date or pods are not in view: "
-            "{words}"
-        )
-        evidence.append(say(note, words=quote(heard.message)))
-
-    doubt = any(
-        clause.cause == Cause.UNKNOWN and clause.nodes for clause in heard.clauses
-    )  # a plugin that we do not model
-    if doubt:
-        evidence.append(
-            say("The scheduler also applies a rule that cannot be replayed: {message}", message=quote(heard.message))
-        )
+    notes, doubt = _disagreements(case, heard, replay, blocker, group)
+    evidence += notes
     proven = find_fixes(case, replay, provable=replay.provable and not doubt)
     advice = [Fix(Advice(text, actor)) for text, actor in blocker.advice(scene)]
     fixes = [*advice, *proven] if blocker.cause in _OUTAGES else [*rollout.advice(case), *proven, *advice]
@@ -207,6 +187,26 @@ def _from_replay(case: Case, heard: Hearsay, replay: Replay) -> Finding:
         nearest=_roomiest(case, scene, blocker),
         shared=blocker.shared(scene),
     )
+
+
+def _disagreements(
+    case: Case, heard: Hearsay, replay: Replay, blocker: Blocker, group: Group
+) -> tuple[list[Phrase], bool]:
+    """Where the scheduler saw something else than the replay does, and whether that bars proof of a fix."""
+    said, notes = {each.cause for each in heard.clauses}, []
+    fuller = bool((said & _SHORTAGES) - {each.cause for each in replay.blockers})
+    plugin = any(clause.cause == Cause.UNKNOWN and clause.nodes for clause in heard.clauses)
+    same_taints = said & _TAINTS and _TAINTS & {each.cause for each in group.blockers}
+    if heard.message and blocker.cause not in said and not same_taints:
+        notes.append("The scheduler last said otherwise, and may be out of date: {message}")
+    elif fuller:
+        notes.append("The scheduler found nodes fuller than this, so it is out of date or pods are missing: {message}")
+    elif (counted := re.match(r"0/(\d{1,9}) nodes", heard.message)) and int(counted[1]) > len(case.index.nodes):
+        notes.append("The scheduler counted more nodes, so some have gone or are missing here: {message}")
+    if plugin:
+        notes.append("The scheduler also applies a rule that cannot be replayed: {message}")
+    doubt = plugin or (fuller and bool(case.snapshot.lone_namespace))
+    return [say(each, message=quote(heard.message)) for each in notes], doubt
 
 
 def _other_nodes(case: Case, replay: Replay, told: int) -> Iterator[Phrase]:

@@ -7,7 +7,7 @@ from itertools import islice
 
 from msgspec.structs import astuple, replace
 
-from bot.model.events import PREEMPTED, Disruption, Event, Subject
+from bot.model.events import PREEMPTED, Disruption, Event, Subject, preemption
 from bot.model.groups import Groups
 from bot.model.meta import Object
 from bot.model.pods import Pod, Shape, Tag, Totals
@@ -27,7 +27,7 @@ def key_of(item: Item) -> Key:
 class Builder:
     def __init__(self, only_namespaces: tuple[str, ...] = (), *, endless: bool = False) -> None:
         """An endless builder sheds events whose subject it does not hold, so those should be listed last."""
-        self._only_namespaces = only_namespaces
+        self._only_namespaces, self._lone_namespace = only_namespaces, ""
         self._objects: Groups[str, Key, Object] = Groups()
         self._pods: Groups[str, str, Pod] = Groups()
         self._pending: Groups[str, Pod, None] = Groups()
@@ -89,6 +89,11 @@ class Builder:
         if self._states.get(kind) != state:
             self._states[kind], self._snapshot = state, None
 
+    def note_lone_namespace(self) -> None:
+        """A real cluster has pods in kube-system too, so a dump with just one namespace's was likely made with -n."""
+        lone = len(self._pods.live) == 1 and self._objects.live.get("Node")
+        self._lone_namespace, self._snapshot = next(iter(self._pods.live)) if lone else "", None
+
     def set_stale_since(self, moment: datetime | None) -> None:
         if self._stale_since != moment:
             self._stale_since, self._snapshot = moment, None
@@ -129,6 +134,7 @@ class Builder:
                 states=dict(self._states),
                 stale_since=self._stale_since,
                 only_namespaces=self._only_namespaces,
+                lone_namespace=self._lone_namespace,
             )
         return self._snapshot
 
@@ -202,7 +208,7 @@ class Builder:
         kind, namespace, name = event.subject
         if kind == "Pod":
             if event.reason == "Preempted":
-                self.remember(Disruption(namespace, name, event.uid, PREEMPTED, event.last, preemptor=event.related))
+                self.remember(preemption(event))
                 return
             pod = self._pods.get(namespace, name)
             if pod and not pod.pending and event.uid in ("", pod.uid):

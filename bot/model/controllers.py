@@ -44,6 +44,7 @@ class ControllerStatus(Record):
     active: int | list[Record] = 0  # a CronJob lists its Jobs here
     succeeded: int = 0
     ready: int = 0
+    update_revision: str = ""
     conditions: tuple[Condition, ...] = ()
 
 

@@ -1,5 +1,6 @@
 """Events, from either API, and the disruptions that pods and events report."""
 
+import re
 from datetime import datetime
 
 from msgspec import Struct
@@ -57,3 +58,11 @@ class Disruption(Struct, frozen=True, gc=False):
     @property
     def key(self) -> tuple[str, str]:
         return self.name, self.uid
+
+
+def preemption(event: Event) -> Disruption:
+    """Old releases name the preemptor in the event's text; new ones only as its related object."""
+    _, namespace, name = event.subject
+    by, node = re.search(r" by ([\w-]+)/([\w.-]+)", event.message), re.search(r" on node ([\w.-]+)", event.message)
+    preemptor = event.related or ((by[1], by[2]) if by else None)
+    return Disruption(namespace, name, event.uid, PREEMPTED, event.last, node[1] if node else "", preemptor=preemptor)

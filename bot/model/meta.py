@@ -25,6 +25,8 @@ class Annotations(Struct, frozen=True, omit_defaults=True, gc=False):
     storage_class: str | None = field(default=None, name="volume.beta.kubernetes.io/storage-class")
     default_class: str = field(default="", name="storageclass.kubernetes.io/is-default-class")
     argo_cd: str = field(default="", name="argocd.argoproj.io/tracking-id")
+    argo_cd_hook: str = field(default="", name="argocd.argoproj.io/hook")
+    revision: str = field(default="", name="deployment.kubernetes.io/revision")
     helm_hook: str = field(default="", name="helm.sh/hook")
 
     @property

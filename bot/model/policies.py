@@ -2,7 +2,7 @@
 
 from msgspec import field
 
-from bot.model.meta import Labels, Object, Record
+from bot.model.meta import Labels, Object, Owner, Record
 from bot.model.quantity import Quantity, exact
 from bot.model.selectors import Requirement
 from bot.model.taints import Toleration
@@ -63,6 +63,15 @@ class Quota(Object):
 
     def __post_init__(self) -> None:
         _validate(self.spec.hard, self.status.used)
+
+
+class ScaleSpec(Record):
+    scale_target_ref: Owner
+    min_replicas: int = 1
+
+
+class HorizontalAutoscaler(Object):
+    spec: ScaleSpec
 
 
 class PriorityClass(Object):

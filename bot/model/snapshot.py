@@ -56,6 +56,7 @@ class Snapshot:
     states: Mapping[str, State]
     stale_since: datetime | None
     only_namespaces: tuple[str, ...]  # empty when the whole cluster is in view
+    lone_namespace: str  # the only one with pods, in a dump that may therefore be of just that one
 
     def knows(self, kind: str) -> bool:
         return self.states.get(kind) in (State.CURRENT, State.STALE)

@@ -23,10 +23,9 @@ _DOWN = (
     "node.cloudprovider.kubernetes.io/shutdown",
 )
 _PASSING = (
-    "node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "clusterautoscaler", "cluster-autoscaler",
-    "karpenter.sh/", "not-ready", "notready", "startup", "uninitialized", "unregistered", "termination",
-    "readiness.k8s.io/", "unschedulable", "unreachable", "reboot", "drain",
-    "node.cluster.x-k8s.io/",
+    "node.cloudprovider.kubernetes.io/", "clusterautoscaler", "cluster-autoscaler", "karpenter.sh/disrupt",
+    "not-ready", "notready", "startup", "uninitialized", "unregistered", "termination", "readiness.k8s.io/",
+    "unschedulable", "unreachable", "reboot", "drain", "node.cluster.x-k8s.io/",
 )  # fmt: skip
 
 
@@ -50,7 +49,8 @@ class Taint(Struct, frozen=True, omit_defaults=True, gc=False):
     @property
     def passing(self) -> bool:
         """Set by a controller while a node starts, ails or leaves. Nobody should be told to tolerate it."""
-        return any(part in self.key.lower() for part in _PASSING)
+        marked = self.value in ("unschedulable", "disrupting")  # as EKS and Karpenter mark a node before a drain
+        return marked or self.cause != Cause.TAINT or any(part in self.key.lower() for part in _PASSING)
 
     def __str__(self) -> str:
         return f"{self.key}{'=' + self.value if self.value else ''}:{self.effect}"

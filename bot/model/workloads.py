@@ -25,6 +25,7 @@ GROUP_LABELS = (
     "project.runner.gitlab.com/name",
     "jenkins/label",
 )
+_HASH = "[4-9bcdf]{8,10}"  # decimal digits, as Kubernetes spells them in a pod-template-hash
 LASTING_KINDS = ("Deployment", "StatefulSet", "DaemonSet", "ExtendedDaemonSet", "CronJob", "Rollout")
 
 
@@ -45,8 +46,8 @@ def top_owner(snapshot: Snapshot, namespace: str, owner: Owner, template_hash: s
         if controller := snapshot.controller(kind, namespace, name):
             if parent := controller.metadata.owner:
                 kind, name = parent.kind, parent.name
-        elif kind == "ReplicaSet" and template_hash and name.endswith(f"-{template_hash}"):
-            kind, name = "Deployment", name.removesuffix(f"-{template_hash}")
+        elif kind == "ReplicaSet" and (hashed := re.fullmatch(f"(.+)-{re.escape(template_hash) or _HASH}", name)):
+            kind, name = "Deployment", hashed[1]
         elif kind == "Job" and (scheduled := re.fullmatch(r"(.+)-[2-4]\d{7}", name)):  # minutes since 1970
             kind, name = "CronJob", scheduled[1]
     elif kind == "ExtendedDaemonSetReplicaSet":

@@ -84,7 +84,12 @@ class Capacity:
         options = self.options
         if not (options.selector or options.with_taints or options.without_taints):
             return True
-        taints = {text for taint in node.spec.taints for text in (taint.key, f"{taint.key}={taint.value}")}
+        taints = {
+            pair + effect
+            for taint in node.spec.taints
+            for pair in (taint.key, f"{taint.key}={taint.value}")
+            for effect in ("", f":{taint.effect}")
+        }
         has_wanted = not options.with_taints or not taints.isdisjoint(options.with_taints)
         return has_wanted and taints.isdisjoint(options.without_taints) and selects(options.selector, node.labels)
 

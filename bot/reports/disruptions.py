@@ -28,7 +28,7 @@ def disruptions(
 def _workload_of(gone: Disruption, snapshot: Snapshot) -> Workload:
     if gone.owner is None:
         return Workload(gone.namespace, "Pod", gone.name)
-    return top_owner(snapshot, gone.namespace, gone.owner, gone.owner.name.rpartition("-")[2])
+    return top_owner(snapshot, gone.namespace, gone.owner)
 
 
 def by_reason(found: Iterable[Disruption]) -> dict[str, int]:

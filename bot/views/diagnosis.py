@@ -115,6 +115,9 @@ def caveats(snapshot: Snapshot, reader: Reader) -> list[Part]:
                 "and no fix is verified."
             )
         )
+    if snapshot.lone_namespace:
+        words = "All pods here are in {name}. If the dump left out other namespaces, nodes are fuller than they look."
+        notes.append(say(words, name=snapshot.lone_namespace))
     if skipped := [each for each in snapshot.skipped if reader.audience.sees(each.namespace)]:
         names = (
             say(

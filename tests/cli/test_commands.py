@@ -180,3 +180,34 @@ def test_the_demo_plays_a_tour(tmp_path):
     ):
         assert expected in done.stdout
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_dump_of_one_namespace_is_not_taken_for_the_cluster(cli):
+    refused = pod("api", "9", "1Gi", said="0/1 nodes are available: 1 Insufficient cpu, 1 Insufficient memory.")
+    for others, partial in (([], True), ([pod("dns", on="w1", namespace="kube-system")], False)):
+        dump = [node("w1"), refused, *others]
+        ran = cli("explain", "-f", dump, "-o", "json")
+        assert ("All pods here are in shop" in ran.err, ran.json["pods"][0]["fixes"][0]["verified"]) == (
+            partial,
+            not partial,
+        )
+        assert ("All pods here are in shop" in cli("capacity", "-f", dump).out) == partial
+
+
+@pytest.mark.parametrize("taint", ["gpu", "gpu=yes", "gpu:NoSchedule", "gpu=yes:NoSchedule"])
+def test_a_taint_may_be_written_as_it_is_shown(cli, taint):
+    dump = [node("w1"), node("g", taints=["gpu=yes"]), pod("api")]
+    kept = [cli("capacity", flag, taint, "-f", dump, "-o", "json").json for flag in ("--taint", "--exclude-taint")]
+    assert [[each["name"] for each in report["nodes"]] for report in kept] == [["g"], ["w1"]]
+
+
+def test_an_old_release_names_the_preemptor_in_words(cli):
+    dump = [event(pod("low"), "Preempted", "Preempted by ops/vip on node a1")]
+    out = cli("disruptions", "-f", dump).out
+    assert ("ops/vip" in out, "a1" in out) == (True, True)
+
+
+def test_a_warning_of_two_lines_above_the_data(cli, tmp_path):
+    warning = "W0302 10:00:00.1 1 gcp.go:120] WARNING: the gcp auth plugin is deprecated\nTo learn more, consult x\n"
+    (tmp_path / "pods.json").write_text(warning + json.dumps(pod("api")))
+    assert cli("check", tmp_path / "pods.json").out.startswith("PENDING shop/api")

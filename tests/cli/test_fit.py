@@ -56,6 +56,21 @@ STATEFUL = controller(
     replicas=3,
     volumeClaimTemplates=[{"metadata": {"name": "data"}, "spec": claim("x")["spec"]}],
 )
+APART = {"affinity": away_from("web")}
+OLD_APART = [replica("web", i, on=f"w{i}", **APART) for i in (1, 2)]
+AT_LEAST_FIVE = thing(
+    "HorizontalPodAutoscaler", "web", spec={"scaleTargetRef": {"kind": "Deployment", "name": "web"}, "minReplicas": 5}
+)
+
+
+def nightly(name):
+    return thing("CronJob", name, spec={"jobTemplate": controller("Job", pod(name, "3"))})
+
+
+def argo(hook, cpu):
+    return pod(hook.lower(), cpu, meta={"annotations": {"argocd.argoproj.io/hook": hook}})
+
+
 ROWS = {
     "fits": ([web(4, "2"), {"kind": "Service", "metadata": {"name": "web"}}], [], [(4, None)]),
     "some replicas fit": ([web(5, "2")], [], [(4, "cpu")]),
@@ -112,6 +127,35 @@ ROWS = {
         [],
         [(1, None)],
     ),
+    "the old pods scale up before they roll": ([web(2, "2", **APART)], OLD_APART[:1], [(0, "pod-anti-affinity")]),
+    "and down": ([web(1, "2", **APART)], OLD_APART, [(1, None)]),
+    "an old pod that is not ready is in the way too": (
+        [web(2, "3")],
+        [OLD[0], replica("web", 2, "3", on="w2", status={"conditions": []})],
+        [(0, "cpu")],
+    ),
+    "one that is unavailable is not room enough": (
+        [web(4, "2500m", strategy={"rollingUpdate": {"maxSurge": 0}})],
+        [replica("web", i, "2", on=f"w{i % 2 + 1}") for i in range(4)],
+        [(0, "cpu")],
+    ),
+    "unchanged pods stay where they are": (
+        [web(1, "6", kind="StatefulSet"), web(1, "6", name="next")],
+        [
+            node("big", "8", unschedulable=True),
+            web(1, "6", kind="StatefulSet"),
+            pod("web-0", "6", on="big", owner="StatefulSet/web"),
+        ],
+        [(1, None), (0, "cpu")],
+    ),
+    "replicas spread, as the scheduler spreads them": (
+        [web(2, "2"), web(1, "3", name="large")],
+        [],
+        [(2, None), (0, "cpu")],
+    ),
+    "an autoscaler's minimum": ([web(None, "3"), AT_LEAST_FIVE], [], [(2, "cpu")]),
+    "CronJobs do not all run at once": ([nightly("a"), nightly("b"), web(1, "3")], [], [(1, None)] * 3),
+    "Argo CD's hooks": ([web(2, "3"), argo("PreSync", "3"), argo("SyncFail", "9")], [], [(1, None), (2, None)]),
     "a runtime's overhead": (
         [web(1, "4", runtimeClassName="vm")],
         [thing("RuntimeClass", "vm", overhead={"podFixed": {"cpu": "1"}})],
@@ -129,6 +173,7 @@ def test_it_says_what_it_judged(cli):
     out = cli("fit", [web(5, "2")], "-f", [*NODES, node("k", "1", labels={"karpenter.sh/nodepool": "x"})]).out
     assert "would stick: 4 of 5 pods would schedule" in out
     assert "seems to have an autoscaler" in out
+    assert "Not checked: ResourceQuotas and LimitRanges, since none is in view" in out
 
 
 def test_a_manifest_with_no_workload(cli):

@@ -280,7 +280,7 @@ ROWS = {
     "nodes that look too empty": (
         [W1, api("6", said="0/1 nodes are available: 1 Insufficient cpu, 1 Insufficient memory.")],
         "cpu",
-        "pods are not in view",
+        "pods are missing",
     ),
     "a running init container": ([W1, initialising({"running": {}})], "starting", "`migrate` is still running"),
     "placed on a failed node": ([down("w1"), placed("api")], "node-not-ready", "on w1, which is not ready"),
@@ -353,3 +353,41 @@ def test_each_placed_pod_s_finding_names_its_own_node():
     pods = [placed(f"web-{i}", owner="ReplicaSet/web", labels={}) for i in (1, 2)]
     pods[1]["spec"]["nodeName"] = "w2"
     assert "The pod is on w2" in told(finding_of([W1, node("w2"), *pods], "web-2"))
+
+
+@pytest.mark.parametrize(("cpu", "size", "slip"), [("500", "96", True), ("100", "16", True), ("128", "32", False)])
+def test_a_cpu_figure_that_lost_its_m(cpu, size, slip):
+    text = told(finding_of([W1, node("gpu", size, taints=["gpu"]), pod("api", cpu)]))
+    assert (f"`{cpu}m` was probably meant" in text) == slip
+    assert "more than any node that it can use has even when empty: the largest, w1" in text
+
+
+@pytest.mark.parametrize(("taints", "state"), [([], None), (["karpenter.sh/unregistered:NoExecute"], "scaling-up")])
+def test_karpenter_names_nodes_that_are_in_service_too(taints, state):
+    api = pod("api", "9")
+    nominated = event(api, "Nominated", "Pod should schedule on: nodeclaim/default-x7k2p, node/w1")
+    autoscaler = finding_of([node("w1", taints=taints), api, nominated]).autoscaler
+    assert (autoscaler and autoscaler.state) == state
+
+
+def test_a_backoff_does_not_hide_why_the_scale_up_failed():
+    api = pod("api", "9")
+    events = (
+        event(api, "FailedScaleUp", "Node scale up in zones a failed: GCE quota exceeded.", 1),
+        event(api, "NotTriggerScaleUp", "pod didn't trigger scale-up: 1 in backoff after failed scale-up", 2),
+    )
+    finding = finding_of([W1, api, *events])
+    assert (finding.autoscaler.state, "GCE quota exceeded" in told(finding)) == ("failed", True)
+
+
+def test_nodes_that_the_scheduler_counted_and_the_dump_lacks():
+    finding = finding_of([W1, pod("api", "9", said="0/12 nodes are available: 12 Insufficient cpu.")])
+    assert "The scheduler counted more nodes" in told(finding)
+
+
+def test_a_refusal_is_told_without_its_controller():
+    made = controller("ReplicaSet", pod("web-5d8f7c9b64"))
+    refusal = event(made, "FailedCreate", "forbidden: exceeded quota")
+    [(label, cause, _, text)] = uncreated(refusal)
+    assert (label, cause, "ReplicaSets are not in view" in text) == ("Deployment/web", "quota", True)
+    assert uncreated(refusal, event(made, "SuccessfulCreate", "made", 1)) == []

@@ -166,3 +166,21 @@ def test_no_other_operating_system_is_suggested():
     nodes = [node("w1", labels={"kubernetes.io/os": "linux"}), node("win", labels={"kubernetes.io/os": "windows"})]
     found = proven(finding_of([*nodes, HOG, pod("api", "2", nodeSelector={"kubernetes.io/os": "linux"})]))
     assert not any("windows" in each for each in found)
+
+
+WINDOWS = {"kubernetes.io/os": "windows"}
+
+
+@pytest.mark.parametrize(
+    ("taint", "labels", "selector", "offered"),
+    [
+        ("karpenter.sh/capacity-type=spot", {}, {}, True),
+        ("karpenter.sh/disrupted", {}, {}, False),
+        ("eks.amazonaws.com/nodegroup=unschedulable", {}, {}, False),
+        ("node.kubernetes.io/os=windows", WINDOWS, WINDOWS, True),
+        ("os=windows", WINDOWS, {}, False),
+    ],
+)
+def test_the_taints_of_cloud_providers(taint, labels, selector, offered):
+    finding = finding_of([node("w1", labels=labels, taints=[taint]), pod("api", nodeSelector=selector)])
+    assert proven(finding) == [f"tolerate `{taint}:NoSchedule`"] * offered

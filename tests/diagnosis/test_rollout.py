@@ -1,15 +1,22 @@
 import pytest
 
 from tests.support.objects import (
+    READER,
     away_from,
     bound,
+    container,
     controller,
+    event,
     finding_of,
     mounting,
     node,
+    owned_by,
     pod,
+    proven,
     replica,
     stamp,
+    survey_of,
+    thing,
     told,
     words,
 )
@@ -39,12 +46,15 @@ APART = [
 ]
 TWO_TO_A_NODE = [*(replica("web", i, "2", on=f"w{i % 2 + 1}") for i in range(4)), replica("web", 1, "3", revision="v2")]
 
+ROOM_FOR_TWO = [*(replica("web", i, "1", on=f"w{i % 2 + 1}") for i in range(4)), replica("web", 1, "3", revision="v2")]
+
 
 @pytest.mark.parametrize(
     ("items", "advised"),
     [
         pytest.param([*APART, web(2, 2)], True, id="any one that goes makes room"),
         pytest.param([*TWO_TO_A_NODE, web(4, 4)], False, id="one is not enough"),
+        pytest.param([*ROOM_FOR_TWO, web(4, 4)], False, id="the new ones would not all fit in the end"),
         pytest.param([*APART, web(3, 2)], False, id="one is unavailable already"),
     ],
 )
@@ -68,3 +78,82 @@ def test_a_node_that_could_not_mount_the_old_pod_s_claim_is_no_fix():
     old, new = replica("web", 1, "2", on="w1", **data), replica("web", 1, "3", revision="v2", **data)
     fixes = finding_of([W1, old, new, *bound("data")], "web-v2-1").fixes
     assert [words(fix.advice.text) for fix in fixes if fix.advice.verified] == ["request 2 CPUs"]
+
+
+def costs_of(finding):
+    return {words(fix.advice.text): words(*fix.advice.costs) for fix in finding.fixes}
+
+
+def test_an_edit_that_would_strand_the_running_pods_is_not_offered():
+    general = {"nodeSelector": {"pool": "general"}}
+    items = [
+        *(node(name, labels={"pool": "general"}) for name in ("w1", "w2")),
+        node("spot", "2", labels={"pool": "spot"}),
+        *(replica("web", i, "2", on=f"w{i % 2 + 1}", **general) for i in range(4)),
+        replica("web", 4, "2", **general),
+    ]
+    assert proven(finding_of(items, "web-v1-4")) == ["add a node like w1"]
+
+
+def test_a_fix_says_when_later_replicas_would_stick():
+    first = pod("db-0", "6", owner="StatefulSet/db")
+    costs = costs_of(finding_of([W1, first, controller("StatefulSet", pod("db", "6"), replicas=3)], "db-0"))
+    assert "room for only 1 of its 3 replicas" in costs["request 4 CPUs"]
+
+
+def revision(number):
+    return {"annotations": {"deployment.kubernetes.io/revision": str(number)}}
+
+
+OUTDATED = {
+    "StatefulSet": (
+        [
+            controller("StatefulSet", pod("web", "1"), {"updateRevision": "web-2"}),
+            pod("api", "9", owner="StatefulSet/web", labels={"controller-revision-hash": "web-1"}),
+        ],
+        ["kubectl -n shop delete pod api"],
+    ),
+    "CronJob": (
+        [
+            thing("CronJob", "web", spec={"jobTemplate": controller("Job", pod("web", "1"))}),
+            controller("Job", pod("web-1", "9"), meta=owned_by("CronJob/web")),
+            pod("api", "9", owner="Job/web-1"),
+        ],
+        ["kubectl -n shop delete job web-1"],
+    ),
+    "Deployment": (
+        [
+            controller("Deployment", pod("web", "1"), meta=revision(2)),
+            controller("ReplicaSet", pod("web-1", "9"), meta=owned_by("Deployment/web") | revision(1)),
+            pod("api", "9", owner="ReplicaSet/web-1"),
+        ],
+        [],
+    ),
+}
+
+
+@pytest.mark.parametrize(("items", "commands"), OUTDATED.values(), ids=OUTDATED)
+def test_a_template_that_is_mended_already_is_not_edited_back(items, commands):
+    finding = finding_of([W1, *items])
+    assert "a pod of its present template would fit" in told(finding)
+    assert [" ".join(each.argv) for fix in finding.fixes for each in fix.advice.commands] == commands
+
+
+@pytest.mark.parametrize(
+    "admitted", [{"containers": [container(cpu="6")]}, {"nodeSelector": {"pool": "x"}}], ids=["request", "selector"]
+)
+def test_what_admission_has_set_is_not_patched_in_the_template(admitted):
+    advice = finding_of([W1, web(1, 0), replica("web", 1, **admitted)], "web-v1-1").fixes[0].advice
+    assert (advice.commands, advice.yaml, "a webhook or policy sets it" in words(*advice.costs)) == ((), "", True)
+
+
+def test_a_rollout_that_quota_refuses_says_what_it_raised():
+    new = controller("ReplicaSet", pod("web-v2"), meta=owned_by("Deployment/web"))
+    items = [
+        controller("Deployment", pod("web", memory="8Gi")),
+        replica("web", 1, memory="2Gi", on="w1"),
+        new,
+        event(new, "FailedCreate", "forbidden: exceeded quota"),
+    ]
+    [stuck] = survey_of(items).stuck(READER.now)
+    assert "This rollout raised memory from 2Gi to 8Gi" in told(stuck.diagnoses[0].finding)

@@ -5,6 +5,7 @@ import json
 import random
 import time
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -261,3 +262,37 @@ def test_fit_foretells_what_the_cluster_does(cluster, cli):
     cluster.create(web)
     eventually(lambda: len(cluster.list("Pod", "web")) == 6)
     assert sum(bool(cluster.verdict(each)[0]) for each in cluster.list("Pod", "web")) == 4
+
+
+@pytest.mark.parametrize(("before", "after", "sticks"), [(2, 3, True), (3, 2, False)])
+def test_fit_foretells_a_rollout_that_also_scales(cluster, cli, before, after, sticks):
+    def web(replicas, cpu):
+        return controller("Deployment", pod("web", cpu, affinity=away_from("web")), replicas=replicas)
+
+    def running(cpu):
+        cluster.run_pods()
+        pods = cluster.list("Pod", "web")
+        for leaving in (each for each in pods if each["metadata"].get("deletionTimestamp")):
+            cluster.delete(leaving)
+        asking = (each for each in pods if each["spec"]["containers"][0]["resources"]["requests"]["cpu"] == cpu)
+        return sum(each["status"]["phase"] == "Running" for each in asking)
+
+    cluster.create(node("w1"), node("w2"), node("w3"), web(before, "1"))
+    eventually(lambda: running("1") == before)
+    assert cli("fit", [web(after, "2")], "--kubeconfig", cluster.kubeconfig).code == sticks
+    cluster.patch(web(after, "2"), {"spec": web(after, "2")["spec"]})
+    if sticks:
+        eventually(lambda: running("1") == after and len(cluster.list("Pod", "web")) == after + 1)
+        [new] = [each for each in cluster.list("Pod", "web") if each["status"]["phase"] == "Pending"]
+        assert cluster.verdict(new)[0] is None
+    else:
+        eventually(lambda: running("2") == after)
+
+
+def test_fit_takes_the_namespace_of_the_context(cluster, cli, tmp_path):
+    settings = json.loads(Path(cluster.kubeconfig).read_text())
+    settings["contexts"][0]["context"]["namespace"] = "ops"
+    (tmp_path / "kubeconfig").write_text(json.dumps(settings))
+    cluster.create(node("w1"))
+    ran = cli("fit", [pod("api", namespace=None)], "--kubeconfig", tmp_path / "kubeconfig")
+    assert ran.out.startswith("ops/api (Pod)")

@@ -242,9 +242,13 @@ def test_a_team_that_is_routed_by_label_sees_its_own_in_reports(t):
     for name, labels in (("train", {"team": "ml"}), ("secret", {})):
         t.put(controller("DaemonSet", pod(f"{name}-agent", namespace="vault", labels=labels)))
         t.stick(name, namespace="vault", labels=labels)
-        t.remove(replica(name, 7, on="w1", namespace="vault", labels=labels, status={"conditions": [mark]}))
+        t.remove(
+            replica(
+                name, 7, revision="5d8f7c9b64", on="w1", namespace="vault", labels=labels, status={"conditions": [mark]}
+            )
+        )
     t.cluster.set_state("DaemonSet", "current")
-    for question, own in (("daemonsets", "vault/train-agent"), ("disruptions", "vault/train-v1-7")):
+    for question, own in (("daemonsets", "vault/train-agent"), ("disruptions", "vault/train-5d8f7c9b64-7")):
         answer = t.ask(question, "C123", "ml")
         assert (own in answer, "secret" in answer) == (True, False)
 

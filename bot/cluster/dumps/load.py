@@ -16,7 +16,7 @@ from bot.model.errors import InputError
 from bot.model.pods import Pod
 from bot.model.snapshot import Key, State
 
-GOOD_DUMP = "Make one with: kubectl get pods,nodes,events,pvc,pv,sc,deploy,rs,sts,ds,jobs -A -o json"
+GOOD_DUMP = "Make one with: kubectl get pods,nodes,events,pvc,pv,sc,quota,limits,deploy,rs,sts,ds,jobs -A -o json"
 _DUMP_NAME = re.compile(r".*\.(json|jsonl|ndjson|ya?ml)(\.gz)?", re.I)
 _TABLE = re.compile(rb"(?:NAMESPACE|NAME|LAST SEEN)\s+[A-Z]")
 _DESCRIPTION = re.compile(rb"Name: {2,}")
@@ -106,4 +106,5 @@ class Dumps:
             seen.add("Pod")
         for kind in KINDS:
             self.builder.set_state(kind, State.CURRENT if kind in seen else State.UNKNOWN)
+        self.builder.note_lone_namespace()
         return self

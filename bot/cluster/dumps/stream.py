@@ -24,7 +24,8 @@ _MARKS = (
 )
 # Deprecation warnings and klog lines, which `2>&1` puts above the data.
 _CHATTER = re.compile(
-    rb"(?:\s*(?:(?:\x1b\[[\d;]*m)*Warning:|[IWE]\d{4} \d\d:\d\d|No resources found|Flag --)[^\n]*(?:\n|$))*\s*"
+    rb"(?:\s*(?:(?:\x1b\[[\d;]*m)*Warning:|[IWE]\d{4} \d\d:\d\d|No resources found|Flag --|To learn more)"
+    rb"[^\n]*(?:\n|$))*\s*"
 )
 
 

@@ -19,12 +19,18 @@ from bot.model.spec import Affinity, NodeAffinity, PodSpec
 from bot.model.wording import Code, Fact, Phrase, joined, listing, say
 
 _MOST_COMPARED = 50  # label values searched for a near match; a host name label has thousands
-_SYSTEM = ("kubernetes.io/os", "beta.kubernetes.io/os")  # no image runs on another one
-_PLATFORM = ("kubernetes.io/arch", "beta.kubernetes.io/arch")
+OS = "kubernetes.io/os"
+_SYSTEM = (OS, "beta.kubernetes.io/os")  # no image runs on another one
+PLATFORM = ("kubernetes.io/arch", "beta.kubernetes.io/arch")
 
 
 def wanted_nodes(spec: PodSpec, view: View) -> NodeSet:
     return view.selected(equalities(spec.node_selector)) & view.meeting(spec.node_affinity)
+
+
+def selects_by(spec: PodSpec, key: str) -> bool:
+    terms = spec.node_affinity.node_selector_terms if spec.node_affinity else ()
+    return key in spec.node_selector or any(each.key == key for term in terms for each in term.match_expressions)
 
 
 def pinned_to(spec: PodSpec) -> set[str] | None:
@@ -79,7 +85,7 @@ def _near(value: str, view: View, key: str) -> str | None:
 
 
 def _risk(key: str, unmet_anywhere: bool) -> tuple[int, Phrase]:
-    if key in _PLATFORM:
+    if key in PLATFORM:
         return Risk.OTHER_POOL, say("The image must be built for that platform.")
     if unmet_anywhere:
         return Risk.SELECTOR, say("Right only if the nodes that it asks for are not on their way.")

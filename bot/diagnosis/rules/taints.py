@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from bot.diagnosis.blocker import Blocker, Distance, Remedy, Risk, Scene, edit, nodes_that
 from bot.diagnosis.case import Case
 from bot.diagnosis.changes import Trial
-from bot.diagnosis.rules.node_affinity import wanted_nodes
+from bot.diagnosis.rules.node_affinity import OS, PLATFORM, selects_by, wanted_nodes
 from bot.diagnosis.view import NodeSet, View, union
 from bot.model.causes import Cause
 from bot.model.findings import Actor
@@ -157,23 +157,20 @@ class Tainted(Blocker):
         taint = self.taint
         # Where the pod has nodes of its own, going onto these would be trespass.
         trespass = wanted_nodes(trial.pod.spec, trial.view) & ~union(untolerated(trial.pod, trial.view).values())
+        node = trial.view.nodes[at]
+        device = taint.key in node.allocatable and taint.key not in trial.pod.requests
+        other_system = node.labels.get(OS, "linux") != "linux" and not selects_by(trial.pod.spec, OS)
         # A Fargate node runs only the pod that it was made for.
-        device = taint.key in trial.view.nodes[at].allocatable
-        if (
-            taint.passing
-            or not taint.key
-            or taint.value == "fargate"
-            or (trespass and device and taint.key not in trial.pod.requests)
-        ):
+        if taint.passing or not taint.key or taint.value == "fargate" or other_system or (trespass and device):
             return
         for resource, amount in trial.pod.requests.items():
             trespass &= ~trial.view.smaller_than(resource, amount)
         toleration = Toleration(taint.key, "Equal" if taint.value else "Exists", taint.value, taint.effect)
-        cost = (
-            say("It would share a machine with the control plane.")
-            if taint.key in CONTROL_PLANE
-            else say("Those nodes were set aside for something; ask their owner.")
-        )
+        cost = say("Those nodes were set aside for something; ask their owner.")
+        if taint.key in CONTROL_PLANE:
+            cost = say("It would share a machine with the control plane.")
+        elif taint.key in PLATFORM:
+            cost = say("The image must be built for that platform.")
         yield edit(
             "tolerate",
             say("tolerate {taint}", taint=Code(str(taint))),
