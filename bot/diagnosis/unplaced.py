@@ -194,19 +194,17 @@ def _disagreements(
 ) -> tuple[list[Phrase], bool]:
     """Where the scheduler saw something else than the replay does, and whether that bars proof of a fix."""
     said, notes = {each.cause for each in heard.clauses}, []
-    fuller = bool((said & _SHORTAGES) - {each.cause for each in replay.blockers})
     plugin = any(clause.cause == Cause.UNKNOWN and clause.nodes for clause in heard.clauses)
     same_taints = said & _TAINTS and _TAINTS & {each.cause for each in group.blockers}
     if heard.message and blocker.cause not in said and not same_taints:
         notes.append("The scheduler last said otherwise, and may be out of date: {message}")
-    elif fuller:
+    elif (said & _SHORTAGES) - {each.cause for each in replay.blockers}:
         notes.append("The scheduler found nodes fuller than this, so it is out of date or pods are missing: {message}")
     elif (counted := re.match(r"0/(\d{1,9}) nodes", heard.message)) and int(counted[1]) > len(case.index.nodes):
         notes.append("The scheduler counted more nodes, so some have gone or are missing here: {message}")
     if plugin:
         notes.append("The scheduler also applies a rule that cannot be replayed: {message}")
-    doubt = plugin or (fuller and bool(case.snapshot.lone_namespace))
-    return [say(each, message=quote(heard.message)) for each in notes], doubt
+    return [say(each, message=quote(heard.message)) for each in notes], plugin
 
 
 def _other_nodes(case: Case, replay: Replay, told: int) -> Iterator[Phrase]:

@@ -183,14 +183,11 @@ def test_the_demo_plays_a_tour(tmp_path):
 
 
 def test_a_dump_of_one_namespace_is_not_taken_for_the_cluster(cli):
-    refused = pod("api", "9", "1Gi", said="0/1 nodes are available: 1 Insufficient cpu, 1 Insufficient memory.")
+    refused = pod("api", "3", said="0/1 nodes are available: 1 Insufficient cpu.")
     for others, partial in (([], True), ([pod("dns", on="w1", namespace="kube-system")], False)):
         dump = [node("w1"), refused, *others]
         ran = cli("explain", "-f", dump, "-o", "json")
-        assert ("All pods here are in shop" in ran.err, ran.json["pods"][0]["fixes"][0]["verified"]) == (
-            partial,
-            not partial,
-        )
+        assert ("All pods here are in shop" in ran.err, "pods of other namespaces" in ran.out) == (partial, partial)
         assert ("All pods here are in shop" in cli("capacity", "-f", dump).out) == partial
 
 
