@@ -31,7 +31,7 @@ class Database:
         self.epoch: int | None = None  # of the lease that we hold, or last believed that we held
         self._until: datetime | None = None
         self._opened = False
-        self._renewed: datetime | None = None
+        self._failing_since: datetime | None = None
 
     def open(self, now: datetime) -> None:
         migrate(self.engine)
@@ -42,7 +42,7 @@ class Database:
                     session.commit()
                 except IntegrityError:  # another replica was first
                     session.rollback()
-        self._opened, self._renewed = True, now
+        self._opened = True
 
     def is_current(self) -> bool:
         """Changes nothing."""
@@ -81,12 +81,21 @@ class Database:
 
     def in_reach(self, now: datetime) -> bool:
         """As the lease's renewals show, so that asking costs nothing and never waits."""
-        return self._renewed is not None and now - self._renewed < 4 * LEASE
+        return self._opened and now - (self._failing_since or now) < 4 * LEASE
 
     def renew(self, now: datetime, *, sighted: bool) -> bool:
         """Take the lease if it is free, or extend it. One that cannot see the cluster yields to one that can."""
-        if not self._opened:  # it was away at the start
-            self.open(now)
+        try:
+            if not self._opened:  # it was away at the start
+                self.open(now)
+            self._claim(now, sighted)
+        except StoreError:
+            self._failing_since = self._failing_since or now
+            raise
+        self._failing_since = None
+        return self.leads(now)
+
+    def _claim(self, now: datetime, sighted: bool) -> None:
         with self.writing() as records:
             state, ours = records.state, replicas.c.cluster == self.cluster
             records.session.execute(
@@ -106,8 +115,6 @@ class Database:
             if state.holder == self._holder:
                 state.lease_until = now + LEASE
         self.epoch, self._until = (state.epoch, state.lease_until) if state.holder == self._holder else (None, None)
-        self._renewed = now
-        return self.leads(now)
 
     def release(self) -> None:
         self.epoch = self._until = None

@@ -269,3 +269,18 @@ def test_retry_after_outlasts_an_outage_of_the_database(timeline, monkeypatch):
     t.run("1m", every="5s")
     first, second = t.chat.attempts
     assert (second - first).total_seconds() >= LIMITED.retry_after
+
+
+def test_answers_say_when_an_outage_of_the_database_holds_alerts_up(timeline, monkeypatch):
+    t = timeline()
+    t.now += timedelta(hours=1)
+    said = ["no alert is being sent" in t.ask("")]
+    cut_off(t.bot, monkeypatch)
+    for _ in range(2):
+        with pytest.raises(StoreError):
+            t.tick()
+        t.now += timedelta(seconds=40)
+        said.append("no alert is being sent" in t.ask(""))
+    monkeypatch.undo()
+    t.tick()
+    assert [*said, "no alert is being sent" in t.ask("")] == [False, False, True, False]
