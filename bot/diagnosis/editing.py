@@ -21,8 +21,8 @@ _PATCHABLE = ("Deployment", "StatefulSet", "DaemonSet", "CronJob")
 def with_pod_edit(advice: Advice, case: Case, after: PodSpec) -> Advice:
     kind = case.workload.kind
     if is_overruled(case, after):
-        words = "{workload} does not say this itself: a webhook or policy sets it as pods are made, so change it there."
-        return replace(advice, actor="platform", costs=(*advice.costs, say(words, workload=case.workload.label)))
+        words = "{workload} does not say this: it has changed since the pod was made, or a webhook or policy sets it."
+        return replace(advice, costs=(*advice.costs, say(words, workload=case.workload.label)))
     patch: dict[str, Any] = {"spec": _merge_patch(case, after)}
     if kind in (*_PATCHABLE, "Job", "ReplicaSet", "Rollout"):
         patch = {"spec": {"template": patch}}

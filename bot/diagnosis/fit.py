@@ -117,7 +117,9 @@ def _fit(cluster: _Rehearsal, wanted: Wanted) -> Fit:
     before = Survey(cluster.builder.publish())
     snapshot = before.snapshot
     family = [] if wanted.is_periodic else before.families.family(workload)
-    old = first_to_go([pod for pod in family if pod.phase not in ("Succeeded", "Failed")])
+    live = [pod for pod in family if pod.phase not in ("Succeeded", "Failed")]
+    old = first_to_go([pod for pod in live if not pod.deleted])
+    cluster.stop([pod for pod in live if pod.deleted])
     unchanged = looks_unchanged(wanted, snapshot)
     notes = [say("It replaces {count} that it has now.", count=Count(len(old), "pod"))] if old and not unchanged else []
     notes += [note for pod in pods[:1] for note in (*_blind_spots(snapshot, pod), *unit_slips(pod.spec))]
@@ -136,7 +138,7 @@ def _fit(cluster: _Rehearsal, wanted: Wanted) -> Fit:
             cluster.stop(outcome.made)
             cluster.restore(old)
             blocked, outcome = outcome, _Outcome(len(pods), [])
-        if blocked:
+        if blocked and not outcome.finding:
             notes.append(
                 say("Its images and needs are unchanged, but any other change would start a rollout that sticks.")
             )

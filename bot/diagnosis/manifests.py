@@ -122,7 +122,7 @@ def _wanted(maker: Controller | Pod, index: Index) -> Wanted:
     count = live.desired if live and scaled else replace(maker, status=ControllerStatus()).desired
     for scaler in snapshot.objects.get("HorizontalPodAutoscaler", {}).values():
         target = scaler.spec.scale_target_ref
-        if workload == (scaler.namespace, target.kind, target.name):
+        if count and workload == (scaler.namespace, target.kind, target.name):  # it leaves one at zero alone
             count = max(count, scaler.spec.min_replicas)
     if template is None or not template.spec.containers or count > MOST_REPLICAS:
         raise InputError(f"{workload.label} in the manifest has no containers, or more than {MOST_REPLICAS:,} replicas")

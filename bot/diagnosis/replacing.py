@@ -9,6 +9,8 @@ from bot.diagnosis.changes import Trial, with_spec
 from bot.diagnosis.placement import MOST_SIMULATED, independent, place
 from bot.model.pods import Pod
 
+_MOST_IN_BULK = 1000
+
 
 class End(NamedTuple):
     """How a workload would stand once every pod that is to be replaced has been."""
@@ -30,10 +32,11 @@ def in_the_end(case: Case, trial: Trial, *, edited: bool) -> End | None:
         desired = len(running)
     desired = desired or len(running) + len(case.replicas)
     wanted = desired - kept
-    if (not leaving and wanted <= len(case.replicas)) or (wanted > MOST_SIMULATED and not independent(trial.pod)):
+    most = _MOST_IN_BULK if independent(trial.pod) else MOST_SIMULATED
+    if (not leaving and wanted <= len(case.replicas)) or wanted > most:
         return None
     view = trial.view.fork()
-    for pod in leaving:
+    for pod in (*leaving, *(pod for pod in case.family if pod.deleted)):
         view.remove(pod)
     pods = _successors(case, trial.pod, [*leaving, *case.replicas], max(0, wanted))
     return End(desired - len(place(pods, view)), desired, len(running) - len(case.old_pods) if edited else 0)

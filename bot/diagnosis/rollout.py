@@ -9,7 +9,7 @@ from bot.diagnosis.changes import Trial
 from bot.diagnosis.overlay import Overlay
 from bot.diagnosis.replacing import in_the_end
 from bot.diagnosis.replay import Replay
-from bot.diagnosis.templates import remade
+from bot.diagnosis.templates import is_outdated, remade
 from bot.model.findings import Advice, Fix
 from bot.model.pods import Pod
 from bot.model.quantity import PODS
@@ -32,7 +32,7 @@ def evidence(case: Case) -> Iterator[Phrase]:
 
 def refused(case: Case) -> Iterator[Phrase]:
     """Where no new pod could be made, the template stands in for one. The case is that of the pods that serve."""
-    if (new := remade(case)) and (changes := list(_raised(case.pod, new))):
+    if is_outdated(case) and (new := remade(case)) and (changes := list(_raised(case.pod, new))):
         yield say("This rollout {changes}.", changes=listing(changes, 4))
 
 

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from bot.diagnosis.admission import admit
 from bot.diagnosis.case import Case
-from bot.diagnosis.changes import PatchPod, with_spec
+from bot.diagnosis.changes import with_spec
 from bot.diagnosis.replay import Replay
 from bot.diagnosis.sizing import asked_by
 from bot.model.findings import Advice, Command, Finding, Fix
@@ -51,27 +51,29 @@ def is_outdated(case: Case) -> bool:
 
 
 def for_outdated(case: Case, finding: Finding) -> Finding:
-    """An edit worked out for an old pod would undo what has been changed since."""
+    """Where the template has been mended already, all that is left is to be rid of the pod."""
     new = remade(case) if is_outdated(case) else None
-    if new is None:
+    if new is None or not Replay(new, case.index).fits:
         return finding
-    pod, workload, fits = case.pod, case.workload, bool(Replay(new, case.index).fits)
-    news = say(
-        "{workload} has changed since this pod was made, and a pod of its present template {outlook}.",
-        workload=workload.label,
-        outlook="would fit" if fits else "would not fit either",
+    words = "{workload} has changed since this pod was made, and its present template, as written, would fit."
+    news = say(words, workload=case.workload.label)
+    return replace(finding, evidence=(news, *finding.evidence), fixes=(Fix(_renewal(case)),))
+
+
+def _renewal(case: Case) -> Advice:
+    pod, kind = case.pod, case.workload.kind
+    if kind == "Deployment":  # its old ReplicaSet would only make the same pod again
+        return Advice(say("see that the newer pods become ready; the rollout then removes this one"))
+    strategy = case.controller.spec.update_strategy if case.controller else None
+    partition = strategy.rolling_update.partition if strategy else 0
+    if (ordinal := pod.name.rpartition("-")[2]).isdecimal() and int(ordinal) < partition:
+        return Advice(say("lower the update's partition to {ordinal}, then delete the stuck pod", ordinal=ordinal))
+    job = pod.shape.owner if kind == "CronJob" else None
+    what, name = ("job", job.name) if job else ("pod", pod.name)
+    return Advice(
+        say("delete the stuck {what}, so that the next is made from the present template", what=what),
+        commands=(Command(("kubectl", "-n", pod.namespace, "delete", what, name), pod.namespace),),
     )
-    if workload.kind == "Deployment":  # its old ReplicaSet would only make the same pod again
-        advice = Advice(say("see that the newer pods become ready; the rollout then removes this one"))
-    else:
-        job = pod.shape.owner if workload.kind == "CronJob" else None
-        what, name = ("job", job.name) if job else ("pod", pod.name)
-        advice = Advice(
-            say("delete the stuck {what}, so that the next is made from the present template", what=what),
-            commands=(Command(("kubectl", "-n", pod.namespace, "delete", what, name), pod.namespace),),
-        )
-    kept = [] if fits else [fix for fix in finding.fixes if not any(isinstance(each, PatchPod) for each in fix.changes)]
-    return replace(finding, evidence=(news, *finding.evidence), fixes=(Fix(advice), *kept[:2]))
 
 
 def is_overruled(case: Case, after: PodSpec) -> bool:

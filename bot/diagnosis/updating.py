@@ -3,6 +3,8 @@
 from collections import Counter
 from math import ceil, floor
 
+from msgspec.structs import replace
+
 from bot.diagnosis.manifests import Wanted
 from bot.model.controllers import Controller, Strategy
 from bot.model.pods import Needs, Pod
@@ -17,11 +19,9 @@ def looks_unchanged(wanted: Wanted, snapshot: Snapshot) -> bool:
             return None
         spec = controller.template.spec
         needs = Needs.of(spec)
-        return (
-            [each.image for each in spec.containers + spec.init_containers],
-            (needs.requests, needs.limits, needs.host_ports, spec.placing_volumes),
-            (spec.node_selector, spec.affinity, spec.tolerations, spec.topology_spread_constraints),
-        )
+        images = [each.image for each in spec.containers + spec.init_containers]
+        rest = replace(spec, containers=(), init_containers=(), resources=None, volumes=spec.placing_volumes)
+        return controller.template.metadata.labels, images, needs.requests, needs.limits, needs.host_ports, rest
 
     workload = wanted.workload
     live = outline(snapshot.controller(workload.kind, workload.namespace, workload.name))

@@ -28,6 +28,7 @@ class Change(StrEnum):
     RECOUNTED = "recounted"
     REFRESHED = "refreshed"  # only the wording or the age moved
     NEW_CAUSE = "new-cause"
+    NODES_FAILED = "nodes-failed"
     NONE_READY = "none-ready"
     TENFOLD = "tenfold"
     REMINDER = "reminder"
@@ -45,6 +46,7 @@ class Facts(Struct, frozen=True, omit_defaults=True):
     explanations: tuple[Explanation, ...]
     uids: tuple[str, ...] = ()  # of the oldest and newest stuck pods
     earlier: Explanation | None = None  # the last graver trouble, while the pods merely wait or start
+    queued_until: datetime | None = None  # when a gate or a queue was last seen to hold the pods
     overdue: bool = False  # a scale-up has had its time
 
     @property
@@ -58,7 +60,7 @@ class Facts(Struct, frozen=True, omit_defaults=True):
 
     @property
     def is_outage(self) -> bool:
-        return self.why.cause == Cause.NODE_NOT_READY and self.why.shared is not None
+        return self.cause == Cause.NODE_NOT_READY and self.explanations[0].shared is not None
 
 
 class Told(Struct, frozen=True, omit_defaults=True):

@@ -48,10 +48,8 @@ def advance(
     # If the queue moves, or may have while nobody looked, only the pods now in it can show that it is stuck.
     if after.started or (after.unobserved and incident.stage == Stage.WATCHING):
         incident.clock = max(incident.clock, seen.oldest)
-    before, incident.facts = incident.facts, _following(incident.facts, seen.facts, settings, now)
+    before, incident.facts = incident.facts, _following(incident, seen.facts, settings, now)
     if incident.stage == Stage.WATCHING:
-        if before.cause == Cause.GATED != seen.facts.cause:  # only now may it be scheduled at all
-            incident.clock = now
         return _watch(incident, seen, settings, now)
     moved = incident.clock > incident.since
     if now - incident.clock < (_patience(incident, seen, settings) if moved else seen.stuck_after):
@@ -63,24 +61,29 @@ def advance(
     return _still_stuck(incident, before, seen, settings, now)
 
 
-def _following(before: Facts, facts: Facts, settings: Settings, now: datetime) -> Facts:
+def _following(incident: Incident, facts: Facts, settings: Settings, now: datetime) -> Facts:
     def gravity(why: Explanation) -> int:
         return (why.cause != Cause.STARTING) + (why.cause not in MEANT_TO_WAIT)
 
-    lead = facts.explanations[0]
+    before, lead = incident.facts, facts.explanations[0]
     return replace(
         facts,
-        earlier=before.why if gravity(before.why) > gravity(lead) else None,
+        earlier=before.why if incident.stage == Stage.OPEN and gravity(before.why) > gravity(lead) else None,
+        queued_until=now if lead.cause in (Cause.GATED, Cause.GANG) else before.queued_until,
         overdue=lead.scaling_since is not None and now - lead.scaling_since >= settings.scale_up_after,
     )
 
 
 def _patience(incident: Incident, seen: Sighting, settings: Settings) -> timedelta:
+    queued = min(
+        settings.waiting_after, max(incident.clock, incident.facts.queued_until or incident.clock) - incident.clock
+    )
+
     def allowed(why: Explanation) -> timedelta:
         if why.cause in MEANT_TO_WAIT:
             return settings.waiting_after
         if why.scaling_since:  # from the request, but one that is made again and again buys no more time
-            return settings.scale_up_after + min(seen.stuck_after, why.scaling_since - incident.clock)
+            return settings.scale_up_after + min(queued + seen.stuck_after, why.scaling_since - incident.clock)
         return seen.stuck_after
 
     return max(seen.stuck_after, min(map(allowed, seen.facts.explanations)))
@@ -92,7 +95,7 @@ def _watch(incident: Incident, seen: Sighting, settings: Settings, now: datetime
     if allowed > seen.stuck_after:
         incident.excused_at = now
     elif incident.excused_at and now - incident.excused_at < seen.stuck_after:
-        # Its node has just come, or its turn in a queue. A first hiccup is not yet news, unless it keeps flapping.
+        # Its node has just come, or its gate has just lifted. A first hiccup is not yet news, unless it keeps flapping.
         allowed = max(settings.scale_up_after, settings.waiting_after) + seen.stuck_after
     if waited < allowed:
         return []
@@ -106,6 +109,8 @@ def _still_stuck(incident: Incident, before: Facts, seen: Sighting, settings: Se
     facts, changes = incident.facts, []
     if incident.clear_since or (facts.standing, facts.cause) != (before.standing, before.cause):
         changes.append(Change.RECOUNTED)
+    if facts.is_outage and not before.is_outage:
+        changes.append(Change.NODES_FAILED)
     incident.clear_since = incident.outcome = None
     if not (incident.muted_until and now < incident.muted_until):  # what a mute holds back is still news after it
         changes += _news(incident, seen.failing, settings, now)

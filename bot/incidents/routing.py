@@ -32,8 +32,10 @@ class Router:
     def __init__(self, settings: Settings, snapshot: Snapshot, channel_ids: Mapping[str, str]) -> None:
         self._settings, self._snapshot, self.channel_ids = settings, snapshot, channel_ids
 
-    def same(self, one: str, other: str) -> bool:
-        return self.channel_ids.get(one, one) == self.channel_ids.get(other, other)
+    def spelling(self, channel: str) -> str:
+        """How a channel is written now, where it is given both by name and by ID."""
+        known = self.channel_ids.get
+        return next((each for each in self.channels if known(each, each) == known(channel, channel)), channel)
 
     def destination(self, stuck: Stuck) -> Destination:
         route = self._route(stuck.workload.namespace, self._pods_metadata(stuck)[0][0])
@@ -85,7 +87,7 @@ class Router:
     def _route(self, namespace: str, pod_labels: Mapping[str, str] | None) -> Route | None:
         """The namespace's annotation, else the first route that matches.
 
-        Without pod labels, the route of the namespace itself. A label that it lacks then decides nothing, since
+        Without pod labels, the route of the namespace itself. It has none if that hangs on a label that it lacks, since
         any pod may have it: `team!=vault` must not open the namespace in which that team's pods run.
         """
         if channel := self._annotated.get(namespace):
@@ -93,9 +95,8 @@ class Router:
             return next(known, None) or Route.model_construct(channel=channel)
         labels = {**self._snapshot.namespace_labels(namespace), **(pod_labels or {})}
         for route in self._routes:
-            decided = pod_labels is not None or all(each.key in labels for each in route.labels)
-            if decided and _globbed(namespace, route.namespaces or "*") and selects(route.labels, labels):
-                return route
+            if _globbed(namespace, route.namespaces or "*") and selects(route.labels, labels):
+                return route if pod_labels is not None or all(each.key in labels for each in route.labels) else None
         return None
 
     @cached_property
@@ -143,14 +144,16 @@ class Router:
         """Those that a route may take by the labels that their pods, or pods to be, have or lack."""
         snapshot, rules = self._snapshot, [each for route in self._routes for each in route.labels]
         keys, by_lack = {each.key for each in rules}, any(each.accepts(None) for each in rules)
+        with_pods: set[Workload] = set()
         for shape, pods in snapshot.members.items() if keys else ():
             if by_lack or not keys.isdisjoint(shape.labels):
                 shared = workload_of(snapshot, shape, self._settings.group_labels)
                 for each in [shared] if shared else [Workload(pod.namespace, "Pod", pod.name) for pod in pods]:
+                    with_pods.add(each)
                     yield each, shape.labels
         for maker in snapshot.controllers(*CONTROLLER_KINDS) if keys else ():
-            if maker.template and (by_lack or not keys.isdisjoint(maker.template.metadata.labels)):
-                yield (
-                    top_owner(snapshot, maker.namespace, Owner(maker.kind, maker.name)),
-                    maker.template.metadata.labels,
-                )
+            labels = maker.template.metadata.labels if maker.template else None
+            if labels is not None and (by_lack or not keys.isdisjoint(labels)):
+                workload = top_owner(snapshot, maker.namespace, Owner(maker.kind, maker.name))
+                if workload not in with_pods or not keys.isdisjoint(labels):  # a webhook may add what a template lacks
+                    yield workload, labels

@@ -1,6 +1,8 @@
 """Reads a Survey for what the lifecycle needs to know."""
 
+from collections import Counter
 from datetime import datetime
+from itertools import accumulate
 
 from bot.diagnosis.survey import Stuck, Survey
 from bot.incidents.incident import Facts, Incident
@@ -45,8 +47,12 @@ def aftermath(incident: Incident, seen: Sighting | None, survey: Survey, *, igno
 
 def growth(incident: Incident, stuck: Stuck) -> list[tuple[datetime, int]]:
     """How many pods were stuck from when on, in a few steps. The first stands for any pods that it replaced."""
-    times = [pod.pending_since for pod in stuck.pods]
-    times += [each.since for each in stuck.uncreated for _ in range(each.size)]
-    steps = {at: count for count, at in enumerate(sorted(max(at or incident.since, incident.since) for at in times), 1)}
-    (_, first), *later = steps.items()
+    arrivals: Counter[datetime] = Counter()
+    for at, pods in (
+        *((pod.pending_since, 1) for pod in stuck.pods),
+        *((each.since, each.size) for each in stuck.uncreated),
+    ):
+        arrivals[max(at or incident.since, incident.since)] += pods
+    times = sorted(arrivals)
+    (_, first), *later = zip(times, accumulate(arrivals[at] for at in times), strict=True)
     return [(incident.since, first), *later[::-1][:: len(later) // _MOST_STEPS + 1][::-1]]

@@ -13,6 +13,7 @@ CONTROLLER_KINDS = ("Deployment", "ReplicaSet", "StatefulSet", "Job", "CronJob",
 class RollingUpdate(Record):
     max_surge: int | str = "25%"
     max_unavailable: int | str = "25%"
+    partition: int = 0
 
 
 class Strategy(Record):
@@ -32,6 +33,7 @@ class ControllerSpec(Record):
     template: Template | None = None
     job_template: JobTemplate | None = None
     strategy: Strategy | None = None
+    update_strategy: Strategy | None = None
     volume_claim_templates: tuple[ClaimTemplate, ...] = ()
 
 

@@ -21,6 +21,8 @@ class Announcer:
         self._records, self._outbox = records, records.outbox
         self._sight, self._settings, self._now = sight, settings, now
         self._mutes = records.mutes(now)
+        for mute in self._mutes:
+            mute.channel = sight.router.spelling(mute.channel)
         self._new: dict[str, list[Incident]] = {}
         self._outages: list[Incident] = []
 
@@ -34,6 +36,8 @@ class Announcer:
             thread.revise(urgent=toggled or not _URGENT.isdisjoint(changes))
             if reply and incident.concerns(thread.channel):
                 self._reply(thread, incident, reply)
+            if Change.NODES_FAILED in changes and thread.channel != incident.channel and all(m.channel for m in mutes):
+                self._reply(thread, incident, Change.REOPENED)  # the platform had been told that it was over
         if incident.stage != Stage.OPEN or incident.clear_since:
             return
         # A team's mute does not keep failed nodes from those who can mend them.
@@ -59,7 +63,7 @@ class Announcer:
                 self._fold(channel, held + new)
                 continue
             for each in new:
-                subject = Subject(self._mention(channel, each))
+                subject = self._opening(channel, [each])
                 self._outbox.enqueue(Message(f"alert:{uuid4().hex}", Kind.ALERT, channel, self._now, subject), [each])
 
     def _follow_route(self, incident: Incident) -> None:
@@ -67,7 +71,7 @@ class Announcer:
         present = self._sight.survey.get(incident.workload)
         channel = self._sight.router.destination(present).channel if present else incident.channel
         if channel != incident.channel and incident.announced:
-            respelt = self._sight.router.same(channel, incident.channel)
+            respelt = channel == self._sight.router.spelling(incident.channel)
             for thread in (each for each in self._outbox.threads_of(incident) if each.channel == incident.channel):
                 if respelt:
                     thread.channel = channel
@@ -78,16 +82,29 @@ class Announcer:
         incident.channel = channel
 
     def _tell_platform(self) -> None:
-        """One message and one ping for an outage, though its workloads stick one after another."""
+        """One message for an outage, though its workloads stick one after another."""
         default = self._settings.channel
         untold = [each for each in self._outages if all(t.channel != default for t in self._outbox.threads_of(each))]
-        for fold in self._outbox.folds_since(default, self._now - REPEAT_PING) if untold else ():
-            if any(each.stage == Stage.OPEN and each.facts.is_outage for each in self._outbox.subjects(fold)):
-                fold.revise(urgent=True)
-                self._outbox.link(fold, untold)
-                return
-        if untold:
+        if untold and (fold := self._about_outage(Kind.FOLD)):
+            fold.revise(urgent=True)
+            self._outbox.link(fold, untold)
+        elif untold:
             self._fold(default, self._new.pop(default, []) + untold)
+
+    def _about_outage(self, kind: Kind) -> Message | None:
+        """A message of the last hour that has told the default channel of nodes that are still down."""
+        for message in self._outbox.made_since(kind, self._now - REPEAT_PING):
+            subjects = self._outbox.subjects(message) if message.subject.change == Change.NODES_FAILED else ()
+            if any(each.stage == Stage.OPEN and each.facts.is_outage for each in subjects):
+                return message
+        return None
+
+    def _opening(self, channel: str, incidents: list[Incident]) -> Subject:
+        """For a new alert or fold. The default channel is pinged once for an outage."""
+        outage = channel == self._settings.channel and any(each.facts.is_outage for each in incidents)
+        told = outage and (self._about_outage(Kind.FOLD) or self._about_outage(Kind.ALERT))
+        mentions = (self._mention(channel, each) for each in incidents if not (told and each.facts.is_outage))
+        return Subject(next(filter(None, mentions), ""), Change.NODES_FAILED if outage else "")
 
     def _mention(self, channel: str, incident: Incident) -> str:
         if channel != self._settings.channel and incident.facts.is_outage:
@@ -95,19 +112,18 @@ class Announcer:
         return self._sight.router.mention(channel, self._sight.survey.get(incident.workload))
 
     def _fold(self, channel: str, incidents: list[Incident]) -> None:
-        mention = next(filter(None, (self._mention(channel, each) for each in incidents)), "")
-        since = self._now - FOLD_WINDOW
+        subject, since = self._opening(channel, incidents), self._now - FOLD_WINDOW
         # An edit pings nobody, so a fold that was posted without the mention cannot take in what needs it.
         lately = [
             each
             for each in (*self._outbox.folds_since(channel, since), *self._outbox.unsent(channel, Kind.FOLD))
-            if each.subject.mention or not mention
+            if each.subject.mention or not subject.mention
         ]
         if lately:
             fold = lately[-1]
             fold.revise(urgent=True)
         else:
-            fold = self._outbox.enqueue(Message(f"fold:{uuid4().hex}", Kind.FOLD, channel, self._now, Subject(mention)))
+            fold = self._outbox.enqueue(Message(f"fold:{uuid4().hex}", Kind.FOLD, channel, self._now, subject))
         fold.joined_at = self._now
         self._outbox.link(fold, incidents)
 

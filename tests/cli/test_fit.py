@@ -13,6 +13,7 @@ from tests.support.objects import (
     node,
     pod,
     replica,
+    stamp,
     storage_class,
     thing,
     volume,
@@ -156,6 +157,23 @@ ROWS = {
     "an autoscaler's minimum": ([web(None, "3"), AT_LEAST_FIVE], [], [(2, "cpu")]),
     "CronJobs do not all run at once": ([nightly("a"), nightly("b"), web(1, "3")], [], [(1, None)] * 3),
     "Argo CD's hooks": ([web(2, "3"), argo("PreSync", "3"), argo("SyncFail", "9")], [], [(1, None), (2, None)]),
+    "a new class is a change": (
+        [web(2, "3", priorityClassName="typo")],
+        [*OLD, web(2, "3"), thing("PriorityClass", "high", value=1)],
+        [(0, "admission")],
+    ),
+    "a terminating pod does not stay": (
+        [web(2, "3")],
+        [
+            web(1, "3"),
+            OLD[0],
+            pod("other", "3", on="w2"),
+            node("old", unschedulable=True),
+            replica("web", 3, "3", on="old", meta={"deletionTimestamp": stamp()}),
+        ],
+        [(1, "cordoned")],
+    ),
+    "an autoscaler leaves zero alone": ([web(0, "3"), AT_LEAST_FIVE], [], [(0, None)]),
     "a runtime's overhead": (
         [web(1, "4", runtimeClassName="vm")],
         [thing("RuntimeClass", "vm", overhead={"podFixed": {"cpu": "1"}})],

@@ -135,7 +135,7 @@ OUTDATED = {
 @pytest.mark.parametrize(("items", "commands"), OUTDATED.values(), ids=OUTDATED)
 def test_a_template_that_is_mended_already_is_not_edited_back(items, commands):
     finding = finding_of([W1, *items])
-    assert "a pod of its present template would fit" in told(finding)
+    assert "its present template, as written, would fit" in told(finding)
     assert [" ".join(each.argv) for fix in finding.fixes for each in fix.advice.commands] == commands
 
 
@@ -147,13 +147,35 @@ def test_what_admission_has_set_is_not_patched_in_the_template(admitted):
     assert (advice.commands, advice.yaml, "a webhook or policy sets it" in words(*advice.costs)) == ((), "", True)
 
 
-def test_a_rollout_that_quota_refuses_says_what_it_raised():
+@pytest.mark.parametrize("newest", [1, 2])
+def test_a_rollout_that_quota_refuses_says_what_it_raised(newest):
     new = controller("ReplicaSet", pod("web-v2"), meta=owned_by("Deployment/web"))
     items = [
-        controller("Deployment", pod("web", memory="8Gi")),
+        controller("Deployment", pod("web", memory="8Gi"), meta=revision(newest)),
+        controller("ReplicaSet", pod("web-v1"), {"replicas": 1}, meta=owned_by("Deployment/web") | revision(1)),
         replica("web", 1, memory="2Gi", on="w1"),
         new,
         event(new, "FailedCreate", "forbidden: exceeded quota"),
     ]
     [stuck] = survey_of(items).stuck(READER.now)
-    assert "This rollout raised memory from 2Gi to 8Gi" in told(stuck.diagnoses[0].finding)
+    assert ("This rollout raised memory from 2Gi to 8Gi" in told(stuck.diagnoses[0].finding)) == (newest == 2)
+
+
+OLD_DB = pod("db-0", "6", owner="StatefulSet/db", labels={"controller-revision-hash": "db-1"})
+
+
+def test_a_template_that_changed_in_other_ways_still_gets_its_edit():
+    items = [W1, OLD_DB, controller("StatefulSet", pod("db", "6"), {"updateRevision": "db-2"})]
+    assert finding_of(items, "db-0").fixes[0].advice.commands[0].argv[-1] == "--requests=cpu=4"
+
+
+def test_a_pod_below_the_partition_would_come_back_as_it_is():
+    strategy = {"rollingUpdate": {"partition": 1}}
+    db = controller("StatefulSet", pod("db", "1"), {"updateRevision": "db-2"}, updateStrategy=strategy)
+    assert "lower the update's partition to 0" in told(finding_of([W1, OLD_DB, db], "db-0"))
+
+
+def test_a_terminating_pod_is_gone_in_the_end():
+    leaving = replica("web", 2, "4", on="w2", meta={"deletionTimestamp": stamp()})
+    items = [W1, W2, web(2, 1), replica("web", 1, "1", on="w1"), leaving, replica("web", 1, "4", revision="v2")]
+    assert not [cost for cost in costs_of(finding_of(items, "web-v2-1")).values() if "In the end" in cost]

@@ -433,3 +433,23 @@ def test_a_slow_queue_that_moves_resolves(timeline):
         t.run("5m", every="5m")
     [alert] = t.chat.all
     assert "It was: The pod asks for 9 CPUs" in alert.text
+
+
+def test_gates_that_lift_again_and_again_do_not_stop_the_clock(timeline):
+    t = timeline(waiting_after="30m")
+    for number in range(10):
+        [waiting] = t.stick("web", [number], schedulingGates=[{"name": "queue"}])
+        t.run("1m", every="1m")
+        del waiting["spec"]["schedulingGates"]
+        t.put(waiting)
+        t.run("3m", every="1m")
+        t.remove(waiting)
+    assert len(t.posts()) == 1
+
+
+def test_an_absurd_number_of_replicas_is_just_a_number(timeline):
+    t = timeline()
+    many = controller("ReplicaSet", pod("web"), replicas=2_000_000_000)
+    t.put(many, event(many, "FailedCreate", "forbidden: exceeded quota"))
+    t.run("6m")
+    assert "2,000,000,000 not created" in t.posts()[0].text

@@ -228,13 +228,16 @@ def test_a_team_s_mute_does_not_hide_failed_nodes(t):
 
 @pytest.mark.parametrize("others", ["team!=vault", "team notin (vault)", "!team"])
 def test_a_route_by_what_a_label_is_not_opens_no_namespace(timeline, others):
-    t = timeline(routes=[{"channel": "CAPPS", "labels": others}, {"channel": "CVAULT", "labels": {"team": "vault"}}])
+    t = timeline(routes=[{"channel": "CAPPS", "labels": others}, {"channel": "CVAULT", "namespaces": "*"}])
+    t.put(controller("Deployment", pod("secret", namespace="vault")))  # a webhook labels its pods
     t.stick("secret", namespace="vault", labels={"team": "vault"})
     t.stick("web")
     t.run("6m")
     for question in ("", "history", "digest"):
         answer = t.ask(question, "CAPPS")
         assert ("shop/web" in answer, "secret" in answer) == (True, False)
+        answer = t.ask(question, "CVAULT")
+        assert ("shop/web" in answer, "secret" in answer) == (False, True)
 
 
 def test_a_team_that_is_routed_by_label_sees_its_own_in_reports(t):
@@ -257,6 +260,8 @@ def test_a_channel_by_name_and_by_id_is_one_channel(t):
     t.chat.ids = {"#shop": "CSHOP"}
     t.put(thing("Namespace", "labs", meta={"annotations": {"why-pending/channel": "#shop"}}))
     t.stick("first", namespace="labs")
+    t.stick("muted", namespace="labs")
+    t.ask("mute muted 1d", "C0UNKNOWN", "shop")
     t.run("6m")
     t.restart()
     t.stick("second", namespace="labs")
@@ -269,7 +274,7 @@ def test_a_channel_by_name_and_by_id_is_one_channel(t):
         "shop/web",
     ]
     assert "SSHOP" in t.posts("second")[0].title
-    assert "3 workloads" in t.ask("", "CSHOP")
+    assert "4 workloads" in t.ask("", "CSHOP")
     assert "Acknowledged." in t.click(t.posts("first")[0].payload, "Acknowledge", "CSHOP")[0]
 
 
@@ -287,6 +292,29 @@ def test_one_outage_pings_once_and_ends_with_the_nodes(t):
     assert "left to the team" in outage.text
     assert {each.channel for each in t.replies()} == {"CSHOP"}
     assert len([each for each in t.replies() if "still stuck" in each.title]) == 3
+    t.put(down("w3"))
+    t.run("1m")
+    [again] = [each for each in t.replies() if each.channel == "CALERTS"]
+    assert again.title.endswith("stuck again <!subteam^SPLATFORM>")
+
+
+def test_the_default_channel_s_own_workloads_ping_once_for_an_outage(t):
+    t.put(down("w3"))
+    for name in ("a", "b", "c"):
+        t.stick(name, cpu="1", namespace="ops")
+        t.run("2m")
+    t.stick("other", cpu="1m", namespace="ops", nodeSelector={"no": "such"})
+    t.run("6m")
+    assert ["SPLATFORM" in each.title for each in t.posts()] == [True, False, False, True]
+
+
+def test_a_slow_start_after_an_outage_is_the_team_s(t):
+    t.put(down("w3"))
+    [waiting] = t.stick("web", cpu="1")
+    t.tick()
+    t.put(node("w3"), waiting | {"spec": {"nodeName": "w3"}})
+    t.run("130m", every="10m")
+    assert [(each.channel, "SSHOP" in each.title) for each in t.posts("stuck:")] == [("CSHOP", True)]
 
 
 def test_a_route_to_the_default_channel_keeps_its_mention(timeline):
@@ -333,3 +361,15 @@ def test_a_mute_that_runs_out_reminds_if_anything_does(timeline, every, reminder
     t.ask("mute web 10m")
     t.run("15m")
     assert len(t.replies()) == reminders
+
+
+def test_an_outage_s_ping_is_not_lost_when_its_waiting_alerts_fold(t):
+    t.chat.broken.add("CALERTS")
+    t.put(down("w3"))
+    for i in range(10):
+        t.stick(f"app{i}", cpu="1", namespace="ops")
+        t.run("2m", every="2m")
+    t.run("4m", every="2m")
+    t.chat.broken.clear()
+    t.run("12m", every="2m")
+    assert [each.title for each in t.posts()] == ["10 workloads stuck: 1 node in a is not ready <!subteam^SPLATFORM>"]
