@@ -30,7 +30,7 @@ def show(what, ours, unit, baseline="", theirs=None):
 
 
 def run(*command):
-    """Seconds and peak MiB, for the better of two runs."""
+    """Seconds and peak MiB, for the best of three runs."""
 
     def once():
         start = time.monotonic()
@@ -38,7 +38,7 @@ def run(*command):
         assert os.waitstatus_to_exitcode(status) in (0, 1)
         return time.monotonic() - start, used.ru_maxrss / 1024
 
-    return min(once(), once())
+    return min(once() for _ in range(3))
 
 
 def dumps(folder, nodes):
@@ -52,6 +52,9 @@ def dumps(folder, nodes):
     for i, (what, unit) in enumerate((("time", "s"), ("peak memory", "MiB"))):
         show(f"explain -f, {what}", ours[i], unit, "json.load", theirs[i])
         show(f"explain -f, {what}", ours[i], unit, "a tenth of the cluster", small[i])
+
+    large.write_dump(path, chain(large.objects(nodes), large.pod_metrics(nodes)))
+    show("explain -f, peak memory with every pod's metrics", run(*explain)[1], "MiB", "without", ours[1])
 
     def with_job(size):
         large.write_dump(path, chain(large.objects(nodes), large.job_pods(size)))

@@ -25,6 +25,7 @@ from tests.support.objects import (
     spread,
     stamp,
     thing,
+    usage,
 )
 
 TEAMS, PODS_PER_NODE = 40, 30
@@ -129,6 +130,12 @@ def objects(nodes):
         yield from _owners(running_pod(i, nodes), 20)
     for i in range(0, nodes, 10):
         yield from _owners(stuck_pod(i), 10)
+
+
+def pod_metrics(nodes):
+    for i in range(nodes * PODS_PER_NODE):
+        meta = running_pod(i, nodes)["metadata"]
+        yield usage(meta["name"], f"{i * 7919 % 900_000_000}n", f"{100_000 + i}Ki", meta["namespace"])
 
 
 def job_pods(count):

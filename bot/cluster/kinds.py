@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 from bot.model.controllers import Controller
 from bot.model.meta import Object
-from bot.model.nodes import Metrics, Node
+from bot.model.nodes import Node
 from bot.model.policies import HorizontalAutoscaler, LimitRange, PriorityClass, Quota, RuntimeClass
 from bot.model.storage import Claim, CsiNode, DeviceClaim, PersistentVolume, StorageClass
+from bot.model.usage import NodeMetrics, PodMetrics
 
 
 class Kind(NamedTuple):
@@ -50,8 +51,8 @@ FOR_MANIFESTS = (
 _ONLY_IN_MANIFESTS = Kind(
     "HorizontalPodAutoscaler", "autoscaling", "horizontalpodautoscalers", True, HorizontalAutoscaler
 )
-NODE_METRICS = Kind("NodeMetrics", "metrics.k8s.io", "nodes", False, Metrics, ("v1beta1", "v1"))
-POD_METRICS = Kind("PodMetrics", "metrics.k8s.io", "pods", True, Metrics, ("v1beta1", "v1"))
+NODE_METRICS = Kind("NodeMetrics", "metrics.k8s.io", "nodes", False, NodeMetrics, ("v1beta1", "v1"))
+POD_METRICS = Kind("PodMetrics", "metrics.k8s.io", "pods", True, PodMetrics, ("v1beta1", "v1"))
 
 KINDS = {kind.name: kind for kind in (*WATCHED, *FOR_MANIFESTS, _ONLY_IN_MANIFESTS, NODE_METRICS, POD_METRICS)}
 

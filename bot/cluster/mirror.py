@@ -15,6 +15,7 @@ from bot.model.events import Disruption
 from bot.model.snapshot import ESSENTIAL, Key, Skipped, Snapshot, State
 
 log = logging.getLogger(__name__)
+_MOST_METRICS_AT_ONCE = 10_000  # metrics-server does not page its lists
 _WORST_FIRST = (State.LOADING, State.UNKNOWN, State.STALE, State.CURRENT)
 
 
@@ -89,6 +90,9 @@ class Mirror:
     def read_usage(self, namespaces: Iterable[str] | None) -> None:
         """Fetch metrics for nodes, and for the pods of these namespaces (None: of all). They cannot be watched."""
         wanted = scopes(POD_METRICS, self.namespaces) if namespaces is None else tuple(namespaces)
+        pods = self.snapshot().pods
+        if wanted == ("",) and sum(map(len, pods.values())) > _MOST_METRICS_AT_ONCE:
+            wanted = tuple(pods)
         for kind, places in ((NODE_METRICS, scopes(NODE_METRICS, self.namespaces)), (POD_METRICS, wanted)):
             try:
                 for namespace in places:
@@ -102,5 +106,5 @@ class Mirror:
                 return
             with self.writing() as builder:
                 builder.set_state(kind.name, State.CURRENT if places else State.UNKNOWN)
-                for namespace in builder.namespaces_with(kind.name) - set(places) if "" not in places else ():
-                    builder.keep_only(kind.name, namespace, set())  # figures that were not refreshed would go stale
+                if kind is POD_METRICS and "" not in places:  # figures that were not refreshed would go stale
+                    builder.keep_usage_of(set(places))

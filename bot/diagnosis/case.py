@@ -7,7 +7,7 @@ from functools import cached_property
 from bot.diagnosis.index import Index
 from bot.model.controllers import Controller
 from bot.model.pods import Pod
-from bot.model.quantity import parse
+from bot.model.quantity import CPU, MEMORY
 from bot.model.snapshot import Snapshot
 from bot.model.spec import Container
 from bot.model.workloads import Workload
@@ -84,11 +84,9 @@ class Case:
     @cached_property
     def _usage(self) -> dict[tuple[str, str], int]:
         most: dict[tuple[str, str], int] = {}
-        for metrics in filter(None, map(self.snapshot.pod_metrics, self.family)):
-            for container in metrics.containers:
-                for resource, text in container.usage.items():
-                    key = container.name, resource
-                    most[key] = max(most.get(key, 0), parse(resource, text))
+        for use in (use for pod in self.family for use in self.snapshot.uses_of(pod)):
+            for key, amount in (((use.container, CPU), use.cpu), ((use.container, MEMORY), use.memory)):
+                most[key] = max(most.get(key, 0), amount)
         return most
 
 

@@ -106,11 +106,9 @@ def holders(scene: Scene, resource: str) -> Iterator[Phrase]:
     pods = [pod for at in places for pod in view.pods_on(at) if pod.requests.get(resource)]
 
     def share(pod: Pod) -> Phrase:
-        held, metrics = Amount(resource, pod.requests[resource], named=resource == CPU), snapshot.pod_metrics(pod)
-        if metrics and resource in metrics.used:
-            return say(
-                "{pod} ({held}, using {used})", pod=ref(pod), held=held, used=Amount(resource, metrics.used[resource])
-            )
+        held, used = Amount(resource, pod.requests[resource], named=resource == CPU), snapshot.used_by(pod)
+        if resource in used:
+            return say("{pod} ({held}, using {used})", pod=ref(pod), held=held, used=Amount(resource, used[resource]))
         return say("{pod} ({held} on {node})" if scarce else "{pod} ({held})", pod=ref(pod), held=held, node=pod.node)
 
     if pods and resource != PODS:

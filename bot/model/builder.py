@@ -1,7 +1,7 @@
 """Collects objects, from a dump or from watches, and publishes them as Snapshots. Not thread-safe."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from datetime import datetime
 from itertools import islice
 
@@ -12,6 +12,7 @@ from bot.model.groups import Groups
 from bot.model.meta import Object
 from bot.model.pods import Pod, Shape, Tag, Totals
 from bot.model.snapshot import Key, Skipped, Snapshot, State
+from bot.model.usage import PodMetrics, Use
 
 Item = Pod | Event | Object | Skipped
 
@@ -36,6 +37,7 @@ class Builder:
         self._tagged: Groups[Tag, Shape, None] = Groups()
         self._events: Groups[Subject, tuple[str, ...], Event] = Groups()
         self._disruptions: Groups[str, Key, Disruption] = Groups()
+        self._uses: Groups[str, str, tuple[Use, ...]] = Groups()
         self._totals_by_node: dict[str, Totals] = {}
         self._shed_at = MOST_EVENT_SUBJECTS if endless else math.inf
         self._started: dict[str, None] = {}
@@ -57,6 +59,10 @@ class Builder:
             self._put_pod(item)
         elif isinstance(item, Event):
             self._put_event(item)
+        elif isinstance(item, PodMetrics):
+            pod = self._pods.get(item.namespace, item.name)  # whose name is in memory already
+            self._uses.put(item.namespace, pod.name if pod else item.name, item.uses)
+            self._snapshot = None
         elif self._objects.get(kind, key_of(item)) != item:
             self._objects.put(kind, key_of(item), item)
             self._snapshot = None
@@ -79,11 +85,13 @@ class Builder:
             for event in [each for slots in self._events.live.values() for each in slots.values()]:
                 if namespace in ("", event.subject[1]) and key_of(event) not in keys:
                     self._drop_event(event)
-        for key in [key for key in self._keys(kind) if namespace in ("", key[0]) and key not in keys]:
+        for key in [key for key in self._keys(kind, namespace) if key not in keys]:
             self._drop(kind, key)
 
-    def namespaces_with(self, kind: str) -> set[str]:
-        return {namespace for namespace, _ in self._objects.live.get(kind, ())}
+    def keep_usage_of(self, namespaces: Container[str]) -> None:
+        for namespace in [each for each in self._uses.live if each not in namespaces]:
+            self._uses.drop_group(namespace)
+            self._snapshot = None
 
     def set_state(self, kind: str, state: State) -> None:
         if self._states.get(kind) != state:
@@ -129,6 +137,7 @@ class Builder:
                 tagged=self._tagged.publish(),
                 events=self._events.publish(),
                 disruptions=self._disruptions.publish(),
+                uses=self._uses.publish(),
                 started=self._started.copy(),
                 skipped=tuple(self._skipped.values()),
                 states=dict(self._states),
@@ -146,16 +155,18 @@ class Builder:
                 self._totals_by_node[node] = Totals.of(pods)
         return self._totals_by_node
 
-    def _keys(self, kind: str) -> Iterator[Key]:
-        yield from ((each.namespace, each.name) for each in self._skipped.values() if each.kind == kind)
-        yield from self._objects.live.get(kind, ())
-        if kind == "Pod":
-            yield from ((namespace, name) for namespace, named in self._pods.live.items() for name in named)
+    def _keys(self, kind: str, namespace: str) -> Iterator[Key]:
+        skipped = ((each.namespace, each.name) for each in self._skipped.values() if each.kind == kind)
+        yield from (key for key in (*skipped, *self._objects.live.get(kind, ())) if namespace in ("", key[0]))
+        by_namespace = self._pods.live if kind == "Pod" else self._uses.live if kind == "PodMetrics" else {}
+        yield from ((each, name) for each, named in by_namespace.items() if namespace in ("", each) for name in named)
 
     def _drop(self, kind: str, key: Key) -> None:
         self._skipped.pop((kind, *key), None)
         self._objects.drop(kind, key)
         self._events.drop_group((kind, *key))
+        if kind in ("Pod", "PodMetrics"):
+            self._uses.drop(*key)
         if kind == "Pod" and (pod := self._pods.get(*key)):
             self._pods.drop(*key)
             self._unfile(pod)

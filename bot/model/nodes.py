@@ -4,7 +4,7 @@ from msgspec import field
 
 from bot.model.causes import Cause
 from bot.model.meta import Condition, Object, Record, condition
-from bot.model.quantity import Quantity, add_to, parse_all
+from bot.model.quantity import Quantity, parse_all
 from bot.model.taints import CONTROL_PLANE, Taint
 
 HOSTNAME, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
@@ -68,22 +68,3 @@ class Node(Object):
         tainted = any(each.repels and not mirrored.get(each.cause) for each in taints)
         states = {"not ready": self.down, "cordoned": self.spec.unschedulable, "tainted": tainted}
         self.marks = tuple(mark for mark, holds in states.items() if holds)
-
-
-class ContainerUsage(Record):
-    name: str = ""
-    usage: dict[str, Quantity] = {}
-
-
-class Metrics(Object):
-    """NodeMetrics, which has `usage`, or PodMetrics, which has `containers`."""
-
-    usage: dict[str, Quantity] = {}
-    containers: tuple[ContainerUsage, ...] = ()
-    used: dict[str, int] = {}
-
-    def __post_init__(self) -> None:
-        self.used = parse_all(self.usage)
-        for container in self.containers:
-            add_to(self.used, parse_all(container.usage))
-        self.metadata.labels = {}  # a copy of the pod's

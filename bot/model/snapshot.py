@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 from bot.model.controllers import CONTROLLER_KINDS, Controller
 from bot.model.events import Disruption, Event, Subject
 from bot.model.meta import Object
-from bot.model.nodes import Metrics, Node
+from bot.model.nodes import Node
 from bot.model.pods import Pod, Shape, Tag, Totals
 from bot.model.policies import LimitRange, PriorityClass, Quota, RuntimeClass
-from bot.model.quantity import Amounts
+from bot.model.quantity import CPU, MEMORY, Amounts
 from bot.model.storage import Claim, CsiNode, DeviceClaim, PersistentVolume, StorageClass
+from bot.model.usage import NodeMetrics, Use
 
 Key = tuple[str, str]  # namespace (empty for cluster-wide kinds) and name
 
@@ -51,6 +52,7 @@ class Snapshot:
     tagged: Mapping[Tag, Collection[Shape]]
     events: Mapping[Subject, Mapping[Any, Event]]
     disruptions: Mapping[str, Mapping[Key, Disruption]]  # by namespace
+    uses: Mapping[str, Mapping[str, tuple[Use, ...]]]  # by namespace, then pod
     started: Collection[str]  # UIDs of pods lately seen to leave Pending by running
     skipped: tuple[Skipped, ...]
     states: Mapping[str, State]
@@ -144,13 +146,17 @@ class Snapshot:
     def quotas(self, namespace: str) -> list[Quota]:
         return [each for key, each in self._of("ResourceQuota").items() if key[0] == namespace]
 
-    def node_metrics(self, name: str) -> Metrics | None:
-        found: Metrics | None = self._get("NodeMetrics", name)
+    def node_metrics(self, name: str) -> NodeMetrics | None:
+        found: NodeMetrics | None = self._get("NodeMetrics", name)
         return found
 
-    def pod_metrics(self, pod: Pod) -> Metrics | None:
-        found: Metrics | None = self._get("PodMetrics", pod.name, pod.namespace)
-        return found
+    def uses_of(self, pod: Pod) -> tuple[Use, ...]:
+        return self.uses.get(pod.namespace, {}).get(pod.name, ())
+
+    def used_by(self, pod: Pod) -> Amounts:
+        """Empty where metrics do not say."""
+        uses = self.uses_of(pod)
+        return {CPU: sum(each.cpu for each in uses), MEMORY: sum(each.memory for each in uses)} if uses else {}
 
     def namespace_labels(self, name: str) -> Mapping[str, str]:
         found = self.namespace(name)

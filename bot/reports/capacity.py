@@ -151,8 +151,8 @@ class Capacity:
 
     def _used_by(self, pods: Iterable[Pod]) -> Amounts:
         used: dict[str, int] = {}
-        for metrics in filter(None, map(self.snapshot.pod_metrics, pods)) if self.options.usage else ():
-            add_to(used, metrics.used)
+        for pod in pods if self.options.usage else ():
+            add_to(used, self.snapshot.used_by(pod))
         return used
 
     def _of_pods(self, pods: list[Pod]) -> dict[str, Figures]:

@@ -78,12 +78,12 @@ def idlest(survey: Survey, nodes: Collection[Node], namespace: str, audience: Au
     snapshot = survey.snapshot
     sums: dict[tuple[Workload, str], list[int]] = {}
     for pod in (pod for node in nodes for pod in snapshot.by_node.get(node.name, ())):
-        metrics = snapshot.pod_metrics(pod) if namespace in ("", pod.namespace) else None
-        if metrics and audience.owns(workload := survey.families.workload_of(pod)):
-            for resource in metrics.used.keys() & {CPU, MEMORY}:
+        used = snapshot.used_by(pod) if namespace in ("", pod.namespace) else {}
+        if used and audience.owns(workload := survey.families.workload_of(pod)):
+            for resource, amount in used.items():
                 pair = sums.setdefault((workload, resource), [0, 0])
                 pair[0] += pod.requests.get(resource, 0)
-                pair[1] += metrics.used[resource]
+                pair[1] += amount
     found = [Idle(workload, resource, *pair) for (workload, resource), pair in sums.items() if pair[0] > pair[1]]
     return [
         each

@@ -86,6 +86,23 @@ def test_metrics_are_kept_briefly(server):
     assert server.asked == [f"{METRICS}/nodes", f"{METRICS}/namespaces/shop/pods"]
 
 
+def test_a_large_cluster_s_metrics_are_read_by_namespace_and_dropped_when_not_refreshed(server, monkeypatch):
+    monkeypatch.setattr("bot.cluster.mirror._MOST_METRICS_AT_ONCE", 1)
+    mirror = Mirror(Api())
+    mirror.relist(KINDS["Pod"], "")
+    hog = mirror.snapshot().pod("shop", "hog")
+    mirror.read_usage(None)
+    assert server.asked[-1] == f"{METRICS}/namespaces/shop/pods"
+    assert mirror.snapshot().used_by(hog) == {"cpu": 200, "memory": 2**20}
+    server.paths[f"{METRICS}/namespaces/shop/pods"] = []
+    mirror.read_usage(["shop"])
+    assert mirror.snapshot().used_by(hog) == {}
+    server.paths[f"{METRICS}/namespaces/shop/pods"] = [usage("hog", "1", "1Mi")]
+    for namespaces, known in ((["shop"], True), ([], False)):
+        mirror.read_usage(namespaces)
+        assert bool(mirror.snapshot().used_by(hog)) == known
+
+
 def test_a_forbidden_kind_is_unknown_and_not_empty(server, cli):
     server.paths["/api/v1/nodes"] = 403
     [found] = cli("explain", "-o", "json").json["pods"]
