@@ -1,13 +1,16 @@
 """What an ordinary pod can still get, what fragmentation strands, and who reserves most and uses least."""
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from heapq import nlargest
+from itertools import chain
+from operator import attrgetter
 
 from bot.diagnosis.survey import Survey
 from bot.model.audience import Audience
 from bot.model.nodes import Node
-from bot.model.quantity import CPU, MEMORY, PODS, Amounts, add_to
+from bot.model.quantity import CPU, MEMORY, PODS, Amounts
 from bot.model.snapshot import Snapshot
 from bot.model.workloads import Workload
 
@@ -39,35 +42,43 @@ class Idle:
 
 
 def headroom(snapshot: Snapshot, nodes: Collection[Node]) -> Headroom:
-    samples = ((next(iter(pods)), len(pods)) for pods in snapshot.members.values())
-    running = [(pod.requests, count) for pod, count in samples if pod.holds_room and not pod.tied_to_node]
-    typical = {resource: _median_request(running, resource) for resource in (CPU, MEMORY)} | {PODS: 1}
-    total: dict[str, int] = {}
-    stranded: dict[str, int] = {}
-    rooms = {}
-    for node in (node for node in nodes if not node.marks):
-        requested = snapshot.requested(node.name)
-        room = rooms[node.name] = {
-            name: max(0, amount - requested.get(name, 0)) for name, amount in node.allocatable.items()
-        }
-        add_to(total, room)
-        if any(room.get(name, 0) < amount for name, amount in typical.items()):
-            add_to(stranded, room)
-    open_rooms = {name: rooms[name] for name in sorted(rooms) if rooms[name].get(PODS)}
-    largest = [_largest(open_rooms, *order) for order in ((CPU, MEMORY), (MEMORY, CPU)) if open_rooms]
-    return Headroom(len(rooms), total, largest, typical, stranded)
+    """Worked out a resource at a time, in lists: a mapping for each of 5,000 nodes is much slower."""
+    typical = _median_requests(snapshot) | {PODS: 1}
+    usable = sorted((node for node in nodes if not node.marks), key=attrgetter("metadata.name"))
+    sides = [(node.allocatable, snapshot.requested(node.metadata.name)) for node in usable]
+    resources = dict.fromkeys(chain(typical, *(node.allocatable for node in usable)))
+    free = {
+        name: [room if (room := size.get(name, 0) - held.get(name, 0)) > 0 else 0 for size, held in sides]
+        for name in resources
+    }
+    short = {at for name, amount in typical.items() for at, room in enumerate(free[name]) if room < amount}
+
+    def among(places: Collection[int]) -> Amounts:
+        return {name: sum([rooms[at] for at in places]) for name, rooms in free.items()} if places else {}
+
+    def largest(resource: str, then: str) -> Largest:
+        at = -max((free[resource][at], free[then][at], -at) for at, places in enumerate(free[PODS]) if places)[2]
+        return Largest(resource, usable[at].name, {name: free[name][at] for name in usable[at].allocatable})
+
+    pods = [largest(CPU, MEMORY), largest(MEMORY, CPU)] if any(free[PODS]) else []
+    return Headroom(len(usable), among(range(len(usable))), pods, typical, among(short))
 
 
-def _largest(rooms: dict[str, dict[str, int]], resource: str, then: str) -> Largest:
-    best = max(rooms, key=lambda name: (rooms[name].get(resource, 0), rooms[name].get(then, 0)))
-    return Largest(resource, best, rooms[best])
+def _median_requests(snapshot: Snapshot) -> dict[str, int]:
+    counts: dict[str, Counter[int]] = {CPU: Counter(), MEMORY: Counter()}
+    for shape, pods in snapshot.members.items():
+        sample, requests = next(iter(pods)), shape.needs.requests
+        if sample.holds_room and not sample.tied_to_node:
+            for resource, count in counts.items():
+                if resource in requests:
+                    count[requests[resource]] += len(pods)
+    return {resource: _median(count) for resource, count in counts.items()}
 
 
-def _median_request(running: list[tuple[Amounts, int]], resource: str) -> int:
-    weights = sorted((requests[resource], count) for requests, count in running if resource in requests)
-    left = sum(count for _, count in weights) / 2
-    for amount, count in weights:
-        left -= count
+def _median(counts: Counter[int]) -> int:
+    left = counts.total() / 2
+    for amount in sorted(counts):
+        left -= counts[amount]
         if left <= 0:
             return amount
     return 0
