@@ -90,9 +90,10 @@ class Mirror:
     def read_usage(self, namespaces: Iterable[str] | None) -> None:
         """Fetch metrics for nodes, and for the pods of these namespaces (None: of all). They cannot be watched."""
         wanted = scopes(POD_METRICS, self.namespaces) if namespaces is None else tuple(namespaces)
-        pods = self.snapshot().pods
-        if wanted == ("",) and sum(map(len, pods.values())) > _MOST_METRICS_AT_ONCE:
-            wanted = tuple(pods)
+        if wanted == ("",):
+            pods = self.snapshot().pods
+            if sum(map(len, pods.values())) > _MOST_METRICS_AT_ONCE:
+                wanted = tuple(pods)
         for kind, places in ((NODE_METRICS, scopes(NODE_METRICS, self.namespaces)), (POD_METRICS, wanted)):
             try:
                 for namespace in places:

@@ -9,7 +9,7 @@ from bot.model.controllers import Controller
 from bot.model.pods import Pod
 from bot.model.quantity import CPU, MEMORY
 from bot.model.snapshot import Snapshot
-from bot.model.spec import Container
+from bot.model.spec import Container, Template
 from bot.model.workloads import Workload
 
 _KNOWN_SIDECARS = frozenset(
@@ -53,6 +53,17 @@ class Case:
         """The object that people edit."""
         return self.snapshot.controller(self.workload.kind, self.workload.namespace, self.workload.name)
 
+    @property
+    def maker(self) -> Controller | None:
+        """The pod's own controller, such as a Deployment's ReplicaSet."""
+        owner = self.pod.shape.owner
+        return self.snapshot.controller(owner.kind, self.pod.namespace, owner.name) if owner else None
+
+    @property
+    def template(self) -> Template | None:
+        """The workload's, as it stands in the cluster. A manifest's pods do not come from that."""
+        return self.controller.template if self.controller and not self.unapplied else None
+
     @cached_property
     def old_pods(self) -> list[Pod]:
         """Running pods of the workload's other revisions, if this pod's is the newest."""
@@ -68,8 +79,7 @@ class Case:
         """Whether a webhook added this container, so that editing the workload's containers cannot change it."""
         if self.unapplied:
             return False
-        owner = self.pod.shape.owner
-        maker = self.snapshot.controller(owner.kind, self.pod.namespace, owner.name) if owner else None
+        maker = self.maker
         if maker is None or maker.template is None:
             return (
                 container.name in _KNOWN_SIDECARS and len(self.pod.spec.containers + self.pod.spec.init_containers) > 1

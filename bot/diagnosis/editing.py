@@ -77,10 +77,9 @@ def _merge_patch(case: Case, after: PodSpec) -> dict[str, Any]:
             pairs = zip(old[field], new[field], strict=True)
             patch[field] = [{"name": one["name"], **_changed(one, other)} for one, other in pairs if one != other]
     if "tolerations" in patch:  # this list is replaced whole
-        template = case.controller.template if case.controller and not case.unapplied else None
         kept = (
-            template.spec.tolerations
-            if template
+            case.template.spec.tolerations
+            if case.template
             else [each for each in before.tolerations if each not in DEFAULT_TOLERATIONS]
         )
         patch["tolerations"] = as_data([*kept, *after.tolerations[len(before.tolerations) :]])

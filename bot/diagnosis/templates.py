@@ -15,10 +15,9 @@ from bot.model.wording import say
 
 def remade(case: Case) -> Pod | None:
     """The pod as the template would make it now, with its own claims, and with what was injected into it."""
-    template = case.controller.template if case.controller else None
-    if template is None or case.pod.tied_to_node:
+    if case.template is None or case.pod.tied_to_node:
         return None
-    old, new = case.pod.spec, admit(template.spec, case.pod.namespace, case.snapshot)[0]
+    old, new = case.pod.spec, admit(case.template.spec, case.pod.namespace, case.snapshot)[0]
 
     def injected(containers: tuple[Container, ...]) -> tuple[Container, ...]:
         return tuple(filter(case.is_injected, containers))
@@ -36,9 +35,7 @@ def remade(case: Case) -> Pod | None:
 
 def is_outdated(case: Case) -> bool:
     """Whether the pod was made from an earlier template than the workload has now."""
-    controller, pod = case.controller, case.pod
-    owner = pod.shape.owner
-    maker = case.snapshot.controller(owner.kind, pod.namespace, owner.name) if owner else None
+    controller, maker, pod = case.controller, case.maker, case.pod
     if controller is None or maker is None or case.unapplied:
         return False
     if controller.kind == "CronJob":
@@ -78,10 +75,9 @@ def _renewal(case: Case) -> Advice:
 
 def is_overruled(case: Case, after: PodSpec) -> bool:
     """Whether an edit changes something that the pod did not get from its template, and so cannot be made there."""
-    template = case.controller.template if case.controller and not case.unapplied else None
-    if template is None:
+    if case.template is None:
         return False
-    written, before = template.spec, case.pod.spec
+    written, before = case.template.spec, case.pod.spec
     stated = {each.name: each for each in written.containers + written.init_containers}
     pairs = zip(before.containers + before.init_containers, after.containers + after.init_containers, strict=True)
     return (

@@ -34,8 +34,10 @@ class Router:
 
     def spelling(self, channel: str) -> str:
         """How a channel is written now, where it is given both by name and by ID."""
-        known = self.channel_ids.get
-        return next((each for each in self.channels if known(each, each) == known(channel, channel)), channel)
+        return next((each for each in self.channels if self._id(each) == self._id(channel)), channel)
+
+    def _id(self, channel: str) -> str:
+        return self.channel_ids.get(channel, channel)
 
     def destination(self, stuck: Stuck) -> Destination:
         route = self._route(stuck.workload.namespace, self._pods_metadata(stuck)[0][0])
@@ -103,12 +105,12 @@ class Router:
     def _spellings(self) -> dict[str, str]:
         """By ID, the first of the ways in which the settings write a channel."""
         written = (self._settings.channel, *(route.channel for route in self._settings.routes))
-        return {self.channel_ids.get(each, each): each for each in reversed(written)}
+        return {self._id(each): each for each in reversed(written)}
 
     @cached_property
     def _routes(self) -> list[Route]:
         return [
-            route.model_copy(update={"channel": self._spellings[self.channel_ids.get(route.channel, route.channel)]})
+            route.model_copy(update={"channel": self._spellings[self._id(route.channel)]})
             for route in self._settings.routes
         ]
 
@@ -121,7 +123,7 @@ class Router:
             if namespace and namespace.metadata.annotations.channel:
                 with suppress(ValueError):  # no channel's name: the alert takes the ordinary route, and is not lost
                     channel = channel_name(namespace.metadata.annotations.channel)
-                    found[name] = spellings.setdefault(self.channel_ids.get(channel, channel), channel)
+                    found[name] = spellings.setdefault(self._id(channel), channel)
         return found
 
     @cached_property

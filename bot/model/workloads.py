@@ -25,7 +25,7 @@ GROUP_LABELS = (
     "project.runner.gitlab.com/name",
     "jenkins/label",
 )
-_HASH = "[4-9bcdf]{8,10}"  # decimal digits, as Kubernetes spells them in a pod-template-hash
+_HASH = re.compile(r"-([4-9bcdf]{8,10})\Z")  # decimal digits, as Kubernetes spells them in a pod-template-hash
 LASTING_KINDS = ("Deployment", "StatefulSet", "DaemonSet", "ExtendedDaemonSet", "CronJob", "Rollout")
 
 
@@ -46,8 +46,10 @@ def top_owner(snapshot: Snapshot, namespace: str, owner: Owner, template_hash: s
         if controller := snapshot.controller(kind, namespace, name):
             if parent := controller.metadata.owner:
                 kind, name = parent.kind, parent.name
-        elif kind == "ReplicaSet" and (hashed := re.fullmatch(f"(.+)-{re.escape(template_hash) or _HASH}", name)):
-            kind, name = "Deployment", hashed[1]
+        elif kind == "ReplicaSet":
+            suffix = template_hash or (found[1] if (found := _HASH.search(name)) else "")
+            if suffix and name.endswith(f"-{suffix}"):
+                kind, name = "Deployment", name.removesuffix(f"-{suffix}")
         elif kind == "Job" and (scheduled := re.fullmatch(r"(.+)-[2-4]\d{7}", name)):  # minutes since 1970
             kind, name = "CronJob", scheduled[1]
     elif kind == "ExtendedDaemonSetReplicaSet":

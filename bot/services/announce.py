@@ -22,7 +22,7 @@ class Announcer:
         self._sight, self._settings, self._now = sight, settings, now
         self._mutes = records.mutes(now)
         for mute in self._mutes:
-            mute.channel = sight.router.spelling(mute.channel)
+            mute.channel = mute.channel and sight.router.spelling(mute.channel)
         self._new: dict[str, list[Incident]] = {}
         self._outages: list[Incident] = []
 

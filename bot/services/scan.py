@@ -100,7 +100,7 @@ class Scanner:
     def _diagnose(self, stuck: Stuck) -> None:
         """A bug in one diagnosis must not silence every alert."""
         try:
-            _ = stuck.diagnoses
+            _ = stuck.distinct
         except Exception:
             logging.getLogger(__name__).exception("a diagnosis failed", extra={"workload": "/".join(stuck.workload)})
             self._metrics.job_failures.labels("diagnose").inc()

@@ -29,6 +29,7 @@ def test_a_rollout_says_what_it_changed():
     text = told(finding_of([W1, old, new], "web-v2-1"))
     assert "This rollout raised memory from 2Gi to 15Gi" in text
     assert "it would fit without shop/web-v1-1" in text
+    assert "maxSurge 0" in text
 
 
 def test_the_old_revision_is_not_called_a_rollout():

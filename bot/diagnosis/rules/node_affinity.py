@@ -22,6 +22,7 @@ _MOST_COMPARED = 50  # label values searched for a near match; a host name label
 OS = "kubernetes.io/os"
 _SYSTEM = (OS, "beta.kubernetes.io/os")  # no image runs on another one
 PLATFORM = ("kubernetes.io/arch", "beta.kubernetes.io/arch")
+OTHER_PLATFORM = say("The image must be built for that platform.")
 
 
 def wanted_nodes(spec: PodSpec, view: View) -> NodeSet:
@@ -86,7 +87,7 @@ def _near(value: str, view: View, key: str) -> str | None:
 
 def _risk(key: str, unmet_anywhere: bool) -> tuple[int, Phrase]:
     if key in PLATFORM:
-        return Risk.OTHER_POOL, say("The image must be built for that platform.")
+        return Risk.OTHER_POOL, OTHER_PLATFORM
     if unmet_anywhere:
         return Risk.SELECTOR, say("Right only if the nodes that it asks for are not on their way.")
     return Risk.OTHER_POOL, say("It would run on nodes that it was written to avoid.")

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from bot.diagnosis.blocker import Blocker, Distance, Remedy, Risk, Scene, edit, nodes_that
 from bot.diagnosis.case import Case
 from bot.diagnosis.changes import Trial
-from bot.diagnosis.rules.node_affinity import OS, PLATFORM, selects_by, wanted_nodes
+from bot.diagnosis.rules.node_affinity import OS, OTHER_PLATFORM, PLATFORM, selects_by, wanted_nodes
 from bot.diagnosis.view import NodeSet, View, union
 from bot.model.causes import Cause
 from bot.model.findings import Actor
@@ -170,7 +170,7 @@ class Tainted(Blocker):
         if taint.key in CONTROL_PLANE:
             cost = say("It would share a machine with the control plane.")
         elif taint.key in PLATFORM:
-            cost = say("The image must be built for that platform.")
+            cost = OTHER_PLATFORM
         yield edit(
             "tolerate",
             say("tolerate {taint}", taint=Code(str(taint))),
