@@ -11,11 +11,7 @@ from typing import Union
 from msgspec import Struct
 
 
-class _Typed(Struct, frozen=True, tag=str.lower, omit_defaults=True):
-    pass
-
-
-class Amount(_Typed, frozen=True):
+class Amount(Struct, frozen=True, omit_defaults=True, tag="amount"):
     """`5Gi`; with `named`, `5Gi of memory`."""
 
     resource: str
@@ -23,7 +19,7 @@ class Amount(_Typed, frozen=True):
     named: bool = False
 
 
-class Ref(_Typed, frozen=True):
+class Ref(Struct, frozen=True, omit_defaults=True, tag="ref"):
     """A namespaced object, which an audience may not be allowed to see."""
 
     kind: str
@@ -31,13 +27,13 @@ class Ref(_Typed, frozen=True):
     name: str
 
 
-class Code(_Typed, frozen=True):
+class Code(Struct, frozen=True, omit_defaults=True, tag="code"):
     """Cluster or user text, shown literally."""
 
     text: str
 
 
-class Count(_Typed, frozen=True):
+class Count(Struct, frozen=True, omit_defaults=True, tag="count"):
     """`1 node is`, `3 nodes are`. Without `many`, the plural adds an s."""
 
     number: int
@@ -45,32 +41,32 @@ class Count(_Typed, frozen=True):
     many: str = ""
 
 
-class Span(_Typed, frozen=True):
+class Span(Struct, frozen=True, omit_defaults=True, tag="span"):
     seconds: float
 
 
-class Since(_Typed, frozen=True):
+class Since(Struct, frozen=True, omit_defaults=True, tag="since"):
     """The time from a moment to whenever the sentence is shown."""
 
     moment: datetime
 
 
-class Person(_Typed, frozen=True):
+class Person(Struct, frozen=True, omit_defaults=True, tag="person"):
     """A Slack user, group or channel, by ID; or `here` or `channel`."""
 
     id: str
 
 
-class Link(_Typed, frozen=True):
+class Link(Struct, frozen=True, omit_defaults=True, tag="link"):
     url: str
     label: str
 
 
-class Strong(_Typed, frozen=True):
+class Strong(Struct, frozen=True, omit_defaults=True, tag="strong"):
     fact: "Fact"
 
 
-class Listing(_Typed, frozen=True):
+class Listing(Struct, frozen=True, omit_defaults=True, tag="listing"):
     """`a, b and 3 more`; with a separator, the items joined by it."""
 
     items: tuple["Fact", ...]
@@ -78,7 +74,7 @@ class Listing(_Typed, frozen=True):
     separator: str = ""
 
 
-class Phrase(_Typed, frozen=True):
+class Phrase(Struct, frozen=True, omit_defaults=True, tag="phrase"):
     template: str  # always our own words: anything from outside is a fact
     facts: dict[str, "Fact"] = {}
 

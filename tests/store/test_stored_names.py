@@ -1,0 +1,83 @@
+"""Names that released databases and posted buttons hold. More may be added; none may change or go."""
+
+import msgspec
+import pytest
+
+from bot.incidents.incident import Change, Facts, Outcome, Stage, Told
+from bot.incidents.outbox import Kind, Subject
+from bot.model.causes import Cause
+from bot.views.page import Action
+
+VALUES = {
+    Stage: "watching open resolved",
+    Outcome: "started removed ignored",
+    Change: """opened recounted refreshed new-cause nodes-failed none-ready tenfold reminder cleared resolved reopened
+        acknowledged forgotten""",
+    Kind: "alert fold reply digest blind sight broken-channel retraction",
+    Action: """v1.details v1.capacity v1.acknowledge v1.mute-hour v1.mute-day v1.acknowledge-all v1.ask-details
+        v1.ask-capacity v1.share""",
+    Cause: """cpu memory ephemeral-storage extended-resource pod-limit taint node-not-ready node-pressure cordoned
+        no-nodes node-affinity pod-affinity pod-anti-affinity topology-spread host-port pvc volume-zone volume-limit
+        device-claim gated gang no-scheduler preempting scheduler-error image-pull container-config volume-mount
+        sandbox starting quota admission terminating unknown""",
+}
+
+TIME = "2026-03-02T10:00:00Z"
+PHRASE = {"type": "phrase", "template": "words"}
+EVERY_FACT = {
+    "text": "w1",
+    "number": 3,
+    "amount": {"type": "amount", "resource": "cpu", "value": 500, "named": True},
+    "ref": {"type": "ref", "kind": "Pod", "namespace": "shop", "name": "web"},
+    "code": {"type": "code", "text": "pool=gpu"},
+    "count": {"type": "count", "number": 2, "one": "node is", "many": "nodes are"},
+    "span": {"type": "span", "seconds": 1.5},
+    "since": {"type": "since", "moment": TIME},
+    "person": {"type": "person", "id": "U1"},
+    "link": {"type": "link", "url": "https://example.com", "label": "runbook"},
+    "strong": {"type": "strong", "fact": "web"},
+    "listing": {"type": "listing", "items": ["a", PHRASE], "more": 1, "separator": "; "},
+}
+ADVICE = {
+    "text": PHRASE,
+    "actor": "platform",
+    "verified": True,
+    "room": {"placed": 1, "wanted": 2, "at_least": True},
+    "costs": [PHRASE],
+    "commands": [{"argv": ["kubectl", "uncordon", "w1"], "namespace": "shop"}],
+    "where": PHRASE,
+    "yaml": "spec: {}",
+}
+EXPLANATION = {
+    "cause": "cpu",
+    "summary": PHRASE | {"facts": EVERY_FACT},
+    "pods": 2,
+    "evidence": [PHRASE],
+    "advice": [ADVICE],
+    "shared": PHRASE,
+    "scaling_since": TIME,
+    "uncertain": True,
+}
+DOCUMENTS = {
+    Facts: {
+        "standing": {"ready": 1, "desired": 4, "pending": 2, "uncreated": 1},
+        "explanations": [EXPLANATION],
+        "uids": ["a"],
+        "earlier": EXPLANATION,
+        "queued_until": TIME,
+        "overdue": True,
+    },
+    Told: {"causes": ["cpu"], "pods": 2, "serving": True, "none_ready_at": TIME},
+    Subject: {"mention": "S1", "change": "tenfold", "start": TIME, "end": TIME, "channel": "#a", "error": "x"},
+}
+
+
+@pytest.mark.parametrize(("enum", "released"), VALUES.items(), ids=[enum.__name__ for enum in VALUES])
+def test_released_values_stay(enum, released):
+    assert set(released.split()) - {member.value for member in enum} == set()
+
+
+@pytest.mark.parametrize(("struct", "document"), DOCUMENTS.items(), ids=[struct.__name__ for struct in DOCUMENTS])
+def test_released_json_is_read_and_written_back_whole(struct, document):
+    read = msgspec.json.decode(msgspec.json.encode(document), type=struct)
+    assert msgspec.json.decode(msgspec.json.encode(read)) == document
