@@ -15,18 +15,18 @@ from prometheus_client import make_wsgi_app
 from bot import web
 from bot.chat import Chat
 from bot.cluster.api import Api
-from bot.cluster.feed import Feed, start_feeds
-from bot.cluster.kinds import KINDS, scopes
-from bot.cluster.mirror import Mirror
-from bot.cluster.usage import UsageCache
+from bot.cluster.cache import Mirror
+from bot.cluster.metrics import UsageCache
+from bot.cluster.watch import Feed, start_feeds
 from bot.config import Settings
 from bot.incidents.digest import DAY
 from bot.jobs import Jobs
 from bot.listeners import socket_mode
 from bot.listeners.handlers import bolt_app, over_http
 from bot.model.errors import ClusterError, SettingError, StoreAway, StoreError
-from bot.services.lookout import Lookout, wall_clock
-from bot.services.pipeline import Pipeline
+from bot.model.kinds import KINDS, scopes
+from bot.services.cluster import Lookout, wall_clock
+from bot.services.wiring import Pipeline
 from bot.slack import access
 from bot.slack.client import SlackChat, web_client
 from bot.store.database import Database

@@ -5,7 +5,7 @@ from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
 from bot.model.errors import Problem
-from bot.views.page import Page, Reader
+from bot.views.document import Page, Reader
 
 
 class Receipt(NamedTuple):

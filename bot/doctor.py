@@ -9,11 +9,11 @@ from typing import Literal, NamedTuple
 
 from bot.app import slack_chat
 from bot.cluster.api import Api
-from bot.cluster.kinds import KINDS, NODE_METRICS, POD_METRICS, WATCHED, Kind, scopes
-from bot.cluster.mirror import Mirror
+from bot.cluster.cache import Mirror
 from bot.config import Settings
 from bot.incidents.routing import Router
 from bot.model.errors import ClusterError, Problem
+from bot.model.kinds import KINDS, NODE_METRICS, POD_METRICS, WATCHED, Kind, scopes
 from bot.model.snapshot import ESSENTIAL
 from bot.slack import access
 from bot.store.database import Database

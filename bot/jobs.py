@@ -11,7 +11,7 @@ from apscheduler.executors.pool import ThreadPoolExecutor as JobPool
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from bot.model.errors import StoreError
-from bot.services.pipeline import Pipeline
+from bot.services.wiring import Pipeline
 from bot.store.database import RENEW_EVERY, LeaseLost
 
 log = logging.getLogger(__name__)

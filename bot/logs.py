@@ -5,7 +5,7 @@ import logging
 import re
 from datetime import UTC, datetime
 
-from bot.diagnosis.quoting import redact
+from bot.model.redaction import redact
 
 _STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 _SLACK_SECRETS = re.compile(r"xapp-[\w-]+|xox[a-z][-.][\w.-]+|(?<=ticket=)[\w-]+|(?<=hooks.slack.com/)[\w/]+")

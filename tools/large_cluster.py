@@ -12,7 +12,7 @@ from itertools import islice
 
 import urllib3
 
-from bot.cluster.kinds import KINDS
+from bot.model.kinds import KINDS
 from tests.support.objects import (
     ZONE,
     away_from,

@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from bot.cli.demo import Stage
-from bot.views import blocks
+from bot.views.render import block_kit as blocks
 
 WIDTH = 390
 PACKAGES = ["slack-blocks-to-jsx@1.1.1", "react@18", "react-dom@18", "esbuild", "playwright-core"]

@@ -8,11 +8,11 @@ import typer
 from bot.cli.output import note_caveats, refuse_false_calm
 from bot.cluster.dumps.load import GOOD_DUMP, Dumps, files_in
 from bot.commands.slash import parsed
-from bot.diagnosis.survey import Survey
+from bot.diagnosis.stuck_workloads import Survey
 from bot.model.duration import parse_duration
 from bot.model.errors import InputError, UsageError
-from bot.views import check as view
-from bot.views.page import Reader
+from bot.views.document import Reader
+from bot.views.reports import check as view
 
 
 def check(

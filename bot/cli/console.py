@@ -6,9 +6,9 @@ from itertools import count
 
 from bot.chat import Receipt
 from bot.cli.output import print_page
-from bot.model.wording import say
-from bot.services.desk import Desk, Place
-from bot.views.page import Divider, Note, Page, Reader
+from bot.model.text import say
+from bot.services.interactions.commands import Desk, Place
+from bot.views.document import Divider, Note, Page, Reader
 
 
 class TerminalChat:

@@ -9,8 +9,8 @@ from bot.cli.console import TerminalChat
 from bot.cluster.dumps.load import Dumps
 from bot.config import Settings
 from bot.model.snapshot import Snapshot
-from bot.services.lookout import Lookout
-from bot.services.pipeline import Pipeline
+from bot.services.cluster import Lookout
+from bot.services.wiring import Pipeline
 from bot.store.database import Database
 
 CHANNEL = "#alerts"

@@ -9,7 +9,7 @@ import typer
 
 from bot.cli import check, reports, running
 from bot.model.errors import Problem
-from bot.views.prose import printable
+from bot.views.render.inline import printable
 
 app = typer.Typer(
     add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}

@@ -11,10 +11,10 @@ import typer
 from bot.commands.questions import Answer
 from bot.model.errors import InputError
 from bot.model.snapshot import Snapshot
-from bot.views import sheets
-from bot.views.diagnosis import caveats
-from bot.views.page import Note, Page, Reader
-from bot.views.prose import plain
+from bot.views.document import Note, Page, Reader
+from bot.views.finding import caveats
+from bot.views.render import csv as sheets
+from bot.views.render.inline import plain
 
 SCHEMA = 1
 _CONTROLS = re.compile("[\x7f-\x9f\u202a-\u202e\u2066-\u2069]")  # JSON escapes the other controls by itself
@@ -32,7 +32,7 @@ Output = Annotated[Format, typer.Option("-o", "--output", help="The form of the 
 def print_page(page: Page, reader: Reader) -> None:
     from rich.console import Console
 
-    from bot.views import terminal
+    from bot.views.render import terminal
 
     console = Console(highlight=False, soft_wrap=True)
     rendered = terminal.render(page, reader, console)

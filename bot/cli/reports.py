@@ -13,16 +13,16 @@ from bot.commands import questions
 from bot.commands.slash import comma_separated, parsed
 from bot.commands.targets import Target
 from bot.config import load_settings
-from bot.diagnosis.fit import fit_all, may_autoscale
-from bot.diagnosis.manifests import apply_manifest
-from bot.diagnosis.survey import Survey
+from bot.diagnosis.stuck_workloads import Survey
 from bot.model.duration import parse_duration
 from bot.model.errors import InputError, UsageError
 from bot.model.selectors import parse_selector
 from bot.reports.capacity import Options, Order
-from bot.views import fit as fit_view
-from bot.views.page import Reader
-from bot.views.prose import printable
+from bot.reports.fit import fit_all, may_autoscale
+from bot.simulation.manifests import apply_manifest
+from bot.views.document import Reader
+from bot.views.render.inline import printable
+from bot.views.reports import fit as fit_view
 
 Namespace = Annotated[
     str, typer.Option("-n", "--namespace", metavar="NAME", help="Only this namespace.", show_default=False)

@@ -15,7 +15,7 @@ from pydantic import SecretStr
 from bot.cli.sources import Context, Kubeconfig
 from bot.config import Address, load_settings
 from bot.model.errors import Problem
-from bot.views.prose import printable
+from bot.views.render.inline import printable
 
 
 def serve(

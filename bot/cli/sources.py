@@ -12,10 +12,10 @@ from typing import Annotated
 import typer
 
 from bot.cluster.dumps.load import Dumps, files_in
-from bot.cluster.kinds import FOR_MANIFESTS, WATCHED
 from bot.config import Settings
 from bot.model.builder import Builder
 from bot.model.errors import ClusterError, UsageError
+from bot.model.kinds import FOR_MANIFESTS, WATCHED
 from bot.model.snapshot import Snapshot
 
 Files = Annotated[
@@ -78,7 +78,7 @@ class Source:
 
     def _live(self, settings: Settings, namespace: str, usage: Callable[[Snapshot], Sequence[str] | None]) -> Builder:
         from bot.cluster.api import Api  # the Kubernetes client takes a good part of a second to import
-        from bot.cluster.once import read_once
+        from bot.cluster.list_once import read_once
 
         api, kinds = Api(self.kubeconfig, self.context), (*WATCHED, *FOR_MANIFESTS)
         with progress("cluster", None) as advance:

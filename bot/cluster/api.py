@@ -12,8 +12,8 @@ from msgspec import Raw, Struct, field
 
 from bot.cluster.credentials import configuration
 from bot.cluster.decode import decoder_of, is_array
-from bot.cluster.kinds import Kind
 from bot.model.errors import ClusterError
+from bot.model.kinds import Kind
 
 PAGE_SIZE = 500
 CONNECT_SECONDS, LIST_SECONDS = 5, 60

@@ -9,10 +9,10 @@ import msgspec
 from msgspec import Raw, Struct, ValidationError
 
 from bot.cluster.events import ApiEvent
-from bot.cluster.kinds import KINDS
 from bot.cluster.pods import ApiPod, PodInterner
 from bot.model.builder import Item
 from bot.model.controllers import CONTROLLER_KINDS, Controller
+from bot.model.kinds import KINDS
 from bot.model.meta import Object
 from bot.model.nodes import Node
 from bot.model.snapshot import Skipped

@@ -6,22 +6,22 @@ from datetime import timedelta
 from typing import Any, Protocol
 
 from bot.commands.targets import Resolved, Target, resolve
-from bot.diagnosis.survey import Stuck, Survey
+from bot.diagnosis.stuck_workloads import Stuck, Survey
 from bot.model.errors import UsageError
 from bot.model.events import Disruption
 from bot.model.selectors import Selector
 from bot.model.snapshot import Snapshot
-from bot.model.wording import Count, Fact, joined, say
+from bot.model.text import Count, Fact, joined, say
 from bot.model.workloads import Workload
 from bot.reports import capacity, daemonsets, disruptions, headroom, nodes
-from bot.views import capacity as capacity_view
-from bot.views import daemonsets as daemonsets_view
-from bot.views import disruptions as disruptions_view
-from bot.views import explain as explain_view
-from bot.views import nodes as nodes_view
-from bot.views.diagnosis import titled
-from bot.views.page import Page, Reader, Text
-from bot.views.sheets import Sheet
+from bot.views.document import Page, Reader, Text
+from bot.views.finding import titled
+from bot.views.render.csv import Sheet
+from bot.views.reports import capacity as capacity_view
+from bot.views.reports import daemonsets as daemonsets_view
+from bot.views.reports import disruptions as disruptions_view
+from bot.views.reports import explain as explain_view
+from bot.views.reports import nodes as nodes_view
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
 
-from bot.diagnosis.survey import Survey
+from bot.diagnosis.stuck_workloads import Survey
 from bot.model.audience import Audience
 from bot.model.controllers import CONTROLLER_KINDS
 from bot.model.errors import UsageError

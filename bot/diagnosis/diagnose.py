@@ -6,20 +6,20 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from bot.diagnosis import sizing
-from bot.diagnosis.case import Case
-from bot.diagnosis.hearsay import Hearsay, hear
-from bot.diagnosis.index import Index
-from bot.diagnosis.placed import diagnose_placed, names_node
-from bot.diagnosis.symptoms import Symptom, symptom_of
-from bot.diagnosis.unplaced import diagnose_unplaced
+from bot.diagnosis.states.not_started import diagnose_placed, names_node
+from bot.diagnosis.states.unscheduled import diagnose_unplaced
 from bot.model.events import Disruption, describe_disruption
 from bot.model.findings import Finding
 from bot.model.pods import Needs, Pod, Shape, selector_of
 from bot.model.snapshot import Snapshot
 from bot.model.spec import PodTerm, Spread
-from bot.model.wording import Phrase, Ref, Since, listing, say
+from bot.model.text import Phrase, Ref, Since, listing, say
 from bot.model.workloads import Workload
+from bot.scheduling.filters.node_resources import requests as sizing
+from bot.scheduling.index import Index
+from bot.scheduling.pending_pods import Case
+from bot.signals.kubelet import Symptom, symptom_of
+from bot.signals.scheduler import Hearsay, hear
 
 # A replacement is made as its predecessor starts to go; a StatefulSet's, only once that is gone.
 _BEFORE, _AFTER = timedelta(minutes=15), timedelta(seconds=30)

@@ -8,7 +8,7 @@ from functools import cached_property, reduce
 from typing import NamedTuple
 
 from bot.config import Route, Settings, channel_name
-from bot.diagnosis.survey import Stuck
+from bot.diagnosis.stuck_workloads import Stuck
 from bot.model.audience import EVERYONE, Audience
 from bot.model.controllers import CONTROLLER_KINDS
 from bot.model.meta import Annotations, Owner

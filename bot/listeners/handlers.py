@@ -13,10 +13,10 @@ from slack_bolt.adapter.wsgi import SlackRequestHandler
 
 from bot.chat import ChatError
 from bot.model.audience import Audience
-from bot.services.desk import Place, Reply
-from bot.services.pipeline import Pipeline
+from bot.services.interactions.commands import Place, Reply
+from bot.services.wiring import Pipeline
 from bot.slack.client import SlackChat
-from bot.views.help import plain_answer
+from bot.views.messages.help import plain_answer
 
 log = logging.getLogger(__name__)
 

@@ -7,12 +7,12 @@ from itertools import islice
 
 from msgspec.structs import astuple, replace
 
+from bot.model.copy_on_write import Groups
 from bot.model.events import PREEMPTED, Disruption, Event, Subject, preemption
-from bot.model.groups import Groups
 from bot.model.meta import Object
+from bot.model.metrics import PodMetrics, Use
 from bot.model.pods import Pod, Shape, Tag, Totals
 from bot.model.snapshot import Key, Skipped, Snapshot, State
-from bot.model.usage import PodMetrics, Use
 
 Item = Pod | Event | Object | Skipped
 

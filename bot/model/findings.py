@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from bot.model.causes import Cause
 from bot.model.pods import Pod
-from bot.model.wording import Fact, Listing, Phrase
+from bot.model.text import Fact, Listing, Phrase
 
 Actor = Literal["team", "platform"]
 AutoscalerState = Literal["scaling-up", "cannot-help", "failed"]

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 from bot.model.controllers import CONTROLLER_KINDS, Controller
 from bot.model.events import Disruption, Event, Subject
 from bot.model.meta import Object
+from bot.model.metrics import NodeMetrics, Use
 from bot.model.nodes import Node
 from bot.model.pods import Pod, Shape, Tag, Totals
 from bot.model.policies import LimitRange, PriorityClass, Quota, RuntimeClass
 from bot.model.quantity import CPU, MEMORY, Amounts
 from bot.model.storage import Claim, CsiNode, DeviceClaim, PersistentVolume, StorageClass
-from bot.model.usage import NodeMetrics, Use
 
 Key = tuple[str, str]  # namespace (empty for cluster-wide kinds) and name
 

@@ -6,17 +6,17 @@ from typing import Literal, get_args
 
 from msgspec.structs import replace
 
-from bot.diagnosis.manifests import daemon_nodes
-from bot.diagnosis.rules.node_affinity import pinned_to
-from bot.diagnosis.survey import Survey
-from bot.diagnosis.view import positions
+from bot.diagnosis.stuck_workloads import Survey
 from bot.model.audience import Audience
 from bot.model.controllers import DAEMON_KINDS, Controller
 from bot.model.pods import Pod
 from bot.model.spec import PodSpec
 from bot.model.taints import ANY_NO_SCHEDULE
-from bot.model.wording import Code, Count, Fact, say
+from bot.model.text import Code, Count, Fact, say
 from bot.model.workloads import Workload
+from bot.scheduling.filters.node_affinity import pinned_to
+from bot.scheduling.state import positions
+from bot.simulation.manifests import daemon_nodes
 
 Trouble = Literal[
     "missing", "pending", "not-ready", "keeps-failing", "failed", "duplicate", "node-gone", "not-eligible", "unknown"

@@ -7,7 +7,7 @@ from heapq import nlargest
 from itertools import chain
 from operator import attrgetter
 
-from bot.diagnosis.survey import Survey
+from bot.diagnosis.stuck_workloads import Survey
 from bot.model.audience import Audience
 from bot.model.nodes import Node
 from bot.model.quantity import CPU, MEMORY, PODS, Amounts

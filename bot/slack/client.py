@@ -12,8 +12,8 @@ from slack_sdk.errors import SlackApiError, SlackClientError
 from slack_sdk.web import SlackResponse
 
 from bot.chat import ChatError, Receipt, Trouble
-from bot.views import blocks
-from bot.views.page import Page, Reader
+from bot.views.document import Page, Reader
+from bot.views.render import block_kit as blocks
 
 TIMEOUT_SECONDS = 10
 EVENT_TYPE = "why_pending_message"

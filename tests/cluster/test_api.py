@@ -8,10 +8,10 @@ from urllib.parse import urlsplit
 import pytest
 
 from bot.cluster.api import Api
-from bot.cluster.feed import Feed
-from bot.cluster.kinds import KINDS
-from bot.cluster.mirror import Mirror
-from bot.cluster.usage import UsageCache
+from bot.cluster.cache import Mirror
+from bot.cluster.metrics import UsageCache
+from bot.cluster.watch import Feed
+from bot.model.kinds import KINDS
 from bot.model.snapshot import State
 from tests.support.objects import node, pod, usage
 from tests.support.programs import eventually
@@ -87,7 +87,7 @@ def test_metrics_are_kept_briefly(server):
 
 
 def test_a_large_cluster_s_metrics_are_read_by_namespace_and_dropped_when_not_refreshed(server, monkeypatch):
-    monkeypatch.setattr("bot.cluster.mirror._MOST_METRICS_AT_ONCE", 1)
+    monkeypatch.setattr("bot.cluster.cache._MOST_METRICS_AT_ONCE", 1)
     mirror = Mirror(Api())
     mirror.relist(KINDS["Pod"], "")
     hog = mirror.snapshot().pod("shop", "hog")

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from bot.cluster.kinds import NODE_METRICS, POD_METRICS, WATCHED
 from bot.config import Settings
+from bot.model.kinds import NODE_METRICS, POD_METRICS, WATCHED
 from bot.slack.access import HISTORY_SCOPES, NEEDED_SCOPES
 from tests.support.objects import controller, node, pod, thing
 from tests.support.programs import eventually

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from bot.diagnosis.messages import counts_of, parse_message
+from bot.signals.scheduler_message import counts_of, parse_message
 from tests.support.objects import (
     GPU,
     HOST,

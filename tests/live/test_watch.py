@@ -5,9 +5,9 @@ import threading
 import pytest
 
 from bot.cluster.api import Api
-from bot.cluster.feed import Feed
-from bot.cluster.kinds import KINDS
-from bot.cluster.mirror import Mirror
+from bot.cluster.cache import Mirror
+from bot.cluster.watch import Feed
+from bot.model.kinds import KINDS
 from bot.model.snapshot import State
 from tests.support.control_plane import ControlPlane
 from tests.support.objects import pod, thing

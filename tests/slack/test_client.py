@@ -4,7 +4,7 @@ import pytest
 
 from bot.chat import ChatError, Receipt, Trouble
 from bot.slack.client import SlackChat, web_client
-from bot.views.page import Chart, Page, text
+from bot.views.document import Chart, Page, text
 from tests.support.objects import READER, T0
 from tests.support.slack import BOT_TOKEN, text_of
 

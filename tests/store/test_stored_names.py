@@ -6,7 +6,7 @@ import pytest
 from bot.incidents.incident import Change, Facts, Outcome, Stage, Told
 from bot.incidents.outbox import Kind, Subject
 from bot.model.causes import Cause
-from bot.views.page import Action
+from bot.views.document import Action
 
 VALUES = {
     Stage: "watching open resolved",

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import urllib3
 
-from bot.cluster.kinds import KINDS, Kind
+from bot.model.kinds import KINDS, Kind
 from tests.support.programs import eventually, free_port, programs
 
 TOKEN = "test-admin"

@@ -4,12 +4,12 @@ import json
 from datetime import UTC, datetime, timedelta
 
 from bot.cluster.decode import Decoder
-from bot.cluster.kinds import KINDS
-from bot.diagnosis.survey import Survey
+from bot.diagnosis.stuck_workloads import Survey
 from bot.model.builder import Builder
+from bot.model.kinds import KINDS
 from bot.model.snapshot import State
-from bot.views.page import Reader
-from bot.views.prose import plain
+from bot.views.document import Reader
+from bot.views.render.inline import plain
 
 T0 = datetime(2026, 3, 2, 10, tzinfo=UTC)
 ZONE, HOST = "topology.kubernetes.io/zone", "kubernetes.io/hostname"

@@ -9,11 +9,11 @@ from bot.config import Settings
 from bot.model.builder import Builder
 from bot.model.duration import parse_duration
 from bot.model.snapshot import State
-from bot.services.desk import Place
-from bot.services.lookout import Lookout
-from bot.services.pipeline import Pipeline
+from bot.services.cluster import Lookout
+from bot.services.interactions.commands import Place
+from bot.services.wiring import Pipeline
 from bot.store.database import Database
-from bot.views import blocks
+from bot.views.render import block_kit as blocks
 from tests.support.objects import T0, decoded, node, replica, stamp
 from tests.support.slack import breach, buttons_of, text_of
 

@@ -10,9 +10,9 @@ from pathlib import Path
 from bot.cluster.decode import Decoded, Decoder, Refusal
 from bot.cluster.dumps.json_dump import read_json
 from bot.cluster.dumps.stream import MOST_BYTES, Stream, Unreadable
-from bot.cluster.kinds import KINDS
 from bot.model.builder import Builder
 from bot.model.errors import InputError
+from bot.model.kinds import KINDS
 from bot.model.pods import Pod
 from bot.model.snapshot import Key, State
 

@@ -1,0 +1,58 @@
+"""Reads a Survey for what the lifecycle needs to know."""
+
+from collections import Counter
+from datetime import datetime
+from itertools import accumulate
+
+from bot.diagnosis.stuck_workloads import Stuck, Survey
+from bot.incidents.incident import Facts, Incident
+from bot.incidents.lifecycle import Aftermath, Sighting
+from bot.incidents.routing import Router
+from bot.model.causes import MEANT_TO_WAIT
+
+_MOST_EXPLANATIONS, _TRACKED_AT_EACH_END = 3, 50
+_MOST_STEPS = 12
+
+
+def sighting(stuck: Stuck, router: Router, now: datetime) -> Sighting:
+    explanations = tuple(each.finding.explanation(each.size) for each in stuck.distinct[:_MOST_EXPLANATIONS])
+    tracked = dict.fromkeys(
+        pod.uid for pod in (*stuck.pods[:_TRACKED_AT_EACH_END], *stuck.pods[-_TRACKED_AT_EACH_END:])
+    )
+    return Sighting(
+        Facts(stuck.standing, explanations, tuple(tracked)),
+        min(stuck.since or now, now),
+        router.destination(stuck).stuck_after,
+        sum(
+            each.size
+            for each in stuck.diagnoses
+            if each.finding.cause not in MEANT_TO_WAIT and not each.finding.scaling_since
+        ),
+    )
+
+
+def aftermath(incident: Incident, seen: Sighting | None, survey: Survey, *, ignored: bool, resumed: bool) -> Aftermath:
+    gone = set(incident.facts.uids).difference(seen.facts.uids if seen else ())
+    if seen and not gone:
+        return Aftermath()
+    running = [pod for pod in survey.families.family(incident.workload) if pod.has_run]
+    started = any(uid in survey.snapshot.started for uid in gone) or any(pod.uid in gone for pod in running)
+    return Aftermath(
+        started,
+        any(pod.created and pod.created >= incident.since for pod in running),
+        ignored,
+        resumed and len(gone) == len(incident.facts.uids),
+    )
+
+
+def growth(incident: Incident, stuck: Stuck) -> list[tuple[datetime, int]]:
+    """How many pods were stuck from when on, in a few steps. The first stands for any pods that it replaced."""
+    arrivals: Counter[datetime] = Counter()
+    for at, pods in (
+        *((pod.pending_since, 1) for pod in stuck.pods),
+        *((each.since, each.size) for each in stuck.uncreated),
+    ):
+        arrivals[max(at or incident.since, incident.since)] += pods
+    times = sorted(arrivals)
+    (_, first), *later = zip(times, accumulate(arrivals[at] for at in times), strict=True)
+    return [(incident.since, first), *later[::-1][:: len(later) // _MOST_STEPS + 1][::-1]]

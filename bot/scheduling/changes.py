@@ -1,0 +1,140 @@
+"""The changes that fixes are made of. Each can apply itself to a trial, and print itself as JSON."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from bot.model.findings import Command
+from bot.model.nodes import Node
+from bot.model.pods import Needs, Pod
+from bot.model.spec import PodSpec
+from bot.model.taints import CORDON
+from bot.scheduling.overlay import Overlay
+
+Json = dict[str, Any]
+
+
+@dataclass
+class Trial:
+    """A pod and a cluster, both as they would be."""
+
+    pod: Pod
+    view: Overlay
+
+    def after(self, changes: "tuple[AnyChange, ...]") -> "Trial":
+        trial = Trial(self.pod, self.view.fork())
+        for change in changes:
+            change.apply(trial)
+        return trial
+
+
+@dataclass(frozen=True)
+class EditPod:
+    """An edit is a function of the spec, so edits compose in any order and the patch is derived from the result."""
+
+    edit: Callable[[PodSpec], PodSpec]
+
+    def apply(self, trial: Trial) -> None:
+        trial.pod = with_spec(trial.pod, self.edit(trial.pod.spec))
+
+
+@dataclass(frozen=True)
+class PatchPod:
+    """All of a fix's edits, as one RFC 6902 patch."""
+
+    operations: list[Json]
+
+    @classmethod
+    def between(cls, before: PodSpec, after: PodSpec) -> "PatchPod":
+        return cls(list(_differences("/spec", as_data(before), as_data(after))))
+
+    def as_json(self, pod: Pod) -> Json:
+        return {
+            "action": "patch",
+            "kind": "Pod",
+            "namespace": pod.namespace,
+            "name": pod.name,
+            "patch": self.operations,
+        }
+
+
+@dataclass(frozen=True)
+class Uncordon:
+    node: Node
+    at: int
+
+    def apply(self, trial: Trial) -> None:
+        trial.view.uncordon(self.at)
+
+    def as_json(self, pod: Pod) -> Json:
+        taints = [f"/spec/taints/{i}" for i, taint in enumerate(self.node.spec.taints) if taint.key == CORDON]
+        paths = ["/spec/unschedulable"] * self.node.spec.unschedulable + taints[::-1]
+        return {
+            "action": "patch",
+            "kind": "Node",
+            "name": self.node.name,
+            "patch": [{"op": "remove", "path": path} for path in paths],
+        }
+
+    @property
+    def command(self) -> Command:
+        return Command(("kubectl", "uncordon", self.node.name))
+
+
+@dataclass(frozen=True)
+class Move:
+    pod: Pod
+
+    def apply(self, trial: Trial) -> None:
+        trial.view.remove(self.pod)
+
+    def as_json(self, pod: Pod) -> Json:
+        return {"action": "delete", "kind": "Pod", "namespace": self.pod.namespace, "name": self.pod.name}
+
+
+@dataclass(frozen=True)
+class Clone:
+    node: Node
+    at: int
+
+    def apply(self, trial: Trial) -> None:
+        trial.view.clone(self.at)
+
+    def as_json(self, pod: Pod) -> Json:
+        return {"action": "clone", "kind": "Node", "name": self.node.name}
+
+
+AnyChange = EditPod | Uncordon | Move | Clone
+
+
+def with_spec(pod: Pod, spec: PodSpec) -> Pod:
+    return replace(pod, shape=replace(pod.shape, needs=Needs.of(spec)))
+
+
+def as_data(record: object) -> Any:
+    """A record as plain JSON data, without the fields that stand at their defaults."""
+    return msgspec.json.decode(msgspec.json.encode(record))
+
+
+def _differences(path: str, old: Any, new: Any) -> Iterator[Json]:
+    if old == new:
+        return
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in dict.fromkeys([*old, *new]):
+            here = f"{path}/{key.replace('~', '~0').replace('/', '~1')}"
+            if key not in new:
+                yield {"op": "remove", "path": here}
+            elif key not in old:
+                yield {"op": "add", "path": here, "value": new[key]}
+            else:
+                yield from _differences(here, old[key], new[key])
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        for i, pair in enumerate(zip(old, new, strict=True)):
+            yield from _differences(f"{path}/{i}", *pair)
+    elif isinstance(old, list) and isinstance(new, list) and new[: len(old)] == old:
+        yield from ({"op": "add", "path": f"{path}/-", "value": each} for each in new[len(old) :])
+    else:
+        yield {"op": "replace", "path": path, "value": new}

@@ -1,0 +1,245 @@
+"""InterPodAffinity: the pods that this one must run beside or away from, and those that must be away from it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache, partial
+
+from msgspec.structs import replace
+
+from bot.model.causes import Cause
+from bot.model.nodes import HOSTNAME, ZONE
+from bot.model.pods import Pod, Shape, Tag, anchors, selector_of
+from bot.model.selectors import Selector, selects, show_selector
+from bot.model.snapshot import Snapshot
+from bot.model.spec import Affinity, PodAffinity, PodSpec, PodTerm
+from bot.model.text import Code, Fact, Phrase, listing, say
+from bot.scheduling.blocker import Blocker, Distance, Remedy, Risk, Scene, Unchecked, edit, move, ref, refs
+from bot.scheduling.changes import Trial, as_data
+from bot.scheduling.filters.node_affinity import label_values
+from bot.scheduling.pending_pods import Case
+from bot.scheduling.state import NodeSet, Placed, View, union
+
+_CAUSES = (Cause.POD_AFFINITY, Cause.POD_ANTI_AFFINITY)
+
+
+@dataclass(frozen=True)
+class Term:
+    """A term, resolved for the pod that carries it."""
+
+    written: PodTerm
+    selector: Selector | None
+    namespaces: tuple[str, ...]
+    namespace_selector: Selector | None
+
+    @classmethod
+    def of(cls, term: PodTerm, owner: Shape) -> "Term":
+        by_label = term.namespace_selector.requirements if term.namespace_selector else None
+        names = term.namespaces or (() if by_label is not None else (owner.namespace,))
+        return cls(term, selector_of(term, owner.labels), names, by_label)
+
+    @property
+    def key(self) -> str:
+        return self.written.topology_key
+
+    def matches(self, shape: Shape, snapshot: Snapshot) -> bool:
+        if self.selector is None or not selects(self.selector, shape.labels):
+            return False
+        by_label = self.namespace_selector
+        return shape.namespace in self.namespaces or (
+            by_label is not None and selects(by_label, snapshot.namespace_labels(shape.namespace))
+        )
+
+    def tags(self, snapshot: Snapshot) -> list[Tag]:
+        names = self.namespaces if self.namespace_selector is None else snapshot.pods
+        return [("label", *pair) for pair in anchors(self.selector or ())] or [("namespace", name) for name in names]
+
+    @property
+    def reads_namespace_labels(self) -> bool:
+        return any(each.key != "kubernetes.io/metadata.name" for each in self.namespace_selector or ())
+
+    @property
+    def pods(self) -> Code:
+        return Code("no pod" if self.selector is None else show_selector(self.selector))
+
+    @property
+    def domain(self) -> Fact:
+        return {HOSTNAME: "node", ZONE: "zone"}.get(self.key) or Code(self.key)
+
+
+@lru_cache(maxsize=1024)
+def _repelling(shape: Shape) -> list[Term]:
+    return [Term.of(term, shape) for term in shape.needs.spec.repelled]
+
+
+def check(pod: Pod, view: View) -> Iterator[Blocker | Unchecked]:
+    snapshot, rivals = view.snapshot, view.rivals(pod)
+    attracting = [Term.of(term, pod.shape) for term in pod.spec.attracted]
+    yield from _attraction(pod, view, attracting)
+    for term in _repelling(pod.shape):
+        found = list(view.find(term.tags(snapshot), partial(term.matches, snapshot=snapshot)))
+        promised = [each for each in rivals if term.matches(each[0].shape, snapshot)]
+        if nodes := _around(view, term.key, found, promised):
+            yield Repelled(nodes, Cause.POD_ANTI_AFFINITY, Distance.ANTI_AFFINITY, term, found + promised)
+
+    tags: list[Tag] = [("shuns",), *(("shuns", *pair) for pair in pod.labels.items())]
+    theirs = [*view.find(tags, lambda shape: bool(shape.needs.spec.repelled)), *rivals]
+    shunning: dict[str, tuple[list[Placed], list[Placed]]] = {}
+    keys_of = {
+        shape: {term.key for term in _repelling(shape) if term.matches(pod.shape, snapshot)}
+        for shape in {other.shape for other, _ in theirs}
+    }
+    for each in theirs:
+        for key in keys_of[each[0].shape]:
+            shunning.setdefault(key, ([], []))[each in rivals].append(each)
+    for key, (found, promised) in sorted(shunning.items()):
+        if nodes := _around(view, key, found, promised):
+            yield Shunned(nodes, Cause.POD_ANTI_AFFINITY, Distance.ANTI_AFFINITY, key, found + promised)
+
+    terms = [*attracting, *_repelling(pod.shape), *(term for shape in keys_of for term in _repelling(shape))]
+    if not snapshot.knows("Namespace") and any(term.reads_namespace_labels for term in terms):
+        yield Unchecked(
+            say("affinity rules that select namespaces by label, since namespaces are not in view"), _CAUSES
+        )
+
+
+def _around(view: View, key: str, placed: list[Placed], promised: list[Placed]) -> NodeSet:
+    """The domains of these pods. A nominated pod counts only on its own node."""
+    domains = union(view.domain_of(at, key) for at in {at for _, at in placed})
+    return domains | union(1 << at for _, at in promised) & view.having(key)
+
+
+def _attraction(pod: Pod, view: View, terms: list[Term]) -> Iterator[Blocker]:
+    if not terms:
+        return
+
+    def matches_all(shape: Shape) -> bool:  # one pod must match every term, as upstream has it
+        return all(term.matches(shape, view.snapshot) for term in terms)
+
+    found = list(view.find(terms[0].tags(view.snapshot), matches_all))
+    beside = [_around(view, term.key, found, []) for term in terms]
+    # The first of a group of pods that want each other may go anywhere, or none could ever start.
+    pioneer = not any(beside) and matches_all(pod.shape)
+    for term, nodes in zip(terms, beside, strict=True):
+        if elsewhere := view.everywhere & ~(view.having(term.key) if pioneer else nodes):
+            yield Alone(elsewhere, Cause.POD_AFFINITY, Distance.AFFINITY, term, found, len(terms))
+
+
+def _prefer(term: Term, field: str, text: Phrase, cost: Phrase) -> Remedy:
+    def change(spec: PodSpec) -> PodSpec:
+        affinity = spec.affinity or Affinity()
+        rules: PodAffinity = getattr(affinity, field)
+        wish = {"weight": 100, "podAffinityTerm": as_data(term.written)}
+        softened = PodAffinity(tuple(each for each in rules.required if each != term.written), (*rules.preferred, wish))
+        return replace(spec, affinity=replace(affinity, **{field: softened}))
+
+    return edit("relax", text, change, Risk.RELAX, cost)
+
+
+def _on_nodes(placed: list[Placed], scene: Scene, key: str) -> Fact:
+    view = scene.case.index
+    near = [(pod, at) for pod, at in placed if view.domain_of(at, key) & scene.pool] or placed
+    return listing((say("{pod} on {node}", pod=ref(pod), node=view.nodes[at].name) for pod, at in near), 3, len(near))
+
+
+@dataclass(eq=False)
+class Alone(Blocker):
+    term: Term
+    companions: list[Placed]
+    terms: int
+
+    def label(self) -> Fact:
+        return say("not beside {pods}", pods=self.term.pods)
+
+    def summary(self, scene: Scene) -> Phrase:
+        if not scene.case.index.having(self.term.key):
+            ending = "no node has that label"
+        elif self.companions:
+            ending = "no node that it can use is near one"
+        else:
+            ending = "none is running" if self.terms == 1 else "no running pod matches all of its affinity terms"
+        return say(
+            "The pod must share a {domain} with a pod labelled {pods}, and {ending}.",
+            domain=self.term.domain,
+            pods=self.term.pods,
+            ending=ending,
+        )
+
+    def evidence(self, scene: Scene) -> Iterator[Phrase]:
+        view, selector = scene.case.index, self.term.selector or ()
+        if not view.having(self.term.key):
+            yield label_values(scene.case, self.term.key)
+        elif self.companions:
+            yield say("Such pods: {pods}.", pods=_on_nodes(self.companions, scene, self.term.key))
+        else:
+            shapes = [
+                each for each in view.snapshot.shapes(self.term.tags(view.snapshot)) if selects(selector, each.labels)
+            ]
+            inside = [each for each in shapes if self.term.matches(each, view.snapshot)]
+            if waiting := [
+                pod
+                for shape in inside
+                for pod in view.snapshot.members[shape]
+                if pod.pending and not pod.node and pod not in scene.case.replicas
+            ]:
+                yield say("It waits on {pods}, Pending too.", pods=refs(waiting))
+            elif shapes and not inside:
+                yield say("Pods with those labels exist, but in a namespace that the rule does not cover.")
+
+    def remedies(self, case: Case, trial: Trial, at: int) -> Iterator[Remedy]:
+        text = say("make the affinity to {pods} a preference", pods=self.term.pods)
+        yield _prefer(self.term, "pod_affinity", text, say("It may then run far from those pods, or without them."))
+
+
+@dataclass(eq=False)
+class Shunned(Blocker):
+    key: str
+    others: list[Placed]
+
+    def label(self) -> Fact:
+        return "a pod there keeps it away"
+
+    def summary(self, scene: Scene) -> Phrase:
+        return say("Wherever it could run, another pod's anti-affinity rule keeps it away.")
+
+    def evidence(self, scene: Scene) -> Iterator[Phrase]:
+        yield say("Kept away by {pods}.", pods=_on_nodes(self.others, scene, self.key))
+
+    def remedies(self, case: Case, trial: Trial, at: int) -> Iterator[Remedy]:
+        return _move_from_domain(self.others, self.key, case, trial, at)
+
+
+@dataclass(eq=False)
+class Repelled(Blocker):
+    term: Term
+    others: list[Placed]
+
+    def label(self) -> Fact:
+        return say("too near {pods}", pods=self.term.pods)
+
+    def severity(self, view: View, at: int) -> float:
+        return 1  # the pod's own rule explains more than its neighbours' mirror of it
+
+    def summary(self, scene: Scene) -> Phrase:
+        return say(
+            "The pod must not share a {domain} with a pod labelled {pods}, and each {domain} that it can use has one.",
+            domain=self.term.domain,
+            pods=self.term.pods,
+        )
+
+    def evidence(self, scene: Scene) -> Iterator[Phrase]:
+        yield say("Kept away by {pods}.", pods=_on_nodes(self.others, scene, self.term.key))
+
+    def remedies(self, case: Case, trial: Trial, at: int) -> Iterator[Remedy]:
+        text = say("make the anti-affinity to {pods} a preference", pods=self.term.pods)
+        yield _prefer(
+            self.term,
+            "pod_anti_affinity",
+            text,
+            say("Two of them may then share a {domain}, and fail together.", domain=self.term.domain),
+        )
+        yield from _move_from_domain(self.others, self.term.key, case, trial, at)
+
+
+def _move_from_domain(others: list[Placed], key: str, case: Case, trial: Trial, at: int) -> Iterator[Remedy]:
+    domain = trial.view.domain_of(at, key)
+    return move([pod for pod, where in others if domain >> where & 1], case)

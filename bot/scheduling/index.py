@@ -1,0 +1,153 @@
+"""A Snapshot as a View. Each index is built when a rule first asks for it."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import accumulate
+from operator import attrgetter, or_
+
+from bot.model.pods import Pod, Shape, Tag
+from bot.model.quantity import Amounts
+from bot.model.snapshot import Snapshot
+from bot.model.taints import Taint
+from bot.scheduling.state import NodeSet, Placed, View, positions, union, volume_handles
+
+
+class Ladder:
+    """Nodes in order of some amount, so that "all nodes with less than x" is one look-up."""
+
+    def __init__(self, amounts: list[int]) -> None:
+        self.amounts = amounts
+        self._totals: dict[NodeSet, int] = {}
+
+    @cached_property
+    def _order(self) -> list[int]:
+        """Among equals, the first by name comes last, and so is the top."""
+        return sorted(range(len(self.amounts) - 1, -1, -1), key=self.amounts.__getitem__)
+
+    @cached_property
+    def _below(self) -> list[NodeSet]:
+        return list(accumulate((1 << at for at in self._order), or_, initial=0))
+
+    def below(self, amount: int) -> NodeSet:
+        return self._below[bisect_left(self._order, amount, key=self.amounts.__getitem__)]
+
+    def top(self, among: NodeSet) -> int:
+        return self._order[bisect_left(self._below, True, key=lambda below: below & among == among) - 1]
+
+    def total(self, among: NodeSet) -> int:
+        if among not in self._totals:
+            self._totals[among] = sum(max(0, self.amounts[at]) for at in positions(among))
+        return self._totals[among]
+
+
+class Index(View):
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.nodes = sorted(snapshot.nodes, key=attrgetter("metadata.name"))
+        self.everywhere = (1 << len(self.nodes)) - 1
+        self._positions = {node.name: at for at, node in enumerate(self.nodes)}
+        self.cordoned = union(1 << at for at, node in enumerate(self.nodes) if node.spec.unschedulable)
+        taints: dict[Taint, NodeSet] = {}
+        for at, node in enumerate(self.nodes):
+            for taint in node.spec.taints:
+                if taint.repels:
+                    taints[taint] = taints.get(taint, 0) | 1 << at
+        self.taints = taints
+        self.nominees = [
+            (pod, self._positions[pod.nominated])
+            for pods in snapshot.pending.values()
+            for pod in pods
+            if pod.nominated in self._positions and not pod.deleted
+        ]
+        self._domains: dict[str, dict[str, NodeSet]] = {}
+        self._having: dict[str, NodeSet] = {}
+        self._free: dict[str, Ladder] = {}
+        self._sizes: dict[str, Ladder] = {}
+        self._limits: dict[str, dict[int, int]] = {}
+        self._attached: dict[tuple[int, str], frozenset[str]] = {}
+
+    @cached_property
+    def label_keys(self) -> list[str]:
+        return sorted({key for node in self.nodes for key in node.labels})
+
+    @cached_property
+    def _requested(self) -> list[Amounts]:
+        return list(map(self.snapshot.requested, self._positions))
+
+    @cached_property
+    def down(self) -> NodeSet:
+        return union(1 << at for at, node in enumerate(self.nodes) if node.down)
+
+    @cached_property
+    def resources(self) -> list[str]:
+        return sorted({name for node in self.nodes for name, amount in node.allocatable.items() if amount})
+
+    def position(self, name: str) -> int | None:
+        return self._positions.get(name)
+
+    def domains(self, key: str) -> Mapping[str, NodeSet]:
+        if key not in self._domains:
+            found: dict[str, NodeSet] = {}
+            for at, node in enumerate(self.nodes):
+                if (value := node.metadata.labels.get(key)) is not None:
+                    found[value] = found.get(value, 0) | 1 << at
+            self._domains[key] = found
+        return self._domains[key]
+
+    def having(self, key: str) -> NodeSet:
+        if key not in self._having:
+            self._having[key] = union(self.domains(key).values())
+        return self._having[key]
+
+    def free_room(self, resource: str) -> Ladder:
+        if resource not in self._free:
+            sizes = self.sizes(resource).amounts
+            self._free[resource] = Ladder(
+                [size - held.get(resource, 0) for size, held in zip(sizes, self._requested, strict=True)]
+            )
+        return self._free[resource]
+
+    def sizes(self, resource: str) -> Ladder:
+        if resource not in self._sizes:
+            self._sizes[resource] = Ladder([node.allocatable.get(resource, 0) for node in self.nodes])
+        return self._sizes[resource]
+
+    def free(self, at: int, resource: str) -> int:
+        return self.free_room(resource).amounts[at]
+
+    def short_of(self, resource: str, amount: int) -> NodeSet:
+        return self.free_room(resource).below(amount)
+
+    def smaller_than(self, resource: str, amount: int) -> NodeSet:
+        return self.sizes(resource).below(amount)
+
+    def roomiest(self, resource: str, among: NodeSet) -> int:
+        return self.free_room(resource).top(among)
+
+    def pods_on(self, at: int) -> Iterable[Pod]:
+        return self.snapshot.by_node.get(self.nodes[at].name, ())
+
+    def find(self, tags: Sequence[Tag], wanted: Callable[[Shape], bool]) -> Iterator[Placed]:
+        for shape in filter(wanted, self.snapshot.shapes(tags)):
+            for pod in self.snapshot.members[shape]:
+                if (at := self._positions.get(pod.node)) is not None and pod.holds_room:
+                    yield pod, at
+
+    def attach_limits(self, driver: str) -> Mapping[int, int]:
+        if driver not in self._limits:
+            self._limits[driver] = {
+                self._positions[node.name]: each.allocatable.count
+                for node in self.snapshot.csi_nodes
+                for each in node.spec.drivers
+                if each.name == driver
+                and each.allocatable
+                and each.allocatable.count is not None
+                and node.name in self._positions
+            }
+        return self._limits[driver]
+
+    def attached(self, at: int, driver: str) -> frozenset[str]:
+        if (at, driver) not in self._attached:
+            self._attached[at, driver] = volume_handles(self.snapshot, self.pods_on(at), driver)
+        return self._attached[at, driver]

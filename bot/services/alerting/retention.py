@@ -1,0 +1,31 @@
+"""Saves the disruptions that the watch has seen, and prunes old records."""
+
+from collections.abc import Mapping
+
+from bot.model.events import Disruption
+from bot.model.snapshot import Key
+from bot.services.cluster import Lookout
+from bot.store.database import Database
+
+
+class Housekeeping:
+    def __init__(self, lookout: Lookout, database: Database) -> None:
+        self._lookout, self._database = lookout, database
+        self._saved: Mapping[str, Mapping[Key, Disruption]] = {}
+
+    def save_disruptions(self) -> None:
+        """They stay in memory for a day, so a database outage or a change of leader loses none."""
+        seen = self._lookout.snapshot().disruptions
+        changed = (
+            (known, self._saved.get(namespace, {}))
+            for namespace, known in seen.items()
+            if known is not self._saved.get(namespace)
+        )
+        if new := [each for known, saved in changed for key, each in known.items() if saved.get(key) != each]:
+            with self._database.leading() as records:
+                records.save_disruptions(new)
+        self._saved = seen
+
+    def prune(self) -> None:
+        with self._database.leading() as records:
+            records.prune(self._lookout.clock() - self._lookout.settings.retention)

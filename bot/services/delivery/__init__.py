@@ -1,0 +1,1 @@
+"""Takes messages from the outbox to Slack, and records how that went."""

@@ -1,0 +1,1 @@
+"""Answers what people do in Slack: slash commands and button presses."""

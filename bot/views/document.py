@@ -1,0 +1,98 @@
+"""A message before it has a medium. Every view builds a Page; `blocks` and `terminal` render any Page."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+
+from bot.model.audience import EVERYONE, Audience
+from bot.model.causes import Cause
+from bot.model.text import Fact
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Who will read a page, where and when."""
+
+    now: datetime
+    audience: Audience = EVERYONE
+    cluster: str = "default"
+    in_chat: bool = False  # on a phone: summaries, not full tables
+    command: str = "why-pending"
+    runbooks: Mapping[Cause, str] = field(default_factory=dict)
+
+    @property
+    def cluster_label(self) -> str | None:
+        return None if self.cluster == "default" else self.cluster
+
+
+class Action(StrEnum):
+    """Buttons stay in channels for years, so an ID keeps its meaning; a new meaning takes a new version."""
+
+    DETAILS = "v1.details"  # these five carry an incident's ID
+    CAPACITY = "v1.capacity"
+    ACKNOWLEDGE = "v1.acknowledge"
+    MUTE_HOUR = "v1.mute-hour"
+    MUTE_DAY = "v1.mute-day"
+    ACKNOWLEDGE_ALL = "v1.acknowledge-all"  # this carries a folded message's ID
+    ASK_DETAILS = "v1.ask-details"  # an answer has no record, so these carry the text of a command
+    ASK_CAPACITY = "v1.ask-capacity"
+    SHARE = "v1.share"
+
+
+@dataclass(frozen=True)
+class Text:
+    lines: Sequence[Fact]
+
+
+@dataclass(frozen=True)
+class Note:
+    """Small print."""
+
+    line: Fact
+    indented: bool = False  # in a terminal, under the line that it belongs to
+
+
+@dataclass(frozen=True)
+class Verbatim:
+    """Something to paste. It is shown whole or not at all."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    rows: Sequence[Sequence[Fact]]
+    numeric: frozenset[int] = frozenset()
+
+
+@dataclass(frozen=True)
+class Buttons:
+    buttons: Sequence[tuple[str, Action, str]]  # label, action, value
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    categories: Sequence[str]
+    series: Mapping[str, Sequence[int]]
+
+
+@dataclass(frozen=True)
+class Divider:
+    pass
+
+
+Part = Text | Note | Verbatim | Table | Buttons | Chart | Divider
+
+
+@dataclass
+class Page:
+    title: Fact  # the notification
+    parts: list[Part] = field(default_factory=list)
+    footer: list[Part] = field(default_factory=list)  # kept even where the parts are cut to fit
+
+
+def text(*lines: Fact | None) -> Text:
+    return Text([line for line in lines if line is not None])

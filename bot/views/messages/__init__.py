@@ -1,0 +1,1 @@
+"""Pages that exist only in Slack: alerts, the digest, history, mutes and help."""

@@ -1,0 +1,46 @@
+"""Help, and the short answers that are not about the cluster."""
+
+from collections.abc import Mapping
+
+from bot.model.text import Code, Fact, Person, Strong, say
+from bot.views.document import Note, Page, Reader, text
+from bot.views.render.inline import bullet
+
+
+def usage(commands: Mapping[str, tuple[str, str]], reader: Reader) -> Page:
+    lines = (
+        say(
+            "{form}: {meaning}",
+            form=Code(" ".join(filter(None, (reader.command, word * (word != "explain"), options)))),
+            meaning=meaning,
+        )
+        for word, (options, meaning) in commands.items()
+    )
+    note = say(
+        "A target is a namespace, a workload, a pod, {pair} or {typed}. For one that is named like a command, "
+        "put {word} first.",
+        pair=Code("shop/checkout"),
+        typed=Code("deploy/checkout"),
+        word=Code("explain"),
+    )
+    return Page(
+        "How to ask",
+        [
+            text(Strong("Which pods are stuck Pending, why, and what will unstick them"), *map(bullet, lines)),
+            Note(note),
+        ],
+    )
+
+
+def plain_answer(line: Fact) -> Page:
+    return Page(line, [text(line)])
+
+
+def ask_elsewhere(default_channel: str) -> Page:
+    where = default_channel if default_channel.startswith("#") else Person(default_channel)
+    return plain_answer(
+        say(
+            "I do not answer in this channel. Ask in {channel}, or in the channel that gets your team's alerts.",
+            channel=where,
+        )
+    )

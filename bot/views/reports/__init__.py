@@ -1,0 +1,1 @@
+"""The answer to each report, as a page, as JSON data and as CSV rows."""

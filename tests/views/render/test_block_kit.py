@@ -1,0 +1,67 @@
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bot.model.text import Code, Strong, joined, say
+from bot.views.document import Action, Buttons, Note, Page, Table, Verbatim, text
+from bot.views.render import block_kit as blocks
+from tests.support.objects import READER, controller, node, pod
+from tests.support.slack import breach, buttons_of, nested, text_of
+from tests.support.timeline import Timeline
+
+hostile = st.lists(
+    st.sampled_from(["<!channel>", "<http://x|y>", "&", "`", "```", "*", "{a}", "\n", "<" * 2000]) | st.text(),
+    max_size=5,
+).map("".join)
+
+
+@given(hostile, st.integers(1, 80), st.sampled_from(blocks.Form))
+def test_outside_text_stays_text_within_the_limits(words, times, form):
+    line = say("a {plain} b {code} c {strong}", plain=words, code=Code(words), strong=Strong(words))
+    parts = [text(line), Note(line), Verbatim(words), Table(["h"], [[words]])] * times
+    payload = blocks.render(Page(joined(("t", line)), parts, [Buttons([("Keep", Action.SHARE, "x")])]), READER, form)
+    assert breach(payload) is None
+    assert not re.search(r"[<>]|&(?!amp;|lt;|gt;)", text_of(payload))
+    assert all(
+        each["verbatim"] and each["text"].count("`") % 2 == 0
+        for each in nested(payload)
+        if each.get("type") == "mrkdwn"
+    )
+    assert form == blocks.Form.PLAIN or "Keep" in buttons_of(payload)
+
+
+@pytest.mark.parametrize(("name", "shown"), [("web_app", "web_app"), ("*web*", "`*web*`"), ("a:smile:", "`a:smile:`")])
+def test_a_name_that_could_format_is_put_in_code(name, shown):
+    assert blocks.mrkdwn(name, READER) == shown
+
+
+def test_every_message_fits_at_any_size_and_says_what_it_left_out(tmp_path):
+    t = Timeline(f"sqlite:///{tmp_path}/test.db", digest_at="11:00")
+    long = "x" * 58
+    t.put(
+        *(
+            node(f"{long}-{i}", "1", taints=[f"{long}-{i}=a"] * (i % 2), labels={"hardware": f"{long}{i}"})
+            for i in range(300)
+        )
+    )
+    t.put(*(controller("DaemonSet", pod(f"{long}{i}")) for i in range(40)))
+    t.cluster.set_state("DaemonSet", "current")
+    t.tick()
+    for i in range(300):
+        t.stick(f"{long}{i}", cpu="3500m", memory="99Gi", namespace=f"{long}{i % 7}")
+    t.run("70m", every="10m")
+    assert len(t.posts()) == 2
+    questions = {
+        "": "289 more workloads",
+        f"{long}1/{long}1 -d": "further from fitting",
+        "capacity": "292 more",
+        "nodes": "292 more",
+        "daemonsets": "34 more",
+        "history": "288 older",
+        "digest": "282 more",
+    }
+    for question, left_out in questions.items():
+        assert left_out in t.ask(question)
+    t.close()
