@@ -15,9 +15,9 @@ from prometheus_client import make_wsgi_app
 from bot import web
 from bot.chat import Chat
 from bot.cluster.api import Api
-from bot.cluster.cache import Mirror
-from bot.cluster.metrics import UsageCache
-from bot.cluster.watch import Feed, start_feeds
+from bot.cluster.cache import Cache
+from bot.cluster.metrics import MetricsCache
+from bot.cluster.watch import Reflector, start_reflectors
 from bot.config import Settings
 from bot.incidents.digest import DAY
 from bot.jobs import Jobs
@@ -25,8 +25,8 @@ from bot.listeners import socket_mode
 from bot.listeners.handlers import bolt_app, over_http
 from bot.model.errors import ClusterError, SettingError, StoreAway, StoreError
 from bot.model.kinds import KINDS, scopes
-from bot.services.cluster import Lookout, wall_clock
-from bot.services.wiring import Pipeline
+from bot.services.cluster import WatchedCluster, wall_clock
+from bot.services.wiring import ClusterServices
 from bot.slack import access
 from bot.slack.client import SlackChat, web_client
 from bot.store.database import Database
@@ -63,14 +63,14 @@ class Bot:
 
     def __init__(self, settings: Settings, api: Api, chat: Chat) -> None:
         self._settings, self._chat = settings, chat
-        self._mirror = Mirror(api, settings.namespaces, endless=True)
+        self._cache = Cache(api, settings.namespaces, endless=True)
         self._database = Database(settings.database_url.get_secret_value(), settings.cluster_name)
-        lookout = Lookout(settings, self._mirror.snapshot, want_usage=UsageCache(self._mirror).want)
-        self.pipeline = Pipeline(lookout, self._database, chat)
-        self._jobs = Jobs(self.pipeline, lambda: self._mirror.forget_disruptions(wall_clock() - DAY))
+        cluster = WatchedCluster(settings, self._cache.snapshot, want_usage=MetricsCache(self._cache).want)
+        self.services = ClusterServices(cluster, self._database, chat)
+        self._jobs = Jobs(self.services, lambda: self._cache.forget_disruptions(wall_clock() - DAY))
         self._answers = ThreadPoolExecutor(_ANSWERS_AT_ONCE, "answer")
         self._stopping = threading.Event()
-        self._feeds: list[Feed] = []
+        self._reflectors: list[Reflector] = []
         self._disconnect: Callable[[], None] = lambda: None
         self._started = wall_clock()
 
@@ -81,26 +81,28 @@ class Bot:
         self._check_cluster()
         self._open_database()
         routes: dict[str, WSGIApplication] = {
-            "/healthz": web.probe(lambda: self._jobs.failing + [feed.name for feed in self._feeds if not feed.healthy]),
-            "/readyz": web.probe(lambda: [] if self._mirror.snapshot().loaded else ["waiting for the first full view"]),
-            "/metrics": make_wsgi_app(self.pipeline.metrics.registry),
+            "/healthz": web.probe(
+                lambda: self._jobs.failing + [reflector.name for reflector in self._reflectors if not reflector.healthy]
+            ),
+            "/readyz": web.probe(lambda: [] if self._cache.snapshot().loaded else ["waiting for the first full view"]),
+            "/metrics": make_wsgi_app(self.services.metrics.registry),
         }
-        self.pipeline.metrics.view_age.set_function(self._view_age)
+        self.services.metrics.view_age.set_function(self._view_age)
         app_token = settings.slack_app_token.get_secret_value() if settings.slack_app_token else ""
         if isinstance(chat, SlackChat):
             self._check_slack(chat, app_token)
-            bolt = bolt_app(self.pipeline, chat, self._answers)
+            bolt = bolt_app(self.services, chat, self._answers)
             if not app_token:
                 routes["/slack/events"] = over_http(bolt)
         web.listen(settings.listen, routes)
 
-        self._feeds = start_feeds(self._mirror, self._stopping)
+        self._reflectors = start_reflectors(self._cache, self._stopping)
         with suppress(StoreError):  # the lease job tries again, and reports it
-            self.pipeline.keep_lease()
+            self.services.keep_lease()
         if isinstance(chat, SlackChat) and app_token:
             self._disconnect = socket_mode.connect(bolt, app_token, self._database.replica_count)
         self._jobs.start()
-        log.info("started", extra={"cluster": settings.cluster_name, "server": self._mirror.api.host})
+        log.info("started", extra={"cluster": settings.cluster_name, "server": self._cache.api.host})
 
     def stop(self) -> None:
         """Within seconds. What cannot finish by then is left as a kill would leave it, which is safe."""
@@ -117,25 +119,25 @@ class Bot:
 
     def _hand_over(self) -> None:
         try:
-            self.pipeline.courier.outcomes.flush()
-            if self.pipeline.leads:
-                self.pipeline.housekeeping.save_disruptions()
+            self.services.sender.results.flush()
+            if self.services.leads:
+                self.services.retention.save_disruptions()
             self._database.release()
         except StoreError as error:
             log.warning("the lease was not released, and will run out instead", extra={"reason": str(error)})
         self._database.close()
 
     def _view_age(self) -> float:
-        snapshot = self._mirror.snapshot()
+        snapshot = self._cache.snapshot()
         return 0 if snapshot.trusted else (wall_clock() - (snapshot.stale_since or self._started)).total_seconds()
 
     def _check_cluster(self) -> None:
         """A refusal is a wrong setting. No answer is an outage, which the bot must ride out and report."""
         pods = KINDS["Pod"]
         try:
-            self._mirror.api.server_version()
+            self._cache.api.server_version()
             for namespace in scopes(pods, self._settings.namespaces):
-                next(self._mirror.api.pages(pods, namespace, 1))
+                next(self._cache.api.pages(pods, namespace, 1))
         except ClusterError as error:
             if error.status == 403:
                 raise SettingError(f"{error}; grant the chart's role, or set WHY_PENDING_NAMESPACES") from error
@@ -147,7 +149,7 @@ class Bot:
         try:
             self._database.open(wall_clock())
             with self._database.reading() as records:
-                self._mirror.remember(records.disruptions(wall_clock() - DAY))
+                self._cache.remember(records.disruptions(wall_clock() - DAY))
         except StoreAway as error:
             log.error(f"alerts wait for the database; if it is up, correct {VARIABLE}", extra={"reason": str(error)})
         except StoreError as error:

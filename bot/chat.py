@@ -5,7 +5,7 @@ from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
 from bot.model.errors import Problem
-from bot.views.document import Page, Reader
+from bot.views.document import Page, RenderContext
 
 
 class Receipt(NamedTuple):
@@ -13,7 +13,7 @@ class Receipt(NamedTuple):
     ts: str
 
 
-class Trouble(Enum):
+class ErrorClass(Enum):
     CHANNEL = auto()  # this channel cannot be posted to
     GONE = auto()  # the message, or its thread, no longer exists
     RATE_LIMIT = auto()
@@ -23,20 +23,20 @@ class Trouble(Enum):
 
 
 class ChatError(Problem):
-    def __init__(self, trouble: Trouble, code: str, retry_after: float = 0) -> None:
+    def __init__(self, error_class: ErrorClass, code: str, retry_after: float = 0) -> None:
         super().__init__(f"Slack: {code}")
-        self.trouble, self.code, self.retry_after = trouble, code, retry_after
+        self.error_class, self.code, self.retry_after = error_class, code, retry_after
 
     @property
-    def passing(self) -> bool:
+    def is_transient(self) -> bool:
         """It says nothing about what was asked."""
-        return self.trouble in (Trouble.RATE_LIMIT, Trouble.AWAY, Trouble.IN_DOUBT)
+        return self.error_class in (ErrorClass.RATE_LIMIT, ErrorClass.AWAY, ErrorClass.IN_DOUBT)
 
 
 class Chat(Protocol):
-    def post(self, channel: str, page: Page, reader: Reader, marker: str, thread: str = "") -> Receipt: ...
+    def post(self, channel: str, page: Page, context: RenderContext, marker: str, thread: str = "") -> Receipt: ...
 
-    def update(self, receipt: Receipt, page: Page, reader: Reader) -> None: ...
+    def update(self, receipt: Receipt, page: Page, context: RenderContext) -> None: ...
 
     def delete(self, receipt: Receipt) -> None: ...
 

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from bot.app import slack_chat
 from bot.cluster.api import Api
-from bot.cluster.cache import Mirror
+from bot.cluster.cache import Cache
 from bot.config import Settings
 from bot.incidents.routing import Router
 from bot.model.errors import ClusterError, Problem
@@ -60,8 +60,8 @@ def _permission(api: Api, kind: Kind, namespace: str) -> Result:
     try:
         page = next(api.pages(kind, namespace, 1))
         if not metrics:
-            with closing(api.watch(kind, namespace, page.metadata.version, 1)) as notices:
-                next(notices, None)
+            with closing(api.watch(kind, namespace, page.metadata.version, 1)) as events:
+                next(events, None)
     except ClusterError as error:
         if metrics and error.status != 403:
             return Result(
@@ -75,12 +75,12 @@ def _permission(api: Api, kind: Kind, namespace: str) -> Result:
 
 
 def _annotated_channels(api: Api, settings: Settings) -> list[str]:
-    mirror = Mirror(api)
+    cache = Cache(api)
     try:
-        mirror.relist(KINDS["Namespace"], "")
+        cache.relist(KINDS["Namespace"], "")
     except ClusterError:  # reported as a permission
         return []
-    return Router(settings, mirror.snapshot(), {}).channels
+    return Router(settings, cache.snapshot(), {}).channels
 
 
 def _database(settings: Settings) -> Result:

@@ -11,7 +11,7 @@ from apscheduler.executors.pool import ThreadPoolExecutor as JobPool
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from bot.model.errors import StoreError
-from bot.services.wiring import Pipeline
+from bot.services.wiring import ClusterServices
 from bot.store.database import RENEW_EVERY, LeaseLost
 
 log = logging.getLogger(__name__)
@@ -35,19 +35,19 @@ class Job:
 
 
 class Jobs:
-    def __init__(self, pipeline: Pipeline, tidy_memory: Callable[[], None]) -> None:
-        self._pipeline = pipeline
-        self._couriers = ThreadPoolExecutor(_CHANNELS_AT_ONCE, "deliver")
+    def __init__(self, services: ClusterServices, tidy_memory: Callable[[], None]) -> None:
+        self._services = services
+        self._senders = ThreadPoolExecutor(_CHANNELS_AT_ONCE, "deliver")
         self._logged: dict[str, float] = {}
         self._ready = False
         self._jobs = [
             Job("lease", self._keep_lease, RENEW_EVERY, leader_only=False),
-            Job("scan", pipeline.scanner.scan, pipeline.lookout.settings.scan_interval),
+            Job("scan", services.scanner.scan, services.cluster.settings.scan_interval),
             Job("deliver", self._deliver, timedelta(seconds=0.5)),
-            Job("digest", pipeline.digests.queue_if_due, timedelta(seconds=5)),
-            Job("disruptions", pipeline.housekeeping.save_disruptions, timedelta(seconds=2)),
-            Job("prune", pipeline.housekeeping.prune, timedelta(hours=1)),
-            Job("channels", pipeline.learn_channels, timedelta(seconds=30), leader_only=False),
+            Job("digest", services.digests.queue_if_due, timedelta(seconds=5)),
+            Job("disruptions", services.retention.save_disruptions, timedelta(seconds=2)),
+            Job("prune", services.retention.prune, timedelta(hours=1)),
+            Job("channels", services.learn_channels, timedelta(seconds=30), leader_only=False),
             Job("tidy", tidy_memory, timedelta(hours=1), leader_only=False),
         ]
         defaults = {"coalesce": True, "max_instances": 1, "misfire_grace_time": None}  # late is better than skipped
@@ -72,14 +72,14 @@ class Jobs:
         if self._scheduler.running:
             self._scheduler.shutdown(wait=False)
         self._jobs = []
-        self._couriers.shutdown(cancel_futures=True)
+        self._senders.shutdown(cancel_futures=True)
 
     @property
     def failing(self) -> list[str]:
         return [f"job {job.name}" for job in self._jobs if job.hung or not self._scheduler.running]
 
     def _run(self, job: Job) -> None:
-        if self._jobs and (self._pipeline.leads or not job.leader_only):
+        if self._jobs and (self._services.leads or not job.leader_only):
             self._guarded(job.name, job.work)
         job.finished = time.monotonic()
 
@@ -90,7 +90,7 @@ class Jobs:
         except LeaseLost:
             log.info("another replica has taken over", extra={"job": name})
         except Exception as error:
-            self._pipeline.metrics.job_failures.labels(name).inc()
+            self._services.metrics.job_failures.labels(name).inc()
             if time.monotonic() - self._logged.get(name, float("-inf")) > _REPEAT_LOG_SECONDS:
                 self._logged[name] = time.monotonic()
                 log.error(
@@ -100,11 +100,11 @@ class Jobs:
                 )
 
     def _keep_lease(self) -> None:
-        was, self._ready = self._ready, self._pipeline.keep_lease() and self._pipeline.lookout.snapshot().loaded
+        was, self._ready = self._ready, self._services.keep_lease() and self._services.cluster.snapshot().loaded
         if self._ready and not was:  # a long interval should not delay a new leader's first look
             log.info("leading: this replica scans and posts")
             for name in ("scan", "prune"):
                 self._scheduler.modify_job(name, next_run_time=datetime.now(UTC))
 
     def _deliver(self) -> None:
-        self._pipeline.courier.dispatch(lambda work: self._couriers.submit(self._guarded, "deliver", work))
+        self._services.sender.dispatch(lambda work: self._senders.submit(self._guarded, "deliver", work))

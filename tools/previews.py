@@ -10,8 +10,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bot.cli.demo import Stage
-from bot.views.render import block_kit as blocks
+from bot.cli.demo import Demo
+from bot.views.render import block_kit
 
 WIDTH = 390
 PACKAGES = ["slack-blocks-to-jsx@1.1.1", "react@18", "react-dom@18", "esbuild", "playwright-core"]
@@ -47,8 +47,8 @@ await browser.close();
 
 
 def messages(folder):
-    stage, shown = Stage(folder), []
-    stage.chat.show = lambda caption, page, reader: shown.append(blocks.render(page, reader)["blocks"])
+    stage, shown = Demo(folder), []
+    stage.chat.show = lambda caption, page, context: shown.append(block_kit.render(page, context)["blocks"])
     stage.after(0)
     stage.after(6)
     alert = next(each for each in shown if "shop/checkout" in json.dumps(each))

@@ -8,10 +8,10 @@ import typer
 from bot.cli.output import note_caveats, refuse_false_calm
 from bot.cluster.dumps.load import GOOD_DUMP, Dumps, files_in
 from bot.commands.slash import parsed
-from bot.diagnosis.stuck_workloads import Survey
+from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.model.duration import parse_duration
 from bot.model.errors import InputError, UsageError
-from bot.views.document import Reader
+from bot.views.document import RenderContext
 from bot.views.reports import check as view
 
 
@@ -31,7 +31,7 @@ def check(
         raise InputError(f"{pods}: it holds no pods. {GOOD_DUMP}")
     dumps.read(files_in([events] if events else []))
     snapshot, now = dumps.builder.publish(), dumps.now
-    survey = Survey(snapshot)
+    stuck_workloads = StuckWorkloads(snapshot)
     in_order = [pod for key in dumps.pending_in_order if (pod := snapshot.pod(*key))]
     pending = [pod for pod in in_order if pod.pending and (pod.created is None or now - pod.created >= least_age)]
     if not pending:
@@ -41,10 +41,10 @@ def check(
             "NOTE no events were given, so reasons come from the pods alone; add: kubectl get events -A -o json",
             file=sys.stderr,
         )
-    note_caveats(snapshot, Reader(now))
+    note_caveats(snapshot, RenderContext(now))
     print(
         *view.lines(
-            [(pod, survey.diagnosis_of(pod).finding) for pod in pending],
+            [(pod, stuck_workloads.diagnosis_of(pod).finding) for pod in pending],
             sum(map(len, snapshot.pods.values())),
             verbose=verbose,
         ),

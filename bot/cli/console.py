@@ -7,8 +7,8 @@ from itertools import count
 from bot.chat import Receipt
 from bot.cli.output import print_page
 from bot.model.text import say
-from bot.services.interactions.commands import Desk, Place
-from bot.views.document import Divider, Note, Page, Reader
+from bot.services.interactions.commands import Interactions, Origin
+from bot.views.document import Context, Divider, Page, RenderContext
 
 
 class TerminalChat:
@@ -16,20 +16,20 @@ class TerminalChat:
         self._numbers = count(1)
         self._lock = threading.Lock()
 
-    def show(self, caption: str, page: Page, reader: Reader) -> None:
-        rule = Note(say("── {caption} {line}", caption=caption, line="─" * max(3, 70 - len(caption))))
+    def show(self, caption: str, page: Page, context: RenderContext) -> None:
+        rule = Context(say("── {caption} {line}", caption=caption, line="─" * max(3, 70 - len(caption))))
         with self._lock:
-            print_page(Page(page.title, [rule, *page.parts], [*page.footer, Divider()]), reader)
+            print_page(Page(page.title, [rule, *page.parts], [*page.footer, Divider()]), context)
 
-    def post(self, channel: str, page: Page, reader: Reader, marker: str, thread: str = "") -> Receipt:
+    def post(self, channel: str, page: Page, context: RenderContext, marker: str, thread: str = "") -> Receipt:
         number = str(next(self._numbers))
         self.show(
-            f"{channel}, " + (f"in the thread of message {thread}" if thread else f"message {number}"), page, reader
+            f"{channel}, " + (f"in the thread of message {thread}" if thread else f"message {number}"), page, context
         )
         return Receipt(channel, number)
 
-    def update(self, receipt: Receipt, page: Page, reader: Reader) -> None:
-        self.show(f"{receipt.channel_id}, message {receipt.ts}, edited", page, reader)
+    def update(self, receipt: Receipt, page: Page, context: RenderContext) -> None:
+        self.show(f"{receipt.channel_id}, message {receipt.ts}, edited", page, context)
 
     def delete(self, receipt: Receipt) -> None:
         print(f"── {receipt.channel_id}, message {receipt.ts}, deleted")
@@ -37,16 +37,16 @@ class TerminalChat:
     def find(self, channel: str, marker: str, since: datetime, thread: str = "") -> Receipt | None:
         return None
 
-    def ask(self, desk: Desk, channel: str, command: str, line: str) -> None:
+    def ask(self, interactions: Interactions, channel: str, command: str, line: str) -> None:
         text = line.strip().removeprefix(command).strip()
-        reply = desk.command(text, Place("you", channel))
-        self.show(f"{command} {text}".strip(), reply.page, reply.reader)
+        reply = interactions.command(text, Origin("you", channel))
+        self.show(f"{command} {text}".strip(), reply.page, reply.context)
 
-    def prompt(self, desk: Desk, channel: str, command: str) -> None:
+    def prompt(self, interactions: Interactions, channel: str, command: str) -> None:
         """Takes commands until the end of input."""
         print(f"Type {command}, or {command} help. Ctrl-D or quit ends.")
         try:
             while (line := input("> ")).strip() not in ("quit", "exit"):
-                self.ask(desk, channel, command, line)
+                self.ask(interactions, channel, command, line)
         except (EOFError, KeyboardInterrupt):
             print()

@@ -9,8 +9,8 @@ from bot.cli.console import TerminalChat
 from bot.cluster.dumps.load import Dumps
 from bot.config import Settings
 from bot.model.snapshot import Snapshot
-from bot.services.cluster import Lookout
-from bot.services.wiring import Pipeline
+from bot.services.cluster import WatchedCluster
+from bot.services.wiring import ClusterServices
 from bot.store.database import Database
 
 CHANNEL = "#alerts"
@@ -22,7 +22,7 @@ def _recording(name: str) -> Dumps:
         return Dumps().read([str(path)])
 
 
-class Stage:
+class Demo:
     def __init__(self, folder: str) -> None:
         stuck = _recording("stuck")
         self.now: datetime = stuck.now
@@ -33,41 +33,43 @@ class Stage:
         )  # not the environment's
         self.chat, self.database = TerminalChat(), Database(f"sqlite:///{folder}/demo.db", "demo")
         self.database.open(self.now)
-        self.pipeline = Pipeline(Lookout(settings, lambda: self.snapshot, lambda: self.now), self.database, self.chat)
+        self.services = ClusterServices(
+            WatchedCluster(settings, lambda: self.snapshot, lambda: self.now), self.database, self.chat
+        )
 
     def after(self, minutes: int, *, deliver: bool = True) -> None:
         self.now += timedelta(minutes=minutes)
-        self.pipeline.keep_lease()
-        self.pipeline.scanner.scan()
-        self.pipeline.housekeeping.save_disruptions()
-        self.pipeline.digests.queue_if_due()
-        while deliver and self.pipeline.courier.dispatch():
+        self.services.keep_lease()
+        self.services.scanner.scan()
+        self.services.retention.save_disruptions()
+        self.services.digests.queue_if_due()
+        while deliver and self.services.sender.dispatch():
             self.now += timedelta(seconds=2)
 
     def ask(self, text: str) -> None:
-        self.chat.ask(self.pipeline.desk, CHANNEL, "/why-pending", text)
+        self.chat.ask(self.services.interactions, CHANNEL, "/why-pending", text)
 
 
 def play(*, interactive: bool) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        stage = Stage(folder)
-        with closing(stage.database):
+        demo = Demo(folder)
+        with closing(demo.database):
             print(
                 "A recorded cluster, with this terminal standing in for Slack. "
                 "Some pods have been Pending for 6 minutes.\n"
             )
-            stage.after(0)
-            stage.after(6)
+            demo.after(0)
+            demo.after(6)
             print("Someone corrects the mailer's image, and its pods start.\n")
-            stage.snapshot = _recording("mended").builder.publish()
-            stage.after(1, deliver=False)
-            stage.after(2)
+            demo.snapshot = _recording("mended").builder.publish()
+            demo.after(1, deliver=False)
+            demo.after(2)
             print("It is time for the daily digest.\n")
-            stage.now += timedelta(minutes=40)
-            stage.pipeline.digests.queue_if_due()
-            stage.pipeline.courier.dispatch()
+            demo.now += timedelta(minutes=40)
+            demo.services.digests.queue_if_due()
+            demo.services.sender.dispatch()
             if interactive:
-                stage.chat.prompt(stage.pipeline.desk, CHANNEL, "/why-pending")
+                demo.chat.prompt(demo.services.interactions, CHANNEL, "/why-pending")
                 return
             for text in TOUR:
-                stage.ask(text)
+                demo.ask(text)

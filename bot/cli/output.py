@@ -11,9 +11,9 @@ import typer
 from bot.commands.questions import Answer
 from bot.model.errors import InputError
 from bot.model.snapshot import Snapshot
-from bot.views.document import Note, Page, Reader
+from bot.views.document import Context, Page, RenderContext
 from bot.views.finding import caveats
-from bot.views.render import csv as sheets
+from bot.views.render import csv
 from bot.views.render.inline import plain
 
 SCHEMA = 1
@@ -29,23 +29,23 @@ class Format(StrEnum):
 Output = Annotated[Format, typer.Option("-o", "--output", help="The form of the answer.")]
 
 
-def print_page(page: Page, reader: Reader) -> None:
+def print_page(page: Page, context: RenderContext) -> None:
     from rich.console import Console
 
     from bot.views.render import terminal
 
     console = Console(highlight=False, soft_wrap=True)
-    rendered = terminal.render(page, reader, console)
+    rendered = terminal.render(page, context, console)
     if console.is_terminal:
         console.print(rendered)
     else:
         print(rendered.plain, flush=True)
 
 
-def note_caveats(snapshot: Snapshot, reader: Reader) -> None:
-    for each in caveats(snapshot, reader):
-        if isinstance(each, Note):
-            print("NOTE", plain(each.line, reader), file=sys.stderr)
+def note_caveats(snapshot: Snapshot, context: RenderContext) -> None:
+    for each in caveats(snapshot, context):
+        if isinstance(each, Context):
+            print("NOTE", plain(each.line, context), file=sys.stderr)
 
 
 def refuse_false_calm(snapshot: Snapshot) -> None:
@@ -56,23 +56,23 @@ def refuse_false_calm(snapshot: Snapshot) -> None:
         )
 
 
-def finish(answer: Answer, form: Format, snapshot: Snapshot, reader: Reader) -> NoReturn:
+def finish(answer: Answer, form: Format, snapshot: Snapshot, context: RenderContext) -> NoReturn:
     if form == Format.TEXT:
         page = answer.page()
-        page.footer += caveats(snapshot, reader)
-        print_page(page, reader)
+        page.footer += caveats(snapshot, context)
+        print_page(page, context)
     elif form == Format.JSON:
         document = {
             "schema": SCHEMA,
-            "cluster": reader.cluster,
+            "cluster": context.cluster,
             **answer.data(),
             "skipped": [each._asdict() for each in snapshot.skipped],
         }
         text = msgspec.json.format(msgspec.json.encode(document)).decode()
         print(_CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
     else:
-        print(sheets.render(answer.sheet()), end="")
+        print(csv.render(answer.sheet()), end="")
     if form != Format.TEXT:
-        note_caveats(snapshot, reader)
+        note_caveats(snapshot, context)
     sys.stdout.flush()
     raise typer.Exit(int(answer.stuck))

@@ -6,39 +6,39 @@ from typing import Annotated, NoReturn
 import typer
 
 from bot.cli.output import Format, Output, finish, refuse_false_calm
-from bot.cli.sources import Context, Files, Kubeconfig, Source
+from bot.cli.sources import ClusterSource, Files, Kubeconfig, KubeContext
 from bot.cluster.decode import Decoder
 from bot.cluster.dumps.load import files_in, read_file
 from bot.commands import questions
 from bot.commands.slash import comma_separated, parsed
 from bot.commands.targets import Target
 from bot.config import load_settings
-from bot.diagnosis.stuck_workloads import Survey
+from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.model.duration import parse_duration
 from bot.model.errors import InputError, UsageError
 from bot.model.selectors import parse_selector
 from bot.reports.capacity import Options, Order
 from bot.reports.fit import fit_all, may_autoscale
 from bot.simulation.manifests import apply_manifest
-from bot.views.document import Reader
+from bot.views.document import RenderContext
 from bot.views.render.inline import printable
 from bot.views.reports import fit as fit_view
 
 Namespace = Annotated[
     str, typer.Option("-n", "--namespace", metavar="NAME", help="Only this namespace.", show_default=False)
 ]
-NodeSelector = Annotated[
+SelectorOption = Annotated[
     str, typer.Option("-l", "--selector", metavar="SELECTOR", help="Only nodes with these labels.", show_default=False)
 ]
 _GOOD_MANIFEST = "Give a Deployment, StatefulSet, DaemonSet, Job, CronJob or Pod, as from helm template"
 
 
-def _ask(question: questions.Question, source: Source, output: Format, namespace: str = "") -> NoReturn:
+def _ask(question: questions.Question, source: ClusterSource, output: Format, namespace: str = "") -> NoReturn:
     settings = load_settings()
     builder, now = source.read(settings, namespace, question.usage_wanted)
     snapshot = builder.publish()
-    reader = Reader(now, cluster=settings.cluster_name, runbooks=settings.runbooks)
-    answer = question.answer(Survey(snapshot, settings.group_labels), reader)
+    reader = RenderContext(now, cluster=settings.cluster_name, runbooks=settings.runbooks)
+    answer = question.answer(StuckWorkloads(snapshot, settings.group_labels), reader)
     if isinstance(question, questions.Explain) and not answer.stuck and not question.target.text:
         refuse_false_calm(snapshot)
     finish(answer, output, snapshot, reader)
@@ -55,10 +55,15 @@ def explain(
     files: Files = None,
     output: Output = Format.TEXT,
     kubeconfig: Kubeconfig = None,
-    context: Context = None,
+    context: KubeContext = None,
 ) -> None:
     """What is stuck, why, and the fixes."""
-    _ask(questions.Explain(Target(target, namespace), details), Source(files, kubeconfig, context), output, namespace)
+    _ask(
+        questions.Explain(Target(target, namespace), details),
+        ClusterSource(files, kubeconfig, context),
+        output,
+        namespace,
+    )
 
 
 def capacity(
@@ -72,7 +77,7 @@ def capacity(
         list[str] | None, typer.Option("-r", "--resource", metavar="TEXT", help="Only resources whose name holds this.")
     ] = None,
     usage: Annotated[bool, typer.Option("-u", "--usage", help="Add real use, from metrics.k8s.io.")] = False,
-    selector: NodeSelector = "",
+    selector: SelectorOption = "",
     namespace: Annotated[
         str,
         typer.Option(
@@ -90,7 +95,7 @@ def capacity(
     files: Files = None,
     output: Output = Format.TEXT,
     kubeconfig: Kubeconfig = None,
-    context: Context = None,
+    context: KubeContext = None,
 ) -> None:
     """Requested, limits, used, allocatable and free."""
     options = Options(
@@ -104,18 +109,18 @@ def capacity(
         sort=sort,
         show_zero=show_zero,
     )
-    _ask(questions.Capacity(options), Source(files, kubeconfig, context), output)
+    _ask(questions.Capacity(options), ClusterSource(files, kubeconfig, context), output)
 
 
 def nodes(
-    selector: NodeSelector = "",
+    selector: SelectorOption = "",
     files: Files = None,
     output: Output = Format.TEXT,
     kubeconfig: Kubeconfig = None,
-    context: Context = None,
+    context: KubeContext = None,
 ) -> None:
     """Node inventory and health."""
-    _ask(questions.Nodes(parsed(parse_selector, selector)), Source(files, kubeconfig, context), output)
+    _ask(questions.Nodes(parsed(parse_selector, selector)), ClusterSource(files, kubeconfig, context), output)
 
 
 def daemonsets(
@@ -123,10 +128,10 @@ def daemonsets(
     files: Files = None,
     output: Output = Format.TEXT,
     kubeconfig: Kubeconfig = None,
-    context: Context = None,
+    context: KubeContext = None,
 ) -> None:
     """Nodes that lack a healthy daemon pod, and why."""
-    _ask(questions.DaemonSets(namespace), Source(files, kubeconfig, context), output)
+    _ask(questions.DaemonSets(namespace), ClusterSource(files, kubeconfig, context), output)
 
 
 def disruptions(
@@ -137,12 +142,12 @@ def disruptions(
     files: Files = None,
     output: Output = Format.TEXT,
     kubeconfig: Kubeconfig = None,
-    context: Context = None,
+    context: KubeContext = None,
 ) -> None:
     """Pods that were preempted, evicted or collected."""
     _ask(
         questions.Disruptions(namespace, parsed(parse_duration, since) if since else None),
-        Source(files, kubeconfig, context),
+        ClusterSource(files, kubeconfig, context),
         output,
         namespace,
     )
@@ -157,12 +162,12 @@ def fit(
     files: Files = None,
     output: Output = Format.TEXT,
     kubeconfig: Kubeconfig = None,
-    context: Context = None,
+    context: KubeContext = None,
 ) -> None:
     """Whether a workload would schedule, before it is applied."""
     if manifest == "-" and "-" in (files or ()):
         raise UsageError("standard input can hold the manifest or the dump, not both")
-    source = Source(files, kubeconfig, context)
+    source = ClusterSource(files, kubeconfig, context)
     settings, decoder = load_settings(), Decoder(namespace or source.default_namespace())
     items = [
         item for path in files_in([manifest], _GOOD_MANIFEST) for item in read_file(path, decoder, mend=_GOOD_MANIFEST)
@@ -177,7 +182,7 @@ def fit(
     fits = fit_all(builder, *apply_manifest(builder, items))
     if not fits:
         raise InputError(f"{manifest}: it holds no workload. {_GOOD_MANIFEST}")
-    reader, autoscaled = Reader(now, cluster=settings.cluster_name), may_autoscale(snapshot)
+    reader, autoscaled = RenderContext(now, cluster=settings.cluster_name), may_autoscale(snapshot)
     answer = questions.Answer(
         lambda: fit_view.page(fits, autoscaled, reader),
         lambda: fit_view.data(fits, autoscaled, reader),

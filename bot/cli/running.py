@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 from pydantic import SecretStr
 
-from bot.cli.sources import Context, Kubeconfig
+from bot.cli.sources import Kubeconfig, KubeContext
 from bot.config import Address, load_settings
 from bot.model.errors import Problem
 from bot.views.render.inline import printable
@@ -23,7 +23,7 @@ def serve(
         bool, typer.Option("--dry-run", help="Print instead of posting. Needs no Slack, and keeps nothing.")
     ] = False,
     kubeconfig: Kubeconfig = None,
-    context: Context = None,
+    context: KubeContext = None,
 ) -> None:
     """Run the bot."""
     settings = load_settings()
@@ -52,7 +52,7 @@ def serve(
         bot.start()
 
         def converse() -> None:
-            terminal.prompt(bot.pipeline.desk, settings.channel, settings.slash_command)
+            terminal.prompt(bot.services.interactions, settings.channel, settings.slash_command)
             stop.set()
 
         if dry_run and sys.stdin.isatty():
@@ -71,7 +71,7 @@ def demo() -> None:
     play(interactive=sys.stdin.isatty() and sys.stdout.isatty())
 
 
-def doctor(kubeconfig: Kubeconfig = None, context: Context = None) -> None:
+def doctor(kubeconfig: Kubeconfig = None, context: KubeContext = None) -> None:
     """Test a set-up: the cluster, each permission, the database, Slack and each channel."""
     from bot.cluster.api import Api
     from bot.doctor import examine

@@ -27,7 +27,7 @@ Files = Annotated[
 Kubeconfig = Annotated[
     str | None, typer.Option(metavar="FILE", help="The kubeconfig, else KUBECONFIG, else in cluster.")
 ]
-Context = Annotated[str | None, typer.Option("--context", metavar="NAME", help="The kubeconfig's context.")]
+KubeContext = Annotated[str | None, typer.Option("--context", metavar="NAME", help="The kubeconfig's context.")]
 
 
 @contextmanager
@@ -50,7 +50,7 @@ def progress(what: str, total: int | None) -> Iterator[Callable[[int], None]]:
 
 
 @dataclass(frozen=True)
-class Source:
+class ClusterSource:
     files: Sequence[str] | None
     kubeconfig: str | None = None
     context: str | None = None
@@ -78,18 +78,18 @@ class Source:
 
     def _live(self, settings: Settings, namespace: str, usage: Callable[[Snapshot], Sequence[str] | None]) -> Builder:
         from bot.cluster.api import Api  # the Kubernetes client takes a good part of a second to import
-        from bot.cluster.list_once import read_once
+        from bot.cluster.list_once import list_once
 
         api, kinds = Api(self.kubeconfig, self.context), (*WATCHED, *FOR_MANIFESTS)
         with progress("cluster", None) as advance:
             try:
-                mirror = read_once(api, kinds, settings.namespaces, advance)
+                cache = list_once(api, kinds, settings.namespaces, advance)
             except ClusterError as error:
                 if error.status != 403:
                     raise
                 if not namespace:
                     raise ClusterError(f"{error}. With rights in one namespace only, pass -n", 403) from error
-                mirror = read_once(api, kinds, (namespace,), advance)
-            mirror.read_usage(usage(mirror.snapshot()))
-        with mirror.writing() as builder:
+                cache = list_once(api, kinds, (namespace,), advance)
+            cache.read_usage(usage(cache.snapshot()))
+        with cache.writing() as builder:
             return builder

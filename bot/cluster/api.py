@@ -26,7 +26,7 @@ class ListMeta(Struct):
     more: str = field(default="", name="continue")
 
 
-class Page(Struct):
+class ListPage(Struct):
     metadata: ListMeta = field(default_factory=ListMeta)
     items: Raw = Raw(b"null")
 
@@ -35,7 +35,7 @@ class Page(Struct):
         return self.items if is_array(self.items) else b"[]"
 
 
-class Notice(Struct):
+class WatchEvent(Struct):
     """One line of a watch."""
 
     type: str
@@ -61,7 +61,7 @@ class Api:
         self._credentials = threading.Lock()  # the client refreshes tokens with no lock of its own
         self._versions: dict[str, str] = {}
 
-    def pages(self, kind: Kind, namespace: str = "", size: int = PAGE_SIZE) -> Iterator[Page]:
+    def pages(self, kind: Kind, namespace: str = "", size: int = PAGE_SIZE) -> Iterator[ListPage]:
         """Raises ClusterError with status 410 if the listing expires midway."""
         page = self._first_page(kind, namespace, size)
         yield page
@@ -71,7 +71,7 @@ class Api:
 
     def watch(
         self, kind: Kind, namespace: str, version: str, seconds: int = WATCH_SECONDS
-    ) -> Generator[tuple[Notice, str], None, None]:
+    ) -> Generator[tuple[WatchEvent, str], None, None]:
         """Each notice with the version to resume from."""
         query = {"watch": "true", "resourceVersion": version, "allowWatchBookmarks": "true", "timeoutSeconds": seconds}
         with self._get(self._path(kind, namespace), query, seconds + min(seconds, WATCH_GRACE_SECONDS)) as response:
@@ -79,12 +79,12 @@ class Api:
             for chunk in response.stream(1 << 16):
                 *lines, rest = (rest + chunk).split(b"\n")
                 for line in filter(None, lines):
-                    notice: Notice = decoder_of(Notice).decode(line)
-                    if notice.type == "ERROR":
-                        status: _Status = decoder_of(_Status).decode(notice.object)
+                    event: WatchEvent = decoder_of(WatchEvent).decode(line)
+                    if event.type == "ERROR":
+                        status: _Status = decoder_of(_Status).decode(event.object)
                         raise ClusterError(f"the watch of {kind.plural} ended: {status.message}", status.code)
-                    version = decoder_of(_Versioned).decode(notice.object).metadata.version or version
-                    yield notice, version
+                    version = decoder_of(_Versioned).decode(event.object).metadata.version or version
+                    yield event, version
 
     def server_version(self) -> str:
         with self._get("/version", {}, CONNECT_SECONDS) as response:
@@ -93,7 +93,7 @@ class Api:
     def _path(self, kind: Kind, namespace: str) -> str:
         return kind.path(self._versions.get(kind.name, kind.versions[0]), namespace)
 
-    def _first_page(self, kind: Kind, namespace: str, size: int) -> Page:
+    def _first_page(self, kind: Kind, namespace: str, size: int) -> ListPage:
         for version in kind.versions:
             try:
                 page = self._page(kind.path(version, namespace), {"limit": size})
@@ -105,9 +105,9 @@ class Api:
                 break
         return page
 
-    def _page(self, path: str, query: dict[str, Any]) -> Page:
+    def _page(self, path: str, query: dict[str, Any]) -> ListPage:
         with self._get(path, query, LIST_SECONDS) as response:
-            page: Page = decoder_of(Page).decode(response.data)
+            page: ListPage = decoder_of(ListPage).decode(response.data)
             return page
 
     @contextmanager

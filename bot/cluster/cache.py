@@ -19,7 +19,7 @@ _MOST_METRICS_AT_ONCE = 10_000  # metrics-server does not page its lists
 _WORST_FIRST = (State.LOADING, State.UNKNOWN, State.STALE, State.CURRENT)
 
 
-class Mirror:
+class Cache:
     def __init__(self, api: Api, namespaces: tuple[str, ...] = (), *, endless: bool = False) -> None:
         self.api, self.namespaces, self.decoder = api, namespaces, Decoder()
         self._builder = Builder(namespaces, endless=endless)
@@ -74,9 +74,9 @@ class Mirror:
     def mark(self, kind: Kind, namespace: str, state: State, last_heard: datetime | None = None) -> None:
         """Record how one feed is doing. A kind is as good as its worst feed."""
         with self.writing() as builder:
-            feeds = self._states.setdefault(kind.name, {})
-            feeds[namespace] = state
-            builder.set_state(kind.name, min(feeds.values(), key=_WORST_FIRST.index))
+            reflectors = self._states.setdefault(kind.name, {})
+            reflectors[namespace] = state
+            builder.set_state(kind.name, min(reflectors.values(), key=_WORST_FIRST.index))
             if state == State.STALE and kind.name in ESSENTIAL:
                 self._lost.setdefault((kind.name, namespace), last_heard or datetime.now(UTC))
             else:
@@ -85,7 +85,7 @@ class Mirror:
 
     def loading(self) -> set[str]:
         with self._lock:
-            return {kind for kind, feeds in self._states.items() if State.LOADING in feeds.values()}
+            return {kind for kind, reflectors in self._states.items() if State.LOADING in reflectors.values()}
 
     def read_usage(self, namespaces: Iterable[str] | None) -> None:
         """Fetch metrics for nodes, and for the pods of these namespaces (None: of all). They cannot be watched."""

@@ -15,7 +15,7 @@ _UNDATED = datetime(1970, 1, 1, tzinfo=UTC)
 _NOISE = frozenset({"Unhealthy", "Killing", "Scheduled", "Created", "DNSConfigForming", "FailedPreStopHook"})
 
 
-class Source(Record):
+class EventSource(Record):
     component: str = ""
 
 
@@ -32,8 +32,8 @@ class ApiEvent(Record):
     message: str = ""
     note: str = ""
     type: str = ""
-    source: Source | None = None
-    deprecated_source: Source | None = None
+    source: EventSource | None = None
+    deprecated_source: EventSource | None = None
     reporting_component: str = ""
     reporting_controller: str = ""
     series: Series | None = None
@@ -53,7 +53,7 @@ class ApiEvent(Record):
         about = self.involved_object or self.regarding
         if about is None or not _matters(about.kind or "Pod", self.reason):
             return None
-        source = self.source or self.deprecated_source or Source()
+        source = self.source or self.deprecated_source or EventSource()
         related = self.related if self.related and self.related.kind in ("", "Pod") else None
         namespace = intern(about.namespace or self.metadata.namespace or default_namespace)
         return Event(

@@ -4,14 +4,14 @@ import threading
 import time
 from collections.abc import Sequence
 
-from bot.cluster.cache import Mirror
+from bot.cluster.cache import Cache
 
 FRESH_SECONDS, ABSENT_SECONDS, LEAST_PAUSE_SECONDS = 120, 300, 5
 
 
-class UsageCache:
-    def __init__(self, mirror: Mirror) -> None:
-        self._mirror = mirror
+class MetricsCache:
+    def __init__(self, cache: Cache) -> None:
+        self._cache = cache
         self._lock = threading.Lock()
         self._fetch: threading.Thread | None = None
         self._held: frozenset[str] | None = frozenset()  # namespaces; None is all
@@ -19,7 +19,7 @@ class UsageCache:
 
     def want(self, namespaces: Sequence[str] | None, seconds: float) -> None:
         """See that metrics cover the nodes and these namespaces' pods, waiting at most this long."""
-        snapshot = self._mirror.snapshot()
+        snapshot = self._cache.snapshot()
         if not snapshot.trusted:
             return
         with self._lock:
@@ -33,7 +33,7 @@ class UsageCache:
                 kept = self._held if self._held and age <= FRESH_SECONDS else frozenset()
                 self._held, self._at = None if namespaces is None else kept.union(namespaces), time.monotonic()
                 self._fetch = threading.Thread(
-                    target=self._mirror.read_usage, args=(self._held,), name="metrics", daemon=True
+                    target=self._cache.read_usage, args=(self._held,), name="metrics", daemon=True
                 )
                 self._fetch.start()
             fetch = self._fetch

@@ -7,7 +7,7 @@ import time
 from datetime import UTC, datetime
 
 from bot.cluster.api import WATCH_SECONDS
-from bot.cluster.cache import Mirror
+from bot.cluster.cache import Cache
 from bot.model.errors import ClusterError
 from bot.model.kinds import WATCHED, Kind, scopes
 from bot.model.snapshot import ESSENTIAL, State
@@ -20,19 +20,19 @@ REFUSALS_TO_BELIEVE = 8
 HUNG_AFTER, PROBE_SECONDS = 300, 1
 
 
-class Feed(threading.Thread):
+class Reflector(threading.Thread):
     def __init__(
-        self, mirror: Mirror, kind: Kind, namespace: str, stop: threading.Event, watch_seconds: int = WATCH_SECONDS
+        self, cache: Cache, kind: Kind, namespace: str, stop: threading.Event, watch_seconds: int = WATCH_SECONDS
     ) -> None:
         super().__init__(name=f"watch {kind.plural} {namespace}".strip(), daemon=True)
-        self._mirror, self._kind, self._namespace = mirror, kind, namespace
+        self._cache, self._kind, self._namespace = cache, kind, namespace
         self._stopping, self._watch_seconds = stop, watch_seconds
         self._version = ""
         self._heard: datetime | None = None
         self._failures = self._refusals = 0
         self._due = time.monotonic() + HUNG_AFTER
         self._state, self._state_since = State.LOADING, time.monotonic()
-        mirror.mark(kind, namespace, State.LOADING)
+        cache.mark(kind, namespace, State.LOADING)
 
     @property
     def healthy(self) -> bool:
@@ -41,7 +41,7 @@ class Feed(threading.Thread):
 
     def run(self) -> None:
         # Events come last, when it is known which of them are about anything stuck.
-        while self._kind.name == "Event" and self._mirror.loading() - {"Event"} and not self._stopping.wait(0.05):
+        while self._kind.name == "Event" and self._cache.loading() - {"Event"} and not self._stopping.wait(0.05):
             self._beat()
         try:
             while not self._stopping.is_set():
@@ -56,17 +56,17 @@ class Feed(threading.Thread):
             self._mark(State.STALE if self._heard else self._state)
 
     def _follow(self) -> None:
-        kind, mirror = self._kind, self._mirror
+        kind, cache = self._kind, self._cache
         if not self._version:
-            self._version = mirror.relist(kind, self._namespace, lambda _: self._beat())
+            self._version = cache.relist(kind, self._namespace, lambda _: self._beat())
             self._hear()
         # An open watch proves nothing: its first line may be an error. After a failure, a short one must end well.
         opened, seconds = time.monotonic(), self._watch_seconds if self._state == State.CURRENT else PROBE_SECONDS
-        for notice, version in mirror.api.watch(kind, self._namespace, self._version, seconds):
-            if notice.type != "BOOKMARK" and (item := mirror.decoder.one(kind.name, notice.object)) is not None:
-                with mirror.writing() as builder:
-                    (builder.delete if notice.type == "DELETED" else builder.put)(kind.name, item)
-                mirror.report([item])
+        for event, version in cache.api.watch(kind, self._namespace, self._version, seconds):
+            if event.type != "BOOKMARK" and (item := cache.decoder.one(kind.name, event.object)) is not None:
+                with cache.writing() as builder:
+                    (builder.delete if event.type == "DELETED" else builder.put)(kind.name, item)
+                cache.report([item])
             self._version = version
             self._hear()
             if self._stopping.is_set():
@@ -90,7 +90,7 @@ class Feed(threading.Thread):
         if self._heard and (self._refusals < REFUSALS_TO_BELIEVE or self._kind.name == "Pod"):
             self._mark(State.STALE)
         elif refused or (
-            self._failures > 2 and self._kind.name not in ESSENTIAL and self._mirror.snapshot().knows("Pod")
+            self._failures > 2 and self._kind.name not in ESSENTIAL and self._cache.snapshot().knows("Pod")
         ):
             self._mark(State.UNKNOWN)
         if error.status == 410 and self._failures == 1:
@@ -112,11 +112,13 @@ class Feed(threading.Thread):
     def _mark(self, state: State) -> None:
         if state != self._state:
             self._state, self._state_since = state, time.monotonic()
-            self._mirror.mark(self._kind, self._namespace, state, self._heard)
+            self._cache.mark(self._kind, self._namespace, state, self._heard)
 
 
-def start_feeds(mirror: Mirror, stop: threading.Event) -> list[Feed]:
-    feeds = [Feed(mirror, kind, namespace, stop) for kind in WATCHED for namespace in scopes(kind, mirror.namespaces)]
-    for feed in feeds:
-        feed.start()
-    return feeds
+def start_reflectors(cache: Cache, stop: threading.Event) -> list[Reflector]:
+    reflectors = [
+        Reflector(cache, kind, namespace, stop) for kind in WATCHED for namespace in scopes(kind, cache.namespaces)
+    ]
+    for reflector in reflectors:
+        reflector.start()
+    return reflectors

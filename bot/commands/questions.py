@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Any, Protocol
 
 from bot.commands.targets import Resolved, Target, resolve
-from bot.diagnosis.stuck_workloads import Stuck, Survey
+from bot.diagnosis.stuck_workloads import StuckWorkload, StuckWorkloads
 from bot.model.errors import UsageError
 from bot.model.events import Disruption
 from bot.model.selectors import Selector
@@ -14,7 +14,7 @@ from bot.model.snapshot import Snapshot
 from bot.model.text import Count, Fact, joined, say
 from bot.model.workloads import Workload
 from bot.reports import capacity, daemonsets, disruptions, headroom, nodes
-from bot.views.document import Page, Reader, Text
+from bot.views.document import Page, RenderContext, Section
 from bot.views.finding import titled
 from bot.views.render.csv import Sheet
 from bot.views.reports import capacity as capacity_view
@@ -38,7 +38,7 @@ class Question(Protocol):
     def usage_wanted(self, snapshot: Snapshot) -> Sequence[str] | None:
         """The namespaces whose pods' metrics would help; None for all. Nodes' metrics come with any."""
 
-    def answer(self, survey: Survey, reader: Reader) -> Answer: ...
+    def answer(self, stuck_workloads: StuckWorkloads, context: RenderContext) -> Answer: ...
 
 
 def need(snapshot: Snapshot, *kinds: str) -> None:
@@ -61,46 +61,50 @@ class Explain:
     def usage_wanted(self, snapshot: Snapshot) -> Sequence[str]:
         return with_unplaced_pods(snapshot)
 
-    def answer(self, survey: Survey, reader: Reader) -> Answer:
-        if not survey.workloads:
-            need(survey.snapshot, "Pod")
-        named = resolve(self.target, survey, reader.audience)
-        found = list(_stuck_among(named, survey, reader))
+    def answer(self, stuck_workloads: StuckWorkloads, context: RenderContext) -> Answer:
+        if not stuck_workloads.workloads:
+            need(stuck_workloads.snapshot, "Pod")
+        named = resolve(self.target, stuck_workloads, context.audience)
+        found = list(_stuck_among(named, stuck_workloads, context))
 
         def page() -> Page:
             if found:
-                return explain_view.page(found, survey.snapshot, reader, details=self.details)
-            return Page("Nothing is stuck", [Text(list(_not_stuck(named, survey, reader)))])
+                return explain_view.page(found, stuck_workloads.snapshot, context, details=self.details)
+            return Page("Nothing is stuck", [Section(list(_not_stuck(named, stuck_workloads, context)))])
 
         return Answer(
-            page, lambda: explain_view.data(found, reader), lambda: explain_view.sheet(found, reader), bool(found)
+            page, lambda: explain_view.data(found, context), lambda: explain_view.sheet(found, context), bool(found)
         )
 
 
-def _stuck_among(named: Resolved, survey: Survey, reader: Reader) -> Iterator[Stuck]:
+def _stuck_among(named: Resolved, stuck_workloads: StuckWorkloads, context: RenderContext) -> Iterator[StuckWorkload]:
     def asked_about(workload: Workload) -> bool:
-        return reader.audience.owns(workload) and (
+        return context.audience.owns(workload) and (
             named.namespace in ("", workload.namespace) or workload in named.workloads
         )
 
-    yield from survey.stuck(reader.now, asked_about)
+    yield from stuck_workloads.worst_first(context.now, asked_about)
     for pod in named.pods:
-        if pod.pending and not pod.deleted and (own := survey.get(survey.families.workload_of(pod))):
+        if (
+            pod.pending
+            and not pod.deleted
+            and (own := stuck_workloads.get(stuck_workloads.workload_pods.workload_of(pod)))
+        ):
             yield own.only(pod)
 
 
-def _not_stuck(named: Resolved, survey: Survey, reader: Reader) -> Iterator[Fact]:
+def _not_stuck(named: Resolved, stuck_workloads: StuckWorkloads, context: RenderContext) -> Iterator[Fact]:
     if named.namespace is not None:
         count = sum(
             len(pods)
-            for name, pods in survey.snapshot.pods.items()
-            if named.namespace in ("", name) and reader.audience.sees(name)
+            for name, pods in stuck_workloads.snapshot.pods.items()
+            if named.namespace in ("", name) and context.audience.sees(name)
         )
         where = say(" in {namespace}", namespace=named.namespace) if named.namespace else ""
         proof = say(": none of {count} is Pending", count=Count(count, "pod")) if count else ""
-        yield joined((say("Nothing is stuck{where}{proof}.", where=where, proof=proof), reader.cluster_label))
+        yield joined((say("Nothing is stuck{where}{proof}.", where=where, proof=proof), context.cluster_label))
     for workload in named.workloads[:10]:
-        ready, desired = survey.families.readiness(workload)
+        ready, desired = stuck_workloads.workload_pods.readiness(workload)
         yield say(
             "{name} is not stuck: {ready} of {desired} ready, and no pod is Pending.",
             name=titled(workload),
@@ -129,23 +133,24 @@ class Capacity:
     def usage_wanted(self, snapshot: Snapshot) -> Sequence[str] | None:
         return None if self.options.usage else ()
 
-    def answer(self, survey: Survey, reader: Reader) -> Answer:
-        snapshot, options = survey.snapshot, self.options
+    def answer(self, stuck_workloads: StuckWorkloads, context: RenderContext) -> Answer:
+        snapshot, options = stuck_workloads.snapshot, self.options
         need(snapshot, "Node")
-        _check_namespace(options.namespace, survey, reader)
-        report = capacity.Capacity(snapshot, options, reader.audience)
+        _check_namespace(options.namespace, stuck_workloads, context)
+        report = capacity.CapacityReport(snapshot, options, context.audience)
         if options.resources and report.nodes and not report.resources:
-            raise UsageError(
-                f"No node advertises {' or '.join(options.resources)}. They have: {', '.join(survey.index.resources)}."
-            )
+            advertised = ", ".join(stuck_workloads.index.resources)
+            raise UsageError(f"No node advertises {' or '.join(options.resources)}. They have: {advertised}.")
         room = headroom.headroom(snapshot, report.nodes) if snapshot.knows("Pod") else None
         idle = (
-            headroom.idlest(survey, report.nodes, options.namespace, reader.audience, 3 if reader.in_chat else 5)
+            headroom.idlest(
+                stuck_workloads, report.nodes, options.namespace, context.audience, 3 if context.in_chat else 5
+            )
             if options.usage
             else []
         )
         return Answer(
-            lambda: capacity_view.page(report, room, idle, reader),
+            lambda: capacity_view.page(report, room, idle, context),
             lambda: capacity_view.data(report, room, idle),
             lambda: capacity_view.sheet(report),
         )
@@ -158,12 +163,12 @@ class Nodes:
     def usage_wanted(self, snapshot: Snapshot) -> Sequence[str]:
         return ()
 
-    def answer(self, survey: Survey, reader: Reader) -> Answer:
-        need(survey.snapshot, "Node")
-        entries = nodes.inventory(survey.snapshot, self.selector, reader.now)
+    def answer(self, stuck_workloads: StuckWorkloads, context: RenderContext) -> Answer:
+        need(stuck_workloads.snapshot, "Node")
+        entries = nodes.inventory(stuck_workloads.snapshot, self.selector, context.now)
         summary = nodes.summarise(entries)
         return Answer(
-            lambda: nodes_view.page(entries, summary, reader),
+            lambda: nodes_view.page(entries, summary, context),
             lambda: nodes_view.data(entries, summary),
             lambda: nodes_view.sheet(entries),
         )
@@ -176,19 +181,19 @@ class DaemonSets:
     def usage_wanted(self, snapshot: Snapshot) -> Sequence[str]:
         return ()
 
-    def answer(self, survey: Survey, reader: Reader) -> Answer:
+    def answer(self, stuck_workloads: StuckWorkloads, context: RenderContext) -> Answer:
         need(
-            survey.snapshot,
+            stuck_workloads.snapshot,
             "Node",
             "Pod",
-            "ExtendedDaemonSet" if survey.snapshot.knows("ExtendedDaemonSet") else "DaemonSet",
+            "ExtendedDaemonSet" if stuck_workloads.snapshot.knows("ExtendedDaemonSet") else "DaemonSet",
         )
-        _check_namespace(self.namespace, survey, reader)
-        found = daemonsets.coverage(survey, self.namespace, reader.audience)
+        _check_namespace(self.namespace, stuck_workloads, context)
+        found = daemonsets.coverage(stuck_workloads, self.namespace, context.audience)
         return Answer(
-            lambda: daemonsets_view.page(found, survey, reader),
-            lambda: daemonsets_view.data(found, survey, reader),
-            lambda: daemonsets_view.sheet(found, survey, reader),
+            lambda: daemonsets_view.page(found, stuck_workloads, context),
+            lambda: daemonsets_view.data(found, stuck_workloads, context),
+            lambda: daemonsets_view.sheet(found, stuck_workloads, context),
             any(each.stuck for each in found),
         )
 
@@ -202,22 +207,24 @@ class Disruptions:
     def usage_wanted(self, snapshot: Snapshot) -> Sequence[str]:
         return ()
 
-    def answer(self, survey: Survey, reader: Reader) -> Answer:
-        if not survey.snapshot.knows("Event"):
-            need(survey.snapshot, "Pod")
-        start = reader.now - self.since if self.since else None
-        found = disruptions.disruptions(survey.snapshot, self.namespace, reader.audience, start, self.recorded)
+    def answer(self, stuck_workloads: StuckWorkloads, context: RenderContext) -> Answer:
+        if not stuck_workloads.snapshot.knows("Event"):
+            need(stuck_workloads.snapshot, "Pod")
+        start = context.now - self.since if self.since else None
+        found = disruptions.disruptions(
+            stuck_workloads.snapshot, self.namespace, context.audience, start, self.recorded
+        )
         if not found:
-            _check_namespace(self.namespace, survey, reader)
+            _check_namespace(self.namespace, stuck_workloads, context)
         window = self.since.total_seconds() if self.since else None
         return Answer(
-            lambda: disruptions_view.page(found, window, reader),
+            lambda: disruptions_view.page(found, window, context),
             lambda: disruptions_view.data(found),
             lambda: disruptions_view.sheet(found),
         )
 
 
-def _check_namespace(namespace: str, survey: Survey, reader: Reader) -> None:
+def _check_namespace(namespace: str, stuck_workloads: StuckWorkloads, context: RenderContext) -> None:
     """A mistyped namespace must not read as an empty one."""
     if namespace:
-        resolve(Target(namespace=namespace), survey, reader.audience)
+        resolve(Target(namespace=namespace), stuck_workloads, context.audience)

@@ -40,7 +40,7 @@ class ListMutes:
 
 
 @dataclass(frozen=True)
-class Mute:
+class AddMute:
     target: Target  # empty for all
     duration: timedelta
     reason: str = ""
@@ -51,7 +51,7 @@ class Unmute:
     target: Target
 
 
-Request = Explain | Capacity | Nodes | DaemonSets | Disruptions | Help | Digest | History | ListMutes | Mute | Unmute
+Request = Explain | Capacity | Nodes | DaemonSets | Disruptions | Help | Digest | History | ListMutes | AddMute | Unmute
 
 # Each reserved word, how it is used, and what it answers.
 USAGE = {
@@ -187,7 +187,7 @@ def _or_all(text: str, namespace: str) -> Target:
     return Target("" if text.lower() == "all" else text, namespace)
 
 
-def _mute(rest: list[str]) -> ListMutes | Mute:
+def _mute(rest: list[str]) -> ListMutes | AddMute:
     if not rest:
         return ListMutes()
     # What follows the duration is the reason, dashes and all. Only a namespace is not: it must never be passed over.
@@ -203,4 +203,4 @@ def _mute(rest: list[str]) -> ListMutes | Mute:
     duration = parsed(parse_duration, rest[end])
     if not duration:
         raise UsageError("A mute must last some time, like 30m or 2h.")
-    return Mute(_or_all("/".join(given.words), given.namespace), duration, " ".join(rest[end + 1 :])[:200])
+    return AddMute(_or_all("/".join(given.words), given.namespace), duration, " ".join(rest[end + 1 :])[:200])

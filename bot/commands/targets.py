@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
 
-from bot.diagnosis.stuck_workloads import Survey
+from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.model.audience import Audience
 from bot.model.controllers import CONTROLLER_KINDS
 from bot.model.errors import UsageError
@@ -72,40 +72,50 @@ class Resolved:
     pods: tuple[Pod, ...] = ()
 
 
-def resolve(target: Target, survey: Survey, audience: Audience) -> Resolved:
+def resolve(target: Target, stuck_workloads: StuckWorkloads, audience: Audience) -> Resolved:
     """What the audience may not see is answered just as what does not exist."""
-    snapshot, reach = survey.snapshot, audience.reach
+    snapshot, reach = stuck_workloads.snapshot, audience.reach
     namespaces = {
-        name for name in snapshot.namespace_names | {each.namespace for each in survey.workloads} if reach.sees(name)
+        name
+        for name in snapshot.namespace_names | {each.namespace for each in stuck_workloads.workloads}
+        if reach.sees(name)
     }
     if target.as_namespace == "" or target.as_namespace in namespaces:
         return Resolved(target.as_namespace)
-    found = [each for each in survey.workloads if each.kind != "Pod" and target.names(*each) and audience.owns(each)]
+    found = [
+        each for each in stuck_workloads.workloads if each.kind != "Pod" and target.names(*each) and audience.owns(each)
+    ]
     named = (
         pod
         for name in sorted(namespaces)
         if (pod := snapshot.pod(name, target.name)) and target.names(name, "Pod", pod.name)
     )
-    pods = [pod for pod in named if audience.owns(survey.families.workload_of(pod))]
+    pods = [pod for pod in named if audience.owns(stuck_workloads.workload_pods.workload_of(pod))]
     known: list[Workload] = []
     if not found and not pods:
         known = [
-            each for each in dict.fromkeys((*_workloads(survey, namespaces), *survey.workloads)) if audience.owns(each)
+            each
+            for each in dict.fromkeys((*_workloads(stuck_workloads, namespaces), *stuck_workloads.workloads))
+            if audience.owns(each)
         ]
         found = [each for each in known if target.names(*each)]
     if found or pods:
-        return Resolved(None, tuple(found), tuple(pod for pod in pods if survey.families.workload_of(pod) not in found))
+        return Resolved(
+            None,
+            tuple(found),
+            tuple(pod for pod in pods if stuck_workloads.workload_pods.workload_of(pod) not in found),
+        )
     raise NoSuchTarget(_not_found(target, known, namespaces))
 
 
-def _workloads(survey: Survey, namespaces: set[str]) -> Iterator[Workload]:
-    for controller in survey.snapshot.controllers(*CONTROLLER_KINDS):
+def _workloads(stuck_workloads: StuckWorkloads, namespaces: set[str]) -> Iterator[Workload]:
+    for controller in stuck_workloads.snapshot.controllers(*CONTROLLER_KINDS):
         if controller.namespace in namespaces and (
             controller.kind not in ("ReplicaSet", "Job") or not controller.metadata.owner
         ):
             yield Workload(controller.namespace, controller.kind, controller.name)
     for namespace in sorted(namespaces):
-        yield from survey.families.workloads_in(namespace)
+        yield from stuck_workloads.workload_pods.workloads_in(namespace)
 
 
 def _not_found(target: Target, workloads: list[Workload], namespaces: set[str]) -> str:

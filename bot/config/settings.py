@@ -20,7 +20,7 @@ from bot.config.values import (
     Duration,
     Globs,
     Interval,
-    Mention,
+    MentionId,
     Namespaces,
     Words,
     as_address,
@@ -47,7 +47,7 @@ class Route(BaseModel):
     channel: Channel
     namespaces: Globs = ()
     labels: Annotated[Selector, PlainValidator(as_selector)] = ()
-    mention: Mention = ""
+    mention: MentionId = ""
     stuck_after: Duration | None = None
 
     @model_validator(mode="after")
@@ -76,7 +76,7 @@ class Settings(BaseSettings):
     )
 
     channel: Channel = ""
-    mention: Mention = ""
+    mention: MentionId = ""
     command: Annotated[str, matching(r"/?[a-z0-9_-]{1,31}", "/why-pending")] = "/why-pending"
     answer_anywhere: bool = False
     cluster_name: Annotated[str, matching(r"[^\n]{1,100}", "prod-eu, in at most 100 characters")] = "default"

@@ -141,7 +141,7 @@ def matching(pattern: str, example: str) -> AfterValidator:
 Duration = Annotated[timedelta, PlainValidator(as_duration)]
 Interval = Annotated[Duration, AfterValidator(positive)]
 Channel = Annotated[str, PlainValidator(channel_name)]
-Mention = Annotated[str, PlainValidator(_mention)]
+MentionId = Annotated[str, PlainValidator(_mention)]
 Words = Annotated[tuple[str, ...], NoDecode, PlainValidator(_words)]
 Namespaces = Annotated[Words, _each(r"[a-z0-9-]{1,63}", "a namespace's name (globs do not work here)")]
 Globs = Annotated[Words, _each(r"[a-z0-9*?\[\]!-]+", "a namespace's name or a glob like shop-*")]

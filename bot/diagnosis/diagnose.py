@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from bot.diagnosis.states.not_started import diagnose_placed, names_node
-from bot.diagnosis.states.unscheduled import diagnose_unplaced
+from bot.diagnosis.states.not_started import diagnose_not_started, names_node
+from bot.diagnosis.states.unscheduled import diagnose_unscheduled
 from bot.model.events import Disruption, describe_disruption
 from bot.model.findings import Finding
 from bot.model.pods import Needs, Pod, Shape, selector_of
@@ -15,11 +15,11 @@ from bot.model.snapshot import Snapshot
 from bot.model.spec import PodTerm, Spread
 from bot.model.text import Phrase, Ref, Since, listing, say
 from bot.model.workloads import Workload
-from bot.scheduling.filters.node_resources import requests as sizing
-from bot.scheduling.index import Index
-from bot.scheduling.pending_pods import Case
-from bot.signals.kubelet import Symptom, symptom_of
-from bot.signals.scheduler import Hearsay, hear
+from bot.scheduling.filters.node_resources import requests
+from bot.scheduling.index import NodeIndex
+from bot.scheduling.pending_pods import PendingPods
+from bot.signals.kubelet import StartupFailure, startup_failure
+from bot.signals.scheduler import SchedulingStatus, scheduling_status
 
 # A replacement is made as its predecessor starts to go; a StatefulSet's, only once that is gone.
 _BEFORE, _AFTER = timedelta(minutes=15), timedelta(seconds=30)
@@ -31,27 +31,33 @@ class Diagnosed(NamedTuple):
     size: int
 
 
-def diagnose(index: Index, workload: Workload, pods: Sequence[Pod], family: Sequence[Pod]) -> list[Diagnosed]:
+def diagnose(index: NodeIndex, workload: Workload, pods: Sequence[Pod], family: Sequence[Pod]) -> list[Diagnosed]:
     snapshot = index.snapshot
-    alike: dict[tuple[Hearsay | Symptom, Hashable], list[Pod]] = {}
+    alike: dict[tuple[SchedulingStatus | StartupFailure, Hashable], list[Pod]] = {}
     keys: dict[Needs, list[str]] = {}
     for pod in pods:
         if pod.node:
-            symptom = symptom_of(pod, snapshot)
-            alike.setdefault((symptom, (pod.shape.needs, names_node(symptom) and pod.node)), []).append(pod)
+            failure = startup_failure(pod, snapshot)
+            alike.setdefault((failure, (pod.shape.needs, names_node(failure) and pod.node)), []).append(pod)
             continue
         if pod.shape.needs not in keys:
             keys[pod.shape.needs] = _labels_read_by_own_rules(pod.shape)
-        alike.setdefault((hear(pod, snapshot), _needs_of(pod, keys[pod.shape.needs], snapshot)), []).append(pod)
+        alike.setdefault(
+            (scheduling_status(pod, snapshot), _needs_of(pod, keys[pod.shape.needs], snapshot)), []
+        ).append(pod)
     by_revision: dict[Hashable, list[Pod]] = {}
     for pod in pods:
         if not pod.node:
             by_revision.setdefault(_revision(pod), []).append(pod)
     found = []
     for (signs, _), group in alike.items():
-        case = Case(index, workload, group, family, by_revision.get(_revision(group[0]), ()))
-        finding = diagnose_placed(case, signs) if isinstance(signs, Symptom) else diagnose_unplaced(case, signs)
-        context = (*_predecessor(case), *sizing.unit_slips(case.pod.spec))
+        pending = PendingPods(index, workload, group, family, by_revision.get(_revision(group[0]), ()))
+        finding = (
+            diagnose_not_started(pending, signs)
+            if isinstance(signs, StartupFailure)
+            else diagnose_unscheduled(pending, signs)
+        )
+        context = (*_predecessor(pending), *requests.millibyte_typos(pending.pod.spec))
         finding = replace(finding, evidence=(*context, *finding.evidence))
         found.append(Diagnosed(with_doubts(finding, snapshot, workload.namespace), group, len(group)))
     return found
@@ -75,7 +81,11 @@ def _revision(pod: Pod) -> Hashable:
 
 def _labels_read_by_own_rules(shape: Shape) -> list[str]:
     spec = shape.needs.spec
-    rules: list[PodTerm | Spread] = [*spec.attracted, *spec.repelled, *spec.topology_spread_constraints]
+    rules: list[PodTerm | Spread] = [
+        *spec.required_affinity,
+        *spec.required_anti_affinity,
+        *spec.topology_spread_constraints,
+    ]
     return [each.key for rule in rules for each in selector_of(rule, shape.labels) or ()]
 
 
@@ -89,9 +99,9 @@ def _needs_of(pod: Pod, own_keys: list[str], snapshot: Snapshot) -> Hashable:
     return pod.shape.needs, _maker(pod), labels, pod.name if singular else ""
 
 
-def _predecessor(case: Case) -> Iterator[Phrase]:
-    pod = case.pod
-    earlier = [each for each in case.snapshot.disruptions.get(pod.namespace, {}).values() if _replaces(pod, each)]
+def _predecessor(pending: PendingPods) -> Iterator[Phrase]:
+    pod = pending.pod
+    earlier = [each for each in pending.snapshot.disruptions.get(pod.namespace, {}).values() if _replaces(pod, each)]
     if earlier:
         last = max(earlier, key=lambda each: each.at)
         yield say(

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from bot.fixes import patches as editing
-from bot.fixes.pod_template import is_outdated, remade
+from bot.fixes import patches
+from bot.fixes.pod_template import is_outdated, pod_from_template
 from bot.model.findings import Advice, Fix
 from bot.model.pods import Pod
 from bot.model.quantity import PODS
@@ -13,58 +13,60 @@ from bot.model.text import Amount, Code, Fact, Phrase, listing, say
 from bot.scheduling.blocker import refs
 from bot.scheduling.changes import Trial
 from bot.scheduling.overlay import Overlay
-from bot.scheduling.pending_pods import Case
+from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import Replay
-from bot.simulation.rollout import in_the_end
+from bot.simulation.rollout import simulate_rollout
 
 _OLD_FIRST = {"spec": {"strategy": {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}}}
 _MOST_TRIED = 10
 
 
-def evidence(case: Case) -> Iterator[Phrase]:
-    if not case.old_pods:
+def evidence(pending: PendingPods) -> Iterator[Phrase]:
+    if not pending.old_pods:
         return
-    if changes := list(_changes(case.old_pods[-1], case.pod)):
+    if changes := list(_changes(pending.old_pods[-1], pending.pod)):
         yield say("This rollout {changes}.", changes=listing(changes, 4))
-    if _fits_without(case, case.old_pods):
-        yield say("The old pods are themselves in the way: it would fit without {pods}.", pods=refs(case.old_pods))
+    if _fits_without(pending, pending.old_pods):
+        yield say("The old pods are themselves in the way: it would fit without {pods}.", pods=refs(pending.old_pods))
 
 
-def refused(case: Case) -> Iterator[Phrase]:
+def refused(pending: PendingPods) -> Iterator[Phrase]:
     """Where no new pod could be made, the template stands in for one. The case is that of the pods that serve."""
-    if is_outdated(case) and (new := remade(case)) and (changes := list(_raised(case.pod, new))):
+    if is_outdated(pending) and (new := pod_from_template(pending)) and (changes := list(_raised(pending.pod, new))):
         yield say("This rollout {changes}.", changes=listing(changes, 4))
 
 
-def new_images(case: Case) -> Iterator[Phrase]:
-    for old in case.old_pods[-1:]:
+def new_images(pending: PendingPods) -> Iterator[Phrase]:
+    for old in pending.old_pods[-1:]:
         before = {each.name: each.image for each in old.spec.containers + old.spec.init_containers}
-        for each in case.pod.spec.containers + case.pod.spec.init_containers:
+        for each in pending.pod.spec.containers + pending.pod.spec.init_containers:
             if before.get(each.name, each.image) != each.image:
                 yield say("This rollout changed the image from {old}.", old=Code(before[each.name]))
 
 
-def advice(case: Case) -> Iterator[Fix]:
+def advice(pending: PendingPods) -> Iterator[Fix]:
     """The controller chooses which old pod goes, so any must do. Not verified: only its ends are replayed."""
-    controller = case.controller
-    if case.workload.kind != "Deployment" or not case.old_pods:
+    controller = pending.controller
+    if pending.workload.kind != "Deployment" or not pending.old_pods:
         return
-    if controller and not case.unapplied and controller.ready < controller.desired:  # it would stop no further pod
+    if (
+        controller and not pending.from_manifest and controller.ready < controller.desired
+    ):  # it would stop no further pod
         return
-    if not all(_fits_without(case, [pod]) for pod in case.old_pods[:_MOST_TRIED]):
+    if not all(_fits_without(pending, [pod]) for pod in pending.old_pods[:_MOST_TRIED]):
         return
-    end = in_the_end(case, Trial(case.pod, Overlay(case.index)), edited=False)
+    end = simulate_rollout(pending, Trial(pending.pod, Overlay(pending.index)), edited=False)
     if end is None or end.placed == end.desired:
         text = say("let old pods go first (maxSurge 0, maxUnavailable 1)")
         cost = say("One replica fewer serves during each rollout.")
-        yield Fix(editing.with_patch(Advice(text, costs=(cost,)), case, _OLD_FIRST))
+        yield Fix(patches.with_patch(Advice(text, costs=(cost,)), pending, _OLD_FIRST))
 
 
-def _fits_without(case: Case, pods: Iterable[Pod]) -> bool:
-    view = Overlay(case.index)
+def _fits_without(pending: PendingPods, pods: Iterable[Pod]) -> bool:
+    state = Overlay(pending.index)
     for pod in pods:
-        view.remove(pod)
-    return bool(Replay(case.pod, view).fits)
+        state.remove(pod)
+    return bool(Replay(pending.pod, state).fits)
 
 
 def _raised(old: Pod, new: Pod) -> Iterator[Fact]:
@@ -103,8 +105,8 @@ def _changes(old: Pod, new: Pod) -> Iterator[Fact]:
 def _placement_rules(spec: PodSpec) -> dict[str, set[str]]:
     """By topology key only, since selectors differ between revisions by their hash."""
     return {
-        "a pod affinity rule": {term.topology_key for term in spec.attracted},
-        "a pod anti-affinity rule": {term.topology_key for term in spec.repelled},
+        "a pod affinity rule": {term.topology_key for term in spec.required_affinity},
+        "a pod anti-affinity rule": {term.topology_key for term in spec.required_anti_affinity},
         "a spread rule": {
             rule.topology_key for rule in spec.topology_spread_constraints if rule.when_unsatisfiable == "DoNotSchedule"
         },

@@ -6,18 +6,18 @@ from functools import cached_property
 from bot.model.pods import Pod, Shape
 from bot.model.snapshot import Snapshot
 from bot.model.workloads import Workload, workload_of
-from bot.scheduling.index import Index
+from bot.scheduling.index import NodeIndex
 
 
-class Families:
+class WorkloadPods:
     def __init__(self, snapshot: Snapshot, group_labels: Sequence[str] = ()) -> None:
         self.snapshot, self._group_labels = snapshot, group_labels
         self._workloads: dict[Shape, Workload | None] = {}
         self._families: dict[str, dict[Workload, list[Shape]]] = {}
 
     @cached_property
-    def index(self) -> Index:
-        return Index(self.snapshot)
+    def index(self) -> NodeIndex:
+        return NodeIndex(self.snapshot)
 
     def workload_of(self, pod: Pod) -> Workload:
         return self._of_shape(pod.shape) or Workload(pod.namespace, "Pod", pod.name)
@@ -30,14 +30,14 @@ class Families:
     def workloads_in(self, namespace: str) -> dict[Workload, list[Shape]]:
         """Those that have pods, without pods that stand alone."""
         if namespace not in self._families:
-            families: dict[Workload, list[Shape]] = {}
+            workload_pods: dict[Workload, list[Shape]] = {}
             for shape in self.snapshot.shapes([("namespace", namespace)]):
                 if workload := self._of_shape(shape):
-                    families.setdefault(workload, []).append(shape)
-            self._families[namespace] = families
+                    workload_pods.setdefault(workload, []).append(shape)
+            self._families[namespace] = workload_pods
         return self._families[namespace]
 
-    def family(self, workload: Workload) -> list[Pod]:
+    def pods_of(self, workload: Workload) -> list[Pod]:
         if workload.kind == "Pod":
             return list(filter(None, [self.snapshot.pod(workload.namespace, workload.name)]))
         return [
@@ -51,5 +51,5 @@ class Families:
         controller = self.snapshot.controller(workload.kind, workload.namespace, workload.name)
         if controller and controller.kind != "CronJob" and controller.desired:
             return controller.ready, controller.desired
-        live = [pod for pod in self.family(workload) if pod.phase not in ("Succeeded", "Failed") and not pod.deleted]
+        live = [pod for pod in self.pods_of(workload) if pod.phase not in ("Succeeded", "Failed") and not pod.deleted]
         return sum(pod.ready for pod in live), len(live)

@@ -6,38 +6,38 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from bot.fixes.pod_template import is_overruled
+from bot.fixes.pod_template import set_at_admission
 from bot.model.findings import Advice, Command
 from bot.model.spec import PodSpec
 from bot.model.taints import DEFAULT_TOLERATIONS
 from bot.model.text import say
 from bot.model.workloads import Workload
 from bot.scheduling.changes import as_data
-from bot.scheduling.pending_pods import Case
+from bot.scheduling.pending_pods import PendingPods
 
 _PATCHABLE = ("Deployment", "StatefulSet", "DaemonSet", "CronJob")
 
 
-def with_pod_edit(advice: Advice, case: Case, after: PodSpec) -> Advice:
-    kind = case.workload.kind
-    if is_overruled(case, after):
+def with_pod_edit(advice: Advice, pending: PendingPods, after: PodSpec) -> Advice:
+    kind = pending.workload.kind
+    if set_at_admission(pending, after):
         words = "{workload} does not say this: it has changed since the pod was made, or a webhook or policy sets it."
-        return replace(advice, costs=(*advice.costs, say(words, workload=case.workload.label)))
-    patch: dict[str, Any] = {"spec": _merge_patch(case, after)}
+        return replace(advice, costs=(*advice.costs, say(words, workload=pending.workload.label)))
+    patch: dict[str, Any] = {"spec": _merge_patch(pending, after)}
     if kind in (*_PATCHABLE, "Job", "ReplicaSet", "Rollout"):
         patch = {"spec": {"template": patch}}
     if kind == "CronJob":
         patch = {"spec": {"jobTemplate": patch}}
-    if kind in ("StatefulSet", "CronJob") and not case.unapplied:  # neither replaces a Pending pod by itself
+    if kind in ("StatefulSet", "CronJob") and not pending.from_manifest:  # neither replaces a Pending pod by itself
         then = say("Then delete the stuck {what}, so that it is made anew.", what="Job" if kind == "CronJob" else "pod")
         advice = replace(advice, costs=(*advice.costs, then))
-    return with_patch(advice, case, patch)
+    return with_patch(advice, pending, patch)
 
 
-def with_patch(advice: Advice, case: Case, patch: dict[str, Any]) -> Advice:
+def with_patch(advice: Advice, pending: PendingPods, patch: dict[str, Any]) -> Advice:
     """`patch` is a strategic merge patch to the workload's own object."""
-    workload, tool = case.workload, _managed_by(case)
-    if case.unapplied:
+    workload, tool = pending.workload, _managed_by(pending)
+    if pending.from_manifest:
         where = say("In the manifest of {workload}:", workload=workload.label)
     elif tool:
         where = say("{tool} manages {workload}, so change its source:", tool=tool, workload=workload.label)
@@ -52,10 +52,10 @@ def with_patch(advice: Advice, case: Case, patch: dict[str, Any]) -> Advice:
     )
 
 
-def _managed_by(case: Case) -> str:
-    if case.controller:
-        return case.controller.managed_by
-    return "Helm" if case.pod.labels.get("app.kubernetes.io/managed-by") == "Helm" else ""
+def _managed_by(pending: PendingPods) -> str:
+    if pending.controller:
+        return pending.controller.managed_by
+    return "Helm" if pending.pod.labels.get("app.kubernetes.io/managed-by") == "Helm" else ""
 
 
 def _command(workload: Workload, patch: dict[str, Any]) -> tuple[str, ...]:
@@ -67,9 +67,9 @@ def _command(workload: Workload, patch: dict[str, Any]) -> tuple[str, ...]:
     return (*kubectl, "patch", target, "-p", msgspec.json.encode(patch).decode())
 
 
-def _merge_patch(case: Case, after: PodSpec) -> dict[str, Any]:
+def _merge_patch(pending: PendingPods, after: PodSpec) -> dict[str, Any]:
     """A strategic merge patch. It goes by names, so it holds for a template that admission has not yet added to."""
-    before = case.pod.spec
+    before = pending.pod.spec
     old, new = as_data(before), as_data(after)
     patch: dict[str, Any] = _changed(old, new)
     for field in ("containers", "initContainers"):
@@ -78,8 +78,8 @@ def _merge_patch(case: Case, after: PodSpec) -> dict[str, Any]:
             patch[field] = [{"name": one["name"], **_changed(one, other)} for one, other in pairs if one != other]
     if "tolerations" in patch:  # this list is replaced whole
         kept = (
-            case.template.spec.tolerations
-            if case.template
+            pending.template.spec.tolerations
+            if pending.template
             else [each for each in before.tolerations if each not in DEFAULT_TOLERATIONS]
         )
         patch["tolerations"] = as_data([*kept, *after.tolerations[len(before.tolerations) :]])

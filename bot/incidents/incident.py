@@ -4,10 +4,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 
+import msgspec
 from msgspec import Struct
 
 from bot.model.causes import Cause
-from bot.model.findings import Explanation, Standing
+from bot.model.findings import Explanation, ReplicaCounts
 from bot.model.workloads import Workload
 
 
@@ -23,7 +24,7 @@ class Outcome(StrEnum):
     IGNORED = "ignored"
 
 
-class Change(StrEnum):
+class Transition(StrEnum):
     OPENED = "opened"
     RECOUNTED = "recounted"
     REFRESHED = "refreshed"  # only the wording or the age moved
@@ -42,7 +43,7 @@ class Change(StrEnum):
 class Facts(Struct, frozen=True, omit_defaults=True):
     """What was last seen. Stored as JSON, so a field keeps its name and a new one needs a default."""
 
-    standing: Standing
+    replicas: ReplicaCounts = msgspec.field(name="standing")
     explanations: tuple[Explanation, ...]
     uids: tuple[str, ...] = ()  # of the oldest and newest stuck pods
     earlier: Explanation | None = None  # the last graver trouble, while the pods merely wait or start
@@ -113,6 +114,6 @@ class LogEntry:
 
     incident_id: int
     at: datetime
-    change: Change
+    change: Transition
     cause: Cause
     pods: int

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from msgspec.structs import replace
 
 from bot.config import Settings
-from bot.incidents.incident import Change, Facts, Incident, Outcome, Stage, Told
+from bot.incidents.incident import Facts, Incident, Outcome, Stage, Told, Transition
 from bot.model.causes import MEANT_TO_WAIT, Cause
 from bot.model.findings import Explanation
 from bot.model.workloads import Workload
@@ -17,7 +17,7 @@ _FRESHEST, _STALEST = timedelta(minutes=5), timedelta(hours=1)
 
 
 @dataclass(frozen=True)
-class Sighting:
+class Observation:
     """A workload, seen stuck."""
 
     facts: Facts
@@ -36,13 +36,13 @@ class Aftermath:
     unobserved: bool = False  # they all went while the cluster was out of view
 
 
-def begin(workload: Workload, seen: Sighting) -> Incident:
+def begin(workload: Workload, seen: Observation) -> Incident:
     return Incident(*workload, facts=seen.facts, since=seen.oldest, clock=seen.oldest)
 
 
 def advance(
-    incident: Incident, seen: Sighting | None, after: Aftermath, settings: Settings, now: datetime
-) -> list[Change]:
+    incident: Incident, seen: Observation | None, after: Aftermath, settings: Settings, now: datetime
+) -> list[Transition]:
     if seen is None:
         return _nothing_stuck(incident, after, settings, now)
     # If the queue moves, or may have while nobody looked, only the pods now in it can show that it is stuck.
@@ -74,7 +74,7 @@ def _following(incident: Incident, facts: Facts, settings: Settings, now: dateti
     )
 
 
-def _patience(incident: Incident, seen: Sighting, settings: Settings) -> timedelta:
+def _patience(incident: Incident, seen: Observation, settings: Settings) -> timedelta:
     queued = min(
         settings.waiting_after, max(incident.clock, incident.facts.queued_until or incident.clock) - incident.clock
     )
@@ -89,7 +89,7 @@ def _patience(incident: Incident, seen: Sighting, settings: Settings) -> timedel
     return max(seen.stuck_after, min(map(allowed, seen.facts.explanations)))
 
 
-def _watch(incident: Incident, seen: Sighting, settings: Settings, now: datetime) -> list[Change]:
+def _watch(incident: Incident, seen: Observation, settings: Settings, now: datetime) -> list[Transition]:
     incident.since, incident.clear_since, incident.outcome = incident.clock, None, None
     waited, allowed = now - incident.clock, _patience(incident, seen, settings)
     if allowed > seen.stuck_after:
@@ -101,44 +101,46 @@ def _watch(incident: Incident, seen: Sighting, settings: Settings, now: datetime
         return []
     incident.stage = Stage.OPEN
     incident.opened_at = incident.refreshed_at = incident.reminded_at = now
-    incident.told = Told((seen.facts.cause,), seen.facts.standing.stuck, seen.facts.standing.ready > 0)
-    return [Change.OPENED]
+    incident.told = Told((seen.facts.cause,), seen.facts.replicas.stuck, seen.facts.replicas.ready > 0)
+    return [Transition.OPENED]
 
 
-def _still_stuck(incident: Incident, before: Facts, seen: Sighting, settings: Settings, now: datetime) -> list[Change]:
+def _still_stuck(
+    incident: Incident, before: Facts, seen: Observation, settings: Settings, now: datetime
+) -> list[Transition]:
     facts, changes = incident.facts, []
-    if incident.clear_since or (facts.standing, facts.cause) != (before.standing, before.cause):
-        changes.append(Change.RECOUNTED)
+    if incident.clear_since or (facts.replicas, facts.cause) != (before.replicas, before.cause):
+        changes.append(Transition.RECOUNTED)
     if facts.is_outage and not before.is_outage:
-        changes.append(Change.NODES_FAILED)
+        changes.append(Transition.NODES_FAILED)
     incident.clear_since = incident.outcome = None
     if not (incident.muted_until and now < incident.muted_until):  # what a mute holds back is still news after it
         changes += _news(incident, seen.failing, settings, now)
     aged = now - (incident.refreshed_at or now) >= min(_STALEST, max(_FRESHEST, (now - incident.since) / 12))
     if not changes and (aged or _gist(facts) != _gist(before)):
-        changes.append(Change.REFRESHED)
+        changes.append(Transition.REFRESHED)
     if changes:
         incident.refreshed_at = now
     return changes
 
 
-def _news(incident: Incident, failing: int, settings: Settings, now: datetime) -> list[Change]:
+def _news(incident: Incident, failing: int, settings: Settings, now: datetime) -> list[Transition]:
     facts, told, changes = incident.facts, incident.told, []
     if facts.cause not in told.causes and facts.cause not in MEANT_TO_WAIT:
         told = replace(told, causes=(*told.causes, facts.cause))
-        changes.append(Change.NEW_CAUSE)
+        changes.append(Transition.NEW_CAUSE)
     rested = not told.none_ready_at or now - told.none_ready_at >= REPEAT_PING
-    if told.serving and not facts.standing.ready and incident.kind in _SERVING_KINDS and rested:
+    if told.serving and not facts.replicas.ready and incident.kind in _SERVING_KINDS and rested:
         told = replace(told, none_ready_at=now)
-        changes.append(Change.NONE_READY)
+        changes.append(Transition.NONE_READY)
     if failing >= 10 * told.pods:
         told = replace(told, pods=failing)
-        changes.append(Change.TENFOLD)
-    incident.told = replace(told, serving=facts.standing.ready > 0)
+        changes.append(Transition.TENFOLD)
+    incident.told = replace(told, serving=facts.replicas.ready > 0)
     every, unmuted = settings.remind_every, incident.muted_until is not None  # its mute has just run out
     if every and (unmuted or now - (incident.reminded_at or now) >= every) and not incident.acknowledged_by:
         incident.reminded_at = now
-        changes.append(Change.REMINDER)
+        changes.append(Transition.REMINDER)
     return changes
 
 
@@ -146,7 +148,7 @@ def _gist(facts: Facts) -> object:
     return facts.overdue, [(each.summary, [advice.text for advice in each.advice]) for each in facts.explanations]
 
 
-def _nothing_stuck(incident: Incident, after: Aftermath, settings: Settings, now: datetime) -> list[Change]:
+def _nothing_stuck(incident: Incident, after: Aftermath, settings: Settings, now: datetime) -> list[Transition]:
     ran = after.started or after.succeeded_by_others or incident.outcome == Outcome.STARTED
     incident.outcome = Outcome.IGNORED if after.ignored else Outcome.STARTED if ran else Outcome.REMOVED
     if incident.stage == Stage.OPEN:
@@ -154,13 +156,13 @@ def _nothing_stuck(incident: Incident, after: Aftermath, settings: Settings, now
     # Pods that went without running may be about to be replaced, and then the clock runs on.
     incident.clear_since = incident.clear_since or now
     over = incident.outcome != Outcome.REMOVED or now - incident.clear_since >= settings.resolve_after
-    return [Change.FORGOTTEN] if over else []
+    return [Transition.FORGOTTEN] if over else []
 
 
-def _clear(incident: Incident, wait: timedelta, now: datetime) -> list[Change]:
-    changes = [] if incident.clear_since else [Change.CLEARED]
+def _clear(incident: Incident, wait: timedelta, now: datetime) -> list[Transition]:
+    changes = [] if incident.clear_since else [Transition.CLEARED]
     incident.clear_since = incident.clear_since or now
     if now - incident.clear_since < wait:
         return changes
     incident.stage, incident.resolved_at = Stage.RESOLVED, now
-    return [*changes, Change.RESOLVED]
+    return [*changes, Transition.RESOLVED]

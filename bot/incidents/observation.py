@@ -4,9 +4,9 @@ from collections import Counter
 from datetime import datetime
 from itertools import accumulate
 
-from bot.diagnosis.stuck_workloads import Stuck, Survey
+from bot.diagnosis.stuck_workloads import StuckWorkload, StuckWorkloads
 from bot.incidents.incident import Facts, Incident
-from bot.incidents.lifecycle import Aftermath, Sighting
+from bot.incidents.lifecycle import Aftermath, Observation
 from bot.incidents.routing import Router
 from bot.model.causes import MEANT_TO_WAIT
 
@@ -14,13 +14,13 @@ _MOST_EXPLANATIONS, _TRACKED_AT_EACH_END = 3, 50
 _MOST_STEPS = 12
 
 
-def sighting(stuck: Stuck, router: Router, now: datetime) -> Sighting:
+def observe(stuck: StuckWorkload, router: Router, now: datetime) -> Observation:
     explanations = tuple(each.finding.explanation(each.size) for each in stuck.distinct[:_MOST_EXPLANATIONS])
     tracked = dict.fromkeys(
         pod.uid for pod in (*stuck.pods[:_TRACKED_AT_EACH_END], *stuck.pods[-_TRACKED_AT_EACH_END:])
     )
-    return Sighting(
-        Facts(stuck.standing, explanations, tuple(tracked)),
+    return Observation(
+        Facts(stuck.replicas, explanations, tuple(tracked)),
         min(stuck.since or now, now),
         router.destination(stuck).stuck_after,
         sum(
@@ -31,12 +31,14 @@ def sighting(stuck: Stuck, router: Router, now: datetime) -> Sighting:
     )
 
 
-def aftermath(incident: Incident, seen: Sighting | None, survey: Survey, *, ignored: bool, resumed: bool) -> Aftermath:
+def aftermath(
+    incident: Incident, seen: Observation | None, stuck_workloads: StuckWorkloads, *, ignored: bool, resumed: bool
+) -> Aftermath:
     gone = set(incident.facts.uids).difference(seen.facts.uids if seen else ())
     if seen and not gone:
         return Aftermath()
-    running = [pod for pod in survey.families.family(incident.workload) if pod.has_run]
-    started = any(uid in survey.snapshot.started for uid in gone) or any(pod.uid in gone for pod in running)
+    running = [pod for pod in stuck_workloads.workload_pods.pods_of(incident.workload) if pod.has_run]
+    started = any(uid in stuck_workloads.snapshot.started for uid in gone) or any(pod.uid in gone for pod in running)
     return Aftermath(
         started,
         any(pod.created and pod.created >= incident.since for pod in running),
@@ -45,7 +47,7 @@ def aftermath(incident: Incident, seen: Sighting | None, survey: Survey, *, igno
     )
 
 
-def growth(incident: Incident, stuck: Stuck) -> list[tuple[datetime, int]]:
+def growth(incident: Incident, stuck: StuckWorkload) -> list[tuple[datetime, int]]:
     """How many pods were stuck from when on, in a few steps. The first stands for any pods that it replaced."""
     arrivals: Counter[datetime] = Counter()
     for at, pods in (

@@ -10,7 +10,7 @@ from msgspec import Struct
 FOLD_ABOVE, FOLD_WINDOW = 8, timedelta(minutes=1)
 
 
-class Kind(StrEnum):
+class MessageKind(StrEnum):
     ALERT = "alert"
     FOLD = "fold"  # many incidents in one message
     REPLY = "reply"
@@ -21,7 +21,7 @@ class Kind(StrEnum):
     RETRACTION = "retraction"  # a doubled post, to be deleted
 
 
-class Subject(Struct, frozen=True, omit_defaults=True):
+class MessageSubject(Struct, frozen=True, omit_defaults=True):
     """Each kind uses what it needs. Stored as JSON, so a field keeps its name."""
 
     mention: str = ""
@@ -39,10 +39,10 @@ def new_marker() -> str:
 @dataclass(eq=False)
 class Message:
     key: str
-    kind: Kind
+    kind: MessageKind
     channel: str
     created_at: datetime
-    subject: Subject = field(default_factory=Subject)
+    subject: MessageSubject = field(default_factory=MessageSubject)
     parent_id: int | None = None
     wanted: int = 1
     urgent: int = 1  # the last revision that should not wait out the pause between edits
@@ -72,7 +72,7 @@ class Message:
             return False
         if not self.ts or self.delivered_at is None:
             return True
-        brief = min(edit_pause, timedelta(seconds=5)) if self.kind == Kind.FOLD else timedelta()
+        brief = min(edit_pause, timedelta(seconds=5)) if self.kind == MessageKind.FOLD else timedelta()
         return now - self.delivered_at >= (brief if self.urgent > self.delivered else edit_pause)
 
 

@@ -8,7 +8,7 @@ from functools import cached_property, reduce
 from typing import NamedTuple
 
 from bot.config import Route, Settings, channel_name
-from bot.diagnosis.stuck_workloads import Stuck
+from bot.diagnosis.stuck_workloads import StuckWorkload
 from bot.model.audience import EVERYONE, Audience
 from bot.model.controllers import CONTROLLER_KINDS
 from bot.model.meta import Annotations, Owner
@@ -39,14 +39,14 @@ class Router:
     def _id(self, channel: str) -> str:
         return self.channel_ids.get(channel, channel)
 
-    def destination(self, stuck: Stuck) -> Destination:
+    def destination(self, stuck: StuckWorkload) -> Destination:
         route = self._route(stuck.workload.namespace, self._pods_metadata(stuck)[0][0])
         own = route.stuck_after if route else None
         return Destination(
             route.channel if route else self._settings.channel, self._settings.stuck_after if own is None else own
         )
 
-    def mention(self, channel: str, stuck: Stuck | None = None) -> str:
+    def mention(self, channel: str, stuck: StuckWorkload | None = None) -> str:
         """Whom to ping in a channel: the workload's own route says, if it leads there."""
         own = self._route(stuck.workload.namespace, self._pods_metadata(stuck)[0][0]) if stuck else None
         if own and own.channel == channel and (own.mention or channel != self._settings.channel):
@@ -55,7 +55,7 @@ class Router:
             return self._settings.mention
         return next((route.mention for route in self._routes if route.channel == channel), "")
 
-    def ignores(self, stuck: Stuck) -> bool:
+    def ignores(self, stuck: StuckWorkload) -> bool:
         name = stuck.workload.namespace
         namespace = self._snapshot.namespace(name)
         if _globbed(name, self._settings.ignore_namespaces) or (namespace and namespace.metadata.annotations.opted_out):
@@ -78,7 +78,7 @@ class Router:
     def channels(self) -> list[str]:
         return list(dict.fromkeys([self._settings.channel, *self._audiences]))
 
-    def _pods_metadata(self, stuck: Stuck) -> list[tuple[Mapping[str, str], Annotations]]:
+    def _pods_metadata(self, stuck: StuckWorkload) -> list[tuple[Mapping[str, str], Annotations]]:
         """Of each kind of stuck pod, or of the template where none was created."""
         if shapes := dict.fromkeys(pod.shape for pod in stuck.pods):
             return [(shape.labels, shape.annotations) for shape in shapes]

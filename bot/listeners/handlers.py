@@ -13,16 +13,16 @@ from slack_bolt.adapter.wsgi import SlackRequestHandler
 
 from bot.chat import ChatError
 from bot.model.audience import Audience
-from bot.services.interactions.commands import Place, Reply
-from bot.services.wiring import Pipeline
+from bot.services.interactions.commands import Origin, Reply
+from bot.services.wiring import ClusterServices
 from bot.slack.client import SlackChat
 from bot.views.messages.help import plain_answer
 
 log = logging.getLogger(__name__)
 
 
-def bolt_app(pipeline: Pipeline, chat: SlackChat, pool: Executor) -> App:
-    settings = pipeline.lookout.settings
+def bolt_app(services: ClusterServices, chat: SlackChat, pool: Executor) -> App:
+    settings = services.cluster.settings
     for name in ("SLACK_CLIENT_ID", "SLACK_CLIENT_SECRET", "SLACK_BOT_TOKEN"):  # Bolt would act on them behind our back
         os.environ.pop(name, None)
     secret = settings.slack_signing_secret
@@ -35,30 +35,30 @@ def bolt_app(pipeline: Pipeline, chat: SlackChat, pool: Executor) -> App:
             log.exception("a command failed")
             reply = Reply(
                 plain_answer("That ran into a bug in why-pending. Its log has the details."),
-                pipeline.lookout.reader(Audience(frozenset())),
+                services.cluster.context(Audience(frozenset())),
             )
         try:
-            chat.respond(url, reply.page, reply.reader, public=reply.public)
+            chat.respond(url, reply.page, reply.context, public=reply.public)
         except ChatError as error:
-            pipeline.metrics.slack_errors.labels(error.code).inc()
+            services.metrics.slack_errors.labels(error.code).inc()
             log.warning("an answer could not be sent", extra={"error": error.code})
 
     # Bolt has five listener threads and acknowledges on them, so they must do nothing slow.
     @app.command(settings.slash_command)
     def command(ack: Ack, body: dict[str, Any]) -> None:
         ack()
-        place = Place(body["user_id"], body["channel_id"], body.get("channel_name", ""))
-        pool.submit(answer, body["response_url"], lambda: pipeline.desk.command(body.get("text", ""), place))
+        origin = Origin(body["user_id"], body["channel_id"], body.get("channel_name", ""))
+        pool.submit(answer, body["response_url"], lambda: services.interactions.command(body.get("text", ""), origin))
 
     @app.action(re.compile(""))
     def click(ack: Ack, body: dict[str, Any], action: dict[str, Any]) -> None:
         ack()
         channel = body.get("channel") or {"id": body.get("container", {}).get("channel_id", "")}
-        place = Place(body["user"]["id"], channel["id"], channel.get("name", ""))
+        origin = Origin(body["user"]["id"], channel["id"], channel.get("name", ""))
         pool.submit(
             answer,
             body["response_url"],
-            lambda: pipeline.desk.click(action["action_id"], action.get("value", ""), place),
+            lambda: services.interactions.click(action["action_id"], action.get("value", ""), origin),
         )
 
     return app

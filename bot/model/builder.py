@@ -7,8 +7,8 @@ from itertools import islice
 
 from msgspec.structs import astuple, replace
 
-from bot.model.copy_on_write import Groups
-from bot.model.events import PREEMPTED, Disruption, Event, Subject, preemption
+from bot.model.copy_on_write import CopyOnWriteGroups
+from bot.model.events import PREEMPTED, Disruption, Event, InvolvedObject, preemption
 from bot.model.meta import Object
 from bot.model.metrics import PodMetrics, Use
 from bot.model.pods import Pod, Shape, Tag, Totals
@@ -29,19 +29,19 @@ class Builder:
     def __init__(self, only_namespaces: tuple[str, ...] = (), *, endless: bool = False) -> None:
         """An endless builder sheds events whose subject it does not hold, so those should be listed last."""
         self._only_namespaces, self._lone_namespace = only_namespaces, ""
-        self._objects: Groups[str, Key, Object] = Groups()
-        self._pods: Groups[str, str, Pod] = Groups()
-        self._pending: Groups[str, Pod, None] = Groups()
-        self._by_node: Groups[str, Pod, None] = Groups()
-        self._members: Groups[Shape, Pod, None] = Groups()
-        self._tagged: Groups[Tag, Shape, None] = Groups()
-        self._events: Groups[Subject, tuple[str, ...], Event] = Groups()
-        self._disruptions: Groups[str, Key, Disruption] = Groups()
-        self._uses: Groups[str, str, tuple[Use, ...]] = Groups()
+        self._objects: CopyOnWriteGroups[str, Key, Object] = CopyOnWriteGroups()
+        self._pods: CopyOnWriteGroups[str, str, Pod] = CopyOnWriteGroups()
+        self._pending: CopyOnWriteGroups[str, Pod, None] = CopyOnWriteGroups()
+        self._by_node: CopyOnWriteGroups[str, Pod, None] = CopyOnWriteGroups()
+        self._members: CopyOnWriteGroups[Shape, Pod, None] = CopyOnWriteGroups()
+        self._tagged: CopyOnWriteGroups[Tag, Shape, None] = CopyOnWriteGroups()
+        self._events: CopyOnWriteGroups[InvolvedObject, tuple[str, ...], Event] = CopyOnWriteGroups()
+        self._disruptions: CopyOnWriteGroups[str, Key, Disruption] = CopyOnWriteGroups()
+        self._uses: CopyOnWriteGroups[str, str, tuple[Use, ...]] = CopyOnWriteGroups()
         self._totals_by_node: dict[str, Totals] = {}
         self._shed_at = MOST_EVENT_SUBJECTS if endless else math.inf
         self._started: dict[str, None] = {}
-        self._skipped: dict[Subject, Skipped] = {}
+        self._skipped: dict[InvolvedObject, Skipped] = {}
         self._states: dict[str, State] = {}
         self._stale_since: datetime | None = None
         self._snapshot: Snapshot | None = None
@@ -243,7 +243,7 @@ class Builder:
             self._events.drop(event.subject, slot)
             self._snapshot = None
 
-    def _has(self, subject: Subject) -> bool:
+    def _has(self, subject: InvolvedObject) -> bool:
         kind, namespace, name = subject
         if kind != "Pod":
             return self._objects.get(kind, (namespace, name)) is not None

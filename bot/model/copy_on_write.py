@@ -8,7 +8,7 @@ K = TypeVar("K")
 V = TypeVar("V")
 
 
-class Groups(Generic[G, K, V]):
+class CopyOnWriteGroups(Generic[G, K, V]):
     def __init__(self) -> None:
         self.live: dict[G, dict[K, V]] = {}
         self.changed: set[G] = set()

@@ -7,12 +7,12 @@ from msgspec import Struct
 
 from bot.model.meta import Owner
 
-Subject = tuple[str, str, str]  # kind, namespace, name
+InvolvedObject = tuple[str, str, str]  # kind, namespace, name
 
 
 class Event(Struct, frozen=True, gc=False):
     name: str
-    subject: Subject
+    subject: InvolvedObject
     uid: str  # the subject's
     reason: str
     message: str

@@ -39,16 +39,16 @@ class Advice(Struct, frozen=True, omit_defaults=True):
     yaml: str = ""
 
 
-class Change(Protocol):
+class FixChange(Protocol):
     def as_json(self, pod: Pod) -> dict[str, Any]: ...
 
 
 class Fix(Struct, frozen=True):
     advice: Advice
-    changes: tuple[Change, ...] = ()
+    changes: tuple[FixChange, ...] = ()
 
 
-class Said(Struct, frozen=True):
+class SchedulerMessage(Struct, frozen=True):
     """The scheduler's last word."""
 
     message: str
@@ -68,7 +68,7 @@ class Autoscaler(Struct, frozen=True):
     message: str
 
 
-class NodeGroup(Struct, frozen=True):
+class NodeVerdict(Struct, frozen=True):
     """Nodes with the same blockers; with none, the pod fits them."""
 
     names: Listing
@@ -84,11 +84,11 @@ class Finding(Struct, frozen=True):
     others: tuple[Cause, ...] = ()
     unchecked: tuple[Phrase, ...] = ()
     uncertain: bool = False
-    scheduler: Said | None = None
+    scheduler: SchedulerMessage | None = None
     replay: Tally | None = None
     autoscaler: Autoscaler | None = None
     scaling_since: datetime | None = None  # when an autoscaler asked for the node that is on its way
-    groups: tuple[NodeGroup, ...] = ()
+    groups: tuple[NodeVerdict, ...] = ()
     nearest: tuple[str, ...] = ()  # the nodes whose capacity matters
     shared: Phrase | None = None  # what other workloads stuck for the same reason would say too
 
@@ -116,7 +116,7 @@ class Explanation(Struct, frozen=True, omit_defaults=True):
     uncertain: bool = False
 
 
-class Standing(Struct, frozen=True, omit_defaults=True):
+class ReplicaCounts(Struct, frozen=True, omit_defaults=True):
     """How a stuck workload is doing."""
 
     ready: int

@@ -25,7 +25,7 @@ class NodeInfo(Record):
     container_runtime_version: str = ""
 
 
-class Address(Record):
+class NodeAddress(Record):
     type: str = ""
     address: str = ""
 
@@ -34,7 +34,7 @@ class NodeStatus(Record):
     capacity: dict[str, Quantity] = {}
     allocatable: dict[str, Quantity] = {}
     conditions: tuple[Condition, ...] = ()
-    addresses: tuple[Address, ...] = ()
+    addresses: tuple[NodeAddress, ...] = ()
     node_info: NodeInfo = field(default_factory=NodeInfo)
 
 

@@ -48,7 +48,7 @@ class Shape(Struct, eq=False, weakref=True):
         for volume in self.needs.spec.volumes:
             if volume.persistent_volume_claim:
                 yield ("claim", self.namespace, volume.persistent_volume_claim.claim_name)
-        for term in self.needs.spec.repelled:
+        for term in self.needs.spec.required_anti_affinity:
             selector = selector_of(term, self.labels) or ()
             filed: list[Tag] = [("shuns", *pair) for pair in anchors(selector)]
             yield from filed or [("shuns",)]

@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from bot.model.controllers import CONTROLLER_KINDS, Controller
-from bot.model.events import Disruption, Event, Subject
+from bot.model.events import Disruption, Event, InvolvedObject
 from bot.model.meta import Object
 from bot.model.metrics import NodeMetrics, Use
 from bot.model.nodes import Node
@@ -50,7 +50,7 @@ class Snapshot:
     totals: Mapping[str, Totals]  # by node
     members: Mapping[Shape, Collection[Pod]]
     tagged: Mapping[Tag, Collection[Shape]]
-    events: Mapping[Subject, Mapping[Any, Event]]
+    events: Mapping[InvolvedObject, Mapping[Any, Event]]
     disruptions: Mapping[str, Mapping[Key, Disruption]]  # by namespace
     uses: Mapping[str, Mapping[str, tuple[Use, ...]]]  # by namespace, then pod
     started: Collection[str]  # UIDs of pods lately seen to leave Pending by running
@@ -172,7 +172,7 @@ class Snapshot:
     def shapes(self, tags: Iterable[Tag]) -> Iterable[Shape]:
         return dict.fromkeys(shape for tag in tags for shape in self.tagged.get(tag, ()))
 
-    def events_of(self, subject: Subject, uid: str) -> list[Event]:
+    def events_of(self, subject: InvolvedObject, uid: str) -> list[Event]:
         """Newest first, without those of an earlier object of the same name."""
         found = self.events.get(subject)
         if not found:

@@ -154,11 +154,11 @@ class PodSpec(Record):
         return self.affinity.node_affinity.required if self.affinity and self.affinity.node_affinity else None
 
     @property
-    def attracted(self) -> tuple[PodTerm, ...]:
+    def required_affinity(self) -> tuple[PodTerm, ...]:
         return self.affinity.pod_affinity.required if self.affinity and self.affinity.pod_affinity else ()
 
     @property
-    def repelled(self) -> tuple[PodTerm, ...]:
+    def required_anti_affinity(self) -> tuple[PodTerm, ...]:
         return self.affinity.pod_anti_affinity.required if self.affinity and self.affinity.pod_anti_affinity else ()
 
     @property

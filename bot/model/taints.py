@@ -47,7 +47,7 @@ class Taint(Struct, frozen=True, omit_defaults=True, gc=False):
         return Cause.CORDONED if self.key == CORDON else Cause.TAINT
 
     @property
-    def passing(self) -> bool:
+    def is_transient(self) -> bool:
         """Set by a controller while a node starts, ails or leaves. Nobody should be told to tolerate it."""
         marked = self.value in ("unschedulable", "disrupting")  # as EKS and Karpenter mark a node before a drain
         return marked or self.cause != Cause.TAINT or any(part in self.key.lower() for part in _PASSING)

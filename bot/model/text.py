@@ -51,7 +51,7 @@ class Since(Struct, frozen=True, omit_defaults=True, tag="since"):
     moment: datetime
 
 
-class Person(Struct, frozen=True, omit_defaults=True, tag="person"):
+class Mention(Struct, frozen=True, omit_defaults=True, tag="person"):
     """A Slack user, group or channel, by ID; or `here` or `channel`."""
 
     id: str
@@ -79,7 +79,7 @@ class Phrase(Struct, frozen=True, omit_defaults=True, tag="phrase"):
     facts: dict[str, "Fact"] = {}
 
 
-Fact = Union[str, int, Amount, Ref, Code, Count, Span, Since, Person, Link, Strong, Listing, Phrase]  # noqa: UP007
+Fact = Union[str, int, Amount, Ref, Code, Count, Span, Since, Mention, Link, Strong, Listing, Phrase]  # noqa: UP007
 
 
 def say(template: str, /, **facts: Fact) -> Phrase:

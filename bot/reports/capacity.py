@@ -66,7 +66,7 @@ class Row:
     children: list["Row"] = field(default_factory=list)
 
 
-class Capacity:
+class CapacityReport:
     def __init__(self, snapshot: Snapshot, options: Options, audience: Audience) -> None:
         self.snapshot, self.options, self.audience = snapshot, options, audience
         self.nodes = sorted(filter(self._kept, snapshot.nodes), key=lambda node: node.name)

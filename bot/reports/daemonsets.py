@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 from msgspec.structs import replace
 
-from bot.diagnosis.stuck_workloads import Survey
+from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.model.audience import Audience
 from bot.model.controllers import DAEMON_KINDS, Controller
 from bot.model.pods import Pod
@@ -18,15 +18,15 @@ from bot.scheduling.filters.node_affinity import pinned_to
 from bot.scheduling.state import positions
 from bot.simulation.manifests import daemon_nodes
 
-Trouble = Literal[
+GapKind = Literal[
     "missing", "pending", "not-ready", "keeps-failing", "failed", "duplicate", "node-gone", "not-eligible", "unknown"
 ]
-_ORDER = get_args(Trouble)
+_ORDER = get_args(GapKind)
 
 
 @dataclass(frozen=True)
 class Gap:
-    trouble: Trouble
+    trouble: GapKind
     node: str
     pod: Pod | None = None
     detail: Fact = ""
@@ -45,11 +45,11 @@ class Coverage:
         return any(gap.trouble in ("missing", "pending") for gap in self.gaps)
 
 
-def coverage(survey: Survey, namespace: str, audience: Audience) -> list[Coverage]:
+def coverage(stuck_workloads: StuckWorkloads, namespace: str, audience: Audience) -> list[Coverage]:
     """The least covered first."""
     found = [
-        _coverage(survey, each, each.template.spec)
-        for each in survey.snapshot.controllers(*DAEMON_KINDS)
+        _coverage(stuck_workloads, each, each.template.spec)
+        for each in stuck_workloads.snapshot.controllers(*DAEMON_KINDS)
         if each.template
         and namespace in ("", each.namespace)
         and audience.owns(Workload(each.namespace, each.kind, each.name))
@@ -62,31 +62,31 @@ def node_of(pod: Pod) -> str:
     return pod.node or min(pinned_to(pod.spec) or [""])
 
 
-def _coverage(survey: Survey, controller: Controller, spec: PodSpec) -> Coverage:
-    view, workload = survey.index, Workload(controller.namespace, controller.kind, controller.name)
+def _coverage(stuck_workloads: StuckWorkloads, controller: Controller, spec: PodSpec) -> Coverage:
+    view, workload = stuck_workloads.index, Workload(controller.namespace, controller.kind, controller.name)
     eligible = {view.nodes[at].name for at in positions(daemon_nodes(spec, view))}
     # A NoSchedule taint keeps new pods off, but lets one that is already there stay.
     may_stay = daemon_nodes(replace(spec, tolerations=(*spec.tolerations, ANY_NO_SCHEDULE)), view)
     by_node: dict[str, list[Pod]] = {}
-    for pod in survey.families.family(workload):
+    for pod in stuck_workloads.workload_pods.pods_of(workload):
         if not pod.deleted:
             by_node.setdefault(node_of(pod), []).append(pod)
-    stuck = survey.get(workload)
+    stuck = stuck_workloads.get(workload)
     refusal: Fact = stuck.uncreated[0].finding.summary if stuck and stuck.uncreated else ""
     gaps = [Gap("missing", name, detail=refusal) for name in sorted(eligible - by_node.keys())]
     for name, pods in sorted(by_node.items()):
-        gaps += _on_node(survey, name, pods, bool(view.named(name) & may_stay))
-    gaps += _repeated_failures(survey, controller, gaps)
+        gaps += _on_node(stuck_workloads, name, pods, bool(view.named(name) & may_stay))
+    gaps += _repeated_failures(stuck_workloads, controller, gaps)
     ready = sum(any(pod.ready for pod in by_node.get(name, ())) for name in eligible)
     return Coverage(workload, len(eligible), ready, sorted(gaps, key=lambda gap: _ORDER.index(gap.trouble)))
 
 
-def _on_node(survey: Survey, node: str, pods: list[Pod], may_stay: bool) -> Iterator[Gap]:
+def _on_node(stuck_workloads: StuckWorkloads, node: str, pods: list[Pod], may_stay: bool) -> Iterator[Gap]:
     keeper = None
     for pod in sorted(pods, key=lambda pod: (not pod.node, pod.created is None, pod.created, pod.name)):
         if pod.phase == "Unknown":
             yield Gap("unknown", node, pod)
-        elif survey.snapshot.node(node) is None:
+        elif stuck_workloads.snapshot.node(node) is None:
             yield Gap("node-gone", node, pod)
         elif pod.phase == "Failed":
             yield Gap("failed", node, pod, Code(pod.status.reason) if pod.status and pod.status.reason else "")
@@ -99,17 +99,17 @@ def _on_node(survey: Survey, node: str, pods: list[Pod], may_stay: bool) -> Iter
             if pod.pending:
                 yield Gap("pending", node, pod)
             elif not pod.ready:
-                down = survey.index.down & survey.index.named(node)
+                down = stuck_workloads.index.down & stuck_workloads.index.named(node)
                 yield Gap("not-ready", node, pod, "the node is not ready" if down else "see its log and its probes")
 
 
-def _repeated_failures(survey: Survey, controller: Controller, gaps: list[Gap]) -> list[Gap]:
+def _repeated_failures(stuck_workloads: StuckWorkloads, controller: Controller, gaps: list[Gap]) -> list[Gap]:
     """The controller soon deletes a failed pod, so pods that the kubelet was seen to evict count too."""
     failed: dict[str, set[str]] = {}
     for gap in gaps:
         if gap.trouble == "failed" and gap.pod:
             failed.setdefault(gap.node, set()).add(gap.pod.name)
-    for each in survey.snapshot.disruptions.get(controller.namespace, {}).values():
+    for each in stuck_workloads.snapshot.disruptions.get(controller.namespace, {}).values():
         if (
             each.reason == "TerminationByKubelet"
             and each.owner

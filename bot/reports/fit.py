@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from bot.diagnosis.diagnose import with_doubts
 from bot.diagnosis.states.not_created import diagnose_refusal
-from bot.diagnosis.states.unscheduled import diagnose_unplaced
-from bot.diagnosis.stuck_workloads import Survey
+from bot.diagnosis.states.unscheduled import diagnose_unscheduled
+from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.model.builder import Builder
 from bot.model.causes import Cause
 from bot.model.findings import Advice, Finding, Fix
@@ -17,17 +17,17 @@ from bot.model.snapshot import Snapshot
 from bot.model.storage import Claim
 from bot.model.text import Count, Phrase, listing, say
 from bot.model.workloads import Workload
-from bot.scheduling.filters.node_resources.requests import unit_slips
+from bot.scheduling.filters.node_resources.requests import millibyte_typos
 from bot.scheduling.filters.volume_claims import held_elsewhere
-from bot.scheduling.index import Index
+from bot.scheduling.index import NodeIndex
 from bot.scheduling.overlay import Overlay
-from bot.scheduling.pending_pods import Case
+from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import Replay
-from bot.signals.scheduler import Hearsay
-from bot.simulation.admission import Ledger, refusals
-from bot.simulation.manifests import Wanted
+from bot.signals.scheduler import SchedulingStatus
+from bot.simulation.admission import QuotaUsage, refusals
+from bot.simulation.manifests import DesiredWorkload
 from bot.simulation.placement import place
-from bot.simulation.updating import first_to_go, kept_while_rolling, looks_unchanged
+from bot.simulation.updating import kept_while_rolling, looks_unchanged, scale_down_order
 
 _POLICIES = ("ResourceQuota", "LimitRange")
 _AUTOSCALER_LABELS = (
@@ -59,13 +59,18 @@ def may_autoscale(snapshot: Snapshot) -> bool:
     )
 
 
-def fit_all(builder: Builder, wanted: list[Wanted], new_claims: list[Claim]) -> list[Fit]:
+def fit_all(builder: Builder, wanted: list[DesiredWorkload], new_claims: list[Claim]) -> list[Fit]:
     """Hooks first; then whatever gives up its room; then pods that must run beside others; last, CronJobs."""
 
-    def turn(each: Wanted) -> tuple[bool, ...]:
-        return not each.runs_before, each.is_periodic, bool(each.pods), any(pod.spec.attracted for pod in each.pods[:1])
+    def turn(each: DesiredWorkload) -> tuple[bool, ...]:
+        return (
+            not each.runs_before,
+            each.is_periodic,
+            bool(each.pods),
+            any(pod.spec.required_affinity for pod in each.pods[:1]),
+        )
 
-    cluster = _Rehearsal(builder, Ledger(builder.publish(), new_claims))
+    cluster = _Rehearsal(builder, QuotaUsage(builder.publish(), new_claims))
     return [_fit(cluster, each) for each in sorted(wanted, key=turn)]
 
 
@@ -74,21 +79,21 @@ class _Rehearsal:
     """The cluster and its quotas, as the manifest's pods come and go."""
 
     builder: Builder
-    ledger: Ledger
+    quota_usage: QuotaUsage
 
-    def index(self) -> Index:
-        return Index(self.builder.publish())
+    def index(self) -> NodeIndex:
+        return NodeIndex(self.builder.publish())
 
     def start(self, pods: Sequence[Pod]) -> tuple[list[Pod], list[Pod], str | None]:
         """Those that would run, those that would be Pending, and the refusal of any that are left."""
         admitted, refusal = 0, None
-        while admitted < len(pods) and not (refusal := self.ledger.refusal(pods[admitted])):
-            self.ledger.charge(pods[admitted])
+        while admitted < len(pods) and not (refusal := self.quota_usage.refusal(pods[admitted])):
+            self.quota_usage.charge(pods[admitted])
             admitted += 1
-        view = Overlay(self.index())
+        state = Overlay(self.index())
         gated = pods and pods[0].spec.scheduling_gates
-        left = list(pods[:admitted]) if gated else place(pods[:admitted], view, evenly=True)
-        running = [replace(pod, node=view.nodes[at].name, phase="Running") for pod, at in view.arrivals()]
+        left = list(pods[:admitted]) if gated else place(pods[:admitted], state, evenly=True)
+        running = [replace(pod, node=state.nodes[at].name, phase="Running") for pod, at in state.arrivals()]
         for pod in running:
             self.builder.put("Pod", pod)
         return running, left, refusal
@@ -96,12 +101,12 @@ class _Rehearsal:
     def stop(self, pods: Sequence[Pod]) -> None:
         for pod in pods:
             self.builder.delete("Pod", pod)
-            self.ledger.charge(pod, -1)
+            self.quota_usage.charge(pod, -1)
 
     def restore(self, pods: Sequence[Pod]) -> None:
         for pod in pods:
             self.builder.put("Pod", pod)
-            self.ledger.charge(pod)
+            self.quota_usage.charge(pod)
 
 
 @dataclass
@@ -112,17 +117,17 @@ class _Outcome:
     pod: Pod | None = None
 
 
-def _fit(cluster: _Rehearsal, wanted: Wanted) -> Fit:
+def _fit(cluster: _Rehearsal, wanted: DesiredWorkload) -> Fit:
     workload, pods = wanted.workload, wanted.pods
-    before = Survey(cluster.builder.publish())
+    before = StuckWorkloads(cluster.builder.publish())
     snapshot = before.snapshot
-    family = [] if wanted.is_periodic else before.families.family(workload)
+    family = [] if wanted.is_periodic else before.workload_pods.pods_of(workload)
     live = [pod for pod in family if pod.phase not in ("Succeeded", "Failed")]
-    old = first_to_go([pod for pod in live if not pod.deleted])
+    old = scale_down_order([pod for pod in live if not pod.deleted])
     cluster.stop([pod for pod in live if pod.deleted])
     unchanged = looks_unchanged(wanted, snapshot)
     notes = [say("It replaces {count} that it has now.", count=Count(len(old), "pod"))] if old and not unchanged else []
-    notes += [note for pod in pods[:1] for note in (*_blind_spots(snapshot, pod), *unit_slips(pod.spec))]
+    notes += [note for pod in pods[:1] for note in (*_blind_spots(snapshot, pod), *millibyte_typos(pod.spec))]
     unchecked = [each.text for pod in pods[:1] for each in Replay(pod, before.index).unchecked]
     if unseen := [f"{kind}s" for kind in _POLICIES if not snapshot.knows(kind)]:
         unchecked.append(say("{kinds}, since none is in view", kinds=listing(unseen)))
@@ -148,7 +153,7 @@ def _fit(cluster: _Rehearsal, wanted: Wanted) -> Fit:
     return Fit(workload, len(pods), outcome.placed, finding, outcome.pod, tuple(notes), tuple(unchecked))
 
 
-def _attempt(cluster: _Rehearsal, wanted: Wanted, pods: list[Pod], old: list[Pod]) -> _Outcome:
+def _attempt(cluster: _Rehearsal, wanted: DesiredWorkload, pods: list[Pod], old: list[Pod]) -> _Outcome:
     refusal = next(refusals(pods[0].shape.needs, pods[0].namespace, cluster.builder.publish()), None) if pods else None
     running, left, refusal = ([], [], refusal) if refusal else cluster.start(pods)
     outcome = _Outcome(len(running), running + left)
@@ -159,7 +164,7 @@ def _attempt(cluster: _Rehearsal, wanted: Wanted, pods: list[Pod], old: list[Pod
     return outcome
 
 
-def _first_of_rollout(cluster: _Rehearsal, wanted: Wanted, old: list[Pod]) -> _Outcome | None:
+def _first_of_rollout(cluster: _Rehearsal, wanted: DesiredWorkload, old: list[Pod]) -> _Outcome | None:
     """Why a rolling update's first new pod would stick, if it would. The cluster is left as it was."""
     kept = kept_while_rolling(wanted)
     if not old or not kept:
@@ -174,15 +179,15 @@ def _first_of_rollout(cluster: _Rehearsal, wanted: Wanted, old: list[Pod]) -> _O
     return outcome if outcome.finding else None
 
 
-def _why(index: Index, wanted: Wanted, left: list[Pod], old: list[Pod]) -> Finding:
+def _why(index: NodeIndex, wanted: DesiredWorkload, left: list[Pod], old: list[Pod]) -> Finding:
     if Replay(left[0], index).fits and (held := next(held_elsewhere(left[0], index), None)):
         return Finding(
             Cause.VOLUME_MOUNT,
             held,
             fixes=(Fix(Advice(say("give each pod its own claim, or use one that is ReadWriteMany"))),),
         )
-    heard = Hearsay("Unschedulable")  # so that the replay decides, whichever scheduler the pod names
-    return diagnose_unplaced(Case(index, wanted.workload, left, old, unapplied=True), heard)
+    status = SchedulingStatus("Unschedulable")  # so that the replay decides, whichever scheduler the pod names
+    return diagnose_unscheduled(PendingPods(index, wanted.workload, left, old, from_manifest=True), status)
 
 
 def _blind_spots(snapshot: Snapshot, pod: Pod) -> Iterator[Phrase]:

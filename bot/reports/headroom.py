@@ -7,7 +7,7 @@ from heapq import nlargest
 from itertools import chain
 from operator import attrgetter
 
-from bot.diagnosis.stuck_workloads import Survey
+from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.model.audience import Audience
 from bot.model.nodes import Node
 from bot.model.quantity import CPU, MEMORY, PODS, Amounts
@@ -84,13 +84,15 @@ def _median(counts: Counter[int]) -> int:
     return 0
 
 
-def idlest(survey: Survey, nodes: Collection[Node], namespace: str, audience: Audience, most: int = 5) -> list[Idle]:
+def idlest(
+    stuck_workloads: StuckWorkloads, nodes: Collection[Node], namespace: str, audience: Audience, most: int = 5
+) -> list[Idle]:
     """For CPU and for memory, the workloads with the widest gap between request and use."""
-    snapshot = survey.snapshot
+    snapshot = stuck_workloads.snapshot
     sums: dict[tuple[Workload, str], list[int]] = {}
     for pod in (pod for node in nodes for pod in snapshot.by_node.get(node.name, ())):
         used = snapshot.used_by(pod) if namespace in ("", pod.namespace) else {}
-        if used and audience.owns(workload := survey.families.workload_of(pod)):
+        if used and audience.owns(workload := stuck_workloads.workload_pods.workload_of(pod)):
             for resource, amount in used.items():
                 pair = sums.setdefault((workload, resource), [0, 0])
                 pair[0] += pod.requests.get(resource, 0)

@@ -11,14 +11,15 @@ from bot.model.findings import Actor
 from bot.model.pods import Pod
 from bot.model.spec import PodSpec
 from bot.model.text import Count, Fact, Listing, Phrase, Ref, listing, say
-from bot.scheduling.changes import AnyChange, EditPod, Move, Trial
-from bot.scheduling.pending_pods import Case
-from bot.scheduling.state import NodeSet, View
+from bot.scheduling.changes import AnyChange, EditPod, EvictPod, Trial
+from bot.scheduling.index import NodeIndex
+from bot.scheduling.pending_pods import PendingPods
+from bot.scheduling.state import NodeSet, SchedulerState
 
 MOST_MOVES = 3
 
 
-class Distance(IntEnum):
+class Weight(IntEnum):
     """How far a blocker puts a node from fitting. The node with the least sum gives the headline.
 
     A node that would serve but for an outage is nearest. A full node is nearer than one that the pod's own
@@ -62,7 +63,7 @@ class Risk(IntEnum):
     MOVE = 200
 
 
-class Remedy(NamedTuple):
+class FixStep(NamedTuple):
     kind: str  # two fixes made of the same kinds are one idea, and only the better is shown
     text: Phrase
     changes: tuple[AnyChange, ...]
@@ -73,27 +74,31 @@ class Remedy(NamedTuple):
 
 def edit(
     kind: str, text: Phrase, change: Callable[[PodSpec], PodSpec], risk: int, cost: Phrase | None = None
-) -> Remedy:
-    return Remedy(kind, text, (EditPod(change),), risk, "team", cost)
+) -> FixStep:
+    return FixStep(kind, text, (EditPod(change),), risk, "team", cost)
 
 
-class Scene(NamedTuple):
+class BlockerContext(NamedTuple):
     """Where a blocker is being explained."""
 
-    case: Case
+    pending: PendingPods
     at: int  # the node nearest to fitting
     pool: NodeSet  # the nodes that no other rule excludes; failing any, those like the nearest
 
     @property
+    def state(self) -> NodeIndex:
+        return self.pending.index
+
+    @property
     def node(self) -> str:
-        return self.case.index.nodes[self.at].name
+        return self.state.nodes[self.at].name
 
 
 @dataclass(eq=False)
 class Blocker(ABC):
     nodes: NodeSet
     cause: Cause
-    distance: int
+    weight: int
 
     # The scheduler stops at a node's first reason, except that it reports every resource shortage.
     counts_beside_others: ClassVar[bool] = False
@@ -103,29 +108,29 @@ class Blocker(ABC):
         """A few words, for a row of nodes."""
 
     @abstractmethod
-    def summary(self, scene: Scene) -> Phrase:
+    def summary(self, context: BlockerContext) -> Phrase:
         """One plain sentence, for when this is the headline."""
 
-    def evidence(self, scene: Scene) -> Iterable[Phrase]:
+    def evidence(self, context: BlockerContext) -> Iterable[Phrase]:
         return ()
 
-    def shared(self, scene: Scene) -> Phrase | None:
+    def shared(self, context: BlockerContext) -> Phrase | None:
         """The reason in words that fit any workload that it blocks, if it lies with the nodes."""
         return None
 
-    def advice(self, scene: Scene) -> Iterable[tuple[Phrase, Actor]]:
+    def advice(self, context: BlockerContext) -> Iterable[tuple[Phrase, Actor]]:
         """What to do, where that is nothing that a replay can try."""
         return ()
 
-    def remedies(self, case: Case, trial: Trial, at: int) -> Iterable[Remedy]:
+    def fix_steps(self, pending: PendingPods, trial: Trial, at: int) -> Iterable[FixStep]:
         """Ways to lift this blocker from one node."""
         return ()
 
-    def nearest(self, view: View, among: NodeSet) -> NodeSet:
+    def nearest(self, state: SchedulerState, among: NodeSet) -> NodeSet:
         """Those of these nodes on which this blocker is slightest."""
         return among
 
-    def severity(self, view: View, at: int) -> float:
+    def severity(self, state: SchedulerState, at: int) -> float:
         """Breaks a tie between blockers of the same distance."""
         return 0
 
@@ -138,7 +143,7 @@ class Unchecked(NamedTuple):
     bars_proof: bool = True
 
 
-Rule = Callable[[Pod, View], Iterable[Blocker | Unchecked]]
+Filter = Callable[[Pod, SchedulerState], Iterable[Blocker | Unchecked]]
 
 
 def ref(pod: Pod) -> Ref:
@@ -154,21 +159,23 @@ def nodes_that(nodes: NodeSet, one: str = "", many: str = "") -> Count:
     return Count(nodes.bit_count(), f"node {one}".strip(), f"nodes {many}".strip())
 
 
-def movable(pod: Pod, case: Case) -> bool:
+def movable(pod: Pod, pending: PendingPods) -> bool:
     """Moving a sibling only passes the wait to it, and a pod of higher priority would come straight back."""
     sibling = (
-        pod.namespace == case.pod.namespace and pod.shape.owner is not None and pod.shape.owner == case.pod.shape.owner
+        pod.namespace == pending.pod.namespace
+        and pod.shape.owner is not None
+        and pod.shape.owner == pending.pod.shape.owner
     )
-    sibling = sibling and pod not in case.old_pods
+    sibling = sibling and pod not in pending.old_pods
     return (
         bool(pod.node)
-        and not case.unapplied
-        and not (pod.tied_to_node or pod.deleted or sibling or pod.spec.priority > case.pod.spec.priority)
+        and not pending.from_manifest
+        and not (pod.tied_to_node or pod.deleted or sibling or pod.spec.priority > pending.pod.spec.priority)
     )
 
 
-def move(pods: Sequence[Pod], case: Case) -> Iterator[Remedy]:
-    if 0 < len(pods) <= MOST_MOVES and all(movable(pod, case) for pod in pods):
+def move(pods: Sequence[Pod], pending: PendingPods) -> Iterator[FixStep]:
+    if 0 < len(pods) <= MOST_MOVES and all(movable(pod, pending) for pod in pods):
         text = say("move {pods} off {nodes}", pods=refs(pods), nodes=listing(dict.fromkeys(pod.node for pod in pods)))
-        actor: Actor = "team" if all(pod.namespace == case.pod.namespace for pod in pods) else "platform"
-        yield Remedy("move", text, tuple(map(Move, pods)), Risk.MOVE + len(pods), actor)
+        actor: Actor = "team" if all(pod.namespace == pending.pod.namespace for pod in pods) else "platform"
+        yield FixStep("move", text, tuple(map(EvictPod, pods)), Risk.MOVE + len(pods), actor)

@@ -14,7 +14,7 @@ from bot.model.spec import PodSpec
 from bot.model.taints import CORDON
 from bot.scheduling.overlay import Overlay
 
-Json = dict[str, Any]
+JsonObject = dict[str, Any]
 
 
 @dataclass
@@ -22,10 +22,10 @@ class Trial:
     """A pod and a cluster, both as they would be."""
 
     pod: Pod
-    view: Overlay
+    state: Overlay
 
     def after(self, changes: "tuple[AnyChange, ...]") -> "Trial":
-        trial = Trial(self.pod, self.view.fork())
+        trial = Trial(self.pod, self.state.fork())
         for change in changes:
             change.apply(trial)
         return trial
@@ -45,13 +45,13 @@ class EditPod:
 class PatchPod:
     """All of a fix's edits, as one RFC 6902 patch."""
 
-    operations: list[Json]
+    operations: list[JsonObject]
 
     @classmethod
     def between(cls, before: PodSpec, after: PodSpec) -> "PatchPod":
         return cls(list(_differences("/spec", as_data(before), as_data(after))))
 
-    def as_json(self, pod: Pod) -> Json:
+    def as_json(self, pod: Pod) -> JsonObject:
         return {
             "action": "patch",
             "kind": "Pod",
@@ -67,9 +67,9 @@ class Uncordon:
     at: int
 
     def apply(self, trial: Trial) -> None:
-        trial.view.uncordon(self.at)
+        trial.state.uncordon(self.at)
 
-    def as_json(self, pod: Pod) -> Json:
+    def as_json(self, pod: Pod) -> JsonObject:
         taints = [f"/spec/taints/{i}" for i, taint in enumerate(self.node.spec.taints) if taint.key == CORDON]
         paths = ["/spec/unschedulable"] * self.node.spec.unschedulable + taints[::-1]
         return {
@@ -85,29 +85,29 @@ class Uncordon:
 
 
 @dataclass(frozen=True)
-class Move:
+class EvictPod:
     pod: Pod
 
     def apply(self, trial: Trial) -> None:
-        trial.view.remove(self.pod)
+        trial.state.remove(self.pod)
 
-    def as_json(self, pod: Pod) -> Json:
+    def as_json(self, pod: Pod) -> JsonObject:
         return {"action": "delete", "kind": "Pod", "namespace": self.pod.namespace, "name": self.pod.name}
 
 
 @dataclass(frozen=True)
-class Clone:
+class AddNodes:
     node: Node
     at: int
 
     def apply(self, trial: Trial) -> None:
-        trial.view.clone(self.at)
+        trial.state.add_node(self.at)
 
-    def as_json(self, pod: Pod) -> Json:
+    def as_json(self, pod: Pod) -> JsonObject:
         return {"action": "clone", "kind": "Node", "name": self.node.name}
 
 
-AnyChange = EditPod | Uncordon | Move | Clone
+AnyChange = EditPod | Uncordon | EvictPod | AddNodes
 
 
 def with_spec(pod: Pod, spec: PodSpec) -> Pod:
@@ -119,7 +119,7 @@ def as_data(record: object) -> Any:
     return msgspec.json.decode(msgspec.json.encode(record))
 
 
-def _differences(path: str, old: Any, new: Any) -> Iterator[Json]:
+def _differences(path: str, old: Any, new: Any) -> Iterator[JsonObject]:
     if old == new:
         return
     if isinstance(old, dict) and isinstance(new, dict):

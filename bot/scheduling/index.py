@@ -10,10 +10,10 @@ from bot.model.pods import Pod, Shape, Tag
 from bot.model.quantity import Amounts
 from bot.model.snapshot import Snapshot
 from bot.model.taints import Taint
-from bot.scheduling.state import NodeSet, Placed, View, positions, union, volume_handles
+from bot.scheduling.state import NodeSet, Placed, SchedulerState, positions, union, volume_handles
 
 
-class Ladder:
+class SortedAmounts:
     """Nodes in order of some amount, so that "all nodes with less than x" is one look-up."""
 
     def __init__(self, amounts: list[int]) -> None:
@@ -41,11 +41,11 @@ class Ladder:
         return self._totals[among]
 
 
-class Index(View):
+class NodeIndex(SchedulerState):
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
         self.nodes = sorted(snapshot.nodes, key=attrgetter("metadata.name"))
-        self.everywhere = (1 << len(self.nodes)) - 1
+        self.all_nodes = (1 << len(self.nodes)) - 1
         self._positions = {node.name: at for at, node in enumerate(self.nodes)}
         self.cordoned = union(1 << at for at, node in enumerate(self.nodes) if node.spec.unschedulable)
         taints: dict[Taint, NodeSet] = {}
@@ -62,8 +62,8 @@ class Index(View):
         ]
         self._domains: dict[str, dict[str, NodeSet]] = {}
         self._having: dict[str, NodeSet] = {}
-        self._free: dict[str, Ladder] = {}
-        self._sizes: dict[str, Ladder] = {}
+        self._free: dict[str, SortedAmounts] = {}
+        self._sizes: dict[str, SortedAmounts] = {}
         self._limits: dict[str, dict[int, int]] = {}
         self._attached: dict[tuple[int, str], frozenset[str]] = {}
 
@@ -100,17 +100,17 @@ class Index(View):
             self._having[key] = union(self.domains(key).values())
         return self._having[key]
 
-    def free_room(self, resource: str) -> Ladder:
+    def free_room(self, resource: str) -> SortedAmounts:
         if resource not in self._free:
             sizes = self.sizes(resource).amounts
-            self._free[resource] = Ladder(
+            self._free[resource] = SortedAmounts(
                 [size - held.get(resource, 0) for size, held in zip(sizes, self._requested, strict=True)]
             )
         return self._free[resource]
 
-    def sizes(self, resource: str) -> Ladder:
+    def sizes(self, resource: str) -> SortedAmounts:
         if resource not in self._sizes:
-            self._sizes[resource] = Ladder([node.allocatable.get(resource, 0) for node in self.nodes])
+            self._sizes[resource] = SortedAmounts([node.allocatable.get(resource, 0) for node in self.nodes])
         return self._sizes[resource]
 
     def free(self, at: int, resource: str) -> int:

@@ -9,14 +9,14 @@ from bot.model.nodes import HOSTNAME, NodeSpec
 from bot.model.pods import Pod, Shape, Tag
 from bot.model.quantity import add_to
 from bot.model.taints import CORDON
-from bot.scheduling.index import Index
-from bot.scheduling.state import NodeSet, Placed, View, positions, union, volume_handles
+from bot.scheduling.index import NodeIndex
+from bot.scheduling.state import NodeSet, Placed, SchedulerState, positions, union, volume_handles
 
 
-class Overlay(View):
-    def __init__(self, base: Index) -> None:
+class Overlay(SchedulerState):
+    def __init__(self, base: NodeIndex) -> None:
         self.base, self.snapshot = base, base.snapshot
-        self.nodes, self.everywhere, self.cordoned = base.nodes, base.everywhere, base.cordoned
+        self.nodes, self.all_nodes, self.cordoned = base.nodes, base.all_nodes, base.cordoned
         self.taints, self.nominees = base.taints, base.nominees
         self._clones: dict[int, int] = {}  # position: that of the node it is like
         self._arrived: dict[Shape, list[Placed]] = {}
@@ -31,7 +31,7 @@ class Overlay(View):
         other._more_requested = {at: dict(amounts) for at, amounts in self._more_requested.items()}
         return other
 
-    def place(self, pod: Pod, at: int) -> None:
+    def bind(self, pod: Pod, at: int) -> None:
         self._arrived.setdefault(pod.shape, []).append((pod, at))
         add_to(self._more_requested.setdefault(at, {}), pod.requests)
 
@@ -52,7 +52,7 @@ class Overlay(View):
         self.cordoned &= others
         self.taints = {taint: nodes & others if taint.key == CORDON else nodes for taint, nodes in self.taints.items()}
 
-    def clone(self, like: int) -> int:
+    def add_node(self, like: int) -> int:
         """Add a node like another, with the daemon pods that it would be given. Returns its position."""
         model, at = self.nodes[like], len(self.nodes)
         name = f"a new node like {model.name}"
@@ -61,13 +61,13 @@ class Overlay(View):
         labels = {key: name if value in own else value for key, value in model.labels.items()} | {HOSTNAME: name}
         meta = replace(model.metadata, name=name, labels=labels)
         self.nodes = [*self.nodes, replace(model, metadata=meta)]
-        self.everywhere |= 1 << at
+        self.all_nodes |= 1 << at
         self.cordoned |= model.spec.unschedulable << at
         self.taints = {taint: nodes | (nodes >> like & 1) << at for taint, nodes in self.taints.items()}
         self._clones[at], self._more_requested[at], self._domains = like, {}, {}
         for pod in self.base.pods_on(like):
             if pod.tied_to_node and not pod.deleted:
-                self.place(pod, at)
+                self.bind(pod, at)
         return at
 
     def position(self, name: str) -> int | None:

@@ -10,7 +10,7 @@ from bot.model.quantity import CPU, MEMORY
 from bot.model.snapshot import Snapshot
 from bot.model.spec import Container, Template
 from bot.model.workloads import Workload
-from bot.scheduling.index import Index
+from bot.scheduling.index import NodeIndex
 
 _KNOWN_SIDECARS = frozenset(
     {
@@ -28,13 +28,13 @@ _KNOWN_SIDECARS = frozenset(
 
 
 @dataclass(eq=False)
-class Case:
-    index: Index
+class PendingPods:
+    index: NodeIndex
     workload: Workload
     pods: Sequence[Pod]  # the first speaks for all
-    family: Sequence[Pod] = ()  # every pod of the workload
+    workload_pods: Sequence[Pod] = ()  # every pod of the workload
     stuck: Sequence[Pod] = ()  # all that one fix to the workload would have to place
-    unapplied: bool = False  # the pods are those of a manifest
+    from_manifest: bool = False  # the pods are those of a manifest
 
     @property
     def pod(self) -> Pod:
@@ -54,7 +54,7 @@ class Case:
         return self.snapshot.controller(self.workload.kind, self.workload.namespace, self.workload.name)
 
     @property
-    def maker(self) -> Controller | None:
+    def owner(self) -> Controller | None:
         """The pod's own controller, such as a Deployment's ReplicaSet."""
         owner = self.pod.shape.owner
         return self.snapshot.controller(owner.kind, self.pod.namespace, owner.name) if owner else None
@@ -62,14 +62,14 @@ class Case:
     @property
     def template(self) -> Template | None:
         """The workload's, as it stands in the cluster. A manifest's pods do not come from that."""
-        return self.controller.template if self.controller and not self.unapplied else None
+        return self.controller.template if self.controller and not self.from_manifest else None
 
     @cached_property
     def old_pods(self) -> list[Pod]:
         """Running pods of the workload's other revisions, if this pod's is the newest."""
         own = _revision(self.pod)
-        others = [pod for pod in self.family if pod.holds_room and not pod.pending and _revision(pod) != own]
-        born = min((pod.created for pod in self.family if _revision(pod) == own and pod.created), default=None)
+        others = [pod for pod in self.workload_pods if pod.holds_room and not pod.pending and _revision(pod) != own]
+        born = min((pod.created for pod in self.workload_pods if _revision(pod) == own and pod.created), default=None)
         if not own or born is None:
             return []
         first_seen = {_revision(pod) for pod in others if pod.created and pod.created <= born}
@@ -77,9 +77,9 @@ class Case:
 
     def is_injected(self, container: Container) -> bool:
         """Whether a webhook added this container, so that editing the workload's containers cannot change it."""
-        if self.unapplied:
+        if self.from_manifest:
             return False
-        maker = self.maker
+        maker = self.owner
         if maker is None or maker.template is None:
             return (
                 container.name in _KNOWN_SIDECARS and len(self.pod.spec.containers + self.pod.spec.init_containers) > 1
@@ -94,7 +94,7 @@ class Case:
     @cached_property
     def _usage(self) -> dict[tuple[str, str], int]:
         most: dict[tuple[str, str], int] = {}
-        for use in (use for pod in self.family for use in self.snapshot.uses_of(pod)):
+        for use in (use for pod in self.workload_pods for use in self.snapshot.uses_of(pod)):
             for key, amount in (((use.container, CPU), use.cpu), ((use.container, MEMORY), use.memory)):
                 most[key] = max(most.get(key, 0), amount)
         return most

@@ -35,10 +35,10 @@ def union(sets: Iterable[NodeSet]) -> NodeSet:
     return reduce(or_, sets, 0)
 
 
-class View(ABC):
+class SchedulerState(ABC):
     snapshot: Snapshot
     nodes: Sequence[Node]
-    everywhere: NodeSet
+    all_nodes: NodeSet
     cordoned: NodeSet
     taints: Mapping[Taint, NodeSet]  # only those that repel
     nominees: Sequence[Placed]  # unbound pods that the scheduler has promised a node
@@ -93,7 +93,7 @@ class View(ABC):
         value = self.nodes[at].labels.get(key)
         return 0 if value is None else self.domains(key)[value]
 
-    def passing(self, requirement: Requirement) -> NodeSet:
+    def match_requirement(self, requirement: Requirement) -> NodeSet:
         if requirement.operator in ("Exists", "DoesNotExist"):
             found = self.having(requirement.key)
         elif requirement.operator in ("In", "NotIn"):
@@ -101,31 +101,31 @@ class View(ABC):
             found = union(domains.get(value, 0) for value in requirement.values)
         else:
             found = union(nodes for value, nodes in self.domains(requirement.key).items() if requirement.accepts(value))
-        return self.everywhere & ~found if requirement.operator in ("NotIn", "DoesNotExist") else found
+        return self.all_nodes & ~found if requirement.operator in ("NotIn", "DoesNotExist") else found
 
-    def passing_field(self, requirement: Requirement) -> NodeSet:
+    def match_field(self, requirement: Requirement) -> NodeSet:
         found = union(map(self.named, requirement.values)) if requirement.key == "metadata.name" else 0
-        return self.everywhere & ~found if requirement.operator == "NotIn" else found
+        return self.all_nodes & ~found if requirement.operator == "NotIn" else found
 
-    def selected(self, selector: Selector) -> NodeSet:
-        nodes = self.everywhere
+    def match_labels(self, selector: Selector) -> NodeSet:
+        nodes = self.all_nodes
         for requirement in selector:
-            nodes &= self.passing(requirement)
+            nodes &= self.match_requirement(requirement)
         return nodes
 
-    def meeting(self, selector: NodeSelector | None, *, fields: bool = True) -> NodeSet:
+    def match_node_selector(self, selector: NodeSelector | None, *, fields: bool = True) -> NodeSet:
         if selector is None:
-            return self.everywhere
+            return self.all_nodes
         found = 0
         for term in selector.node_selector_terms:
             if term.match_expressions or term.match_fields:  # an empty term matches no node
-                nodes = self.selected(term.match_expressions)
+                nodes = self.match_labels(term.match_expressions)
                 for requirement in term.match_fields if fields else ():
-                    nodes &= self.passing_field(requirement)
+                    nodes &= self.match_field(requirement)
                 found |= nodes
         return found
 
-    def rivals(self, pod: Pod) -> list[Placed]:
+    def nominated_pods_ahead_of(self, pod: Pod) -> list[Placed]:
         """Nominated pods whose room this pod may not take."""
         return [
             (other, at)

@@ -9,28 +9,28 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from bot.config import Settings
-from bot.diagnosis.stuck_workloads import Survey
+from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.incidents.routing import Router
 from bot.model.audience import Audience
 from bot.model.snapshot import Snapshot
-from bot.views.document import Reader
+from bot.views.document import RenderContext
 
 
 def wall_clock() -> datetime:
     return datetime.now(UTC)
 
 
-class Sight(NamedTuple):
-    survey: Survey
+class ClusterView(NamedTuple):
+    stuck_workloads: StuckWorkloads
     router: Router
 
     @property
     def snapshot(self) -> Snapshot:
-        return self.survey.snapshot
+        return self.stuck_workloads.snapshot
 
 
 @dataclass
-class Lookout:
+class WatchedCluster:
     settings: Settings
     snapshot: Callable[[], Snapshot]
     clock: Callable[[], datetime] = wall_clock
@@ -38,7 +38,7 @@ class Lookout:
 
     def __post_init__(self) -> None:
         self._lock = threading.Lock()
-        self._last: Sight | None = None
+        self._last: ClusterView | None = None
         self.channel_ids: Mapping[str, str] = {}  # kept here, so that commands need no database
         self._answers = 0
         self._turn = threading.Condition()
@@ -61,16 +61,18 @@ class Lookout:
             self._turn.wait_for(lambda: not self._answers, 0.5)
         return time.monotonic() - start
 
-    def look(self) -> Sight:
+    def current(self) -> ClusterView:
         with self._lock:
             snapshot = self.snapshot()
             if self._last is None or self._last.snapshot is not snapshot:
-                survey = Survey(snapshot, self.settings.group_labels)
-                self._last = Sight(survey, Router(self.settings, snapshot, self.channel_ids))
+                stuck_workloads = StuckWorkloads(snapshot, self.settings.group_labels)
+                self._last = ClusterView(stuck_workloads, Router(self.settings, snapshot, self.channel_ids))
             elif self._last.router.channel_ids != self.channel_ids:
                 self._last = self._last._replace(router=Router(self.settings, snapshot, self.channel_ids))
             return self._last
 
-    def reader(self, audience: Audience) -> Reader:
+    def context(self, audience: Audience) -> RenderContext:
         settings = self.settings
-        return Reader(self.clock(), audience, settings.cluster_name, True, settings.slash_command, settings.runbooks)
+        return RenderContext(
+            self.clock(), audience, settings.cluster_name, True, settings.slash_command, settings.runbooks
+        )

@@ -2,40 +2,40 @@
 
 from bot.chat import Chat
 from bot.services.alerting.digest import Digests
-from bot.services.alerting.retention import Housekeeping
+from bot.services.alerting.retention import Retention
 from bot.services.alerting.scan import Scanner
-from bot.services.cluster import Lookout
+from bot.services.cluster import WatchedCluster
 from bot.services.delivery.content import Composer
-from bot.services.delivery.sender import Courier
-from bot.services.interactions.commands import Desk
+from bot.services.delivery.sender import Sender
+from bot.services.interactions.commands import Interactions
 from bot.services.metrics import Metrics
 from bot.store.database import Database
 
 
-class Pipeline:
-    def __init__(self, lookout: Lookout, database: Database, chat: Chat) -> None:
-        self.lookout, self.database, self.metrics = lookout, database, Metrics()
-        self.scanner = Scanner(lookout, database, self.metrics)
-        self.digests = Digests(lookout, database)
-        self.courier = Courier(lookout, database, Composer(lookout, database, self.digests), chat, self.metrics)
-        self.desk = Desk(lookout, database, self.digests)
-        self.housekeeping = Housekeeping(lookout, database)
+class ClusterServices:
+    def __init__(self, cluster: WatchedCluster, database: Database, chat: Chat) -> None:
+        self.cluster, self.database, self.metrics = cluster, database, Metrics()
+        self.scanner = Scanner(cluster, database, self.metrics)
+        self.digests = Digests(cluster, database)
+        self.sender = Sender(cluster, database, Composer(cluster, database, self.digests), chat, self.metrics)
+        self.interactions = Interactions(cluster, database, self.digests)
+        self.retention = Retention(cluster, database)
         self.metrics.leader.set_function(lambda: self.leads)
 
     @property
     def leads(self) -> bool:
-        return self.database.leads(self.lookout.clock())
+        return self.database.leads(self.cluster.clock())
 
     def keep_lease(self) -> bool:
         led = self.leads
-        if not self.database.renew(self.lookout.clock(), sighted=self.lookout.snapshot().trusted):
+        if not self.database.renew(self.cluster.clock(), sighted=self.cluster.snapshot().trusted):
             self.metrics.stuck_pods.clear()  # a follower's last figures would only mislead
             self.metrics.outbox_depth.set(0)
-            self.courier.outcomes.flush()  # of what it posted while it still led
+            self.sender.results.flush()  # of what it posted while it still led
         elif not led:
             self.learn_channels()
         return self.leads
 
     def learn_channels(self) -> None:
         with self.database.reading() as records:
-            self.lookout.channel_ids = records.channel_ids()
+            self.cluster.channel_ids = records.channel_ids()

@@ -44,7 +44,7 @@ _BEFORE_PLACEMENT = re.compile(r"Schedul|ScaleUp|Nominated|LoadBalancerNegNotRea
 _PULL_WORDS = re.compile(r"pull(?:ing)? image|ImagePull|ImageName|ImageNeverPull|ImageInspect|image tag", re.I)
 
 
-class Symptom(NamedTuple):
+class StartupFailure(NamedTuple):
     """Equal for pods with the same trouble, so that they are diagnosed once."""
 
     cause: Cause
@@ -53,9 +53,9 @@ class Symptom(NamedTuple):
     message: str = ""
 
 
-def symptom_of(pod: Pod, snapshot: Snapshot) -> Symptom:
+def startup_failure(pod: Pod, snapshot: Snapshot) -> StartupFailure:
     node = snapshot.node(pod.node)
-    gone = Symptom(Cause.NODE_NOT_READY, message=pod.node)
+    gone = StartupFailure(Cause.NODE_NOT_READY, message=pod.node)
     if node and node.down:
         return gone
     status, events = pod.status or PodStatus(), snapshot.events_of_pod(pod)
@@ -77,12 +77,12 @@ def symptom_of(pod: Pod, snapshot: Snapshot) -> Symptom:
     if running or any(each.state and (each.state.running or each.state.terminated) for each in containers):
         cleared = _SANDBOX
     unknown = None
-    troubles: list[tuple[int, Symptom]] = []
+    troubles: list[tuple[int, StartupFailure]] = []
     for event in events:
         cleared = max(cleared, _CLEARS.get(event.reason, -1))
         failure = _failure(event)
         if failure and failure[0] > cleared:
-            troubles.append((failure[0], Symptom(failure[1], "", event.reason, event.message)))
+            troubles.append((failure[0], StartupFailure(failure[1], "", event.reason, event.message)))
         elif (
             not failure
             and event.warning
@@ -90,7 +90,7 @@ def symptom_of(pod: Pod, snapshot: Snapshot) -> Symptom:
             and event.reason not in _CLEARS
             and not _BEFORE_PLACEMENT.search(event.reason)
         ):
-            unknown = unknown or Symptom(Cause.UNKNOWN, "", event.reason, event.message)
+            unknown = unknown or StartupFailure(Cause.UNKNOWN, "", event.reason, event.message)
     if troubles:  # of the newest kind of trouble, the earliest stage: a mount times out because its attach failed
         return min(
             (each for each in troubles if each[1].cause == troubles[0][1].cause),
@@ -99,7 +99,7 @@ def symptom_of(pod: Pod, snapshot: Snapshot) -> Symptom:
     if node is None and snapshot.knows("Node"):  # only now: a dump may hold just some of the nodes
         return gone
     pulling = next((each.message for each in events[:1] if each.reason == "Pulling"), "")
-    return unknown or Symptom(Cause.STARTING, running, "", pulling)
+    return unknown or StartupFailure(Cause.STARTING, running, "", pulling)
 
 
 def _failure(event: Event) -> tuple[int, Cause] | None:
@@ -108,17 +108,17 @@ def _failure(event: Event) -> tuple[int, Cause] | None:
     return _FAILURES.get(event.reason)
 
 
-def _container_symptom(container: ContainerStatus, events: list[Event]) -> Symptom | None:
+def _container_symptom(container: ContainerStatus, events: list[Event]) -> StartupFailure | None:
     state, last = container.state, container.last_state.terminated if container.last_state else None
     if state is None:
         return None
     waiting = state.waiting
     if waiting and waiting.reason in _PULL:  # a back-off does not say why; the event before it does
         why = next((each.message for each in events if each.message.startswith("Failed to pull")), "")
-        return Symptom(Cause.IMAGE_PULL, container.name, waiting.reason, why or waiting.message)
+        return StartupFailure(Cause.IMAGE_PULL, container.name, waiting.reason, why or waiting.message)
     ended = state.terminated or (last if (waiting and waiting.reason == "CrashLoopBackOff") or state.running else None)
     if ended and ended.exit_code:  # its message is the program's own output, which is not ours to repeat
-        return Symptom(
+        return StartupFailure(
             Cause.CONTAINER_CONFIG,
             container.name,
             "CrashLoopBackOff",
@@ -126,7 +126,7 @@ def _container_symptom(container: ContainerStatus, events: list[Event]) -> Sympt
         )
     if waiting and waiting.reason not in _BENIGN:
         known = re.search(r"Container|Hook|CrashLoop", waiting.reason)
-        return Symptom(
+        return StartupFailure(
             Cause.CONTAINER_CONFIG if known else Cause.UNKNOWN, container.name, waiting.reason, waiting.message
         )
     return None

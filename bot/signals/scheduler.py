@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from bot.model.causes import Cause
 from bot.model.events import Event
-from bot.model.findings import Autoscaler, AutoscalerState, Said
+from bot.model.findings import Autoscaler, AutoscalerState, SchedulerMessage
 from bot.model.pods import Pod
 from bot.model.redaction import quote, redact
 from bot.model.snapshot import Snapshot
 from bot.model.text import Phrase, say
-from bot.signals.scheduler_message import Clause, counts_of, parse_message
+from bot.signals.scheduler_message import Reason, counts_of, parse_message
 
 _STATES: dict[str, AutoscalerState] = {
     "TriggeredScaleUp": "scaling-up",
@@ -24,7 +24,7 @@ _STATES: dict[str, AutoscalerState] = {
 }
 
 
-class Hearsay(NamedTuple):
+class SchedulingStatus(NamedTuple):
     """Equal for pods that were told the same, so that they are diagnosed once."""
 
     reason: str = ""
@@ -37,18 +37,18 @@ class Hearsay(NamedTuple):
         return bool(self.reason or self.message)
 
     @property
-    def clauses(self) -> tuple[Clause, ...]:
+    def reasons(self) -> tuple[Reason, ...]:
         if not self.spoke:
             return ()
-        clauses = parse_message(self.message)
+        reasons = parse_message(self.message)
         implied = {"SchedulerError": Cause.SCHEDULER_ERROR, "SchedulingGated": Cause.GATED}.get(self.reason)
         return tuple(
-            each._replace(cause=implied) if implied and each.cause == Cause.UNKNOWN else each for each in clauses
+            each._replace(cause=implied) if implied and each.cause == Cause.UNKNOWN else each for each in reasons
         )
 
     @property
-    def said(self) -> Said | None:
-        return Said(redact(self.message), counts_of(self.clauses)) if self.message else None
+    def said(self) -> SchedulerMessage | None:
+        return SchedulerMessage(redact(self.message), counts_of(self.reasons)) if self.message else None
 
     @property
     def autoscaler(self) -> Autoscaler | None:
@@ -65,14 +65,14 @@ class Hearsay(NamedTuple):
         return say(news[self.autoscaler_state], message=quote(self.autoscaler_message))
 
 
-def hear(pod: Pod, snapshot: Snapshot) -> Hearsay:
+def scheduling_status(pod: Pod, snapshot: Snapshot) -> SchedulingStatus:
     """The PodScheduled condition comes first: an event is cut at 1,024 characters, and may be older."""
     events = snapshot.events_of_pod(pod)
     scaler = _autoscaler_news(events, snapshot)
     condition = pod.condition("PodScheduled")
     refused = condition if condition and condition.status == "False" else None
     if refused and refused.message:
-        return Hearsay(refused.reason, refused.message, *scaler)
+        return SchedulingStatus(refused.reason, refused.message, *scaler)
     event = next(
         (
             each
@@ -81,7 +81,9 @@ def hear(pod: Pod, snapshot: Snapshot) -> Hearsay:
         ),
         None,
     )
-    return Hearsay(refused.reason or "Unschedulable" if refused else "", event.message if event else "", *scaler)
+    return SchedulingStatus(
+        refused.reason or "Unschedulable" if refused else "", event.message if event else "", *scaler
+    )
 
 
 def _autoscaler_news(events: list[Event], snapshot: Snapshot) -> tuple[AutoscalerState | None, str]:
@@ -104,6 +106,6 @@ def _autoscaler_state(event: Event, snapshot: Snapshot) -> AutoscalerState | Non
         return "cannot-help"
     if event.reason == "Nominated":  # Karpenter names nodes that are long in service too
         node = snapshot.node(event.message.rpartition("node/")[2].strip())
-        if node and node.ready and not any(taint.passing for taint in node.spec.taints):
+        if node and node.ready and not any(taint.is_transient for taint in node.spec.taints):
             return None
     return _STATES.get(event.reason)

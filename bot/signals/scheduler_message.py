@@ -9,7 +9,7 @@ from bot.model.causes import Cause, cause_of_resource
 from bot.model.taints import CONTROL_PLANE, Taint
 
 
-class Clause(NamedTuple):
+class Reason(NamedTuple):
     cause: Cause
     nodes: int | None  # None where the message gives no count
     text: str
@@ -78,24 +78,24 @@ _UMBRELLA = "didn't match pod affinity/anti-affinity"
 
 
 @lru_cache(maxsize=2048)
-def parse_message(message: str) -> tuple[Clause, ...]:
+def parse_message(message: str) -> tuple[Reason, ...]:
     """Every clause but the preemption tail. Wording that is not known becomes `unknown`, and is kept."""
     head = _HEAD.search(message)
     lead, body = (message[: head.start()], message[head.end() :]) if head else ("", message)
     body = _TAIL.split(body, 1)[0].removesuffix(" ...").removesuffix(". not found").strip(". \n")
     if head is None or not body:
         none = message.startswith("0/0 ")
-        return (Clause(Cause.NO_NODES if none else cause_of(body), None, body),)
-    clauses = [Clause(Cause.GANG, None, lead)] if cause_of(lead) == Cause.GANG else []
+        return (Reason(Cause.NO_NODES if none else cause_of(body), None, body),)
+    reasons = [Reason(Cause.GANG, None, lead)] if cause_of(lead) == Cause.GANG else []
     for part in _NEXT.split(body):
         counted = _COUNTED.fullmatch(part)
         number, text = (int(counted[1] or counted[4]), counted[2] or counted[3] or "") if counted else (None, part)
-        clauses.append(Clause(cause_of(text), number, text))
+        reasons.append(Reason(cause_of(text), number, text))
     if any(
-        each.cause in (Cause.POD_AFFINITY, Cause.POD_ANTI_AFFINITY) and _UMBRELLA not in each.text for each in clauses
+        each.cause in (Cause.POD_AFFINITY, Cause.POD_ANTI_AFFINITY) and _UMBRELLA not in each.text for each in reasons
     ):
-        clauses = [each for each in clauses if _UMBRELLA not in each.text]
-    return tuple(clauses)
+        reasons = [each for each in reasons if _UMBRELLA not in each.text]
+    return tuple(reasons)
 
 
 def cause_of(text: str) -> Cause:
@@ -108,11 +108,11 @@ def cause_of(text: str) -> Cause:
     return next((cause for pattern, cause in _WORDINGS if pattern.search(own_words)), Cause.UNKNOWN)
 
 
-def counts_of(clauses: tuple[Clause, ...]) -> dict[Cause, int]:
+def counts_of(reasons: tuple[Reason, ...]) -> dict[Cause, int]:
     counts: Counter[Cause] = Counter()
-    for clause in clauses:
-        if clause.nodes is not None:
-            counts[clause.cause] += clause.nodes
+    for reason in reasons:
+        if reason.nodes is not None:
+            counts[reason.cause] += reason.nodes
     return dict(counts)
 
 
@@ -124,18 +124,18 @@ _NEAREST_FIRST = (
 )  # fmt: skip
 
 
-def headline(clauses: tuple[Clause, ...]) -> Clause:
+def headline(reasons: tuple[Reason, ...]) -> Reason:
     """The clause most likely to be about the nodes that the pod was meant for."""
 
-    def rank(clause: Clause) -> tuple[int, int]:
-        if clause.nodes is None:
-            return -1, clause.cause == Cause.UNKNOWN
-        if any(key in clause.text for key in CONTROL_PLANE):
+    def rank(reason: Reason) -> tuple[int, int]:
+        if reason.nodes is None:
+            return -1, reason.cause == Cause.UNKNOWN
+        if any(key in reason.text for key in CONTROL_PLANE):
             return len(_NEAREST_FIRST) + 1, 0
-        if clause.cause in (Cause.CPU, Cause.MEMORY):
-            return _NEAREST_FIRST.index(Cause.CPU), -clause.nodes
-        if clause.cause in _NEAREST_FIRST:
-            return _NEAREST_FIRST.index(clause.cause), -clause.nodes
-        return len(_NEAREST_FIRST), -2 * clause.nodes - (clause.cause == Cause.NODE_AFFINITY)
+        if reason.cause in (Cause.CPU, Cause.MEMORY):
+            return _NEAREST_FIRST.index(Cause.CPU), -reason.nodes
+        if reason.cause in _NEAREST_FIRST:
+            return _NEAREST_FIRST.index(reason.cause), -reason.nodes
+        return len(_NEAREST_FIRST), -2 * reason.nodes - (reason.cause == Cause.NODE_AFFINITY)
 
-    return min(clauses, key=rank)
+    return min(reasons, key=rank)

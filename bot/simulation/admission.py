@@ -120,7 +120,7 @@ def _outside(rule: Limit, requests: Mapping[str, Quantity], limits: Mapping[str,
             yield f"{name} max limit to request ratio per {rule.type} is {ratio}, which the pod exceeds"
 
 
-class Ledger:
+class QuotaUsage:
     """Quota use, as pods come and go."""
 
     def __init__(self, snapshot: Snapshot, new_claims: Iterable[Claim]) -> None:
@@ -195,7 +195,7 @@ def _in_scope(quota: Quota, spec: PodSpec) -> bool:
         "Terminating": spec.active_deadline_seconds is not None,
         "NotTerminating": spec.active_deadline_seconds is None,
         "CrossNamespacePodAffinity": any(
-            term.namespaces or term.namespace_selector for term in spec.attracted + spec.repelled
+            term.namespaces or term.namespace_selector for term in spec.required_affinity + spec.required_anti_affinity
         ),
     }
     return all(

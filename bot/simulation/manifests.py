@@ -19,18 +19,18 @@ from bot.model.spec import Affinity, ClaimSource, ClaimSpec, NodeAffinity, PodSp
 from bot.model.storage import Claim, Phase
 from bot.model.taints import ANY_NO_SCHEDULE
 from bot.model.workloads import Workload
-from bot.scheduling.filters.node_affinity import wanted_nodes
+from bot.scheduling.filters.node_affinity import matching_nodes
 from bot.scheduling.filters.taint_toleration import untolerated
 from bot.scheduling.filters.volume_binding import suits
-from bot.scheduling.index import Index
-from bot.scheduling.state import NodeSet, View, positions, union
+from bot.scheduling.index import NodeIndex
+from bot.scheduling.state import NodeSet, SchedulerState, positions, union
 from bot.simulation.admission import admit, as_daemon
 
 MOST_REPLICAS = 150_000  # the most pods that a cluster supports
 
 
 @dataclass
-class Wanted:
+class DesiredWorkload:
     workload: Workload
     pods: list[Pod]
     controller: Controller | None = None
@@ -41,14 +41,14 @@ class Wanted:
         return self.workload.kind == "CronJob"
 
 
-def daemon_nodes(spec: PodSpec, view: View) -> NodeSet:
+def daemon_nodes(spec: PodSpec, state: SchedulerState) -> NodeSet:
     """The nodes on which the DaemonSet controller wants a pod of this template."""
     pod = Pod("", Shape("", {}, Needs.of(as_daemon(spec))))
-    nodes = wanted_nodes(spec, view) & ~union(untolerated(pod, view).values())
-    return nodes & view.named(spec.node_name) if spec.node_name else nodes
+    nodes = matching_nodes(spec, state) & ~union(untolerated(pod, state).values())
+    return nodes & state.named(spec.node_name) if spec.node_name else nodes
 
 
-def apply_manifest(builder: Builder, items: Iterable[tuple[str, Item]]) -> tuple[list[Wanted], list[Claim]]:
+def apply_manifest(builder: Builder, items: Iterable[tuple[str, Item]]) -> tuple[list[DesiredWorkload], list[Claim]]:
     """Add the manifest's supporting objects to the cluster, and return the pods and the new claims that it asks for."""
     before, makers, claims = builder.publish(), [], []
     for kind, item in items:
@@ -65,7 +65,7 @@ def apply_manifest(builder: Builder, items: Iterable[tuple[str, Item]]) -> tuple
                 )
             builder.put(kind, item)
     snapshot = builder.publish()
-    index = Index(snapshot)
+    index = NodeIndex(snapshot)
     wanted = [
         replace_field(_wanted(each, index), runs_before="pre" in _hook(each)) for each in makers if _is_installed(each)
     ]
@@ -110,12 +110,12 @@ def _add_claim(builder: Builder, snapshot: Snapshot, claim: Claim, taken: set[st
     builder.put("PersistentVolumeClaim", claim)
 
 
-def _wanted(maker: Controller | Pod, index: Index) -> Wanted:
+def _wanted(maker: Controller | Pod, index: NodeIndex) -> DesiredWorkload:
     snapshot = index.snapshot
     if isinstance(maker, Pod):
         spec, notes = admit(_assigned(maker.spec, maker.node) if maker.node else maker.spec, maker.namespace, snapshot)
         pod = Pod(maker.name, Shape(maker.namespace, maker.labels, Needs.of(spec), annotations=notes))
-        return Wanted(Workload(maker.namespace, "Pod", maker.name), [pod])
+        return DesiredWorkload(Workload(maker.namespace, "Pod", maker.name), [pod])
     workload, template = Workload(maker.namespace, maker.kind, maker.name), maker.template
     live = snapshot.controller(maker.kind, maker.namespace, maker.name)
     scaled = live and maker.spec.replicas is None and maker.kind not in ("Job", "CronJob")
@@ -136,7 +136,7 @@ def _wanted(maker: Controller | Pod, index: Index) -> Wanted:
         pods = [Pod(f"{maker.name}-{name}", replace(shape, needs=Needs.of(_pinned(spec, name)))) for name in names]
     else:
         pods = [Pod(f"{maker.name}-{i}", _with_own_claims(shape, maker, f"{maker.name}-{i}")) for i in range(count)]
-    return Wanted(workload, pods, maker)
+    return DesiredWorkload(workload, pods, maker)
 
 
 def _assigned(spec: PodSpec, node: str) -> PodSpec:
@@ -161,7 +161,7 @@ def _with_own_claims(shape: Shape, maker: Controller, pod: str) -> Shape:
     return replace(shape, needs=replace(shape.needs, spec=replace(spec, volumes=volumes)))
 
 
-def _templated_claims(wanted: Wanted) -> Iterator[Claim]:
+def _templated_claims(wanted: DesiredWorkload) -> Iterator[Claim]:
     for pod in wanted.pods:
         specs: dict[str, ClaimSpec] = {
             f"{pod.name}-{each.name}": each.ephemeral.volume_claim_template.spec

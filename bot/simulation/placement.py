@@ -20,59 +20,59 @@ def independent(pod: Pod) -> bool:
     spec = pod.spec
     return not (
         pod.shape.needs.host_ports
-        or spec.attracted
-        or spec.repelled
+        or spec.required_affinity
+        or spec.required_anti_affinity
         or spec.volumes
         or hard_rules(spec)
         or (spec.node_affinity and pod.tied_to_node)
     )
 
 
-def place(pods: Sequence[Pod], view: Overlay, *, evenly: bool = False) -> list[Pod]:
+def place(pods: Sequence[Pod], state: Overlay, *, evenly: bool = False) -> list[Pod]:
     """Put these pods into the overlay, and return those for which there was no node.
 
     `evenly` spreads them as the scheduler does. That is slower, and matters only to other pods that come after.
     """
     if pods and independent(pods[0]):
-        return (_place_evenly if evenly else _place_in_bulk)(pods, view)
+        return (_place_evenly if evenly else _place_in_bulk)(pods, state)
     left: list[Pod] = []
     for pod in pods:
         hopeless = left and left[-1].shape is pod.shape and not pod.spec.volumes
-        fits = 0 if hopeless else Replay(pod, view).fits
-        for _, users in users_of(pod, view, "ReadWriteOnce"):  # elsewhere it would be scheduled, but never start
+        fits = 0 if hopeless else Replay(pod, state).fits
+        for _, users in users_of(pod, state, "ReadWriteOnce"):  # elsewhere it would be scheduled, but never start
             fits &= 1 << users[0][1]
         if fits:
-            view.place(pod, view.roomiest(MEMORY, fits))
+            state.bind(pod, state.roomiest(MEMORY, fits))
         else:
             left.append(pod)
     return left
 
 
-def _place_in_bulk(pods: Sequence[Pod], view: Overlay) -> list[Pod]:
+def _place_in_bulk(pods: Sequence[Pod], state: Overlay) -> list[Pod]:
     model, placed = pods[0], 0
-    for at in positions(Replay(model, view).fits):
-        count = min(room // model.requests[resource] for resource, room in room_for(model, view, at).items())
+    for at in positions(Replay(model, state).fits):
+        count = min(room // model.requests[resource] for resource, room in room_for(model, state, at).items())
         for pod in pods[placed : placed + count]:
-            view.place(pod, at)
+            state.bind(pod, at)
         placed += count
         if placed >= len(pods):
             break
     return list(pods[placed:])
 
 
-def _place_evenly(pods: Sequence[Pod], view: Overlay) -> list[Pod]:
+def _place_evenly(pods: Sequence[Pod], state: Overlay) -> list[Pod]:
     """Each goes to the node that then has the largest share of its CPU and memory free."""
     asked, placed = pods[0].requests, 0
 
     def rank(at: int) -> tuple[float, int]:
-        sizes = view.nodes[at].allocatable
-        return -sum((view.free(at, name) - asked.get(name, 0)) / (sizes.get(name) or 1) for name in (CPU, MEMORY)), at
+        sizes = state.nodes[at].allocatable
+        return -sum((state.free(at, name) - asked.get(name, 0)) / (sizes.get(name) or 1) for name in (CPU, MEMORY)), at
 
-    queue = sorted(map(rank, positions(Replay(pods[0], view).fits)))
+    queue = sorted(map(rank, positions(Replay(pods[0], state).fits)))
     while queue and placed < len(pods):
         _, at = heappop(queue)
-        view.place(pods[placed], at)
+        state.bind(pods[placed], at)
         placed += 1
-        if all(room >= asked[name] for name, room in room_for(pods[0], view, at).items()):
+        if all(room >= asked[name] for name, room in room_for(pods[0], state, at).items()):
             heappush(queue, rank(at))
     return list(pods[placed:])

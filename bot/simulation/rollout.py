@@ -6,13 +6,13 @@ from msgspec.structs import replace
 
 from bot.model.pods import Pod
 from bot.scheduling.changes import Trial, with_spec
-from bot.scheduling.pending_pods import Case
+from bot.scheduling.pending_pods import PendingPods
 from bot.simulation.placement import MOST_SIMULATED, independent, place
 
 _MOST_IN_BULK = 1000
 
 
-class End(NamedTuple):
+class RolloutResult(NamedTuple):
     """How a workload would stand once every pod that is to be replaced has been."""
 
     placed: int
@@ -20,30 +20,32 @@ class End(NamedTuple):
     serving: int  # pods that have a node now, and that only an edit would put at risk
 
 
-def in_the_end(case: Case, trial: Trial, *, edited: bool) -> End | None:
+def simulate_rollout(pending: PendingPods, trial: Trial, *, edited: bool) -> RolloutResult | None:
     """None if the stuck pods are the whole story, or the rest are too many to place one by one."""
-    if case.workload.kind not in ("Deployment", "StatefulSet") or case.unapplied:
+    if pending.workload.kind not in ("Deployment", "StatefulSet") or pending.from_manifest:
         return None
-    running = [pod for pod in case.family if pod.holds_room and not pod.deleted]
-    leaving = running if edited else [pod for pod in case.old_pods if not pod.deleted]
+    running = [pod for pod in pending.workload_pods if pod.holds_room and not pod.deleted]
+    leaving = running if edited else [pod for pod in pending.old_pods if not pod.deleted]
     kept = len(running) - len(leaving)
-    desired = case.controller.desired if case.controller else 0
-    if not case.controller and case.old_pods:  # the stuck pods are a surge
+    desired = pending.controller.desired if pending.controller else 0
+    if not pending.controller and pending.old_pods:  # the stuck pods are a surge
         desired = len(running)
-    desired = desired or len(running) + len(case.replicas)
+    desired = desired or len(running) + len(pending.replicas)
     wanted = desired - kept
     most = _MOST_IN_BULK if independent(trial.pod) else MOST_SIMULATED
-    if (not leaving and wanted <= len(case.replicas)) or wanted > most:
+    if (not leaving and wanted <= len(pending.replicas)) or wanted > most:
         return None
-    view = trial.view.fork()
-    for pod in (*leaving, *(pod for pod in case.family if pod.deleted)):
-        view.remove(pod)
-    pods = _successors(case, trial.pod, [*leaving, *case.replicas], max(0, wanted))
-    return End(desired - len(place(pods, view)), desired, len(running) - len(case.old_pods) if edited else 0)
+    state = trial.state.fork()
+    for pod in (*leaving, *(pod for pod in pending.workload_pods if pod.deleted)):
+        state.remove(pod)
+    pods = _successors(pending, trial.pod, [*leaving, *pending.replicas], max(0, wanted))
+    return RolloutResult(
+        desired - len(place(pods, state)), desired, len(running) - len(pending.old_pods) if edited else 0
+    )
 
 
-def _successors(case: Case, model: Pod, known: list[Pod], count: int) -> list[Pod]:
-    if case.workload.kind == "Deployment" or not model.spec.volumes:
+def _successors(pending: PendingPods, model: Pod, known: list[Pod], count: int) -> list[Pod]:
+    if pending.workload.kind == "Deployment" or not model.spec.volumes:
         return [model] * count
     # Each of a StatefulSet's pods keeps its claims. One that was never made has none yet.
     volumes = [*(pod.spec.volumes for pod in known), *[()] * count][:count]

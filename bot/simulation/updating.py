@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from bot.model.controllers import Controller, Strategy
 from bot.model.pods import Needs, Pod
 from bot.model.snapshot import Snapshot
-from bot.simulation.manifests import Wanted
+from bot.simulation.manifests import DesiredWorkload
 
 
-def looks_unchanged(wanted: Wanted, snapshot: Snapshot) -> bool:
+def looks_unchanged(wanted: DesiredWorkload, snapshot: Snapshot) -> bool:
     """As far as can be told: environment and arguments are never read."""
 
     def outline(controller: Controller | None) -> object:
@@ -28,7 +28,7 @@ def looks_unchanged(wanted: Wanted, snapshot: Snapshot) -> bool:
     return live is not None and live == outline(wanted.controller)
 
 
-def kept_while_rolling(wanted: Wanted) -> int:
+def kept_while_rolling(wanted: DesiredWorkload) -> int:
     """How many old pods a Deployment keeps until its first new one is ready. It scales to its new size first."""
     strategy = (wanted.controller.spec.strategy if wanted.controller else None) or Strategy()
     if wanted.workload.kind != "Deployment" or strategy.type != "RollingUpdate":
@@ -44,7 +44,7 @@ def kept_while_rolling(wanted: Wanted) -> int:
     return max(0, len(wanted.pods) - unavailable)
 
 
-def first_to_go(pods: list[Pod]) -> list[Pod]:
+def scale_down_order(pods: list[Pod]) -> list[Pod]:
     """In the ReplicaSet controller's order: unplaced, unready, and then from the nodes that have most of them."""
     crowd = Counter(pod.node for pod in pods)
     return sorted(pods, key=lambda pod: (bool(pod.node), pod.ready, -crowd[pod.node], pod.node))

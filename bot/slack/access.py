@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from bot.chat import ChatError, Trouble
+from bot.chat import ChatError, ErrorClass
 from bot.model.errors import SettingError
 from bot.slack.client import SlackChat, call
 
@@ -21,7 +21,7 @@ class Identity(NamedTuple):
 
 
 def _explained(error: ChatError, variable: str, mend: str) -> SettingError:
-    if error.passing:
+    if error.is_transient:
         return SettingError(f"Slack cannot be reached ({error.code}); check the network, any proxy, and SLACK_API_URL")
     return SettingError(f"Slack refuses {variable} ({error.code}); {mend}")
 
@@ -61,7 +61,7 @@ def check_channel(chat: SlackChat, channel: str, identity: Identity) -> bool:
         info = call(chat.client.conversations_info, channel=chat.channel_id(channel))["channel"]
     except ChatError as error:
         # Without groups:read, a private channel looks like none at all.
-        if error.trouble == Trouble.CHANNEL and "groups:read" in (identity.scopes or ()):
+        if error.error_class == ErrorClass.CHANNEL and "groups:read" in (identity.scopes or ()):
             raise SettingError(
                 f"Slack knows no channel {channel}; correct it, or invite the bot if it is private"
             ) from error

@@ -11,9 +11,9 @@ from slack_sdk import WebClient, WebhookClient
 from slack_sdk.errors import SlackApiError, SlackClientError
 from slack_sdk.web import SlackResponse
 
-from bot.chat import ChatError, Receipt, Trouble
-from bot.views.document import Page, Reader
-from bot.views.render import block_kit as blocks
+from bot.chat import ChatError, ErrorClass, Receipt
+from bot.views.document import Page, RenderContext
+from bot.views.render import block_kit
 
 TIMEOUT_SECONDS = 10
 EVENT_TYPE = "why_pending_message"
@@ -29,10 +29,10 @@ _BAD_PAYLOAD = (
     "invalid_payload",
     "invalid_arguments",
 )
-_TROUBLES = {
+_ERROR_CLASSES = {
     **dict.fromkeys(
         ("channel_not_found", "not_in_channel", "is_archived", "is_inactive", "restricted_action", "no_permission"),
-        Trouble.CHANNEL,
+        ErrorClass.CHANNEL,
     ),
     **dict.fromkeys(
         (
@@ -43,11 +43,11 @@ _TROUBLES = {
             "thread_not_found",
             "cant_delete_message",
         ),
-        Trouble.GONE,
+        ErrorClass.GONE,
     ),
-    **dict.fromkeys(("ratelimited", "rate_limited"), Trouble.RATE_LIMIT),
-    **dict.fromkeys(("internal_error", "fatal_error", "request_timeout"), Trouble.IN_DOUBT),
-    "service_unavailable": Trouble.AWAY,
+    **dict.fromkeys(("ratelimited", "rate_limited"), ErrorClass.RATE_LIMIT),
+    **dict.fromkeys(("internal_error", "fatal_error", "request_timeout"), ErrorClass.IN_DOUBT),
+    "service_unavailable": ErrorClass.AWAY,
 }
 
 
@@ -64,11 +64,13 @@ def _translated(error: SlackApiError) -> ChatError:
         status, headers, data = response.status_code, response.headers, response.data
     code = str(data.get("error", "")) if isinstance(data, dict) else ""
     code = code if code.isidentifier() else f"http_{status}"
-    trouble = _TROUBLES.get("restricted_action" if code.startswith("restricted_action") else code, Trouble.REFUSED)
-    if status == 429 or trouble == Trouble.RATE_LIMIT:
+    error_class = _ERROR_CLASSES.get(
+        "restricted_action" if code.startswith("restricted_action") else code, ErrorClass.REFUSED
+    )
+    if status == 429 or error_class == ErrorClass.RATE_LIMIT:
         wait = str(next((value for name, value in headers.items() if name.lower() == "retry-after"), ""))
-        return ChatError(Trouble.RATE_LIMIT, "ratelimited", min(3600, int(wait)) if wait.isdecimal() else 30)
-    return ChatError(Trouble.IN_DOUBT if status >= 500 or code == "http_200" else trouble, code)
+        return ChatError(ErrorClass.RATE_LIMIT, "ratelimited", min(3600, int(wait)) if wait.isdecimal() else 30)
+    return ChatError(ErrorClass.IN_DOUBT if status >= 500 or code == "http_200" else error_class, code)
 
 
 def call(method: Callable[..., SlackResponse], **arguments: Any) -> SlackResponse:
@@ -79,25 +81,25 @@ def call(method: Callable[..., SlackResponse], **arguments: Any) -> SlackRespons
     except (OSError, HTTPException, SlackClientError, ValueError) as error:
         cause = error.reason if isinstance(error, URLError) and isinstance(error.reason, Exception) else error
         unsent = isinstance(cause, ConnectionRefusedError | socket.gaierror)
-        raise ChatError(Trouble.AWAY if unsent else Trouble.IN_DOUBT, type(cause).__name__) from error
+        raise ChatError(ErrorClass.AWAY if unsent else ErrorClass.IN_DOUBT, type(cause).__name__) from error
 
 
-def _in_any_form(page: Page, reader: Reader, send: Callable[[dict[str, Any]], Any]) -> Any:
-    *richer, plainest = blocks.forms(page)
+def _in_any_form(page: Page, context: RenderContext, send: Callable[[dict[str, Any]], Any]) -> Any:
+    *richer, plainest = block_kit.forms(page)
     for form in richer:
         try:
-            return send(blocks.render(page, reader, form))
+            return send(block_kit.render(page, context, form))
         except ChatError as error:
             if error.code not in _BAD_PAYLOAD:
                 raise
-    return send(blocks.render(page, reader, plainest))
+    return send(block_kit.render(page, context, plainest))
 
 
 class SlackChat:
     def __init__(self, client: WebClient) -> None:
         self.client = client
 
-    def post(self, channel: str, page: Page, reader: Reader, marker: str, thread: str = "") -> Receipt:
+    def post(self, channel: str, page: Page, context: RenderContext, marker: str, thread: str = "") -> Receipt:
         def send(body: dict[str, Any]) -> SlackResponse:
             for block in body["blocks"][:1]:  # Slack drops metadata that it dislikes, with only a warning
                 block["block_id"] = marker
@@ -111,13 +113,13 @@ class SlackChat:
                 **_INERT,
             )
 
-        response = _in_any_form(page, reader, send)
+        response = _in_any_form(page, context, send)
         return Receipt(response["channel"], response["ts"])
 
-    def update(self, receipt: Receipt, page: Page, reader: Reader) -> None:
+    def update(self, receipt: Receipt, page: Page, context: RenderContext) -> None:
         _in_any_form(
             page,
-            reader,
+            context,
             lambda body: call(self.client.chat_update, channel=receipt.channel_id, ts=receipt.ts, **body, **_INERT),
         )
 
@@ -141,7 +143,7 @@ class SlackChat:
                 if marker in (in_metadata, *(block.get("block_id") for block in message.get("blocks") or ())):
                     return Receipt(identifier, message["ts"])
         except ChatError as error:
-            if error.passing:
+            if error.is_transient:
                 raise
         return None
 
@@ -153,9 +155,9 @@ class SlackChat:
             for each in _paged(self.client.conversations_list, "channels", types=kind, exclude_archived=True):
                 if each["name"] == channel[1:]:
                     return str(each["id"])
-        raise ChatError(Trouble.CHANNEL, "channel_not_found")
+        raise ChatError(ErrorClass.CHANNEL, "channel_not_found")
 
-    def respond(self, url: str, page: Page, reader: Reader, *, public: bool) -> None:
+    def respond(self, url: str, page: Page, context: RenderContext, *, public: bool) -> None:
         hook = WebhookClient(url, timeout=TIMEOUT_SECONDS)
 
         def send(body: dict[str, Any]) -> None:
@@ -163,15 +165,15 @@ class SlackChat:
             try:
                 response = hook.send_dict(body | _INERT | extra)
             except (OSError, HTTPException) as error:
-                raise ChatError(Trouble.IN_DOUBT, type(error).__name__) from error
+                raise ChatError(ErrorClass.IN_DOUBT, type(error).__name__) from error
             if response.status_code != 200 or '"ok":false' in response.body.replace(" ", ""):
                 # How a response URL reports refused blocks is not documented, so any such failure gets a plainer try.
                 raise ChatError(
-                    Trouble.REFUSED,
+                    ErrorClass.REFUSED,
                     "invalid_blocks" if response.status_code in (200, 400, 500) else f"http_{response.status_code}",
                 )
 
-        _in_any_form(page, reader, send)
+        _in_any_form(page, context, send)
 
 
 def _paged(method: Callable[..., SlackResponse], field: str, **arguments: Any) -> Iterator[dict[str, Any]]:
@@ -181,4 +183,4 @@ def _paged(method: Callable[..., SlackResponse], field: str, **arguments: Any) -
         yield from response[field] or ()
         if not (cursor := (response["response_metadata"] or {}).get("next_cursor")):
             return
-    raise ChatError(Trouble.REFUSED, "too_many_pages")  # what was not found may still be there
+    raise ChatError(ErrorClass.REFUSED, "too_many_pages")  # what was not found may still be there

@@ -6,7 +6,7 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, delete, insert, select
 
 from bot.incidents.incident import Incident
-from bot.incidents.outbox import Kind, Message
+from bot.incidents.outbox import Message, MessageKind
 from bot.store.rows import Rows
 from bot.store.tables import incidents, outbox, outbox_incidents
 
@@ -47,7 +47,7 @@ class Outbox(Rows):
     def undelivered(self) -> Sequence[Message]:
         return self._oldest_first(_c.wanted > _c.delivered)
 
-    def unsent(self, channel: str, kind: Kind) -> Sequence[Message]:
+    def unsent(self, channel: str, kind: MessageKind) -> Sequence[Message]:
         """Those that have surely never been posted."""
         never = (_c.delivered == 0, _c.ts == "", _c.attempted_at.is_(None))
         return self._oldest_first(_c.channel == channel, _c.kind == kind, *never)
@@ -62,9 +62,9 @@ class Outbox(Rows):
         return self._oldest_first(_c.parent_id == parent.id)
 
     def folds_since(self, channel: str, since: datetime) -> Sequence[Message]:
-        return self._oldest_first(_c.channel == channel, _c.kind == Kind.FOLD, _c.joined_at > since)
+        return self._oldest_first(_c.channel == channel, _c.kind == MessageKind.FOLD, _c.joined_at > since)
 
-    def made_since(self, kind: Kind, since: datetime) -> Sequence[Message]:
+    def made_since(self, kind: MessageKind, since: datetime) -> Sequence[Message]:
         return self._oldest_first(_c.kind == kind, _c.created_at > since)
 
     def subjects(self, message: Message) -> list[Incident]:

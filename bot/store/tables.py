@@ -7,11 +7,11 @@ from typing import Any
 from sqlalchemy import Boolean, Column, Date, ForeignKey, Index, Integer, MetaData, Table, UniqueConstraint
 from sqlalchemy.orm import registry
 
-from bot.incidents.incident import Change, Facts, Incident, LogEntry, Outcome, Stage, Told
+from bot.incidents.incident import Facts, Incident, LogEntry, Outcome, Stage, Told, Transition
 from bot.incidents.mutes import Mute
-from bot.incidents.outbox import Kind, Message, Subject
+from bot.incidents.outbox import Message, MessageKind, MessageSubject
 from bot.model.causes import Cause
-from bot.store.types import Code, Id, Json, Moment, Words
+from bot.store.types import EnumText, Id, JsonStruct, Moment, OutsideText
 
 # SQLite migrations rebuild tables, which needs every constraint to have a name.
 metadata = MetaData(
@@ -54,7 +54,9 @@ def _keyed(kind: Any, *names: str) -> list[Column[Any]]:
 
 def _numbered(name: str, *items: Any) -> Table:
     """Buttons carry these IDs for years, so SQLite must not hand one out twice."""
-    return Table(name, metadata, *_keyed(Id, "id"), *_required(Words, "cluster"), *items, sqlite_autoincrement=True)
+    return Table(
+        name, metadata, *_keyed(Id, "id"), *_required(OutsideText, "cluster"), *items, sqlite_autoincrement=True
+    )
 
 
 def _of(name: str, table: str, **options: Any) -> Column[Any]:
@@ -64,9 +66,9 @@ def _of(name: str, table: str, **options: Any) -> Column[Any]:
 clusters = Table(
     "clusters",
     metadata,
-    *_keyed(Words, "cluster"),
+    *_keyed(OutsideText, "cluster"),
     *_required(Moment, "created_at"),
-    *_required(Words, "holder"),
+    *_required(OutsideText, "holder"),
     *_required(Integer, "epoch"),
     *_required(Boolean, "scanned"),
     *_optional(Date, "digest_date"),
@@ -75,24 +77,24 @@ clusters = Table(
 replicas = Table(
     "replicas",
     metadata,
-    *_keyed(Words, "cluster", "holder"),
+    *_keyed(OutsideText, "cluster", "holder"),
     *_required(Moment, "seen_at"),
     *_required(Boolean, "sighted"),
 )
 channel_names = Table(
     "channel_names",
     metadata,
-    *_keyed(Words, "cluster", "name"),
-    *_required(Words, "channel_id"),
+    *_keyed(OutsideText, "cluster", "name"),
+    *_required(OutsideText, "channel_id"),
     *_required(Moment, "seen_at"),
 )
 incidents = _numbered(
     "incidents",
-    *_required(Words, "namespace", "kind", "name", "channel", "acknowledged_by"),
-    *_required(Code(Stage), "stage"),
-    *_optional(Code(Outcome), "outcome"),
-    *_required(Json(Facts), "facts"),
-    *_required(Json(Told), "told"),
+    *_required(OutsideText, "namespace", "kind", "name", "channel", "acknowledged_by"),
+    *_required(EnumText(Stage), "stage"),
+    *_optional(EnumText(Outcome), "outcome"),
+    *_required(JsonStruct(Facts), "facts"),
+    *_required(JsonStruct(Told), "told"),
     *_required(Boolean, "announced"),
     *_required(Moment, "since", "clock"),
     *_optional(
@@ -105,23 +107,23 @@ incident_log = _numbered(
     "incident_log",
     _of("incident_id", "incidents", nullable=False, index=True),
     *_required(Moment, "at"),
-    *_required(Code(Change), "change"),
-    *_required(Code(Cause), "cause"),
+    *_required(EnumText(Transition), "change"),
+    *_required(EnumText(Cause), "cause"),
     *_required(Integer, "pods"),
 )
 reported_pods = Table(
     "reported_pods",
     metadata,
     _of("incident_id", "incidents", primary_key=True),
-    *_keyed(Words, "cluster", "uid"),
-    *_required(Words, "name"),
+    *_keyed(OutsideText, "cluster", "uid"),
+    *_required(OutsideText, "name"),
     Index(None, "cluster", "name"),
 )
 outbox = _numbered(
     "outbox",
-    *_required(Words, "key", "channel", "marker", "channel_id", "ts"),
-    *_required(Code(Kind), "kind"),
-    *_required(Json(Subject), "subject"),
+    *_required(OutsideText, "key", "channel", "marker", "channel_id", "ts"),
+    *_required(EnumText(MessageKind), "kind"),
+    *_required(JsonStruct(MessageSubject), "subject"),
     _of("parent_id", "outbox", index=True),
     *_required(Integer, "wanted", "urgent", "delivered", "failures"),
     *_required(Moment, "created_at"),
@@ -134,16 +136,18 @@ outbox_incidents = Table(
     metadata,
     _of("message_id", "outbox", primary_key=True),
     _of("incident_id", "incidents", primary_key=True, index=True),
-    *_keyed(Words, "cluster"),
+    *_keyed(OutsideText, "cluster"),
 )
 mutes = _numbered(
-    "mutes", *_required(Words, "namespace", "kind", "name", "channel", "by", "reason"), *_required(Moment, "until")
+    "mutes",
+    *_required(OutsideText, "namespace", "kind", "name", "channel", "by", "reason"),
+    *_required(Moment, "until"),
 )
 disruptions = Table(
     "disruptions",
     metadata,
-    *_keyed(Words, "cluster", "namespace", "name", "uid"),
-    *_required(Words, "reason", "node", "owner_kind", "owner_name", "preemptor_namespace", "preemptor_name"),
+    *_keyed(OutsideText, "cluster", "namespace", "name", "uid"),
+    *_required(OutsideText, "reason", "node", "owner_kind", "owner_name", "preemptor_namespace", "preemptor_name"),
     *_required(Moment, "at"),
     Index(None, "cluster", "at"),
 )

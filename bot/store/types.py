@@ -23,7 +23,7 @@ class Moment(TypeDecorator[datetime]):
         return value and value.replace(tzinfo=UTC)
 
 
-class Words(TypeDecorator[str]):
+class OutsideText(TypeDecorator[str]):
     """Text from outside. PostgreSQL refuses NUL, and both refuse a lone surrogate."""
 
     impl = Text
@@ -33,7 +33,7 @@ class Words(TypeDecorator[str]):
         return value and value.replace("\x00", "\ufffd").encode(errors="replace").decode()
 
 
-class Code(TypeDecorator[StrEnum]):
+class EnumText(TypeDecorator[StrEnum]):
     """An enum as plain text, so that a new member needs no migration."""
 
     impl = Text
@@ -50,7 +50,7 @@ class Code(TypeDecorator[StrEnum]):
         return None if value is None else self.members(value)
 
 
-class Json(TypeDecorator[Any]):
+class JsonStruct(TypeDecorator[Any]):
     """A frozen struct, as JSON text."""
 
     impl = Text

@@ -11,7 +11,7 @@ from bot.model.text import Fact
 
 
 @dataclass(frozen=True)
-class Reader:
+class RenderContext:
     """Who will read a page, where and when."""
 
     now: datetime
@@ -41,12 +41,12 @@ class Action(StrEnum):
 
 
 @dataclass(frozen=True)
-class Text:
+class Section:
     lines: Sequence[Fact]
 
 
 @dataclass(frozen=True)
-class Note:
+class Context:
     """Small print."""
 
     line: Fact
@@ -54,7 +54,7 @@ class Note:
 
 
 @dataclass(frozen=True)
-class Verbatim:
+class Preformatted:
     """Something to paste. It is shown whole or not at all."""
 
     text: str
@@ -68,7 +68,7 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Buttons:
+class Actions:
     buttons: Sequence[tuple[str, Action, str]]  # label, action, value
 
 
@@ -84,7 +84,7 @@ class Divider:
     pass
 
 
-Part = Text | Note | Verbatim | Table | Buttons | Chart | Divider
+Part = Section | Context | Preformatted | Table | Actions | Chart | Divider
 
 
 @dataclass
@@ -94,5 +94,5 @@ class Page:
     footer: list[Part] = field(default_factory=list)  # kept even where the parts are cut to fit
 
 
-def text(*lines: Fact | None) -> Text:
-    return Text([line for line in lines if line is not None])
+def text(*lines: Fact | None) -> Section:
+    return Section([line for line in lines if line is not None])

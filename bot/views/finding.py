@@ -4,11 +4,11 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from bot.model.findings import Advice, Explanation, Room, Standing
+from bot.model.findings import Advice, Explanation, ReplicaCounts, Room
 from bot.model.snapshot import Snapshot, State
 from bot.model.text import Code, Count, Fact, Link, Ref, Since, Strong, joined, listing, say
 from bot.model.workloads import Workload
-from bot.views.document import Note, Part, Reader, Verbatim, text
+from bot.views.document import Context, Part, Preformatted, RenderContext, text
 from bot.views.render.inline import bullet, capitalised
 
 
@@ -25,15 +25,15 @@ def titled(workload: Workload) -> Fact:
     return say("{name} ({kind})", name=Strong(name_of(workload)), kind=workload.kind)
 
 
-def standing_line(standing: Standing, waited: Fact | None) -> Fact:
+def replicas_line(replicas: ReplicaCounts, waited: Fact | None) -> Fact:
     counts = (
-        say("{ready} of {desired} ready", ready=standing.ready, desired=standing.desired)
-        if standing.desired > 1 or standing.ready
+        say("{ready} of {desired} ready", ready=replicas.ready, desired=replicas.desired)
+        if replicas.desired > 1 or replicas.ready
         else None,
-        (say("{count} Pending", count=standing.pending) if standing.desired > 1 or standing.ready else "Pending")
-        if standing.pending
+        (say("{count} Pending", count=replicas.pending) if replicas.desired > 1 or replicas.ready else "Pending")
+        if replicas.pending
         else None,
-        say("{count} not created", count=standing.uncreated) if standing.uncreated else None,
+        say("{count} not created", count=replicas.uncreated) if replicas.uncreated else None,
     )
     return joined((joined(counts, ", "), waited and say("for {time}", time=waited)), " ")
 
@@ -49,38 +49,38 @@ class Depth(NamedTuple):
 GLANCE, ALERT, ANSWER, EVERYTHING = Depth(1, 1, 0), Depth(2, 3, 1), Depth(99, 3, 1), Depth(99, 3, 3)
 
 
-def heading(workload: Workload, standing: Standing, waited: Fact | None, *more: Fact | None) -> list[Fact]:
-    return [joined((titled(workload), *more)), standing_line(standing, waited)]
+def heading(workload: Workload, replicas: ReplicaCounts, waited: Fact | None, *more: Fact | None) -> list[Fact]:
+    return [joined((titled(workload), *more)), replicas_line(replicas, waited)]
 
 
 def explanation_parts(
-    why: Explanation, reader: Reader, depth: Depth, above: Sequence[Fact] = (), *, count: bool = False
+    why: Explanation, context: RenderContext, depth: Depth, above: Sequence[Fact] = (), *, count: bool = False
 ) -> Iterator[Part]:
     summary: Fact = Strong(why.summary)
     if count:
         summary = say("{pods}: {summary}", pods=Count(why.pods, "pod"), summary=summary)
     yield text(*above, summary, *map(bullet, why.evidence[: depth.evidence]))
     for i, advice in enumerate(why.advice[: depth.fixes]):
-        yield from _advice(advice, reader, instructions=i < depth.instructions)
-    if url := reader.runbooks.get(why.cause):
-        yield Note(Link(url, f"Runbook for {why.cause}"))
+        yield from _advice(advice, context, instructions=i < depth.instructions)
+    if url := context.runbooks.get(why.cause):
+        yield Context(Link(url, f"Runbook for {why.cause}"))
 
 
-def _advice(advice: Advice, reader: Reader, *, instructions: bool) -> Iterator[Part]:
+def _advice(advice: Advice, context: RenderContext, *, instructions: bool) -> Iterator[Part]:
     words = say("Would schedule: {text}", text=advice.text) if advice.verified else capitalised(advice.text)
     unproven = "not verified" if advice.room and not advice.verified else None
     yield text(
         say("→ {words} ({terms})", words=words, terms=joined((_room(advice.room), unproven, advice.actor), "; "))
     )
     if advice.costs:
-        yield Note(joined(advice.costs, " "), indented=True)
+        yield Context(joined(advice.costs, " "), indented=True)
     if not instructions:
         return
     if advice.where:
-        yield Note(advice.where, indented=True)
-        yield Verbatim(advice.yaml)
-    if commands := [shlex.join(each.argv) for each in advice.commands if reader.audience.sees(each.namespace)]:
-        yield Verbatim("\n".join(commands))
+        yield Context(advice.where, indented=True)
+        yield Preformatted(advice.yaml)
+    if commands := [shlex.join(each.argv) for each in advice.commands if context.audience.sees(each.namespace)]:
+        yield Preformatted("\n".join(commands))
 
 
 def _room(room: Room | None) -> Fact | None:
@@ -96,7 +96,7 @@ def _room(room: Room | None) -> Fact | None:
     )
 
 
-def caveats(snapshot: Snapshot, reader: Reader) -> list[Part]:
+def caveats(snapshot: Snapshot, context: RenderContext) -> list[Part]:
     """What the reader should know about the view behind any answer."""
     notes: list[Fact] = []
     if snapshot.stale_since:
@@ -118,7 +118,7 @@ def caveats(snapshot: Snapshot, reader: Reader) -> list[Part]:
     if snapshot.lone_namespace:
         words = "All pods here are in {name}. If the dump left out other namespaces, nodes are fuller than they look."
         notes.append(say(words, name=snapshot.lone_namespace))
-    if skipped := [each for each in snapshot.skipped if reader.audience.sees(each.namespace)]:
+    if skipped := [each for each in snapshot.skipped if context.audience.sees(each.namespace)]:
         names = (
             say(
                 "{kind} {name} ({why})",
@@ -129,4 +129,4 @@ def caveats(snapshot: Snapshot, reader: Reader) -> list[Part]:
             for each in skipped
         )
         notes.append(say("Malformed, and skipped: {names}.", names=listing(names)))
-    return [Note(each) for each in notes]
+    return [Context(each) for each in notes]

@@ -143,7 +143,7 @@ def test_failures_exit_2_with_one_line(cli, arguments, cause):
 
 
 def test_a_crash_is_not_taken_for_a_stuck_pod(cli, monkeypatch):
-    monkeypatch.setattr(reports, "Survey", None)
+    monkeypatch.setattr(reports, "StuckWorkloads", None)
     assert cli("explain", "-f", CLUSTER).code == 2
 
 

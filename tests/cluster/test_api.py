@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 import pytest
 
 from bot.cluster.api import Api
-from bot.cluster.cache import Mirror
-from bot.cluster.metrics import UsageCache
-from bot.cluster.watch import Feed
+from bot.cluster.cache import Cache
+from bot.cluster.metrics import MetricsCache
+from bot.cluster.watch import Reflector
 from bot.model.kinds import KINDS
 from bot.model.snapshot import State
 from tests.support.objects import node, pod, usage
@@ -78,29 +78,29 @@ def test_without_metrics_the_rest_still_shows(server, cli, status):
 
 
 def test_metrics_are_kept_briefly(server):
-    mirror = Mirror(Api())
-    mirror.mark(KINDS["Pod"], "", State.CURRENT)
-    cache = UsageCache(mirror)
+    cache = Cache(Api())
+    cache.mark(KINDS["Pod"], "", State.CURRENT)
+    metrics_cache = MetricsCache(cache)
     for _ in range(3):
-        cache.want(["shop"], 30)
+        metrics_cache.want(["shop"], 30)
     assert server.asked == [f"{METRICS}/nodes", f"{METRICS}/namespaces/shop/pods"]
 
 
 def test_a_large_cluster_s_metrics_are_read_by_namespace_and_dropped_when_not_refreshed(server, monkeypatch):
     monkeypatch.setattr("bot.cluster.cache._MOST_METRICS_AT_ONCE", 1)
-    mirror = Mirror(Api())
-    mirror.relist(KINDS["Pod"], "")
-    hog = mirror.snapshot().pod("shop", "hog")
-    mirror.read_usage(None)
+    cache = Cache(Api())
+    cache.relist(KINDS["Pod"], "")
+    hog = cache.snapshot().pod("shop", "hog")
+    cache.read_usage(None)
     assert server.asked[-1] == f"{METRICS}/namespaces/shop/pods"
-    assert mirror.snapshot().used_by(hog) == {"cpu": 200, "memory": 2**20}
+    assert cache.snapshot().used_by(hog) == {"cpu": 200, "memory": 2**20}
     server.paths[f"{METRICS}/namespaces/shop/pods"] = []
-    mirror.read_usage(["shop"])
-    assert mirror.snapshot().used_by(hog) == {}
+    cache.read_usage(["shop"])
+    assert cache.snapshot().used_by(hog) == {}
     server.paths[f"{METRICS}/namespaces/shop/pods"] = [usage("hog", "1", "1Mi")]
     for namespaces, known in ((["shop"], True), ([], False)):
-        mirror.read_usage(namespaces)
-        assert bool(mirror.snapshot().used_by(hog)) == known
+        cache.read_usage(namespaces)
+        assert bool(cache.snapshot().used_by(hog)) == known
 
 
 def test_a_forbidden_kind_is_unknown_and_not_empty(server, cli):
@@ -110,26 +110,26 @@ def test_a_forbidden_kind_is_unknown_and_not_empty(server, cli):
 
 
 def test_a_malformed_object_stops_no_watch(server):
-    stop, mirror = threading.Event(), Mirror(Api())
+    stop, cache = threading.Event(), Cache(Api())
     server.paths["/api/v1/pods"].append(pod("odd") | {"spec": {"containers": "none"}})
     server.lines += [{"type": "MODIFIED", "object": pod("api", "lots")}, {"type": "ADDED", "object": pod("later")}]
-    Feed(mirror, KINDS["Pod"], "", stop).start()
-    eventually(lambda: mirror.snapshot().pod("shop", "later"))
-    assert [each.name for each in mirror.snapshot().skipped] == ["odd", "api"]
-    assert mirror.snapshot().pod("shop", "api").requests["cpu"] == 2000  # so its incident does not resolve
+    Reflector(cache, KINDS["Pod"], "", stop).start()
+    eventually(lambda: cache.snapshot().pod("shop", "later"))
+    assert [each.name for each in cache.snapshot().skipped] == ["odd", "api"]
+    assert cache.snapshot().pod("shop", "api").requests["cpu"] == 2000  # so its incident does not resolve
     server.lines.append({"type": "DELETED", "object": pod("api", "lots")})
-    eventually(lambda: len(mirror.snapshot().skipped) == 1)
-    assert mirror.snapshot().pod("shop", "api") is None
+    eventually(lambda: len(cache.snapshot().skipped) == 1)
+    assert cache.snapshot().pod("shop", "api") is None
     stop.set()
 
 
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
 def test_a_feed_that_dies_is_unhealthy_and_its_kind_stale(server, monkeypatch):
-    mirror = Mirror(Api())
-    feed = Feed(mirror, KINDS["Pod"], "", threading.Event())
-    feed.start()
-    eventually(lambda: mirror.snapshot().trusted)
-    assert feed.healthy
-    monkeypatch.setattr(mirror, "api", None)
-    feed.join(30)
-    assert (feed.healthy, mirror.snapshot().trusted) == (False, False)
+    cache = Cache(Api())
+    reflector = Reflector(cache, KINDS["Pod"], "", threading.Event())
+    reflector.start()
+    eventually(lambda: cache.snapshot().trusted)
+    assert reflector.healthy
+    monkeypatch.setattr(cache, "api", None)
+    reflector.join(30)
+    assert (reflector.healthy, cache.snapshot().trusted) == (False, False)

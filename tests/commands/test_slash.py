@@ -30,12 +30,12 @@ from bot.reports.capacity import Options
         ),
         ("capacity --help", slash.Help()),
         ("mute", slash.ListMutes()),
-        ("mute all 1h", slash.Mute(Target(), timedelta(hours=1))),
+        ("mute all 1h", slash.AddMute(Target(), timedelta(hours=1))),
         (
             "mute web 2h it’s Q&amp;A day — all - of it",
-            slash.Mute(Target("web"), timedelta(hours=2), "it's Q&A day -- all - of it"),
+            slash.AddMute(Target("web"), timedelta(hours=2), "it's Q&A day -- all - of it"),
         ),
-        ("mute -n shop web 2h see -x", slash.Mute(Target("web", "shop"), timedelta(hours=2), "see -x")),
+        ("mute -n shop web 2h see -x", slash.AddMute(Target("web", "shop"), timedelta(hours=2), "see -x")),
     ],
 )
 def test_text_as_slack_delivers_it(text, meaning):

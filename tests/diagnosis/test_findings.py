@@ -22,7 +22,7 @@ from tests.support.objects import (
     spread,
     stamp,
     storage_class,
-    survey_of,
+    stuck_workloads_of,
     told,
     usage,
 )
@@ -296,7 +296,7 @@ def test_finding(items, cause, expected):
 def uncreated(*items):
     return [
         (stuck.workload.label, each.finding.cause, each.size, told(each.finding))
-        for stuck in survey_of(items).stuck(READER.now)
+        for stuck in stuck_workloads_of(items).worst_first(READER.now)
         for each in stuck.diagnoses
     ]
 
@@ -338,7 +338,7 @@ def test_the_pods_of_an_indexed_job_are_diagnosed_once():
         pod(f"j-{i}", "9", owner="Job/j", labels={"batch.kubernetes.io/job-completion-index": str(i)})
         for i in range(300)
     ]
-    [stuck] = survey_of([W1, *pods]).stuck(READER.now)
+    [stuck] = stuck_workloads_of([W1, *pods]).worst_first(READER.now)
     assert [each.size for each in stuck.diagnoses] == [300]
 
 

@@ -15,7 +15,7 @@ from tests.support.objects import (
     proven,
     replica,
     stamp,
-    survey_of,
+    stuck_workloads_of,
     thing,
     told,
     words,
@@ -158,7 +158,7 @@ def test_a_rollout_that_quota_refuses_says_what_it_raised(newest):
         new,
         event(new, "FailedCreate", "forbidden: exceeded quota"),
     ]
-    [stuck] = survey_of(items).stuck(READER.now)
+    [stuck] = stuck_workloads_of(items).worst_first(READER.now)
     assert ("This rollout raised memory from 2Gi to 8Gi" in told(stuck.diagnoses[0].finding)) == (newest == 2)
 
 

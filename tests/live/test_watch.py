@@ -5,8 +5,8 @@ import threading
 import pytest
 
 from bot.cluster.api import Api
-from bot.cluster.cache import Mirror
-from bot.cluster.watch import Feed
+from bot.cluster.cache import Cache
+from bot.cluster.watch import Reflector
 from bot.model.kinds import KINDS
 from bot.model.snapshot import State
 from tests.support.control_plane import ControlPlane
@@ -24,29 +24,29 @@ def plane(tmp_path_factory, kubernetes_programs):
 
 
 @pytest.fixture
-def mirror(plane):
+def cache(plane):
     plane.clear()
-    stop, made = threading.Event(), Mirror(Api(str(plane.kubeconfig)))
-    Feed(made, POD, "", stop, watch_seconds=2).start()
+    stop, made = threading.Event(), Cache(Api(str(plane.kubeconfig)))
+    Reflector(made, POD, "", stop, watch_seconds=2).start()
     eventually(lambda: made.snapshot().trusted)
     yield made
     stop.set()
 
 
-def names(mirror):
-    return sorted(each.name for each in mirror.snapshot().all_pods())
+def names(cache):
+    return sorted(each.name for each in cache.snapshot().all_pods())
 
 
-def test_lists_come_in_pages(plane, mirror):
+def test_lists_come_in_pages(plane, cache):
     plane.create(*(pod(f"p{i}") for i in range(5)))
-    assert [len(mirror.decoder.array(page.array, "Pod")) for page in mirror.api.pages(POD, size=2)] == [2, 2, 1]
+    assert [len(cache.decoder.array(page.array, "Pod")) for page in cache.api.pages(POD, size=2)] == [2, 2, 1]
 
 
-def test_what_changed_during_a_restart_is_caught_up(plane, mirror, monkeypatch):
+def test_what_changed_during_a_restart_is_caught_up(plane, cache, monkeypatch):
     plane.create(pod("stays"), pod("goes"))
-    eventually(lambda: names(mirror) == ["goes", "stays"])
-    kept, back, watch = mirror.snapshot().pod("shop", "stays"), threading.Event(), mirror.api.watch
-    monkeypatch.setattr(mirror.api, "watch", lambda *arguments: back.wait() and watch(*arguments))
+    eventually(lambda: names(cache) == ["goes", "stays"])
+    kept, back, watch = cache.snapshot().pod("shop", "stays"), threading.Event(), cache.api.watch
+    monkeypatch.setattr(cache.api, "watch", lambda *arguments: back.wait() and watch(*arguments))
     plane.kill("kube-apiserver")
     plane.start_api_server()
     plane.delete(pod("goes"))
@@ -54,16 +54,16 @@ def test_what_changed_during_a_restart_is_caught_up(plane, mirror, monkeypatch):
     plane.kill("kube-apiserver")  # its history now starts after those changes, so the watch gets a 410
     plane.start_api_server()
     back.set()
-    eventually(lambda: names(mirror) == ["comes", "stays"] and mirror.snapshot().trusted)
-    assert mirror.snapshot().pod("shop", "stays") is kept
+    eventually(lambda: names(cache) == ["comes", "stays"] and cache.snapshot().trusted)
+    assert cache.snapshot().pod("shop", "stays") is kept
 
 
-def test_a_silent_watch_is_noticed_and_reopened(plane, mirror):
+def test_a_silent_watch_is_noticed_and_reopened(plane, cache):
     plane.freeze_api_server()
     try:
-        eventually(lambda: mirror.snapshot().states["Pod"] == State.STALE)
-        assert mirror.snapshot().stale_since
+        eventually(lambda: cache.snapshot().states["Pod"] == State.STALE)
+        assert cache.snapshot().stale_since
     finally:
         plane.freeze_api_server(False)
     plane.create(pod("after"))
-    eventually(lambda: names(mirror) == ["after"] and mirror.snapshot().trusted)
+    eventually(lambda: names(cache) == ["after"] and cache.snapshot().trusted)

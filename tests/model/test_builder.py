@@ -1,7 +1,17 @@
 import pytest
 
 from bot.model import builder as builder_module
-from tests.support.objects import builder_of, controller, decoded, event, node, owned_by, pod, replica, survey_of
+from tests.support.objects import (
+    builder_of,
+    controller,
+    decoded,
+    event,
+    node,
+    owned_by,
+    pod,
+    replica,
+    stuck_workloads_of,
+)
 
 
 def put(builder, *items):
@@ -83,4 +93,4 @@ def test_a_flood_of_events_is_bounded_and_spares_stuck_pods(monkeypatch):
     ],
 )
 def test_workloads(items, label):
-    assert [each.label for each in survey_of(items).workloads] == [label]
+    assert [each.label for each in stuck_workloads_of(items).workloads] == [label]

@@ -23,7 +23,7 @@ from tests.support.objects import (
     spread,
     stamp,
     storage_class,
-    survey_of,
+    stuck_workloads_of,
     thing,
     volume,
 )
@@ -251,9 +251,9 @@ ROWS = {
 
 @pytest.mark.parametrize(("items", "fits", "counts"), ROWS.values(), ids=ROWS)
 def test_rule(items, fits, counts):
-    survey = survey_of(items)
-    replay = Replay(survey.snapshot.pod("shop", "api"), survey.index)
-    assert ([survey.index.nodes[at].name for at in positions(replay.fits)], replay.tally().counts) == (
+    stuck_workloads = stuck_workloads_of(items)
+    replay = Replay(stuck_workloads.snapshot.pod("shop", "api"), stuck_workloads.index)
+    assert ([stuck_workloads.index.nodes[at].name for at in positions(replay.fits)], replay.tally().counts) == (
         fits.split(),
         counts,
     )

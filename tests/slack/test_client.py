@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from bot.chat import ChatError, Receipt, Trouble
+from bot.chat import ChatError, ErrorClass, Receipt
 from bot.slack.client import SlackChat, web_client
 from bot.views.document import Chart, Page, text
 from tests.support.objects import READER, T0
@@ -17,24 +17,28 @@ def chat(slack):
 
 
 @pytest.mark.parametrize(
-    ("fault", "trouble"),
+    ("fault", "error_class"),
     [
-        (429, Trouble.RATE_LIMIT),
-        (500, Trouble.IN_DOUBT),
-        ("hang up", Trouble.IN_DOUBT),
-        ("internal_error", Trouble.IN_DOUBT),
-        ("not_in_channel", Trouble.CHANNEL),
-        ("restricted_action_read_only_channel", Trouble.CHANNEL),
-        ("cannot_reply_to_message", Trouble.GONE),
-        ("service_unavailable", Trouble.AWAY),
-        ("token_revoked", Trouble.REFUSED),
+        (429, ErrorClass.RATE_LIMIT),
+        (500, ErrorClass.IN_DOUBT),
+        ("hang up", ErrorClass.IN_DOUBT),
+        ("internal_error", ErrorClass.IN_DOUBT),
+        ("not_in_channel", ErrorClass.CHANNEL),
+        ("restricted_action_read_only_channel", ErrorClass.CHANNEL),
+        ("cannot_reply_to_message", ErrorClass.GONE),
+        ("service_unavailable", ErrorClass.AWAY),
+        ("token_revoked", ErrorClass.REFUSED),
     ],
 )
-def test_errors_are_sorted_and_never_retried_unasked(slack, chat, fault, trouble):
+def test_errors_are_sorted_and_never_retried_unasked(slack, chat, fault, error_class):
     slack.faults["chat.postMessage"] = [fault]
     with pytest.raises(ChatError) as raised:
         chat.post("CALERTS", PAGE, READER, "m")
-    assert (raised.value.trouble, raised.value.retry_after, len(slack.calls)) == (trouble, 7 * (fault == 429), 1)
+    assert (raised.value.error_class, raised.value.retry_after, len(slack.calls)) == (
+        error_class,
+        7 * (fault == 429),
+        1,
+    )
 
 
 def test_a_refused_connection_made_no_post_and_rules_none_out():
@@ -44,7 +48,7 @@ def test_a_refused_connection_made_no_post_and_rules_none_out():
         for attempt in (lambda: chat.post("CALERTS", PAGE, READER, "m"), lambda: chat.find("CALERTS", "m", T0)):
             with pytest.raises(ChatError) as raised:
                 attempt()
-            assert raised.value.trouble == Trouble.AWAY
+            assert raised.value.error_class == ErrorClass.AWAY
 
 
 def test_nothing_is_parsed_or_unfurled(slack, chat):

@@ -3,17 +3,17 @@
 import msgspec
 import pytest
 
-from bot.incidents.incident import Change, Facts, Outcome, Stage, Told
-from bot.incidents.outbox import Kind, Subject
+from bot.incidents.incident import Facts, Outcome, Stage, Told, Transition
+from bot.incidents.outbox import MessageKind, MessageSubject
 from bot.model.causes import Cause
 from bot.views.document import Action
 
 VALUES = {
     Stage: "watching open resolved",
     Outcome: "started removed ignored",
-    Change: """opened recounted refreshed new-cause nodes-failed none-ready tenfold reminder cleared resolved reopened
-        acknowledged forgotten""",
-    Kind: "alert fold reply digest blind sight broken-channel retraction",
+    Transition: """opened recounted refreshed new-cause nodes-failed none-ready tenfold reminder cleared resolved
+        reopened acknowledged forgotten""",
+    MessageKind: "alert fold reply digest blind sight broken-channel retraction",
     Action: """v1.details v1.capacity v1.acknowledge v1.mute-hour v1.mute-day v1.acknowledge-all v1.ask-details
         v1.ask-capacity v1.share""",
     Cause: """cpu memory ephemeral-storage extended-resource pod-limit taint node-not-ready node-pressure cordoned
@@ -68,7 +68,7 @@ DOCUMENTS = {
         "overdue": True,
     },
     Told: {"causes": ["cpu"], "pods": 2, "serving": True, "none_ready_at": TIME},
-    Subject: {"mention": "S1", "change": "tenfold", "start": TIME, "end": TIME, "channel": "#a", "error": "x"},
+    MessageSubject: {"mention": "S1", "change": "tenfold", "start": TIME, "end": TIME, "channel": "#a", "error": "x"},
 }
 
 

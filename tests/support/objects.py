@@ -4,11 +4,11 @@ import json
 from datetime import UTC, datetime, timedelta
 
 from bot.cluster.decode import Decoder
-from bot.diagnosis.stuck_workloads import Survey
+from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.model.builder import Builder
 from bot.model.kinds import KINDS
 from bot.model.snapshot import State
-from bot.views.document import Reader
+from bot.views.document import RenderContext
 from bot.views.render.inline import plain
 
 T0 = datetime(2026, 3, 2, 10, tzinfo=UTC)
@@ -278,16 +278,16 @@ def builder_of(items, known=("Pod",)):
     return builder
 
 
-def survey_of(items, known=("Pod",)):
-    return Survey(builder_of(items, known).publish())
+def stuck_workloads_of(items, known=("Pod",)):
+    return StuckWorkloads(builder_of(items, known).publish())
 
 
 def finding_of(items, name="api", namespace="shop", known=("Pod",)):
-    survey = survey_of(items, known)
-    return survey.diagnosis_of(survey.snapshot.pod(namespace, name)).finding
+    stuck_workloads = stuck_workloads_of(items, known)
+    return stuck_workloads.diagnosis_of(stuck_workloads.snapshot.pod(namespace, name)).finding
 
 
-READER = Reader(T0 + timedelta(minutes=10))
+READER = RenderContext(T0 + timedelta(minutes=10))
 
 
 def words(*facts):

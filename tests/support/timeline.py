@@ -4,16 +4,16 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from itertools import count
 
-from bot.chat import ChatError, Receipt, Trouble
+from bot.chat import ChatError, ErrorClass, Receipt
 from bot.config import Settings
 from bot.model.builder import Builder
 from bot.model.duration import parse_duration
 from bot.model.snapshot import State
-from bot.services.cluster import Lookout
-from bot.services.interactions.commands import Place
-from bot.services.wiring import Pipeline
+from bot.services.cluster import WatchedCluster
+from bot.services.interactions.commands import Origin
+from bot.services.wiring import ClusterServices
 from bot.store.database import Database
-from bot.views.render import block_kit as blocks
+from bot.views.render import block_kit
 from tests.support.objects import T0, decoded, node, replica, stamp
 from tests.support.slack import breach, buttons_of, text_of
 
@@ -52,7 +52,7 @@ class FakeChat:
     def _attempt(self, channel, effect):
         self.attempts.append(self._clock())
         if channel in self.broken:
-            raise ChatError(Trouble.CHANNEL, "not_in_channel")
+            raise ChatError(ErrorClass.CHANNEL, "not_in_channel")
         fault = self.faults.pop(0) if self.faults else None
         if isinstance(fault, BaseException):
             raise fault
@@ -66,10 +66,10 @@ class FakeChat:
     def _find(self, ts):
         found = next((each for each in self.all if each.ts == ts), None)
         if found is None:
-            raise ChatError(Trouble.GONE, "message_not_found")
+            raise ChatError(ErrorClass.GONE, "message_not_found")
         return found
 
-    def post(self, channel, page, reader, marker, thread=""):
+    def post(self, channel, page, context, marker, thread=""):
         def effect():
             if thread:
                 self._find(thread)
@@ -80,17 +80,17 @@ class FakeChat:
                     thread,
                     marker,
                     self._clock(),
-                    rendered(page, reader),
+                    rendered(page, context),
                 )
             )
             return Receipt(self.all[-1].channel, self.all[-1].ts)
 
         return self._attempt(channel, effect)
 
-    def update(self, receipt, page, reader):
+    def update(self, receipt, page, context):
         def effect():
             post = self._find(receipt.ts)
-            post.payload = rendered(page, reader)
+            post.payload = rendered(page, context)
             post.edits.append(self._clock())
 
         self._attempt(receipt.channel_id, effect)
@@ -104,8 +104,8 @@ class FakeChat:
         )
 
 
-def rendered(page, reader):
-    payload = blocks.render(page, reader)
+def rendered(page, context):
+    payload = block_kit.render(page, context)
     assert breach(payload) is None
     return payload
 
@@ -124,7 +124,7 @@ class Timeline:
         database = Database(self._url, self.settings.cluster_name)
         database.open(self.now)
         self._pipelines.append(
-            Pipeline(Lookout(self.settings, self.cluster.publish, lambda: self.now), database, self.chat)
+            ClusterServices(WatchedCluster(self.settings, self.cluster.publish, lambda: self.now), database, self.chat)
         )
         return self._pipelines[-1]
 
@@ -174,9 +174,9 @@ class Timeline:
         if bot.keep_lease():
             bot.learn_channels()
             bot.scanner.scan()
-            bot.housekeeping.save_disruptions()
+            bot.retention.save_disruptions()
             bot.digests.queue_if_due()
-            while bot.courier.dispatch():
+            while bot.sender.dispatch():
                 self.now += timedelta(seconds=1.25)
                 bot.keep_lease()
 
@@ -199,13 +199,13 @@ class Timeline:
         return [each for each in self.chat.all if each.thread]
 
     def answer(self, text, channel="CALERTS", name=""):
-        reply = self.bot.desk.command(text, Place("UASKER", channel, name))
-        return rendered(reply.page, reply.reader)
+        reply = self.bot.interactions.command(text, Origin("UASKER", channel, name))
+        return rendered(reply.page, reply.context)
 
     def ask(self, text, channel="CALERTS", name=""):
         return text_of(self.answer(text, channel, name))
 
     def click(self, payload, label, channel="CALERTS"):
         button = buttons_of(payload)[label]
-        reply = self.bot.desk.click(button["action_id"], button["value"], Place("UCLICKER", channel))
-        return text_of(rendered(reply.page, reply.reader)), reply.public
+        reply = self.bot.interactions.click(button["action_id"], button["value"], Origin("UCLICKER", channel))
+        return text_of(rendered(reply.page, reply.context)), reply.public

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from bot.model.causes import Cause
 from bot.model.controllers import CONTROLLER_KINDS, Controller
-from bot.model.events import Subject
+from bot.model.events import InvolvedObject
 from bot.model.findings import Actor, Advice, Command, Finding, Fix
 from bot.model.meta import Owner, condition
 from bot.model.pods import Pod
@@ -19,7 +19,7 @@ from bot.model.text import Code, Fact, Phrase, listing, say
 from bot.model.workloads import Workload, top_owner
 from bot.scheduling.blocker import ref
 from bot.scheduling.filters.taint_toleration import outage
-from bot.scheduling.index import Index
+from bot.scheduling.index import NodeIndex
 
 
 class Uncreated(NamedTuple):
@@ -29,7 +29,7 @@ class Uncreated(NamedTuple):
     finding: Finding
 
 
-def find_uncreated(snapshot: Snapshot, index: Callable[[], Index]) -> Iterator[Uncreated]:
+def find_uncreated(snapshot: Snapshot, index: Callable[[], NodeIndex]) -> Iterator[Uncreated]:
     told: set[Workload] = set()
     refused = {subject for subject in snapshot.events if subject[0] != "Pod"}
     # A Deployment only repeats its ReplicaSet's failure.
@@ -49,7 +49,7 @@ def find_uncreated(snapshot: Snapshot, index: Callable[[], Index]) -> Iterator[U
     yield from _from_events_alone(snapshot, sorted(each for each in refused if not snapshot.knows(each[0])), told)
 
 
-def _from_events_alone(snapshot: Snapshot, subjects: list[Subject], told: set[Workload]) -> Iterator[Uncreated]:
+def _from_events_alone(snapshot: Snapshot, subjects: list[InvolvedObject], told: set[Workload]) -> Iterator[Uncreated]:
     """Where a kind of controller is not in view, its last event is all that there is to go by."""
     for kind, namespace, name in subjects:
         last = snapshot.events_of((kind, namespace, name), "")[0]
@@ -167,7 +167,9 @@ def diagnose_refusal(message: str) -> Finding:
     )
 
 
-def _behind_terminating(controller: Controller, snapshot: Snapshot, index: Callable[[], Index]) -> Iterator[Uncreated]:
+def _behind_terminating(
+    controller: Controller, snapshot: Snapshot, index: Callable[[], NodeIndex]
+) -> Iterator[Uncreated]:
     """A StatefulSet cannot make a pod while the last of that name is there."""
     pods = (
         snapshot.pod(controller.namespace, f"{controller.name}-{i}") for i in range(min(controller.desired, 10_000))
@@ -183,7 +185,7 @@ def _behind_terminating(controller: Controller, snapshot: Snapshot, index: Calla
         )
 
 
-def _terminating(pod: Pod, index: Index) -> Finding:
+def _terminating(pod: Pod, index: NodeIndex) -> Finding:
     node = index.snapshot.node(pod.node)
     waits: Fact = say("The next pod waits on {pod}, which is stuck Terminating", pod=ref(pod))
     if node and node.down:

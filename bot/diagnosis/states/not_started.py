@@ -2,15 +2,15 @@
 
 import re
 
-from bot.diagnosis import rollout_diff as rollout
+from bot.diagnosis import rollout_diff
 from bot.model.causes import Cause
 from bot.model.findings import Actor, Advice, Command, Finding, Fix
 from bot.model.pods import Pod
 from bot.model.redaction import quote
 from bot.model.text import Code, Fact, Phrase, say
 from bot.scheduling.filters.taint_toleration import outage
-from bot.scheduling.pending_pods import Case
-from bot.signals.kubelet import Symptom
+from bot.scheduling.pending_pods import PendingPods
+from bot.signals.kubelet import StartupFailure
 
 # Image references, URLs and addresses, in which a tag or a port could pass for a status code.
 _NAMES = re.compile(r'(?<=image )"[^"]*"|(?<=reference )"[^"]*"|\S*[\w][/@]\w[^\s:]*(?::\S+)?|\w[.:-]\d[\w.-]*')
@@ -120,26 +120,26 @@ _READINGS: dict[Cause, tuple[tuple[str, str, str, Actor], ...]] = {
 }
 
 
-def names_node(symptom: Symptom) -> bool:
+def names_node(failure: StartupFailure) -> bool:
     """Whether the finding speaks of the pod's node, and so does not hold for a pod on another."""
-    return symptom.cause not in (Cause.IMAGE_PULL, Cause.CONTAINER_CONFIG)
+    return failure.cause not in (Cause.IMAGE_PULL, Cause.CONTAINER_CONFIG)
 
 
-def diagnose_placed(case: Case, symptom: Symptom) -> Finding:
-    pod, cause = case.pod, symptom.cause
+def diagnose_not_started(pending: PendingPods, failure: StartupFailure) -> Finding:
+    pod, cause = pending.pod, failure.cause
     if cause == Cause.NODE_NOT_READY:
-        return _on_failed_node(case)
-    words = ": ".join(filter(None, (symptom.reason, symptom.message)))
+        return _on_failed_node(pending)
+    words = ": ".join(filter(None, (failure.reason, failure.message)))
     evidence = [say("The node says: {words}", words=quote(words))] if words else []
-    if symptom.reason == "CrashLoopBackOff":
+    if failure.reason == "CrashLoopBackOff":
         logs = Command(
-            ("kubectl", "-n", pod.namespace, "logs", pod.name, "-c", symptom.container, "--previous"), pod.namespace
+            ("kubectl", "-n", pod.namespace, "logs", pod.name, "-c", failure.container, "--previous"), pod.namespace
         )
-        summary = say("The init container {name} keeps failing, so the pod cannot start.", name=Code(symptom.container))
+        summary = say("The init container {name} keeps failing, so the pod cannot start.", name=Code(failure.container))
         return Finding(
             cause,
             summary,
-            (*evidence, *rollout.new_images(case)),
+            (*evidence, *rollout_diff.new_images(pending)),
             (Fix(Advice(say("read its log"), commands=(logs,))),),
         )
     _, meaning, todo, actor = next(
@@ -147,22 +147,22 @@ def diagnose_placed(case: Case, symptom: Symptom) -> Finding:
         ("", "", "", "team"),
     )
     summary = say(
-        "{what}{meaning}.", what=_what(pod, symptom), meaning=say(": {meaning}", meaning=meaning) if meaning else ""
+        "{what}{meaning}.", what=_what(pod, failure), meaning=say(": {meaning}", meaning=meaning) if meaning else ""
     )
     if cause == Cause.IMAGE_PULL:
-        evidence += rollout.new_images(case)
+        evidence += rollout_diff.new_images(pending)
     return Finding(cause, summary, tuple(evidence), (Fix(Advice(Phrase(todo), actor)),) if todo else ())
 
 
-def _what(pod: Pod, symptom: Symptom) -> Phrase:
+def _what(pod: Pod, failure: StartupFailure) -> Phrase:
     containers = pod.spec.init_containers + pod.spec.containers
     named = [
         each
         for each in containers
-        if each.name == symptom.container or (each.image and f'"{each.image}"' in symptom.message)
+        if each.name == failure.container or (each.image and f'"{each.image}"' in failure.message)
     ]
-    name: Fact = say("The container {name}", name=Code(symptom.container)) if symptom.container else "A container"
-    match symptom.cause:
+    name: Fact = say("The container {name}", name=Code(failure.container)) if failure.container else "A container"
+    match failure.cause:
         case Cause.IMAGE_PULL if named or len(containers) == 1:
             return say("The image {image} cannot be pulled", image=Code((named or containers)[0].image))
         case Cause.IMAGE_PULL:
@@ -175,20 +175,20 @@ def _what(pod: Pod, symptom: Symptom) -> Phrase:
             return say("The pod's sandbox cannot be set up on {node}", node=pod.node)
         case Cause.DEVICE_CLAIM:
             return say("Its devices cannot be prepared on {node}", node=pod.node)
-        case Cause.STARTING if symptom.container:
+        case Cause.STARTING if failure.container:
             return say(
                 "The pod is on {node}, and its init container {name} is still running",
                 node=pod.node,
-                name=Code(symptom.container),
+                name=Code(failure.container),
             )
         case Cause.STARTING:
             return say("The pod is on {node} and is starting, with no error so far", node=pod.node)
     return say("The pod is on {node} and has not started, for a reason that this tool does not know", node=pod.node)
 
 
-def _on_failed_node(case: Case) -> Finding:
-    view, name = case.index, case.pod.node
-    if case.snapshot.node(name) is None:
+def _on_failed_node(pending: PendingPods) -> Finding:
+    state, name = pending.index, pending.pod.node
+    if pending.snapshot.node(name) is None:
         summary = say("The pod is assigned to {node}, which the cluster does not have.", node=name)
         return Finding(
             Cause.NODE_NOT_READY,
@@ -200,5 +200,5 @@ def _on_failed_node(case: Case) -> Finding:
         Cause.NODE_NOT_READY,
         say("The pod is on {node}, which is not ready.", node=name),
         fixes=(fix,),
-        shared=outage(view, view.down),
+        shared=outage(state, state.down),
     )

@@ -1,31 +1,33 @@
-"""The scheduler's filters, one module each, in the order in which the scheduler runs them."""
+"""The scheduler's filter plugins, a module for each, listed in the order in which the scheduler runs them."""
 
-from bot.scheduling.blocker import Rule
-from bot.scheduling.filters import dynamic_resources as devices
-from bot.scheduling.filters import inter_pod_affinity as pod_affinity
-from bot.scheduling.filters import node_affinity
-from bot.scheduling.filters import node_ports as host_ports
-from bot.scheduling.filters import node_unschedulable as cordon
-from bot.scheduling.filters import node_volume_limits as attach_limits
-from bot.scheduling.filters import pod_topology_spread as spread
-from bot.scheduling.filters import taint_toleration as taints
-from bot.scheduling.filters import volume_binding as volume_reach
-from bot.scheduling.filters import volume_claims as claims
-from bot.scheduling.filters.node_resources import fit as resources
+from bot.scheduling.blocker import Filter
+from bot.scheduling.filters import (
+    dynamic_resources,
+    inter_pod_affinity,
+    node_affinity,
+    node_ports,
+    node_unschedulable,
+    node_volume_limits,
+    pod_topology_spread,
+    taint_toleration,
+    volume_binding,
+    volume_claims,
+)
+from bot.scheduling.filters.node_resources import fit as node_resources_fit
 
-RULES: tuple[Rule, ...] = (
-    claims.check,
-    devices.check_claims,
+FILTERS: tuple[Filter, ...] = (
+    volume_claims.check,
+    dynamic_resources.check_claims,
     node_affinity.check_pin,
-    cordon.check,
-    taints.check,
+    node_unschedulable.check,
+    taint_toleration.check,
     node_affinity.check,
-    host_ports.check,
-    resources.check,
-    claims.check_sharing,
-    attach_limits.check,
-    volume_reach.check,
-    spread.check,
-    pod_affinity.check,
-    devices.check_reach,
+    node_ports.check,
+    node_resources_fit.check,
+    volume_claims.check_sharing,
+    node_volume_limits.check,
+    volume_binding.check,
+    pod_topology_spread.check,
+    inter_pod_affinity.check,
+    dynamic_resources.check_reach,
 )

@@ -8,8 +8,8 @@ from bot.model.findings import Actor
 from bot.model.pods import Pod
 from bot.model.snapshot import Snapshot
 from bot.model.text import Code, Fact, Phrase, say
-from bot.scheduling.blocker import Blocker, Distance, Scene, Unchecked
-from bot.scheduling.state import View
+from bot.scheduling.blocker import Blocker, BlockerContext, Unchecked, Weight
+from bot.scheduling.state import SchedulerState
 
 
 def _claim_names(pod: Pod) -> Iterator[str]:
@@ -34,25 +34,25 @@ def describe(pod: Pod, snapshot: Snapshot) -> Iterator[Phrase]:
         yield say("The device claim {name} {state}.", name=Code(name), state=_state(snapshot, pod.namespace, name)[0])
 
 
-def check_claims(pod: Pod, view: View) -> Iterator[Blocker | Unchecked]:
+def check_claims(pod: Pod, state: SchedulerState) -> Iterator[Blocker | Unchecked]:
     for name in _claim_names(pod):
         yield Unchecked(
             say("whether a device can be found for the claim {name}", name=Code(name)), (Cause.DEVICE_CLAIM,)
         )
-        state, fatal = _state(view.snapshot, pod.namespace, name)
+        words, fatal = _state(state.snapshot, pod.namespace, name)
         if fatal:
-            yield Unusable(view.everywhere, Cause.DEVICE_CLAIM, Distance.WHOLE_POD, name, state)
+            yield Unusable(state.all_nodes, Cause.DEVICE_CLAIM, Weight.WHOLE_POD, name, words)
 
 
-def check_reach(pod: Pod, view: View) -> Iterator[Blocker]:
+def check_reach(pod: Pod, state: SchedulerState) -> Iterator[Blocker]:
     for name in _claim_names(pod):
-        claim = view.snapshot.device_claim(pod.namespace, name)
+        claim = state.snapshot.device_claim(pod.namespace, name)
         if (
             claim
             and claim.status.allocation
-            and (nodes := view.everywhere & ~view.meeting(claim.status.allocation.node_selector))
+            and (nodes := state.all_nodes & ~state.match_node_selector(claim.status.allocation.node_selector))
         ):
-            yield Unusable(nodes, Cause.DEVICE_CLAIM, Distance.OUT_OF_REACH, name, "is allocated on another node")
+            yield Unusable(nodes, Cause.DEVICE_CLAIM, Weight.OUT_OF_REACH, name, "is allocated on another node")
 
 
 @dataclass(eq=False)
@@ -63,10 +63,10 @@ class Unusable(Blocker):
     def label(self) -> Fact:
         return say("device claim {name} {state}", name=Code(self.claim), state=self.state)
 
-    def summary(self, scene: Scene) -> Phrase:
+    def summary(self, context: BlockerContext) -> Phrase:
         return say("The {label}.", label=self.label())
 
-    def advice(self, scene: Scene) -> Iterator[tuple[Phrase, Actor]]:
+    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
         yield (
             say("create the ResourceClaim {name} afresh, or the template that it comes from", name=Code(self.claim)),
             "team",

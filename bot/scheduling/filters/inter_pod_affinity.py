@@ -13,11 +13,11 @@ from bot.model.selectors import Selector, selects, show_selector
 from bot.model.snapshot import Snapshot
 from bot.model.spec import Affinity, PodAffinity, PodSpec, PodTerm
 from bot.model.text import Code, Fact, Phrase, listing, say
-from bot.scheduling.blocker import Blocker, Distance, Remedy, Risk, Scene, Unchecked, edit, move, ref, refs
+from bot.scheduling.blocker import Blocker, BlockerContext, FixStep, Risk, Unchecked, Weight, edit, move, ref, refs
 from bot.scheduling.changes import Trial, as_data
 from bot.scheduling.filters.node_affinity import label_values
-from bot.scheduling.pending_pods import Case
-from bot.scheduling.state import NodeSet, Placed, View, union
+from bot.scheduling.pending_pods import PendingPods
+from bot.scheduling.state import NodeSet, Placed, SchedulerState, union
 
 _CAUSES = (Cause.POD_AFFINITY, Cause.POD_ANTI_AFFINITY)
 
@@ -68,21 +68,21 @@ class Term:
 
 @lru_cache(maxsize=1024)
 def _repelling(shape: Shape) -> list[Term]:
-    return [Term.of(term, shape) for term in shape.needs.spec.repelled]
+    return [Term.of(term, shape) for term in shape.needs.spec.required_anti_affinity]
 
 
-def check(pod: Pod, view: View) -> Iterator[Blocker | Unchecked]:
-    snapshot, rivals = view.snapshot, view.rivals(pod)
-    attracting = [Term.of(term, pod.shape) for term in pod.spec.attracted]
-    yield from _attraction(pod, view, attracting)
+def check(pod: Pod, state: SchedulerState) -> Iterator[Blocker | Unchecked]:
+    snapshot, rivals = state.snapshot, state.nominated_pods_ahead_of(pod)
+    attracting = [Term.of(term, pod.shape) for term in pod.spec.required_affinity]
+    yield from _attraction(pod, state, attracting)
     for term in _repelling(pod.shape):
-        found = list(view.find(term.tags(snapshot), partial(term.matches, snapshot=snapshot)))
+        found = list(state.find(term.tags(snapshot), partial(term.matches, snapshot=snapshot)))
         promised = [each for each in rivals if term.matches(each[0].shape, snapshot)]
-        if nodes := _around(view, term.key, found, promised):
-            yield Repelled(nodes, Cause.POD_ANTI_AFFINITY, Distance.ANTI_AFFINITY, term, found + promised)
+        if nodes := _around(state, term.key, found, promised):
+            yield AntiAffinityUnmet(nodes, Cause.POD_ANTI_AFFINITY, Weight.ANTI_AFFINITY, term, found + promised)
 
     tags: list[Tag] = [("shuns",), *(("shuns", *pair) for pair in pod.labels.items())]
-    theirs = [*view.find(tags, lambda shape: bool(shape.needs.spec.repelled)), *rivals]
+    theirs = [*state.find(tags, lambda shape: bool(shape.needs.spec.required_anti_affinity)), *rivals]
     shunning: dict[str, tuple[list[Placed], list[Placed]]] = {}
     keys_of = {
         shape: {term.key for term in _repelling(shape) if term.matches(pod.shape, snapshot)}
@@ -92,8 +92,8 @@ def check(pod: Pod, view: View) -> Iterator[Blocker | Unchecked]:
         for key in keys_of[each[0].shape]:
             shunning.setdefault(key, ([], []))[each in rivals].append(each)
     for key, (found, promised) in sorted(shunning.items()):
-        if nodes := _around(view, key, found, promised):
-            yield Shunned(nodes, Cause.POD_ANTI_AFFINITY, Distance.ANTI_AFFINITY, key, found + promised)
+        if nodes := _around(state, key, found, promised):
+            yield ExistingPodsAntiAffinity(nodes, Cause.POD_ANTI_AFFINITY, Weight.ANTI_AFFINITY, key, found + promised)
 
     terms = [*attracting, *_repelling(pod.shape), *(term for shape in keys_of for term in _repelling(shape))]
     if not snapshot.knows("Namespace") and any(term.reads_namespace_labels for term in terms):
@@ -102,29 +102,29 @@ def check(pod: Pod, view: View) -> Iterator[Blocker | Unchecked]:
         )
 
 
-def _around(view: View, key: str, placed: list[Placed], promised: list[Placed]) -> NodeSet:
+def _around(state: SchedulerState, key: str, placed: list[Placed], promised: list[Placed]) -> NodeSet:
     """The domains of these pods. A nominated pod counts only on its own node."""
-    domains = union(view.domain_of(at, key) for at in {at for _, at in placed})
-    return domains | union(1 << at for _, at in promised) & view.having(key)
+    domains = union(state.domain_of(at, key) for at in {at for _, at in placed})
+    return domains | union(1 << at for _, at in promised) & state.having(key)
 
 
-def _attraction(pod: Pod, view: View, terms: list[Term]) -> Iterator[Blocker]:
+def _attraction(pod: Pod, state: SchedulerState, terms: list[Term]) -> Iterator[Blocker]:
     if not terms:
         return
 
     def matches_all(shape: Shape) -> bool:  # one pod must match every term, as upstream has it
-        return all(term.matches(shape, view.snapshot) for term in terms)
+        return all(term.matches(shape, state.snapshot) for term in terms)
 
-    found = list(view.find(terms[0].tags(view.snapshot), matches_all))
-    beside = [_around(view, term.key, found, []) for term in terms]
+    found = list(state.find(terms[0].tags(state.snapshot), matches_all))
+    beside = [_around(state, term.key, found, []) for term in terms]
     # The first of a group of pods that want each other may go anywhere, or none could ever start.
     pioneer = not any(beside) and matches_all(pod.shape)
     for term, nodes in zip(terms, beside, strict=True):
-        if elsewhere := view.everywhere & ~(view.having(term.key) if pioneer else nodes):
-            yield Alone(elsewhere, Cause.POD_AFFINITY, Distance.AFFINITY, term, found, len(terms))
+        if elsewhere := state.all_nodes & ~(state.having(term.key) if pioneer else nodes):
+            yield AffinityUnmet(elsewhere, Cause.POD_AFFINITY, Weight.AFFINITY, term, found, len(terms))
 
 
-def _prefer(term: Term, field: str, text: Phrase, cost: Phrase) -> Remedy:
+def _prefer(term: Term, field: str, text: Phrase, cost: Phrase) -> FixStep:
     def change(spec: PodSpec) -> PodSpec:
         affinity = spec.affinity or Affinity()
         rules: PodAffinity = getattr(affinity, field)
@@ -135,14 +135,14 @@ def _prefer(term: Term, field: str, text: Phrase, cost: Phrase) -> Remedy:
     return edit("relax", text, change, Risk.RELAX, cost)
 
 
-def _on_nodes(placed: list[Placed], scene: Scene, key: str) -> Fact:
-    view = scene.case.index
-    near = [(pod, at) for pod, at in placed if view.domain_of(at, key) & scene.pool] or placed
-    return listing((say("{pod} on {node}", pod=ref(pod), node=view.nodes[at].name) for pod, at in near), 3, len(near))
+def _on_nodes(placed: list[Placed], context: BlockerContext, key: str) -> Fact:
+    state = context.state
+    near = [(pod, at) for pod, at in placed if state.domain_of(at, key) & context.pool] or placed
+    return listing((say("{pod} on {node}", pod=ref(pod), node=state.nodes[at].name) for pod, at in near), 3, len(near))
 
 
 @dataclass(eq=False)
-class Alone(Blocker):
+class AffinityUnmet(Blocker):
     term: Term
     companions: list[Placed]
     terms: int
@@ -150,8 +150,8 @@ class Alone(Blocker):
     def label(self) -> Fact:
         return say("not beside {pods}", pods=self.term.pods)
 
-    def summary(self, scene: Scene) -> Phrase:
-        if not scene.case.index.having(self.term.key):
+    def summary(self, context: BlockerContext) -> Phrase:
+        if not context.state.having(self.term.key):
             ending = "no node has that label"
         elif self.companions:
             ending = "no node that it can use is near one"
@@ -164,72 +164,72 @@ class Alone(Blocker):
             ending=ending,
         )
 
-    def evidence(self, scene: Scene) -> Iterator[Phrase]:
-        view, selector = scene.case.index, self.term.selector or ()
-        if not view.having(self.term.key):
-            yield label_values(scene.case, self.term.key)
+    def evidence(self, context: BlockerContext) -> Iterator[Phrase]:
+        state, selector = context.state, self.term.selector or ()
+        if not state.having(self.term.key):
+            yield label_values(context.pending, self.term.key)
         elif self.companions:
-            yield say("Such pods: {pods}.", pods=_on_nodes(self.companions, scene, self.term.key))
+            yield say("Such pods: {pods}.", pods=_on_nodes(self.companions, context, self.term.key))
         else:
             shapes = [
-                each for each in view.snapshot.shapes(self.term.tags(view.snapshot)) if selects(selector, each.labels)
+                each for each in state.snapshot.shapes(self.term.tags(state.snapshot)) if selects(selector, each.labels)
             ]
-            inside = [each for each in shapes if self.term.matches(each, view.snapshot)]
+            inside = [each for each in shapes if self.term.matches(each, state.snapshot)]
             if waiting := [
                 pod
                 for shape in inside
-                for pod in view.snapshot.members[shape]
-                if pod.pending and not pod.node and pod not in scene.case.replicas
+                for pod in state.snapshot.members[shape]
+                if pod.pending and not pod.node and pod not in context.pending.replicas
             ]:
                 yield say("It waits on {pods}, Pending too.", pods=refs(waiting))
             elif shapes and not inside:
                 yield say("Pods with those labels exist, but in a namespace that the rule does not cover.")
 
-    def remedies(self, case: Case, trial: Trial, at: int) -> Iterator[Remedy]:
+    def fix_steps(self, pending: PendingPods, trial: Trial, at: int) -> Iterator[FixStep]:
         text = say("make the affinity to {pods} a preference", pods=self.term.pods)
         yield _prefer(self.term, "pod_affinity", text, say("It may then run far from those pods, or without them."))
 
 
 @dataclass(eq=False)
-class Shunned(Blocker):
+class ExistingPodsAntiAffinity(Blocker):
     key: str
     others: list[Placed]
 
     def label(self) -> Fact:
         return "a pod there keeps it away"
 
-    def summary(self, scene: Scene) -> Phrase:
+    def summary(self, context: BlockerContext) -> Phrase:
         return say("Wherever it could run, another pod's anti-affinity rule keeps it away.")
 
-    def evidence(self, scene: Scene) -> Iterator[Phrase]:
-        yield say("Kept away by {pods}.", pods=_on_nodes(self.others, scene, self.key))
+    def evidence(self, context: BlockerContext) -> Iterator[Phrase]:
+        yield say("Kept away by {pods}.", pods=_on_nodes(self.others, context, self.key))
 
-    def remedies(self, case: Case, trial: Trial, at: int) -> Iterator[Remedy]:
-        return _move_from_domain(self.others, self.key, case, trial, at)
+    def fix_steps(self, pending: PendingPods, trial: Trial, at: int) -> Iterator[FixStep]:
+        return _move_from_domain(self.others, self.key, pending, trial, at)
 
 
 @dataclass(eq=False)
-class Repelled(Blocker):
+class AntiAffinityUnmet(Blocker):
     term: Term
     others: list[Placed]
 
     def label(self) -> Fact:
         return say("too near {pods}", pods=self.term.pods)
 
-    def severity(self, view: View, at: int) -> float:
+    def severity(self, state: SchedulerState, at: int) -> float:
         return 1  # the pod's own rule explains more than its neighbours' mirror of it
 
-    def summary(self, scene: Scene) -> Phrase:
+    def summary(self, context: BlockerContext) -> Phrase:
         return say(
             "The pod must not share a {domain} with a pod labelled {pods}, and each {domain} that it can use has one.",
             domain=self.term.domain,
             pods=self.term.pods,
         )
 
-    def evidence(self, scene: Scene) -> Iterator[Phrase]:
-        yield say("Kept away by {pods}.", pods=_on_nodes(self.others, scene, self.term.key))
+    def evidence(self, context: BlockerContext) -> Iterator[Phrase]:
+        yield say("Kept away by {pods}.", pods=_on_nodes(self.others, context, self.term.key))
 
-    def remedies(self, case: Case, trial: Trial, at: int) -> Iterator[Remedy]:
+    def fix_steps(self, pending: PendingPods, trial: Trial, at: int) -> Iterator[FixStep]:
         text = say("make the anti-affinity to {pods} a preference", pods=self.term.pods)
         yield _prefer(
             self.term,
@@ -237,9 +237,9 @@ class Repelled(Blocker):
             text,
             say("Two of them may then share a {domain}, and fail together.", domain=self.term.domain),
         )
-        yield from _move_from_domain(self.others, self.term.key, case, trial, at)
+        yield from _move_from_domain(self.others, self.term.key, pending, trial, at)
 
 
-def _move_from_domain(others: list[Placed], key: str, case: Case, trial: Trial, at: int) -> Iterator[Remedy]:
-    domain = trial.view.domain_of(at, key)
-    return move([pod for pod, where in others if domain >> where & 1], case)
+def _move_from_domain(others: list[Placed], key: str, pending: PendingPods, trial: Trial, at: int) -> Iterator[FixStep]:
+    domain = trial.state.domain_of(at, key)
+    return move([pod for pod, where in others if domain >> where & 1], pending)

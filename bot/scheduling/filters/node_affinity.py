@@ -13,10 +13,10 @@ from bot.model.pods import Pod
 from bot.model.selectors import NodeSelector, NodeTerm, Requirement, equalities, show_selector
 from bot.model.spec import Affinity, NodeAffinity, PodSpec
 from bot.model.text import Code, Fact, Phrase, joined, listing, say
-from bot.scheduling.blocker import Blocker, Distance, Remedy, Risk, Scene, edit
+from bot.scheduling.blocker import Blocker, BlockerContext, FixStep, Risk, Weight, edit
 from bot.scheduling.changes import Trial
-from bot.scheduling.pending_pods import Case
-from bot.scheduling.state import NodeSet, View, union
+from bot.scheduling.pending_pods import PendingPods
+from bot.scheduling.state import NodeSet, SchedulerState, union
 
 _MOST_COMPARED = 50  # label values searched for a near match; a host name label has thousands
 OS = "kubernetes.io/os"
@@ -25,8 +25,8 @@ PLATFORM = ("kubernetes.io/arch", "beta.kubernetes.io/arch")
 OTHER_PLATFORM = say("The image must be built for that platform.")
 
 
-def wanted_nodes(spec: PodSpec, view: View) -> NodeSet:
-    return view.selected(equalities(spec.node_selector)) & view.meeting(spec.node_affinity)
+def matching_nodes(spec: PodSpec, state: SchedulerState) -> NodeSet:
+    return state.match_labels(equalities(spec.node_selector)) & state.match_node_selector(spec.node_affinity)
 
 
 def selects_by(spec: PodSpec, key: str) -> bool:
@@ -48,37 +48,37 @@ def pinned_to(spec: PodSpec) -> set[str] | None:
     return names if terms else None
 
 
-def _unpinned(spec: PodSpec, view: View) -> NodeSet:
+def _unpinned(spec: PodSpec, state: SchedulerState) -> NodeSet:
     names = pinned_to(spec)
-    return 0 if names is None else view.everywhere & ~union(map(view.named, names))
+    return 0 if names is None else state.all_nodes & ~union(map(state.named, names))
 
 
-def check_pin(pod: Pod, view: View) -> Iterator[Blocker]:
-    if pod.spec.node_affinity and (nodes := _unpinned(pod.spec, view)):
-        yield NotPinned(nodes, Cause.NODE_AFFINITY, Distance.NOT_PINNED, pod.spec.node_affinity)
+def check_pin(pod: Pod, state: SchedulerState) -> Iterator[Blocker]:
+    if pod.spec.node_affinity and (nodes := _unpinned(pod.spec, state)):
+        yield NotPinned(nodes, Cause.NODE_AFFINITY, Weight.NOT_PINNED, pod.spec.node_affinity)
 
 
-def check(pod: Pod, view: View) -> Iterator[Blocker]:
+def check(pod: Pod, state: SchedulerState) -> Iterator[Blocker]:
     for key, value in pod.spec.node_selector.items():
-        if nodes := view.everywhere & ~view.domains(key).get(value, 0):
-            yield LabelMissing(nodes, Cause.NODE_AFFINITY, Distance.NOT_SELECTED, key, value)
+        if nodes := state.all_nodes & ~state.domains(key).get(value, 0):
+            yield LabelMissing(nodes, Cause.NODE_AFFINITY, Weight.NOT_SELECTED, key, value)
     affinity = pod.spec.node_affinity
-    if affinity and (nodes := view.everywhere & ~view.meeting(affinity) & ~_unpinned(pod.spec, view)):
-        yield TermsUnmet(nodes, Cause.NODE_AFFINITY, Distance.NOT_SELECTED, affinity)
+    if affinity and (nodes := state.all_nodes & ~state.match_node_selector(affinity) & ~_unpinned(pod.spec, state)):
+        yield TermsUnmet(nodes, Cause.NODE_AFFINITY, Weight.NOT_SELECTED, affinity)
 
 
-def label_values(case: Case, key: str) -> Phrase:
+def label_values(pending: PendingPods, key: str) -> Phrase:
     """What nodes do have, for a label that the pod asks about."""
-    if values := case.index.domains(key):
+    if values := pending.index.domains(key):
         return say("Nodes have {values}.", values=listing((Code(f"{key}={value}") for value in sorted(values)), 4))
-    if near := get_close_matches(key, case.index.label_keys, 1, 0.8):
+    if near := get_close_matches(key, pending.index.label_keys, 1, 0.8):
         return say("No node has the label {key}; some have {near}.", key=Code(key), near=Code(near[0]))
     return say("No node has the label {key} at all.", key=Code(key))
 
 
-def _near(value: str, view: View, key: str) -> str | None:
+def _near(value: str, state: SchedulerState, key: str) -> str | None:
     """The value that this one is most likely a slip for, if no node has it."""
-    values = view.domains(key)
+    values = state.domains(key)
     if value in values:
         return None
     lowered = {each.lower(): each for each in islice(values, _MOST_COMPARED)}
@@ -105,43 +105,47 @@ class LabelMissing(Blocker):
     def label(self) -> Fact:
         return say("not {pair}", pair=self._pair)
 
-    def summary(self, scene: Scene) -> Phrase:
-        view = scene.case.index
-        if self.nodes == view.everywhere:
+    def summary(self, context: BlockerContext) -> Phrase:
+        state = context.state
+        if self.nodes == state.all_nodes:
             return say("No node has the label {pair} that the pod's node selector asks for.", pair=self._pair)
-        whole = equalities(scene.case.pod.spec.node_selector)
-        if not view.selected(whole):
+        whole = equalities(context.pending.pod.spec.node_selector)
+        if not state.match_labels(whole):
             return say(
                 "No one node has all the labels that the pod asks for: {labels}.", labels=Code(show_selector(whole))
             )
         return say(
             "The pod asks for nodes with {pair}, and none of those ({names}) meets its other needs.",
             pair=self._pair,
-            names=view.names(view.everywhere & ~self.nodes),
+            names=state.names(state.all_nodes & ~self.nodes),
         )
 
-    def evidence(self, scene: Scene) -> Iterator[Phrase]:
-        yield label_values(scene.case, self.key)
+    def evidence(self, context: BlockerContext) -> Iterator[Phrase]:
+        yield label_values(context.pending, self.key)
 
-    def severity(self, view: View, at: int) -> float:
-        return self.nodes == view.everywhere
+    def severity(self, state: SchedulerState, at: int) -> float:
+        return self.nodes == state.all_nodes
 
-    def nearest(self, view: View, among: NodeSet) -> NodeSet:
-        near = _near(self.value, view, self.key)
+    def nearest(self, state: SchedulerState, among: NodeSet) -> NodeSet:
+        near = _near(self.value, state, self.key)
         return (
-            (among & view.domains(self.key)[near] if near is not None else 0) or among & view.having(self.key) or among
+            (among & state.domains(self.key)[near] if near is not None else 0)
+            or among & state.having(self.key)
+            or among
         )
 
-    def remedies(self, case: Case, trial: Trial, at: int) -> Iterator[Remedy]:
-        runtime = case.snapshot.runtime_class(case.pod.spec.runtime_class_name)
+    def fix_steps(self, pending: PendingPods, trial: Trial, at: int) -> Iterator[FixStep]:
+        runtime = pending.snapshot.runtime_class(pending.pod.spec.runtime_class_name)
         if runtime and self.key in runtime.scheduling.node_selector:  # admission would put it back
             return
         if self.key in _SYSTEM:
             return
-        labels, nowhere = trial.view.nodes[at].labels, self.nodes == trial.view.everywhere
+        labels, nowhere = trial.state.nodes[at].labels, self.nodes == trial.state.all_nodes
         risk, cost = _risk(self.key, nowhere)
         instead: dict[str, str] = {}
-        if labels.get(self.key) in case.index.domains(self.key):  # not the host name of a node that is yet to be added
+        if labels.get(self.key) in pending.index.domains(
+            self.key
+        ):  # not the host name of a node that is yet to be added
             instead = {self.key: labels[self.key]}
         elif nowhere:
             keys = [key for key, value in labels.items() if value == self.value]
@@ -158,7 +162,7 @@ class LabelMissing(Blocker):
         else:
             text = say("drop {pair} from the node selector", pair=self._pair)
         slip = (
-            nowhere and risk == Risk.SELECTOR and instead.get(self.key, "") == _near(self.value, trial.view, self.key)
+            nowhere and risk == Risk.SELECTOR and instead.get(self.key, "") == _near(self.value, trial.state, self.key)
         )
         yield edit(
             "selector",
@@ -181,26 +185,28 @@ class TermsUnmet(Blocker):
     def label(self) -> Fact:
         return "outside its node affinity"
 
-    def summary(self, scene: Scene) -> Phrase:
-        view = scene.case.index
-        if matching := view.meeting(self.affinity):
+    def summary(self, context: BlockerContext) -> Phrase:
+        state = context.state
+        if matching := state.match_node_selector(self.affinity):
             return say(
                 "The pod's node affinity allows only {names}, which its other needs rule out.",
-                names=view.names(matching),
+                names=state.names(matching),
             )
         return say("No node meets the pod's required node affinity: {terms}.", terms=self._terms)
 
-    def evidence(self, scene: Scene) -> Iterator[Phrase]:
-        _, failing = self._closest(scene.case.index.nodes[scene.at])
+    def evidence(self, context: BlockerContext) -> Iterator[Phrase]:
+        _, failing = self._closest(context.state.nodes[context.at])
         for key in dict.fromkeys(each.key for each in failing if each.key != "metadata.name"):
-            yield label_values(scene.case, key)
+            yield label_values(context.pending, key)
 
-    def nearest(self, view: View, among: NodeSet) -> NodeSet:
+    def nearest(self, state: SchedulerState, among: NodeSet) -> NodeSet:
         for term in self.affinity.node_selector_terms[:1]:
             for each in term.match_expressions:
-                near = _near(each.values[0], view, each.key) if each.operator == "In" and each.values else None
+                near = _near(each.values[0], state, each.key) if each.operator == "In" and each.values else None
                 among = (
-                    among & view.passing(each) or among & (0 if near is None else view.domains(each.key)[near]) or among
+                    among & state.match_requirement(each)
+                    or among & (0 if near is None else state.domains(each.key)[near])
+                    or among
                 )
         return among
 
@@ -216,15 +222,15 @@ class TermsUnmet(Blocker):
         ]
         return min((each for each in misses if each[1]), key=lambda each: len(each[1]), default=(NodeTerm(), []))
 
-    def remedies(self, case: Case, trial: Trial, at: int) -> Iterator[Remedy]:
-        node = trial.view.nodes[at]
+    def fix_steps(self, pending: PendingPods, trial: Trial, at: int) -> Iterator[FixStep]:
+        node = trial.state.nodes[at]
         term, failing = self._closest(node)
-        if case.pod.tied_to_node or not failing or any(each.key in _SYSTEM for each in failing):
+        if pending.pod.tied_to_node or not failing or any(each.key in _SYSTEM for each in failing):
             return
         widened = {
             each: Requirement(each.key, "In", (*each.values, node.labels[each.key]))
             for each in failing
-            if each.operator == "In" and node.labels.get(each.key) in case.index.domains(each.key)
+            if each.operator == "In" and node.labels.get(each.key) in pending.index.domains(each.key)
         }
         relaxed = NodeTerm(
             tuple(widened.get(each, each) for each in term.match_expressions if each in widened or each not in failing),
@@ -239,7 +245,7 @@ class TermsUnmet(Blocker):
             for each in failing
         ]
         risk, cost = max(
-            (_risk(each.key, self.nodes == trial.view.everywhere) for each in failing), key=lambda each: each[0]
+            (_risk(each.key, self.nodes == trial.state.all_nodes) for each in failing), key=lambda each: each[0]
         )
         yield edit(
             "selector",
@@ -256,8 +262,8 @@ class NotPinned(TermsUnmet):
     def label(self) -> Fact:
         return "not its node"
 
-    def summary(self, scene: Scene) -> Phrase:
-        names = sorted(pinned_to(scene.case.pod.spec) or ())
+    def summary(self, context: BlockerContext) -> Phrase:
+        names = sorted(pinned_to(context.pending.pod.spec) or ())
         if not names:
             return say("The pod's node affinity contradicts itself: {terms}.", terms=self._terms)
         return say("The pod is tied to {names}, which the cluster does not have.", names=listing(names))

@@ -8,10 +8,10 @@ from bot.model.findings import Actor
 from bot.model.pods import Pod, Shape
 from bot.model.spec import Port
 from bot.model.text import Fact, Phrase, listing, say
-from bot.scheduling.blocker import Blocker, Distance, Remedy, Scene, move, ref
+from bot.scheduling.blocker import Blocker, BlockerContext, FixStep, Weight, move, ref
 from bot.scheduling.changes import Trial
-from bot.scheduling.pending_pods import Case
-from bot.scheduling.state import Placed, View, union
+from bot.scheduling.pending_pods import PendingPods
+from bot.scheduling.state import Placed, SchedulerState, union
 
 _ANY_ADDRESS = ("", "0.0.0.0")
 
@@ -21,18 +21,18 @@ def clash(one: Port, other: Port) -> bool:
     return same_address and one.host_port == other.host_port and (one.protocol or "TCP") == (other.protocol or "TCP")
 
 
-def check(pod: Pod, view: View) -> Iterator[Blocker]:
+def check(pod: Pod, state: SchedulerState) -> Iterator[Blocker]:
     for port in pod.shape.needs.host_ports:
 
         def holds(shape: Shape, port: Port = port) -> bool:
             return any(clash(port, each) for each in shape.needs.host_ports)
 
         holders = [
-            *view.find([("port", port.host_port)], holds),
-            *(each for each in view.rivals(pod) if holds(each[0].shape)),
+            *state.find([("port", port.host_port)], holds),
+            *(each for each in state.nominated_pods_ahead_of(pod) if holds(each[0].shape)),
         ]
         if holders:
-            yield PortTaken(union(1 << at for _, at in holders), Cause.HOST_PORT, Distance.PORT, port, holders)
+            yield PortTaken(union(1 << at for _, at in holders), Cause.HOST_PORT, Weight.PORT, port, holders)
 
 
 @dataclass(eq=False)
@@ -47,21 +47,21 @@ class PortTaken(Blocker):
     def label(self) -> Fact:
         return say("port {port} is taken", port=self._port)
 
-    def summary(self, scene: Scene) -> Phrase:
-        names = scene.case.index.names(self.nodes & scene.pool)
+    def summary(self, context: BlockerContext) -> Phrase:
+        names = context.state.names(self.nodes & context.pool)
         return say("Host port {port} is already taken where the pod could run: {names}.", port=self._port, names=names)
 
-    def evidence(self, scene: Scene) -> Iterator[Phrase]:
-        nodes = scene.case.index.nodes
+    def evidence(self, context: BlockerContext) -> Iterator[Phrase]:
+        nodes = context.state.nodes
         holders = (
             say("{pod} on {node}", pod=ref(pod), node=nodes[at].name)
             for pod, at in self.holders
-            if scene.pool >> at & 1
+            if context.pool >> at & 1
         )
         yield say("It is held by {holders}.", holders=listing(holders))
 
-    def advice(self, scene: Scene) -> Iterator[tuple[Phrase, Actor]]:
+    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
         yield say("reach the pod through a Service, or pick another host port"), "team"
 
-    def remedies(self, case: Case, trial: Trial, at: int) -> Iterator[Remedy]:
-        return move([pod for pod, where in self.holders if where == at], case)
+    def fix_steps(self, pending: PendingPods, trial: Trial, at: int) -> Iterator[FixStep]:
+        return move([pod for pod, where in self.holders if where == at], pending)

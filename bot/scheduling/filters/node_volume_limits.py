@@ -6,28 +6,28 @@ from dataclasses import dataclass
 from bot.model.causes import Cause
 from bot.model.pods import Pod
 from bot.model.text import Code, Count, Fact, Phrase, say
-from bot.scheduling.blocker import Blocker, Distance, Remedy, Scene, Unchecked, movable, move
+from bot.scheduling.blocker import Blocker, BlockerContext, FixStep, Unchecked, Weight, movable, move
 from bot.scheduling.changes import Trial
-from bot.scheduling.pending_pods import Case
-from bot.scheduling.state import View, csi_volumes, union, volume_handles
+from bot.scheduling.pending_pods import PendingPods
+from bot.scheduling.state import SchedulerState, csi_volumes, union, volume_handles
 
 
-def check(pod: Pod, view: View) -> Iterator[Blocker | Unchecked]:
+def check(pod: Pod, state: SchedulerState) -> Iterator[Blocker | Unchecked]:
     wanted: dict[str, set[str]] = {}
-    for driver, handle in csi_volumes(view.snapshot, pod):
+    for driver, handle in csi_volumes(state.snapshot, pod):
         wanted.setdefault(driver, set()).add(handle)
-    if wanted and not view.snapshot.knows("CSINode"):
+    if wanted and not state.snapshot.knows("CSINode"):
         yield Unchecked(
             say("volume attach limits, since CSINodes are not in view"), (Cause.VOLUME_LIMIT,), bars_proof=False
         )
     for driver, handles in wanted.items():
         full = union(
             1 << at
-            for at, limit in view.attach_limits(driver).items()
-            if _over(view.attached(at, driver), handles, limit)
+            for at, limit in state.attach_limits(driver).items()
+            if _over(state.attached(at, driver), handles, limit)
         )
         if full:
-            yield AtLimit(full, Cause.VOLUME_LIMIT, Distance.ATTACH_LIMIT, driver)
+            yield AtLimit(full, Cause.VOLUME_LIMIT, Weight.ATTACH_LIMIT, driver)
 
 
 def _over(attached: frozenset[str], handles: set[str], limit: int) -> bool:
@@ -42,20 +42,20 @@ class AtLimit(Blocker):
     def label(self) -> Fact:
         return "can attach no more volumes"
 
-    def summary(self, scene: Scene) -> Phrase:
-        view = scene.case.index
+    def summary(self, context: BlockerContext) -> Phrase:
+        state = context.state
         return say(
             "No node that it can use can attach its volumes: {node} has {used} of the {limit} that {driver} allows.",
-            node=scene.node,
-            used=len(view.attached(scene.at, self.driver)),
-            limit=Count(view.attach_limits(self.driver)[scene.at], "volume"),
+            node=context.node,
+            used=len(state.attached(context.at, self.driver)),
+            limit=Count(state.attach_limits(self.driver)[context.at], "volume"),
             driver=Code(self.driver),
         )
 
-    def remedies(self, case: Case, trial: Trial, at: int) -> Iterator[Remedy]:
+    def fix_steps(self, pending: PendingPods, trial: Trial, at: int) -> Iterator[FixStep]:
         users = [
             pod
-            for pod in trial.view.pods_on(at)
-            if movable(pod, case) and volume_handles(case.snapshot, [pod], self.driver)
+            for pod in trial.state.pods_on(at)
+            if movable(pod, pending) and volume_handles(pending.snapshot, [pod], self.driver)
         ]
-        return move(users[:1], case)
+        return move(users[:1], pending)

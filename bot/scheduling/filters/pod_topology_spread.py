@@ -11,35 +11,35 @@ from bot.model.pods import Pod, Shape, Tag, anchors, selector_of
 from bot.model.selectors import selects
 from bot.model.spec import PodSpec, Spread
 from bot.model.text import Code, Count, Fact, Phrase, listing, say
-from bot.scheduling.blocker import Blocker, Distance, Remedy, Risk, Scene, edit
+from bot.scheduling.blocker import Blocker, BlockerContext, FixStep, Risk, Weight, edit
 from bot.scheduling.changes import Trial
-from bot.scheduling.filters.node_affinity import label_values, wanted_nodes
+from bot.scheduling.filters.node_affinity import label_values, matching_nodes
 from bot.scheduling.filters.taint_toleration import untolerated
-from bot.scheduling.pending_pods import Case
-from bot.scheduling.state import NodeSet, View, union
+from bot.scheduling.pending_pods import PendingPods
+from bot.scheduling.state import NodeSet, SchedulerState, union
 
 
 def hard_rules(spec: PodSpec) -> list[Spread]:
     return [rule for rule in spec.topology_spread_constraints if rule.when_unsatisfiable == "DoNotSchedule"]
 
 
-def check(pod: Pod, view: View) -> Iterator[Blocker]:
+def check(pod: Pod, state: SchedulerState) -> Iterator[Blocker]:
     rules = hard_rules(pod.spec)
-    labelled = view.everywhere
+    labelled = state.all_nodes
     for rule in rules:
-        labelled &= view.having(rule.topology_key)
+        labelled &= state.having(rule.topology_key)
     for rule in rules:
-        if nodes := view.everywhere & ~view.having(rule.topology_key):
-            yield KeyMissing(nodes, Cause.TOPOLOGY_SPREAD, Distance.TAINT, rule)
+        if nodes := state.all_nodes & ~state.having(rule.topology_key):
+            yield KeyMissing(nodes, Cause.TOPOLOGY_SPREAD, Weight.TAINT, rule)
         counted = labelled  # the nodes whose domains and pods enter the sums
         if rule.node_affinity_policy != "Ignore":
-            counted &= wanted_nodes(pod.spec, view)
+            counted &= matching_nodes(pod.spec, state)
         if rule.node_taints_policy == "Honor":
-            counted &= ~union(untolerated(pod, view).values())
-        yield from _skewed(pod, view, rule, counted)
+            counted &= ~union(untolerated(pod, state).values())
+        yield from _skewed(pod, state, rule, counted)
 
 
-def _skewed(pod: Pod, view: View, rule: Spread, counted: NodeSet) -> Iterator[Blocker]:
+def _skewed(pod: Pod, state: SchedulerState, rule: Spread, counted: NodeSet) -> Iterator[Blocker]:
     key, selector = rule.topology_key, selector_of(rule, pod.labels)
     if not selector:  # upstream counts no pods for an empty selector, so no skew can arise
         return
@@ -49,10 +49,12 @@ def _skewed(pod: Pod, view: View, rule: Spread, counted: NodeSet) -> Iterator[Bl
 
     tags: list[Tag] = [("label", *pair) for pair in anchors(selector)] or [("namespace", pod.namespace)]
     counts = Counter(
-        view.nodes[at].labels[key] for other, at in view.find(tags, matches) if not other.deleted and counted >> at & 1
+        state.nodes[at].labels[key]
+        for other, at in state.find(tags, matches)
+        if not other.deleted and counted >> at & 1
     )
     allowance = rule.max_skew - selects(selector, pod.labels)
-    domains = view.domains(key)
+    domains = state.domains(key)
 
     def least(counts: Counter[str]) -> int:
         some_empty = counted & ~union(domains[value] for value in counts)
@@ -61,19 +63,21 @@ def _skewed(pod: Pod, view: View, rule: Spread, counted: NodeSet) -> Iterator[Bl
     floor = least(counts)
     nodes = union(domains[value] for value, count in counts.items() if count - floor > allowance)
     # A nominated pod counts only while its own node is being judged.
-    for at, more in Counter(at for other, at in view.rivals(pod) if matches(other.shape) and counted >> at & 1).items():
-        value = view.nodes[at].labels[key]
+    for at, more in Counter(
+        at for other, at in state.nominated_pods_ahead_of(pod) if matches(other.shape) and counted >> at & 1
+    ).items():
+        value = state.nodes[at].labels[key]
         with_them = counts + Counter({value: more})
         nodes |= (with_them[value] - least(with_them) > allowance) << at
     if nodes:
-        yield Skewed(nodes, Cause.TOPOLOGY_SPREAD, Distance.SPREAD, rule, counts, counted)
+        yield Skewed(nodes, Cause.TOPOLOGY_SPREAD, Weight.SPREAD, rule, counts, counted)
 
 
 @dataclass(eq=False)
 class _SpreadBlocker(Blocker):
     rule: Spread
 
-    def remedies(self, case: Case, trial: Trial, at: int) -> Iterator[Remedy]:
+    def fix_steps(self, pending: PendingPods, trial: Trial, at: int) -> Iterator[FixStep]:
         rule = self.rule
 
         def soften(spec: PodSpec) -> PodSpec:
@@ -96,14 +100,14 @@ class KeyMissing(_SpreadBlocker):
     def label(self) -> Fact:
         return say("no {key} label to spread by", key=Code(self.rule.topology_key))
 
-    def summary(self, scene: Scene) -> Phrase:
+    def summary(self, context: BlockerContext) -> Phrase:
         return say(
             "The pod must spread over the label {key}, which no node that could run it has.",
             key=Code(self.rule.topology_key),
         )
 
-    def evidence(self, scene: Scene) -> Iterator[Phrase]:
-        yield label_values(scene.case, self.rule.topology_key)
+    def evidence(self, context: BlockerContext) -> Iterator[Phrase]:
+        yield label_values(context.pending, self.rule.topology_key)
 
 
 @dataclass(eq=False)
@@ -114,16 +118,16 @@ class Skewed(_SpreadBlocker):
     def label(self) -> Fact:
         return say("would skew the spread over {key}", key=Code(self.rule.topology_key))
 
-    def summary(self, scene: Scene) -> Phrase:
+    def summary(self, context: BlockerContext) -> Phrase:
         return say(
             "The pods must spread over {key} to within {skew}, and wherever one could run has its share already.",
             key=Code(self.rule.topology_key),
             skew=Count(self.rule.max_skew, "pod"),
         )
 
-    def evidence(self, scene: Scene) -> Iterator[Phrase]:
+    def evidence(self, context: BlockerContext) -> Iterator[Phrase]:
         domains = [
-            value for value, nodes in scene.case.index.domains(self.rule.topology_key).items() if nodes & self.counted
+            value for value, nodes in context.state.domains(self.rule.topology_key).items() if nodes & self.counted
         ]
         domains.sort(key=lambda value: (self.counts[value], value))
         yield say(

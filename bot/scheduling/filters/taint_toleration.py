@@ -12,74 +12,74 @@ from bot.model.nodes import ZONE
 from bot.model.pods import Pod
 from bot.model.taints import CONTROL_PLANE, CORDON, Taint, Toleration, tolerated
 from bot.model.text import Code, Fact, Phrase, Since, say
-from bot.scheduling.blocker import Blocker, Distance, Remedy, Risk, Scene, edit, nodes_that
+from bot.scheduling.blocker import Blocker, BlockerContext, FixStep, Risk, Weight, edit, nodes_that
 from bot.scheduling.changes import Trial
-from bot.scheduling.filters.node_affinity import OS, OTHER_PLATFORM, PLATFORM, selects_by, wanted_nodes
-from bot.scheduling.pending_pods import Case
-from bot.scheduling.state import NodeSet, View, union
+from bot.scheduling.filters.node_affinity import OS, OTHER_PLATFORM, PLATFORM, matching_nodes, selects_by
+from bot.scheduling.pending_pods import PendingPods
+from bot.scheduling.state import NodeSet, SchedulerState, union
 
 
-def untolerated(pod: Pod, view: View) -> dict[Taint, NodeSet]:
+def untolerated(pod: Pod, state: SchedulerState) -> dict[Taint, NodeSet]:
     return {
-        taint: nodes for taint, nodes in view.taints.items() if nodes and not tolerated(taint, pod.spec.tolerations)
+        taint: nodes for taint, nodes in state.taints.items() if nodes and not tolerated(taint, pod.spec.tolerations)
     }
 
 
-def check(pod: Pod, view: View) -> Iterator[Blocker]:
-    found = untolerated(pod, view)
+def check(pod: Pod, state: SchedulerState) -> Iterator[Blocker]:
+    found = untolerated(pod, state)
     if down := union(nodes for taint, nodes in found.items() if taint.cause == Cause.NODE_NOT_READY):
-        yield Down(down, Cause.NODE_NOT_READY, Distance.DOWN)
+        yield NodeNotReady(down, Cause.NODE_NOT_READY, Weight.DOWN)
     for taint, nodes in found.items():
         if taint.cause == Cause.NODE_PRESSURE:
-            yield Pressure(nodes, taint.cause, Distance.PRESSURE, taint)
+            yield NodeUnderPressure(nodes, taint.cause, Weight.PRESSURE, taint)
     for taint, nodes in found.items():
         if taint.cause == Cause.TAINT or (taint.key == CORDON and taint != Taint(CORDON)):
-            yield Tainted(
-                nodes, Cause.TAINT, Distance.CONTROL_PLANE if taint.key in CONTROL_PLANE else Distance.TAINT, taint
+            yield UntoleratedTaint(
+                nodes, Cause.TAINT, Weight.CONTROL_PLANE if taint.key in CONTROL_PLANE else Weight.TAINT, taint
             )
 
 
-def outage(view: View, nodes: NodeSet) -> Phrase:
+def outage(state: SchedulerState, nodes: NodeSet) -> Phrase:
     """`3 nodes in eu-1b are not ready`."""
-    zone = next((name for name, members in view.domains(ZONE).items() if nodes & members == nodes), None)
+    zone = next((name for name, members in state.domains(ZONE).items() if nodes & members == nodes), None)
     if zone is None:
         return say("{count} not ready", count=nodes_that(nodes, "is", "are"))
     verb = "is" if nodes.bit_count() == 1 else "are"
     return say("{count} in {zone} {verb} not ready", count=nodes_that(nodes), zone=zone, verb=verb)
 
 
-class Down(Blocker):
+class NodeNotReady(Blocker):
     def label(self) -> Fact:
         return "not ready"
 
-    def summary(self, scene: Scene) -> Phrase:
-        view, nodes = scene.case.index, self.nodes & scene.pool
+    def summary(self, context: BlockerContext) -> Phrase:
+        state, nodes = context.state, self.nodes & context.pool
         return say(
             "{outage} ({names}), and no other node can take the pod.",
-            outage=outage(view, nodes),
-            names=view.names(nodes),
+            outage=outage(state, nodes),
+            names=state.names(nodes),
         )
 
-    def evidence(self, scene: Scene) -> Iterator[Phrase]:
-        ready = condition(scene.case.index.nodes[scene.at].status.conditions, "Ready")
+    def evidence(self, context: BlockerContext) -> Iterator[Phrase]:
+        ready = condition(context.state.nodes[context.at].status.conditions, "Ready")
         if ready and ready.status != "True" and ready.last_transition_time:
             state = "unreachable" if ready.status == "Unknown" else "not ready"
             yield say(
                 "{node} has been {state} for {time}.",
-                node=scene.node,
+                node=context.node,
                 state=state,
                 time=Since(ready.last_transition_time),
             )
 
-    def shared(self, scene: Scene) -> Phrase:
-        return outage(scene.case.index, self.nodes)
+    def shared(self, context: BlockerContext) -> Phrase:
+        return outage(context.state, self.nodes)
 
-    def advice(self, scene: Scene) -> Iterator[tuple[Phrase, Actor]]:
-        yield say("repair or replace {names}", names=scene.case.index.names(self.nodes & scene.pool)), "platform"
+    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
+        yield say("repair or replace {names}", names=context.state.names(self.nodes & context.pool)), "platform"
 
 
 @dataclass(eq=False)
-class Pressure(Blocker):
+class NodeUnderPressure(Blocker):
     taint: Taint
 
     @property
@@ -90,81 +90,81 @@ class Pressure(Blocker):
     def label(self) -> Fact:
         return say("low on {lack}", lack=self._lack)
 
-    def summary(self, scene: Scene) -> Phrase:
-        nodes = self.nodes & scene.pool
+    def summary(self, context: BlockerContext) -> Phrase:
+        nodes = self.nodes & context.pool
         return say(
             "{count} running out of {lack}, and closed to new pods: {names}.",
             count=nodes_that(nodes, "that could run it is", "that could run it are"),
             lack=self._lack,
-            names=scene.case.index.names(nodes),
+            names=context.state.names(nodes),
         )
 
-    def evidence(self, scene: Scene) -> Iterator[Phrase]:
+    def evidence(self, context: BlockerContext) -> Iterator[Phrase]:
         yield say("The taint {taint} goes by itself once the pressure does.", taint=Code(str(self.taint)))
 
-    def shared(self, scene: Scene) -> Phrase:
+    def shared(self, context: BlockerContext) -> Phrase:
         return say("{count} running out of {lack}", count=nodes_that(self.nodes, "is", "are"), lack=self._lack)
 
-    def advice(self, scene: Scene) -> Iterator[tuple[Phrase, Actor]]:
+    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
         yield (
-            say("free some {lack} on {names}", lack=self._lack, names=scene.case.index.names(self.nodes & scene.pool)),
+            say("free some {lack} on {names}", lack=self._lack, names=context.state.names(self.nodes & context.pool)),
             "platform",
         )
 
 
 @dataclass(eq=False)
-class Tainted(Blocker):
+class UntoleratedTaint(Blocker):
     taint: Taint
 
     def label(self) -> Fact:
         return "control plane" if self.taint.key in CONTROL_PLANE else say("taint {taint}", taint=Code(str(self.taint)))
 
-    def summary(self, scene: Scene) -> Phrase:
-        view, nodes, taint = scene.case.index, self.nodes & scene.pool, Code(str(self.taint))
+    def summary(self, context: BlockerContext) -> Phrase:
+        state, nodes, taint = context.state, self.nodes & context.pool, Code(str(self.taint))
         if self.taint.key in CONTROL_PLANE:
             return say(
                 "Only the control plane could run it ({names}), and the taint {taint} keeps ordinary pods off.",
-                names=view.names(nodes),
+                names=state.names(nodes),
                 taint=taint,
             )
         count = nodes_that(nodes, "that could run it is", "that could run it are")
-        if self.taint.passing:
+        if self.taint.is_transient:
             return say(
                 "{count} starting up or being removed, by the taint {taint}: {names}.",
                 count=count,
                 taint=taint,
-                names=view.names(nodes),
+                names=state.names(nodes),
             )
         return say(
             "{count} reserved by the taint {taint}, which the pod does not tolerate: {names}.",
             count=count,
             taint=taint,
-            names=view.names(nodes),
+            names=state.names(nodes),
         )
 
-    def evidence(self, scene: Scene) -> Iterator[Phrase]:
-        for each in scene.case.pod.spec.tolerations:
+    def evidence(self, context: BlockerContext) -> Iterator[Phrase]:
+        for each in context.pending.pod.spec.tolerations:
             if each.key == self.taint.key:
                 near = Code(str(Taint(each.key, each.value, each.effect or "*")))
                 yield say("The pod tolerates {near}, which is not quite the same.", near=near)
 
-    def advice(self, scene: Scene) -> Iterator[tuple[Phrase, Actor]]:
-        if self.taint.passing:
-            names = scene.case.index.names(self.nodes & scene.pool)
+    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
+        if self.taint.is_transient:
+            names = context.state.names(self.nodes & context.pool)
             yield say("find out why {taint} is still on {names}", names=names, taint=Code(self.taint.key)), "platform"
 
-    def remedies(self, case: Case, trial: Trial, at: int) -> Iterator[Remedy]:
+    def fix_steps(self, pending: PendingPods, trial: Trial, at: int) -> Iterator[FixStep]:
         taint = self.taint
         # Where the pod has nodes of its own, going onto these would be trespass.
-        trespass = wanted_nodes(trial.pod.spec, trial.view) & ~union(untolerated(trial.pod, trial.view).values())
-        node = trial.view.nodes[at]
+        trespass = matching_nodes(trial.pod.spec, trial.state) & ~union(untolerated(trial.pod, trial.state).values())
+        node = trial.state.nodes[at]
         device = taint.key in node.allocatable and taint.key not in trial.pod.requests
         other_system = node.labels.get(OS, "linux") != "linux" and not selects_by(trial.pod.spec, OS)
         # A Fargate node runs only the pod that it was made for.
-        if taint.passing or not taint.key or taint.value == "fargate" or other_system or (trespass and device):
+        if taint.is_transient or not taint.key or taint.value == "fargate" or other_system or (trespass and device):
             return
         for resource, amount in trial.pod.requests.items():
-            trespass &= ~trial.view.smaller_than(resource, amount)
+            trespass &= ~trial.state.smaller_than(resource, amount)
         toleration = Toleration(taint.key, "Equal" if taint.value else "Exists", taint.value, taint.effect)
         cost = say("Those nodes were set aside for something; ask their owner.")
         if taint.key in CONTROL_PLANE:

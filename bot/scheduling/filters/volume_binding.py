@@ -10,9 +10,9 @@ from bot.model.pods import Pod
 from bot.model.selectors import Requirement, selects, show_selector
 from bot.model.storage import Claim, PersistentVolume, StorageClass
 from bot.model.text import Amount, Code, Fact, Phrase, joined, listing, say
-from bot.scheduling.blocker import Blocker, Distance, Scene, Unchecked
+from bot.scheduling.blocker import Blocker, BlockerContext, Unchecked, Weight
 from bot.scheduling.filters.volume_claims import VOLUME_CAUSES
-from bot.scheduling.state import NodeSet, View, union
+from bot.scheduling.state import NodeSet, SchedulerState, union
 
 _REGION, _BETA = "topology.kubernetes.io/region", "failure-domain.beta.kubernetes.io/"
 _ZONE_LABELS = {
@@ -23,26 +23,26 @@ _ZONE_LABELS = {
 }  # each with its successor
 
 
-def check(pod: Pod, view: View) -> Iterator[Blocker | Unchecked]:
-    snapshot = view.snapshot
+def check(pod: Pod, state: SchedulerState) -> Iterator[Blocker | Unchecked]:
+    snapshot = state.snapshot
     claims = [claim for name in pod.claim_names if (claim := snapshot.claim(pod.namespace, name))]
     bound: dict[str, Reach] = {}
     for claim in claims:
         if claim.bound and (volume := snapshot.volume(claim.spec.volume_name)):
-            bound[claim.name] = Reach(_reach(volume, view), _place(volume))
+            bound[claim.name] = Reach(_reach(volume, state), _place(volume))
         elif claim.bound and not snapshot.knows("PersistentVolume"):
             yield Unchecked(
                 say("where the volume of {name} is, since volumes are not in view", name=Code(claim.name)),
                 VOLUME_CAUSES,
             )
     for name, reach in bound.items():
-        if nodes := view.everywhere & ~reach.nodes:
-            yield OutOfReach(nodes, Cause.VOLUME_ZONE, Distance.OUT_OF_REACH, name, bound)
+        if nodes := state.all_nodes & ~reach.nodes:
+            yield VolumeNodeAffinityConflict(nodes, Cause.VOLUME_ZONE, Weight.OUT_OF_REACH, name, bound)
     taken: dict[str, NodeSet] = {}
     for claim in sorted((each for each in claims if not each.spec.volume_name), key=lambda each: each.size):
         storage_class = snapshot.storage_class(claim.class_name)
         if storage_class and storage_class.waits_for_pod:
-            yield from _late_binding(claim, storage_class, view, taken)
+            yield from _late_binding(claim, storage_class, state, taken)
         elif claim.class_name != "" and not snapshot.knows("StorageClass"):
             yield Unchecked(
                 say("the unbound claim {name}, since StorageClasses are not in view", name=Code(claim.name)),
@@ -56,15 +56,15 @@ class Reach:
     place: Fact
 
 
-def _reach(volume: PersistentVolume, view: View) -> NodeSet:
-    nodes = view.meeting(volume.affinity, fields=False)  # the binder sees a node's labels only
+def _reach(volume: PersistentVolume, state: SchedulerState) -> NodeSet:
+    nodes = state.match_node_selector(volume.affinity, fields=False)  # the binder sees a node's labels only
     for key, successor in _ZONE_LABELS.items():
         if key in volume.labels:
             values = tuple(volume.labels[key].split("__"))
-            in_zone = view.passing(Requirement(key, "In", values)) | view.passing(
+            in_zone = state.match_requirement(Requirement(key, "In", values)) | state.match_requirement(
                 Requirement(successor, "In", values)
-            ) & ~view.having(key)
-            nodes &= in_zone | ~union(map(view.having, _ZONE_LABELS))  # a node with no zone at all passes
+            ) & ~state.having(key)
+            nodes &= in_zone | ~union(map(state.having, _ZONE_LABELS))  # a node with no zone at all passes
     return nodes
 
 
@@ -86,37 +86,37 @@ def _place(volume: PersistentVolume) -> Fact:
 
 
 def _late_binding(
-    claim: Claim, storage_class: StorageClass, view: View, taken: dict[str, NodeSet]
+    claim: Claim, storage_class: StorageClass, state: SchedulerState, taken: dict[str, NodeSet]
 ) -> Iterator[Blocker | Unchecked]:
     """Each node takes the smallest free volume that it reaches; failing that, the class must be able to make one."""
     served = 0
     chosen = claim.metadata.annotations.selected_node
     if not chosen:
         for volume in sorted(
-            (each for each in view.snapshot.volumes if suits(each, claim)), key=lambda each: each.size
+            (each for each in state.snapshot.volumes if suits(each, claim)), key=lambda each: each.size
         ):
-            newly = view.meeting(volume.affinity, fields=False) & ~taken.get(volume.name, 0) & ~served
+            newly = state.match_node_selector(volume.affinity, fields=False) & ~taken.get(volume.name, 0) & ~served
             taken[volume.name] = taken.get(volume.name, 0) | newly
             served |= newly
     if storage_class.provisions:
         allowed = union(
-            view.selected(term.match_label_expressions)
+            state.match_labels(term.match_label_expressions)
             for term in storage_class.allowed_topologies
             if term.match_label_expressions
         )
-        served |= allowed if storage_class.allowed_topologies else view.everywhere
+        served |= allowed if storage_class.allowed_topologies else state.all_nodes
         yield Unchecked(
             say("whether the storage has room for {name}", name=Code(claim.name)), (Cause.PVC,), bars_proof=False
         )
-    elif not view.snapshot.knows("PersistentVolume"):
+    elif not state.snapshot.knows("PersistentVolume"):
         yield Unchecked(
             say("free volumes for {name}, since volumes are not in view", name=Code(claim.name)), VOLUME_CAUSES
         )
         return
     if chosen:
-        served &= view.named(chosen)
-    if nodes := view.everywhere & ~served:
-        yield NoVolume(nodes, Cause.PVC, Distance.OUT_OF_REACH, claim, storage_class)
+        served &= state.named(chosen)
+    if nodes := state.all_nodes & ~served:
+        yield NoVolume(nodes, Cause.PVC, Weight.OUT_OF_REACH, claim, storage_class)
 
 
 def suits(volume: PersistentVolume, claim: Claim) -> bool:
@@ -137,22 +137,22 @@ def suits(volume: PersistentVolume, claim: Claim) -> bool:
 
 
 @dataclass(eq=False)
-class OutOfReach(Blocker):
+class VolumeNodeAffinityConflict(Blocker):
     claim: str
     volumes: dict[str, Reach]  # all of the pod's, by claim
 
     def label(self) -> Fact:
         return say("cannot reach {name}, which is {place}", name=Code(self.claim), place=self.volumes[self.claim].place)
 
-    def _apart(self, view: View) -> bool:
-        common = view.everywhere
+    def _apart(self, state: SchedulerState) -> bool:
+        common = state.all_nodes
         for reach in self.volumes.values():
             common &= reach.nodes
         return not common and all(reach.nodes for reach in self.volumes.values())
 
-    def summary(self, scene: Scene) -> Phrase:
-        view, own = scene.case.index, self.volumes[self.claim]
-        if self._apart(view):
+    def summary(self, context: BlockerContext) -> Phrase:
+        state, own = context.state, self.volumes[self.claim]
+        if self._apart(state):
             places = (
                 say("{name} is {place}", name=Code(name), place=reach.place) for name, reach in self.volumes.items()
             )
@@ -170,18 +170,18 @@ class OutOfReach(Blocker):
             "The volume of {name} is {place}, and the pod's other needs rule out the nodes there ({names}).",
             name=Code(self.claim),
             place=own.place,
-            names=view.names(own.nodes),
+            names=state.names(own.nodes),
         )
 
-    def evidence(self, scene: Scene) -> Iterator[Phrase]:
-        if zones := scene.case.index.domains(ZONE):
+    def evidence(self, context: BlockerContext) -> Iterator[Phrase]:
+        if zones := context.state.domains(ZONE):
             yield say("The cluster has nodes in {zones}.", zones=listing(sorted(zones), 6))
 
-    def severity(self, view: View, at: int) -> float:
+    def severity(self, state: SchedulerState, at: int) -> float:
         return not self.volumes[self.claim].nodes
 
-    def advice(self, scene: Scene) -> Iterator[tuple[Phrase, Actor]]:
-        if not self._apart(scene.case.index):
+    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
+        if not self._apart(context.state):
             yield (
                 say("bring up a node that reaches the volume, which is {place}", place=self.volumes[self.claim].place),
                 "platform",
@@ -197,7 +197,7 @@ class NoVolume(Blocker):
     def label(self) -> Fact:
         return say("no volume for {name}", name=Code(self.claim.name))
 
-    def summary(self, scene: Scene) -> Phrase:
+    def summary(self, context: BlockerContext) -> Phrase:
         name, kind = Code(self.claim.name), Code(self.storage_class.name)
         if chosen := self.claim.metadata.annotations.selected_node:
             return say(
@@ -220,7 +220,7 @@ class NoVolume(Blocker):
             name=name,
         )
 
-    def advice(self, scene: Scene) -> Iterator[tuple[Phrase, Actor]]:
+    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
         if self.claim.metadata.annotations.selected_node:
             yield say("recreate the claim {name}, which holds no data yet", name=Code(self.claim.name)), "team"
         elif self.storage_class.provisions:

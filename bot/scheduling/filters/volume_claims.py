@@ -12,10 +12,10 @@ from bot.model.redaction import quote
 from bot.model.snapshot import Snapshot
 from bot.model.storage import Claim
 from bot.model.text import Code, Fact, Phrase, listing, say
-from bot.scheduling.blocker import Blocker, Distance, Remedy, Scene, Unchecked, move, refs
+from bot.scheduling.blocker import Blocker, BlockerContext, FixStep, Unchecked, Weight, move, refs
 from bot.scheduling.changes import Trial
-from bot.scheduling.pending_pods import Case
-from bot.scheduling.state import Placed, View
+from bot.scheduling.pending_pods import PendingPods
+from bot.scheduling.state import Placed, SchedulerState
 
 VOLUME_CAUSES = (Cause.PVC, Cause.VOLUME_ZONE, Cause.VOLUME_LIMIT)
 
@@ -31,16 +31,16 @@ class Fault:
     evidence: tuple[Phrase, ...] = ()
 
 
-def check(pod: Pod, view: View) -> Iterator[Blocker | Unchecked]:
+def check(pod: Pod, state: SchedulerState) -> Iterator[Blocker | Unchecked]:
     if any(volume.is_inline_disk for volume in pod.spec.volumes):
         yield Unchecked(say("conflicts over disks that the pod mounts without a claim"), VOLUME_CAUSES)
-    if pod.claim_names and not view.snapshot.knows("PersistentVolumeClaim"):
+    if pod.claim_names and not state.snapshot.knows("PersistentVolumeClaim"):
         yield Unchecked(
             say("the claims {names}, which are not in view", names=listing(map(Code, pod.claim_names))), VOLUME_CAUSES
         )
         return
-    for fault in faults(pod, view.snapshot):
-        yield BadClaim(view.everywhere, Cause.PVC, Distance.WHOLE_POD, fault)
+    for fault in faults(pod, state.snapshot):
+        yield BadClaim(state.all_nodes, Cause.PVC, Weight.WHOLE_POD, fault)
 
 
 def faults(pod: Pod, snapshot: Snapshot) -> Iterator[Fault]:
@@ -50,7 +50,7 @@ def faults(pod: Pod, snapshot: Snapshot) -> Iterator[Fault]:
             yield fault
 
 
-def last_word(claim: Claim, snapshot: Snapshot) -> Event | None:
+def latest_event(claim: Claim, snapshot: Snapshot) -> Event | None:
     """The claim's newest event. A failure outranks the notices of each retry, which keep coming after it."""
     events = snapshot.events_of(("PersistentVolumeClaim", claim.namespace, claim.name), claim.metadata.uid)
     if events and events[0].reason in ("ProvisioningSucceeded", "WaitForFirstConsumer", "WaitForPodScheduled"):
@@ -104,7 +104,7 @@ def _fault(claim: Claim, snapshot: Snapshot) -> Fault | None:
 
 
 def _unbound(claim: Claim, snapshot: Snapshot) -> Fault | None:
-    name, wanted, event = Code(claim.name), claim.class_name, last_word(claim, snapshot)
+    name, wanted, event = Code(claim.name), claim.class_name, latest_event(claim, snapshot)
     storage_class, known = snapshot.storage_class(wanted), snapshot.knows("StorageClass")
     heard = (say("The claim's last event: {message}", message=quote(event.message)),) if event else ()
     classes = (
@@ -179,40 +179,40 @@ class BadClaim(Blocker):
     def label(self) -> Fact:
         return say("claim {name} is not ready", name=Code(self.fault.claim))
 
-    def summary(self, scene: Scene) -> Phrase:
+    def summary(self, context: BlockerContext) -> Phrase:
         return self.fault.summary
 
-    def evidence(self, scene: Scene) -> tuple[Phrase, ...]:
+    def evidence(self, context: BlockerContext) -> tuple[Phrase, ...]:
         return self.fault.evidence
 
-    def advice(self, scene: Scene) -> Iterator[tuple[Phrase, Actor]]:
+    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
         yield self.fault.advice, self.fault.actor
 
 
-def users_of(pod: Pod, view: View, mode: str) -> Iterator[tuple[str, list[Placed]]]:
+def users_of(pod: Pod, state: SchedulerState, mode: str) -> Iterator[tuple[str, list[Placed]]]:
     """The pod's claims of this access mode that other pods hold, with those pods."""
     for name in pod.claim_names:
-        claim = view.snapshot.claim(pod.namespace, name)
+        claim = state.snapshot.claim(pod.namespace, name)
         if claim and claim.spec.access_modes == (mode,):
             tag = ("claim", pod.namespace, name)
 
             def uses(shape: Shape, tag: Tag = tag) -> bool:
                 return tag in shape.tags()
 
-            if users := list(view.find([tag], uses)):
+            if users := list(state.find([tag], uses)):
                 yield name, users
 
 
-def held_elsewhere(pod: Pod, view: View) -> Iterator[Phrase]:
+def held_elsewhere(pod: Pod, state: SchedulerState) -> Iterator[Phrase]:
     """The scheduler does not look at this, so neither does the replay."""
-    for name, users in users_of(pod, view, "ReadWriteOnce"):
+    for name, users in users_of(pod, state, "ReadWriteOnce"):
         words = "The claim {name} is ReadWriteOnce and in use on {node}: on another node the pod could not mount it."
-        yield say(words, name=Code(name), node=view.nodes[users[0][1]].name)
+        yield say(words, name=Code(name), node=state.nodes[users[0][1]].name)
 
 
-def check_sharing(pod: Pod, view: View) -> Iterator[Blocker]:
-    for name, users in users_of(pod, view, "ReadWriteOncePod"):
-        yield ClaimInUse(view.everywhere, Cause.PVC, Distance.WHOLE_POD, name, [user for user, _ in users])
+def check_sharing(pod: Pod, state: SchedulerState) -> Iterator[Blocker]:
+    for name, users in users_of(pod, state, "ReadWriteOncePod"):
+        yield ClaimInUse(state.all_nodes, Cause.PVC, Weight.WHOLE_POD, name, [user for user, _ in users])
 
 
 @dataclass(eq=False)
@@ -223,15 +223,15 @@ class ClaimInUse(Blocker):
     def label(self) -> Fact:
         return say("claim {name} is in use", name=Code(self.claim))
 
-    def summary(self, scene: Scene) -> Phrase:
+    def summary(self, context: BlockerContext) -> Phrase:
         return say(
             "The claim {name} allows one pod at a time (ReadWriteOncePod), and {users} has it.",
             name=Code(self.claim),
             users=refs(self.users),
         )
 
-    def advice(self, scene: Scene) -> Iterator[tuple[Phrase, Actor]]:
+    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
         yield say("give each pod its own claim, or run one replica with the Recreate strategy"), "team"
 
-    def remedies(self, case: Case, trial: Trial, at: int) -> Iterator[Remedy]:
-        return move(self.users, case)
+    def fix_steps(self, pending: PendingPods, trial: Trial, at: int) -> Iterator[FixStep]:
+        return move(self.users, pending)

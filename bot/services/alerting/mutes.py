@@ -6,23 +6,23 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from bot.commands.targets import NoSuchTarget, Target, resolve
-from bot.diagnosis.stuck_workloads import Survey
-from bot.incidents.incident import Change, Incident, Stage
+from bot.diagnosis.stuck_workloads import StuckWorkloads
+from bot.incidents.incident import Incident, Stage, Transition
 from bot.incidents.mutes import Mute
 from bot.model.audience import Audience
 from bot.model.workloads import Workload
-from bot.services.alerting.scan import log
+from bot.services.alerting.scan import record_changes
 from bot.store.database import Database
-from bot.views.document import Page, Reader
+from bot.views.document import Page, RenderContext
 from bot.views.messages import mutes as view
 
 
-class Asker(NamedTuple):
+class Requester(NamedTuple):
     """Someone who may be answered, and the channel of ours that they are in."""
 
     user: str
     channel: str  # as it is configured; empty where the audience sees everything
-    reader: Reader
+    context: RenderContext
 
 
 def visible(mutes: Sequence[Mute], channel: str, audience: Audience) -> list[Mute]:
@@ -33,9 +33,9 @@ def visible(mutes: Sequence[Mute], channel: str, audience: Audience) -> list[Mut
     ]
 
 
-def _scopes(target: Target, survey: Survey, audience: Audience) -> list[Workload]:
-    named = resolve(target, survey, audience)
-    workloads = [*named.workloads, *map(survey.families.workload_of, named.pods)]
+def _scopes(target: Target, stuck_workloads: StuckWorkloads, audience: Audience) -> list[Workload]:
+    named = resolve(target, stuck_workloads, audience)
+    workloads = [*named.workloads, *map(stuck_workloads.workload_pods.workload_of, named.pods)]
     return workloads or [Workload(named.namespace or "", "", "")]
 
 
@@ -43,33 +43,38 @@ class Mutes:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def listed(self, asker: Asker) -> Page:
+    def listed(self, requester: Requester) -> Page:
         with self._database.reading() as records:
             return view.listed(
-                visible(records.mutes(asker.reader.now), asker.channel, asker.reader.audience), asker.reader
+                visible(records.mutes(requester.context.now), requester.channel, requester.context.audience),
+                requester.context,
             )
 
-    def mute_target(self, asker: Asker, survey: Survey, target: Target, duration: timedelta, reason: str) -> Page:
-        return self.mute(asker, _scopes(target, survey, asker.reader.audience), duration, reason)
+    def mute_target(
+        self, requester: Requester, stuck_workloads: StuckWorkloads, target: Target, duration: timedelta, reason: str
+    ) -> Page:
+        return self.mute(requester, _scopes(target, stuck_workloads, requester.context.audience), duration, reason)
 
-    def mute(self, asker: Asker, scopes: Sequence[Workload], duration: timedelta, reason: str = "") -> Page:
-        now = asker.reader.now
-        mutes = [Mute(*scope, asker.channel, now + duration, asker.user, reason) for scope in dict.fromkeys(scopes)]
+    def mute(self, requester: Requester, scopes: Sequence[Workload], duration: timedelta, reason: str = "") -> Page:
+        now = requester.context.now
+        mutes = [
+            Mute(*scope, requester.channel, now + duration, requester.user, reason) for scope in dict.fromkeys(scopes)
+        ]
         with self._database.writing() as records:
             for old in records.mutes(now):
-                if old.scope in scopes and old.channel == asker.channel:
+                if old.scope in scopes and old.channel == requester.channel:
                     records.remove(old)
             records.add(*mutes)
-        return view.muted(mutes, asker.reader)
+        return view.muted(mutes, requester.context)
 
-    def unmute(self, asker: Asker, survey: Survey, target: Target) -> Page:
+    def unmute(self, requester: Requester, stuck_workloads: StuckWorkloads, target: Target) -> Page:
         """By name too, since what was muted may be gone. A team can lift only its own mutes."""
-        audience, scopes = asker.reader.audience, []
+        audience, scopes = requester.context.audience, []
         with suppress(NoSuchTarget):
-            scopes = _scopes(target, survey, audience)
+            scopes = _scopes(target, stuck_workloads, audience)
         with self._database.writing() as records:
-            mutes = visible(records.mutes(asker.reader.now), asker.channel, audience)
-            own = [each for each in mutes if audience.namespaces is None or each.channel == asker.channel]
+            mutes = visible(records.mutes(requester.context.now), requester.channel, audience)
+            own = [each for each in mutes if audience.namespaces is None or each.channel == requester.channel]
             ended = [
                 each
                 for each in own
@@ -79,9 +84,9 @@ class Mutes:
             ]
             for each in ended:
                 records.remove(each)
-        return view.unmuted(ended, [each for each in mutes if each not in ended], asker.reader)
+        return view.unmuted(ended, [each for each in mutes if each not in ended], requester.context)
 
-    def acknowledge(self, asker: Asker, incidents: Sequence[Incident]) -> int:
+    def acknowledge(self, requester: Requester, incidents: Sequence[Incident]) -> int:
         """Returns how many were still open."""
         with self._database.writing() as records:
             found = [
@@ -90,8 +95,8 @@ class Mutes:
                 if each and each.stage == Stage.OPEN
             ]
             for incident in (each for each in found if not each.acknowledged_by):
-                incident.acknowledged_by = asker.user
-                log(records, incident, [Change.ACKNOWLEDGED], asker.reader.now)
+                incident.acknowledged_by = requester.user
+                record_changes(records, incident, [Transition.ACKNOWLEDGED], requester.context.now)
                 for thread in records.outbox.threads_of(incident):
                     thread.revise(urgent=True)
         return len(found)

@@ -4,18 +4,18 @@ from collections.abc import Mapping
 
 from bot.model.events import Disruption
 from bot.model.snapshot import Key
-from bot.services.cluster import Lookout
+from bot.services.cluster import WatchedCluster
 from bot.store.database import Database
 
 
-class Housekeeping:
-    def __init__(self, lookout: Lookout, database: Database) -> None:
-        self._lookout, self._database = lookout, database
+class Retention:
+    def __init__(self, cluster: WatchedCluster, database: Database) -> None:
+        self._cluster, self._database = cluster, database
         self._saved: Mapping[str, Mapping[Key, Disruption]] = {}
 
     def save_disruptions(self) -> None:
         """They stay in memory for a day, so a database outage or a change of leader loses none."""
-        seen = self._lookout.snapshot().disruptions
+        seen = self._cluster.snapshot().disruptions
         changed = (
             (known, self._saved.get(namespace, {}))
             for namespace, known in seen.items()
@@ -28,4 +28,4 @@ class Housekeeping:
 
     def prune(self) -> None:
         with self._database.leading() as records:
-            records.prune(self._lookout.clock() - self._lookout.settings.retention)
+            records.prune(self._cluster.clock() - self._cluster.settings.retention)

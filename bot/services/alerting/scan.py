@@ -7,18 +7,18 @@ from datetime import datetime, timedelta
 
 from bot.commands.questions import with_unplaced_pods
 from bot.diagnosis.diagnose import Diagnosed
-from bot.diagnosis.stuck_workloads import Stuck
-from bot.incidents.incident import Change, Incident, LogEntry, Stage
-from bot.incidents.lifecycle import Sighting, advance, begin
-from bot.incidents.observation import aftermath, growth, sighting
-from bot.incidents.outbox import Kind, Message, Subject
+from bot.diagnosis.stuck_workloads import StuckWorkload
+from bot.incidents.incident import Incident, LogEntry, Stage, Transition
+from bot.incidents.lifecycle import Observation, advance, begin
+from bot.incidents.observation import aftermath, growth, observe
+from bot.incidents.outbox import Message, MessageKind, MessageSubject
 from bot.model.causes import Cause
 from bot.model.findings import Finding
 from bot.model.snapshot import Snapshot
 from bot.model.text import say
 from bot.model.workloads import Workload
-from bot.services.alerting.notify import Announcer
-from bot.services.cluster import Lookout, Sight
+from bot.services.alerting.notify import Notifier
+from bot.services.cluster import ClusterView, WatchedCluster
 from bot.services.metrics import Metrics
 from bot.store.database import Database
 from bot.store.records import Records
@@ -30,74 +30,78 @@ _GIVE_WAY_SECONDS = 20.0  # in all, so that a stream of commands cannot hold ale
 
 
 class Scanner:
-    def __init__(self, lookout: Lookout, database: Database, metrics: Metrics) -> None:
-        self._lookout, self._database, self._metrics, self._settings = lookout, database, metrics, lookout.settings
-        self._started = lookout.clock()
+    def __init__(self, cluster: WatchedCluster, database: Database, metrics: Metrics) -> None:
+        self._cluster, self._database, self._metrics, self._settings = cluster, database, metrics, cluster.settings
+        self._started = cluster.clock()
         self._seen: object = None
         self._rest_until = self._started
 
     def scan(self) -> None:
         with self._metrics.scan_seconds.time():
-            if namespaces := with_unplaced_pods(self._lookout.snapshot()):
-                self._lookout.want_usage(namespaces, _USAGE_SECONDS)
-            sight, now = self._lookout.look(), self._lookout.clock()
-            if not sight.snapshot.trusted:
+            if namespaces := with_unplaced_pods(self._cluster.snapshot()):
+                self._cluster.want_usage(namespaces, _USAGE_SECONDS)
+            view, now = self._cluster.current(), self._cluster.clock()
+            if not view.snapshot.trusted:
                 self._seen = None
-                self._report_blindness(sight.snapshot, now)
+                self._report_blindness(view.snapshot, now)
                 return
             with self._database.reading() as records:
                 seen = (
-                    weakref.ref(sight.snapshot),
+                    weakref.ref(view.snapshot),
                     self._database.epoch,
                     [(mute.id, mute.until) for mute in records.mutes(now)],
                 )
             if seen != self._seen or now >= self._rest_until:
-                settled = self._scan(sight, now)
+                settled = self._scan(view, now)
                 self._seen, self._rest_until = seen, now + _LONGEST_REST * settled
 
-    def _scan(self, sight: Sight, now: datetime) -> bool:
+    def _scan(self, view: ClusterView, now: datetime) -> bool:
         """Returns whether no clock is about to run out."""
-        stuck = sight.survey.stuck(now)
+        stuck = view.stuck_workloads.worst_first(now)
         patience = _GIVE_WAY_SECONDS
         for each in stuck:
-            patience -= self._lookout.give_way() if patience > 0 else 0
+            patience -= self._cluster.give_way() if patience > 0 else 0
             self._diagnose(each)
-        sightings = {
-            each.workload: sighting(each, sight.router, now) for each in stuck if not sight.router.ignores(each)
+        observations = {
+            each.workload: observe(each, view.router, now) for each in stuck if not view.router.ignores(each)
         }
-        self._count(sight, sightings)
-        ignored = {each.workload for each in stuck} - sightings.keys()
+        self._count(view, observations)
+        ignored = {each.workload for each in stuck} - observations.keys()
         with self._database.leading() as records:
             self._report_sight(records, now)
             incidents = {each.workload: each for each in records.incidents.active()}
-            new = [begin(workload, seen) for workload, seen in sightings.items() if workload not in incidents]
+            new = [begin(workload, seen) for workload, seen in observations.items() if workload not in incidents]
             records.add(*new)
-            announcer = Announcer(records, sight, self._settings, now)
+            notifier = Notifier(records, view, self._settings, now)
             for incident in (*incidents.values(), *new):
-                seen, known = sightings.get(incident.workload), incident.facts.uids
+                seen, known = observations.get(incident.workload), incident.facts.uids
                 after = aftermath(
-                    incident, seen, sight.survey, ignored=incident.workload in ignored, resumed=self._seen is None
+                    incident,
+                    seen,
+                    view.stuck_workloads,
+                    ignored=incident.workload in ignored,
+                    resumed=self._seen is None,
                 )
                 changes = advance(incident, seen, after, self._settings, now)
-                if Change.FORGOTTEN in changes:
+                if Transition.FORGOTTEN in changes:
                     records.remove(incident)
                 elif incident.stage != Stage.WATCHING:
-                    present = sight.survey.get(incident.workload)
-                    if present and (Change.OPENED in changes or incident.facts.uids != known):
+                    present = view.stuck_workloads.get(incident.workload)
+                    if present and (Transition.OPENED in changes or incident.facts.uids != known):
                         records.incidents.report_pods(incident, present.pods)
-                    if present and Change.OPENED in changes:
+                    if present and Transition.OPENED in changes:
                         _log_opening(records, incident, present, now)
                     else:
-                        log(records, incident, changes, now)
-                    announcer.note(incident, changes)
-            announcer.finish(first_scan=not records.state.scanned)
+                        record_changes(records, incident, changes, now)
+                    notifier.note(incident, changes)
+            notifier.finish(first_scan=not records.state.scanned)
             records.state.scanned = True
-        waiting = len(stuck) < len(sight.survey.workloads)
+        waiting = len(stuck) < len(view.stuck_workloads.workloads)
         return not waiting and all(
             each.stage == Stage.OPEN and not each.clear_since for each in (*incidents.values(), *new)
         )
 
-    def _diagnose(self, stuck: Stuck) -> None:
+    def _diagnose(self, stuck: StuckWorkload) -> None:
         """A bug in one diagnosis must not silence every alert."""
         try:
             _ = stuck.distinct
@@ -105,11 +109,11 @@ class Scanner:
             logging.getLogger(__name__).exception("a diagnosis failed", extra={"workload": "/".join(stuck.workload)})
             self._metrics.job_failures.labels("diagnose").inc()
             finding = Finding(Cause.UNKNOWN, say("The cause could not be worked out, through a bug in why-pending."))
-            stuck.diagnoses = [Diagnosed(finding, stuck.pods, stuck.standing.stuck)]
+            stuck.diagnoses = [Diagnosed(finding, stuck.pods, stuck.replicas.stuck)]
 
-    def _count(self, sight: Sight, sightings: dict[Workload, Sighting]) -> None:
+    def _count(self, view: ClusterView, observations: dict[Workload, Observation]) -> None:
         counts: Counter[Cause] = Counter()
-        for stuck in filter(None, map(sight.survey.get, sightings)):
+        for stuck in filter(None, map(view.stuck_workloads.get, observations)):
             for each in stuck.diagnoses:
                 counts[each.finding.cause] += each.size
         for cause in Cause:
@@ -124,10 +128,10 @@ class Scanner:
                     records.outbox.enqueue(
                         Message(
                             f"blind:{since.isoformat()}",
-                            Kind.BLIND,
+                            MessageKind.BLIND,
                             self._settings.channel,
                             now,
-                            Subject(self._settings.mention, start=since),
+                            MessageSubject(self._settings.mention, start=since),
                         )
                     )
 
@@ -136,23 +140,29 @@ class Scanner:
             records.state.blind_since = None
             records.outbox.enqueue(
                 Message(
-                    f"sight:{since.isoformat()}", Kind.SIGHT, self._settings.channel, now, Subject(start=since, end=now)
+                    f"sight:{since.isoformat()}",
+                    MessageKind.SIGHT,
+                    self._settings.channel,
+                    now,
+                    MessageSubject(start=since, end=now),
                 )
             )
 
 
-def _log_opening(records: Records, incident: Incident, stuck: Stuck, now: datetime) -> None:
+def _log_opening(records: Records, incident: Incident, stuck: StuckWorkload, now: datetime) -> None:
     """Time is lost from when each pod stuck, not from when anyone was told."""
     records.add(
         *(
-            LogEntry(incident.id, min(at, now), Change.RECOUNTED if i else Change.OPENED, incident.facts.cause, pods)
+            LogEntry(
+                incident.id, min(at, now), Transition.RECOUNTED if i else Transition.OPENED, incident.facts.cause, pods
+            )
             for i, (at, pods) in enumerate(growth(incident, stuck))
         )
     )
 
 
-def log(records: Records, incident: Incident, changes: list[Change], now: datetime) -> None:
-    pods = 0 if incident.clear_since else incident.facts.standing.stuck
+def record_changes(records: Records, incident: Incident, changes: list[Transition], now: datetime) -> None:
+    pods = 0 if incident.clear_since else incident.facts.replicas.stuck
     for change in changes:
-        if change != Change.REFRESHED:
+        if change != Transition.REFRESHED:
             records.add(LogEntry(incident.id, now, change, incident.facts.cause, pods))

@@ -8,10 +8,10 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
 
-from bot.chat import ChatError, Receipt, Trouble
-from bot.incidents.outbox import Kind, Message, Subject
+from bot.chat import ChatError, ErrorClass, Receipt
+from bot.incidents.outbox import Message, MessageKind, MessageSubject
 from bot.model.errors import StoreError
-from bot.services.cluster import Lookout
+from bot.services.cluster import WatchedCluster
 from bot.services.metrics import Metrics
 from bot.store.database import Database, LeaseLost
 from bot.store.records import Records
@@ -21,22 +21,22 @@ log = logging.getLogger(__name__)
 MOST_BACKOFF, BROKEN_CHANNEL_PAUSE = timedelta(minutes=2), timedelta(minutes=1)
 
 
-class Outcomes:
+class DeliveryResults:
     """What Slack answered cannot be asked again, so it waits in memory until the database has taken it."""
 
-    def __init__(self, lookout: Lookout, database: Database, metrics: Metrics) -> None:
-        self._lookout, self._database, self._metrics = lookout, database, metrics
+    def __init__(self, cluster: WatchedCluster, database: Database, metrics: Metrics) -> None:
+        self._cluster, self._database, self._metrics = cluster, database, metrics
         self._unwritten: deque[Callable[[], None]] = deque()
         self._lock = threading.Lock()
 
     def delivered(self, sent: Message, receipt: Receipt | None, revision: int) -> None:
-        self._unwritten.append(partial(self._write_receipt, sent, receipt, revision, self._lookout.clock()))
+        self._unwritten.append(partial(self._write_receipt, sent, receipt, revision, self._cluster.clock()))
         self.flush()
 
     def failed(self, sent: Message, error: ChatError) -> None:
         log.warning("a delivery failed", extra={"channel": sent.channel, "kind": sent.kind, "error": error.code})
         self._metrics.slack_errors.labels(error.code).inc()
-        self._unwritten.append(partial(self._write_failure, sent, error, self._lookout.clock()))
+        self._unwritten.append(partial(self._write_failure, sent, error, self._cluster.clock()))
         self.flush()
 
     def flush(self) -> None:
@@ -58,7 +58,9 @@ class Outcomes:
             if message is None:
                 return
             if receipt and not sent.ts and (message.marker != sent.marker or message.ts not in ("", receipt.ts)):
-                double = Message(f"retract:{receipt.channel_id}:{receipt.ts}", Kind.RETRACTION, message.channel, now)
+                double = Message(
+                    f"retract:{receipt.channel_id}:{receipt.ts}", MessageKind.RETRACTION, message.channel, now
+                )
                 double.channel_id, double.ts = receipt
                 records.outbox.enqueue(double)
                 return
@@ -78,33 +80,33 @@ class Outcomes:
             message = records.outbox.get(sent.id)
             if message is None:
                 return
-            if error.trouble != Trouble.IN_DOUBT:  # this attempt made no post, so only earlier doubt remains
+            if error.error_class != ErrorClass.IN_DOUBT:  # this attempt made no post, so only earlier doubt remains
                 message.attempted_at = sent.attempted_at
-            if error.trouble == Trouble.RATE_LIMIT:  # it is counted for the whole workspace
+            if error.error_class == ErrorClass.RATE_LIMIT:  # it is counted for the whole workspace
                 records.state.paused_until = now + timedelta(seconds=error.retry_after)
                 return
             message.failures += 1
             backoff = min(MOST_BACKOFF, timedelta(seconds=2 ** min(message.failures - 1, 10)))
             message.not_before = now + max(backoff, timedelta(seconds=error.retry_after))
-            if error.trouble == Trouble.GONE:
+            if error.error_class == ErrorClass.GONE:
                 self._gone(records, message, error)
-            elif error.trouble == Trouble.CHANNEL:
+            elif error.error_class == ErrorClass.CHANNEL:
                 self._broken_channel(records, message, error, now)
 
     def _gone(self, records: Records, message: Message, error: ChatError) -> None:
         # Where a workspace limits edits, the message still stands, and only real news is worth another.
         trifle = error.code == "edit_window_closed" and message.urgent <= message.delivered
-        if trifle or message.kind == Kind.RETRACTION or (message.kind == Kind.REPLY and message.ts):
+        if trifle or message.kind == MessageKind.RETRACTION or (message.kind == MessageKind.REPLY and message.ts):
             message.delivered = message.wanted
         elif lost := records.outbox.get(message.parent_id) or message:
             lost.forget_post()
 
     def _broken_channel(self, records: Records, message: Message, error: ChatError, now: datetime) -> None:
         message.not_before = now + min(10, message.failures) * BROKEN_CHANNEL_PAUSE
-        sight, default = self._lookout.look(), self._lookout.settings.channel
-        if sight.snapshot.trusted and message.channel not in sight.router.channels:  # the route has been corrected
+        view, default = self._cluster.current(), self._cluster.settings.channel
+        if view.snapshot.trusted and message.channel not in view.router.channels:  # the route has been corrected
             message.delivered = message.wanted
         elif message.channel != default:
-            subject = Subject(channel=message.channel, error=error.code)
+            subject = MessageSubject(channel=message.channel, error=error.code)
             daily = f"broken:{message.channel}:{now.date()}"
-            records.outbox.enqueue(Message(daily, Kind.BROKEN_CHANNEL, default, now, subject))
+            records.outbox.enqueue(Message(daily, MessageKind.BROKEN_CHANNEL, default, now, subject))

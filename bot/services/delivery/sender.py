@@ -9,12 +9,12 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from functools import partial
 
-from bot.chat import Chat, ChatError, Receipt, Trouble
-from bot.incidents.outbox import Kind, Message
+from bot.chat import Chat, ChatError, ErrorClass, Receipt
+from bot.incidents.outbox import Message, MessageKind
 from bot.model.errors import StoreError
-from bot.services.cluster import Lookout
+from bot.services.cluster import WatchedCluster
 from bot.services.delivery.content import Composer
-from bot.services.delivery.results import Outcomes
+from bot.services.delivery.results import DeliveryResults
 from bot.services.metrics import Metrics
 from bot.store.database import Database, LeaseLost
 
@@ -26,11 +26,13 @@ _CLOCK_SLACK = timedelta(minutes=2)
 Spawn = Callable[[Callable[[], None]], object]
 
 
-class Courier:
-    def __init__(self, lookout: Lookout, database: Database, composer: Composer, chat: Chat, metrics: Metrics) -> None:
+class Sender:
+    def __init__(
+        self, cluster: WatchedCluster, database: Database, composer: Composer, chat: Chat, metrics: Metrics
+    ) -> None:
         self._database, self._composer, self._chat, self._metrics = database, composer, chat, metrics
-        self.outcomes, self._clock = Outcomes(lookout, database, metrics), lookout.clock
-        self._edit_pause = min(timedelta(minutes=1), max(timedelta(seconds=5), 2 * lookout.settings.scan_interval))
+        self.results, self._clock = DeliveryResults(cluster, database, metrics), cluster.clock
+        self._edit_pause = min(timedelta(minutes=1), max(timedelta(seconds=5), 2 * cluster.settings.scan_interval))
         self._lock = threading.Lock()
         self._busy: set[str] = set()
         self._next_post: dict[str, datetime] = {}
@@ -40,7 +42,7 @@ class Courier:
         """Start the next delivery of each channel that is free, and return how many were started."""
         with self._lock:
             busy = set(self._busy)  # taken first: a delivery that ends meanwhile may not show in what is read
-        self.outcomes.flush()
+        self.results.flush()
         with self._database.reading() as records:
             waiting, paused = records.outbox.undelivered(), records.state.paused_until
         self._metrics.outbox_depth.set(len(waiting))
@@ -73,11 +75,11 @@ class Courier:
         try:
             self._deliver(message)
         except ChatError as error:
-            self.outcomes.failed(message, error)
+            self.results.failed(message, error)
         except (StoreError, LeaseLost):
             raise
         except Exception as error:  # a message that cannot be rendered must not block its channel
-            self.outcomes.failed(message, ChatError(Trouble.IN_DOUBT, type(error).__name__))
+            self.results.failed(message, ChatError(ErrorClass.IN_DOUBT, type(error).__name__))
             raise
         finally:
             with self._lock:
@@ -98,13 +100,13 @@ class Courier:
             known_id = records.channel_ids().get(channel, channel) if doubt else channel
         thread = parent.ts if parent else ""
         if doubt and not message.ts and (found := self._look_for(message, known_id, doubt, thread)):
-            self.outcomes.delivered(message, found, message.delivered)  # it may be out of date, so an edit follows
+            self.results.delivered(message, found, message.delivered)  # it may be out of date, so an edit follows
         else:
-            self.outcomes.delivered(message, self._send(message, channel, thread), message.wanted)
+            self.results.delivered(message, self._send(message, channel, thread), message.wanted)
 
     def _send(self, message: Message, channel: str, thread: str) -> Receipt | None:
         receipt = Receipt(message.channel_id, message.ts)
-        if message.kind == Kind.RETRACTION:
+        if message.kind == MessageKind.RETRACTION:
             self._chat.delete(receipt)
             return None
         composed = self._composer.compose(message)
@@ -123,5 +125,5 @@ class Courier:
             return self._chat.find(channel, message.marker, attempted_at - _CLOCK_SLACK, thread)
         except ChatError as error:
             if message.failures < LOOKS_BEFORE_POSTING_BLIND:  # a limit on reading history holds up only this message
-                raise ChatError(Trouble.REFUSED, error.code, error.retry_after) from error
+                raise ChatError(ErrorClass.REFUSED, error.code, error.retry_after) from error
             return None  # better twice than never

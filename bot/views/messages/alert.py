@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from bot.incidents.incident import Change, Incident, Outcome, Stage
-from bot.incidents.outbox import Subject
-from bot.model.text import Code, Count, Fact, Person, Since, Span, Strong, joined, listing, say
-from bot.views.document import Action, Buttons, Note, Page, Part, Reader, Text, text
-from bot.views.finding import ALERT, GLANCE, explanation_parts, heading, name_of, standing_line, titled
+from bot.incidents.incident import Incident, Outcome, Stage, Transition
+from bot.incidents.outbox import MessageSubject
+from bot.model.text import Code, Count, Fact, Mention, Since, Span, Strong, joined, listing, say
+from bot.views.document import Action, Actions, Context, Page, Part, RenderContext, Section, text
+from bot.views.finding import ALERT, GLANCE, explanation_parts, heading, name_of, replicas_line, titled
 from bot.views.render.inline import bullet, capitalised, plain
 
 _ENDINGS = {
@@ -19,72 +19,72 @@ MOST_GROUPS = 8
 
 
 def ping(mention: str) -> Fact | None:
-    return Person(mention) if mention else None
+    return Mention(mention) if mention else None
 
 
-def where(reader: Reader) -> Fact:
-    return say(" in {cluster}", cluster=reader.cluster_label) if reader.cluster_label else ""
+def where(context: RenderContext) -> Fact:
+    return say(" in {cluster}", cluster=context.cluster_label) if context.cluster_label else ""
 
 
 def ending(incident: Incident) -> str:
     return _ENDINGS[incident.outcome or Outcome.REMOVED]
 
 
-def alert(incident: Incident, mention: str, reader: Reader) -> Page:
+def alert(incident: Incident, mention: str, context: RenderContext) -> Page:
     workload, facts = incident.workload, incident.facts
     name, lead = name_of(workload), facts.explanations[0]
     if incident.stage == Stage.RESOLVED:
-        lasted = Span(incident.lasted(reader.now))
-        top = joined((say("✅ {word}: {name}", word=Strong("Resolved"), name=titled(workload)), reader.cluster_label))
+        lasted = Span(incident.lasted(context.now))
+        top = joined((say("✅ {word}: {name}", word=Strong("Resolved"), name=titled(workload)), context.cluster_label))
         body = say("Stuck for {time}; {ending}.", time=lasted, ending=ending(incident))
         return Page(
-            say("Resolved: {name}{where}, after {time}", name=name, where=where(reader), time=lasted),
-            [text(top, body), Note(say("It was: {why}", why=facts.why.summary))],
+            say("Resolved: {name}{where}, after {time}", name=name, where=where(context), time=lasted),
+            [text(top, body), Context(say("It was: {why}", why=facts.why.summary))],
         )
 
     waited = Since(incident.since)
-    above = heading(workload, facts.standing, waited, reader.cluster_label, ping(mention))
-    title = say("{name} is stuck{where}: {gist}", name=name, where=where(reader), gist=lead.cause.gist)
+    above = heading(workload, facts.replicas, waited, context.cluster_label, ping(mention))
+    title = say("{name} is stuck{where}: {gist}", name=name, where=where(context), gist=lead.cause.gist)
     page = Page(joined((title, ping(mention)), " "))
     if facts.overdue:
         above.append(say("⏳ The new node is overdue: the pods have waited {time}.", time=waited))
-    page.parts += explanation_parts(lead, reader, ALERT, above, count=len(facts.explanations) > 1)
+    page.parts += explanation_parts(lead, context, ALERT, above, count=len(facts.explanations) > 1)
     for other in facts.explanations[1:]:
         page.parts.append(text(say("{pods}: {why}", pods=Count(other.pods, "more pod"), why=other.summary)))
-    if untold := facts.standing.stuck - sum(each.pods for each in facts.explanations):
-        page.parts.append(Note(say("{pods} stuck for other reasons.", pods=Count(untold, "more is", "more are"))))
-    page.footer += _status(incident, reader)
+    if untold := facts.replicas.stuck - sum(each.pods for each in facts.explanations):
+        page.parts.append(Context(say("{pods} stuck for other reasons.", pods=Count(untold, "more is", "more are"))))
+    page.footer += _status(incident, context)
     buttons = [("Details", Action.DETAILS), ("Capacity", Action.CAPACITY)]
     if not incident.acknowledged_by:
         buttons.append(("Acknowledge", Action.ACKNOWLEDGE))
     buttons += [("Mute 1 h", Action.MUTE_HOUR), ("Mute 1 day", Action.MUTE_DAY)]
-    page.footer.append(Buttons([(label, action, str(incident.id)) for label, action in buttons]))
+    page.footer.append(Actions([(label, action, str(incident.id)) for label, action in buttons]))
     return page
 
 
-def _status(incident: Incident, reader: Reader) -> Iterator[Part]:
+def _status(incident: Incident, context: RenderContext) -> Iterator[Part]:
     muted = incident.muted_until
     notes = joined(
         (
-            say("Acknowledged by {who}", who=Person(incident.acknowledged_by)) if incident.acknowledged_by else None,
-            say("Muted for another {time}", time=Span((muted - reader.now).total_seconds()))
-            if muted and muted > reader.now
+            say("Acknowledged by {who}", who=Mention(incident.acknowledged_by)) if incident.acknowledged_by else None,
+            say("Muted for another {time}", time=Span((muted - context.now).total_seconds()))
+            if muted and muted > context.now
             else None,
             "Nothing is stuck just now; waiting to see that it lasts" if incident.clear_since else None,
         )
     )
     if notes.items:
-        yield Note(notes)
+        yield Context(notes)
 
 
-def by_shared_cause(incidents: Sequence[Incident], reader: Reader) -> list[tuple[Fact, list[Incident]]]:
+def by_shared_cause(incidents: Sequence[Incident], context: RenderContext) -> list[tuple[Fact, list[Incident]]]:
     groups: dict[str, tuple[Fact, list[Incident]]] = {}
     for each in sorted(
-        incidents, key=lambda each: (each.facts.standing.ready / max(1, each.facts.standing.desired), each.since)
+        incidents, key=lambda each: (each.facts.replicas.ready / max(1, each.facts.replicas.desired), each.since)
     ):
         lead = each.facts.why if each.stage == Stage.RESOLVED else each.facts.explanations[0]
         why = lead.shared or lead.cause.gist
-        groups.setdefault(plain(why, reader), (why, []))[1].append(each)
+        groups.setdefault(plain(why, context), (why, []))[1].append(each)
     return sorted(groups.values(), key=lambda group: -len(group[1]))
 
 
@@ -92,18 +92,18 @@ def names(incidents: Sequence[Incident], most: int = 6) -> Fact:
     return listing((name_of(each.workload) for each in incidents), most)
 
 
-def reply(subject: Subject, incidents: Sequence[Incident], reader: Reader) -> Page:
+def reply(subject: MessageSubject, incidents: Sequence[Incident], context: RenderContext) -> Page:
     first = incidents[0]
-    standing = first.facts.standing
+    replicas = first.facts.replicas
     news = {
-        Change.NEW_CAUSE: say("the cause has changed"),
-        Change.NONE_READY: say("no replica is ready any more"),
-        Change.TENFOLD: say(
-            "it has grown to {pods}", pods=Count(sum(each.facts.standing.stuck for each in incidents), "stuck pod")
+        Transition.NEW_CAUSE: say("the cause has changed"),
+        Transition.NONE_READY: say("no replica is ready any more"),
+        Transition.TENFOLD: say(
+            "it has grown to {pods}", pods=Count(sum(each.facts.replicas.stuck for each in incidents), "stuck pod")
         ),
-        Change.REOPENED: say("stuck again"),
-        Change.REMINDER: say("still stuck, after {time}", time=Since(min(each.since for each in incidents))),
-    }[Change(subject.change)]
+        Transition.REOPENED: say("stuck again"),
+        Transition.REMINDER: say("still stuck, after {time}", time=Since(min(each.since for each in incidents))),
+    }[Transition(subject.change)]
     title = joined((say("{names}: {news}", names=names(incidents, 3), news=news), ping(subject.mention)), " ")
     if len(incidents) > 1:
         return Page(
@@ -113,17 +113,17 @@ def reply(subject: Subject, incidents: Sequence[Incident], reader: Reader) -> Pa
                     title,
                     *(
                         bullet(say("{count}: {why}", count=len(members), why=why))
-                        for why, members in by_shared_cause(incidents, reader)[:MOST_GROUPS]
+                        for why, members in by_shared_cause(incidents, context)[:MOST_GROUPS]
                     ),
                 )
             ],
         )
     top = joined(
-        (Strong(name_of(first.workload)), capitalised(news), standing_line(standing, None), ping(subject.mention))
+        (Strong(name_of(first.workload)), capitalised(news), replicas_line(replicas, None), ping(subject.mention))
     )
     lead = first.facts.explanations[0]
-    if subject.change in (Change.NEW_CAUSE, Change.REOPENED):
-        return Page(title, list(explanation_parts(lead, reader, GLANCE, [top])))
+    if subject.change in (Transition.NEW_CAUSE, Transition.REOPENED):
+        return Page(title, list(explanation_parts(lead, context, GLANCE, [top])))
     return Page(title, [text(top, lead.summary)])
 
 
@@ -132,8 +132,8 @@ def moved() -> Page:
     return Page(line, [text(line)])
 
 
-def blind(since: datetime, mention: str, reader: Reader) -> Page:
-    title = say("Cannot see the cluster{where}", where=where(reader))
+def blind(since: datetime, mention: str, context: RenderContext) -> Page:
+    title = say("Cannot see the cluster{where}", where=where(context))
     body = say(
         "It has been out of view for {time}. Until it is back, nothing new is reported and no alert is closed.",
         time=Since(since),
@@ -141,25 +141,25 @@ def blind(since: datetime, mention: str, reader: Reader) -> Page:
     return Page(title, [text(joined((say("⚠️ {title}", title=Strong(title)), ping(mention))), body)])
 
 
-def sight(start: datetime, end: datetime, reader: Reader) -> Page:
+def sight(start: datetime, end: datetime, context: RenderContext) -> Page:
     title = say(
         "The cluster{where} is in view again, after {time}",
-        where=where(reader),
+        where=where(context),
         time=Span((end - start).total_seconds()),
     )
     return Page(title, [text(title)])
 
 
-def broken_channel(subject: Subject, reader: Reader) -> Page:
+def broken_channel(subject: MessageSubject, context: RenderContext) -> Page:
     title = say(
         "Cannot post to {channel}",
-        channel=subject.channel if subject.channel.startswith("#") else Person(subject.channel),
+        channel=subject.channel if subject.channel.startswith("#") else Mention(subject.channel),
     )
     lines: list[Fact] = [
         say("⚠️ {title}: Slack says {error}.", title=Strong(title), error=Code(subject.error)),
         say(
             "Invite the bot there, or correct the route. Its alerts wait; {command} shows them here.",
-            command=Code(reader.command),
+            command=Code(context.command),
         ),
     ]
-    return Page(title, [Text(lines)])
+    return Page(title, [Section(lines)])

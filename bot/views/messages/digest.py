@@ -9,7 +9,7 @@ from bot.incidents.mutes import Mute
 from bot.model.text import Count, Fact, Since, Span, Strong, joined, listing, say
 from bot.model.workloads import Workload
 from bot.reports.headroom import Headroom
-from bot.views.document import Chart, Note, Page, Part, Reader, Text, text
+from bot.views.document import Chart, Context, Page, Part, RenderContext, Section, text
 from bot.views.finding import name_of
 from bot.views.messages.alert import ending
 from bot.views.messages.mutes import mute_line
@@ -26,7 +26,7 @@ def page(
     disruptions: Mapping[str, int],
     mutes: Sequence[Mute],
     zone: ZoneInfo,
-    reader: Reader,
+    context: RenderContext,
 ) -> Page:
     local = day.end.astimezone(zone)
     name = say("Pending pods digest, {date}", date=f"{local:%a} {local.day} {local:%b}")
@@ -39,15 +39,15 @@ def page(
     quiet = not (day.still_stuck or day.new or day.resolved)
     verdict: Fact = "Nothing was stuck" if quiet else counts
     result = Page(
-        joined((name, reader.cluster_label, verdict)),
+        joined((name, context.cluster_label, verdict)),
         [
             text(
-                joined((Strong(name), reader.cluster_label)),
+                joined((Strong(name), context.cluster_label)),
                 say("{verdict}. {before}", verdict=verdict, before=_comparison(day)),
             )
         ],
     )
-    result.parts += _incidents(day, reader)
+    result.parts += _incidents(day, context)
     if day.lost:
         lines = (
             bullet(say("{time}: {gist}", time=Span(seconds), gist=cause.gist))
@@ -67,17 +67,19 @@ def page(
         )
     if mutes:
         more = say("and {count} more", count=len(mutes) - 5) if len(mutes) > 5 else None
-        result.parts.append(text(Strong("Muted"), *(bullet(mute_line(each, reader)) for each in mutes[:5]), more))
+        result.parts.append(text(Strong("Muted"), *(bullet(mute_line(each, context)) for each in mutes[:5]), more))
     if room:
-        result.parts.append(Text(list(headroom_lines(room))))
+        result.parts.append(Section(list(headroom_lines(room))))
     if day.lost:
         result.parts.append(_chart(day, zone))
     if day.unseen:
         words = "The cluster was out of view for {time} of this period, and what stuck only then is missing."
-        result.footer.append(Note(say(words, time=Span(day.unseen))))
+        result.footer.append(Context(say(words, time=Span(day.unseen))))
     if day.end - day.start > 1.1 * DAY:
         result.footer.append(
-            Note(say("This covers the {time} since the last digest.", time=Span((day.end - day.start).total_seconds())))
+            Context(
+                say("This covers the {time} since the last digest.", time=Span((day.end - day.start).total_seconds()))
+            )
         )
     return result
 
@@ -93,7 +95,7 @@ def _comparison(day: Day) -> Fact:
     )
 
 
-def _incidents(day: Day, reader: Reader) -> Iterator[Part]:
+def _incidents(day: Day, context: RenderContext) -> Iterator[Part]:
     """A line for each workload, so that one that flaps crowds out no other."""
     new = set(day.new)
 
@@ -106,7 +108,7 @@ def _incidents(day: Day, reader: Reader) -> Iterator[Part]:
             "{name}: {gist}; {pods} for {time}",
             name=named(spells),
             gist=facts.cause.gist,
-            pods=Count(facts.standing.stuck, "pod"),
+            pods=Count(facts.replicas.stuck, "pod"),
             time=Since(spells[0].since),
         )
 
@@ -116,7 +118,7 @@ def _incidents(day: Day, reader: Reader) -> Iterator[Part]:
             name=named(spells),
             gist=spells[0].facts.why.cause.gist,
             count=len(spells),
-            time=Span(sum(each.lasted(reader.now) for each in spells)),
+            time=Span(sum(each.lasted(context.now) for each in spells)),
             ending=ending(spells[0]),
         )
 

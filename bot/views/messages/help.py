@@ -2,16 +2,16 @@
 
 from collections.abc import Mapping
 
-from bot.model.text import Code, Fact, Person, Strong, say
-from bot.views.document import Note, Page, Reader, text
+from bot.model.text import Code, Fact, Mention, Strong, say
+from bot.views.document import Context, Page, RenderContext, text
 from bot.views.render.inline import bullet
 
 
-def usage(commands: Mapping[str, tuple[str, str]], reader: Reader) -> Page:
+def usage(commands: Mapping[str, tuple[str, str]], context: RenderContext) -> Page:
     lines = (
         say(
             "{form}: {meaning}",
-            form=Code(" ".join(filter(None, (reader.command, word * (word != "explain"), options)))),
+            form=Code(" ".join(filter(None, (context.command, word * (word != "explain"), options)))),
             meaning=meaning,
         )
         for word, (options, meaning) in commands.items()
@@ -27,7 +27,7 @@ def usage(commands: Mapping[str, tuple[str, str]], reader: Reader) -> Page:
         "How to ask",
         [
             text(Strong("Which pods are stuck Pending, why, and what will unstick them"), *map(bullet, lines)),
-            Note(note),
+            Context(note),
         ],
     )
 
@@ -37,7 +37,7 @@ def plain_answer(line: Fact) -> Page:
 
 
 def ask_elsewhere(default_channel: str) -> Page:
-    where = default_channel if default_channel.startswith("#") else Person(default_channel)
+    where = default_channel if default_channel.startswith("#") else Mention(default_channel)
     return plain_answer(
         say(
             "I do not answer in this channel. Ask in {channel}, or in the channel that gets your team's alerts.",

@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import Any
 
 from bot.model.text import Fact
-from bot.views.document import Buttons, Chart, Divider, Note, Page, Part, Reader, Table, Text, Verbatim
+from bot.views.document import Actions, Chart, Context, Divider, Page, Part, Preformatted, RenderContext, Section, Table
 from bot.views.render.inline import Run, printable, runs
 from bot.views.render.text_tables import chart_as_table, table_lines
 
@@ -51,17 +51,17 @@ def _marked(run: Run) -> str:
         return f"<{escape(run.url).replace('|', '%7C')}|{escape(run.text)}>"
     # Outside text that could format, or turn into an emoji, goes in a code span, where it cannot.
     if run.kind == "code" or (
-        run.kind == "theirs" and re.search(r"[*~`]|(?<!\w)_|_(?![A-Za-z0-9])|:[\w+-]+:", run.text)
+        run.kind == "untrusted" and re.search(r"[*~`]|(?<!\w)_|_(?![A-Za-z0-9])|:[\w+-]+:", run.text)
     ):
         return f"`{_literal(run.text)}`" if run.text.strip() else ""
     return escape(run.text)
 
 
-def mrkdwn(fact: Fact, reader: Reader, most: int = MOST_IN_SECTION) -> str:
+def mrkdwn(fact: Fact, context: RenderContext, most: int = MOST_IN_SECTION) -> str:
     """Cut between characters of the source, never inside an entity or a span."""
     kept: list[Run] = []
     room = most - 20
-    for run in runs(fact, reader):
+    for run in runs(fact, context):
         while len(_marked(run)) > room and len(run.text) > 1 and run.kind not in ("person", "link"):
             run = run._replace(text=run.text[: len(run.text) * 3 // 4 - 1] + "…")
         room -= len(_marked(run)) + 2 * (run.strong and not (kept and kept[-1].strong))
@@ -86,17 +86,17 @@ def _sections(lines: Iterable[str], fence: str = "") -> Iterator[Block]:
     return ({"type": "section", "text": _text_object(fence + chunk + fence)} for chunk in chunks)
 
 
-def _blocks(part: Part, reader: Reader, form: Form) -> Iterator[Block]:
+def _blocks(part: Part, context: RenderContext, form: Form) -> Iterator[Block]:
     match part:
-        case Text():
-            yield from _sections(mrkdwn(line, reader) for line in part.lines)
-        case Note() if line := mrkdwn(part.line, reader):
+        case Section():
+            yield from _sections(mrkdwn(line, context) for line in part.lines)
+        case Context() if line := mrkdwn(part.line, context):
             yield {"type": "context", "elements": [_text_object(line)]}
-        case Verbatim() if len(escape(part.text)) < MOST_IN_SECTION - 10:
+        case Preformatted() if len(escape(part.text)) < MOST_IN_SECTION - 10:
             yield from _sections([_literal(printable(part.text.rstrip()))], "```")
         case Table():
-            yield from _sections((_literal(line[:400]) for line in table_lines(part, reader)), "```")
-        case Buttons() if buttons := [each for each in part.buttons if 0 < len(each[2]) <= MOST_IN_VALUE]:
+            yield from _sections((_literal(line[:400]) for line in table_lines(part, context)), "```")
+        case Actions() if buttons := [each for each in part.buttons if 0 < len(each[2]) <= MOST_IN_VALUE]:
             elements = [
                 {
                     "type": "button",
@@ -120,8 +120,8 @@ def _blocks(part: Part, reader: Reader, form: Form) -> Iterator[Block]:
             chart = {"type": "bar", "series": series, "axis_config": {"categories": list(part.categories)}}
             yield {"type": "data_visualization", "title": part.title[:50], "chart": chart}
         case Chart():
-            yield from _blocks(Note(part.title), reader, form)
-            yield from _blocks(chart_as_table(part), reader, form)
+            yield from _blocks(Context(part.title), context, form)
+            yield from _blocks(chart_as_table(part), context, form)
         case Divider():
             yield {"type": "divider"}
 
@@ -130,18 +130,18 @@ def _size(blocks: list[Block]) -> int:
     return len(json.dumps(blocks, ensure_ascii=False))
 
 
-def render(page: Page, reader: Reader, form: Form = Form.FULL) -> dict[str, Any]:
+def render(page: Page, context: RenderContext, form: Form = Form.FULL) -> dict[str, Any]:
     """The `text` and `blocks` of a message."""
-    footer = [block for part in page.footer for block in _blocks(part, reader, form)]
+    footer = [block for part in page.footer for block in _blocks(part, context, form)]
     blocks: list[Block] = []
     room = MOST_SERIALIZED - _size(footer) - 200
-    for block in (block for part in page.parts for block in _blocks(part, reader, form)):
+    for block in (block for part in page.parts for block in _blocks(part, context, form)):
         room -= _size([block])
         if room < 0 or len(blocks) + len(footer) + 2 > MOST_BLOCKS:
-            blocks += _blocks(Note(_SHORTENED), reader, form)
+            blocks += _blocks(Context(_SHORTENED), context, form)
             break
         blocks.append(block)
-    title = mrkdwn(page.title, reader, 600)
+    title = mrkdwn(page.title, context, 600)
     if form < Form.PLAIN:
         return {"text": title, "blocks": blocks + footer}
     for block in blocks + footer:

@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 
 from bot.model.duration import show_duration
 from bot.model.quantity import CPU, EPHEMERAL, MEMORY, show
-from bot.model.text import Amount, Code, Count, Fact, Link, Listing, Person, Phrase, Ref, Since, Span, Strong, say
-from bot.views.document import Reader
+from bot.model.text import Amount, Code, Count, Fact, Link, Listing, Mention, Phrase, Ref, Since, Span, Strong, say
+from bot.views.document import RenderContext
 
 # Control characters, and those that reorder text or hide in it.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -17,7 +17,7 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e
 
 class Run(NamedTuple):
     text: str
-    kind: Literal["ours", "theirs", "code", "person", "link"] = "ours"
+    kind: Literal["trusted", "untrusted", "code", "person", "link"] = "trusted"
     strong: bool = False
     url: str = ""
 
@@ -36,23 +36,23 @@ def _pieces(template: str) -> list[tuple[str, str | None]]:
     return [(literal, name) for literal, name, _, _ in Formatter().parse(template)]
 
 
-def runs(fact: Fact, reader: Reader) -> Iterator[Run]:
+def runs(fact: Fact, context: RenderContext) -> Iterator[Run]:
     match fact:
         case str():
-            yield Run(_one_line(fact), "theirs")
+            yield Run(_one_line(fact), "untrusted")
         case Phrase():
             for literal, name in _pieces(fact.template):
                 yield Run(literal)
                 if name:
-                    yield from runs(fact.facts[name], reader)
+                    yield from runs(fact.facts[name], context)
         case int():
             yield Run(f"{fact:,}")
         case Code():
             yield Run(_one_line(fact.text), "code")
         case Amount():
-            yield from runs(_amount(fact), reader)
-        case Ref() if reader.audience.sees(fact.namespace):
-            yield Run(_one_line(f"{fact.namespace}/{fact.name}" if fact.namespace else fact.name), "theirs")
+            yield from runs(_amount(fact), context)
+        case Ref() if context.audience.sees(fact.namespace):
+            yield Run(_one_line(f"{fact.namespace}/{fact.name}" if fact.namespace else fact.name), "untrusted")
         case Ref():
             yield Run(f"{'a pod' if fact.kind == 'Pod' else 'an object'} in another namespace")
         case Count():
@@ -60,19 +60,19 @@ def runs(fact: Fact, reader: Reader) -> Iterator[Run]:
         case Span():
             yield Run(show_duration(fact.seconds))
         case Since():
-            yield Run(show_duration((reader.now - fact.moment).total_seconds()))
-        case Person():
+            yield Run(show_duration((context.now - fact.moment).total_seconds()))
+        case Mention():
             yield Run(fact.id, "person")
         case Link():
             yield Run(fact.label, "link", url=fact.url)
         case Strong():
-            yield from (run._replace(strong=True) for run in runs(fact.fact, reader))
+            yield from (run._replace(strong=True) for run in runs(fact.fact, context))
         case Listing():
             items = [*fact.items, *([say("{more} more", more=fact.more)] if fact.more else [])]
             for i, item in enumerate(items):
                 if i:
                     yield Run(fact.separator or (" and " if i == len(items) - 1 else ", "))
-                yield from runs(item, reader)
+                yield from runs(item, context)
 
 
 def _amount(amount: Amount) -> Fact:
@@ -91,8 +91,8 @@ def flat(found: Iterable[Run], quotes: str = "`") -> str:
     return "".join(forms[run.kind].format(run.text, run.url) if run.kind in forms else run.text for run in found)
 
 
-def plain(fact: Fact, reader: Reader) -> str:
-    return flat(runs(fact, reader))
+def plain(fact: Fact, context: RenderContext) -> str:
+    return flat(runs(fact, context))
 
 
 def capitalised(fact: Fact) -> Fact:

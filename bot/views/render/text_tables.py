@@ -1,7 +1,7 @@
 """Tables, bars and text charts, for a fixed-width font."""
 
 from bot.model.text import Fact
-from bot.views.document import Chart, Reader, Table
+from bot.views.document import Chart, RenderContext, Table
 from bot.views.render.inline import flat, runs
 
 
@@ -14,9 +14,9 @@ def percent(part: int | None, whole: int | None) -> str:
     return f"{part * 100 // whole}%" if part is not None and whole else ""
 
 
-def table_lines(table: Table, reader: Reader) -> list[str]:
+def table_lines(table: Table, context: RenderContext) -> list[str]:
     rows = [
-        [flat(runs(cell, reader), "") for cell in row]
+        [flat(runs(cell, context), "") for cell in row]
         for row in ([table.header] if table.header else []) + list(table.rows)
     ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

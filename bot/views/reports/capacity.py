@@ -5,9 +5,9 @@ from typing import Any
 
 from bot.model.quantity import CPU, MEMORY, Amounts, in_base_units, show
 from bot.model.text import Amount, Code, Count, Fact, Strong, joined, listing, say
-from bot.reports.capacity import Capacity, Figures, Row
+from bot.reports.capacity import CapacityReport, Figures, Row
 from bot.reports.headroom import Headroom, Idle
-from bot.views.document import Divider, Note, Page, Part, Reader, Table, Text, text
+from bot.views.document import Context, Divider, Page, Part, RenderContext, Section, Table, text
 from bot.views.finding import name_of
 from bot.views.render.csv import Cell, Sheet
 from bot.views.render.inline import bullet
@@ -17,12 +17,12 @@ _FIELDS = ("allocatable", "requested", "limits", "used", "free")
 _MOST_IN_CHAT = 10
 
 
-def page(report: Capacity, room: Headroom | None, idle: Sequence[Idle], reader: Reader) -> Page:
+def page(report: CapacityReport, room: Headroom | None, idle: Sequence[Idle], context: RenderContext) -> Page:
     title = say("Capacity of {count}", count=Count(len(report.nodes), "node"))
-    result = Page(title, [text(joined((Strong(title), reader.cluster_label)))])
-    result.parts += _summary(report) if reader.in_chat else [_tree(report)]
+    result = Page(title, [text(joined((Strong(title), context.cluster_label)))])
+    result.parts += _summary(report) if context.in_chat else [_tree(report)]
     if room:
-        result.parts += [Divider(), Text(list(headroom_lines(room)))]
+        result.parts += [Divider(), Section(list(headroom_lines(room)))]
     if idle:
         lines = (
             say(
@@ -43,7 +43,7 @@ def page(report: Capacity, room: Headroom | None, idle: Sequence[Idle], reader: 
         "Pods are not in view, so requests and free room are not known.": not snapshot.knows("Pod"),
         "Add -u for real use, and for the workloads that reserve most and use least.": not options.usage,
     }
-    result.footer += [Note(note) for note, applies in notes.items() if applies]
+    result.footer += [Context(note) for note, applies in notes.items() if applies]
     return result
 
 
@@ -76,7 +76,7 @@ def _figure(resource: str, amount: int | None) -> str:
     return "" if amount is None else show(resource, amount)
 
 
-def _tree(report: Capacity) -> Table:
+def _tree(report: CapacityReport) -> Table:
     usage = report.options.usage
 
     def cells(name: str, resource: str, row: Row) -> list[Fact]:
@@ -110,7 +110,7 @@ def _tree(report: Capacity) -> Table:
     return Table(header, rows, frozenset(range(1, len(header) - 1)))
 
 
-def _shown(report: Capacity, rows: list[Row], resource: str) -> list[Row]:
+def _shown(report: CapacityReport, rows: list[Row], resource: str) -> list[Row]:
     return [
         row for row in report.ordered(rows, resource) if report.options.show_zero or not row.figures[resource].empty
     ]
@@ -129,7 +129,7 @@ def _gauges(row: Row, resources: Sequence[str], total: Row) -> Iterator[Fact]:
         )
 
 
-def _summary(report: Capacity) -> Iterator[Part]:
+def _summary(report: CapacityReport) -> Iterator[Part]:
     total, resources = report.total, report.resources[:2]
     if not resources:
         return
@@ -141,7 +141,7 @@ def _summary(report: Capacity) -> Iterator[Part]:
     order = ", fullest first" if report.options.sort == "name" else ""
     left = count - len(rows)
     rest = say(" {count} not shown.", count=Count(left, "more is", "more are")) if left > 0 else ""
-    yield Note(say("Requested of allocatable{order}.{rest}", order=order, rest=rest))
+    yield Context(say("Requested of allocatable{order}.{rest}", order=order, rest=rest))
 
 
 def _in_words(resource: str, each: Figures, *, limits: bool = False) -> Fact:
@@ -170,7 +170,7 @@ def _resources(row: Row) -> dict[str, Any]:
     return {name: _numbers(name, figures) for name, figures in row.figures.items()}
 
 
-def data(report: Capacity, room: Headroom | None, idle: Sequence[Idle]) -> dict[str, Any]:
+def data(report: CapacityReport, room: Headroom | None, idle: Sequence[Idle]) -> dict[str, Any]:
     def ordered(rows: list[Row]) -> list[Row]:
         return report.ordered(rows, report.resources[0]) if report.resources else rows
 
@@ -210,7 +210,7 @@ def data(report: Capacity, room: Headroom | None, idle: Sequence[Idle]) -> dict[
     }
 
 
-def sheet(report: Capacity) -> Sheet:
+def sheet(report: CapacityReport) -> Sheet:
     """A row for each leaf of the tree, so that a column sums without counting anything twice."""
 
     def leaves(rows: list[Row], resource: str, path: list[Cell]) -> Iterator[list[Cell]]:

@@ -6,7 +6,7 @@ from typing import Any
 from bot.model.events import Disruption, describe_disruption
 from bot.model.text import Count, Fact, Ref, Since, Span, Strong, joined, listing, say
 from bot.reports.disruptions import by_reason
-from bot.views.document import Divider, Note, Page, Reader, Table, text
+from bot.views.document import Context, Divider, Page, RenderContext, Table, text
 from bot.views.render.csv import Sheet
 from bot.views.render.inline import bullet
 
@@ -23,13 +23,13 @@ def _preemptor(each: Disruption) -> Fact:
     return Ref("Pod", *each.preemptor) if each.preemptor else ""
 
 
-def page(found: Sequence[Disruption], window: float | None, reader: Reader) -> Page:
+def page(found: Sequence[Disruption], window: float | None, context: RenderContext) -> Page:
     period = say(" in the last {time}", time=Span(window)) if window else ""
     title = say("{count} disrupted{period}", count=Count(len(found), "pod was", "pods were"), period=period)
     result = Page(
-        title, [text(joined((Strong(title), reader.cluster_label)), reasons_line(by_reason(found)) if found else None)]
+        title, [text(joined((Strong(title), context.cluster_label)), reasons_line(by_reason(found)) if found else None)]
     )
-    if reader.in_chat:
+    if context.in_chat:
         lines = (
             joined(
                 (
@@ -45,7 +45,9 @@ def page(found: Sequence[Disruption], window: float | None, reader: Reader) -> P
         )
         result.parts.append(text(*map(bullet, lines)))
         if len(found) > _MOST_IN_CHAT:
-            result.footer.append(Note(say("Newest first; {count} more not shown.", count=len(found) - _MOST_IN_CHAT)))
+            result.footer.append(
+                Context(say("Newest first; {count} more not shown.", count=len(found) - _MOST_IN_CHAT))
+            )
         return result
     if found:
         rows: list[list[Fact]] = [
@@ -54,7 +56,7 @@ def page(found: Sequence[Disruption], window: float | None, reader: Reader) -> P
         ]
         result.parts += [Divider(), Table(("AGO", "POD", "REASON", "NODE", "PREEMPTOR"), rows)]
     result.footer.append(
-        Note(
+        Context(
             "Disrupted pods vanish within seconds, so one reading shows few of them. The running bot records them all."
         )
     )

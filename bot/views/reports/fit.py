@@ -5,14 +5,14 @@ from typing import Any
 
 from bot.model.text import Count, joined, say
 from bot.reports.fit import Fit
-from bot.views.document import Divider, Note, Page, Reader, text
+from bot.views.document import Context, Divider, Page, RenderContext, text
 from bot.views.finding import ANSWER, explanation_parts, titled
 from bot.views.render.csv import Sheet
 from bot.views.render.inline import plain
 from bot.views.reports.explain import finding_data
 
 
-def page(fits: Sequence[Fit], autoscaled: bool, reader: Reader) -> Page:
+def page(fits: Sequence[Fit], autoscaled: bool, context: RenderContext) -> Page:
     result = Page("fit")
     for fit in fits:
         count = say("{placed} of {wanted}", placed=fit.placed, wanted=Count(fit.wanted, "pod"))
@@ -22,13 +22,13 @@ def page(fits: Sequence[Fit], autoscaled: bool, reader: Reader) -> Page:
         heading = joined((titled(fit.workload), verdict))
         if fit.finding:
             result.parts += explanation_parts(
-                fit.finding.explanation(fit.wanted - fit.placed), reader, ANSWER, [heading]
+                fit.finding.explanation(fit.wanted - fit.placed), context, ANSWER, [heading]
             )
         else:
             result.parts.append(text(heading))
-        result.parts += map(Note, fit.notes)
+        result.parts += map(Context, fit.notes)
         if fit.unchecked:
-            result.parts.append(Note(say("Not checked: {items}.", items=joined(fit.unchecked, "; "))))
+            result.parts.append(Context(say("Not checked: {items}.", items=joined(fit.unchecked, "; "))))
         result.parts.append(Divider())
     growth = (
         "This cluster seems to have an autoscaler, which may add more."
@@ -36,12 +36,12 @@ def page(fits: Sequence[Fit], autoscaled: bool, reader: Reader) -> Page:
         else "An autoscaler, if there is one, may add more."
     )
     result.footer.append(
-        Note(say("Judged on today's nodes, and without what admission webhooks would add. {growth}", growth=growth))
+        Context(say("Judged on today's nodes, and without what admission webhooks would add. {growth}", growth=growth))
     )
     return result
 
 
-def data(fits: Sequence[Fit], autoscaled: bool, reader: Reader) -> dict[str, Any]:
+def data(fits: Sequence[Fit], autoscaled: bool, context: RenderContext) -> dict[str, Any]:
     workloads = [
         {
             "namespace": fit.workload.namespace,
@@ -49,16 +49,16 @@ def data(fits: Sequence[Fit], autoscaled: bool, reader: Reader) -> dict[str, Any
             "fits": fit.finding is None,
             "replicas": fit.wanted,
             "placed": fit.placed,
-            "notes": [plain(each, reader) for each in fit.notes],
-            "unchecked": [plain(each, reader) for each in fit.unchecked],
-            "why": fit.finding and finding_data(fit.finding, fit.pod, reader),
+            "notes": [plain(each, context) for each in fit.notes],
+            "unchecked": [plain(each, context) for each in fit.unchecked],
+            "why": fit.finding and finding_data(fit.finding, fit.pod, context),
         }
         for fit in fits
     ]
     return {"autoscaler_likely": autoscaled, "workloads": workloads}
 
 
-def sheet(fits: Sequence[Fit], reader: Reader) -> Sheet:
+def sheet(fits: Sequence[Fit], context: RenderContext) -> Sheet:
     rows = (
         (
             fit.workload.namespace,
@@ -66,7 +66,7 @@ def sheet(fits: Sequence[Fit], reader: Reader) -> Sheet:
             fit.wanted,
             fit.placed,
             fit.finding.cause if fit.finding else None,
-            plain(fit.finding.summary, reader) if fit.finding else None,
+            plain(fit.finding.summary, context) if fit.finding else None,
         )
         for fit in fits
     )

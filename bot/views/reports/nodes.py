@@ -6,29 +6,29 @@ from typing import Any
 from bot.model.quantity import CPU, MEMORY, in_base_units, show
 from bot.model.text import Count, Fact, Span, Strong, joined, listing, say
 from bot.reports.nodes import Entry, Summary, architecture
-from bot.views.document import Divider, Note, Page, Reader, Table, Text, text
+from bot.views.document import Context, Divider, Page, RenderContext, Section, Table, text
 from bot.views.render.csv import Sheet
 from bot.views.render.inline import bullet
 
 _MOST_IN_CHAT = 10
 
 
-def page(entries: Sequence[Entry], summary: Summary, reader: Reader) -> Page:
+def page(entries: Sequence[Entry], summary: Summary, context: RenderContext) -> Page:
     title = say("{ready} of {total} ready", ready=summary.ready, total=Count(summary.total, "node"))
     workers = say("{ready} of {total}", ready=summary.workers_ready, total=Count(summary.workers, "worker"))
     result = Page(
         title,
         [
-            Text(
+            Section(
                 [
-                    joined((Strong(title), workers, reader.cluster_label)),
-                    *_summary(summary, 8 if reader.in_chat else 30),
+                    joined((Strong(title), workers, context.cluster_label)),
+                    *_summary(summary, 8 if context.in_chat else 30),
                 ]
             ),
             Divider(),
         ],
     )
-    if not reader.in_chat:
+    if not context.in_chat:
         header = (
             "NAME",
             "STATUS",
@@ -62,7 +62,7 @@ def page(entries: Sequence[Entry], summary: Summary, reader: Reader) -> Page:
     result.parts.append(text(*map(bullet, lines)))
     if len(entries) > _MOST_IN_CHAT:
         result.footer.append(
-            Note(say("Worst first; {count} not shown.", count=Count(len(entries) - _MOST_IN_CHAT, "more node")))
+            Context(say("Worst first; {count} not shown.", count=Count(len(entries) - _MOST_IN_CHAT, "more node")))
         )
     return result
 

@@ -283,7 +283,7 @@ def test_history_and_the_last_diagnosis_until_they_are_pruned(timeline):
     assert "is gone" in gone
     assert "The pod asks for 9 CPUs" in gone
     t.run("31d", every="31d")
-    t.bot.housekeeping.prune()
+    t.bot.retention.prune()
     assert "1 incident on" in t.ask("history")
     assert "No namespace, workload or pod" in t.ask("web-v1-0")
     assert "no longer on record" not in t.click(t.posts("lasting")[0].payload, "Details")[0]
@@ -334,7 +334,7 @@ def test_downtime_does_not_age_a_new_pod(timeline):
 
 
 def test_a_bug_in_one_diagnosis_silences_no_alert(timeline, monkeypatch):
-    monkeypatch.setattr("bot.diagnosis.diagnose.diagnose_placed", None)
+    monkeypatch.setattr("bot.diagnosis.diagnose.diagnose_not_started", None)
     t = timeline()
     t.put(placed("odd"))
     t.stick("web")

@@ -11,14 +11,14 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
-from bot.chat import ChatError, Trouble
+from bot.chat import ChatError, ErrorClass
 from bot.model.builder import Builder
 from bot.model.errors import StoreError
 from bot.store.database import LEASE, LeaseLost
 from tests.support.timeline import Crash, Timeline
 
-TIMEOUT, REFUSED = ChatError(Trouble.IN_DOUBT, "timeout"), ChatError(Trouble.REFUSED, "service_unavailable")
-LIMITED = ChatError(Trouble.RATE_LIMIT, "ratelimited", 40)
+TIMEOUT, REFUSED = ChatError(ErrorClass.IN_DOUBT, "timeout"), ChatError(ErrorClass.REFUSED, "service_unavailable")
+LIMITED = ChatError(ErrorClass.RATE_LIMIT, "ratelimited", 40)
 FAULTS = {
     "refused": REFUSED,
     "rate limited": LIMITED,
@@ -137,7 +137,7 @@ def test_a_deposed_leader_writes_nothing_and_its_post_is_removed(timeline):
     assert (old.keep_lease(), new.keep_lease()) == (True, False)
     t.chat.faults.append(freeze)
     old.scanner.scan()
-    old.courier.dispatch()
+    old.sender.dispatch()
     assert len(t.posts()) == 2
     t.stick("more")
     with pytest.raises(LeaseLost):
@@ -216,7 +216,7 @@ def test_a_blind_leader_yields_to_a_replica_that_can_see(timeline):
     t = timeline()
     t.tick()
     other = t.replica()
-    t.bot.lookout.snapshot = Builder().publish
+    t.bot.cluster.snapshot = Builder().publish
     assert (other.keep_lease(), t.bot.keep_lease(), other.keep_lease(), t.bot.keep_lease()) == (
         False,
         False,

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.model.text import Code, Strong, joined, say
-from bot.views.document import Action, Buttons, Note, Page, Table, Verbatim, text
-from bot.views.render import block_kit as blocks
+from bot.views.document import Action, Actions, Context, Page, Preformatted, Table, text
+from bot.views.render import block_kit
 from tests.support.objects import READER, controller, node, pod
 from tests.support.slack import breach, buttons_of, nested, text_of
 from tests.support.timeline import Timeline
@@ -17,11 +17,11 @@ hostile = st.lists(
 ).map("".join)
 
 
-@given(hostile, st.integers(1, 80), st.sampled_from(blocks.Form))
+@given(hostile, st.integers(1, 80), st.sampled_from(block_kit.Form))
 def test_outside_text_stays_text_within_the_limits(words, times, form):
     line = say("a {plain} b {code} c {strong}", plain=words, code=Code(words), strong=Strong(words))
-    parts = [text(line), Note(line), Verbatim(words), Table(["h"], [[words]])] * times
-    payload = blocks.render(Page(joined(("t", line)), parts, [Buttons([("Keep", Action.SHARE, "x")])]), READER, form)
+    parts = [text(line), Context(line), Preformatted(words), Table(["h"], [[words]])] * times
+    payload = block_kit.render(Page(joined(("t", line)), parts, [Actions([("Keep", Action.SHARE, "x")])]), READER, form)
     assert breach(payload) is None
     assert not re.search(r"[<>]|&(?!amp;|lt;|gt;)", text_of(payload))
     assert all(
@@ -29,12 +29,12 @@ def test_outside_text_stays_text_within_the_limits(words, times, form):
         for each in nested(payload)
         if each.get("type") == "mrkdwn"
     )
-    assert form == blocks.Form.PLAIN or "Keep" in buttons_of(payload)
+    assert form == block_kit.Form.PLAIN or "Keep" in buttons_of(payload)
 
 
 @pytest.mark.parametrize(("name", "shown"), [("web_app", "web_app"), ("*web*", "`*web*`"), ("a:smile:", "`a:smile:`")])
 def test_a_name_that_could_format_is_put_in_code(name, shown):
-    assert blocks.mrkdwn(name, READER) == shown
+    assert block_kit.mrkdwn(name, READER) == shown
 
 
 def test_every_message_fits_at_any_size_and_says_what_it_left_out(tmp_path):
