@@ -17,14 +17,14 @@ from bot.chat import Chat
 from bot.cluster.api import Api
 from bot.cluster.cache import Cache
 from bot.cluster.metrics import MetricsCache
-from bot.cluster.watch import Reflector, start_reflectors
+from bot.cluster.watch import Reflectors
 from bot.config import Settings
 from bot.incidents.digest import DAY
 from bot.jobs import Jobs
 from bot.listeners import socket_mode
 from bot.listeners.handlers import bolt_app, over_http
+from bot.model import kinds
 from bot.model.errors import ClusterError, SettingError, StoreAway, StoreError
-from bot.model.kinds import KINDS, scopes
 from bot.services.cluster import WatchedCluster, wall_clock
 from bot.services.wiring import ClusterServices
 from bot.slack import access
@@ -70,7 +70,7 @@ class Bot:
         self._jobs = Jobs(self.services, lambda: self._cache.forget_disruptions(wall_clock() - DAY))
         self._answers = ThreadPoolExecutor(_ANSWERS_AT_ONCE, "answer")
         self._stopping = threading.Event()
-        self._reflectors: list[Reflector] = []
+        self._reflectors = Reflectors(self._cache, self._stopping)
         self._disconnect: Callable[[], None] = lambda: None
         self._started = wall_clock()
 
@@ -81,9 +81,7 @@ class Bot:
         self._check_cluster()
         self._open_database()
         routes: dict[str, WSGIApplication] = {
-            "/healthz": web.probe(
-                lambda: self._jobs.failing + [reflector.name for reflector in self._reflectors if not reflector.healthy]
-            ),
+            "/healthz": web.probe(lambda: self._jobs.failing + self._reflectors.failing),
             "/readyz": web.probe(lambda: [] if self._cache.snapshot().loaded else ["waiting for the first full view"]),
             "/metrics": make_wsgi_app(self.services.metrics.registry),
         }
@@ -96,7 +94,7 @@ class Bot:
                 routes["/slack/events"] = over_http(bolt)
         web.listen(settings.listen, routes)
 
-        self._reflectors = start_reflectors(self._cache, self._stopping)
+        self._reflectors.start()
         with suppress(StoreError):  # the lease job tries again, and reports it
             self.services.keep_lease()
         if isinstance(chat, SlackChat) and app_token:
@@ -133,10 +131,10 @@ class Bot:
 
     def _check_cluster(self) -> None:
         """A refusal is a wrong setting. No answer is an outage, which the bot must ride out and report."""
-        pods = KINDS["Pod"]
+        pods = kinds.POD
         try:
             self._cache.api.server_version()
-            for namespace in scopes(pods, self._settings.namespaces):
+            for namespace in pods.scopes(self._settings.namespaces):
                 next(self._cache.api.pages(pods, namespace, 1))
         except ClusterError as error:
             if error.status == 403:

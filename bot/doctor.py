@@ -12,9 +12,9 @@ from bot.cluster.api import Api
 from bot.cluster.cache import Cache
 from bot.config import Settings
 from bot.incidents.routing import Router
+from bot.model import kinds
 from bot.model.errors import ClusterError, Problem
-from bot.model.kinds import KINDS, NODE_METRICS, POD_METRICS, WATCHED, Kind, scopes
-from bot.model.snapshot import ESSENTIAL
+from bot.model.kinds import NODE_METRICS, POD_METRICS, WATCHED, AnyKind
 from bot.slack import access
 from bot.store.database import Database
 from bot.store.engine import VARIABLE
@@ -37,7 +37,7 @@ def examine(settings: Settings, connect: Callable[[], Api]) -> Iterator[Result]:
         reads = [
             (kind, place)
             for kind in (*WATCHED, NODE_METRICS, POD_METRICS)
-            for place in scopes(kind, settings.namespaces)
+            for place in kind.scopes(settings.namespaces)
         ]
         with ThreadPoolExecutor(10) as pool:  # each trial watch lasts a second
             yield from pool.map(lambda read: _permission(api, *read), reads)
@@ -53,9 +53,9 @@ def examine(settings: Settings, connect: Callable[[], Api]) -> Iterator[Result]:
     yield from _slack(settings, list(dict.fromkeys(channels)))
 
 
-def _permission(api: Api, kind: Kind, namespace: str) -> Result:
+def _permission(api: Api, kind: AnyKind, namespace: str) -> Result:
     metrics = kind.group == NODE_METRICS.group
-    verbs, name = "list" if metrics else "list and watch", f"{kind.plural}.{kind.group}".rstrip(".")
+    verbs, name = "list" if metrics else "list and watch", kind.resource
     subject = f"{verbs} {name} in {namespace}" if namespace else f"{verbs} {name}"
     try:
         page = next(api.pages(kind, namespace, 1))
@@ -67,17 +67,17 @@ def _permission(api: Api, kind: Kind, namespace: str) -> Result:
             return Result(
                 "warn", subject, "metrics.k8s.io is absent or failing; install metrics-server to see real use"
             )
-        if error.status == 404:
+        if error.status == 404 or (error.status == 403 and kind.optional and not api.installed([kind])):
             return Result("ok", subject, "this cluster has no such kind")
         mend = "forbidden; grant it, as the chart's role does" if error.status == 403 else str(error)
-        return Result("FAIL" if kind.name in ESSENTIAL else "warn", subject, mend)
+        return Result("FAIL" if kind.essential else "warn", subject, mend)
     return Result("ok", subject)
 
 
 def _annotated_channels(api: Api, settings: Settings) -> list[str]:
     cache = Cache(api)
     try:
-        cache.relist(KINDS["Namespace"], "")
+        cache.relist(kinds.NAMESPACE, "")
     except ClusterError:  # reported as a permission
         return []
     return Router(settings, cache.snapshot(), {}).channels

@@ -12,7 +12,7 @@ from itertools import islice
 
 import urllib3
 
-from bot.model.kinds import KINDS
+from bot.model import kinds
 from tests.support.objects import (
     ZONE,
     away_from,
@@ -167,7 +167,7 @@ def store_in_etcd(plane, items):
     """Straight into etcd, which is many times faster than the API, and takes little from the bot's two cores."""
 
     def put(item):
-        meta, folder = item["metadata"], "minions" if item["kind"] == "Node" else KINDS[item["kind"]].plural
+        meta, folder = item["metadata"], "minions" if item["kind"] == "Node" else kinds.find(item["kind"]).plural
         key = "/".join(filter(None, ("/registry", folder, meta.get("namespace"), meta["name"])))
         return {
             "requestPut": {

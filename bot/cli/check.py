@@ -9,6 +9,7 @@ from bot.cli.output import note_caveats, refuse_false_calm
 from bot.cluster.dumps.load import GOOD_DUMP, Dumps, files_in
 from bot.commands.slash import parsed
 from bot.diagnosis.stuck_workloads import StuckWorkloads
+from bot.model import kinds
 from bot.model.duration import parse_duration
 from bot.model.errors import InputError, UsageError
 from bot.views.document import RenderContext
@@ -27,7 +28,7 @@ def check(
         raise UsageError("standard input can hold the pods or the events, not both")
     dumps = Dumps()
     dumps.read(files_in([pods]))
-    if not dumps.builder.publish().knows("Pod"):
+    if not dumps.builder.publish().knows(kinds.POD):
         raise InputError(f"{pods}: it holds no pods. {GOOD_DUMP}")
     dumps.read(files_in([events] if events else []))
     snapshot, now = dumps.builder.publish(), dumps.now
@@ -36,7 +37,7 @@ def check(
     pending = [pod for pod in in_order if pod.pending and (pod.created is None or now - pod.created >= least_age)]
     if not pending:
         refuse_false_calm(snapshot)
-    if pending and events is None and not snapshot.knows("Event"):
+    if pending and events is None and not snapshot.knows(kinds.EVENT):
         print(
             "NOTE no events were given, so reasons come from the pods alone; add: kubectl get events -A -o json",
             file=sys.stderr,

@@ -14,6 +14,7 @@ from bot.commands.slash import comma_separated, parsed
 from bot.commands.targets import Target
 from bot.config import load_settings
 from bot.diagnosis.stuck_workloads import StuckWorkloads
+from bot.model import kinds
 from bot.model.duration import parse_duration
 from bot.model.errors import InputError, UsageError
 from bot.model.selectors import parse_selector
@@ -178,7 +179,7 @@ def fit(
         settings, "", lambda _: sorted({getattr(item, "namespace", "") for _, item in items} - {""})
     )
     snapshot = builder.publish()
-    questions.need(snapshot, "Node", "Pod")
+    questions.need(snapshot, kinds.NODE, kinds.POD)
     fits = fit_all(builder, *apply_manifest(builder, items))
     if not fits:
         raise InputError(f"{manifest}: it holds no workload. {_GOOD_MANIFEST}")

@@ -1,9 +1,9 @@
 """Lists and watches through the official client, as raw bytes. Only GET is ever sent, always with a timeout."""
 
 import threading
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import urllib3
@@ -13,7 +13,9 @@ from msgspec import Raw, Struct, field
 from bot.cluster.credentials import configuration
 from bot.cluster.decode import decoder_of, is_array
 from bot.model.errors import ClusterError
-from bot.model.kinds import Kind
+from bot.model.kinds import AnyKind
+
+T = TypeVar("T")
 
 PAGE_SIZE = 500
 CONNECT_SECONDS, LIST_SECONDS = 5, 60
@@ -51,6 +53,26 @@ class _Status(Struct):
     message: str = ""
 
 
+class _GroupVersion(Struct, rename="camel"):
+    group_version: str = ""
+
+
+class _ApiGroup(Struct):
+    versions: list[_GroupVersion] = []
+
+
+class _ApiGroupList(Struct):
+    groups: list[_ApiGroup]
+
+
+class _ApiResource(Struct):
+    name: str = ""
+
+
+class _ApiResourceList(Struct):
+    resources: list[_ApiResource]
+
+
 class Api:
     def __init__(self, kubeconfig: str | None = None, context: str | None = None) -> None:
         settings = configuration(kubeconfig, context)
@@ -59,20 +81,22 @@ class Api:
         self.host: str = settings.host
         self._client = client.ApiClient(settings)
         self._credentials = threading.Lock()  # the client refreshes tokens with no lock of its own
-        self._versions: dict[str, str] = {}
+        self._versions: dict[AnyKind, str] = {}
 
-    def pages(self, kind: Kind, namespace: str = "", size: int = PAGE_SIZE) -> Iterator[ListPage]:
+    def pages(self, kind: AnyKind, namespace: str = "", size: int = PAGE_SIZE) -> Iterator[ListPage]:
         """Raises ClusterError with status 410 if the listing expires midway."""
         page = self._first_page(kind, namespace, size)
         yield page
         while page.metadata.more:
-            page = self._page(self._path(kind, namespace), {"limit": size, "continue": page.metadata.more})
+            page = self._document(
+                self._path(kind, namespace), ListPage, {"limit": size, "continue": page.metadata.more}
+            )
             yield page
 
     def watch(
-        self, kind: Kind, namespace: str, version: str, seconds: int = WATCH_SECONDS
+        self, kind: AnyKind, namespace: str, version: str, seconds: int = WATCH_SECONDS
     ) -> Generator[tuple[WatchEvent, str], None, None]:
-        """Each notice with the version to resume from."""
+        """Each event with the version to resume from."""
         query = {"watch": "true", "resourceVersion": version, "allowWatchBookmarks": "true", "timeoutSeconds": seconds}
         with self._get(self._path(kind, namespace), query, seconds + min(seconds, WATCH_GRACE_SECONDS)) as response:
             rest = b""
@@ -90,25 +114,48 @@ class Api:
         with self._get("/version", {}, CONNECT_SECONDS) as response:
             return str(msgspec.json.decode(response.data).get("gitVersion", "unknown"))
 
-    def _path(self, kind: Kind, namespace: str) -> str:
-        return kind.path(self._versions.get(kind.name, kind.versions[0]), namespace)
+    def installed(self, kinds: Sequence[AnyKind]) -> list[AnyKind]:
+        """Those of these kinds that API discovery lists.
 
-    def _first_page(self, kind: Kind, namespace: str, size: int) -> ListPage:
+        Listing a kind cannot tell: where it is not installed, a client without the right to it still gets a 403.
+        If the server answers discovery with an error, every kind may be there, and its own listing must decide.
+        """
+        try:
+            groups = self._document("/apis", _ApiGroupList).groups
+            served = {version.group_version for group in groups for version in group.versions}
+            return [kind for kind in kinds if self._is_served(kind, served)]
+        except ClusterError as error:
+            if not error.status:
+                raise
+            return list(kinds)
+
+    def _is_served(self, kind: AnyKind, group_versions: set[str]) -> bool:
+        """A group may be installed without some of its kinds."""
+        for version in kind.versions:
+            if f"{kind.group}/{version}" in group_versions:
+                resources = self._document(f"/apis/{kind.group}/{version}", _ApiResourceList).resources
+                if any(resource.name == kind.plural for resource in resources):
+                    return True
+        return False
+
+    def _path(self, kind: AnyKind, namespace: str) -> str:
+        return kind.path(self._versions.get(kind, kind.versions[0]), namespace)
+
+    def _first_page(self, kind: AnyKind, namespace: str, size: int) -> ListPage:
         for version in kind.versions:
             try:
-                page = self._page(kind.path(version, namespace), {"limit": size})
+                page = self._document(kind.path(version, namespace), ListPage, {"limit": size})
             except ClusterError as error:
                 if error.status != 404 or version == kind.versions[-1]:
                     raise
             else:
-                self._versions[kind.name] = version
+                self._versions[kind] = version
                 break
         return page
 
-    def _page(self, path: str, query: dict[str, Any]) -> ListPage:
-        with self._get(path, query, LIST_SECONDS) as response:
-            page: ListPage = decoder_of(ListPage).decode(response.data)
-            return page
+    def _document(self, path: str, struct: type[T], query: dict[str, Any] | None = None) -> T:
+        with self._get(path, query or {}, LIST_SECONDS) as response:
+            return msgspec.json.decode(response.data, type=struct)
 
     @contextmanager
     def _get(self, path: str, query: dict[str, Any], seconds: float) -> Iterator[urllib3.BaseHTTPResponse]:

@@ -1,31 +1,47 @@
-"""The bot's copy of the cluster. Feeds write to it in batches, one at a time; readers take a Snapshot."""
+"""The bot's copy of the cluster. Reflectors write to it in batches, one at a time; readers take a Snapshot."""
 
 import logging
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
 from bot.cluster.api import Api
 from bot.cluster.decode import Decoder
+from bot.model import kinds
 from bot.model.builder import Builder, Item, key_of
 from bot.model.errors import ClusterError
 from bot.model.events import Disruption
-from bot.model.kinds import NODE_METRICS, POD_METRICS, Kind, scopes
-from bot.model.snapshot import ESSENTIAL, Key, Skipped, Snapshot, State
+from bot.model.kinds import AnyKind, Availability
+from bot.model.snapshot import Key, Skipped, Snapshot
 
 log = logging.getLogger(__name__)
+
 _MOST_METRICS_AT_ONCE = 10_000  # metrics-server does not page its lists
-_WORST_FIRST = (State.LOADING, State.UNKNOWN, State.STALE, State.CURRENT)
+_WORST_FIRST = (
+    Availability.LOADING,
+    Availability.FORBIDDEN,
+    Availability.FAILING,
+    Availability.NOT_INSTALLED,
+    Availability.STALE,
+    Availability.CURRENT,
+)
+
+
+def availability_after(error: ClusterError) -> Availability:
+    by_status = {403: Availability.FORBIDDEN, 404: Availability.NOT_INSTALLED}
+    return by_status.get(error.status, Availability.FAILING)
 
 
 class Cache:
     def __init__(self, api: Api, namespaces: tuple[str, ...] = (), *, endless: bool = False) -> None:
-        self.api, self.namespaces, self.decoder = api, namespaces, Decoder()
+        self.api = api
+        self.namespaces = namespaces
+        self.decoder = Decoder()
         self._builder = Builder(namespaces, endless=endless)
         self._lock = threading.Lock()
-        self._states: dict[str, dict[str, State]] = {}
-        self._lost: dict[tuple[str, str], datetime] = {}
+        self._availabilities: dict[AnyKind, dict[str, Availability]] = {}  # by kind, then namespace
+        self._stale_since: dict[tuple[AnyKind, str], datetime] = {}  # of essential kinds
 
     def snapshot(self) -> Snapshot:
         with self._lock:
@@ -38,14 +54,23 @@ class Cache:
 
     def remember(self, disruptions: Iterable[Disruption]) -> None:
         with self.writing() as builder:
-            for each in disruptions:
-                builder.remember(each)
+            for disruption in disruptions:
+                builder.remember(disruption)
 
     def forget_disruptions(self, before: datetime) -> None:
         with self.writing() as builder:
             builder.forget_disruptions(before)
 
-    def relist(self, kind: Kind, namespace: str, on_page: Callable[[int], None] = lambda _: None) -> str:
+    def discover(self, optional: Sequence[AnyKind]) -> list[AnyKind]:
+        """Those of these kinds that are worth reading. The others are marked as not installed."""
+        installed = self.api.installed(optional)
+        for kind in optional:
+            if kind not in installed:
+                for namespace in kind.scopes(self.namespaces):
+                    self.mark(kind, namespace, Availability.NOT_INSTALLED)
+        return installed
+
+    def relist(self, kind: AnyKind, namespace: str, on_page: Callable[[int], None] = lambda _: None) -> str:
         """Read a kind afresh, and return the version to watch from. Nothing is dropped until all is read."""
         seen: set[Key] = set()
         version = ""
@@ -53,59 +78,74 @@ class Cache:
             items = [item for _, item in self.decoder.array(page.array, kind.name)]
             with self.writing() as builder:
                 for item in items:
-                    builder.put(kind.name, item)
+                    builder.put(kind, item)
                 seen.update(key_of(item) for item in items if builder.holds(item))
-            self.report(items)
+            self.log_skipped(items)
             version = page.metadata.version
             on_page(len(items))
         with self.writing() as builder:
-            builder.keep_only(kind.name, namespace, seen)
+            builder.keep_only(kind, namespace, seen)
         return version
 
     @staticmethod
-    def report(items: Iterable[Item]) -> None:
+    def log_skipped(items: Iterable[Item]) -> None:
         for item in items:
             if isinstance(item, Skipped):
-                log.warning(
-                    "skipped a malformed object",
-                    extra={"kind": item.kind, "object": "/".join(item[1:3]), "reason": item.reason},
-                )
+                details = {"kind": item.kind, "object": f"{item.namespace}/{item.name}", "reason": item.reason}
+                log.warning("skipped a malformed object", extra=details)
 
-    def mark(self, kind: Kind, namespace: str, state: State, last_heard: datetime | None = None) -> None:
-        """Record how one feed is doing. A kind is as good as its worst feed."""
+    def mark(
+        self, kind: AnyKind, namespace: str, availability: Availability, last_heard: datetime | None = None
+    ) -> None:
+        """Record how the reading of a kind is going in one namespace. A kind is as good as its worst namespace."""
         with self.writing() as builder:
-            reflectors = self._states.setdefault(kind.name, {})
-            reflectors[namespace] = state
-            builder.set_state(kind.name, min(reflectors.values(), key=_WORST_FIRST.index))
-            if state == State.STALE and kind.name in ESSENTIAL:
-                self._lost.setdefault((kind.name, namespace), last_heard or datetime.now(UTC))
+            by_namespace = self._availabilities.setdefault(kind, {})
+            by_namespace[namespace] = availability
+            builder.set_availability(kind, min(by_namespace.values(), key=_WORST_FIRST.index))
+            if availability == Availability.STALE and kind.essential:
+                self._stale_since.setdefault((kind, namespace), last_heard or datetime.now(UTC))
             else:
-                self._lost.pop((kind.name, namespace), None)
-            builder.set_stale_since(min(self._lost.values(), default=None))
+                self._stale_since.pop((kind, namespace), None)
+            builder.set_stale_since(min(self._stale_since.values(), default=None))
 
-    def loading(self) -> set[str]:
+    def awaited_kinds(self) -> set[AnyKind]:
+        """Those that are still loading, and that readiness waits for."""
         with self._lock:
-            return {kind for kind, reflectors in self._states.items() if State.LOADING in reflectors.values()}
+            return {
+                kind
+                for kind, by_namespace in self._availabilities.items()
+                if not kind.optional and Availability.LOADING in by_namespace.values()
+            }
 
     def read_usage(self, namespaces: Iterable[str] | None) -> None:
         """Fetch metrics for nodes, and for the pods of these namespaces (None: of all). They cannot be watched."""
-        wanted = scopes(POD_METRICS, self.namespaces) if namespaces is None else tuple(namespaces)
-        if wanted == ("",):
-            pods = self.snapshot().pods
-            if sum(map(len, pods.values())) > _MOST_METRICS_AT_ONCE:
-                wanted = tuple(pods)
-        for kind, places in ((NODE_METRICS, scopes(NODE_METRICS, self.namespaces)), (POD_METRICS, wanted)):
-            try:
-                for namespace in places:
-                    self.relist(kind, namespace)
-            except ClusterError as error:  # answers say that use is not known
-                log.debug("no metrics", extra={"reason": str(error)})
-                with self.writing() as builder:
-                    for each in (kind.name, POD_METRICS.name):
-                        builder.keep_only(each, "", set())
-                        builder.set_state(each, State.UNKNOWN)
-                return
+        if not self._read_metrics(kinds.NODE_METRICS, kinds.NODE_METRICS.scopes(self.namespaces)):
+            return
+        scopes = self._scopes_of_pod_metrics(namespaces)
+        if self._read_metrics(kinds.POD_METRICS, scopes) and "" not in scopes:
+            with self.writing() as builder:  # figures that were not refreshed would go stale
+                builder.keep_usage_of(set(scopes))
+
+    def _scopes_of_pod_metrics(self, namespaces: Iterable[str] | None) -> tuple[str, ...]:
+        if namespaces is not None:
+            return tuple(namespaces)
+        pods = self.snapshot().pods
+        if not self.namespaces and sum(map(len, pods.values())) > _MOST_METRICS_AT_ONCE:
+            return tuple(pods)
+        return kinds.POD_METRICS.scopes(self.namespaces)
+
+    def _read_metrics(self, kind: AnyKind, scopes: Sequence[str]) -> bool:
+        """False if that failed. Pods' figures are then dropped too, and answers say that use is not known."""
+        try:
+            for namespace in scopes:
+                self.relist(kind, namespace)
+        except ClusterError as error:
+            log.debug("no metrics", extra={"reason": str(error)})
             with self.writing() as builder:
-                builder.set_state(kind.name, State.CURRENT if places else State.UNKNOWN)
-                if kind is POD_METRICS and "" not in places:  # figures that were not refreshed would go stale
-                    builder.keep_usage_of(set(places))
+                for lost in (kind, kinds.POD_METRICS):
+                    builder.keep_only(lost, "", set())
+                    builder.set_availability(lost, availability_after(error))
+            return False
+        with self.writing() as builder:
+            builder.set_availability(kind, Availability.CURRENT if scopes else Availability.NOT_READ)
+        return True

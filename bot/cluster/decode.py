@@ -1,6 +1,7 @@
 """Decodes raw API bytes straight into slim records. The client's own models are too slow for a large cluster."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any
@@ -10,15 +11,25 @@ from msgspec import Raw, Struct, ValidationError
 
 from bot.cluster.events import ApiEvent
 from bot.cluster.pods import ApiPod, PodInterner
+from bot.model import kinds
 from bot.model.builder import Item
-from bot.model.controllers import CONTROLLER_KINDS, Controller
-from bot.model.kinds import KINDS
-from bot.model.meta import Object
+from bot.model.controllers import Controller
+from bot.model.kinds import AnyKind
+from bot.model.meta import Object, group_of
 from bot.model.nodes import Node
 from bot.model.snapshot import Skipped
 
-_POD_MAKERS = (*CONTROLLER_KINDS, "Rollout", "CloneSet", "DeploymentConfig", "ReplicationController", "Workflow")
-Decoded = tuple[str, Item]  # the kind, and the object
+Decoded = tuple[AnyKind, Item]
+
+_API_STRUCTS = {kinds.POD: ApiPod, kinds.EVENT: ApiEvent}  # these are slimmed down after decoding
+_POD_MAKERS = (
+    *(kind.name for kind in kinds.CONTROLLERS),
+    "Rollout",
+    "CloneSet",
+    "DeploymentConfig",
+    "ReplicationController",
+    "Workflow",
+)
 
 
 @cache
@@ -39,116 +50,152 @@ class _Head(Struct):
     apiVersion: Any = None
 
 
+@dataclass
+class Seen:
+    """What the data held, which tells an empty kind from one that was left out."""
+
+    kinds: set[AnyKind] = field(default_factory=set)
+    list_of_any_kind: bool = False
+    other_kinds: bool = False
+    unrecognised: bool = False  # something that is no Kubernetes object
+
+    @property
+    def has_objects(self) -> bool:
+        """An empty list counts: it is kubectl's answer when there are none."""
+        if self.kinds:
+            return True
+        return not self.unrecognised and (self.list_of_any_kind or self.other_kinds)
+
+
 class Decoder:
     """Watch threads share one: a race between them can cost a little sharing of memory, nothing more."""
 
     def __init__(self, default_namespace: str = "default") -> None:
         self.newest = datetime(1970, 1, 1, tzinfo=UTC)  # the latest time seen that records something past
-        self.kinds_seen: set[str] = set()
+        self.seen = Seen()
         self.passed_over: set[str] = set()  # kinds that make pods, but are not read
         self._namespace = default_namespace
         self._pods = PodInterner()
 
-    def array(self, data: bytes | Raw, kind: str = "") -> list[Decoded]:
-        """A JSON array of objects. `kind` is that of items which do not state their own."""
-        if kind == "Pod" or (not kind and b'"Pod"' in bytes(memoryview(data)[:2000])):
-            try:  # most of any cluster is pods, and one pass over them is three times as fast
-                pods: list[ApiPod] = decoder_of(list[ApiPod]).decode(data)
-            except ValidationError:
-                pods = []
-            if pods and all((pod.kind or kind) == "Pod" for pod in pods):
-                self.kinds_seen.add("Pod")
-                return [("Pod", self._pod(pod)) for pod in pods]
-        return [found for raw in decoder_of(list[Raw]).decode(data) for found in self.any_object(raw, kind)]
+    def array(self, data: bytes | Raw, kind_name: str = "") -> list[Decoded]:
+        """A JSON array of objects. `kind_name` is that of items which do not state their own."""
+        if pods := _as_pods(data, kind_name):
+            self.seen.kinds.add(kinds.POD)
+            return [(kinds.POD, self._pod(pod)) for pod in pods]
+        decoded: list[Decoded] = []
+        for raw in decoder_of(list[Raw]).decode(data):
+            decoded += self.any_object(raw, kind_name)
+        return decoded
 
-    def any_object(self, raw: Raw | bytes, kind: str = "") -> Iterator[Decoded]:
-        """An object of a kind that may be unstated, or one that we do not use."""
+    def any_object(self, raw: Raw | bytes, kind_name: str = "") -> Iterator[Decoded]:
+        """An object or a list, of a kind that may be unstated, or one that we do not use."""
         head: _Head = decoder_of(_Head).decode(raw)
-        kind = str(head.kind or kind or _guess_kind(msgspec.json.decode(raw)))
-        if kind.endswith("List"):
-            self.kinds_seen.add(kind.removesuffix("List") or "List")  # an empty typed list says that there are none
-            items = decoder_of(dict[str, Raw]).decode(raw).get("items")
-            if items is not None and is_array(items):
-                yield from self.array(items, kind.removesuffix("List"))
-            return
-        if kind == "Status":
+        kind_name = str(head.kind or kind_name or _guess_kind(msgspec.json.decode(raw)))
+        group = group_of(str(head.apiVersion or ""))
+        if kind_name.endswith("List"):
+            yield from self._list(raw, kind_name.removesuffix("List"), group)
+        elif kind_name == "Status":
             status = msgspec.json.decode(raw)
             raise Refusal(str(status.get("message") or status.get("reason") or "no reason given"))
-        ours = kind in KINDS and _in_group(kind, head.apiVersion)
-        self.kinds_seen.add(kind if ours or not kind else "other")
-        if not ours and kind in _POD_MAKERS:
-            self.passed_over.add(f"{kind} ({head.apiVersion})")
-        if ours and (item := self.one(kind, raw)) is not None:
-            yield kind, item
+        elif kind := kinds.find(kind_name, group):
+            self.seen.kinds.add(kind)
+            if (item := self.one(kind, raw)) is not None:
+                yield kind, item
+        elif kind_name:
+            self.seen.other_kinds = True
+            if kind_name in _POD_MAKERS:
+                self.passed_over.add(f"{kind_name} ({head.apiVersion})")
+        else:
+            self.seen.unrecognised = True
 
-    def one(self, kind: str, raw: Raw | bytes) -> Item | None:
+    def _list(self, raw: Raw | bytes, item_kind: str, group: str) -> list[Decoded]:
+        if not item_kind:
+            self.seen.list_of_any_kind = True
+        elif kind := kinds.find(item_kind, group):
+            self.seen.kinds.add(kind)  # an empty typed list says that there are none
+        else:
+            self.seen.other_kinds = True
+        items = decoder_of(dict[str, Raw]).decode(raw).get("items")
+        return self.array(items, item_kind) if items is not None and is_array(items) else []
+
+    def one(self, kind: AnyKind, raw: Raw | bytes) -> Item | None:
         """None for an event that explains nothing; Skipped for an object that is malformed."""
-        struct = {"Pod": ApiPod, "Event": ApiEvent}.get(kind) or KINDS[kind].struct
         try:
-            try:
-                found = decoder_of(struct).decode(raw)
-            except ValidationError:  # the structs admit no nulls, and nearly no object has any
-                found = msgspec.convert(_tidied(msgspec.json.decode(raw)), struct, strict=False)
+            decoded = _decode(raw, _API_STRUCTS.get(kind, kind.struct))
         except (ValidationError, UnicodeDecodeError) as error:
             return self._skipped(kind, raw, str(error))
-        if isinstance(found, ApiEvent):
-            self._note(found.last)
-            return found.slim(self._namespace)
-        return self._pod(found) if isinstance(found, ApiPod) else self._object(kind, found)
+        if isinstance(decoded, ApiEvent):
+            self._note(decoded.last)
+            return decoded.slim(self._namespace)
+        if isinstance(decoded, ApiPod):
+            return self._pod(decoded)
+        return self._object(kind, decoded)
 
     def _pod(self, pod: ApiPod) -> Item:
         meta = pod.metadata
         meta.name = meta.name or meta.generate_name
         self._note(meta.creation_timestamp)
-        for each in pod.status.conditions:
-            if each.last_transition_time and each.last_transition_time > self.newest:
-                self.newest = each.last_transition_time
+        for condition in pod.status.conditions:
+            if condition.last_transition_time and condition.last_transition_time > self.newest:
+                self.newest = condition.last_transition_time
         try:
             return self._pods.slim(pod, self._namespace)
         except ValueError as error:
             return Skipped("Pod", meta.namespace or self._namespace, meta.name, str(error))
 
-    def _object(self, kind: str, found: Object) -> Object:
+    def _object(self, kind: AnyKind, found: Object) -> Object:
         meta = found.metadata
-        meta.namespace = (meta.namespace or self._namespace) if KINDS[kind].namespaced else ""
+        meta.namespace = (meta.namespace or self._namespace) if kind.namespaced else ""
         meta.name = meta.name or meta.generate_name
         self._note(meta.creation_timestamp)
-        if isinstance(found, Controller):
-            found.kind = kind
         if isinstance(found, Controller | Node):
-            for each in found.status.conditions:
-                self._note(each.last_transition_time)
-                self._note(each.last_heartbeat_time)
-                each.last_heartbeat_time = None
+            for condition in found.status.conditions:
+                self._note(condition.last_transition_time)
+                self._note(condition.last_heartbeat_time)
+                condition.last_heartbeat_time = None
         return found
 
     def _note(self, moment: datetime | None) -> None:
         if moment and moment > self.newest:
             self.newest = moment
 
-    def _skipped(self, kind: str, raw: Raw | bytes, reason: str) -> Skipped:
+    def _skipped(self, kind: AnyKind, raw: Raw | bytes, reason: str) -> Skipped:
         whole = msgspec.json.decode(bytes(raw).decode(errors="replace"))
         meta = whole.get("metadata") if isinstance(whole, dict) else None
         meta = meta if isinstance(meta, dict) else {}
-        namespace = str(meta.get("namespace") or self._namespace) if KINDS[kind].namespaced else ""
-        return Skipped(kind, namespace, str(meta.get("name") or "(unnamed)"), reason)
+        namespace = str(meta.get("namespace") or self._namespace) if kind.namespaced else ""
+        return Skipped(kind.name, namespace, str(meta.get("name") or "(unnamed)"), reason)
 
 
-def _in_group(kind: str, api_version: Any) -> bool:
-    """Custom resources reuse names such as Job, Node and StatefulSet."""
-    group = str(api_version or "").rpartition("/")[0]
-    return group in ("", KINDS[kind].group, "events.k8s.io", "extensions")
+def _as_pods(data: bytes | Raw, kind_name: str) -> list[ApiPod]:
+    """Most of any cluster is pods, and one pass over an array of them is three times as fast. Empty if it is not."""
+    if kind_name != "Pod" and (kind_name or b'"Pod"' not in bytes(memoryview(data)[:2000])):
+        return []
+    try:
+        pods: list[ApiPod] = decoder_of(list[ApiPod]).decode(data)
+    except ValidationError:
+        return []
+    return pods if all((pod.kind or kind_name) == "Pod" for pod in pods) else []
 
 
-def _tidied(value: Any) -> Any:
+def _decode(raw: Raw | bytes, struct: Any) -> Any:
+    try:
+        return decoder_of(struct).decode(raw)
+    except ValidationError:  # the structs admit no nulls, and nearly no object has any
+        return msgspec.convert(_without_nulls(msgspec.json.decode(raw)), struct, strict=False)
+
+
+def _without_nulls(value: Any) -> Any:
     """Without nulls, which stand for absent fields."""
     if isinstance(value, dict):
-        return {key: _tidied(each) for key, each in value.items() if each is not None}
-    return [_tidied(each) for each in value if each is not None] if isinstance(value, list) else value
+        return {key: _without_nulls(member) for key, member in value.items() if member is not None}
+    if isinstance(value, list):
+        return [_without_nulls(member) for member in value if member is not None]
+    return value
 
 
 # `jq .items` on a raw API list leaves objects with no kind. Each is told by a field that only it has.
-_TELLS = (
+_TELLING_FIELDS = (
     ("Pod", "spec", "containers"),
     ("Event", "involvedObject", "name"),
     ("Event", "regarding", "name"),
@@ -173,7 +220,7 @@ _TELLS = (
 def _guess_kind(whole: dict[str, Any]) -> str:
     if isinstance(whole.get("items"), list):
         return "List"
-    for kind, part, name in _TELLS:
+    for kind, part, name in _TELLING_FIELDS:
         if isinstance(whole.get(part), dict) and whole[part].get(name) is not None:
             return kind
     return "StorageClass" if whole.get("provisioner") else ""

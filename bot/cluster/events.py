@@ -5,14 +5,13 @@ from sys import intern
 
 from msgspec import field
 
-from bot.model.controllers import CONTROLLER_KINDS
+from bot.model import kinds
 from bot.model.events import Event
-from bot.model.meta import Meta, Record, Time
+from bot.model.meta import Meta, Record, Time, group_of
 from bot.model.storage import Reference
 
 LONGEST_MESSAGE = 2048
 _UNDATED = datetime(1970, 1, 1, tzinfo=UTC)
-_NOISE = frozenset({"Unhealthy", "Killing", "Scheduled", "Created", "DNSConfigForming", "FailedPreStopHook"})
 
 
 class EventSource(Record):
@@ -51,14 +50,17 @@ class ApiEvent(Record):
 
     def slim(self, default_namespace: str) -> Event | None:
         about = self.involved_object or self.regarding
-        if about is None or not _matters(about.kind or "Pod", self.reason):
+        if about is None:
+            return None
+        kind = kinds.find(about.kind or "Pod", group_of(about.api_version))
+        if kind is None or self.reason not in kind.keep_events:
             return None
         source = self.source or self.deprecated_source or EventSource()
         related = self.related if self.related and self.related.kind in ("", "Pod") else None
         namespace = intern(about.namespace or self.metadata.namespace or default_namespace)
         return Event(
             name=self.metadata.name,
-            subject=(intern(about.kind or "Pod"), namespace, about.name),
+            involved=(kind, namespace, about.name),
             uid=about.uid,
             reason=intern(self.reason),
             message=intern((self.message or self.note)[:LONGEST_MESSAGE]),
@@ -68,9 +70,3 @@ class ApiEvent(Record):
             last=self.last,
             related=(related.namespace or namespace, related.name) if related else None,
         )
-
-
-def _matters(kind: str, reason: str) -> bool:
-    if kind in CONTROLLER_KINDS:
-        return reason in ("FailedCreate", "SuccessfulCreate")
-    return kind in ("Pod", "PersistentVolumeClaim") and reason not in _NOISE

@@ -7,6 +7,7 @@ from weakref import WeakValueDictionary
 import msgspec
 from msgspec import field
 
+from bot.model.controllers import behavior_of, qualified_kind
 from bot.model.meta import Meta, Record
 from bot.model.pods import Needs, Pod, Shape
 from bot.model.requests import resize_is_infeasible
@@ -65,7 +66,7 @@ class PodInterner:
         meta, spec, status, owner = pod.metadata, pod.spec, pod.status, pod.metadata.owner
         # Drop what differs between replicas and no longer matters: token volumes, and a daemon pod's pin.
         spec.volumes = spec.placing_volumes
-        if placed and owner and owner.kind == "DaemonSet" and spec.affinity:
+        if placed and owner and behavior_of(qualified_kind(owner)).one_pod_per_node and spec.affinity:
             spec.affinity.node_affinity = None
         held = [
             (each.name, each.resources, each.allocated_resources)

@@ -1,124 +1,193 @@
-"""Keeps one kind up to date in the Mirror: list, then watch, and again from wherever that broke."""
+"""Keeps the Cache up to date. A Reflector lists one kind, watches it, and starts again from wherever that broke."""
 
 import logging
 import random
 import threading
 import time
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from bot.cluster.api import WATCH_SECONDS
-from bot.cluster.cache import Cache
+from bot.cluster.api import WATCH_SECONDS, WatchEvent
+from bot.cluster.cache import Cache, availability_after
+from bot.model import kinds
 from bot.model.errors import ClusterError
-from bot.model.kinds import WATCHED, Kind, scopes
-from bot.model.snapshot import ESSENTIAL, State
+from bot.model.kinds import AnyKind, Availability
 
 log = logging.getLogger(__name__)
 
-MOST_BACKOFF, RECHECK_UNAVAILABLE = 10, 600
+# In seconds.
+MOST_BACKOFF = 10
+RECHECK_UNAVAILABLE = 600
+DISCOVER_EVERY = 30
+HUNG_AFTER = 300
+PROBE_SECONDS = 1
+_SETTLED_AFTER = 5
+
 # An API server that has just restarted refuses everything until its RBAC cache fills.
 REFUSALS_TO_BELIEVE = 8
-HUNG_AFTER, PROBE_SECONDS = 300, 1
+_FORBIDDEN, _NOT_FOUND, _VERSION_TOO_OLD = 403, 404, 410
+_VERSION_TOO_NEW = 504  # as after a restore from backup
 
 
 class Reflector(threading.Thread):
     def __init__(
-        self, cache: Cache, kind: Kind, namespace: str, stop: threading.Event, watch_seconds: int = WATCH_SECONDS
+        self, cache: Cache, kind: AnyKind, namespace: str, stop: threading.Event, watch_seconds: int = WATCH_SECONDS
     ) -> None:
         super().__init__(name=f"watch {kind.plural} {namespace}".strip(), daemon=True)
-        self._cache, self._kind, self._namespace = cache, kind, namespace
-        self._stopping, self._watch_seconds = stop, watch_seconds
-        self._version = ""
-        self._heard: datetime | None = None
-        self._failures = self._refusals = 0
-        self._due = time.monotonic() + HUNG_AFTER
-        self._state, self._state_since = State.LOADING, time.monotonic()
-        cache.mark(kind, namespace, State.LOADING)
+        self._cache = cache
+        self._kind = kind
+        self._namespace = namespace
+        self._stopping = stop
+        self._watch_seconds = watch_seconds
+        self._version = ""  # to watch from; empty when a list is needed
+        self._last_heard: datetime | None = None
+        self._failures = 0  # in a row
+        self._refusals = 0  # of those failures, the latest that were a 403 or 404
+        self._deadline = time.monotonic() + HUNG_AFTER
+        self._availability = Availability.LOADING
+        self._availability_since = time.monotonic()
+        cache.mark(kind, namespace, Availability.LOADING)
 
     @property
     def healthy(self) -> bool:
-        """Alive, and not hung. A feed that is retrying an absent server is healthy."""
-        return self.is_alive() and time.monotonic() < self._due
+        """Alive, and not hung. One that is retrying an absent server is healthy."""
+        return self.is_alive() and time.monotonic() < self._deadline
 
     def run(self) -> None:
-        # Events come last, when it is known which of them are about anything stuck.
-        while self._kind.name == "Event" and self._cache.loading() - {"Event"} and not self._stopping.wait(0.05):
-            self._beat()
+        if self._kind is kinds.EVENT:
+            self._wait_for_other_kinds()
         try:
             while not self._stopping.is_set():
                 try:
-                    self._follow()
-                    pause = 0.0
+                    self._list_and_watch()
                 except ClusterError as error:
-                    pause = self._failed(error)
-                self._due = time.monotonic() + pause + HUNG_AFTER
-                self._stopping.wait(pause)
-        finally:  # a feed that dies must not leave its kind looking current
-            self._mark(State.STALE if self._heard else self._state)
+                    pause = self._record_failure(error)
+                    self._extend_deadline(pause)
+                    self._stopping.wait(pause)
+        finally:  # a thread that dies must not leave its kind looking current
+            if self._last_heard:
+                self._mark(Availability.STALE)
 
-    def _follow(self) -> None:
-        kind, cache = self._kind, self._cache
+    def _wait_for_other_kinds(self) -> None:
+        """Events come last, when it is known which of them are about anything stuck."""
+        while self._cache.awaited_kinds() - {self._kind} and not self._stopping.wait(0.05):
+            self._extend_deadline()
+
+    def _list_and_watch(self) -> None:
         if not self._version:
-            self._version = cache.relist(kind, self._namespace, lambda _: self._beat())
-            self._hear()
+            self._version = self._cache.relist(self._kind, self._namespace, lambda _: self._extend_deadline())
+            self._record_success()
         # An open watch proves nothing: its first line may be an error. After a failure, a short one must end well.
-        opened, seconds = time.monotonic(), self._watch_seconds if self._state == State.CURRENT else PROBE_SECONDS
-        for event, version in cache.api.watch(kind, self._namespace, self._version, seconds):
-            if event.type != "BOOKMARK" and (item := cache.decoder.one(kind.name, event.object)) is not None:
-                with cache.writing() as builder:
-                    (builder.delete if event.type == "DELETED" else builder.put)(kind.name, item)
-                cache.report([item])
+        seconds = self._watch_seconds if self._availability == Availability.CURRENT else PROBE_SECONDS
+        opened = time.monotonic()
+        for event, version in self._cache.api.watch(self._kind, self._namespace, self._version, seconds):
+            self._apply(event)
             self._version = version
-            self._hear()
+            self._record_success()
             if self._stopping.is_set():
                 return
-        self._hear()
+        self._record_success()
         self._failures = self._refusals = 0
         self._stopping.wait(max(0, opened + 1 - time.monotonic()))  # a server that ends watches at once
 
-    def _failed(self, error: ClusterError) -> float:
-        """Record a failure, and return how long to wait."""
-        if self._state == State.CURRENT and time.monotonic() - self._state_since > 5:  # a new trouble, not the last one
+    def _apply(self, event: WatchEvent) -> None:
+        if event.type == "BOOKMARK":
+            return
+        item = self._cache.decoder.one(self._kind, event.object)
+        if item is None:
+            return
+        with self._cache.writing() as builder:
+            if event.type == "DELETED":
+                builder.delete(self._kind, item)
+            else:
+                builder.put(self._kind, item)
+        self._cache.log_skipped([item])
+
+    def _record_success(self) -> None:
+        self._last_heard = datetime.now(UTC)
+        self._extend_deadline()
+        self._mark(Availability.CURRENT)
+
+    def _record_failure(self, error: ClusterError) -> float:
+        """Returns the seconds to wait before the next try."""
+        is_current = self._availability == Availability.CURRENT
+        if is_current and time.monotonic() - self._availability_since > _SETTLED_AFTER:  # a new failure, not the last
             self._failures = self._refusals = 0
-        refused = error.status in (403, 404)
-        self._failures, self._refusals = self._failures + 1, self._refusals + 1 if refused else 0
+        refused = error.status in (_FORBIDDEN, _NOT_FOUND)
+        self._failures += 1
+        self._refusals = self._refusals + 1 if refused else 0
         if self._failures == 1:
-            level = logging.INFO if error.status in (404, 410) else logging.WARNING
+            level = logging.INFO if error.status in (_NOT_FOUND, _VERSION_TOO_OLD) else logging.WARNING
             log.log(level, "cannot read %s", self._kind.plural, extra={"reason": str(error)})
-        # 410: our version is too old. 504: it is too new, after a restore from backup.
-        if error.status in (410, 504) or refused:
+        if refused or error.status in (_VERSION_TOO_OLD, _VERSION_TOO_NEW):
             self._version = ""
-        if self._heard and (self._refusals < REFUSALS_TO_BELIEVE or self._kind.name == "Pod"):
-            self._mark(State.STALE)
-        elif refused or (
-            self._failures > 2 and self._kind.name not in ESSENTIAL and self._cache.snapshot().knows("Pod")
-        ):
-            self._mark(State.UNKNOWN)
-        if error.status == 410 and self._failures == 1:
+
+        if self._last_heard and (self._refusals < REFUSALS_TO_BELIEVE or self._kind is kinds.POD):
+            self._mark(Availability.STALE)
+        elif refused or self._is_not_worth_waiting_for():
+            self._mark(availability_after(error))
+        return self._pause_after(error)
+
+    def _is_not_worth_waiting_for(self) -> bool:
+        """A kind that only sharpens diagnoses, and keeps failing although pods can be read."""
+        return self._failures > 2 and not self._kind.essential and self._cache.snapshot().knows(kinds.POD)
+
+    def _pause_after(self, error: ClusterError) -> float:
+        if error.status == _VERSION_TOO_OLD and self._failures == 1:
             return 0
-        if self._state == State.UNKNOWN and refused and self._kind.name != "Pod":
-            return (
-                RECHECK_UNAVAILABLE if error.status == 404 else min(RECHECK_UNAVAILABLE, 2.0 ** min(self._failures, 10))
-            )
-        return min(MOST_BACKOFF, 2.0 ** min(self._failures - 1, 10)) * random.uniform(0.5, 1)
+        doubling = 2.0 ** min(self._failures, 10)
+        if self._refusals and self._kind is not kinds.POD:
+            if self._availability == Availability.NOT_INSTALLED:
+                return RECHECK_UNAVAILABLE
+            if self._availability == Availability.FORBIDDEN:
+                return min(RECHECK_UNAVAILABLE, doubling)
+        return min(MOST_BACKOFF, doubling / 2) * random.uniform(0.5, 1)
 
-    def _beat(self) -> None:
-        self._due = time.monotonic() + HUNG_AFTER
+    def _extend_deadline(self, pause: float = 0) -> None:
+        self._deadline = time.monotonic() + pause + HUNG_AFTER
 
-    def _hear(self) -> None:
-        self._heard = datetime.now(UTC)
-        self._beat()
-        self._mark(State.CURRENT)
-
-    def _mark(self, state: State) -> None:
-        if state != self._state:
-            self._state, self._state_since = state, time.monotonic()
-            self._cache.mark(self._kind, self._namespace, state, self._heard)
+    def _mark(self, availability: Availability) -> None:
+        if availability != self._availability:
+            self._availability = availability
+            self._availability_since = time.monotonic()
+            self._cache.mark(self._kind, self._namespace, availability, self._last_heard)
 
 
-def start_reflectors(cache: Cache, stop: threading.Event) -> list[Reflector]:
-    reflectors = [
-        Reflector(cache, kind, namespace, stop) for kind in WATCHED for namespace in scopes(kind, cache.namespaces)
-    ]
-    for reflector in reflectors:
-        reflector.start()
-    return reflectors
+class Reflectors:
+    """All of a cluster's. An optional kind gets its own only once API discovery lists it, which may be much later."""
+
+    def __init__(self, cache: Cache, stop: threading.Event) -> None:
+        self._cache = cache
+        self._stopping = stop
+        self._started: list[Reflector] = []
+
+    @property
+    def failing(self) -> list[str]:
+        return [reflector.name for reflector in self._started if not reflector.healthy]
+
+    def start(self) -> None:
+        self._start([kind for kind in kinds.WATCHED if not kind.optional])
+        threading.Thread(target=self._discover, name="discovery", daemon=True).start()
+
+    def _start(self, to_watch: Sequence[AnyKind]) -> None:
+        # Every kind is marked as loading before any is read, or the first to finish would look like the whole.
+        reflectors = [
+            Reflector(self._cache, kind, namespace, self._stopping)
+            for kind in to_watch
+            for namespace in kind.scopes(self._cache.namespaces)
+        ]
+        for reflector in reflectors:
+            reflector.start()
+        self._started = [*self._started, *reflectors]
+
+    def _discover(self) -> None:
+        unwatched = [kind for kind in kinds.WATCHED if kind.optional]
+        while unwatched and not self._stopping.is_set():
+            try:
+                installed = self._cache.discover(unwatched)
+            except ClusterError:  # the server is away, which the reflector of pods reports
+                self._stopping.wait(MOST_BACKOFF)
+                continue
+            self._start(installed)
+            unwatched = [kind for kind in unwatched if kind not in installed]
+            self._stopping.wait(DISCOVER_EVERY)

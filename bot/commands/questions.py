@@ -7,8 +7,10 @@ from typing import Any, Protocol
 
 from bot.commands.targets import Resolved, Target, resolve
 from bot.diagnosis.stuck_workloads import StuckWorkload, StuckWorkloads
+from bot.model import kinds
 from bot.model.errors import UsageError
 from bot.model.events import Disruption
+from bot.model.kinds import AnyKind, Availability
 from bot.model.selectors import Selector
 from bot.model.snapshot import Snapshot
 from bot.model.text import Count, Fact, joined, say
@@ -41,12 +43,20 @@ class Question(Protocol):
     def answer(self, stuck_workloads: StuckWorkloads, context: RenderContext) -> Answer: ...
 
 
-def need(snapshot: Snapshot, *kinds: str) -> None:
-    if missing := [kind for kind in kinds if not snapshot.knows(kind)]:
-        names = " and ".join(f"{kind.lower()}s" for kind in missing)
-        raise UsageError(
-            f"This needs {names}, which are not in view: add them to the dump, or grant the right to list them."
-        )
+_HOW_TO_BRING_INTO_VIEW = {
+    Availability.NOT_IN_DUMP: "add them to the dump",
+    Availability.FORBIDDEN: "grant the right to list them",
+    Availability.NOT_READ: "they are read only with rights across the whole cluster, and WHY_PENDING_NAMESPACES unset",
+    Availability.NOT_INSTALLED: "this cluster has no such kind",
+}
+
+
+def need(snapshot: Snapshot, *needed: AnyKind) -> None:
+    missing = [kind for kind in needed if not snapshot.knows(kind)]
+    if missing:
+        names = " and ".join(kind.plural for kind in missing)
+        how = _HOW_TO_BRING_INTO_VIEW.get(snapshot.availability(missing[0]), "the API server has not sent them")
+        raise UsageError(f"This needs {names}, which are not in view: {how}.")
 
 
 def with_unplaced_pods(snapshot: Snapshot) -> list[str]:
@@ -63,7 +73,7 @@ class Explain:
 
     def answer(self, stuck_workloads: StuckWorkloads, context: RenderContext) -> Answer:
         if not stuck_workloads.workloads:
-            need(stuck_workloads.snapshot, "Pod")
+            need(stuck_workloads.snapshot, kinds.POD)
         named = resolve(self.target, stuck_workloads, context.audience)
         found = list(_stuck_among(named, stuck_workloads, context))
 
@@ -135,13 +145,13 @@ class Capacity:
 
     def answer(self, stuck_workloads: StuckWorkloads, context: RenderContext) -> Answer:
         snapshot, options = stuck_workloads.snapshot, self.options
-        need(snapshot, "Node")
+        need(snapshot, kinds.NODE)
         _check_namespace(options.namespace, stuck_workloads, context)
         report = capacity.CapacityReport(snapshot, options, context.audience)
         if options.resources and report.nodes and not report.resources:
             advertised = ", ".join(stuck_workloads.index.resources)
             raise UsageError(f"No node advertises {' or '.join(options.resources)}. They have: {advertised}.")
-        room = headroom.headroom(snapshot, report.nodes) if snapshot.knows("Pod") else None
+        room = headroom.headroom(snapshot, report.nodes) if snapshot.knows(kinds.POD) else None
         idle = (
             headroom.idlest(
                 stuck_workloads, report.nodes, options.namespace, context.audience, 3 if context.in_chat else 5
@@ -164,7 +174,7 @@ class Nodes:
         return ()
 
     def answer(self, stuck_workloads: StuckWorkloads, context: RenderContext) -> Answer:
-        need(stuck_workloads.snapshot, "Node")
+        need(stuck_workloads.snapshot, kinds.NODE)
         entries = nodes.inventory(stuck_workloads.snapshot, self.selector, context.now)
         summary = nodes.summarise(entries)
         return Answer(
@@ -184,9 +194,11 @@ class DaemonSets:
     def answer(self, stuck_workloads: StuckWorkloads, context: RenderContext) -> Answer:
         need(
             stuck_workloads.snapshot,
-            "Node",
-            "Pod",
-            "ExtendedDaemonSet" if stuck_workloads.snapshot.knows("ExtendedDaemonSet") else "DaemonSet",
+            kinds.NODE,
+            kinds.POD,
+            kinds.EXTENDED_DAEMON_SET
+            if stuck_workloads.snapshot.knows(kinds.EXTENDED_DAEMON_SET)
+            else kinds.DAEMON_SET,
         )
         _check_namespace(self.namespace, stuck_workloads, context)
         found = daemonsets.coverage(stuck_workloads, self.namespace, context.audience)
@@ -208,8 +220,8 @@ class Disruptions:
         return ()
 
     def answer(self, stuck_workloads: StuckWorkloads, context: RenderContext) -> Answer:
-        if not stuck_workloads.snapshot.knows("Event"):
-            need(stuck_workloads.snapshot, "Pod")
+        if not stuck_workloads.snapshot.knows(kinds.EVENT):
+            need(stuck_workloads.snapshot, kinds.POD)
         start = context.now - self.since if self.since else None
         found = disruptions.disruptions(
             stuck_workloads.snapshot, self.namespace, context.audience, start, self.recorded

@@ -6,8 +6,8 @@ from difflib import get_close_matches
 from functools import cached_property
 
 from bot.diagnosis.stuck_workloads import StuckWorkloads
+from bot.model import kinds
 from bot.model.audience import Audience
-from bot.model.controllers import CONTROLLER_KINDS
 from bot.model.errors import UsageError
 from bot.model.pods import Pod
 from bot.model.workloads import Workload
@@ -21,7 +21,7 @@ _SHORT = {
     "po": "pod",
     "ns": "namespace",
 }
-_KINDS = {kind.lower() for kind in (*CONTROLLER_KINDS, "Pod", "Rollout", "Namespace")}
+_KINDS = {kind.name.lower() for kind in (*kinds.CONTROLLERS, kinds.POD, kinds.NAMESPACE)} | {"rollout"}
 
 
 class NoSuchTarget(UsageError):
@@ -83,7 +83,9 @@ def resolve(target: Target, stuck_workloads: StuckWorkloads, audience: Audience)
     if target.as_namespace == "" or target.as_namespace in namespaces:
         return Resolved(target.as_namespace)
     found = [
-        each for each in stuck_workloads.workloads if each.kind != "Pod" and target.names(*each) and audience.owns(each)
+        each
+        for each in stuck_workloads.workloads
+        if not each.is_bare_pod and target.names(*each) and audience.owns(each)
     ]
     named = (
         pod
@@ -109,11 +111,9 @@ def resolve(target: Target, stuck_workloads: StuckWorkloads, audience: Audience)
 
 
 def _workloads(stuck_workloads: StuckWorkloads, namespaces: set[str]) -> Iterator[Workload]:
-    for controller in stuck_workloads.snapshot.controllers(*CONTROLLER_KINDS):
-        if controller.namespace in namespaces and (
-            controller.kind not in ("ReplicaSet", "Job") or not controller.metadata.owner
-        ):
-            yield Workload(controller.namespace, controller.kind, controller.name)
+    for controller in stuck_workloads.snapshot.controllers():
+        if controller.namespace in namespaces and (not controller.behavior.has_parent or not controller.metadata.owner):
+            yield Workload.of_controller(controller)
     for namespace in sorted(namespaces):
         yield from stuck_workloads.workload_pods.workloads_in(namespace)
 

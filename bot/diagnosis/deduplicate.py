@@ -2,33 +2,40 @@
 
 from collections.abc import Hashable, Sequence
 
-from msgspec.structs import replace
-
-from bot.diagnosis.diagnose import Diagnosed
+from bot.diagnosis.diagnose import Diagnosis
+from bot.model.pods import Pod
 from bot.model.text import Fact, Phrase, Since, listing, say
 
 
-def merged(diagnoses: Sequence[Diagnosed]) -> list[Diagnosed]:
+def deduplicate(diagnoses: Sequence[Diagnosis]) -> list[Diagnosis]:
     if len(diagnoses) == 1:
         return list(diagnoses)
-    alike: dict[Hashable, list[Diagnosed]] = {}
-    for each in diagnoses:
-        node = each.pods[0].node if each.pods else ""
-        alike.setdefault(_outline(each.finding.summary, node), []).append(each)
-    return [_as_one(group) for group in alike.values()]
+    alike: dict[Hashable, list[Diagnosis]] = {}
+    for diagnosis in diagnoses:
+        alike.setdefault(_outline(diagnosis.finding.summary, _node_of(diagnosis)), []).append(diagnosis)
+    return [_join(group) for group in alike.values()]
+
+
+def _node_of(diagnosis: Diagnosis) -> str:
+    return diagnosis.pods[0].node if diagnosis.pods else ""
 
 
 def _outline(fact: Fact, node: str) -> Hashable:
     """A sentence, without its times and the name of the pod's node."""
     if isinstance(fact, Phrase):
-        return fact.template, *(_outline(each, node) for each in fact.facts.values())
-    return None if isinstance(fact, Since) or fact == node else repr(fact)
+        return fact.template, *(_outline(inner, node) for inner in fact.facts.values())
+    if isinstance(fact, Since) or fact == node:
+        return None
+    return repr(fact)
 
 
-def _as_one(group: list[Diagnosed]) -> Diagnosed:
+def _join(group: list[Diagnosis]) -> Diagnosis:
     finding = group[0].finding
-    _, *elsewhere = dict.fromkeys(each.pods[0].node if each.pods else "" for each in group)
-    if elsewhere := list(filter(None, elsewhere)):
-        also = say("The same holds on {nodes}.", nodes=listing(elsewhere))
-        finding = replace(finding, evidence=(also, *finding.evidence))
-    return Diagnosed(finding, [pod for each in group for pod in each.pods], sum(each.size for each in group))
+    nodes = list(dict.fromkeys(map(_node_of, group)))
+    other_nodes = [node for node in nodes[1:] if node]
+    if other_nodes:
+        finding = finding.with_evidence_first(say("The same holds on {nodes}.", nodes=listing(other_nodes)))
+    pods: list[Pod] = []
+    for diagnosis in group:
+        pods += diagnosis.pods
+    return Diagnosis(finding, pods, sum(diagnosis.size for diagnosis in group))

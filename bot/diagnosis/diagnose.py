@@ -1,4 +1,4 @@
-"""Sorts a workload's Pending pods into cases, and diagnoses each case once."""
+"""Sorts a workload's Pending pods into sets that are alike, and diagnoses each set once."""
 
 from collections.abc import Hashable, Iterator, Sequence
 from datetime import timedelta
@@ -6,77 +6,80 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from bot.diagnosis import explainers
 from bot.diagnosis.states.not_started import diagnose_not_started, names_node
 from bot.diagnosis.states.unscheduled import diagnose_unscheduled
+from bot.model.controllers import qualified_kind, revision_of
 from bot.model.events import Disruption, describe_disruption
 from bot.model.findings import Finding
 from bot.model.pods import Needs, Pod, Shape, selector_of
-from bot.model.snapshot import Snapshot
+from bot.model.snapshot import Skipped, Snapshot
 from bot.model.spec import PodTerm, Spread
 from bot.model.text import Phrase, Ref, Since, listing, say
 from bot.model.workloads import Workload
-from bot.scheduling.filters.node_resources import requests
+from bot.scheduling.filters.node_resources.requests import millibyte_typos
 from bot.scheduling.index import NodeIndex
 from bot.scheduling.pending_pods import PendingPods
 from bot.signals.kubelet import StartupFailure, startup_failure
 from bot.signals.scheduler import SchedulingStatus, scheduling_status
 
 # A replacement is made as its predecessor starts to go; a StatefulSet's, only once that is gone.
-_BEFORE, _AFTER = timedelta(minutes=15), timedelta(seconds=30)
+_REPLACED_WITHIN = timedelta(minutes=15)
+_CLOCK_SLACK = timedelta(seconds=30)
+_RANDOM_SUFFIX = 5  # the characters that the API server adds to a generateName
 
 
-class Diagnosed(NamedTuple):
+class Diagnosis(NamedTuple):
     finding: Finding
     pods: Sequence[Pod]  # none, for pods that were never created
     size: int
 
 
-def diagnose(index: NodeIndex, workload: Workload, pods: Sequence[Pod], family: Sequence[Pod]) -> list[Diagnosed]:
-    snapshot = index.snapshot
-    alike: dict[tuple[SchedulingStatus | StartupFailure, Hashable], list[Pod]] = {}
-    keys: dict[Needs, list[str]] = {}
-    for pod in pods:
-        if pod.node:
-            failure = startup_failure(pod, snapshot)
-            alike.setdefault((failure, (pod.shape.needs, names_node(failure) and pod.node)), []).append(pod)
-            continue
-        if pod.shape.needs not in keys:
-            keys[pod.shape.needs] = _labels_read_by_own_rules(pod.shape)
-        alike.setdefault(
-            (scheduling_status(pod, snapshot), _needs_of(pod, keys[pod.shape.needs], snapshot)), []
-        ).append(pod)
-    by_revision: dict[Hashable, list[Pod]] = {}
+class _Likeness(NamedTuple):
+    """Equal for pods that would get the same finding."""
+
+    reported: SchedulingStatus | StartupFailure
+    rest: Hashable
+
+
+def diagnose(
+    index: NodeIndex, workload: Workload, pods: Sequence[Pod], workload_pods: Sequence[Pod]
+) -> list[Diagnosis]:
+    """`pods` are the Pending ones among `workload_pods`."""
+    mended_together: dict[Hashable, list[Pod]] = {}
     for pod in pods:
         if not pod.node:
-            by_revision.setdefault(_revision(pod), []).append(pod)
-    found = []
-    for (signs, _), group in alike.items():
-        pending = PendingPods(index, workload, group, family, by_revision.get(_revision(group[0]), ()))
-        finding = (
-            diagnose_not_started(pending, signs)
-            if isinstance(signs, StartupFailure)
-            else diagnose_unscheduled(pending, signs)
-        )
-        context = (*_predecessor(pending), *requests.millibyte_typos(pending.pod.spec))
-        finding = replace(finding, evidence=(*context, *finding.evidence))
-        found.append(Diagnosed(with_doubts(finding, snapshot, workload.namespace), group, len(group)))
-    return found
+            mended_together.setdefault(_edit_key(pod), []).append(pod)
+
+    diagnoses = []
+    for likeness, alike in _sort_alike(pods, index.snapshot).items():
+        stuck = mended_together.get(_edit_key(alike[0]), ())
+        pending = PendingPods(index, workload, alike, workload_pods=workload_pods, stuck=stuck)
+        if isinstance(likeness.reported, StartupFailure):
+            finding = diagnose_not_started(pending, likeness.reported)
+        else:
+            finding = diagnose_unscheduled(pending, likeness.reported)
+        finding = finding.with_evidence_first(*_predecessor(pending), *millibyte_typos(pending.pod.spec))
+        diagnoses.append(Diagnosis(with_doubts(finding, index.snapshot, workload.namespace), alike, len(alike)))
+    return diagnoses
 
 
-def _maker(pod: Pod) -> Hashable:
-    """Within a workload, ReplicaSets are revisions. Other owners, such as a CronJob's Jobs, are all alike."""
-    owner = pod.shape.owner
-    return owner and (owner if owner.kind == "ReplicaSet" else owner.kind)
-
-
-def _revision(pod: Pod) -> Hashable:
-    """Pods to which the same edit would apply."""
-    return (
-        _maker(pod),
-        pod.labels.get("controller-revision-hash"),
-        tuple(pod.requests.items()),
-        pod.shape.owner is None and pod.shape.needs,
-    )
+def _sort_alike(pods: Sequence[Pod], snapshot: Snapshot) -> dict[_Likeness, list[Pod]]:
+    alike: dict[_Likeness, list[Pod]] = {}
+    own_keys: dict[Needs, list[str]] = {}
+    for pod in pods:
+        needs = pod.shape.needs
+        if pod.node:
+            failure = startup_failure(pod, snapshot)
+            likeness = _Likeness(failure, (needs, pod.node if names_node(failure) else ""))
+        else:
+            if needs not in own_keys:
+                own_keys[needs] = _labels_read_by_own_rules(pod.shape)
+            explainer_keys = [explainer.key(pod) for explainer in explainers.EXPLAINERS]
+            rest = (_filter_key(pod, own_keys[needs], snapshot), *explainer_keys)
+            likeness = _Likeness(scheduling_status(pod, snapshot), rest)
+        alike.setdefault(likeness, []).append(pod)
+    return alike
 
 
 def _labels_read_by_own_rules(shape: Shape) -> list[str]:
@@ -86,56 +89,78 @@ def _labels_read_by_own_rules(shape: Shape) -> list[str]:
         *spec.required_anti_affinity,
         *spec.topology_spread_constraints,
     ]
-    return [each.key for rule in rules for each in selector_of(rule, shape.labels) or ()]
+    keys = []
+    for rule in rules:
+        keys += [requirement.key for requirement in selector_of(rule, shape.labels) or ()]
+    return keys
 
 
-def _needs_of(pod: Pod, own_keys: list[str], snapshot: Snapshot) -> Hashable:
-    """What the rules can tell apart. A label that no rule reads, such as a Job's index, is not part of it."""
-    labels = tuple(pair for pair in pod.labels.items() if pair[0] in own_keys or ("reads", pair[0]) in snapshot.tagged)
-    spec = pod.spec
-    singular = (
-        pod.nominated or spec.resource_claims or (spec.volumes and any(volume.ephemeral for volume in spec.volumes))
+def _filter_key(pod: Pod, own_keys: list[str], snapshot: Snapshot) -> Hashable:
+    """What the filters can tell apart. A label that no rule reads, such as a Job's index, is not part of it."""
+    labels = tuple(
+        (key, value) for key, value in pod.labels.items() if key in own_keys or snapshot.is_read_by_anti_affinity(key)
     )
-    return pod.shape.needs, _maker(pod), labels, pod.name if singular else ""
+    # These are judged by the pod's own name: the room that is promised to it, and the claims that are made for it.
+    has_own_claims = pod.spec.resource_claims or any(volume.ephemeral for volume in pod.spec.volumes)
+    name = pod.name if pod.nominated or has_own_claims else ""
+    return pod.shape.needs, _owner_key(pod), labels, name
+
+
+def _owner_key(pod: Pod) -> Hashable:
+    """Within a workload, ReplicaSets differ. Other owners, such as a CronJob's Jobs, are all alike."""
+    behavior = pod.shape.owner_behavior
+    return pod.shape.owner if behavior.is_one_revision else behavior.kind
+
+
+def _edit_key(pod: Pod) -> Hashable:
+    """Equal for pods to which the same edit would apply. Pods without an owner have no template in common."""
+    own_spec = None if pod.shape.owner else pod.shape.needs
+    return _owner_key(pod), revision_of(pod.labels), tuple(pod.requests.items()), own_spec
 
 
 def _predecessor(pending: PendingPods) -> Iterator[Phrase]:
     pod = pending.pod
-    earlier = [each for each in pending.snapshot.disruptions.get(pod.namespace, {}).values() if _replaces(pod, each)]
-    if earlier:
-        last = max(earlier, key=lambda each: each.at)
-        yield say(
-            "It replaces {name}, which was {how}{by} {time} ago.",
-            name=Ref("Pod", last.namespace, last.name),
-            how=describe_disruption(last.reason),
-            by=say(" to make room for {pod}", pod=Ref("Pod", *last.preemptor)) if last.preemptor else "",
-            time=Since(last.at),
-        )
+    disruptions = pending.snapshot.disruptions.get(pod.namespace, {}).values()
+    replaced = [disruption for disruption in disruptions if _replaces(pod, disruption)]
+    if not replaced:
+        return
+    last = max(replaced, key=lambda disruption: disruption.at)
+    purpose = say(" to make room for {pod}", pod=Ref("Pod", *last.preemptor)) if last.preemptor else ""
+    yield say(
+        "It replaces {name}, which was {how}{by} {time} ago.",
+        name=Ref("Pod", last.namespace, last.name),
+        how=describe_disruption(last.reason),
+        by=purpose,
+        time=Since(last.at),
+    )
 
 
-def _replaces(pod: Pod, gone: Disruption) -> bool:
+def _replaces(pod: Pod, disrupted: Disruption) -> bool:
     owner = pod.shape.owner
-    if owner is None or gone.uid == pod.uid or pod.created is None:
+    if owner is None or disrupted.uid == pod.uid or pod.created is None:
         return False
-    if owner.kind == "StatefulSet":
-        related = gone.name == pod.name
-    elif gone.owner:
-        related = (gone.owner.kind, gone.owner.name) == (owner.kind, owner.name)
-    else:
-        related = gone.name[:-5] == pod.shape.generate_name
-    return related and pod.created - _BEFORE <= gone.at <= pod.created + _AFTER
+    if not pod.created - _REPLACED_WITHIN <= disrupted.at <= pod.created + _CLOCK_SLACK:
+        return False
+    if pod.shape.owner_behavior.keeps_pod_names:
+        return disrupted.name == pod.name
+    if disrupted.owner:
+        return disrupted.owner.name == owner.name and qualified_kind(disrupted.owner) == qualified_kind(owner)
+    return disrupted.name[:-_RANDOM_SUFFIX] == pod.shape.generate_name
 
 
 def with_doubts(finding: Finding, snapshot: Snapshot, namespace: str) -> Finding:
-    """Any pod or node bears on a replay; other objects, only within their namespace."""
-    touching = [
-        each
-        for each in snapshot.skipped
-        if each.namespace == namespace or (finding.replay and (each.kind == "Pod" or not each.namespace))
-    ]
-    if not touching:
+    """The finding, marked as uncertain if a malformed object bears on it."""
+    unread = [skipped for skipped in snapshot.skipped if _bears_on(skipped, finding, namespace)]
+    if not unread:
         return finding
-    names = listing(Ref(each.kind, each.namespace, each.name) for each in touching)
+    names = listing(Ref(skipped.kind, skipped.namespace, skipped.name) for skipped in unread)
     fixes = tuple(replace(fix, advice=replace(fix.advice, verified=False)) for fix in finding.fixes)
     doubt = say("This answer is uncertain: {names} could not be read.", names=names)
-    return replace(finding, uncertain=True, evidence=(doubt, *finding.evidence), fixes=fixes)
+    return replace(finding, fixes=fixes).in_doubt(doubt)
+
+
+def _bears_on(skipped: Skipped, finding: Finding, namespace: str) -> bool:
+    """Any pod or cluster-wide object bears on a replay; other objects, only within their namespace."""
+    if skipped.namespace == namespace:
+        return True
+    return finding.replay is not None and (skipped.kind == "Pod" or not skipped.namespace)

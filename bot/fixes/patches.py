@@ -7,49 +7,57 @@ import msgspec
 from msgspec.structs import replace
 
 from bot.fixes.pod_template import set_at_admission
-from bot.model.findings import Advice, Command
+from bot.model.findings import Advice, Command, kubectl
 from bot.model.spec import PodSpec
 from bot.model.taints import DEFAULT_TOLERATIONS
-from bot.model.text import say
+from bot.model.text import Phrase, say
 from bot.model.workloads import Workload
-from bot.scheduling.changes import as_data
+from bot.scheduling.changes import JsonObject, as_data
 from bot.scheduling.pending_pods import PendingPods
 
-_PATCHABLE = ("Deployment", "StatefulSet", "DaemonSet", "CronJob")
 
-
-def with_pod_edit(advice: Advice, pending: PendingPods, after: PodSpec) -> Advice:
-    kind = pending.workload.kind
-    if set_at_admission(pending, after):
+def with_pod_edit(advice: Advice, pending: PendingPods, edited: PodSpec) -> Advice:
+    """The advice, with how to give the workload's pods this spec."""
+    workload = pending.workload
+    if set_at_admission(pending, edited):
         words = "{workload} does not say this: it has changed since the pod was made, or a webhook or policy sets it."
-        return replace(advice, costs=(*advice.costs, say(words, workload=pending.workload.label)))
-    patch: dict[str, Any] = {"spec": _merge_patch(pending, after)}
-    if kind in (*_PATCHABLE, "Job", "ReplicaSet", "Rollout"):
-        patch = {"spec": {"template": patch}}
-    if kind == "CronJob":
-        patch = {"spec": {"jobTemplate": patch}}
-    if kind in ("StatefulSet", "CronJob") and not pending.from_manifest:  # neither replaces a Pending pod by itself
-        then = say("Then delete the stuck {what}, so that it is made anew.", what="Job" if kind == "CronJob" else "pod")
-        advice = replace(advice, costs=(*advice.costs, then))
-    return with_patch(advice, pending, patch)
+        return advice.with_cost(say(words, workload=workload.label))
+
+    behavior = workload.behavior
+    if not behavior.replaces_pending_pods and not pending.from_manifest:
+        what = "Job" if behavior.is_periodic else "pod"
+        advice = advice.with_cost(say("Then delete the stuck {what}, so that it is made anew.", what=what))
+    spec_patch = _merge_patch(pending, edited)
+    patch: JsonObject = {"spec": spec_patch}
+    for field in reversed(behavior.template_path):
+        patch = {field: patch}
+    return with_patch(advice, pending, patch, _set_resources(workload, spec_patch))
 
 
-def with_patch(advice: Advice, pending: PendingPods, patch: dict[str, Any]) -> Advice:
-    """`patch` is a strategic merge patch to the workload's own object."""
-    workload, tool = pending.workload, _managed_by(pending)
+def with_patch(advice: Advice, pending: PendingPods, patch: JsonObject, shorter: Command | None = None) -> Advice:
+    """`patch` is a strategic merge patch to the workload's own object, and `shorter` a command that does the same."""
+    workload = pending.workload
+    where = _where_to_edit(pending)
+    if where:
+        yaml = re.sub(r"(?m)^ *- \$patch: replace\n", "", msgspec.yaml.encode(patch).decode())
+        return replace(advice, where=where, yaml=yaml)
+    document = msgspec.json.encode(patch).decode()
+    command = shorter or kubectl(workload.namespace, "patch", _target(workload), "-p", document)
+    return replace(advice, commands=(command, *advice.commands))
+
+
+def _where_to_edit(pending: PendingPods) -> Phrase | None:
+    """None where kubectl can make the change, and nothing would undo it."""
+    workload = pending.workload
     if pending.from_manifest:
-        where = say("In the manifest of {workload}:", workload=workload.label)
-    elif tool:
-        where = say("{tool} manages {workload}, so change its source:", tool=tool, workload=workload.label)
-    elif workload.kind in _PATCHABLE:
-        return replace(advice, commands=(Command(_command(workload, patch), workload.namespace), *advice.commands))
-    elif workload.kind in ("Pod", "Job"):
-        where = say("Create {workload} again with:", workload=workload.label)
-    else:
-        where = say("Change what makes the pods of {workload}:", workload=workload.label)
-    return replace(
-        advice, where=where, yaml=re.sub(r"(?m)^ *- \$patch: replace\n", "", msgspec.yaml.encode(patch).decode())
-    )
+        return say("In the manifest of {workload}:", workload=workload.label)
+    if tool := _managed_by(pending):
+        return say("{tool} manages {workload}, so change its source:", tool=tool, workload=workload.label)
+    if workload.behavior.is_patchable:
+        return None
+    if workload.behavior.must_be_recreated:
+        return say("Create {workload} again with:", workload=workload.label)
+    return say("Change what makes the pods of {workload}:", workload=workload.label)
 
 
 def _managed_by(pending: PendingPods) -> str:
@@ -58,55 +66,76 @@ def _managed_by(pending: PendingPods) -> str:
     return "Helm" if pending.pod.labels.get("app.kubernetes.io/managed-by") == "Helm" else ""
 
 
-def _command(workload: Workload, patch: dict[str, Any]) -> tuple[str, ...]:
-    kubectl, target = ("kubectl", "-n", workload.namespace), f"{workload.kind.lower()}/{workload.name}"
-    match patch["spec"].get("jobTemplate", patch)["spec"].get("template", {}).get("spec"):
-        case {"containers": [{"name": name, "resources": resources}], **rest} if not rest:  # the usual fix, in short
-            flags = (f"--{side}={','.join(map('='.join, amounts.items()))}" for side, amounts in resources.items())
-            return (*kubectl, "set", "resources", target, "-c", name, *flags)
-    return (*kubectl, "patch", target, "-p", msgspec.json.encode(patch).decode())
+def _target(workload: Workload) -> str:
+    return f"{workload.kind.lower()}/{workload.name}"
 
 
-def _merge_patch(pending: PendingPods, after: PodSpec) -> dict[str, Any]:
+def _set_resources(workload: Workload, spec_patch: JsonObject) -> Command | None:
+    """The short command for the usual fix, which changes one container's resources and nothing else."""
+    if list(spec_patch) != ["containers"] or len(spec_patch["containers"]) != 1:
+        return None
+    [container] = spec_patch["containers"]
+    flags = []
+    for side, amounts in container["resources"].items():
+        pairs = ",".join(f"{resource}={amount}" for resource, amount in amounts.items())
+        flags.append(f"--{side}={pairs}")
+    return kubectl(workload.namespace, "set", "resources", _target(workload), "-c", container["name"], *flags)
+
+
+def _merge_patch(pending: PendingPods, edited: PodSpec) -> JsonObject:
     """A strategic merge patch. It goes by names, so it holds for a template that admission has not yet added to."""
-    before = pending.pod.spec
-    old, new = as_data(before), as_data(after)
-    patch: dict[str, Any] = _changed(old, new)
+    old, new = as_data(pending.pod.spec), as_data(edited)
+    patch = _changed_fields(old, new)
     for field in ("containers", "initContainers"):
         if field in patch:
-            pairs = zip(old[field], new[field], strict=True)
-            patch[field] = [{"name": one["name"], **_changed(one, other)} for one, other in pairs if one != other]
+            patch[field] = _changed_containers(old[field], new[field])
     if "tolerations" in patch:  # this list is replaced whole
-        kept = (
-            pending.template.spec.tolerations
-            if pending.template
-            else [each for each in before.tolerations if each not in DEFAULT_TOLERATIONS]
-        )
-        patch["tolerations"] = as_data([*kept, *after.tolerations[len(before.tolerations) :]])
+        patch["tolerations"] = _template_tolerations(pending, edited)
     if "topologySpreadConstraints" in patch:  # and this one merged by key, unless told otherwise
         patch["topologySpreadConstraints"] = [*new.get("topologySpreadConstraints", []), {"$patch": "replace"}]
-    unmerged: dict[str, Any] = _without_merged_keys(patch)
-    return unmerged
-
-
-def _changed(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
-    patch: dict[str, Any] = {key: None for key in old if key not in new}
-    for key, value in new.items():
-        if value != old.get(key):
-            patch[key] = _changed(old[key], value) if isinstance(value, dict) and key in old else value
+    _remove_merged_label_keys(patch)
     return patch
 
 
-def _without_merged_keys(value: Any) -> Any:
+def _changed_fields(old: JsonObject, new: JsonObject) -> JsonObject:
+    patch: JsonObject = {key: None for key in old if key not in new}
+    for key, value in new.items():
+        if value == old.get(key):
+            continue
+        if isinstance(value, dict) and key in old:
+            patch[key] = _changed_fields(old[key], value)
+        else:
+            patch[key] = value
+    return patch
+
+
+def _changed_containers(old: list[JsonObject], new: list[JsonObject]) -> list[JsonObject]:
+    changed = []
+    for before, after in zip(old, new, strict=True):
+        if before != after:
+            changed.append({"name": before["name"], **_changed_fields(before, after)})
+    return changed
+
+
+def _template_tolerations(pending: PendingPods, edited: PodSpec) -> Any:
+    """Those that people wrote and those that the fix adds, without those that admission added to the pod."""
+    on_pod = pending.pod.spec.tolerations
+    if pending.template:
+        written = pending.template.spec.tolerations
+    else:
+        written = tuple(toleration for toleration in on_pod if toleration not in DEFAULT_TOLERATIONS)
+    return as_data(written + edited.tolerations[len(on_pod) :])
+
+
+def _remove_merged_label_keys(value: Any) -> None:
     """Undo what the API server merges into a pod's selectors: in a template it would pin one revision for good."""
     if isinstance(value, list):
-        return [_without_merged_keys(each) for each in value]
-    if not isinstance(value, dict):
-        return value
-    keys = value.get("matchLabelKeys", []) + value.get("mismatchLabelKeys", [])
-    if keys and "matchExpressions" in (selector := value.get("labelSelector") or {}):
-        value = value | {
-            "labelSelector": selector
-            | {"matchExpressions": [each for each in selector["matchExpressions"] if each["key"] not in keys]}
-        }
-    return {key: _without_merged_keys(each) for key, each in value.items()}
+        for member in value:
+            _remove_merged_label_keys(member)
+    elif isinstance(value, dict):
+        merged = value.get("matchLabelKeys", []) + value.get("mismatchLabelKeys", [])
+        selector = value.get("labelSelector") or {}
+        if merged and "matchExpressions" in selector:
+            selector["matchExpressions"] = [rule for rule in selector["matchExpressions"] if rule["key"] not in merged]
+        for member in value.values():
+            _remove_merged_label_keys(member)

@@ -2,9 +2,10 @@
 
 from msgspec.structs import replace
 
-from bot.model.findings import Advice, Command, Finding, Fix
+from bot.model.controllers import StatefulSet
+from bot.model.findings import Advice, Finding, Fix, kubectl
 from bot.model.pods import Pod
-from bot.model.spec import Container, PodSpec
+from bot.model.spec import PodSpec
 from bot.model.text import say
 from bot.scheduling.changes import with_spec
 from bot.scheduling.filters.node_resources.requests import asked_by
@@ -17,83 +18,80 @@ def pod_from_template(pending: PendingPods) -> Pod | None:
     """The pod as the template would make it now, with its own claims, and with what was injected into it."""
     if pending.template is None or pending.pod.tied_to_node:
         return None
-    old, new = pending.pod.spec, admit(pending.template.spec, pending.pod.namespace, pending.snapshot)[0]
-
-    def injected(containers: tuple[Container, ...]) -> tuple[Container, ...]:
-        return tuple(filter(pending.is_injected, containers))
-
+    old = pending.pod.spec
+    new, _ = admit(pending.template.spec, pending.pod.namespace, pending.snapshot)
     spec = replace(
         new,
-        containers=new.containers + injected(old.containers),
-        init_containers=new.init_containers + injected(old.init_containers),
-        volumes=old.volumes if pending.workload.kind == "StatefulSet" else new.placing_volumes,
+        containers=new.containers + tuple(filter(pending.is_injected, old.containers)),
+        init_containers=new.init_containers + tuple(filter(pending.is_injected, old.init_containers)),
+        volumes=old.volumes if pending.workload.behavior.keeps_pod_names else new.placing_volumes,
         priority=old.priority,
         overhead=old.overhead,
     )
     return with_spec(pending.pod, spec)
 
 
-def is_outdated(pending: PendingPods) -> bool:
-    """Whether the pod was made from an earlier template than the workload has now."""
-    controller, maker, pod = pending.controller, pending.owner, pending.pod
-    if controller is None or maker is None or pending.from_manifest:
-        return False
-    if controller.kind == "CronJob":
-        return bool(maker.template and controller.template and maker.template.spec != controller.template.spec)
-    if controller.kind == "Deployment":
-        own, newest = maker.metadata.annotations.revision, controller.metadata.annotations.revision
-    else:
-        own, newest = pod.labels.get("controller-revision-hash", ""), controller.status.update_revision
-    return bool(own and newest and own != newest)
+def pod_from_newer_template(pending: PendingPods) -> Pod | None:
+    """The same, but only if the template has changed since the pod was made."""
+    controller, owner = pending.controller, pending.owner
+    if controller is None or owner is None or not controller.has_newer_template(owner, pending.pod.labels):
+        return None
+    return pod_from_template(pending)
 
 
-def for_outdated(pending: PendingPods, finding: Finding) -> Finding:
+def if_template_is_mended(pending: PendingPods, finding: Finding) -> Finding:
     """Where the template has been mended already, all that is left is to be rid of the pod."""
-    new = pod_from_template(pending) if is_outdated(pending) else None
-    if new is None or not Replay(new, pending.index).fits:
+    newer = pod_from_newer_template(pending)
+    if newer is None or not Replay(newer, pending.index).fits:
         return finding
     words = "{workload} has changed since this pod was made, and its present template, as written, would fit."
-    news = say(words, workload=pending.workload.label)
-    return replace(finding, evidence=(news, *finding.evidence), fixes=(Fix(_renewal(pending)),))
+    finding = finding.with_evidence_first(say(words, workload=pending.workload.label))
+    return replace(finding, fixes=(Fix(_how_to_replace_pod(pending)),))
 
 
-def _renewal(pending: PendingPods) -> Advice:
-    pod, kind = pending.pod, pending.workload.kind
-    if kind == "Deployment":  # its old ReplicaSet would only make the same pod again
+def _how_to_replace_pod(pending: PendingPods) -> Advice:
+    pod, behavior = pending.pod, pending.workload.behavior
+    if behavior.uses_replica_sets:  # its old ReplicaSet would only make the same pod again
         return Advice(say("see that the newer pods become ready; the rollout then removes this one"))
-    strategy = pending.controller.spec.update_strategy if pending.controller else None
-    partition = strategy.rolling_update.partition if strategy else 0
-    if (ordinal := pod.name.rpartition("-")[2]).isdecimal() and int(ordinal) < partition:
-        return Advice(say("lower the update's partition to {ordinal}, then delete the stuck pod", ordinal=ordinal))
-    job = pod.shape.owner if kind == "CronJob" else None
-    what, name = ("job", job.name) if job else ("pod", pod.name)
+    if isinstance(pending.controller, StatefulSet):
+        partition = pending.controller.partition_for(pod.name)
+        if partition is not None:
+            words = "lower the update's partition to {partition}, then delete the stuck pod"
+            return Advice(say(words, partition=str(partition)))
+    if behavior.is_periodic and pod.shape.owner:
+        what, name = "job", pod.shape.owner.name
+    else:
+        what, name = "pod", pod.name
     return Advice(
         say("delete the stuck {what}, so that the next is made from the present template", what=what),
-        commands=(Command(("kubectl", "-n", pod.namespace, "delete", what, name), pod.namespace),),
+        commands=(kubectl(pod.namespace, "delete", what, name),),
     )
 
 
-def set_at_admission(pending: PendingPods, after: PodSpec) -> bool:
+def set_at_admission(pending: PendingPods, edited: PodSpec) -> bool:
     """Whether an edit changes something that the pod did not get from its template, and so cannot be made there."""
     if pending.template is None:
         return False
-    written, before = pending.template.spec, pending.pod.spec
-    stated = {each.name: each for each in written.containers + written.init_containers}
-    pairs = zip(before.containers + before.init_containers, after.containers + after.init_containers, strict=True)
-    return (
-        any(
-            asked_by(stated[old.name], resource) != asked_by(old, resource) != asked_by(new, resource)
-            for old, new in pairs
-            if old.name in stated
-            for resource in stated[old.name].resources.requests
-        )
-        or any(
-            value not in (after.node_selector.get(key), written.node_selector.get(key))
-            for key, value in before.node_selector.items()
-        )
-        or (before.affinity != after.affinity and written.affinity is None)
-        or (
-            before.topology_spread_constraints != after.topology_spread_constraints
-            and not written.topology_spread_constraints
-        )
-    )
+    written, actual = pending.template.spec, pending.pod.spec
+    if actual.affinity != edited.affinity and written.affinity is None:
+        return True
+    spread_changes = actual.topology_spread_constraints != edited.topology_spread_constraints
+    if spread_changes and not written.topology_spread_constraints:
+        return True
+    for key, value in actual.node_selector.items():
+        if value != edited.node_selector.get(key) and value != written.node_selector.get(key):
+            return True
+    return _changes_overruled_request(written, actual, edited)
+
+
+def _changes_overruled_request(written: PodSpec, actual: PodSpec, edited: PodSpec) -> bool:
+    in_template = {container.name: container for container in written.all_containers}
+    for before, after in zip(actual.all_containers, edited.all_containers, strict=True):
+        original = in_template.get(before.name)
+        if original is None:
+            continue
+        for resource in original.resources.requests:
+            request = asked_by(before, resource)
+            if request != asked_by(original, resource) and request != asked_by(after, resource):
+                return True
+    return False

@@ -4,19 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from msgspec.structs import replace
-
 from bot.fixes import patches
-from bot.model.findings import Advice, Command, Fix, FixChange, Room
-from bot.model.pods import Pod
-from bot.model.text import Phrase, listing, say
-from bot.scheduling.blocker import MOST_MOVES, FixStep, Risk, Weight, refs
+from bot.fixes.effects import Effects, effects_of
+from bot.model.findings import Advice, Fix, FixChange
+from bot.model.text import listing, say, without_repeats
+from bot.scheduling.blocker import MOST_MOVES, FixStep, Risk
 from bot.scheduling.changes import AddNodes, AnyChange, EditPod, EvictPod, PatchPod, Trial, Uncordon
 from bot.scheduling.overlay import Overlay
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import NodesWithSameBlockers, Replay
-from bot.simulation.placement import MOST_SIMULATED, independent, place
-from bot.simulation.rollout import simulate_rollout
 
 MOST_FIXES = 3
 # Bounds on the search. Past them, a fix would be too much to ask of anyone.
@@ -25,8 +21,13 @@ MOST_GROUPS, MOST_STEPS, MOST_REPLAYS = 8, 4, 120
 
 @dataclass
 class Plan:
+    """Steps, and the pod and the cluster as they would be after them."""
+
     steps: tuple[FixStep, ...]
     result: Trial
+
+    def then(self, step: FixStep) -> "Plan":
+        return Plan((*self.steps, step), self.result.after(step.changes))
 
     @cached_property
     def changes(self) -> tuple[AnyChange, ...]:
@@ -37,158 +38,124 @@ class Plan:
         return sum(step.risk for step in self.steps)
 
     @property
-    def kinds(self) -> frozenset[str]:
-        return frozenset(step.kind for step in self.steps)
+    def ideas(self) -> frozenset[str]:
+        return frozenset(step.idea for step in self.steps)
+
+
+def find_fixes(pending: PendingPods, replay: Replay, *, can_verify: bool) -> list[Fix]:
+    """Safest first. One that only trades this trouble for another is worth telling only when there is nothing else."""
+    harmless: list[Fix] = []
+    harmful: list[Fix] = []
+    for plan in Search(pending, replay).best():
+        effects = effects_of(pending, plan.changes, plan.result)
+        fix = _as_fix(pending, plan, effects, verified=can_verify)
+        if effects.does_harm:
+            harmful.append(fix)
+        else:
+            harmless.append(fix)
+    return harmless or harmful
 
 
 class Search:
+    """For each of the nearest groups of nodes, takes its best node and lifts that node's blockers one by one."""
+
     def __init__(self, pending: PendingPods, replay: Replay) -> None:
-        self._case, self._replay = pending, replay
-        self._start = Trial(pending.pod, Overlay(pending.index))
+        self._pending = pending
+        self._replay = replay
+        self._empty_plan = Plan((), Trial(pending.pod, Overlay(pending.index)))
         self._replays = 0
 
     def best(self) -> list[Plan]:
-        """Safest first, and no two of the same idea."""
+        """Safest first, and none that repeats the idea of a safer one."""
         chosen: list[Plan] = []
         for plan in sorted(self._plans(), key=lambda plan: plan.risk):
-            if (
-                len(chosen) < MOST_FIXES
-                and not any(each.kinds <= plan.kinds for each in chosen)
-                and self._is_minimal(plan)
-            ):
+            repeats = any(safer.ideas <= plan.ideas for safer in chosen)
+            if not repeats and self._is_minimal(plan):
                 chosen.append(plan)
+            if len(chosen) == MOST_FIXES:
+                break
         return chosen
 
-    def _plans(self) -> Iterator[Plan]:
-        state, groups = self._case.index, self._replay.groups
-        found = 0
-        for group in groups[:MOST_GROUPS]:
-            if group.weight >= Weight.NOT_MEANT > groups[0].weight and found >= MOST_FIXES:
-                return
-            at = group.best(state)
-            if state.nodes[at].is_control_plane and not self._only_choice(group):
+    def _plans(self) -> list[Plan]:
+        index = self._pending.index
+        nearest = self._replay.groups[0]
+        plans: list[Plan] = []
+        for group in self._replay.groups[:MOST_GROUPS]:
+            if len(plans) >= MOST_FIXES and nearest.is_intended and not group.is_intended:
+                break
+            at = group.best(index)
+            is_last_resort = any(blocker.reserves_control_plane for blocker in group.blockers)
+            if is_last_resort and group is not nearest:
                 continue
-            for plan in (*self._extend(Plan((), self._start), self._replay, at), *self._with_new_node(group)):
-                found += 1
-                yield plan
+            plans += self._lift_blockers(self._empty_plan, self._replay, at)
+            plans += self._add_node(group, at)
+        return plans
 
-    def _only_choice(self, group: NodesWithSameBlockers) -> bool:
-        return group is self._replay.groups[0] or all(each.weight != Weight.CONTROL_PLANE for each in group.blockers)
-
-    def _with_new_node(self, group: NodesWithSameBlockers) -> Iterator[Plan]:
-        state = self._case.index
-        at = group.best(state)
-        node = state.nodes[at]
-        lifted = (Weight.FULL, Weight.ATTACH_LIMIT, Weight.PORT, Weight.SPREAD, Weight.ANTI_AFFINITY)
-        if (
-            self._case.pod.tied_to_node
-            or node.is_control_plane
-            or node.spec.unschedulable
-            or not any(each.weight in lifted for each in group.blockers)
-        ):
+    def _add_node(self, group: NodesWithSameBlockers, like: int) -> Iterator[Plan]:
+        nodes = self._pending.index.nodes
+        model = nodes[like]
+        if self._pending.pod.tied_to_node or model.is_control_plane or model.spec.unschedulable:
+            return
+        if not any(blocker.new_node_helps for blocker in group.blockers):
             return
         step = FixStep(
-            "add",
-            say("add a node like {node}", node=node.name),
-            (AddNodes(node, at),),
-            Risk.ADD_NODE,
-            "platform",
-            say("One more node to pay for."),
+            idea="add",
+            text=say("add a node like {node}", node=model.name),
+            changes=(AddNodes(model, like),),
+            risk=Risk.ADD_NODE,
+            actor="platform",
+            cost=say("One more node to pay for."),
         )
-        plan = Plan((step,), self._start.after(step.changes))
-        yield from self._continue(plan, len(state.nodes))
+        yield from self._complete(self._empty_plan.then(step), at=len(nodes))
 
-    def _continue(self, plan: Plan, at: int) -> Iterator[Plan]:
+    def _complete(self, plan: Plan, at: int) -> Iterator[Plan]:
+        """The plan if it is enough, or else each way to go on from it."""
         self._replays += 1
         replay = Replay(plan.result.pod, plan.result.state)
         if replay.fits:
             yield plan
         else:
-            yield from self._extend(plan, replay, at)
+            yield from self._lift_blockers(plan, replay, at)
 
-    def _extend(self, plan: Plan, replay: Replay, at: int) -> Iterator[Plan]:
+    def _lift_blockers(self, plan: Plan, replay: Replay, at: int) -> Iterator[Plan]:
         """Lift the node's worst blocker in each way that it offers, and go on from there."""
         blockers = replay.on(at)
         if not blockers or len(plan.steps) == MOST_STEPS or self._replays > MOST_REPLAYS:
             return
-        for step in max(blockers, key=lambda blocker: blocker.weight).fix_steps(self._case, plan.result, at):
-            moves = sum(isinstance(change, EvictPod) for change in (*plan.changes, *step.changes))
-            if moves <= MOST_MOVES:
-                yield from self._continue(Plan((*plan.steps, step), plan.result.after(step.changes)), at)
+        worst = max(blockers, key=lambda blocker: blocker.weight)
+        for step in worst.fix_steps(self._pending, plan.result, at):
+            evictions = [change for change in plan.changes + step.changes if isinstance(change, EvictPod)]
+            if len(evictions) <= MOST_MOVES:
+                yield from self._complete(plan.then(step), at)
 
     def _is_minimal(self, plan: Plan) -> bool:
-        changes = plan.changes
-        for i in range(len(changes) if len(changes) > 1 else 0):
-            trial = self._start.after(changes[:i] + changes[i + 1 :])
+        """Whether every change is needed. A later step may have made an earlier one needless."""
+        if len(plan.changes) == 1:
+            return True
+        for left_out in plan.changes:
+            others = tuple(change for change in plan.changes if change is not left_out)
+            trial = self._empty_plan.result.after(others)
             if Replay(trial.pod, trial.state).fits:
                 return False
         return True
 
 
-def find_fixes(pending: PendingPods, replay: Replay, *, provable: bool) -> list[Fix]:
-    found = [_fix(pending, plan, provable) for plan in Search(pending, replay).best()]
-    # One that only trades this trouble for another is worth telling only when there is nothing else.
-    return [fix for fix, harmless in found if harmless] or [fix for fix, _ in found]
-
-
-def _fix(pending: PendingPods, plan: Plan, provable: bool) -> tuple[Fix, bool]:
-    before, after = pending.pod.spec, plan.result.pod.spec
-    changes: list[FixChange] = [each for each in plan.changes if not isinstance(each, EditPod)]
-    costs = [step.cost for step in plan.steps if step.cost]
-    commands = [each.command for each in plan.changes if isinstance(each, Uncordon)]
-    moved = [each.pod for each in plan.changes if isinstance(each, EvictPod)]
-    room, state = _room(pending, plan)
-    harm = _harm_of_moving(moved, state)
-    if moved:
-        costs.append(
-            harm or say("What is moved restarts. There is room for it elsewhere, though it may come back first.")
-        )
-        commands += [
-            Command(("kubectl", "-n", pod.namespace, "delete", "pod", pod.name), pod.namespace) for pod in moved
-        ]
-    if not room.placed:
-        harm = say("It could not start there while another node has its ReadWriteOnce claim.")
-        costs.append(harm)
-    elif (end := simulate_rollout(pending, plan.result, edited=after != before)) and (
-        end.desired - end.placed > room.wanted - room.placed
-    ):
-        words = "In the end there would be room for only {placed} of its {desired} replicas."
-        costs.append(say(words, placed=end.placed, desired=end.desired))
-        harm = harm or (costs[-1] if end.placed < end.serving else None)
+def _as_fix(pending: PendingPods, plan: Plan, effects: Effects, *, verified: bool) -> Fix:
+    uncordons = [change for change in plan.changes if isinstance(change, Uncordon)]
+    evictions = [change for change in plan.changes if isinstance(change, EvictPod)]
+    step_costs = [step.cost for step in plan.steps if step.cost]
+    needs_platform = any(step.actor == "platform" for step in plan.steps)
     advice = Advice(
         text=say("{steps}", steps=listing((step.text for step in plan.steps), MOST_STEPS)),
-        actor="platform" if any(step.actor == "platform" for step in plan.steps) else "team",
-        verified=provable,
-        room=room,
-        costs=tuple(cost for i, cost in enumerate(costs) if cost not in costs[:i]),
-        commands=tuple(commands),
+        actor="platform" if needs_platform else "team",
+        verified=verified,
+        room=effects.room,
+        costs=without_repeats([*step_costs, *effects.costs]),
+        commands=tuple(change.command for change in uncordons) + tuple(change.command for change in evictions),
     )
+    changes: list[FixChange] = [change for change in plan.changes if not isinstance(change, EditPod)]
+    before, after = pending.pod.spec, plan.result.pod.spec
     if after != before:
         changes.insert(0, PatchPod.between(before, after))
         advice = patches.with_pod_edit(advice, pending, after)
-    return Fix(advice, tuple(changes)), harm is None
-
-
-def _room(pending: PendingPods, plan: Plan) -> tuple[Room, Overlay]:
-    """How many of the waiting replicas the plan places, and the cluster once they are placed."""
-    edits = tuple(each for each in plan.changes if isinstance(each, EditPod))
-    model, state, wanted = plan.result.pod, plan.result.state.fork(), len(pending.replicas)
-    if independent(model):
-        pods = [model] * wanted
-    else:
-        shapes = {pending.pod.shape: model.shape}
-        waiting = sorted(pending.replicas, key=lambda pod: pod is not pending.pod)[:MOST_SIMULATED]
-        for pod in waiting:
-            if pod.shape not in shapes:
-                shapes[pod.shape] = Trial(pod, state).after(edits).pod.shape
-        pods = [replace(pod, shape=shapes[pod.shape]) for pod in waiting]
-    placed = len(pods) - len(place(pods, state))
-    return Room(placed, wanted, at_least=len(pods) < wanted and placed > 0 and placed == len(pods)), state
-
-
-def _harm_of_moving(pods: list[Pod], state: Overlay) -> Phrase | None:
-    if bare := [pod for pod in pods if pod.shape.owner is None]:
-        return say("No controller would bring back {pods}.", pods=refs(bare))
-    if homeless := [pod for pod in pods if place([pod], state)]:
-        return say("There is no room elsewhere for {pods}, which would then be Pending instead.", pods=refs(homeless))
-    return None
+    return Fix(advice, tuple(changes))

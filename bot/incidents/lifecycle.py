@@ -7,12 +7,11 @@ from msgspec.structs import replace
 
 from bot.config import Settings
 from bot.incidents.incident import Facts, Incident, Outcome, Stage, Told, Transition
-from bot.model.causes import MEANT_TO_WAIT, Cause
+from bot.model.causes import Cause
 from bot.model.findings import Explanation
 from bot.model.workloads import Workload
 
 REPEAT_PING = timedelta(hours=1)  # a workload that flaps pings no more often than this
-_SERVING_KINDS = ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "Rollout")  # a Job's pods are meant to end
 _FRESHEST, _STALEST = timedelta(minutes=5), timedelta(hours=1)
 
 
@@ -63,13 +62,13 @@ def advance(
 
 def _following(incident: Incident, facts: Facts, settings: Settings, now: datetime) -> Facts:
     def gravity(why: Explanation) -> int:
-        return (why.cause != Cause.STARTING) + (why.cause not in MEANT_TO_WAIT)
+        return (why.cause != Cause.STARTING) + (not why.cause.info.is_expected_wait)
 
     before, lead = incident.facts, facts.explanations[0]
     return replace(
         facts,
         earlier=before.why if incident.stage == Stage.OPEN and gravity(before.why) > gravity(lead) else None,
-        queued_until=now if lead.cause in (Cause.GATED, Cause.GANG) else before.queued_until,
+        queued_until=now if lead.cause.info.is_queue else before.queued_until,
         overdue=lead.scaling_since is not None and now - lead.scaling_since >= settings.scale_up_after,
     )
 
@@ -80,7 +79,7 @@ def _patience(incident: Incident, seen: Observation, settings: Settings) -> time
     )
 
     def allowed(why: Explanation) -> timedelta:
-        if why.cause in MEANT_TO_WAIT:
+        if why.cause.info.is_expected_wait:
             return settings.waiting_after
         if why.scaling_since:  # from the request, but one that is made again and again buys no more time
             return settings.scale_up_after + min(queued + seen.stuck_after, why.scaling_since - incident.clock)
@@ -126,11 +125,11 @@ def _still_stuck(
 
 def _news(incident: Incident, failing: int, settings: Settings, now: datetime) -> list[Transition]:
     facts, told, changes = incident.facts, incident.told, []
-    if facts.cause not in told.causes and facts.cause not in MEANT_TO_WAIT:
+    if facts.cause not in told.causes and not facts.cause.info.is_expected_wait:
         told = replace(told, causes=(*told.causes, facts.cause))
         changes.append(Transition.NEW_CAUSE)
     rested = not told.none_ready_at or now - told.none_ready_at >= REPEAT_PING
-    if told.serving and not facts.replicas.ready and incident.kind in _SERVING_KINDS and rested:
+    if told.serving and not facts.replicas.ready and incident.workload.behavior.serves and rested:
         told = replace(told, none_ready_at=now)
         changes.append(Transition.NONE_READY)
     if failing >= 10 * told.pods:

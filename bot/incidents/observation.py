@@ -8,7 +8,6 @@ from bot.diagnosis.stuck_workloads import StuckWorkload, StuckWorkloads
 from bot.incidents.incident import Facts, Incident
 from bot.incidents.lifecycle import Aftermath, Observation
 from bot.incidents.routing import Router
-from bot.model.causes import MEANT_TO_WAIT
 
 _MOST_EXPLANATIONS, _TRACKED_AT_EACH_END = 3, 50
 _MOST_STEPS = 12
@@ -26,7 +25,7 @@ def observe(stuck: StuckWorkload, router: Router, now: datetime) -> Observation:
         sum(
             each.size
             for each in stuck.diagnoses
-            if each.finding.cause not in MEANT_TO_WAIT and not each.finding.scaling_since
+            if not each.finding.cause.info.is_expected_wait and not each.finding.scaling_since
         ),
     )
 
@@ -52,7 +51,7 @@ def growth(incident: Incident, stuck: StuckWorkload) -> list[tuple[datetime, int
     arrivals: Counter[datetime] = Counter()
     for at, pods in (
         *((pod.pending_since, 1) for pod in stuck.pods),
-        *((each.since, each.size) for each in stuck.uncreated),
+        *([(stuck.missing.since, stuck.missing.size)] if stuck.missing else []),
     ):
         arrivals[max(at or incident.since, incident.since)] += pods
     times = sorted(arrivals)

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from bot.config import Route, Settings, channel_name
 from bot.diagnosis.stuck_workloads import StuckWorkload
+from bot.model import kinds
 from bot.model.audience import EVERYONE, Audience
-from bot.model.controllers import CONTROLLER_KINDS
 from bot.model.meta import Annotations, Owner
 from bot.model.selectors import selects
 from bot.model.snapshot import Snapshot
@@ -57,7 +57,7 @@ class Router:
 
     def ignores(self, stuck: StuckWorkload) -> bool:
         name = stuck.workload.namespace
-        namespace = self._snapshot.namespace(name)
+        namespace = self._snapshot.get(kinds.NAMESPACE, name)
         if _globbed(name, self._settings.ignore_namespaces) or (namespace and namespace.metadata.annotations.opted_out):
             return True
         inherited = self._snapshot.namespace_labels(name)
@@ -82,7 +82,7 @@ class Router:
         """Of each kind of stuck pod, or of the template where none was created."""
         if shapes := dict.fromkeys(pod.shape for pod in stuck.pods):
             return [(shape.labels, shape.annotations) for shape in shapes]
-        controller = self._snapshot.controller(stuck.workload.kind, stuck.workload.namespace, stuck.workload.name)
+        controller = self._snapshot.controller(*stuck.workload)
         template = controller.template if controller else None
         return [(template.metadata.labels, template.metadata.annotations) if template else ({}, Annotations())]
 
@@ -119,7 +119,7 @@ class Router:
         """Channels, by namespace."""
         found, spellings = {}, dict(self._spellings)
         for name in sorted(self._snapshot.namespace_names):
-            namespace = self._snapshot.namespace(name)
+            namespace = self._snapshot.get(kinds.NAMESPACE, name)
             if namespace and namespace.metadata.annotations.channel:
                 with suppress(ValueError):  # no channel's name: the alert takes the ordinary route, and is not lost
                     channel = channel_name(namespace.metadata.annotations.channel)
@@ -150,10 +150,10 @@ class Router:
         for shape, pods in snapshot.members.items() if keys else ():
             if by_lack or not keys.isdisjoint(shape.labels):
                 shared = workload_of(snapshot, shape, self._settings.group_labels)
-                for each in [shared] if shared else [Workload(pod.namespace, "Pod", pod.name) for pod in pods]:
+                for each in [shared] if shared else [Workload.of_bare_pod(pod.namespace, pod.name) for pod in pods]:
                     with_pods.add(each)
                     yield each, shape.labels
-        for maker in snapshot.controllers(*CONTROLLER_KINDS) if keys else ():
+        for maker in snapshot.controllers() if keys else ():
             labels = maker.template.metadata.labels if maker.template else None
             if labels is not None and (by_lack or not keys.isdisjoint(labels)):
                 workload = top_owner(snapshot, maker.namespace, Owner(maker.kind, maker.name))

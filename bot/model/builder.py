@@ -7,12 +7,14 @@ from itertools import islice
 
 from msgspec.structs import astuple, replace
 
+from bot.model import kinds
 from bot.model.copy_on_write import CopyOnWriteGroups
 from bot.model.events import PREEMPTED, Disruption, Event, InvolvedObject, preemption
+from bot.model.kinds import AnyKind, Availability
 from bot.model.meta import Object
-from bot.model.metrics import PodMetrics, Use
+from bot.model.metrics import ContainerUsage, PodMetrics
 from bot.model.pods import Pod, Shape, Tag, Totals
-from bot.model.snapshot import Key, Skipped, Snapshot, State
+from bot.model.snapshot import Key, Skipped, Snapshot
 
 Item = Pod | Event | Object | Skipped
 
@@ -22,14 +24,15 @@ MOST_STARTED, MOST_DISRUPTIONS_PER_NAMESPACE = 20_000, 2_000
 
 
 def key_of(item: Item) -> Key:
-    return (item.subject[1], item.name) if isinstance(item, Event) else (item.namespace, item.name)
+    return (item.involved[1], item.name) if isinstance(item, Event) else (item.namespace, item.name)
 
 
 class Builder:
     def __init__(self, only_namespaces: tuple[str, ...] = (), *, endless: bool = False) -> None:
         """An endless builder sheds events whose subject it does not hold, so those should be listed last."""
-        self._only_namespaces, self._lone_namespace = only_namespaces, ""
-        self._objects: CopyOnWriteGroups[str, Key, Object] = CopyOnWriteGroups()
+        self._only_namespaces = only_namespaces
+        self._lone_namespace = ""
+        self._objects: CopyOnWriteGroups[AnyKind, Key, Object] = CopyOnWriteGroups()
         self._pods: CopyOnWriteGroups[str, str, Pod] = CopyOnWriteGroups()
         self._pending: CopyOnWriteGroups[str, Pod, None] = CopyOnWriteGroups()
         self._by_node: CopyOnWriteGroups[str, Pod, None] = CopyOnWriteGroups()
@@ -37,20 +40,21 @@ class Builder:
         self._tagged: CopyOnWriteGroups[Tag, Shape, None] = CopyOnWriteGroups()
         self._events: CopyOnWriteGroups[InvolvedObject, tuple[str, ...], Event] = CopyOnWriteGroups()
         self._disruptions: CopyOnWriteGroups[str, Key, Disruption] = CopyOnWriteGroups()
-        self._uses: CopyOnWriteGroups[str, str, tuple[Use, ...]] = CopyOnWriteGroups()
+        self._pod_usage: CopyOnWriteGroups[str, str, tuple[ContainerUsage, ...]] = CopyOnWriteGroups()
         self._totals_by_node: dict[str, Totals] = {}
         self._shed_at = MOST_EVENT_SUBJECTS if endless else math.inf
         self._started: dict[str, None] = {}
         self._skipped: dict[InvolvedObject, Skipped] = {}
-        self._states: dict[str, State] = {}
+        self._availabilities: dict[AnyKind, Availability] = {}
         self._stale_since: datetime | None = None
         self._snapshot: Snapshot | None = None
 
-    def put(self, kind: str, item: Item) -> None:
+    def put(self, kind: AnyKind, item: Item) -> None:
         """Add or replace an object. One that equals the last leaves the published Snapshot standing."""
         if isinstance(item, Skipped):  # its last readable form, if any, stays
-            if self._skipped.get(item[:3]) != item:
-                self._skipped[item[:3]], self._snapshot = item, None
+            if self._skipped.get((kind, *key_of(item))) != item:
+                self._skipped[kind, *key_of(item)] = item
+                self._snapshot = None
             return
         if self._skipped and (kind, *key_of(item)) in self._skipped:
             del self._skipped[kind, *key_of(item)]
@@ -61,13 +65,13 @@ class Builder:
             self._put_event(item)
         elif isinstance(item, PodMetrics):
             pod = self._pods.get(item.namespace, item.name)  # whose name is in memory already
-            self._uses.put(item.namespace, pod.name if pod else item.name, item.uses)
+            self._pod_usage.put(item.namespace, pod.name if pod else item.name, item.uses)
             self._snapshot = None
         elif self._objects.get(kind, key_of(item)) != item:
             self._objects.put(kind, key_of(item), item)
             self._snapshot = None
 
-    def delete(self, kind: str, item: Item) -> None:
+    def delete(self, kind: AnyKind, item: Item) -> None:
         if isinstance(item, Event):
             self._drop_event(item)
             return
@@ -77,34 +81,39 @@ class Builder:
 
     def holds(self, item: Item) -> bool:
         """False for an event that was not worth keeping, as most are not."""
-        return not isinstance(item, Event) or self._events.get(item.subject, item.slot) == item
+        return not isinstance(item, Event) or self._events.get(item.involved, item.slot) == item
 
-    def keep_only(self, kind: str, namespace: str, keys: set[Key]) -> None:
+    def keep_only(self, kind: AnyKind, namespace: str, keys: set[Key]) -> None:
         """End a complete listing of a kind (in one namespace, or all): whatever it lacked is gone."""
-        if kind == "Event":
-            for event in [each for slots in self._events.live.values() for each in slots.values()]:
-                if namespace in ("", event.subject[1]) and key_of(event) not in keys:
+        if kind is kinds.EVENT:
+            events = [event for slots in self._events.live.values() for event in slots.values()]
+            for event in events:
+                if namespace in ("", event.involved[1]) and key_of(event) not in keys:
                     self._drop_event(event)
         for key in [key for key in self._keys(kind, namespace) if key not in keys]:
             self._drop(kind, key)
 
     def keep_usage_of(self, namespaces: Container[str]) -> None:
-        for namespace in [each for each in self._uses.live if each not in namespaces]:
-            self._uses.drop_group(namespace)
+        for namespace in [each for each in self._pod_usage.live if each not in namespaces]:
+            self._pod_usage.drop_group(namespace)
             self._snapshot = None
 
-    def set_state(self, kind: str, state: State) -> None:
-        if self._states.get(kind) != state:
-            self._states[kind], self._snapshot = state, None
+    def set_availability(self, kind: AnyKind, availability: Availability) -> None:
+        if self._availabilities.get(kind) != availability:
+            self._availabilities[kind] = availability
+            self._snapshot = None
 
     def note_lone_namespace(self) -> None:
         """A real cluster has pods in kube-system too, so a dump with just one namespace's was likely made with -n."""
-        lone = len(self._pods.live) == 1 and self._objects.live.get("Node")
-        self._lone_namespace, self._snapshot = next(iter(self._pods.live)) if lone else "", None
+        namespaces = list(self._pods.live)
+        is_lone = len(namespaces) == 1 and kinds.NODE in self._objects.live
+        self._lone_namespace = namespaces[0] if is_lone else ""
+        self._snapshot = None
 
     def set_stale_since(self, moment: datetime | None) -> None:
         if self._stale_since != moment:
-            self._stale_since, self._snapshot = moment, None
+            self._stale_since = moment
+            self._snapshot = None
 
     def remember(self, new: Disruption) -> None:
         """Record a disruption. The pod and its event each tell a part, in either order."""
@@ -121,9 +130,11 @@ class Builder:
             self._snapshot = None
 
     def forget_disruptions(self, before: datetime) -> None:
-        for old in [each for known in self._disruptions.live.values() for each in known.values() if each.at < before]:
-            self._disruptions.drop(old.namespace, old.key)
-            self._snapshot = None
+        disruptions = [disruption for known in self._disruptions.live.values() for disruption in known.values()]
+        for disruption in disruptions:
+            if disruption.at < before:
+                self._disruptions.drop(disruption.namespace, disruption.key)
+                self._snapshot = None
 
     def publish(self) -> Snapshot:
         if self._snapshot is None:
@@ -137,10 +148,10 @@ class Builder:
                 tagged=self._tagged.publish(),
                 events=self._events.publish(),
                 disruptions=self._disruptions.publish(),
-                uses=self._uses.publish(),
+                pod_usage=self._pod_usage.publish(),
                 started=self._started.copy(),
                 skipped=tuple(self._skipped.values()),
-                states=dict(self._states),
+                availabilities=dict(self._availabilities),
                 stale_since=self._stale_since,
                 only_namespaces=self._only_namespaces,
                 lone_namespace=self._lone_namespace,
@@ -155,21 +166,28 @@ class Builder:
                 self._totals_by_node[node] = Totals.of(pods)
         return self._totals_by_node
 
-    def _keys(self, kind: str, namespace: str) -> Iterator[Key]:
-        skipped = ((each.namespace, each.name) for each in self._skipped.values() if each.kind == kind)
-        yield from (key for key in (*skipped, *self._objects.live.get(kind, ())) if namespace in ("", key[0]))
-        by_namespace = self._pods.live if kind == "Pod" else self._uses.live if kind == "PodMetrics" else {}
-        yield from ((each, name) for each, named in by_namespace.items() if namespace in ("", each) for name in named)
+    def _keys(self, kind: AnyKind, namespace: str) -> Iterator[Key]:
+        """Of the objects of a kind that are held, malformed ones included, in one namespace or in all."""
+        skipped = [key_of(item) for (its_kind, _, _), item in self._skipped.items() if its_kind is kind]
+        for key in (*skipped, *self._objects.live.get(kind, ())):
+            if namespace in ("", key[0]):
+                yield key
+        if kind not in (kinds.POD, kinds.POD_METRICS):
+            return
+        by_namespace = self._pods.live if kind is kinds.POD else self._pod_usage.live
+        for its_namespace, names in by_namespace.items():
+            if namespace in ("", its_namespace):
+                yield from ((its_namespace, name) for name in names)
 
-    def _drop(self, kind: str, key: Key) -> None:
+    def _drop(self, kind: AnyKind, key: Key) -> None:
         self._skipped.pop((kind, *key), None)
         self._objects.drop(kind, key)
         self._events.drop_group((kind, *key))
-        if kind in ("Pod", "PodMetrics"):
-            self._uses.drop(*key)
-        if kind == "Pod" and (pod := self._pods.get(*key)):
+        if kind in (kinds.POD, kinds.POD_METRICS):
+            self._pod_usage.drop(*key)
+        if kind is kinds.POD and (pod := self._pods.get(*key)):
             self._pods.drop(*key)
-            self._unfile(pod)
+            self._unindex(pod)
         self._snapshot = None
 
     def _put_pod(self, pod: Pod) -> None:
@@ -178,7 +196,7 @@ class Builder:
         if old is not None:
             if astuple(old) == astuple(pod):
                 return
-            self._unfile(old)
+            self._unindex(old)
             if old.pending and not pod.pending:
                 self._left_pending(pod)
         self._pods.put(shape.namespace, pod.name, pod)
@@ -194,7 +212,7 @@ class Builder:
             self._pending.put(shape.namespace, pod, None)
         self._snapshot = None
 
-    def _unfile(self, pod: Pod) -> None:
+    def _unindex(self, pod: Pod) -> None:
         self._pending.drop(pod.namespace, pod)
         self._by_node.drop(pod.node, pod)
         self._members.drop(pod.shape, pod)
@@ -203,7 +221,7 @@ class Builder:
                 self._tagged.drop(tag, pod.shape)
 
     def _left_pending(self, pod: Pod) -> None:
-        self._events.drop_group(("Pod", pod.namespace, pod.name))
+        self._events.drop_group((kinds.POD, pod.namespace, pod.name))
         if pod.has_run:
             self._started[pod.uid] = None
             if len(self._started) > MOST_STARTED:
@@ -216,8 +234,8 @@ class Builder:
             self.remember(Disruption(pod.namespace, pod.name, pod.uid, reason, at, pod.node, pod.shape.owner))
 
     def _put_event(self, event: Event) -> None:
-        kind, namespace, name = event.subject
-        if kind == "Pod":
+        kind, namespace, name = event.involved
+        if kind is kinds.POD:
             if event.reason == "Preempted":
                 self.remember(preemption(event))
                 return
@@ -225,33 +243,33 @@ class Builder:
             if pod and not pod.pending and event.uid in ("", pod.uid):
                 return
         slot = event.slot
-        old = self._events.get(event.subject, slot)
+        old = self._events.get(event.involved, slot)
         if old and (old == event or old.last > event.last):
             return
-        self._events.put(event.subject, slot, event)
-        slots = self._events.live[event.subject]
+        self._events.put(event.involved, slot, event)
+        slots = self._events.live[event.involved]
         if len(slots) > MOST_EVENTS_PER_SUBJECT:
-            self._events.drop(event.subject, min(slots, key=lambda each: slots[each].last))
+            self._events.drop(event.involved, min(slots, key=lambda each: slots[each].last))
         if len(self._events.live) > self._shed_at:
             self._shed_events()
         self._snapshot = None
 
     def _drop_event(self, event: Event) -> None:
         slot = event.slot
-        old = self._events.get(event.subject, slot)
+        old = self._events.get(event.involved, slot)
         if old and old.name == event.name:
-            self._events.drop(event.subject, slot)
+            self._events.drop(event.involved, slot)
             self._snapshot = None
 
-    def _has(self, subject: InvolvedObject) -> bool:
-        kind, namespace, name = subject
-        if kind != "Pod":
+    def _has(self, involved: InvolvedObject) -> bool:
+        kind, namespace, name = involved
+        if kind is not kinds.POD:
             return self._objects.get(kind, (namespace, name)) is not None
         pod = self._pods.get(namespace, name)
         return pod is not None and pod.pending
 
     def _shed_events(self) -> None:
         """Drop the events of objects that are gone or running. Those of a stuck object are never shed."""
-        for subject in [subject for subject in self._events.live if not self._has(subject)]:
-            self._events.drop_group(subject)
+        for involved in [involved for involved in self._events.live if not self._has(involved)]:
+            self._events.drop_group(involved)
         self._shed_at = len(self._events.live) + MOST_EVENT_SUBJECTS

@@ -1,86 +1,299 @@
-"""The cause codes. They are public: JSON, metrics, settings and the database all carry them."""
+"""The causes, a row each. Their codes are public: JSON, metrics, settings and the database all carry them.
 
-from enum import StrEnum
+`python -m tools.cause_tables` writes the tables of docs/causes.md from these rows.
+"""
+
+from dataclasses import dataclass
+from enum import Enum, StrEnum
+
+
+class PodState(Enum):
+    """How far a stuck pod has got. The values are headings in the manual."""
+
+    NOT_CREATED = "The pod does not exist"
+    WAITING = "The pod is waiting"
+    UNSCHEDULABLE = "No node will take the pod"
+    NOT_STARTED = "The pod has a node"
+    ANY = "In any state"
+
+
+@dataclass(frozen=True)
+class CauseInfo:
+    code: str
+    state: PodState
+    gist: str  # a few words that stand for the cause where there is no room, or no evidence, for more
+    meaning: str
+    usual_fixes: str
+    check_reason: str = "unknown"  # what `check` prints for a pod that has no node
+    is_expected_wait: bool = False  # nothing is wrong yet, so an alert waits longer
+    is_queue: bool = False  # the pod waits for its turn, before any node is asked for
+    only_scheduler_knows: bool = False  # no filter replays it, so the scheduler's message is believed over the replay
 
 
 class Cause(StrEnum):
-    CPU = "cpu"
-    MEMORY = "memory"
-    EPHEMERAL_STORAGE = "ephemeral-storage"
-    EXTENDED_RESOURCE = "extended-resource"
-    POD_LIMIT = "pod-limit"
-    TAINT = "taint"
-    NODE_NOT_READY = "node-not-ready"
-    NODE_PRESSURE = "node-pressure"
-    CORDONED = "cordoned"
-    NO_NODES = "no-nodes"
-    NODE_AFFINITY = "node-affinity"
-    POD_AFFINITY = "pod-affinity"
-    POD_ANTI_AFFINITY = "pod-anti-affinity"
-    TOPOLOGY_SPREAD = "topology-spread"
-    HOST_PORT = "host-port"
-    PVC = "pvc"
-    VOLUME_ZONE = "volume-zone"
-    VOLUME_LIMIT = "volume-limit"
-    DEVICE_CLAIM = "device-claim"
-    GATED = "gated"
-    GANG = "gang"
-    NO_SCHEDULER = "no-scheduler"
-    PREEMPTING = "preempting"
-    SCHEDULER_ERROR = "scheduler-error"
-    IMAGE_PULL = "image-pull"
-    CONTAINER_CONFIG = "container-config"
-    VOLUME_MOUNT = "volume-mount"
-    SANDBOX = "sandbox"
-    STARTING = "starting"
-    QUOTA = "quota"
-    ADMISSION = "admission"
-    TERMINATING = "terminating"
-    UNKNOWN = "unknown"
+    """A member is its code as a string, and has its row as `info`."""
+
+    info: CauseInfo
+
+    def __new__(cls, info: CauseInfo) -> "Cause":
+        member = str.__new__(cls, info.code)
+        member._value_ = info.code
+        member.info = info
+        return member
+
+    CPU = CauseInfo(
+        "cpu",
+        PodState.UNSCHEDULABLE,
+        gist="not enough CPU",
+        meaning="The CPU request is larger than any node, or no node has that much left",
+        usual_fixes="Correct a unit, lower the request, add a node, move pods",
+        check_reason="cpu",
+    )
+    MEMORY = CauseInfo(
+        "memory",
+        PodState.UNSCHEDULABLE,
+        gist="not enough memory",
+        meaning="The memory request is larger than any node, or no node has that much left",
+        usual_fixes="Correct a unit, lower the request, add a node, move pods",
+        check_reason="memory",
+    )
+    EPHEMERAL_STORAGE = CauseInfo(
+        "ephemeral-storage",
+        PodState.UNSCHEDULABLE,
+        gist="not enough local disk",
+        meaning="The request for local disk is larger than any node, or no node has that much left",
+        usual_fixes="Lower the request, add a node, move pods",
+    )
+    EXTENDED_RESOURCE = CauseInfo(
+        "extended-resource",
+        PodState.UNSCHEDULABLE,
+        gist="not enough GPUs or other devices",
+        meaning="GPUs, huge pages and the like are taken or absent",
+        usual_fixes="Add a node, move the holder, repair the device plugin",
+    )
+    POD_LIMIT = CauseInfo(
+        "pod-limit",
+        PodState.UNSCHEDULABLE,
+        gist="nodes are at their pod limit",
+        meaning="Nodes hold as many pods as they may",
+        usual_fixes="Add a node",
+    )
+    TAINT = CauseInfo(
+        "taint",
+        PodState.UNSCHEDULABLE,
+        gist="nodes are reserved by a taint",
+        meaning="The nodes that could run it have a taint that it does not tolerate",
+        usual_fixes="Tolerate that one taint",
+        check_reason="taint",
+    )
+    NODE_NOT_READY = CauseInfo(
+        "node-not-ready",
+        PodState.UNSCHEDULABLE,
+        gist="nodes are not ready",
+        meaning="The nodes that could run it are down, or it is on one that is",
+        usual_fixes="Repair or replace the nodes",
+        check_reason="taint",
+    )
+    NODE_PRESSURE = CauseInfo(
+        "node-pressure",
+        PodState.UNSCHEDULABLE,
+        gist="nodes are under pressure",
+        meaning="The nodes that could run it are low on memory, disk or process IDs",
+        usual_fixes="Free some on those nodes",
+        check_reason="taint",
+    )
+    CORDONED = CauseInfo(
+        "cordoned",
+        PodState.UNSCHEDULABLE,
+        gist="nodes are cordoned",
+        meaning="The nodes that could run it are closed to new pods",
+        usual_fixes="Uncordon one",
+    )
+    NO_NODES = CauseInfo(
+        "no-nodes",
+        PodState.UNSCHEDULABLE,
+        gist="the cluster has no nodes",
+        meaning="The cluster has no nodes",
+        usual_fixes="Add a node",
+    )
+    NODE_AFFINITY = CauseInfo(
+        "node-affinity",
+        PodState.UNSCHEDULABLE,
+        gist="nodes do not match the selector",
+        meaning="No node has the labels asked for",
+        usual_fixes="Correct or widen the selector",
+        check_reason="affinity",
+    )
+    POD_AFFINITY = CauseInfo(
+        "pod-affinity",
+        PodState.UNSCHEDULABLE,
+        gist="must run beside other pods",
+        meaning="The pod that it must be near is absent",
+        usual_fixes="Start that, or make the rule a preference",
+        check_reason="affinity",
+    )
+    POD_ANTI_AFFINITY = CauseInfo(
+        "pod-anti-affinity",
+        PodState.UNSCHEDULABLE,
+        gist="must keep away from other pods",
+        meaning="Its own anti-affinity rule, or another pod's, keeps it off every node",
+        usual_fixes="Make the rule a preference, add a node",
+        check_reason="affinity",
+    )
+    TOPOLOGY_SPREAD = CauseInfo(
+        "topology-spread",
+        PodState.UNSCHEDULABLE,
+        gist="must spread evenly",
+        meaning="It would make the spread too uneven, or nodes lack the label to spread by",
+        usual_fixes="Use `ScheduleAnyway`, add a node",
+    )
+    HOST_PORT = CauseInfo(
+        "host-port",
+        PodState.UNSCHEDULABLE,
+        gist="a host port is taken",
+        meaning="Its host port is taken on every node that it could use",
+        usual_fixes="Add a node, use a Service",
+    )
+    PVC = CauseInfo(
+        "pvc",
+        PodState.UNSCHEDULABLE,
+        gist="a volume claim is not ready",
+        meaning="A claim is missing, unbound, lost, in use or being deleted",
+        usual_fixes="Create it, correct its class, mend the provisioner",
+        check_reason="pvc",
+    )
+    VOLUME_ZONE = CauseInfo(
+        "volume-zone",
+        PodState.UNSCHEDULABLE,
+        gist="the volume is out of reach",
+        meaning="No usable node reaches its volume, or its volumes share no zone",
+        usual_fixes="Add a node there, restore elsewhere",
+        check_reason="pvc",
+    )
+    VOLUME_LIMIT = CauseInfo(
+        "volume-limit",
+        PodState.UNSCHEDULABLE,
+        gist="nodes can attach no more volumes",
+        meaning="Nodes can attach no more",
+        usual_fixes="Add a node",
+        check_reason="pvc",
+    )
+    DEVICE_CLAIM = CauseInfo(
+        "device-claim",
+        PodState.UNSCHEDULABLE,
+        gist="a device claim is not met",
+        meaning="A ResourceClaim is missing or not allocated",
+        usual_fixes="Check the claim and its driver",
+    )
+    GATED = CauseInfo(
+        "gated",
+        PodState.WAITING,
+        gist="held by a scheduling gate",
+        meaning="A scheduling gate holds it",
+        usual_fixes="Ask what set the gate",
+        is_expected_wait=True,
+        is_queue=True,
+    )
+    GANG = CauseInfo(
+        "gang",
+        PodState.WAITING,
+        gist="waiting for its group or queue",
+        meaning="Its group or queue is not ready",
+        usual_fixes="See the group's status",
+        is_expected_wait=True,
+        is_queue=True,
+        only_scheduler_knows=True,
+    )
+    NO_SCHEDULER = CauseInfo(
+        "no-scheduler",
+        PodState.WAITING,
+        gist="its scheduler has not answered",
+        meaning="It names a scheduler that has not answered",
+        usual_fixes="Install it, or remove `schedulerName`",
+    )
+    PREEMPTING = CauseInfo(
+        "preempting",
+        PodState.WAITING,
+        gist="waiting for preempted pods to leave",
+        meaning="Preempted pods are leaving its node",
+        usual_fixes="Wait",
+    )
+    SCHEDULER_ERROR = CauseInfo(
+        "scheduler-error",
+        PodState.WAITING,
+        gist="the scheduler hit an error",
+        meaning="The scheduler failed",
+        usual_fixes="Read its log",
+    )
+    IMAGE_PULL = CauseInfo(
+        "image-pull",
+        PodState.NOT_STARTED,
+        gist="the image cannot be pulled",
+        meaning="The image is not found, or the registry refuses, limits or cannot be reached",
+        usual_fixes="Correct the name or the pull secret",
+    )
+    CONTAINER_CONFIG = CauseInfo(
+        "container-config",
+        PodState.NOT_STARTED,
+        gist="a container cannot start",
+        meaning="A Secret, ConfigMap or key is missing, or an init container keeps failing",
+        usual_fixes="Create it; read the log",
+    )
+    VOLUME_MOUNT = CauseInfo(
+        "volume-mount",
+        PodState.NOT_STARTED,
+        gist="a volume cannot be mounted",
+        meaning="A volume cannot be attached or mounted",
+        usual_fixes="Stop the pod that holds it; create its source",
+    )
+    SANDBOX = CauseInfo(
+        "sandbox",
+        PodState.NOT_STARTED,
+        gist="the pod's network or sandbox failed",
+        meaning="The node has no address for the pod, or its network plugin is not ready",
+        usual_fixes="Repair the pod network",
+    )
+    STARTING = CauseInfo(
+        "starting",
+        PodState.NOT_STARTED,
+        gist="still starting",
+        meaning="It is pulling images or running init containers, with no error",
+        usual_fixes="Wait",
+        is_expected_wait=True,
+    )
+    QUOTA = CauseInfo(
+        "quota",
+        PodState.NOT_CREATED,
+        gist="over a resource quota",
+        meaning="A ResourceQuota has no room, or demands requests",
+        usual_fixes="Ask for less, raise the quota",
+    )
+    ADMISSION = CauseInfo(
+        "admission",
+        PodState.NOT_CREATED,
+        gist="refused by the API server",
+        meaning="A webhook, policy, LimitRange or validation refuses it",
+        usual_fixes="Change what the message names",
+    )
+    TERMINATING = CauseInfo(
+        "terminating",
+        PodState.NOT_CREATED,
+        gist="waiting for an old pod to go",
+        meaning="A StatefulSet's last pod of that name is past its grace period",
+        usual_fixes="Mend the finalizer or the kubelet",
+    )
+    UNKNOWN = CauseInfo(
+        "unknown",
+        PodState.ANY,
+        gist="cause not known",
+        meaning="Anything else. The answer quotes the cluster's own words",
+        usual_fixes="Read the quoted message",
+    )
 
     @property
     def gist(self) -> str:
-        """A few words that stand for the cause where there is no room, or no evidence, for more."""
-        return _GISTS[self]
+        return self.info.gist
 
-
-MEANT_TO_WAIT = frozenset({Cause.GATED, Cause.GANG, Cause.STARTING})
-
-_GISTS = {
-    Cause.CPU: "not enough CPU",
-    Cause.MEMORY: "not enough memory",
-    Cause.EPHEMERAL_STORAGE: "not enough local disk",
-    Cause.EXTENDED_RESOURCE: "not enough GPUs or other devices",
-    Cause.POD_LIMIT: "nodes are at their pod limit",
-    Cause.TAINT: "nodes are reserved by a taint",
-    Cause.NODE_NOT_READY: "nodes are not ready",
-    Cause.NODE_PRESSURE: "nodes are under pressure",
-    Cause.CORDONED: "nodes are cordoned",
-    Cause.NO_NODES: "the cluster has no nodes",
-    Cause.NODE_AFFINITY: "nodes do not match the selector",
-    Cause.POD_AFFINITY: "must run beside other pods",
-    Cause.POD_ANTI_AFFINITY: "must keep away from other pods",
-    Cause.TOPOLOGY_SPREAD: "must spread evenly",
-    Cause.HOST_PORT: "a host port is taken",
-    Cause.PVC: "a volume claim is not ready",
-    Cause.VOLUME_ZONE: "the volume is out of reach",
-    Cause.VOLUME_LIMIT: "nodes can attach no more volumes",
-    Cause.DEVICE_CLAIM: "a device claim is not met",
-    Cause.GATED: "held by a scheduling gate",
-    Cause.GANG: "waiting for its group or queue",
-    Cause.NO_SCHEDULER: "its scheduler has not answered",
-    Cause.PREEMPTING: "waiting for preempted pods to leave",
-    Cause.SCHEDULER_ERROR: "the scheduler hit an error",
-    Cause.IMAGE_PULL: "the image cannot be pulled",
-    Cause.CONTAINER_CONFIG: "a container cannot start",
-    Cause.VOLUME_MOUNT: "a volume cannot be mounted",
-    Cause.SANDBOX: "the pod's network or sandbox failed",
-    Cause.STARTING: "still starting",
-    Cause.QUOTA: "over a resource quota",
-    Cause.ADMISSION: "refused by the API server",
-    Cause.TERMINATING: "waiting for an old pod to go",
-    Cause.UNKNOWN: "cause not known",
-}
 
 _BY_RESOURCE = {
     "cpu": Cause.CPU,

@@ -1,13 +1,50 @@
-"""The objects that make pods. One struct serves all their kinds, since they differ in a few counters only."""
+"""The objects that make pods, and how each kind behaves.
+
+Other modules never test a controller's kind by name. They ask its `ControllerBehavior`, which is known from an owner
+reference alone, or the `Controller` itself, where that is in view.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import ClassVar
 
 from msgspec import field
 
-from bot.model.meta import Condition, Object, Record
+from bot.model.meta import Condition, Object, Owner, Record, is_built_in
 from bot.model.requests import pod_limits, pod_requests
 from bot.model.spec import ClaimTemplate, Container, PodSpec, Template
 
-DAEMON_KINDS = ("DaemonSet", "ExtendedDaemonSet")
-CONTROLLER_KINDS = ("Deployment", "ReplicaSet", "StatefulSet", "Job", "CronJob", *DAEMON_KINDS)
+POD_TEMPLATE_HASH = "pod-template-hash"
+_REVISION_HASH = "controller-revision-hash"
+
+
+@dataclass(frozen=True)
+class ControllerBehavior:
+    """What one kind of owner does with its pods. The defaults are for an owner that we know nothing about."""
+
+    kind: str
+    group: str = ""
+
+    # Where it stands among owners.
+    is_workload: bool = False  # people think of it as one thing, whatever owns it and however its pods are labelled
+    has_parent: bool = False  # usually made by another controller, which is then the workload
+    is_one_revision: bool = False  # its parent makes another for each new template
+    uses_replica_sets: bool = False
+
+    # What its pods are like.
+    serves: bool = False  # they are meant to stay ready, not to end
+    is_periodic: bool = False  # they are made on a schedule
+    one_pod_per_node: bool = False
+    keeps_pod_names: bool = False  # a replacement has the name and the claims of the pod before it
+
+    # How it is changed.
+    template_path: tuple[str, ...] = ()  # to its pod template; empty where that is not known
+    is_patchable: bool = False  # `kubectl patch` of its template takes effect
+    must_be_recreated: bool = False  # its pods' spec cannot be edited
+    replaces_pending_pods: bool = True  # when its template changes
+    rolls_replicas: bool = False  # a new template replaces its running pods, a few at a time
+    surges: bool = False  # a rollout starts new pods before it stops old ones
 
 
 class RollingUpdate(Record):
@@ -21,11 +58,17 @@ class Strategy(Record):
     rolling_update: RollingUpdate = field(default_factory=RollingUpdate)
 
 
+class Ordinals(Record):
+    start: int = 0
+
+
 class JobTemplate(Record):
     spec: "ControllerSpec"
 
 
 class ControllerSpec(Record):
+    """One struct serves every kind, since they differ in a few fields only."""
+
     replicas: int | None = None  # a manifest leaves it to an autoscaler
     parallelism: int = 1
     completions: int | None = None
@@ -34,6 +77,7 @@ class ControllerSpec(Record):
     job_template: JobTemplate | None = None
     strategy: Strategy | None = None
     update_strategy: Strategy | None = None
+    ordinals: Ordinals | None = None
     volume_claim_templates: tuple[ClaimTemplate, ...] = ()
 
 
@@ -51,59 +95,53 @@ class ControllerStatus(Record):
 
 
 class Controller(Object):
-    kind: str = ""
+    """Counts its pods as replicas. The kinds that count otherwise say so below."""
+
+    behavior: ClassVar[ControllerBehavior]
+
     spec: ControllerSpec = field(default_factory=ControllerSpec)
     status: ControllerStatus = field(default_factory=ControllerStatus)
 
     def __post_init__(self) -> None:
-        if self.metadata.owner_references and self.spec.replicas == 0:
-            self.spec.template, self.metadata.labels = None, {}  # old ReplicaSets outnumber live ones ten to one
-        elif (owner := self.metadata.owner) and owner.kind == "Deployment" and self.template:
-            # Its Deployment has the template. Here only the names matter, which tell what a webhook has added.
-            written = self.template.spec
-            self.template.spec = PodSpec(
-                tuple(Container(each.name) for each in written.containers + written.init_containers)
-            )
-        if self.template:  # a bad quantity fails here, not in a rule
+        if self.template:  # a bad quantity fails here, not in a filter
             pod_requests(self.template.spec)
             pod_limits(self.template.spec)
 
     @property
-    def pod_source(self) -> ControllerSpec:
-        return self.spec.job_template.spec if self.spec.job_template else self.spec
+    def kind(self) -> str:
+        return self.behavior.kind
 
     @property
     def template(self) -> Template | None:
-        return self.pod_source.template
+        return self.spec.template
 
     @property
     def desired(self) -> int:
         """How many pods it wants at this moment."""
-        if self.kind in DAEMON_KINDS:
-            return self.status.desired_number_scheduled
-        if self.kind not in ("Job", "CronJob"):
-            return 1 if self.spec.replicas is None else self.spec.replicas
-        ended = any(
-            each.status == "True" and each.type in ("Complete", "Failed", "FailureTarget")
-            for each in self.status.conditions
-        )
-        job = self.pod_source
-        if ended or self.spec.suspend or (job.completions is None and self.status.succeeded):
-            return 0
-        return (
-            job.parallelism
-            if job.completions is None
-            else min(job.parallelism, job.completions - self.status.succeeded)
-        )
+        return 1 if self.spec.replicas is None else self.spec.replicas
 
     @property
     def created(self) -> int:
-        active = self.status.active if isinstance(self.status.active, int) else 0
-        return self.status.replicas or self.status.current_number_scheduled or active
+        return self.status.replicas
 
     @property
     def ready(self) -> int:
-        return self.status.ready_replicas or self.status.number_ready or self.status.ready
+        return self.status.ready_replicas
+
+    @property
+    def leaves_replicas_unset(self) -> bool:
+        """Whether applying this as a manifest would keep the count that the cluster has."""
+        return self.spec.replicas is None
+
+    def pod_names(self, count: int) -> Iterator[str]:
+        """The names of its first pods. They are made up, unless it keeps its pods' names."""
+        first = self.spec.ordinals.start if self.spec.ordinals else 0
+        for ordinal in range(first, first + count):
+            yield f"{self.name}-{ordinal}"
+
+    def has_newer_template(self, owner: "Controller", pod_labels: Mapping[str, str]) -> bool:
+        """Whether its template has changed since it made this pod, whose direct owner is `owner`."""
+        return _differ(pod_labels.get(_REVISION_HASH, ""), self.status.update_revision)
 
     @property
     def managed_by(self) -> str:
@@ -116,3 +154,225 @@ class Controller(Object):
             return "Helm"
         owner = self.metadata.owner
         return f"{owner.kind} {owner.name}" if owner else ""
+
+
+class Deployment(Controller):
+    behavior = ControllerBehavior(
+        "Deployment",
+        "apps",
+        is_workload=True,
+        uses_replica_sets=True,
+        serves=True,
+        template_path=("spec", "template"),
+        is_patchable=True,
+        rolls_replicas=True,
+        surges=True,
+    )
+
+    def has_newer_template(self, owner: Controller, pod_labels: Mapping[str, str]) -> bool:
+        return _differ(owner.metadata.annotations.revision, self.metadata.annotations.revision)
+
+
+class ReplicaSet(Controller):
+    behavior = ControllerBehavior(
+        "ReplicaSet", "apps", has_parent=True, is_one_revision=True, serves=True, template_path=("spec", "template")
+    )
+
+    def __post_init__(self) -> None:
+        owner = self.metadata.owner
+        if owner and self.spec.replicas == 0:  # old ReplicaSets outnumber live ones ten to one
+            self.spec.template = None
+            self.metadata.labels = {}
+        elif owner and qualified_kind(owner) == Deployment.behavior.kind and self.template:
+            # Its Deployment has the template. Here only the names matter, which tell what a webhook has added.
+            names_only = tuple(Container(container.name) for container in self.template.spec.all_containers)
+            self.template.spec = PodSpec(names_only)
+        super().__post_init__()
+
+
+class StatefulSet(Controller):
+    behavior = ControllerBehavior(
+        "StatefulSet",
+        "apps",
+        is_workload=True,
+        serves=True,
+        keeps_pod_names=True,
+        template_path=("spec", "template"),
+        is_patchable=True,
+        replaces_pending_pods=False,
+        rolls_replicas=True,
+    )
+
+    def partition_for(self, pod_name: str) -> int | None:
+        """The partition at which a rolling update would reach this pod. None if it does already.
+
+        A partition counts from the first pod, whatever that pod's ordinal is.
+        """
+        ordinal = pod_name.rpartition("-")[2]
+        if self.spec.update_strategy is None or not ordinal.isdecimal():
+            return None
+        position = int(ordinal) - (self.spec.ordinals.start if self.spec.ordinals else 0)
+        return position if 0 <= position < self.spec.update_strategy.rolling_update.partition else None
+
+
+class DaemonSet(Controller):
+    behavior = ControllerBehavior(
+        "DaemonSet",
+        "apps",
+        is_workload=True,
+        serves=True,
+        one_pod_per_node=True,
+        template_path=("spec", "template"),
+        is_patchable=True,
+    )
+
+    @property
+    def desired(self) -> int:
+        return self.status.desired_number_scheduled
+
+    @property
+    def created(self) -> int:
+        return self.status.current_number_scheduled
+
+    @property
+    def ready(self) -> int:
+        return self.status.number_ready
+
+
+class ExtendedDaemonSet(DaemonSet):
+    behavior = ControllerBehavior("ExtendedDaemonSet", "datadoghq.com", is_workload=True, one_pod_per_node=True)
+
+
+class Job(Controller):
+    behavior = ControllerBehavior(
+        "Job", "batch", has_parent=True, template_path=("spec", "template"), must_be_recreated=True
+    )
+
+    @property
+    def job_spec(self) -> ControllerSpec:
+        return self.spec
+
+    @property
+    def template(self) -> Template | None:
+        return self.job_spec.template
+
+    @property
+    def desired(self) -> int:
+        job, succeeded = self.job_spec, self.status.succeeded
+        if self.spec.suspend or self._has_ended:
+            return 0
+        if job.completions is None:  # a work queue, which starts no more pods once one has succeeded
+            return 0 if succeeded else job.parallelism
+        return min(job.parallelism, job.completions - succeeded)
+
+    @property
+    def _has_ended(self) -> bool:
+        endings = ("Complete", "Failed", "FailureTarget")
+        return any(condition.type in endings and condition.status == "True" for condition in self.status.conditions)
+
+    @property
+    def created(self) -> int:
+        return self.status.active if isinstance(self.status.active, int) else 0
+
+    @property
+    def ready(self) -> int:
+        return self.status.ready
+
+    @property
+    def leaves_replicas_unset(self) -> bool:
+        return False
+
+
+class CronJob(Job):
+    """Its counts are those of one run."""
+
+    behavior = ControllerBehavior(
+        "CronJob",
+        "batch",
+        is_workload=True,
+        is_periodic=True,
+        template_path=("spec", "jobTemplate", "spec", "template"),
+        is_patchable=True,
+        replaces_pending_pods=False,
+    )
+
+    @property
+    def job_spec(self) -> ControllerSpec:
+        return self.spec.job_template.spec if self.spec.job_template else self.spec
+
+    def has_newer_template(self, owner: Controller, pod_labels: Mapping[str, str]) -> bool:
+        if owner.template is None or self.template is None:
+            return False
+        return owner.template.spec != self.template.spec
+
+
+# Owners whose objects are never read.
+ARGO_ROLLOUT = ControllerBehavior(
+    "Rollout", "argoproj.io", is_workload=True, uses_replica_sets=True, serves=True, template_path=("spec", "template")
+)
+EXTENDED_DAEMON_SET_REPLICA_SET = ControllerBehavior(
+    "ExtendedDaemonSetReplicaSet", "datadoghq.com", has_parent=True, one_pod_per_node=True
+)
+KUBELET = ControllerBehavior("Node", one_pod_per_node=True)  # a static pod is owned by its node
+BARE_POD = ControllerBehavior("Pod", must_be_recreated=True)
+
+_KNOWN_OWNERS = {
+    behavior.kind: behavior
+    for behavior in (
+        Deployment.behavior,
+        ReplicaSet.behavior,
+        StatefulSet.behavior,
+        DaemonSet.behavior,
+        ExtendedDaemonSet.behavior,
+        Job.behavior,
+        CronJob.behavior,
+        ARGO_ROLLOUT,
+        EXTENDED_DAEMON_SET_REPLICA_SET,
+        KUBELET,
+        BARE_POD,
+    )
+}
+
+
+def qualified_kind(owner: Owner) -> str:
+    """The owner's kind, with its API group if it only shares its name with a kind that we know.
+
+    So OpenKruise's StatefulSet is `StatefulSet.apps.kruise.io`. Incidents and mutes are stored by this name, which is
+    why every other kind keeps its plain one.
+    """
+    known = _KNOWN_OWNERS.get(owner.kind)
+    if known is None or owner.group == known.group or is_built_in(owner.group):
+        return owner.kind
+    return f"{owner.kind}.{owner.group}"
+
+
+@lru_cache(maxsize=256)
+def behavior_of(kind: str) -> ControllerBehavior:
+    """For a kind as `qualified_kind` names it."""
+    name, _, group = kind.partition(".")
+    known = _KNOWN_OWNERS.get(name)
+    if known is None:
+        return ControllerBehavior(kind)
+    if not group:
+        return known
+    # A namesake makes the same sort of pods. Nothing is known of its fields, or of what editing it does.
+    return replace(
+        ControllerBehavior(kind, group),
+        is_workload=known.is_workload,
+        serves=known.serves,
+        one_pod_per_node=known.one_pod_per_node,
+        keeps_pod_names=known.keeps_pod_names,
+    )
+
+
+def revision_of(pod_labels: Mapping[str, str]) -> str:
+    """The hash of the template that a pod was made from. Empty if its controller records none."""
+    for key in (POD_TEMPLATE_HASH, _REVISION_HASH, "rollouts-pod-template-hash"):
+        if revision := pod_labels.get(key):
+            return revision
+    return ""
+
+
+def _differ(revision: str, other: str) -> bool:
+    """False unless both are known."""
+    return bool(revision and other and revision != other)

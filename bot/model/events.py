@@ -5,15 +5,16 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from bot.model.kinds import AnyKind
 from bot.model.meta import Owner
 
-InvolvedObject = tuple[str, str, str]  # kind, namespace, name
+InvolvedObject = tuple[AnyKind, str, str]  # kind, namespace, name
 
 
 class Event(Struct, frozen=True, gc=False):
     name: str
-    subject: InvolvedObject
-    uid: str  # the subject's
+    involved: InvolvedObject
+    uid: str  # of the involved object
     reason: str
     message: str
     source: str
@@ -62,7 +63,7 @@ class Disruption(Struct, frozen=True, gc=False):
 
 def preemption(event: Event) -> Disruption:
     """Old releases name the preemptor in the event's text; new ones only as its related object."""
-    _, namespace, name = event.subject
+    _, namespace, name = event.involved
     by, node = re.search(r" by ([\w-]+)/([\w.-]+)", event.message), re.search(r" on node ([\w.-]+)", event.message)
     preemptor = event.related or ((by[1], by[2]) if by else None)
     return Disruption(namespace, name, event.uid, PREEMPTED, event.last, node[1] if node else "", preemptor=preemptor)

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Any, Literal, Protocol
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.model.causes import Cause
 from bot.model.pods import Pod
@@ -16,6 +17,10 @@ AutoscalerState = Literal["scaling-up", "cannot-help", "failed"]
 class Command(Struct, frozen=True, omit_defaults=True):
     argv: tuple[str, ...]
     namespace: str = ""  # an audience that may not see it is not shown the command
+
+
+def kubectl(namespace: str, *arguments: str) -> Command:
+    return Command(("kubectl", "-n", namespace, *arguments), namespace)
 
 
 class Room(Struct, frozen=True, omit_defaults=True):
@@ -38,6 +43,9 @@ class Advice(Struct, frozen=True, omit_defaults=True):
     where: Phrase | None = None  # introduces `yaml`
     yaml: str = ""
 
+    def with_cost(self, cost: Phrase) -> "Advice":
+        return replace(self, costs=(*self.costs, cost))
+
 
 class FixChange(Protocol):
     def as_json(self, pod: Pod) -> dict[str, Any]: ...
@@ -46,6 +54,11 @@ class FixChange(Protocol):
 class Fix(Struct, frozen=True):
     advice: Advice
     changes: tuple[FixChange, ...] = ()
+
+
+def advise(text: Phrase, actor: Actor = "team") -> Fix:
+    """A fix that is only words: no replay can try it."""
+    return Fix(Advice(text, actor))
 
 
 class SchedulerMessage(Struct, frozen=True):
@@ -63,7 +76,7 @@ class Tally(Struct, frozen=True):
     counts: dict[Cause, int]
 
 
-class Autoscaler(Struct, frozen=True):
+class AutoscalerStatus(Struct, frozen=True):
     state: AutoscalerState
     message: str
 
@@ -77,6 +90,8 @@ class NodeVerdict(Struct, frozen=True):
 
 
 class Finding(Struct, frozen=True):
+    """Why some pods are stuck, and what to do about it."""
+
     cause: Cause
     summary: Phrase
     evidence: tuple[Phrase, ...] = ()
@@ -86,7 +101,7 @@ class Finding(Struct, frozen=True):
     uncertain: bool = False
     scheduler: SchedulerMessage | None = None
     replay: Tally | None = None
-    autoscaler: Autoscaler | None = None
+    autoscaler: AutoscalerStatus | None = None
     scaling_since: datetime | None = None  # when an autoscaler asked for the node that is on its way
     groups: tuple[NodeVerdict, ...] = ()
     nearest: tuple[str, ...] = ()  # the nodes whose capacity matters
@@ -96,10 +111,25 @@ class Finding(Struct, frozen=True):
     def causes(self) -> list[Cause]:
         return list(dict.fromkeys((self.cause, *self.others)))
 
+    def with_evidence(self, *more: Phrase) -> "Finding":
+        return replace(self, evidence=self.evidence + more)
+
+    def with_evidence_first(self, *more: Phrase) -> "Finding":
+        return replace(self, evidence=more + self.evidence)
+
+    def in_doubt(self, why: Phrase) -> "Finding":
+        return replace(self.with_evidence_first(why), uncertain=True)
+
     def explanation(self, pods: int) -> "Explanation":
-        advice = tuple(fix.advice for fix in self.fixes)
         return Explanation(
-            self.cause, self.summary, pods, self.evidence, advice, self.shared, self.scaling_since, self.uncertain
+            cause=self.cause,
+            summary=self.summary,
+            pods=pods,
+            evidence=self.evidence,
+            advice=tuple(fix.advice for fix in self.fixes),
+            shared=self.shared,
+            scaling_since=self.scaling_since,
+            uncertain=self.uncertain,
         )
 
 
@@ -127,3 +157,7 @@ class ReplicaCounts(Struct, frozen=True, omit_defaults=True):
     @property
     def stuck(self) -> int:
         return self.pending + self.uncreated
+
+    @property
+    def share_ready(self) -> float:
+        return self.ready / max(1, self.desired)

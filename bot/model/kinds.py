@@ -1,64 +1,171 @@
-"""Every kind that is read, and where. The chart's RBAC rules are tested against this table."""
+"""Every kind of object that is read. The chart's RBAC rules are tested against this table."""
 
-from typing import NamedTuple
+from collections.abc import Container
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, Generic, TypeVar
 
+from bot.model import controllers, metrics, nodes, policies, storage
 from bot.model.controllers import Controller
-from bot.model.meta import Object
-from bot.model.metrics import NodeMetrics, PodMetrics
-from bot.model.nodes import Node
-from bot.model.policies import HorizontalAutoscaler, LimitRange, PriorityClass, Quota, RuntimeClass
-from bot.model.storage import Claim, CsiNode, DeviceClaim, PersistentVolume, StorageClass
+from bot.model.meta import Object, is_built_in
+
+T_co = TypeVar("T_co", bound=Object, covariant=True)
+C = TypeVar("C", bound=Controller)
 
 
-class Kind(NamedTuple):
-    name: str
+class Availability(StrEnum):
+    """How much is known of a kind. One that could not be read is unknown, which is not the same as empty."""
+
+    CURRENT = "current"
+    STALE = "stale"  # it was read, but its watch has broken
+    LOADING = "loading"
+    NOT_INSTALLED = "not installed"  # the cluster has no such kind, so there is nothing to tell anyone
+    FORBIDDEN = "forbidden"
+    FAILING = "failing"  # the API server answers with errors
+    NOT_IN_DUMP = "not in the dump"
+    NOT_READ = "not read"  # nobody asked, as for nodes when only some namespaces are watched
+
+    @property
+    def is_known(self) -> bool:
+        return self in (Availability.CURRENT, Availability.STALE)
+
+
+@dataclass(frozen=True, eq=False)
+class Kind(Generic[T_co]):
+    """A resource of the API, and the struct that it is decoded into.
+
+    For example, `snapshot.get(kinds.STORAGE_CLASS, "fast")` is a `StorageClass` or None.
+    """
+
     group: str
+    name: str
     plural: str
-    namespaced: bool
-    struct: type[Object] = Object  # pods and events have decoders of their own
+    struct: type[T_co]
+    namespaced: bool = False
     versions: tuple[str, ...] = ("v1",)  # tried in turn
+    essential: bool = False  # an old view of it could invent or end an incident; the others only sharpen a diagnosis
+    optional: bool = False  # read only where API discovery lists it, and never waited for
+    keep_events: Container[str] = ()  # the reasons of the events about it that can explain something
+
+    def __repr__(self) -> str:
+        return self.resource
+
+    @property
+    def resource(self) -> str:
+        """As kubectl and RBAC write it: `pods`, `deployments.apps`."""
+        return f"{self.plural}.{self.group}" if self.group else self.plural
 
     def path(self, version: str, namespace: str = "") -> str:
         root = f"/apis/{self.group}/{version}" if self.group else f"/api/{version}"
         return f"{root}/namespaces/{namespace}/{self.plural}" if namespace else f"{root}/{self.plural}"
 
+    def scopes(self, namespaces: tuple[str, ...]) -> tuple[str, ...]:
+        """Where to read it: cluster-wide (an empty name) or, when confined to some namespaces, in each of them."""
+        if not namespaces:
+            return ("",)
+        return namespaces if self.namespaced else ()
 
-WATCHED = (
-    Kind("Pod", "", "pods", True),
-    Kind("Node", "", "nodes", False, Node),
-    Kind("Event", "", "events", True),
-    Kind("Namespace", "", "namespaces", False),
-    Kind("PersistentVolumeClaim", "", "persistentvolumeclaims", True, Claim),
-    Kind("PersistentVolume", "", "persistentvolumes", False, PersistentVolume),
-    Kind("LimitRange", "", "limitranges", True, LimitRange),
-    Kind("ResourceQuota", "", "resourcequotas", True, Quota),
-    Kind("Deployment", "apps", "deployments", True, Controller),
-    Kind("ReplicaSet", "apps", "replicasets", True, Controller),
-    Kind("StatefulSet", "apps", "statefulsets", True, Controller),
-    Kind("DaemonSet", "apps", "daemonsets", True, Controller),
-    Kind("Job", "batch", "jobs", True, Controller),
-    Kind("CronJob", "batch", "cronjobs", True, Controller),
-    Kind("StorageClass", "storage.k8s.io", "storageclasses", False, StorageClass),
-    Kind("CSINode", "storage.k8s.io", "csinodes", False, CsiNode),
-    Kind("ResourceClaim", "resource.k8s.io", "resourceclaims", True, DeviceClaim, ("v1", "v1beta2", "v1beta1")),
-    Kind("ExtendedDaemonSet", "datadoghq.com", "extendeddaemonsets", True, Controller, ("v1alpha1",)),
+
+AnyKind = Kind[Any]
+
+
+class _AllButNoise:
+    """An event whose reason is not known may still be the explanation."""
+
+    _NOISE = frozenset({"Unhealthy", "Killing", "Scheduled", "Created", "DNSConfigForming", "FailedPreStopHook"})
+
+    def __contains__(self, reason: object) -> bool:
+        return reason not in self._NOISE
+
+
+def _controller(struct: type[C], plural: str, version: str = "v1", *, optional: bool = False) -> Kind[C]:
+    return Kind(
+        struct.behavior.group,
+        struct.behavior.kind,
+        plural,
+        struct,
+        namespaced=True,
+        versions=(version,),
+        essential=not optional,
+        optional=optional,
+        keep_events=("FailedCreate", "SuccessfulCreate"),
+    )
+
+
+# Pods and events have decoders of their own, and their own places in a Snapshot.
+POD = Kind("", "Pod", "pods", Object, namespaced=True, essential=True, keep_events=_AllButNoise())
+EVENT = Kind("", "Event", "events", Object, namespaced=True, essential=True)
+
+NODE = Kind("", "Node", "nodes", nodes.Node, essential=True)
+NAMESPACE = Kind("", "Namespace", "namespaces", Object)
+
+DEPLOYMENT = _controller(controllers.Deployment, "deployments")
+REPLICA_SET = _controller(controllers.ReplicaSet, "replicasets")
+STATEFUL_SET = _controller(controllers.StatefulSet, "statefulsets")
+DAEMON_SET = _controller(controllers.DaemonSet, "daemonsets")
+JOB = _controller(controllers.Job, "jobs")
+CRON_JOB = _controller(controllers.CronJob, "cronjobs")
+EXTENDED_DAEMON_SET = _controller(controllers.ExtendedDaemonSet, "extendeddaemonsets", "v1alpha1", optional=True)
+
+VOLUME_CLAIM = Kind(
+    "", "PersistentVolumeClaim", "persistentvolumeclaims", storage.Claim, namespaced=True, keep_events=_AllButNoise()
+)
+VOLUME = Kind("", "PersistentVolume", "persistentvolumes", storage.PersistentVolume)
+STORAGE_CLASS = Kind("storage.k8s.io", "StorageClass", "storageclasses", storage.StorageClass)
+CSI_NODE = Kind("storage.k8s.io", "CSINode", "csinodes", storage.CsiNode)
+RESOURCE_CLAIM = Kind(
+    "resource.k8s.io",
+    "ResourceClaim",
+    "resourceclaims",
+    storage.DeviceClaim,
+    namespaced=True,
+    versions=("v1", "v1beta2", "v1beta1"),
+    optional=True,
+)
+
+LIMIT_RANGE = Kind("", "LimitRange", "limitranges", policies.LimitRange, namespaced=True)
+RESOURCE_QUOTA = Kind("", "ResourceQuota", "resourcequotas", policies.Quota, namespaced=True)
+PRIORITY_CLASS = Kind("scheduling.k8s.io", "PriorityClass", "priorityclasses", policies.PriorityClass)
+RUNTIME_CLASS = Kind("node.k8s.io", "RuntimeClass", "runtimeclasses", policies.RuntimeClass)
+HORIZONTAL_AUTOSCALER = Kind(
+    "autoscaling", "HorizontalPodAutoscaler", "horizontalpodautoscalers", policies.HorizontalAutoscaler, namespaced=True
+)
+
+_METRICS_VERSIONS = ("v1beta1", "v1")
+NODE_METRICS = Kind("metrics.k8s.io", "NodeMetrics", "nodes", metrics.NodeMetrics, versions=_METRICS_VERSIONS)
+POD_METRICS = Kind(
+    "metrics.k8s.io", "PodMetrics", "pods", metrics.PodMetrics, namespaced=True, versions=_METRICS_VERSIONS
+)
+
+DAEMON_SETS: tuple[Kind[Controller], ...] = (DAEMON_SET, EXTENDED_DAEMON_SET)
+CONTROLLERS: tuple[Kind[Controller], ...] = (DEPLOYMENT, REPLICA_SET, STATEFUL_SET, JOB, CRON_JOB, *DAEMON_SETS)
+WATCHED: tuple[AnyKind, ...] = (
+    POD,
+    NODE,
+    EVENT,
+    NAMESPACE,
+    VOLUME_CLAIM,
+    VOLUME,
+    LIMIT_RANGE,
+    RESOURCE_QUOTA,
+    *CONTROLLERS,
+    STORAGE_CLASS,
+    CSI_NODE,
+    RESOURCE_CLAIM,
 )
 # Admission has already applied these to a pod that exists; only `fit` needs them.
-FOR_MANIFESTS = (
-    Kind("PriorityClass", "scheduling.k8s.io", "priorityclasses", False, PriorityClass),
-    Kind("RuntimeClass", "node.k8s.io", "runtimeclasses", False, RuntimeClass),
-)
-_ONLY_IN_MANIFESTS = Kind(
-    "HorizontalPodAutoscaler", "autoscaling", "horizontalpodautoscalers", True, HorizontalAutoscaler
-)
-NODE_METRICS = Kind("NodeMetrics", "metrics.k8s.io", "nodes", False, NodeMetrics, ("v1beta1", "v1"))
-POD_METRICS = Kind("PodMetrics", "metrics.k8s.io", "pods", True, PodMetrics, ("v1beta1", "v1"))
+FOR_MANIFESTS: tuple[AnyKind, ...] = (PRIORITY_CLASS, RUNTIME_CLASS)
+ALL: tuple[AnyKind, ...] = (*WATCHED, *FOR_MANIFESTS, HORIZONTAL_AUTOSCALER, NODE_METRICS, POD_METRICS)
 
-KINDS = {kind.name: kind for kind in (*WATCHED, *FOR_MANIFESTS, _ONLY_IN_MANIFESTS, NODE_METRICS, POD_METRICS)}
+_BY_GROUP_AND_NAME = {(kind.group, kind.name): kind for kind in ALL} | {("events.k8s.io", "Event"): EVENT}
+_BY_NAME = {kind.name: kind for kind in reversed(ALL)}  # of several, the first
 
 
-def scopes(kind: Kind, namespaces: tuple[str, ...]) -> tuple[str, ...]:
-    """Where to read a kind: cluster-wide (an empty name), or, when confined, in each namespace."""
-    if not namespaces:
-        return ("",)
-    return namespaces if kind.namespaced else ()
+def find(name: str, group: str = "") -> AnyKind | None:
+    """None for a kind that is not read, such as a custom resource that only shares a name with one that is.
+
+    Without a group, as in a trimmed dump, the name alone decides.
+    """
+    if is_built_in(group):
+        return _BY_NAME.get(name)
+    return _BY_GROUP_AND_NAME.get((group, name))

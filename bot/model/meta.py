@@ -37,10 +37,27 @@ class Annotations(Struct, frozen=True, omit_defaults=True, gc=False):
 NO_ANNOTATIONS = Annotations()
 
 
-class Owner(Struct, frozen=True, gc=False):
+def group_of(api_version: str) -> str:
+    """`apps` for `apps/v1`, and empty for `v1`."""
+    return api_version.rpartition("/")[0]
+
+
+def is_built_in(group: str) -> bool:
+    """Whether no custom resource can be of this API group: theirs must hold a dot."""
+    return "." not in group
+
+
+class Owner(Struct, frozen=True, rename="camel", gc=False):
+    """An owner reference. Custom resources reuse names such as Job, so its kind means little without its group."""
+
     kind: str
     name: str
     controller: bool = False
+    api_version: str = ""
+
+    @property
+    def group(self) -> str:
+        return group_of(self.api_version)
 
 
 class Meta(Record):

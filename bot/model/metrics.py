@@ -16,7 +16,7 @@ class NodeMetrics(Object):
         self.used, self.metadata.labels = parse_all(self.usage), {}  # a copy of the node's
 
 
-class Use(Struct, frozen=True, gc=False):
+class ContainerUsage(Struct, frozen=True, gc=False):
     """One container's. A large cluster has hundreds of thousands, so nothing else of a pod's metrics is kept."""
 
     container: str
@@ -31,11 +31,13 @@ class ContainerMetrics(Record):
 
 class PodMetrics(Object):
     containers: tuple[ContainerMetrics, ...] = ()
-    uses: tuple[Use, ...] = ()
+    uses: tuple[ContainerUsage, ...] = ()
 
     def __post_init__(self) -> None:
         self.uses = tuple(
-            Use(intern(each.name), parse(CPU, each.usage.get(CPU, 0)), parse(MEMORY, each.usage.get(MEMORY, 0)))
+            ContainerUsage(
+                intern(each.name), parse(CPU, each.usage.get(CPU, 0)), parse(MEMORY, each.usage.get(MEMORY, 0))
+            )
             for each in self.containers
         )
         self.containers, self.metadata.labels = (), {}

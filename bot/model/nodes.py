@@ -8,6 +8,15 @@ from bot.model.quantity import Quantity, parse_all
 from bot.model.taints import CONTROL_PLANE, Taint
 
 HOSTNAME, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
+# The labels by which autoscalers and managed clusters name a node's pool.
+POOL_LABELS = (
+    "karpenter.sh/nodepool",
+    "karpenter.sh/provisioner-name",
+    "eks.amazonaws.com/nodegroup",
+    "cloud.google.com/gke-nodepool",
+    "kubernetes.azure.com/agentpool",
+    "doks.digitalocean.com/node-pool",
+)
 _ROLE = "node-role.kubernetes.io/"
 
 

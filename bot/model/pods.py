@@ -5,6 +5,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from bot.model.controllers import BARE_POD, ControllerBehavior, behavior_of, qualified_kind
 from bot.model.meta import NO_ANNOTATIONS, Annotations, Condition, Labels, Owner, condition
 from bot.model.quantity import Amounts, add_to
 from bot.model.requests import pod_limits, pod_requests
@@ -38,6 +39,10 @@ class Shape(Struct, eq=False, weakref=True):
     generate_name: str = ""
     annotations: Annotations = NO_ANNOTATIONS
 
+    @property
+    def owner_behavior(self) -> ControllerBehavior:
+        return behavior_of(qualified_kind(self.owner)) if self.owner else BARE_POD
+
     def tags(self) -> Iterator[Tag]:
         """Where this shape is filed, so that no rule has to look at every pod."""
         yield ("namespace", self.namespace)
@@ -50,9 +55,13 @@ class Shape(Struct, eq=False, weakref=True):
                 yield ("claim", self.namespace, volume.persistent_volume_claim.claim_name)
         for term in self.needs.spec.required_anti_affinity:
             selector = selector_of(term, self.labels) or ()
-            filed: list[Tag] = [("shuns", *pair) for pair in anchors(selector)]
-            yield from filed or [("shuns",)]
-            yield from (("reads", each.key) for each in selector)
+            labels = anchors(selector)
+            for key, value in labels:
+                yield ("avoids", key, value)
+            if not labels:
+                yield ("avoids",)
+            for requirement in selector:
+                yield ("avoids by key", requirement.key)
 
 
 def selector_of(rule: PodTerm | Spread, labels: Mapping[str, str]) -> Selector | None:
@@ -121,6 +130,10 @@ class Pod(Struct, eq=False, gc=False):
         return self.phase in ("Running", "Succeeded")
 
     @property
+    def has_ended(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
+
+    @property
     def holds_room(self) -> bool:
         """A terminating pod still does; a finished one does not."""
         return bool(self.node) and self.phase not in ("Succeeded", "Failed")
@@ -132,8 +145,7 @@ class Pod(Struct, eq=False, gc=False):
     @property
     def tied_to_node(self) -> bool:
         """Daemon pods and static pods: every node has its own, and they cannot move."""
-        owner = self.shape.owner
-        return owner is not None and owner.kind in ("DaemonSet", "Node", "ExtendedDaemonSetReplicaSet")
+        return self.shape.owner_behavior.one_pod_per_node
 
     @property
     def claim_names(self) -> list[str]:

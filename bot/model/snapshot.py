@@ -1,35 +1,28 @@
 """The cluster at one moment. A Snapshot never changes, so a question can read it without a lock."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
-from bot.model.controllers import CONTROLLER_KINDS, Controller
+from bot.model import kinds
+from bot.model.controllers import Controller, qualified_kind
 from bot.model.events import Disruption, Event, InvolvedObject
-from bot.model.meta import Object
-from bot.model.metrics import NodeMetrics, Use
+from bot.model.kinds import AnyKind, Availability, Kind
+from bot.model.meta import Object, Owner
+from bot.model.metrics import ContainerUsage
 from bot.model.nodes import Node
 from bot.model.pods import Pod, Shape, Tag, Totals
-from bot.model.policies import LimitRange, PriorityClass, Quota, RuntimeClass
 from bot.model.quantity import CPU, MEMORY, Amounts
-from bot.model.storage import Claim, CsiNode, DeviceClaim, PersistentVolume, StorageClass
 
+T = TypeVar("T", bound=Object)
 Key = tuple[str, str]  # namespace (empty for cluster-wide kinds) and name
 
-
-class State(StrEnum):
-    """How much is known of a kind. Unknown (absent from a dump, or forbidden) is not empty."""
-
-    LOADING = "loading"
-    CURRENT = "current"
-    STALE = "stale"
-    UNKNOWN = "unknown"
+_CONTROLLERS_BY_NAME = {kind.name: kind for kind in kinds.CONTROLLERS}
 
 
 class Skipped(NamedTuple):
-    """An object that could not be read."""
+    """An object that could not be read. Reports print these fields as JSON."""
 
     kind: str
     namespace: str
@@ -37,13 +30,9 @@ class Skipped(NamedTuple):
     reason: str
 
 
-# An old view of these could invent or end an incident. The others only sharpen a diagnosis.
-ESSENTIAL = ("Pod", "Node", "Event", *(kind for kind in CONTROLLER_KINDS if kind != "ExtendedDaemonSet"))
-
-
 @dataclass(frozen=True, eq=False)
 class Snapshot:
-    objects: Mapping[str, Mapping[Key, Any]]
+    objects: Mapping[AnyKind, Mapping[Key, Any]]
     pods: Mapping[str, Mapping[str, Pod]]  # by namespace, then name
     pending: Mapping[str, Collection[Pod]]  # by namespace
     by_node: Mapping[str, Collection[Pod]]  # only pods that hold room
@@ -52,119 +41,73 @@ class Snapshot:
     tagged: Mapping[Tag, Collection[Shape]]
     events: Mapping[InvolvedObject, Mapping[Any, Event]]
     disruptions: Mapping[str, Mapping[Key, Disruption]]  # by namespace
-    uses: Mapping[str, Mapping[str, tuple[Use, ...]]]  # by namespace, then pod
+    pod_usage: Mapping[str, Mapping[str, tuple[ContainerUsage, ...]]]  # by namespace, then pod
     started: Collection[str]  # UIDs of pods lately seen to leave Pending by running
     skipped: tuple[Skipped, ...]
-    states: Mapping[str, State]
+    availabilities: Mapping[AnyKind, Availability]
     stale_since: datetime | None
     only_namespaces: tuple[str, ...]  # empty when the whole cluster is in view
     lone_namespace: str  # the only one with pods, in a dump that may therefore be of just that one
 
-    def knows(self, kind: str) -> bool:
-        return self.states.get(kind) in (State.CURRENT, State.STALE)
+    def availability(self, kind: AnyKind) -> Availability:
+        return self.availabilities.get(kind, Availability.NOT_READ)
+
+    def knows(self, kind: AnyKind) -> bool:
+        """Whether the objects of a kind are in view, so that one that is not there does not exist."""
+        return self.availability(kind).is_known
+
+    def kinds_that_are(self, availability: Availability) -> Sequence[AnyKind]:
+        return [kind for kind, its in self.availabilities.items() if its == availability]
 
     @property
     def loaded(self) -> bool:
-        return self.knows("Pod") and State.LOADING not in self.states.values()
+        return self.knows(kinds.POD) and all(kind.optional for kind in self.kinds_that_are(Availability.LOADING))
 
     @property
     def trusted(self) -> bool:
         """Whether an absence in this view can be believed."""
-        return self.loaded and all(self.states.get(kind) != State.STALE for kind in ESSENTIAL)
+        return self.loaded and not any(kind.essential for kind in self.kinds_that_are(Availability.STALE))
 
-    def _of(self, kind: str) -> Mapping[Key, Any]:
-        return self.objects.get(kind, {})
+    def get(self, kind: Kind[T], name: str | None, namespace: str = "") -> T | None:
+        objects: Mapping[Key, T] = self.objects.get(kind, {})
+        return objects.get((namespace, name)) if name else None
 
-    def _get(self, kind: str, name: str, namespace: str = "") -> Any:
-        return self._of(kind).get((namespace, name))
+    def list(self, kind: Kind[T], namespace: str | None = None) -> Collection[T]:
+        objects: Mapping[Key, T] = self.objects.get(kind, {})
+        if namespace is None:
+            return objects.values()
+        return [item for (its_namespace, _), item in objects.items() if its_namespace == namespace]
 
     @property
     def nodes(self) -> Collection[Node]:
-        return self._of("Node").values()
-
-    @property
-    def volumes(self) -> Collection[PersistentVolume]:
-        return self._of("PersistentVolume").values()
-
-    @property
-    def storage_classes(self) -> Collection[StorageClass]:
-        return self._of("StorageClass").values()
-
-    @property
-    def priority_classes(self) -> Collection[PriorityClass]:
-        return self._of("PriorityClass").values()
-
-    @property
-    def csi_nodes(self) -> Collection[CsiNode]:
-        return self._of("CSINode").values()
-
-    @property
-    def namespace_names(self) -> set[str]:
-        return {name for _, name in self._of("Namespace")} | self.pods.keys() | set(self.only_namespaces)
+        return self.list(kinds.NODE)
 
     def node(self, name: str) -> Node | None:
-        found: Node | None = self._get("Node", name)
-        return found
+        return self.get(kinds.NODE, name)
 
     def requested(self, node: str) -> Amounts:
         return self.totals[node].requests if node in self.totals else {}
 
-    def namespace(self, name: str) -> Object | None:
-        found: Object | None = self._get("Namespace", name)
-        return found
-
-    def claim(self, namespace: str, name: str) -> Claim | None:
-        found: Claim | None = self._get("PersistentVolumeClaim", name, namespace)
-        return found
-
-    def volume(self, name: str) -> PersistentVolume | None:
-        found: PersistentVolume | None = self._get("PersistentVolume", name)
-        return found
-
-    def storage_class(self, name: str | None) -> StorageClass | None:
-        found: StorageClass | None = self._get("StorageClass", name or "")
-        return found
-
-    def device_claim(self, namespace: str, name: str) -> DeviceClaim | None:
-        found: DeviceClaim | None = self._get("ResourceClaim", name, namespace)
-        return found
-
-    def runtime_class(self, name: str) -> RuntimeClass | None:
-        found: RuntimeClass | None = self._get("RuntimeClass", name)
-        return found
-
-    def controller(self, kind: str, namespace: str, name: str) -> Controller | None:
-        return self._get(kind, name, namespace) if kind in CONTROLLER_KINDS else None
-
-    def controllers(self, *kinds: str) -> Iterator[Controller]:
-        for kind in kinds:
-            yield from self._of(kind).values()
-
-    def limit_ranges(self, namespace: str) -> list[LimitRange]:
-        return [each for key, each in self._of("LimitRange").items() if key[0] == namespace]
-
-    def quotas(self, namespace: str) -> list[Quota]:
-        return [each for key, each in self._of("ResourceQuota").items() if key[0] == namespace]
-
-    def node_metrics(self, name: str) -> NodeMetrics | None:
-        found: NodeMetrics | None = self._get("NodeMetrics", name)
-        return found
-
-    def uses_of(self, pod: Pod) -> tuple[Use, ...]:
-        return self.uses.get(pod.namespace, {}).get(pod.name, ())
-
-    def used_by(self, pod: Pod) -> Amounts:
-        """Empty where metrics do not say."""
-        uses = self.uses_of(pod)
-        return {CPU: sum(each.cpu for each in uses), MEMORY: sum(each.memory for each in uses)} if uses else {}
+    @property
+    def namespace_names(self) -> set[str]:
+        listed = {name for _, name in self.objects.get(kinds.NAMESPACE, ())}
+        return listed.union(self.pods, self.only_namespaces)
 
     def namespace_labels(self, name: str) -> Mapping[str, str]:
-        found = self.namespace(name)
-        return {"kubernetes.io/metadata.name": name, **(found.labels if found else {})}
+        namespace = self.get(kinds.NAMESPACE, name)
+        return {"kubernetes.io/metadata.name": name, **(namespace.labels if namespace else {})}
 
-    def all_pods(self) -> Iterator[Pod]:
-        for named in self.pods.values():
-            yield from named.values()
+    def controller(self, namespace: str, kind: str, name: str) -> Controller | None:
+        """The arguments are those of a Workload."""
+        known = _CONTROLLERS_BY_NAME.get(kind)
+        return self.get(known, name, namespace) if known else None
+
+    def controller_of(self, namespace: str, owner: Owner | None) -> Controller | None:
+        return self.controller(namespace, qualified_kind(owner), owner.name) if owner else None
+
+    def controllers(self, of_kinds: Iterable[Kind[Controller]] = kinds.CONTROLLERS) -> Iterator[Controller]:
+        for kind in of_kinds:
+            yield from self.list(kind)
 
     def pod(self, namespace: str, name: str) -> Pod | None:
         return self.pods.get(namespace, {}).get(name)
@@ -172,13 +115,27 @@ class Snapshot:
     def shapes(self, tags: Iterable[Tag]) -> Iterable[Shape]:
         return dict.fromkeys(shape for tag in tags for shape in self.tagged.get(tag, ()))
 
-    def events_of(self, subject: InvolvedObject, uid: str) -> list[Event]:
+    def is_read_by_anti_affinity(self, label_key: str) -> bool:
+        """Whether any pod's required anti-affinity selects by this label."""
+        return ("avoids by key", label_key) in self.tagged
+
+    def container_usage(self, pod: Pod) -> tuple[ContainerUsage, ...]:
+        return self.pod_usage.get(pod.namespace, {}).get(pod.name, ())
+
+    def used_by(self, pod: Pod) -> Amounts:
+        """Empty where metrics do not say."""
+        containers = self.container_usage(pod)
+        if not containers:
+            return {}
+        return {CPU: sum(usage.cpu for usage in containers), MEMORY: sum(usage.memory for usage in containers)}
+
+    def events_of(self, involved: InvolvedObject, uid: str = "") -> Sequence[Event]:
         """Newest first, without those of an earlier object of the same name."""
-        found = self.events.get(subject)
-        if not found:
-            return []
-        own = (event for event in found.values() if not uid or event.uid in ("", uid))
+        events = self.events.get(involved)
+        if not events:
+            return ()
+        own = (event for event in events.values() if not uid or event.uid in ("", uid))
         return sorted(own, key=lambda event: event.last, reverse=True)
 
-    def events_of_pod(self, pod: Pod) -> list[Event]:
-        return self.events_of(("Pod", pod.namespace, pod.name), pod.uid)
+    def events_of_pod(self, pod: Pod) -> Sequence[Event]:
+        return self.events_of((kinds.POD, pod.namespace, pod.name), pod.uid)

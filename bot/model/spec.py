@@ -162,6 +162,14 @@ class PodSpec(Record):
         return self.affinity.pod_anti_affinity.required if self.affinity and self.affinity.pod_anti_affinity else ()
 
     @property
+    def required_spread(self) -> list[Spread]:
+        return [rule for rule in self.topology_spread_constraints if rule.when_unsatisfiable == "DoNotSchedule"]
+
+    @property
+    def all_containers(self) -> tuple[Container, ...]:
+        return self.containers + self.init_containers
+
+    @property
     def long_running(self) -> tuple[Container, ...]:
         return self.containers + tuple(each for each in self.init_containers if each.is_sidecar)
 

@@ -36,6 +36,7 @@ class Claim(Object):
 
 
 class Reference(Record):
+    api_version: str = ""
     kind: str = ""
     namespace: str = ""
     name: str = ""

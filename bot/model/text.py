@@ -93,5 +93,14 @@ def listing(items: Iterable[Fact], most: int = 3, total: int | None = None) -> L
     return Listing(shown, sum(1 for _ in rest) if total is None else total - len(shown))
 
 
+def without_repeats(phrases: Iterable[Phrase]) -> tuple[Phrase, ...]:
+    """In order. Phrases hold dicts, so they cannot be put in a set."""
+    distinct: list[Phrase] = []
+    for phrase in phrases:
+        if phrase not in distinct:
+            distinct.append(phrase)
+    return tuple(distinct)
+
+
 def joined(items: Iterable[Fact | None], separator: str = " · ") -> Listing:
     return Listing(tuple(item for item in items if item is not None and item != ""), separator=separator)

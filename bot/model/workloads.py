@@ -4,6 +4,21 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from bot.model.controllers import (
+    BARE_POD,
+    EXTENDED_DAEMON_SET_REPLICA_SET,
+    KUBELET,
+    POD_TEMPLATE_HASH,
+    Controller,
+    ControllerBehavior,
+    CronJob,
+    Deployment,
+    ExtendedDaemonSet,
+    Job,
+    ReplicaSet,
+    behavior_of,
+    qualified_kind,
+)
 from bot.model.meta import Owner
 from bot.model.pods import Shape
 from bot.model.snapshot import Snapshot
@@ -26,47 +41,79 @@ GROUP_LABELS = (
     "jenkins/label",
 )
 _HASH = re.compile(r"-([4-9bcdf]{8,10})\Z")  # decimal digits, as Kubernetes spells them in a pod-template-hash
-LASTING_KINDS = ("Deployment", "StatefulSet", "DaemonSet", "ExtendedDaemonSet", "CronJob", "Rollout")
+_SCHEDULED_JOB = re.compile(r"(.+)-[2-4]\d{7}")  # a CronJob names each run for its time, in minutes since 1970
+POD_GROUP = "Pods"  # the kind of a workload of one-off pods that belong together
 
 
 class Workload(NamedTuple):
     namespace: str
-    kind: str
+    kind: str  # as `qualified_kind` names it
     name: str
+
+    @classmethod
+    def of_controller(cls, controller: Controller) -> "Workload":
+        return cls(controller.namespace, controller.kind, controller.name)
+
+    @classmethod
+    def of_bare_pod(cls, namespace: str, name: str) -> "Workload":
+        return cls(namespace, BARE_POD.kind, name)
+
+    @property
+    def behavior(self) -> ControllerBehavior:
+        return behavior_of(self.kind)
+
+    @property
+    def is_bare_pod(self) -> bool:
+        return self.kind == BARE_POD.kind
+
+    @property
+    def plain_kind(self) -> str:
+        """Without an API group, as people say it."""
+        return self.kind.partition(".")[0]
 
     @property
     def label(self) -> str:
-        return f"{self.kind}/{self.name}"
+        return f"{self.plain_kind}/{self.name}"
 
 
 def top_owner(snapshot: Snapshot, namespace: str, owner: Owner, template_hash: str = "") -> Workload:
     """Follow a ReplicaSet or Job to what made it; by its name, if the object itself is not in view."""
-    kind, name = owner.kind, owner.name
-    if kind in ("ReplicaSet", "Job"):
-        if controller := snapshot.controller(kind, namespace, name):
-            if parent := controller.metadata.owner:
-                kind, name = parent.kind, parent.name
-        elif kind == "ReplicaSet":
-            suffix = template_hash or (found[1] if (found := _HASH.search(name)) else "")
-            if suffix and name.endswith(f"-{suffix}"):
-                kind, name = "Deployment", name.removesuffix(f"-{suffix}")
-        elif kind == "Job" and (scheduled := re.fullmatch(r"(.+)-[2-4]\d{7}", name)):  # minutes since 1970
-            kind, name = "CronJob", scheduled[1]
-    elif kind == "ExtendedDaemonSetReplicaSet":
-        kind, name = "ExtendedDaemonSet", name.rpartition("-")[0] or name
-    return Workload(namespace, kind, name)
+    direct = Workload(namespace, qualified_kind(owner), owner.name)
+    if not direct.behavior.has_parent:
+        return direct
+    controller = snapshot.controller(*direct)
+    if controller is None:
+        return _parent_by_name(direct, template_hash) or direct
+    parent = controller.metadata.owner
+    return Workload(namespace, qualified_kind(parent), parent.name) if parent else direct
+
+
+def _parent_by_name(child: Workload, template_hash: str) -> Workload | None:
+    """Each controller names what it makes after itself, with a suffix of its own form."""
+    namespace, _, name = child
+    if child.behavior is ReplicaSet.behavior:
+        if not template_hash and (found := _HASH.search(name)):
+            template_hash = found[1]
+        if template_hash and name.endswith(f"-{template_hash}"):
+            return Workload(namespace, Deployment.behavior.kind, name.removesuffix(f"-{template_hash}"))
+    elif child.behavior is Job.behavior:
+        if found := _SCHEDULED_JOB.fullmatch(name):
+            return Workload(namespace, CronJob.behavior.kind, found[1])
+    elif child.behavior is EXTENDED_DAEMON_SET_REPLICA_SET:
+        return Workload(namespace, ExtendedDaemonSet.behavior.kind, name.rpartition("-")[0] or name)
+    return None
 
 
 def workload_of(snapshot: Snapshot, shape: Shape, group_labels: Sequence[str] = ()) -> Workload | None:
     """None for a pod that stands alone, and so is its own workload."""
-    owned = None
-    if shape.owner and shape.owner.kind != "Node":
-        owned = top_owner(snapshot, shape.namespace, shape.owner, shape.labels.get("pod-template-hash", ""))
-        if owned.kind in LASTING_KINDS:
-            return owned
+    owner = None
+    if shape.owner and shape.owner_behavior is not KUBELET:
+        owner = top_owner(snapshot, shape.namespace, shape.owner, shape.labels.get(POD_TEMPLATE_HASH, ""))
+        if owner.behavior.is_workload:
+            return owner
     for key in (*group_labels, *GROUP_LABELS):
         if value := shape.labels.get(key):
-            return Workload(shape.namespace, "Pods", value)
-    if owned is None and shape.generate_name:
-        return Workload(shape.namespace, "Pods", shape.generate_name.rstrip("-."))
-    return owned
+            return Workload(shape.namespace, POD_GROUP, value)
+    if owner is None and shape.generate_name:
+        return Workload(shape.namespace, POD_GROUP, shape.generate_name.rstrip("-."))
+    return owner

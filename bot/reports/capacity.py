@@ -6,8 +6,9 @@ from functools import cached_property
 from heapq import nlargest
 from typing import Literal, NamedTuple, TypeVar
 
+from bot.model import kinds
 from bot.model.audience import Audience
-from bot.model.nodes import ZONE, Node
+from bot.model.nodes import POOL_LABELS, ZONE, Node
 from bot.model.pods import Pod, Totals
 from bot.model.quantity import CPU, EPHEMERAL, MEMORY, PODS, Amounts, add_to
 from bot.model.selectors import Selector, selects
@@ -21,12 +22,7 @@ _FIRST = (CPU, MEMORY, PODS, EPHEMERAL)
 # Short names for labels that each platform spells its own way. A label of just that name comes first.
 _ALIASES = {
     "zone": (ZONE, "failure-domain.beta.kubernetes.io/zone"),
-    "pool": (
-        "karpenter.sh/nodepool",
-        "eks.amazonaws.com/nodegroup",
-        "cloud.google.com/gke-nodepool",
-        "kubernetes.azure.com/agentpool",
-    ),
+    "pool": POOL_LABELS,
 }
 
 
@@ -169,12 +165,12 @@ class CapacityReport:
         if options.namespace:
             listed, used = [Totals.of(self.pods_on(nodes))], dict(self._used_by(self.pods_on(nodes)))
         elif options.usage:
-            for metrics in filter(None, (snapshot.node_metrics(node.name) for node in nodes)):
+            for metrics in filter(None, (snapshot.get(kinds.NODE_METRICS, node.name) for node in nodes)):
                 add_to(used, metrics.used)
         figures = {}
         for name in self.resources:
             sizes = [node.allocatable.get(name, 0) for node in nodes]
-            if not snapshot.knows("Pod"):
+            if not snapshot.knows(kinds.POD):
                 figures[name] = Figures(None, None, used.get(name), sum(sizes), None)
                 continue
             free = [size - held.requests.get(name, 0) for size, held in zip(sizes, everyone, strict=True)]

@@ -7,8 +7,9 @@ from typing import Literal, get_args
 from msgspec.structs import replace
 
 from bot.diagnosis.stuck_workloads import StuckWorkloads
+from bot.model import kinds
 from bot.model.audience import Audience
-from bot.model.controllers import DAEMON_KINDS, Controller
+from bot.model.controllers import Controller, qualified_kind
 from bot.model.pods import Pod
 from bot.model.spec import PodSpec
 from bot.model.taints import ANY_NO_SCHEDULE
@@ -49,10 +50,8 @@ def coverage(stuck_workloads: StuckWorkloads, namespace: str, audience: Audience
     """The least covered first."""
     found = [
         _coverage(stuck_workloads, each, each.template.spec)
-        for each in stuck_workloads.snapshot.controllers(*DAEMON_KINDS)
-        if each.template
-        and namespace in ("", each.namespace)
-        and audience.owns(Workload(each.namespace, each.kind, each.name))
+        for each in stuck_workloads.snapshot.controllers(kinds.DAEMON_SETS)
+        if each.template and namespace in ("", each.namespace) and audience.owns(Workload.of_controller(each))
     ]
     return sorted(found, key=lambda each: (each.ready - each.eligible, -len(each.gaps), each.workload))
 
@@ -63,7 +62,7 @@ def node_of(pod: Pod) -> str:
 
 
 def _coverage(stuck_workloads: StuckWorkloads, controller: Controller, spec: PodSpec) -> Coverage:
-    view, workload = stuck_workloads.index, Workload(controller.namespace, controller.kind, controller.name)
+    view, workload = stuck_workloads.index, Workload.of_controller(controller)
     eligible = {view.nodes[at].name for at in positions(daemon_nodes(spec, view))}
     # A NoSchedule taint keeps new pods off, but lets one that is already there stay.
     may_stay = daemon_nodes(replace(spec, tolerations=(*spec.tolerations, ANY_NO_SCHEDULE)), view)
@@ -72,7 +71,7 @@ def _coverage(stuck_workloads: StuckWorkloads, controller: Controller, spec: Pod
         if not pod.deleted:
             by_node.setdefault(node_of(pod), []).append(pod)
     stuck = stuck_workloads.get(workload)
-    refusal: Fact = stuck.uncreated[0].finding.summary if stuck and stuck.uncreated else ""
+    refusal: Fact = stuck.missing.finding.summary if stuck and stuck.missing else ""
     gaps = [Gap("missing", name, detail=refusal) for name in sorted(eligible - by_node.keys())]
     for name, pods in sorted(by_node.items()):
         gaps += _on_node(stuck_workloads, name, pods, bool(view.named(name) & may_stay))
@@ -113,7 +112,7 @@ def _repeated_failures(stuck_workloads: StuckWorkloads, controller: Controller, 
         if (
             each.reason == "TerminationByKubelet"
             and each.owner
-            and (each.owner.kind, each.owner.name) == (controller.kind, controller.name)
+            and (qualified_kind(each.owner), each.owner.name) == (controller.kind, controller.name)
         ):
             failed.setdefault(each.node, set()).add(each.name)
     return [

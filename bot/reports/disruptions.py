@@ -27,7 +27,7 @@ def disruptions(
 
 def _workload_of(gone: Disruption, snapshot: Snapshot) -> Workload:
     if gone.owner is None:
-        return Workload(gone.namespace, "Pod", gone.name)
+        return Workload.of_bare_pod(gone.namespace, gone.name)
     return top_owner(snapshot, gone.namespace, gone.owner)
 
 

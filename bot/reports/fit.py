@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from bot.diagnosis.diagnose import with_doubts
-from bot.diagnosis.states.not_created import diagnose_refusal
-from bot.diagnosis.states.unscheduled import diagnose_unscheduled
+from bot.diagnosis.states.refused import diagnose_refusal
+from bot.diagnosis.states.unscheduled import diagnose_unscheduled, unchecked_for
 from bot.diagnosis.stuck_workloads import StuckWorkloads
+from bot.model import kinds
 from bot.model.builder import Builder
 from bot.model.causes import Cause
 from bot.model.findings import Advice, Finding, Fix
+from bot.model.nodes import POOL_LABELS
 from bot.model.pods import Pod
 from bot.model.snapshot import Snapshot
 from bot.model.storage import Claim
@@ -29,14 +31,8 @@ from bot.simulation.manifests import DesiredWorkload
 from bot.simulation.placement import place
 from bot.simulation.updating import kept_while_rolling, looks_unchanged, scale_down_order
 
-_POLICIES = ("ResourceQuota", "LimitRange")
-_AUTOSCALER_LABELS = (
-    "karpenter.sh/",
-    "eks.amazonaws.com/nodegroup",
-    "cloud.google.com/gke-nodepool",
-    "kubernetes.azure.com/agentpool",
-    "doks.digitalocean.com/node-pool",
-)
+_REJECTED = SchedulingStatus("Unschedulable")  # so that the replay decides, whichever scheduler a pod names
+_POLICIES = (kinds.RESOURCE_QUOTA, kinds.LIMIT_RANGE)
 
 
 @dataclass(frozen=True)
@@ -52,7 +48,7 @@ class Fit:
 
 def may_autoscale(snapshot: Snapshot) -> bool:
     """Whether the cluster shows signs of an autoscaler, or of node pools that usually have one."""
-    in_pools = any(key.startswith(_AUTOSCALER_LABELS) for node in snapshot.nodes for key in node.labels)
+    in_pools = any(key in node.labels for node in snapshot.nodes for key in POOL_LABELS)
     return in_pools or any(
         shape.owner and any(word in shape.owner.name for word in ("cluster-autoscaler", "karpenter"))
         for shape in snapshot.members
@@ -95,17 +91,17 @@ class _Rehearsal:
         left = list(pods[:admitted]) if gated else place(pods[:admitted], state, evenly=True)
         running = [replace(pod, node=state.nodes[at].name, phase="Running") for pod, at in state.arrivals()]
         for pod in running:
-            self.builder.put("Pod", pod)
+            self.builder.put(kinds.POD, pod)
         return running, left, refusal
 
     def stop(self, pods: Sequence[Pod]) -> None:
         for pod in pods:
-            self.builder.delete("Pod", pod)
+            self.builder.delete(kinds.POD, pod)
             self.quota_usage.charge(pod, -1)
 
     def restore(self, pods: Sequence[Pod]) -> None:
         for pod in pods:
-            self.builder.put("Pod", pod)
+            self.builder.put(kinds.POD, pod)
             self.quota_usage.charge(pod)
 
 
@@ -128,8 +124,8 @@ def _fit(cluster: _Rehearsal, wanted: DesiredWorkload) -> Fit:
     unchanged = looks_unchanged(wanted, snapshot)
     notes = [say("It replaces {count} that it has now.", count=Count(len(old), "pod"))] if old and not unchanged else []
     notes += [note for pod in pods[:1] for note in (*_blind_spots(snapshot, pod), *millibyte_typos(pod.spec))]
-    unchecked = [each.text for pod in pods[:1] for each in Replay(pod, before.index).unchecked]
-    if unseen := [f"{kind}s" for kind in _POLICIES if not snapshot.knows(kind)]:
+    unchecked = unchecked_for(PendingPods(before.index, workload, pods, from_manifest=True), _REJECTED) if pods else []
+    if unseen := [f"{kind.name}s" for kind in _POLICIES if not snapshot.knows(kind)]:
         unchecked.append(say("{kinds}, since none is in view", kinds=listing(unseen)))
 
     blocked = _first_of_rollout(cluster, wanted, old)
@@ -186,12 +182,11 @@ def _why(index: NodeIndex, wanted: DesiredWorkload, left: list[Pod], old: list[P
             held,
             fixes=(Fix(Advice(say("give each pod its own claim, or use one that is ReadWriteMany"))),),
         )
-    status = SchedulingStatus("Unschedulable")  # so that the replay decides, whichever scheduler the pod names
-    return diagnose_unscheduled(PendingPods(index, wanted.workload, left, old, from_manifest=True), status)
+    return diagnose_unscheduled(PendingPods(index, wanted.workload, left, old, from_manifest=True), _REJECTED)
 
 
 def _blind_spots(snapshot: Snapshot, pod: Pod) -> Iterator[Phrase]:
     if pod.spec.priority > 0:
         yield say("With its priority it may preempt other pods, which is not counted here.")
-    if pod.spec.runtime_class_name and not snapshot.knows("RuntimeClass"):
+    if pod.spec.runtime_class_name and not snapshot.knows(kinds.RUNTIME_CLASS):
         yield say("RuntimeClasses are not in view, so its overhead is not counted.")

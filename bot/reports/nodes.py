@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from statistics import fmean
 
+from bot.model import kinds
 from bot.model.nodes import Node
 from bot.model.quantity import CPU, MEMORY
 from bot.model.selectors import Selector, selects
@@ -74,7 +75,7 @@ def inventory(snapshot: Snapshot, selector: Selector, now: datetime) -> list[Ent
     """Nodes in trouble first."""
     entries = []
     for node in (node for node in snapshot.nodes if selects(selector, node.labels)):
-        metrics, born = snapshot.node_metrics(node.name), node.metadata.creation_timestamp
+        metrics, born = snapshot.get(kinds.NODE_METRICS, node.name), node.metadata.creation_timestamp
         used = metrics.used if metrics else {}
         load = {
             name: used[name] / node.allocatable[name]

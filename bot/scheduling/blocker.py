@@ -1,4 +1,4 @@
-"""What a rule reports: one reason, and the nodes for which it holds. A blocker words and remedies itself."""
+"""What a filter reports: one reason, and the nodes for which it holds. A blocker explains itself, and offers fixes."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -22,13 +22,15 @@ MOST_MOVES = 3
 class Weight(IntEnum):
     """How far a blocker puts a node from fitting. The node with the least sum gives the headline.
 
+    Weights decide the ranking and nothing else: what follows from a blocker is stated by its traits.
+
     A node that would serve but for an outage is nearest. A full node is nearer than one that the pod's own
-    placement rules exclude, since those rules are working as meant. From NOT_MEANT on come nodes that the pod
-    was never meant for.
+    placement rules exclude, since those rules are working as meant. Nodes that the pod was never meant for weigh more
+    than all of those together.
     """
 
-    SIDE_EFFECT = 1  # of being down
-    DOWN = 10
+    DEVICES_NOT_ADVERTISED = 1
+    NOT_READY = 10
     PRESSURE = 11
     CORDON = 12
     FULL = 20
@@ -38,18 +40,18 @@ class Weight(IntEnum):
     ANTI_AFFINITY = 26
     AFFINITY = 28
     TAINT = 30
+    NO_TOPOLOGY_KEY = 30
     TOO_SMALL = 35
-    NOT_MEANT = 1000
     CONTROL_PLANE = 1050
     NO_DEVICE = 1100
     OUT_OF_REACH = 1200
     NOT_SELECTED = 1300
     NOT_PINNED = 100_000
-    WHOLE_POD = 1_000_000  # no node would do, so this is the cause whatever else is wrong
+    EVERY_NODE = 1_000_000
 
 
 class Risk(IntEnum):
-    """How much can go wrong if a remedy is followed blindly. Safest first."""
+    """How much can go wrong if a step is followed blindly. Safest first."""
 
     CORRECTION = 1
     SMALL_CUT = 10
@@ -64,7 +66,9 @@ class Risk(IntEnum):
 
 
 class FixStep(NamedTuple):
-    kind: str  # two fixes made of the same kinds are one idea, and only the better is shown
+    """One way to lift one blocker. A fix is made of up to a few."""
+
+    idea: str  # of two fixes that are made of the same ideas, only the safer is shown
     text: Phrase
     changes: tuple[AnyChange, ...]
     risk: int
@@ -72,18 +76,12 @@ class FixStep(NamedTuple):
     cost: Phrase | None = None
 
 
-def edit(
-    kind: str, text: Phrase, change: Callable[[PodSpec], PodSpec], risk: int, cost: Phrase | None = None
-) -> FixStep:
-    return FixStep(kind, text, (EditPod(change),), risk, "team", cost)
-
-
 class BlockerContext(NamedTuple):
     """Where a blocker is being explained."""
 
     pending: PendingPods
-    at: int  # the node nearest to fitting
-    pool: NodeSet  # the nodes that no other rule excludes; failing any, those like the nearest
+    at: int  # the position of the node nearest to fitting
+    candidates: NodeSet  # the nodes that no other filter excludes; failing any, those like the nearest
 
     @property
     def state(self) -> NodeIndex:
@@ -96,10 +94,28 @@ class BlockerContext(NamedTuple):
 
 @dataclass(eq=False)
 class Blocker(ABC):
+    """One reason why the pod cannot go on some nodes.
+
+    A subclass sets its weight and whichever traits hold, and words itself. For example:
+
+        class PortTaken(Blocker):
+            weight = Weight.PORT
+            new_node_helps = True  # the port is free on an empty node
+    """
+
     nodes: NodeSet
     cause: Cause
-    weight: int
 
+    weight: ClassVar[Weight]
+
+    blocks_every_node: ClassVar[bool] = False  # it lies with the pod, so it is the cause whatever else is wrong
+    unintended_node: ClassVar[bool] = False  # the pod was never meant for these nodes
+    goes_without_saying: ClassVar[bool] = False  # nobody wonders why the pod is not on these nodes
+    reserves_control_plane: ClassVar[bool] = False  # fixes look here only if no other node is nearer
+    new_node_helps: ClassVar[bool] = False  # an empty node like these would not have it
+    is_node_condition: ClassVar[bool] = False  # it ends when the node is back in service
+    empties_node: ClassVar[bool] = False  # the node's pods are leaving it
+    needs_repair: ClassVar[bool] = False  # the node is broken, so repairing it comes before any other fix
     # The scheduler stops at a node's first reason, except that it reports every resource shortage.
     counts_beside_others: ClassVar[bool] = False
 
@@ -131,7 +147,7 @@ class Blocker(ABC):
         return among
 
     def severity(self, state: SchedulerState, at: int) -> float:
-        """Breaks a tie between blockers of the same distance."""
+        """Breaks a tie between blockers of the same weight."""
         return 0
 
 
@@ -140,7 +156,7 @@ class Unchecked(NamedTuple):
 
     text: Phrase
     causes: tuple[Cause, ...] = ()  # on these, the scheduler's message knows better
-    bars_proof: bool = True
+    prevents_verification: bool = True
 
 
 Filter = Callable[[Pod, SchedulerState], Iterable[Blocker | Unchecked]]
@@ -159,23 +175,32 @@ def nodes_that(nodes: NodeSet, one: str = "", many: str = "") -> Count:
     return Count(nodes.bit_count(), f"node {one}".strip(), f"nodes {many}".strip())
 
 
-def movable(pod: Pod, pending: PendingPods) -> bool:
-    """Moving a sibling only passes the wait to it, and a pod of higher priority would come straight back."""
-    sibling = (
-        pod.namespace == pending.pod.namespace
-        and pod.shape.owner is not None
-        and pod.shape.owner == pending.pod.shape.owner
-    )
-    sibling = sibling and pod not in pending.old_pods
-    return (
-        bool(pod.node)
-        and not pending.from_manifest
-        and not (pod.tied_to_node or pod.deleted or sibling or pod.spec.priority > pending.pod.spec.priority)
-    )
+def edit(idea: str, text: Phrase, change: Callable[[PodSpec], PodSpec], risk: int, cost: Phrase) -> FixStep:
+    """A step that changes the pod's spec."""
+    return FixStep(idea, text, (EditPod(change),), risk=risk, cost=cost)
+
+
+def movable(other: Pod, pending: PendingPods) -> bool:
+    """Whether to suggest deleting this pod to make room for the pending one."""
+    pod = pending.pod
+    if pending.from_manifest or not other.node or other.deleted or other.tied_to_node:
+        return False
+    if other.spec.priority > pod.spec.priority:  # it would come straight back
+        return False
+    has_same_owner = pod.shape.owner and other.shape.owner == pod.shape.owner and other.namespace == pod.namespace
+    return not has_same_owner or other in pending.old_pods  # moving a fellow replica only passes the wait to it
 
 
 def move(pods: Sequence[Pod], pending: PendingPods) -> Iterator[FixStep]:
-    if 0 < len(pods) <= MOST_MOVES and all(movable(pod, pending) for pod in pods):
-        text = say("move {pods} off {nodes}", pods=refs(pods), nodes=listing(dict.fromkeys(pod.node for pod in pods)))
-        actor: Actor = "team" if all(pod.namespace == pending.pod.namespace for pod in pods) else "platform"
-        yield FixStep("move", text, tuple(map(EvictPod, pods)), Risk.MOVE + len(pods), actor)
+    """A step that deletes these pods, if they are few and may all be moved."""
+    if not 0 < len(pods) <= MOST_MOVES or not all(movable(pod, pending) for pod in pods):
+        return
+    nodes = dict.fromkeys(pod.node for pod in pods)
+    all_own = all(pod.namespace == pending.pod.namespace for pod in pods)
+    yield FixStep(
+        idea="move",
+        text=say("move {pods} off {nodes}", pods=refs(pods), nodes=listing(nodes)),
+        changes=tuple(map(EvictPod, pods)),
+        risk=Risk.MOVE + len(pods),
+        actor="team" if all_own else "platform",
+    )

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from bot.model.findings import Command
+from bot.model.findings import Command, kubectl
 from bot.model.nodes import Node
 from bot.model.pods import Needs, Pod
 from bot.model.spec import PodSpec
@@ -93,6 +93,10 @@ class EvictPod:
 
     def as_json(self, pod: Pod) -> JsonObject:
         return {"action": "delete", "kind": "Pod", "namespace": self.pod.namespace, "name": self.pod.name}
+
+    @property
+    def command(self) -> Command:
+        return kubectl(self.pod.namespace, "delete", "pod", self.pod.name)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import accumulate
 from operator import attrgetter, or_
 
+from bot.model import kinds
 from bot.model.pods import Pod, Shape, Tag
 from bot.model.quantity import Amounts
 from bot.model.snapshot import Snapshot
@@ -138,7 +139,7 @@ class NodeIndex(SchedulerState):
         if driver not in self._limits:
             self._limits[driver] = {
                 self._positions[node.name]: each.allocatable.count
-                for node in self.snapshot.csi_nodes
+                for node in self.snapshot.list(kinds.CSI_NODE)
                 for each in node.spec.drivers
                 if each.name == driver
                 and each.allocatable

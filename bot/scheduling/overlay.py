@@ -45,6 +45,12 @@ class Overlay(SchedulerState):
             self._left.add(pod)
             add_to(self._more_requested.setdefault(at, {}), pod.requests, -1)
 
+    def without(self, pods: Iterable[Pod]) -> "Overlay":
+        other = self.fork()
+        for pod in pods:
+            other.remove(pod)
+        return other
+
     def uncordon(self, at: int) -> None:
         node, others = self.nodes[at], ~(1 << at)
         spec = NodeSpec(taints=tuple(taint for taint in node.spec.taints if taint.key != CORDON))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from bot.model.controllers import Controller
+from bot.model.controllers import Controller, revision_of
 from bot.model.pods import Pod
 from bot.model.quantity import CPU, MEMORY
 from bot.model.snapshot import Snapshot
@@ -51,13 +51,12 @@ class PendingPods:
     @cached_property
     def controller(self) -> Controller | None:
         """The object that people edit."""
-        return self.snapshot.controller(self.workload.kind, self.workload.namespace, self.workload.name)
+        return self.snapshot.controller(*self.workload)
 
     @property
     def owner(self) -> Controller | None:
         """The pod's own controller, such as a Deployment's ReplicaSet."""
-        owner = self.pod.shape.owner
-        return self.snapshot.controller(owner.kind, self.pod.namespace, owner.name) if owner else None
+        return self.snapshot.controller_of(self.pod.namespace, self.pod.shape.owner)
 
     @property
     def template(self) -> Template | None:
@@ -67,13 +66,17 @@ class PendingPods:
     @cached_property
     def old_pods(self) -> list[Pod]:
         """Running pods of the workload's other revisions, if this pod's is the newest."""
-        own = _revision(self.pod)
-        others = [pod for pod in self.workload_pods if pod.holds_room and not pod.pending and _revision(pod) != own]
-        born = min((pod.created for pod in self.workload_pods if _revision(pod) == own and pod.created), default=None)
+        own = revision_of(self.pod.labels)
+        others = [
+            pod for pod in self.workload_pods if pod.holds_room and not pod.pending and revision_of(pod.labels) != own
+        ]
+        born = min(
+            (pod.created for pod in self.workload_pods if revision_of(pod.labels) == own and pod.created), default=None
+        )
         if not own or born is None:
             return []
-        first_seen = {_revision(pod) for pod in others if pod.created and pod.created <= born}
-        return [pod for pod in others if _revision(pod) in first_seen]
+        first_seen = {revision_of(pod.labels) for pod in others if pod.created and pod.created <= born}
+        return [pod for pod in others if revision_of(pod.labels) in first_seen]
 
     def is_injected(self, container: Container) -> bool:
         """Whether a webhook added this container, so that editing the workload's containers cannot change it."""
@@ -81,11 +84,9 @@ class PendingPods:
             return False
         maker = self.owner
         if maker is None or maker.template is None:
-            return (
-                container.name in _KNOWN_SIDECARS and len(self.pod.spec.containers + self.pod.spec.init_containers) > 1
-            )
+            return container.name in _KNOWN_SIDECARS and len(self.pod.spec.all_containers) > 1
         written = maker.template.spec
-        return all(each.name != container.name for each in written.containers + written.init_containers)
+        return all(each.name != container.name for each in written.all_containers)
 
     def observed_use(self, container: str, resource: str) -> int:
         """The most that any running replica uses, where metrics say."""
@@ -94,15 +95,7 @@ class PendingPods:
     @cached_property
     def _usage(self) -> dict[tuple[str, str], int]:
         most: dict[tuple[str, str], int] = {}
-        for use in (use for pod in self.workload_pods for use in self.snapshot.uses_of(pod)):
+        for use in (use for pod in self.workload_pods for use in self.snapshot.container_usage(pod)):
             for key, amount in (((use.container, CPU), use.cpu), ((use.container, MEMORY), use.memory)):
                 most[key] = max(most.get(key, 0), amount)
         return most
-
-
-def _revision(pod: Pod) -> str:
-    return (
-        pod.labels.get("pod-template-hash")
-        or pod.labels.get("controller-revision-hash")
-        or pod.labels.get("rollouts-pod-template-hash", "")
-    )

@@ -1,4 +1,4 @@
-"""Runs every rule on every node, keeps every blocker, and ranks the nodes by how near they are to fitting."""
+"""Runs every filter on every node, keeps every blocker, and ranks the nodes by how near they are to fitting."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -8,25 +8,30 @@ from bot.model.causes import Cause
 from bot.model.findings import Tally
 from bot.model.pods import Pod
 from bot.model.quantity import MEMORY
-from bot.model.text import Code, say
-from bot.scheduling.blocker import Blocker, Unchecked, Weight
+from bot.scheduling.blocker import Blocker, Unchecked
 from bot.scheduling.filters import FILTERS
 from bot.scheduling.state import NodeSet, SchedulerState, first, union
 
 
 @dataclass(frozen=True)
 class NodesWithSameBlockers:
-    """Nodes that have just the same blockers."""
-
     nodes: NodeSet
     blockers: tuple[Blocker, ...]
     weight: int
 
+    @property
+    def is_intended(self) -> bool:
+        """Whether the pod was meant for these nodes, and some change to them or to it could let it in."""
+        return not any(blocker.unintended_node or blocker.blocks_every_node for blocker in self.blockers)
+
     def best(self, state: SchedulerState) -> int:
+        """The position of the node that is nearest to fitting."""
         among = self.nodes
         for blocker in self.blockers:
             among = blocker.nearest(state, among)
-        return state.roomiest(MEMORY, among) if among & (among - 1) else first(among)
+        if among.bit_count() == 1:
+            return first(among)
+        return state.roomiest(MEMORY, among)
 
     def headline(self, state: SchedulerState) -> Blocker:
         at = self.best(state)
@@ -34,76 +39,79 @@ class NodesWithSameBlockers:
 
 
 class Replay:
+    """For example, `Replay(pod, NodeIndex(snapshot)).fits` is the set of nodes that would take the pod now."""
+
     def __init__(self, pod: Pod, state: SchedulerState) -> None:
         self.state = state
-        self.by_filter: list[list[Blocker]] = []
+        self.blockers: list[Blocker] = []
         self.unchecked: list[Unchecked] = []
-        for rule in FILTERS:
-            found = []
-            for each in rule(pod, state):
-                if isinstance(each, Unchecked):
-                    self.unchecked.append(each)
+        self._by_filter: list[list[Blocker]] = []  # for the filters that found any, in the scheduler's order
+        for check in FILTERS:
+            blockers = []
+            for result in check(pod, state):
+                if isinstance(result, Unchecked):
+                    self.unchecked.append(result)
                 else:
-                    found.append(each)
-            if found:
-                self.by_filter.append(found)
-        if pod.spec.has_other_scheduler:
-            self.unchecked.append(
-                Unchecked(say("the rules of the scheduler {name}", name=Code(pod.spec.scheduler_name)), (Cause.GANG,))
-            )
-        if pod.spec.workload_ref or pod.spec.scheduling_group:
-            self.unchecked.append(Unchecked(say("whether the rest of its gang fits"), (Cause.GANG,)))
-        self.blockers = [blocker for found in self.by_filter for blocker in found]
+                    blockers.append(result)
+            if blockers:
+                self._by_filter.append(blockers)
+                self.blockers += blockers
         self.fits = state.all_nodes & ~union(blocker.nodes for blocker in self.blockers)
-
-    @property
-    def provable(self) -> bool:
-        return not any(each.bars_proof for each in self.unchecked)
 
     def on(self, at: int) -> list[Blocker]:
         return [blocker for blocker in self.blockers if blocker.nodes >> at & 1]
 
     def tally(self) -> Tally:
-        """Each node counts for its first failing rule only, as in the scheduler's message."""
+        """Each node counts for its first failing filter only, as in the scheduler's message."""
         counts: Counter[Cause] = Counter()
-        left = self.state.all_nodes
-        for found in self.by_filter:
-            reached = left
-            for blocker in found:
-                counts[blocker.cause] += (
-                    blocker.nodes & (reached if blocker.counts_beside_others else left)
-                ).bit_count()
-                left &= ~blocker.nodes
-        return Tally(len(self.state.nodes), self.fits.bit_count(), dict(+counts))
+        uncounted = self.state.all_nodes
+        for blockers in self._by_filter:
+            reached_filter = uncounted
+            for blocker in blockers:
+                among = reached_filter if blocker.counts_beside_others else uncounted
+                counts[blocker.cause] += (blocker.nodes & among).bit_count()
+                uncounted &= ~blocker.nodes
+        nonzero = {cause: count for cause, count in counts.items() if count}
+        return Tally(len(self.state.nodes), self.fits.bit_count(), nonzero)
 
     @cached_property
     def groups(self) -> list[NodesWithSameBlockers]:
         """Nearest to fitting first; among equals, the larger group."""
-        parts: list[tuple[NodeSet, tuple[Blocker, ...]]] = [(self.state.all_nodes, ())]
-        for blocker in self.blockers:
-            halves = (
-                ((nodes & blocker.nodes, (*found, blocker)), (nodes & ~blocker.nodes, found)) for nodes, found in parts
-            )
-            parts = [half for pair in halves for half in pair if half[0]]
-        rule_of = {blocker: i for i, found in enumerate(self.by_filter) for blocker in found}
-        groups = [NodesWithSameBlockers(nodes, found, _distance(found, rule_of)) for nodes, found in parts if nodes]
+        groups = [NodesWithSameBlockers(nodes, blockers, self._weigh(blockers)) for nodes, blockers in self._split()]
         return sorted(groups, key=lambda group: (group.weight, -group.nodes.bit_count(), first(group.nodes)))
 
-    def pool(self, group: NodesWithSameBlockers, blocker: Blocker) -> NodeSet:
-        """The nodes that are as good as this group but for the blocker's rule."""
-        own = next(found for found in self.by_filter if blocker in found)
-        others = (
-            each
-            for each in self.blockers
-            if each not in group.blockers
-            and (each not in own or not each.counts_beside_others or each.weight >= Weight.NOT_MEANT)
-        )
-        return self.state.all_nodes & ~union(each.nodes for each in others)
+    def _split(self) -> list[tuple[NodeSet, tuple[Blocker, ...]]]:
+        """Each blocker splits every set of nodes in two: those that it blocks, and the rest."""
+        parts: list[tuple[NodeSet, tuple[Blocker, ...]]] = [(self.state.all_nodes, ())] if self.state.nodes else []
+        for blocker in self.blockers:
+            halves = []
+            for nodes, blockers in parts:
+                if blocked := nodes & blocker.nodes:
+                    halves.append((blocked, (*blockers, blocker)))
+                if rest := nodes & ~blocker.nodes:
+                    halves.append((rest, blockers))
+            parts = halves
+        return parts
 
+    def _weigh(self, blockers: tuple[Blocker, ...]) -> int:
+        """A filter counts once, at its worst: a full node usually lacks both CPU and memory, and is no worse for it.
 
-def _distance(blockers: tuple[Blocker, ...], rule_of: dict[Blocker, int]) -> int:
-    """A rule counts once, at its worst: a full node usually lacks CPU and memory both, and is no further for that."""
-    worst: dict[int, int] = {}
-    for blocker in blockers:
-        worst[rule_of[blocker]] = max(worst.get(rule_of[blocker], 0), blocker.weight)
-    return sum(worst.values()) + len(blockers) - len(worst)
+        Its other blockers only break ties.
+        """
+        total = 0
+        for of_filter in self._by_filter:
+            weights = [blocker.weight for blocker in blockers if blocker in of_filter]
+            if weights:
+                total += max(weights) + len(weights) - 1
+        return total
+
+    def candidates(self, group: NodesWithSameBlockers, blocker: Blocker) -> NodeSet:
+        """The nodes that are as good as this group but for the blocker's filter."""
+        of_filter = next(blockers for blockers in self._by_filter if blocker in blockers)
+        nodes = self.state.all_nodes
+        for other in self.blockers:
+            # A node that is short of another resource, or of this one in another way, is part of the same story.
+            is_like_shortage = other in of_filter and other.counts_beside_others and not other.unintended_node
+            if other not in group.blockers and not is_like_shortage:
+                nodes &= ~other.nodes
+        return nodes

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from operator import or_
 
+from bot.model import kinds
 from bot.model.nodes import Node
 from bot.model.pods import Pod, Shape, Tag
 from bot.model.selectors import NodeSelector, Requirement, Selector
@@ -143,9 +144,9 @@ def volume_handles(snapshot: Snapshot, pods: Iterable[Pod], driver: str) -> froz
 def csi_volumes(snapshot: Snapshot, pod: Pod) -> Iterator[tuple[str, str]]:
     """The driver and handle of each volume. One that is yet to be made counts under its claim's name."""
     for name in pod.claim_names:
-        if claim := snapshot.claim(pod.namespace, name):
-            volume = snapshot.volume(claim.spec.volume_name)
+        if claim := snapshot.get(kinds.VOLUME_CLAIM, name, pod.namespace):
+            volume = snapshot.get(kinds.VOLUME, claim.spec.volume_name)
             if volume and volume.spec.csi:
                 yield volume.spec.csi.driver, volume.spec.csi.volume_handle
-            elif not volume and (storage_class := snapshot.storage_class(claim.class_name)):
+            elif not volume and (storage_class := snapshot.get(kinds.STORAGE_CLASS, claim.class_name)):
                 yield storage_class.provisioner, f"{pod.namespace}/{name}"

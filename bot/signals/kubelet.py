@@ -1,15 +1,64 @@
-"""Reads the trouble of a pod that has a node from its containers' states and the kubelet's events."""
+"""Reads why a pod that has a node is not starting, from its containers' states and the kubelet's events."""
 
 import re
+from collections.abc import Sequence
+from enum import IntEnum
 from typing import NamedTuple
 
+from bot.model import kinds
 from bot.model.causes import Cause
 from bot.model.events import Event
 from bot.model.pods import Pod
 from bot.model.snapshot import Snapshot
-from bot.model.spec import ContainerStatus, PodStatus
+from bot.model.spec import ContainerStatus, PodStatus, StateDetail
 
-_PULL = (
+
+class StartupFailure(NamedTuple):
+    """Equal for pods with the same trouble, so that they are diagnosed once."""
+
+    cause: Cause
+    container: str = ""
+    reason: str = ""  # only ever one that the node gave
+    message: str = ""
+    crashes: bool = False  # the container runs, and exits with an error
+
+
+class Step(IntEnum):
+    """A pod starts in these steps. Progress in one shows that the failures of those before it are over."""
+
+    NONE = 0
+    ATTACH = 1
+    MOUNT = 2
+    SANDBOX = 3
+    IMAGE = 4
+    CONTAINER = 5
+
+
+# By an event's reason: the last step that must have gone well for it to happen.
+_PROGRESS = {
+    "SuccessfulAttachVolume": Step.ATTACH,
+    "AddedInterface": Step.MOUNT,
+    "Pulling": Step.SANDBOX,
+    "Pulled": Step.IMAGE,
+    "Started": Step.CONTAINER,
+}
+_FAILURES = {
+    "FailedAttachVolume": (Step.ATTACH, Cause.VOLUME_MOUNT),
+    "FailedMount": (Step.MOUNT, Cause.VOLUME_MOUNT),
+    "FailedMapVolume": (Step.MOUNT, Cause.VOLUME_MOUNT),
+    "FailedPrepareDynamicResources": (Step.MOUNT, Cause.DEVICE_CLAIM),
+    "FailedCreatePodSandBox": (Step.SANDBOX, Cause.SANDBOX),
+    "FailedCreatePodContainer": (Step.SANDBOX, Cause.SANDBOX),
+    "FailedPodSandBoxStatus": (Step.SANDBOX, Cause.SANDBOX),
+    "NetworkNotReady": (Step.SANDBOX, Cause.SANDBOX),
+    "InspectFailed": (Step.IMAGE, Cause.IMAGE_PULL),
+    "ErrImageNeverPull": (Step.IMAGE, Cause.IMAGE_PULL),
+}
+_BEFORE_PLACEMENT = re.compile(r"Schedul|ScaleUp|Nominated|LoadBalancerNegNotReady")
+_ABOUT_A_PULL = re.compile(r"pull(?:ing)? image|ImagePull|ImageName|ImageNeverPull|ImageInspect|image tag", re.I)
+
+# Reasons for which a container waits.
+_PULL_ERRORS = (
     "ErrImagePull",
     "ImagePullBackOff",
     "InvalidImageName",
@@ -18,115 +67,149 @@ _PULL = (
     "RegistryUnavailable",
     "SignatureValidationFailed",
 )
-_BENIGN = ("", "ContainerCreating", "PodInitializing")
-# A pod starts in these stages. Progress in one shows that the troubles of those before it are over.
-_ATTACH, _MOUNT, _SANDBOX, _IMAGE, _CONTAINER = range(5)
-_CLEARS = {
-    "SuccessfulAttachVolume": _ATTACH,
-    "AddedInterface": _MOUNT,
-    "Pulling": _SANDBOX,
-    "Pulled": _IMAGE,
-    "Started": _CONTAINER,
-}
-_FAILURES = {
-    "FailedAttachVolume": (_ATTACH, Cause.VOLUME_MOUNT),
-    "FailedMount": (_MOUNT, Cause.VOLUME_MOUNT),
-    "FailedMapVolume": (_MOUNT, Cause.VOLUME_MOUNT),
-    "FailedPrepareDynamicResources": (_MOUNT, Cause.DEVICE_CLAIM),
-    "FailedCreatePodSandBox": (_SANDBOX, Cause.SANDBOX),
-    "FailedCreatePodContainer": (_SANDBOX, Cause.SANDBOX),
-    "FailedPodSandBoxStatus": (_SANDBOX, Cause.SANDBOX),
-    "NetworkNotReady": (_SANDBOX, Cause.SANDBOX),
-    "InspectFailed": (_IMAGE, Cause.IMAGE_PULL),
-    "ErrImageNeverPull": (_IMAGE, Cause.IMAGE_PULL),
-}
-_BEFORE_PLACEMENT = re.compile(r"Schedul|ScaleUp|Nominated|LoadBalancerNegNotReady")
-_PULL_WORDS = re.compile(r"pull(?:ing)? image|ImagePull|ImageName|ImageNeverPull|ImageInspect|image tag", re.I)
-
-
-class StartupFailure(NamedTuple):
-    """Equal for pods with the same trouble, so that they are diagnosed once."""
-
-    cause: Cause
-    container: str = ""
-    reason: str = ""
-    message: str = ""
+_NO_ERROR = ("", "ContainerCreating", "PodInitializing")
+_CRASH_LOOP = "CrashLoopBackOff"
+# Reasons for which one has ended when the runtime lost it, as in a reboot. Its exit code is then made up.
+_LOST = ("Unknown", "ContainerStatusUnknown")
 
 
 def startup_failure(pod: Pod, snapshot: Snapshot) -> StartupFailure:
     node = snapshot.node(pod.node)
-    gone = StartupFailure(Cause.NODE_NOT_READY, message=pod.node)
+    node_failure = StartupFailure(Cause.NODE_NOT_READY, message=pod.node)
     if node and node.down:
-        return gone
-    status, events = pod.status or PodStatus(), snapshot.events_of_pod(pod)
-    containers = (*status.init_container_statuses, *status.container_statuses)
-    for container in containers:
-        if found := _container_symptom(container, events):
-            return found
-    sandbox = pod.condition("PodReadyToStartContainers")
-    cleared = _SANDBOX if sandbox and sandbox.status == "True" else -1
-    sidecars = {each.name for each in pod.spec.init_containers if each.is_sidecar}  # meant to keep running
-    running = next(
-        (
-            each.name
-            for each in status.init_container_statuses
-            if each.state and each.state.running and each.name not in sidecars
-        ),
-        "",
-    )
-    if running or any(each.state and (each.state.running or each.state.terminated) for each in containers):
-        cleared = _SANDBOX
-    unknown = None
-    troubles: list[tuple[int, StartupFailure]] = []
-    for event in events:
-        cleared = max(cleared, _CLEARS.get(event.reason, -1))
-        failure = _failure(event)
-        if failure and failure[0] > cleared:
-            troubles.append((failure[0], StartupFailure(failure[1], "", event.reason, event.message)))
-        elif (
-            not failure
-            and event.warning
-            and cleared < 0
-            and event.reason not in _CLEARS
-            and not _BEFORE_PLACEMENT.search(event.reason)
-        ):
-            unknown = unknown or StartupFailure(Cause.UNKNOWN, "", event.reason, event.message)
-    if troubles:  # of the newest kind of trouble, the earliest stage: a mount times out because its attach failed
-        return min(
-            (each for each in troubles if each[1].cause == troubles[0][1].cause),
-            key=lambda each: (each[0], -len(each[1].message)),
-        )[1]
-    if node is None and snapshot.knows("Node"):  # only now: a dump may hold just some of the nodes
-        return gone
-    pulling = next((each.message for each in events[:1] if each.reason == "Pulling"), "")
-    return unknown or StartupFailure(Cause.STARTING, running, "", pulling)
+        return node_failure
+
+    status = pod.status or PodStatus()
+    events = snapshot.events_of_pod(pod)
+    running_init = _running_init_container(pod, status)
+    failure = _container_failure(status, running_init, events)
+    if failure:
+        return failure
+    failure, unexplained = _failure_in_events(events, _progress_in_status(pod, status))
+    if failure:
+        return failure
+    if node is None and snapshot.knows(kinds.NODE):  # only now: a dump may hold just some of the nodes
+        return node_failure
+    if unexplained:
+        return unexplained
+    is_pulling = bool(events) and events[0].reason == "Pulling"
+    return StartupFailure(Cause.STARTING, running_init, message=events[0].message if is_pulling else "")
 
 
-def _failure(event: Event) -> tuple[int, Cause] | None:
-    if event.reason in ("Failed", "BackOff"):
-        return (_IMAGE, Cause.IMAGE_PULL) if _PULL_WORDS.search(event.message) else (_CONTAINER, Cause.CONTAINER_CONFIG)
-    return _FAILURES.get(event.reason)
+def _running_init_container(pod: Pod, status: PodStatus) -> str:
+    """Its name, if there is one. Sidecars do not count: they are meant to keep running."""
+    sidecars = {container.name for container in pod.spec.init_containers if container.is_sidecar}
+    for container in status.init_container_statuses:
+        if container.state and container.state.running and container.name not in sidecars:
+            return container.name
+    return ""
 
 
-def _container_symptom(container: ContainerStatus, events: list[Event]) -> StartupFailure | None:
-    state, last = container.state, container.last_state.terminated if container.last_state else None
+def _container_failure(status: PodStatus, running_init: str, events: Sequence[Event]) -> StartupFailure | None:
+    """A pod that has run is Pending again while its init containers rerun, as after its node reboots.
+
+    The other containers then still show how they ended before, which is not what holds the pod up now.
+    """
+    for container in status.init_container_statuses:
+        failure = _waiting_error(container, events)
+        if failure is None and running_init in ("", container.name):
+            failure = _crash(container)
+        if failure:
+            return failure
+    for container in status.container_statuses:
+        if failure := _waiting_error(container, events):
+            return failure
+    for container in status.container_statuses:
+        if _is_in_crash_loop(container) and not running_init:
+            return _crash(container)
+    return None
+
+
+def _waiting(container: ContainerStatus) -> StateDetail | None:
+    return container.state.waiting if container.state else None
+
+
+def _is_in_crash_loop(container: ContainerStatus) -> bool:
+    waiting = _waiting(container)
+    return waiting is not None and waiting.reason == _CRASH_LOOP
+
+
+def _waiting_error(container: ContainerStatus, events: Sequence[Event]) -> StartupFailure | None:
+    """Why the container cannot be started at all."""
+    waiting = _waiting(container)
+    if waiting is None or waiting.reason in (*_NO_ERROR, _CRASH_LOOP):
+        return None
+    if waiting.reason in _PULL_ERRORS:  # a back-off does not say why; the event before it does
+        why = next((event.message for event in events if event.message.startswith("Failed to pull")), "")
+        return StartupFailure(Cause.IMAGE_PULL, container.name, waiting.reason, why or waiting.message)
+    cause = Cause.CONTAINER_CONFIG if re.search(r"Container|Hook", waiting.reason) else Cause.UNKNOWN
+    return StartupFailure(cause, container.name, waiting.reason, waiting.message)
+
+
+def _crash(container: ContainerStatus) -> StartupFailure | None:
+    """A container that keeps failing is seen waiting, running or ended, by turns. All three are the same trouble."""
+    state = container.state
     if state is None:
         return None
-    waiting = state.waiting
-    if waiting and waiting.reason in _PULL:  # a back-off does not say why; the event before it does
-        why = next((each.message for each in events if each.message.startswith("Failed to pull")), "")
-        return StartupFailure(Cause.IMAGE_PULL, container.name, waiting.reason, why or waiting.message)
-    ended = state.terminated or (last if (waiting and waiting.reason == "CrashLoopBackOff") or state.running else None)
-    if ended and ended.exit_code:  # its message is the program's own output, which is not ours to repeat
-        return StartupFailure(
-            Cause.CONTAINER_CONFIG,
-            container.name,
-            "CrashLoopBackOff",
-            f"exit code {ended.exit_code}, {ended.reason or 'Error'}",
-        )
-    if waiting and waiting.reason not in _BENIGN:
-        known = re.search(r"Container|Hook|CrashLoop", waiting.reason)
-        return StartupFailure(
-            Cause.CONTAINER_CONFIG if known else Cause.UNKNOWN, container.name, waiting.reason, waiting.message
-        )
-    return None
+    in_crash_loop = _is_in_crash_loop(container)
+    ended = state.terminated
+    if ended is None and container.last_state and (in_crash_loop or state.running):
+        ended = container.last_state.terminated
+
+    if ended and ended.exit_code and (in_crash_loop or ended.reason not in _LOST):
+        message = f"exit code {ended.exit_code}, {ended.reason or 'Error'}"  # not its output, which is private
+    elif state.waiting and in_crash_loop:
+        message = state.waiting.message
+    else:
+        return None
+    reason = _CRASH_LOOP if in_crash_loop else ""
+    return StartupFailure(Cause.CONTAINER_CONFIG, container.name, reason, message, crashes=True)
+
+
+def _progress_in_status(pod: Pod, status: PodStatus) -> Step:
+    """A sandbox that the kubelet says is gone, as after a reboot, is gone whatever containers once ran in it."""
+    sandbox = pod.condition("PodReadyToStartContainers")
+    if sandbox and sandbox.status == "True":
+        return Step.SANDBOX
+    for container in (*status.init_container_statuses, *status.container_statuses):
+        state = container.state
+        if state and (state.running or (state.terminated and sandbox is None)):
+            return Step.SANDBOX
+    return Step.NONE
+
+
+def _failure_in_events(events: Sequence[Event], passed: Step) -> tuple[StartupFailure | None, StartupFailure | None]:
+    """The failure that no later progress has ended, and the newest warning whose reason is not known."""
+    failures: list[tuple[Step, StartupFailure]] = []
+    unexplained = None
+    for event in events:  # newest first
+        passed = max(passed, _PROGRESS.get(event.reason, Step.NONE))
+        if known := _failed_step(event):
+            step, cause = known
+            if step > passed:
+                failures.append((step, StartupFailure(cause, "", event.reason, event.message)))
+        elif unexplained is None and passed == Step.NONE and _is_startup_warning(event):
+            unexplained = StartupFailure(Cause.UNKNOWN, "", event.reason, event.message)
+    return _root_failure(failures), unexplained
+
+
+def _failed_step(event: Event) -> tuple[Step, Cause] | None:
+    if event.reason not in ("Failed", "BackOff"):
+        return _FAILURES.get(event.reason)
+    if _ABOUT_A_PULL.search(event.message):
+        return Step.IMAGE, Cause.IMAGE_PULL
+    return Step.CONTAINER, Cause.CONTAINER_CONFIG
+
+
+def _is_startup_warning(event: Event) -> bool:
+    return event.warning and not _BEFORE_PLACEMENT.search(event.reason)
+
+
+def _root_failure(failures: list[tuple[Step, StartupFailure]]) -> StartupFailure | None:
+    """Of the newest cause, the earliest step and the fullest message: a mount times out because its attach failed."""
+    if not failures:
+        return None
+    _, newest = failures[0]
+    same_cause = [(step, failure) for step, failure in failures if failure.cause == newest.cause]
+    _, root = min(same_cause, key=lambda pair: (pair[0], -len(pair[1].message)))
+    return root

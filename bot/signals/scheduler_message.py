@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -124,7 +125,7 @@ _NEAREST_FIRST = (
 )  # fmt: skip
 
 
-def headline(reasons: tuple[Reason, ...]) -> Reason:
+def headline(reasons: Sequence[Reason]) -> Reason:
     """The clause most likely to be about the nodes that the pod was meant for."""
 
     def rank(reason: Reason) -> tuple[int, int]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec.structs import replace
 
+from bot.model import kinds
 from bot.model.meta import Annotations
 from bot.model.pods import Needs, Pod
 from bot.model.policies import Limit, Quota, Scope
@@ -31,7 +32,12 @@ def as_daemon(spec: PodSpec) -> PodSpec:
 
 
 def _limits(snapshot: Snapshot, namespace: str, kind: str) -> list[Limit]:
-    return [limit for each in snapshot.limit_ranges(namespace) for limit in each.spec.limits if limit.type == kind]
+    return [
+        limit
+        for each in snapshot.list(kinds.LIMIT_RANGE, namespace)
+        for limit in each.spec.limits
+        if limit.type == kind
+    ]
 
 
 def admit(spec: PodSpec, namespace: str, snapshot: Snapshot) -> tuple[PodSpec, Annotations]:
@@ -65,7 +71,7 @@ def admit(spec: PodSpec, namespace: str, snapshot: Snapshot) -> tuple[PodSpec, A
         asked = pod_requests(replace(spec, resources=None))
         implied = {name: text for name, text in spec.resources.limits.items() if name not in asked}
         spec = replace(spec, resources=Resources(implied | spec.resources.requests, spec.resources.limits))
-    if runtime := snapshot.runtime_class(spec.runtime_class_name):
+    if runtime := snapshot.get(kinds.RUNTIME_CLASS, spec.runtime_class_name):
         rules = runtime.scheduling
         spec = replace(
             spec,
@@ -73,7 +79,7 @@ def admit(spec: PodSpec, namespace: str, snapshot: Snapshot) -> tuple[PodSpec, A
             node_selector=spec.node_selector | rules.node_selector,
             tolerations=spec.tolerations + rules.tolerations,
         )
-    for each in snapshot.priority_classes:
+    for each in snapshot.list(kinds.PRIORITY_CLASS):
         if each.name == spec.priority_class_name or (each.global_default and not spec.priority_class_name):
             spec = replace(spec, priority=each.value, priority_class_name=each.name)
     return spec, Annotations(limit_ranger="; ".join(notes))
@@ -82,16 +88,16 @@ def admit(spec: PodSpec, namespace: str, snapshot: Snapshot) -> tuple[PodSpec, A
 def refusals(needs: Needs, namespace: str, snapshot: Snapshot) -> Iterator[str]:
     """Why such a pod would be refused, in the API server's manner, so that one reader words both."""
     spec = needs.spec
-    priorities = {each.name for each in snapshot.priority_classes} | {"", *_SYSTEM_PRIORITIES}
-    if snapshot.knows("PriorityClass") and spec.priority_class_name not in priorities:
+    priorities = {each.name for each in snapshot.list(kinds.PRIORITY_CLASS)} | {"", *_SYSTEM_PRIORITIES}
+    if snapshot.knows(kinds.PRIORITY_CLASS) and spec.priority_class_name not in priorities:
         yield f"no PriorityClass with name {spec.priority_class_name} was found"
     if (
-        snapshot.knows("RuntimeClass")
+        snapshot.knows(kinds.RUNTIME_CLASS)
         and spec.runtime_class_name
-        and not snapshot.runtime_class(spec.runtime_class_name)
+        and not snapshot.get(kinds.RUNTIME_CLASS, spec.runtime_class_name)
     ):
         yield f'RuntimeClass "{spec.runtime_class_name}" not found'
-    for container in spec.containers + spec.init_containers:
+    for container in spec.all_containers:
         own = container.resources
         for name, limit in own.limits.items():
             if exact(own.requests.get(name, 0)) > exact(limit):
@@ -132,7 +138,7 @@ class QuotaUsage:
         """Each quota line that counts the pod: the quota, the line, its resource, and the amount."""
         needs = pod.shape.needs
         claims = list(filter(None, (self._uncharged.get((pod.namespace, name)) for name in pod.claim_names)))
-        for quota in self._snapshot.quotas(pod.namespace):
+        for quota in self._snapshot.list(kinds.RESOURCE_QUOTA, pod.namespace):
             for line in quota.spec.hard if _in_scope(quota, pod.spec) else ():
                 side, _, resource = line.partition(".")
                 if line in ("pods", "count/pods"):
@@ -162,9 +168,7 @@ class QuotaUsage:
             if (
                 resource in (CPU, MEMORY)
                 and not spec.resources
-                and any(
-                    resource not in getattr(each.resources, side) for each in spec.containers + spec.init_containers
-                )
+                and any(resource not in getattr(each.resources, side) for each in spec.all_containers)
             ):
                 return f"failed quota: {quota.name}: must specify {line}"
             used = parse(resource, quota.status.used.get(line, 0)) + self._more.get(
@@ -187,7 +191,7 @@ class QuotaUsage:
 
 
 def _in_scope(quota: Quota, spec: PodSpec) -> bool:
-    stated = [each.resources for each in spec.containers + spec.init_containers] + [spec.resources or Resources()]
+    stated = [each.resources for each in spec.all_containers] + [spec.resources or Resources()]
     best_effort = not any(name in (CPU, MEMORY) for each in stated for name in each.requests | each.limits)
     holds = {
         "BestEffort": best_effort,

@@ -7,14 +7,16 @@ from dataclasses import replace as replace_field
 
 from msgspec.structs import replace
 
+from bot.model import kinds
 from bot.model.builder import Builder, Item
-from bot.model.controllers import DAEMON_KINDS, Controller, ControllerStatus
+from bot.model.controllers import POD_TEMPLATE_HASH, Controller, ControllerStatus, qualified_kind
 from bot.model.errors import InputError
+from bot.model.kinds import AnyKind, Availability
 from bot.model.meta import Labels, Meta, Object, Owner
 from bot.model.pods import Needs, Pod, Shape
 from bot.model.policies import Quota
 from bot.model.selectors import NodeSelector, NodeTerm, Requirement
-from bot.model.snapshot import Skipped, Snapshot, State
+from bot.model.snapshot import Skipped, Snapshot
 from bot.model.spec import Affinity, ClaimSource, ClaimSpec, NodeAffinity, PodSpec, Volume
 from bot.model.storage import Claim, Phase
 from bot.model.taints import ANY_NO_SCHEDULE
@@ -38,7 +40,7 @@ class DesiredWorkload:
 
     @property
     def is_periodic(self) -> bool:
-        return self.workload.kind == "CronJob"
+        return self.workload.behavior.is_periodic
 
 
 def daemon_nodes(spec: PodSpec, state: SchedulerState) -> NodeSet:
@@ -48,7 +50,9 @@ def daemon_nodes(spec: PodSpec, state: SchedulerState) -> NodeSet:
     return nodes & state.named(spec.node_name) if spec.node_name else nodes
 
 
-def apply_manifest(builder: Builder, items: Iterable[tuple[str, Item]]) -> tuple[list[DesiredWorkload], list[Claim]]:
+def apply_manifest(
+    builder: Builder, items: Iterable[tuple[AnyKind, Item]]
+) -> tuple[list[DesiredWorkload], list[Claim]]:
     """Add the manifest's supporting objects to the cluster, and return the pods and the new claims that it asks for."""
     before, makers, claims = builder.publish(), [], []
     for kind, item in items:
@@ -61,7 +65,12 @@ def apply_manifest(builder: Builder, items: Iterable[tuple[str, Item]]) -> tuple
         elif isinstance(item, Object):
             if isinstance(item, Quota):
                 item.status = next(
-                    (each.status for each in before.quotas(item.namespace) if each.name == item.name), item.status
+                    (
+                        each.status
+                        for each in before.list(kinds.RESOURCE_QUOTA, item.namespace)
+                        if each.name == item.name
+                    ),
+                    item.status,
                 )
             builder.put(kind, item)
     snapshot = builder.publish()
@@ -70,13 +79,13 @@ def apply_manifest(builder: Builder, items: Iterable[tuple[str, Item]]) -> tuple
         replace_field(_wanted(each, index), runs_before="pre" in _hook(each)) for each in makers if _is_installed(each)
     ]
     claims += [claim for each in wanted for claim in _templated_claims(each)]
-    new = [claim for claim in claims if snapshot.claim(claim.namespace, claim.name) is None]
+    new = [claim for claim in claims if snapshot.get(kinds.VOLUME_CLAIM, claim.name, claim.namespace) is None]
     taken: set[str] = set()
     for claim in new:
         _add_claim(builder, snapshot, claim, taken)
     listed = {claim.name for claim in claims}
     if claims and all(name in listed for each in wanted for pod in each.pods for name in pod.claim_names):
-        builder.set_state("PersistentVolumeClaim", State.CURRENT)
+        builder.set_availability(kinds.VOLUME_CLAIM, Availability.CURRENT)
     return wanted, new
 
 
@@ -95,19 +104,19 @@ def _add_claim(builder: Builder, snapshot: Snapshot, claim: Claim, taken: set[st
     """As it will stand once the volume controller has seen it."""
     name = claim.class_name
     if name is None:
-        name = next((each.name for each in snapshot.storage_classes if each.is_default), None)
+        name = next((each.name for each in snapshot.list(kinds.STORAGE_CLASS) if each.is_default), None)
     claim = replace(claim, spec=replace(claim.spec, storage_class_name=name))
-    storage_class = snapshot.storage_class(name)
-    volume = snapshot.volume(claim.spec.volume_name)
+    storage_class = snapshot.get(kinds.STORAGE_CLASS, name)
+    volume = snapshot.get(kinds.VOLUME, claim.spec.volume_name)
     if not claim.spec.volume_name and not (storage_class and storage_class.waits_for_pod):
-        free = (each for each in snapshot.volumes if each.name not in taken and suits(each, claim))
+        free = (each for each in snapshot.list(kinds.VOLUME) if each.name not in taken and suits(each, claim))
         volume = min(free, key=lambda each: each.size, default=None)
     if volume:
         taken.add(volume.name)
         claim = replace(claim, spec=replace(claim.spec, volume_name=volume.name), status=Phase("Bound"))
     elif storage_class:  # where its volume will be made is not known, so judge it as one that waits for the pod
-        builder.put("StorageClass", replace(storage_class, volume_binding_mode="WaitForFirstConsumer"))
-    builder.put("PersistentVolumeClaim", claim)
+        builder.put(kinds.STORAGE_CLASS, replace(storage_class, volume_binding_mode="WaitForFirstConsumer"))
+    builder.put(kinds.VOLUME_CLAIM, claim)
 
 
 def _wanted(maker: Controller | Pod, index: NodeIndex) -> DesiredWorkload:
@@ -115,27 +124,27 @@ def _wanted(maker: Controller | Pod, index: NodeIndex) -> DesiredWorkload:
     if isinstance(maker, Pod):
         spec, notes = admit(_assigned(maker.spec, maker.node) if maker.node else maker.spec, maker.namespace, snapshot)
         pod = Pod(maker.name, Shape(maker.namespace, maker.labels, Needs.of(spec), annotations=notes))
-        return DesiredWorkload(Workload(maker.namespace, "Pod", maker.name), [pod])
-    workload, template = Workload(maker.namespace, maker.kind, maker.name), maker.template
-    live = snapshot.controller(maker.kind, maker.namespace, maker.name)
-    scaled = live and maker.spec.replicas is None and maker.kind not in ("Job", "CronJob")
+        return DesiredWorkload(Workload.of_bare_pod(maker.namespace, maker.name), [pod])
+    workload, template = Workload.of_controller(maker), maker.template
+    live = snapshot.controller(*workload)
+    scaled = live and maker.leaves_replicas_unset
     count = live.desired if live and scaled else replace(maker, status=ControllerStatus()).desired
-    for scaler in snapshot.objects.get("HorizontalPodAutoscaler", {}).values():
+    for scaler in snapshot.list(kinds.HORIZONTAL_AUTOSCALER):
         target = scaler.spec.scale_target_ref
-        if count and workload == (scaler.namespace, target.kind, target.name):  # it leaves one at zero alone
+        if count and workload == (scaler.namespace, qualified_kind(target), target.name):  # it leaves one at zero alone
             count = max(count, scaler.spec.min_replicas)
     if template is None or not template.spec.containers or count > MOST_REPLICAS:
         raise InputError(f"{workload.label} in the manifest has no containers, or more than {MOST_REPLICAS:,} replicas")
     written = _assigned(template.spec, template.spec.node_name) if template.spec.node_name else template.spec
-    spec, notes = admit(as_daemon(written) if maker.kind in DAEMON_KINDS else written, maker.namespace, snapshot)
+    spec, notes = admit(as_daemon(written) if maker.behavior.one_pod_per_node else written, maker.namespace, snapshot)
     spec = replace(spec, volumes=spec.placing_volumes)
-    labels: Labels = template.metadata.labels | ({"pod-template-hash": "new"} if maker.kind == "Deployment" else {})
+    labels: Labels = template.metadata.labels | ({POD_TEMPLATE_HASH: "new"} if maker.behavior.uses_replica_sets else {})
     shape = Shape(maker.namespace, labels, Needs.of(spec), Owner(maker.kind, maker.name, True), annotations=notes)
-    if maker.kind in DAEMON_KINDS:
+    if maker.behavior.one_pod_per_node:
         names = [index.nodes[at].name for at in positions(daemon_nodes(template.spec, index))]
         pods = [Pod(f"{maker.name}-{name}", replace(shape, needs=Needs.of(_pinned(spec, name)))) for name in names]
     else:
-        pods = [Pod(f"{maker.name}-{i}", _with_own_claims(shape, maker, f"{maker.name}-{i}")) for i in range(count)]
+        pods = [Pod(name, _with_own_claims(shape, maker, name)) for name in maker.pod_names(count)]
     return DesiredWorkload(workload, pods, maker)
 
 

@@ -6,7 +6,6 @@ from heapq import heappop, heappush
 from bot.model.pods import Pod
 from bot.model.quantity import CPU, MEMORY
 from bot.scheduling.filters.node_resources.fit import room_for
-from bot.scheduling.filters.pod_topology_spread import hard_rules
 from bot.scheduling.filters.volume_claims import users_of
 from bot.scheduling.overlay import Overlay
 from bot.scheduling.replay import Replay
@@ -23,7 +22,7 @@ def independent(pod: Pod) -> bool:
         or spec.required_affinity
         or spec.required_anti_affinity
         or spec.volumes
-        or hard_rules(spec)
+        or spec.required_spread
         or (spec.node_affinity and pod.tied_to_node)
     )
 

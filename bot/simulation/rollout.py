@@ -22,7 +22,7 @@ class RolloutResult(NamedTuple):
 
 def simulate_rollout(pending: PendingPods, trial: Trial, *, edited: bool) -> RolloutResult | None:
     """None if the stuck pods are the whole story, or the rest are too many to place one by one."""
-    if pending.workload.kind not in ("Deployment", "StatefulSet") or pending.from_manifest:
+    if not pending.workload.behavior.rolls_replicas or pending.from_manifest:
         return None
     running = [pod for pod in pending.workload_pods if pod.holds_room and not pod.deleted]
     leaving = running if edited else [pod for pod in pending.old_pods if not pod.deleted]
@@ -45,7 +45,7 @@ def simulate_rollout(pending: PendingPods, trial: Trial, *, edited: bool) -> Rol
 
 
 def _successors(pending: PendingPods, model: Pod, known: list[Pod], count: int) -> list[Pod]:
-    if pending.workload.kind == "Deployment" or not model.spec.volumes:
+    if not pending.workload.behavior.keeps_pod_names or not model.spec.volumes:
         return [model] * count
     # Each of a StatefulSet's pods keeps its claims. One that was never made has none yet.
     volumes = [*(pod.spec.volumes for pod in known), *[()] * count][:count]

@@ -19,19 +19,19 @@ def looks_unchanged(wanted: DesiredWorkload, snapshot: Snapshot) -> bool:
             return None
         spec = controller.template.spec
         needs = Needs.of(spec)
-        images = [each.image for each in spec.containers + spec.init_containers]
+        images = [each.image for each in spec.all_containers]
         rest = replace(spec, containers=(), init_containers=(), resources=None, volumes=spec.placing_volumes)
         return controller.template.metadata.labels, images, needs.requests, needs.limits, needs.host_ports, rest
 
     workload = wanted.workload
-    live = outline(snapshot.controller(workload.kind, workload.namespace, workload.name))
+    live = outline(snapshot.controller(*workload))
     return live is not None and live == outline(wanted.controller)
 
 
 def kept_while_rolling(wanted: DesiredWorkload) -> int:
     """How many old pods a Deployment keeps until its first new one is ready. It scales to its new size first."""
     strategy = (wanted.controller.spec.strategy if wanted.controller else None) or Strategy()
-    if wanted.workload.kind != "Deployment" or strategy.type != "RollingUpdate":
+    if not wanted.workload.behavior.surges or strategy.type != "RollingUpdate":
         return 0
 
     def count(value: int | str) -> float:

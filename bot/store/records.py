@@ -8,6 +8,7 @@ from sqlalchemy import delete, insert, select
 from sqlalchemy.orm import Session
 
 from bot.incidents.mutes import Mute
+from bot.model.controllers import qualified_kind
 from bot.model.events import Disruption
 from bot.model.meta import Owner
 from bot.store.incidents import Incidents
@@ -71,7 +72,7 @@ class Records(Rows):
                     reason=each.reason,
                     at=each.at,
                     node=each.node,
-                    owner_kind=owner.kind,
+                    owner_kind=qualified_kind(owner),
                     owner_name=owner.name,
                     preemptor_namespace=preemptor[0],
                     preemptor_name=preemptor[1],

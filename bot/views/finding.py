@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from bot.model.findings import Advice, Explanation, ReplicaCounts, Room
-from bot.model.snapshot import Snapshot, State
+from bot.model.kinds import Availability
+from bot.model.snapshot import Snapshot
 from bot.model.text import Code, Count, Fact, Link, Ref, Since, Strong, joined, listing, say
 from bot.model.workloads import Workload
 from bot.views.document import Context, Part, Preformatted, RenderContext, text
@@ -22,7 +23,7 @@ def target_of(workload: Workload) -> str:
 
 
 def titled(workload: Workload) -> Fact:
-    return say("{name} ({kind})", name=Strong(name_of(workload)), kind=workload.kind)
+    return say("{name} ({kind})", name=Strong(name_of(workload)), kind=workload.plain_kind)
 
 
 def replicas_line(replicas: ReplicaCounts, waited: Fact | None) -> Fact:
@@ -106,7 +107,7 @@ def caveats(snapshot: Snapshot, context: RenderContext) -> list[Part]:
                 age=Since(snapshot.stale_since),
             )
         )
-    elif stale := [kind for kind, state in snapshot.states.items() if state == State.STALE]:
+    elif stale := [kind.name for kind in snapshot.kinds_that_are(Availability.STALE)]:
         notes.append(say("What is known of {kinds} may be out of date.", kinds=listing(stale)))
     if snapshot.only_namespaces:
         notes.append(

@@ -11,8 +11,8 @@ from bot.cluster.api import Api
 from bot.cluster.cache import Cache
 from bot.cluster.metrics import MetricsCache
 from bot.cluster.watch import Reflector
-from bot.model.kinds import KINDS
-from bot.model.snapshot import State
+from bot.model import kinds
+from bot.model.kinds import Availability
 from tests.support.objects import node, pod, usage
 from tests.support.programs import eventually
 
@@ -79,7 +79,7 @@ def test_without_metrics_the_rest_still_shows(server, cli, status):
 
 def test_metrics_are_kept_briefly(server):
     cache = Cache(Api())
-    cache.mark(KINDS["Pod"], "", State.CURRENT)
+    cache.mark(kinds.POD, "", Availability.CURRENT)
     metrics_cache = MetricsCache(cache)
     for _ in range(3):
         metrics_cache.want(["shop"], 30)
@@ -89,7 +89,7 @@ def test_metrics_are_kept_briefly(server):
 def test_a_large_cluster_s_metrics_are_read_by_namespace_and_dropped_when_not_refreshed(server, monkeypatch):
     monkeypatch.setattr("bot.cluster.cache._MOST_METRICS_AT_ONCE", 1)
     cache = Cache(Api())
-    cache.relist(KINDS["Pod"], "")
+    cache.relist(kinds.POD, "")
     hog = cache.snapshot().pod("shop", "hog")
     cache.read_usage(None)
     assert server.asked[-1] == f"{METRICS}/namespaces/shop/pods"
@@ -113,7 +113,7 @@ def test_a_malformed_object_stops_no_watch(server):
     stop, cache = threading.Event(), Cache(Api())
     server.paths["/api/v1/pods"].append(pod("odd") | {"spec": {"containers": "none"}})
     server.lines += [{"type": "MODIFIED", "object": pod("api", "lots")}, {"type": "ADDED", "object": pod("later")}]
-    Reflector(cache, KINDS["Pod"], "", stop).start()
+    Reflector(cache, kinds.POD, "", stop).start()
     eventually(lambda: cache.snapshot().pod("shop", "later"))
     assert [each.name for each in cache.snapshot().skipped] == ["odd", "api"]
     assert cache.snapshot().pod("shop", "api").requests["cpu"] == 2000  # so its incident does not resolve
@@ -126,7 +126,7 @@ def test_a_malformed_object_stops_no_watch(server):
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
 def test_a_feed_that_dies_is_unhealthy_and_its_kind_stale(server, monkeypatch):
     cache = Cache(Api())
-    reflector = Reflector(cache, KINDS["Pod"], "", threading.Event())
+    reflector = Reflector(cache, kinds.POD, "", threading.Event())
     reflector.start()
     eventually(lambda: cache.snapshot().trusted)
     assert reflector.healthy

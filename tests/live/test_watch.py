@@ -1,4 +1,4 @@
-"""The Mirror against a real API server that restarts, freezes and pages."""
+"""The Cache against a real API server that restarts, freezes and pages."""
 
 import threading
 
@@ -7,13 +7,13 @@ import pytest
 from bot.cluster.api import Api
 from bot.cluster.cache import Cache
 from bot.cluster.watch import Reflector
-from bot.model.kinds import KINDS
-from bot.model.snapshot import State
+from bot.model import kinds
+from bot.model.kinds import Availability
 from tests.support.control_plane import ControlPlane
 from tests.support.objects import pod, thing
 from tests.support.programs import eventually
 
-POD = KINDS["Pod"]
+POD = kinds.POD
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +34,7 @@ def cache(plane):
 
 
 def names(cache):
-    return sorted(each.name for each in cache.snapshot().all_pods())
+    return sorted(cache.snapshot().pods.get("shop", ()))
 
 
 def test_lists_come_in_pages(plane, cache):
@@ -61,7 +61,7 @@ def test_what_changed_during_a_restart_is_caught_up(plane, cache, monkeypatch):
 def test_a_silent_watch_is_noticed_and_reopened(plane, cache):
     plane.freeze_api_server()
     try:
-        eventually(lambda: cache.snapshot().states["Pod"] == State.STALE)
+        eventually(lambda: cache.snapshot().availability(POD) == Availability.STALE)
         assert cache.snapshot().stale_since
     finally:
         plane.freeze_api_server(False)

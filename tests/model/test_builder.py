@@ -1,6 +1,7 @@
 import pytest
 
 from bot.model import builder as builder_module
+from bot.model import kinds
 from tests.support.objects import (
     builder_of,
     controller,
@@ -46,7 +47,7 @@ def test_a_relist_leaves_nothing_of_what_is_gone():
     stuck = pod("a", labels={"app": "x"})
     builder = builder_of([stuck, event(stuck, "FailedScheduling", "no"), pod("b", on="w1")])
     builder.publish()
-    builder.keep_only("Pod", "", set())
+    builder.keep_only(kinds.POD, "", set())
     snapshot = builder.publish()
     assert not any(
         (

@@ -7,17 +7,20 @@ from pathlib import Path
 
 import urllib3
 
-from bot.model.kinds import KINDS, Kind
+from bot.model import kinds
+from bot.model.kinds import Kind
+from bot.model.meta import Object
 from tests.support.programs import eventually, free_port, programs
 
 TOKEN = "test-admin"
 _RBAC = "rbac.authorization.k8s.io"
-_KINDS = KINDS | {
-    each.name: each
-    for each in (
-        Kind("ServiceAccount", "", "serviceaccounts", True),
-        Kind("ClusterRole", _RBAC, "clusterroles", False),
-        Kind("ClusterRoleBinding", _RBAC, "clusterrolebindings", False),
+_KINDS = {
+    kind.name: kind
+    for kind in (
+        *kinds.ALL,
+        Kind("", "ServiceAccount", "serviceaccounts", Object, namespaced=True),
+        Kind(_RBAC, "ClusterRole", "clusterroles", Object),
+        Kind(_RBAC, "ClusterRoleBinding", "clusterrolebindings", Object),
     )
 }
 _CONTROLLERS = "deployment,replicaset,statefulset,daemonset,job,resourcequota,persistentvolume-binder"

@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 from bot.cluster.decode import Decoder
 from bot.diagnosis.stuck_workloads import StuckWorkloads
+from bot.model import kinds
 from bot.model.builder import Builder
-from bot.model.kinds import KINDS
-from bot.model.snapshot import State
+from bot.model.kinds import Availability
 from bot.views.document import RenderContext
 from bot.views.render.inline import plain
 
@@ -21,11 +21,23 @@ def stamp(moment=T0, **later):
     return (moment + timedelta(**later)).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
+_OTHER_OWNERS = {
+    "Rollout": "argoproj.io/v1alpha1",
+    "Workflow": "argoproj.io/v1alpha1",
+    "ExtendedDaemonSetReplicaSet": "datadoghq.com/v1alpha1",
+}
+
+
+def api_version(kind):
+    known = kinds.find(kind)
+    return f"{known.group}/{known.versions[0]}".lstrip("/") if known else _OTHER_OWNERS[kind]
+
+
 def thing(kind, name, /, namespace="shop", meta=None, **body):
-    known = KINDS[kind]
+    known = kinds.find(kind)
     metadata = {"name": name, "uid": f"{kind}-{name}", "creationTimestamp": stamp(), **(meta or {})}
     metadata |= {"namespace": namespace} if known.namespaced else {}
-    return {"apiVersion": f"{known.group}/{known.versions[0]}".lstrip("/"), "kind": kind, "metadata": metadata, **body}
+    return {"apiVersion": api_version(kind), "kind": kind, "metadata": metadata, **body}
 
 
 def node(name, cpu="4", memory="16Gi", zone="a", labels=None, taints=(), more=None, ready="True", **spec):
@@ -96,16 +108,14 @@ def pod(
 
 
 def owned_by(owner):
-    kind, _, name = (owner or "").partition("/")
-    return (
-        {
-            "ownerReferences": [
-                {"apiVersion": "apps/v1", "kind": kind, "name": name, "uid": f"{kind}-{name}", "controller": True}
-            ]
-        }
-        if owner
-        else {}
-    )
+    """`Kind/name`, or for a custom resource `Kind.group/name`."""
+    if not owner:
+        return {}
+    qualified, _, name = owner.partition("/")
+    kind, _, group = qualified.partition(".")
+    version = f"{group}/v1" if group else api_version(kind)
+    reference = {"apiVersion": version, "kind": kind, "name": name, "uid": f"{kind}-{name}", "controller": True}
+    return {"ownerReferences": [reference]}
 
 
 def replica(app, number, *sizes, revision="v1", labels=None, **options):
@@ -137,7 +147,13 @@ def controller(kind, template, status=None, meta=None, **spec):
 
 def event(about, reason, message, minutes=0, source="kubelet", **fields):
     meta = about["metadata"]
-    subject = {"kind": about["kind"], "namespace": meta["namespace"], "name": meta["name"], "uid": meta["uid"]}
+    subject = {
+        "apiVersion": about["apiVersion"],
+        "kind": about["kind"],
+        "namespace": meta["namespace"],
+        "name": meta["name"],
+        "uid": meta["uid"],
+    }
     fields = {"type": "Warning", "source": {"component": source}, "lastTimestamp": stamp(minutes=minutes), **fields}
     return thing(
         "Event",
@@ -274,7 +290,7 @@ def builder_of(items, known=("Pod",)):
     for kind, item in decoded(items):
         builder.put(kind, item)
     for kind in {*known, *(item["kind"] for item in items)}:
-        builder.set_state(kind, State.CURRENT)
+        builder.set_availability(kinds.find(kind), Availability.CURRENT)
     return builder
 
 

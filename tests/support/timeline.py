@@ -6,9 +6,10 @@ from itertools import count
 
 from bot.chat import ChatError, ErrorClass, Receipt
 from bot.config import Settings
+from bot.model import kinds
 from bot.model.builder import Builder
 from bot.model.duration import parse_duration
-from bot.model.snapshot import State
+from bot.model.kinds import Availability
 from bot.services.cluster import WatchedCluster
 from bot.services.interactions.commands import Origin
 from bot.services.wiring import ClusterServices
@@ -115,7 +116,7 @@ class Timeline:
         self.now, self._url = start, url
         self.settings = Settings(**{"channel": "CALERTS", "digest_at": "off", **settings})
         self.chat, self.cluster, self._pipelines = FakeChat(lambda: self.now), Builder(), []
-        self.set_state(State.CURRENT)
+        self.set_availability(Availability.CURRENT)
         self.put(node("w1"), node("w2"))
         self.restart()
 
@@ -137,10 +138,10 @@ class Timeline:
         while self._pipelines:
             self._pipelines.pop().database.close()
 
-    def set_state(self, state):
-        for kind in ("Pod", "Node", "Event", "Namespace"):
-            self.cluster.set_state(kind, state)
-        self.cluster.set_stale_since(self.now if state == State.STALE else None)
+    def set_availability(self, state):
+        for kind in (kinds.POD, kinds.NODE, kinds.EVENT, kinds.NAMESPACE):
+            self.cluster.set_availability(kind, state)
+        self.cluster.set_stale_since(self.now if state == Availability.STALE else None)
 
     def put(self, *items):
         for kind, item in decoded(items):

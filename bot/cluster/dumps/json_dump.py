@@ -78,7 +78,7 @@ def _documents(data: bytearray, decoder: Decoder) -> Iterator[Decoded]:
         documents = split(_BETWEEN.sub(b"", data))
     for document in documents:
         if is_array(document):
-            decoder.kinds_seen.add("List")
+            decoder.seen.list_of_any_kind = True
             yield from decoder.array(document)
         else:
             yield from decoder.any_object(document)

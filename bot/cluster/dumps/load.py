@@ -7,14 +7,15 @@ from contextlib import nullcontext
 from datetime import datetime
 from pathlib import Path
 
-from bot.cluster.decode import Decoded, Decoder, Refusal
+from bot.cluster.decode import Decoded, Decoder, Refusal, Seen
 from bot.cluster.dumps.json_dump import read_json
 from bot.cluster.dumps.stream import MOST_BYTES, Stream, Unreadable
+from bot.model import kinds
 from bot.model.builder import Builder
 from bot.model.errors import InputError
-from bot.model.kinds import KINDS
+from bot.model.kinds import AnyKind, Availability
 from bot.model.pods import Pod
-from bot.model.snapshot import Key, State
+from bot.model.snapshot import Key
 
 GOOD_DUMP = "Make one with: kubectl get pods,nodes,events,pvc,pv,sc,quota,limits,deploy,rs,sts,ds,jobs -A -o json"
 _DUMP_NAME = re.compile(r".*\.(json|jsonl|ndjson|ya?ml)(\.gz)?", re.I)
@@ -44,8 +45,9 @@ def files_in(paths: Sequence[str], mend: str = GOOD_DUMP) -> list[str]:
 def read_file(
     path: str, decoder: Decoder, advance: Advance = lambda _: None, mend: str = GOOD_DUMP
 ) -> Iterator[Decoded]:
+    """Afterwards, `decoder.seen` tells what this file held."""
     name = "standard input" if path == "-" else path
-    before, decoder.kinds_seen = decoder.kinds_seen, set()
+    decoder.seen = Seen()
     try:
         if path == "-" and sys.stdin.isatty():
             raise Unreadable("nothing is piped in")
@@ -53,7 +55,7 @@ def read_file(
             raise Unreadable(f"it is larger than the limit of {MOST_BYTES >> 30} GiB")
         with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
             yield from _objects(Stream(file, advance), decoder)
-        if ("" in decoder.kinds_seen and not decoder.kinds_seen & KINDS.keys()) or not decoder.kinds_seen:
+        if not decoder.seen.has_objects:
             raise Unreadable("it holds no Kubernetes objects")
     except OSError as error:
         raise InputError(f"{name}: {error.strerror or error}") from error
@@ -65,7 +67,6 @@ def read_file(
         ) from error
     except Unreadable as error:
         raise InputError(f"{name}: {error}. {mend}") from error
-    decoder.kinds_seen |= before
 
 
 def _objects(stream: Stream, decoder: Decoder) -> Iterator[Decoded]:
@@ -90,6 +91,8 @@ class Dumps:
         self.builder = Builder()
         self.pending_in_order: dict[Key, None] = {}
         self._decoder = Decoder()
+        self._kinds: set[AnyKind] = set()
+        self._has_other_kinds = False
 
     @property
     def now(self) -> datetime:
@@ -101,10 +104,12 @@ class Dumps:
                 self.builder.put(kind, item)
                 if isinstance(item, Pod) and item.pending:
                     self.pending_in_order[item.namespace, item.name] = None
-        seen = self._decoder.kinds_seen
-        if seen == {"List"}:  # what `kubectl get pods` writes when there are none
-            seen.add("Pod")
-        for kind in KINDS:
-            self.builder.set_state(kind, State.CURRENT if kind in seen else State.UNKNOWN)
+            self._kinds |= self._decoder.seen.kinds
+            self._has_other_kinds |= self._decoder.seen.other_kinds
+        if not self._kinds and not self._has_other_kinds:  # what `kubectl get pods` writes when there are none
+            self._kinds.add(kinds.POD)
+        for kind in kinds.ALL:
+            availability = Availability.CURRENT if kind in self._kinds else Availability.NOT_IN_DUMP
+            self.builder.set_availability(kind, availability)
         self.builder.note_lone_namespace()
         return self

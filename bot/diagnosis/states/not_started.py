@@ -1,122 +1,123 @@
 """Words the trouble of a pod that has a node and still cannot start."""
 
 import re
+from typing import NamedTuple
 
 from bot.diagnosis import rollout_diff
 from bot.model.causes import Cause
-from bot.model.findings import Actor, Advice, Command, Finding, Fix
+from bot.model.findings import Actor, Advice, Finding, Fix, advise, kubectl
 from bot.model.pods import Pod
 from bot.model.redaction import quote
-from bot.model.text import Code, Fact, Phrase, say
+from bot.model.text import Code, Phrase, say
 from bot.scheduling.filters.taint_toleration import outage
 from bot.scheduling.pending_pods import PendingPods
 from bot.signals.kubelet import StartupFailure
 
-# Image references, URLs and addresses, in which a tag or a port could pass for a status code.
-_NAMES = re.compile(r'(?<=image )"[^"]*"|(?<=reference )"[^"]*"|\S*[\w][/@]\w[^\s:]*(?::\S+)?|\w[.:-]\d[\w.-]*')
-# For each cause: words in the message, what they mean, what to do, and who does it. The last row fits any message.
-_READINGS: dict[Cause, tuple[tuple[str, str, str, Actor], ...]] = {
+
+class _KubeletError(NamedTuple):
+    pattern: str
+    meaning: str
+    advice: str
+    actor: Actor = "team"
+
+
+_DISK_FULL = _KubeletError(r"no space left", "the node's disk is full", "free disk space on the node", "platform")
+_CREATE_SECRET = "create the Secret, or correct its name"
+_CREATE_CONFIG_MAP = "create the ConfigMap, or correct its name"
+
+# For each cause, the first that matches the kubelet's message decides.
+_ERRORS: dict[Cause, tuple[_KubeletError, ...]] = {
     Cause.IMAGE_PULL: (
-        (r"no space left", "the node's disk is full", "free disk space on the node", "platform"),
-        (
+        _DISK_FULL,
+        _KubeletError(
             r"toomanyrequests|rate limit|\b429\b",
             "the registry's rate limit is reached",
             "pull with credentials, or through a mirror",
             "platform",
         ),
-        (r"InvalidImageName|invalid reference", "its name is not valid", "correct the image's name", "team"),
-        (
+        _KubeletError(r"InvalidImageName|invalid reference", "its name is not valid", "correct the image's name"),
+        _KubeletError(
             r"NeverPull|policy of Never",
             "it is not on the node, and the pull policy is Never",
             "change imagePullPolicy, or load the image onto the node",
-            "team",
         ),
-        (
+        _KubeletError(
             r"no match for platform|no matching manifest",
             "it is not built for this node's platform",
             "build it for that platform, or select other nodes",
-            "team",
         ),
-        (
+        _KubeletError(
             r"unauthorized|denied|forbidden|authentication required|no basic auth|\b40[13]\b",
             "the registry refuses access, or has no such repository",
             "check the image's name and the pod's imagePullSecrets",
-            "team",
         ),
-        (
+        _KubeletError(
             r"not ?found|manifest unknown",
             "the registry does not have it",
             "correct the name or tag, or push the image",
-            "team",
         ),
-        (
+        _KubeletError(
             r"no such host|timeout|connection refused|x509|unreachable",
             "the node cannot reach the registry",
             "check the registry's address, and the node's DNS, network and certificates",
             "platform",
         ),
-        ("", "", "check the image's name and tag, and the pod's imagePullSecrets", "team"),
+        _KubeletError(r".*", meaning="", advice="check the image's name and tag, and the pod's imagePullSecrets"),
     ),
     Cause.CONTAINER_CONFIG: (
-        (r"couldn't find key", "a key that it reads is missing", "add the key, or correct the reference to it", "team"),
-        (
-            r"secrets? \S+ not found",
-            "a Secret that it reads does not exist",
-            "create the Secret, or correct its name",
-            "team",
+        _KubeletError(
+            r"couldn't find key",
+            "a key that it reads is missing",
+            "add the key, or correct the reference to it",
         ),
-        (
-            r"configmaps? \S+ not found",
-            "a ConfigMap that it reads does not exist",
-            "create the ConfigMap, or correct its name",
-            "team",
-        ),
-        (
+        _KubeletError(r"secrets? \S+ not found", "a Secret that it reads does not exist", _CREATE_SECRET),
+        _KubeletError(r"configmaps? \S+ not found", "a ConfigMap that it reads does not exist", _CREATE_CONFIG_MAP),
+        _KubeletError(
             r"runAsNonRoot",
             "it must not run as root, and the image does not say otherwise",
             "set a numeric runAsUser",
-            "team",
         ),
-        ("", "", "", "team"),
     ),
     Cause.VOLUME_MOUNT: (
-        (
+        _KubeletError(
             r"Multi-Attach",
             "it is still attached to another node",
             "stop the pod that holds it; a Deployment with such a volume needs the Recreate strategy",
-            "team",
         ),
-        (r"secrets? \S+ not found", "its Secret does not exist", "create the Secret, or correct its name", "team"),
-        (
-            r"configmaps? \S+ not found",
-            "its ConfigMap does not exist",
-            "create the ConfigMap, or correct its name",
-            "team",
-        ),
-        (r"no space left", "the node's disk is full", "free disk space on the node", "platform"),
-        (
+        _KubeletError(r"secrets? \S+ not found", "its Secret does not exist", _CREATE_SECRET),
+        _KubeletError(r"configmaps? \S+ not found", "its ConfigMap does not exist", _CREATE_CONFIG_MAP),
+        _DISK_FULL,
+        _KubeletError(
             r"registered CSI drivers",
             "its storage driver is not running on the node",
             "repair the CSI driver's node pod",
             "platform",
         ),
-        ("", "", "", "platform"),
     ),
     Cause.SANDBOX: (
-        (
+        _KubeletError(
             r"assign an IP|no IP addresses|no available IP|range is full|(?:IP|address|pool|subnet).{0,20} exhausted",
             "the node has run out of pod IP addresses",
             "free or add addresses in the pod network",
             "platform",
         ),
-        (
+        _KubeletError(
             r"network ?(?:plugin)? ?(?:is )?not ?ready|cni (?:plugin|config) ",
             "the node's network plugin is not ready",
             "repair the network plugin's pod on the node",
             "platform",
         ),
-        ("", "", "", "platform"),
     ),
+}
+# Image references, URLs and addresses, in which a tag or a port could pass for a status code.
+_NAMES = re.compile(r'(?<=image )"[^"]*"|(?<=reference )"[^"]*"|\S*[\w][/@]\w[^\s:]*(?::\S+)?|\w[.:-]\d[\w.-]*')
+
+_FAILED_ON_NODE = {
+    Cause.VOLUME_MOUNT: "A volume cannot be mounted on {node}",
+    Cause.SANDBOX: "The pod's sandbox cannot be set up on {node}",
+    Cause.DEVICE_CLAIM: "Its devices cannot be prepared on {node}",
+    Cause.STARTING: "The pod is on {node} and is starting, with no error so far",
+    Cause.UNKNOWN: "The pod is on {node} and has not started, for a reason that this tool does not know",
 }
 
 
@@ -126,79 +127,76 @@ def names_node(failure: StartupFailure) -> bool:
 
 
 def diagnose_not_started(pending: PendingPods, failure: StartupFailure) -> Finding:
-    pod, cause = pending.pod, failure.cause
-    if cause == Cause.NODE_NOT_READY:
+    if failure.cause == Cause.NODE_NOT_READY:
         return _on_failed_node(pending)
-    words = ": ".join(filter(None, (failure.reason, failure.message)))
-    evidence = [say("The node says: {words}", words=quote(words))] if words else []
-    if failure.reason == "CrashLoopBackOff":
-        logs = Command(
-            ("kubectl", "-n", pod.namespace, "logs", pod.name, "-c", failure.container, "--previous"), pod.namespace
-        )
-        summary = say("The init container {name} keeps failing, so the pod cannot start.", name=Code(failure.container))
-        return Finding(
-            cause,
-            summary,
-            (*evidence, *rollout_diff.new_images(pending)),
-            (Fix(Advice(say("read its log"), commands=(logs,))),),
-        )
-    _, meaning, todo, actor = next(
-        (row for row in _READINGS.get(cause, ()) if re.search(row[0], _NAMES.sub("x", words), re.I)),
-        ("", "", "", "team"),
-    )
-    summary = say(
-        "{what}{meaning}.", what=_what(pod, failure), meaning=say(": {meaning}", meaning=meaning) if meaning else ""
-    )
-    if cause == Cause.IMAGE_PULL:
-        evidence += rollout_diff.new_images(pending)
-    return Finding(cause, summary, tuple(evidence), (Fix(Advice(Phrase(todo), actor)),) if todo else ())
+    reported = ": ".join(filter(None, (failure.reason, failure.message)))
+    evidence = []
+    if reported:
+        evidence.append(say("The node says: {words}", words=quote(reported)))
+    if failure.crashes or failure.cause == Cause.IMAGE_PULL:
+        evidence += rollout_diff.changed_images(pending)
+
+    if failure.crashes:
+        summary, fixes = _keeps_failing(pending.pod, failure.container)
+    else:
+        summary, fixes = _cannot_start(pending.pod, failure, reported)
+    return Finding(failure.cause, summary, evidence=tuple(evidence), fixes=fixes)
 
 
-def _what(pod: Pod, failure: StartupFailure) -> Phrase:
-    containers = pod.spec.init_containers + pod.spec.containers
-    named = [
-        each
-        for each in containers
-        if each.name == failure.container or (each.image and f'"{each.image}"' in failure.message)
-    ]
-    name: Fact = say("The container {name}", name=Code(failure.container)) if failure.container else "A container"
-    match failure.cause:
-        case Cause.IMAGE_PULL if named or len(containers) == 1:
-            return say("The image {image} cannot be pulled", image=Code((named or containers)[0].image))
-        case Cause.IMAGE_PULL:
+def _keeps_failing(pod: Pod, container: str) -> tuple[Phrase, tuple[Fix, ...]]:
+    main_containers = {main.name for main in pod.spec.containers}
+    if container in main_containers:
+        summary = say("The container {name} keeps failing.", name=Code(container))
+    else:
+        summary = say("The init container {name} keeps failing, so the pod cannot start.", name=Code(container))
+    logs = kubectl(pod.namespace, "logs", pod.name, "-c", container, "--previous")
+    return summary, (Fix(Advice(say("read its log"), commands=(logs,))),)
+
+
+def _cannot_start(pod: Pod, failure: StartupFailure, reported: str) -> tuple[Phrase, tuple[Fix, ...]]:
+    what = _what_failed(pod, failure)
+    without_names = _NAMES.sub("x", reported)
+    for error in _ERRORS.get(failure.cause, ()):
+        if re.search(error.pattern, without_names, re.I):
+            template = "{what}: {meaning}." if error.meaning else "{what}."
+            return say(template, what=what, meaning=error.meaning), (advise(say(error.advice), error.actor),)
+    return say("{what}.", what=what), ()
+
+
+def _what_failed(pod: Pod, failure: StartupFailure) -> Phrase:
+    name = Code(failure.container)
+    if failure.cause == Cause.IMAGE_PULL:
+        image = _image_of(pod, failure)
+        if image is None:
             return say("An image cannot be pulled")
-        case Cause.CONTAINER_CONFIG:
-            return say("{name} cannot start", name=name)
-        case Cause.VOLUME_MOUNT:
-            return say("A volume cannot be mounted on {node}", node=pod.node)
-        case Cause.SANDBOX:
-            return say("The pod's sandbox cannot be set up on {node}", node=pod.node)
-        case Cause.DEVICE_CLAIM:
-            return say("Its devices cannot be prepared on {node}", node=pod.node)
-        case Cause.STARTING if failure.container:
-            return say(
-                "The pod is on {node}, and its init container {name} is still running",
-                node=pod.node,
-                name=Code(failure.container),
-            )
-        case Cause.STARTING:
-            return say("The pod is on {node} and is starting, with no error so far", node=pod.node)
-    return say("The pod is on {node} and has not started, for a reason that this tool does not know", node=pod.node)
+        return say("The image {image} cannot be pulled", image=Code(image))
+    if failure.cause == Cause.CONTAINER_CONFIG:
+        if not failure.container:
+            return say("A container cannot start")
+        return say("The container {name} cannot start", name=name)
+    if failure.cause == Cause.STARTING and failure.container:
+        return say("The pod is on {node}, and its init container {name} is still running", node=pod.node, name=name)
+    return say(_FAILED_ON_NODE.get(failure.cause, _FAILED_ON_NODE[Cause.UNKNOWN]), node=pod.node)
+
+
+def _image_of(pod: Pod, failure: StartupFailure) -> str | None:
+    """The image that cannot be pulled, if that can be told."""
+    containers = pod.spec.init_containers + pod.spec.containers
+    if len(containers) == 1:
+        return containers[0].image
+    for container in containers:
+        is_quoted = container.image and f'"{container.image}"' in failure.message
+        if container.name == failure.container or is_quoted:
+            return container.image
+    return None
 
 
 def _on_failed_node(pending: PendingPods) -> Finding:
-    state, name = pending.index, pending.pod.node
-    if pending.snapshot.node(name) is None:
-        summary = say("The pod is assigned to {node}, which the cluster does not have.", node=name)
-        return Finding(
-            Cause.NODE_NOT_READY,
-            summary,
-            fixes=(Fix(Advice(say("delete the pod; if it sets {field}, correct that", field=Code("nodeName")))),),
-        )
-    fix = Fix(Advice(say("repair or replace {node}", node=name), "platform"))
-    return Finding(
-        Cause.NODE_NOT_READY,
-        say("The pod is on {node}, which is not ready.", node=name),
-        fixes=(fix,),
-        shared=outage(state, state.down),
-    )
+    node = pending.pod.node
+    if pending.snapshot.node(node) is None:
+        summary = say("The pod is assigned to {node}, which the cluster does not have.", node=node)
+        delete = advise(say("delete the pod; if it sets {field}, correct that", field=Code("nodeName")))
+        return Finding(Cause.NODE_NOT_READY, summary, fixes=(delete,))
+    summary = say("The pod is on {node}, which is not ready.", node=node)
+    repair = advise(say("repair or replace {node}", node=node), "platform")
+    return Finding(Cause.NODE_NOT_READY, summary, fixes=(repair,), shared=outage(pending.index, pending.index.down))

@@ -1,13 +1,18 @@
 """Findings that rest on the scheduler's words: where nodes are not in view, or the replay finds nothing wrong."""
 
 import re
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from bot.model import kinds
 from bot.model.causes import Cause
-from bot.model.findings import Advice, Finding, Fix
+from bot.model.findings import Finding, advise
 from bot.model.redaction import quote
+from bot.model.snapshot import Snapshot
+from bot.model.storage import Claim
 from bot.model.text import Amount, Code, Count, Phrase, say
+from bot.scheduling.blocker import Unchecked
 from bot.scheduling.filters import volume_claims
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import Replay
@@ -17,85 +22,102 @@ from bot.signals.scheduler_message import Reason, headline
 NO_NODES = Finding(
     Cause.NO_NODES,
     say("The cluster has no nodes."),
-    fixes=(Fix(Advice(say("add a node, or find out why none has joined"), "platform")),),
+    fixes=(advise(say("add a node, or find out why none has joined"), "platform"),),
     shared=say("the cluster has no nodes"),
 )
+_CLAIM_NOT_FOUND = re.compile(r'persistentvolumeclaim "([^"]+)" not found')
 
 
-def finding(pending: PendingPods, status: SchedulingStatus, reason: Reason) -> Finding:
-    cause = reason.cause
-    evidence = [say("The scheduler says: {message}", message=quote(status.message))] if status.message else []
-    others = tuple(each.cause for each in status.reasons)
-    if cause == Cause.NO_NODES:
-        return NO_NODES
-    if cause == Cause.PVC and (own := _claim_trouble(pending)):
-        return replace(own, evidence=(*own.evidence, *evidence), others=others)
-    if missing := re.search(r'persistentvolumeclaim "([^"]+)" not found', reason.text):
-        fault = volume_claims.absent(missing[1])
-        return Finding(cause, fault.summary, tuple(evidence), (Fix(Advice(fault.advice)),), others)
-    if cause == Cause.UNKNOWN:
-        summary = say("The scheduler refuses the pod, for a reason that this tool does not know.")
-    elif reason.nodes:
-        summary = say(
-            "The scheduler finds no node: {gist} ({count}).", gist=cause.gist, count=Count(reason.nodes, "node")
-        )
-    elif cause == Cause.PVC:
-        summary = say("A volume claim is not ready: {words}.", words=quote(reason.text))
-    else:
-        summary = say("The pod cannot be placed: {gist}.", gist=cause.gist)
-    if asked := pending.pod.requests.get(cause):
-        evidence.append(say("It asks for {amount}.", amount=Amount(str(cause), asked, named=True)))
-    return Finding(cause, summary, tuple(evidence), others=others)
+def scheduler_knows_better(cause: Cause, unchecked: Sequence[Unchecked]) -> bool:
+    """Whether the replay could not have seen this cause."""
+    return cause.info.only_scheduler_knows or any(cause in item.causes for item in unchecked)
 
 
 def without_nodes(pending: PendingPods, status: SchedulingStatus) -> Finding:
-    if status.spoke:
-        return finding(pending, status, headline(status.reasons))
-    return _claim_trouble(pending) or Finding(
-        Cause.UNKNOWN, say("The scheduler has said nothing about the pod, and nodes are not in view.")
-    )
+    if status.was_rejected:
+        return for_reason(pending, status, headline(status.reasons))
+    summary = say("The scheduler has said nothing about the pod, and nodes are not in view.")
+    return _claim_finding(pending) or Finding(Cause.UNKNOWN, summary)
 
 
-def despite_room(pending: PendingPods, status: SchedulingStatus, replay: Replay) -> Finding:
+def despite_room(
+    pending: PendingPods, status: SchedulingStatus, replay: Replay, unchecked: Sequence[Unchecked]
+) -> Finding:
     names = pending.index.names(replay.fits)
-    if not status.spoke:
+    if not status.was_rejected:
         summary = say("The pod fits on {names}, and the scheduler has not yet said anything about it.", names=names)
-        advice = Fix(Advice(say("if this lasts, check that kube-scheduler is running"), "platform"))
-        return _claim_trouble(pending) or Finding(Cause.UNKNOWN, summary, fixes=(advice,))
-    # The clauses that the replay does not bear out are the ones about the nodes where it finds room.
-    counts = replay.tally().counts
-    beyond = tuple(
-        each for each in status.reasons if each.cause not in counts or (each.nodes or 0) > counts[each.cause]
-    )
-    found = finding(pending, status, headline(beyond or status.reasons))
-    if any(found.cause in each.causes for each in replay.unchecked) or found.cause in (
-        Cause.GANG,
-        Cause.SCHEDULER_ERROR,
-    ):
-        note = say("By the rules that can be replayed, it fits on {names}.", names=names)
+        check = advise(say("if this lasts, check that kube-scheduler is running"), "platform")
+        return _claim_finding(pending) or Finding(Cause.UNKNOWN, summary, fixes=(check,))
+
+    finding = for_reason(pending, status, headline(_not_borne_out(status.reasons, replay) or status.reasons))
+    if finding.cause == Cause.SCHEDULER_ERROR or scheduler_knows_better(finding.cause, unchecked):
+        words = "By the rules that can be replayed, it fits on {names}."
     elif pending.snapshot.lone_namespace:
-        note = say("There seems to be room on {names}, but pods of other namespaces may hold it.", names=names)
+        words = "There seems to be room on {names}, but pods of other namespaces may hold it."
     else:
-        note = say(
+        words = (
             "A replay finds room on {names} now: either that message is out of date, "
-            "or a scheduler plugin or extender refuses the pod.",
-            names=names,
+            "or a scheduler plugin or extender refuses the pod."
         )
-    return replace(found, evidence=(*found.evidence, note))
+    return finding.with_evidence(say(words, names=names))
 
 
-def _claim_trouble(pending: PendingPods) -> Finding | None:
-    """A claim that is at fault, or whose volume is still being made."""
-    snapshot, pod = pending.snapshot, pending.pod
-    fault = next(volume_claims.faults(pod, snapshot), None)
-    for claim in filter(None, (snapshot.claim(pod.namespace, name) for name in pod.claim_names)):
-        event = None if fault or claim.bound else volume_claims.latest_event(claim, snapshot)
-        if event and not event.reason.startswith("WaitFor"):
-            status: tuple[Phrase, ...] = (say("The claim's last event: {message}", message=quote(event.message)),)
-            if storage_class := snapshot.storage_class(claim.class_name):
-                fault = volume_claims.waiting_for(claim, storage_class.provisioner, status)
-            else:
-                return Finding(Cause.PVC, say("The volume claim {name} is not bound.", name=Code(claim.name)), status)
-    if fault is None:
+def _not_borne_out(reasons: Sequence[Reason], replay: Replay) -> list[Reason]:
+    """The reasons that are about the nodes on which the replay finds room."""
+    counts = replay.tally().counts
+    return [reason for reason in reasons if reason.cause not in counts or (reason.nodes or 0) > counts[reason.cause]]
+
+
+def for_reason(pending: PendingPods, status: SchedulingStatus, reason: Reason) -> Finding:
+    """With this one of the scheduler's reasons as the headline."""
+    if reason.cause == Cause.NO_NODES:
+        return NO_NODES
+    finding = _claim_finding(pending) if reason.cause == Cause.PVC else None
+    if finding is None and (not_found := _CLAIM_NOT_FOUND.search(reason.text)):
+        finding = _of_fault(volume_claims.absent(not_found[1]))
+    if finding is None:
+        finding = Finding(reason.cause, _summary(reason))
+
+    if status.message:
+        finding = finding.with_evidence(say("The scheduler says: {message}", message=quote(status.message)))
+    if request := pending.pod.requests.get(reason.cause):  # the causes cpu and memory are named after resources
+        amount = Amount(str(reason.cause), request, named=True)
+        finding = finding.with_evidence(say("It asks for {amount}.", amount=amount))
+    return replace(finding, others=tuple(other.cause for other in status.reasons))
+
+
+def _summary(reason: Reason) -> Phrase:
+    if reason.cause == Cause.UNKNOWN:
+        return say("The scheduler refuses the pod, for a reason that this tool does not know.")
+    if reason.nodes:
+        count = Count(reason.nodes, "node")
+        return say("The scheduler finds no node: {gist} ({count}).", gist=reason.cause.gist, count=count)
+    if reason.cause == Cause.PVC:
+        return say("A volume claim is not ready: {words}.", words=quote(reason.text))
+    return say("The pod cannot be placed: {gist}.", gist=reason.cause.gist)
+
+
+def _claim_finding(pending: PendingPods) -> Finding | None:
+    """For a claim that is at fault, or whose volume is still being made."""
+    pod, snapshot = pending.pod, pending.snapshot
+    if fault := next(volume_claims.faults(pod, snapshot), None):
+        return _of_fault(fault)
+    for name in pod.claim_names:
+        claim = snapshot.get(kinds.VOLUME_CLAIM, name, pod.namespace)
+        if claim and not claim.bound and (finding := _being_provisioned(claim, snapshot)):
+            return finding
+    return None
+
+
+def _being_provisioned(claim: Claim, snapshot: Snapshot) -> Finding | None:
+    event = volume_claims.latest_event(claim, snapshot)
+    if event is None or event.reason.startswith("WaitFor"):  # it waits for the pod, not the pod for it
         return None
-    return Finding(Cause.PVC, fault.summary, fault.evidence, (Fix(Advice(fault.advice, fault.actor)),))
+    evidence = (say("The claim's last event: {message}", message=quote(event.message)),)
+    if storage_class := snapshot.get(kinds.STORAGE_CLASS, claim.class_name):
+        return _of_fault(volume_claims.waiting_for(claim, storage_class.provisioner, evidence))
+    return Finding(Cause.PVC, say("The volume claim {name} is not bound.", name=Code(claim.name)), evidence)
+
+
+def _of_fault(fault: volume_claims.Fault) -> Finding:
+    return Finding(Cause.PVC, fault.summary, evidence=fault.evidence, fixes=(advise(fault.advice, fault.actor),))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from bot.model import kinds
 from bot.model.causes import Cause
 from bot.model.findings import Actor
 from bot.model.pods import Pod
@@ -21,9 +22,9 @@ def _claim_names(pod: Pod) -> Iterator[str]:
 
 def _state(snapshot: Snapshot, namespace: str, name: str) -> tuple[str, bool]:
     """A claim's state in words, and whether it stops the pod on every node."""
-    claim = snapshot.device_claim(namespace, name)
+    claim = snapshot.get(kinds.RESOURCE_CLAIM, name, namespace)
     if claim is None:
-        return ("does not exist", True) if snapshot.knows("ResourceClaim") else ("is not in view", False)
+        return ("does not exist", True) if snapshot.knows(kinds.RESOURCE_CLAIM) else ("is not in view", False)
     if claim.metadata.deletion_timestamp:
         return "is being deleted", True
     return "is allocated" if claim.status.allocation else "has no device allocated to it", False
@@ -41,22 +42,22 @@ def check_claims(pod: Pod, state: SchedulerState) -> Iterator[Blocker | Unchecke
         )
         words, fatal = _state(state.snapshot, pod.namespace, name)
         if fatal:
-            yield Unusable(state.all_nodes, Cause.DEVICE_CLAIM, Weight.WHOLE_POD, name, words)
+            yield ClaimUnusable(state.all_nodes, Cause.DEVICE_CLAIM, name, words)
 
 
 def check_reach(pod: Pod, state: SchedulerState) -> Iterator[Blocker]:
     for name in _claim_names(pod):
-        claim = state.snapshot.device_claim(pod.namespace, name)
+        claim = state.snapshot.get(kinds.RESOURCE_CLAIM, name, pod.namespace)
         if (
             claim
             and claim.status.allocation
             and (nodes := state.all_nodes & ~state.match_node_selector(claim.status.allocation.node_selector))
         ):
-            yield Unusable(nodes, Cause.DEVICE_CLAIM, Weight.OUT_OF_REACH, name, "is allocated on another node")
+            yield AllocatedElsewhere(nodes, Cause.DEVICE_CLAIM, name, "is allocated on another node")
 
 
 @dataclass(eq=False)
-class Unusable(Blocker):
+class _DeviceClaimBlocker(Blocker):
     claim: str
     state: str
 
@@ -71,3 +72,13 @@ class Unusable(Blocker):
             say("create the ResourceClaim {name} afresh, or the template that it comes from", name=Code(self.claim)),
             "team",
         )
+
+
+class ClaimUnusable(_DeviceClaimBlocker):
+    weight = Weight.EVERY_NODE
+    blocks_every_node = True
+
+
+class AllocatedElsewhere(_DeviceClaimBlocker):
+    weight = Weight.OUT_OF_REACH
+    unintended_node = True

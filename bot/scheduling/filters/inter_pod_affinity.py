@@ -6,6 +6,7 @@ from functools import lru_cache, partial
 
 from msgspec.structs import replace
 
+from bot.model import kinds
 from bot.model.causes import Cause
 from bot.model.nodes import HOSTNAME, ZONE
 from bot.model.pods import Pod, Shape, Tag, anchors, selector_of
@@ -79,9 +80,9 @@ def check(pod: Pod, state: SchedulerState) -> Iterator[Blocker | Unchecked]:
         found = list(state.find(term.tags(snapshot), partial(term.matches, snapshot=snapshot)))
         promised = [each for each in rivals if term.matches(each[0].shape, snapshot)]
         if nodes := _around(state, term.key, found, promised):
-            yield AntiAffinityUnmet(nodes, Cause.POD_ANTI_AFFINITY, Weight.ANTI_AFFINITY, term, found + promised)
+            yield AntiAffinityUnmet(nodes, Cause.POD_ANTI_AFFINITY, term, found + promised)
 
-    tags: list[Tag] = [("shuns",), *(("shuns", *pair) for pair in pod.labels.items())]
+    tags: list[Tag] = [("avoids",), *(("avoids", *pair) for pair in pod.labels.items())]
     theirs = [*state.find(tags, lambda shape: bool(shape.needs.spec.required_anti_affinity)), *rivals]
     shunning: dict[str, tuple[list[Placed], list[Placed]]] = {}
     keys_of = {
@@ -93,10 +94,10 @@ def check(pod: Pod, state: SchedulerState) -> Iterator[Blocker | Unchecked]:
             shunning.setdefault(key, ([], []))[each in rivals].append(each)
     for key, (found, promised) in sorted(shunning.items()):
         if nodes := _around(state, key, found, promised):
-            yield ExistingPodsAntiAffinity(nodes, Cause.POD_ANTI_AFFINITY, Weight.ANTI_AFFINITY, key, found + promised)
+            yield ExistingPodsAntiAffinity(nodes, Cause.POD_ANTI_AFFINITY, key, found + promised)
 
     terms = [*attracting, *_repelling(pod.shape), *(term for shape in keys_of for term in _repelling(shape))]
-    if not snapshot.knows("Namespace") and any(term.reads_namespace_labels for term in terms):
+    if not snapshot.knows(kinds.NAMESPACE) and any(term.reads_namespace_labels for term in terms):
         yield Unchecked(
             say("affinity rules that select namespaces by label, since namespaces are not in view"), _CAUSES
         )
@@ -121,7 +122,7 @@ def _attraction(pod: Pod, state: SchedulerState, terms: list[Term]) -> Iterator[
     pioneer = not any(beside) and matches_all(pod.shape)
     for term, nodes in zip(terms, beside, strict=True):
         if elsewhere := state.all_nodes & ~(state.having(term.key) if pioneer else nodes):
-            yield AffinityUnmet(elsewhere, Cause.POD_AFFINITY, Weight.AFFINITY, term, found, len(terms))
+            yield AffinityUnmet(elsewhere, Cause.POD_AFFINITY, term, found, len(terms))
 
 
 def _prefer(term: Term, field: str, text: Phrase, cost: Phrase) -> FixStep:
@@ -137,7 +138,7 @@ def _prefer(term: Term, field: str, text: Phrase, cost: Phrase) -> FixStep:
 
 def _on_nodes(placed: list[Placed], context: BlockerContext, key: str) -> Fact:
     state = context.state
-    near = [(pod, at) for pod, at in placed if state.domain_of(at, key) & context.pool] or placed
+    near = [(pod, at) for pod, at in placed if state.domain_of(at, key) & context.candidates] or placed
     return listing((say("{pod} on {node}", pod=ref(pod), node=state.nodes[at].name) for pod, at in near), 3, len(near))
 
 
@@ -146,6 +147,8 @@ class AffinityUnmet(Blocker):
     term: Term
     companions: list[Placed]
     terms: int
+
+    weight = Weight.AFFINITY
 
     def label(self) -> Fact:
         return say("not beside {pods}", pods=self.term.pods)
@@ -195,6 +198,9 @@ class ExistingPodsAntiAffinity(Blocker):
     key: str
     others: list[Placed]
 
+    weight = Weight.ANTI_AFFINITY
+    new_node_helps = True
+
     def label(self) -> Fact:
         return "a pod there keeps it away"
 
@@ -212,6 +218,9 @@ class ExistingPodsAntiAffinity(Blocker):
 class AntiAffinityUnmet(Blocker):
     term: Term
     others: list[Placed]
+
+    weight = Weight.ANTI_AFFINITY
+    new_node_helps = True
 
     def label(self) -> Fact:
         return say("too near {pods}", pods=self.term.pods)

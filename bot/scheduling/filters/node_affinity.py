@@ -7,6 +7,7 @@ from itertools import islice
 
 from msgspec.structs import replace
 
+from bot.model import kinds
 from bot.model.causes import Cause
 from bot.model.nodes import Node
 from bot.model.pods import Pod
@@ -55,16 +56,16 @@ def _unpinned(spec: PodSpec, state: SchedulerState) -> NodeSet:
 
 def check_pin(pod: Pod, state: SchedulerState) -> Iterator[Blocker]:
     if pod.spec.node_affinity and (nodes := _unpinned(pod.spec, state)):
-        yield NotPinned(nodes, Cause.NODE_AFFINITY, Weight.NOT_PINNED, pod.spec.node_affinity)
+        yield NotPinned(nodes, Cause.NODE_AFFINITY, pod.spec.node_affinity)
 
 
 def check(pod: Pod, state: SchedulerState) -> Iterator[Blocker]:
     for key, value in pod.spec.node_selector.items():
         if nodes := state.all_nodes & ~state.domains(key).get(value, 0):
-            yield LabelMissing(nodes, Cause.NODE_AFFINITY, Weight.NOT_SELECTED, key, value)
+            yield LabelMissing(nodes, Cause.NODE_AFFINITY, key, value)
     affinity = pod.spec.node_affinity
     if affinity and (nodes := state.all_nodes & ~state.match_node_selector(affinity) & ~_unpinned(pod.spec, state)):
-        yield TermsUnmet(nodes, Cause.NODE_AFFINITY, Weight.NOT_SELECTED, affinity)
+        yield TermsUnmet(nodes, Cause.NODE_AFFINITY, affinity)
 
 
 def label_values(pending: PendingPods, key: str) -> Phrase:
@@ -97,6 +98,9 @@ def _risk(key: str, unmet_anywhere: bool) -> tuple[int, Phrase]:
 class LabelMissing(Blocker):
     key: str
     value: str
+
+    weight = Weight.NOT_SELECTED
+    unintended_node = True
 
     @property
     def _pair(self) -> Code:
@@ -135,7 +139,7 @@ class LabelMissing(Blocker):
         )
 
     def fix_steps(self, pending: PendingPods, trial: Trial, at: int) -> Iterator[FixStep]:
-        runtime = pending.snapshot.runtime_class(pending.pod.spec.runtime_class_name)
+        runtime = pending.snapshot.get(kinds.RUNTIME_CLASS, pending.pod.spec.runtime_class_name)
         if runtime and self.key in runtime.scheduling.node_selector:  # admission would put it back
             return
         if self.key in _SYSTEM:
@@ -176,6 +180,9 @@ class LabelMissing(Blocker):
 @dataclass(eq=False)
 class TermsUnmet(Blocker):
     affinity: NodeSelector
+
+    weight = Weight.NOT_SELECTED
+    unintended_node = True
 
     @property
     def _terms(self) -> Fact:
@@ -259,6 +266,9 @@ class TermsUnmet(Blocker):
 
 
 class NotPinned(TermsUnmet):
+    weight = Weight.NOT_PINNED
+    goes_without_saying = True
+
     def label(self) -> Fact:
         return "not its node"
 

@@ -32,13 +32,16 @@ def check(pod: Pod, state: SchedulerState) -> Iterator[Blocker]:
             *(each for each in state.nominated_pods_ahead_of(pod) if holds(each[0].shape)),
         ]
         if holders:
-            yield PortTaken(union(1 << at for _, at in holders), Cause.HOST_PORT, Weight.PORT, port, holders)
+            yield PortTaken(union(1 << at for _, at in holders), Cause.HOST_PORT, port, holders)
 
 
 @dataclass(eq=False)
 class PortTaken(Blocker):
     port: Port
     holders: list[Placed]
+
+    weight = Weight.PORT
+    new_node_helps = True
 
     @property
     def _port(self) -> str:
@@ -48,7 +51,7 @@ class PortTaken(Blocker):
         return say("port {port} is taken", port=self._port)
 
     def summary(self, context: BlockerContext) -> Phrase:
-        names = context.state.names(self.nodes & context.pool)
+        names = context.state.names(self.nodes & context.candidates)
         return say("Host port {port} is already taken where the pod could run: {names}.", port=self._port, names=names)
 
     def evidence(self, context: BlockerContext) -> Iterator[Phrase]:
@@ -56,7 +59,7 @@ class PortTaken(Blocker):
         holders = (
             say("{pod} on {node}", pod=ref(pod), node=nodes[at].name)
             for pod, at in self.holders
-            if context.pool >> at & 1
+            if context.candidates >> at & 1
         )
         yield say("It is held by {holders}.", holders=listing(holders))
 

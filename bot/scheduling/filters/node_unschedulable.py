@@ -17,15 +17,19 @@ _TAINT = Taint(CORDON)
 def check(pod: Pod, state: SchedulerState) -> Iterator[Blocker]:
     nodes = state.cordoned | state.taints.get(_TAINT, 0)  # a controller mirrors the flag as a taint
     if nodes and not tolerated(_TAINT, pod.spec.tolerations):
-        yield Cordoned(nodes, Cause.CORDONED, Weight.CORDON)
+        yield Cordoned(nodes, Cause.CORDONED)
 
 
 class Cordoned(Blocker):
+    weight = Weight.CORDON
+    is_node_condition = True
+    empties_node = True
+
     def label(self) -> Fact:
         return "cordoned"
 
     def summary(self, context: BlockerContext) -> Phrase:
-        nodes = self.nodes & context.pool
+        nodes = self.nodes & context.candidates
         return say(
             "{count} cordoned (closed to new pods): {names}.",
             count=nodes_that(nodes, "that could run it is", "that could run it are"),

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from bot.model import kinds
 from bot.model.causes import Cause
 from bot.model.pods import Pod
 from bot.model.text import Code, Count, Fact, Phrase, say
@@ -16,9 +17,11 @@ def check(pod: Pod, state: SchedulerState) -> Iterator[Blocker | Unchecked]:
     wanted: dict[str, set[str]] = {}
     for driver, handle in csi_volumes(state.snapshot, pod):
         wanted.setdefault(driver, set()).add(handle)
-    if wanted and not state.snapshot.knows("CSINode"):
+    if wanted and not state.snapshot.knows(kinds.CSI_NODE):
         yield Unchecked(
-            say("volume attach limits, since CSINodes are not in view"), (Cause.VOLUME_LIMIT,), bars_proof=False
+            say("volume attach limits, since CSINodes are not in view"),
+            (Cause.VOLUME_LIMIT,),
+            prevents_verification=False,
         )
     for driver, handles in wanted.items():
         full = union(
@@ -27,7 +30,7 @@ def check(pod: Pod, state: SchedulerState) -> Iterator[Blocker | Unchecked]:
             if _over(state.attached(at, driver), handles, limit)
         )
         if full:
-            yield AtLimit(full, Cause.VOLUME_LIMIT, Weight.ATTACH_LIMIT, driver)
+            yield AtLimit(full, Cause.VOLUME_LIMIT, driver)
 
 
 def _over(attached: frozenset[str], handles: set[str], limit: int) -> bool:
@@ -38,6 +41,9 @@ def _over(attached: frozenset[str], handles: set[str], limit: int) -> bool:
 @dataclass(eq=False)
 class AtLimit(Blocker):
     driver: str
+
+    weight = Weight.ATTACH_LIMIT
+    new_node_helps = True
 
     def label(self) -> Fact:
         return "can attach no more volumes"

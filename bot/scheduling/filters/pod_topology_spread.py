@@ -19,18 +19,14 @@ from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.state import NodeSet, SchedulerState, union
 
 
-def hard_rules(spec: PodSpec) -> list[Spread]:
-    return [rule for rule in spec.topology_spread_constraints if rule.when_unsatisfiable == "DoNotSchedule"]
-
-
 def check(pod: Pod, state: SchedulerState) -> Iterator[Blocker]:
-    rules = hard_rules(pod.spec)
+    rules = pod.spec.required_spread
     labelled = state.all_nodes
     for rule in rules:
         labelled &= state.having(rule.topology_key)
     for rule in rules:
         if nodes := state.all_nodes & ~state.having(rule.topology_key):
-            yield KeyMissing(nodes, Cause.TOPOLOGY_SPREAD, Weight.TAINT, rule)
+            yield KeyMissing(nodes, Cause.TOPOLOGY_SPREAD, rule)
         counted = labelled  # the nodes whose domains and pods enter the sums
         if rule.node_affinity_policy != "Ignore":
             counted &= matching_nodes(pod.spec, state)
@@ -70,7 +66,7 @@ def _skewed(pod: Pod, state: SchedulerState, rule: Spread, counted: NodeSet) -> 
         with_them = counts + Counter({value: more})
         nodes |= (with_them[value] - least(with_them) > allowance) << at
     if nodes:
-        yield Skewed(nodes, Cause.TOPOLOGY_SPREAD, Weight.SPREAD, rule, counts, counted)
+        yield Skewed(nodes, Cause.TOPOLOGY_SPREAD, rule, counts, counted)
 
 
 @dataclass(eq=False)
@@ -97,6 +93,8 @@ class _SpreadBlocker(Blocker):
 
 
 class KeyMissing(_SpreadBlocker):
+    weight = Weight.NO_TOPOLOGY_KEY
+
     def label(self) -> Fact:
         return say("no {key} label to spread by", key=Code(self.rule.topology_key))
 
@@ -114,6 +112,9 @@ class KeyMissing(_SpreadBlocker):
 class Skewed(_SpreadBlocker):
     counts: Counter[str]
     counted: NodeSet
+
+    weight = Weight.SPREAD
+    new_node_helps = True
 
     def label(self) -> Fact:
         return say("would skew the spread over {key}", key=Code(self.rule.topology_key))

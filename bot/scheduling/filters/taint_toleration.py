@@ -28,15 +28,14 @@ def untolerated(pod: Pod, state: SchedulerState) -> dict[Taint, NodeSet]:
 def check(pod: Pod, state: SchedulerState) -> Iterator[Blocker]:
     found = untolerated(pod, state)
     if down := union(nodes for taint, nodes in found.items() if taint.cause == Cause.NODE_NOT_READY):
-        yield NodeNotReady(down, Cause.NODE_NOT_READY, Weight.DOWN)
+        yield NodeNotReady(down, Cause.NODE_NOT_READY)
     for taint, nodes in found.items():
         if taint.cause == Cause.NODE_PRESSURE:
-            yield NodeUnderPressure(nodes, taint.cause, Weight.PRESSURE, taint)
+            yield NodeUnderPressure(nodes, taint.cause, taint)
     for taint, nodes in found.items():
         if taint.cause == Cause.TAINT or (taint.key == CORDON and taint != Taint(CORDON)):
-            yield UntoleratedTaint(
-                nodes, Cause.TAINT, Weight.CONTROL_PLANE if taint.key in CONTROL_PLANE else Weight.TAINT, taint
-            )
+            blocker = ControlPlaneTaint if taint.key in CONTROL_PLANE else UntoleratedTaint
+            yield blocker(nodes, Cause.TAINT, taint)
 
 
 def outage(state: SchedulerState, nodes: NodeSet) -> Phrase:
@@ -49,11 +48,16 @@ def outage(state: SchedulerState, nodes: NodeSet) -> Phrase:
 
 
 class NodeNotReady(Blocker):
+    weight = Weight.NOT_READY
+    is_node_condition = True
+    empties_node = True
+    needs_repair = True
+
     def label(self) -> Fact:
         return "not ready"
 
     def summary(self, context: BlockerContext) -> Phrase:
-        state, nodes = context.state, self.nodes & context.pool
+        state, nodes = context.state, self.nodes & context.candidates
         return say(
             "{outage} ({names}), and no other node can take the pod.",
             outage=outage(state, nodes),
@@ -75,12 +79,16 @@ class NodeNotReady(Blocker):
         return outage(context.state, self.nodes)
 
     def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
-        yield say("repair or replace {names}", names=context.state.names(self.nodes & context.pool)), "platform"
+        yield say("repair or replace {names}", names=context.state.names(self.nodes & context.candidates)), "platform"
 
 
 @dataclass(eq=False)
 class NodeUnderPressure(Blocker):
     taint: Taint
+
+    weight = Weight.PRESSURE
+    is_node_condition = True
+    needs_repair = True
 
     @property
     def _lack(self) -> str:
@@ -91,7 +99,7 @@ class NodeUnderPressure(Blocker):
         return say("low on {lack}", lack=self._lack)
 
     def summary(self, context: BlockerContext) -> Phrase:
-        nodes = self.nodes & context.pool
+        nodes = self.nodes & context.candidates
         return say(
             "{count} running out of {lack}, and closed to new pods: {names}.",
             count=nodes_that(nodes, "that could run it is", "that could run it are"),
@@ -107,7 +115,11 @@ class NodeUnderPressure(Blocker):
 
     def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
         yield (
-            say("free some {lack} on {names}", lack=self._lack, names=context.state.names(self.nodes & context.pool)),
+            say(
+                "free some {lack} on {names}",
+                lack=self._lack,
+                names=context.state.names(self.nodes & context.candidates),
+            ),
             "platform",
         )
 
@@ -116,11 +128,13 @@ class NodeUnderPressure(Blocker):
 class UntoleratedTaint(Blocker):
     taint: Taint
 
+    weight = Weight.TAINT
+
     def label(self) -> Fact:
         return "control plane" if self.taint.key in CONTROL_PLANE else say("taint {taint}", taint=Code(str(self.taint)))
 
     def summary(self, context: BlockerContext) -> Phrase:
-        state, nodes, taint = context.state, self.nodes & context.pool, Code(str(self.taint))
+        state, nodes, taint = context.state, self.nodes & context.candidates, Code(str(self.taint))
         if self.taint.key in CONTROL_PLANE:
             return say(
                 "Only the control plane could run it ({names}), and the taint {taint} keeps ordinary pods off.",
@@ -150,7 +164,7 @@ class UntoleratedTaint(Blocker):
 
     def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
         if self.taint.is_transient:
-            names = context.state.names(self.nodes & context.pool)
+            names = context.state.names(self.nodes & context.candidates)
             yield say("find out why {taint} is still on {names}", names=names, taint=Code(self.taint.key)), "platform"
 
     def fix_steps(self, pending: PendingPods, trial: Trial, at: int) -> Iterator[FixStep]:
@@ -178,3 +192,10 @@ class UntoleratedTaint(Blocker):
             Risk.OTHER_POOL if trespass else Risk.TOLERATE,
             cost,
         )
+
+
+class ControlPlaneTaint(UntoleratedTaint):
+    weight = Weight.CONTROL_PLANE
+    unintended_node = True
+    goes_without_saying = True
+    reserves_control_plane = True

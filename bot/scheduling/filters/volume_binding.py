@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from bot.model import kinds
 from bot.model.causes import Cause
 from bot.model.findings import Actor
 from bot.model.nodes import HOSTNAME, ZONE
@@ -25,25 +26,25 @@ _ZONE_LABELS = {
 
 def check(pod: Pod, state: SchedulerState) -> Iterator[Blocker | Unchecked]:
     snapshot = state.snapshot
-    claims = [claim for name in pod.claim_names if (claim := snapshot.claim(pod.namespace, name))]
+    claims = [claim for name in pod.claim_names if (claim := snapshot.get(kinds.VOLUME_CLAIM, name, pod.namespace))]
     bound: dict[str, Reach] = {}
     for claim in claims:
-        if claim.bound and (volume := snapshot.volume(claim.spec.volume_name)):
+        if claim.bound and (volume := snapshot.get(kinds.VOLUME, claim.spec.volume_name)):
             bound[claim.name] = Reach(_reach(volume, state), _place(volume))
-        elif claim.bound and not snapshot.knows("PersistentVolume"):
+        elif claim.bound and not snapshot.knows(kinds.VOLUME):
             yield Unchecked(
                 say("where the volume of {name} is, since volumes are not in view", name=Code(claim.name)),
                 VOLUME_CAUSES,
             )
     for name, reach in bound.items():
         if nodes := state.all_nodes & ~reach.nodes:
-            yield VolumeNodeAffinityConflict(nodes, Cause.VOLUME_ZONE, Weight.OUT_OF_REACH, name, bound)
+            yield VolumeNodeAffinityConflict(nodes, Cause.VOLUME_ZONE, name, bound)
     taken: dict[str, NodeSet] = {}
     for claim in sorted((each for each in claims if not each.spec.volume_name), key=lambda each: each.size):
-        storage_class = snapshot.storage_class(claim.class_name)
+        storage_class = snapshot.get(kinds.STORAGE_CLASS, claim.class_name)
         if storage_class and storage_class.waits_for_pod:
             yield from _late_binding(claim, storage_class, state, taken)
-        elif claim.class_name != "" and not snapshot.knows("StorageClass"):
+        elif claim.class_name != "" and not snapshot.knows(kinds.STORAGE_CLASS):
             yield Unchecked(
                 say("the unbound claim {name}, since StorageClasses are not in view", name=Code(claim.name)),
                 VOLUME_CAUSES,
@@ -93,7 +94,7 @@ def _late_binding(
     chosen = claim.metadata.annotations.selected_node
     if not chosen:
         for volume in sorted(
-            (each for each in state.snapshot.volumes if suits(each, claim)), key=lambda each: each.size
+            (each for each in state.snapshot.list(kinds.VOLUME) if suits(each, claim)), key=lambda each: each.size
         ):
             newly = state.match_node_selector(volume.affinity, fields=False) & ~taken.get(volume.name, 0) & ~served
             taken[volume.name] = taken.get(volume.name, 0) | newly
@@ -106,9 +107,11 @@ def _late_binding(
         )
         served |= allowed if storage_class.allowed_topologies else state.all_nodes
         yield Unchecked(
-            say("whether the storage has room for {name}", name=Code(claim.name)), (Cause.PVC,), bars_proof=False
+            say("whether the storage has room for {name}", name=Code(claim.name)),
+            (Cause.PVC,),
+            prevents_verification=False,
         )
-    elif not state.snapshot.knows("PersistentVolume"):
+    elif not state.snapshot.knows(kinds.VOLUME):
         yield Unchecked(
             say("free volumes for {name}, since volumes are not in view", name=Code(claim.name)), VOLUME_CAUSES
         )
@@ -116,7 +119,7 @@ def _late_binding(
     if chosen:
         served &= state.named(chosen)
     if nodes := state.all_nodes & ~served:
-        yield NoVolume(nodes, Cause.PVC, Weight.OUT_OF_REACH, claim, storage_class)
+        yield NoVolume(nodes, Cause.PVC, claim, storage_class)
 
 
 def suits(volume: PersistentVolume, claim: Claim) -> bool:
@@ -140,6 +143,9 @@ def suits(volume: PersistentVolume, claim: Claim) -> bool:
 class VolumeNodeAffinityConflict(Blocker):
     claim: str
     volumes: dict[str, Reach]  # all of the pod's, by claim
+
+    weight = Weight.OUT_OF_REACH
+    unintended_node = True
 
     def label(self) -> Fact:
         return say("cannot reach {name}, which is {place}", name=Code(self.claim), place=self.volumes[self.claim].place)
@@ -193,6 +199,9 @@ class VolumeNodeAffinityConflict(Blocker):
 class NoVolume(Blocker):
     claim: Claim
     storage_class: StorageClass
+
+    weight = Weight.OUT_OF_REACH
+    unintended_node = True
 
     def label(self) -> Fact:
         return say("no volume for {name}", name=Code(self.claim.name))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
 
+from bot.model import kinds
 from bot.model.causes import Cause
 from bot.model.events import Event
 from bot.model.findings import Actor
@@ -34,25 +35,25 @@ class Fault:
 def check(pod: Pod, state: SchedulerState) -> Iterator[Blocker | Unchecked]:
     if any(volume.is_inline_disk for volume in pod.spec.volumes):
         yield Unchecked(say("conflicts over disks that the pod mounts without a claim"), VOLUME_CAUSES)
-    if pod.claim_names and not state.snapshot.knows("PersistentVolumeClaim"):
+    if pod.claim_names and not state.snapshot.knows(kinds.VOLUME_CLAIM):
         yield Unchecked(
             say("the claims {names}, which are not in view", names=listing(map(Code, pod.claim_names))), VOLUME_CAUSES
         )
         return
     for fault in faults(pod, state.snapshot):
-        yield BadClaim(state.all_nodes, Cause.PVC, Weight.WHOLE_POD, fault)
+        yield BadClaim(state.all_nodes, Cause.PVC, fault)
 
 
 def faults(pod: Pod, snapshot: Snapshot) -> Iterator[Fault]:
-    for name in pod.claim_names if snapshot.knows("PersistentVolumeClaim") else ():
-        claim = snapshot.claim(pod.namespace, name)
+    for name in pod.claim_names if snapshot.knows(kinds.VOLUME_CLAIM) else ():
+        claim = snapshot.get(kinds.VOLUME_CLAIM, name, pod.namespace)
         if fault := _missing(pod, name, snapshot) if claim is None else _fault(claim, snapshot):
             yield fault
 
 
 def latest_event(claim: Claim, snapshot: Snapshot) -> Event | None:
     """The claim's newest event. A failure outranks the notices of each retry, which keep coming after it."""
-    events = snapshot.events_of(("PersistentVolumeClaim", claim.namespace, claim.name), claim.metadata.uid)
+    events = snapshot.events_of((kinds.VOLUME_CLAIM, claim.namespace, claim.name), claim.metadata.uid)
     if events and events[0].reason in ("ProvisioningSucceeded", "WaitForFirstConsumer", "WaitForPodScheduled"):
         return events[0]
     return next(
@@ -65,9 +66,7 @@ def _missing(pod: Pod, name: str, snapshot: Snapshot) -> Fault:
     if any(volume.ephemeral and name == f"{pod.name}-{volume.name}" for volume in pod.spec.volumes):
         summary = say("The claim {name}, for its ephemeral volume, has not been created.", name=Code(name))
         return Fault(name, summary, say("check the namespace's storage quota and the pod's events"))
-    others = [
-        each for namespace, each in snapshot.objects.get("PersistentVolumeClaim", ()) if namespace == pod.namespace
-    ]
+    others = [claim.name for claim in snapshot.list(kinds.VOLUME_CLAIM, pod.namespace)]
     near = tuple(
         say("The namespace has a claim named {near}.", near=Code(each))
         for each in get_close_matches(name, others[:200], 1, 0.8)
@@ -88,7 +87,9 @@ def _fault(claim: Claim, snapshot: Snapshot) -> Fault | None:
             say("The volume claim {name} is being deleted.", name=name),
             say("let the deletion finish, then create the claim again"),
         )
-    if claim.status.phase == "Lost" or (volume and snapshot.knows("PersistentVolume") and not snapshot.volume(volume)):
+    if claim.status.phase == "Lost" or (
+        volume and snapshot.knows(kinds.VOLUME) and not snapshot.get(kinds.VOLUME, volume)
+    ):
         summary = say(
             "The claim {name} has lost its volume: {volume} is gone, or belongs to another claim.",
             name=name,
@@ -105,15 +106,20 @@ def _fault(claim: Claim, snapshot: Snapshot) -> Fault | None:
 
 def _unbound(claim: Claim, snapshot: Snapshot) -> Fault | None:
     name, wanted, event = Code(claim.name), claim.class_name, latest_event(claim, snapshot)
-    storage_class, known = snapshot.storage_class(wanted), snapshot.knows("StorageClass")
+    storage_class, known = snapshot.get(kinds.STORAGE_CLASS, wanted), snapshot.knows(kinds.STORAGE_CLASS)
     heard = (say("The claim's last event: {message}", message=quote(event.message)),) if event else ()
     classes = (
-        (say("The cluster has {classes}.", classes=listing((Code(each.name) for each in snapshot.storage_classes), 5)),)
-        if snapshot.storage_classes
+        (
+            say(
+                "The cluster has {classes}.",
+                classes=listing((Code(each.name) for each in snapshot.list(kinds.STORAGE_CLASS)), 5),
+            ),
+        )
+        if snapshot.list(kinds.STORAGE_CLASS)
         else ()
     )
     static = any(
-        each.spec.storage_class_name == wanted for each in snapshot.volumes if not storage_class
+        each.spec.storage_class_name == wanted for each in snapshot.list(kinds.VOLUME) if not storage_class
     )  # needs no class
     if wanted and not storage_class and not static and (known or (event and f'"{wanted}" not found' in event.message)):
         summary = say(
@@ -129,7 +135,7 @@ def _unbound(claim: Claim, snapshot: Snapshot) -> Fault | None:
         wanted is None
         and not claim.spec.volume_name
         and known
-        and not any(each.is_default for each in snapshot.storage_classes)
+        and not any(each.is_default for each in snapshot.list(kinds.STORAGE_CLASS))
     ):
         summary = say("The claim {name} names no StorageClass, and the cluster has no default one.", name=name)
         return Fault(
@@ -176,6 +182,9 @@ def waiting_for(claim: Claim, provisioner: str, evidence: tuple[Phrase, ...]) ->
 class BadClaim(Blocker):
     fault: Fault
 
+    weight = Weight.EVERY_NODE
+    blocks_every_node = True
+
     def label(self) -> Fact:
         return say("claim {name} is not ready", name=Code(self.fault.claim))
 
@@ -192,7 +201,7 @@ class BadClaim(Blocker):
 def users_of(pod: Pod, state: SchedulerState, mode: str) -> Iterator[tuple[str, list[Placed]]]:
     """The pod's claims of this access mode that other pods hold, with those pods."""
     for name in pod.claim_names:
-        claim = state.snapshot.claim(pod.namespace, name)
+        claim = state.snapshot.get(kinds.VOLUME_CLAIM, name, pod.namespace)
         if claim and claim.spec.access_modes == (mode,):
             tag = ("claim", pod.namespace, name)
 
@@ -212,13 +221,16 @@ def held_elsewhere(pod: Pod, state: SchedulerState) -> Iterator[Phrase]:
 
 def check_sharing(pod: Pod, state: SchedulerState) -> Iterator[Blocker]:
     for name, users in users_of(pod, state, "ReadWriteOncePod"):
-        yield ClaimInUse(state.all_nodes, Cause.PVC, Weight.WHOLE_POD, name, [user for user, _ in users])
+        yield ClaimInUse(state.all_nodes, Cause.PVC, name, [user for user, _ in users])
 
 
 @dataclass(eq=False)
 class ClaimInUse(Blocker):
     claim: str
     users: list[Pod]
+
+    weight = Weight.EVERY_NODE
+    blocks_every_node = True
 
     def label(self) -> Fact:
         return say("claim {name} is in use", name=Code(self.claim))

@@ -4,6 +4,7 @@ from datetime import date, datetime, timedelta
 
 from bot.incidents.digest import DAY, WEEK, latest_due, review
 from bot.incidents.outbox import Message, MessageKind, MessageSubject
+from bot.model import kinds
 from bot.reports import disruptions
 from bot.reports.headroom import headroom
 from bot.services.alerting.mutes import visible
@@ -61,7 +62,7 @@ class Digests:
         ours = {each.id for each in incidents}
         day = review(incidents[::-1], [entry for entry in log if entry.incident_id in ours], blind, start, end)
         disrupted = disruptions.by_reason(disruptions.disruptions(snapshot, "", audience, start, recorded))
-        room = headroom(snapshot, snapshot.nodes) if snapshot.knows("Node") and snapshot.knows("Pod") else None
+        room = headroom(snapshot, snapshot.nodes) if snapshot.knows(kinds.NODE) and snapshot.knows(kinds.POD) else None
         page = view.page(day, room, disrupted, visible(mutes, channel, audience), self._settings.timezone, context)
         page.footer += caveats(snapshot, context)
         return page

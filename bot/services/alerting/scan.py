@@ -6,7 +6,7 @@ from collections import Counter
 from datetime import datetime, timedelta
 
 from bot.commands.questions import with_unplaced_pods
-from bot.diagnosis.diagnose import Diagnosed
+from bot.diagnosis.diagnose import Diagnosis
 from bot.diagnosis.stuck_workloads import StuckWorkload
 from bot.incidents.incident import Incident, LogEntry, Stage, Transition
 from bot.incidents.lifecycle import Observation, advance, begin
@@ -109,7 +109,7 @@ class Scanner:
             logging.getLogger(__name__).exception("a diagnosis failed", extra={"workload": "/".join(stuck.workload)})
             self._metrics.job_failures.labels("diagnose").inc()
             finding = Finding(Cause.UNKNOWN, say("The cause could not be worked out, through a bug in why-pending."))
-            stuck.diagnoses = [Diagnosed(finding, stuck.pods, stuck.replicas.stuck)]
+            stuck.diagnoses = [Diagnosis(finding, stuck.pods, stuck.replicas.stuck)]
 
     def _count(self, view: ClusterView, observations: dict[Workload, Observation]) -> None:
         counts: Counter[Cause] = Counter()

@@ -11,6 +11,7 @@ from bot.commands.questions import Capacity, Disruptions, Explain, Nodes, Questi
 from bot.commands.targets import NoSuchTarget, Target
 from bot.incidents.digest import DAY
 from bot.incidents.incident import Incident
+from bot.model import kinds
 from bot.model.audience import EVERYONE, Audience
 from bot.model.errors import StoreError, UsageError
 from bot.model.text import Mention, say
@@ -105,7 +106,7 @@ class Interactions:
             page.footer.append(Context(say("Shared by {who}", who=Mention(requester.user))))
         else:
             buttons = [("Share to channel", Action.SHARE, text.strip() or "explain")]
-            if isinstance(request, Explain) and self._cluster.snapshot().knows("Node"):
+            if isinstance(request, Explain) and self._cluster.snapshot().knows(kinds.NODE):
                 buttons.insert(0, ("Capacity", Action.ASK_CAPACITY, "capacity"))
             page.footer.append(Actions(buttons))
         return Reply(page, context, public)

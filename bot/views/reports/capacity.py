@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from bot.model import kinds
 from bot.model.quantity import CPU, MEMORY, Amounts, in_base_units, show
 from bot.model.text import Amount, Code, Count, Fact, Strong, joined, listing, say
 from bot.reports.capacity import CapacityReport, Figures, Row
@@ -38,9 +39,9 @@ def page(report: CapacityReport, room: Headroom | None, idle: Sequence[Idle], co
     notes = {
         f"Requests and limits are those of {options.namespace} alone. Free counts every pod.": options.namespace,
         "Real use is not shown: metrics.k8s.io is absent or failing.": options.usage
-        and not snapshot.knows("NodeMetrics")
-        and not snapshot.knows("PodMetrics"),
-        "Pods are not in view, so requests and free room are not known.": not snapshot.knows("Pod"),
+        and not snapshot.knows(kinds.NODE_METRICS)
+        and not snapshot.knows(kinds.POD_METRICS),
+        "Pods are not in view, so requests and free room are not known.": not snapshot.knows(kinds.POD),
         "Add -u for real use, and for the workloads that reserve most and use least.": not options.usage,
     }
     result.footer += [Context(note) for note, applies in notes.items() if applies]

@@ -7,20 +7,13 @@ from bot.model.findings import Finding
 from bot.model.pods import Pod
 from bot.views.render.inline import printable
 
-_FOLDED = {
-    Cause.CPU: "cpu",
-    Cause.MEMORY: "memory",
-    **dict.fromkeys((Cause.TAINT, Cause.NODE_NOT_READY, Cause.NODE_PRESSURE), "taint"),
-    **dict.fromkeys((Cause.PVC, Cause.VOLUME_ZONE, Cause.VOLUME_LIMIT), "pvc"),
-    **dict.fromkeys((Cause.NODE_AFFINITY, Cause.POD_AFFINITY, Cause.POD_ANTI_AFFINITY), "affinity"),
-}
 _SILENT = (Cause.UNKNOWN, Cause.NO_SCHEDULER, Cause.STARTING)
 
 
 def reason(pod: Pod, finding: Finding) -> str:
     if finding.cause in _SILENT and finding.scheduler is None:
         return "no event"
-    return "unknown" if pod.node else _FOLDED.get(finding.cause, "unknown")
+    return "unknown" if pod.node else finding.cause.info.check_reason
 
 
 def lines(pending: Sequence[tuple[Pod, Finding]], total: int, *, verbose: bool) -> Iterator[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from bot.diagnosis.diagnose import Diagnosed
+from bot.diagnosis.diagnose import Diagnosis
 from bot.diagnosis.stuck_workloads import StuckWorkload
 from bot.model.causes import Cause
 from bot.model.findings import Finding, Fix
@@ -96,7 +96,7 @@ def _workload(
         yield Actions([("Details", Action.ASK_DETAILS, f"explain {target_of(stuck.workload)} --details")])
 
 
-def _nearest_nodes(each: Diagnosed, snapshot: Snapshot, context: RenderContext, most: int) -> Iterator[Part]:
+def _nearest_nodes(each: Diagnosis, snapshot: Snapshot, context: RenderContext, most: int) -> Iterator[Part]:
     """Free of allocatable, on the nodes that came nearest."""
     nodes = list(filter(None, map(snapshot.node, each.finding.nearest[:most])))
     if not nodes:
@@ -131,7 +131,7 @@ def _nearest_nodes(each: Diagnosed, snapshot: Snapshot, context: RenderContext, 
         yield Context(say("Free on {name}: {figures}", name=name, figures=joined(figures, ", ")))
 
 
-def _details(each: Diagnosed, context: RenderContext) -> Iterator[Part]:
+def _details(each: Diagnosis, context: RenderContext) -> Iterator[Part]:
     finding = each.finding
     groups = finding.groups[:_MOST_ROWS] if context.in_chat else finding.groups
     if groups:

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import pytest
 
-from bot.model.snapshot import State
+from bot.model.kinds import Availability
 from tests.support.objects import controller, event, placed, pod, replica, stamp
 
 
@@ -221,17 +221,17 @@ def test_a_stale_view_resolves_nothing_and_is_told_once(timeline):
     t = timeline()
     pods = t.stick("web")
     t.run("6m")
-    t.set_state(State.STALE)
+    t.set_availability(Availability.STALE)
     t.run("4m")
     assert len(t.posts()) == 1
     assert "last known, 4 min ago" in t.ask("")
     t.remove(*pods)
     t.run("10m")
     t.restart()
-    t.set_state(State.LOADING)
+    t.set_availability(Availability.LOADING)
     t.run("10m")
     assert [each.title for each in t.posts()] == ["shop/web is stuck: not enough CPU", "Cannot see the cluster"]
-    t.set_state(State.CURRENT)
+    t.set_availability(Availability.CURRENT)
     t.run("10m")
     assert [each.title[:20] for each in t.posts()] == [
         "Resolved: shop/web, ",

@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from bot.model.snapshot import State
+from bot.model.kinds import Availability
 from tests.support.slack import nested
 
 
@@ -75,9 +75,9 @@ def test_time_is_lost_from_when_each_pod_stuck(timeline):
 def test_it_owns_up_to_the_time_for_which_it_could_not_see(timeline):
     t = timeline()
     t.tick()
-    t.set_state(State.STALE)
+    t.set_availability(Availability.STALE)
     t.run("5h", every="1h")
     assert "out of view for 5 h" in t.ask("digest")
-    t.set_state(State.CURRENT)
+    t.set_availability(Availability.CURRENT)
     t.run("22h", every="1h")
     assert "out of view for 2 h" in t.ask("digest")

@@ -1,5 +1,7 @@
 import pytest
 
+from bot.model import kinds
+from bot.model.kinds import Availability
 from tests.support.objects import controller, down, event, node, pod, replica, stamp, thing
 
 ROUTES = [
@@ -59,7 +61,7 @@ def test_a_team_sees_only_its_own(t):
         controller("DaemonSet", pod("secret-agent", namespace="vault")),
     )
     t.remove(victim)
-    t.cluster.set_state("DaemonSet", "current")
+    t.cluster.set_availability(kinds.DAEMON_SET, Availability.CURRENT)
     t.stick("web", cpu="1")
     t.stick("secret-job", namespace="vault")
     t.run("6m")
@@ -250,7 +252,7 @@ def test_a_team_that_is_routed_by_label_sees_its_own_in_reports(t):
                 name, 7, revision="5d8f7c9b64", on="w1", namespace="vault", labels=labels, status={"conditions": [mark]}
             )
         )
-    t.cluster.set_state("DaemonSet", "current")
+    t.cluster.set_availability(kinds.DAEMON_SET, Availability.CURRENT)
     for question, own in (("daemonsets", "vault/train-agent"), ("disruptions", "vault/train-5d8f7c9b64-7")):
         answer = t.ask(question, "C123", "ml")
         assert (own in answer, "secret" in answer) == (True, False)

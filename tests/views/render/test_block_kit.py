@@ -4,6 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bot.model import kinds
+from bot.model.kinds import Availability
 from bot.model.text import Code, Strong, joined, say
 from bot.views.document import Action, Actions, Context, Page, Preformatted, Table, text
 from bot.views.render import block_kit
@@ -47,7 +49,7 @@ def test_every_message_fits_at_any_size_and_says_what_it_left_out(tmp_path):
         )
     )
     t.put(*(controller("DaemonSet", pod(f"{long}{i}")) for i in range(40)))
-    t.cluster.set_state("DaemonSet", "current")
+    t.cluster.set_availability(kinds.DAEMON_SET, Availability.CURRENT)
     t.tick()
     for i in range(300):
         t.stick(f"{long}{i}", cpu="3500m", memory="99Gi", namespace=f"{long}{i % 7}")

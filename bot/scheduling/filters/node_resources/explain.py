@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from heapq import nlargest
 
+from bot.model import kinds
 from bot.model.causes import Cause, cause_of_resource
 from bot.model.pods import Pod
 from bot.model.quantity import CPU, PODS
@@ -13,7 +14,7 @@ from bot.scheduling.state import NodeSet, positions
 
 
 def summary(context: BlockerContext, resource: str, short: NodeSet) -> Phrase:
-    state, pool, requests = context.state, context.pool, context.pending.pod.requests
+    state, pool, requests = context.state, context.candidates, context.pending.pod.requests
     asked = Amount(resource, requests[resource], named=True)
     node = "node" if short == state.all_nodes else "node that it can use"
     if context.pending.pod.tied_to_node and not pool & ~short and resource != PODS:
@@ -62,7 +63,7 @@ def summary(context: BlockerContext, resource: str, short: NodeSet) -> Phrase:
 
 def _too_large(context: BlockerContext, asked: Amount) -> Phrase:
     state, sizes = context.state, context.state.sizes(asked.resource)
-    largest = sizes.top(context.pool)
+    largest = sizes.top(context.candidates)
     node = "node" if sizes.below(sizes.amounts[largest] + 1) == state.all_nodes else "node that it can use"
     if sizes.amounts[largest] == 0:
         others = [name for name in state.resources if name != asked.resource]
@@ -81,7 +82,7 @@ def _too_large(context: BlockerContext, asked: Amount) -> Phrase:
 def _idle(context: BlockerContext, resource: str) -> Fact:
     """Said only where less than half of what is reserved is used, and the rest would have been enough."""
     snapshot = context.pending.snapshot
-    metrics = snapshot.node_metrics(context.node)
+    metrics = snapshot.get(kinds.NODE_METRICS, context.node)
     if metrics is None or resource not in metrics.used:
         return ""
     used, held = metrics.used[resource], snapshot.requested(context.node).get(resource, 0)
@@ -102,7 +103,7 @@ def holders(context: BlockerContext, resource: str) -> Iterator[Phrase]:
     """Who has the room. Devices are few, so their holders are named across nodes."""
     state, snapshot = context.state, context.pending.snapshot
     scarce = cause_of_resource(resource) == Cause.EXTENDED_RESOURCE
-    places = [at for at, _ in zip(positions(context.pool), range(10), strict=False)] if scarce else [context.at]
+    places = [at for at, _ in zip(positions(context.candidates), range(10), strict=False)] if scarce else [context.at]
     pods = [pod for at in places for pod in state.pods_on(at) if pod.requests.get(resource)]
 
     def share(pod: Pod) -> Phrase:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from heapq import nlargest
 from itertools import combinations
-from typing import ClassVar
 
 from bot.model.causes import Cause, cause_of_resource
 from bot.model.findings import Actor
@@ -20,7 +19,7 @@ from bot.scheduling.state import NodeSet, SchedulerState, positions, union
 _MOVE_CANDIDATES = 8
 
 
-def reserved(pod: Pod, state: SchedulerState) -> dict[int, dict[str, int]]:
+def _promised(pod: Pod, state: SchedulerState) -> dict[int, dict[str, int]]:
     """Room that is promised to nominated pods, by node."""
     promised: dict[int, dict[str, int]] = {}
     for other, at in state.nominated_pods_ahead_of(pod):
@@ -29,76 +28,70 @@ def reserved(pod: Pod, state: SchedulerState) -> dict[int, dict[str, int]]:
 
 
 def room_for(pod: Pod, state: SchedulerState, at: int) -> dict[str, int]:
-    promised = reserved(pod, state).get(at, {})
+    promised = _promised(pod, state).get(at, {})
     return {resource: state.free(at, resource) - promised.get(resource, 0) for resource in pod.requests}
 
 
 def check(pod: Pod, state: SchedulerState) -> Iterator[Blocker]:
-    promised = reserved(pod, state)
+    promised = _promised(pod, state)
     for resource, asked in pod.requests.items():
         short = state.short_of(resource, asked)
-        short |= union(
-            1 << at for at, amounts in promised.items() if state.free(at, resource) - amounts.get(resource, 0) < asked
-        )
-        if not short:
-            continue
-        cause, small = cause_of_resource(resource), state.smaller_than(resource, asked)
-        without = state.smaller_than(resource, 1) if cause == Cause.EXTENDED_RESOURCE else 0
-        # A node that is down advertises none of its devices, which says nothing against it.
-        down = union(nodes for taint, nodes in state.taints.items() if without and taint.cause == Cause.NODE_NOT_READY)
-        mute = union(1 << at for at in positions(without & down) if resource in state.nodes[at].allocatable)
-        for nodes, weight in (
-            (mute, Weight.SIDE_EFFECT),
-            (short & ~small, Weight.FULL),
-            (small & ~without, Weight.TOO_SMALL),
-            (without & ~mute, Weight.NO_DEVICE),
-        ):
-            if nodes:
-                yield InsufficientResource(nodes, cause, weight, resource, asked, short)
+        for at, amounts in promised.items():
+            if state.free(at, resource) - amounts.get(resource, 0) < asked:
+                short |= 1 << at
+        if short:
+            yield from _shortages(state, resource, asked, short)
+
+
+def _shortages(state: SchedulerState, resource: str, asked: int, short: NodeSet) -> Iterator[Blocker]:
+    """Sorts the nodes that are short of a resource by why they are."""
+    cause = cause_of_resource(resource)
+    too_small = state.smaller_than(resource, asked)
+    without = state.smaller_than(resource, 1) if cause == Cause.EXTENDED_RESOURCE else 0
+    not_advertised = _down_with_device(state, resource, without)
+    by_blocker: dict[type[InsufficientResource], NodeSet] = {
+        DevicesNotAdvertised: not_advertised,
+        NodeFull: short & ~too_small,
+        NodeTooSmall: too_small & ~without,
+        NoSuchDevice: without & ~not_advertised,
+    }
+    for blocker, nodes in by_blocker.items():
+        if nodes:
+            yield blocker(nodes, cause, resource=resource, asked=asked, all_short=short)
+
+
+def _down_with_device(state: SchedulerState, resource: str, without: NodeSet) -> NodeSet:
+    if not without:
+        return 0
+    down = union(nodes for taint, nodes in state.taints.items() if taint.cause == Cause.NODE_NOT_READY)
+    return union(1 << at for at in positions(without & down) if resource in state.nodes[at].allocatable)
 
 
 @dataclass(eq=False)
 class InsufficientResource(Blocker):
+    """Its subclasses tell why the nodes are short."""
+
     resource: str
     asked: int
     all_short: NodeSet  # with the nodes that this resource's other blockers cover
 
-    counts_beside_others: ClassVar[bool] = True
+    counts_beside_others = True
+
+    @property
+    def _request(self) -> Amount:
+        return Amount(self.resource, self.asked, named=True)
 
     def label(self) -> Fact:
-        if self.resource == PODS:
-            return "at its pod limit"
-        if self.weight in (Weight.NO_DEVICE, Weight.SIDE_EFFECT):
-            return say("no {resource}", resource=Code(self.resource))
-        amount = Amount(self.resource, self.asked, named=True)
-        return say(
-            "less than {amount} free" if self.weight == Weight.FULL else "less than {amount} in all", amount=amount
-        )
+        return "at its pod limit" if self.resource == PODS else self._lack()
+
+    def _lack(self) -> Phrase:
+        return say("no {resource}", resource=Code(self.resource))
 
     def summary(self, context: BlockerContext) -> Phrase:
         return explain.summary(context, self.resource, self.all_short)
 
     def evidence(self, context: BlockerContext) -> Iterator[Phrase]:
-        yield from requests.origins(context.pending, self.resource)
-        if self.weight == Weight.FULL:
-            yield from explain.holders(context, self.resource)
-
-    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
-        if self.weight == Weight.NO_DEVICE:
-            yield (
-                say(
-                    "add a node with {resource}, or repair the device plugin that should advertise it",
-                    resource=Code(self.resource),
-                ),
-                "platform",
-            )
-        elif self.weight == Weight.TOO_SMALL and not requests.unit_typos(
-            context.pending, context.pending.pod.spec, self.resource
-        ):
-            yield (
-                say("add a node with more than {amount}", amount=Amount(self.resource, self.asked, named=True)),
-                "platform",
-            )
+        return requests.origins(context.pending, self.resource)
 
     def nearest(self, state: SchedulerState, among: NodeSet) -> NodeSet:
         return 1 << state.roomiest(self.resource, among)
@@ -107,29 +100,78 @@ class InsufficientResource(Blocker):
         return 1 - state.free(at, self.resource) / self.asked
 
     def fix_steps(self, pending: PendingPods, trial: Trial, at: int) -> Iterator[FixStep]:
-        room = room_for(trial.pod, trial.state, at)
         if self.resource != PODS:
+            room = room_for(trial.pod, trial.state, at)
             yield from requests.lower(pending, trial, at, self.resource, room[self.resource])
-        if self.weight == Weight.FULL:
-            lacking = {name: asked - room[name] for name, asked in trial.pod.requests.items() if asked > room[name]}
-            yield from move(
-                _fewest_to_move([pod for pod in trial.state.pods_on(at) if movable(pod, pending)], lacking), pending
-            )
+
+
+class NodeFull(InsufficientResource):
+    weight = Weight.FULL
+    new_node_helps = True
+
+    def _lack(self) -> Phrase:
+        return say("less than {amount} free", amount=self._request)
+
+    def evidence(self, context: BlockerContext) -> Iterator[Phrase]:
+        yield from super().evidence(context)
+        yield from explain.holders(context, self.resource)
+
+    def fix_steps(self, pending: PendingPods, trial: Trial, at: int) -> Iterator[FixStep]:
+        yield from super().fix_steps(pending, trial, at)
+        room = room_for(trial.pod, trial.state, at)
+        lacking = {name: asked - room[name] for name, asked in trial.pod.requests.items() if asked > room[name]}
+        candidates = [pod for pod in trial.state.pods_on(at) if movable(pod, pending)]
+        yield from move(_fewest_to_move(candidates, lacking), pending)
+
+
+class NodeTooSmall(InsufficientResource):
+    """The pod would not fit even if the node were empty."""
+
+    weight = Weight.TOO_SMALL
+
+    def _lack(self) -> Phrase:
+        return say("less than {amount} in all", amount=self._request)
+
+    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
+        if not requests.unit_typos(context.pending, context.pending.pod.spec, self.resource):
+            yield say("add a node with more than {amount}", amount=self._request), "platform"
+
+
+class NoSuchDevice(InsufficientResource):
+    weight = Weight.NO_DEVICE
+    unintended_node = True
+
+    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
+        words = "add a node with {resource}, or repair the device plugin that should advertise it"
+        yield say(words, resource=Code(self.resource)), "platform"
+
+
+class DevicesNotAdvertised(InsufficientResource):
+    """A node that is down advertises none of its devices, which says nothing against it."""
+
+    weight = Weight.DEVICES_NOT_ADVERTISED
+    is_node_condition = True
 
 
 def _fewest_to_move(pods: list[Pod], lacking: dict[str, int]) -> tuple[Pod, ...]:
     """The smallest pod that frees enough, else the smallest pair or triple among the largest."""
 
-    def weight(pod: Pod) -> float:
-        return sum(pod.requests.get(name, 0) / amount for name, amount in lacking.items())
+    def size(pod: Pod) -> float:
+        return sum(pod.requests.get(resource, 0) / amount for resource, amount in lacking.items())
 
-    most = {name: sum(nlargest(MOST_MOVES, (pod.requests.get(name, 0) for pod in pods))) for name in lacking}
-    if any(most[name] < amount for name, amount in lacking.items()):
-        return ()
-    pods.sort(key=lambda pod: (pod.shape.owner is None, weight(pod), pod.name))
-    largest = sorted(sorted(pods, key=weight)[-_MOVE_CANDIDATES:], key=weight)
-    for size in range(1, MOST_MOVES + 1):
-        for chosen in combinations(pods if size == 1 else largest, size):
-            if all(sum(pod.requests.get(name, 0) for pod in chosen) >= amount for name, amount in lacking.items()):
+    def frees_enough(chosen: tuple[Pod, ...]) -> bool:
+        return all(
+            sum(pod.requests.get(resource, 0) for pod in chosen) >= amount for resource, amount in lacking.items()
+        )
+
+    for resource, amount in lacking.items():
+        if sum(nlargest(MOST_MOVES, (pod.requests.get(resource, 0) for pod in pods))) < amount:
+            return ()
+    # A pod that nothing would bring back comes last.
+    pods = sorted(pods, key=lambda pod: (pod.shape.owner is None, size(pod), pod.name))
+    largest = sorted(pods, key=size)[-_MOVE_CANDIDATES:]
+    for count in range(1, MOST_MOVES + 1):
+        for chosen in combinations(pods if count == 1 else largest, count):
+            if frees_enough(chosen):
                 return chosen
     return ()

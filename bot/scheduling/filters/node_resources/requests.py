@@ -6,6 +6,7 @@ from math import ceil
 
 from msgspec.structs import replace
 
+from bot.model import kinds
 from bot.model.causes import Cause, cause_of_resource
 from bot.model.policies import LimitRange
 from bot.model.quantity import CPU, GI, MEMORY, MI, PODS, exact, in_bytes, parse, spell
@@ -34,7 +35,9 @@ def defaulting_range(pending: PendingPods, container: Container, resource: str) 
         names, _, target = part.partition(" request for ")
         if resource in names.split(", ") and target.split()[-1:] == [container.name]:
             ranges = [
-                each for each in pending.snapshot.limit_ranges(pending.pod.namespace) if _defaults(each, resource)
+                each
+                for each in pending.snapshot.list(kinds.LIMIT_RANGE, pending.pod.namespace)
+                if _defaults(each, resource)
             ]
             return say("the LimitRange {name}", name=Code(ranges[0].name)) if ranges else "the namespace's LimitRange"
     return None
@@ -46,7 +49,7 @@ def _defaults(limit_range: LimitRange, resource: str) -> bool:
 
 def millibyte_typos(spec: PodSpec) -> Iterator[Phrase]:
     """A memory figure in thousandths of a byte. The scheduler accepts it; the container runtime does not."""
-    for container in spec.containers + spec.init_containers:
+    for container in spec.all_containers:
         for text in dict.fromkeys(
             each.get(MEMORY, 0) for each in (container.resources.requests, container.resources.limits)
         ):
@@ -74,11 +77,7 @@ def _unit_typo(pending: PendingPods, container: Container, resource: str) -> int
 
 
 def unit_typos(pending: PendingPods, spec: PodSpec, resource: str) -> dict[str, int]:
-    return {
-        each.name: meant
-        for each in spec.containers + spec.init_containers
-        if (meant := _unit_typo(pending, each, resource))
-    }
+    return {each.name: meant for each in spec.all_containers if (meant := _unit_typo(pending, each, resource))}
 
 
 def origins(pending: PendingPods, resource: str) -> Iterator[Phrase]:
@@ -108,7 +107,7 @@ def origins(pending: PendingPods, resource: str) -> Iterator[Phrase]:
         yield say("The {total} is {parts}.", total=Amount(resource, steady), parts=listing(parts, 4))
     if overhead:
         yield say("Its runtime class adds {amount} of overhead.", amount=Amount(resource, overhead))
-    for container in spec.containers + spec.init_containers:
+    for container in spec.all_containers:
         if meant := _unit_typo(pending, container, resource):
             written = Code(f"{resource}: {spell(resource, asked_by(container, resource))}")
             yield say(
@@ -172,7 +171,7 @@ def _rounded(resource: str, amount: int) -> int:
 
 def _floor(pending: PendingPods, spec: PodSpec, name: str, resource: str) -> int:
     """The least that may be suggested: what it is seen to use, and what the namespace's LimitRanges allow."""
-    containers = [each for each in spec.containers + spec.init_containers if name in (each.name, WHOLE_POD)]
+    containers = [each for each in spec.all_containers if name in (each.name, WHOLE_POD)]
     floor = max(
         10 if resource == CPU else 16 * MI if resource == MEMORY else 1,
         sum(pending.observed_use(each.name, resource) for each in containers),
@@ -180,7 +179,7 @@ def _floor(pending: PendingPods, spec: PodSpec, name: str, resource: str) -> int
     limit = sum(parse(resource, each.resources.limits.get(resource, 0)) for each in containers)
     for rule in (
         rule
-        for each in pending.snapshot.limit_ranges(pending.pod.namespace)
+        for each in pending.snapshot.list(kinds.LIMIT_RANGE, pending.pod.namespace)
         for rule in each.spec.limits
         if rule.type in ("Container", "Pod")
     ):
@@ -239,9 +238,9 @@ def _resized(spec: PodSpec, resource: str, cuts: dict[str, int], *, with_limits:
 
 
 def _remedy(
-    pending: PendingPods, spec: PodSpec, resource: str, cuts: dict[str, int], risk: int, cost: Phrase | None
+    pending: PendingPods, spec: PodSpec, resource: str, cuts: dict[str, int], risk: int, cost: Phrase
 ) -> FixStep:
-    containers = {each.name: each for each in spec.containers + spec.init_containers}
+    containers = {each.name: each for each in spec.all_containers}
     parts: list[Fact] = []
     for name, amount in cuts.items():
         figure = Amount(resource, amount, named=not parts)

@@ -1,0 +1,70 @@
+"""What an explainer is, and what it may add to a finding."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import ClassVar
+
+from bot.model.findings import AutoscalerStatus, Finding, Fix
+from bot.model.kinds import AnyKind, Availability
+from bot.model.pods import Pod
+from bot.model.text import Phrase, listing, say
+from bot.scheduling.blocker import Unchecked
+from bot.scheduling.pending_pods import PendingPods
+from bot.scheduling.replay import Replay
+from bot.signals.scheduler import SchedulingStatus
+
+
+@dataclass(frozen=True)
+class Contribution:
+    headline: Finding | None = None  # the cause, if it is this and not what the filters find
+    before_filters: bool = False  # the scheduler has not tried the nodes yet, so the answer adds how that would go
+    lead: Phrase | None = None  # a sentence that goes before the summary, whatever the cause
+    evidence: tuple[Phrase, ...] = ()  # these and the fixes go before those of the cause
+    fixes: tuple[Fix, ...] = ()
+    unchecked: tuple[Unchecked, ...] = ()  # what the replay cannot judge; it may keep fixes from being verified
+    autoscaler: AutoscalerStatus | None = None
+    scaling_since: datetime | None = None  # a node has been on its way since then, so an alert waits longer
+
+
+class Explainer(ABC):
+    """Explains a pod that has no node by something that is not a node filter.
+
+    For example:
+
+        class Paused(Explainer):
+            def key(self, pod):
+                return pod.labels.get("paused")
+
+            def explain(self, pending, status, replay):
+                if "paused" not in pending.pod.labels:
+                    return None
+                return Contribution(Finding(Cause.GATED, say("The pod is paused.")), before_filters=True)
+    """
+
+    needs: ClassVar[tuple[AnyKind, ...]] = ()  # it is asked only while these are in view
+    subject: ClassVar[str] = ""  # what goes unchecked when one of them is forbidden
+
+    def key(self, pod: Pod) -> Hashable:
+        """Whatever `explain` reads of the pod besides its spec and its status.
+
+        Pods that the filters cannot tell apart are diagnosed once, unless their keys differ.
+        """
+        return None
+
+    @abstractmethod
+    def explain(self, pending: PendingPods, status: SchedulingStatus, replay: Replay | None) -> Contribution | None:
+        """None if it has nothing to say. There is no replay where nodes are not in view."""
+
+    def contribute(self, pending: PendingPods, status: SchedulingStatus, replay: Replay | None) -> Contribution | None:
+        """`explain`, if what it needs is in view. Of the kinds that are not, only a forbidden one is mentioned."""
+        snapshot = pending.snapshot
+        unknown = [kind for kind in self.needs if not snapshot.knows(kind)]
+        if not unknown:
+            return self.explain(pending, status, replay)
+        forbidden = [kind.resource for kind in unknown if snapshot.availability(kind) == Availability.FORBIDDEN]
+        if not forbidden:
+            return None
+        text = say("{subject}, since {kinds} may not be read", subject=self.subject, kinds=listing(forbidden))
+        return Contribution(unchecked=(Unchecked(text, prevents_verification=False),))

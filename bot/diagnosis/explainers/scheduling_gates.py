@@ -1,0 +1,23 @@
+"""A pod with a scheduling gate is not offered to the scheduler until whatever set the gate removes it."""
+
+from bot.diagnosis.explainers.explainer import Contribution, Explainer
+from bot.model.causes import Cause
+from bot.model.findings import Finding, advise
+from bot.model.text import Code, listing, say
+from bot.scheduling.pending_pods import PendingPods
+from bot.scheduling.replay import Replay
+from bot.signals.scheduler import SchedulingStatus
+
+
+class SchedulingGates(Explainer):
+    def explain(self, pending: PendingPods, status: SchedulingStatus, replay: Replay | None) -> Contribution | None:
+        gates = [gate.name for gate in pending.pod.spec.scheduling_gates]
+        if not gates:
+            return None
+        words = "The pod is held back on purpose, by the scheduling gate {gates}."
+        summary = say(words, gates=listing(map(Code, gates)))
+        if any("kueue" in gate for gate in gates):
+            advice = say("Kueue removes its gate when the queue has quota; see the Workload's status")
+        else:
+            advice = say("ask what set the gate why it has not removed it")
+        return Contribution(Finding(Cause.GATED, summary, fixes=(advise(advice),)), before_filters=True)

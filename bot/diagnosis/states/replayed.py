@@ -1,0 +1,174 @@
+"""The finding for a pod that the replay fits nowhere: the nearest node's worst blocker, with evidence and fixes."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from bot.diagnosis import rollout_diff
+from bot.fixes.pod_template import if_template_is_mended
+from bot.fixes.rollout import strategy_fixes
+from bot.fixes.search import MOST_FIXES, find_fixes
+from bot.model.causes import Cause
+from bot.model.findings import Finding, Fix, advise
+from bot.model.redaction import quote
+from bot.model.text import Phrase, listing, say, without_repeats
+from bot.scheduling.blocker import Blocker, BlockerContext, nodes_that
+from bot.scheduling.overlay import Overlay
+from bot.scheduling.pending_pods import PendingPods
+from bot.scheduling.replay import NodesWithSameBlockers, Replay
+from bot.scheduling.state import NodeSet, positions, union
+from bot.signals.scheduler import SchedulingStatus
+
+_SHORTAGES = frozenset({Cause.CPU, Cause.MEMORY, Cause.POD_LIMIT})
+# All of these are taints to the scheduler, whose message may not tell them apart.
+_TAINTS = frozenset({Cause.TAINT, Cause.NODE_NOT_READY, Cause.NODE_PRESSURE, Cause.CORDONED})
+_NODES_COUNTED = re.compile(r"0/(\d{1,9}) nodes")
+_MOST_NEAREST = 3
+
+
+class _Nearest(NamedTuple):
+    """The nodes nearest to fitting, and the blocker that gives the headline."""
+
+    group: NodesWithSameBlockers
+    blocker: Blocker
+    context: BlockerContext
+
+
+def diagnose(pending: PendingPods, status: SchedulingStatus, replay: Replay, *, can_verify: bool) -> Finding:
+    nearest = _nearest(pending, replay)
+    blocker, context = nearest.blocker, nearest.context
+    evidence = [
+        *rollout_diff.of_unscheduled(pending),
+        *blocker.evidence(context),
+        *_other_blockers(nearest),
+        *_other_nodes(replay, nearest),
+    ]
+    if disagreement := _disagreement(status, replay, nearest):
+        evidence.append(say(disagreement, message=quote(status.message)))
+    if _unknown_plugin_refuses(status):
+        words = "The scheduler also applies a rule that cannot be replayed: {message}"
+        evidence.append(say(words, message=quote(status.message)))
+        can_verify = False
+
+    finding = Finding(
+        blocker.cause,
+        blocker.summary(context),
+        evidence=without_repeats(evidence),
+        fixes=_fixes(pending, replay, nearest, can_verify=can_verify),
+        others=tuple(other.cause for group in replay.groups for other in group.blockers),
+        nearest=_nearest_names(nearest),
+        shared=blocker.shared(context),
+    )
+    return if_template_is_mended(pending, finding)
+
+
+def outlook(pending: PendingPods, replay: Replay | None) -> Iterator[Phrase]:
+    """For a pod that something else holds back: how it would fare once that lets go."""
+    if replay and replay.fits:
+        yield say("By the default scheduler's rules it would fit on {names}.", names=pending.index.names(replay.fits))
+    elif replay and replay.groups:
+        nearest = _nearest(pending, replay)
+        yield say("It would not fit now either. {why}", why=nearest.blocker.summary(nearest.context))
+
+
+def _nearest(pending: PendingPods, replay: Replay) -> _Nearest:
+    replay, group = _once_closed_nodes_are_empty(pending, replay) or (replay, replay.groups[0])
+    blocker = group.headline(pending.index)
+    context = BlockerContext(pending, at=group.best(pending.index), candidates=replay.candidates(group, blocker))
+    return _Nearest(group, blocker, context)
+
+
+def _once_closed_nodes_are_empty(pending: PendingPods, replay: Replay) -> tuple[Replay, NodesWithSameBlockers] | None:
+    """The pods of a failed or draining node count until they are gone, which would pass it off as merely full.
+
+    So replay without them. If such a node is then the nearest, and only its own state is against it, it is the cause.
+    """
+    closed = union(blocker.nodes for blocker in replay.blockers if blocker.empties_node)
+    terminating = [pod for at in positions(closed) for pod in pending.index.pods_on(at) if pod.deleted]
+    if not terminating:
+        return None
+    later = Replay(pending.pod, Overlay(pending.index).without(terminating))
+    group = next((group for group in later.groups if group.blockers), None)
+    if group and group.nodes & closed and all(blocker.is_node_condition for blocker in group.blockers):
+        return later, group
+    return None
+
+
+def _other_blockers(nearest: _Nearest) -> Iterator[Phrase]:
+    """What else the nearest node has against it."""
+    labels = []
+    for other in nearest.group.blockers:
+        if other is nearest.blocker:
+            continue
+        if other.blocks_every_node:
+            yield other.summary(nearest.context)
+        else:
+            labels.append(other.label())
+    if not labels:
+        return
+    if nearest.blocker.blocks_every_node:
+        words = "Even with that mended it would not fit. On the nearest node, {node}: {labels}."
+    else:
+        words = "The nearest node, {node}, has more against it: {labels}."
+    yield say(words, node=nearest.context.node, labels=listing(labels, 4))
+
+
+def _other_nodes(replay: Replay, nearest: _Nearest) -> Iterator[Phrase]:
+    """Why not the rest, by the worst blocker of each."""
+    if nearest.blocker.blocks_every_node:
+        return
+    explained = (nearest.context.candidates & nearest.blocker.nodes) | nearest.group.nodes
+    by_blocker: dict[Blocker, NodeSet] = {}
+    for group in replay.groups:
+        nodes = group.nodes & ~explained
+        if nodes and not any(blocker.goes_without_saying for blocker in group.blockers):
+            worst = max(group.blockers, key=lambda blocker: blocker.weight)
+            by_blocker[worst] = by_blocker.get(worst, 0) | nodes
+    parts = []
+    for blocker, nodes in by_blocker.items():
+        which = replay.state.names(nodes) if nodes.bit_count() == 1 else nodes_that(nodes)
+        parts.append(say("{nodes} ({why})", nodes=which, why=blocker.label()))
+    if parts:
+        yield say("Also ruled out: {parts}.", parts=listing(parts, 4))
+
+
+def _disagreement(status: SchedulingStatus, replay: Replay, nearest: _Nearest) -> str | None:
+    """A sentence for where the scheduler saw something other than the replay does."""
+    reported = {reason.cause for reason in status.reasons}
+    on_nearest = {blocker.cause for blocker in nearest.group.blockers}
+    agrees = nearest.blocker.cause in reported or (reported & _TAINTS and on_nearest & _TAINTS)
+    if status.message and not agrees:
+        return "The scheduler last said otherwise, and may be out of date: {message}"
+    if (reported & _SHORTAGES) - {blocker.cause for blocker in replay.blockers}:
+        return "The scheduler found nodes fuller than this, so it is out of date or pods are missing: {message}"
+    counted = _NODES_COUNTED.match(status.message)
+    if counted and int(counted[1]) > len(replay.state.nodes):
+        return "The scheduler counted more nodes, so some have gone or are missing here: {message}"
+    return None
+
+
+def _unknown_plugin_refuses(status: SchedulingStatus) -> bool:
+    return any(reason.cause == Cause.UNKNOWN and reason.nodes for reason in status.reasons)
+
+
+def _fixes(pending: PendingPods, replay: Replay, nearest: _Nearest, *, can_verify: bool) -> tuple[Fix, ...]:
+    tried = find_fixes(pending, replay, can_verify=can_verify)
+    advice = [advise(text, actor) for text, actor in nearest.blocker.advice(nearest.context)]
+    if nearest.blocker.needs_repair:
+        fixes = advice + tried
+    else:
+        fixes = strategy_fixes(pending) + tried + advice
+    return tuple(fixes[:MOST_FIXES])
+
+
+def _nearest_names(nearest: _Nearest) -> tuple[str, ...]:
+    """The nearest node and its runners-up."""
+    if nearest.blocker.blocks_every_node:
+        return ()
+    state = nearest.context.state
+    chosen = [nearest.context.at]
+    rest = nearest.context.candidates & ~(1 << chosen[0])
+    while rest and len(chosen) < _MOST_NEAREST:
+        chosen.append(NodesWithSameBlockers(rest, (nearest.blocker,), weight=0).best(state))
+        rest &= ~(1 << chosen[-1])
+    return tuple(state.nodes[at].name for at in chosen)
