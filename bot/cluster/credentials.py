@@ -17,7 +17,7 @@ def _kubeconfig_paths(kubeconfig: str | None, context: str | None) -> str | None
     if not chosen and not context and "KUBERNETES_SERVICE_HOST" in os.environ:
         return None
     paths = chosen or str(Path.home() / ".kube" / "config")
-    if not any(Path(each).expanduser().is_file() for each in paths.split(os.pathsep)):
+    if not any(Path(path).expanduser().is_file() for path in paths.split(os.pathsep)):
         raise ClusterError(f"no kubeconfig at {paths}; set KUBECONFIG or --kubeconfig, or read a dump with -f")
     return paths
 
@@ -29,7 +29,8 @@ def _unusable(paths: str | None, error: Exception) -> ClusterError:
 
 
 def configuration(kubeconfig: str | None, context: str | None) -> Any:
-    settings, paths = client.Configuration(), _kubeconfig_paths(kubeconfig, context)
+    settings = client.Configuration()
+    paths = _kubeconfig_paths(kubeconfig, context)
     try:
         if paths:
             config.load_kube_config(paths, context, settings, persist_config=False)

@@ -161,8 +161,9 @@ class Decoder:
 
     def _skipped(self, kind: AnyKind, raw: Raw | bytes, reason: str) -> Skipped:
         whole = msgspec.json.decode(bytes(raw).decode(errors="replace"))
-        meta = whole.get("metadata") if isinstance(whole, dict) else None
-        meta = meta if isinstance(meta, dict) else {}
+        meta = {}
+        if isinstance(whole, dict) and isinstance(whole.get("metadata"), dict):
+            meta = whole["metadata"]
         namespace = str(meta.get("namespace") or self._namespace) if kind.namespaced else ""
         return Skipped(kind.name, namespace, str(meta.get("name") or "(unnamed)"), reason)
 

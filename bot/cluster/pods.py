@@ -14,6 +14,7 @@ from bot.model.requests import resize_is_infeasible
 from bot.model.spec import PodSpec, PodStatus
 
 _PHASES = frozenset({"Pending", "Running", "Succeeded", "Failed", "Unknown"})
+_DISRUPTION_TARGET = "DisruptionTarget"
 _encode = msgspec.msgpack.encode
 
 
@@ -31,59 +32,76 @@ class PodInterner:
 
     def slim(self, pod: ApiPod, default_namespace: str) -> Pod:
         meta, spec, status = pod.metadata, pod.spec, pod.status
-        node, spec.node_name = intern(spec.node_name), ""
+        node = intern(spec.node_name)
         phase = intern(status.phase or ("Running" if node else "Pending"))
         if phase not in _PHASES:
             raise ValueError(f"{phase[:40]!r} is not a phase")
         ready = disrupted = False
-        for each in status.conditions:
-            if each.status == "True":
-                ready = ready or each.type == "Ready"
-                disrupted = disrupted or each.type == "DisruptionTarget"
-        shape = self._shape(pod, meta.namespace or default_namespace, placed=bool(node))
-        if phase != "Pending":
-            status.container_statuses = status.init_container_statuses = ()
-            status.conditions = (
-                tuple(each for each in status.conditions if each.type == "DisruptionTarget") if disrupted else ()
-            )
-        else:
-            for each in status.conditions:
-                each.message = intern(each.message)
+        for condition in status.conditions:
+            if condition.status == "True":
+                ready = ready or condition.type == "Ready"
+                disrupted = disrupted or condition.type == _DISRUPTION_TARGET
+        shape = self._shape(pod, meta.namespace or default_namespace)
+        needs_status = disrupted or phase not in ("Running", "Succeeded")
         return Pod(
-            meta.name,
-            shape,
-            meta.uid,
-            node,
-            phase,
-            ready,
-            meta.creation_timestamp,
-            meta.deletion_timestamp,
-            meta.finalizers if meta.deletion_timestamp else (),
-            status if disrupted or phase not in ("Running", "Succeeded") else None,
+            name=meta.name,
+            shape=shape,
+            uid=meta.uid,
+            node=node,
+            phase=phase,
+            ready=ready,
+            created=meta.creation_timestamp,
+            deleted=meta.deletion_timestamp,
+            finalizers=meta.finalizers if meta.deletion_timestamp else (),
+            status=_trimmed(status, phase) if needs_status else None,
         )
 
-    def _shape(self, pod: ApiPod, namespace: str, *, placed: bool) -> Shape:
+    def _shape(self, pod: ApiPod, namespace: str) -> Shape:
         meta, spec, status, owner = pod.metadata, pod.spec, pod.status, pod.metadata.owner
-        # Drop what differs between replicas and no longer matters: token volumes, and a daemon pod's pin.
-        spec.volumes = spec.placing_volumes
-        if placed and owner and behavior_of(qualified_kind(owner)).one_pod_per_node and spec.affinity:
+        # Drop what differs between replicas and no longer matters: the node, token volumes, and a daemon pod's pin.
+        if spec.node_name and spec.affinity and owner and behavior_of(qualified_kind(owner)).one_pod_per_node:
             spec.affinity.node_affinity = None
-        held = [
-            (each.name, each.resources, each.allocated_resources)
-            for each in status.container_statuses + status.init_container_statuses
-            if each.resources
+        spec.node_name = ""
+        spec.volumes = spec.placing_volumes
+
+        resized = [
+            (container.name, container.resources, container.allocated_resources)
+            for container in status.container_statuses + status.init_container_statuses
+            if container.resources
         ]
-        needs_key = _encode((spec, held, bool(held) and resize_is_infeasible(status)))
-        key = _digest(needs_key + _encode((namespace, meta.labels, owner, meta.generate_name, meta.annotations)))
+        encoded_needs = _encode((spec, resized, bool(resized) and resize_is_infeasible(status)))
+        key = _digest(encoded_needs + _encode((namespace, meta.labels, owner, meta.generate_name, meta.annotations)))
         shape = self._shapes.get(key)
         if shape is None:
-            needs = self._needs.get(_digest(needs_key))
-            if needs is None:
-                needs = self._needs[_digest(needs_key)] = Needs.of(spec, status)
-            labels = {intern(name): intern(value) for name, value in meta.labels.items()}
-            shape = Shape(intern(namespace), labels, needs, owner, meta.generate_name, meta.annotations)
+            shape = Shape(
+                namespace=intern(namespace),
+                labels={intern(name): intern(value) for name, value in meta.labels.items()},
+                needs=self._shared_needs(_digest(encoded_needs), pod),
+                owner=owner,
+                generate_name=meta.generate_name,
+                annotations=meta.annotations,
+            )
             self._shapes[key] = shape
         return shape
+
+    def _shared_needs(self, key: bytes, pod: ApiPod) -> Needs:
+        needs = self._needs.get(key)
+        if needs is None:
+            needs = Needs.of(pod.spec, pod.status)
+            self._needs[key] = needs
+        return needs
+
+
+def _trimmed(status: PodStatus, phase: str) -> PodStatus:
+    """A Pending pod's status is all evidence. Of any other, only why it was made to leave is kept."""
+    if phase == "Pending":
+        for condition in status.conditions:
+            condition.message = intern(condition.message)
+        return status
+    status.container_statuses = ()
+    status.init_container_statuses = ()
+    status.conditions = tuple(condition for condition in status.conditions if condition.type == _DISRUPTION_TARGET)
+    return status
 
 
 def _digest(data: bytes) -> bytes:

@@ -8,7 +8,6 @@ from bot.model.pods import Pod
 from bot.model.spec import PodSpec
 from bot.model.text import say
 from bot.scheduling.changes import with_spec
-from bot.scheduling.filters.node_resources.requests import asked_by
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import Replay
 from bot.simulation.admission import admit
@@ -91,7 +90,7 @@ def _changes_overruled_request(written: PodSpec, actual: PodSpec, edited: PodSpe
         if original is None:
             continue
         for resource in original.resources.requests:
-            request = asked_by(before, resource)
-            if request != asked_by(original, resource) and request != asked_by(after, resource):
+            request = before.request(resource)
+            if request != original.request(resource) and request != after.request(resource):
                 return True
     return False

@@ -28,7 +28,7 @@ class Audience:
     @property
     def reach(self) -> "Audience":
         """With every namespace in which it owns anything."""
-        return self.including(*(each.namespace for each in self.workloads))
+        return self.including(*(workload.namespace for workload in self.workloads))
 
 
 EVERYONE = Audience()

@@ -94,7 +94,7 @@ class Builder:
             self._drop(kind, key)
 
     def keep_usage_of(self, namespaces: Container[str]) -> None:
-        for namespace in [each for each in self._pod_usage.live if each not in namespaces]:
+        for namespace in [name for name in self._pod_usage.live if name not in namespaces]:
             self._pod_usage.drop_group(namespace)
             self._snapshot = None
 
@@ -249,7 +249,7 @@ class Builder:
         self._events.put(event.involved, slot, event)
         slots = self._events.live[event.involved]
         if len(slots) > MOST_EVENTS_PER_SUBJECT:
-            self._events.drop(event.involved, min(slots, key=lambda each: slots[each].last))
+            self._events.drop(event.involved, min(slots, key=lambda slot: slots[slot].last))
         if len(self._events.live) > self._shed_at:
             self._shed_events()
         self._snapshot = None

@@ -38,7 +38,8 @@ class CopyOnWriteGroups(Generic[G, K, V]):
 
     def publish(self) -> Mapping[G, Mapping[K, V]]:
         if self.changed:
-            self._published, self.changed = dict(self.live), set()
+            self._published = dict(self.live)
+            self.changed = set()
         return self._published
 
     def _own(self, group: G) -> dict[K, V]:

@@ -64,6 +64,9 @@ class Disruption(Struct, frozen=True, gc=False):
 def preemption(event: Event) -> Disruption:
     """Old releases name the preemptor in the event's text; new ones only as its related object."""
     _, namespace, name = event.involved
-    by, node = re.search(r" by ([\w-]+)/([\w.-]+)", event.message), re.search(r" on node ([\w.-]+)", event.message)
-    preemptor = event.related or ((by[1], by[2]) if by else None)
-    return Disruption(namespace, name, event.uid, PREEMPTED, event.last, node[1] if node else "", preemptor=preemptor)
+    preemptor = event.related
+    if preemptor is None and (by := re.search(r" by ([\w-]+)/([\w.-]+)", event.message)):
+        preemptor = by[1], by[2]
+    on_node = re.search(r" on node ([\w.-]+)", event.message)
+    node = on_node[1] if on_node else ""
+    return Disruption(namespace, name, event.uid, reason=PREEMPTED, at=event.last, node=node, preemptor=preemptor)

@@ -90,7 +90,10 @@ class Condition(Record):
 
 
 def condition(conditions: tuple[Condition, ...], name: str) -> Condition | None:
-    return next((each for each in conditions if each.type == name), None)
+    for reported in conditions:
+        if reported.type == name:
+            return reported
+    return None
 
 
 class Object(Record):

@@ -13,7 +13,8 @@ class NodeMetrics(Object):
     used: dict[str, int] = {}
 
     def __post_init__(self) -> None:
-        self.used, self.metadata.labels = parse_all(self.usage), {}  # a copy of the node's
+        self.used = parse_all(self.usage)
+        self.metadata.labels = {}  # they are a copy of the node's
 
 
 class ContainerUsage(Struct, frozen=True, gc=False):
@@ -36,8 +37,11 @@ class PodMetrics(Object):
     def __post_init__(self) -> None:
         self.uses = tuple(
             ContainerUsage(
-                intern(each.name), parse(CPU, each.usage.get(CPU, 0)), parse(MEMORY, each.usage.get(MEMORY, 0))
+                intern(container.name),
+                parse(CPU, container.usage.get(CPU, 0)),
+                parse(MEMORY, container.usage.get(MEMORY, 0)),
             )
-            for each in self.containers
+            for container in self.containers
         )
-        self.containers, self.metadata.labels = (), {}
+        self.containers = ()
+        self.metadata.labels = {}

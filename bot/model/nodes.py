@@ -1,4 +1,6 @@
-"""Nodes, and what metrics-server reports of them."""
+"""Nodes, and the labels that every cluster gives them."""
+
+from collections.abc import Iterator
 
 from msgspec import field
 
@@ -8,6 +10,9 @@ from bot.model.quantity import Quantity, parse_all
 from bot.model.taints import CONTROL_PLANE, Taint
 
 HOSTNAME, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
+OS = "kubernetes.io/os"
+OS_LABELS = (OS, "beta.kubernetes.io/os")
+ARCHITECTURE_LABELS = ("kubernetes.io/arch", "beta.kubernetes.io/arch")
 # The labels by which autoscalers and managed clusters name a node's pool.
 POOL_LABELS = (
     "karpenter.sh/nodepool",
@@ -61,19 +66,37 @@ class Node(Object):
     marks: tuple[str, ...] = ()  # why an ordinary pod cannot use it
 
     def __post_init__(self) -> None:
-        status, taints = self.status, self.spec.taints
-        self.capacity, self.allocatable = parse_all(status.capacity), parse_all(status.allocatable or status.capacity)
-        readiness = condition(status.conditions, "Ready")
+        self.capacity = parse_all(self.status.capacity)
+        self.allocatable = parse_all(self.status.allocatable or self.status.capacity)
+        readiness = condition(self.status.conditions, "Ready")
         self.ready = readiness is not None and readiness.status == "True"
         self.down = readiness is not None and not self.ready
-        raised = (each.type for each in status.conditions if each.status == "True")
-        self.pressures = tuple(name for name in raised if name.endswith("Pressure") or name == "NetworkUnavailable")
-        named = {key.removeprefix(_ROLE) for key in self.labels if key.startswith(_ROLE)}
-        self.roles = tuple(sorted((named | {self.labels.get("kubernetes.io/role", "")}) - {""}))
-        keys = {_ROLE + role for role in self.roles} | {each.key for each in taints}
-        self.is_control_plane = not keys.isdisjoint(CONTROL_PLANE)
-        # The taints that only mirror a state which is marked already earn no mark of their own.
-        mirrored = {Cause.NODE_NOT_READY: self.down, Cause.CORDONED: self.spec.unschedulable}
-        tainted = any(each.repels and not mirrored.get(each.cause) for each in taints)
-        states = {"not ready": self.down, "cordoned": self.spec.unschedulable, "tainted": tainted}
-        self.marks = tuple(mark for mark, holds in states.items() if holds)
+        self.pressures = tuple(self._pressures())
+        self.roles = self._roles()
+        role_keys = [_ROLE + role for role in self.roles] + [taint.key for taint in self.spec.taints]
+        self.is_control_plane = any(key in CONTROL_PLANE for key in role_keys)
+        self.marks = tuple(self._marks())
+
+    def _pressures(self) -> Iterator[str]:
+        for reported in self.status.conditions:
+            is_pressure = reported.type.endswith("Pressure") or reported.type == "NetworkUnavailable"
+            if is_pressure and reported.status == "True":
+                yield reported.type
+
+    def _roles(self) -> tuple[str, ...]:
+        roles = {key.removeprefix(_ROLE) for key in self.labels if key.startswith(_ROLE)}
+        roles.add(self.labels.get("kubernetes.io/role", ""))
+        roles.discard("")
+        return tuple(sorted(roles))
+
+    def _marks(self) -> Iterator[str]:
+        """A taint that only mirrors a state which is marked already earns no mark of its own."""
+        mirrored = []
+        if self.down:
+            mirrored.append(Cause.NODE_NOT_READY)
+            yield "not ready"
+        if self.spec.unschedulable:
+            mirrored.append(Cause.CORDONED)
+            yield "cordoned"
+        if any(taint.repels and taint.cause not in mirrored for taint in self.spec.taints):
+            yield "tainted"

@@ -25,8 +25,10 @@ class Needs(Struct, eq=False, weakref=True):
 
     @classmethod
     def of(cls, spec: PodSpec, status: PodStatus | None = None) -> "Needs":
-        ports = tuple(port for container in spec.long_running for port in container.ports if port.host_port > 0)
-        return cls(spec, pod_requests(spec, status), pod_limits(spec), ports)
+        host_ports: list[Port] = []
+        for container in spec.long_running:
+            host_ports += [port for port in container.ports if port.host_port > 0]
+        return cls(spec, pod_requests(spec, status), pod_limits(spec), tuple(host_ports))
 
 
 class Shape(Struct, eq=False, weakref=True):
@@ -44,7 +46,7 @@ class Shape(Struct, eq=False, weakref=True):
         return behavior_of(qualified_kind(self.owner)) if self.owner else BARE_POD
 
     def tags(self) -> Iterator[Tag]:
-        """Where this shape is filed, so that no rule has to look at every pod."""
+        """Where this shape is filed, so that no filter has to look at every pod."""
         yield ("namespace", self.namespace)
         for key, value in self.labels.items():
             yield ("label", key, value)
@@ -79,8 +81,10 @@ def selector_of(rule: PodTerm | Spread, labels: Mapping[str, str]) -> Selector |
 
 def anchors(selector: Selector) -> list[tuple[str, str]]:
     """Labels of which every selected pod has one; empty if the selector names none."""
-    first = next((each for each in selector if each.operator == "In"), None)
-    return [(first.key, value) for value in dict.fromkeys(first.values)] if first else []
+    for requirement in selector:
+        if requirement.operator == "In":
+            return [(requirement.key, value) for value in dict.fromkeys(requirement.values)]
+    return []
 
 
 class Pod(Struct, eq=False, gc=False):
@@ -118,12 +122,12 @@ class Pod(Struct, eq=False, gc=False):
     @property
     def pending_since(self) -> datetime | None:
         """A pod that has run is Pending again while its init containers rerun, as after its node reboots."""
-        ran = self.status and any(
-            each.restart_count or (each.last_state and each.last_state.terminated)
-            for each in self.status.container_statuses
-        )
-        unready = self.condition("Ready") if ran else None
-        return (unready.last_transition_time if unready else None) or self.created
+        if self.status is None or not any(container.has_restarted for container in self.status.container_statuses):
+            return self.created
+        ready = self.condition("Ready")
+        if ready and ready.last_transition_time:
+            return ready.last_transition_time
+        return self.created
 
     @property
     def has_run(self) -> bool:
@@ -149,13 +153,13 @@ class Pod(Struct, eq=False, gc=False):
 
     @property
     def claim_names(self) -> list[str]:
-        return [
-            volume.persistent_volume_claim.claim_name
-            if volume.persistent_volume_claim
-            else f"{self.name}-{volume.name}"
-            for volume in self.spec.volumes
-            if volume.persistent_volume_claim or volume.ephemeral
-        ]
+        names = []
+        for volume in self.spec.volumes:
+            if volume.persistent_volume_claim:
+                names.append(volume.persistent_volume_claim.claim_name)
+            elif volume.ephemeral:
+                names.append(f"{self.name}-{volume.name}")
+        return names
 
     def condition(self, name: str) -> Condition | None:
         return condition(self.status.conditions, name) if self.status else None

@@ -58,11 +58,13 @@ def spell(resource: str, amount: int) -> str:
 def show(resource: str, amount: int) -> str:
     """A figure for reading. It rounds down, so that free room is never overstated."""
     if resource == CPU:
-        return f"{amount}m" if 0 < amount < 1000 else _trimmed(amount, 1000, 3 if amount < 100_000 else 1)
+        if 0 < amount < 1000:
+            return f"{amount}m"
+        return _trimmed(amount, 1000, places=3 if amount < 100_000 else 1)
     if in_bytes(resource):
         for suffix, size in reversed(_BINARY.items()):
             if amount >= size:
-                return _trimmed(amount, size, 2 if amount < 10 * size else 1) + suffix
+                return _trimmed(amount, size, places=2 if amount < 10 * size else 1) + suffix
     return str(amount)
 
 

@@ -8,35 +8,41 @@ from bot.model.spec import Container, PodSpec, PodStatus
 
 def pod_requests(spec: PodSpec, status: PodStatus | None = None) -> dict[str, int]:
     """With a status, a pod that is being resized counts for the most that it holds or wants."""
-    reported = (
-        {each.name: each for each in (*status.container_statuses, *status.init_container_statuses)} if status else {}
-    )
+    reported = {}
+    if status:
+        reported = {
+            container.name: container for container in status.container_statuses + status.init_container_statuses
+        }
     infeasible = status is not None and resize_is_infeasible(status)
 
     def held(container: Container) -> Amounts:
-        wanted, now = parse_all(container.resources.requests), reported.get(container.name)
-        if now is None or now.resources is None or container not in spec.long_running:
+        wanted = parse_all(container.resources.requests)
+        actual = reported.get(container.name)
+        if actual is None or actual.resources is None or container not in spec.long_running:
             return wanted
         most = {} if infeasible else wanted
-        raise_to(most, parse_all(now.resources.requests))
-        raise_to(most, parse_all(now.allocated_resources or {}))
+        raise_to(most, parse_all(actual.resources.requests))
+        raise_to(most, parse_all(actual.allocated_resources or {}))
         return most
 
-    total = _peak(spec, held) | _pod_level(parse_all(spec.resources.requests) if spec.resources else {})
+    total = _peak(spec, held)
+    if spec.resources:
+        total |= _pod_level(parse_all(spec.resources.requests))
     add_to(total, parse_all(spec.overhead))
     return {resource: amount for resource, amount in total.items() if amount > 0} | {PODS: 1}
 
 
 def pod_limits(spec: PodSpec) -> dict[str, int]:
     total = _peak(spec, lambda container: parse_all(container.resources.limits))
-    total |= _pod_level(parse_all(spec.resources.limits) if spec.resources else {})
+    if spec.resources:
+        total |= _pod_level(parse_all(spec.resources.limits))
     # Overhead raises a limit, but does not make one where there is none.
     add_to(total, {resource: amount for resource, amount in parse_all(spec.overhead).items() if total.get(resource)})
     return total
 
 
 def resize_is_infeasible(status: PodStatus) -> bool:
-    return status.resize == "Infeasible" or any(each.reason == "Infeasible" for each in status.conditions)
+    return status.resize == "Infeasible" or any(condition.reason == "Infeasible" for condition in status.conditions)
 
 
 def _peak(spec: PodSpec, amounts_of: Callable[[Container], Amounts]) -> dict[str, int]:

@@ -7,6 +7,8 @@ from msgspec import Struct
 
 from bot.model.meta import Labels, Record
 
+NAME_FIELD = "metadata.name"  # the one field that a node selector term can match
+
 
 class Requirement(Struct, frozen=True, gc=False):
     key: str
@@ -49,7 +51,7 @@ Selector = tuple[Requirement, ...]
 
 
 def selects(selector: Selector, labels: Mapping[str, str]) -> bool:
-    return all(each.accepts(labels.get(each.key)) for each in selector)
+    return all(requirement.accepts(labels.get(requirement.key)) for requirement in selector)
 
 
 def equalities(labels: Mapping[str, str]) -> Selector:
@@ -68,22 +70,27 @@ _CLAUSE = re.compile(
 
 def parse_selector(text: str) -> Selector:
     """kubectl's -l syntax."""
-    found, position = [], 0
+    requirements = []
+    position = 0
     while position < len(text):
         clause = _CLAUSE.match(text, position)
         if clause is None or (clause["absent"] and (clause["sign"] or clause["word"])):
             raise ValueError(
                 f"{text[:80]!r} is not a label selector; write it like pool=gpu,zone!=a or 'tier in (a,b)'"
             )
-        if clause["sign"]:
-            operator, values = "NotIn" if clause["sign"] == "!=" else "In", [clause["value"]]
-        elif clause["word"]:
-            operator, values = "In" if clause["word"] == "in" else "NotIn", clause["values"].split(",")
-        else:
-            operator, values = "DoesNotExist" if clause["absent"] else "Exists", []
-        found.append(Requirement(clause["key"], operator, tuple(value.strip() for value in values)))
+        requirements.append(_requirement(clause))
         position = clause.end()
-    return tuple(found)
+    return tuple(requirements)
+
+
+def _requirement(clause: re.Match[str]) -> Requirement:
+    key = clause["key"]
+    if clause["sign"]:
+        return Requirement(key, "NotIn" if clause["sign"] == "!=" else "In", (clause["value"],))
+    if clause["word"]:
+        values = tuple(value.strip() for value in clause["values"].split(","))
+        return Requirement(key, "In" if clause["word"] == "in" else "NotIn", values)
+    return Requirement(key, "DoesNotExist" if clause["absent"] else "Exists")
 
 
 class LabelSelector(Record):

@@ -14,10 +14,12 @@ from bot.model.metrics import ContainerUsage
 from bot.model.nodes import Node
 from bot.model.pods import Pod, Shape, Tag, Totals
 from bot.model.quantity import CPU, MEMORY, Amounts
+from bot.model.storage import Claim
 
 T = TypeVar("T", bound=Object)
 Key = tuple[str, str]  # namespace (empty for cluster-wide kinds) and name
 
+NAMESPACE_NAME = "kubernetes.io/metadata.name"  # a label that every namespace has
 _CONTROLLERS_BY_NAME = {kind.name: kind for kind in kinds.CONTROLLERS}
 
 
@@ -72,6 +74,10 @@ class Snapshot:
         objects: Mapping[Key, T] = self.objects.get(kind, {})
         return objects.get((namespace, name)) if name else None
 
+    def lacks(self, kind: AnyKind, name: str, namespace: str = "") -> bool:
+        """Whether a reference to this object surely leads nowhere. False for an empty name, and an unknown kind."""
+        return bool(name) and self.knows(kind) and self.get(kind, name, namespace) is None
+
     def list(self, kind: Kind[T], namespace: str | None = None) -> Collection[T]:
         objects: Mapping[Key, T] = self.objects.get(kind, {})
         if namespace is None:
@@ -95,7 +101,7 @@ class Snapshot:
 
     def namespace_labels(self, name: str) -> Mapping[str, str]:
         namespace = self.get(kinds.NAMESPACE, name)
-        return {"kubernetes.io/metadata.name": name, **(namespace.labels if namespace else {})}
+        return {NAMESPACE_NAME: name, **(namespace.labels if namespace else {})}
 
     def controller(self, namespace: str, kind: str, name: str) -> Controller | None:
         """The arguments are those of a Workload."""
@@ -111,6 +117,11 @@ class Snapshot:
 
     def pod(self, namespace: str, name: str) -> Pod | None:
         return self.pods.get(namespace, {}).get(name)
+
+    def claims_of(self, pod: Pod) -> Sequence[Claim]:
+        """Those of its volume claims that are in view."""
+        claims = (self.get(kinds.VOLUME_CLAIM, name, pod.namespace) for name in pod.claim_names)
+        return [claim for claim in claims if claim]
 
     def shapes(self, tags: Iterable[Tag]) -> Iterable[Shape]:
         return dict.fromkeys(shape for tag in tags for shape in self.tagged.get(tag, ()))

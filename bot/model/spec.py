@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import field
 
 from bot.model.meta import Condition, Labels, Meta, Record
-from bot.model.quantity import Quantity
+from bot.model.quantity import Quantity, parse
 from bot.model.selectors import LabelSelector, NodeSelector
 from bot.model.taints import Toleration
 
@@ -38,6 +38,9 @@ class Container(Record):
     def is_sidecar(self) -> bool:
         """For an init container: whether it keeps running beside the others."""
         return self.restart_policy == "Always"
+
+    def request(self, resource: str) -> int:
+        return parse(resource, self.resources.requests.get(resource, 0))
 
 
 class PodTerm(Record):
@@ -171,14 +174,21 @@ class PodSpec(Record):
 
     @property
     def long_running(self) -> tuple[Container, ...]:
-        return self.containers + tuple(each for each in self.init_containers if each.is_sidecar)
+        return self.containers + tuple(container for container in self.init_containers if container.is_sidecar)
 
     @property
     def placing_volumes(self) -> tuple[Volume, ...]:
         """Those that can bear on where the pod runs, unlike tokens, Secrets and ConfigMaps."""
         return tuple(
-            [each for each in self.volumes if each.persistent_volume_claim or each.ephemeral or each.is_inline_disk]
+            [
+                volume
+                for volume in self.volumes
+                if volume.persistent_volume_claim or volume.ephemeral or volume.is_inline_disk
+            ]
         )
+
+    def pod_level_request(self, resource: str) -> int:
+        return parse(resource, self.resources.requests.get(resource, 0)) if self.resources else 0
 
     @property
     def has_other_scheduler(self) -> bool:
@@ -209,6 +219,10 @@ class ContainerStatus(Record):
     restart_count: int = 0
     resources: Resources | None = None
     allocated_resources: dict[str, Quantity] | None = None
+
+    @property
+    def has_restarted(self) -> bool:
+        return bool(self.restart_count or (self.last_state and self.last_state.terminated))
 
 
 class PodStatus(Record):

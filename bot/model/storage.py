@@ -4,7 +4,7 @@ from msgspec import field
 
 from bot.model.meta import Object, Record
 from bot.model.quantity import Quantity, parse, parse_all
-from bot.model.selectors import NodeSelector, Selector
+from bot.model.selectors import NodeSelector, Selector, selects
 from bot.model.spec import ClaimSpec
 
 
@@ -77,6 +77,22 @@ class PersistentVolume(Object):
     def affinity(self) -> NodeSelector | None:
         return self.spec.node_affinity.required if self.spec.node_affinity else None
 
+    def suits(self, claim: Claim) -> bool:
+        """Whether the volume controller could bind it to this claim."""
+        spec = self.spec
+        if self.size < claim.size or spec.volume_mode != claim.spec.volume_mode or self.metadata.deletion_timestamp:
+            return False
+        if reserved_for := spec.claim_ref:
+            is_named = reserved_for.namespace == claim.namespace and reserved_for.name == claim.name
+            return is_named and reserved_for.uid in ("", claim.metadata.uid)
+        if claim.spec.selector and not selects(claim.spec.selector.requirements, self.labels):
+            return False
+        return (
+            self.status.phase in ("Available", "")
+            and spec.storage_class_name == (claim.class_name or "")
+            and set(claim.spec.access_modes) <= set(spec.access_modes)
+        )
+
 
 class TopologyTerm(Record):
     match_label_expressions: Selector = ()
@@ -115,6 +131,12 @@ class CsiNodeSpec(Record):
 
 class CsiNode(Object):
     spec: CsiNodeSpec = field(default_factory=CsiNodeSpec)
+
+    def attach_limit(self, driver_name: str) -> int | None:
+        for driver in self.spec.drivers:
+            if driver.name == driver_name and driver.allocatable:
+                return driver.allocatable.count
+        return None
 
 
 class Allocation(Record):

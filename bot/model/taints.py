@@ -22,7 +22,7 @@ _DOWN = (
     "node.kubernetes.io/out-of-service",
     "node.cloudprovider.kubernetes.io/shutdown",
 )
-_PASSING = (
+_TRANSIENT_KEYS = (
     "node.cloudprovider.kubernetes.io/", "clusterautoscaler", "cluster-autoscaler", "karpenter.sh/disrupt",
     "not-ready", "notready", "startup", "uninitialized", "unregistered", "termination", "readiness.k8s.io/",
     "unschedulable", "unreachable", "reboot", "drain", "node.cluster.x-k8s.io/",
@@ -50,7 +50,7 @@ class Taint(Struct, frozen=True, omit_defaults=True, gc=False):
     def is_transient(self) -> bool:
         """Set by a controller while a node starts, ails or leaves. Nobody should be told to tolerate it."""
         marked = self.value in ("unschedulable", "disrupting")  # as EKS and Karpenter mark a node before a drain
-        return marked or self.cause != Cause.TAINT or any(part in self.key.lower() for part in _PASSING)
+        return marked or self.cause != Cause.TAINT or any(part in self.key.lower() for part in _TRANSIENT_KEYS)
 
     def __str__(self) -> str:
         return f"{self.key}{'=' + self.value if self.value else ''}:{self.effect}"
@@ -72,7 +72,7 @@ class Toleration(Struct, frozen=True, rename="camel", omit_defaults=True, gc=Fal
 
 
 def tolerated(taint: Taint, tolerations: Iterable[Toleration]) -> bool:
-    return any(each.tolerates(taint) for each in tolerations)
+    return any(toleration.tolerates(taint) for toleration in tolerations)
 
 
 # What admission adds to every pod that does not speak of these taints itself.

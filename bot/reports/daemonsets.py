@@ -17,7 +17,7 @@ from bot.model.text import Code, Count, Fact, say
 from bot.model.workloads import Workload
 from bot.scheduling.filters.node_affinity import pinned_to
 from bot.scheduling.state import positions
-from bot.simulation.manifests import daemon_nodes
+from bot.simulation.daemon_pods import daemon_nodes
 
 GapKind = Literal[
     "missing", "pending", "not-ready", "keeps-failing", "failed", "duplicate", "node-gone", "not-eligible", "unknown"

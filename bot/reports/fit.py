@@ -1,18 +1,19 @@
 """Would these workloads schedule now? Each is placed in turn, so later ones see the room that earlier ones take."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from bot.diagnosis.diagnose import with_doubts
 from bot.diagnosis.states.refused import diagnose_refusal
 from bot.diagnosis.states.unscheduled import diagnose_unscheduled, unchecked_for
-from bot.diagnosis.stuck_workloads import StuckWorkloads
+from bot.diagnosis.workload_pods import WorkloadPods
 from bot.model import kinds
 from bot.model.builder import Builder
 from bot.model.causes import Cause
-from bot.model.findings import Advice, Finding, Fix
+from bot.model.findings import Finding, advise
 from bot.model.nodes import POOL_LABELS
 from bot.model.pods import Pod
 from bot.model.snapshot import Snapshot
@@ -20,19 +21,20 @@ from bot.model.storage import Claim
 from bot.model.text import Count, Phrase, listing, say
 from bot.model.workloads import Workload
 from bot.scheduling.filters.node_resources.requests import millibyte_typos
-from bot.scheduling.filters.volume_claims import held_elsewhere
+from bot.scheduling.filters.volume_restrictions import held_elsewhere
 from bot.scheduling.index import NodeIndex
 from bot.scheduling.overlay import Overlay
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import Replay
 from bot.signals.scheduler import SchedulingStatus
-from bot.simulation.admission import QuotaUsage, refusals
+from bot.simulation.admission import refusals
 from bot.simulation.manifests import DesiredWorkload
 from bot.simulation.placement import place
-from bot.simulation.updating import kept_while_rolling, looks_unchanged, scale_down_order
+from bot.simulation.quota import QuotaUsage
+from bot.simulation.rollout import kept_while_rolling, scale_down_order
 
 _REJECTED = SchedulingStatus("Unschedulable")  # so that the replay decides, whichever scheduler a pod names
-_POLICIES = (kinds.RESOURCE_QUOTA, kinds.LIMIT_RANGE)
+_AUTOSCALERS = ("cluster-autoscaler", "karpenter")
 
 
 @dataclass(frozen=True)
@@ -48,30 +50,33 @@ class Fit:
 
 def may_autoscale(snapshot: Snapshot) -> bool:
     """Whether the cluster shows signs of an autoscaler, or of node pools that usually have one."""
-    in_pools = any(key in node.labels for node in snapshot.nodes for key in POOL_LABELS)
-    return in_pools or any(
-        shape.owner and any(word in shape.owner.name for word in ("cluster-autoscaler", "karpenter"))
-        for shape in snapshot.members
-    )
+    for node in snapshot.nodes:
+        if any(key in node.labels for key in POOL_LABELS):
+            return True
+    owners = {shape.owner.name for shape in snapshot.members if shape.owner}
+    return any(autoscaler in owner for owner in owners for autoscaler in _AUTOSCALERS)
 
 
-def fit_all(builder: Builder, wanted: list[DesiredWorkload], new_claims: list[Claim]) -> list[Fit]:
+def fit_all(builder: Builder, workloads: list[DesiredWorkload], new_claims: list[Claim]) -> list[Fit]:
+    cluster = _SimulatedCluster(builder, QuotaUsage(builder.publish(), new_claims))
+    return [_fit(cluster, desired) for desired in sorted(workloads, key=_turn)]
+
+
+def _turn(desired: DesiredWorkload) -> tuple[bool, ...]:
     """Hooks first; then whatever gives up its room; then pods that must run beside others; last, CronJobs."""
+    takes_room = bool(desired.pods)
+    needs_others = takes_room and bool(desired.pods[0].spec.required_affinity)
+    return not desired.runs_before, desired.is_periodic, takes_room, needs_others
 
-    def turn(each: DesiredWorkload) -> tuple[bool, ...]:
-        return (
-            not each.runs_before,
-            each.is_periodic,
-            bool(each.pods),
-            any(pod.spec.required_affinity for pod in each.pods[:1]),
-        )
 
-    cluster = _Rehearsal(builder, QuotaUsage(builder.publish(), new_claims))
-    return [_fit(cluster, each) for each in sorted(wanted, key=turn)]
+class _Created(NamedTuple):
+    running: list[Pod]
+    pending: list[Pod]
+    refusal: str | None  # of the first pod that was not created
 
 
 @dataclass
-class _Rehearsal:
+class _SimulatedCluster:
     """The cluster and its quotas, as the manifest's pods come and go."""
 
     builder: Builder
@@ -80,113 +85,160 @@ class _Rehearsal:
     def index(self) -> NodeIndex:
         return NodeIndex(self.builder.publish())
 
-    def start(self, pods: Sequence[Pod]) -> tuple[list[Pod], list[Pod], str | None]:
-        """Those that would run, those that would be Pending, and the refusal of any that are left."""
-        admitted, refusal = 0, None
-        while admitted < len(pods) and not (refusal := self.quota_usage.refusal(pods[admitted])):
-            self.quota_usage.charge(pods[admitted])
-            admitted += 1
+    def create(self, pods: Sequence[Pod]) -> _Created:
+        admitted: list[Pod] = []
+        refusal = None
+        for pod in pods:
+            refusal = self.quota_usage.refusal(pod)
+            if refusal:
+                break
+            self.quota_usage.add(pod)
+            admitted.append(pod)
+        if admitted and admitted[0].spec.scheduling_gates:
+            return _Created([], admitted, refusal)
+
         state = Overlay(self.index())
-        gated = pods and pods[0].spec.scheduling_gates
-        left = list(pods[:admitted]) if gated else place(pods[:admitted], state, evenly=True)
-        running = [replace(pod, node=state.nodes[at].name, phase="Running") for pod, at in state.arrivals()]
+        pending = place(admitted, state, evenly=True)
+        running = [replace(pod, node=state.nodes[at].name, phase="Running") for pod, at in state.bound_pods()]
         for pod in running:
             self.builder.put(kinds.POD, pod)
-        return running, left, refusal
+        return _Created(running, pending, refusal)
 
-    def stop(self, pods: Sequence[Pod]) -> None:
+    def delete(self, pods: Sequence[Pod]) -> None:
         for pod in pods:
             self.builder.delete(kinds.POD, pod)
-            self.quota_usage.charge(pod, -1)
+            self.quota_usage.remove(pod)
 
     def restore(self, pods: Sequence[Pod]) -> None:
         for pod in pods:
             self.builder.put(kinds.POD, pod)
-            self.quota_usage.charge(pod)
+            self.quota_usage.add(pod)
 
 
 @dataclass
-class _Outcome:
+class _Attempt:
     placed: int
-    made: list[Pod]  # those that now count against quota
+    created: list[Pod] = field(default_factory=list)  # those that now count against quota
     finding: Finding | None = None
     pod: Pod | None = None
 
 
-def _fit(cluster: _Rehearsal, wanted: DesiredWorkload) -> Fit:
-    workload, pods = wanted.workload, wanted.pods
-    before = StuckWorkloads(cluster.builder.publish())
+def _fit(cluster: _SimulatedCluster, desired: DesiredWorkload) -> Fit:
+    before = WorkloadPods(cluster.builder.publish())
     snapshot = before.snapshot
-    family = [] if wanted.is_periodic else before.workload_pods.pods_of(workload)
-    live = [pod for pod in family if pod.phase not in ("Succeeded", "Failed")]
-    old = scale_down_order([pod for pod in live if not pod.deleted])
-    cluster.stop([pod for pod in live if pod.deleted])
-    unchanged = looks_unchanged(wanted, snapshot)
-    notes = [say("It replaces {count} that it has now.", count=Count(len(old), "pod"))] if old and not unchanged else []
-    notes += [note for pod in pods[:1] for note in (*_blind_spots(snapshot, pod), *millibyte_typos(pod.spec))]
-    unchecked = unchecked_for(PendingPods(before.index, workload, pods, from_manifest=True), _REJECTED) if pods else []
-    if unseen := [f"{kind.name}s" for kind in _POLICIES if not snapshot.knows(kind)]:
-        unchecked.append(say("{kinds}, since none is in view", kinds=listing(unseen)))
+    existing = [] if desired.is_periodic else [pod for pod in before.pods_of(desired.workload) if not pod.has_ended]
+    old = scale_down_order([pod for pod in existing if not pod.deleted])
+    cluster.delete([pod for pod in existing if pod.deleted])
 
-    blocked = _first_of_rollout(cluster, wanted, old)
-    if blocked and not unchanged:
-        notes.append(say("Its strategy keeps old pods until a new one is ready, so the first must fit beside them."))
-        outcome = blocked
+    notes = []
+    if desired.looks_unchanged(snapshot):
+        attempt, note = _apply_unchanged(cluster, desired, old)
     else:
-        cluster.stop(old)
-        outcome = _attempt(cluster, wanted, pods, old)
-        if unchanged and outcome.finding and sum(pod.holds_room for pod in old) >= len(pods):  # they stay as they are
-            cluster.stop(outcome.made)
-            cluster.restore(old)
-            blocked, outcome = outcome, _Outcome(len(pods), [])
-        if blocked and not outcome.finding:
-            notes.append(
-                say("Its images and needs are unchanged, but any other change would start a rollout that sticks.")
-            )
-    if wanted.runs_before or wanted.is_periodic:  # CronJobs seldom all run at once
-        cluster.stop(outcome.made)
-    finding = outcome.finding and with_doubts(outcome.finding, snapshot, workload.namespace)
-    return Fit(workload, len(pods), outcome.placed, finding, outcome.pod, tuple(notes), tuple(unchecked))
+        if old:
+            notes.append(say("It replaces {count} that it has now.", count=Count(len(old), "pod")))
+        attempt, note = _apply_changed(cluster, desired, old)
+    if desired.pods:
+        notes += _caveats(snapshot, desired.pods[0])
+    if note:
+        notes.append(note)
+    if desired.runs_before or desired.is_periodic:  # a hook ends, and CronJobs seldom all run at once
+        cluster.delete(attempt.created)
+
+    finding = attempt.finding
+    if finding:
+        finding = with_doubts(finding, snapshot, desired.workload.namespace)
+    return Fit(
+        desired.workload,
+        wanted=len(desired.pods),
+        placed=attempt.placed,
+        finding=finding,
+        pod=attempt.pod,
+        notes=tuple(notes),
+        unchecked=tuple(_unchecked(before.index, desired)),
+    )
 
 
-def _attempt(cluster: _Rehearsal, wanted: DesiredWorkload, pods: list[Pod], old: list[Pod]) -> _Outcome:
-    refusal = next(refusals(pods[0].shape.needs, pods[0].namespace, cluster.builder.publish()), None) if pods else None
-    running, left, refusal = ([], [], refusal) if refusal else cluster.start(pods)
-    outcome = _Outcome(len(running), running + left)
-    if left:
-        outcome.finding, outcome.pod = _why(cluster.index(), wanted, left, old), left[0]
-    elif refusal:
-        outcome.finding, outcome.pod = diagnose_refusal(refusal), pods[len(running)]
-    return outcome
+def _apply_changed(
+    cluster: _SimulatedCluster, desired: DesiredWorkload, old: list[Pod]
+) -> tuple[_Attempt, Phrase | None]:
+    if stalled := _first_step_of_rollout(cluster, desired, old):
+        return stalled, say("Its strategy keeps old pods until a new one is ready, so the first must fit beside them.")
+    cluster.delete(old)
+    return _attempt(cluster, desired, desired.pods, old), None
 
 
-def _first_of_rollout(cluster: _Rehearsal, wanted: DesiredWorkload, old: list[Pod]) -> _Outcome | None:
+def _apply_unchanged(
+    cluster: _SimulatedCluster, desired: DesiredWorkload, old: list[Pod]
+) -> tuple[_Attempt, Phrase | None]:
+    """No rollout starts, so the pods that run stay. Whether one would stick is only a note."""
+    rollout_would_stick = _first_step_of_rollout(cluster, desired, old) is not None
+    cluster.delete(old)
+    attempt = _attempt(cluster, desired, desired.pods, old)
+    placed_already = [pod for pod in old if pod.holds_room]
+    if attempt.finding and len(placed_already) >= len(desired.pods):
+        cluster.delete(attempt.created)
+        cluster.restore(old)
+        attempt = _Attempt(placed=len(desired.pods))
+        rollout_would_stick = True
+    if rollout_would_stick and not attempt.finding:
+        return attempt, say(
+            "Its images and needs are unchanged, but any other change would start a rollout that sticks."
+        )
+    return attempt, None
+
+
+def _first_step_of_rollout(cluster: _SimulatedCluster, desired: DesiredWorkload, old: list[Pod]) -> _Attempt | None:
     """Why a rolling update's first new pod would stick, if it would. The cluster is left as it was."""
-    kept = kept_while_rolling(wanted)
+    kept = kept_while_rolling(desired.controller, len(desired.pods)) if desired.controller else 0
     if not old or not kept:
         return None
-    gone, model = old[:-kept], old[-1]
-    cluster.stop(gone)
-    more = [Pod(f"{model.name}-{i}", model.shape) for i in range(kept - len(old))]
-    running, left, _ = cluster.start(more)
-    outcome = _attempt(cluster, wanted, wanted.pods[:1], old[-kept:] + running)
-    cluster.stop(outcome.made + running + left)
-    cluster.restore(gone)
-    return outcome if outcome.finding else None
+    stopped, staying = old[:-kept], old[-kept:]
+    cluster.delete(stopped)
+    model = staying[-1]
+    scaled_up = cluster.create([Pod(f"{model.name}-{number}", model.shape) for number in range(kept - len(old))])
+    attempt = _attempt(cluster, desired, desired.pods[:1], staying + scaled_up.running)
+    cluster.delete(attempt.created + scaled_up.running + scaled_up.pending)
+    cluster.restore(stopped)
+    return attempt if attempt.finding else None
 
 
-def _why(index: NodeIndex, wanted: DesiredWorkload, left: list[Pod], old: list[Pod]) -> Finding:
-    if Replay(left[0], index).fits and (held := next(held_elsewhere(left[0], index), None)):
-        return Finding(
-            Cause.VOLUME_MOUNT,
-            held,
-            fixes=(Fix(Advice(say("give each pod its own claim, or use one that is ReadWriteMany"))),),
-        )
-    return diagnose_unscheduled(PendingPods(index, wanted.workload, left, old, from_manifest=True), _REJECTED)
+def _attempt(cluster: _SimulatedCluster, desired: DesiredWorkload, pods: list[Pod], old: list[Pod]) -> _Attempt:
+    """Creates the pods, and diagnoses the first that would not run."""
+    if not pods:
+        return _Attempt(placed=0)
+    first = pods[0]
+    if refusal := next(refusals(first.shape.needs, first.namespace, cluster.builder.publish()), None):
+        return _Attempt(placed=0, finding=diagnose_refusal(refusal), pod=first)
+    running, pending, refusal = cluster.create(pods)
+    attempt = _Attempt(len(running), running + pending)
+    if pending:
+        attempt.pod = pending[0]
+        attempt.finding = _diagnose(PendingPods(cluster.index(), desired.workload, pending, old, from_manifest=True))
+    elif refusal:
+        attempt.pod = pods[len(running)]
+        attempt.finding = diagnose_refusal(refusal)
+    return attempt
 
 
-def _blind_spots(snapshot: Snapshot, pod: Pod) -> Iterator[Phrase]:
+def _diagnose(pending: PendingPods) -> Finding:
+    held = next(held_elsewhere(pending.pod, pending.index), None)
+    if held and Replay(pending.pod, pending.index).fits:
+        own_claims = advise(say("give each pod its own claim, or use one that is ReadWriteMany"))
+        return Finding(Cause.VOLUME_MOUNT, held, fixes=(own_claims,))
+    return diagnose_unscheduled(pending, _REJECTED)
+
+
+def _caveats(snapshot: Snapshot, pod: Pod) -> Iterator[Phrase]:
     if pod.spec.priority > 0:
         yield say("With its priority it may preempt other pods, which is not counted here.")
     if pod.spec.runtime_class_name and not snapshot.knows(kinds.RUNTIME_CLASS):
         yield say("RuntimeClasses are not in view, so its overhead is not counted.")
+    yield from millibyte_typos(pod.spec)
+
+
+def _unchecked(index: NodeIndex, desired: DesiredWorkload) -> Iterator[Phrase]:
+    if desired.pods:
+        yield from unchecked_for(PendingPods(index, desired.workload, desired.pods, from_manifest=True), _REJECTED)
+    unseen = [f"{kind.name}s" for kind in (kinds.RESOURCE_QUOTA, kinds.LIMIT_RANGE) if not index.snapshot.knows(kind)]
+    if unseen:
+        yield say("{kinds}, since none is in view", kinds=listing(unseen))

@@ -146,6 +146,14 @@ class Blocker(ABC):
         """Those of these nodes on which this blocker is slightest."""
         return among
 
+    def names(self, context: BlockerContext) -> Listing:
+        """Of the nodes that it blocks and that could otherwise run the pod."""
+        return context.state.names(self.nodes & context.candidates)
+
+    def count(self, context: BlockerContext) -> Count:
+        """Of the same nodes, as the start of a sentence."""
+        return nodes_that(self.nodes & context.candidates, "that could run it is", "that could run it are")
+
     def severity(self, state: SchedulerState, at: int) -> float:
         """Breaks a tie between blockers of the same weight."""
         return 0
@@ -175,7 +183,7 @@ def nodes_that(nodes: NodeSet, one: str = "", many: str = "") -> Count:
     return Count(nodes.bit_count(), f"node {one}".strip(), f"nodes {many}".strip())
 
 
-def edit(idea: str, text: Phrase, change: Callable[[PodSpec], PodSpec], risk: int, cost: Phrase) -> FixStep:
+def edit(idea: str, text: Phrase, change: Callable[[PodSpec], PodSpec], *, risk: int, cost: Phrase) -> FixStep:
     """A step that changes the pod's spec."""
     return FixStep(idea, text, (EditPod(change),), risk=risk, cost=cost)
 

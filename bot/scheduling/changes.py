@@ -70,8 +70,11 @@ class Uncordon:
         trial.state.uncordon(self.at)
 
     def as_json(self, pod: Pod) -> JsonObject:
-        taints = [f"/spec/taints/{i}" for i, taint in enumerate(self.node.spec.taints) if taint.key == CORDON]
-        paths = ["/spec/unschedulable"] * self.node.spec.unschedulable + taints[::-1]
+        spec = self.node.spec
+        paths = ["/spec/unschedulable"] if spec.unschedulable else []
+        for index in reversed(range(len(spec.taints))):  # from the end, so that no removal moves the next
+            if spec.taints[index].key == CORDON:
+                paths.append(f"/spec/taints/{index}")
         return {
             "action": "patch",
             "kind": "Node",
@@ -124,21 +127,28 @@ def as_data(record: object) -> Any:
 
 
 def _differences(path: str, old: Any, new: Any) -> Iterator[JsonObject]:
+    """Only add, remove and replace. A general library may also emit move, which the JSON output has never held."""
     if old == new:
         return
+    are_lists = isinstance(old, list) and isinstance(new, list)
     if isinstance(old, dict) and isinstance(new, dict):
-        for key in dict.fromkeys([*old, *new]):
-            here = f"{path}/{key.replace('~', '~0').replace('/', '~1')}"
-            if key not in new:
-                yield {"op": "remove", "path": here}
-            elif key not in old:
-                yield {"op": "add", "path": here, "value": new[key]}
-            else:
-                yield from _differences(here, old[key], new[key])
-    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
-        for i, pair in enumerate(zip(old, new, strict=True)):
-            yield from _differences(f"{path}/{i}", *pair)
-    elif isinstance(old, list) and isinstance(new, list) and new[: len(old)] == old:
-        yield from ({"op": "add", "path": f"{path}/-", "value": each} for each in new[len(old) :])
+        yield from _differences_by_key(path, old, new)
+    elif are_lists and len(old) == len(new):
+        for index, (before, after) in enumerate(zip(old, new, strict=True)):
+            yield from _differences(f"{path}/{index}", before, after)
+    elif are_lists and new[: len(old)] == old:
+        for appended in new[len(old) :]:
+            yield {"op": "add", "path": f"{path}/-", "value": appended}
     else:
         yield {"op": "replace", "path": path, "value": new}
+
+
+def _differences_by_key(path: str, old: JsonObject, new: JsonObject) -> Iterator[JsonObject]:
+    for key in old | new:
+        escaped = key.replace("~", "~0").replace("/", "~1")
+        if key not in new:
+            yield {"op": "remove", "path": f"{path}/{escaped}"}
+        elif key not in old:
+            yield {"op": "add", "path": f"{path}/{escaped}", "value": new[key]}
+        else:
+            yield from _differences(f"{path}/{escaped}", old[key], new[key])

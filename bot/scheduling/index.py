@@ -1,4 +1,4 @@
-"""A Snapshot as a View. Each index is built when a rule first asks for it."""
+"""A Snapshot as a SchedulerState. Each index is built when a filter first asks for it."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -28,13 +28,16 @@ class SortedAmounts:
 
     @cached_property
     def _below(self) -> list[NodeSet]:
+        """For each count from zero up, that many nodes from the bottom."""
         return list(accumulate((1 << at for at in self._order), or_, initial=0))
 
     def below(self, amount: int) -> NodeSet:
         return self._below[bisect_left(self._order, amount, key=self.amounts.__getitem__)]
 
     def top(self, among: NodeSet) -> int:
-        return self._order[bisect_left(self._below, True, key=lambda below: below & among == among) - 1]
+        """The position of the node with the most, which is the last that the nodes from the bottom need to take in."""
+        needed = bisect_left(self._below, True, key=lambda below: below & among == among)
+        return self._order[needed - 1]
 
     def total(self, among: NodeSet) -> int:
         if among not in self._totals:
@@ -49,24 +52,30 @@ class NodeIndex(SchedulerState):
         self.all_nodes = (1 << len(self.nodes)) - 1
         self._positions = {node.name: at for at, node in enumerate(self.nodes)}
         self.cordoned = union(1 << at for at, node in enumerate(self.nodes) if node.spec.unschedulable)
-        taints: dict[Taint, NodeSet] = {}
-        for at, node in enumerate(self.nodes):
-            for taint in node.spec.taints:
-                if taint.repels:
-                    taints[taint] = taints.get(taint, 0) | 1 << at
-        self.taints = taints
-        self.nominees = [
-            (pod, self._positions[pod.nominated])
-            for pods in snapshot.pending.values()
-            for pod in pods
-            if pod.nominated in self._positions and not pod.deleted
-        ]
+        self.taints = self._nodes_by_taint()
+        self.nominated_pods = self._nominated_pods()
         self._domains: dict[str, dict[str, NodeSet]] = {}
         self._having: dict[str, NodeSet] = {}
         self._free: dict[str, SortedAmounts] = {}
         self._sizes: dict[str, SortedAmounts] = {}
         self._limits: dict[str, dict[int, int]] = {}
         self._attached: dict[tuple[int, str], frozenset[str]] = {}
+
+    def _nodes_by_taint(self) -> dict[Taint, NodeSet]:
+        taints: dict[Taint, NodeSet] = {}
+        for at, node in enumerate(self.nodes):
+            for taint in node.spec.taints:
+                if taint.repels:
+                    taints[taint] = taints.get(taint, 0) | 1 << at
+        return taints
+
+    def _nominated_pods(self) -> list[Placed]:
+        nominated = []
+        for pods in self.snapshot.pending.values():
+            for pod in pods:
+                if pod.nominated in self._positions and not pod.deleted:
+                    nominated.append((pod, self._positions[pod.nominated]))
+        return nominated
 
     @cached_property
     def label_keys(self) -> list[str]:
@@ -89,11 +98,11 @@ class NodeIndex(SchedulerState):
 
     def domains(self, key: str) -> Mapping[str, NodeSet]:
         if key not in self._domains:
-            found: dict[str, NodeSet] = {}
+            domains: dict[str, NodeSet] = {}
             for at, node in enumerate(self.nodes):
                 if (value := node.metadata.labels.get(key)) is not None:
-                    found[value] = found.get(value, 0) | 1 << at
-            self._domains[key] = found
+                    domains[value] = domains.get(value, 0) | 1 << at
+            self._domains[key] = domains
         return self._domains[key]
 
     def having(self, key: str) -> NodeSet:
@@ -137,15 +146,12 @@ class NodeIndex(SchedulerState):
 
     def attach_limits(self, driver: str) -> Mapping[int, int]:
         if driver not in self._limits:
-            self._limits[driver] = {
-                self._positions[node.name]: each.allocatable.count
-                for node in self.snapshot.list(kinds.CSI_NODE)
-                for each in node.spec.drivers
-                if each.name == driver
-                and each.allocatable
-                and each.allocatable.count is not None
-                and node.name in self._positions
-            }
+            limits = {}
+            for csi_node in self.snapshot.list(kinds.CSI_NODE):
+                limit = csi_node.attach_limit(driver)
+                if limit is not None and csi_node.name in self._positions:
+                    limits[self._positions[csi_node.name]] = limit
+            self._limits[driver] = limits
         return self._limits[driver]
 
     def attached(self, at: int, driver: str) -> frozenset[str]:

@@ -1,11 +1,12 @@
-"""The cluster as it would be after some changes: a thin layer over an Index, which it never alters."""
+"""The cluster as it would be after some changes: a thin layer over a NodeIndex, which it never alters."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
+from itertools import chain
 
 from msgspec.structs import replace
 
-from bot.model.nodes import HOSTNAME, NodeSpec
+from bot.model.nodes import HOSTNAME, Node, NodeSpec
 from bot.model.pods import Pod, Shape, Tag
 from bot.model.quantity import add_to
 from bot.model.taints import CORDON
@@ -14,36 +15,44 @@ from bot.scheduling.state import NodeSet, Placed, SchedulerState, positions, uni
 
 
 class Overlay(SchedulerState):
+    """Its public attributes are shared with the base and with forks, so they are replaced, never changed in place."""
+
     def __init__(self, base: NodeIndex) -> None:
-        self.base, self.snapshot = base, base.snapshot
-        self.nodes, self.all_nodes, self.cordoned = base.nodes, base.all_nodes, base.cordoned
-        self.taints, self.nominees = base.taints, base.nominees
-        self._clones: dict[int, int] = {}  # position: that of the node it is like
-        self._arrived: dict[Shape, list[Placed]] = {}
-        self._left: set[Pod] = set()
-        self._more_requested: dict[int, dict[str, int]] = {}
+        self.base = base
+        self.snapshot = base.snapshot
+        self.nodes = base.nodes
+        self.all_nodes = base.all_nodes
+        self.cordoned = base.cordoned
+        self.taints = base.taints
+        self.nominated_pods = base.nominated_pods
+        self._added_nodes: dict[int, int] = {}  # by position: the position of the node that it is like
+        self._bound: dict[Shape, list[Placed]] = {}
+        self._removed: set[Pod] = set()
+        self._more_requested: dict[int, dict[str, int]] = {}  # has every node that was added, or whose pods changed
         self._domains: dict[str, Mapping[str, NodeSet]] = {}
 
     def fork(self) -> "Overlay":
         other = copy(self)
-        other._clones, other._left = dict(self._clones), set(self._left)
-        other._arrived = {shape: list(placed) for shape, placed in self._arrived.items()}
+        other._added_nodes = dict(self._added_nodes)
+        other._removed = set(self._removed)
+        other._bound = {shape: list(placed) for shape, placed in self._bound.items()}
         other._more_requested = {at: dict(amounts) for at, amounts in self._more_requested.items()}
         return other
 
     def bind(self, pod: Pod, at: int) -> None:
-        self._arrived.setdefault(pod.shape, []).append((pod, at))
+        self._bound.setdefault(pod.shape, []).append((pod, at))
         add_to(self._more_requested.setdefault(at, {}), pod.requests)
 
-    def arrivals(self) -> Iterator[Placed]:
-        return (each for placed in self._arrived.values() for each in placed)
+    def bound_pods(self) -> Iterator[Placed]:
+        return chain.from_iterable(self._bound.values())
 
     def remove(self, pod: Pod) -> None:
-        self.nominees = [each for each in self.nominees if each[0] is not pod]
+        """Only a pod of the base can be removed."""
+        self.nominated_pods = [(other, at) for other, at in self.nominated_pods if other is not pod]
         at = self.base.position(pod.node)
-        if at is not None and pod.holds_room and pod not in self._left:
-            self._left.add(pod)
-            add_to(self._more_requested.setdefault(at, {}), pod.requests, -1)
+        if at is not None and pod.holds_room and pod not in self._removed:
+            self._removed.add(pod)
+            add_to(self._more_requested.setdefault(at, {}), pod.requests, times=-1)
 
     def without(self, pods: Iterable[Pod]) -> "Overlay":
         other = self.fork()
@@ -52,82 +61,117 @@ class Overlay(SchedulerState):
         return other
 
     def uncordon(self, at: int) -> None:
-        node, others = self.nodes[at], ~(1 << at)
+        node = self.nodes[at]
         spec = NodeSpec(taints=tuple(taint for taint in node.spec.taints if taint.key != CORDON))
         self.nodes = [*self.nodes[:at], replace(node, spec=spec), *self.nodes[at + 1 :]]
-        self.cordoned &= others
-        self.taints = {taint: nodes & others if taint.key == CORDON else nodes for taint, nodes in self.taints.items()}
+        self.cordoned &= ~(1 << at)
+        taints = dict(self.taints)
+        for taint in taints:
+            if taint.key == CORDON:
+                taints[taint] &= ~(1 << at)
+        self.taints = taints
 
-    def add_node(self, like: int) -> int:
-        """Add a node like another, with the daemon pods that it would be given. Returns its position."""
-        model, at = self.nodes[like], len(self.nodes)
-        name = f"a new node like {model.name}"
-        # Local storage drivers label a node with its own name, under keys of their own.
-        own = (model.name, model.labels.get(HOSTNAME))
-        labels = {key: name if value in own else value for key, value in model.labels.items()} | {HOSTNAME: name}
-        meta = replace(model.metadata, name=name, labels=labels)
-        self.nodes = [*self.nodes, replace(model, metadata=meta)]
+    def add_node(self, like: int) -> None:
+        """Add a node like another, with the daemon pods that it would be given. It takes the next position."""
+        at = len(self.nodes)
+        self.nodes = [*self.nodes, _node_like(self.nodes[like])]
+        self._added_nodes[at] = like
+        self._more_requested[at] = {}
+        self._domains = {}
         self.all_nodes |= 1 << at
-        self.cordoned |= model.spec.unschedulable << at
-        self.taints = {taint: nodes | (nodes >> like & 1) << at for taint, nodes in self.taints.items()}
-        self._clones[at], self._more_requested[at], self._domains = like, {}, {}
+        self.cordoned = self._with_added_nodes(self.cordoned)
+        self.taints = {taint: self._with_added_nodes(nodes) for taint, nodes in self.taints.items()}
         for pod in self.base.pods_on(like):
             if pod.tied_to_node and not pod.deleted:
                 self.bind(pod, at)
-        return at
+
+    def _with_added_nodes(self, nodes: NodeSet) -> NodeSet:
+        """These nodes, and the added ones that are like any of them."""
+        for at, like in self._added_nodes.items():
+            if nodes >> like & 1:
+                nodes |= 1 << at
+        return nodes
 
     def position(self, name: str) -> int | None:
         return self.base.position(name)
 
     def domains(self, key: str) -> Mapping[str, NodeSet]:
-        if not self._clones:
+        if not self._added_nodes:
             return self.base.domains(key)
         if key not in self._domains:
-            found = self._domains[key] = dict(self.base.domains(key))
-            for at in self._clones:
-                if (value := self.nodes[at].labels.get(key)) is not None:
-                    found[value] = found.get(value, 0) | 1 << at
+            domains = dict(self.base.domains(key))
+            for at in self._added_nodes:
+                value = self.nodes[at].labels.get(key)
+                if value is not None:
+                    domains[value] = domains.get(value, 0) | 1 << at
+            self._domains[key] = domains
         return self._domains[key]
 
     def having(self, key: str) -> NodeSet:
-        return self.base.having(key) | union(1 << at for at in self._clones if key in self.nodes[at].labels)
+        return self.base.having(key) | union(1 << at for at in self._added_nodes if key in self.nodes[at].labels)
 
     def free(self, at: int, resource: str) -> int:
-        before = self.nodes[at].allocatable.get(resource, 0) if at in self._clones else self.base.free(at, resource)
-        more = self._more_requested.get(at)
-        return before - more.get(resource, 0) if more else before
+        if at in self._added_nodes:
+            free = self.nodes[at].allocatable.get(resource, 0)
+        else:
+            free = self.base.free(at, resource)
+        if at in self._more_requested:
+            free -= self._more_requested[at].get(resource, 0)
+        return free
 
     def short_of(self, resource: str, amount: int) -> NodeSet:
         short = self.base.short_of(resource, amount)
         for at in self._more_requested:
-            short = short | 1 << at if self.free(at, resource) < amount else short & ~(1 << at)
+            if self.free(at, resource) < amount:
+                short |= 1 << at
+            else:
+                short &= ~(1 << at)
         return short
 
     def smaller_than(self, resource: str, amount: int) -> NodeSet:
-        small = self.base.smaller_than(resource, amount)
-        return small | union((small >> like & 1) << at for at, like in self._clones.items())
+        return self._with_added_nodes(self.base.smaller_than(resource, amount))
 
     def roomiest(self, resource: str, among: NodeSet) -> int:
-        touched = union(1 << at for at in self._more_requested)
-        best = [self.base.roomiest(resource, among & ~touched)] if among & ~touched else []
-        return max([*best, *positions(among & touched)], key=lambda at: self.free(at, resource))
+        changed = union(1 << at for at in self._more_requested)
+        candidates = list(positions(among & changed))
+        if unchanged := among & ~changed:
+            candidates.insert(0, self.base.roomiest(resource, unchanged))
+        return max(candidates, key=lambda at: self.free(at, resource))
 
     def pods_on(self, at: int) -> Iterable[Pod]:
-        stayed = [] if at in self._clones else [pod for pod in self.base.pods_on(at) if pod not in self._left]
-        return stayed + [pod for pod, where in self.arrivals() if where == at]
+        bound = [pod for pod, its_node in self.bound_pods() if its_node == at]
+        if at in self._added_nodes:
+            return bound
+        return [pod for pod in self.base.pods_on(at) if pod not in self._removed] + bound
 
     def find(self, tags: Sequence[Tag], wanted: Callable[[Shape], bool]) -> Iterator[Placed]:
-        found = self.base.find(tags, wanted)
-        yield from (each for each in found if each[0] not in self._left) if self._left else found
-        for shape, placed in self._arrived.items():
+        for pod, at in self.base.find(tags, wanted):
+            if pod not in self._removed:
+                yield pod, at
+        for shape, placed in self._bound.items():
             if wanted(shape):  # tags only narrow a search; the test decides
                 yield from placed
 
     def attach_limits(self, driver: str) -> Mapping[int, int]:
-        limits = self.base.attach_limits(driver)
-        return {**limits, **{at: limits[like] for at, like in self._clones.items() if like in limits}}
+        limits = dict(self.base.attach_limits(driver))
+        for at, like in self._added_nodes.items():
+            if like in limits:
+                limits[at] = limits[like]
+        return limits
 
     def attached(self, at: int, driver: str) -> frozenset[str]:
         if at in self._more_requested:
             return volume_handles(self.snapshot, self.pods_on(at), driver)
         return self.base.attached(at, driver)
+
+
+def _node_like(model: Node) -> Node:
+    name = f"a new node like {model.name}"
+    # Local storage drivers label a node with its own name, under keys of their own.
+    own_names = (model.name, model.labels.get(HOSTNAME))
+    labels = dict(model.labels)
+    for key, value in model.labels.items():
+        if value in own_names:
+            labels[key] = name
+    labels[HOSTNAME] = name
+    return replace(model, metadata=replace(model.metadata, name=name, labels=labels))

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from bot.model.controllers import Controller, revision_of
 from bot.model.pods import Pod
-from bot.model.quantity import CPU, MEMORY
+from bot.model.quantity import CPU, MEMORY, raise_to
 from bot.model.snapshot import Snapshot
 from bot.model.spec import Container, Template
 from bot.model.workloads import Workload
@@ -46,6 +46,7 @@ class PendingPods:
 
     @property
     def replicas(self) -> Sequence[Pod]:
+        """The waiting pods that a fix is counted against."""
         return self.stuck or self.pods
 
     @cached_property
@@ -61,41 +62,45 @@ class PendingPods:
     @property
     def template(self) -> Template | None:
         """The workload's, as it stands in the cluster. A manifest's pods do not come from that."""
-        return self.controller.template if self.controller and not self.from_manifest else None
+        if self.controller is None or self.from_manifest:
+            return None
+        return self.controller.template
 
     @cached_property
     def old_pods(self) -> list[Pod]:
         """Running pods of the workload's other revisions, if this pod's is the newest."""
-        own = revision_of(self.pod.labels)
-        others = [
-            pod for pod in self.workload_pods if pod.holds_room and not pod.pending and revision_of(pod.labels) != own
-        ]
-        born = min(
-            (pod.created for pod in self.workload_pods if revision_of(pod.labels) == own and pod.created), default=None
-        )
-        if not own or born is None:
+        own_revision = revision_of(self.pod.labels)
+        own_times = []
+        others = []
+        for pod in self.workload_pods:
+            if revision_of(pod.labels) != own_revision:
+                if pod.holds_room and not pod.pending:
+                    others.append(pod)
+            elif pod.created:
+                own_times.append(pod.created)
+        if not own_revision or not own_times:
             return []
-        first_seen = {revision_of(pod.labels) for pod in others if pod.created and pod.created <= born}
-        return [pod for pod in others if revision_of(pod.labels) in first_seen]
+        began = min(own_times)
+        older_revisions = {revision_of(pod.labels) for pod in others if pod.created and pod.created <= began}
+        return [pod for pod in others if revision_of(pod.labels) in older_revisions]
 
     def is_injected(self, container: Container) -> bool:
         """Whether a webhook added this container, so that editing the workload's containers cannot change it."""
         if self.from_manifest:
             return False
-        maker = self.owner
-        if maker is None or maker.template is None:
+        owner = self.owner
+        if owner is None or owner.template is None:
             return container.name in _KNOWN_SIDECARS and len(self.pod.spec.all_containers) > 1
-        written = maker.template.spec
-        return all(each.name != container.name for each in written.all_containers)
+        return all(written.name != container.name for written in owner.template.spec.all_containers)
 
     def observed_use(self, container: str, resource: str) -> int:
         """The most that any running replica uses, where metrics say."""
-        return self._usage.get((container, resource), 0)
+        return self._peak_usage.get(container, {}).get(resource, 0)
 
     @cached_property
-    def _usage(self) -> dict[tuple[str, str], int]:
-        most: dict[tuple[str, str], int] = {}
-        for use in (use for pod in self.workload_pods for use in self.snapshot.container_usage(pod)):
-            for key, amount in (((use.container, CPU), use.cpu), ((use.container, MEMORY), use.memory)):
-                most[key] = max(most.get(key, 0), amount)
-        return most
+    def _peak_usage(self) -> dict[str, dict[str, int]]:
+        peaks: dict[str, dict[str, int]] = {}
+        for pod in self.workload_pods:
+            for usage in self.snapshot.container_usage(pod):
+                raise_to(peaks.setdefault(usage.container, {}), {CPU: usage.cpu, MEMORY: usage.memory})
+        return peaks

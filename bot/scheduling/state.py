@@ -1,6 +1,6 @@
-"""The one interface through which rules read the cluster, whether as it is or with changes laid over it.
+"""The one interface through which filters read the cluster, whether as it is or with changes laid over it.
 
-A set of nodes is an integer with one bit for each position in `nodes`. A rule thus judges thousands of nodes in
+A set of nodes is an integer with one bit for each position in `nodes`. A filter thus judges thousands of nodes in
 a few operations, and no question costs nodes × pods.
 """
 
@@ -12,7 +12,7 @@ from operator import or_
 from bot.model import kinds
 from bot.model.nodes import Node
 from bot.model.pods import Pod, Shape, Tag
-from bot.model.selectors import NodeSelector, Requirement, Selector
+from bot.model.selectors import NAME_FIELD, NodeSelector, Requirement, Selector
 from bot.model.snapshot import Snapshot
 from bot.model.taints import Taint
 from bot.model.text import Listing, listing
@@ -37,12 +37,17 @@ def union(sets: Iterable[NodeSet]) -> NodeSet:
 
 
 class SchedulerState(ABC):
+    """For example, `state.match_labels(selector) & ~state.short_of("cpu", 2000)` is the matching nodes with room.
+
+    A parameter called `at` is a node's position.
+    """
+
     snapshot: Snapshot
     nodes: Sequence[Node]
     all_nodes: NodeSet
     cordoned: NodeSet
     taints: Mapping[Taint, NodeSet]  # only those that repel
-    nominees: Sequence[Placed]  # unbound pods that the scheduler has promised a node
+    nominated_pods: Sequence[Placed]  # unbound pods that the scheduler has promised a node
 
     @abstractmethod
     def position(self, name: str) -> int | None: ...
@@ -52,14 +57,16 @@ class SchedulerState(ABC):
         """The nodes that have each value of a label."""
 
     @abstractmethod
-    def having(self, key: str) -> NodeSet: ...
+    def having(self, key: str) -> NodeSet:
+        """The nodes that have a label, whatever its value."""
 
     @abstractmethod
     def free(self, at: int, resource: str) -> int:
         """Allocatable less requests; below zero on a node that is overcommitted."""
 
     @abstractmethod
-    def short_of(self, resource: str, amount: int) -> NodeSet: ...
+    def short_of(self, resource: str, amount: int) -> NodeSet:
+        """Nodes that have less than this free."""
 
     @abstractmethod
     def smaller_than(self, resource: str, amount: int) -> NodeSet:
@@ -105,7 +112,7 @@ class SchedulerState(ABC):
         return self.all_nodes & ~found if requirement.operator in ("NotIn", "DoesNotExist") else found
 
     def match_field(self, requirement: Requirement) -> NodeSet:
-        found = union(map(self.named, requirement.values)) if requirement.key == "metadata.name" else 0
+        found = union(map(self.named, requirement.values)) if requirement.key == NAME_FIELD else 0
         return self.all_nodes & ~found if requirement.operator == "NotIn" else found
 
     def match_labels(self, selector: Selector) -> NodeSet:
@@ -121,8 +128,9 @@ class SchedulerState(ABC):
         for term in selector.node_selector_terms:
             if term.match_expressions or term.match_fields:  # an empty term matches no node
                 nodes = self.match_labels(term.match_expressions)
-                for requirement in term.match_fields if fields else ():
-                    nodes &= self.match_field(requirement)
+                if fields:
+                    for requirement in term.match_fields:
+                        nodes &= self.match_field(requirement)
                 found |= nodes
         return found
 
@@ -130,23 +138,24 @@ class SchedulerState(ABC):
         """Nominated pods whose room this pod may not take."""
         return [
             (other, at)
-            for other, at in self.nominees
+            for other, at in self.nominated_pods
             if other.spec.priority >= pod.spec.priority and (other.namespace, other.name) != (pod.namespace, pod.name)
         ]
 
 
 def volume_handles(snapshot: Snapshot, pods: Iterable[Pod], driver: str) -> frozenset[str]:
-    return frozenset(
-        handle for pod in pods if pod.spec.volumes for each, handle in csi_volumes(snapshot, pod) if each == driver
-    )
+    handles = set()
+    for pod in pods:
+        if pod.spec.volumes:
+            handles.update([handle for its_driver, handle in csi_volumes(snapshot, pod) if its_driver == driver])
+    return frozenset(handles)
 
 
 def csi_volumes(snapshot: Snapshot, pod: Pod) -> Iterator[tuple[str, str]]:
     """The driver and handle of each volume. One that is yet to be made counts under its claim's name."""
-    for name in pod.claim_names:
-        if claim := snapshot.get(kinds.VOLUME_CLAIM, name, pod.namespace):
-            volume = snapshot.get(kinds.VOLUME, claim.spec.volume_name)
-            if volume and volume.spec.csi:
-                yield volume.spec.csi.driver, volume.spec.csi.volume_handle
-            elif not volume and (storage_class := snapshot.get(kinds.STORAGE_CLASS, claim.class_name)):
-                yield storage_class.provisioner, f"{pod.namespace}/{name}"
+    for claim in snapshot.claims_of(pod):
+        volume = snapshot.get(kinds.VOLUME, claim.spec.volume_name)
+        if volume and volume.spec.csi:
+            yield volume.spec.csi.driver, volume.spec.csi.volume_handle
+        elif not volume and (storage_class := snapshot.get(kinds.STORAGE_CLASS, claim.class_name)):
+            yield storage_class.provisioner, f"{claim.namespace}/{claim.name}"

@@ -88,7 +88,7 @@ def startup_failure(pod: Pod, snapshot: Snapshot) -> StartupFailure:
     failure, unexplained = _failure_in_events(events, _progress_in_status(pod, status))
     if failure:
         return failure
-    if node is None and snapshot.knows(kinds.NODE):  # only now: a dump may hold just some of the nodes
+    if snapshot.lacks(kinds.NODE, pod.node):  # only now: a dump may hold just some of the nodes
         return node_failure
     if unexplained:
         return unexplained

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from bot.model.causes import Cause, cause_of_resource
+from bot.model.quantity import CPU
 from bot.model.taints import CONTROL_PLANE, Taint
 
 
@@ -73,40 +74,56 @@ _TAIL = re.compile(
     r"preemption: )"
 )
 _NEXT = re.compile(r"[,.]\s+(?=\d{1,9} )|(?<=\d\)), ")
-_COUNTED = re.compile(r"(\d{1,9}) (.*)|(.*) \((\d{1,9})\)", re.S)
+_COUNT_FIRST = re.compile(r"(?P<nodes>\d{1,9}) (?P<text>.*)", re.S)
+_COUNT_LAST = re.compile(r"(?P<text>.*) \((?P<nodes>\d{1,9})\)", re.S)
+_QUOTED = re.compile(r'"[^"]*"')
 # Before 1.19, each inter-pod reason came with this one as well.
 _UMBRELLA = "didn't match pod affinity/anti-affinity"
 
 
 @lru_cache(maxsize=2048)
 def parse_message(message: str) -> tuple[Reason, ...]:
-    """Every clause but the preemption tail. Wording that is not known becomes `unknown`, and is kept."""
+    """Every reason but the preemption tail. Wording that is not known becomes `unknown`, and is kept."""
     head = _HEAD.search(message)
-    lead, body = (message[: head.start()], message[head.end() :]) if head else ("", message)
-    body = _TAIL.split(body, 1)[0].removesuffix(" ...").removesuffix(". not found").strip(". \n")
+    body = message[head.end() :] if head else message
+    body = _TAIL.split(body, maxsplit=1)[0].removesuffix(" ...").removesuffix(". not found").strip(". \n")
     if head is None or not body:
-        none = message.startswith("0/0 ")
-        return (Reason(Cause.NO_NODES if none else cause_of(body), None, body),)
-    reasons = [Reason(Cause.GANG, None, lead)] if cause_of(lead) == Cause.GANG else []
-    for part in _NEXT.split(body):
-        counted = _COUNTED.fullmatch(part)
-        number, text = (int(counted[1] or counted[4]), counted[2] or counted[3] or "") if counted else (None, part)
-        reasons.append(Reason(cause_of(text), number, text))
-    if any(
-        each.cause in (Cause.POD_AFFINITY, Cause.POD_ANTI_AFFINITY) and _UMBRELLA not in each.text for each in reasons
-    ):
-        reasons = [each for each in reasons if _UMBRELLA not in each.text]
+        cause = Cause.NO_NODES if message.startswith("0/0 ") else cause_of(body)
+        return (Reason(cause, None, body),)
+
+    reasons = [_reason(part) for part in _NEXT.split(body)]
+    lead = message[: head.start()]  # where a batch scheduler says why the pod's group as a whole must wait
+    lead_cause = cause_of(lead)
+    if lead_cause.info.only_scheduler_knows:
+        reasons.insert(0, Reason(lead_cause, None, lead))
+    particular = [reason for reason in reasons if _UMBRELLA not in reason.text]
+    if any(reason.cause in (Cause.POD_AFFINITY, Cause.POD_ANTI_AFFINITY) for reason in particular):
+        return tuple(particular)
     return tuple(reasons)
+
+
+def _reason(part: str) -> Reason:
+    if counted := _COUNT_FIRST.fullmatch(part) or _COUNT_LAST.fullmatch(part):
+        return Reason(cause_of(counted["text"]), int(counted["nodes"]), counted["text"])
+    return Reason(cause_of(part), None, part)
 
 
 def cause_of(text: str) -> Cause:
     if taint := _TAINT.search(text):
         return Taint(taint[1]).cause
     if shortage := _SHORTAGE.search(text):
-        resource = shortage[1] or shortage[2]
-        return cause_of_resource({"cpu-cores": "cpu"}.get(resource.lower(), resource.lower()))
-    own_words = re.sub(r'"[^"]*"', lambda quoted: quoted[0] if quoted[0][1:2].isupper() else '""', text)  # not names
-    return next((cause for pattern, cause in _WORDINGS if pattern.search(own_words)), Cause.UNKNOWN)
+        resource = (shortage[1] or shortage[2]).lower()
+        return cause_of_resource(CPU if resource == "cpu-cores" else resource)
+    without_names = _QUOTED.sub(_blank_if_name, text)
+    for pattern, cause in _WORDINGS:
+        if pattern.search(without_names):
+            return cause
+    return Cause.UNKNOWN
+
+
+def _blank_if_name(quoted: re.Match[str]) -> str:
+    """An object's name may hold any word. A plugin's name, which starts with a capital, does tell the cause."""
+    return quoted[0] if quoted[0][1].isupper() else '""'
 
 
 def counts_of(reasons: tuple[Reason, ...]) -> dict[Cause, int]:
@@ -126,17 +143,22 @@ _NEAREST_FIRST = (
 
 
 def headline(reasons: Sequence[Reason]) -> Reason:
-    """The clause most likely to be about the nodes that the pod was meant for."""
+    """The reason most likely to be about the nodes that the pod was meant for."""
+    about_whole_pod = [reason for reason in reasons if reason.nodes is None]
+    if about_whole_pod:
+        known = [reason for reason in about_whole_pod if reason.cause != Cause.UNKNOWN]
+        return (known or about_whole_pod)[0]
+    return min(reasons, key=_rank)
 
-    def rank(reason: Reason) -> tuple[int, int]:
-        if reason.nodes is None:
-            return -1, reason.cause == Cause.UNKNOWN
-        if any(key in reason.text for key in CONTROL_PLANE):
-            return len(_NEAREST_FIRST) + 1, 0
-        if reason.cause in (Cause.CPU, Cause.MEMORY):
-            return _NEAREST_FIRST.index(Cause.CPU), -reason.nodes
-        if reason.cause in _NEAREST_FIRST:
-            return _NEAREST_FIRST.index(reason.cause), -reason.nodes
-        return len(_NEAREST_FIRST), -2 * reason.nodes - (reason.cause == Cause.NODE_AFFINITY)
 
-    return min(reasons, key=rank)
+def _rank(reason: Reason) -> tuple[int, int, int]:
+    """By its filter, then by how many nodes it is about."""
+    last = len(_NEAREST_FIRST)
+    most_nodes_first = -(reason.nodes or 0)
+    if any(key in reason.text for key in CONTROL_PLANE):
+        return last + 1, 0, 0
+    cause = Cause.CPU if reason.cause == Cause.MEMORY else reason.cause  # one filter reports both
+    if cause in _NEAREST_FIRST:
+        return _NEAREST_FIRST.index(cause), most_nodes_first, 0
+    # Taints and selectors come first in the scheduler, and so say least. On a tie, the selector was checked later.
+    return last, most_nodes_first, 0 if cause == Cause.NODE_AFFINITY else 1

@@ -102,9 +102,8 @@ def _claim_finding(pending: PendingPods) -> Finding | None:
     pod, snapshot = pending.pod, pending.snapshot
     if fault := next(volume_claims.faults(pod, snapshot), None):
         return _of_fault(fault)
-    for name in pod.claim_names:
-        claim = snapshot.get(kinds.VOLUME_CLAIM, name, pod.namespace)
-        if claim and not claim.bound and (finding := _being_provisioned(claim, snapshot)):
+    for claim in snapshot.claims_of(pod):
+        if not claim.bound and (finding := _being_provisioned(claim, snapshot)):
             return finding
     return None
 
@@ -113,7 +112,7 @@ def _being_provisioned(claim: Claim, snapshot: Snapshot) -> Finding | None:
     event = volume_claims.latest_event(claim, snapshot)
     if event is None or event.reason.startswith("WaitFor"):  # it waits for the pod, not the pod for it
         return None
-    evidence = (say("The claim's last event: {message}", message=quote(event.message)),)
+    evidence = volume_claims.as_evidence(event)
     if storage_class := snapshot.get(kinds.STORAGE_CLASS, claim.class_name):
         return _of_fault(volume_claims.waiting_for(claim, storage_class.provisioner, evidence))
     return Finding(Cause.PVC, say("The volume claim {name} is not bound.", name=Code(claim.name)), evidence)

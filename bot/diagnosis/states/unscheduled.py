@@ -12,7 +12,7 @@ from bot.model import kinds
 from bot.model.findings import Finding, NodeVerdict
 from bot.model.text import Phrase, say
 from bot.scheduling.blocker import Unchecked
-from bot.scheduling.filters import dynamic_resources, volume_claims
+from bot.scheduling.filters import dynamic_resources, volume_restrictions
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import Replay
 from bot.signals.scheduler import SchedulingStatus
@@ -31,7 +31,7 @@ def diagnose_unscheduled(pending: PendingPods, status: SchedulingStatus) -> Find
     for contribution in reversed(contributions):
         finding = _with_contribution(finding, contribution)
     finding = finding.with_evidence(
-        *dynamic_resources.describe(pod, snapshot), *volume_claims.held_elsewhere(pod, pending.index)
+        *dynamic_resources.describe(pod, snapshot), *volume_restrictions.held_elsewhere(pod, pending.index)
     )
     finding = replace(finding, scheduler=status.scheduler_message, unchecked=tuple(item.text for item in unchecked))
     if replay is None:

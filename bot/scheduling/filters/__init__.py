@@ -12,6 +12,7 @@ from bot.scheduling.filters import (
     taint_toleration,
     volume_binding,
     volume_claims,
+    volume_restrictions,
 )
 from bot.scheduling.filters.node_resources import fit as node_resources_fit
 
@@ -24,10 +25,10 @@ FILTERS: tuple[Filter, ...] = (
     node_affinity.check,
     node_ports.check,
     node_resources_fit.check,
-    volume_claims.check_sharing,
+    volume_restrictions.check,
     node_volume_limits.check,
     volume_binding.check,
     pod_topology_spread.check,
     inter_pod_affinity.check,
-    dynamic_resources.check_reach,
+    dynamic_resources.check_allocations,
 )

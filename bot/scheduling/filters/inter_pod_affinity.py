@@ -1,8 +1,9 @@
 """InterPodAffinity: the pods that this one must run beside or away from, and those that must be away from it."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache, partial
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -11,16 +12,16 @@ from bot.model.causes import Cause
 from bot.model.nodes import HOSTNAME, ZONE
 from bot.model.pods import Pod, Shape, Tag, anchors, selector_of
 from bot.model.selectors import Selector, selects, show_selector
-from bot.model.snapshot import Snapshot
+from bot.model.snapshot import NAMESPACE_NAME, Snapshot
 from bot.model.spec import Affinity, PodAffinity, PodSpec, PodTerm
 from bot.model.text import Code, Fact, Phrase, listing, say
 from bot.scheduling.blocker import Blocker, BlockerContext, FixStep, Risk, Unchecked, Weight, edit, move, ref, refs
 from bot.scheduling.changes import Trial, as_data
-from bot.scheduling.filters.node_affinity import label_values
+from bot.scheduling.labels import describe_label
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.state import NodeSet, Placed, SchedulerState, union
 
-_CAUSES = (Cause.POD_AFFINITY, Cause.POD_ANTI_AFFINITY)
+_DOMAIN_NAMES = {HOSTNAME: "node", ZONE: "zone"}
 
 
 @dataclass(frozen=True)
@@ -28,35 +29,40 @@ class Term:
     """A term, resolved for the pod that carries it."""
 
     written: PodTerm
-    selector: Selector | None
+    selector: Selector | None  # None selects no pod
     namespaces: tuple[str, ...]
     namespace_selector: Selector | None
 
     @classmethod
-    def of(cls, term: PodTerm, owner: Shape) -> "Term":
-        by_label = term.namespace_selector.requirements if term.namespace_selector else None
-        names = term.namespaces or (() if by_label is not None else (owner.namespace,))
-        return cls(term, selector_of(term, owner.labels), names, by_label)
+    def of(cls, term: PodTerm, carrier: Shape) -> "Term":
+        selector = selector_of(term, carrier.labels)
+        if term.namespace_selector:
+            return cls(term, selector, term.namespaces, namespace_selector=term.namespace_selector.requirements)
+        return cls(term, selector, term.namespaces or (carrier.namespace,), namespace_selector=None)
 
     @property
     def key(self) -> str:
         return self.written.topology_key
 
-    def matches(self, shape: Shape, snapshot: Snapshot) -> bool:
+    def matches(self, snapshot: Snapshot, shape: Shape) -> bool:
         if self.selector is None or not selects(self.selector, shape.labels):
             return False
-        by_label = self.namespace_selector
-        return shape.namespace in self.namespaces or (
-            by_label is not None and selects(by_label, snapshot.namespace_labels(shape.namespace))
-        )
+        if shape.namespace in self.namespaces:
+            return True
+        if self.namespace_selector is None:
+            return False
+        return selects(self.namespace_selector, snapshot.namespace_labels(shape.namespace))
 
     def tags(self, snapshot: Snapshot) -> list[Tag]:
-        names = self.namespaces if self.namespace_selector is None else snapshot.pods
-        return [("label", *pair) for pair in anchors(self.selector or ())] or [("namespace", name) for name in names]
+        """Under which every matching shape is filed."""
+        if labels := anchors(self.selector or ()):
+            return [("label", key, value) for key, value in labels]
+        namespaces = self.namespaces if self.namespace_selector is None else snapshot.pods
+        return [("namespace", name) for name in namespaces]
 
     @property
     def reads_namespace_labels(self) -> bool:
-        return any(each.key != "kubernetes.io/metadata.name" for each in self.namespace_selector or ())
+        return any(requirement.key != NAMESPACE_NAME for requirement in self.namespace_selector or ())
 
     @property
     def pods(self) -> Code:
@@ -64,89 +70,130 @@ class Term:
 
     @property
     def domain(self) -> Fact:
-        return {HOSTNAME: "node", ZONE: "zone"}.get(self.key) or Code(self.key)
+        return _DOMAIN_NAMES.get(self.key) or Code(self.key)
 
 
-@lru_cache(maxsize=1024)
-def _repelling(shape: Shape) -> list[Term]:
-    return [Term.of(term, shape) for term in shape.needs.spec.required_anti_affinity]
+@dataclass
+class _Neighbours:
+    """Pods that keep this one out of a topology domain."""
+
+    running: list[Placed] = field(default_factory=list)
+    nominated: list[Placed] = field(default_factory=list)
+
+    def nodes_closed(self, state: SchedulerState, key: str) -> NodeSet:
+        """A running pod closes its whole domain. A nominated one counts only on its own node."""
+        nominated_nodes = union(1 << at for _, at in self.nominated)
+        return _domains_of(self.running, state, key) | (nominated_nodes & state.having(key))
+
+    @property
+    def all(self) -> list[Placed]:
+        return self.running + self.nominated
 
 
 def check(pod: Pod, state: SchedulerState) -> Iterator[Blocker | Unchecked]:
-    snapshot, rivals = state.snapshot, state.nominated_pods_ahead_of(pod)
-    attracting = [Term.of(term, pod.shape) for term in pod.spec.required_affinity]
-    yield from _attraction(pod, state, attracting)
-    for term in _repelling(pod.shape):
-        found = list(state.find(term.tags(snapshot), partial(term.matches, snapshot=snapshot)))
-        promised = [each for each in rivals if term.matches(each[0].shape, snapshot)]
-        if nodes := _around(state, term.key, found, promised):
-            yield AntiAffinityUnmet(nodes, Cause.POD_ANTI_AFFINITY, term, found + promised)
+    affinity = [Term.of(term, pod.shape) for term in pod.spec.required_affinity]
+    nominated = state.nominated_pods_ahead_of(pod)
+    # Other pods whose anti-affinity may be about this one.
+    tags: list[Tag] = [("avoids",), *(("avoids", key, value) for key, value in pod.labels.items())]
+    avoiding = _Neighbours(list(state.find(tags, _has_anti_affinity)), nominated)
+    avoiding_shapes = {other.shape for other, _ in avoiding.all}
 
-    tags: list[Tag] = [("avoids",), *(("avoids", *pair) for pair in pod.labels.items())]
-    theirs = [*state.find(tags, lambda shape: bool(shape.needs.spec.required_anti_affinity)), *rivals]
-    shunning: dict[str, tuple[list[Placed], list[Placed]]] = {}
-    keys_of = {
-        shape: {term.key for term in _repelling(shape) if term.matches(pod.shape, snapshot)}
-        for shape in {other.shape for other, _ in theirs}
-    }
-    for each in theirs:
-        for key in keys_of[each[0].shape]:
-            shunning.setdefault(key, ([], []))[each in rivals].append(each)
-    for key, (found, promised) in sorted(shunning.items()):
-        if nodes := _around(state, key, found, promised):
-            yield ExistingPodsAntiAffinity(nodes, Cause.POD_ANTI_AFFINITY, key, found + promised)
+    yield from _check_affinity(pod, state, affinity)
+    yield from _check_anti_affinity(pod, state, nominated)
+    yield from _check_existing_pods(pod, state, avoiding, avoiding_shapes)
 
-    terms = [*attracting, *_repelling(pod.shape), *(term for shape in keys_of for term in _repelling(shape))]
-    if not snapshot.knows(kinds.NAMESPACE) and any(term.reads_namespace_labels for term in terms):
-        yield Unchecked(
-            say("affinity rules that select namespaces by label, since namespaces are not in view"), _CAUSES
-        )
+    if not state.snapshot.knows(kinds.NAMESPACE):
+        terms = list(affinity)
+        for shape in (pod.shape, *avoiding_shapes):
+            terms += _anti_affinity_terms(shape)
+        if any(term.reads_namespace_labels for term in terms):
+            text = say("affinity rules that select namespaces by label, since namespaces are not in view")
+            yield Unchecked(text, (Cause.POD_AFFINITY, Cause.POD_ANTI_AFFINITY))
 
 
-def _around(state: SchedulerState, key: str, placed: list[Placed], promised: list[Placed]) -> NodeSet:
-    """The domains of these pods. A nominated pod counts only on its own node."""
-    domains = union(state.domain_of(at, key) for at in {at for _, at in placed})
-    return domains | union(1 << at for _, at in promised) & state.having(key)
+def _has_anti_affinity(shape: Shape) -> bool:
+    return bool(shape.needs.spec.required_anti_affinity)
 
 
-def _attraction(pod: Pod, state: SchedulerState, terms: list[Term]) -> Iterator[Blocker]:
+@lru_cache(maxsize=1024)
+def _anti_affinity_terms(shape: Shape) -> list[Term]:
+    return [Term.of(term, shape) for term in shape.needs.spec.required_anti_affinity]
+
+
+def _domains_of(pods: Iterable[Placed], state: SchedulerState, key: str) -> NodeSet:
+    occupied = {at for _, at in pods}
+    return union(state.domain_of(at, key) for at in occupied)
+
+
+def _check_affinity(pod: Pod, state: SchedulerState, terms: Sequence[Term]) -> Iterator[Blocker]:
     if not terms:
         return
 
     def matches_all(shape: Shape) -> bool:  # one pod must match every term, as upstream has it
-        return all(term.matches(shape, state.snapshot) for term in terms)
+        return all(term.matches(state.snapshot, shape) for term in terms)
 
-    found = list(state.find(terms[0].tags(state.snapshot), matches_all))
-    beside = [_around(state, term.key, found, []) for term in terms]
+    companions = list(state.find(terms[0].tags(state.snapshot), matches_all))
+    beside = [_domains_of(companions, state, term.key) for term in terms]
     # The first of a group of pods that want each other may go anywhere, or none could ever start.
-    pioneer = not any(beside) and matches_all(pod.shape)
-    for term, nodes in zip(terms, beside, strict=True):
-        if elsewhere := state.all_nodes & ~(state.having(term.key) if pioneer else nodes):
-            yield AffinityUnmet(elsewhere, Cause.POD_AFFINITY, term, found, len(terms))
+    is_first_of_group = not any(beside) and matches_all(pod.shape)
+    for term, allowed in zip(terms, beside, strict=True):
+        if is_first_of_group:
+            allowed = state.having(term.key)
+        if nodes := state.all_nodes & ~allowed:
+            yield AffinityUnmet(nodes, Cause.POD_AFFINITY, term=term, companions=companions, term_count=len(terms))
 
 
-def _prefer(term: Term, field: str, text: Phrase, cost: Phrase) -> FixStep:
+def _check_anti_affinity(pod: Pod, state: SchedulerState, nominated: list[Placed]) -> Iterator[Blocker]:
+    for term in _anti_affinity_terms(pod.shape):
+        matches = partial(term.matches, state.snapshot)
+        neighbours = _Neighbours(
+            running=list(state.find(term.tags(state.snapshot), matches)),
+            nominated=[(other, at) for other, at in nominated if matches(other.shape)],
+        )
+        if nodes := neighbours.nodes_closed(state, term.key):
+            yield AntiAffinityUnmet(nodes, Cause.POD_ANTI_AFFINITY, key=term.key, others=neighbours.all, term=term)
+
+
+def _check_existing_pods(pod: Pod, state: SchedulerState, others: _Neighbours, shapes: set[Shape]) -> Iterator[Blocker]:
+    """`shapes` are those of the other pods. Replicas share one, so each rule is matched once."""
+    keys_of: dict[Shape, set[str]] = {}
+    for shape in shapes:
+        keys_of[shape] = {term.key for term in _anti_affinity_terms(shape) if term.matches(state.snapshot, pod.shape)}
+    for key in sorted(set().union(*keys_of.values())):
+        neighbours = _Neighbours(
+            running=[(other, at) for other, at in others.running if key in keys_of[other.shape]],
+            nominated=[(other, at) for other, at in others.nominated if key in keys_of[other.shape]],
+        )
+        if nodes := neighbours.nodes_closed(state, key):
+            yield ExistingPodsAntiAffinity(nodes, Cause.POD_ANTI_AFFINITY, key=key, others=neighbours.all)
+
+
+def _as_preference(
+    term: Term, section: Literal["pod_affinity", "pod_anti_affinity"], *, text: Phrase, cost: Phrase
+) -> FixStep:
     def change(spec: PodSpec) -> PodSpec:
         affinity = spec.affinity or Affinity()
-        rules: PodAffinity = getattr(affinity, field)
-        wish = {"weight": 100, "podAffinityTerm": as_data(term.written)}
-        softened = PodAffinity(tuple(each for each in rules.required if each != term.written), (*rules.preferred, wish))
-        return replace(spec, affinity=replace(affinity, **{field: softened}))
+        rules: PodAffinity = getattr(affinity, section)
+        required = tuple(other for other in rules.required if other != term.written)
+        preferred = (*rules.preferred, {"weight": 100, "podAffinityTerm": as_data(term.written)})
+        return replace(spec, affinity=replace(affinity, **{section: PodAffinity(required, preferred)}))
 
-    return edit("relax", text, change, Risk.RELAX, cost)
+    return edit("relax", text, change, risk=Risk.RELAX, cost=cost)
 
 
-def _on_nodes(placed: list[Placed], context: BlockerContext, key: str) -> Fact:
+def _pods_on_nodes(pods: list[Placed], context: BlockerContext, key: str) -> Fact:
+    """Those in the domains where the pod could otherwise run, if there are any."""
     state = context.state
-    near = [(pod, at) for pod, at in placed if state.domain_of(at, key) & context.candidates] or placed
-    return listing((say("{pod} on {node}", pod=ref(pod), node=state.nodes[at].name) for pod, at in near), 3, len(near))
+    nearby = [(pod, at) for pod, at in pods if state.domain_of(at, key) & context.candidates] or pods
+    phrases = (say("{pod} on {node}", pod=ref(pod), node=state.nodes[at].name) for pod, at in nearby)
+    return listing(phrases, total=len(nearby))
 
 
 @dataclass(eq=False)
 class AffinityUnmet(Blocker):
     term: Term
     companions: list[Placed]
-    terms: int
+    term_count: int
 
     weight = Weight.AFFINITY
 
@@ -158,69 +205,70 @@ class AffinityUnmet(Blocker):
             ending = "no node has that label"
         elif self.companions:
             ending = "no node that it can use is near one"
+        elif self.term_count == 1:
+            ending = "none is running"
         else:
-            ending = "none is running" if self.terms == 1 else "no running pod matches all of its affinity terms"
-        return say(
-            "The pod must share a {domain} with a pod labelled {pods}, and {ending}.",
-            domain=self.term.domain,
-            pods=self.term.pods,
-            ending=ending,
-        )
+            ending = "no running pod matches all of its affinity terms"
+        words = "The pod must share a {domain} with a pod labelled {pods}, and {ending}."
+        return say(words, domain=self.term.domain, pods=self.term.pods, ending=ending)
 
     def evidence(self, context: BlockerContext) -> Iterator[Phrase]:
-        state, selector = context.state, self.term.selector or ()
-        if not state.having(self.term.key):
-            yield label_values(context.pending, self.term.key)
+        if not context.state.having(self.term.key):
+            yield describe_label(context.state, self.term.key)
         elif self.companions:
-            yield say("Such pods: {pods}.", pods=_on_nodes(self.companions, context, self.term.key))
+            yield say("Such pods: {pods}.", pods=_pods_on_nodes(self.companions, context, self.term.key))
         else:
-            shapes = [
-                each for each in state.snapshot.shapes(self.term.tags(state.snapshot)) if selects(selector, each.labels)
-            ]
-            inside = [each for each in shapes if self.term.matches(each, state.snapshot)]
-            if waiting := [
-                pod
-                for shape in inside
-                for pod in state.snapshot.members[shape]
-                if pod.pending and not pod.node and pod not in context.pending.replicas
-            ]:
-                yield say("It waits on {pods}, Pending too.", pods=refs(waiting))
-            elif shapes and not inside:
-                yield say("Pods with those labels exist, but in a namespace that the rule does not cover.")
+            yield from self._why_none_runs(context.pending)
+
+    def _why_none_runs(self, pending: PendingPods) -> Iterator[Phrase]:
+        snapshot, selector = pending.snapshot, self.term.selector or ()
+        labelled = [shape for shape in snapshot.shapes(self.term.tags(snapshot)) if selects(selector, shape.labels)]
+        covered = [shape for shape in labelled if self.term.matches(snapshot, shape)]
+        own = set(pending.replicas)
+        waiting = []
+        for shape in covered:
+            waiting += [pod for pod in snapshot.members[shape] if pod.pending and not pod.node and pod not in own]
+        if waiting:
+            yield say("It waits on {pods}, Pending too.", pods=refs(waiting))
+        elif labelled and not covered:
+            yield say("Pods with those labels exist, but in a namespace that the rule does not cover.")
 
     def fix_steps(self, pending: PendingPods, trial: Trial, at: int) -> Iterator[FixStep]:
-        text = say("make the affinity to {pods} a preference", pods=self.term.pods)
-        yield _prefer(self.term, "pod_affinity", text, say("It may then run far from those pods, or without them."))
+        yield _as_preference(
+            self.term,
+            "pod_affinity",
+            text=say("make the affinity to {pods} a preference", pods=self.term.pods),
+            cost=say("It may then run far from those pods, or without them."),
+        )
 
 
 @dataclass(eq=False)
-class ExistingPodsAntiAffinity(Blocker):
+class _KeptAway(Blocker):
     key: str
     others: list[Placed]
 
     weight = Weight.ANTI_AFFINITY
     new_node_helps = True
 
+    def evidence(self, context: BlockerContext) -> Iterator[Phrase]:
+        yield say("Kept away by {pods}.", pods=_pods_on_nodes(self.others, context, self.key))
+
+    def fix_steps(self, pending: PendingPods, trial: Trial, at: int) -> Iterator[FixStep]:
+        domain = trial.state.domain_of(at, self.key)
+        return move([pod for pod, its_node in self.others if domain >> its_node & 1], pending)
+
+
+class ExistingPodsAntiAffinity(_KeptAway):
     def label(self) -> Fact:
         return "a pod there keeps it away"
 
     def summary(self, context: BlockerContext) -> Phrase:
         return say("Wherever it could run, another pod's anti-affinity rule keeps it away.")
 
-    def evidence(self, context: BlockerContext) -> Iterator[Phrase]:
-        yield say("Kept away by {pods}.", pods=_on_nodes(self.others, context, self.key))
-
-    def fix_steps(self, pending: PendingPods, trial: Trial, at: int) -> Iterator[FixStep]:
-        return _move_from_domain(self.others, self.key, pending, trial, at)
-
 
 @dataclass(eq=False)
-class AntiAffinityUnmet(Blocker):
+class AntiAffinityUnmet(_KeptAway):
     term: Term
-    others: list[Placed]
-
-    weight = Weight.ANTI_AFFINITY
-    new_node_helps = True
 
     def label(self) -> Fact:
         return say("too near {pods}", pods=self.term.pods)
@@ -235,20 +283,11 @@ class AntiAffinityUnmet(Blocker):
             pods=self.term.pods,
         )
 
-    def evidence(self, context: BlockerContext) -> Iterator[Phrase]:
-        yield say("Kept away by {pods}.", pods=_on_nodes(self.others, context, self.term.key))
-
     def fix_steps(self, pending: PendingPods, trial: Trial, at: int) -> Iterator[FixStep]:
-        text = say("make the anti-affinity to {pods} a preference", pods=self.term.pods)
-        yield _prefer(
+        yield _as_preference(
             self.term,
             "pod_anti_affinity",
-            text,
-            say("Two of them may then share a {domain}, and fail together.", domain=self.term.domain),
+            text=say("make the anti-affinity to {pods} a preference", pods=self.term.pods),
+            cost=say("Two of them may then share a {domain}, and fail together.", domain=self.term.domain),
         )
-        yield from _move_from_domain(self.others, self.term.key, pending, trial, at)
-
-
-def _move_from_domain(others: list[Placed], key: str, pending: PendingPods, trial: Trial, at: int) -> Iterator[FixStep]:
-    domain = trial.state.domain_of(at, key)
-    return move([pod for pod, where in others if domain >> where & 1], pending)
+        yield from super().fix_steps(pending, trial, at)

@@ -3,27 +3,41 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
-from itertools import islice
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from bot.model import kinds
 from bot.model.causes import Cause
-from bot.model.nodes import Node
+from bot.model.nodes import ARCHITECTURE_LABELS, OS_LABELS, Node
 from bot.model.pods import Pod
-from bot.model.selectors import NodeSelector, NodeTerm, Requirement, equalities, show_selector
+from bot.model.selectors import NAME_FIELD, NodeSelector, NodeTerm, Requirement, equalities, show_selector
 from bot.model.spec import Affinity, NodeAffinity, PodSpec
 from bot.model.text import Code, Fact, Phrase, joined, listing, say
 from bot.scheduling.blocker import Blocker, BlockerContext, FixStep, Risk, Weight, edit
 from bot.scheduling.changes import Trial
+from bot.scheduling.labels import describe_label, nodes_with_near_value, similar_value
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.state import NodeSet, SchedulerState, union
 
-_MOST_COMPARED = 50  # label values searched for a near match; a host name label has thousands
-OS = "kubernetes.io/os"
-_SYSTEM = (OS, "beta.kubernetes.io/os")  # no image runs on another one
-PLATFORM = ("kubernetes.io/arch", "beta.kubernetes.io/arch")
-OTHER_PLATFORM = say("The image must be built for that platform.")
+OTHER_ARCHITECTURE = say("The image must be built for that platform.")
+
+
+def check_pin(pod: Pod, state: SchedulerState) -> Iterator[Blocker]:
+    """The pre-filter, which rules out all but the named nodes before any other filter sees them."""
+    affinity = pod.spec.node_affinity
+    if affinity and (nodes := _outside_pin(pod.spec, state)):
+        yield NotPinned(nodes, Cause.NODE_AFFINITY, affinity)
+
+
+def check(pod: Pod, state: SchedulerState) -> Iterator[Blocker]:
+    for key, value in pod.spec.node_selector.items():
+        if nodes := state.all_nodes & ~state.domains(key).get(value, 0):
+            yield LabelMissing(nodes, Cause.NODE_AFFINITY, key=key, value=value)
+    if affinity := pod.spec.node_affinity:
+        unmet = state.all_nodes & ~state.match_node_selector(affinity) & ~_outside_pin(pod.spec, state)
+        if unmet:
+            yield TermsUnmet(unmet, Cause.NODE_AFFINITY, affinity)
 
 
 def matching_nodes(spec: PodSpec, state: SchedulerState) -> NodeSet:
@@ -31,67 +45,53 @@ def matching_nodes(spec: PodSpec, state: SchedulerState) -> NodeSet:
 
 
 def selects_by(spec: PodSpec, key: str) -> bool:
-    terms = spec.node_affinity.node_selector_terms if spec.node_affinity else ()
-    return key in spec.node_selector or any(each.key == key for term in terms for each in term.match_expressions)
+    for term in _terms(spec):
+        if any(requirement.key == key for requirement in term.match_expressions):
+            return True
+    return key in spec.node_selector
 
 
 def pinned_to(spec: PodSpec) -> set[str] | None:
     """The node names that the affinity allows, if every term lists some."""
+    if not _terms(spec):
+        return None
     names: set[str] = set()
-    terms = spec.node_affinity.node_selector_terms if spec.node_affinity else ()
-    for term in terms:
-        lists = [
-            set(each.values) for each in term.match_fields if each.key == "metadata.name" and each.operator == "In"
-        ]
+    for term in _terms(spec):
+        lists = [set(field.values) for field in term.match_fields if field.key == NAME_FIELD and field.operator == "In"]
         if not lists:
             return None
         names |= set.intersection(*lists)
-    return names if terms else None
+    return names
 
 
-def _unpinned(spec: PodSpec, state: SchedulerState) -> NodeSet:
+def _terms(spec: PodSpec) -> tuple[NodeTerm, ...]:
+    return spec.node_affinity.node_selector_terms if spec.node_affinity else ()
+
+
+def _outside_pin(spec: PodSpec, state: SchedulerState) -> NodeSet:
     names = pinned_to(spec)
-    return 0 if names is None else state.all_nodes & ~union(map(state.named, names))
+    if names is None:
+        return 0
+    return state.all_nodes & ~union(map(state.named, names))
 
 
-def check_pin(pod: Pod, state: SchedulerState) -> Iterator[Blocker]:
-    if pod.spec.node_affinity and (nodes := _unpinned(pod.spec, state)):
-        yield NotPinned(nodes, Cause.NODE_AFFINITY, pod.spec.node_affinity)
+class _Price(NamedTuple):
+    risk: Risk
+    cost: Phrase
 
 
-def check(pod: Pod, state: SchedulerState) -> Iterator[Blocker]:
-    for key, value in pod.spec.node_selector.items():
-        if nodes := state.all_nodes & ~state.domains(key).get(value, 0):
-            yield LabelMissing(nodes, Cause.NODE_AFFINITY, key, value)
-    affinity = pod.spec.node_affinity
-    if affinity and (nodes := state.all_nodes & ~state.match_node_selector(affinity) & ~_unpinned(pod.spec, state)):
-        yield TermsUnmet(nodes, Cause.NODE_AFFINITY, affinity)
+def _price_of_relaxing(key: str, *, no_node_matches: bool) -> _Price:
+    if key in ARCHITECTURE_LABELS:
+        return _Price(Risk.OTHER_POOL, OTHER_ARCHITECTURE)
+    if no_node_matches:
+        return _Price(Risk.SELECTOR, say("Right only if the nodes that it asks for are not on their way."))
+    return _Price(Risk.OTHER_POOL, say("It would run on nodes that it was written to avoid."))
 
 
-def label_values(pending: PendingPods, key: str) -> Phrase:
-    """What nodes do have, for a label that the pod asks about."""
-    if values := pending.index.domains(key):
-        return say("Nodes have {values}.", values=listing((Code(f"{key}={value}") for value in sorted(values)), 4))
-    if near := get_close_matches(key, pending.index.label_keys, 1, 0.8):
-        return say("No node has the label {key}; some have {near}.", key=Code(key), near=Code(near[0]))
-    return say("No node has the label {key} at all.", key=Code(key))
-
-
-def _near(value: str, state: SchedulerState, key: str) -> str | None:
-    """The value that this one is most likely a slip for, if no node has it."""
-    values = state.domains(key)
-    if value in values:
-        return None
-    lowered = {each.lower(): each for each in islice(values, _MOST_COMPARED)}
-    return next((lowered[each] for each in get_close_matches(value.lower(), lowered, 1, 0.6)), None)
-
-
-def _risk(key: str, unmet_anywhere: bool) -> tuple[int, Phrase]:
-    if key in PLATFORM:
-        return Risk.OTHER_POOL, OTHER_PLATFORM
-    if unmet_anywhere:
-        return Risk.SELECTOR, say("Right only if the nodes that it asks for are not on their way.")
-    return Risk.OTHER_POOL, say("It would run on nodes that it was written to avoid.")
+def _existing_value(node: Node, key: str, pending: PendingPods) -> str | None:
+    """The node's value for a label, unless no node has it yet, like the host name of one that a fix would add."""
+    value = node.labels.get(key)
+    return value if value in pending.index.domains(key) else None
 
 
 @dataclass(eq=False)
@@ -113,68 +113,53 @@ class LabelMissing(Blocker):
         state = context.state
         if self.nodes == state.all_nodes:
             return say("No node has the label {pair} that the pod's node selector asks for.", pair=self._pair)
-        whole = equalities(context.pending.pod.spec.node_selector)
-        if not state.match_labels(whole):
-            return say(
-                "No one node has all the labels that the pod asks for: {labels}.", labels=Code(show_selector(whole))
-            )
-        return say(
-            "The pod asks for nodes with {pair}, and none of those ({names}) meets its other needs.",
-            pair=self._pair,
-            names=state.names(state.all_nodes & ~self.nodes),
-        )
+        selector = equalities(context.pending.pod.spec.node_selector)
+        if not state.match_labels(selector):
+            words = "No one node has all the labels that the pod asks for: {labels}."
+            return say(words, labels=Code(show_selector(selector)))
+        words = "The pod asks for nodes with {pair}, and none of those ({names}) meets its other needs."
+        return say(words, pair=self._pair, names=state.names(state.all_nodes & ~self.nodes))
 
     def evidence(self, context: BlockerContext) -> Iterator[Phrase]:
-        yield label_values(context.pending, self.key)
+        yield describe_label(context.state, self.key)
 
     def severity(self, state: SchedulerState, at: int) -> float:
-        return self.nodes == state.all_nodes
+        return 1 if self.nodes == state.all_nodes else 0  # a label that no node has explains most
 
     def nearest(self, state: SchedulerState, among: NodeSet) -> NodeSet:
-        near = _near(self.value, state, self.key)
-        return (
-            (among & state.domains(self.key)[near] if near is not None else 0)
-            or among & state.having(self.key)
-            or among
-        )
+        return (among & nodes_with_near_value(state, self.key, self.value)) or (among & state.having(self.key)) or among
 
     def fix_steps(self, pending: PendingPods, trial: Trial, at: int) -> Iterator[FixStep]:
+        if self.key in OS_LABELS:  # no image runs on another operating system
+            return
         runtime = pending.snapshot.get(kinds.RUNTIME_CLASS, pending.pod.spec.runtime_class_name)
         if runtime and self.key in runtime.scheduling.node_selector:  # admission would put it back
             return
-        if self.key in _SYSTEM:
-            return
-        labels, nowhere = trial.state.nodes[at].labels, self.nodes == trial.state.all_nodes
-        risk, cost = _risk(self.key, nowhere)
-        instead: dict[str, str] = {}
-        if labels.get(self.key) in pending.index.domains(
-            self.key
-        ):  # not the host name of a node that is yet to be added
-            instead = {self.key: labels[self.key]}
-        elif nowhere:
-            keys = [key for key, value in labels.items() if value == self.value]
-            instead = dict.fromkeys(get_close_matches(self.key, keys, 1, 0.7), self.value)
+        no_node_matches = self.nodes == trial.state.all_nodes
+        instead = self._replacement(trial.state.nodes[at], pending, no_node_matches=no_node_matches)
+        risk, cost = _price_of_relaxing(self.key, no_node_matches=no_node_matches)
+        if risk == Risk.SELECTOR and instead.get(self.key, "") == similar_value(trial.state, self.key, self.value):
+            cost = say("Right if that was a slip, and no such node is on its way.")
 
         def change(spec: PodSpec) -> PodSpec:
-            return replace(
-                spec,
-                node_selector={key: value for key, value in spec.node_selector.items() if key != self.key} | instead,
-            )
+            kept = {key: value for key, value in spec.node_selector.items() if key != self.key}
+            return replace(spec, node_selector=kept | instead)
 
         if instead:
             text = say("select {new} instead of {old}", new=Code(show_selector(equalities(instead))), old=self._pair)
         else:
             text = say("drop {pair} from the node selector", pair=self._pair)
-        slip = (
-            nowhere and risk == Risk.SELECTOR and instead.get(self.key, "") == _near(self.value, trial.state, self.key)
-        )
-        yield edit(
-            "selector",
-            text,
-            change,
-            risk,
-            say("Right if that was a slip, and no such node is on its way.") if slip else cost,
-        )
+        yield edit("selector", text, change, risk=risk, cost=cost)
+
+    def _replacement(self, node: Node, pending: PendingPods, *, no_node_matches: bool) -> dict[str, str]:
+        """What to select instead: the node's value for this key, or this value under a key that is nearly the same."""
+        value = _existing_value(node, self.key, pending)
+        if value is not None:
+            return {self.key: value}
+        if not no_node_matches:
+            return {}
+        keys = [key for key, value in node.labels.items() if value == self.value]
+        return dict.fromkeys(get_close_matches(self.key, keys, n=1, cutoff=0.7), self.value)
 
 
 @dataclass(eq=False)
@@ -193,76 +178,78 @@ class TermsUnmet(Blocker):
         return "outside its node affinity"
 
     def summary(self, context: BlockerContext) -> Phrase:
-        state = context.state
-        if matching := state.match_node_selector(self.affinity):
-            return say(
-                "The pod's node affinity allows only {names}, which its other needs rule out.",
-                names=state.names(matching),
-            )
+        if matching := context.state.match_node_selector(self.affinity):
+            words = "The pod's node affinity allows only {names}, which its other needs rule out."
+            return say(words, names=context.state.names(matching))
         return say("No node meets the pod's required node affinity: {terms}.", terms=self._terms)
 
     def evidence(self, context: BlockerContext) -> Iterator[Phrase]:
-        _, failing = self._closest(context.state.nodes[context.at])
-        for key in dict.fromkeys(each.key for each in failing if each.key != "metadata.name"):
-            yield label_values(context.pending, key)
+        _, unmet = self._closest_term(context.state.nodes[context.at])
+        for key in dict.fromkeys(requirement.key for requirement in unmet):
+            if key != NAME_FIELD:
+                yield describe_label(context.state, key)
 
     def nearest(self, state: SchedulerState, among: NodeSet) -> NodeSet:
+        """The nodes that meet most of the first term, or nearly do."""
         for term in self.affinity.node_selector_terms[:1]:
-            for each in term.match_expressions:
-                near = _near(each.values[0], state, each.key) if each.operator == "In" and each.values else None
-                among = (
-                    among & state.match_requirement(each)
-                    or among & (0 if near is None else state.domains(each.key)[near])
-                    or among
-                )
+            for requirement in term.match_expressions:
+                meeting = among & state.match_requirement(requirement)
+                if not meeting and requirement.operator == "In" and requirement.values:
+                    meeting = among & nodes_with_near_value(state, requirement.key, requirement.values[0])
+                among = meeting or among
         return among
 
-    def _closest(self, node: Node) -> tuple[NodeTerm, list[Requirement]]:
-        """The term that this node misses by least, and by what."""
-        misses = [
-            (
-                term,
-                [each for each in term.match_expressions if not each.accepts(node.labels.get(each.key))]
-                + [each for each in term.match_fields if not each.accepts(node.name)],
-            )
-            for term in self.affinity.node_selector_terms
-        ]
-        return min((each for each in misses if each[1]), key=lambda each: len(each[1]), default=(NodeTerm(), []))
+    def _closest_term(self, node: Node) -> tuple[NodeTerm, list[Requirement]]:
+        """The term that this node misses by least, and the requirements that it does not meet."""
+        misses = []
+        for term in self.affinity.node_selector_terms:
+            unmet = [rule for rule in term.match_expressions if not rule.accepts(node.labels.get(rule.key))]
+            unmet += [rule for rule in term.match_fields if not rule.accepts(node.name)]
+            if unmet:
+                misses.append((term, unmet))
+        return min(misses, key=lambda miss: len(miss[1]), default=(NodeTerm(), []))
 
     def fix_steps(self, pending: PendingPods, trial: Trial, at: int) -> Iterator[FixStep]:
         node = trial.state.nodes[at]
-        term, failing = self._closest(node)
-        if pending.pod.tied_to_node or not failing or any(each.key in _SYSTEM for each in failing):
+        term, unmet = self._closest_term(node)
+        if pending.pod.tied_to_node or not unmet or any(requirement.key in OS_LABELS for requirement in unmet):
             return
-        widened = {
-            each: Requirement(each.key, "In", (*each.values, node.labels[each.key]))
-            for each in failing
-            if each.operator == "In" and node.labels.get(each.key) in pending.index.domains(each.key)
-        }
-        relaxed = NodeTerm(
-            tuple(widened.get(each, each) for each in term.match_expressions if each in widened or each not in failing),
-            tuple(each for each in term.match_fields if each not in failing),
-        )
-        terms = tuple(relaxed if each is term else each for each in self.affinity.node_selector_terms)
-        required = NodeSelector(terms) if relaxed.match_expressions or relaxed.match_fields else None
-        parts = [
-            say("allow {pair}", pair=Code(f"{each.key}={node.labels[each.key]}"))
-            if each in widened
-            else say("drop {rule}", rule=Code(str(each)))
-            for each in failing
-        ]
-        risk, cost = max(
-            (_risk(each.key, self.nodes == trial.state.all_nodes) for each in failing), key=lambda each: each[0]
-        )
-        yield edit(
-            "selector",
-            say("{changes} in the node affinity", changes=listing(parts, len(parts))),
-            lambda spec: replace(
-                spec, affinity=replace(spec.affinity or Affinity(), node_affinity=NodeAffinity(required))
-            ),
-            risk,
-            cost,
-        )
+        # A list of values is widened to take in the node's. Any other requirement is dropped.
+        widened: dict[Requirement, Requirement] = {}
+        parts = []
+        for requirement in unmet:
+            value = _existing_value(node, requirement.key, pending)
+            if requirement.operator == "In" and value is not None:
+                widened[requirement] = replace(requirement, values=(*requirement.values, value))
+                parts.append(say("allow {pair}", pair=Code(f"{requirement.key}={value}")))
+            else:
+                parts.append(say("drop {rule}", rule=Code(str(requirement))))
+        relaxed = self._with_term(term, _relax(term, unmet, widened))
+
+        def change(spec: PodSpec) -> PodSpec:
+            return replace(spec, affinity=replace(spec.affinity or Affinity(), node_affinity=NodeAffinity(relaxed)))
+
+        no_node_matches = self.nodes == trial.state.all_nodes
+        prices = [_price_of_relaxing(requirement.key, no_node_matches=no_node_matches) for requirement in unmet]
+        risk, cost = max(prices, key=lambda price: price.risk)
+        text = say("{changes} in the node affinity", changes=listing(parts, len(parts)))
+        yield edit("selector", text, change, risk=risk, cost=cost)
+
+    def _with_term(self, old: NodeTerm, new: NodeTerm) -> NodeSelector | None:
+        """An empty term would match no node, so the whole affinity goes instead."""
+        if not new.match_expressions and not new.match_fields:
+            return None
+        return NodeSelector(tuple(new if term is old else term for term in self.affinity.node_selector_terms))
+
+
+def _relax(term: NodeTerm, unmet: list[Requirement], widened: dict[Requirement, Requirement]) -> NodeTerm:
+    expressions = []
+    for requirement in term.match_expressions:
+        if requirement in widened:
+            expressions.append(widened[requirement])
+        elif requirement not in unmet:
+            expressions.append(requirement)
+    return NodeTerm(tuple(expressions), tuple(field for field in term.match_fields if field not in unmet))
 
 
 class NotPinned(TermsUnmet):

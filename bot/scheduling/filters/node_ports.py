@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from bot.model.causes import Cause
 from bot.model.findings import Actor
@@ -16,23 +17,21 @@ from bot.scheduling.state import Placed, SchedulerState, union
 _ANY_ADDRESS = ("", "0.0.0.0")
 
 
-def clash(one: Port, other: Port) -> bool:
+def _takes(port: Port, shape: Shape) -> bool:
+    return any(_clash(port, other) for other in shape.needs.host_ports)
+
+
+def _clash(one: Port, other: Port) -> bool:
     same_address = one.host_ip in _ANY_ADDRESS or other.host_ip in _ANY_ADDRESS or one.host_ip == other.host_ip
     return same_address and one.host_port == other.host_port and (one.protocol or "TCP") == (other.protocol or "TCP")
 
 
 def check(pod: Pod, state: SchedulerState) -> Iterator[Blocker]:
     for port in pod.shape.needs.host_ports:
-
-        def holds(shape: Shape, port: Port = port) -> bool:
-            return any(clash(port, each) for each in shape.needs.host_ports)
-
-        holders = [
-            *state.find([("port", port.host_port)], holds),
-            *(each for each in state.nominated_pods_ahead_of(pod) if holds(each[0].shape)),
-        ]
+        holders = list(state.find([("port", port.host_port)], partial(_takes, port)))
+        holders += [(other, at) for other, at in state.nominated_pods_ahead_of(pod) if _takes(port, other.shape)]
         if holders:
-            yield PortTaken(union(1 << at for _, at in holders), Cause.HOST_PORT, port, holders)
+            yield PortTaken(union(1 << at for _, at in holders), Cause.HOST_PORT, port=port, holders=holders)
 
 
 @dataclass(eq=False)
@@ -45,13 +44,15 @@ class PortTaken(Blocker):
 
     @property
     def _port(self) -> str:
-        return f"{self.port.host_port}" + ("" if self.port.protocol in ("", "TCP") else f"/{self.port.protocol}")
+        if self.port.protocol in ("", "TCP"):
+            return str(self.port.host_port)
+        return f"{self.port.host_port}/{self.port.protocol}"
 
     def label(self) -> Fact:
         return say("port {port} is taken", port=self._port)
 
     def summary(self, context: BlockerContext) -> Phrase:
-        names = context.state.names(self.nodes & context.candidates)
+        names = self.names(context)
         return say("Host port {port} is already taken where the pod could run: {names}.", port=self._port, names=names)
 
     def evidence(self, context: BlockerContext) -> Iterator[Phrase]:
@@ -67,4 +68,4 @@ class PortTaken(Blocker):
         yield say("reach the pod through a Service, or pick another host port"), "team"
 
     def fix_steps(self, pending: PendingPods, trial: Trial, at: int) -> Iterator[FixStep]:
-        return move([pod for pod, where in self.holders if where == at], pending)
+        return move([pod for pod, its_node in self.holders if its_node == at], pending)

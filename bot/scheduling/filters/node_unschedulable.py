@@ -29,18 +29,21 @@ class Cordoned(Blocker):
         return "cordoned"
 
     def summary(self, context: BlockerContext) -> Phrase:
-        nodes = self.nodes & context.candidates
-        return say(
-            "{count} cordoned (closed to new pods): {names}.",
-            count=nodes_that(nodes, "that could run it is", "that could run it are"),
-            names=context.state.names(nodes),
-        )
+        words = "{count} cordoned (closed to new pods): {names}."
+        return say(words, count=self.count(context), names=self.names(context))
 
     def shared(self, context: BlockerContext) -> Phrase:
         return say("{count} cordoned", count=nodes_that(self.nodes, "is", "are"))
 
     def fix_steps(self, pending: PendingPods, trial: Trial, at: int) -> Iterator[FixStep]:
         node = trial.state.nodes[at]
-        if not node.down:
-            text, cost = say("uncordon {node}", node=node.name), say("Ask first: someone may be draining it.")
-            yield FixStep("uncordon", text, (Uncordon(node, at),), Risk.UNCORDON, "platform", cost)
+        if node.down:  # the pod would be placed there, and never start
+            return
+        yield FixStep(
+            idea="uncordon",
+            text=say("uncordon {node}", node=node.name),
+            changes=(Uncordon(node, at),),
+            risk=Risk.UNCORDON,
+            actor="platform",
+            cost=say("Ask first: someone may be draining it."),
+        )

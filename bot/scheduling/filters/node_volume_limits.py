@@ -27,19 +27,19 @@ def check(pod: Pod, state: SchedulerState) -> Iterator[Blocker | Unchecked]:
         full = union(
             1 << at
             for at, limit in state.attach_limits(driver).items()
-            if _over(state.attached(at, driver), handles, limit)
+            if _would_exceed(state.attached(at, driver), handles, limit)
         )
         if full:
-            yield AtLimit(full, Cause.VOLUME_LIMIT, driver)
+            yield AttachLimitReached(full, Cause.VOLUME_LIMIT, driver)
 
 
-def _over(attached: frozenset[str], handles: set[str], limit: int) -> bool:
+def _would_exceed(attached: frozenset[str], handles: set[str], limit: int) -> bool:
     new = len(handles - attached)
     return new > 0 and len(attached) + new > limit
 
 
 @dataclass(eq=False)
-class AtLimit(Blocker):
+class AttachLimitReached(Blocker):
     driver: str
 
     weight = Weight.ATTACH_LIMIT

@@ -1,4 +1,4 @@
-"""The checks on a pod's volume claims that rule out every node: VolumeBinding's pre-filter, and ReadWriteOncePod."""
+"""VolumeBinding's pre-filter: what is wrong with a pod's volume claims, whatever the node."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,23 +8,20 @@ from bot.model import kinds
 from bot.model.causes import Cause
 from bot.model.events import Event
 from bot.model.findings import Actor
-from bot.model.pods import Pod, Shape, Tag
+from bot.model.pods import Pod
 from bot.model.redaction import quote
 from bot.model.snapshot import Snapshot
 from bot.model.storage import Claim
 from bot.model.text import Code, Fact, Phrase, listing, say
-from bot.scheduling.blocker import Blocker, BlockerContext, FixStep, Unchecked, Weight, move, refs
-from bot.scheduling.changes import Trial
-from bot.scheduling.pending_pods import PendingPods
-from bot.scheduling.state import Placed, SchedulerState
+from bot.scheduling.blocker import Blocker, BlockerContext, Unchecked, Weight
+from bot.scheduling.state import SchedulerState
 
 VOLUME_CAUSES = (Cause.PVC, Cause.VOLUME_ZONE, Cause.VOLUME_LIMIT)
+_MOST_COMPARED = 200  # claims searched for a name that is nearly the same
 
 
 @dataclass(frozen=True)
 class Fault:
-    """What is wrong with a claim, whatever the node."""
-
     claim: str
     summary: Phrase
     advice: Phrase
@@ -36,42 +33,38 @@ def check(pod: Pod, state: SchedulerState) -> Iterator[Blocker | Unchecked]:
     if any(volume.is_inline_disk for volume in pod.spec.volumes):
         yield Unchecked(say("conflicts over disks that the pod mounts without a claim"), VOLUME_CAUSES)
     if pod.claim_names and not state.snapshot.knows(kinds.VOLUME_CLAIM):
-        yield Unchecked(
-            say("the claims {names}, which are not in view", names=listing(map(Code, pod.claim_names))), VOLUME_CAUSES
-        )
-        return
+        names = listing(map(Code, pod.claim_names))
+        yield Unchecked(say("the claims {names}, which are not in view", names=names), VOLUME_CAUSES)
     for fault in faults(pod, state.snapshot):
-        yield BadClaim(state.all_nodes, Cause.PVC, fault)
+        yield ClaimNotReady(state.all_nodes, Cause.PVC, fault)
 
 
 def faults(pod: Pod, snapshot: Snapshot) -> Iterator[Fault]:
-    for name in pod.claim_names if snapshot.knows(kinds.VOLUME_CLAIM) else ():
+    if not snapshot.knows(kinds.VOLUME_CLAIM):
+        return
+    for name in pod.claim_names:
         claim = snapshot.get(kinds.VOLUME_CLAIM, name, pod.namespace)
-        if fault := _missing(pod, name, snapshot) if claim is None else _fault(claim, snapshot):
+        if claim is None:
+            yield _missing(pod, name, snapshot)
+        elif fault := _fault_of(claim, snapshot):
             yield fault
 
 
 def latest_event(claim: Claim, snapshot: Snapshot) -> Event | None:
     """The claim's newest event. A failure outranks the notices of each retry, which keep coming after it."""
     events = snapshot.events_of((kinds.VOLUME_CLAIM, claim.namespace, claim.name), claim.metadata.uid)
-    if events and events[0].reason in ("ProvisioningSucceeded", "WaitForFirstConsumer", "WaitForPodScheduled"):
-        return events[0]
-    return next(
-        (each for each in events if each.reason in ("ProvisioningFailed", "FailedBinding")),
-        events[0] if events else None,
-    )
+    if not events:
+        return None
+    newest = events[0]
+    if newest.reason in ("ProvisioningSucceeded", "WaitForFirstConsumer", "WaitForPodScheduled"):
+        return newest
+    return next((event for event in events if event.reason in ("ProvisioningFailed", "FailedBinding")), newest)
 
 
-def _missing(pod: Pod, name: str, snapshot: Snapshot) -> Fault:
-    if any(volume.ephemeral and name == f"{pod.name}-{volume.name}" for volume in pod.spec.volumes):
-        summary = say("The claim {name}, for its ephemeral volume, has not been created.", name=Code(name))
-        return Fault(name, summary, say("check the namespace's storage quota and the pod's events"))
-    others = [claim.name for claim in snapshot.list(kinds.VOLUME_CLAIM, pod.namespace)]
-    near = tuple(
-        say("The namespace has a claim named {near}.", near=Code(each))
-        for each in get_close_matches(name, others[:200], 1, 0.8)
-    )
-    return absent(name, near)
+def as_evidence(event: Event | None) -> tuple[Phrase, ...]:
+    if event is None:
+        return ()
+    return (say("The claim's last event: {message}", message=quote(event.message)),)
 
 
 def absent(name: str, evidence: tuple[Phrase, ...] = ()) -> Fault:
@@ -79,107 +72,101 @@ def absent(name: str, evidence: tuple[Phrase, ...] = ()) -> Fault:
     return Fault(name, summary, say("create the claim, or correct its name in the pod"), evidence=evidence)
 
 
-def _fault(claim: Claim, snapshot: Snapshot) -> Fault | None:
-    name, volume = Code(claim.name), claim.spec.volume_name
+def waiting_for(claim: Claim, provisioner: str, evidence: tuple[Phrase, ...]) -> Fault:
+    words = "The claim {name} is waiting for {provisioner} to make its volume."
+    summary = say(words, name=Code(claim.name), provisioner=Code(provisioner))
+    advice = say("check that {provisioner} is installed and running", provisioner=Code(provisioner))
+    return Fault(claim.name, summary, advice, actor="platform", evidence=evidence)
+
+
+def _missing(pod: Pod, name: str, snapshot: Snapshot) -> Fault:
+    if any(volume.ephemeral and name == f"{pod.name}-{volume.name}" for volume in pod.spec.volumes):
+        summary = say("The claim {name}, for its ephemeral volume, has not been created.", name=Code(name))
+        return Fault(name, summary, say("check the namespace's storage quota and the pod's events"))
+    others = [claim.name for claim in snapshot.list(kinds.VOLUME_CLAIM, pod.namespace)]
+    near = get_close_matches(name, others[:_MOST_COMPARED], n=1, cutoff=0.8)
+    if near:
+        return absent(name, (say("The namespace has a claim named {near}.", near=Code(near[0])),))
+    return absent(name)
+
+
+def _fault_of(claim: Claim, snapshot: Snapshot) -> Fault | None:
+    name = Code(claim.name)
     if claim.metadata.deletion_timestamp:
-        return Fault(
-            claim.name,
-            say("The volume claim {name} is being deleted.", name=name),
-            say("let the deletion finish, then create the claim again"),
-        )
-    if claim.status.phase == "Lost" or (
-        volume and snapshot.knows(kinds.VOLUME) and not snapshot.get(kinds.VOLUME, volume)
-    ):
-        summary = say(
-            "The claim {name} has lost its volume: {volume} is gone, or belongs to another claim.",
-            name=name,
-            volume=Code(volume),
-        )
-        return Fault(
-            claim.name,
-            summary,
-            say("restore the volume, or recreate the claim and accept the loss of its data"),
-            "platform",
-        )
-    return None if claim.bound else _unbound(claim, snapshot)
+        summary = say("The volume claim {name} is being deleted.", name=name)
+        return Fault(claim.name, summary, say("let the deletion finish, then create the claim again"))
+    if claim.status.phase == "Lost" or snapshot.lacks(kinds.VOLUME, claim.spec.volume_name):
+        words = "The claim {name} has lost its volume: {volume} is gone, or belongs to another claim."
+        advice = say("restore the volume, or recreate the claim and accept the loss of its data")
+        return Fault(claim.name, say(words, name=name, volume=Code(claim.spec.volume_name)), advice, actor="platform")
+    if claim.bound:
+        return None
+    event = latest_event(claim, snapshot)
+    return _class_fault(claim, event, snapshot) or _binding_fault(claim, event, snapshot)
 
 
-def _unbound(claim: Claim, snapshot: Snapshot) -> Fault | None:
-    name, wanted, event = Code(claim.name), claim.class_name, latest_event(claim, snapshot)
-    storage_class, known = snapshot.get(kinds.STORAGE_CLASS, wanted), snapshot.knows(kinds.STORAGE_CLASS)
-    heard = (say("The claim's last event: {message}", message=quote(event.message)),) if event else ()
-    classes = (
-        (
-            say(
-                "The cluster has {classes}.",
-                classes=listing((Code(each.name) for each in snapshot.list(kinds.STORAGE_CLASS)), 5),
-            ),
-        )
-        if snapshot.list(kinds.STORAGE_CLASS)
-        else ()
-    )
-    static = any(
-        each.spec.storage_class_name == wanted for each in snapshot.list(kinds.VOLUME) if not storage_class
-    )  # needs no class
-    if wanted and not storage_class and not static and (known or (event and f'"{wanted}" not found' in event.message)):
-        summary = say(
-            "The claim {name} asks for the StorageClass {wanted}, which does not exist.", name=name, wanted=Code(wanted)
-        )
-        return Fault(
-            claim.name,
-            summary,
-            say("recreate the claim with a class that exists, or create {wanted}", wanted=Code(wanted)),
-            evidence=classes or heard,
-        )
-    if (
-        wanted is None
-        and not claim.spec.volume_name
-        and known
-        and not any(each.is_default for each in snapshot.list(kinds.STORAGE_CLASS))
-    ):
+def _class_fault(claim: Claim, event: Event | None, snapshot: Snapshot) -> Fault | None:
+    """For an unbound claim whose StorageClass does not exist, or that has none."""
+    name = Code(claim.name)
+    classes = snapshot.list(kinds.STORAGE_CLASS)
+    evidence: tuple[Phrase, ...] = ()
+    if classes:
+        names = listing((Code(storage_class.name) for storage_class in classes), 5)
+        evidence = (say("The cluster has {classes}.", classes=names),)
+
+    if claim.class_name and _class_is_missing(claim.class_name, event, snapshot):
+        wanted = Code(claim.class_name)
+        words = "The claim {name} asks for the StorageClass {wanted}, which does not exist."
+        advice = say("recreate the claim with a class that exists, or create {wanted}", wanted=wanted)
+        return Fault(claim.name, say(words, name=name, wanted=wanted), advice, evidence=evidence or as_evidence(event))
+
+    needs_default = claim.class_name is None and not claim.spec.volume_name
+    has_default = any(storage_class.is_default for storage_class in classes)
+    if needs_default and snapshot.knows(kinds.STORAGE_CLASS) and not has_default:
         summary = say("The claim {name} names no StorageClass, and the cluster has no default one.", name=name)
-        return Fault(
-            claim.name, summary, say("name a class in the claim, or have one marked as the default"), evidence=classes
-        )
+        advice = say("name a class in the claim, or have one marked as the default")
+        return Fault(claim.name, summary, advice, evidence=evidence)
+    return None
+
+
+def _class_is_missing(name: str, event: Event | None, snapshot: Snapshot) -> bool:
+    if snapshot.get(kinds.STORAGE_CLASS, name):
+        return False
+    if any(volume.spec.storage_class_name == name for volume in snapshot.list(kinds.VOLUME)):
+        return False  # volumes that were made by hand need no such object
+    if snapshot.knows(kinds.STORAGE_CLASS):
+        return True
+    return event is not None and f'"{name}" not found' in event.message
+
+
+def _binding_fault(claim: Claim, event: Event | None, snapshot: Snapshot) -> Fault | None:
+    """Why an unbound claim has no volume. None if it waits for this very pod to be placed."""
+    name, evidence = Code(claim.name), as_evidence(event)
     if event and event.reason == "ProvisioningFailed":
         summary = say("The volume for the claim {name} could not be made.", name=name)
-        return Fault(claim.name, summary, say("mend the provisioner's error; it retries by itself"), "platform", heard)
-    waits = (
-        storage_class.waits_for_pod
-        if storage_class
-        else wanted != "" and not known and not (event and event.reason == "FailedBinding")
-    )
-    if waits and not claim.spec.volume_name:  # for this very pod, or perhaps so: no fault
-        return None
-    if storage_class and storage_class.provisions and not claim.spec.volume_name:
-        return waiting_for(claim, storage_class.provisioner, heard)
+        advice = say("mend the provisioner's error; it retries by itself")
+        return Fault(claim.name, summary, advice, actor="platform", evidence=evidence)
+    if not claim.spec.volume_name:
+        if _may_wait_for_pod(claim, event, snapshot):
+            return None
+        storage_class = snapshot.get(kinds.STORAGE_CLASS, claim.class_name)
+        if storage_class and storage_class.provisions:
+            return waiting_for(claim, storage_class.provisioner, evidence)
     summary = say("The claim {name} is not bound: no volume matches it, and nothing will make one.", name=name)
-    return Fault(
-        claim.name,
-        summary,
-        say("create a matching PersistentVolume, or use a StorageClass that provisions"),
-        "platform",
-        heard,
-    )
+    advice = say("create a matching PersistentVolume, or use a StorageClass that provisions")
+    return Fault(claim.name, summary, advice, actor="platform", evidence=evidence)
 
 
-def waiting_for(claim: Claim, provisioner: str, evidence: tuple[Phrase, ...]) -> Fault:
-    summary = say(
-        "The claim {name} is waiting for {provisioner} to make its volume.",
-        name=Code(claim.name),
-        provisioner=Code(provisioner),
-    )
-    return Fault(
-        claim.name,
-        summary,
-        say("check that {provisioner} is installed and running", provisioner=Code(provisioner)),
-        "platform",
-        evidence,
-    )
+def _may_wait_for_pod(claim: Claim, event: Event | None, snapshot: Snapshot) -> bool:
+    if storage_class := snapshot.get(kinds.STORAGE_CLASS, claim.class_name):
+        return storage_class.waits_for_pod
+    if claim.class_name == "" or snapshot.knows(kinds.STORAGE_CLASS):
+        return False
+    return event is None or event.reason != "FailedBinding"  # its class is not in view, and nothing says otherwise
 
 
 @dataclass(eq=False)
-class BadClaim(Blocker):
+class ClaimNotReady(Blocker):
     fault: Fault
 
     weight = Weight.EVERY_NODE
@@ -196,54 +183,3 @@ class BadClaim(Blocker):
 
     def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
         yield self.fault.advice, self.fault.actor
-
-
-def users_of(pod: Pod, state: SchedulerState, mode: str) -> Iterator[tuple[str, list[Placed]]]:
-    """The pod's claims of this access mode that other pods hold, with those pods."""
-    for name in pod.claim_names:
-        claim = state.snapshot.get(kinds.VOLUME_CLAIM, name, pod.namespace)
-        if claim and claim.spec.access_modes == (mode,):
-            tag = ("claim", pod.namespace, name)
-
-            def uses(shape: Shape, tag: Tag = tag) -> bool:
-                return tag in shape.tags()
-
-            if users := list(state.find([tag], uses)):
-                yield name, users
-
-
-def held_elsewhere(pod: Pod, state: SchedulerState) -> Iterator[Phrase]:
-    """The scheduler does not look at this, so neither does the replay."""
-    for name, users in users_of(pod, state, "ReadWriteOnce"):
-        words = "The claim {name} is ReadWriteOnce and in use on {node}: on another node the pod could not mount it."
-        yield say(words, name=Code(name), node=state.nodes[users[0][1]].name)
-
-
-def check_sharing(pod: Pod, state: SchedulerState) -> Iterator[Blocker]:
-    for name, users in users_of(pod, state, "ReadWriteOncePod"):
-        yield ClaimInUse(state.all_nodes, Cause.PVC, name, [user for user, _ in users])
-
-
-@dataclass(eq=False)
-class ClaimInUse(Blocker):
-    claim: str
-    users: list[Pod]
-
-    weight = Weight.EVERY_NODE
-    blocks_every_node = True
-
-    def label(self) -> Fact:
-        return say("claim {name} is in use", name=Code(self.claim))
-
-    def summary(self, context: BlockerContext) -> Phrase:
-        return say(
-            "The claim {name} allows one pod at a time (ReadWriteOncePod), and {users} has it.",
-            name=Code(self.claim),
-            users=refs(self.users),
-        )
-
-    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
-        yield say("give each pod its own claim, or run one replica with the Recreate strategy"), "team"
-
-    def fix_steps(self, pending: PendingPods, trial: Trial, at: int) -> Iterator[FixStep]:
-        return move(self.users, pending)

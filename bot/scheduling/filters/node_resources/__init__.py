@@ -1,1 +1,4 @@
-"""NodeResourcesFit: the filter (`fit`), the words for a shortage (`explain`), and the pod's own `requests`."""
+"""NodeResourcesFit.
+
+`fit` is the filter, `explain` words a shortage, `requests` tells where a request comes from, and `lower` cuts one.
+"""

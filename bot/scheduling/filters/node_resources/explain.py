@@ -3,71 +3,63 @@
 from collections.abc import Iterator
 from difflib import get_close_matches
 from heapq import nlargest
+from itertools import islice
 
 from bot.model import kinds
 from bot.model.causes import Cause, cause_of_resource
 from bot.model.pods import Pod
 from bot.model.quantity import CPU, PODS
+from bot.model.snapshot import Snapshot
 from bot.model.text import Amount, Code, Count, Fact, Phrase, listing, say
 from bot.scheduling.blocker import BlockerContext, nodes_that, ref, refs
 from bot.scheduling.state import NodeSet, positions
 
+_MOST_NODES_SEARCHED = 10  # for the holders of a device
+
 
 def summary(context: BlockerContext, resource: str, short: NodeSet) -> Phrase:
-    state, pool, requests = context.state, context.candidates, context.pending.pod.requests
-    asked = Amount(resource, requests[resource], named=True)
-    node = "node" if short == state.all_nodes else "node that it can use"
-    if context.pending.pod.tied_to_node and not pool & ~short and resource != PODS:
-        free = Amount(resource, max(0, state.free(context.at, resource)))
-        return say(
-            "This daemon pod can run only on {node}, which has {free} free of the {asked} that it needs.",
-            node=context.node,
-            free=free,
-            asked=asked,
-        )
-    if pool & ~short:  # those nodes lack something else
-        lacking = [name for name, amount in requests.items() if state.short_of(name, amount) & pool] or [resource]
-        needs = (Amount(name, requests[name], named=True) if name != PODS else "a place for a pod" for name in lacking)
-        return say("No node that it can use has {needs} free at once.", needs=listing(needs, 4))
+    """`short` is every node that has too little of the resource free."""
+    state, pod = context.state, context.pending.pod
+    asked = Amount(resource, pod.requests[resource], named=True)
+    node = _which_nodes(context, short)
+    if context.candidates & ~short:  # those nodes lack something else
+        return _not_all_at_once(context, resource)
     if resource == PODS:
         limit = Count(state.nodes[context.at].allocatable.get(PODS, 0), "pod")
-        return say(
-            "No {node} can take another pod: {name} is at its limit of {limit}.",
-            node=node,
-            name=context.node,
-            limit=limit,
-        )
-    if not pool & ~state.smaller_than(resource, asked.value):
+        words = "No {node} can take another pod: {name} is at its limit of {limit}."
+        return say(words, node=node, name=context.node, limit=limit)
+    if pod.tied_to_node:
+        free = Amount(resource, max(0, state.free(context.at, resource)))
+        words = "This daemon pod can run only on {node}, which has {free} free of the {asked} that it needs."
+        return say(words, node=context.node, free=free, asked=asked)
+    if not context.candidates & ~state.smaller_than(resource, asked.value):
         return _too_large(context, asked)
-    best = state.roomiest(resource, pool)
-    facts: dict[str, Fact] = {
-        "node": node,
-        "asked": asked,
-        "best": state.nodes[best].name,
-        "most": Amount(resource, max(0, state.free(best, resource))),
-        "total": Amount(resource, total := state.free_room(resource).total(pool)),
-        "count": nodes_that(pool),
-        "idle": _idle(context, resource),
-    }
-    if state.free(best, resource) >= asked.value:
-        return say("The only room for {asked}, on {best}, is promised to a pod of equal or higher priority.", **facts)
-    if total >= asked.value:
-        return say(
-            "No {node} has {asked} free: {count} have {total} in all, but at most {most} on one ({best}){idle}.",
-            **facts,
-        )
-    if total == 0:
-        return say("No {node} has {asked} free: all of it is taken{idle}.", **facts)
-    return say("No {node} has {asked} free: the most is {most}, on {best}{idle}.", **facts)
+    return _too_full(context, asked, node)
+
+
+def _which_nodes(context: BlockerContext, nodes: NodeSet) -> str:
+    """Finishes "no ..." so that it is true of these nodes."""
+    return "node" if nodes == context.state.all_nodes else "node that it can use"
+
+
+def _not_all_at_once(context: BlockerContext, resource: str) -> Phrase:
+    requests = context.pending.pod.requests
+    lacking = [name for name, amount in requests.items() if context.state.short_of(name, amount) & context.candidates]
+    needs: list[Fact] = []
+    for name in lacking or [resource]:
+        needs.append("a place for a pod" if name == PODS else Amount(name, requests[name], named=True))
+    return say("No node that it can use has {needs} free at once.", needs=listing(needs, 4))
 
 
 def _too_large(context: BlockerContext, asked: Amount) -> Phrase:
-    state, sizes = context.state, context.state.sizes(asked.resource)
+    state = context.state
+    sizes = state.sizes(asked.resource)
     largest = sizes.top(context.candidates)
-    node = "node" if sizes.below(sizes.amounts[largest] + 1) == state.all_nodes else "node that it can use"
-    if sizes.amounts[largest] == 0:
+    size = sizes.amounts[largest]
+    node = _which_nodes(context, sizes.below(size + 1))
+    if size == 0:
         others = [name for name in state.resources if name != asked.resource]
-        near = get_close_matches(asked.resource, others, 1, 0.8)
+        near = get_close_matches(asked.resource, others, n=1, cutoff=0.8)
         hint = say(" (some offer {near})", near=Code(near[0])) if near else ""
         return say("The pod asks for {asked}, and no {node} offers any{hint}.", asked=asked, node=node, hint=hint)
     return say(
@@ -75,54 +67,81 @@ def _too_large(context: BlockerContext, asked: Amount) -> Phrase:
         asked=asked,
         node=node,
         name=state.nodes[largest].name,
-        size=Amount(asked.resource, sizes.amounts[largest]),
+        size=Amount(asked.resource, size),
     )
 
 
-def _idle(context: BlockerContext, resource: str) -> Fact:
+def _too_full(context: BlockerContext, asked: Amount, node: str) -> Phrase:
+    state, resource = context.state, asked.resource
+    roomiest = state.roomiest(resource, context.candidates)
+    most = state.free(roomiest, resource)
+    total = state.free_room(resource).total(context.candidates)
+    if most >= asked.value:
+        words = "The only room for {asked}, on {best}, is promised to a pod of equal or higher priority."
+    elif total >= asked.value:
+        words = "No {node} has {asked} free: {count} have {total} in all, but at most {most} on one ({best}){idle}."
+    elif total == 0:
+        words = "No {node} has {asked} free: all of it is taken{idle}."
+    else:
+        words = "No {node} has {asked} free: the most is {most}, on {best}{idle}."
+    return say(
+        words,
+        node=node,
+        asked=asked,
+        best=state.nodes[roomiest].name,
+        most=Amount(resource, max(0, most)),
+        total=Amount(resource, total),
+        count=nodes_that(context.candidates),
+        idle=_reserved_but_idle(context, asked),
+    )
+
+
+def _reserved_but_idle(context: BlockerContext, asked: Amount) -> Fact:
     """Said only where less than half of what is reserved is used, and the rest would have been enough."""
-    snapshot = context.pending.snapshot
+    snapshot, resource = context.pending.snapshot, asked.resource
     metrics = snapshot.get(kinds.NODE_METRICS, context.node)
     if metrics is None or resource not in metrics.used:
         return ""
-    used, held = metrics.used[resource], snapshot.requested(context.node).get(resource, 0)
-    if (
-        used * 2 >= held
-        or context.state.nodes[context.at].allocatable.get(resource, 0) - used < context.pending.pod.requests[resource]
-    ):
+    used = metrics.used[resource]
+    reserved = snapshot.requested(context.node).get(resource, 0)
+    unused = context.state.nodes[context.at].allocatable.get(resource, 0) - used
+    if used * 2 >= reserved or unused < asked.value:
         return ""
     return say(
         ", though much is reserved but idle ({node} uses {used} of the {held} reserved)",
         node=context.node,
         used=Amount(resource, used),
-        held=Amount(resource, held),
+        held=Amount(resource, reserved),
     )
 
 
 def holders(context: BlockerContext, resource: str) -> Iterator[Phrase]:
     """Who has the room. Devices are few, so their holders are named across nodes."""
     state, snapshot = context.state, context.pending.snapshot
-    scarce = cause_of_resource(resource) == Cause.EXTENDED_RESOURCE
-    places = [at for at, _ in zip(positions(context.candidates), range(10), strict=False)] if scarce else [context.at]
-    pods = [pod for at in places for pod in state.pods_on(at) if pod.requests.get(resource)]
-
-    def share(pod: Pod) -> Phrase:
-        held, used = Amount(resource, pod.requests[resource], named=resource == CPU), snapshot.used_by(pod)
-        if resource in used:
-            return say("{pod} ({held}, using {used})", pod=ref(pod), held=held, used=Amount(resource, used[resource]))
-        return say("{pod} ({held} on {node})" if scarce else "{pod} ({held})", pod=ref(pod), held=held, node=pod.node)
+    is_device = cause_of_resource(resource) == Cause.EXTENDED_RESOURCE
+    searched = islice(positions(context.candidates), _MOST_NODES_SEARCHED) if is_device else [context.at]
+    pods = []
+    for at in searched:
+        pods += [pod for pod in state.pods_on(at) if pod.requests.get(resource)]
 
     if pods and resource != PODS:
-        largest = nlargest(3 if scarce else 2, pods, key=lambda pod: pod.requests[resource])
-        if scarce:
-            yield say(
-                "{resource} is held by {pods}.",
-                resource=Code(resource),
-                pods=listing(map(share, largest), 3, len(pods)),
-            )
+        largest = nlargest(3 if is_device else 2, pods, key=lambda pod: pod.requests[resource])
+        shares = [_share(pod, resource, snapshot, name_node=is_device) for pod in largest]
+        if is_device:
+            yield say("{resource} is held by {pods}.", resource=Code(resource), pods=listing(shares, total=len(pods)))
         else:
-            yield say("The largest on {node}: {pods}.", node=context.node, pods=listing(map(share, largest)))
-    if leaving := [pod for pod in pods if pod.deleted]:
-        yield say("Still terminating, and holding room until gone: {pods}.", pods=refs(leaving))
-    if promised := [pod for pod, at in state.nominated_pods_ahead_of(context.pending.pod) if at == context.at]:
-        yield say("Room on {node} is promised to {pods}.", node=context.node, pods=refs(promised))
+            yield say("The largest on {node}: {pods}.", node=context.node, pods=listing(shares))
+    if terminating := [pod for pod in pods if pod.deleted]:
+        yield say("Still terminating, and holding room until gone: {pods}.", pods=refs(terminating))
+    if nominated := [pod for pod, at in state.nominated_pods_ahead_of(context.pending.pod) if at == context.at]:
+        yield say("Room on {node} is promised to {pods}.", node=context.node, pods=refs(nominated))
+
+
+def _share(pod: Pod, resource: str, snapshot: Snapshot, *, name_node: bool) -> Phrase:
+    held = Amount(resource, pod.requests[resource], named=resource == CPU)
+    used = snapshot.used_by(pod)
+    if resource in used:
+        return say("{pod} ({held}, using {used})", pod=ref(pod), held=held, used=Amount(resource, used[resource]))
+    if name_node:
+        return say("{pod} ({held} on {node})", pod=ref(pod), held=held, node=pod.node)
+    return say("{pod} ({held})", pod=ref(pod), held=held)

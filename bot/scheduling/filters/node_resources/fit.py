@@ -12,7 +12,7 @@ from bot.model.quantity import PODS, add_to
 from bot.model.text import Amount, Code, Fact, Phrase, say
 from bot.scheduling.blocker import MOST_MOVES, Blocker, BlockerContext, FixStep, Weight, movable, move
 from bot.scheduling.changes import Trial
-from bot.scheduling.filters.node_resources import explain, requests
+from bot.scheduling.filters.node_resources import explain, lower, requests
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.state import NodeSet, SchedulerState, positions, union
 
@@ -102,7 +102,7 @@ class InsufficientResource(Blocker):
     def fix_steps(self, pending: PendingPods, trial: Trial, at: int) -> Iterator[FixStep]:
         if self.resource != PODS:
             room = room_for(trial.pod, trial.state, at)
-            yield from requests.lower(pending, trial, at, self.resource, room[self.resource])
+            yield from lower.lower_request(pending, trial, at, resource=self.resource, room=room[self.resource])
 
 
 class NodeFull(InsufficientResource):

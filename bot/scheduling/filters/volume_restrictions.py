@@ -1,0 +1,70 @@
+"""VolumeRestrictions: a ReadWriteOncePod claim serves one pod at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from bot.model.causes import Cause
+from bot.model.findings import Actor
+from bot.model.pods import Pod, Shape, Tag
+from bot.model.text import Code, Fact, Phrase, say
+from bot.scheduling.blocker import Blocker, BlockerContext, FixStep, Weight, move, refs
+from bot.scheduling.changes import Trial
+from bot.scheduling.pending_pods import PendingPods
+from bot.scheduling.state import Placed, SchedulerState
+
+
+def check(pod: Pod, state: SchedulerState) -> Iterator[Blocker]:
+    for name, users in _claims_in_use(pod, state, "ReadWriteOncePod"):
+        yield ClaimInUse(state.all_nodes, Cause.PVC, claim=name, users=[user for user, _ in users])
+
+
+def nodes_holding_claims(pod: Pod, state: SchedulerState) -> Iterator[tuple[str, int]]:
+    """Each of the pod's ReadWriteOnce claims that is in use, and the position of the node that has it.
+
+    The scheduler does not look at this, so neither does the replay. Elsewhere the pod is placed, but never starts.
+    """
+    for name, users in _claims_in_use(pod, state, "ReadWriteOnce"):
+        _, at = users[0]
+        yield name, at
+
+
+def held_elsewhere(pod: Pod, state: SchedulerState) -> Iterator[Phrase]:
+    for name, at in nodes_holding_claims(pod, state):
+        words = "The claim {name} is ReadWriteOnce and in use on {node}: on another node the pod could not mount it."
+        yield say(words, name=Code(name), node=state.nodes[at].name)
+
+
+def _claims_in_use(pod: Pod, state: SchedulerState, mode: str) -> Iterator[tuple[str, list[Placed]]]:
+    """The pod's claims of this access mode that other pods hold, with those pods."""
+    for claim in state.snapshot.claims_of(pod):
+        if claim.spec.access_modes == (mode,):
+            tag = ("claim", claim.namespace, claim.name)
+            if users := list(state.find([tag], partial(_has_tag, tag))):
+                yield claim.name, users
+
+
+def _has_tag(tag: Tag, shape: Shape) -> bool:
+    return tag in shape.tags()
+
+
+@dataclass(eq=False)
+class ClaimInUse(Blocker):
+    claim: str
+    users: list[Pod]
+
+    weight = Weight.EVERY_NODE
+    blocks_every_node = True
+
+    def label(self) -> Fact:
+        return say("claim {name} is in use", name=Code(self.claim))
+
+    def summary(self, context: BlockerContext) -> Phrase:
+        words = "The claim {name} allows one pod at a time (ReadWriteOncePod), and {users} has it."
+        return say(words, name=Code(self.claim), users=refs(self.users))
+
+    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
+        yield say("give each pod its own claim, or run one replica with the Recreate strategy"), "team"
+
+    def fix_steps(self, pending: PendingPods, trial: Trial, at: int) -> Iterator[FixStep]:
+        return move(self.users, pending)

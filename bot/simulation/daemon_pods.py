@@ -1,0 +1,34 @@
+"""What the DaemonSet controller does with a template: the tolerations that it adds, and the nodes that get a pod."""
+
+from msgspec.structs import replace
+
+from bot.model.spec import PodSpec
+from bot.model.taints import CORDON, NOT_READY, UNREACHABLE, Toleration
+from bot.scheduling.filters.node_affinity import matching_nodes
+from bot.scheduling.filters.taint_toleration import tolerated_nodes
+from bot.scheduling.state import NodeSet, SchedulerState
+
+_TOLERATIONS = (
+    Toleration(NOT_READY, "Exists", effect="NoExecute"),
+    Toleration(UNREACHABLE, "Exists", effect="NoExecute"),
+    Toleration("node.kubernetes.io/disk-pressure", "Exists", effect="NoSchedule"),
+    Toleration("node.kubernetes.io/memory-pressure", "Exists", effect="NoSchedule"),
+    Toleration("node.kubernetes.io/pid-pressure", "Exists", effect="NoSchedule"),
+    Toleration(CORDON, "Exists", effect="NoSchedule"),
+)
+_WITH_HOST_NETWORK = Toleration("node.kubernetes.io/network-unavailable", "Exists", effect="NoSchedule")
+
+
+def with_daemon_tolerations(spec: PodSpec) -> PodSpec:
+    tolerations = spec.tolerations + _TOLERATIONS
+    if spec.host_network:
+        tolerations += (_WITH_HOST_NETWORK,)
+    return replace(spec, tolerations=tolerations)
+
+
+def daemon_nodes(spec: PodSpec, state: SchedulerState) -> NodeSet:
+    """The nodes on which the controller wants a pod of this template."""
+    nodes = matching_nodes(spec, state) & tolerated_nodes(with_daemon_tolerations(spec), state)
+    if spec.node_name:
+        nodes &= state.named(spec.node_name)
+    return nodes

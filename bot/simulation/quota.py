@@ -1,0 +1,130 @@
+"""ResourceQuotas, as pods come and go."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from bot.model import kinds
+from bot.model.pods import Pod
+from bot.model.policies import Quota, Scope
+from bot.model.quantity import CPU, EPHEMERAL, MEMORY, parse, spell
+from bot.model.snapshot import Snapshot
+from bot.model.spec import PodSpec
+from bot.model.storage import Claim
+
+
+class _Charge(NamedTuple):
+    """What one pod counts for against one line of a quota, such as `requests.cpu`."""
+
+    quota: Quota
+    line: str
+    resource: str
+    amount: int
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.quota.namespace, self.quota.name, self.line
+
+
+class QuotaUsage:
+    def __init__(self, snapshot: Snapshot, new_claims: Iterable[Claim]) -> None:
+        self._snapshot = snapshot
+        self._uncharged_claims = {(claim.namespace, claim.name): claim for claim in new_claims}
+        self._added: Counter[tuple[str, str, str]] = Counter()  # on top of what each quota's status says is used
+
+    def refusal(self, pod: Pod) -> str | None:
+        """In the API server's own words, so that both are read in one way."""
+        for charge in self._charges(pod):
+            quota, line, resource, amount = charge
+            if _is_unstated(pod.spec, line, resource):
+                return f"failed quota: {quota.name}: must specify {line}"
+            used = parse(resource, quota.status.used.get(line, 0)) + self._added[charge.key]
+            limit = quota.spec.hard[line]
+            if amount and used + amount > parse(resource, limit):
+                return (
+                    f"exceeded quota: {quota.name}, requested: {line}={spell(resource, amount)}, "
+                    f"used: {line}={spell(resource, max(0, used))}, limited: {line}={limit}"
+                )
+        return None
+
+    def add(self, pod: Pod) -> None:
+        self._count(pod, 1)
+
+    def remove(self, pod: Pod) -> None:
+        self._count(pod, -1)
+
+    def _count(self, pod: Pod, sign: int) -> None:
+        for charge in self._charges(pod):
+            self._added[charge.key] += sign * charge.amount
+        for name in pod.claim_names:  # a claim is charged once, and outlives its pod
+            self._uncharged_claims.pop((pod.namespace, name), None)
+
+    def _charges(self, pod: Pod) -> Iterator[_Charge]:
+        keys = [(pod.namespace, name) for name in pod.claim_names]
+        claims = [self._uncharged_claims[key] for key in keys if key in self._uncharged_claims]
+        for quota in self._snapshot.list(kinds.RESOURCE_QUOTA, pod.namespace):
+            if not _is_in_scope(quota, pod.spec):
+                continue
+            for line in quota.spec.hard:
+                if counted := _counted_for(line, pod, claims):
+                    yield _Charge(quota, line, *counted)
+
+
+def _counted_for(line: str, pod: Pod, claims: list[Claim]) -> tuple[str, int] | None:
+    """The resource that a quota's line counts, and how much of it the pod and its new claims take."""
+    if line in ("pods", "count/pods"):
+        return "pods", 1
+    if line.endswith(("requests.storage", "persistentvolumeclaims")):
+        class_name, is_for_one_class, _ = line.partition(".storageclass.storage.k8s.io/")
+        if is_for_one_class:
+            claims = [claim for claim in claims if claim.class_name == class_name]
+        if line.endswith("storage"):
+            return "storage", sum(claim.size for claim in claims)
+        return "claims", len(claims)
+    side, _, resource = line.partition(".")
+    if side == "requests":
+        return resource, pod.requests.get(resource, 0)
+    if side == "limits":
+        return resource, pod.shape.needs.limits.get(resource, 0)
+    if line in (CPU, MEMORY, EPHEMERAL) or line.startswith("hugepages-"):
+        return line, pod.requests.get(line, 0)
+    return None
+
+
+def _is_unstated(spec: PodSpec, line: str, resource: str) -> bool:
+    """A quota on CPU or memory admits only pods that state it for every container, or for the pod as a whole."""
+    if resource not in (CPU, MEMORY) or spec.resources:
+        return False
+    if line.startswith("limits."):
+        return any(resource not in container.resources.limits for container in spec.all_containers)
+    return any(resource not in container.resources.requests for container in spec.all_containers)
+
+
+def _is_in_scope(quota: Quota, spec: PodSpec) -> bool:
+    scopes = [*map(Scope, quota.spec.scopes), *quota.spec.scope_selector.match_expressions]
+    return all(_matches(scope, spec) for scope in scopes)
+
+
+def _matches(scope: Scope, spec: PodSpec) -> bool:
+    match scope.scope_name:
+        case "PriorityClass":
+            return scope.accepts(spec.priority_class_name or None)
+        case "BestEffort":
+            return _is_best_effort(spec)
+        case "NotBestEffort":
+            return not _is_best_effort(spec)
+        case "Terminating":
+            return spec.active_deadline_seconds is not None
+        case "NotTerminating":
+            return spec.active_deadline_seconds is None
+        case "CrossNamespacePodAffinity":
+            terms = spec.required_affinity + spec.required_anti_affinity
+            return any(term.namespaces or term.namespace_selector for term in terms)
+    return False
+
+
+def _is_best_effort(spec: PodSpec) -> bool:
+    stated = [container.resources for container in spec.all_containers]
+    if spec.resources:
+        stated.append(spec.resources)
+    return all({CPU, MEMORY}.isdisjoint(resources.requests | resources.limits) for resources in stated)
