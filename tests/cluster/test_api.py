@@ -1,4 +1,4 @@
-"""What a real control plane cannot be made to do here: serve metrics, and serve a malformed object."""
+"""What a real control plane cannot be made to do here: serve metrics or a malformed object, or hang on one kind."""
 
 import json
 import threading
@@ -9,11 +9,12 @@ import pytest
 
 from bot.cluster.api import Api
 from bot.cluster.cache import Cache
+from bot.cluster.list_once import list_once
 from bot.cluster.metrics import MetricsCache
-from bot.cluster.watch import Reflector
+from bot.cluster.watch import Reflector, Reflectors
 from bot.model import kinds
 from bot.model.kinds import Availability
-from tests.support.objects import node, pod, usage
+from tests.support.objects import controller, node, pod, usage
 from tests.support.programs import eventually
 
 METRICS = "/apis/metrics.k8s.io/v1beta1"
@@ -21,18 +22,23 @@ METRICS = "/apis/metrics.k8s.io/v1beta1"
 
 @pytest.fixture
 def server(tmp_path, monkeypatch):
-    """Its `paths` hold a list of objects, or a status; its `lines`, what the next watch sends."""
+    """Its `paths` hold a list of objects, a document or a status; its `lines`, what the next watch sends."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             path = urlsplit(self.path).path
             made.asked.append(path)
             found = made.paths.get(path, 404)
+            if isinstance(found, threading.Event):  # the request hangs until then
+                found.wait()
+                return
             self.send_response(found if isinstance(found, int) else 200)
             self.end_headers()
             if "watch=true" in self.path:
                 while made.lines:
                     self.wfile.write(json.dumps(made.lines.pop(0)).encode() + b"\n")
+            elif isinstance(found, dict):
+                self.wfile.write(json.dumps(found).encode())
             elif not isinstance(found, int):
                 self.wfile.write(json.dumps({"metadata": {"resourceVersion": "1"}, "items": found}).encode())
 
@@ -133,3 +139,82 @@ def test_a_feed_that_dies_is_unhealthy_and_its_kind_stale(server, monkeypatch):
     monkeypatch.setattr(cache, "api", None)
     reflector.join(30)
     assert (reflector.healthy, cache.snapshot().trusted) == (False, False)
+
+
+DATADOG = "/apis/datadoghq.com/v1alpha1"
+EXTENDED_DAEMON_SETS = f"{DATADOG}/extendeddaemonsets"
+
+
+def install(server, *plurals):
+    server.paths[DATADOG] = {"resources": [{"name": plural} for plural in plurals]}
+    server.paths["/apis"] = {"groups": [{"versions": [{"groupVersion": "datadoghq.com/v1alpha1"}]}]}
+
+
+@pytest.mark.parametrize(
+    ("plurals", "answer", "availability", "is_asked"),
+    [
+        pytest.param(None, 403, Availability.NOT_INSTALLED, False, id="no such group"),
+        pytest.param(["datadogagents"], 403, Availability.NOT_INSTALLED, False, id="the group without the kind"),
+        pytest.param(["extendeddaemonsets"], 403, Availability.FORBIDDEN, True, id="forbidden"),
+        pytest.param(["extendeddaemonsets"], 503, Availability.FAILING, True, id="failing"),
+        pytest.param(["extendeddaemonsets"], [], Availability.CURRENT, True, id="installed"),
+    ],
+)
+def test_an_optional_kind_is_read_only_where_it_is_installed(server, plurals, answer, availability, is_asked):
+    server.paths |= {"/apis": {"groups": []}, EXTENDED_DAEMON_SETS: answer}
+    if plurals:
+        install(server, *plurals)
+    snapshot = list_once(Api(), kinds.WATCHED, (), lambda _: None).snapshot()
+    assert snapshot.availability(kinds.EXTENDED_DAEMON_SET) == availability
+    assert (EXTENDED_DAEMON_SETS in server.asked) == is_asked
+
+
+def test_without_discovery_each_kind_answers_for_itself(server):
+    server.paths |= {"/apis": 403, EXTENDED_DAEMON_SETS: []}
+    snapshot = list_once(Api(), kinds.WATCHED, (), lambda _: None).snapshot()
+    assert snapshot.availability(kinds.EXTENDED_DAEMON_SET) == Availability.CURRENT
+    assert snapshot.availability(kinds.RESOURCE_CLAIM) == Availability.NOT_INSTALLED
+
+
+@pytest.fixture
+def watched(server, monkeypatch):
+    """Starts every reflector, and gives their cache."""
+    monkeypatch.setattr("bot.cluster.watch.DISCOVER_EVERY", 0.05)
+    stop = threading.Event()
+
+    def start():
+        cache = Cache(Api())
+        Reflectors(cache, stop).start()
+        return cache
+
+    yield start
+    stop.set()
+
+
+def test_an_optional_kind_that_hangs_holds_up_neither_readiness_nor_events(server, watched):
+    install(server, "extendeddaemonsets")
+    hang = threading.Event()
+    server.paths |= {EXTENDED_DAEMON_SETS: hang, "/api/v1/events": []}
+    cache = watched()
+    try:
+        eventually(lambda: EXTENDED_DAEMON_SETS in server.asked and cache.snapshot().trusted)
+        assert cache.snapshot().availability(kinds.EXTENDED_DAEMON_SET) == Availability.LOADING
+        assert cache.snapshot().knows(kinds.EVENT)
+    finally:
+        hang.set()
+
+
+def test_a_kind_that_is_installed_later_is_watched_from_then_on(server, watched):
+    server.paths |= {"/apis": {"groups": []}, EXTENDED_DAEMON_SETS: [controller("ExtendedDaemonSet", pod("agent"))]}
+    cache = watched()
+    eventually(lambda: server.asked.count("/apis") > 2)
+    assert cache.snapshot().availability(kinds.EXTENDED_DAEMON_SET) == Availability.NOT_INSTALLED
+    assert EXTENDED_DAEMON_SETS not in server.asked
+    install(server, "extendeddaemonsets")
+    eventually(lambda: cache.snapshot().get(kinds.EXTENDED_DAEMON_SET, "agent", "shop"))
+
+
+def test_the_answer_tells_a_forbidden_kind_from_one_that_the_dump_lacks(server, cli):
+    server.paths["/api/v1/nodes"] = 403
+    assert cli("nodes").err == "ERR This needs nodes, which are not in view: grant the right to list them.\n"
+    assert cli("nodes", "-f", [pod("a")]).err == "ERR This needs nodes, which are not in view: add them to the dump.\n"

@@ -391,3 +391,12 @@ def test_a_refusal_is_told_without_its_controller():
     [(label, cause, _, text)] = uncreated(refusal)
     assert (label, cause, "ReplicaSets are not in view" in text) == ("Deployment/web", "quota", True)
     assert uncreated(refusal, event(made, "SuccessfulCreate", "made", 1)) == []
+
+
+@pytest.mark.parametrize(("name", "causes"), [("db-5", ["terminating"]), ("db-6", ["terminating"]), ("db-0", [])])
+def test_a_stateful_set_whose_ordinals_start_above_zero(name, causes):
+    held = {"deletionTimestamp": stamp(minutes=1), "finalizers": ["example.com/backup"]}
+    db = controller("StatefulSet", pod("db"), {"replicas": 2, "readyReplicas": 1}, replicas=2, ordinals={"start": 5})
+    found = uncreated(W1, db, pod(name, on="w1", owner="StatefulSet/db", meta=held))
+    assert [cause for _, cause, _, _ in found] == causes
+    assert all(f"shop/{name}, which is stuck Terminating, held by the finalizer" in text for *_, text in found)

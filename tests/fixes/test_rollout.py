@@ -180,3 +180,11 @@ def test_a_terminating_pod_is_gone_in_the_end():
     leaving = replica("web", 2, "4", on="w2", meta={"deletionTimestamp": stamp()})
     items = [W1, W2, web(2, 1), replica("web", 1, "1", on="w1"), leaving, replica("web", 1, "4", revision="v2")]
     assert not [cost for cost in costs_of(finding_of(items, "web-v2-1")).values() if "In the end" in cost]
+
+
+@pytest.mark.parametrize(("name", "advice"), [("db-6", "partition to 1,"), ("db-7", "delete the stuck pod, so")])
+def test_a_partition_counts_from_the_first_ordinal(name, advice):
+    options = {"updateStrategy": {"rollingUpdate": {"partition": 2}}, "ordinals": {"start": 5}, "replicas": 3}
+    db = controller("StatefulSet", pod("db", "1"), {"updateRevision": "db-2"}, **options)
+    old = pod(name, "6", owner="StatefulSet/db", labels={"controller-revision-hash": "db-1"})
+    assert advice in told(finding_of([W1, old, db], name))

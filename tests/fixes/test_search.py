@@ -14,6 +14,7 @@ from tests.support.objects import (
     pod,
     proven,
     replica,
+    stamp,
     thing,
     usage,
     words,
@@ -184,3 +185,56 @@ WINDOWS = {"kubernetes.io/os": "windows"}
 def test_the_taints_of_cloud_providers(taint, labels, selector, offered):
     finding = finding_of([node("w1", labels=labels, taints=[taint]), pod("api", nodeSelector=selector)])
     assert proven(finding) == [f"tolerate `{taint}:NoSchedule`"] * offered
+
+
+def test_a_step_that_a_later_one_makes_needless_is_left_out():
+    """Lowering the CPU request is not needed once the pod that has the memory, and the CPU too, is moved."""
+    hog = pod("hog", "3", "16Gi", on="w1", owner="ReplicaSet/hog")
+    agent = pod("api", "3", "1Gi", affinity=pinned("w1"), owner="DaemonSet/api")
+    assert proven(finding_of([W1, node("spare"), hog, agent])) == ["move shop/hog off w1"]
+
+
+@pytest.mark.parametrize(
+    ("holder", "moved"),
+    [
+        pytest.param({"owner": "ReplicaSet/hog"}, True, id="an ordinary pod"),
+        pytest.param({"owner": "ReplicaSet/hog", "priority": 10}, False, id="one of higher priority"),
+        pytest.param({"owner": "DaemonSet/hog"}, False, id="a daemon pod"),
+        pytest.param({"owner": "DaemonSet.apps.kruise.io/hog"}, False, id="a custom resource's daemon pod"),
+        pytest.param({"owner": "Node/w1"}, False, id="a static pod"),
+        pytest.param({"owner": "DaemonSet/api"}, False, id="its own predecessor"),
+        pytest.param(
+            {"owner": "ReplicaSet/hog", "meta": {"deletionTimestamp": stamp()}}, False, id="one that is going"
+        ),
+    ],
+)
+def test_which_pods_may_be_moved(holder, moved):
+    finding = finding_of([W1, node("spare"), pod("hog", "4", on="w1", **holder), daemon("2")])
+    assert ("move shop/hog off w1" in proven(finding)) == moved
+
+
+def test_a_fellow_replica_is_not_moved():
+    items = [W1, replica("web", 1, "4", on="w1", affinity=pinned("w1")), replica("web", 2, "4", affinity=pinned("w1"))]
+    assert not any("move" in fix for fix in proven(finding_of(items, "web-v1-2")))
+
+
+@pytest.mark.parametrize(
+    ("reasons", "verified"),
+    [("1 Insufficient cpu, 1 node(s) lack a licence", []), ("2 Insufficient cpu", ["request 4 CPUs"])],
+)
+def test_nothing_is_verified_while_an_unknown_plugin_refuses(reasons, verified):
+    finding = finding_of([W1, node("w2"), pod("api", "6", said=f"0/2 nodes are available: {reasons}.")])
+    assert (words(finding.fixes[0].advice.text), proven(finding)) == ("request 4 CPUs", verified)
+
+
+@pytest.mark.parametrize(("ready", "fixes"), [("True", ["uncordon w1"]), ("Unknown", [])])
+def test_a_failed_node_is_not_uncordoned(ready, fixes):
+    """Its taint may not have been set yet, so the replay alone would let the pod in."""
+    assert proven(finding_of([node("w1", ready=ready, unschedulable=True), pod("api")])) == fixes
+
+
+@pytest.mark.parametrize(("selected", "offered"), [({"sandbox": "yes"}, False), ({"other": "yes"}, True)])
+def test_a_runtime_class_s_selector_is_not_dropped(selected, offered):
+    runtime = thing("RuntimeClass", "vm", scheduling={"nodeSelector": selected})
+    finding = finding_of([W1, runtime, pod("api", runtimeClassName="vm", nodeSelector={"sandbox": "yes"})])
+    assert ("drop `sandbox=yes` from the node selector" in proven(finding)) == offered

@@ -3,8 +3,10 @@ import yaml
 
 from tests.support.objects import (
     HOST,
+    ZONE,
     away_from,
     beside,
+    bound,
     claim,
     container,
     control_plane,
@@ -197,3 +199,10 @@ def test_it_says_what_it_judged(cli):
 def test_a_manifest_with_no_workload(cli):
     ran = cli("fit", [thing("Namespace", "x")], "-f", NODES)
     assert (ran.code, "holds no workload" in ran.err) == (2, True)
+
+
+def test_a_stateful_set_finds_its_claims_by_its_own_ordinals(fit):
+    db = web(1, "1", kind="StatefulSet", name="db")
+    db["spec"] |= {"ordinals": {"start": 5}, "volumeClaimTemplates": [claim("data")]}
+    existing = bound("data-db-5", (ZONE, "gone"))
+    assert fit([db], [storage_class(), *existing]) == [(0, "volume-zone")]
