@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
+import jsonpatch
 import pytest
 
 from bot.signals.scheduler_message import counts_of, parse_message
@@ -155,29 +156,13 @@ def offer(cluster, candidate, expected):
     return verdict
 
 
-def patched(item, operations):
-    item = copy.deepcopy(item)
-    for operation in operations:
-        *path, last = (step.replace("~1", "/").replace("~0", "~") for step in operation["path"][1:].split("/"))
-        parent = item
-        for step in path:
-            parent = parent[int(step) if isinstance(parent, list) else step]
-        if last == "-":
-            parent.append(operation["value"])
-        elif operation["op"] == "remove":
-            del parent[int(last) if isinstance(parent, list) else last]
-        else:
-            parent[int(last) if isinstance(parent, list) else last] = operation["value"]
-    return item
-
-
 def try_fix(cluster, state, candidate, changes):
     named = {(each["kind"], each["metadata"]["name"]): each for each in state}
     removed, added = [], []
     for change in changes:
         target = named.get((change["kind"], change["name"]))
         if target is None:
-            candidate = patched(candidate, change["patch"])
+            candidate = jsonpatch.apply_patch(candidate, change["patch"])
         elif change["action"] == "clone":
             for kind in ("CSINode", "Node"):
                 twin = copy.deepcopy(named[kind, change["name"]])
@@ -185,7 +170,7 @@ def try_fix(cluster, state, candidate, changes):
                 added.append(twin)
         else:
             removed.append(target)
-            added += [patched(target, change["patch"])] if "patch" in change else []
+            added += [jsonpatch.apply_patch(target, change["patch"])] if "patch" in change else []
 
     def swap(old, new):
         for each in old:
