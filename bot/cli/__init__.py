@@ -1,1 +1,6 @@
-"""The command line: arguments, terminal output and exit codes."""
+"""The `why-pending` command in a terminal.
+
+`main` picks the command and turns its end into an exit code. `reports` runs the commands that Slack has too, which are
+defined in `bot.commands`; `fit`, `check` and `running` define those that only a terminal has. `sources` reads the
+cluster or a dump, and `output` prints an answer. `console` stands in for Slack in a dry run and in the `demo`.
+"""

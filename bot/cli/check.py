@@ -1,17 +1,19 @@
 """`check`: one line for each Pending pod, for cron and CI."""
 
-import sys
+from datetime import timedelta
 from typing import Annotated
 
 import typer
 
-from bot.cli.output import note_caveats, refuse_false_calm
+from bot.cli.output import exit_with, note_caveats, print_note, refuse_false_calm
 from bot.cluster.dumps.load import GOOD_DUMP, Dumps, files_in
-from bot.commands.slash import parsed
+from bot.commands.grammar import parse_value
 from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.model import kinds
 from bot.model.duration import parse_duration
 from bot.model.errors import InputError, UsageError
+from bot.model.pods import Pod
+from bot.model.snapshot import Snapshot
 from bot.views.document import RenderContext
 from bot.views.reports import check as view
 
@@ -23,33 +25,41 @@ def check(
     older_than: Annotated[str, typer.Option(metavar="DURATION", help="Leave out younger pods.")] = "0s",
 ) -> None:
     """One line for each Pending pod, for cron and CI."""
-    least_age = parsed(parse_duration, older_than)
-    if pods == events == "-":
-        raise UsageError("standard input can hold the pods or the events, not both")
-    dumps = Dumps()
-    dumps.read(files_in([pods]))
-    if not dumps.builder.publish().knows(kinds.POD):
-        raise InputError(f"{pods}: it holds no pods. {GOOD_DUMP}")
-    dumps.read(files_in([events] if events else []))
-    snapshot, now = dumps.builder.publish(), dumps.now
-    stuck_workloads = StuckWorkloads(snapshot)
-    in_order = [pod for key in dumps.pending_in_order if (pod := snapshot.pod(*key))]
-    pending = [pod for pod in in_order if pod.pending and (pod.created is None or now - pod.created >= least_age)]
+    least_age = parse_value(parse_duration, older_than)
+    dumps = _read(pods, events)
+    snapshot = dumps.builder.publish()
+    pending = _pending_pods(dumps, snapshot, least_age)
     if not pending:
         refuse_false_calm(snapshot)
-    if pending and events is None and not snapshot.knows(kinds.EVENT):
-        print(
-            "NOTE no events were given, so reasons come from the pods alone; add: kubectl get events -A -o json",
-            file=sys.stderr,
-        )
-    note_caveats(snapshot, RenderContext(now))
-    print(
-        *view.lines(
-            [(pod, stuck_workloads.diagnosis_of(pod).finding) for pod in pending],
-            sum(map(len, snapshot.pods.values())),
-            verbose=verbose,
-        ),
-        sep="\n",
-        flush=True,
-    )
-    raise typer.Exit(int(bool(pending)))
+    elif events is None and not snapshot.knows(kinds.EVENT):
+        print_note("no events were given, so reasons come from the pods alone; add: kubectl get events -A -o json")
+    note_caveats(snapshot, RenderContext(dumps.now))
+
+    stuck_workloads = StuckWorkloads(snapshot)
+    findings = [(pod, stuck_workloads.diagnosis_of(pod).finding) for pod in pending]
+    total = sum(len(in_namespace) for in_namespace in snapshot.pods.values())
+    print("\n".join(view.lines(findings, total, verbose=verbose)))
+    exit_with(stuck=bool(pending))
+
+
+def _read(pods: str, events: str | None) -> Dumps:
+    if pods == "-" and events == "-":
+        raise UsageError("standard input can hold the pods or the events, not both")
+    dumps = Dumps().read(files_in([pods]))
+    if not dumps.builder.publish().knows(kinds.POD):
+        raise InputError(f"{pods}: it holds no pods. {GOOD_DUMP}")
+    if events:
+        dumps.read(files_in([events]))
+    return dumps
+
+
+def _pending_pods(dumps: Dumps, snapshot: Snapshot, least_age: timedelta) -> list[Pod]:
+    """They come in the order of the input, as kubectl listed them."""
+    pending = []
+    for key in dumps.pending_in_order:
+        pod = snapshot.pod(*key)
+        if pod is None or not pod.pending:  # a later document replaced it
+            continue
+        if pod.created is None or dumps.now - pod.created >= least_age:
+            pending.append(pod)
+    return pending

@@ -1,31 +1,49 @@
-"""The `why-pending` command. Exit codes: 0 nothing stuck, 1 something stuck, 2 any failure."""
+"""The `why-pending` command. It exits with 0 if nothing is stuck, 1 if something is, and 2 on any failure."""
 
 import os
 import sys
 import traceback
-from typing import Annotated, NoReturn
+from difflib import get_close_matches
+from typing import Annotated, Any, NoReturn
 
 import typer
 
-from bot.cli import check, reports, running
-from bot.model.errors import Problem
+from bot.cli import check, fit, reports, running
+from bot.cli.output import print_note
+from bot.commands import grammar, notes
+from bot.commands.parser import GrammarCommand, given_options
+from bot.model.errors import Problem, UsageError
 from bot.views.render.inline import printable
 
+_FAILURE = 2
+_COMMAND_NAMES = [*(define.__name__ for define in grammar.REPORTS), *grammar.TERMINAL_COMMANDS]
+_SLACK_COMMAND_NAMES = [define.__name__ for define in grammar.SLACK_ONLY]
+# As a first word, each of these is for Click to act on or to refuse.
+_BEFORE_ANY_COMMAND = (*grammar.HELP_OPTIONS, "--version", "")
+
+
+class _CommandWithoutPage(GrammarCommand):
+    """Its output has no footer, so notes about its options go to standard error."""
+
+    takes_paths = True
+
+    def invoke(self, ctx: Any) -> Any:
+        for note in notes.on_repeats(given_options(ctx)):
+            print_note(note)
+        return super().invoke(ctx)
+
+
 app = typer.Typer(
-    add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": list(grammar.HELP_OPTIONS)},
 )
-for command in (
-    reports.explain,
-    reports.capacity,
-    reports.nodes,
-    reports.daemonsets,
-    reports.disruptions,
-    reports.fit,
-    check.check,
-):
-    app.command(rich_help_panel="Ask")(command)
+for report in grammar.REPORTS:
+    app.command(cls=reports.ReportCommand, rich_help_panel="Ask")(report)
+app.command(cls=fit.FitCommand, rich_help_panel="Ask")(fit.fit)
+app.command(cls=_CommandWithoutPage, rich_help_panel="Ask")(check.check)
 for runner in (running.serve, running.demo, running.doctor):
-    app.command(rich_help_panel="Run")(runner)
+    app.command(cls=_CommandWithoutPage, rich_help_panel="Run")(runner)
 
 
 @app.callback(invoke_without_command=True)
@@ -34,9 +52,11 @@ def root(
 ) -> None:
     """Which Kubernetes pods are stuck Pending, why, and the smallest change that will unstick them."""
     if version:
-        from importlib.metadata import version as installed
+        from importlib.metadata import version as installed_version
 
-        print(installed("why-pending"))
+        print(installed_version("why-pending"))
+        if context.invoked_subcommand:
+            print_note(f"{context.invoked_subcommand} does not apply together with --version, and was not run.")
         raise typer.Exit
     if context.invoked_subcommand is None:
         raise Problem("no command given; try why-pending explain, why-pending demo or why-pending --help")
@@ -44,8 +64,7 @@ def root(
 
 def run(arguments: list[str]) -> int:
     try:
-        with typer.main.get_command(app).make_context("why-pending", arguments) as context:
-            context.command.invoke(context)
+        _dispatch(arguments)
     except typer.Exit as done:
         return done.exit_code
     except Problem as problem:
@@ -54,18 +73,59 @@ def run(arguments: list[str]) -> int:
         return _fail(f"{error.format_message()} See why-pending --help.")
     except (KeyboardInterrupt, typer.Abort):
         return _fail("interrupted")
-    except BrokenPipeError:  # `| head`: the reader has gone, and must not be written to again at exit
+    except BrokenPipeError:  # as with `| head`; Python must not write to the closed pipe again when it exits
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 2
+        return _FAILURE
     except Exception as error:  # Python's own exit code for a crash would read as "something is stuck"
         where = traceback.extract_tb(error.__traceback__)[-1]
         return _fail(f"a bug in why-pending: {error!r} at {os.path.basename(where.filename)}:{where.lineno}")
     return 0
 
 
+def _dispatch(arguments: list[str]) -> None:
+    """Reads the first word as Slack does: in any case, and as a target of `explain` if it is no command."""
+    if not arguments or arguments[0] in _BEFORE_ANY_COMMAND:
+        _invoke(arguments)
+        return
+    name = arguments[0].lower()
+    rest = arguments[1:]
+    if name == "--":
+        _dispatch(rest)
+    elif name in _COMMAND_NAMES:
+        _invoke([name, *rest])
+    elif name in grammar.HELP_COMMANDS:
+        for note in notes.on_help(rest):
+            print_note(note)
+        _invoke(["--help"])
+    elif name in _SLACK_COMMAND_NAMES:
+        raise UsageError(
+            f"{name} works only in Slack, because it needs the running bot. "
+            f"For a namespace or workload of that name, run: why-pending explain {name}"
+        )
+    else:
+        _explain_by_default(arguments)
+
+
+def _explain_by_default(arguments: list[str]) -> None:
+    """If that fails, the first word may have been a mistyped command, so the message says how it was read."""
+    first = arguments[0]
+    try:
+        _invoke([grammar.DEFAULT_COMMAND, *arguments])
+    except Problem as problem:
+        message = f"{first[:100]} is no command, so {grammar.DEFAULT_COMMAND} was run"
+        if near := get_close_matches(first.lower(), _COMMAND_NAMES, n=1):
+            message += f"; did you mean {near[0]}?"
+        raise Problem(f"{problem} ({message})") from problem
+
+
+def _invoke(arguments: list[str]) -> None:
+    with typer.main.get_command(app).make_context("why-pending", arguments) as context:
+        context.command.invoke(context)
+
+
 def _fail(reason: str) -> int:
     print("ERR", printable(" ".join(reason.split())), file=sys.stderr)
-    return 2
+    return _FAILURE
 
 
 def main() -> NoReturn:

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import Annotated, NoReturn
 
@@ -14,7 +15,7 @@ from bot.model.snapshot import Snapshot
 from bot.views.document import Context, Page, RenderContext
 from bot.views.finding import caveats
 from bot.views.render import csv
-from bot.views.render.inline import plain
+from bot.views.render.inline import plain, printable
 
 SCHEMA = 1
 _CONTROLS = re.compile("[\x7f-\x9f\u202a-\u202e\u2066-\u2069]")  # JSON escapes the other controls by itself
@@ -26,11 +27,11 @@ class Format(StrEnum):
     CSV = "csv"
 
 
-Output = Annotated[Format, typer.Option("-o", "--output", help="The form of the answer.")]
+OutputOption = Annotated[Format, typer.Option("-o", "--output", help="The form of the answer.")]
 
 
 def print_page(page: Page, context: RenderContext) -> None:
-    from rich.console import Console
+    from rich.console import Console  # JSON and CSV need not pay for importing Rich
 
     from bot.views.render import terminal
 
@@ -42,37 +43,58 @@ def print_page(page: Page, context: RenderContext) -> None:
         print(rendered.plain, flush=True)
 
 
+def print_note(note: str) -> None:
+    """Notes go to standard error, so that they do not disturb a script that reads the answer."""
+    print("NOTE", printable(note), file=sys.stderr)
+
+
 def note_caveats(snapshot: Snapshot, context: RenderContext) -> None:
-    for each in caveats(snapshot, context):
-        if isinstance(each, Context):
-            print("NOTE", plain(each.line, context), file=sys.stderr)
+    for caveat in caveats(snapshot, context):
+        if isinstance(caveat, Context):
+            print_note(plain(caveat.line, context))
 
 
 def refuse_false_calm(snapshot: Snapshot) -> None:
     """A pod that could not be read may be the one that is stuck."""
-    if bad := next((each for each in snapshot.skipped if each.kind == "Pod"), None):
-        raise InputError(
-            f"cannot tell that nothing is stuck: the pod {bad.namespace}/{bad.name} is malformed ({bad.reason})"
-        )
+    for skipped in snapshot.skipped:
+        if skipped.kind == "Pod":
+            raise InputError(
+                "cannot tell that nothing is stuck: "
+                f"the pod {skipped.namespace}/{skipped.name} is malformed ({skipped.reason})"
+            )
 
 
-def finish(answer: Answer, form: Format, snapshot: Snapshot, context: RenderContext) -> NoReturn:
+def exit_with(*, stuck: bool) -> NoReturn:
+    sys.stdout.flush()
+    raise typer.Exit(1 if stuck else 0)
+
+
+def finish(
+    answer: Answer, *, form: Format, snapshot: Snapshot, context: RenderContext, notes: Sequence[str]
+) -> NoReturn:
     if form == Format.TEXT:
         page = answer.page()
+        page.footer += [Context(note) for note in notes]
         page.footer += caveats(snapshot, context)
         print_page(page, context)
-    elif form == Format.JSON:
-        document = {
-            "schema": SCHEMA,
-            "cluster": context.cluster,
-            **answer.data(),
-            "skipped": [each._asdict() for each in snapshot.skipped],
-        }
-        text = msgspec.json.format(msgspec.json.encode(document)).decode()
-        print(_CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
+        exit_with(stuck=answer.stuck)
+
+    if form == Format.JSON:
+        print(_as_json(answer, snapshot, context))
     else:
         print(csv.render(answer.sheet()), end="")
-    if form != Format.TEXT:
-        note_caveats(snapshot, context)
-    sys.stdout.flush()
-    raise typer.Exit(int(answer.stuck))
+    for note in notes:
+        print_note(note)
+    note_caveats(snapshot, context)
+    exit_with(stuck=answer.stuck)
+
+
+def _as_json(answer: Answer, snapshot: Snapshot, context: RenderContext) -> str:
+    document = {
+        "schema": SCHEMA,
+        "cluster": context.cluster,
+        **answer.data(),
+        "skipped": [skipped._asdict() for skipped in snapshot.skipped],
+    }
+    text = msgspec.json.format(msgspec.json.encode(document)).decode()
+    return _CONTROLS.sub(lambda control: f"\\u{ord(control[0]):04x}", text)

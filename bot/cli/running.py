@@ -1,4 +1,7 @@
-"""The commands that run the bot, or try it. They import Bolt and SQLAlchemy, so they do that late."""
+"""The commands that run the bot, or try it.
+
+They import Bolt and SQLAlchemy only when they run, so that the other commands start quickly.
+"""
 
 import logging
 import os
@@ -6,62 +9,86 @@ import signal
 import sys
 import tempfile
 import threading
-from contextlib import nullcontext
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from pydantic import SecretStr
 
-from bot.cli.sources import Kubeconfig, KubeContext
-from bot.config import Address, load_settings
+from bot.cli.sources import KubeconfigOption, KubeContextOption
+from bot.config import Address, Settings, load_settings
 from bot.model.errors import Problem
 from bot.views.render.inline import printable
+
+if TYPE_CHECKING:
+    from bot.app import Bot
+    from bot.cluster.api import Api
 
 
 def serve(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print instead of posting. Needs no Slack, and keeps nothing.")
     ] = False,
-    kubeconfig: Kubeconfig = None,
-    context: KubeContext = None,
+    kubeconfig: KubeconfigOption = None,
+    context: KubeContextOption = None,
 ) -> None:
     """Run the bot."""
     settings = load_settings()
     if not dry_run:
         settings.require_slack()
     stop = threading.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: stop.set())
+    for signal_number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(signal_number, lambda *_: stop.set())
 
     from bot import logs
     from bot.app import Bot, slack_chat
-    from bot.cli.console import TerminalChat
     from bot.cluster.api import Api
 
     logs.set_up(settings.log_level)
-    with tempfile.TemporaryDirectory() if dry_run else nullcontext() as folder:
+    api = Api(kubeconfig, context)
+    if dry_run:
+        _dry_run(settings, api, stop)
+    else:
+        bot = Bot(settings, api, slack_chat(settings))
+        bot.start()
+        _stop_when_told(bot, stop)
+    sys.stdout.flush()
+    os._exit(0)  # a scan or a socket may still be busy, and the interpreter would wait for it
+
+
+def _dry_run(settings: Settings, api: "Api", stop: threading.Event) -> None:
+    from bot.app import Bot
+    from bot.cli.console import TerminalChat
+
+    with tempfile.TemporaryDirectory() as folder:
+        settings = _dry_run_settings(settings, folder)
         terminal = TerminalChat()
-        if dry_run:
-            own = {
-                "database_url": SecretStr(f"sqlite:///{folder}/dry-run.db"),
-                "channel": settings.channel or "#alerts",
-            }
-            free_port = {} if "listen" in settings.model_fields_set else {"listen": Address("127.0.0.1", 0)}
-            settings = settings.model_copy(update=own | free_port)
-        bot = Bot(settings, Api(kubeconfig, context), terminal if dry_run else slack_chat(settings))
+        bot = Bot(settings, api, terminal)
         bot.start()
 
-        def converse() -> None:
+        def take_commands() -> None:
             terminal.prompt(bot.services.interactions, settings.channel, settings.slash_command)
             stop.set()
 
-        if dry_run and sys.stdin.isatty():
-            threading.Thread(target=converse, daemon=True).start()
-        stop.wait()
-        bot.stop()
-        logging.getLogger("bot").info("stopped")
-    sys.stdout.flush()
-    os._exit(0)  # a scan or a socket may still be busy, and the interpreter would wait for it
+        if sys.stdin.isatty():
+            threading.Thread(target=take_commands, daemon=True).start()
+        _stop_when_told(bot, stop)
+
+
+def _dry_run_settings(settings: Settings, folder: str) -> Settings:
+    """A dry run may start beside the real bot, so it has a database of its own, and a free port unless one is set."""
+    changes: dict[str, object] = {
+        "database_url": SecretStr(f"sqlite:///{folder}/dry-run.db"),
+        "channel": settings.channel or "#alerts",
+    }
+    if "listen" not in settings.model_fields_set:
+        changes["listen"] = Address("127.0.0.1", 0)
+    return settings.model_copy(update=changes)
+
+
+def _stop_when_told(bot: "Bot", stop: threading.Event) -> None:
+    stop.wait()
+    bot.stop()
+    logging.getLogger("bot").info("stopped")
 
 
 def demo() -> None:
@@ -71,14 +98,14 @@ def demo() -> None:
     play(interactive=sys.stdin.isatty() and sys.stdout.isatty())
 
 
-def doctor(kubeconfig: Kubeconfig = None, context: KubeContext = None) -> None:
+def doctor(kubeconfig: KubeconfigOption = None, context: KubeContextOption = None) -> None:
     """Test a set-up: the cluster, each permission, the database, Slack and each channel."""
     from bot.cluster.api import Api
     from bot.doctor import examine
 
     failed = []
     for result in examine(load_settings(), lambda: Api(kubeconfig, context)):
-        line = ": ".join(filter(None, (result.subject, result.detail)))
+        line = ": ".join(part for part in (result.subject, result.detail) if part)
         print(printable(f"{result.verdict:4}  {line}"), flush=True)
         if result.verdict == "FAIL":
             failed.append(result.subject)

@@ -1,4 +1,4 @@
-"""Where a one-shot command gets its cluster: from dumps, or from one reading of the live one."""
+"""Where a command that answers once gets its cluster: from dumps, or from one reading of the live cluster."""
 
 import gc
 import os
@@ -18,33 +18,38 @@ from bot.model.errors import ClusterError, UsageError
 from bot.model.kinds import FOR_MANIFESTS, WATCHED
 from bot.model.snapshot import Snapshot
 
-Files = Annotated[
+FilesOption = Annotated[
     list[str] | None,
     typer.Option(
         "-f", "--file", metavar="PATH", help="Read a dump instead of the cluster: a file, a folder or -. Repeatable."
     ),
 ]
-Kubeconfig = Annotated[
+KubeconfigOption = Annotated[
     str | None, typer.Option(metavar="FILE", help="The kubeconfig, else KUBECONFIG, else in cluster.")
 ]
-KubeContext = Annotated[str | None, typer.Option("--context", metavar="NAME", help="The kubeconfig's context.")]
+KubeContextOption = Annotated[str | None, typer.Option("--context", metavar="NAME", help="The kubeconfig's context.")]
+# Given the cluster, it names the namespaces whose pods' metrics are to be read. None stands for all of them.
+UsageWanted = Callable[[Snapshot], Sequence[str] | None]
+
+_FORBIDDEN = 403
 
 
 @contextmanager
 def progress(what: str, total: int | None) -> Iterator[Callable[[int], None]]:
-    """Shown on a terminal only, and wiped when done. Without a total, it counts objects."""
+    """A bar that is shown only on a terminal, and wiped when done. It counts a dump's bytes, or a cluster's objects."""
     if not sys.stderr.isatty():
         yield lambda _: None
         return
     from rich import progress as bars
     from rich.console import Console
 
-    amount = (
-        bars.DownloadColumn(binary_units=True) if what == "dump" else bars.TextColumn("{task.completed:,.0f} objects")
-    )
-    with bars.Progress(
-        f"Reading the {what}", bars.BarColumn(), amount, console=Console(stderr=True), transient=True
-    ) as display:
+    amount: bars.ProgressColumn
+    if what == "dump":
+        amount = bars.DownloadColumn(binary_units=True)
+    else:
+        amount = bars.TextColumn("{task.completed:,.0f} objects")
+    columns = (f"Reading the {what}", bars.BarColumn(), amount)
+    with bars.Progress(*columns, console=Console(stderr=True), transient=True) as display:
         task = display.add_task(what, total=total)
         yield lambda done: display.advance(task, done)
 
@@ -55,9 +60,7 @@ class ClusterSource:
     kubeconfig: str | None = None
     context: str | None = None
 
-    def read(
-        self, settings: Settings, namespace: str, usage: Callable[[Snapshot], Sequence[str] | None]
-    ) -> tuple[Builder, datetime]:
+    def read(self, settings: Settings, namespace: str, usage: UsageWanted) -> tuple[Builder, datetime]:
         """The cluster, and the time that counts as now in it."""
         gc.set_threshold(200_000)  # nearly all that is read is kept, so frequent collection only costs time
         if not self.files:
@@ -65,7 +68,8 @@ class ClusterSource:
         if self.kubeconfig or self.context:
             raise UsageError("-f reads a dump, so --kubeconfig and --context do not go with it")
         files = files_in(self.files)
-        with progress("dump", sum(os.path.getsize(path) for path in files if os.path.isfile(path)) or None) as advance:
+        size = sum(os.path.getsize(path) for path in files if os.path.isfile(path))
+        with progress("dump", size or None) as advance:
             dumps = Dumps().read(files, advance)
         return dumps.builder, dumps.now
 
@@ -76,19 +80,20 @@ class ClusterSource:
 
         return default_namespace(self.kubeconfig, self.context)
 
-    def _live(self, settings: Settings, namespace: str, usage: Callable[[Snapshot], Sequence[str] | None]) -> Builder:
+    def _live(self, settings: Settings, namespace: str, usage: UsageWanted) -> Builder:
         from bot.cluster.api import Api  # the Kubernetes client takes a good part of a second to import
         from bot.cluster.list_once import list_once
 
-        api, kinds = Api(self.kubeconfig, self.context), (*WATCHED, *FOR_MANIFESTS)
+        api = Api(self.kubeconfig, self.context)
+        kinds = (*WATCHED, *FOR_MANIFESTS)
         with progress("cluster", None) as advance:
             try:
                 cache = list_once(api, kinds, settings.namespaces, advance)
             except ClusterError as error:
-                if error.status != 403:
+                if error.status != _FORBIDDEN:
                     raise
                 if not namespace:
-                    raise ClusterError(f"{error}. With rights in one namespace only, pass -n", 403) from error
+                    raise ClusterError(f"{error}. With rights in one namespace only, pass -n", _FORBIDDEN) from error
                 cache = list_once(api, kinds, (namespace,), advance)
             cache.read_usage(usage(cache.snapshot()))
         with cache.writing() as builder:

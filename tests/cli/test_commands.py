@@ -208,3 +208,44 @@ def test_a_warning_of_two_lines_above_the_data(cli, tmp_path):
     warning = "W0302 10:00:00.1 1 gcp.go:120] WARNING: the gcp auth plugin is deprecated\nTo learn more, consult x\n"
     (tmp_path / "pods.json").write_text(warning + json.dumps(pod("api")))
     assert cli("check", tmp_path / "pods.json").out.startswith("PENDING shop/api")
+
+
+@pytest.mark.parametrize("form", ["json", "csv"])
+@pytest.mark.parametrize(
+    ("command", "unused", "label"),
+    [("explain", ["-d"], "-d/--details"), ("nodes", ["-n", "shop"], "-n/--namespace")],
+)
+def test_an_option_that_does_not_apply_changes_nothing_for_a_script(cli, form, command, unused, label):
+    clean = cli(command, "-f", CLUSTER, "-o", form)
+    ran = cli(command, *unused, "-f", CLUSTER, "-o", form)
+    assert (ran.code, ran.out, clean.err) == (clean.code, clean.out, "")
+    assert ran.err.startswith(f"NOTE {label} does not apply")
+
+
+def test_in_text_such_a_note_is_in_the_footer(cli):
+    ran = cli("nodes", "-n", "shop", "-f", CLUSTER)
+    assert (ran.code, ran.err) == (0, "")
+    assert ran.out.endswith("-n/--namespace does not apply to nodes, which belong to no namespace.\n")
+
+
+def test_use_without_metrics_is_noted_for_a_script(cli):
+    assert "NOTE -u/--usage does not apply" in cli("capacity", "-u", "-f", CLUSTER, "-o", "json").err
+
+
+def test_notes_on_the_commands_that_only_a_terminal_has(cli):
+    assert '--older-than "1m" does not apply' in cli("check", CLUSTER, "--older-than=1m", "--older-than=2m").err
+    assert "-n/--namespace does not apply" in cli("fit", [pod("new")], "-n", "ops", "-f", CLUSTER).out
+    assert "does not apply" not in cli("fit", [pod("new")], "-n", "shop", "-f", CLUSTER).out
+
+
+def test_a_path_that_begins_with_a_dash(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "-pods.json").write_text(json.dumps(as_list(CLUSTER)))
+    assert cli("check", "--", "-pods.json").code == 1
+    assert cli("explain", "-f", "-pods.json").code == 1
+
+
+def test_a_mistyped_command_is_named_as_one(cli):
+    ran = cli("capcity", "-f", CLUSTER)
+    assert (ran.code, ran.err.count("\n")) == (2, 1)
+    assert "did you mean capacity?" in ran.err

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from bot.commands import slash
 from bot.commands.questions import Capacity, Explain, Nodes
+from bot.commands.requests import AddMute, Help, ListMutes, Request
 from bot.commands.targets import Target
 from bot.model.errors import UsageError
 from bot.model.selectors import parse_selector
@@ -28,18 +29,18 @@ from bot.reports.capacity import Options
             "capacity -u -g <http://topology.kubernetes.io/zone|topology.kubernetes.io/zone>,node",
             Capacity(Options(("topology.kubernetes.io/zone", "node"), usage=True)),
         ),
-        ("capacity --help", slash.Help()),
-        ("mute", slash.ListMutes()),
-        ("mute all 1h", slash.AddMute(Target(), timedelta(hours=1))),
+        ("capacity --help", Help()),
+        ("mute", ListMutes()),
+        ("mute all 1h", AddMute(Target(), timedelta(hours=1))),
         (
             "mute web 2h it’s Q&amp;A day — all - of it",
-            slash.AddMute(Target("web"), timedelta(hours=2), "it's Q&A day -- all - of it"),
+            AddMute(Target("web"), timedelta(hours=2), "it's Q&A day -- all - of it"),
         ),
-        ("mute -n shop web 2h see -x", slash.AddMute(Target("web", "shop"), timedelta(hours=2), "see -x")),
+        ("mute -n shop web 2h see -x", AddMute(Target("web", "shop"), timedelta(hours=2), "see -x")),
     ],
 )
 def test_text_as_slack_delivers_it(text, meaning):
-    assert slash.parse(text) == meaning
+    assert slash.parse(text).request == meaning
 
 
 @pytest.mark.parametrize(
@@ -67,6 +68,6 @@ def test_mistakes_are_named(text, cause):
 )
 def test_any_text_is_understood_or_refused(words):
     try:
-        assert isinstance(slash.parse(" ".join(words)), slash.Request)
+        assert isinstance(slash.parse(" ".join(words)).request, Request)
     except UsageError as error:
         assert str(error)

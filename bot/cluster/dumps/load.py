@@ -26,7 +26,7 @@ _ERROR = re.compile(rb"(?:[Ee]rror\b|The connection to the server|Unable to conn
 Advance = Callable[[int], None]
 
 
-def files_in(paths: Sequence[str], mend: str = GOOD_DUMP) -> list[str]:
+def files_in(paths: Sequence[str], hint: str = GOOD_DUMP) -> list[str]:
     """The paths, with each folder replaced by the dumps in it."""
     found = []
     for path in paths:
@@ -37,13 +37,13 @@ def files_in(paths: Sequence[str], mend: str = GOOD_DUMP) -> list[str]:
             str(each) for each in Path(path).rglob("*") if each.is_file() and _DUMP_NAME.fullmatch(each.name)
         )
         if not inside:
-            raise InputError(f"{path}: the folder holds no .json or .yaml file. {mend}")
+            raise InputError(f"{path}: the folder holds no .json or .yaml file. {hint}")
         found += inside
     return found
 
 
 def read_file(
-    path: str, decoder: Decoder, advance: Advance = lambda _: None, mend: str = GOOD_DUMP
+    path: str, decoder: Decoder, advance: Advance = lambda _: None, hint: str = GOOD_DUMP
 ) -> Iterator[Decoded]:
     """Afterwards, `decoder.seen` tells what this file held."""
     name = "standard input" if path == "-" else path
@@ -60,13 +60,13 @@ def read_file(
     except OSError as error:
         raise InputError(f"{name}: {error.strerror or error}") from error
     except RecursionError as error:
-        raise InputError(f"{name}: it nests too deeply. {mend}") from error
+        raise InputError(f"{name}: it nests too deeply. {hint}") from error
     except Refusal as error:
         raise InputError(
-            f"{name}: it holds the API server's refusal, not objects ({str(error)[:200]}). {mend}"
+            f"{name}: it holds the API server's refusal, not objects ({str(error)[:200]}). {hint}"
         ) from error
     except Unreadable as error:
-        raise InputError(f"{name}: {error}. {mend}") from error
+        raise InputError(f"{name}: {error}. {hint}") from error
 
 
 def _objects(stream: Stream, decoder: Decoder) -> Iterator[Decoded]:

@@ -8,14 +8,15 @@ from bot.views.render.inline import bullet
 
 
 def usage(commands: Mapping[str, tuple[str, str]], context: RenderContext) -> Page:
-    lines = (
-        say(
-            "{form}: {meaning}",
-            form=Code(" ".join(filter(None, (context.command, word * (word != "explain"), options)))),
-            meaning=meaning,
-        )
-        for word, (options, meaning) in commands.items()
-    )
+    """`commands` gives the synopsis and the meaning of each command, by its name."""
+    lines = []
+    for name, (synopsis, meaning) in commands.items():
+        words = [context.command]
+        if name != "explain":  # it is the default, so nobody needs to type it
+            words.append(name)
+        if synopsis:
+            words.append(synopsis)
+        lines.append(bullet(say("{form}: {meaning}", form=Code(" ".join(words)), meaning=meaning)))
     note = say(
         "A target is a namespace, a workload, a pod, {pair} or {typed}. For one that is named like a command, "
         "put {word} first.",
@@ -23,13 +24,8 @@ def usage(commands: Mapping[str, tuple[str, str]], context: RenderContext) -> Pa
         typed=Code("deploy/checkout"),
         word=Code("explain"),
     )
-    return Page(
-        "How to ask",
-        [
-            text(Strong("Which pods are stuck Pending, why, and what will unstick them"), *map(bullet, lines)),
-            Context(note),
-        ],
-    )
+    heading = Strong("Which pods are stuck Pending, why, and what will unstick them")
+    return Page("How to ask", [text(heading, *lines), Context(note)])
 
 
 def plain_answer(line: Fact) -> Page:

@@ -1,0 +1,209 @@
+"""Every command that Slack knows, defined once for Slack and the terminal.
+
+A command is a function whose parameters Typer reads as its arguments and options, and whose docstring is its line in
+the help. It returns a request and does nothing else, because Slack calls it with whatever anyone types. To add a
+command, write such a function and list it in `REPORTS` or `SLACK_ONLY`.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Annotated, TypeVar
+
+import typer
+
+from bot.commands.questions import Capacity, DaemonSets, Disruptions, Explain, Nodes
+from bot.commands.requests import AddMute, History, ListMutes, ReportRequest, Request, ShowDigest, Unmute
+from bot.commands.targets import Target
+from bot.model.duration import parse_duration
+from bot.model.errors import UsageError
+from bot.model.selectors import parse_selector
+from bot.reports.capacity import Options, Order
+
+T = TypeVar("T")
+
+HOW_TO_MUTE = "Say what to mute and for how long, like: mute shop/checkout 2h waiting for nodes"
+_LONGEST_REASON = 200
+
+
+class TooManyTargets(UsageError):
+    """It has a class of its own so that the parser, which knows the command's usage, can add that."""
+
+
+def namespace_option(description: str = "", *, hidden: bool = False) -> typer.models.OptionInfo:
+    """The value is put in lower case, because no namespace has capitals and phones add them."""
+    option: typer.models.OptionInfo = typer.Option(
+        "-n", "--namespace", metavar="NAMESPACE", help=description, show_default=False, hidden=hidden, parser=str.lower
+    )
+    return option
+
+
+TargetArgument = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="TARGET", help="A namespace, workload or pod, namespace/name or deploy/name."),
+]
+MuteTargetArgument = Annotated[list[str] | None, typer.Argument(metavar="TARGET|all")]
+NamespaceOption = Annotated[str, namespace_option("Only this namespace.")]
+SelectorOption = Annotated[
+    str, typer.Option("-l", "--selector", metavar="SELECTOR", help="Only nodes with these labels.", show_default=False)
+]
+# People type these two out of habit from kubectl. They change nothing, and `notes` says so where that could mislead.
+AllNamespacesOption = Annotated[bool, typer.Option("-A", "--all-namespaces", hidden=True)]
+UnusedNamespaceOption = Annotated[str, namespace_option(hidden=True)]
+
+
+def explain(
+    target: TargetArgument = None,
+    namespace: NamespaceOption = "",
+    details: Annotated[
+        bool, typer.Option("-d", "--details", help="Show every node's blockers, and every fix in full.")
+    ] = False,
+    all_namespaces: AllNamespacesOption = False,
+) -> Explain:
+    """What is stuck, why, and the fixes."""
+    return Explain(_target(target, namespace), details)
+
+
+def capacity(
+    group_by: Annotated[
+        list[str] | None,
+        typer.Option(
+            "-g", "--group-by", metavar="KEY", help="node, namespace, pod or a node label. Repeat for a tree."
+        ),
+    ] = None,
+    resources: Annotated[
+        list[str] | None, typer.Option("-r", "--resource", metavar="TEXT", help="Only resources whose name holds this.")
+    ] = None,
+    usage: Annotated[bool, typer.Option("-u", "--usage", help="Add real use, from metrics.k8s.io.")] = False,
+    selector: SelectorOption = "",
+    namespace: Annotated[str, namespace_option("List only this namespace's requests.")] = "",
+    taint: Annotated[
+        list[str] | None, typer.Option(metavar="TAINT", help="Only nodes with this taint: KEY or KEY=VALUE.")
+    ] = None,
+    exclude_taint: Annotated[
+        list[str] | None, typer.Option(metavar="TAINT", help="Leave out nodes with this taint.")
+    ] = None,
+    sort: Annotated[Order, typer.Option(help="By name, or by a figure, largest first.")] = "name",
+    show_zero: Annotated[bool, typer.Option("-z", "--show-zero", help="Show empty rows too.")] = False,
+    all_namespaces: AllNamespacesOption = False,
+) -> Capacity:
+    """Requested, limits, used, allocatable and free."""
+    options = Options(
+        group_by=_comma_separated(group_by) or ("node",),
+        resources=_comma_separated(resources),
+        selector=parse_value(parse_selector, selector),
+        with_taints=_comma_separated(taint),
+        without_taints=_comma_separated(exclude_taint),
+        namespace=namespace,
+        usage=usage,
+        sort=sort,
+        show_zero=show_zero,
+    )
+    return Capacity(options)
+
+
+def nodes(
+    selector: SelectorOption = "", namespace: UnusedNamespaceOption = "", all_namespaces: AllNamespacesOption = False
+) -> Nodes:
+    """Node inventory and health."""
+    return Nodes(parse_value(parse_selector, selector))
+
+
+def daemonsets(namespace: NamespaceOption = "", all_namespaces: AllNamespacesOption = False) -> DaemonSets:
+    """Nodes that lack a healthy daemon pod, and why."""
+    return DaemonSets(namespace)
+
+
+def disruptions(
+    namespace: NamespaceOption = "",
+    since: Annotated[
+        str, typer.Option(metavar="DURATION", help="Only those of the last 2h, say.", show_default=False)
+    ] = "",
+    all_namespaces: AllNamespacesOption = False,
+) -> Disruptions:
+    """Pods that were preempted, evicted or collected."""
+    if not since:
+        return Disruptions(namespace)
+    return Disruptions(namespace, parse_value(parse_duration, since))
+
+
+def history(
+    target: TargetArgument = None, namespace: NamespaceOption = "", all_namespaces: AllNamespacesOption = False
+) -> History:
+    """Past incidents."""
+    return History(_target(target, namespace))
+
+
+def digest(namespace: UnusedNamespaceOption = "", all_namespaces: AllNamespacesOption = False) -> ShowDigest:
+    """The last 24 hours."""
+    return ShowDigest()
+
+
+def mute(
+    target: MuteTargetArgument = None,
+    duration: Annotated[str | None, typer.Argument(metavar="DURATION")] = None,
+    reason: Annotated[str, typer.Argument(metavar="REASON")] = "",
+    namespace: NamespaceOption = "",
+    all_namespaces: AllNamespacesOption = False,
+) -> ListMutes | AddMute:
+    """Silence alerts for a time, like 2h; alone, list the mutes."""
+    if duration is None:
+        return ListMutes()
+    if not target and not namespace:
+        raise UsageError(HOW_TO_MUTE)
+    muted = _target_or_all(target, namespace)
+    length = parse_value(parse_duration, duration)
+    if not length:
+        raise UsageError("A mute must last some time, like 30m or 2h.")
+    return AddMute(muted, length, reason[:_LONGEST_REASON])
+
+
+def unmute(
+    target: MuteTargetArgument = None, namespace: NamespaceOption = "", all_namespaces: AllNamespacesOption = False
+) -> Unmute:
+    """End a mute."""
+    if not _target(target, namespace).text and not namespace:
+        raise UsageError("Say what to unmute: a target, or all.")
+    return Unmute(_target_or_all(target, namespace))
+
+
+REPORTS: tuple[Callable[..., ReportRequest], ...] = (explain, capacity, nodes, daemonsets, disruptions)
+# These need the records of the running bot.
+SLACK_ONLY: tuple[Callable[..., Request], ...] = (history, digest, mute, unmute)
+# The terminal defines these itself. Slack knows their names so that it can say where they work.
+TERMINAL_COMMANDS = ("fit", "check", "serve", "demo", "doctor")
+TERMINAL_OPTIONS = ("-f", "--file", "-o", "--output", "--kubeconfig", "--context", "--version")
+
+DEFAULT_COMMAND = "explain"
+HELP_COMMANDS = ("help", "?")
+HELP_OPTIONS = ("-h", "--help")
+
+
+def has_help_option(words: Sequence[str]) -> bool:
+    return any(word in HELP_OPTIONS for word in words)
+
+
+def parse_value(parse: Callable[[str], T], text: str) -> T:
+    """A parser's complaint about a value already says how to write it, so it is shown as it is."""
+    try:
+        return parse(text)
+    except ValueError as error:
+        raise UsageError(str(error)) from error
+
+
+def _comma_separated(values: Iterable[str] | None) -> tuple[str, ...]:
+    parts = ",".join(values or ()).split(",")
+    return tuple(part.strip() for part in parts if part.strip())
+
+
+def _target(words: Sequence[str] | None, namespace: str) -> Target:
+    """Two words are one target, as with kubectl: `deploy web` is `deploy/web`, and `shop web` is `shop/web`."""
+    words = words or ()
+    if len(words) > 2:
+        raise TooManyTargets("That is more than one target")
+    return Target("/".join(words), namespace)
+
+
+def _target_or_all(words: Sequence[str] | None, namespace: str) -> Target:
+    target = _target(words, namespace)
+    if target.text.lower() == "all":
+        return Target("", namespace)
+    return target

@@ -1,0 +1,44 @@
+"""What a command asks for. The requests that the cluster alone can answer are in `questions`."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from bot.commands.questions import Capacity, DaemonSets, Disruptions, Explain, Nodes
+from bot.commands.targets import Target
+
+
+@dataclass(frozen=True)
+class Help:
+    pass
+
+
+@dataclass(frozen=True)
+class ShowDigest:
+    pass
+
+
+@dataclass(frozen=True)
+class History:
+    target: Target
+
+
+@dataclass(frozen=True)
+class ListMutes:
+    pass
+
+
+@dataclass(frozen=True)
+class AddMute:
+    target: Target  # an empty target stands for everything
+    duration: timedelta
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Unmute:
+    target: Target
+
+
+ReportRequest = Explain | Capacity | Nodes | DaemonSets | Disruptions
+MuteRequest = ListMutes | AddMute | Unmute
+Request = ReportRequest | MuteRequest | History | ShowDigest | Help

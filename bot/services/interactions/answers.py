@@ -1,0 +1,164 @@
+"""Answers the text of a command, whether someone typed it or a button held it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from bot.commands import slash
+from bot.commands.questions import Disruptions, Explain, Nodes, Question
+from bot.commands.requests import AddMute, Help, History, MuteRequest, Request, ShowDigest, Unmute
+from bot.commands.targets import NoSuchTarget, Target
+from bot.incidents.digest import DAY
+from bot.incidents.incident import Incident
+from bot.model import kinds
+from bot.model.errors import StoreError, UsageError
+from bot.model.snapshot import Snapshot
+from bot.model.text import Mention, say
+from bot.services.alerting.digest import Digests
+from bot.services.alerting.mutes import Mutes, Requester
+from bot.services.cluster import WatchedCluster
+from bot.store.database import Database
+from bot.views.document import Action, Actions, Context, Page, RenderContext
+from bot.views.finding import caveats
+from bot.views.messages import help as help_view
+from bot.views.messages import history as history_view
+
+# How many seconds an answer waits for metrics: briefly where they only refine it, longer where they were asked for.
+_WAIT_TO_REFINE = 0.1
+_WAIT_FOR_NODE_LOAD = 2
+_WAIT_FOR_REAL_USE = 20
+
+
+class Reply(NamedTuple):
+    page: Page
+    context: RenderContext
+    public: bool = False
+
+
+class CommandAnswers:
+    def __init__(self, *, cluster: WatchedCluster, database: Database, digests: Digests, mutes: Mutes) -> None:
+        self._cluster = cluster
+        self._database = database
+        self._digests = digests
+        self._mutes = mutes
+
+    def answer(self, text: str, requester: Requester, *, public: bool = False) -> Reply:
+        request, notes = slash.parse(text)
+        page, context = self._page(request, requester)
+        page.footer += [Context(note) for note in notes]
+        if isinstance(request, Help | MuteRequest):  # these are never shared
+            return Reply(page, context)
+        if public:
+            page.footer.append(Context(say("Shared by {who}", who=Mention(requester.user))))
+        else:
+            page.footer.append(self._buttons(request, text))
+        return Reply(page, context, public)
+
+    def _page(self, request: Request, requester: Requester) -> tuple[Page, RenderContext]:
+        context = requester.context
+        if isinstance(request, Help):
+            return help_view.usage(slash.USAGE, context), context
+        if isinstance(request, MuteRequest):
+            return self._mutes_page(request, requester), context
+        if isinstance(request, History):
+            return history_view.page(self._history(request.target, requester), context), context
+        if isinstance(request, ShowDigest):
+            return self._digests.page(requester.channel, context.now - DAY, context.now, context), context
+        # A report holds only what the audience owns, so it may name the namespaces that those workloads are in.
+        return self._report(request, requester), replace(context, audience=context.audience.reach)
+
+    def _buttons(self, request: Request, text: str) -> Actions:
+        buttons = []
+        if isinstance(request, Explain) and self._cluster.snapshot().knows(kinds.NODE):
+            buttons.append(("Capacity", Action.ASK_CAPACITY, "capacity"))
+        buttons.append(("Share to channel", Action.SHARE, text.strip() or "explain"))
+        return Actions(buttons)
+
+    def _mutes_page(self, request: MuteRequest, requester: Requester) -> Page:
+        if isinstance(request, AddMute):
+            return self._mutes.mute_target(
+                requester=requester,
+                stuck_workloads=self._cluster.current().stuck_workloads,
+                target=request.target,
+                duration=request.duration,
+                reason=request.reason,
+            )
+        if isinstance(request, Unmute):
+            return self._mutes.unmute(requester, self._cluster.current().stuck_workloads, request.target)
+        return self._mutes.listed(requester)
+
+    def _report(self, question: Question, requester: Requester) -> Page:
+        context = requester.context
+        snapshot = self._cluster.snapshot()
+        if not snapshot.loaded:
+            raise UsageError("I have no full view of the cluster yet. Ask again in a moment.")
+        self._wait_for_metrics(question, snapshot)
+
+        notes = []
+        if isinstance(question, Disruptions):
+            try:
+                question = self._with_recorded(question, context)
+            except StoreError:
+                notes.append(Context("The database cannot be reached, so older disruptions are missing."))
+
+        stuck_workloads = self._cluster.current().stuck_workloads
+        try:
+            page = question.answer(stuck_workloads, context).page()
+        except NoSuchTarget:
+            past_page = self._last_diagnosis(question, requester)
+            if past_page is None:
+                raise
+            page = past_page
+
+        if not self._database.in_reach(context.now):
+            notes.append(Context("⚠️ The database cannot be reached, so no alert is being sent."))
+        page.footer += [*notes, *caveats(stuck_workloads.snapshot, context)]
+        return page
+
+    def _wait_for_metrics(self, question: Question, snapshot: Snapshot) -> None:
+        namespaces = question.usage_wanted(snapshot)
+        if namespaces:
+            self._cluster.want_usage(namespaces, _WAIT_TO_REFINE)
+        elif namespaces is None:  # those of every namespace, as for `capacity -u`
+            self._cluster.want_usage(namespaces, _WAIT_FOR_REAL_USE)
+        elif isinstance(question, Nodes):
+            self._cluster.want_usage(namespaces, _WAIT_FOR_NODE_LOAD)
+
+    def _with_recorded(self, question: Disruptions, context: RenderContext) -> Disruptions:
+        start = context.now - (question.since or DAY)
+        with self._database.reading() as records:
+            return replace(question, recorded=records.disruptions(start))
+
+    def _last_diagnosis(self, question: Question, requester: Requester) -> Page | None:
+        """What was last said of a target that no longer exists, if it is on record."""
+        if not isinstance(question, Explain) or not question.target.name:
+            return None
+        try:
+            incidents = self._history(question.target, requester)
+        except StoreError:  # the answer is then that there is no such thing now, which is still true
+            return None
+        if not incidents:
+            return None
+        return history_view.last_diagnosis(question.target.name, incidents[0], requester.context)
+
+    def _history(self, target: Target, requester: Requester) -> Sequence[Incident]:
+        """It includes what was routed to the channel from a namespace that is gone, which no route matches now."""
+        audience = requester.context.audience
+        with self._database.reading() as records:
+            found = records.incidents.history(
+                target.name or target.namespace, audience.reach.namespaces, requester.channel
+            )
+            reporting_pod = records.incidents.reporting(target.name) if target.name else ()
+        incidents = []
+        for incident in found:
+            may_see = audience.owns(incident.workload) or incident.channel == requester.channel
+            if may_see and _is_named(incident, target, reporting_pod):
+                incidents.append(incident)
+        return incidents
+
+
+def _is_named(incident: Incident, target: Target, reporting_pod: Sequence[Incident]) -> bool:
+    """Whether the target names the incident's namespace, its workload, or a pod that it reported."""
+    if target.as_namespace in ("", incident.namespace) or target.names(*incident.workload):
+        return True
+    return incident in reporting_pod and target.names(incident.namespace, "Pod", target.name)
