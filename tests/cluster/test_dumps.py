@@ -50,6 +50,9 @@ FORMS = {
     "a byte-order mark": PRETTY.encode("utf-8-sig"),
     "UTF-16": PRETTY.encode("utf-16"),
     "UTF-16 with no mark": PRETTY.encode("utf-16-be"),
+    "UTF-16, little-endian, with no mark": PRETTY.encode("utf-16-le"),
+    "UTF-32": PRETTY.encode("utf-32"),
+    "UTF-32 with no mark": PRETTY.encode("utf-32-le"),
     "gzip": gzip.compress(PRETTY.encode("utf-16")),
     "warnings above": "Warning: old API\nE0302 10:00:00.1 1 memcache.go:265] oops\n" + PRETTY,
     "a bare array": json.dumps(ITEMS, indent=2),
@@ -58,6 +61,9 @@ FORMS = {
     "typed lists, appended": "\n".join(json.dumps({"kind": f"{kind}List", "items": bare(kind)}) for kind in KINDS),
     "typed lists, kind last": "\nWarning: x\n".join(
         json.dumps({"items": bare(kind), "kind": f"{kind}List"}) for kind in KINDS
+    ),
+    "any chatter between documents": "\n\x1b[33mWarning: x\nFlag --x is old\nTo learn more\nE0302 10:x\n".join(
+        map(json.dumps, ITEMS)
     ),
     "cluster-info dump": json.dumps(as_list(ITEMS[:1]))
     + "\n==== START logs for container a ====\n{ not json\n==== END logs for container a ====\n"
@@ -74,6 +80,7 @@ FORMS = {
         )
     ),
     "YAML": yaml.safe_dump(json.loads(PRETTY)),
+    "YAML in UTF-16 with no mark": yaml.safe_dump(json.loads(PRETTY)).encode("utf-16-le"),
     "YAML with aliases": yaml.safe_dump(as_list(ITEMS)),
     "YAML documents": "# saved\n---\n"
     + yaml.safe_dump_all(ITEMS).replace("'yes'", "yes").replace("'6'", "6")

@@ -1,7 +1,7 @@
-"""Reads JSON dumps in little memory, by peeling runs of whole items off the front of a list as it arrives.
+"""Reads JSON dumps in little memory, by decoding batches of whole items from the front of a list as it arrives.
 
-A cut is only guessed at, from how the first item opens. JSON parses one way from a known start, so a run that
-parses as an array really does end between two items, and a wrong guess costs only another try.
+Where an item ends is only guessed, from how the first item opens. But JSON parses in just one way from a known start.
+So a batch that parses as an array really does end between two items, and a wrong guess costs only another try.
 """
 
 import re
@@ -11,18 +11,16 @@ import msgspec
 from msgspec import Raw
 
 from bot.cluster.decode import Decoded, Decoder, decoder_of, is_array
-from bot.cluster.dumps.stream import Stream, Unreadable
+from bot.cluster.dumps.stream import CHATTER, Stream, Unreadable
 
 _SCALAR = rb'(?:"[^"\\]*"|null|\{[^{}]*\})'
+# All that comes before a list's first item. The group captures how that item opens.
 _LIST_OPENING = re.compile(
     rb'(?:\{\s*(?:"\w+"\s*:\s*' + _SCALAR + rb'\s*,\s*){0,4}"items"\s*:\s*)?\[(?=(\s*\{\s*"\w+"))'
 )
 _KIND = re.compile(rb'"kind"\s*:\s*"(\w*)List"')
 # What may stand between appended documents: chatter, a byte-order mark, or the logs of `cluster-info dump`.
-_BETWEEN = re.compile(
-    rb"(?ms)^==== START logs .*?^==== END logs [^\n]*|^\xef\xbb\xbf|^(?:Warning:|"
-    rb"No resources found|[IWE]\d{4} \d\d:)[^\n]*"
-)
+_BETWEEN = re.compile(rb"(?ms)^==== START logs .*?^==== END logs [^\n]*|^\xef\xbb\xbf|^" + CHATTER + rb"[^\n]*")
 _TRIES = 8
 
 
@@ -31,29 +29,43 @@ def read_json(stream: Stream, decoder: Decoder) -> Iterator[Decoded]:
     buffer = bytearray(stream.read())
     try:
         if opening:
-            kind = found[1].decode() if (found := _KIND.search(opening[0])) else ""
-            del buffer[: opening.end()]
-            enough = 0
-            while block := stream.read():
-                buffer += block
-                if len(buffer) >= enough:
-                    run = _peel(buffer, opening[1], decoder, kind)
-                    enough = 0 if run is not None else 2 * len(buffer)  # keeps failed tries linear in all
-                    yield from run or ()
-            buffer[:0] = opening[0]
+            yield from _leading_items(stream, decoder, buffer=buffer, opening=opening)
         while block := stream.read():
             buffer += block
         yield from _documents(buffer, decoder)
     except msgspec.ValidationError as error:
         raise Unreadable("it is JSON, but holds something other than Kubernetes objects") from error
     except msgspec.DecodeError as error:
-        cut = "truncated" in str(error)
-        raise Unreadable("the JSON is cut off" if cut else re.sub(r" \(byte \d+\)", "", str(error))) from error
+        if "truncated" in str(error):
+            raise Unreadable("the JSON is cut off") from error
+        raise Unreadable(re.sub(r" \(byte \d+\)", "", str(error))) from error
     except UnicodeDecodeError as error:
         raise Unreadable("its text is not UTF-8 or UTF-16") from error
 
 
-def _peel(buffer: bytearray, item_start: bytes, decoder: Decoder, kind: str) -> list[Decoded] | None:
+def _leading_items(
+    stream: Stream, decoder: Decoder, *, buffer: bytearray, opening: re.Match[bytes]
+) -> Iterator[Decoded]:
+    """Reads the stream to its end. The buffer then holds the same list, with only the items that were not yielded."""
+    list_kind = _KIND.search(opening[0])
+    kind = list_kind[1].decode() if list_kind else ""
+    del buffer[: opening.end()]
+    next_try_at = 0
+    while block := stream.read():
+        buffer += block
+        if len(buffer) < next_try_at:
+            continue
+        batch = _take_batch(buffer, decoder, item_start=opening[1], kind=kind)
+        if batch is None:
+            next_try_at = 2 * len(buffer)  # doubling keeps the cost of all failed tries linear in the file's size
+        else:
+            next_try_at = 0
+            yield from batch
+    buffer[:0] = opening[0]
+
+
+def _take_batch(buffer: bytearray, decoder: Decoder, *, item_start: bytes, kind: str) -> list[Decoded] | None:
+    """Removes the whole items from the front of the buffer. None if no boundary between two items was found."""
     end = len(buffer)
     for _ in range(_TRIES):
         end = buffer.rfind(b"," + item_start, 0, end)
@@ -62,11 +74,11 @@ def _peel(buffer: bytearray, item_start: bytes, decoder: Decoder, kind: str) -> 
         if end < 0:
             break
         try:
-            run = decoder.array(b"".join((b"[", memoryview(buffer)[:end], b"]")), kind)
+            batch = decoder.array(b"".join((b"[", memoryview(buffer)[:end], b"]")), kind)
         except msgspec.DecodeError:
             continue
         del buffer[: end + 1]
-        return run
+        return batch
     return None
 
 

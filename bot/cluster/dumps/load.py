@@ -1,11 +1,12 @@
-"""Finds dump files, tells their form, and words what is wrong with one that cannot be read."""
+"""Finds dump files, tells JSON from YAML, and says what is wrong with one that cannot be read."""
 
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime
 from pathlib import Path
+from typing import IO
 
 from bot.cluster.decode import Decoded, Decoder, Refusal, Seen
 from bot.cluster.dumps.json_dump import read_json
@@ -21,25 +22,28 @@ GOOD_DUMP = "Make one with: kubectl get pods,nodes,events,pvc,pv,sc,quota,limits
 _DUMP_NAME = re.compile(r".*\.(json|jsonl|ndjson|ya?ml)(\.gz)?", re.I)
 _TABLE = re.compile(rb"(?:NAMESPACE|NAME|LAST SEEN)\s+[A-Z]")
 _DESCRIPTION = re.compile(rb"Name: {2,}")
+_JSON = re.compile(rb'\{\s*(?:["}]|$)|\[')  # YAML may open with a brace too, but then its first key has no quotes
 _ERROR = re.compile(rb"(?:[Ee]rror\b|The connection to the server|Unable to connect)[^\r\n]*")
 
 Advance = Callable[[int], None]
 
 
 def files_in(paths: Sequence[str], hint: str = GOOD_DUMP) -> list[str]:
-    """The paths, with each folder replaced by the dumps in it."""
+    """The paths, with each folder replaced by the dumps in it. The hint ends the message if a folder has none."""
     found = []
     for path in paths:
         if path == "-" or not Path(path).is_dir():
             found.append(path)
             continue
-        inside = sorted(
-            str(each) for each in Path(path).rglob("*") if each.is_file() and _DUMP_NAME.fullmatch(each.name)
-        )
+        inside = sorted(str(file) for file in Path(path).rglob("*") if _is_dump(file))
         if not inside:
             raise InputError(f"{path}: the folder holds no .json or .yaml file. {hint}")
         found += inside
     return found
+
+
+def _is_dump(file: Path) -> bool:
+    return file.is_file() and _DUMP_NAME.fullmatch(file.name) is not None
 
 
 def read_file(
@@ -49,11 +53,7 @@ def read_file(
     name = "standard input" if path == "-" else path
     decoder.seen = Seen()
     try:
-        if path == "-" and sys.stdin.isatty():
-            raise Unreadable("nothing is piped in")
-        if path != "-" and Path(path).stat().st_size > MOST_BYTES:
-            raise Unreadable(f"it is larger than the limit of {MOST_BYTES >> 30} GiB")
-        with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
+        with _open(path) as file:
             yield from _objects(Stream(file, advance), decoder)
         if not decoder.seen.has_objects:
             raise Unreadable("it holds no Kubernetes objects")
@@ -69,6 +69,16 @@ def read_file(
         raise InputError(f"{name}: {error}. {hint}") from error
 
 
+def _open(path: str) -> AbstractContextManager[IO[bytes]]:
+    if path == "-":
+        if sys.stdin.isatty():
+            raise Unreadable("nothing is piped in")
+        return nullcontext(sys.stdin.buffer)
+    if Path(path).stat().st_size > MOST_BYTES:
+        raise Unreadable(f"it is larger than the limit of {MOST_BYTES >> 30} GiB")
+    return open(path, "rb")
+
+
 def _objects(stream: Stream, decoder: Decoder) -> Iterator[Decoded]:
     head = stream.head
     if not head:
@@ -77,7 +87,7 @@ def _objects(stream: Stream, decoder: Decoder) -> Iterator[Decoded]:
         raise Unreadable("it is a table or description that kubectl prints for people, not JSON or YAML")
     if complaint := _ERROR.match(head):
         raise Unreadable(f"it holds kubectl's error, not objects ({complaint[0][:200].decode(errors='replace')})")
-    if re.match(rb'\{\s*(?:["}]|$)|\[', head):
+    if _JSON.match(head):
         return read_json(stream, decoder)
     from bot.cluster.dumps.yaml_dump import read_yaml  # JSON, the usual case, need not pay for the import
 

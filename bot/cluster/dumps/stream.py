@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import json
 import re
 import zlib
 from collections.abc import Callable
@@ -15,41 +16,34 @@ BLOCK = 1 << 20
 MOST_BYTES = 8 << 30  # kubectl's JSON for 5,000 nodes and 150,000 pods is 2 to 4 GiB
 MOST_EXPANSION = 400  # real dumps unpack 20 to 100-fold; deflate's ceiling is about 1,000
 
-_MARKS = (
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-# Deprecation warnings and klog lines, which `2>&1` puts above the data.
-_CHATTER = re.compile(
-    rb"(?:\s*(?:(?:\x1b\[[\d;]*m)*Warning:|[IWE]\d{4} \d\d:\d\d|No resources found|Flag --|To learn more)"
-    rb"[^\n]*(?:\n|$))*\s*"
-)
+# How the lines begin that `2>&1` mixes into kubectl's output: deprecation warnings, klog lines and the like.
+CHATTER = rb"(?:(?:\x1b\[[\d;]*m)*Warning:|[IWE]\d{4} \d\d:|No resources found|Flag --|To learn more)"
+_LEADING_CHATTER = re.compile(rb"(?:\s*" + CHATTER + rb"[^\n]*(?:\n|$))*\s*")
+_GZIP_MAGIC = b"\x1f\x8b"
 
 
 class Unreadable(Exception):
-    """Why a file is not a dump. The loader adds the file's name and the mend."""
+    """Why a file is not a dump. `load` adds the file's name, and a hint on how to make one."""
 
 
 class Stream:
     def __init__(self, file: IO[bytes], advance: Callable[[int], None] = lambda _: None) -> None:
-        self._counted = _Counted(file, advance)
-        raw = io.BufferedReader(self._counted, BLOCK)
-        self._source: io.BufferedIOBase = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
-        self._given = 0
+        self._counted = _CountedFile(file, advance)
+        buffered = io.BufferedReader(self._counted, BLOCK)
+        self._source: io.BufferedIOBase = buffered
+        if buffered.peek(2).startswith(_GZIP_MAGIC):
+            self._source = gzip.GzipFile(fileobj=buffered)
+        self._unpacked_size = 0
         first = self._raw_block()
-        encoding = _encoding_of(first)
-        self._transcoder = codecs.getincrementaldecoder(encoding)() if encoding else None
+        self._transcoder = _transcoder_for(first)
         first = self._transcoded(first)
-        chatter = _CHATTER.match(first)
-        self.head = first[chatter.end() if chatter else 0 :]  # the start of the data
+        self.head = _LEADING_CHATTER.sub(b"", first, count=1)  # the start of the data
         self._unread = self.head
 
     def read(self, _size: int = -1) -> bytes:
-        """The next block, of whatever size; empty at the end."""
-        block, self._unread = self._unread, b""
+        """The next block, of whatever size. It is empty at the end."""
+        block = self._unread
+        self._unread = b""
         return block or self._transcoded(self._raw_block())
 
     def _raw_block(self) -> bytes:
@@ -57,33 +51,43 @@ class Stream:
             block = self._source.read(BLOCK)
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise Unreadable(f"the gzip data is cut off or damaged ({error})") from error
-        self._given += len(block)
-        if self._given > MOST_BYTES:
+        self._unpacked_size += len(block)
+        if self._unpacked_size > MOST_BYTES:
             raise Unreadable(f"it is larger than the limit of {MOST_BYTES >> 30} GiB")
-        if self._given > 64 * BLOCK and self._given > MOST_EXPANSION * self._counted.size:
+        if self._unpacked_size > 64 * BLOCK and self._unpacked_size > MOST_EXPANSION * self._counted.size:
             raise Unreadable(f"it unpacks to more than {MOST_EXPANSION} times its size")
         return block
 
     def _transcoded(self, block: bytes) -> bytes:
+        if self._transcoder is None:
+            return block
         try:
-            return self._transcoder.decode(block, final=not block).encode() if self._transcoder else block
+            return self._transcoder.decode(block, final=not block).encode()
         except UnicodeError as error:
             raise Unreadable(f"its text is cut off or damaged ({error})") from error
 
 
-def _encoding_of(start: bytes) -> str:
-    """Empty for plain UTF-8."""
-    for mark, encoding in _MARKS:
-        if start.startswith(mark):
-            return encoding
-    if len(start) >= 4 and start[:4].count(0) == 2:
-        return "utf-16-le" if start[0] else "utf-16-be"
-    return ""
+def _transcoder_for(start: bytes) -> codecs.IncrementalDecoder | None:
+    """None if the bytes are to be read as they are. The detection suits YAML too, which also begins with ASCII."""
+    encoding = json.detect_encoding(start)
+    if encoding == "utf-8":
+        return None
+    new_decoder = codecs.getincrementaldecoder(encoding)
+    if encoding.endswith(("-le", "-be")):  # with no byte-order mark, it is a guess from where the zero bytes are
+        try:
+            new_decoder().decode(start)
+        except UnicodeError:
+            return None  # the file is binary, and calling it damaged text would mislead
+    return new_decoder()
 
 
-class _Counted(io.RawIOBase):
+class _CountedFile(io.RawIOBase):
+    """Counts the bytes that are read, for the progress bar and for the limit on how far gzip may expand."""
+
     def __init__(self, file: IO[bytes], advance: Callable[[int], None]) -> None:
-        self._file, self._advance, self.size = file, advance, 0
+        self._file = file
+        self._advance = advance
+        self.size = 0
 
     def readable(self) -> bool:
         return True
