@@ -17,7 +17,7 @@ def from_file(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("name", "value", "mend"),
+    ("name", "value", "hint"),
     [
         ("WHY_PENDING_STUCK_AFTER", "5", "like 90s"),
         ("WHY_PENDING_SCAN_INTERVAL", "0s", "longer than zero"),
@@ -33,13 +33,13 @@ def from_file(tmp_path, monkeypatch):
         ("SLACK_BOT_TOKEN", "xapp-hunter2", "xoxb-"),
     ],
 )
-def test_a_wrong_setting_is_named_with_its_mend(monkeypatch, name, value, mend):
+def test_a_wrong_setting_is_named_with_its_hint(monkeypatch, name, value, hint):
     monkeypatch.setenv(name, value)
     with pytest.raises(SettingError) as raised:
         load_settings()
     message = str(raised.value)
     assert message.startswith(name)
-    assert mend in message
+    assert hint in message
     assert "hunter2" not in message
     assert "\n" not in message
 

@@ -1,4 +1,8 @@
-"""Settings: what they are, how their values are written, and where they come from."""
+"""The bot's settings.
+
+`settings` lists each one with its default, `values` reads the text of one value, and `load` gathers them from the
+environment and an optional file. A wrong setting is refused with one line that names it and says how to write it.
+"""
 
 from bot.config.load import load_settings, variable
 from bot.config.settings import Route, Settings

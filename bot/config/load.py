@@ -2,21 +2,23 @@
 
 import os
 import re
+from collections.abc import Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 import yaml
-from pydantic import (
-    ValidationError,
-)
+from pydantic import ValidationError
 
 from bot.config.settings import PREFIX, Route, Settings
 from bot.model.errors import SettingError
 
 
 def variable(field: str) -> str:
-    return field.upper() if field.startswith("slack_") else PREFIX + field.upper()
+    """The environment variable of a setting. Slack's have no prefix, since its own guides name them so."""
+    if field.startswith("slack_"):
+        return field.upper()
+    return PREFIX + field.upper()
 
 
 def load_settings() -> Settings:
@@ -33,67 +35,95 @@ def load_settings() -> Settings:
 
 
 def _refuse_misspelt_variables() -> None:
-    """Only near misses: Kubernetes sets variables with our prefix too, for a Service that has our name."""
+    """Only near misses are refused, because Kubernetes sets variables with our prefix for a Service of our name."""
     known = [name.upper() for name in (*Settings.model_fields, "config")]
-    for name in (each.removeprefix(PREFIX) for each in os.environ if each.startswith(PREFIX)):
-        if name not in known and (near := get_close_matches(name, known, 1, 0.85)):
-            raise SettingError(f"{PREFIX}{name} is not a setting; did you mean {variable(near[0].lower())}?")
+    for full_name in os.environ:
+        name = full_name.removeprefix(PREFIX)
+        if not full_name.startswith(PREFIX) or name in known:
+            continue
+        if near := get_close_matches(name, known, n=1, cutoff=0.85):
+            raise SettingError(f"{full_name} is not a setting; did you mean {variable(near[0].lower())}?")
 
 
 def _complaint(error: ValidationError, path: str) -> str:
     first = error.errors(include_input=False)[0]
-    field, *inner = first["loc"]
-    from_environment = not path or os.environ.get(variable(str(field)))
-    inside = "".join(f"[{each}]" if isinstance(each, int) else f".{each}" for each in inner if field == "routes")
-    name = variable(str(field)) if from_environment else f"{field}{inside} in {path}"
-    if first["type"] == "extra_forbidden":
-        near = get_close_matches(str(first["loc"][-1]), Route.model_fields if inner else Settings.model_fields, 1)
-        return f"{name} is not a setting" + (f"; did you mean {near[0]}?" if near else "")
-    return f"{name} is wrong: {first['msg'].removeprefix('Value error, ')}"
+    location = first["loc"]
+    name = _name_as_written(location, path)
+    if first["type"] != "extra_forbidden":
+        return f"{name} is wrong: {first['msg'].removeprefix('Value error, ')}"
+    fields = Route.model_fields if len(location) > 1 else Settings.model_fields
+    if near := get_close_matches(str(location[-1]), fields, n=1):
+        return f"{name} is not a setting; did you mean {near[0]}?"
+    return f"{name} is not a setting"
 
 
-class _Loader(yaml.BaseLoader):
+def _name_as_written(location: Sequence[int | str], path: str) -> str:
+    """The variable, if the value came from the environment, and otherwise its place in the file."""
+    field = str(location[0])
+    if not path or os.environ.get(variable(field)):
+        return variable(field)
+    place = field
+    if field == "routes":
+        for step in location[1:]:
+            place += f"[{step}]" if isinstance(step, int) else f".{step}"
+    return f"{place} in {path}"
+
+
+class _SettingsLoader(yaml.BaseLoader):
     """Every scalar stays text, so that `09:00`, `off` and `no` mean what they say."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         keys = [key.value for key, _ in node.value]
-        if twice := next((key for key in keys if keys.count(key) > 1), None):
-            raise yaml.MarkedYAMLError(problem=f"{twice} is set twice", problem_mark=node.start_mark)
-        found = super().construct_mapping(node, deep)
-        merged = found.pop("<<", {})
-        return {**merged, **found} if isinstance(merged, dict) else found
+        for key in keys:
+            if key and keys.count(key) > 1:
+                raise yaml.MarkedYAMLError(problem=f"{key} is set twice", problem_mark=node.start_mark)
+        mapping = super().construct_mapping(node, deep)
+        merged = mapping.pop("<<", {})
+        if isinstance(merged, dict):
+            return {**merged, **mapping}
+        return mapping
 
 
 def _read_file(path: str) -> dict[str, Any]:
     if not path:
         return {}
-    try:
-        found = yaml.load(Path(path).expanduser().read_bytes(), _Loader) or {}
-    except OSError as error:
-        raise SettingError(f"{PREFIX}CONFIG names {path}, which cannot be read: {error.strerror}") from error
-    except (yaml.YAMLError, RecursionError) as error:
-        mark = getattr(error, "problem_mark", None)
-        raise SettingError(
-            f"{path} is not valid YAML: "
-            f"{getattr(error, 'problem', 'it is not text')}{f' (line {mark.line + 1})' if mark else ''}"
-        ) from None
-    if not isinstance(found, dict):
+    content = _read_yaml(path) or {}
+    if not isinstance(content, dict):
         raise SettingError(f"{path} must hold settings by name, like `stuck_after: 5m`")
-    settings = _by_field_name(found)
-    if isinstance(routes := settings.get("routes"), list):
+    settings = _by_field_name(content)
+    routes = settings.get("routes")
+    if isinstance(routes, list):
         settings["routes"] = [_by_field_name(route) if isinstance(route, dict) else route for route in routes]
     return settings
 
 
+def _read_yaml(path: str) -> Any:
+    try:
+        return yaml.load(Path(path).expanduser().read_bytes(), _SettingsLoader)
+    except OSError as error:
+        raise SettingError(f"{PREFIX}CONFIG names {path}, which cannot be read: {error.strerror}") from error
+    except (yaml.YAMLError, RecursionError) as error:
+        problem = getattr(error, "problem", "it is not text")
+        mark = getattr(error, "problem_mark", None)
+        line = f" (line {mark.line + 1})" if mark else ""
+        raise SettingError(f"{path} is not valid YAML: {problem}{line}") from None  # the cause would quote the file
+
+
 def _by_field_name(values: dict[str, Any]) -> dict[str, Any]:
-    """`stuck_after` may also be spelled `stuckAfter`, `stuck-after` or as its variable."""
-
-    def name(key: str) -> str:
-        return re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", key.strip()).lower().removeprefix(PREFIX.lower())
-
+    """Empty values are left out, so that they take their defaults."""
+    settings = {}
     for key, value in values.items():
-        if name(key) == "channel" and value == "":
+        name = _field_name(key)
+        if name == "channel" and value == "":
             raise SettingError(
                 "a channel in the settings file is empty; YAML reads #name as a comment, so quote it: '#name'"
             )
-    return {name(key): value for key, value in values.items() if value not in ("", "null", "~")}
+        if value not in ("", "null", "~"):
+            settings[name] = value
+    return settings
+
+
+def _field_name(key: str) -> str:
+    """`stuck_after` may also be spelled `stuckAfter`, `stuck-after` or as its variable."""
+    snake_case = re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", key.strip()).lower()
+    return snake_case.removeprefix(PREFIX.lower())

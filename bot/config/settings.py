@@ -24,15 +24,13 @@ from bot.config.values import (
     Namespaces,
     Words,
     as_address,
-    as_duration,
+    as_interval_or_off,
     as_runbooks,
     as_selector,
     as_selectors,
     as_time_of_day,
     as_zone,
-    is_off,
     matching,
-    positive,
 )
 from bot.model.causes import Cause
 from bot.model.errors import SettingError
@@ -97,9 +95,7 @@ class Settings(BaseSettings):
     scale_up_after: Duration = timedelta(minutes=15)
     waiting_after: Duration = timedelta(hours=2)
     reopen_within: Duration = timedelta(hours=1)
-    remind_every: Annotated[
-        timedelta | None, PlainValidator(lambda value: None if is_off(value) else positive(as_duration(value)))
-    ] = timedelta(days=1)
+    remind_every: Annotated[timedelta | None, PlainValidator(as_interval_or_off)] = timedelta(days=1)
     retention: Interval = timedelta(days=90)
     digest_at: Annotated[time | None, PlainValidator(as_time_of_day)] = time(9)
     timezone: Annotated[ZoneInfo, PlainValidator(as_zone)] = ZoneInfo("UTC")

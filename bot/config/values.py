@@ -6,11 +6,7 @@ from typing import Annotated, Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 import msgspec
-from pydantic import (
-    AfterValidator,
-    PlainValidator,
-    SecretStr,
-)
+from pydantic import AfterValidator, PlainValidator, SecretStr
 from pydantic_settings import NoDecode
 
 from bot.model.causes import Cause
@@ -24,7 +20,9 @@ class Address(NamedTuple):
 
 
 def as_duration(value: object) -> timedelta:
-    return value if isinstance(value, timedelta) else parse_duration(str(value))
+    if isinstance(value, timedelta):
+        return value
+    return parse_duration(str(value))
 
 
 def positive(value: timedelta) -> timedelta:
@@ -37,10 +35,17 @@ def is_off(value: object) -> bool:
     return str(value).lower() in ("off", "false", "none", "never")
 
 
+def as_interval_or_off(value: object) -> timedelta | None:
+    if is_off(value):
+        return None
+    return positive(as_duration(value))
+
+
 def as_time_of_day(value: object) -> time | None:
     if is_off(value):
         return None
-    if not (found := re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)(?::00)?", str(value).strip())):
+    found = re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)(?::00)?", str(value).strip())
+    if not found:
         raise ValueError(f"{value!r} is not a time of day; write it like 09:00, or off")
     return time(int(found[1]), int(found[2]))
 
@@ -60,7 +65,7 @@ def as_address(value: object) -> Address:
 
 
 def channel_name(value: object) -> str:
-    """An ID as it is; a name with its `#`."""
+    """An ID is returned as it is, and a name in lower case with its `#`."""
     text = str(value).strip()
     if re.fullmatch(r"[CGD][A-Z0-9]{2,}", text):
         return text
@@ -80,57 +85,81 @@ def _mention(value: object) -> str:
 
 def _words(value: object) -> tuple[str, ...]:
     items = value if isinstance(value, list | tuple) else str(value).split(",")
-    return tuple(filter(None, (str(item).strip() for item in items)))
+    words = [str(item).strip() for item in items]
+    return tuple(word for word in words if word)
 
 
-def _each(pattern: str, what: str) -> AfterValidator:
+def _all_matching(pattern: str, what: str) -> AfterValidator:
     def check(words: tuple[str, ...]) -> tuple[str, ...]:
-        if wrong := next((word for word in words if not re.fullmatch(pattern, word)), None):
-            raise ValueError(f"{wrong[:80]!r} is not {what}; separate several with commas")
+        for word in words:
+            if not re.fullmatch(pattern, word):
+                raise ValueError(f"{word[:80]!r} is not {what}; separate several with commas")
         return words
 
     return AfterValidator(check)
 
 
 def as_selector(value: object) -> Selector:
-    """kubectl's syntax, Kubernetes' matchLabels and matchExpressions, or labels with a value or a list of them."""
+    """Reads kubectl's syntax, matchLabels and matchExpressions, or labels that each have a value or a list of them."""
     if not isinstance(value, dict):
         return parse_selector(str(value).strip())
     if value and value.keys() <= {"matchLabels", "matchExpressions"}:
         selector = msgspec.convert(value, LabelSelector).requirements
     else:
-        selector = tuple(
-            Requirement(str(key), "In", tuple(map(str, each if isinstance(each, list) else [each])))
-            for key, each in value.items()
-        )
-    for each in selector:
-        known = each.operator in ("In", "NotIn", "Exists", "DoesNotExist")
-        if not (known and re.fullmatch(r"[\w./-]+", each.key) and re.fullmatch(r"[\w.-]*", "".join(each.values))):
-            raise ValueError(f"no label can match {str(each)[:80]!r}; give whole values, like team: [ml, research]")
+        selector = tuple(_label_requirement(key, allowed) for key, allowed in value.items())
+    for requirement in selector:
+        if not _can_match(requirement):
+            raise ValueError(
+                f"no label can match {str(requirement)[:80]!r}; give whole values, like team: [ml, research]"
+            )
     return selector
 
 
+def _label_requirement(key: object, allowed: object) -> Requirement:
+    values = allowed if isinstance(allowed, list) else [allowed]
+    return Requirement(str(key), "In", tuple(map(str, values)))
+
+
+def _can_match(requirement: Requirement) -> bool:
+    if requirement.operator not in ("In", "NotIn", "Exists", "DoesNotExist"):
+        return False
+    if not re.fullmatch(r"[\w./-]+", requirement.key):
+        return False
+    return all(re.fullmatch(r"[\w.-]*", value) for value in requirement.values)
+
+
 def as_selectors(value: object) -> tuple[Selector, ...]:
-    items = value if isinstance(value, list | tuple) else [value] if isinstance(value, dict) else str(value).split(";")
-    return tuple(filter(None, map(as_selector, items)))
+    """In one text, selectors are separated by semicolons, because a selector has commas of its own."""
+    if isinstance(value, list | tuple):
+        items = list(value)
+    elif isinstance(value, dict):
+        items = [value]
+    else:
+        items = str(value).split(";")
+    selectors = [as_selector(item) for item in items]
+    return tuple(selector for selector in selectors if selector)
 
 
 def as_runbooks(value: object) -> dict[Cause, str]:
-    """A URL for each cause, or one for all, in which `{cause}` is filled in."""
+    """Reads a URL for each cause, or one URL for all of them, in which `{cause}` is filled in."""
     links = dict(value) if isinstance(value, dict) else {"default": value}
     for name, url in links.items():
         if name != "default" and name not in list(Cause):
             raise ValueError(f"{name!r} is not a cause; use default or one of {', '.join(Cause)}")
         if not re.fullmatch(r"https?://[^\s<>|]{1,500}", str(url)):
             raise ValueError(f"the link for {name} must be a URL that starts with https://")
-    return {
-        cause: str(url).replace("{cause}", cause) for cause in Cause if (url := links.get(cause, links.get("default")))
-    }
+    runbooks = {}
+    for cause in Cause:
+        url = links.get(cause, links.get("default"))
+        if url:
+            runbooks[cause] = str(url).replace("{cause}", cause)
+    return runbooks
 
 
 def matching(pattern: str, example: str) -> AfterValidator:
     def check(value: Any) -> Any:
-        text = (value.get_secret_value() if isinstance(value, SecretStr) else value).strip()
+        text = value.get_secret_value() if isinstance(value, SecretStr) else value
+        text = text.strip()
         if not re.fullmatch(pattern, text):  # the value is not echoed: it may be a token
             raise ValueError(f"it should look like {example}")
         return type(value)(text)
@@ -143,5 +172,5 @@ Interval = Annotated[Duration, AfterValidator(positive)]
 Channel = Annotated[str, PlainValidator(channel_name)]
 MentionId = Annotated[str, PlainValidator(_mention)]
 Words = Annotated[tuple[str, ...], NoDecode, PlainValidator(_words)]
-Namespaces = Annotated[Words, _each(r"[a-z0-9-]{1,63}", "a namespace's name (globs do not work here)")]
-Globs = Annotated[Words, _each(r"[a-z0-9*?\[\]!-]+", "a namespace's name or a glob like shop-*")]
+Namespaces = Annotated[Words, _all_matching(r"[a-z0-9-]{1,63}", "a namespace's name (globs do not work here)")]
+Globs = Annotated[Words, _all_matching(r"[a-z0-9*?\[\]!-]+", "a namespace's name or a glob like shop-*")]
