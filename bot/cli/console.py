@@ -1,4 +1,4 @@
-"""The terminal, standing in for Slack."""
+"""Lets the terminal stand in for Slack, in a dry run and in the demo."""
 
 import threading
 from datetime import datetime
@@ -23,9 +23,8 @@ class TerminalChat:
 
     def post(self, channel: str, page: Page, context: RenderContext, marker: str, thread: str = "") -> Receipt:
         number = str(next(self._numbers))
-        self.show(
-            f"{channel}, " + (f"in the thread of message {thread}" if thread else f"message {number}"), page, context
-        )
+        place = f"in the thread of message {thread}" if thread else f"message {number}"
+        self.show(f"{channel}, {place}", page, context)
         return Receipt(channel, number)
 
     def update(self, receipt: Receipt, page: Page, context: RenderContext) -> None:

@@ -1,4 +1,4 @@
-"""The real pipeline on a recorded cluster, with a clock that skips ahead."""
+"""Runs the bot's real services on a recorded cluster, with a clock that skips ahead."""
 
 import tempfile
 from contextlib import closing
@@ -28,14 +28,13 @@ class Demo:
         self.now: datetime = stuck.now
         self.snapshot: Snapshot = stuck.builder.publish()
         digest_at = (self.now + timedelta(minutes=45)).time().replace(second=0, microsecond=0)
-        settings = Settings.model_construct(
-            channel=CHANNEL, cluster_name="demo", digest_at=digest_at
-        )  # not the environment's
-        self.chat, self.database = TerminalChat(), Database(f"sqlite:///{folder}/demo.db", "demo")
+        # Unlike the constructor, this does not read the environment, whose settings are meant for the real bot.
+        settings = Settings.model_construct(channel=CHANNEL, cluster_name="demo", digest_at=digest_at)
+        self.chat = TerminalChat()
+        self.database = Database(f"sqlite:///{folder}/demo.db", "demo")
         self.database.open(self.now)
-        self.services = ClusterServices(
-            WatchedCluster(settings, lambda: self.snapshot, lambda: self.now), self.database, self.chat
-        )
+        cluster = WatchedCluster(settings, lambda: self.snapshot, lambda: self.now)
+        self.services = ClusterServices(cluster, self.database, self.chat)
 
     def after(self, minutes: int, *, deliver: bool = True) -> None:
         self.now += timedelta(minutes=minutes)

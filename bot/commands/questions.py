@@ -1,4 +1,4 @@
-"""The one table of questions. Each is a set of options that can answer itself in any form."""
+"""The questions about a cluster. Each holds its options, and can answer as a page, as JSON or as CSV."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -11,6 +11,7 @@ from bot.model import kinds
 from bot.model.errors import UsageError
 from bot.model.events import Disruption
 from bot.model.kinds import AnyKind, Availability
+from bot.model.pods import Pod
 from bot.model.selectors import Selector
 from bot.model.snapshot import Snapshot
 from bot.model.text import Count, Fact, joined, say
@@ -38,11 +39,12 @@ class Answer:
 
 class Question(Protocol):
     def usage_wanted(self, snapshot: Snapshot) -> Sequence[str] | None:
-        """The namespaces whose pods' metrics would help; None for all. Nodes' metrics come with any."""
+        """The namespaces whose pods' metrics would help, or None for all. The nodes' metrics are always read too."""
 
     def answer(self, stuck_workloads: StuckWorkloads, context: RenderContext) -> Answer: ...
 
 
+_MOST_NOT_STUCK = 10
 _HOW_TO_BRING_INTO_VIEW = {
     Availability.NOT_IN_DUMP: "add them to the dump",
     Availability.FORBIDDEN: "grant the right to list them",
@@ -60,7 +62,12 @@ def need(snapshot: Snapshot, *needed: AnyKind) -> None:
 
 
 def with_unplaced_pods(snapshot: Snapshot) -> list[str]:
-    return [namespace for namespace, pods in snapshot.pending.items() if any(not pod.node for pod in pods)]
+    """The namespaces in which some Pending pod has no node yet."""
+    namespaces = []
+    for namespace, pods in snapshot.pending.items():
+        if any(not pod.node for pod in pods):
+            namespaces.append(namespace)
+    return namespaces
 
 
 @dataclass(frozen=True)
@@ -83,37 +90,32 @@ class Explain:
             return Page("Nothing is stuck", [Section(list(_not_stuck(named, stuck_workloads, context)))])
 
         return Answer(
-            page, lambda: explain_view.data(found, context), lambda: explain_view.sheet(found, context), bool(found)
+            page=page,
+            data=lambda: explain_view.data(found, context),
+            sheet=lambda: explain_view.sheet(found, context),
+            stuck=bool(found),
         )
 
 
 def _stuck_among(named: Resolved, stuck_workloads: StuckWorkloads, context: RenderContext) -> Iterator[StuckWorkload]:
     def asked_about(workload: Workload) -> bool:
-        return context.audience.owns(workload) and (
-            named.namespace in ("", workload.namespace) or workload in named.workloads
-        )
+        if not context.audience.owns(workload):
+            return False
+        return named.namespace in ("", workload.namespace) or workload in named.workloads
 
     yield from stuck_workloads.worst_first(context.now, asked_about)
     for pod in named.pods:
-        if (
-            pod.pending
-            and not pod.deleted
-            and (own := stuck_workloads.get(stuck_workloads.workload_pods.workload_of(pod)))
-        ):
-            yield own.only(pod)
+        if not pod.pending or pod.deleted:
+            continue
+        stuck = stuck_workloads.get(stuck_workloads.workload_pods.workload_of(pod))
+        if stuck:
+            yield stuck.only(pod)
 
 
 def _not_stuck(named: Resolved, stuck_workloads: StuckWorkloads, context: RenderContext) -> Iterator[Fact]:
     if named.namespace is not None:
-        count = sum(
-            len(pods)
-            for name, pods in stuck_workloads.snapshot.pods.items()
-            if named.namespace in ("", name) and context.audience.sees(name)
-        )
-        where = say(" in {namespace}", namespace=named.namespace) if named.namespace else ""
-        proof = say(": none of {count} is Pending", count=Count(count, "pod")) if count else ""
-        yield joined((say("Nothing is stuck{where}{proof}.", where=where, proof=proof), context.cluster_label))
-    for workload in named.workloads[:10]:
+        yield _namespace_not_stuck(named.namespace, stuck_workloads.snapshot, context)
+    for workload in named.workloads[:_MOST_NOT_STUCK]:
         ready, desired = stuck_workloads.workload_pods.readiness(workload)
         yield say(
             "{name} is not stuck: {ready} of {desired} ready, and no pod is Pending.",
@@ -121,19 +123,33 @@ def _not_stuck(named: Resolved, stuck_workloads: StuckWorkloads, context: Render
             ready=ready,
             desired=desired,
         )
-    for pod in named.pods[:10]:
-        state = (
-            "being deleted"
-            if pod.deleted
-            else pod.phase + (", but not ready," if pod.phase == "Running" and not pod.ready else "")
-        )
+    for pod in named.pods[:_MOST_NOT_STUCK]:
         yield say(
             "The pod {namespace}/{name} is not stuck: it is {state}{node}.",
             namespace=pod.namespace,
             name=pod.name,
-            state=state,
+            state=_state_of(pod),
             node=f" on {pod.node}" if pod.node else "",
         )
+
+
+def _namespace_not_stuck(namespace: str, snapshot: Snapshot, context: RenderContext) -> Fact:
+    """An empty namespace stands for all that the audience sees."""
+    count = 0
+    for name, pods in snapshot.pods.items():
+        if namespace in ("", name) and context.audience.sees(name):
+            count += len(pods)
+    where = say(" in {namespace}", namespace=namespace) if namespace else ""
+    proof = say(": none of {count} is Pending", count=Count(count, "pod")) if count else ""
+    return joined((say("Nothing is stuck{where}{proof}.", where=where, proof=proof), context.cluster_label))
+
+
+def _state_of(pod: Pod) -> str:
+    if pod.deleted:
+        return "being deleted"
+    if pod.phase == "Running" and not pod.ready:
+        return "Running, but not ready,"
+    return pod.phase
 
 
 @dataclass(frozen=True)
@@ -144,7 +160,8 @@ class Capacity:
         return None if self.options.usage else ()
 
     def answer(self, stuck_workloads: StuckWorkloads, context: RenderContext) -> Answer:
-        snapshot, options = stuck_workloads.snapshot, self.options
+        snapshot = stuck_workloads.snapshot
+        options = self.options
         need(snapshot, kinds.NODE)
         _check_namespace(options.namespace, stuck_workloads, context)
         report = capacity.CapacityReport(snapshot, options, context.audience)
@@ -152,17 +169,14 @@ class Capacity:
             advertised = ", ".join(stuck_workloads.index.resources)
             raise UsageError(f"No node advertises {' or '.join(options.resources)}. They have: {advertised}.")
         room = headroom.headroom(snapshot, report.nodes) if snapshot.knows(kinds.POD) else None
-        idle = (
-            headroom.idlest(
-                stuck_workloads, report.nodes, options.namespace, context.audience, 3 if context.in_chat else 5
-            )
-            if options.usage
-            else []
-        )
+        idle: Sequence[headroom.Idle] = []
+        if options.usage:
+            most = 3 if context.in_chat else 5
+            idle = headroom.idlest(stuck_workloads, report.nodes, options.namespace, context.audience, most)
         return Answer(
-            lambda: capacity_view.page(report, room, idle, context),
-            lambda: capacity_view.data(report, room, idle),
-            lambda: capacity_view.sheet(report),
+            page=lambda: capacity_view.page(report, room, idle, context),
+            data=lambda: capacity_view.data(report, room, idle),
+            sheet=lambda: capacity_view.sheet(report),
         )
 
 
@@ -178,9 +192,9 @@ class Nodes:
         entries = nodes.inventory(stuck_workloads.snapshot, self.selector, context.now)
         summary = nodes.summarise(entries)
         return Answer(
-            lambda: nodes_view.page(entries, summary, context),
-            lambda: nodes_view.data(entries, summary),
-            lambda: nodes_view.sheet(entries),
+            page=lambda: nodes_view.page(entries, summary, context),
+            data=lambda: nodes_view.data(entries, summary),
+            sheet=lambda: nodes_view.sheet(entries),
         )
 
 
@@ -192,21 +206,18 @@ class DaemonSets:
         return ()
 
     def answer(self, stuck_workloads: StuckWorkloads, context: RenderContext) -> Answer:
-        need(
-            stuck_workloads.snapshot,
-            kinds.NODE,
-            kinds.POD,
-            kinds.EXTENDED_DAEMON_SET
-            if stuck_workloads.snapshot.knows(kinds.EXTENDED_DAEMON_SET)
-            else kinds.DAEMON_SET,
-        )
+        snapshot = stuck_workloads.snapshot
+        needed: list[AnyKind] = [kinds.NODE, kinds.POD]
+        if not snapshot.knows(kinds.EXTENDED_DAEMON_SET):  # either kind of DaemonSet is enough
+            needed.append(kinds.DAEMON_SET)
+        need(snapshot, *needed)
         _check_namespace(self.namespace, stuck_workloads, context)
         found = daemonsets.coverage(stuck_workloads, self.namespace, context.audience)
         return Answer(
-            lambda: daemonsets_view.page(found, stuck_workloads, context),
-            lambda: daemonsets_view.data(found, stuck_workloads, context),
-            lambda: daemonsets_view.sheet(found, stuck_workloads, context),
-            any(each.stuck for each in found),
+            page=lambda: daemonsets_view.page(found, stuck_workloads, context),
+            data=lambda: daemonsets_view.data(found, stuck_workloads, context),
+            sheet=lambda: daemonsets_view.sheet(found, stuck_workloads, context),
+            stuck=any(coverage.stuck for coverage in found),
         )
 
 
@@ -230,9 +241,9 @@ class Disruptions:
             _check_namespace(self.namespace, stuck_workloads, context)
         window = self.since.total_seconds() if self.since else None
         return Answer(
-            lambda: disruptions_view.page(found, window, context),
-            lambda: disruptions_view.data(found),
-            lambda: disruptions_view.sheet(found),
+            page=lambda: disruptions_view.page(found, window, context),
+            data=lambda: disruptions_view.data(found),
+            sheet=lambda: disruptions_view.sheet(found),
         )
 
 

@@ -1,6 +1,6 @@
 """What a TARGET names: a namespace, a workload or a pod."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
@@ -12,7 +12,7 @@ from bot.model.errors import UsageError
 from bot.model.pods import Pod
 from bot.model.workloads import Workload
 
-_SHORT = {
+_SHORT_NAMES = {
     "deploy": "deployment",
     "sts": "statefulset",
     "ds": "daemonset",
@@ -29,13 +29,17 @@ class NoSuchTarget(UsageError):
 
 
 def _kind(word: str) -> str:
+    """The kind in the singular, from any of the ways in which kubectl lets one write it."""
     word = word.partition(".")[0]  # as in `deployment.apps/web`, which kubectl prints
-    return _SHORT.get(word) or (word[:-1] if word[:-1] in _KINDS and word.endswith("s") else word)
+    if word in _SHORT_NAMES:
+        return _SHORT_NAMES[word]
+    singular = word.removesuffix("s")
+    return singular if singular in _KINDS else word
 
 
 @dataclass(frozen=True)
 class Target:
-    """`name`, `namespace/name`, `kind/name` or `namespace/kind/name`. A first word of two may be either."""
+    """`name`, `namespace/name`, `kind/name` or `namespace/kind/name`, as it was typed."""
 
     text: str = ""
     namespace: str = ""  # from -n
@@ -50,81 +54,106 @@ class Target:
 
     @property
     def as_namespace(self) -> str | None:
-        """The namespace that this would be, if it is one. Empty is all of them."""
+        """The namespace that this would name, or None if it cannot name one. An empty name stands for all."""
         if not self.parts:
             return self.namespace
-        is_one = len(self.parts) == 1 or (len(self.parts) == 2 and _kind(self.parts[0]) == "namespace")
-        return self.name if is_one and self.namespace in ("", self.name) else None
+        if self.namespace not in ("", self.name):
+            return None
+        if len(self.parts) == 1:
+            return self.name
+        if len(self.parts) == 2 and _kind(self.parts[0]) == "namespace":
+            return self.name
+        return None
 
     def names(self, namespace: str, kind: str, name: str) -> bool:
-        *before, last = self.parts or [""]
-        if last != name.lower() or self.namespace not in ("", namespace):
+        """Whether this is a way to write that object."""
+        if self.name != name.lower() or self.namespace not in ("", namespace):
             return False
-        if len(before) == 2:
-            return before[0] == namespace and _kind(before[1]) == _kind(kind.lower())
-        return not before or before[0] == namespace or _kind(before[0]) == _kind(kind.lower())
+        qualifiers = self.parts[:-1]
+        if not qualifiers:
+            return True
+        namespace_matches = qualifiers[0] == namespace
+        kind_matches = _kind(qualifiers[-1]) == _kind(kind.lower())
+        if len(qualifiers) == 2:
+            return namespace_matches and kind_matches
+        return namespace_matches or kind_matches
 
 
 @dataclass(frozen=True)
 class Resolved:
-    namespace: str | None = None  # empty is all; None if the target is workloads or pods
+    namespace: str | None = None  # empty for all namespaces, and None if the target names workloads or pods
     workloads: tuple[Workload, ...] = ()
     pods: tuple[Pod, ...] = ()
 
 
 def resolve(target: Target, stuck_workloads: StuckWorkloads, audience: Audience) -> Resolved:
-    """What the audience may not see is answered just as what does not exist."""
-    snapshot, reach = stuck_workloads.snapshot, audience.reach
-    namespaces = {
-        name
-        for name in snapshot.namespace_names | {each.namespace for each in stuck_workloads.workloads}
-        if reach.sees(name)
-    }
+    """What the audience may not see gets the same answer as what does not exist, so that no name leaks."""
+    namespaces = _visible_namespaces(stuck_workloads, audience)
     if target.as_namespace == "" or target.as_namespace in namespaces:
         return Resolved(target.as_namespace)
-    found = [
-        each
-        for each in stuck_workloads.workloads
-        if not each.is_bare_pod and target.names(*each) and audience.owns(each)
-    ]
-    named = (
-        pod
-        for name in sorted(namespaces)
-        if (pod := snapshot.pod(name, target.name)) and target.names(name, "Pod", pod.name)
-    )
-    pods = [pod for pod in named if audience.owns(stuck_workloads.workload_pods.workload_of(pod))]
-    known: list[Workload] = []
-    if not found and not pods:
-        known = [
-            each
-            for each in dict.fromkeys((*_workloads(stuck_workloads, namespaces), *stuck_workloads.workloads))
-            if audience.owns(each)
-        ]
-        found = [each for each in known if target.names(*each)]
-    if found or pods:
-        return Resolved(
-            None,
-            tuple(found),
-            tuple(pod for pod in pods if stuck_workloads.workload_pods.workload_of(pod) not in found),
-        )
+
+    # Stuck workloads and pods are tried first, because listing every workload of a large cluster is slow.
+    workloads = []
+    for workload in stuck_workloads.workloads:
+        if not workload.is_bare_pod and target.names(*workload) and audience.owns(workload):
+            workloads.append(workload)
+    pods = []
+    for pod in _pods_named(target, stuck_workloads, namespaces):
+        workload = stuck_workloads.workload_pods.workload_of(pod)
+        if audience.owns(workload) and workload not in workloads:
+            pods.append(pod)
+    if workloads or pods:
+        return Resolved(workloads=tuple(workloads), pods=tuple(pods))
+
+    every_workload = dict.fromkeys(_workloads(stuck_workloads, namespaces))
+    known = [workload for workload in every_workload if audience.owns(workload)]
+    workloads = [workload for workload in known if target.names(*workload)]
+    if workloads:
+        return Resolved(workloads=tuple(workloads))
     raise NoSuchTarget(_not_found(target, known, namespaces))
 
 
+def _visible_namespaces(stuck_workloads: StuckWorkloads, audience: Audience) -> set[str]:
+    with_stuck_workloads = {workload.namespace for workload in stuck_workloads.workloads}
+    reach = audience.reach
+    return {name for name in stuck_workloads.snapshot.namespace_names | with_stuck_workloads if reach.sees(name)}
+
+
+def _pods_named(target: Target, stuck_workloads: StuckWorkloads, namespaces: set[str]) -> Iterator[Pod]:
+    for namespace in sorted(namespaces):
+        pod = stuck_workloads.snapshot.pod(namespace, target.name)
+        if pod and target.names(namespace, "Pod", pod.name):
+            yield pod
+
+
 def _workloads(stuck_workloads: StuckWorkloads, namespaces: set[str]) -> Iterator[Workload]:
+    """A workload may come more than once."""
     for controller in stuck_workloads.snapshot.controllers():
-        if controller.namespace in namespaces and (not controller.behavior.has_parent or not controller.metadata.owner):
+        if controller.namespace not in namespaces:
+            continue
+        if not controller.behavior.has_parent or not controller.metadata.owner:
             yield Workload.of_controller(controller)
     for namespace in sorted(namespaces):
         yield from stuck_workloads.workload_pods.workloads_in(namespace)
+    yield from stuck_workloads.workloads
 
 
-def _not_found(target: Target, workloads: list[Workload], namespaces: set[str]) -> str:
-    typed = target.name or target.namespace
-    known = {each.name: f"{each.namespace}/{each.name}" for each in workloads} | {name: name for name in namespaces}
-    near = [name for name in known if typed.startswith(f"{name}-") and name not in namespaces][
-        :1
-    ]  # a pod of that workload
-    near += get_close_matches(typed, known, 3, 0.7) or [name for name in known if typed in name][:3]
-    hint = f" Did you mean {' or '.join(dict.fromkeys(known[name] for name in near))}?" if near else ""
+def _not_found(target: Target, workloads: Iterable[Workload], namespaces: set[str]) -> str:
+    typed = (target.text or target.namespace)[:100]
     where = f" in {target.namespace}" if target.namespace and target.text else ""
-    return f"No namespace, workload or pod is named {(target.text or target.namespace)[:100]}{where}.{hint}"
+    message = f"No namespace, workload or pod is named {typed}{where}."
+    suggestions = _suggestions(target.name or target.namespace, workloads, namespaces)
+    if suggestions:
+        message += f" Did you mean {' or '.join(suggestions)}?"
+    return message
+
+
+def _suggestions(typed: str, workloads: Iterable[Workload], namespaces: set[str]) -> list[str]:
+    targets_by_name = {workload.name: f"{workload.namespace}/{workload.name}" for workload in workloads}
+    targets_by_name.update({name: name for name in namespaces})
+    # The name of a pod that is gone still begins with the name of its workload.
+    owners = [name for name in targets_by_name if typed.startswith(f"{name}-") and name not in namespaces]
+    similar = get_close_matches(typed, targets_by_name, n=3, cutoff=0.7)
+    if not similar:
+        similar = [name for name in targets_by_name if typed in name][:3]
+    return list(dict.fromkeys(targets_by_name[name] for name in [*owners[:1], *similar]))
