@@ -108,14 +108,13 @@ def _dispatch(arguments: list[str]) -> None:
 
 def _explain_by_default(arguments: list[str]) -> None:
     """If that fails, the first word may have been a mistyped command, so the message says how it was read."""
-    first = arguments[0]
     try:
         _invoke([grammar.DEFAULT_COMMAND, *arguments])
     except Problem as problem:
-        message = f"{first[:100]} is no command, so {grammar.DEFAULT_COMMAND} was run"
-        if near := get_close_matches(first.lower(), _COMMAND_NAMES, n=1):
-            message += f"; did you mean {near[0]}?"
-        raise Problem(f"{problem} ({message})") from problem
+        hint = f"The first word is not a command, so {grammar.DEFAULT_COMMAND} was run."
+        if near := get_close_matches(arguments[0].lower(), _COMMAND_NAMES, n=1):
+            hint += f" Did you mean the command {near[0]}?"
+        raise Problem(f"{problem} ({hint})") from problem
 
 
 def _invoke(arguments: list[str]) -> None:

@@ -248,4 +248,4 @@ def test_a_path_that_begins_with_a_dash(cli, tmp_path, monkeypatch):
 def test_a_mistyped_command_is_named_as_one(cli):
     ran = cli("capcity", "-f", CLUSTER)
     assert (ran.code, ran.err.count("\n")) == (2, 1)
-    assert "did you mean capacity?" in ran.err
+    assert "Did you mean the command capacity?" in ran.err
