@@ -18,7 +18,7 @@ from tools.record_demo import deployment, settle
 
 
 def stage(plane):
-    """Three nodes that are mostly taken, and a rollout that raises checkout's memory from 2Gi to 8Gi."""
+    """Three nodes that are mostly taken, and a rollout that raises checkout's memory from 2Gi to 4Gi."""
     plane.create(*(thing("Namespace", name) for name in ("shop", "data")))
     for number in (1, 2, 3):
         plane.create(node(f"w-{number}", labels={"pool": "general"}))
@@ -26,7 +26,7 @@ def stage(plane):
     settle(plane)
     plane.create(deployment("checkout", "500m", "2Gi", 3))
     settle(plane)
-    plane.kubectl("-n", "shop", "set", "resources", "deployment/checkout", "--requests=memory=8Gi")
+    plane.kubectl("-n", "shop", "set", "resources", "deployment/checkout", "--requests=memory=4Gi")
     settle(plane)
 
 

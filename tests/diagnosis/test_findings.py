@@ -16,6 +16,7 @@ from tests.support.objects import (
     finding_of,
     mounting,
     node,
+    owned_by,
     placed,
     pod,
     proven,
@@ -23,8 +24,10 @@ from tests.support.objects import (
     stamp,
     storage_class,
     stuck_workloads_of,
+    thing,
     told,
     usage,
+    volume,
 )
 
 CPU_MESSAGE = "0/1 nodes are available: 1 Insufficient cpu."
@@ -400,3 +403,68 @@ def test_a_stateful_set_whose_ordinals_start_above_zero(name, causes):
     found = uncreated(W1, db, pod(name, on="w1", owner="StatefulSet/db", meta=held))
     assert [cause for _, cause, _, _ in found] == causes
     assert all(f"shop/{name}, which is stuck Terminating, held by the finalizer" in text for *_, text in found)
+
+
+def hog(used):
+    return [W1, pod("hog", "4", on="w1"), usage("w1", used, "1Gi", kind="NodeMetrics")]
+
+
+WITHOUT_CLASSES = [W1, claim("d", ""), api(volumes=mounting("d"))]
+UNSAID = {
+    "idle, where most is used": ([*hog("2500m"), api("1")], "cpu", "idle"),
+    "idle, where the rest would not do": ([*hog("1500m"), api("3")], "cpu", "idle"),
+    "more against the nearest node, where nothing is": ([W1, api("6")], "cpu", "more against it"),
+    "other nodes, where a claim rules out all": (
+        [W1, node("db", taints=["db"]), claim("other"), api(volumes=mounting("d"))],
+        "pvc",
+        "Also ruled out",
+    ),
+    "a missing class, where volumes of it are made by hand": (
+        [W1, storage_class("other"), volume("pv", size="1Gi"), claim("d"), api(volumes=mounting("d"))],
+        "pvc",
+        "does not exist",
+    ),
+    "a wait for the pod, by a claim that asks for no class": (WITHOUT_CLASSES, "pvc", "fits on"),
+    "an unbound claim, where it waits for the pod": (
+        [claim("d"), event(claim("d"), "WaitForFirstConsumer", "waiting"), api(volumes=mounting("d"))],
+        "unknown",
+        "not bound",
+    ),
+    "a gang, where a claim is missing": (
+        [W1, claim("other"), api(volumes=mounting("d"), said="pod group is not ready")],
+        "pvc",
+        "its group",
+    ),
+}
+
+
+@pytest.mark.parametrize(("items", "cause", "never"), UNSAID.values(), ids=UNSAID)
+def test_what_is_not_said(items, cause, never):
+    finding = finding_of(items)
+    assert (finding.cause, never in told(finding)) == (cause, False), told(finding)
+
+
+def test_a_class_that_does_not_exist():
+    finding = finding_of([W1, storage_class("standard"), claim("d", "fsat"), api(volumes=mounting("d"))])
+    assert "the StorageClass `fsat`, which does not exist. The cluster has `standard`." in told(finding)
+
+
+def test_a_default_request_names_its_limit_range():
+    defaults = thing("LimitRange", "defaults", spec={"limits": [{"defaultRequest": {"cpu": "6"}}]})
+    note = {"kubernetes.io/limit-ranger": "LimitRanger plugin set: cpu request for container app"}
+    text = told(finding_of([W1, defaults, api("6", meta={"annotations": note})]))
+    assert "`app` asks for none itself: the LimitRange `defaults` gave it 6 CPUs" in text
+
+
+def test_a_controller_that_is_being_deleted_misses_no_pods():
+    db = controller("StatefulSet", pod("db"), meta=LEAVING)
+    old = pod("db-0", on="w1", owner="StatefulSet/db", meta=LEAVING)
+    assert uncreated(W1, db, old, event(db, "FailedCreate", "forbidden")) == []
+
+
+def test_a_deployment_s_refusal_is_counted_by_its_replica_set():
+    failure = {"conditions": [{"type": "ReplicaFailure", "status": "True", "reason": "FailedCreate", "message": "no"}]}
+    deployment = controller("Deployment", pod("web"), failure | {"replicas": 8}, replicas=8)
+    surge = controller("ReplicaSet", pod("web-2"), failure, meta=owned_by("Deployment/web"), replicas=2)
+    assert [count for _, _, count, _ in uncreated(deployment, surge)] == [2]
+    assert [count for _, _, count, _ in uncreated(deployment)] == [1]

@@ -3,6 +3,7 @@ import pytest
 from tests.support.objects import (
     READER,
     away_from,
+    beside,
     bound,
     container,
     controller,
@@ -14,6 +15,7 @@ from tests.support.objects import (
     pod,
     proven,
     replica,
+    spread,
     stamp,
     stuck_workloads_of,
     thing,
@@ -188,3 +190,46 @@ def test_a_partition_counts_from_the_first_ordinal(name, advice):
     db = controller("StatefulSet", pod("db", "1"), {"updateRevision": "db-2"}, **options)
     old = pod(name, "6", owner="StatefulSet/db", labels={"controller-revision-hash": "db-1"})
     assert advice in told(finding_of([W1, old, db], name))
+
+
+def in_the_way(owner, labels, *more):
+    """Each node has an old pod that keeps the new one away."""
+    apart = {"affinity": away_from("web"), "owner": owner}
+    old = [pod(f"old-{name}", on=name, labels={"app": "web", labels: "v1"}, **apart) for name in ("w1", "w2")]
+    return told(finding_of([W1, W2, *old, pod("api", labels={"app": "web", labels: "v2"}, **apart), *more]))
+
+
+def test_only_a_deployment_is_told_to_stop_surging():
+    text = in_the_way("StatefulSet/web", "controller-revision-hash")
+    assert ("old pods are themselves in the way" in text, "maxSurge" in text) == (True, False)
+
+
+def test_old_pods_are_not_to_go_first_while_one_is_unavailable():
+    assert "maxSurge" not in told(finding_of([W1, W2, *APART, web(2, 1)], "web-v2-1"))
+
+
+def test_nor_if_the_one_that_the_controller_picks_might_free_nothing():
+    general = {"nodeSelector": {"pool": "general"}}
+    nodes = [node("w1", "6", labels={"pool": "general"}), W2]
+    old = [replica("web", 1, "4", on="w1"), replica("web", 2, "4", on="w2")]
+    text = told(finding_of([*nodes, *old, web(2, 2), replica("web", 1, "3", revision="v2", **general)], "web-v2-1"))
+    assert ("old pods are themselves in the way" in text, "maxSurge" in text) == (True, False)
+
+
+@pytest.mark.parametrize(
+    "admitted",
+    [{"affinity": beside("absent")}, {"topologySpreadConstraints": spread("web", "rack")}],
+    ids=["affinity", "spread"],
+)
+def test_a_rule_that_admission_has_added_is_not_relaxed_in_the_template(admitted):
+    advice = finding_of([W1, web(1, 0), replica("web", 1, **admitted)], "web-v1-1").fixes[0].advice
+    assert (advice.commands, "a webhook or policy sets it" in words(*advice.costs)) == ((), True)
+
+
+def test_a_stateful_set_s_own_claims_are_not_news():
+    def member(name, revision, cpu, **options):
+        labels = {"controller-revision-hash": revision}
+        return pod(name, cpu, owner="StatefulSet/db", labels=labels, volumes=mounting(f"data-{name}"), **options)
+
+    items = [W1, *bound("data-db-0"), *bound("data-db-1"), member("db-0", "1", "1", on="w1"), member("db-1", "2", "9")]
+    assert "This rollout raised CPU from 1 to 9." in told(finding_of(items, "db-1"))

@@ -3,17 +3,21 @@ import pytest
 from tests.support.objects import (
     GPU,
     ZONE,
+    away_from,
     bound,
+    container,
     control_plane,
     controller,
     down,
     finding_of,
     mounting,
     node,
+    node_affinity,
     pinned,
     pod,
     proven,
     replica,
+    rule,
     stamp,
     thing,
     usage,
@@ -187,7 +191,7 @@ def test_the_taints_of_cloud_providers(taint, labels, selector, offered):
     assert proven(finding) == [f"tolerate `{taint}:NoSchedule`"] * offered
 
 
-def test_a_step_that_a_later_one_makes_needless_is_left_out():
+def test_a_request_is_not_lowered_where_a_move_is_enough():
     """Lowering the CPU request is not needed once the pod that has the memory, and the CPU too, is moved."""
     hog = pod("hog", "3", "16Gi", on="w1", owner="ReplicaSet/hog")
     agent = pod("api", "3", "1Gi", affinity=pinned("w1"), owner="DaemonSet/api")
@@ -238,3 +242,98 @@ def test_a_runtime_class_s_selector_is_not_dropped(selected, offered):
     runtime = thing("RuntimeClass", "vm", scheduling={"nodeSelector": selected})
     finding = finding_of([W1, runtime, pod("api", runtimeClassName="vm", nodeSelector={"sandbox": "yes"})])
     assert ("drop `sandbox=yes` from the node selector" in proven(finding)) == offered
+
+
+@pytest.mark.parametrize(("hog_claims", "fixes"), [([], 1), (["b"], 0)])
+def test_no_fix_has_a_part_that_could_be_left_out(hog_claims, fixes):
+    """One pod is moved for its volume, then another for its CPU. If that has a volume too, the first could stay."""
+    drivers = [{"name": "disk.example", "allocatable": {"count": 1 + len(hog_claims)}}]
+    items = [
+        W1,
+        thing("CSINode", "w1", spec={"drivers": drivers}),
+        *bound("a"),
+        *bound("b"),
+        *bound("own"),
+        pod("small", None, on="w1", owner="ReplicaSet/small", volumes=mounting("a")),
+        pod("hog", "4", on="w1", owner="ReplicaSet/hog", volumes=mounting(*hog_claims)),
+        pod("api", "2", affinity=pinned("w1"), owner="DaemonSet/api", volumes=mounting("own")),
+    ]
+    assert proven(finding_of(items)).count("move shop/small off w1 and move shop/hog off w1") == fixes
+
+
+def ports(number=80):
+    return [container(ports=[{"containerPort": number, "hostPort": number}])]
+
+
+def on_os(name, system):
+    return node(name, labels={"kubernetes.io/os": system})
+
+
+FULL = pod("full", "4", on="w1", priority=10)
+NEVER = {
+    "the control plane, while another node is nearer": ([control_plane(), W1, FULL, pod("api", "2")], "tolerate"),
+    "another control plane node": (
+        [control_plane(), pod("full", "4", on="cp"), pod("api", "2", tolerations=[{"operator": "Exists"}])],
+        "add a node",
+    ),
+    "a node for a daemon pod": (
+        [W1, FULL, pod("api", "2", owner="DaemonSet/api", nodeSelector={ZONE: "a"})],
+        "add a node",
+    ),
+    "a node that is too small as well": ([W1, pod("api", "6")], "add a node like"),
+    "a tenth of the request": ([W1, pod("full", "3900m", on="w1", priority=10), pod("api", "2")], "request"),
+    "a cut to a sidecar that was injected": (
+        [W1, HOG, pod("api", containers=[container(), container("istio-proxy", "2")])],
+        "request",
+    ),
+    "a Fargate node": ([node("w1", taints=["eks.amazonaws.com/compute-type=fargate"]), pod("api")], "tolerate"),
+    "another operating system, by selector": (
+        [on_os("w1", "linux"), pod("api", nodeSelector={"kubernetes.io/os": "windows"})],
+        "windows",
+    ),
+    "another operating system, by affinity": (
+        [on_os("w1", "linux"), pod("api", affinity=node_affinity([rule("kubernetes.io/os", "In", "windows")]))],
+        "affinity",
+    ),
+    "moving the daemon pod that has the port": (
+        [W1, pod("agent", on="w1", owner="DaemonSet/agent", containers=ports()), pod("api", containers=ports())],
+        "move",
+    ),
+    "moving a pod that is only nominated": (
+        [W1, pod("rival", containers=ports(), status={"nominatedNodeName": "w1"}), pod("api", containers=ports())],
+        "move",
+    ),
+    "moving four pods out of a zone": (
+        [
+            W1,
+            *(pod(f"p{number}", on="w1", labels={"app": "p"}, affinity=away_from("api")) for number in range(4)),
+            pod("api", affinity=pinned("w1")),
+        ],
+        "move",
+    ),
+}
+
+
+@pytest.mark.parametrize(("items", "never"), NEVER.values(), ids=NEVER)
+def test_what_is_never_offered(items, never):
+    finding = finding_of(items)
+    assert finding.replay.fits == 0
+    assert [fix for fix in proven(finding) if never in fix] == []
+
+
+def test_a_pod_that_asks_for_windows_by_affinity_may_tolerate_its_taint():
+    windows = node("w1", labels=WINDOWS, taints=["os=windows"])
+    api = pod("api", affinity=node_affinity([rule("kubernetes.io/os", "In", "windows")]))
+    assert proven(finding_of([windows, api])) == ["tolerate `os=windows:NoSchedule`"]
+
+
+def test_an_affinity_with_nothing_left_is_dropped_whole():
+    api = pod("api", affinity=node_affinity([rule("gpu", "Exists")]))
+    assert proven(finding_of([W1, api])) == ["drop `gpu` in the node affinity"]
+
+
+def test_a_fix_has_at_most_four_steps():
+    def fixes(count):
+        return proven(finding_of([node("w1", taints=[f"t{number}" for number in range(count)]), pod("api")]))
+
+    assert (len(fixes(4)), len(fixes(5))) == (1, 0)
