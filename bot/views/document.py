@@ -1,4 +1,4 @@
-"""A message before it has a medium. Every view builds a Page; `blocks` and `terminal` render any Page."""
+"""A message before it has a medium. Every view builds a Page; `block_kit` and `terminal` render any Page."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,18 +12,28 @@ from bot.model.text import Fact
 
 @dataclass(frozen=True)
 class RenderContext:
-    """Who will read a page, where and when."""
+    """Who will read a page, where and when.
+
+    The same facts read differently in different contexts:
+
+        pod = Ref("Pod", "vault", "unsealer")
+        plain(pod, RenderContext(now))                                 # vault/unsealer
+        plain(pod, RenderContext(now, Audience(frozenset({"shop"}))))  # a pod in another namespace
+    """
 
     now: datetime
     audience: Audience = EVERYONE
     cluster: str = "default"
-    in_chat: bool = False  # on a phone: summaries, not full tables
-    command: str = "why-pending"
+    in_chat: bool = False  # chat may be read on a phone, so it gets summaries instead of full tables
+    command: str = "why-pending"  # what to type, for hints that show a command
     runbooks: Mapping[Cause, str] = field(default_factory=dict)
 
     @property
     def cluster_label(self) -> str | None:
-        return None if self.cluster == "default" else self.cluster
+        """The name to show. A cluster that was given no name is not labelled."""
+        if self.cluster == "default":
+            return None
+        return self.cluster
 
 
 class Action(StrEnum):
@@ -34,7 +44,7 @@ class Action(StrEnum):
     ACKNOWLEDGE = "v1.acknowledge"
     MUTE_HOUR = "v1.mute-hour"
     MUTE_DAY = "v1.mute-day"
-    ACKNOWLEDGE_ALL = "v1.acknowledge-all"  # this carries a folded message's ID
+    ACKNOWLEDGE_ALL = "v1.acknowledge-all"  # this carries the ID of an alert group's message
     ASK_DETAILS = "v1.ask-details"  # an answer has no record, so these carry the text of a command
     ASK_CAPACITY = "v1.ask-capacity"
     SHARE = "v1.share"
@@ -42,12 +52,14 @@ class Action(StrEnum):
 
 @dataclass(frozen=True)
 class Section:
+    """Lines of ordinary text."""
+
     lines: Sequence[Fact]
 
 
 @dataclass(frozen=True)
 class Context:
-    """Small print."""
+    """Small print, as in Block Kit's context block."""
 
     line: Fact
     indented: bool = False  # in a terminal, under the line that it belongs to
@@ -64,7 +76,7 @@ class Preformatted:
 class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[Fact]]
-    numeric: frozenset[int] = frozenset()
+    numeric: frozenset[int] = frozenset()  # the positions of the columns to align right
 
 
 @dataclass(frozen=True)
@@ -89,10 +101,21 @@ Part = Section | Context | Preformatted | Table | Actions | Chart | Divider
 
 @dataclass
 class Page:
-    title: Fact  # the notification
+    """One message or answer.
+
+    For example:
+
+        title = say("{name} is stuck", name="shop/checkout")
+        page = Page(title, [text(Strong(title), "No node has 9 CPUs free.")])
+        page.footer.append(Actions([("Capacity", Action.ASK_CAPACITY, "capacity")]))
+        payload = block_kit.render(page, context)
+    """
+
+    title: Fact  # Slack shows it in the notification; a terminal does not show it
     parts: list[Part] = field(default_factory=list)
     footer: list[Part] = field(default_factory=list)  # kept even where the parts are cut to fit
 
 
 def text(*lines: Fact | None) -> Section:
+    """A section of the lines that are not None."""
     return Section([line for line in lines if line is not None])

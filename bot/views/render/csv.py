@@ -11,20 +11,31 @@ Cell = str | int | float | bool | None
 
 
 class Sheet(NamedTuple):
+    """The content of a CSV file."""
+
     header: Sequence[str]
     rows: Iterable[Sequence[Cell]]
 
 
-def _cell(value: Cell) -> Cell:
+def render(sheet: Sheet) -> str:
+    output = io.StringIO()
+    writer = csv.writer(output, lineterminator="\n")
+    writer.writerow(sheet.header)
+    for row in sheet.rows:
+        writer.writerow(map(_safe_cell, row))
+    return output.getvalue()
+
+
+def _safe_cell(value: Cell) -> Cell:
     if isinstance(value, bool):
         return str(value).lower()
     if not isinstance(value, str):
         return value
     text = printable(value)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\n")) else text
+    if _could_be_formula(text):
+        return f"'{text}"  # a spreadsheet reads whatever follows an apostrophe as text
+    return text
 
 
-def render(sheet: Sheet) -> str:
-    out = io.StringIO()
-    csv.writer(out, lineterminator="\n").writerows([sheet.header, *(map(_cell, row) for row in sheet.rows)])
-    return out.getvalue()
+def _could_be_formula(text: str) -> bool:
+    return text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\n"))

@@ -16,94 +16,161 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e
 
 
 class Run(NamedTuple):
+    """A stretch of text in one style. Trusted text is our own wording; untrusted text may have come from anyone."""
+
     text: str
-    kind: Literal["trusted", "untrusted", "code", "person", "link"] = "trusted"
+    kind: Literal["trusted", "untrusted", "code", "mention", "link"] = "trusted"
     strong: bool = False
     url: str = ""
 
 
-def printable(text: str) -> str:
-    """Terminal escapes and their kin are spelled out, so that they stay text."""
-    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+def runs(fact: Fact, context: RenderContext) -> Iterator[Run]:
+    match fact:
+        case str():
+            yield _untrusted(fact)
+        case Phrase():
+            yield from _phrase_runs(fact, context)
+        case Listing():
+            yield from _listing_runs(fact, context)
+        case Strong():
+            yield from _strong_runs(fact, context)
+        case Code():
+            yield Run(_one_line(fact.text), "code")
+        case Ref():
+            yield _reference_run(fact, context)
+        case Mention():
+            yield Run(fact.id, "mention")
+        case Link():
+            yield Run(fact.label, "link", url=fact.url)
+        case int() | Amount() | Count() | Span() | Since():
+            yield _number_run(fact, context)
+
+
+def _phrase_runs(phrase: Phrase, context: RenderContext) -> Iterator[Run]:
+    for literal, placeholder in _parse_template(phrase.template):
+        yield Run(literal)
+        if placeholder:
+            yield from runs(phrase.facts[placeholder], context)
+
+
+@lru_cache(maxsize=1024)
+def _parse_template(template: str) -> list[tuple[str, str | None]]:
+    """Each stretch of literal text, with the name of the placeholder that follows it."""
+    return [(literal, placeholder) for literal, placeholder, _, _ in Formatter().parse(template)]
+
+
+def _listing_runs(listing: Listing, context: RenderContext) -> Iterator[Run]:
+    items = list(listing.items)
+    if listing.more:
+        items.append(say("{more} more", more=listing.more))
+    for position, item in enumerate(items):
+        if position > 0:
+            yield Run(_separator(listing, before_last=position == len(items) - 1))
+        yield from runs(item, context)
+
+
+def _separator(listing: Listing, *, before_last: bool) -> str:
+    if listing.separator:
+        return listing.separator
+    return " and " if before_last else ", "
+
+
+def _strong_runs(strong: Strong, context: RenderContext) -> Iterator[Run]:
+    for run in runs(strong.fact, context):
+        yield run._replace(strong=True)
+
+
+def _reference_run(reference: Ref, context: RenderContext) -> Run:
+    if not context.audience.sees(reference.namespace):
+        what = "a pod" if reference.kind == "Pod" else "an object"
+        return Run(f"{what} in another namespace")
+    if reference.namespace:
+        return _untrusted(f"{reference.namespace}/{reference.name}")
+    return _untrusted(reference.name)
+
+
+def _number_run(fact: int | Amount | Count | Span | Since, context: RenderContext) -> Run:
+    match fact:
+        case int():
+            return Run(f"{fact:,}")
+        case Amount():
+            return _untrusted(_amount_text(fact))  # the name of a resource comes from the cluster
+        case Count():
+            return Run(_count_text(fact))
+        case Span():
+            return Run(show_duration(fact.seconds))
+        case Since():
+            return Run(show_duration((context.now - fact.moment).total_seconds()))
+
+
+def _count_text(count: Count) -> str:
+    if count.number == 1:
+        return f"1 {count.one}"
+    plural = count.many or f"{count.one}s"
+    return f"{count.number:,} {plural}"
+
+
+def _amount_text(amount: Amount) -> str:
+    resource = amount.resource
+    figure = show(resource, amount.value)
+    if not amount.named:
+        return figure
+    if resource == CPU:
+        return _cpu_text(figure)
+    if resource in (MEMORY, EPHEMERAL) or resource.startswith("hugepages-"):
+        return f"{figure} of {resource.replace('ephemeral-', 'ephemeral ')}"
+    return f"{figure} {resource}"
+
+
+def _cpu_text(figure: str) -> str:
+    if figure.endswith("m"):
+        return f"{figure} of CPU"
+    if figure == "1":
+        return "1 CPU"
+    return f"{figure} CPUs"
+
+
+def _untrusted(text: str) -> Run:
+    return Run(_one_line(text), "untrusted")
 
 
 def _one_line(text: str) -> str:
     return printable(text.replace("\n", " ").replace("\t", " "))
 
 
-@lru_cache(maxsize=1024)
-def _pieces(template: str) -> list[tuple[str, str | None]]:
-    return [(literal, name) for literal, name, _, _ in Formatter().parse(template)]
+def printable(text: str) -> str:
+    """Spells out control characters, so that a terminal shows them instead of obeying them."""
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
-def runs(fact: Fact, context: RenderContext) -> Iterator[Run]:
-    match fact:
-        case str():
-            yield Run(_one_line(fact), "untrusted")
-        case Phrase():
-            for literal, name in _pieces(fact.template):
-                yield Run(literal)
-                if name:
-                    yield from runs(fact.facts[name], context)
-        case int():
-            yield Run(f"{fact:,}")
-        case Code():
-            yield Run(_one_line(fact.text), "code")
-        case Amount():
-            yield from runs(_amount(fact), context)
-        case Ref() if context.audience.sees(fact.namespace):
-            yield Run(_one_line(f"{fact.namespace}/{fact.name}" if fact.namespace else fact.name), "untrusted")
-        case Ref():
-            yield Run(f"{'a pod' if fact.kind == 'Pod' else 'an object'} in another namespace")
-        case Count():
-            yield Run(f"{fact.number:,} {fact.one if fact.number == 1 else fact.many or fact.one + 's'}")
-        case Span():
-            yield Run(show_duration(fact.seconds))
-        case Since():
-            yield Run(show_duration((context.now - fact.moment).total_seconds()))
-        case Mention():
-            yield Run(fact.id, "person")
-        case Link():
-            yield Run(fact.label, "link", url=fact.url)
-        case Strong():
-            yield from (run._replace(strong=True) for run in runs(fact.fact, context))
-        case Listing():
-            items = [*fact.items, *([say("{more} more", more=fact.more)] if fact.more else [])]
-            for i, item in enumerate(items):
-                if i:
-                    yield Run(fact.separator or (" and " if i == len(items) - 1 else ", "))
-                yield from runs(item, context)
-
-
-def _amount(amount: Amount) -> Fact:
-    figure = show(amount.resource, amount.value)
-    if not amount.named:
-        return figure
-    if amount.resource == CPU:
-        return f"{figure} of CPU" if figure.endswith("m") else f"{figure} CPU{'' if figure == '1' else 's'}"
-    if amount.resource in (MEMORY, EPHEMERAL) or amount.resource.startswith("hugepages-"):
-        return f"{figure} of {amount.resource.replace('ephemeral-', 'ephemeral ')}"
-    return f"{figure} {amount.resource}"
-
-
-def flat(found: Iterable[Run], quotes: str = "`") -> str:
-    forms = {"code": quotes + "{0}" + quotes, "person": "@{0}", "link": "{0}: {1}"}
-    return "".join(forms[run.kind].format(run.text, run.url) if run.kind in forms else run.text for run in found)
+def without_markup(line: Iterable[Run], code_quote: str = "`") -> str:
+    pieces = []
+    for run in line:
+        if run.kind == "code":
+            pieces.append(f"{code_quote}{run.text}{code_quote}")
+        elif run.kind == "mention":
+            pieces.append(f"@{run.text}")
+        elif run.kind == "link":
+            pieces.append(f"{run.text}: {run.url}")
+        else:
+            pieces.append(run.text)
+    return "".join(pieces)
 
 
 def plain(fact: Fact, context: RenderContext) -> str:
-    return flat(runs(fact, context))
+    return without_markup(runs(fact, context))
 
 
 def capitalised(fact: Fact) -> Fact:
-    """With our own first word in upper case. A name that comes first is left as it is."""
+    """Starts the fact with a capital, if its first word is our own. A name that comes first is left as it is."""
     if isinstance(fact, Listing) and fact.items:
-        return Listing((capitalised(fact.items[0]), *fact.items[1:]), fact.more, fact.separator)
+        first, *rest = fact.items
+        return Listing((capitalised(first), *rest), fact.more, fact.separator)
     if not isinstance(fact, Phrase) or not fact.template:
         return fact
-    literal, name = _pieces(fact.template)[0]
-    if not literal and name:
-        return Phrase(fact.template, fact.facts | {name: capitalised(fact.facts[name])})
+    literal, placeholder = _parse_template(fact.template)[0]
+    if placeholder and not literal:
+        return Phrase(fact.template, fact.facts | {placeholder: capitalised(fact.facts[placeholder])})
     return Phrase(fact.template[0].upper() + fact.template[1:], fact.facts)
 
 

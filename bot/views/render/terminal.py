@@ -1,52 +1,90 @@
 """Renders a Page for a terminal. Text is never read as markup, and what is to be pasted is never wrapped."""
 
-from collections.abc import Iterator
-
 from rich.console import Console
 from rich.text import Text as Styled
 
 from bot.model.text import Fact
 from bot.views.document import Actions, Chart, Context, Divider, Page, Part, Preformatted, RenderContext, Section, Table
-from bot.views.render.inline import flat, printable, runs
+from bot.views.render.inline import printable, runs, without_markup
 from bot.views.render.text_tables import chart_as_table, table_lines
 
-_WIDEST = 120
+_MAX_WIDTH = 120
+_INDENT = "  "
+_BULLETS = ("• ", "→ ")
 
 
 def render(page: Page, context: RenderContext, console: Console) -> Styled:
-    return Styled("\n").join(line for part in (*page.parts, *page.footer) for line in _lines(part, context, console))
+    lines = []
+    for part in (*page.parts, *page.footer):
+        lines += _lines_of_part(part, context, console)
+    return Styled("\n").join(lines)
 
 
-def _lines(part: Part, context: RenderContext, console: Console) -> Iterator[Styled]:
+def _lines_of_part(part: Part, context: RenderContext, console: Console) -> list[Styled]:
     match part:
         case Section():
-            for line in part.lines:
-                yield from _wrapped(line, context, console)
+            return _section_lines(part, context, console)
         case Context():
-            yield from (Styled("  " * part.indented) + line for line in _wrapped(part.line, context, console, "dim"))
+            return _small_print_lines(part, context, console)
         case Preformatted():
-            yield from (Styled(f"    {line}", "green") for line in printable(part.text).splitlines())
+            return [Styled(f"    {line}", "green") for line in printable(part.text).splitlines()]
         case Table():
-            for i, row in enumerate(table_lines(part, context)):
-                yield Styled(row, "bold" if i == 0 and part.header else "")
+            return _styled_table_lines(part, context)
         case Actions():
-            yield Styled(" ".join(f"[{label}]" for label, _, _ in part.buttons), "dim")
+            labels = [f"[{label}]" for label, _, _ in part.buttons]
+            return [Styled(" ".join(labels), "dim")]
         case Chart():
-            yield Styled(part.title, "dim")
-            yield from _lines(chart_as_table(part), context, console)
+            return [Styled(part.title, "dim"), *_styled_table_lines(chart_as_table(part), context)]
         case Divider():
-            yield Styled()
+            return [Styled()]
 
 
-def _wrapped(fact: Fact, context: RenderContext, console: Console, style: str = "") -> Iterator[Styled]:
-    line = Styled(style=style)
+def _section_lines(section: Section, context: RenderContext, console: Console) -> list[Styled]:
+    lines = []
+    for fact in section.lines:
+        lines += _wrap(_styled(fact, context, console), console)
+    return lines
+
+
+def _small_print_lines(small_print: Context, context: RenderContext, console: Console) -> list[Styled]:
+    line = _styled(small_print.line, context, console, base_style="dim")
+    indent = _INDENT if small_print.indented else ""
+    return [Styled(indent) + piece for piece in _wrap(line, console)]
+
+
+def _styled_table_lines(table: Table, context: RenderContext) -> list[Styled]:
+    lines = [Styled(line) for line in table_lines(table, context)]
+    if table.header:
+        lines[0].style = "bold"
+    return lines
+
+
+def _styled(fact: Fact, context: RenderContext, console: Console, *, base_style: str = "") -> Styled:
+    """Code is set off by colour where there is colour, and by backticks elsewhere."""
+    line = Styled(style=base_style)
     for run in runs(fact, context):
-        coloured = run.kind == "code" and console.color_system is not None
-        line.append(run.text if coloured else flat([run]), " ".join(["cyan"] * coloured + ["bold"] * run.strong))
+        styles = []
+        if run.kind == "code" and console.color_system is not None:
+            text = run.text
+            styles.append("cyan")
+        else:
+            text = without_markup([run])
+        if run.strong:
+            styles.append("bold")
+        line.append(text, " ".join(styles))
+    return line
+
+
+def _wrap(line: Styled, console: Console) -> list[Styled]:
+    """Output to a pipe or a file is not wrapped, so that a search finds a whole sentence."""
     if not console.is_terminal:
-        yield line
-        return
-    hang = " " * (line.plain.index(" ") + 1 if line.plain.startswith(("• ", "→ ")) else 0)
-    for i, piece in enumerate(line.wrap(console, min(console.width, _WIDEST) - 2)):
+        return [line]
+    width = min(console.width, _MAX_WIDTH) - len(_INDENT)
+    hanging_indent = _INDENT if line.plain.startswith(_BULLETS) else ""
+    pieces = []
+    indent = ""
+    for piece in line.wrap(console, width):
         piece.rstrip()
-        yield Styled(hang if i else "") + piece
+        pieces.append(Styled(indent) + piece)
+        indent = hanging_indent
+    return pieces

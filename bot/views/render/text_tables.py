@@ -2,7 +2,7 @@
 
 from bot.model.text import Fact
 from bot.views.document import Chart, RenderContext, Table
-from bot.views.render.inline import flat, runs
+from bot.views.render.inline import runs, without_markup
 
 
 def bar(share: float, width: int = 10) -> str:
@@ -11,32 +11,44 @@ def bar(share: float, width: int = 10) -> str:
 
 
 def percent(part: int | None, whole: int | None) -> str:
-    return f"{part * 100 // whole}%" if part is not None and whole else ""
+    if part is None or not whole:
+        return ""
+    return f"{part * 100 // whole}%"
 
 
 def table_lines(table: Table, context: RenderContext) -> list[str]:
-    rows = [
-        [flat(runs(cell, context), "") for cell in row]
-        for row in ([table.header] if table.header else []) + list(table.rows)
-    ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [
-        "  ".join(
-            cell.rjust(widths[i]) if i in table.numeric else cell.ljust(widths[i])
-            for i, cell in enumerate(row)
-            if widths[i]
-        ).rstrip()
-        for row in rows
-    ]
+    rows = list(table.rows)
+    if table.header:
+        rows.insert(0, table.header)
+    text_rows = []
+    for row in rows:
+        text_rows.append([without_markup(runs(cell, context), code_quote="") for cell in row])
+    widths = [max(map(len, column)) for column in zip(*text_rows, strict=True)]
+    return [_aligned(row, widths, table.numeric) for row in text_rows]
+
+
+def _aligned(row: list[str], widths: list[int], numeric: frozenset[int]) -> str:
+    cells = []
+    for column, cell in enumerate(row):
+        if widths[column] == 0:
+            continue  # a column that is empty in every row takes no space
+        padding = " " * (widths[column] - len(cell))
+        if column in numeric:
+            cells.append(padding + cell)
+        else:
+            cells.append(cell + padding)
+    return "  ".join(cells).rstrip()
 
 
 def chart_as_table(chart: Chart) -> Table:
-    """One bar for each period from the first that has any, named for the series that fills most of it."""
+    """One bar for each period, named for the series that fills most of it. Empty periods at the start are left out."""
     periods = [dict(zip(chart.series, values, strict=True)) for values in zip(*chart.series.values(), strict=True)]
-    tallest = max(1, *(sum(each.values()) for each in periods))
+    totals = [sum(period.values()) for period in periods]
+    tallest = max(1, *totals)
     rows: list[list[Fact]] = []
-    for label, each in zip(chart.categories, periods, strict=True):
-        total = sum(each.values())
-        if total or rows:
-            rows.append([label, bar(total / tallest), total, max(each, key=each.__getitem__) if total else ""])
-    return Table((), rows, frozenset({2}))
+    for label, period, total in zip(chart.categories, periods, totals, strict=True):
+        if total == 0 and not rows:
+            continue
+        largest_series = max(period, key=period.__getitem__) if total else ""
+        rows.append([label, bar(total / tallest), total, largest_series])
+    return Table(header=(), rows=rows, numeric=frozenset({2}))

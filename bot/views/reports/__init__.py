@@ -1,1 +1,5 @@
-"""The answer to each report, as a page, as JSON data and as CSV rows."""
+"""The answers to the commands that ask about the cluster.
+
+The module for a command offers up to three forms: `page` for people, `data` for JSON and `sheet` for CSV. Scripts
+depend on the JSON fields and the CSV columns, so those keep their names.
+"""
