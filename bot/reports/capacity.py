@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from heapq import nlargest
+from operator import attrgetter
 from typing import Literal, NamedTuple, TypeVar
 
 from bot.model import kinds
@@ -16,11 +17,13 @@ from bot.model.snapshot import Snapshot
 
 T = TypeVar("T")
 Order = Literal["name", "requested", "limits", "used", "allocatable", "free"]
-HIDDEN = "(other namespaces)"
-_NOTHING = Totals()
-_FIRST = (CPU, MEMORY, PODS, EPHEMERAL)
+
+_OTHER_NAMESPACES = "(other namespaces)"
+_NO_PODS = Totals()
+_STANDARD_RESOURCES = (CPU, MEMORY, PODS, EPHEMERAL)  # these are listed first, in this order
+_POD_KEYS = ("namespace", "pod")  # any other key to group by is `node` or a node's label
 # Short names for labels that each platform spells its own way. A label of just that name comes first.
-_ALIASES = {
+_LABEL_ALIASES = {
     "zone": (ZONE, "failure-domain.beta.kubernetes.io/zone"),
     "pool": POOL_LABELS,
 }
@@ -40,7 +43,7 @@ class Options:
 
 
 class Figures(NamedTuple):
-    """None is not known, or has no meaning for the row: a namespace has no allocatable."""
+    """A figure is None if it is not known, or has no meaning for the row: a namespace has no allocatable."""
 
     requested: int | None
     limits: int | None
@@ -55,166 +58,240 @@ class Figures(NamedTuple):
 
 @dataclass
 class Row:
-    by: str
+    by: str  # the key that this level of the tree groups by
     name: str
-    figures: dict[str, Figures]
+    figures: dict[str, Figures]  # by resource
     marks: Sequence[str] = ()
     children: list["Row"] = field(default_factory=list)
 
 
 class CapacityReport:
-    def __init__(self, snapshot: Snapshot, options: Options, audience: Audience) -> None:
-        self.snapshot, self.options, self.audience = snapshot, options, audience
-        self.nodes = sorted(filter(self._kept, snapshot.nodes), key=lambda node: node.name)
-        advertised = {
-            name for node in self.nodes for name, amount in node.allocatable.items() if amount or options.show_zero
-        }
-        wanted = (
-            name
-            for name in advertised
-            if not options.resources or any(part.lower() in name.lower() for part in options.resources)
-        )
-        self.resources = sorted(wanted, key=lambda name: (_FIRST.index(name) if name in _FIRST else len(_FIRST), name))
+    """Rows are worked out only when asked for, because an answer in chat shows ten of what may be 5,000 nodes."""
 
-    def _kept(self, node: Node) -> bool:
-        options = self.options
-        if not (options.selector or options.with_taints or options.without_taints):
-            return True
-        taints = {
-            pair + effect
-            for taint in node.spec.taints
-            for pair in (taint.key, f"{taint.key}={taint.value}")
-            for effect in ("", f":{taint.effect}")
-        }
-        has_wanted = not options.with_taints or not taints.isdisjoint(options.with_taints)
-        return has_wanted and taints.isdisjoint(options.without_taints) and selects(options.selector, node.labels)
+    def __init__(self, snapshot: Snapshot, options: Options, audience: Audience) -> None:
+        self.snapshot = snapshot
+        self.options = options
+        self.audience = audience
+        self.nodes = _chosen_nodes(snapshot, options)
+        self.resources = _chosen_resources(self.nodes, options)
 
     @cached_property
     def total(self) -> Row:
-        return Row("cluster", "all", self._of_nodes(self.nodes))
+        return Row(by="cluster", name="all", figures=self._figures_of_nodes(self.nodes))
 
     @cached_property
     def tree(self) -> list[Row]:
-        return self._rows(self.nodes, None, self.options.group_by)
+        return self._group_nodes(self.nodes, self.options.group_by)
 
     def node_row(self, node: Node) -> Row:
-        return Row("node", node.name, self._of_nodes([node]), node.marks)
-
-    def pods_on(self, nodes: Iterable[Node]) -> list[Pod]:
-        namespace = self.options.namespace
-        return [
-            pod
-            for node in nodes
-            for pod in self.snapshot.by_node.get(node.name, ())
-            if namespace in ("", pod.namespace)
-        ]
+        return Row(by="node", name=node.name, figures=self._figures_of_nodes([node]), marks=node.marks)
 
     def ordered(self, rows: list[Row], resource: str) -> list[Row]:
+        """By name, as the rows already are, or else with the largest figure first."""
         if self.options.sort == "name":
             return rows
-        return sorted(rows, key=lambda row: -(getattr(row.figures[resource], self.options.sort) or 0))
+        return sorted(rows, key=lambda row: getattr(row.figures[resource], self.options.sort) or 0, reverse=True)
 
-    def _rows(self, nodes: list[Node], pods: list[Pod] | None, keys: Sequence[str]) -> list[Row]:
-        """`pods` is None until a level of namespaces or pods narrows them; from there on rows have no allocatable."""
+    def shown(self, rows: list[Row], resource: str) -> list[Row]:
+        """In order, and without the rows that have none of the resource, unless those were asked for."""
+        ordered = self.ordered(rows, resource)
+        if self.options.show_zero:
+            return ordered
+        return [row for row in ordered if not row.figures[resource].empty]
+
+    def share_requested(self, row: Row, resource: str) -> float:
+        """A row with no allocatable of its own, such as a namespace, is measured against that of all the nodes."""
+        figures = row.figures[resource]
+        allocatable = figures.allocatable or self.total.figures[resource].allocatable or 1
+        requested = figures.requested or 0
+        return requested / allocatable
+
+    def worst(self, most: int) -> tuple[list[Row], int]:
+        """The first rows of a summary, and how many rows there are in all."""
+        options = self.options
+        if options.sort != "name":
+            return self.ordered(self.tree, self.resources[0])[:most], len(self.tree)
+        if options.group_by == ("node",) and not options.namespace:
+            # This is the usual question, so it is spared building a row for each node that will not be shown.
+            nodes = nlargest(most, self.nodes, key=self._node_rank)
+            return [self.node_row(node) for node in nodes], len(self.nodes)
+        return nlargest(most, self.tree, key=self._largest_share), len(self.tree)
+
+    def _node_rank(self, node: Node) -> tuple[bool, float]:
+        """Nodes that are down or cordoned rank highest, and then the fullest."""
+        requested = self.snapshot.requested(node.metadata.name)
+        allocatable = node.allocatable
+        shares = [requested.get(resource, 0) / (allocatable.get(resource) or 1) for resource in self.resources]
+        is_closed = node.down or node.spec.unschedulable
+        return is_closed, max(shares)
+
+    def _largest_share(self, row: Row) -> float:
+        return max(self.share_requested(row, resource) for resource in self.resources)
+
+    def _group_nodes(self, nodes: list[Node], keys: Sequence[str]) -> list[Row]:
+        """A level of rows for the first key, each with levels below it for the other keys."""
         if not keys:
             return []
-        key, rest = keys[0], keys[1:]
-        if key in ("namespace", "pod"):
-            groups = _grouped(self.pods_on(nodes) if pods is None else pods, lambda pod: self._pod_group(pod, key))
-            return [
-                Row(key, name, self._of_pods(members), (), self._rows(nodes, members, rest)) for name, members in groups
-            ]
-        if pods is None:
-            return [
-                Row(
-                    key,
-                    name,
-                    self._of_nodes(members),
-                    members[0].marks if key == "node" else (),
-                    self._rows(members, None, rest),
-                )
-                for name, members in _grouped(nodes, lambda node: _node_group(node, key))
-            ]
-        groups = _grouped(pods, lambda pod: _node_group(self.snapshot.node(pod.node), key))
-        return [
-            Row(key, name, self._of_pods(members), (), self._rows(nodes, members, rest)) for name, members in groups
-        ]
+        key = keys[0]
+        if key in _POD_KEYS:
+            return self._group_pods(self._pods_on(nodes), keys)
+        rows = []
+        for name, members in _grouped(nodes, lambda node: _node_group_name(node, key)):
+            figures = self._figures_of_nodes(members)
+            marks = members[0].marks if key == "node" else ()
+            children = self._group_nodes(members, keys[1:])
+            rows.append(Row(by=key, name=name, figures=figures, marks=marks, children=children))
+        return rows
 
-    def _pod_group(self, pod: Pod, key: str) -> str:
+    def _group_pods(self, pods: list[Pod], keys: Sequence[str]) -> list[Row]:
+        """From the first level of namespaces or pods down, a row is a set of pods, even if it is named for a node."""
+        if not keys:
+            return []
+        key = keys[0]
+        rows = []
+        for name, members in _grouped(pods, lambda pod: self._pod_group_name(pod, key)):
+            children = self._group_pods(members, keys[1:])
+            rows.append(Row(by=key, name=name, figures=self._figures_of_pods(members), children=children))
+        return rows
+
+    def _pod_group_name(self, pod: Pod, key: str) -> str:
+        if key not in _POD_KEYS:
+            node = self.snapshot.node(pod.node)
+            return _node_group_name(node, key) if node else ""
         if not self.audience.sees(pod.namespace):
-            return HIDDEN
-        return pod.namespace if key == "namespace" else f"{pod.namespace}/{pod.name}"
+            return _OTHER_NAMESPACES
+        if key == "namespace":
+            return pod.namespace
+        return f"{pod.namespace}/{pod.name}"
 
-    def _used_by(self, pods: Iterable[Pod]) -> Amounts:
-        used: dict[str, int] = {}
-        for pod in pods if self.options.usage else ():
-            add_to(used, self.snapshot.used_by(pod))
-        return used
+    def _pods_on(self, nodes: Iterable[Node]) -> list[Pod]:
+        """Only those of the namespace that was asked about, if one was."""
+        pods: list[Pod] = []
+        for node in nodes:
+            pods += self.snapshot.by_node.get(node.name, ())
+        namespace = self.options.namespace
+        if namespace:
+            return [pod for pod in pods if pod.namespace == namespace]
+        return pods
 
-    def _of_pods(self, pods: list[Pod]) -> dict[str, Figures]:
-        totals, used = Totals.of(pods), self._used_by(pods)
-        return {
-            name: Figures(totals.requests.get(name, 0), totals.limits.get(name, 0), used.get(name), None, None)
-            for name in self.resources
-        }
-
-    def _of_nodes(self, nodes: list[Node]) -> dict[str, Figures]:
-        snapshot, options = self.snapshot, self.options
-        everyone = listed = [snapshot.totals.get(node.metadata.name, _NOTHING) for node in nodes]
-        used: dict[str, int] = {}
-        if options.namespace:
-            listed, used = [Totals.of(self.pods_on(nodes))], dict(self._used_by(self.pods_on(nodes)))
-        elif options.usage:
-            for metrics in filter(None, (snapshot.get(kinds.NODE_METRICS, node.name) for node in nodes)):
-                add_to(used, metrics.used)
+    def _figures_of_pods(self, pods: list[Pod]) -> dict[str, Figures]:
+        totals = Totals.of(pods)
+        used = self._used_by_pods(pods)
         figures = {}
-        for name in self.resources:
-            sizes = [node.allocatable.get(name, 0) for node in nodes]
-            if not snapshot.knows(kinds.POD):
-                figures[name] = Figures(None, None, used.get(name), sum(sizes), None)
-                continue
-            free = [size - held.requests.get(name, 0) for size, held in zip(sizes, everyone, strict=True)]
-            requested, limits = (
-                sum([each.requests.get(name, 0) for each in listed]),
-                sum([each.limits.get(name, 0) for each in listed]),
-            )
-            figures[name] = Figures(
-                requested, limits, used.get(name), sum(sizes), sum([room for room in free if room > 0])
+        for resource in self.resources:
+            figures[resource] = Figures(
+                requested=totals.requests.get(resource, 0),
+                limits=totals.limits.get(resource, 0),
+                used=used.get(resource),
+                allocatable=None,
+                free=None,
             )
         return figures
 
-    def worst(self, most: int) -> tuple[list[Row], int]:
-        """The first rows of a summary, and how many there are in all: closed nodes first, then the fullest."""
-        options, total = self.options, self.total.figures
-        if options.sort != "name":
-            return self.ordered(self.tree, self.resources[0])[:most], len(self.tree)
-        if options.group_by == ("node",) and not options.namespace:  # the usual question needs no row for the rest
+    def _figures_of_nodes(self, nodes: list[Node]) -> dict[str, Figures]:
+        """Works in lists, a resource at a time, because a mapping for each of 5,000 nodes is much slower.
 
-            def load(node: Node) -> tuple[bool, float]:
-                held, sizes = self.snapshot.requested(node.metadata.name), node.allocatable
-                return node.down or node.spec.unschedulable, max(
-                    [held.get(name, 0) / (sizes.get(name) or 1) for name in self.resources]
-                )
+        Asking about a namespace narrows requests, limits and use. What is free always allows for every pod.
+        """
+        node_totals = [self.snapshot.totals.get(node.metadata.name, _NO_PODS) for node in nodes]
+        if self.options.namespace:
+            pods = self._pods_on(nodes)
+            counted = [Totals.of(pods)]
+            used = self._used_by_pods(pods)
+        else:
+            counted = node_totals
+            used = self._used_on_nodes(nodes)
 
-            return list(map(self.node_row, nlargest(most, self.nodes, key=load))), len(self.nodes)
-
-        def share(row: Row) -> float:
-            return max(
-                (each.requested or 0) / (each.allocatable or total[name].allocatable or 1)
-                for name, each in row.figures.items()
+        knows_pods = self.snapshot.knows(kinds.POD)
+        figures = {}
+        for resource in self.resources:
+            allocatable = [node.allocatable.get(resource, 0) for node in nodes]
+            requested = limits = free = None
+            if knows_pods:
+                requested = sum([totals.requests.get(resource, 0) for totals in counted])
+                limits = sum([totals.limits.get(resource, 0) for totals in counted])
+                free = _total_free(resource, allocatable, node_totals)
+            figures[resource] = Figures(
+                requested=requested, limits=limits, used=used.get(resource), allocatable=sum(allocatable), free=free
             )
+        return figures
 
-        return nlargest(most, self.tree, key=share), len(self.tree)
+    def _used_by_pods(self, pods: Iterable[Pod]) -> Amounts:
+        used: dict[str, int] = {}
+        if self.options.usage:
+            for pod in pods:
+                add_to(used, self.snapshot.used_by(pod))
+        return used
+
+    def _used_on_nodes(self, nodes: Iterable[Node]) -> Amounts:
+        used: dict[str, int] = {}
+        if self.options.usage:
+            for node in nodes:
+                metrics = self.snapshot.get(kinds.NODE_METRICS, node.name)
+                if metrics:
+                    add_to(used, metrics.used)
+        return used
+
+
+def _total_free(resource: str, allocatable: list[int], node_totals: list[Totals]) -> int:
+    """An overcommitted node has nothing free, and takes nothing away from the others."""
+    free = 0
+    for size, totals in zip(allocatable, node_totals, strict=True):
+        requested = totals.requests.get(resource, 0)
+        if size > requested:
+            free += size - requested
+    return free
+
+
+def _chosen_nodes(snapshot: Snapshot, options: Options) -> list[Node]:
+    nodes = list(snapshot.nodes)
+    if options.selector:
+        nodes = [node for node in nodes if selects(options.selector, node.labels)]
+    if options.with_taints:
+        nodes = [node for node in nodes if _has_any_taint(node, options.with_taints)]
+    if options.without_taints:
+        nodes = [node for node in nodes if not _has_any_taint(node, options.without_taints)]
+    return sorted(nodes, key=attrgetter("metadata.name"))
+
+
+def _has_any_taint(node: Node, wanted: Sequence[str]) -> bool:
+    """A taint is asked for as `key` or `key=value`, and either may end in `:effect`."""
+    for taint in node.spec.taints:
+        for spelling in (taint.key, f"{taint.key}={taint.value}"):
+            if spelling in wanted or f"{spelling}:{taint.effect}" in wanted:
+                return True
+    return False
+
+
+def _chosen_resources(nodes: list[Node], options: Options) -> list[str]:
+    resources = set()
+    for node in nodes:
+        for resource, amount in node.allocatable.items():
+            if amount or options.show_zero:
+                resources.add(resource)
+    if options.resources:
+        resources = {resource for resource in resources if _contains_any(resource, options.resources)}
+    standard = [resource for resource in _STANDARD_RESOURCES if resource in resources]
+    return standard + sorted(resources.difference(standard))
+
+
+def _contains_any(resource: str, fragments: Sequence[str]) -> bool:
+    """Part of a name is enough, so that `gpu` finds `nvidia.com/gpu`."""
+    return any(fragment.lower() in resource.lower() for fragment in fragments)
 
 
 def _grouped(items: Iterable[T], name_of: Callable[[T], str]) -> list[tuple[str, list[T]]]:
+    """Sorted by name."""
     groups: dict[str, list[T]] = {}
     for item in items:
         groups.setdefault(name_of(item), []).append(item)
     return sorted(groups.items())
 
 
-def _node_group(node: Node | None, key: str) -> str:
-    if node is None or key == "node":
-        return node.name if node else ""
-    return next((node.labels[name] for name in (key, *_ALIASES.get(key, ())) if name in node.labels), f"(no {key})")
+def _node_group_name(node: Node, key: str) -> str:
+    if key == "node":
+        return node.name
+    for label in (key, *_LABEL_ALIASES.get(key, ())):
+        if label in node.labels:
+            return node.labels[label]
+    return f"(no {key})"

@@ -13,23 +13,29 @@ from bot.model.workloads import Workload, top_owner
 def disruptions(
     snapshot: Snapshot, namespace: str, audience: Audience, since: datetime | None, recorded: Iterable[Disruption] = ()
 ) -> list[Disruption]:
-    """Newest first: those in view, and those recorded before."""
-    seen = (each for known in snapshot.disruptions.values() for each in known.values())
-    found = {(each.namespace, *each.key): each for each in (*recorded, *seen)}
-    kept = (
-        each
-        for each in found.values()
-        if namespace in ("", each.namespace) and (since is None or each.at >= since)
-        if audience.sees(each.namespace) or audience.owns(_workload_of(each, snapshot))
-    )
-    return sorted(kept, key=lambda each: (each.at, each.name), reverse=True)
+    """Those in the snapshot and those recorded before, newest first. Where both have a pod, the snapshot wins."""
+    known = list(recorded)
+    for in_namespace in snapshot.disruptions.values():
+        known += in_namespace.values()
+    by_pod = {(disruption.namespace, disruption.key): disruption for disruption in known}
+
+    chosen = []
+    for disruption in by_pod.values():
+        if namespace and disruption.namespace != namespace:
+            continue
+        if since is not None and disruption.at < since:
+            continue
+        if audience.sees(disruption.namespace) or audience.owns(_workload_of(disruption, snapshot)):
+            chosen.append(disruption)
+    return sorted(chosen, key=lambda disruption: (disruption.at, disruption.name), reverse=True)
 
 
-def _workload_of(gone: Disruption, snapshot: Snapshot) -> Workload:
-    if gone.owner is None:
-        return Workload.of_bare_pod(gone.namespace, gone.name)
-    return top_owner(snapshot, gone.namespace, gone.owner)
+def _workload_of(disruption: Disruption, snapshot: Snapshot) -> Workload:
+    if disruption.owner is None:
+        return Workload.of_bare_pod(disruption.namespace, disruption.name)
+    return top_owner(snapshot, disruption.namespace, disruption.owner)
 
 
-def by_reason(found: Iterable[Disruption]) -> dict[str, int]:
-    return dict(Counter(each.reason for each in found).most_common())
+def by_reason(disrupted: Iterable[Disruption]) -> dict[str, int]:
+    """How many pods were disrupted for each reason, with the most common reason first."""
+    return dict(Counter(disruption.reason for disruption in disrupted).most_common())

@@ -1,15 +1,14 @@
 """What an ordinary pod can still get, what fragmentation strands, and who reserves most and uses least."""
 
-from collections import Counter
-from collections.abc import Collection
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from heapq import nlargest
-from itertools import chain
 from operator import attrgetter
 
 from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.model.audience import Audience
 from bot.model.nodes import Node
+from bot.model.pods import Pod
 from bot.model.quantity import CPU, MEMORY, PODS, Amounts
 from bot.model.snapshot import Snapshot
 from bot.model.workloads import Workload
@@ -35,6 +34,8 @@ class Headroom:
 
 @dataclass(frozen=True)
 class Idle:
+    """A workload that requests more of a resource than it uses."""
+
     workload: Workload
     resource: str
     requested: int
@@ -42,44 +43,85 @@ class Idle:
 
 
 def headroom(snapshot: Snapshot, nodes: Collection[Node]) -> Headroom:
-    """Worked out a resource at a time, in lists: a mapping for each of 5,000 nodes is much slower."""
+    """Works in lists, a resource at a time, because a mapping for each of 5,000 nodes is much slower.
+
+    A node is known by its position in `usable`, which is also its position in each list of `free`.
+    """
     typical = _median_requests(snapshot) | {PODS: 1}
     usable = sorted((node for node in nodes if not node.marks), key=attrgetter("metadata.name"))
-    sides = [(node.allocatable, snapshot.requested(node.metadata.name)) for node in usable]
-    resources = dict.fromkeys(chain(typical, *(node.allocatable for node in usable)))
-    free = {
-        name: [room if (room := size.get(name, 0) - held.get(name, 0)) > 0 else 0 for size, held in sides]
-        for name in resources
-    }
-    short = {at for name, amount in typical.items() for at, room in enumerate(free[name]) if room < amount}
+    free = _free_by_resource(snapshot, usable, always_include=typical)
 
-    def among(places: Collection[int]) -> Amounts:
-        return {name: sum([rooms[at] for at in places]) for name, rooms in free.items()} if places else {}
+    too_full: set[int] = set()
+    for resource, needed in typical.items():
+        too_full.update([position for position, amount in enumerate(free[resource]) if amount < needed])
 
-    def largest(resource: str, then: str) -> Largest:
-        at = -max((free[resource][at], free[then][at], -at) for at, places in enumerate(free[PODS]) if places)[2]
-        return Largest(resource, usable[at].name, {name: free[name][at] for name in usable[at].allocatable})
+    largest = []
+    if any(free[PODS]):
+        largest.append(_largest_pod(usable, free, by=CPU, then_by=MEMORY))
+        largest.append(_largest_pod(usable, free, by=MEMORY, then_by=CPU))
+    return Headroom(
+        nodes=len(usable),
+        free=_sum_at(free, range(len(usable))),
+        largest=largest,
+        typical=typical,
+        stranded=_sum_at(free, too_full),
+    )
 
-    pods = [largest(CPU, MEMORY), largest(MEMORY, CPU)] if any(free[PODS]) else []
-    return Headroom(len(usable), among(range(len(usable))), pods, typical, among(short))
+
+def _free_by_resource(snapshot: Snapshot, nodes: Sequence[Node], *, always_include: Amounts) -> dict[str, list[int]]:
+    """For each resource, how much of it is free on each node."""
+    allocatable_by_node = [node.allocatable for node in nodes]
+    requested_by_node = [snapshot.requested(node.metadata.name) for node in nodes]
+    resources = dict(always_include)  # only the keys matter: a set would lose their order
+    for allocatable in allocatable_by_node:
+        resources.update(allocatable)
+
+    free = {}
+    for resource in resources:
+        amounts = []
+        for allocatable, requested in zip(allocatable_by_node, requested_by_node, strict=True):
+            amount = allocatable.get(resource, 0) - requested.get(resource, 0)
+            amounts.append(amount if amount > 0 else 0)
+        free[resource] = amounts
+    return free
+
+
+def _sum_at(free: dict[str, list[int]], positions: Collection[int]) -> Amounts:
+    if not positions:
+        return {}
+    totals = {}
+    for resource, amounts in free.items():
+        totals[resource] = sum([amounts[position] for position in positions])
+    return totals
+
+
+def _largest_pod(nodes: Sequence[Node], free: dict[str, list[int]], *, by: str, then_by: str) -> Largest:
+    """Only nodes that can take one more pod count. Of nodes that tie, the first is chosen."""
+    candidates = [position for position, free_pods in enumerate(free[PODS]) if free_pods]
+    best = max(candidates, key=lambda position: (free[by][position], free[then_by][position]))
+    node = nodes[best]
+    return Largest(by, node.name, {resource: free[resource][best] for resource in node.allocatable})
 
 
 def _median_requests(snapshot: Snapshot) -> dict[str, int]:
-    counts: dict[str, Counter[int]] = {CPU: Counter(), MEMORY: Counter()}
+    """Pods that are tied to their node, as daemon pods are, are left out: they never look for room elsewhere."""
+    pods_by_amount: dict[str, Counter[int]] = {CPU: Counter(), MEMORY: Counter()}
     for shape, pods in snapshot.members.items():
-        sample, requests = next(iter(pods)), shape.needs.requests
-        if sample.holds_room and not sample.tied_to_node:
-            for resource, count in counts.items():
-                if resource in requests:
-                    count[requests[resource]] += len(pods)
-    return {resource: _median(count) for resource, count in counts.items()}
+        sample = next(iter(pods))
+        if not sample.holds_room or sample.tied_to_node:
+            continue
+        requests = shape.needs.requests
+        for resource, counts in pods_by_amount.items():
+            if resource in requests:
+                counts[requests[resource]] += len(pods)
+    return {resource: _median(counts) for resource, counts in pods_by_amount.items()}
 
 
 def _median(counts: Counter[int]) -> int:
-    left = counts.total() / 2
+    remaining = counts.total() / 2
     for amount in sorted(counts):
-        left -= counts[amount]
-        if left <= 0:
+        remaining -= counts[amount]
+        if remaining <= 0:
             return amount
     return 0
 
@@ -89,19 +131,30 @@ def idlest(
 ) -> list[Idle]:
     """For CPU and for memory, the workloads with the widest gap between request and use."""
     snapshot = stuck_workloads.snapshot
-    sums: dict[tuple[Workload, str], list[int]] = {}
-    for pod in (pod for node in nodes for pod in snapshot.by_node.get(node.name, ())):
-        used = snapshot.used_by(pod) if namespace in ("", pod.namespace) else {}
-        if used and audience.owns(workload := stuck_workloads.workload_pods.workload_of(pod)):
-            for resource, amount in used.items():
-                pair = sums.setdefault((workload, resource), [0, 0])
-                pair[0] += pod.requests.get(resource, 0)
-                pair[1] += amount
-    found = [Idle(workload, resource, *pair) for (workload, resource), pair in sums.items() if pair[0] > pair[1]]
-    return [
-        each
-        for name in (CPU, MEMORY)
-        for each in nlargest(
-            most, (one for one in found if one.resource == name), key=lambda one: one.requested - one.used
-        )
-    ]
+    requested: dict[str, Counter[Workload]] = defaultdict(Counter)  # by resource
+    used: dict[str, Counter[Workload]] = defaultdict(Counter)
+    for pod in _pods_on(snapshot, nodes, namespace):
+        usage = snapshot.used_by(pod)
+        if not usage:
+            continue  # a pod without metrics would look wholly idle
+        workload = stuck_workloads.workload_pods.workload_of(pod)
+        if not audience.owns(workload):
+            continue
+        for resource, amount in usage.items():
+            requested[resource][workload] += pod.requests.get(resource, 0)
+            used[resource][workload] += amount
+
+    idlest_workloads = []
+    for resource in (CPU, MEMORY):
+        unused = requested[resource] - used[resource]  # subtracting Counters keeps only what stays above zero
+        for workload, _ in unused.most_common(most):
+            idle = Idle(workload, resource, requested=requested[resource][workload], used=used[resource][workload])
+            idlest_workloads.append(idle)
+    return idlest_workloads
+
+
+def _pods_on(snapshot: Snapshot, nodes: Collection[Node], namespace: str) -> Iterator[Pod]:
+    for node in nodes:
+        for pod in snapshot.by_node.get(node.name, ()):
+            if not namespace or pod.namespace == namespace:
+                yield pod
