@@ -2,8 +2,10 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from operator import attrgetter
 from statistics import fmean
 
 from bot.model import kinds
@@ -14,6 +16,9 @@ from bot.model.snapshot import Snapshot
 
 _HARDWARE_LABELS = ("hardware", "node.kubernetes.io/instance-type", "beta.kubernetes.io/instance-type")
 _NOT_HARDWARE = ("k3s", "rke2")  # these distributions put their own name in the instance type
+# These boards have no instance type, but show in the name of their kernel or operating system.
+_JETSON = re.compile(r"tegra|jetson")
+_RASPBERRY_PI = re.compile(r"raspberry|raspbian|raspi|\brpi\b|bcm27\d\d")
 
 
 def architecture(node: Node) -> str:
@@ -22,17 +27,22 @@ def architecture(node: Node) -> str:
 
 def hardware_class(node: Node) -> str:
     for key in _HARDWARE_LABELS:
-        if (value := node.labels.get(key)) and value not in _NOT_HARDWARE:
+        value = node.labels.get(key)
+        if value and value not in _NOT_HARDWARE:
             return value
     info = node.status.node_info
     system = f"{info.kernel_version} {info.os_image}".lower()
-    if node.labels.get("jetson") == "true" or re.search(r"tegra|jetson", system):
+    if node.labels.get("jetson") == "true" or _JETSON.search(system):
         return "jetson"
-    return "raspberry-pi" if re.search(r"raspberry|raspbian|raspi|\brpi\b|bcm27\d\d", system) else architecture(node)
+    if _RASPBERRY_PI.search(system):
+        return "raspberry-pi"
+    return architecture(node)
 
 
 @dataclass(frozen=True)
 class Entry:
+    """One node in the inventory."""
+
     node: Node
     hardware: str
     age: float | None  # seconds
@@ -44,12 +54,19 @@ class Entry:
 
     @property
     def roles(self) -> list[str]:
-        return list(self.node.roles) or ["worker" if self.worker else "control-plane"]
+        if self.node.roles:
+            return list(self.node.roles)
+        return ["worker"] if self.worker else ["control-plane"]
 
     @property
-    def troubles(self) -> list[str]:
-        node = self.node
-        return ["not ready"] * (not node.ready) + list(node.pressures) + ["cordoned"] * node.spec.unschedulable
+    def problems(self) -> list[str]:
+        problems = []
+        if not self.node.ready:
+            problems.append("not ready")
+        problems += self.node.pressures
+        if self.node.spec.unschedulable:
+            problems.append("cordoned")
+        return problems
 
 
 @dataclass(frozen=True)
@@ -72,46 +89,81 @@ class Summary:
 
 
 def inventory(snapshot: Snapshot, selector: Selector, now: datetime) -> list[Entry]:
-    """Nodes in trouble first."""
     entries = []
-    for node in (node for node in snapshot.nodes if selects(selector, node.labels)):
-        metrics, born = snapshot.get(kinds.NODE_METRICS, node.name), node.metadata.creation_timestamp
-        used = metrics.used if metrics else {}
-        load = {
-            name: used[name] / node.allocatable[name]
-            for name in (CPU, MEMORY)
-            if name in used and node.allocatable.get(name)
-        }
-        entries.append(Entry(node, hardware_class(node), max(0, (now - born).total_seconds()) if born else None, load))
-    return sorted(
-        entries,
-        key=lambda each: (each.node.ready, not each.node.pressures, not each.node.spec.unschedulable, each.node.name),
-    )
+    for node in snapshot.nodes:
+        if selects(selector, node.labels):
+            entries.append(Entry(node, hardware=hardware_class(node), age=_age(node, now), load=_load(node, snapshot)))
+    return sorted(entries, key=_worst_first)
+
+
+def _worst_first(entry: Entry) -> tuple[bool, bool, bool, str]:
+    """Nodes that are not ready come first, then those under pressure, and then those that are cordoned."""
+    node = entry.node
+    return node.ready, not node.pressures, not node.spec.unschedulable, node.name
+
+
+def _age(node: Node, now: datetime) -> float | None:
+    created = node.metadata.creation_timestamp
+    if created is None:
+        return None
+    return max(0, (now - created).total_seconds())
+
+
+def _load(node: Node, snapshot: Snapshot) -> dict[str, float]:
+    metrics = snapshot.get(kinds.NODE_METRICS, node.name)
+    if metrics is None:
+        return {}
+    used = metrics.used
+    load = {}
+    for resource in (CPU, MEMORY):
+        if resource in used and node.allocatable.get(resource):
+            load[resource] = used[resource] / node.allocatable[resource]
+    return load
 
 
 def summarise(entries: list[Entry]) -> Summary:
-    dated = sorted((each for each in entries if each.age is not None), key=lambda each: each.age or 0)
-    loads: dict[str, dict[str, list[float]]] = {}
-    for each in entries:
-        for name, share in each.load.items():
-            loads.setdefault(each.hardware, {}).setdefault(name, []).append(share)
-    nodes = [each.node for each in entries]
+    nodes = [entry.node for entry in entries]
+    workers = [entry.node for entry in entries if entry.worker]
+    roles = []
+    for entry in entries:
+        roles += entry.roles
+    ages = [entry.age for entry in entries if entry.age is not None]
+    youngest_first = [entry for entry in entries if entry.age is not None]
+    youngest_first.sort(key=attrgetter("age"))
     return Summary(
-        total=len(entries),
-        ready=sum(node.ready for node in nodes),
-        workers=sum(each.worker for each in entries),
-        workers_ready=sum(each.worker and each.node.ready for each in entries),
-        by_hardware=dict(Counter(each.hardware for each in entries).most_common()),
-        by_architecture=dict(Counter(map(architecture, nodes)).most_common()),
-        by_role=dict(Counter(role for each in entries for role in each.roles).most_common()),
+        total=len(nodes),
+        ready=_count_ready(nodes),
+        workers=len(workers),
+        workers_ready=_count_ready(workers),
+        by_hardware=_most_common_first(entry.hardware for entry in entries),
+        by_architecture=_most_common_first(architecture(node) for node in nodes),
+        by_role=_most_common_first(roles),
         not_ready=[node.name for node in nodes if not node.ready],
         under_pressure=[node.name for node in nodes if node.pressures],
         tainted=[node.name for node in nodes if node.spec.taints],
         cordoned=[node.name for node in nodes if node.spec.unschedulable],
-        youngest=dated[0] if dated else None,
-        oldest=dated[-1] if dated else None,
-        mean_age=fmean(each.age or 0 for each in dated) if dated else None,
-        load_by_hardware={
-            hardware: {name: fmean(shares) for name, shares in by.items()} for hardware, by in sorted(loads.items())
-        },
+        youngest=youngest_first[0] if youngest_first else None,
+        oldest=youngest_first[-1] if youngest_first else None,
+        mean_age=fmean(ages) if ages else None,
+        load_by_hardware=_mean_load_by_hardware(entries),
     )
+
+
+def _count_ready(nodes: list[Node]) -> int:
+    return len([node for node in nodes if node.ready])
+
+
+def _most_common_first(names: Iterable[str]) -> dict[str, int]:
+    return dict(Counter(names).most_common())
+
+
+def _mean_load_by_hardware(entries: list[Entry]) -> dict[str, dict[str, float]]:
+    loads: dict[str, dict[str, list[float]]] = {}  # by hardware, then by resource
+    for entry in entries:
+        for resource, share in entry.load.items():
+            shares_by_resource = loads.setdefault(entry.hardware, {})
+            shares_by_resource.setdefault(resource, []).append(share)
+    means = {}
+    for hardware in sorted(loads):
+        means[hardware] = {resource: fmean(shares) for resource, shares in loads[hardware].items()}
+    return means

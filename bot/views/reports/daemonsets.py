@@ -1,4 +1,4 @@
-"""DaemonSet coverage."""
+"""The answer to `daemonsets`: where each DaemonSet lacks a healthy pod, or has one too many."""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -8,13 +8,12 @@ from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.model.findings import Finding
 from bot.model.text import Count, Fact, Strong, joined, listing, say
 from bot.reports.daemonsets import Coverage, Gap
-from bot.views.document import Context, Divider, Page, RenderContext, text
+from bot.views.document import Context, Divider, Page, RenderContext, Section, text
 from bot.views.finding import name_of, titled
-from bot.views.render.csv import Sheet
+from bot.views.render.csv import Cell, Sheet
 from bot.views.render.inline import bullet, plain
 
 _HEADINGS = {
-    "missing": "No pod",
     "pending": "Pending",
     "not-ready": "Running, but not ready",
     "keeps-failing": "Keeps failing",
@@ -24,97 +23,109 @@ _HEADINGS = {
     "not-eligible": "On a node that is no longer eligible",
     "unknown": "In phase Unknown",
 }
-_MOST_SETS_IN_CHAT, _MOST_GAPS_IN_CHAT = 6, 3
+_MAX_DAEMON_SETS_IN_CHAT = 6
+_MAX_GAPS_IN_CHAT = 3  # of each kind, for each DaemonSet
+_MAX_NAMES_IN_CHAT = 8
+_GAP_COLUMNS = ("problem", "node", "pod", "cause", "keeper", "detail")
 
 
-def page(found: Sequence[Coverage], stuck_workloads: StuckWorkloads, context: RenderContext) -> Page:
-    troubled = [each for each in found if each.gaps or each.ready < each.eligible]
-    title = say(
-        "{whole} of {count} fully ready", whole=len(found) - len(troubled), count=Count(len(found), "DaemonSet")
-    )
+def page(coverages: Sequence[Coverage], stuck_workloads: StuckWorkloads, context: RenderContext) -> Page:
+    complete = [coverage for coverage in coverages if coverage.is_complete]
+    incomplete = [coverage for coverage in coverages if not coverage.is_complete]
+    title = say("{complete} of {count} fully ready", complete=len(complete), count=Count(len(coverages), "DaemonSet"))
     result = Page(title, [text(joined((Strong(title), context.cluster_label)))])
-    shown = troubled[:_MOST_SETS_IN_CHAT] if context.in_chat else troubled
-    for each in shown:
-        heading = joined(
-            (
-                titled(each.workload),
-                say("ready on {ready} of {count}", ready=each.ready, count=Count(each.eligible, "eligible node")),
-            )
-        )
-        result.parts += [Divider(), text(heading, *map(bullet, _gap_lines(each, stuck_workloads, context)))]
-    if len(shown) < len(troubled):
-        result.footer.append(
-            Context(say("{count} gaps too.", count=Count(len(troubled) - len(shown), "more has", "more have")))
-        )
-    if fine := [name_of(each.workload) for each in found if each not in troubled]:
-        result.footer += [
-            Divider(),
-            Context(say("Fully ready: {names}.", names=listing(fine, 8 if context.in_chat else len(fine)))),
-        ]
+
+    shown = incomplete[:_MAX_DAEMON_SETS_IN_CHAT] if context.in_chat else incomplete
+    for coverage in shown:
+        result.parts += [Divider(), _coverage_section(coverage, stuck_workloads, context)]
+    left_out = len(incomplete) - len(shown)
+    if left_out:
+        result.footer.append(Context(say("{count} gaps too.", count=Count(left_out, "more has", "more have"))))
+    if complete:
+        names = _list_names([name_of(coverage.workload) for coverage in complete], context)
+        result.footer += [Divider(), Context(say("Fully ready: {names}.", names=names))]
     return result
 
 
-def _gap_lines(coverage: Coverage, stuck_workloads: StuckWorkloads, context: RenderContext) -> Iterator[Fact]:
-    for trouble, group in groupby(coverage.gaps, key=lambda gap: gap.trouble):
-        gaps = list(group)
-        shown = gaps[:_MOST_GAPS_IN_CHAT] if context.in_chat else gaps
-        if trouble == "missing":
-            nodes = say(
-                "No pod on {nodes}.", nodes=listing((gap.node for gap in gaps), 8 if context.in_chat else len(gaps))
-            )
-            yield joined((nodes, gaps[0].detail), " ")
-            continue
-        for gap in shown:
-            where = say("{pod} on {node}", pod=gap.pod.name, node=gap.node) if gap.pod else gap.node
-            yield joined(
-                (say("{heading}: {where}", heading=_HEADINGS[trouble], where=where), _why(gap, stuck_workloads)), " – "
-            )
-        if len(shown) < len(gaps):
-            yield say("{heading}: {count} more", heading=_HEADINGS[trouble], count=len(gaps) - len(shown))
+def _list_names(names: Sequence[str], context: RenderContext) -> Fact:
+    return listing(names, most=_MAX_NAMES_IN_CHAT if context.in_chat else len(names))
+
+
+def _coverage_section(coverage: Coverage, stuck_workloads: StuckWorkloads, context: RenderContext) -> Section:
+    readiness = say(
+        "ready on {ready} of {count}", ready=coverage.ready, count=Count(coverage.eligible, "eligible node")
+    )
+    lines: list[Fact] = []
+    for problem, gaps in groupby(coverage.gaps, key=lambda gap: gap.problem):
+        if problem == "missing":
+            lines.append(_missing_pods_line(list(gaps), context))
+        else:
+            lines += _gap_lines(list(gaps), stuck_workloads, context)
+    return text(joined((titled(coverage.workload), readiness)), *map(bullet, lines))
+
+
+def _missing_pods_line(gaps: Sequence[Gap], context: RenderContext) -> Fact:
+    """A DaemonSet's pods are all missing for the same reason, so one line names all the nodes."""
+    nodes = _list_names([gap.node for gap in gaps], context)
+    return joined((say("No pod on {nodes}.", nodes=nodes), gaps[0].detail), " ")
+
+
+def _gap_lines(gaps: Sequence[Gap], stuck_workloads: StuckWorkloads, context: RenderContext) -> Iterator[Fact]:
+    """The gaps are all of one kind."""
+    heading = _HEADINGS[gaps[0].problem]
+    shown = gaps[:_MAX_GAPS_IN_CHAT] if context.in_chat else gaps
+    for gap in shown:
+        if gap.pod:
+            line = say("{heading}: {pod} on {node}", heading=heading, pod=gap.pod.name, node=gap.node)
+        else:
+            line = say("{heading}: {node}", heading=heading, node=gap.node)
+        yield joined((line, _detail(gap, stuck_workloads)), " – ")
+    left_out = len(gaps) - len(shown)
+    if left_out:
+        yield say("{heading}: {count} more", heading=heading, count=left_out)
 
 
 def _finding(gap: Gap, stuck_workloads: StuckWorkloads) -> Finding | None:
-    return stuck_workloads.diagnosis_of(gap.pod).finding if gap.trouble == "pending" and gap.pod else None
+    """A Pending pod is diagnosed here rather than in the report, so that one that is not shown costs nothing."""
+    if gap.problem != "pending" or gap.pod is None:
+        return None
+    return stuck_workloads.diagnosis_of(gap.pod).finding
 
 
-def _why(gap: Gap, stuck_workloads: StuckWorkloads) -> Fact:
+def _detail(gap: Gap, stuck_workloads: StuckWorkloads) -> Fact:
     finding = _finding(gap, stuck_workloads)
     return finding.summary if finding else gap.detail
 
 
-def _fields(gap: Gap, stuck_workloads: StuckWorkloads, context: RenderContext) -> dict[str, Any]:
+def data(coverages: Sequence[Coverage], stuck_workloads: StuckWorkloads, context: RenderContext) -> dict[str, Any]:
+    daemon_sets = []
+    for coverage in coverages:
+        problems = [_gap_fields(gap, stuck_workloads, context) for gap in coverage.gaps]
+        counts = {"eligible": coverage.eligible, "ready": coverage.ready}
+        daemon_sets.append({**coverage.workload._asdict(), **counts, "problems": problems})
+    return {"daemonsets": daemon_sets}
+
+
+def sheet(coverages: Sequence[Coverage], stuck_workloads: StuckWorkloads, context: RenderContext) -> Sheet:
+    """A row for each problem, and one for a DaemonSet that has none."""
+    rows: list[list[Cell]] = []
+    for coverage in coverages:
+        daemon_set_cells: list[Cell] = [*coverage.workload, coverage.eligible, coverage.ready]
+        for gap in coverage.gaps:
+            fields = _gap_fields(gap, stuck_workloads, context)
+            rows.append(daemon_set_cells + [fields[column] for column in _GAP_COLUMNS])
+        if not coverage.gaps:
+            rows.append(daemon_set_cells + [None for _ in _GAP_COLUMNS])
+    return Sheet(("namespace", "kind", "name", "eligible", "ready", *_GAP_COLUMNS), rows)
+
+
+def _gap_fields(gap: Gap, stuck_workloads: StuckWorkloads, context: RenderContext) -> dict[str, Cell]:
     finding = _finding(gap, stuck_workloads)
     return {
-        "problem": gap.trouble,
+        "problem": gap.problem,
         "node": gap.node,
-        "pod": gap.pod and gap.pod.name,
-        "cause": finding and finding.cause,
+        "pod": gap.pod.name if gap.pod else None,
+        "cause": finding.cause if finding else None,
         "keeper": gap.keeper or None,
-        "detail": plain(_why(gap, stuck_workloads), context),
+        "detail": plain(_detail(gap, stuck_workloads), context),
     }
-
-
-def data(found: Sequence[Coverage], stuck_workloads: StuckWorkloads, context: RenderContext) -> dict[str, Any]:
-    return {
-        "daemonsets": [
-            {
-                **each.workload._asdict(),
-                "eligible": each.eligible,
-                "ready": each.ready,
-                "problems": [_fields(gap, stuck_workloads, context) for gap in each.gaps],
-            }
-            for each in found
-        ]
-    }
-
-
-def sheet(found: Sequence[Coverage], stuck_workloads: StuckWorkloads, context: RenderContext) -> Sheet:
-    """A row for each problem, and one for a DaemonSet that has none."""
-    rows: Iterator[list[Any]] = (
-        [*each.workload, each.eligible, each.ready, *cells]
-        for each in found
-        for cells in [list(_fields(gap, stuck_workloads, context).values()) for gap in each.gaps] or [[None] * 6]
-    )
-    return Sheet(
-        ("namespace", "kind", "name", "eligible", "ready", "problem", "node", "pod", "cause", "keeper", "detail"), rows
-    )

@@ -1,132 +1,112 @@
-"""The node inventory."""
+"""The answer to `nodes`: an inventory, and a summary of it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from bot.model.nodes import Node
 from bot.model.quantity import CPU, MEMORY, in_base_units, show
 from bot.model.text import Count, Fact, Span, Strong, joined, listing, say
 from bot.reports.nodes import Entry, Summary, architecture
-from bot.views.document import Context, Divider, Page, RenderContext, Section, Table, text
-from bot.views.render.csv import Sheet
+from bot.views.document import Context, Divider, Page, RenderContext, Table, text
+from bot.views.render.csv import Cell, Sheet
 from bot.views.render.inline import bullet
+from bot.views.reports.headroom import amounts_data
 
-_MOST_IN_CHAT = 10
+_MAX_NODES_IN_CHAT = 10
+# How many items a line of the summary lists.
+_MAX_LISTED_IN_CHAT = 8
+_MAX_LISTED_IN_TERMINAL = 30
+
+_HEADER = (
+    "NAME",
+    "STATUS",
+    "ROLES",
+    "AGE",
+    "HARDWARE",
+    "ARCH",
+    "CPU",
+    "MEMORY",
+    "ADDRESS",
+    "KUBELET",
+    "RUNTIME",
+    "OS",
+    "KERNEL",
+    "TAINTS",
+)
+_NUMERIC_COLUMNS = frozenset({_HEADER.index("CPU"), _HEADER.index("MEMORY")})
 
 
 def page(entries: Sequence[Entry], summary: Summary, context: RenderContext) -> Page:
     title = say("{ready} of {total} ready", ready=summary.ready, total=Count(summary.total, "node"))
     workers = say("{ready} of {total}", ready=summary.workers_ready, total=Count(summary.workers, "worker"))
-    result = Page(
-        title,
-        [
-            Section(
-                [
-                    joined((Strong(title), workers, context.cluster_label)),
-                    *_summary(summary, 8 if context.in_chat else 30),
-                ]
-            ),
-            Divider(),
-        ],
-    )
+    heading = joined((Strong(title), workers, context.cluster_label))
+    max_listed = _MAX_LISTED_IN_CHAT if context.in_chat else _MAX_LISTED_IN_TERMINAL
+    result = Page(title, [text(heading, *_summary_lines(summary, max_listed)), Divider()])
+
     if not context.in_chat:
-        header = (
-            "NAME",
-            "STATUS",
-            "ROLES",
-            "AGE",
-            "HARDWARE",
-            "ARCH",
-            "CPU",
-            "MEMORY",
-            "ADDRESS",
-            "KUBELET",
-            "RUNTIME",
-            "OS",
-            "KERNEL",
-            "TAINTS",
-        )
-        result.parts.append(Table(header, list(map(_row, entries)), frozenset({6, 7})))
+        rows = [_table_row(entry) for entry in entries]
+        result.parts.append(Table(_HEADER, rows, numeric=_NUMERIC_COLUMNS))
         return result
-    lines = (
-        joined(
-            (
-                Strong(each.node.name),
-                _status(each),
-                each.hardware,
-                each.node.status.node_info.kubelet_version,
-                _age(each),
-            )
-        )
-        for each in entries[:_MOST_IN_CHAT]
-    )
-    result.parts.append(text(*map(bullet, lines)))
-    if len(entries) > _MOST_IN_CHAT:
-        result.footer.append(
-            Context(say("Worst first; {count} not shown.", count=Count(len(entries) - _MOST_IN_CHAT, "more node")))
-        )
+
+    result.parts.append(text(*map(_chat_line, entries[:_MAX_NODES_IN_CHAT])))
+    left_out = len(entries) - _MAX_NODES_IN_CHAT
+    if left_out > 0:
+        result.footer.append(Context(say("Worst first; {count} not shown.", count=Count(left_out, "more node"))))
     return result
 
 
-def _summary(summary: Summary, most: int) -> Iterator[Fact]:
-    def counts(found: Mapping[str, int]) -> Fact:
-        return listing((say("{count} {name}", count=count, name=name) for name, count in found.items()), most)
-
-    for label, names in (
-        ("Not ready", summary.not_ready),
-        ("Under pressure", summary.under_pressure),
-        ("Cordoned", summary.cordoned),
-        ("Tainted", summary.tainted),
-    ):
+def _summary_lines(summary: Summary, max_listed: int) -> Iterator[Fact]:
+    names_by_label = {
+        "Not ready": summary.not_ready,
+        "Under pressure": summary.under_pressure,
+        "Cordoned": summary.cordoned,
+        "Tainted": summary.tainted,
+    }
+    for label, names in names_by_label.items():
         if names:
-            yield say("{label}: {names}", label=label, names=listing(names, most))
-    for label, found in (
-        ("Hardware", summary.by_hardware),
-        ("Architecture", summary.by_architecture),
-        ("Roles", summary.by_role),
-    ):
-        if found:
-            yield say("{label}: {counts}", label=label, counts=counts(found))
+            yield say("{label}: {names}", label=label, names=listing(names, max_listed))
+
+    counts_by_label = {
+        "Hardware": summary.by_hardware,
+        "Architecture": summary.by_architecture,
+        "Roles": summary.by_role,
+    }
+    for label, counts in counts_by_label.items():
+        if counts:
+            items = [say("{count} {name}", count=count, name=name) for name, count in counts.items()]
+            yield say("{label}: {counts}", label=label, counts=listing(items, max_listed))
+
     if summary.youngest and summary.oldest and summary.mean_age is not None:
-        young, old = summary.youngest, summary.oldest
         yield say(
-            "Age: from {least} ({young}) to {most} ({old}), {mean} on average",
-            least=_age(young),
-            young=young.node.name,
-            most=_age(old),
-            old=old.node.name,
+            "Age: from {least} ({youngest}) to {greatest} ({oldest}), {mean} on average",
+            least=_age(summary.youngest),
+            youngest=summary.youngest.node.name,
+            greatest=_age(summary.oldest),
+            oldest=summary.oldest.node.name,
             mean=Span(summary.mean_age),
         )
-    loads = (
-        f"{name} {', '.join(f'{share:.0%} {resource}' for resource, share in load.items())}"
-        for name, load in summary.load_by_hardware.items()
-    )
-    yield say(
-        "Mean load: {loads}",
-        loads=joined(loads, "; ") if summary.load_by_hardware else "not known, for want of metrics",
-    )
+    yield say("Mean load: {loads}", loads=_loads(summary))
 
 
-def _status(entry: Entry) -> str:
-    return ", ".join(entry.troubles) or "ready"
+def _loads(summary: Summary) -> Fact:
+    if not summary.load_by_hardware:
+        return "not known, for want of metrics"
+    loads = []
+    for hardware, load in summary.load_by_hardware.items():
+        shares = ", ".join(f"{share:.0%} {resource}" for resource, share in load.items())
+        loads.append(f"{hardware} {shares}")
+    return joined(loads, "; ")
 
 
-def _age(entry: Entry) -> Fact:
-    return "" if entry.age is None else Span(entry.age)
+def _chat_line(entry: Entry) -> Fact:
+    kubelet_version = entry.node.status.node_info.kubelet_version
+    return bullet(joined((Strong(entry.node.name), _status(entry), entry.hardware, kubelet_version, _age(entry))))
 
 
-def _row(entry: Entry) -> list[Fact]:
-    node, info = entry.node, entry.node.status.node_info
-    sizes = (
-        f"{show(name, node.allocatable.get(name, 0))}/{show(name, node.capacity.get(name, 0))}"
-        for name in (CPU, MEMORY)
-    )
-    addresses = ",".join(each.address for each in node.status.addresses if each.type.endswith("IP"))
-    versions = (
-        info.kubelet_version,
-        info.container_runtime_version,
-        info.os_image or info.operating_system,
-        info.kernel_version,
-    )
+def _table_row(entry: Entry) -> list[Fact]:
+    node = entry.node
+    info = node.status.node_info
+    ip_addresses = [address.address for address in node.status.addresses if address.type.endswith("IP")]
     return [
         node.name,
         _status(entry),
@@ -134,15 +114,78 @@ def _row(entry: Entry) -> list[Fact]:
         _age(entry),
         entry.hardware,
         architecture(node),
-        *sizes,
-        addresses,
-        *versions,
+        _allocatable_of_capacity(node, CPU),
+        _allocatable_of_capacity(node, MEMORY),
+        ",".join(ip_addresses),
+        info.kubelet_version,
+        info.container_runtime_version,
+        info.os_image or info.operating_system,
+        info.kernel_version,
         ",".join(map(str, node.spec.taints)),
     ]
 
 
-def _fields(entry: Entry) -> dict[str, Any]:
-    node, info = entry.node, entry.node.status.node_info
+def _status(entry: Entry) -> str:
+    return ", ".join(entry.problems) or "ready"
+
+
+def _age(entry: Entry) -> Fact:
+    return "" if entry.age is None else Span(entry.age)
+
+
+def _allocatable_of_capacity(node: Node, resource: str) -> str:
+    allocatable = show(resource, node.allocatable.get(resource, 0))
+    capacity = show(resource, node.capacity.get(resource, 0))
+    return f"{allocatable}/{capacity}"
+
+
+def data(entries: Sequence[Entry], summary: Summary) -> dict[str, Any]:
+    return {"summary": _summary_data(summary), "nodes": [_node_data(entry) for entry in entries]}
+
+
+def _summary_data(summary: Summary) -> dict[str, Any]:
+    mean_age = summary.mean_age
+    if mean_age:
+        mean_age = int(mean_age)
+    return {
+        "total": summary.total,
+        "ready": summary.ready,
+        "workers": summary.workers,
+        "workers_ready": summary.workers_ready,
+        "by_hardware": summary.by_hardware,
+        "by_architecture": summary.by_architecture,
+        "by_role": summary.by_role,
+        "not_ready": summary.not_ready,
+        "under_pressure": summary.under_pressure,
+        "tainted": summary.tainted,
+        "cordoned": summary.cordoned,
+        "youngest": _name_and_age(summary.youngest),
+        "oldest": _name_and_age(summary.oldest),
+        "load_by_hardware": summary.load_by_hardware,
+        "mean_age_seconds": mean_age,
+    }
+
+
+def _name_and_age(entry: Entry | None) -> dict[str, Any] | None:
+    if entry is None:
+        return None
+    return {"name": entry.node.name, "age_seconds": int(entry.age or 0)}
+
+
+def _node_data(entry: Entry) -> dict[str, Any]:
+    node = entry.node
+    return _common_fields(entry) | {
+        "capacity": amounts_data(node.capacity),
+        "allocatable": amounts_data(node.allocatable),
+        "addresses": node.status.addresses,
+        "load": entry.load,
+    }
+
+
+def _common_fields(entry: Entry) -> dict[str, Any]:
+    """The fields that JSON and CSV share."""
+    node = entry.node
+    info = node.status.node_info
     return {
         "name": node.name,
         "ready": node.ready,
@@ -150,7 +193,7 @@ def _fields(entry: Entry) -> dict[str, Any]:
         "worker": entry.worker,
         "cordoned": node.spec.unschedulable,
         "pressure": node.pressures,
-        "taints": list(map(str, node.spec.taints)),
+        "taints": [str(taint) for taint in node.spec.taints],
         "hardware": entry.hardware,
         "architecture": architecture(node),
         "os": info.operating_system,
@@ -162,36 +205,19 @@ def _fields(entry: Entry) -> dict[str, Any]:
     }
 
 
-def data(entries: Sequence[Entry], summary: Summary) -> dict[str, Any]:
-    def whole(entry: Entry) -> dict[str, Any]:
-        node = entry.node
-        sizes = {
-            field: {name: in_base_units(name, amount) for name, amount in getattr(node, field).items()}
-            for field in ("capacity", "allocatable")
-        }
-        return _fields(entry) | sizes | {"addresses": node.status.addresses, "load": entry.load}
-
-    ends = {
-        name: entry and {"name": entry.node.name, "age_seconds": int(entry.age or 0)}
-        for name, entry in (("youngest", summary.youngest), ("oldest", summary.oldest))
-    }
-    totals = {name: value for name, value in vars(summary).items() if name != "mean_age"} | ends
-    return {
-        "summary": totals | {"mean_age_seconds": summary.mean_age and int(summary.mean_age)},
-        "nodes": list(map(whole, entries)),
-    }
-
-
 def sheet(entries: Sequence[Entry]) -> Sheet:
-    def flat(entry: Entry) -> dict[str, Any]:
-        node = entry.node
-        sizes = {
-            f"{name}_{field}": in_base_units(name, getattr(node, field).get(name, 0))
-            for name in (CPU, MEMORY)
-            for field in ("capacity", "allocatable")
-        }
-        cells = _fields(entry) | {"addresses": [each.address for each in node.status.addresses]} | sizes
-        return {name: " ".join(value) if isinstance(value, list | tuple) else value for name, value in cells.items()}
+    rows = [_cells_by_column(entry) for entry in entries]
+    header = list(rows[0]) if rows else ["name"]
+    return Sheet(header, [list(row.values()) for row in rows])
 
-    rows = list(map(flat, entries))
-    return Sheet(list(rows[0]) if rows else ["name"], (list(row.values()) for row in rows))
+
+def _cells_by_column(entry: Entry) -> dict[str, Cell]:
+    node = entry.node
+    cells: dict[str, Cell] = {}
+    for column, value in _common_fields(entry).items():
+        cells[column] = " ".join(value) if isinstance(value, list | tuple) else value
+    cells["addresses"] = " ".join(address.address for address in node.status.addresses)
+    for resource in (CPU, MEMORY):
+        cells[f"{resource}_capacity"] = in_base_units(resource, node.capacity.get(resource, 0))
+        cells[f"{resource}_allocatable"] = in_base_units(resource, node.allocatable.get(resource, 0))
+    return cells

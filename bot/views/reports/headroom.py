@@ -1,0 +1,81 @@
+"""Headroom and idle workloads, in words and as JSON data. The capacity report shows both, and the digest the first."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from bot.model.quantity import CPU, MEMORY, Amounts, in_base_units
+from bot.model.text import Amount, Count, Fact, Strong, joined, listing, say
+from bot.reports.headroom import Headroom, Idle
+from bot.views.document import Section, text
+from bot.views.finding import name_of
+from bot.views.render.inline import bullet
+
+
+def headroom_section(headroom: Headroom) -> Section:
+    if not headroom.nodes:
+        return text(Strong("No node is open to an ordinary pod."))
+    return text(*_headroom_lines(headroom))
+
+
+def _headroom_lines(headroom: Headroom) -> Iterator[Fact]:
+    yield say(
+        "{title} {free}, on {count}.",
+        title=Strong("Free for an ordinary pod:"),
+        free=_cpu_and_memory(headroom.free),
+        count=Count(headroom.nodes, "node"),
+    )
+    if headroom.largest:
+        by_node = {}  # the node with the most CPU may also have the most memory, and is then named once
+        for largest in headroom.largest:
+            by_node[largest.node] = say("{free} (on {node})", free=_cpu_and_memory(largest.free), node=largest.node)
+        yield say("Largest pod that fits: {options}.", options=joined(by_node.values(), ", or "))
+    if headroom.stranded.get(CPU) or headroom.stranded.get(MEMORY):
+        yield say(
+            "Stranded: {free}, on nodes too full for a typical pod ({typical}).",
+            free=_cpu_and_memory(headroom.stranded),
+            typical=_cpu_and_memory(headroom.typical),
+        )
+
+
+def _cpu_and_memory(amounts: Amounts) -> Fact:
+    return listing(Amount(resource, amounts.get(resource, 0), named=True) for resource in (CPU, MEMORY))
+
+
+def idle_section(idle_workloads: Sequence[Idle]) -> Section:
+    lines = []
+    for idle in idle_workloads:
+        line = say(
+            "{name}: reserves {requested}, uses {used}",
+            name=name_of(idle.workload),
+            requested=Amount(idle.resource, idle.requested, named=True),
+            used=Amount(idle.resource, idle.used),
+        )
+        lines.append(bullet(line))
+    return text(Strong("Reserve most and use least"), *lines)
+
+
+def headroom_data(headroom: Headroom) -> dict[str, Any]:
+    largest_pods = []
+    for largest in headroom.largest:
+        largest_pods.append({"by": largest.resource, "node": largest.node, "free": amounts_data(largest.free)})
+    return {
+        "nodes": headroom.nodes,
+        "free": amounts_data(headroom.free),
+        "largest_pod": largest_pods,
+        "typical_pod": amounts_data(headroom.typical),
+        "stranded": amounts_data(headroom.stranded),
+    }
+
+
+def idle_data(idle: Idle) -> dict[str, Any]:
+    return {
+        "namespace": idle.workload.namespace,
+        "workload": idle.workload.label,
+        "resource": idle.resource,
+        "requested": in_base_units(idle.resource, idle.requested),
+        "used": in_base_units(idle.resource, idle.used),
+    }
+
+
+def amounts_data(amounts: Amounts) -> dict[str, float]:
+    return {resource: in_base_units(resource, amount) for resource, amount in amounts.items()}
