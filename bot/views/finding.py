@@ -12,6 +12,22 @@ from bot.model.workloads import Workload
 from bot.views.document import Context, Part, Preformatted, RenderContext, text
 from bot.views.render.inline import bullet, capitalised
 
+_MAX_REASON_LENGTH = 150
+
+
+class Depth(NamedTuple):
+    """How much of an explanation to show."""
+
+    evidence: int
+    fixes: int
+    instructions: int  # how many of the fixes come with their command or YAML
+
+
+BRIEF = Depth(evidence=1, fixes=1, instructions=0)
+ALERT = Depth(evidence=2, fixes=3, instructions=1)
+ANSWER = Depth(evidence=99, fixes=3, instructions=1)
+EVERYTHING = Depth(evidence=99, fixes=3, instructions=3)
+
 
 def name_of(workload: Workload) -> str:
     return f"{workload.namespace}/{workload.name}"
@@ -26,108 +42,126 @@ def titled(workload: Workload) -> Fact:
     return say("{name} ({kind})", name=Strong(name_of(workload)), kind=workload.plain_kind)
 
 
-def replicas_line(replicas: ReplicaCounts, waited: Fact | None) -> Fact:
-    counts = (
-        say("{ready} of {desired} ready", ready=replicas.ready, desired=replicas.desired)
-        if replicas.desired > 1 or replicas.ready
-        else None,
-        (say("{count} Pending", count=replicas.pending) if replicas.desired > 1 or replicas.ready else "Pending")
-        if replicas.pending
-        else None,
-        say("{count} not created", count=replicas.uncreated) if replicas.uncreated else None,
-    )
-    return joined((joined(counts, ", "), waited and say("for {time}", time=waited)), " ")
+def replicas_line(replicas: ReplicaCounts, waited: Fact | None = None) -> Fact:
+    """`2 of 5 ready, 3 Pending for 10 min`. A lone pod is just `Pending`, since counting to one says nothing."""
+    counts: list[Fact] = []
+    if replicas.desired > 1 or replicas.ready:
+        counts.append(say("{ready} of {desired} ready", ready=replicas.ready, desired=replicas.desired))
+        if replicas.pending:
+            counts.append(say("{count} Pending", count=replicas.pending))
+    elif replicas.pending:
+        counts.append("Pending")
+    if replicas.uncreated:
+        counts.append(say("{count} not created", count=replicas.uncreated))
 
-
-class Depth(NamedTuple):
-    """How much of an explanation to show."""
-
-    evidence: int
-    fixes: int
-    instructions: int  # how many of the fixes come with their command or YAML
-
-
-GLANCE, ALERT, ANSWER, EVERYTHING = Depth(1, 1, 0), Depth(2, 3, 1), Depth(99, 3, 1), Depth(99, 3, 3)
-
-
-def heading(workload: Workload, replicas: ReplicaCounts, waited: Fact | None, *more: Fact | None) -> list[Fact]:
-    return [joined((titled(workload), *more)), replicas_line(replicas, waited)]
+    line = joined(counts, ", ")
+    if waited is None:
+        return line
+    return say("{counts} for {time}", counts=line, time=waited)
 
 
 def explanation_parts(
-    why: Explanation, context: RenderContext, depth: Depth, above: Sequence[Fact] = (), *, count: bool = False
+    explanation: Explanation,
+    context: RenderContext,
+    *,
+    depth: Depth,
+    heading: Sequence[Fact] = (),
+    with_pod_count: bool = False,
 ) -> Iterator[Part]:
-    summary: Fact = Strong(why.summary)
-    if count:
-        summary = say("{pods}: {summary}", pods=Count(why.pods, "pod"), summary=summary)
-    yield text(*above, summary, *map(bullet, why.evidence[: depth.evidence]))
-    for i, advice in enumerate(why.advice[: depth.fixes]):
-        yield from _advice(advice, context, instructions=i < depth.instructions)
-    if url := context.runbooks.get(why.cause):
-        yield Context(Link(url, f"Runbook for {why.cause}"))
+    """The summary, the evidence and the fixes. The heading shares a section with the summary, to save a block."""
+    summary: Fact = Strong(explanation.summary)
+    if with_pod_count:
+        summary = say("{pods}: {summary}", pods=Count(explanation.pods, "pod"), summary=summary)
+    yield text(*heading, summary, *map(bullet, explanation.evidence[: depth.evidence]))
+
+    for position, advice in enumerate(explanation.advice[: depth.fixes]):
+        yield text(_advice_line(advice))
+        if advice.costs:
+            yield Context(joined(advice.costs, " "), indented=True)
+        if position < depth.instructions:
+            yield from _instructions(advice, context)
+
+    runbook = context.runbooks.get(explanation.cause)
+    if runbook:
+        yield Context(Link(runbook, f"Runbook for {explanation.cause}"))
 
 
-def _advice(advice: Advice, context: RenderContext, *, instructions: bool) -> Iterator[Part]:
-    words = say("Would schedule: {text}", text=advice.text) if advice.verified else capitalised(advice.text)
-    unproven = "not verified" if advice.room and not advice.verified else None
-    yield text(
-        say("→ {words} ({terms})", words=words, terms=joined((_room(advice.room), unproven, advice.actor), "; "))
-    )
-    if advice.costs:
-        yield Context(joined(advice.costs, " "), indented=True)
-    if not instructions:
-        return
-    if advice.where:
-        yield Context(advice.where, indented=True)
-        yield Preformatted(advice.yaml)
-    if commands := [shlex.join(each.argv) for each in advice.commands if context.audience.sees(each.namespace)]:
-        yield Preformatted("\n".join(commands))
+def not_checked(items: Sequence[Fact]) -> Context:
+    return Context(say("Not checked: {items}.", items=joined(items, "; ")))
 
 
-def _room(room: Room | None) -> Fact | None:
-    if room is None or room.wanted == 1:
+def _advice_line(advice: Advice) -> Fact:
+    action: Fact
+    if advice.verified:
+        action = say("Would schedule: {text}", text=advice.text)
+    else:
+        action = capitalised(advice.text)
+
+    remarks: list[Fact | None] = []
+    if advice.room:
+        remarks.append(_pods_placed(advice.room))
+        if not advice.verified:
+            remarks.append("not verified")
+    remarks.append(advice.actor)
+    return say("→ {action} ({remarks})", action=action, remarks=joined(remarks, "; "))
+
+
+def _pods_placed(room: Room) -> Fact | None:
+    if room.wanted == 1:
         return None
     if room.placed == room.wanted:
         return say("all {count} pods", count=room.wanted) if room.wanted > 2 else "both pods"
-    return say(
-        "{floor}{placed} of {wanted} pods",
-        floor="at least " if room.at_least else "",
-        placed=room.placed,
-        wanted=room.wanted,
-    )
+    share = say("{placed} of {wanted} pods", placed=room.placed, wanted=room.wanted)
+    if room.at_least:
+        return say("at least {share}", share=share)
+    return share
+
+
+def _instructions(advice: Advice, context: RenderContext) -> Iterator[Part]:
+    if advice.where:
+        yield Context(advice.where, indented=True)
+        yield Preformatted(advice.yaml)
+    # A command names its namespace and object outright, so it cannot be masked. It can only be left out.
+    visible = [command for command in advice.commands if context.audience.sees(command.namespace)]
+    if visible:
+        yield Preformatted("\n".join(shlex.join(command.argv) for command in visible))
 
 
 def caveats(snapshot: Snapshot, context: RenderContext) -> list[Part]:
-    """What the reader should know about the view behind any answer."""
-    notes: list[Fact] = []
-    if snapshot.stale_since:
-        notes.append(
-            say(
-                "The cluster cannot be reached. This is what was last known, {age} ago.",
-                age=Since(snapshot.stale_since),
-            )
-        )
-    elif stale := [kind.name for kind in snapshot.kinds_that_are(Availability.STALE)]:
-        notes.append(say("What is known of {kinds} may be out of date.", kinds=listing(stale)))
+    """Says where the snapshot behind an answer is old or incomplete."""
+    notes = [_staleness_note(snapshot)]
     if snapshot.only_namespaces:
-        notes.append(
-            say(
-                "Nodes, volumes and other namespaces are not in view, so causes come from the cluster's messages, "
-                "and no fix is verified."
-            )
+        template = (
+            "Nodes, volumes and other namespaces are not in view, so causes come from the cluster's messages, "
+            "and no fix is verified."
         )
+        notes.append(say(template))
     if snapshot.lone_namespace:
-        words = "All pods here are in {name}. If the dump left out other namespaces, nodes are fuller than they look."
-        notes.append(say(words, name=snapshot.lone_namespace))
-    if skipped := [each for each in snapshot.skipped if context.audience.sees(each.namespace)]:
-        names = (
-            say(
-                "{kind} {name} ({why})",
-                kind=each.kind,
-                name=Ref(each.kind, each.namespace, each.name),
-                why=Code(each.reason[:150]),
-            )
-            for each in skipped
+        template = (
+            "All pods here are in {name}. If the dump left out other namespaces, nodes are fuller than they look."
         )
-        notes.append(say("Malformed, and skipped: {names}.", names=listing(names)))
-    return [Context(each) for each in notes]
+        notes.append(say(template, name=snapshot.lone_namespace))
+    notes.append(_skipped_note(snapshot, context))
+    return [Context(note) for note in notes if note is not None]
+
+
+def _staleness_note(snapshot: Snapshot) -> Fact | None:
+    if snapshot.stale_since:
+        age = Since(snapshot.stale_since)
+        return say("The cluster cannot be reached. This is what was last known, {age} ago.", age=age)
+    stale_kinds = [kind.name for kind in snapshot.kinds_that_are(Availability.STALE)]
+    if stale_kinds:
+        return say("What is known of {kinds} may be out of date.", kinds=listing(stale_kinds))
+    return None
+
+
+def _skipped_note(snapshot: Snapshot, context: RenderContext) -> Fact | None:
+    names = []
+    for skipped in snapshot.skipped:
+        if context.audience.sees(skipped.namespace):
+            name = Ref(skipped.kind, skipped.namespace, skipped.name)
+            reason = Code(skipped.reason[:_MAX_REASON_LENGTH])
+            names.append(say("{kind} {name} ({reason})", kind=skipped.kind, name=name, reason=reason))
+    if not names:
+        return None
+    return say("Malformed, and skipped: {names}.", names=listing(names))

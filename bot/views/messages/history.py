@@ -6,36 +6,25 @@ from bot.incidents.incident import Incident
 from bot.model.text import Count, Fact, Since, Span, Strong, joined, say
 from bot.views.document import Context, Page, RenderContext, text
 from bot.views.finding import ANSWER, explanation_parts, name_of, titled
-from bot.views.messages.alert import ending
+from bot.views.messages.wording import describe_outcome
 from bot.views.render.inline import bullet
 
-_MOST = 12
-
-
-def _when(incident: Incident, context: RenderContext) -> Fact:
-    if incident.resolved_at is None:
-        return say("stuck now, for {time}", time=Since(incident.since))
-    return say(
-        "{ago} ago, for {time}; {ending}",
-        ago=Since(incident.since),
-        time=Span(incident.lasted(context.now)),
-        ending=ending(incident),
-    )
+_MAX_INCIDENTS = 12
 
 
 def page(incidents: Sequence[Incident], context: RenderContext) -> Page:
     if not incidents:
         return Page("No incidents", [text("No incident is on record for that.")])
     title = say("{count} on record", count=Count(len(incidents), "incident"))
-    lines = (
-        joined((Strong(name_of(each.workload)), each.facts.why.cause.gist, _when(each, context)))
-        for each in incidents[:_MOST]
-    )
-    result = Page(title, [text(joined((Strong(title), context.cluster_label)), *map(bullet, lines))])
-    if len({each.workload for each in incidents}) == 1:
-        result.parts.append(Context(say("Last diagnosis: {why}", why=incidents[0].facts.why.summary)))
-    if len(incidents) > _MOST:
-        result.footer.append(Context(say("Newest first; {count} older not shown.", count=len(incidents) - _MOST)))
+    lines = [_incident_line(incident, context) for incident in incidents[:_MAX_INCIDENTS]]
+    result = Page(title, [text(joined((Strong(title), context.cluster_label)), *lines)])
+
+    workloads = {incident.workload for incident in incidents}
+    if len(workloads) == 1:
+        result.parts.append(Context(say("Last diagnosis: {summary}", summary=incidents[0].facts.why.summary)))
+    left_out = len(incidents) - _MAX_INCIDENTS
+    if left_out > 0:
+        result.footer.append(Context(say("Newest first; {count} older not shown.", count=left_out)))
     return result
 
 
@@ -47,7 +36,21 @@ def last_diagnosis(name: str, incident: Incident, context: RenderContext) -> Pag
         workload=titled(incident.workload),
         when=_when(incident, context),
     )
-    return Page(
-        title,
-        list(explanation_parts(incident.facts.why, context, ANSWER._replace(instructions=0), [heading])),
+    depth = ANSWER._replace(instructions=0)  # the commands were made for a cluster that has changed since
+    return Page(title, list(explanation_parts(incident.facts.why, context, depth=depth, heading=[heading])))
+
+
+def _incident_line(incident: Incident, context: RenderContext) -> Fact:
+    name = Strong(name_of(incident.workload))
+    return bullet(joined((name, incident.facts.why.cause.gist, _when(incident, context))))
+
+
+def _when(incident: Incident, context: RenderContext) -> Fact:
+    if incident.resolved_at is None:
+        return say("stuck now, for {time}", time=Since(incident.since))
+    return say(
+        "{ago} ago, for {time}; {outcome}",
+        ago=Since(incident.since),
+        time=Span(incident.lasted(context.now)),
+        outcome=describe_outcome(incident),
     )

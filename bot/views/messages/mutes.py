@@ -8,69 +8,64 @@ from bot.views.document import Context, Page, RenderContext, text
 from bot.views.finding import name_of
 from bot.views.render.inline import bullet
 
-_MOST = 20
-
-
-def _what(mute: Mute) -> str:
-    if mute.kind:
-        return name_of(mute.scope)
-    return (
-        f"the namespace {mute.namespace}"
-        if mute.namespace
-        else "all of one channel's alerts"
-        if mute.channel
-        else "everything"
-    )
-
-
-def mute_line(mute: Mute, context: RenderContext) -> Fact:
-    line = say(
-        "{what} for {time}, by {who}",
-        what=_what(mute),
-        time=Span((mute.until - context.now).total_seconds()),
-        who=Mention(mute.by),
-    )
-    # Why the platform muted everything may be about any team.
-    private = context.audience.namespaces is not None and not (mute.channel or mute.namespace)
-    return joined((line, Code(mute.reason) if mute.reason and not private else None), ": ")
+_MAX_MUTES = 20
 
 
 def listed(mutes: Sequence[Mute], context: RenderContext) -> Page:
     if not mutes:
-        return Page(
-            "Nothing is muted",
-            [
-                text(
-                    say(
-                        "Nothing is muted. To mute: {example}", example=Code(f"{context.command} mute shop/checkout 2h")
-                    )
-                )
-            ],
-        )
-    page = Page(
-        Count(len(mutes), "mute"),
-        [text(Strong("Muted"), *(bullet(mute_line(each, context)) for each in mutes[:_MOST]))],
-    )
-    if len(mutes) > _MOST:
-        page.footer.append(Context(say("{count} more not shown.", count=len(mutes) - _MOST)))
+        example = Code(f"{context.command} mute shop/checkout 2h")
+        return Page("Nothing is muted", [text(say("Nothing is muted. To mute: {example}", example=example))])
+    lines = [bullet(mute_line(mute, context)) for mute in mutes[:_MAX_MUTES]]
+    page = Page(Count(len(mutes), "mute"), [text(Strong("Muted"), *lines)])
+    left_out = len(mutes) - _MAX_MUTES
+    if left_out > 0:
+        page.footer.append(Context(say("{count} more not shown.", count=left_out)))
     return page
 
 
 def muted(mutes: Sequence[Mute], context: RenderContext) -> Page:
-    title = say(
-        "Muted {what} for {time}",
-        what=listing(map(_what, mutes)),
-        time=Span((mutes[0].until - context.now).total_seconds()),
-    )
-    here = ", in this channel" if mutes[0].channel and mutes[0].namespace else ""
-    line = say("{title}{here}. Whatever is still stuck then is reported as usual.", title=title, here=here)
+    """Confirms mutes that one command made, and which therefore end together."""
+    first = mutes[0]
+    title = say("Muted {what} for {time}", what=listing(map(_scope, mutes)), time=_time_left(first, context))
+    where = ", in this channel" if first.channel and first.namespace else ""
+    line = say("{title}{where}. Whatever is still stuck then is reported as usual.", title=title, where=where)
     return Page(title, [text(line)])
 
 
 def unmuted(mutes: Sequence[Mute], remaining: Sequence[Mute], context: RenderContext) -> Page:
-    title = (
-        say("Unmuted {what}.", what=listing(map(_what, mutes)))
-        if mutes
-        else say("No mute that can be ended from here matches that.")
-    )
-    return Page(title, [text(title), *(listed(remaining, context).parts if remaining else ())])
+    if mutes:
+        title = say("Unmuted {what}.", what=listing(map(_scope, mutes)))
+    else:
+        title = say("No mute that can be ended from here matches that.")
+    page = Page(title, [text(title)])
+    if remaining:
+        page.parts += listed(remaining, context).parts
+    return page
+
+
+def mute_line(mute: Mute, context: RenderContext) -> Fact:
+    line = say("{what} for {time}, by {who}", what=_scope(mute), time=_time_left(mute, context), who=Mention(mute.by))
+    if mute.reason and _may_see_reason(mute, context):
+        return joined((line, Code(mute.reason)), ": ")
+    return line
+
+
+def _may_see_reason(mute: Mute, context: RenderContext) -> bool:
+    """The reason for muting everything may be about any team, so only those who see every namespace are told it."""
+    mutes_everything = not mute.channel and not mute.namespace
+    sees_everything = context.audience.namespaces is None
+    return sees_everything or not mutes_everything
+
+
+def _scope(mute: Mute) -> str:
+    if mute.kind:
+        return name_of(mute.scope)
+    if mute.namespace:
+        return f"the namespace {mute.namespace}"
+    if mute.channel:
+        return "all of one channel's alerts"
+    return "everything"
+
+
+def _time_left(mute: Mute, context: RenderContext) -> Span:
+    return Span((mute.until - context.now).total_seconds())

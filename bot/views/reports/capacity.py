@@ -1,233 +1,200 @@
-"""The capacity report: a tree in the terminal, a summary in chat."""
+"""The answer to `capacity`: a tree in the terminal, a summary in chat."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from bot.model import kinds
-from bot.model.quantity import CPU, MEMORY, Amounts, in_base_units, show
-from bot.model.text import Amount, Code, Count, Fact, Strong, joined, listing, say
+from bot.model.quantity import in_base_units, show
+from bot.model.text import Code, Count, Fact, Strong, joined, say
 from bot.reports.capacity import CapacityReport, Figures, Row
 from bot.reports.headroom import Headroom, Idle
-from bot.views.document import Context, Divider, Page, Part, RenderContext, Section, Table, text
-from bot.views.finding import name_of
+from bot.views.document import Context, Divider, Page, Part, RenderContext, Table, text
 from bot.views.render.csv import Cell, Sheet
-from bot.views.render.inline import bullet
 from bot.views.render.text_tables import bar, percent
+from bot.views.reports.headroom import headroom_data, headroom_section, idle_data, idle_section
 
-_FIELDS = ("allocatable", "requested", "limits", "used", "free")
-_MOST_IN_CHAT = 10
+_FIELDS = ("allocatable", "requested", "limits", "used", "free")  # of Figures, in the order of JSON and CSV
+_MAX_ROWS_IN_CHAT = 10
+_MAX_RESOURCES_PER_ROW_IN_CHAT = 2
 
 
-def page(report: CapacityReport, room: Headroom | None, idle: Sequence[Idle], context: RenderContext) -> Page:
+def page(
+    report: CapacityReport, headroom: Headroom | None, idle_workloads: Sequence[Idle], context: RenderContext
+) -> Page:
     title = say("Capacity of {count}", count=Count(len(report.nodes), "node"))
     result = Page(title, [text(joined((Strong(title), context.cluster_label)))])
-    result.parts += _summary(report) if context.in_chat else [_tree(report)]
-    if room:
-        result.parts += [Divider(), Section(list(headroom_lines(room)))]
-    if idle:
-        lines = (
-            say(
-                "{name}: reserves {held}, uses {used}",
-                name=name_of(each.workload),
-                held=Amount(each.resource, each.requested, True),
-                used=Amount(each.resource, each.used),
-            )
-            for each in idle
-        )
-        result.parts.append(text(Strong("Reserve most and use least"), *map(bullet, lines)))
-    options, snapshot = report.options, report.snapshot
-    notes = {
-        f"Requests and limits are those of {options.namespace} alone. Free counts every pod.": options.namespace,
-        "Real use is not shown: metrics.k8s.io is absent or failing.": options.usage
-        and not snapshot.knows(kinds.NODE_METRICS)
-        and not snapshot.knows(kinds.POD_METRICS),
-        "Pods are not in view, so requests and free room are not known.": not snapshot.knows(kinds.POD),
-        "Add -u for real use, and for the workloads that reserve most and use least.": not options.usage,
-    }
-    result.footer += [Context(note) for note, applies in notes.items() if applies]
+    if context.in_chat:
+        result.parts += _chat_summary(report)
+    else:
+        result.parts.append(_tree_table(report))
+    if headroom:
+        result.parts += [Divider(), headroom_section(headroom)]
+    if idle_workloads:
+        result.parts.append(idle_section(idle_workloads))
+    result.footer += map(Context, _notes(report))
     return result
 
 
-def _both(amounts: Amounts) -> Fact:
-    return listing(Amount(name, amounts.get(name, 0), named=True) for name in (CPU, MEMORY))
+def _notes(report: CapacityReport) -> Iterator[str]:
+    options = report.options
+    snapshot = report.snapshot
+    has_metrics = snapshot.knows(kinds.NODE_METRICS) or snapshot.knows(kinds.POD_METRICS)
+    if options.namespace:
+        yield f"Requests and limits are those of {options.namespace} alone. Free counts every pod."
+    if options.usage and not has_metrics:
+        yield "Real use is not shown: metrics.k8s.io is absent or failing."
+    if not snapshot.knows(kinds.POD):
+        yield "Pods are not in view, so requests and free room are not known."
+    if not options.usage:
+        yield "Add -u for real use, and for the workloads that reserve most and use least."
 
 
-def headroom_lines(room: Headroom) -> Iterator[Fact]:
-    if not room.nodes:
-        yield Strong("No node is open to an ordinary pod.")
-        return
-    yield say(
-        "{title} {free}, on {count}.",
-        title=Strong("Free for an ordinary pod:"),
-        free=_both(room.free),
-        count=Count(room.nodes, "node"),
-    )
-    if room.largest:
-        best = {each.node: say("{free} (on {node})", free=_both(each.free), node=each.node) for each in room.largest}
-        yield say("Largest pod that fits: {options}.", options=joined(best.values(), ", or "))
-    if room.stranded.get(CPU) or room.stranded.get(MEMORY):
-        yield say(
-            "Stranded: {free}, on nodes too full for a typical pod ({typical}).",
-            free=_both(room.stranded),
-            typical=_both(room.typical),
-        )
+def _tree_table(report: CapacityReport) -> Table:
+    header = ["RESOURCE", "REQUESTED", "", "", "LIMITS", ""]
+    if report.options.usage:
+        header += ["USED", ""]
+    header += ["ALLOCATABLE", "FREE", ""]
+
+    lines: list[list[Fact]] = []
+    for resource in report.resources:
+        lines.append([resource, *_table_cells(report, report.total, resource)])
+        lines += _branches(report, report.tree, resource, indent="")
+    return Table(header, lines, numeric=frozenset(range(1, len(header) - 1)))
 
 
-def _figure(resource: str, amount: int | None) -> str:
+def _branches(report: CapacityReport, rows: list[Row], resource: str, *, indent: str) -> Iterator[list[Fact]]:
+    shown = report.shown(rows, resource)
+    for row in shown:
+        if row is shown[-1]:
+            label = f"{indent}└─ {row.name}"
+            child_indent = indent + "   "
+        else:
+            label = f"{indent}├─ {row.name}"
+            child_indent = indent + "│  "
+        yield [label, *_table_cells(report, row, resource)]
+        yield from _branches(report, row.children, resource, indent=child_indent)
+
+
+def _table_cells(report: CapacityReport, row: Row, resource: str) -> list[str]:
+    figures = row.figures[resource]
+    allocatable = figures.allocatable
+    gauge = ""
+    if allocatable and figures.requested is not None:
+        gauge = bar(figures.requested / allocatable)
+
+    cells = [_show_if_known(resource, figures.requested), percent(figures.requested, allocatable), gauge]
+    cells += [_show_if_known(resource, figures.limits), percent(figures.limits, allocatable)]
+    if report.options.usage:
+        cells += [_show_if_known(resource, figures.used), percent(figures.used, allocatable)]
+    cells += [_show_if_known(resource, allocatable), _show_if_known(resource, figures.free), ", ".join(row.marks)]
+    return cells
+
+
+def _show_if_known(resource: str, amount: int | None) -> str:
     return "" if amount is None else show(resource, amount)
 
 
-def _tree(report: CapacityReport) -> Table:
-    usage = report.options.usage
-
-    def cells(name: str, resource: str, row: Row) -> list[Fact]:
-        each = row.figures[resource]
-        amounts = (each.requested, each.limits, *([each.used] * usage))
-        pairs = [cell for amount in amounts for cell in (_figure(resource, amount), percent(amount, each.allocatable))]
-        gauge = bar(each.requested / each.allocatable) if each.allocatable and each.requested is not None else ""
-        return [
-            name,
-            *pairs[:2],
-            gauge,
-            *pairs[2:],
-            _figure(resource, each.allocatable),
-            _figure(resource, each.free),
-            ", ".join(row.marks),
-        ]
-
-    def branches(rows: list[Row], resource: str, stem: str) -> Iterator[list[Fact]]:
-        shown = _shown(report, rows, resource)
-        for row in shown:
-            last = row is shown[-1]
-            yield cells(f"{stem}{'└─' if last else '├─'} {row.name}", resource, row)
-            yield from branches(row.children, resource, stem + ("   " if last else "│  "))
-
-    header = ["RESOURCE", "REQUESTED", "", "", "LIMITS", "", *(["USED", ""] * usage), "ALLOCATABLE", "FREE", ""]
-    rows = [
-        line
-        for name in report.resources
-        for line in (cells(name, name, report.total), *branches(report.tree, name, ""))
-    ]
-    return Table(header, rows, frozenset(range(1, len(header) - 1)))
-
-
-def _shown(report: CapacityReport, rows: list[Row], resource: str) -> list[Row]:
-    return [
-        row for row in report.ordered(rows, resource) if report.options.show_zero or not row.figures[resource].empty
-    ]
-
-
-def _gauges(row: Row, resources: Sequence[str], total: Row) -> Iterator[Fact]:
-    """A line for each resource, short enough for a phone."""
-    for name in resources:
-        each = row.figures[name]
-        share = (each.requested or 0) / (each.allocatable or total.figures[name].allocatable or 1)
-        yield say(
-            "{bar} {name} {figures}",
-            bar=Code(bar(share, 4)),
-            name=name,
-            figures=_in_words(name, each, limits=row is total),
-        )
-
-
-def _summary(report: CapacityReport) -> Iterator[Part]:
-    total, resources = report.total, report.resources[:2]
-    if not resources:
+def _chat_summary(report: CapacityReport) -> Iterator[Part]:
+    if not report.resources:
         return
-    yield text(*_gauges(total, report.resources, total))
+    yield text(*_gauge_lines(report, report.total, report.resources))
     yield Divider()
-    rows, count = report.worst(_MOST_IN_CHAT)
+
+    rows, row_count = report.worst(_MAX_ROWS_IN_CHAT)
+    resources = report.resources[:_MAX_RESOURCES_PER_ROW_IN_CHAT]
     for row in rows:
-        yield text(joined((Strong(row.name), *row.marks)), *_gauges(row, resources, total))
-    order = ", fullest first" if report.options.sort == "name" else ""
-    left = count - len(rows)
-    rest = say(" {count} not shown.", count=Count(left, "more is", "more are")) if left > 0 else ""
-    yield Context(say("Requested of allocatable{order}.{rest}", order=order, rest=rest))
+        yield text(joined((Strong(row.name), *row.marks)), *_gauge_lines(report, row, resources))
+
+    if report.options.sort == "name":
+        legend = [say("Requested of allocatable, fullest first.")]
+    else:
+        legend = [say("Requested of allocatable.")]
+    left_out = row_count - len(rows)
+    if left_out > 0:
+        legend.append(say("{count} not shown.", count=Count(left_out, "more is", "more are")))
+    yield Context(joined(legend, " "))
 
 
-def _in_words(resource: str, each: Figures, *, limits: bool = False) -> Fact:
-    requested = _figure(resource, each.requested) or "?"
-    parts = (
-        requested if each.allocatable is None else f"{requested} of {show(resource, each.allocatable)}",
-        None if each.free is None else f"{show(resource, each.free)} free",
-        None if each.used is None else f"{show(resource, each.used)} used",
-        f"limits {show(resource, each.limits)}" if limits and each.limits else None,
-    )
-    return joined(parts, ", ")
+def _gauge_lines(report: CapacityReport, row: Row, resources: Sequence[str]) -> Iterator[Fact]:
+    """A line for each resource, short enough for a phone."""
+    for resource in resources:
+        gauge = Code(bar(report.share_requested(row, resource), width=4))
+        figures = _figures_in_words(resource, row.figures[resource], with_limits=row is report.total)
+        yield say("{gauge} {resource} {figures}", gauge=gauge, resource=resource, figures=figures)
 
 
-def _numbers(resource: str, figures: Figures) -> dict[str, float | None]:
+def _figures_in_words(resource: str, figures: Figures, *, with_limits: bool) -> Fact:
+    requested = "?" if figures.requested is None else show(resource, figures.requested)
+    if figures.allocatable is None:
+        pieces = [requested]
+    else:
+        pieces = [f"{requested} of {show(resource, figures.allocatable)}"]
+    if figures.free is not None:
+        pieces.append(f"{show(resource, figures.free)} free")
+    if figures.used is not None:
+        pieces.append(f"{show(resource, figures.used)} used")
+    if with_limits and figures.limits:
+        pieces.append(f"limits {show(resource, figures.limits)}")
+    return joined(pieces, ", ")
+
+
+def data(report: CapacityReport, headroom: Headroom | None, idle_workloads: Sequence[Idle]) -> dict[str, Any]:
+    node_rows = [report.node_row(node) for node in report.nodes]
+    nodes = []
+    for row in _in_json_order(report, node_rows):
+        nodes.append({"name": row.name, "marks": row.marks, "resources": _resources_data(row)})
+    groups = []
+    if report.options.group_by != ("node",):  # otherwise they would only repeat the nodes
+        groups = _groups_data(report, report.tree)
     return {
-        name: None if (amount := getattr(figures, name)) is None else in_base_units(resource, amount)
-        for name in _FIELDS
+        "nodes": nodes,
+        "total": _resources_data(report.total),
+        "groups": groups,
+        "headroom": headroom_data(headroom) if headroom else None,
+        "idle": [idle_data(idle) for idle in idle_workloads],
     }
 
 
-def _units(amounts: Amounts) -> dict[str, float]:
-    return {name: in_base_units(name, amount) for name, amount in amounts.items()}
+def _in_json_order(report: CapacityReport, rows: list[Row]) -> list[Row]:
+    """A row in JSON holds every resource, so rows are sorted by the first."""
+    if not report.resources:
+        return rows
+    return report.ordered(rows, report.resources[0])
 
 
-def _resources(row: Row) -> dict[str, Any]:
-    return {name: _numbers(name, figures) for name, figures in row.figures.items()}
+def _groups_data(report: CapacityReport, rows: list[Row]) -> list[dict[str, Any]]:
+    groups = []
+    for row in _in_json_order(report, rows):
+        children = _groups_data(report, row.children)
+        groups.append({"by": row.by, "name": row.name, "resources": _resources_data(row), "groups": children})
+    return groups
 
 
-def data(report: CapacityReport, room: Headroom | None, idle: Sequence[Idle]) -> dict[str, Any]:
-    def ordered(rows: list[Row]) -> list[Row]:
-        return report.ordered(rows, report.resources[0]) if report.resources else rows
+def _resources_data(row: Row) -> dict[str, Any]:
+    return {resource: _figures_data(resource, figures) for resource, figures in row.figures.items()}
 
-    def groups(rows: list[Row]) -> list[dict[str, Any]]:
-        return [
-            {"by": row.by, "name": row.name, "resources": _resources(row), "groups": groups(row.children)}
-            for row in ordered(rows)
-        ]
 
-    return {
-        "nodes": [
-            {"name": row.name, "marks": row.marks, "resources": _resources(row)}
-            for row in ordered(list(map(report.node_row, report.nodes)))
-        ],
-        "total": _resources(report.total),
-        "groups": groups(report.tree) if report.options.group_by != ("node",) else [],
-        "headroom": room
-        and {
-            "nodes": room.nodes,
-            "free": _units(room.free),
-            "largest_pod": [
-                {"by": each.resource, "node": each.node, "free": _units(each.free)} for each in room.largest
-            ],
-            "typical_pod": _units(room.typical),
-            "stranded": _units(room.stranded),
-        },
-        "idle": [
-            {
-                "namespace": each.workload.namespace,
-                "workload": each.workload.label,
-                "resource": each.resource,
-                "requested": in_base_units(each.resource, each.requested),
-                "used": in_base_units(each.resource, each.used),
-            }
-            for each in idle
-        ],
-    }
+def _figures_data(resource: str, figures: Figures) -> dict[str, float | None]:
+    numbers = {}
+    for field in _FIELDS:
+        amount = getattr(figures, field)
+        numbers[field] = None if amount is None else in_base_units(resource, amount)
+    return numbers
 
 
 def sheet(report: CapacityReport) -> Sheet:
     """A row for each leaf of the tree, so that a column sums without counting anything twice."""
+    lines: list[list[Cell]] = []
+    for resource in report.resources:
+        lines += _leaves(report, report.tree, resource, parents=[])
+    return Sheet(("resource", *report.options.group_by, *_FIELDS, "marks"), lines)
 
-    def leaves(rows: list[Row], resource: str, path: list[Cell]) -> Iterator[list[Cell]]:
-        for row in _shown(report, rows, resource):
-            if len(path) + 1 < len(report.options.group_by):
-                yield from leaves(row.children, resource, [*path, row.name])
-            else:
-                yield [
-                    resource,
-                    *path,
-                    row.name,
-                    *_numbers(resource, row.figures[resource]).values(),
-                    " ".join(row.marks),
-                ]
 
-    return Sheet(
-        ("resource", *report.options.group_by, *_FIELDS, "marks"),
-        (row for name in report.resources for row in leaves(report.tree, name, [])),
-    )
+def _leaves(report: CapacityReport, rows: list[Row], resource: str, *, parents: list[str]) -> Iterator[list[Cell]]:
+    for row in report.shown(rows, resource):
+        path = [*parents, row.name]
+        if len(path) < len(report.options.group_by):
+            yield from _leaves(report, row.children, resource, parents=path)
+        else:
+            numbers = _figures_data(resource, row.figures[resource])
+            yield [resource, *path, *numbers.values(), " ".join(row.marks)]

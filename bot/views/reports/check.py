@@ -7,13 +7,16 @@ from bot.model.findings import Finding
 from bot.model.pods import Pod
 from bot.views.render.inline import printable
 
-_SILENT = (Cause.UNKNOWN, Cause.NO_SCHEDULER, Cause.STARTING)
+# A pod gets one of these causes when no component has reported a problem with it.
+_UNREPORTED_CAUSES = (Cause.UNKNOWN, Cause.NO_SCHEDULER, Cause.STARTING)
 
 
 def reason(pod: Pod, finding: Finding) -> str:
-    if finding.cause in _SILENT and finding.scheduler is None:
+    if finding.cause in _UNREPORTED_CAUSES and finding.scheduler is None:
         return "no event"
-    return "unknown" if pod.node else finding.cause.info.check_reason
+    if pod.node:
+        return "unknown"  # the reasons that scripts know are all about scheduling
+    return finding.cause.info.check_reason
 
 
 def lines(pending: Sequence[tuple[Pod, Finding]], total: int, *, verbose: bool) -> Iterator[str]:
@@ -21,8 +24,12 @@ def lines(pending: Sequence[tuple[Pod, Finding]], total: int, *, verbose: bool) 
         yield _one_line(f"PENDING {pod.namespace}/{pod.name} {reason(pod, finding)}")
         if verbose and finding.scheduler:
             yield "  " + _one_line(finding.scheduler.message)
-    yield f"ALERT {len(pending)} pending" if pending else f"OK {total} pods scheduled"
+    if pending:
+        yield f"ALERT {len(pending)} pending"
+    else:
+        yield f"OK {total} pods scheduled"
 
 
 def _one_line(text: str) -> str:
+    """A line break in a message must not start what a script would read as a line of ours."""
     return printable(" ".join(text.splitlines()))

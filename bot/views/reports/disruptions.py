@@ -1,4 +1,4 @@
-"""Pods that were made to leave."""
+"""The answer to `disruptions`: pods that were preempted, evicted or collected."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,77 +10,79 @@ from bot.views.document import Context, Divider, Page, RenderContext, Table, tex
 from bot.views.render.csv import Sheet
 from bot.views.render.inline import bullet
 
-_MOST_IN_CHAT = 10
+_MAX_IN_CHAT = 10
+_ONE_READING_NOTE = (
+    "Disrupted pods vanish within seconds, so one reading shows few of them. The running bot records them all."
+)
 
 
-def reasons_line(counts: Mapping[str, int]) -> Fact:
-    return listing(
-        (say("{count} {how}", count=count, how=describe_disruption(reason)) for reason, count in counts.items()), 8
-    )
+def page(disruptions: Sequence[Disruption], window: float | None, context: RenderContext) -> Page:
+    """`window` is how many seconds back the question looked, if it set a limit."""
+    title = say("{count} disrupted", count=Count(len(disruptions), "pod was", "pods were"))
+    if window:
+        title = say("{title} in the last {time}", title=title, time=Span(window))
+    reasons = reasons_line(by_reason(disruptions)) if disruptions else None
+    result = Page(title, [text(joined((Strong(title), context.cluster_label)), reasons)])
 
-
-def _preemptor(each: Disruption) -> Fact:
-    return Ref("Pod", *each.preemptor) if each.preemptor else ""
-
-
-def page(found: Sequence[Disruption], window: float | None, context: RenderContext) -> Page:
-    period = say(" in the last {time}", time=Span(window)) if window else ""
-    title = say("{count} disrupted{period}", count=Count(len(found), "pod was", "pods were"), period=period)
-    result = Page(
-        title, [text(joined((Strong(title), context.cluster_label)), reasons_line(by_reason(found)) if found else None)]
-    )
     if context.in_chat:
-        lines = (
-            joined(
-                (
-                    Strong(f"{each.namespace}/{each.name}"),
-                    describe_disruption(each.reason),
-                    each.preemptor and say("for {pod}", pod=_preemptor(each)),
-                    each.node and say("on {node}", node=each.node),
-                    say("{time} ago", time=Since(each.at)),
-                ),
-                " ",
-            )
-            for each in found[:_MOST_IN_CHAT]
-        )
-        result.parts.append(text(*map(bullet, lines)))
-        if len(found) > _MOST_IN_CHAT:
-            result.footer.append(
-                Context(say("Newest first; {count} more not shown.", count=len(found) - _MOST_IN_CHAT))
-            )
+        result.parts.append(text(*map(_chat_line, disruptions[:_MAX_IN_CHAT])))
+        left_out = len(disruptions) - _MAX_IN_CHAT
+        if left_out > 0:
+            result.footer.append(Context(say("Newest first; {count} more not shown.", count=left_out)))
         return result
-    if found:
-        rows: list[list[Fact]] = [
-            [Since(each.at), f"{each.namespace}/{each.name}", each.reason, each.node, _preemptor(each)]
-            for each in found
-        ]
+
+    if disruptions:
+        rows = [_table_row(disruption) for disruption in disruptions]
         result.parts += [Divider(), Table(("AGO", "POD", "REASON", "NODE", "PREEMPTOR"), rows)]
-    result.footer.append(
-        Context(
-            "Disrupted pods vanish within seconds, so one reading shows few of them. The running bot records them all."
-        )
-    )
+    result.footer.append(Context(_ONE_READING_NOTE))
     return result
 
 
-def _fields(each: Disruption) -> dict[str, Any]:
+def reasons_line(counts: Mapping[str, int]) -> Fact:
+    reasons = [say("{count} {how}", count=count, how=describe_disruption(reason)) for reason, count in counts.items()]
+    return listing(reasons, most=8)
+
+
+def _chat_line(disruption: Disruption) -> Fact:
+    pieces: list[Fact] = [Strong(f"{disruption.namespace}/{disruption.name}"), describe_disruption(disruption.reason)]
+    if disruption.preemptor:
+        pieces.append(say("for {pod}", pod=_preemptor(disruption)))
+    if disruption.node:
+        pieces.append(say("on {node}", node=disruption.node))
+    pieces.append(say("{time} ago", time=Since(disruption.at)))
+    return bullet(joined(pieces, " "))
+
+
+def _table_row(disruption: Disruption) -> list[Fact]:
+    pod = f"{disruption.namespace}/{disruption.name}"
+    return [Since(disruption.at), pod, disruption.reason, disruption.node, _preemptor(disruption)]
+
+
+def _preemptor(disruption: Disruption) -> Fact:
+    """The preemptor may be another team's pod, so it is a Ref, which is masked for those who may not see it."""
+    if disruption.preemptor is None:
+        return ""
+    namespace, name = disruption.preemptor
+    return Ref("Pod", namespace, name)
+
+
+def data(disruptions: Sequence[Disruption]) -> dict[str, Any]:
+    return {"counts": by_reason(disruptions), "disruptions": [_fields(disruption) for disruption in disruptions]}
+
+
+def sheet(disruptions: Sequence[Disruption]) -> Sheet:
+    rows = [list(_fields(disruption).values()) for disruption in disruptions]
+    return Sheet(("namespace", "name", "reason", "at", "node", "owner", "preemptor"), rows)
+
+
+def _fields(disruption: Disruption) -> dict[str, Any]:
+    owner = disruption.owner
     return {
-        "namespace": each.namespace,
-        "name": each.name,
-        "reason": each.reason,
-        "at": each.at.isoformat(),
-        "node": each.node or None,
-        "owner": each.owner and f"{each.owner.kind}/{each.owner.name}",
-        "preemptor": each.preemptor and "/".join(each.preemptor),
+        "namespace": disruption.namespace,
+        "name": disruption.name,
+        "reason": disruption.reason,
+        "at": disruption.at.isoformat(),
+        "node": disruption.node or None,
+        "owner": f"{owner.kind}/{owner.name}" if owner else None,
+        "preemptor": "/".join(disruption.preemptor) if disruption.preemptor else None,
     }
-
-
-def data(found: Sequence[Disruption]) -> dict[str, Any]:
-    return {"counts": by_reason(found), "disruptions": list(map(_fields, found))}
-
-
-def sheet(found: Sequence[Disruption]) -> Sheet:
-    return Sheet(
-        ("namespace", "name", "reason", "at", "node", "owner", "preemptor"),
-        (list(_fields(each).values()) for each in found),
-    )

@@ -1,13 +1,13 @@
 """The answer to `explain` and `/why-pending`."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from bot.diagnosis.diagnose import Diagnosis
 from bot.diagnosis.stuck_workloads import StuckWorkload
 from bot.model.causes import Cause
-from bot.model.findings import Finding, Fix
-from bot.model.pods import Pod
+from bot.model.findings import NodeVerdict
+from bot.model.nodes import Node
 from bot.model.quantity import CPU, MEMORY, PODS, show
 from bot.model.redaction import quote
 from bot.model.snapshot import Snapshot
@@ -15,200 +15,251 @@ from bot.model.text import Code, Count, Fact, Since, Strong, joined, listing, sa
 from bot.views.document import Action, Actions, Context, Divider, Page, Part, RenderContext, Section, Table, text
 from bot.views.finding import (
     ANSWER,
+    BRIEF,
     EVERYTHING,
-    GLANCE,
+    Depth,
     explanation_parts,
-    heading,
     name_of,
+    not_checked,
+    replicas_line,
     target_of,
+    titled,
 )
-from bot.views.render.csv import Sheet
+from bot.views.render.csv import Cell, Sheet
 from bot.views.render.inline import bullet, capitalised, plain
+from bot.views.reports.finding_json import finding_data, with_changes
 
-# In chat: workloads told in full, then those told in a line, then rows of like nodes.
-_IN_FULL, _IN_BRIEF, _MOST_ROWS = 4, 7, 15
+# These limits apply only in chat. A terminal shows every workload in full, and every node.
+_MAX_WORKLOADS_IN_FULL = 4
+_MAX_WORKLOADS_IN_ONE_LINE = 7
+_MAX_NODE_VERDICTS = 15
 
 
-def page(found: Sequence[StuckWorkload], snapshot: Snapshot, context: RenderContext, *, details: bool = False) -> Page:
-    pods = sum(each.replicas.stuck for each in found)
+class _WorkloadLayout(NamedTuple):
+    """How much to say about each workload."""
+
+    depth: Depth
+    max_diagnoses: int | None  # None shows them all
+    max_nearest_nodes: int
+    with_unchecked: bool
+    with_details: bool
+
+
+def page(
+    workloads: Sequence[StuckWorkload], snapshot: Snapshot, context: RenderContext, *, details: bool = False
+) -> Page:
+    if len(workloads) == 1:
+        return _page_for_one(workloads[0], snapshot, context, details=details)
+
     title = say(
-        "{count} stuck ({pods})", count=Count(len(found), "workload is", "workloads are"), pods=Count(pods, "pod")
+        "{workloads} stuck ({pods})",
+        workloads=Count(len(workloads), "workload is", "workloads are"),
+        pods=Count(sum(stuck.replicas.stuck for stuck in workloads), "pod"),
     )
-    result = Page(title if len(found) > 1 else say("{name} is stuck", name=name_of(found[0].workload)))
-    if len(found) > 1:
-        result.parts += [text(joined((Strong(title), context.cluster_label))), Divider()]
-    full = found[:_IN_FULL] if context.in_chat else found
-    for i, stuck in enumerate(full):
-        if i:
-            result.parts.append(Divider())
-        result.parts += _workload(stuck, snapshot, context, alone=len(found) == 1, details=details)
-    if brief := found[len(full) : len(full) + _IN_BRIEF]:
-        lines = [
-            bullet(
-                say(
-                    "{name} ({pods}): {why}",
-                    name=Strong(name_of(each.workload)),
-                    pods=Count(each.replicas.stuck, "pod"),
-                    why=each.distinct[0].finding.summary,
-                )
-            )
-            for each in brief
-        ]
-        result.parts += [Divider(), Section(lines)]
-    if left := len(found) - len(full) - len(brief):
-        unseen = found[-left].workload
-        narrower = unseen.namespace if len({each.workload.namespace for each in found}) > 1 else name_of(unseen)
-        hint = say(
-            "{count} not shown: {names}. Ask about fewer: {example}",
-            count=Count(left, "more workload"),
-            names=listing((name_of(each.workload) for each in found[-left:]), 5),
-            example=Code(f"{context.command} {narrower}"),
-        )
-        result.footer.append(Context(hint))
+    result = Page(title, [text(joined((Strong(title), context.cluster_label)))])
+
+    in_full = workloads[:_MAX_WORKLOADS_IN_FULL] if context.in_chat else workloads
+    layout = _layout(context, details=details, short_of_space=context.in_chat)
+    for stuck in in_full:
+        result.parts.append(Divider())
+        result.parts += _workload_parts(stuck, snapshot, context, layout=layout, cluster_label=None)
+
+    rest = workloads[len(in_full) :]
+    in_one_line = rest[:_MAX_WORKLOADS_IN_ONE_LINE]
+    if in_one_line:
+        result.parts += [Divider(), Section([_workload_line(stuck) for stuck in in_one_line])]
+    left_out = rest[_MAX_WORKLOADS_IN_ONE_LINE:]
+    if left_out:
+        result.footer.append(_left_out_note(left_out, workloads, context))
     return result
 
 
-def _workload(
-    stuck: StuckWorkload, snapshot: Snapshot, context: RenderContext, *, alone: bool, details: bool
+def _page_for_one(stuck: StuckWorkload, snapshot: Snapshot, context: RenderContext, *, details: bool) -> Page:
+    title = say("{name} is stuck", name=name_of(stuck.workload))
+    layout = _layout(context, details=details, short_of_space=False)
+    parts = _workload_parts(stuck, snapshot, context, layout=layout, cluster_label=context.cluster_label)
+    return Page(title, list(parts))
+
+
+def _layout(context: RenderContext, *, details: bool, short_of_space: bool) -> _WorkloadLayout:
+    if short_of_space:
+        layout = _WorkloadLayout(BRIEF, max_diagnoses=1, max_nearest_nodes=1, with_unchecked=False, with_details=False)
+    else:
+        layout = _WorkloadLayout(ANSWER, max_diagnoses=3, max_nearest_nodes=3, with_unchecked=True, with_details=False)
+    if details:
+        layout = layout._replace(depth=EVERYTHING, with_details=True)
+    if details and not context.in_chat:
+        layout = layout._replace(max_diagnoses=None)
+    return layout
+
+
+def _workload_line(stuck: StuckWorkload) -> Fact:
+    line = say(
+        "{name} ({pods}): {summary}",
+        name=Strong(name_of(stuck.workload)),
+        pods=Count(stuck.replicas.stuck, "pod"),
+        summary=stuck.distinct[0].finding.summary,
+    )
+    return bullet(line)
+
+
+def _left_out_note(
+    left_out: Sequence[StuckWorkload], workloads: Sequence[StuckWorkload], context: RenderContext
+) -> Context:
+    example = left_out[0].workload
+    namespaces = {stuck.workload.namespace for stuck in workloads}
+    narrower_target = example.namespace if len(namespaces) > 1 else name_of(example)
+    note = say(
+        "{count} not shown: {names}. Ask about fewer: {command}",
+        count=Count(len(left_out), "more workload"),
+        names=listing((name_of(stuck.workload) for stuck in left_out), most=5),
+        command=Code(f"{context.command} {narrower_target}"),
+    )
+    return Context(note)
+
+
+def _workload_parts(
+    stuck: StuckWorkload,
+    snapshot: Snapshot,
+    context: RenderContext,
+    *,
+    layout: _WorkloadLayout,
+    cluster_label: str | None,
 ) -> Iterator[Part]:
     waited = Since(stuck.since) if stuck.since else None
-    above = heading(stuck.workload, stuck.replicas, waited, context.cluster_label if alone else None)
-    roomy = alone or not context.in_chat
-    shown = stuck.distinct if details and not context.in_chat else stuck.distinct[: 3 if roomy else 1]
-    for i, each in enumerate(shown):
-        depth = EVERYTHING if details else ANSWER if roomy else GLANCE
+    heading = [joined((titled(stuck.workload), cluster_label)), replicas_line(stuck.replicas, waited)]
+    shown = stuck.distinct[: layout.max_diagnoses]
+    for diagnosis in shown:
+        finding = diagnosis.finding
         yield from explanation_parts(
-            each.finding.explanation(each.size), context, depth, above * (i == 0), count=len(stuck.distinct) > 1
+            finding.explanation(diagnosis.size),
+            context,
+            depth=layout.depth,
+            heading=heading,
+            with_pod_count=len(stuck.distinct) > 1,
         )
-        yield from _details(each, context) if details else _nearest_nodes(each, snapshot, context, 3 if roomy else 1)
-        if each.finding.unchecked and roomy:
-            yield Context(say("Not checked: {items}.", items=joined(each.finding.unchecked, "; ")))
-    if rest := stuck.distinct[len(shown) :]:
-        causes = listing(dict.fromkeys(each.finding.cause.gist for each in rest))
-        yield Context(
-            say(
-                "{pods} stuck too: {causes}.",
-                pods=Count(sum(each.size for each in rest), "more pod is", "more pods are"),
-                causes=causes,
-            )
-        )
-    if context.in_chat and not details:
+        heading = []  # only the first diagnosis has it
+        if layout.with_details:
+            yield from _details(diagnosis, context)
+        else:
+            yield from _nearest_nodes(diagnosis, snapshot, context, max_nodes=layout.max_nearest_nodes)
+        if finding.unchecked and layout.with_unchecked:
+            yield not_checked(finding.unchecked)
+
+    not_shown = stuck.distinct[len(shown) :]
+    if not_shown:
+        yield _other_causes_note(not_shown)
+    if context.in_chat and not layout.with_details:
         yield Actions([("Details", Action.ASK_DETAILS, f"explain {target_of(stuck.workload)} --details")])
 
 
-def _nearest_nodes(each: Diagnosis, snapshot: Snapshot, context: RenderContext, most: int) -> Iterator[Part]:
-    """Free of allocatable, on the nodes that came nearest."""
-    nodes = list(filter(None, map(snapshot.node, each.finding.nearest[:most])))
+def _other_causes_note(diagnoses: Sequence[Diagnosis]) -> Context:
+    pods = Count(sum(diagnosis.size for diagnosis in diagnoses), "more pod is", "more pods are")
+    causes = dict.fromkeys(diagnosis.finding.cause.gist for diagnosis in diagnoses)
+    return Context(say("{pods} stuck too: {causes}.", pods=pods, causes=listing(causes)))
+
+
+def _nearest_nodes(diagnosis: Diagnosis, snapshot: Snapshot, context: RenderContext, *, max_nodes: int) -> list[Part]:
+    """What is free on the nodes where the pod came nearest to fitting."""
+    nodes = []
+    for name in diagnosis.finding.nearest[:max_nodes]:
+        node = snapshot.node(name)
+        if node:
+            nodes.append(node)
     if not nodes:
-        return
-    asked = each.pods[0].requests
-    special = each.finding.cause in (Cause.EXTENDED_RESOURCE, Cause.EPHEMERAL_STORAGE, Cause.POD_LIMIT)
-    resources = [
-        CPU,
-        MEMORY,
-        *(
-            name
-            for name in asked
-            if special and name not in (CPU, MEMORY) and (name != PODS or each.finding.cause == Cause.POD_LIMIT)
-        ),
-    ]
-    rows: list[list[Fact]] = [["pod asks", *(show(name, asked.get(name, 0)) for name in resources)]]
+        return []
+
+    resources = _resources_to_compare(diagnosis)
+    if context.in_chat:  # a table would wrap on a phone
+        return [_free_on_node(node, resources, snapshot) for node in nodes]
+
+    requests = diagnosis.pods[0].requests
+    rows = [["pod asks", *(show(resource, requests.get(resource, 0)) for resource in resources)]]
     for node in nodes:
-        sizes = (
-            (name, node.allocatable.get(name, 0), snapshot.requested(node.name).get(name, 0)) for name in resources
-        )
-        rows.append(
-            [node.name, *(f"{show(name, max(0, size - held))} of {show(name, size)}" for name, size, held in sizes)]
-        )
-    if not context.in_chat:
-        yield Table(["free", *resources], rows, frozenset(range(1, len(resources) + 1)))
-        return
-    for name, *cells in rows[1:]:  # a table would wrap on a phone
-        figures = (
-            say("{cell} {resource}", cell=cell, resource=resource)
-            for cell, resource in zip(cells, resources, strict=True)
-        )
-        yield Context(say("Free on {name}: {figures}", name=name, figures=joined(figures, ", ")))
+        rows.append([node.name, *(_free_of_allocatable(node, resource, snapshot) for resource in resources)])
+    return [Table(["free", *resources], rows, numeric=frozenset(range(1, len(resources) + 1)))]
 
 
-def _details(each: Diagnosis, context: RenderContext) -> Iterator[Part]:
-    finding = each.finding
-    groups = finding.groups[:_MOST_ROWS] if context.in_chat else finding.groups
-    if groups:
-        rows = (
-            say("{names}: {why}", names=group.names, why=joined(group.blockers, "; ") if group.blockers else "fits")
-            for group in groups
-        )
-        yield text(Strong("Every node, nearest first"), *map(bullet, rows))
-    if left := sum(group.count for group in finding.groups[len(groups) :]):
-        yield Context(say("{count} further from fitting.", count=Count(left, "more node is", "more nodes are")))
+def _resources_to_compare(diagnosis: Diagnosis) -> list[str]:
+    """CPU and memory, and the pod's other requests if one of those is the cause."""
+    cause = diagnosis.finding.cause
+    resources = [CPU, MEMORY]
+    if cause not in (Cause.EXTENDED_RESOURCE, Cause.EPHEMERAL_STORAGE, Cause.POD_LIMIT):
+        return resources
+    for resource in diagnosis.pods[0].requests:
+        if resource == PODS and cause != Cause.POD_LIMIT:
+            continue  # every pod takes one of these, so it is rarely news
+        if resource not in resources:
+            resources.append(resource)
+    return resources
+
+
+def _free_on_node(node: Node, resources: Sequence[str], snapshot: Snapshot) -> Context:
+    figures = []
+    for resource in resources:
+        free = _free_of_allocatable(node, resource, snapshot)
+        figures.append(say("{free} {resource}", free=free, resource=resource))
+    return Context(say("Free on {name}: {figures}", name=node.name, figures=joined(figures, ", ")))
+
+
+def _free_of_allocatable(node: Node, resource: str, snapshot: Snapshot) -> str:
+    allocatable = node.allocatable.get(resource, 0)
+    requested = snapshot.requested(node.name).get(resource, 0)
+    free = max(0, allocatable - requested)
+    return f"{show(resource, free)} of {show(resource, allocatable)}"
+
+
+def _details(diagnosis: Diagnosis, context: RenderContext) -> Iterator[Part]:
+    finding = diagnosis.finding
+    verdicts = finding.groups[:_MAX_NODE_VERDICTS] if context.in_chat else finding.groups
+    if verdicts:
+        yield text(Strong("Every node, nearest first"), *map(_verdict_line, verdicts))
+    nodes_left_out = sum(verdict.count for verdict in finding.groups[len(verdicts) :])
+    if nodes_left_out:
+        count = Count(nodes_left_out, "more node is", "more nodes are")
+        yield Context(say("{count} further from fitting.", count=count))
     if finding.scheduler:
         yield Context(say("The scheduler's words: {message}", message=quote(finding.scheduler.message)))
-    if each.pods:
-        yield Context(say("Pods: {names}", names=listing((pod.name for pod in each.pods), 5)))
+    if diagnosis.pods:
+        yield Context(say("Pods: {names}", names=listing((pod.name for pod in diagnosis.pods), most=5)))
 
 
-def finding_data(finding: Finding, pod: Pod | None, context: RenderContext) -> dict[str, Any]:
-    return {
-        "cause": finding.cause,
-        "causes": finding.causes,
-        "summary": plain(finding.summary, context),
-        "evidence": [plain(each, context) for each in finding.evidence],
-        "unchecked": [plain(each, context) for each in finding.unchecked],
-        "uncertain": finding.uncertain,
-        "scheduler": finding.scheduler,
-        "replay": finding.replay,
-        "autoscaler": finding.autoscaler,
-        "fixes": [_fix_data(fix, pod, context) for fix in finding.fixes],
-    }
+def _verdict_line(verdict: NodeVerdict) -> Fact:
+    outcome = joined(verdict.blockers, "; ") if verdict.blockers else "fits"
+    return bullet(say("{names}: {outcome}", names=verdict.names, outcome=outcome))
 
 
-def _fix_data(fix: Fix, pod: Pod | None, context: RenderContext) -> dict[str, Any]:
-    advice = fix.advice
-    return {
-        "text": plain(capitalised(advice.text), context),
-        "verified": advice.verified,
-        "actor": advice.actor,
-        "replicas": advice.room
-        and {"placed": advice.room.placed, "stuck": advice.room.wanted, "at_least": advice.room.at_least},
-        "cost": " ".join(plain(each, context) for each in advice.costs),
-        "commands": [each.argv for each in advice.commands],
-        "yaml": advice.yaml or None,
-        "changes": [change.as_json(pod) for change in fix.changes] if pod else [],
-    }
-
-
-def data(found: Sequence[StuckWorkload], context: RenderContext) -> dict[str, Any]:
-    pods, uncreated = [], []
-    for stuck in found:
-        where = {"namespace": stuck.workload.namespace, "workload": stuck.workload.label}
-        for each in stuck.diagnoses:
-            shared = finding_data(each.finding, None, context)
-            if not each.pods:
-                uncreated.append(where | {"count": each.size} | shared)
-            for pod in each.pods:
-                fixes = [
-                    told | {"changes": [change.as_json(pod) for change in fix.changes]}
-                    for told, fix in zip(shared["fixes"], each.finding.fixes, strict=True)
-                ]
-                pods.append(where | {"name": pod.name, "created": pod.created} | shared | {"fixes": fixes})
+def data(workloads: Sequence[StuckWorkload], context: RenderContext) -> dict[str, Any]:
+    pods = []
+    uncreated = []
+    for stuck in workloads:
+        workload_fields = {"namespace": stuck.workload.namespace, "workload": stuck.workload.label}
+        for diagnosis in stuck.diagnoses:
+            shared = finding_data(diagnosis.finding, context)
+            if not diagnosis.pods:
+                uncreated.append(workload_fields | {"count": diagnosis.size} | shared)
+            for pod in diagnosis.pods:
+                pod_fields = {"name": pod.name, "created": pod.created}
+                pods.append(workload_fields | pod_fields | with_changes(shared, diagnosis.finding, pod))
     return {"pods": pods, "uncreated": uncreated}
 
 
-def sheet(found: Sequence[StuckWorkload], context: RenderContext) -> Sheet:
-    def rows() -> Iterator[list[str | bool]]:
-        for stuck in found:
-            for each in stuck.diagnoses:
-                best = each.finding.fixes[0].advice if each.finding.fixes else None
-                told: list[str | bool] = [
-                    each.finding.cause,
-                    plain(each.finding.summary, context),
-                    plain(capitalised(best.text), context) if best else "",
-                    bool(best and best.verified),
-                ]
-                yield from (
-                    [stuck.workload.namespace, stuck.workload.label, name, *told]
-                    for name in [pod.name for pod in each.pods] or [""]
-                )
+def sheet(workloads: Sequence[StuckWorkload], context: RenderContext) -> Sheet:
+    """A row for each stuck pod. Pods that were never created have no names, so they share a row."""
+    rows: list[list[Cell]] = []
+    for stuck in workloads:
+        for diagnosis in stuck.diagnoses:
+            cells = _diagnosis_cells(diagnosis, context)
+            pod_names = [pod.name for pod in diagnosis.pods]
+            for pod_name in pod_names or [""]:
+                rows.append([stuck.workload.namespace, stuck.workload.label, pod_name, *cells])
+    return Sheet(("namespace", "workload", "pod", "cause", "summary", "fix", "verified"), rows)
 
-    return Sheet(("namespace", "workload", "pod", "cause", "summary", "fix", "verified"), rows())
+
+def _diagnosis_cells(diagnosis: Diagnosis, context: RenderContext) -> list[Cell]:
+    finding = diagnosis.finding
+    summary = plain(finding.summary, context)
+    if not finding.fixes:
+        return [finding.cause, summary, "", False]
+    best = finding.fixes[0].advice
+    return [finding.cause, summary, plain(capitalised(best.text), context), best.verified]
