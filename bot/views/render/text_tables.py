@@ -1,5 +1,7 @@
 """Tables, bars and text charts, for a fixed-width font."""
 
+from rich.cells import cell_len
+
 from bot.model.text import Fact
 from bot.views.document import Chart, RenderContext, Table
 from bot.views.render.inline import runs, without_markup
@@ -17,13 +19,14 @@ def percent(part: int | None, whole: int | None) -> str:
 
 
 def table_lines(table: Table, context: RenderContext) -> list[str]:
+    """Widths are measured in a terminal's cells, of which a Chinese character or an emoji takes two."""
     rows = list(table.rows)
     if table.header:
         rows.insert(0, table.header)
     text_rows = []
     for row in rows:
         text_rows.append([without_markup(runs(cell, context), code_quote="") for cell in row])
-    widths = [max(map(len, column)) for column in zip(*text_rows, strict=True)]
+    widths = [max(map(cell_len, column)) for column in zip(*text_rows, strict=True)]
     return [_aligned(row, widths, table.numeric) for row in text_rows]
 
 
@@ -32,7 +35,7 @@ def _aligned(row: list[str], widths: list[int], numeric: frozenset[int]) -> str:
     for column, cell in enumerate(row):
         if widths[column] == 0:
             continue  # a column that is empty in every row takes no space
-        padding = " " * (widths[column] - len(cell))
+        padding = " " * (widths[column] - cell_len(cell))
         if column in numeric:
             cells.append(padding + cell)
         else:

@@ -1,0 +1,23 @@
+import pytest
+
+from bot.views.document import Table
+from bot.views.render.text_tables import table_lines
+from tests.support.objects import READER
+
+
+@pytest.mark.parametrize(
+    ("cell", "line"),
+    [
+        pytest.param("ab", "ab         ab  |", id="narrow"),
+        pytest.param("東京", "東京     東京  |", id="wide"),
+        pytest.param("🚀", "🚀         🚀  |", id="emoji"),
+        pytest.param("e\u0301", "e\u0301           e\u0301  |", id="combining accent"),
+    ],
+)
+def test_columns_line_up_whatever_the_width_of_a_character(cell, line):
+    table = Table(["LEFT.", "RIGHT.", "|"], [[cell, cell, "|"]], numeric=frozenset({1}))
+    assert table_lines(table, READER) == ["LEFT.  RIGHT.  |", line]
+
+
+def test_wide_characters_widen_their_column():
+    assert table_lines(Table(["OS", "|"], [["麒麟", "|"]]), READER) == ["OS    |", "麒麟  |"]
