@@ -98,7 +98,8 @@ def _sum_at(free: dict[str, list[int]], positions: Collection[int]) -> Amounts:
 def _largest_pod(nodes: Sequence[Node], free: dict[str, list[int]], *, by: str, then_by: str) -> Largest:
     """Only nodes that can take one more pod count. Of nodes that tie, the first is chosen."""
     candidates = [position for position, free_pods in enumerate(free[PODS]) if free_pods]
-    best = max(candidates, key=lambda position: (free[by][position], free[then_by][position]))
+    sizes = list(zip(free[by], free[then_by], strict=True))
+    best = max(candidates, key=sizes.__getitem__)
     node = nodes[best]
     return Largest(by, node.name, {resource: free[resource][best] for resource in node.allocatable})
 
