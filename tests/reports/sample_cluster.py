@@ -1,5 +1,6 @@
-"""A small cluster with one node of each sort, which the tests of capacity and of nodes share."""
+"""A small cluster with one node of each sort, which the tests of several reports share."""
 
+from bot.model.audience import Audience
 from tests.support.objects import (
     GPU,
     container,
@@ -28,3 +29,4 @@ METRICS = [
     usage("batch", "100m", "1Gi", "ops"),
     usage("web-v1-1", "900m", "1Gi"),
 ]
+SHOP_TEAM = Audience(frozenset({"shop"}))

@@ -3,9 +3,12 @@ import io
 
 import pytest
 
-from tests.reports.sample_cluster import CLUSTER, METRICS
+from bot.reports.capacity import CapacityReport, Options
+from tests.reports.sample_cluster import CLUSTER, METRICS, SHOP_TEAM
 from tests.support.objects import (
     node,
+    pod,
+    stuck_workloads_of,
 )
 
 
@@ -83,3 +86,22 @@ def test_the_tree(cli):
 
 def test_without_pods_nothing_is_called_free(cli):
     assert cpu(cli("capacity", "-f", [node("w1")], "-o", "json").json, "w1")["free"] is None
+
+
+@pytest.mark.parametrize(
+    ("key", "names"),
+    [
+        ("namespace", ["(other namespaces)", "shop"]),
+        ("pod", ["(other namespaces)", "shop/train", "shop/web-v1-1"]),
+    ],
+)
+def test_a_team_sees_other_namespaces_only_as_a_sum(key, names):
+    report = CapacityReport(stuck_workloads_of(CLUSTER).snapshot, Options(group_by=(key,)), SHOP_TEAM)
+    assert [row.name for row in report.tree] == names
+    assert report.tree[0].figures["cpu"].requested == 4000
+
+
+def test_an_overcommitted_node_takes_nothing_from_what_is_free_elsewhere(capacity):
+    document = capacity(more=[pod("extra", "2", on="w1")])
+    assert document["total"]["cpu"]["free"] == capacity()["total"]["cpu"]["free"]
+    assert document["headroom"]["free"]["cpu"] == 3

@@ -1,11 +1,14 @@
 import pytest
 
+from bot.reports.daemonsets import coverage
+from tests.reports.sample_cluster import SHOP_TEAM
 from tests.support.objects import (
     controller,
     node,
     pinned,
     pod,
     stamp,
+    stuck_workloads_of,
 )
 
 
@@ -53,3 +56,9 @@ def test_daemon_coverage(cli, kind):
     ]
     assert "No pod on bare" in cli("daemonsets", "-f", items).out
     assert len(cli("daemonsets", "-f", items, "-o", "csv").out.splitlines()) == 12
+
+
+def test_a_team_sees_only_its_own_daemon_sets():
+    items = [controller("DaemonSet", pod("agent", namespace=namespace)) for namespace in ("shop", "vault")]
+    coverages = coverage(stuck_workloads_of([node("w1"), *items]), namespace="", audience=SHOP_TEAM)
+    assert [daemon_set.workload.namespace for daemon_set in coverages] == ["shop"]

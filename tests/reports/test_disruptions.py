@@ -1,7 +1,12 @@
+from bot.model.events import Disruption
+from bot.reports.disruptions import disruptions
+from tests.reports.sample_cluster import SHOP_TEAM
 from tests.support.objects import (
+    T0,
     event,
     pod,
     stamp,
+    stuck_workloads_of,
 )
 
 
@@ -29,3 +34,10 @@ def test_disruptions(cli):
         "b": ("SomethingNew", "w1", None),
     }
     assert "1 SomethingNew" in cli("disruptions", "-f", items).out
+
+
+def test_a_team_sees_only_its_own_disruptions():
+    recorded = [Disruption(namespace, "web", "uid", "EvictionByEvictionAPI", T0) for namespace in ("shop", "vault")]
+    snapshot = stuck_workloads_of([]).snapshot
+    [disruption] = disruptions(snapshot, namespace="", audience=SHOP_TEAM, since=None, recorded=recorded)
+    assert disruption.namespace == "shop"

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from bot.model import kinds
 from bot.model.kinds import Availability
 from bot.model.text import Code, Strong, joined, say
-from bot.views.document import Action, Actions, Context, Page, Preformatted, Table, text
+from bot.views.document import Action, Actions, Chart, Context, Divider, Page, Preformatted, Table, text
 from bot.views.render import block_kit
 from tests.support.objects import READER, controller, node, pod
 from tests.support.slack import breach, buttons_of, nested, text_of
@@ -67,3 +67,48 @@ def test_every_message_fits_at_any_size_and_says_what_it_left_out(tmp_path):
     for question, left_out in questions.items():
         assert left_out in t.ask(question)
     t.close()
+
+
+@pytest.mark.parametrize("form", block_kit.Form)
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(Page("t" * 9000), id="long title"),
+        pytest.param(Page("t", [text(*["a" * 99] * 80)]), id="many lines"),
+        pytest.param(Page("t", [text("a" * 2000)] * 9), id="long sections"),
+        pytest.param(Page("t", [Divider()] * 80, [Divider()] * 3), id="many blocks"),
+        pytest.param(Page("t", [text("a" * 2000)] * 9, [Context("a" * 2500)]), id="long footer"),
+        pytest.param(Page("t", [Table((), [["a" * 4000]])]), id="wide table"),
+        pytest.param(Page("t", [Table((), [["a"]] * 2000)]), id="long table"),
+        pytest.param(Page("t", [text(""), Context("")]), id="empty text"),
+        pytest.param(Page("t", [Actions([("Share", Action.SHARE, "a" * 2001)])]), id="long button value"),
+        pytest.param(Page("t", [Actions([("Share", Action.SHARE, "")])]), id="empty button value"),
+    ],
+)
+def test_each_of_slacks_limits_is_kept(page, form):
+    assert breach(block_kit.render(page, READER, form)) is None
+
+
+def test_a_shortened_message_says_so_and_keeps_its_footer():
+    payload = block_kit.render(Page("t", [Divider()] * 80, [Context("footer")]), READER)
+    notice, footer = text_of(payload).splitlines()[-2:]
+    assert notice.startswith("Shortened to fit Slack")
+    assert footer == "footer"
+
+
+@pytest.mark.parametrize(
+    ("part", "expected"),
+    [
+        pytest.param(Preformatted("<a> `b`\x1b\n"), "t\n```&lt;a&gt; ˋbˋ\\x1b```", id="command"),
+        pytest.param(Preformatted("<" * 1000), "t", id="command that is too long once escaped"),
+        pytest.param(Table((), [["<a> `b`"]]), "t\n```&lt;a&gt; ˋbˋ```", id="table"),
+    ],
+)
+def test_fixed_width_text_is_escaped_and_whole(part, expected):
+    assert text_of(block_kit.render(Page("t", [part]), READER)) == expected
+
+
+def test_the_names_in_a_chart_are_cut_to_fit():
+    [block] = block_kit.render(Page("t", [Chart("t" * 99, ["10:00"], {"s" * 99: [1]})]), READER)["blocks"]
+    assert block["title"] == "t" * 50
+    assert block["chart"]["series"][0]["name"] == "s" * 20
