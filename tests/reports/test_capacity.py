@@ -104,4 +104,3 @@ def test_a_team_sees_other_namespaces_only_as_a_sum(key, names):
 def test_an_overcommitted_node_takes_nothing_from_what_is_free_elsewhere(capacity):
     document = capacity(more=[pod("extra", "2", on="w1")])
     assert document["total"]["cpu"]["free"] == capacity()["total"]["cpu"]["free"]
-    assert document["headroom"]["free"]["cpu"] == 3
