@@ -1,4 +1,4 @@
-"""One spell of one workload being stuck. The store maps these classes to its tables."""
+"""One period in which one workload is stuck. The store maps these classes to its tables."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -102,10 +102,13 @@ class Incident:
 
     def concerns(self, channel: str) -> bool:
         """Another channel than its own hears of it only for as long as failed nodes are the cause."""
-        return self.stage != Stage.RESOLVED and (channel == self.channel or self.facts.is_outage)
+        if self.stage == Stage.RESOLVED:
+            return False
+        return channel == self.channel or self.facts.is_outage
 
     def lasted(self, now: datetime) -> float:
-        return ((self.clear_since or now) - self.since).total_seconds()
+        end = self.clear_since or now
+        return (end - self.since).total_seconds()
 
 
 @dataclass(eq=False)

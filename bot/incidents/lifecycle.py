@@ -12,7 +12,8 @@ from bot.model.findings import Explanation
 from bot.model.workloads import Workload
 
 REPEAT_PING = timedelta(hours=1)  # a workload that flaps pings no more often than this
-_FRESHEST, _STALEST = timedelta(minutes=5), timedelta(hours=1)
+_SHORTEST_REFRESH = timedelta(minutes=5)
+_LONGEST_REFRESH = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -32,136 +33,218 @@ class Aftermath:
     started: bool = False  # one of them runs, or ran
     succeeded_by_others: bool = False  # the workload runs pods that were made since it stuck
     ignored: bool = False
-    unobserved: bool = False  # they all went while the cluster was out of view
+    unobserved: bool = False  # they all went while the bot was down or the cluster was unreachable
 
 
 def begin(workload: Workload, seen: Observation) -> Incident:
-    return Incident(*workload, facts=seen.facts, since=seen.oldest, clock=seen.oldest)
+    return Incident(
+        namespace=workload.namespace,
+        kind=workload.kind,
+        name=workload.name,
+        facts=seen.facts,
+        since=seen.oldest,
+        clock=seen.oldest,
+    )
 
 
 def advance(
-    incident: Incident, seen: Observation | None, after: Aftermath, settings: Settings, now: datetime
+    incident: Incident, seen: Observation | None, after: Aftermath, *, settings: Settings, now: datetime
 ) -> list[Transition]:
+    """Changes the incident in place. `seen` is None if nothing of its workload is stuck."""
     if seen is None:
-        return _nothing_stuck(incident, after, settings, now)
+        return _nothing_stuck(incident, after, settings=settings, now=now)
+
     # If the queue moves, or may have while nobody looked, only the pods now in it can show that it is stuck.
-    if after.started or (after.unobserved and incident.stage == Stage.WATCHING):
+    may_have_moved = after.unobserved and incident.stage == Stage.WATCHING
+    if after.started or may_have_moved:
         incident.clock = max(incident.clock, seen.oldest)
-    before, incident.facts = incident.facts, _following(incident, seen.facts, settings, now)
+    before = incident.facts
+    incident.facts = _with_history(incident, seen.facts, settings=settings, now=now)
+
     if incident.stage == Stage.WATCHING:
-        return _watch(incident, seen, settings, now)
-    moved = incident.clock > incident.since
-    if now - incident.clock < (_patience(incident, seen, settings) if moved else seen.stuck_after):
+        return _watch(incident, seen, settings=settings, now=now)
+    if _is_moving_again(incident, seen, settings=settings, now=now):
         # Pods are waiting, but none for long. Give them the time to prove stuck before calling it over.
         incident.outcome = Outcome.STARTED
         return _clear(incident, max(settings.resolve_after, seen.stuck_after), now)
     if before.is_outage and not incident.facts.is_outage:  # whoever took on the nodes did not take on this
         incident.acknowledged_by = ""
-    return _still_stuck(incident, before, seen, settings, now)
+    return _still_stuck(incident, before, seen, settings=settings, now=now)
 
 
-def _following(incident: Incident, facts: Facts, settings: Settings, now: datetime) -> Facts:
-    def gravity(why: Explanation) -> int:
-        return (why.cause != Cause.STARTING) + (not why.cause.info.is_expected_wait)
-
-    before, lead = incident.facts, facts.explanations[0]
-    return replace(
-        facts,
-        earlier=before.why if incident.stage == Stage.OPEN and gravity(before.why) > gravity(lead) else None,
-        queued_until=now if lead.cause.info.is_queue else before.queued_until,
-        overdue=lead.scaling_since is not None and now - lead.scaling_since >= settings.scale_up_after,
-    )
-
-
-def _patience(incident: Incident, seen: Observation, settings: Settings) -> timedelta:
-    queued = min(
-        settings.waiting_after, max(incident.clock, incident.facts.queued_until or incident.clock) - incident.clock
-    )
-
-    def allowed(why: Explanation) -> timedelta:
-        if why.cause.info.is_expected_wait:
-            return settings.waiting_after
-        if why.scaling_since:  # from the request, but one that is made again and again buys no more time
-            return settings.scale_up_after + min(queued + seen.stuck_after, why.scaling_since - incident.clock)
-        return seen.stuck_after
-
-    return max(seen.stuck_after, min(map(allowed, seen.facts.explanations)))
+def _with_history(incident: Incident, facts: Facts, *, settings: Settings, now: datetime) -> Facts:
+    """The facts of this scan, with what is worth keeping from the scans before it."""
+    before = incident.facts
+    lead = facts.explanations[0]
+    earlier = None
+    if incident.stage == Stage.OPEN and _gravity(before.why) > _gravity(lead):
+        earlier = before.why
+    queued_until = now if lead.cause.info.is_queue else before.queued_until
+    overdue = lead.scaling_since is not None and now - lead.scaling_since >= settings.scale_up_after
+    return replace(facts, earlier=earlier, queued_until=queued_until, overdue=overdue)
 
 
-def _watch(incident: Incident, seen: Observation, settings: Settings, now: datetime) -> list[Transition]:
-    incident.since, incident.clear_since, incident.outcome = incident.clock, None, None
-    waited, allowed = now - incident.clock, _patience(incident, seen, settings)
+def _gravity(explanation: Explanation) -> int:
+    """An error says more about an incident than a wait does, and any wait says more than pods that are starting."""
+    if explanation.cause == Cause.STARTING:
+        return 0
+    if explanation.cause.info.is_expected_wait:
+        return 1
+    return 2
+
+
+def _is_moving_again(incident: Incident, seen: Observation, *, settings: Settings, now: datetime) -> bool:
+    waited = now - incident.clock
+    if incident.clock > incident.since:  # a pod has started since the incident opened
+        return waited < _allowed_wait(incident, seen, settings)
+    return waited < seen.stuck_after
+
+
+def _allowed_wait(incident: Incident, seen: Observation, settings: Settings) -> timedelta:
+    """How long after the incident's clock the workload counts as stuck. The least patient explanation decides."""
+    queued = timedelta()
+    if incident.facts.queued_until and incident.facts.queued_until > incident.clock:
+        queued = min(incident.facts.queued_until - incident.clock, settings.waiting_after)
+
+    waits = []
+    for explanation in seen.facts.explanations:
+        if explanation.cause.info.is_expected_wait:
+            waits.append(settings.waiting_after)
+        elif explanation.scaling_since:
+            # A scale-up is timed from its request, but a request that is made again and again buys no more time.
+            until_request = min(explanation.scaling_since - incident.clock, queued + seen.stuck_after)
+            waits.append(until_request + settings.scale_up_after)
+        else:
+            waits.append(seen.stuck_after)
+    return max(seen.stuck_after, min(waits))
+
+
+def _watch(incident: Incident, seen: Observation, *, settings: Settings, now: datetime) -> list[Transition]:
+    incident.since = incident.clock
+    incident.clear_since = None
+    incident.outcome = None
+    allowed = _allowed_wait(incident, seen, settings)
     if allowed > seen.stuck_after:
         incident.excused_at = now
     elif incident.excused_at and now - incident.excused_at < seen.stuck_after:
-        # Its node has just come, or its gate has just lifted. A first hiccup is not yet news, unless it keeps flapping.
+        # Its node has just come, or its gate has just lifted. A first error is not yet news, unless it keeps flapping.
         allowed = max(settings.scale_up_after, settings.waiting_after) + seen.stuck_after
-    if waited < allowed:
+    if now - incident.clock < allowed:
         return []
+
     incident.stage = Stage.OPEN
-    incident.opened_at = incident.refreshed_at = incident.reminded_at = now
-    incident.told = Told((seen.facts.cause,), seen.facts.replicas.stuck, seen.facts.replicas.ready > 0)
+    incident.opened_at = now
+    incident.refreshed_at = now
+    incident.reminded_at = now
+    replicas = seen.facts.replicas
+    incident.told = Told(causes=(seen.facts.cause,), pods=replicas.stuck, serving=replicas.ready > 0)
     return [Transition.OPENED]
 
 
 def _still_stuck(
-    incident: Incident, before: Facts, seen: Observation, settings: Settings, now: datetime
+    incident: Incident, before: Facts, seen: Observation, *, settings: Settings, now: datetime
 ) -> list[Transition]:
-    facts, changes = incident.facts, []
-    if incident.clear_since or (facts.replicas, facts.cause) != (before.replicas, before.cause):
+    facts = incident.facts
+    changes = []
+    if incident.clear_since or facts.replicas != before.replicas or facts.cause != before.cause:
         changes.append(Transition.RECOUNTED)
     if facts.is_outage and not before.is_outage:
         changes.append(Transition.NODES_FAILED)
-    incident.clear_since = incident.outcome = None
-    if not (incident.muted_until and now < incident.muted_until):  # what a mute holds back is still news after it
-        changes += _news(incident, seen.failing, settings, now)
-    aged = now - (incident.refreshed_at or now) >= min(_STALEST, max(_FRESHEST, (now - incident.since) / 12))
-    if not changes and (aged or _gist(facts) != _gist(before)):
+    incident.clear_since = None
+    incident.outcome = None
+
+    is_muted = incident.muted_until is not None and now < incident.muted_until
+    if not is_muted:  # what a mute holds back is still news after it
+        changes += _news(incident, seen.failing, now)
+        if _is_reminder_due(incident, settings.remind_every, now):
+            incident.reminded_at = now
+            changes.append(Transition.REMINDER)
+
+    if not changes and _is_out_of_date(incident, before, now):
         changes.append(Transition.REFRESHED)
     if changes:
         incident.refreshed_at = now
     return changes
 
 
-def _news(incident: Incident, failing: int, settings: Settings, now: datetime) -> list[Transition]:
-    facts, told, changes = incident.facts, incident.told, []
+def _news(incident: Incident, failing: int, now: datetime) -> list[Transition]:
+    """What people have not been told yet. It is then noted in `incident.told`, so that it is news only once."""
+    facts = incident.facts
+    told = incident.told
+    changes = []
     if facts.cause not in told.causes and not facts.cause.info.is_expected_wait:
         told = replace(told, causes=(*told.causes, facts.cause))
         changes.append(Transition.NEW_CAUSE)
-    rested = not told.none_ready_at or now - told.none_ready_at >= REPEAT_PING
-    if told.serving and not facts.replicas.ready and incident.workload.behavior.serves and rested:
+
+    stopped_serving = told.serving and not facts.replicas.ready and incident.workload.behavior.serves
+    told_lately = told.none_ready_at is not None and now - told.none_ready_at < REPEAT_PING
+    if stopped_serving and not told_lately:
         told = replace(told, none_ready_at=now)
         changes.append(Transition.NONE_READY)
+
     if failing >= 10 * told.pods:
         told = replace(told, pods=failing)
         changes.append(Transition.TENFOLD)
     incident.told = replace(told, serving=facts.replicas.ready > 0)
-    every, unmuted = settings.remind_every, incident.muted_until is not None  # its mute has just run out
-    if every and (unmuted or now - (incident.reminded_at or now) >= every) and not incident.acknowledged_by:
-        incident.reminded_at = now
-        changes.append(Transition.REMINDER)
     return changes
 
 
-def _gist(facts: Facts) -> object:
-    return facts.overdue, [(each.summary, [advice.text for advice in each.advice]) for each in facts.explanations]
+def _is_reminder_due(incident: Incident, every: timedelta | None, now: datetime) -> bool:
+    """For an incident that is not muted now."""
+    if not every or incident.acknowledged_by:
+        return False
+    if incident.muted_until is not None:  # its mute has just run out
+        return True
+    return incident.reminded_at is not None and now - incident.reminded_at >= every
 
 
-def _nothing_stuck(incident: Incident, after: Aftermath, settings: Settings, now: datetime) -> list[Transition]:
-    ran = after.started or after.succeeded_by_others or incident.outcome == Outcome.STARTED
-    incident.outcome = Outcome.IGNORED if after.ignored else Outcome.STARTED if ran else Outcome.REMOVED
+def _is_out_of_date(incident: Incident, before: Facts, now: datetime) -> bool:
+    """Whether the alert's words have changed, or the age that it shows is off by more than a twelfth."""
+    if _wording(incident.facts) != _wording(before):
+        return True
+    if incident.refreshed_at is None:
+        return False
+    interval = max(_SHORTEST_REFRESH, (now - incident.since) / 12)
+    return now - incident.refreshed_at >= min(interval, _LONGEST_REFRESH)
+
+
+def _wording(facts: Facts) -> list[object]:
+    """The parts of an alert that are worth an edit. Evidence is left out, since its figures change all the time."""
+    parts: list[object] = [facts.overdue]
+    for explanation in facts.explanations:
+        parts.append(explanation.summary)
+        parts.append([advice.text for advice in explanation.advice])
+    return parts
+
+
+def _nothing_stuck(incident: Incident, after: Aftermath, *, settings: Settings, now: datetime) -> list[Transition]:
+    incident.outcome = _outcome(incident, after)
     if incident.stage == Stage.OPEN:
         return _clear(incident, settings.resolve_after, now)
+    if incident.clear_since is None:
+        incident.clear_since = now
     # Pods that went without running may be about to be replaced, and then the clock runs on.
-    incident.clear_since = incident.clear_since or now
-    over = incident.outcome != Outcome.REMOVED or now - incident.clear_since >= settings.resolve_after
-    return [Transition.FORGOTTEN] if over else []
+    if incident.outcome == Outcome.REMOVED and now - incident.clear_since < settings.resolve_after:
+        return []
+    return [Transition.FORGOTTEN]
+
+
+def _outcome(incident: Incident, after: Aftermath) -> Outcome:
+    if after.ignored:
+        return Outcome.IGNORED
+    if after.started or after.succeeded_by_others or incident.outcome == Outcome.STARTED:
+        return Outcome.STARTED
+    return Outcome.REMOVED
 
 
 def _clear(incident: Incident, wait: timedelta, now: datetime) -> list[Transition]:
-    changes = [] if incident.clear_since else [Transition.CLEARED]
-    incident.clear_since = incident.clear_since or now
-    if now - incident.clear_since < wait:
-        return changes
-    incident.stage, incident.resolved_at = Stage.RESOLVED, now
-    return [*changes, Transition.RESOLVED]
+    """Resolves the incident once nothing has been stuck for `wait`."""
+    changes = []
+    if incident.clear_since is None:
+        incident.clear_since = now
+        changes.append(Transition.CLEARED)
+    if now - incident.clear_since >= wait:
+        incident.stage = Stage.RESOLVED
+        incident.resolved_at = now
+        changes.append(Transition.RESOLVED)
+    return changes

@@ -22,8 +22,8 @@ class Mute:
         return Workload(self.namespace, self.kind, self.name)
 
     def covers(self, workload: Workload, channel: str) -> bool:
-        return (
-            self.channel in ("", channel)
-            and self.namespace in ("", workload.namespace)
-            and (not self.kind or self.scope == workload)
-        )
+        if self.channel and self.channel != channel:
+            return False
+        if self.kind:
+            return self.scope == workload
+        return not self.namespace or self.namespace == workload.namespace

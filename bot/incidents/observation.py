@@ -1,59 +1,77 @@
-"""Reads a Survey for what the lifecycle needs to know."""
+"""Reads from the stuck workloads of one Snapshot what the lifecycle needs to know."""
 
 from collections import Counter
 from datetime import datetime
-from itertools import accumulate
 
 from bot.diagnosis.stuck_workloads import StuckWorkload, StuckWorkloads
 from bot.incidents.incident import Facts, Incident
 from bot.incidents.lifecycle import Aftermath, Observation
 from bot.incidents.routing import Router
 
-_MOST_EXPLANATIONS, _TRACKED_AT_EACH_END = 3, 50
+_MOST_EXPLANATIONS = 3
+_TRACKED_AT_EACH_END = 50
 _MOST_STEPS = 12
 
 
 def observe(stuck: StuckWorkload, router: Router, now: datetime) -> Observation:
-    explanations = tuple(each.finding.explanation(each.size) for each in stuck.distinct[:_MOST_EXPLANATIONS])
-    tracked = dict.fromkeys(
-        pod.uid for pod in (*stuck.pods[:_TRACKED_AT_EACH_END], *stuck.pods[-_TRACKED_AT_EACH_END:])
-    )
+    explanations = [diagnosis.finding.explanation(diagnosis.size) for diagnosis in stuck.distinct[:_MOST_EXPLANATIONS]]
+    oldest_and_newest = [*stuck.pods[:_TRACKED_AT_EACH_END], *stuck.pods[-_TRACKED_AT_EACH_END:]]
+    uids = dict.fromkeys(pod.uid for pod in oldest_and_newest)
+    failing = 0
+    for diagnosis in stuck.diagnoses:
+        finding = diagnosis.finding
+        if not finding.cause.info.is_expected_wait and not finding.scaling_since:
+            failing += diagnosis.size
     return Observation(
-        Facts(stuck.replicas, explanations, tuple(tracked)),
-        min(stuck.since or now, now),
-        router.destination(stuck).stuck_after,
-        sum(
-            each.size
-            for each in stuck.diagnoses
-            if not each.finding.cause.info.is_expected_wait and not each.finding.scaling_since
-        ),
+        facts=Facts(stuck.replicas, tuple(explanations), tuple(uids)),
+        oldest=min(stuck.since or now, now),
+        stuck_after=router.destination(stuck).stuck_after,
+        failing=failing,
     )
 
 
 def aftermath(
     incident: Incident, seen: Observation | None, stuck_workloads: StuckWorkloads, *, ignored: bool, resumed: bool
 ) -> Aftermath:
-    gone = set(incident.facts.uids).difference(seen.facts.uids if seen else ())
-    if seen and not gone:
-        return Aftermath()
-    running = [pod for pod in stuck_workloads.workload_pods.pods_of(incident.workload) if pod.has_run]
-    started = any(uid in stuck_workloads.snapshot.started for uid in gone) or any(pod.uid in gone for pod in running)
+    """`resumed` says that nothing was watching the cluster just before this scan."""
+    no_longer_stuck = set(incident.facts.uids)
+    if seen:
+        no_longer_stuck -= set(seen.facts.uids)
+        if not no_longer_stuck:
+            return Aftermath()
+    have_run = [pod for pod in stuck_workloads.workload_pods.pods_of(incident.workload) if pod.has_run]
+    seen_starting = any(uid in stuck_workloads.snapshot.started for uid in no_longer_stuck)
     return Aftermath(
-        started,
-        any(pod.created and pod.created >= incident.since for pod in running),
-        ignored,
-        resumed and len(gone) == len(incident.facts.uids),
+        started=seen_starting or any(pod.uid in no_longer_stuck for pod in have_run),
+        succeeded_by_others=any(pod.created and pod.created >= incident.since for pod in have_run),
+        ignored=ignored,
+        unobserved=resumed and len(no_longer_stuck) == len(incident.facts.uids),
     )
 
 
 def growth(incident: Incident, stuck: StuckWorkload) -> list[tuple[datetime, int]]:
-    """How many pods were stuck from when on, in a few steps. The first stands for any pods that it replaced."""
+    """How many pods were stuck from when on, in a few steps.
+
+    The first step is dated to the start of the incident, because its pods may have replaced others that were stuck.
+    """
     arrivals: Counter[datetime] = Counter()
-    for at, pods in (
-        *((pod.pending_since, 1) for pod in stuck.pods),
-        *([(stuck.missing.since, stuck.missing.size)] if stuck.missing else []),
-    ):
-        arrivals[max(at or incident.since, incident.since)] += pods
-    times = sorted(arrivals)
-    (_, first), *later = zip(times, accumulate(arrivals[at] for at in times), strict=True)
-    return [(incident.since, first), *later[::-1][:: len(later) // _MOST_STEPS + 1][::-1]]
+    for pod in stuck.pods:
+        arrivals[_not_before(incident.since, pod.pending_since)] += 1
+    if stuck.missing:
+        arrivals[_not_before(incident.since, stuck.missing.since)] += stuck.missing.size
+
+    steps = []
+    total = 0
+    for at in sorted(arrivals):
+        total += arrivals[at]
+        steps.append((at, total))
+
+    _, first_total = steps[0]
+    later = steps[1:]
+    stride = len(later) // _MOST_STEPS + 1
+    newest_first = later[::-stride]  # counted from the end, so that the present total is always kept
+    return [(incident.since, first_total), *reversed(newest_first)]
+
+
+def _not_before(earliest: datetime, moment: datetime | None) -> datetime:
+    return max(earliest, moment) if moment else earliest

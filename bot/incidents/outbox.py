@@ -7,16 +7,18 @@ from uuid import uuid4
 
 from msgspec import Struct
 
-FOLD_ABOVE, FOLD_WINDOW = 8, timedelta(minutes=1)
+_URGENT_GROUP_EDIT_PAUSE = timedelta(seconds=5)  # a group may have urgent news at every scan
 
 
 class MessageKind(StrEnum):
+    """The values are stored, in the outbox's keys too, so they keep the spelling of the first release."""
+
     ALERT = "alert"
-    FOLD = "fold"  # many incidents in one message
+    ALERT_GROUP = "fold"  # many incidents in one message
     REPLY = "reply"
     DIGEST = "digest"
-    BLIND = "blind"
-    SIGHT = "sight"
+    CLUSTER_UNREACHABLE = "blind"
+    CLUSTER_REACHABLE = "sight"
     BROKEN_CHANNEL = "broken-channel"
     RETRACTION = "retraction"  # a doubled post, to be deleted
 
@@ -38,6 +40,8 @@ def new_marker() -> str:
 
 @dataclass(eq=False)
 class Message:
+    """One Slack message. Each change raises `wanted`, and it is up to date when `delivered` has caught up."""
+
     key: str
     kind: MessageKind
     channel: str
@@ -54,8 +58,20 @@ class Message:
     delivered_at: datetime | None = None
     not_before: datetime | None = None
     failures: int = 0
-    joined_at: datetime | None = None  # when a fold last took in an incident
+    joined_at: datetime | None = None  # when an alert group last took in an incident
     id: int = field(init=False)
+
+    @property
+    def is_delivered(self) -> bool:
+        return self.delivered >= self.wanted
+
+    @property
+    def has_urgent_news(self) -> bool:
+        return self.urgent > self.delivered
+
+    def give_up(self) -> None:
+        """Nothing more is sent until the message is revised again."""
+        self.delivered = self.wanted
 
     def revise(self, *, urgent: bool) -> None:
         self.wanted += 1
@@ -64,7 +80,9 @@ class Message:
 
     def forget_post(self) -> None:
         """The post is gone, or can no longer be edited: the next delivery makes a new one."""
-        self.ts, self.marker, self.attempted_at = "", new_marker(), None
+        self.ts = ""
+        self.marker = new_marker()
+        self.attempted_at = None
         self.revise(urgent=True)
 
     def is_due(self, now: datetime, edit_pause: timedelta) -> bool:
@@ -72,9 +90,11 @@ class Message:
             return False
         if not self.ts or self.delivered_at is None:
             return True
-        brief = min(edit_pause, timedelta(seconds=5)) if self.kind == MessageKind.FOLD else timedelta()
-        return now - self.delivered_at >= (brief if self.urgent > self.delivered else edit_pause)
+        return now - self.delivered_at >= self._pause_before_edit(edit_pause)
 
-
-def should_fold(new: int, within_window: int, *, first_scan: bool) -> bool:
-    return within_window > FOLD_ABOVE or (first_scan and new > 1)
+    def _pause_before_edit(self, usual: timedelta) -> timedelta:
+        if not self.has_urgent_news:
+            return usual
+        if self.kind == MessageKind.ALERT_GROUP:
+            return min(usual, _URGENT_GROUP_EDIT_PAUSE)
+        return timedelta()

@@ -12,7 +12,8 @@ from bot.diagnosis.stuck_workloads import StuckWorkload
 from bot.model import kinds
 from bot.model.audience import EVERYONE, Audience
 from bot.model.meta import Annotations, Owner
-from bot.model.selectors import selects
+from bot.model.pods import Shape
+from bot.model.selectors import Requirement, selects
 from bot.model.snapshot import Snapshot
 from bot.model.workloads import Workload, top_owner, workload_of
 
@@ -22,7 +23,12 @@ class Destination(NamedTuple):
     stuck_after: timedelta
 
 
-def _globbed(name: str, patterns: Iterable[str]) -> bool:
+class _PodMetadata(NamedTuple):
+    labels: Mapping[str, str]
+    annotations: Annotations
+
+
+def _matches_any(name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
@@ -30,132 +36,194 @@ class Router:
     """`channel_ids` gives the IDs of channels that are configured by name, where Slack has told them."""
 
     def __init__(self, settings: Settings, snapshot: Snapshot, channel_ids: Mapping[str, str]) -> None:
-        self._settings, self._snapshot, self.channel_ids = settings, snapshot, channel_ids
+        self._settings = settings
+        self._snapshot = snapshot
+        self.channel_ids = channel_ids
+        self.default_channel = settings.channel
 
     def spelling(self, channel: str) -> str:
         """How a channel is written now, where it is given both by name and by ID."""
-        return next((each for each in self.channels if self._id(each) == self._id(channel)), channel)
+        for known in self.channels:
+            if self._id(known) == self._id(channel):
+                return known
+        return channel
 
     def _id(self, channel: str) -> str:
         return self.channel_ids.get(channel, channel)
 
     def destination(self, stuck: StuckWorkload) -> Destination:
-        route = self._route(stuck.workload.namespace, self._pods_metadata(stuck)[0][0])
-        own = route.stuck_after if route else None
-        return Destination(
-            route.channel if route else self._settings.channel, self._settings.stuck_after if own is None else own
-        )
+        route = self._route_of(stuck)
+        if route is None:
+            return Destination(self.default_channel, self._settings.stuck_after)
+        if route.stuck_after is None:
+            return Destination(route.channel, self._settings.stuck_after)
+        return Destination(route.channel, route.stuck_after)
 
     def mention(self, channel: str, stuck: StuckWorkload | None = None) -> str:
-        """Whom to ping in a channel: the workload's own route says, if it leads there."""
-        own = self._route(stuck.workload.namespace, self._pods_metadata(stuck)[0][0]) if stuck else None
-        if own and own.channel == channel and (own.mention or channel != self._settings.channel):
-            return own.mention
-        if channel == self._settings.channel:
+        """Whom to ping in a channel. The workload's own route decides, if it leads there."""
+        route = self._route_of(stuck) if stuck else None
+        if route is None or route.channel != channel:
+            return self._mention_of_channel(channel)
+        if channel == self.default_channel:
+            return route.mention or self._settings.mention
+        return route.mention
+
+    def _mention_of_channel(self, channel: str) -> str:
+        if channel == self.default_channel:
             return self._settings.mention
-        return next((route.mention for route in self._routes if route.channel == channel), "")
+        return self._route_to(channel).mention
 
     def ignores(self, stuck: StuckWorkload) -> bool:
+        """A workload is ignored only if all of its stuck pods are."""
         name = stuck.workload.namespace
-        namespace = self._snapshot.get(kinds.NAMESPACE, name)
-        if _globbed(name, self._settings.ignore_namespaces) or (namespace and namespace.metadata.annotations.opted_out):
+        if _matches_any(name, self._settings.ignore_namespaces):
             return True
-        inherited = self._snapshot.namespace_labels(name)
-        return all(
-            annotations.opted_out
-            or any(selects(each, {**inherited, **labels}) for each in self._settings.ignore_selectors)
-            for labels, annotations in self._pods_metadata(stuck)
-        )
+        namespace = self._snapshot.get(kinds.NAMESPACE, name)
+        if namespace and namespace.metadata.annotations.opted_out:
+            return True
+        return all(self._ignores_pod(name, metadata) for metadata in self._pods_metadata(stuck))
+
+    def _ignores_pod(self, namespace: str, metadata: _PodMetadata) -> bool:
+        if metadata.annotations.opted_out:
+            return True
+        labels = {**self._snapshot.namespace_labels(namespace), **metadata.labels}
+        return any(selects(selector, labels) for selector in self._settings.ignore_selectors)
 
     def audience(self, *names: str) -> Audience | None:
-        """For a channel known by all of these names; None if it is not one of ours."""
-        if self._settings.channel in names:
+        """What a channel that is known by all of these names may see. None if it is not one of ours."""
+        if self.default_channel in names:
             return EVERYONE
-        found = [self._audiences[name] for name in names if name in self._audiences]
-        return reduce(Audience.joined, found) if found else None
+        audiences = [self._audiences[name] for name in names if name in self._audiences]
+        if not audiences:
+            return None
+        return reduce(Audience.joined, audiences)
 
     @property
     def channels(self) -> list[str]:
-        return list(dict.fromkeys([self._settings.channel, *self._audiences]))
+        return list(dict.fromkeys([self.default_channel, *self._audiences]))
 
-    def _pods_metadata(self, stuck: StuckWorkload) -> list[tuple[Mapping[str, str], Annotations]]:
-        """Of each kind of stuck pod, or of the template where none was created."""
+    def _pods_metadata(self, stuck: StuckWorkload) -> list[_PodMetadata]:
+        """One for each shape of stuck pod, or that of the template if no pod was created. It is never empty."""
         if shapes := dict.fromkeys(pod.shape for pod in stuck.pods):
-            return [(shape.labels, shape.annotations) for shape in shapes]
+            return [_PodMetadata(shape.labels, shape.annotations) for shape in shapes]
         controller = self._snapshot.controller(*stuck.workload)
-        template = controller.template if controller else None
-        return [(template.metadata.labels, template.metadata.annotations) if template else ({}, Annotations())]
+        if controller and controller.template:
+            metadata = controller.template.metadata
+            return [_PodMetadata(metadata.labels, metadata.annotations)]
+        return [_PodMetadata({}, Annotations())]
 
-    def _route(self, namespace: str, pod_labels: Mapping[str, str] | None) -> Route | None:
-        """The namespace's annotation, else the first route that matches.
+    def _route_of(self, stuck: StuckWorkload) -> Route | None:
+        oldest = self._pods_metadata(stuck)[0]
+        return self._route_of_pod(stuck.workload.namespace, oldest.labels)
 
-        Without pod labels, the route of the namespace itself. It has none if that hangs on a label that it lacks, since
-        any pod may have it: `team!=vault` must not open the namespace in which that team's pods run.
-        """
-        if channel := self._annotated.get(namespace):
-            known = (route for route in self._routes if route.channel == channel)
-            return next(known, None) or Route.model_construct(channel=channel)
-        labels = {**self._snapshot.namespace_labels(namespace), **(pod_labels or {})}
+    def _route_of_pod(self, namespace: str, pod_labels: Mapping[str, str]) -> Route | None:
+        """The namespace's annotation decides, and without one the first route that matches."""
+        if channel := self._annotated_channels.get(namespace):
+            return self._route_to(channel)
+        labels = {**self._snapshot.namespace_labels(namespace), **pod_labels}
         for route in self._routes:
-            if _globbed(namespace, route.namespaces or "*") and selects(route.labels, labels):
-                return route if pod_labels is not None or all(each.key in labels for each in route.labels) else None
+            if _matches_any(namespace, route.namespaces or ["*"]) and selects(route.labels, labels):
+                return route
         return None
+
+    def _route_of_namespace(self, namespace: str) -> Route | None:
+        """The route that takes the namespace as a whole.
+
+        There is none if the match hangs on a label that the namespace lacks, since any pod may have that label:
+        `team!=vault` must not open the namespace in which that team's pods run.
+        """
+        route = self._route_of_pod(namespace, {})
+        if route is None or namespace in self._annotated_channels:
+            return route
+        labels = self._snapshot.namespace_labels(namespace)
+        if all(requirement.key in labels for requirement in route.labels):
+            return route
+        return None
+
+    def _route_to(self, channel: str) -> Route:
+        """A channel that only an annotation names has a route with no settings of its own."""
+        for route in self._routes:
+            if route.channel == channel:
+                return route
+        return Route.model_construct(channel=channel)
 
     @cached_property
     def _spellings(self) -> dict[str, str]:
         """By ID, the first of the ways in which the settings write a channel."""
-        written = (self._settings.channel, *(route.channel for route in self._settings.routes))
-        return {self._id(each): each for each in reversed(written)}
+        spellings = {self._id(self.default_channel): self.default_channel}
+        for route in self._settings.routes:
+            spellings.setdefault(self._id(route.channel), route.channel)
+        return spellings
 
     @cached_property
     def _routes(self) -> list[Route]:
-        return [
-            route.model_copy(update={"channel": self._spellings[self._id(route.channel)]})
-            for route in self._settings.routes
-        ]
+        """The configured routes, with one spelling for each channel."""
+        routes = []
+        for route in self._settings.routes:
+            channel = self._spellings[self._id(route.channel)]
+            routes.append(route.model_copy(update={"channel": channel}))
+        return routes
 
     @cached_property
-    def _annotated(self) -> dict[str, str]:
-        """Channels, by namespace."""
-        found, spellings = {}, dict(self._spellings)
+    def _annotated_channels(self) -> dict[str, str]:
+        """By namespace, the channel that its annotation names."""
+        channels = {}
+        spellings = dict(self._spellings)
         for name in sorted(self._snapshot.namespace_names):
             namespace = self._snapshot.get(kinds.NAMESPACE, name)
             if namespace and namespace.metadata.annotations.channel:
                 with suppress(ValueError):  # no channel's name: the alert takes the ordinary route, and is not lost
                     channel = channel_name(namespace.metadata.annotations.channel)
-                    found[name] = spellings.setdefault(self._id(channel), channel)
-        return found
+                    channels[name] = spellings.setdefault(self._id(channel), channel)
+        return channels
 
     @cached_property
     def _audiences(self) -> dict[str, Audience]:
         """By channel. A pod's labels route its workload alone: they never open the rest of its namespace."""
         namespaces: dict[str, set[str]] = {route.channel: set() for route in self._routes}
-        workloads: dict[str, set[Workload]] = {}
         for name in sorted(self._snapshot.namespace_names):
-            if route := self._route(name, None):
+            if route := self._route_of_namespace(name):
                 namespaces.setdefault(route.channel, set()).add(name)
+
+        workloads: dict[str, set[Workload]] = {}
         for workload, labels in self._labelled_workloads():
-            if route := self._route(workload.namespace, labels):
+            if route := self._route_of_pod(workload.namespace, labels):
                 workloads.setdefault(route.channel, set()).add(workload)
-        return {
-            channel: Audience(frozenset(own), frozenset(workloads.get(channel, ())))
-            for channel, own in namespaces.items()
-        }
+
+        audiences = {}
+        for channel in namespaces:
+            audiences[channel] = Audience(frozenset(namespaces[channel]), frozenset(workloads.get(channel, ())))
+        return audiences
 
     def _labelled_workloads(self) -> Iterator[tuple[Workload, Mapping[str, str]]]:
-        """Those that a route may take by the labels that their pods, or pods to be, have or lack."""
-        snapshot, rules = self._snapshot, [each for route in self._routes for each in route.labels]
-        keys, by_lack = {each.key for each in rules}, any(each.accepts(None) for each in rules)
+        """The workloads that a route may take by the labels that their pods, or their templates, have or lack."""
+        requirements: list[Requirement] = []
+        for route in self._routes:
+            requirements += route.labels
+        if not requirements:
+            return
+        keys = {requirement.key for requirement in requirements}
+        matches_absence = any(requirement.accepts(None) for requirement in requirements)
+
         with_pods: set[Workload] = set()
-        for shape, pods in snapshot.members.items() if keys else ():
-            if by_lack or not keys.isdisjoint(shape.labels):
-                shared = workload_of(snapshot, shape, self._settings.group_labels)
-                for each in [shared] if shared else [Workload.of_bare_pod(pod.namespace, pod.name) for pod in pods]:
-                    with_pods.add(each)
-                    yield each, shape.labels
-        for maker in snapshot.controllers() if keys else ():
-            labels = maker.template.metadata.labels if maker.template else None
-            if labels is not None and (by_lack or not keys.isdisjoint(labels)):
-                workload = top_owner(snapshot, maker.namespace, Owner(maker.kind, maker.name))
-                if workload not in with_pods or not keys.isdisjoint(labels):  # a webhook may add what a template lacks
+        for shape in self._snapshot.members:
+            if matches_absence or not keys.isdisjoint(shape.labels):
+                for workload in self._workloads_of(shape):
+                    with_pods.add(workload)
+                    yield workload, shape.labels
+
+        for controller in self._snapshot.controllers():
+            if controller.template is None:
+                continue
+            labels = controller.template.metadata.labels
+            has_key = not keys.isdisjoint(labels)
+            if has_key or matches_absence:
+                workload = top_owner(self._snapshot, controller.namespace, Owner(controller.kind, controller.name))
+                if has_key or workload not in with_pods:  # a webhook may add to the pods what their template lacks
                     yield workload, labels
+
+    def _workloads_of(self, shape: Shape) -> list[Workload]:
+        """Pods of one shape share a workload, unless each of them stands alone."""
+        if workload := workload_of(self._snapshot, shape, self._settings.group_labels):
+            return [workload]
+        return [Workload.of_bare_pod(pod.namespace, pod.name) for pod in self._snapshot.members[shape]]

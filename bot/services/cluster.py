@@ -10,10 +10,13 @@ from typing import NamedTuple
 
 from bot.config import Settings
 from bot.diagnosis.stuck_workloads import StuckWorkloads
+from bot.incidents.incident import Incident
 from bot.incidents.routing import Router
 from bot.model.audience import Audience
 from bot.model.snapshot import Snapshot
 from bot.views.document import RenderContext
+
+_LONGEST_PAUSE_SECONDS = 0.5
 
 
 def wall_clock() -> datetime:
@@ -28,6 +31,12 @@ class ClusterView(NamedTuple):
     def snapshot(self) -> Snapshot:
         return self.stuck_workloads.snapshot
 
+    def mention(self, channel: str, incident: Incident) -> str:
+        """Whom to ping about an incident. A team is told of failed nodes without a ping, since it cannot mend them."""
+        if incident.facts.is_outage and channel != self.router.default_channel:
+            return ""
+        return self.router.mention(channel, self.stuck_workloads.get(incident.workload))
+
 
 @dataclass
 class WatchedCluster:
@@ -40,25 +49,26 @@ class WatchedCluster:
         self._lock = threading.Lock()
         self._last: ClusterView | None = None
         self.channel_ids: Mapping[str, str] = {}  # kept here, so that commands need no database
-        self._answers = 0
+        self._answers_under_way = 0
         self._turn = threading.Condition()
 
     @contextmanager
     def answering(self) -> Iterator[None]:
+        """While a command is being answered, a scan gives way to it."""
         with self._turn:
-            self._answers += 1
+            self._answers_under_way += 1
         try:
             yield
         finally:
             with self._turn:
-                self._answers -= 1
+                self._answers_under_way -= 1
                 self._turn.notify_all()
 
     def give_way(self) -> float:
         """Threads share one interpreter, so a scan calls this between steps. Returns the seconds that it waited."""
         start = time.monotonic()
         with self._turn:
-            self._turn.wait_for(lambda: not self._answers, 0.5)
+            self._turn.wait_for(lambda: self._answers_under_way == 0, _LONGEST_PAUSE_SECONDS)
         return time.monotonic() - start
 
     def current(self) -> ClusterView:
@@ -72,7 +82,11 @@ class WatchedCluster:
             return self._last
 
     def context(self, audience: Audience) -> RenderContext:
-        settings = self.settings
         return RenderContext(
-            self.clock(), audience, settings.cluster_name, True, settings.slash_command, settings.runbooks
+            now=self.clock(),
+            audience=audience,
+            cluster=self.settings.cluster_name,
+            in_chat=True,
+            command=self.settings.slash_command,
+            runbooks=self.settings.runbooks,
         )

@@ -14,10 +14,13 @@ from bot.store.database import Database
 
 class ClusterServices:
     def __init__(self, cluster: WatchedCluster, database: Database, chat: Chat) -> None:
-        self.cluster, self.database, self.metrics = cluster, database, Metrics()
+        self.cluster = cluster
+        self.database = database
+        self.metrics = Metrics()
         self.scanner = Scanner(cluster, database, self.metrics)
         self.digests = Digests(cluster, database)
-        self.sender = Sender(cluster, database, Composer(cluster, database, self.digests), chat, self.metrics)
+        composer = Composer(cluster, database, self.digests)
+        self.sender = Sender(cluster, database, composer=composer, chat=chat, metrics=self.metrics)
         self.interactions = Interactions(cluster, database, self.digests)
         self.retention = Retention(cluster, database)
         self.metrics.leader.set_function(lambda: self.leads)
@@ -27,12 +30,14 @@ class ClusterServices:
         return self.database.leads(self.cluster.clock())
 
     def keep_lease(self) -> bool:
-        led = self.leads
-        if not self.database.renew(self.cluster.clock(), sighted=self.cluster.snapshot().trusted):
+        """Takes or renews the lease if it can, and returns whether this replica leads."""
+        was_leader = self.leads
+        is_leader = self.database.renew(self.cluster.clock(), reaches_cluster=self.cluster.snapshot().trusted)
+        if not is_leader:
             self.metrics.stuck_pods.clear()  # a follower's last figures would only mislead
             self.metrics.outbox_depth.set(0)
             self.sender.results.flush()  # of what it posted while it still led
-        elif not led:
+        elif not was_leader:
             self.learn_channels()
         return self.leads
 

@@ -7,16 +7,19 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 from uuid import uuid4
 
-from sqlalchemy import Engine, delete, func, insert, select
+from sqlalchemy import Engine
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from bot.model.errors import Problem, StoreError
 from bot.store.engine import migrate, open_engine, pending_migrations, translated
 from bot.store.records import Records
-from bot.store.tables import ClusterState, replicas
+from bot.store.tables import ClusterState
 
-LEASE, RENEW_EVERY = timedelta(seconds=15), timedelta(seconds=3)
+LEASE = timedelta(seconds=15)
+RENEW_EVERY = timedelta(seconds=3)
+_FORGET_REPLICA_AFTER = 4 * LEASE
+_OUT_OF_REACH_AFTER = 4 * LEASE
 
 
 class LeaseLost(Problem):
@@ -25,7 +28,8 @@ class LeaseLost(Problem):
 
 class Database:
     def __init__(self, url: str, cluster: str) -> None:
-        self.engine, self.cluster = open_engine(url), cluster
+        self.engine = open_engine(url)
+        self.cluster = cluster
         self._writer = self.engine.execution_options(writes=True)
         self._holder = f"{socket.gethostname()}:{os.getpid()}:{uuid4().hex[:8]}"
         self.epoch: int | None = None  # of the lease that we hold, or last believed that we held
@@ -45,7 +49,7 @@ class Database:
         self._opened = True
 
     def is_current(self) -> bool:
-        """Changes nothing."""
+        """Whether the schema is this release's. Asking changes nothing."""
         with translated(), self.engine.connect() as connection:
             return not pending_migrations(connection)
 
@@ -71,8 +75,9 @@ class Database:
 
     @contextmanager
     def leading(self) -> Iterator[Records]:
+        """Like `writing`, for what only the holder of the lease may write."""
         with self.writing() as records:
-            if (records.state.holder, records.state.epoch) != (self._holder, self.epoch):
+            if records.state.holder != self._holder or records.state.epoch != self.epoch:
                 raise LeaseLost("another process holds the lease")
             yield records
 
@@ -81,51 +86,60 @@ class Database:
 
     def in_reach(self, now: datetime) -> bool:
         """As the lease's renewals show, so that asking costs nothing and never waits."""
-        return self._opened and now - (self._failing_since or now) < 4 * LEASE
+        if not self._opened:
+            return False
+        return self._failing_since is None or now - self._failing_since < _OUT_OF_REACH_AFTER
 
-    def renew(self, now: datetime, *, sighted: bool) -> bool:
-        """Take the lease if it is free, or extend it. One that cannot see the cluster yields to one that can."""
+    def renew(self, now: datetime, *, reaches_cluster: bool) -> bool:
+        """Takes or extends the lease. A replica that cannot reach the cluster yields to one that can."""
         try:
             if not self._opened:  # it was away at the start
                 self.open(now)
-            self._claim(now, sighted)
+            self._claim(now, reaches_cluster=reaches_cluster)
         except StoreError:
-            self._failing_since = self._failing_since or now
+            if self._failing_since is None:
+                self._failing_since = now
             raise
         self._failing_since = None
         return self.leads(now)
 
-    def _claim(self, now: datetime, sighted: bool) -> None:
+    def _claim(self, now: datetime, *, reaches_cluster: bool) -> None:
         with self.writing() as records:
-            state, ours = records.state, replicas.c.cluster == self.cluster
-            records.session.execute(
-                delete(replicas).where(
-                    ours, (replicas.c.holder == self._holder) | (replicas.c.seen_at < now - 4 * LEASE)
-                )
-            )
-            records.session.execute(
-                insert(replicas).values(cluster=self.cluster, holder=self._holder, seen_at=now, sighted=sighted)
-            )
-            better = select(func.count()).where(ours, replicas.c.sighted, replicas.c.seen_at > now - 2 * RENEW_EVERY)
-            if not sighted and records.session.scalar(better):
-                if state.holder == self._holder:
-                    state.holder, state.lease_until = "", None
-            elif state.holder != self._holder and (state.lease_until is None or state.lease_until <= now):
-                state.holder, state.epoch = self._holder, state.epoch + 1
+            state = records.state
+            records.replicas.remove_silent(before=now - _FORGET_REPLICA_AFTER)
+            records.replicas.check_in(self._holder, now, reaches_cluster=reaches_cluster)
+            is_free = state.lease_until is None or state.lease_until <= now
+            if not reaches_cluster and records.replicas.any_reaches_cluster(since=now - 2 * RENEW_EVERY):
+                self._give_up_lease(state)
+            elif state.holder != self._holder and is_free:
+                state.holder = self._holder
+                state.epoch += 1
             if state.holder == self._holder:
                 state.lease_until = now + LEASE
-        self.epoch, self._until = (state.epoch, state.lease_until) if state.holder == self._holder else (None, None)
+
+        # This comes after the commit, because a lease that was not stored is not held.
+        if state.holder == self._holder:
+            self.epoch = state.epoch
+            self._until = state.lease_until
+        else:
+            self._forget_lease()
 
     def release(self) -> None:
-        self.epoch = self._until = None
+        self._forget_lease()
         with self.writing() as records:
-            records.session.execute(
-                delete(replicas).where(replicas.c.cluster == self.cluster, replicas.c.holder == self._holder)
-            )
-            if records.state.holder == self._holder:
-                records.state.holder, records.state.lease_until = "", None
+            records.replicas.check_out(self._holder)
+            self._give_up_lease(records.state)
+
+    def _give_up_lease(self, state: ClusterState) -> None:
+        if state.holder == self._holder:
+            state.holder = ""
+            state.lease_until = None
+
+    def _forget_lease(self) -> None:
+        self.epoch = None
+        self._until = None
 
     def replica_count(self) -> int:
         """With those that died in the last minute, whose connections Slack may still be counting."""
         with self.reading() as records:
-            return records.session.scalar(select(func.count()).where(replicas.c.cluster == self.cluster)) or 0
+            return records.replicas.count()

@@ -10,64 +10,75 @@ from bot.incidents.outbox import Message, MessageKind
 from bot.store.rows import Rows
 from bot.store.tables import incidents, outbox, outbox_incidents
 
-_c, _link = outbox.c, outbox_incidents.c
-
 
 class Outbox(Rows):
     def _oldest_first(self, *conditions: ColumnElement[bool]) -> Sequence[Message]:
-        return self.session.scalars(select(Message).where(self.ours(outbox), *conditions).order_by(_c.id)).all()
+        return self.session.scalars(select(Message).where(self.ours(outbox), *conditions).order_by(outbox.c.id)).all()
 
     def get(self, identifier: int | None) -> Message | None:
-        return next(iter(self._oldest_first(_c.id == identifier)), None) if identifier else None
+        if identifier is None:
+            return None
+        return self.session.scalar(select(Message).where(self.ours(outbox), outbox.c.id == identifier))
 
-    def enqueue(self, message: Message, about: Iterable[Incident] = ()) -> Message:
+    def enqueue(self, message: Message, about: Iterable[Incident] = ()) -> None:
         """A message whose key is there already is not added again."""
-        existing = self._oldest_first(_c.key == message.key)
-        if not existing:
+        if not self._oldest_first(outbox.c.key == message.key):
             self.add(message)
             self.link(message, about)
-        return existing[0] if existing else message
 
     def link(self, message: Message, about: Iterable[Incident]) -> None:
-        known = set(self.session.scalars(select(_link.incident_id).where(_link.message_id == message.id)))
-        if rows := [
-            {"message_id": message.id, "incident_id": each.id, "cluster": self.cluster}
-            for each in about
-            if each.id not in known
-        ]:
+        linked = set(
+            self.session.scalars(
+                select(outbox_incidents.c.incident_id).where(outbox_incidents.c.message_id == message.id)
+            )
+        )
+        rows = []
+        for incident in about:
+            if incident.id not in linked:
+                rows.append({"message_id": message.id, "incident_id": incident.id, "cluster": self.cluster})
+        if rows:
             self.session.execute(insert(outbox_incidents), rows)
 
     def unlink(self, thread: Message, incident: Incident) -> None:
-        """From the message and its replies."""
-        within = select(_c.id).where((_c.id == thread.id) | (_c.parent_id == thread.id))
+        """Takes the incident out of the message and out of its replies."""
+        within = select(outbox.c.id).where((outbox.c.id == thread.id) | (outbox.c.parent_id == thread.id))
         self.session.execute(
-            delete(outbox_incidents).where(_link.incident_id == incident.id, _link.message_id.in_(within))
+            delete(outbox_incidents).where(
+                outbox_incidents.c.incident_id == incident.id, outbox_incidents.c.message_id.in_(within)
+            )
         )
 
     def undelivered(self) -> Sequence[Message]:
-        return self._oldest_first(_c.wanted > _c.delivered)
+        return self._oldest_first(outbox.c.wanted > outbox.c.delivered)
 
     def unsent(self, channel: str, kind: MessageKind) -> Sequence[Message]:
-        """Those that have surely never been posted."""
-        never = (_c.delivered == 0, _c.ts == "", _c.attempted_at.is_(None))
-        return self._oldest_first(_c.channel == channel, _c.kind == kind, *never)
+        """The messages that have surely never been posted."""
+        never_posted = (outbox.c.delivered == 0, outbox.c.ts == "", outbox.c.attempted_at.is_(None))
+        return self._oldest_first(outbox.c.channel == channel, outbox.c.kind == kind, *never_posted)
 
     def threads_of(self, incident: Incident) -> Sequence[Message]:
-        """The alerts and folds that tell of an incident."""
-        return self._oldest_first(
-            _c.parent_id.is_(None), _c.id.in_(select(_link.message_id).where(_link.incident_id == incident.id))
-        )
+        """The alerts and alert groups that tell of an incident."""
+        linked = select(outbox_incidents.c.message_id).where(outbox_incidents.c.incident_id == incident.id)
+        return self._oldest_first(outbox.c.parent_id.is_(None), outbox.c.id.in_(linked))
 
     def replies_to(self, parent: Message) -> Sequence[Message]:
-        return self._oldest_first(_c.parent_id == parent.id)
+        return self._oldest_first(outbox.c.parent_id == parent.id)
 
-    def folds_since(self, channel: str, since: datetime) -> Sequence[Message]:
-        return self._oldest_first(_c.channel == channel, _c.kind == MessageKind.FOLD, _c.joined_at > since)
+    def groups_joined_since(self, channel: str, since: datetime) -> Sequence[Message]:
+        return self._oldest_first(
+            outbox.c.channel == channel, outbox.c.kind == MessageKind.ALERT_GROUP, outbox.c.joined_at > since
+        )
 
     def made_since(self, kind: MessageKind, since: datetime) -> Sequence[Message]:
-        return self._oldest_first(_c.kind == kind, _c.created_at > since)
+        return self._oldest_first(outbox.c.kind == kind, outbox.c.created_at > since)
 
     def subjects(self, message: Message) -> list[Incident]:
         """The latest incident of each workload, since one that sticks again takes over the old one's message."""
-        query = select(Incident).join(outbox_incidents).where(_link.message_id == message.id).order_by(incidents.c.id)
-        return list({each.workload: each for each in self.session.scalars(query)}.values())
+        query = (
+            select(Incident)
+            .join(outbox_incidents)
+            .where(outbox_incidents.c.message_id == message.id)
+            .order_by(incidents.c.id)
+        )
+        latest = {incident.workload: incident for incident in self.session.scalars(query)}
+        return list(latest.values())

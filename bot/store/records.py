@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import cached_property
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import ColumnElement, Table, delete, insert, select
 from sqlalchemy.orm import Session
 
 from bot.incidents.mutes import Mute
@@ -13,6 +13,7 @@ from bot.model.events import Disruption
 from bot.model.meta import Owner
 from bot.store.incidents import Incidents
 from bot.store.outbox import Outbox
+from bot.store.replicas import BotReplicas
 from bot.store.rows import Rows
 from bot.store.tables import ClusterState, channel_names, disruptions, incidents, mutes, outbox, outbox_incidents
 
@@ -20,7 +21,10 @@ from bot.store.tables import ClusterState, channel_names, disruptions, incidents
 class Records(Rows):
     def __init__(self, session: Session, cluster: str, state: ClusterState | None = None) -> None:
         super().__init__(session, cluster)
-        self.incidents, self.outbox, self._state = Incidents(session, cluster), Outbox(session, cluster), state
+        self.incidents = Incidents(session, cluster)
+        self.outbox = Outbox(session, cluster)
+        self.replicas = BotReplicas(session, cluster)
+        self._state = state
 
     @cached_property
     def state(self) -> ClusterState:
@@ -33,10 +37,8 @@ class Records(Rows):
 
     def channel_ids(self) -> dict[str, str]:
         """What Slack has told us of the channels that are configured by name."""
-        return {
-            row.name: row.channel_id
-            for row in self.session.execute(select(channel_names).where(self.ours(channel_names)))
-        }
+        rows = self.session.execute(select(channel_names).where(self.ours(channel_names)))
+        return {row.name: row.channel_id for row in rows}
 
     def learn_channel(self, name: str, channel_id: str, now: datetime) -> None:
         key = {"cluster": self.cluster, "name": name}
@@ -47,46 +49,55 @@ class Records(Rows):
         rows = self.session.execute(
             select(disruptions).where(self.ours(disruptions), disruptions.c.at >= since).order_by(disruptions.c.at)
         )
-        return [
-            Disruption(
-                row.namespace,
-                row.name,
-                row.uid,
-                row.reason,
-                row.at,
-                row.node,
-                Owner(row.owner_kind, row.owner_name, True) if row.owner_kind else None,
-                (row.preemptor_namespace, row.preemptor_name) if row.preemptor_name else None,
+        found = []
+        for row in rows:
+            owner = Owner(row.owner_kind, row.owner_name, controller=True) if row.owner_kind else None
+            preemptor = (row.preemptor_namespace, row.preemptor_name) if row.preemptor_name else None
+            disruption = Disruption(
+                namespace=row.namespace,
+                name=row.name,
+                uid=row.uid,
+                reason=row.reason,
+                at=row.at,
+                node=row.node,
+                owner=owner,
+                preemptor=preemptor,
             )
-            for row in rows
-        ]
+            found.append(disruption)
+        return found
 
     def save_disruptions(self, found: Iterable[Disruption]) -> None:
-        for each in found:
-            key = {"cluster": self.cluster, "namespace": each.namespace, "name": each.name, "uid": each.uid}
-            owner, preemptor = each.owner or Owner("", ""), each.preemptor or ("", "")
+        for disruption in found:
+            key = {
+                "cluster": self.cluster,
+                "namespace": disruption.namespace,
+                "name": disruption.name,
+                "uid": disruption.uid,
+            }
+            owner = disruption.owner or Owner("", "")
+            preemptor_namespace, preemptor_name = disruption.preemptor or ("", "")
             self.session.execute(delete(disruptions).filter_by(**key))
             self.session.execute(
                 insert(disruptions).values(
                     **key,
-                    reason=each.reason,
-                    at=each.at,
-                    node=each.node,
+                    reason=disruption.reason,
+                    at=disruption.at,
+                    node=disruption.node,
                     owner_kind=qualified_kind(owner),
                     owner_name=owner.name,
-                    preemptor_namespace=preemptor[0],
-                    preemptor_name=preemptor[1],
+                    preemptor_namespace=preemptor_namespace,
+                    preemptor_name=preemptor_name,
                 )
             )
 
     def prune(self, before: datetime) -> None:
         """An open incident, and the messages about it, stay however old they are."""
-        about_something = select(outbox_incidents).where(outbox_incidents.c.message_id == outbox.c.id).exists()
-        for table, old in (
-            (incidents, incidents.c.resolved_at < before),
-            (outbox, (outbox.c.created_at < before) & ~about_something),
-            (channel_names, channel_names.c.seen_at < before),
-            (mutes, mutes.c.until < before),
-            (disruptions, disruptions.c.at < before),
-        ):
-            self.session.execute(delete(table).where(self.ours(table), old))
+        has_incident = select(outbox_incidents).where(outbox_incidents.c.message_id == outbox.c.id).exists()
+        self._delete(incidents, incidents.c.resolved_at < before)
+        self._delete(outbox, outbox.c.created_at < before, ~has_incident)
+        self._delete(channel_names, channel_names.c.seen_at < before)
+        self._delete(mutes, mutes.c.until < before)
+        self._delete(disruptions, disruptions.c.at < before)
+
+    def _delete(self, table: Table, *conditions: ColumnElement[bool]) -> None:
+        self.session.execute(delete(table).where(self.ours(table), *conditions))

@@ -2,13 +2,20 @@
 
 from typing import Any
 
-from sqlalchemy import ColumnElement, Table
+from sqlalchemy import ColumnElement, Table, and_
 from sqlalchemy.orm import Session
+
+from bot.model.workloads import Workload
+
+
+def is_about(table: Table, workload: Workload) -> ColumnElement[bool]:
+    return and_(table.c.namespace == workload.namespace, table.c.kind == workload.kind, table.c.name == workload.name)
 
 
 class Rows:
     def __init__(self, session: Session, cluster: str) -> None:
-        self.session, self.cluster = session, cluster
+        self.session = session
+        self.cluster = cluster
 
     def ours(self, table: Table) -> ColumnElement[bool]:
         return table.c.cluster == self.cluster

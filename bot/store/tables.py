@@ -36,59 +36,60 @@ class ClusterState:
     scanned: bool = False
     digest_date: date | None = None
     digested_until: datetime | None = None
-    blind_since: datetime | None = None
+    unreachable_since: datetime | None = None  # set once that has been reported
     paused_until: datetime | None = None  # by Slack's Retry-After
 
 
-def _required(kind: Any, *names: str) -> list[Column[Any]]:
-    return [Column(name, kind, nullable=False) for name in names]
+def _required(column_type: Any, *names: str) -> list[Column[Any]]:
+    return [Column(name, column_type, nullable=False) for name in names]
 
 
-def _optional(kind: Any, *names: str) -> list[Column[Any]]:
-    return [Column(name, kind) for name in names]
+def _optional(column_type: Any, *names: str) -> list[Column[Any]]:
+    return [Column(name, column_type) for name in names]
 
 
-def _keyed(kind: Any, *names: str) -> list[Column[Any]]:
-    return [Column(name, kind, primary_key=True) for name in names]
+def _primary_key(column_type: Any, *names: str) -> list[Column[Any]]:
+    return [Column(name, column_type, primary_key=True) for name in names]
 
 
-def _numbered(name: str, *items: Any) -> Table:
+def _table_with_id(name: str, *items: Any) -> Table:
     """Buttons carry these IDs for years, so SQLite must not hand one out twice."""
     return Table(
-        name, metadata, *_keyed(Id, "id"), *_required(OutsideText, "cluster"), *items, sqlite_autoincrement=True
+        name, metadata, *_primary_key(Id, "id"), *_required(OutsideText, "cluster"), *items, sqlite_autoincrement=True
     )
 
 
-def _of(name: str, table: str, **options: Any) -> Column[Any]:
+def _foreign_key(name: str, table: str, **options: Any) -> Column[Any]:
     return Column(name, Id, ForeignKey(f"{table}.id", ondelete="CASCADE"), **options)
 
 
 clusters = Table(
     "clusters",
     metadata,
-    *_keyed(OutsideText, "cluster"),
+    *_primary_key(OutsideText, "cluster"),
     *_required(Moment, "created_at"),
     *_required(OutsideText, "holder"),
     *_required(Integer, "epoch"),
     *_required(Boolean, "scanned"),
     *_optional(Date, "digest_date"),
-    *_optional(Moment, "lease_until", "digested_until", "blind_since", "paused_until"),
+    *_optional(Moment, "lease_until", "digested_until", "paused_until"),
+    Column("blind_since", Moment, key="unreachable_since"),
 )
 replicas = Table(
     "replicas",
     metadata,
-    *_keyed(OutsideText, "cluster", "holder"),
+    *_primary_key(OutsideText, "cluster", "holder"),
     *_required(Moment, "seen_at"),
-    *_required(Boolean, "sighted"),
+    Column("sighted", Boolean, key="reaches_cluster", nullable=False),
 )
 channel_names = Table(
     "channel_names",
     metadata,
-    *_keyed(OutsideText, "cluster", "name"),
+    *_primary_key(OutsideText, "cluster", "name"),
     *_required(OutsideText, "channel_id"),
     *_required(Moment, "seen_at"),
 )
-incidents = _numbered(
+incidents = _table_with_id(
     "incidents",
     *_required(OutsideText, "namespace", "kind", "name", "channel", "acknowledged_by"),
     *_required(EnumText(Stage), "stage"),
@@ -103,9 +104,9 @@ incidents = _numbered(
     Index(None, "cluster", "resolved_at"),
     Index(None, "cluster", "namespace", "name"),
 )
-incident_log = _numbered(
+incident_log = _table_with_id(
     "incident_log",
-    _of("incident_id", "incidents", nullable=False, index=True),
+    _foreign_key("incident_id", "incidents", nullable=False, index=True),
     *_required(Moment, "at"),
     *_required(EnumText(Transition), "change"),
     *_required(EnumText(Cause), "cause"),
@@ -114,17 +115,17 @@ incident_log = _numbered(
 reported_pods = Table(
     "reported_pods",
     metadata,
-    _of("incident_id", "incidents", primary_key=True),
-    *_keyed(OutsideText, "cluster", "uid"),
+    _foreign_key("incident_id", "incidents", primary_key=True),
+    *_primary_key(OutsideText, "cluster", "uid"),
     *_required(OutsideText, "name"),
     Index(None, "cluster", "name"),
 )
-outbox = _numbered(
+outbox = _table_with_id(
     "outbox",
     *_required(OutsideText, "key", "channel", "marker", "channel_id", "ts"),
     *_required(EnumText(MessageKind), "kind"),
     *_required(JsonStruct(MessageSubject), "subject"),
-    _of("parent_id", "outbox", index=True),
+    _foreign_key("parent_id", "outbox", index=True),
     *_required(Integer, "wanted", "urgent", "delivered", "failures"),
     *_required(Moment, "created_at"),
     *_optional(Moment, "attempted_at", "delivered_at", "not_before", "joined_at"),
@@ -134,11 +135,11 @@ outbox = _numbered(
 outbox_incidents = Table(
     "outbox_incidents",
     metadata,
-    _of("message_id", "outbox", primary_key=True),
-    _of("incident_id", "incidents", primary_key=True, index=True),
-    *_keyed(OutsideText, "cluster"),
+    _foreign_key("message_id", "outbox", primary_key=True),
+    _foreign_key("incident_id", "incidents", primary_key=True, index=True),
+    *_primary_key(OutsideText, "cluster"),
 )
-mutes = _numbered(
+mutes = _table_with_id(
     "mutes",
     *_required(OutsideText, "namespace", "kind", "name", "channel", "by", "reason"),
     *_required(Moment, "until"),
@@ -146,18 +147,15 @@ mutes = _numbered(
 disruptions = Table(
     "disruptions",
     metadata,
-    *_keyed(OutsideText, "cluster", "namespace", "name", "uid"),
+    *_primary_key(OutsideText, "cluster", "namespace", "name", "uid"),
     *_required(OutsideText, "reason", "node", "owner_kind", "owner_name", "preemptor_namespace", "preemptor_name"),
     *_required(Moment, "at"),
     Index(None, "cluster", "at"),
 )
 
 _mappers = registry(metadata=metadata)
-for _plain, _table in (
-    (ClusterState, clusters),
-    (Incident, incidents),
-    (LogEntry, incident_log),
-    (Message, outbox),
-    (Mute, mutes),
-):
-    _mappers.map_imperatively(_plain, _table)
+_mappers.map_imperatively(ClusterState, clusters)
+_mappers.map_imperatively(Incident, incidents)
+_mappers.map_imperatively(LogEntry, incident_log)
+_mappers.map_imperatively(Message, outbox)
+_mappers.map_imperatively(Mute, mutes)

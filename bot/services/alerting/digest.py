@@ -1,68 +1,98 @@
 """Queues one digest for each local date and channel, and gathers what a digest shows."""
 
+from collections.abc import Sequence
 from datetime import date, datetime, timedelta
 
-from bot.incidents.digest import DAY, WEEK, latest_due, review
+from bot.incidents.digest import DAY, WEEK, Day, latest_due, review
 from bot.incidents.outbox import Message, MessageKind, MessageSubject
 from bot.model import kinds
+from bot.model.audience import Audience
 from bot.reports import disruptions
 from bot.reports.headroom import headroom
-from bot.services.alerting.mutes import visible
+from bot.services.alerting.mutes import visible_mutes
 from bot.services.cluster import WatchedCluster
 from bot.store.database import Database
+from bot.store.records import Records
 from bot.views.document import Page, RenderContext
 from bot.views.finding import caveats
-from bot.views.messages import digest as view
+from bot.views.messages import digest as digest_view
 
 _WAIT_FOR_VIEW = timedelta(minutes=5)
 
 
 class Digests:
     def __init__(self, cluster: WatchedCluster, database: Database) -> None:
-        self._cluster, self._database, self._settings = cluster, database, cluster.settings
+        self._cluster = cluster
+        self._database = database
+        self._settings = cluster.settings
         self._started = cluster.clock()
-        self._settled: date | None = None
+        self._handled_date: date | None = None  # spares the database until the next date is due
 
     def queue_if_due(self) -> None:
         """Asked often, rather than fired once, so that neither a restart nor a change of leader can miss one."""
-        settings, now = self._settings, self._cluster.clock()
-        if settings.digest_at is None:
+        if self._settings.digest_at is None:
             return
-        day, moment = latest_due(now, settings.digest_at, settings.timezone)
-        if day == self._settled:
+        now = self._cluster.clock()
+        day, due_at = latest_due(now, self._settings.digest_at, self._settings.timezone)
+        if day == self._handled_date:
             return
         view = self._cluster.current()
         if not view.snapshot.loaded and now - self._started < _WAIT_FOR_VIEW:
             return
         with self._database.leading() as records:
             state = records.state
-            if moment > state.created_at and (state.digest_date is None or day > state.digest_date):
-                subject = MessageSubject(start=max(state.digested_until or now - DAY, now - WEEK), end=now)
-                for channel in view.router.channels:
-                    records.outbox.enqueue(
-                        Message(f"digest:{day}:{channel}", MessageKind.DIGEST, channel, now, subject)
-                    )
-                state.digest_date, state.digested_until = day, now
-        self._settled = day
+            is_queued = state.digest_date is not None and day <= state.digest_date
+            if not is_queued and due_at > state.created_at:  # none is sent for the time before the first start
+                _enqueue(records, view.router.channels, day=day, now=now)
+        self._handled_date = day
 
     def page(self, channel: str, start: datetime, end: datetime, context: RenderContext) -> Page:
-        audience, snapshot = context.audience, self._cluster.snapshot()
-        reach = min(end - WEEK, start - (end - start))
+        audience = context.audience
+        snapshot = self._cluster.snapshot()
         with self._database.reading() as records:
-            incidents = [
-                each
-                for each in records.incidents.open_since(reach)
-                if audience.owns(each.workload) or each.channel == channel
-            ]
-            log = records.incidents.log_since(start - (end - start))
-            recorded, mutes = records.disruptions(start), records.mutes(context.now)
-            regained = (each.subject for each in records.outbox.made_since(MessageKind.SIGHT, start))
-            blind = [(each.start, each.end) for each in regained if each.start and each.end]
-            blind += [(since, end)] if (since := records.state.blind_since) else []
-        ours = {each.id for each in incidents}
-        day = review(incidents[::-1], [entry for entry in log if entry.incident_id in ours], blind, start, end)
+            day = _review(records, channel, audience, start=start, end=end)
+            recorded = records.disruptions(start)
+            mutes = visible_mutes(records.mutes(context.now), channel, audience)
         disrupted = disruptions.by_reason(disruptions.disruptions(snapshot, "", audience, start, recorded))
-        room = headroom(snapshot, snapshot.nodes) if snapshot.knows(kinds.NODE) and snapshot.knows(kinds.POD) else None
-        page = view.page(day, room, disrupted, visible(mutes, channel, audience), self._settings.timezone, context)
+        room = None
+        if snapshot.knows(kinds.NODE) and snapshot.knows(kinds.POD):
+            room = headroom(snapshot, snapshot.nodes)
+        page = digest_view.page(day, room, disrupted, mutes=mutes, zone=self._settings.timezone, context=context)
         page.footer += caveats(snapshot, context)
         return page
+
+
+def _enqueue(records: Records, channels: Sequence[str], *, day: date, now: datetime) -> None:
+    """A digest covers the time since the last one, up to a week."""
+    start = records.state.digested_until or now - DAY
+    subject = MessageSubject(start=max(start, now - WEEK), end=now)
+    for channel in channels:
+        digest = Message(
+            key=f"digest:{day}:{channel}", kind=MessageKind.DIGEST, channel=channel, created_at=now, subject=subject
+        )
+        records.outbox.enqueue(digest)
+    records.state.digest_date = day
+    records.state.digested_until = now
+
+
+def _review(records: Records, channel: str, audience: Audience, *, start: datetime, end: datetime) -> Day:
+    """Counts only the incidents that the channel may see."""
+    previous_start = start - (end - start)
+    incidents = []
+    for incident in reversed(records.incidents.open_since(min(end - WEEK, previous_start))):
+        if audience.owns(incident.workload) or incident.channel == channel:
+            incidents.append(incident)
+    incident_ids = {incident.id for incident in incidents}
+    log = [entry for entry in records.incidents.log_since(previous_start) if entry.incident_id in incident_ids]
+    return review(incidents, log, _unreachable_periods(records, start, end), start=start, end=end)
+
+
+def _unreachable_periods(records: Records, start: datetime, end: datetime) -> list[tuple[datetime, datetime]]:
+    """Each message that said that the cluster was reachable again is the record of one such period."""
+    periods = []
+    for message in records.outbox.made_since(MessageKind.CLUSTER_REACHABLE, start):
+        if message.subject.start and message.subject.end:
+            periods.append((message.subject.start, message.subject.end))
+    if records.state.unreachable_since:
+        periods.append((records.state.unreachable_since, end))
+    return periods

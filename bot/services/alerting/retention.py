@@ -10,18 +10,22 @@ from bot.store.database import Database
 
 class Retention:
     def __init__(self, cluster: WatchedCluster, database: Database) -> None:
-        self._cluster, self._database = cluster, database
+        self._cluster = cluster
+        self._database = database
         self._saved: Mapping[str, Mapping[Key, Disruption]] = {}
 
     def save_disruptions(self) -> None:
         """They stay in memory for a day, so a database outage or a change of leader loses none."""
         seen = self._cluster.snapshot().disruptions
-        changed = (
-            (known, self._saved.get(namespace, {}))
-            for namespace, known in seen.items()
-            if known is not self._saved.get(namespace)
-        )
-        if new := [each for known, saved in changed for key, each in known.items() if saved.get(key) != each]:
+        new = []
+        for namespace, disruptions in seen.items():
+            saved = self._saved.get(namespace, {})
+            if disruptions is saved:  # Snapshots share what has not changed
+                continue
+            for key, disruption in disruptions.items():
+                if saved.get(key) != disruption:
+                    new.append(disruption)
+        if new:
             with self._database.leading() as records:
                 records.save_disruptions(new)
         self._saved = seen

@@ -3,166 +3,174 @@
 import logging
 import weakref
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from bot.commands.questions import with_unplaced_pods
 from bot.diagnosis.diagnose import Diagnosis
 from bot.diagnosis.stuck_workloads import StuckWorkload
-from bot.incidents.incident import Incident, LogEntry, Stage, Transition
+from bot.incidents.incident import Incident, Stage, Transition
 from bot.incidents.lifecycle import Observation, advance, begin
-from bot.incidents.observation import aftermath, growth, observe
-from bot.incidents.outbox import Message, MessageKind, MessageSubject
+from bot.incidents.observation import aftermath, observe
 from bot.model.causes import Cause
 from bot.model.findings import Finding
 from bot.model.snapshot import Snapshot
 from bot.model.text import say
 from bot.model.workloads import Workload
+from bot.services.alerting.incident_log import record_changes, record_opening
 from bot.services.alerting.notify import Notifier
+from bot.services.alerting.reachability import REPORT_UNREACHABLE_AFTER, report_reachable, report_unreachable
 from bot.services.cluster import ClusterView, WatchedCluster
 from bot.services.metrics import Metrics
 from bot.store.database import Database
 from bot.store.records import Records
 
-BLIND_AFTER = timedelta(minutes=5)
+log = logging.getLogger(__name__)
+
 _LONGEST_REST = timedelta(minutes=1)  # reminders and ages move even when the cluster does not
 _USAGE_SECONDS = 10
 _GIVE_WAY_SECONDS = 20.0  # in all, so that a stream of commands cannot hold alerts back
 
 
+class _ScanInputs(NamedTuple):
+    """All that a scan depends on but the time. While these stay the same, a scan may be skipped."""
+
+    snapshot: weakref.ref[Snapshot]  # weak, so that an old Snapshot can be freed
+    lease_epoch: int | None
+    mutes: list[tuple[int, datetime]]
+
+
+class _Observed(NamedTuple):
+    """What one scan found in the cluster, before it opened its transaction."""
+
+    view: ClusterView
+    now: datetime
+    observations: Mapping[Workload, Observation]
+    ignored: set[Workload]
+    resumed: bool  # this is the first scan since the start, or since the cluster was unreachable
+
+
 class Scanner:
     def __init__(self, cluster: WatchedCluster, database: Database, metrics: Metrics) -> None:
-        self._cluster, self._database, self._metrics, self._settings = cluster, database, metrics, cluster.settings
+        self._cluster = cluster
+        self._database = database
+        self._metrics = metrics
+        self._settings = cluster.settings
         self._started = cluster.clock()
-        self._seen: object = None
+        self._last_inputs: _ScanInputs | None = None
         self._rest_until = self._started
 
     def scan(self) -> None:
         with self._metrics.scan_seconds.time():
             if namespaces := with_unplaced_pods(self._cluster.snapshot()):
                 self._cluster.want_usage(namespaces, _USAGE_SECONDS)
-            view, now = self._cluster.current(), self._cluster.clock()
+            view = self._cluster.current()
+            now = self._cluster.clock()
             if not view.snapshot.trusted:
-                self._seen = None
-                self._report_blindness(view.snapshot, now)
+                self._last_inputs = None
+                self._report_if_long_unreachable(view.snapshot, now)
                 return
-            with self._database.reading() as records:
-                seen = (
-                    weakref.ref(view.snapshot),
-                    self._database.epoch,
-                    [(mute.id, mute.until) for mute in records.mutes(now)],
-                )
-            if seen != self._seen or now >= self._rest_until:
-                settled = self._scan(view, now)
-                self._seen, self._rest_until = seen, now + _LONGEST_REST * settled
+            inputs = self._inputs(view.snapshot, now)
+            if inputs == self._last_inputs and now < self._rest_until:
+                return
+            may_rest = self._scan(view, now)
+            self._last_inputs = inputs
+            self._rest_until = now + _LONGEST_REST if may_rest else now
+
+    def _report_if_long_unreachable(self, snapshot: Snapshot, now: datetime) -> None:
+        since = snapshot.stale_since or self._started
+        if now - since >= REPORT_UNREACHABLE_AFTER:
+            with self._database.leading() as records:
+                report_unreachable(records, self._settings, since=since, now=now)
+
+    def _inputs(self, snapshot: Snapshot, now: datetime) -> _ScanInputs:
+        with self._database.reading() as records:
+            mutes = [(mute.id, mute.until) for mute in records.mutes(now)]
+        return _ScanInputs(weakref.ref(snapshot), self._database.epoch, mutes)
 
     def _scan(self, view: ClusterView, now: datetime) -> bool:
-        """Returns whether no clock is about to run out."""
-        stuck = view.stuck_workloads.worst_first(now)
-        patience = _GIVE_WAY_SECONDS
-        for each in stuck:
-            patience -= self._cluster.give_way() if patience > 0 else 0
-            self._diagnose(each)
-        observations = {
-            each.workload: observe(each, view.router, now) for each in stuck if not view.router.ignores(each)
-        }
-        self._count(view, observations)
-        ignored = {each.workload for each in stuck} - observations.keys()
+        """Returns whether the scanner may rest, which it may not while an alert could open or resolve at any moment."""
+        stuck_now = view.stuck_workloads.worst_first(now)
+        self._diagnose_all(stuck_now)
+        observed = self._observe(view, stuck_now, now)
         with self._database.leading() as records:
-            self._report_sight(records, now)
-            incidents = {each.workload: each for each in records.incidents.active()}
-            new = [begin(workload, seen) for workload, seen in observations.items() if workload not in incidents]
-            records.add(*new)
-            notifier = Notifier(records, view, self._settings, now)
-            for incident in (*incidents.values(), *new):
-                seen, known = observations.get(incident.workload), incident.facts.uids
-                after = aftermath(
-                    incident,
-                    seen,
-                    view.stuck_workloads,
-                    ignored=incident.workload in ignored,
-                    resumed=self._seen is None,
-                )
-                changes = advance(incident, seen, after, self._settings, now)
-                if Transition.FORGOTTEN in changes:
-                    records.remove(incident)
-                elif incident.stage != Stage.WATCHING:
-                    present = view.stuck_workloads.get(incident.workload)
-                    if present and (Transition.OPENED in changes or incident.facts.uids != known):
-                        records.incidents.report_pods(incident, present.pods)
-                    if present and Transition.OPENED in changes:
-                        _log_opening(records, incident, present, now)
-                    else:
-                        record_changes(records, incident, changes, now)
+            report_reachable(records, self._settings, now)
+            incidents = _active_and_new_incidents(records, observed)
+            notifier = Notifier(records, view, self._settings, now=now)
+            for incident in incidents:
+                changes = self._advance(records, incident, observed)
+                if incident.stage != Stage.WATCHING:
                     notifier.note(incident, changes)
             notifier.finish(first_scan=not records.state.scanned)
             records.state.scanned = True
-        waiting = len(stuck) < len(view.stuck_workloads.workloads)
-        return not waiting and all(
-            each.stage == Stage.OPEN and not each.clear_since for each in (*incidents.values(), *new)
-        )
+
+        if len(stuck_now) < len(view.stuck_workloads.workloads):  # the others are stuck once a grace period ends
+            return False
+        return all(incident.stage == Stage.OPEN and not incident.clear_since for incident in incidents)
+
+    def _diagnose_all(self, stuck_now: Sequence[StuckWorkload]) -> None:
+        seconds_given_way = 0.0
+        for stuck in stuck_now:
+            if seconds_given_way < _GIVE_WAY_SECONDS:
+                seconds_given_way += self._cluster.give_way()
+            self._diagnose(stuck)
 
     def _diagnose(self, stuck: StuckWorkload) -> None:
         """A bug in one diagnosis must not silence every alert."""
         try:
-            _ = stuck.distinct
+            _ = stuck.distinct  # reading it runs the diagnosis, and keeps the result
         except Exception:
-            logging.getLogger(__name__).exception("a diagnosis failed", extra={"workload": "/".join(stuck.workload)})
+            log.exception("a diagnosis failed", extra={"workload": "/".join(stuck.workload)})
             self._metrics.job_failures.labels("diagnose").inc()
             finding = Finding(Cause.UNKNOWN, say("The cause could not be worked out, through a bug in why-pending."))
             stuck.diagnoses = [Diagnosis(finding, stuck.pods, stuck.replicas.stuck)]
 
-    def _count(self, view: ClusterView, observations: dict[Workload, Observation]) -> None:
-        counts: Counter[Cause] = Counter()
-        for stuck in filter(None, map(view.stuck_workloads.get, observations)):
-            for each in stuck.diagnoses:
-                counts[each.finding.cause] += each.size
+    def _observe(self, view: ClusterView, stuck_now: Sequence[StuckWorkload], now: datetime) -> _Observed:
+        """Also sets the metric of stuck pods, which leaves out what is ignored."""
+        observations = {}
+        ignored = set()
+        pods_by_cause: Counter[Cause] = Counter()
+        for stuck in stuck_now:
+            if view.router.ignores(stuck):
+                ignored.add(stuck.workload)
+                continue
+            observations[stuck.workload] = observe(stuck, view.router, now)
+            for diagnosis in stuck.diagnoses:
+                pods_by_cause[diagnosis.finding.cause] += diagnosis.size
         for cause in Cause:
-            self._metrics.stuck_pods.labels(cause).set(counts[cause])
-
-    def _report_blindness(self, snapshot: Snapshot, now: datetime) -> None:
-        since = snapshot.stale_since or self._started
-        if now - since >= BLIND_AFTER:
-            with self._database.leading() as records:
-                if records.state.blind_since is None:
-                    records.state.blind_since = since
-                    records.outbox.enqueue(
-                        Message(
-                            f"blind:{since.isoformat()}",
-                            MessageKind.BLIND,
-                            self._settings.channel,
-                            now,
-                            MessageSubject(self._settings.mention, start=since),
-                        )
-                    )
-
-    def _report_sight(self, records: Records, now: datetime) -> None:
-        if since := records.state.blind_since:
-            records.state.blind_since = None
-            records.outbox.enqueue(
-                Message(
-                    f"sight:{since.isoformat()}",
-                    MessageKind.SIGHT,
-                    self._settings.channel,
-                    now,
-                    MessageSubject(start=since, end=now),
-                )
-            )
-
-
-def _log_opening(records: Records, incident: Incident, stuck: StuckWorkload, now: datetime) -> None:
-    """Time is lost from when each pod stuck, not from when anyone was told."""
-    records.add(
-        *(
-            LogEntry(
-                incident.id, min(at, now), Transition.RECOUNTED if i else Transition.OPENED, incident.facts.cause, pods
-            )
-            for i, (at, pods) in enumerate(growth(incident, stuck))
+            self._metrics.stuck_pods.labels(cause).set(pods_by_cause[cause])
+        return _Observed(
+            view=view, now=now, observations=observations, ignored=ignored, resumed=self._last_inputs is None
         )
-    )
+
+    def _advance(self, records: Records, incident: Incident, observed: _Observed) -> list[Transition]:
+        """Moves one incident on, and records what changed."""
+        stuck_workloads = observed.view.stuck_workloads
+        seen = observed.observations.get(incident.workload)
+        uids_before = incident.facts.uids
+        after = aftermath(
+            incident, seen, stuck_workloads, ignored=incident.workload in observed.ignored, resumed=observed.resumed
+        )
+        changes = advance(incident, seen, after, settings=self._settings, now=observed.now)
+        if Transition.FORGOTTEN in changes:
+            records.remove(incident)
+        if incident.stage == Stage.WATCHING:
+            return changes
+
+        stuck = stuck_workloads.get(incident.workload)
+        if stuck and Transition.OPENED in changes:
+            records.incidents.report_pods(incident, stuck.pods)
+            record_opening(records, incident, stuck, now=observed.now)
+            return changes
+        if stuck and incident.facts.uids != uids_before:
+            records.incidents.report_pods(incident, stuck.pods)
+        record_changes(records, incident, changes, now=observed.now)
+        return changes
 
 
-def record_changes(records: Records, incident: Incident, changes: list[Transition], now: datetime) -> None:
-    pods = 0 if incident.clear_since else incident.facts.replicas.stuck
-    for change in changes:
-        if change != Transition.REFRESHED:
-            records.add(LogEntry(incident.id, now, change, incident.facts.cause, pods))
+def _active_and_new_incidents(records: Records, observed: _Observed) -> list[Incident]:
+    active = {incident.workload: incident for incident in records.incidents.active()}
+    new = [begin(workload, seen) for workload, seen in observed.observations.items() if workload not in active]
+    records.add(*new)
+    return [*active.values(), *new]

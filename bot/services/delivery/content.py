@@ -1,9 +1,11 @@
 """Makes the page for an outbox row, from the present state of its subject."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
-from bot.incidents.incident import Stage, Transition
-from bot.incidents.outbox import Message, MessageKind
+from bot.incidents.incident import Incident, Stage, Transition
+from bot.incidents.outbox import Message, MessageKind, MessageSubject
 from bot.model.audience import Audience
 from bot.services.alerting.digest import Digests
 from bot.services.cluster import WatchedCluster
@@ -14,39 +16,63 @@ from bot.views.messages import alert, alert_group
 
 class Composer:
     def __init__(self, cluster: WatchedCluster, database: Database, digests: Digests) -> None:
-        self._cluster, self._database, self._digests = cluster, database, digests
+        self._cluster = cluster
+        self._database = database
+        self._digests = digests
 
     def compose(self, message: Message) -> tuple[Page, RenderContext] | None:
         """None if there is no longer anything to say."""
         with self._database.reading() as records:
             incidents = records.outbox.subjects(message)
-        # A channel may always see what was routed to it, even once the namespace is gone.
-        audience = self._cluster.current().router.audience(message.channel) or Audience(frozenset())
-        context = self._cluster.context(audience.including(*(each.namespace for each in incidents)))
-        subject, start, end = message.subject, message.subject.start or context.now, message.subject.end or context.now
-        if message.kind == MessageKind.REPLY:  # news that an outage of Slack has outlived is not told
-            incidents = [
-                each
-                for each in incidents
-                if each.stage == Stage.OPEN and not (subject.change == Transition.REMINDER and each.acknowledged_by)
-            ]
-        if message.delivered and not message.ts:  # posted afresh, which should not ping again
+        context = self._context(message.channel, incidents)
+        page = self._page(message, incidents, context)
+        if page is None:
+            return None
+        return page, context
+
+    def _context(self, channel: str, incidents: Sequence[Incident]) -> RenderContext:
+        """A channel may always see what was routed to it, even once the namespace is gone."""
+        audience = self._cluster.current().router.audience(channel) or Audience(frozenset())
+        namespaces = [incident.namespace for incident in incidents]
+        return self._cluster.context(audience.including(*namespaces))
+
+    def _page(self, message: Message, incidents: Sequence[Incident], context: RenderContext) -> Page | None:
+        subject = message.subject
+        if message.delivered and not message.ts:  # it is being posted afresh, which should not ping again
             subject = replace(subject, mention="")
+        start = subject.start or context.now
+        end = subject.end or context.now
         match message.kind:
-            case MessageKind.ALERT if incidents:
-                return alert.alert(incidents[0], subject.mention, context), context
-            case MessageKind.FOLD if incidents:
-                return alert_group.fold(message, incidents, subject.mention, context), context
-            case MessageKind.ALERT | MessageKind.FOLD if message.ts:
-                return alert.moved(), context
-            case MessageKind.REPLY if incidents:
-                return alert.reply(subject, incidents, context), context
+            case MessageKind.ALERT | MessageKind.ALERT_GROUP:
+                return _alert_page(message, incidents, mention=subject.mention, context=context)
+            case MessageKind.REPLY:
+                return _reply_page(subject, incidents, context)
             case MessageKind.DIGEST:
-                return self._digests.page(message.channel, start, end, context), context
-            case MessageKind.BLIND:
-                return alert.blind(start, subject.mention, context), context
-            case MessageKind.SIGHT:
-                return alert.sight(start, end, context), context
+                return self._digests.page(message.channel, start=start, end=end, context=context)
+            case MessageKind.CLUSTER_UNREACHABLE:
+                return alert.blind(start, subject.mention, context)
+            case MessageKind.CLUSTER_REACHABLE:
+                return alert.sight(start, end, context)
             case MessageKind.BROKEN_CHANNEL:
-                return alert.broken_channel(subject, context), context
+                return alert.broken_channel(subject, context)
         return None
+
+
+def _alert_page(
+    message: Message, incidents: Sequence[Incident], *, mention: str, context: RenderContext
+) -> Page | None:
+    if not incidents:  # they have all been routed elsewhere
+        return alert.moved() if message.ts else None
+    if message.kind == MessageKind.ALERT_GROUP:
+        return alert_group.fold(message, incidents, mention=mention, context=context)
+    return alert.alert(incidents[0], mention, context)
+
+
+def _reply_page(subject: MessageSubject, incidents: Sequence[Incident], context: RenderContext) -> Page | None:
+    """News that has gone stale while it waited, as in an outage of Slack, is not told."""
+    current = [incident for incident in incidents if incident.stage == Stage.OPEN]
+    if subject.change == Transition.REMINDER:
+        current = [incident for incident in current if not incident.acknowledged_by]
+    if not current:
+        return None
+    return alert.reply(subject, current, context)

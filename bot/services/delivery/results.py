@@ -18,19 +18,26 @@ from bot.store.records import Records
 
 log = logging.getLogger(__name__)
 
-MOST_BACKOFF, BROKEN_CHANNEL_PAUSE = timedelta(minutes=2), timedelta(minutes=1)
+_LONGEST_BACKOFF = timedelta(minutes=2)
+_BROKEN_CHANNEL_PAUSE = timedelta(minutes=1)  # for each failure so far
+_LONGEST_BROKEN_CHANNEL_PAUSE = timedelta(minutes=10)
 
 
 class DeliveryResults:
     """What Slack answered cannot be asked again, so it waits in memory until the database has taken it."""
 
     def __init__(self, cluster: WatchedCluster, database: Database, metrics: Metrics) -> None:
-        self._cluster, self._database, self._metrics = cluster, database, metrics
+        self._cluster = cluster
+        self._database = database
+        self._metrics = metrics
         self._unwritten: deque[Callable[[], None]] = deque()
         self._lock = threading.Lock()
 
     def delivered(self, sent: Message, receipt: Receipt | None, revision: int) -> None:
-        self._unwritten.append(partial(self._write_receipt, sent, receipt, revision, self._cluster.clock()))
+        """`sent` is the row as it stood when the delivery began. Only a post or an edit has a receipt."""
+        self._unwritten.append(
+            partial(self._write_receipt, sent, receipt, revision=revision, now=self._cluster.clock())
+        )
         self.flush()
 
     def failed(self, sent: Message, error: ChatError) -> None:
@@ -51,29 +58,30 @@ class DeliveryResults:
                     self._unwritten.appendleft(write)
                     raise
 
-    def _write_receipt(self, sent: Message, receipt: Receipt | None, revision: int, now: datetime) -> None:
-        """Needs no lease: a leader that was deposed in mid-call must still own up to what it did."""
+    def _write_receipt(self, sent: Message, receipt: Receipt | None, *, revision: int, now: datetime) -> None:
+        """Needs no lease: a leader that was deposed in mid-call must still record what it did."""
         with self._database.writing() as records:
             message = records.outbox.get(sent.id)
             if message is None:
                 return
-            if receipt and not sent.ts and (message.marker != sent.marker or message.ts not in ("", receipt.ts)):
-                double = Message(
-                    f"retract:{receipt.channel_id}:{receipt.ts}", MessageKind.RETRACTION, message.channel, now
-                )
-                double.channel_id, double.ts = receipt
-                records.outbox.enqueue(double)
+            if receipt and _is_duplicate(sent, message, receipt):
+                records.outbox.enqueue(_retraction(message.channel, receipt, now))
                 return
-            if message.marker != sent.marker:
+            if message.marker != sent.marker:  # the post that this delivery edited has since been given up
                 return
             if revision < message.delivered:  # our late edit has overwritten a newer one
                 message.revise(urgent=True)
-            if receipt and not (sent.ts or sent.parent_id) and sent.channel != receipt.channel_id:
-                records.learn_channel(sent.channel, receipt.channel_id, now)
             if receipt:
-                message.channel_id, message.ts = receipt
-            message.delivered, message.delivered_at = max(revision, message.delivered), now
-            message.attempted_at, message.not_before, message.failures = None, None, 0
+                message.channel_id = receipt.channel_id
+                message.ts = receipt.ts
+                is_new_thread = not sent.ts and not sent.parent_id
+                if is_new_thread and sent.channel != receipt.channel_id:
+                    records.learn_channel(sent.channel, receipt.channel_id, now)
+            message.delivered = max(revision, message.delivered)
+            message.delivered_at = now
+            message.attempted_at = None
+            message.not_before = None
+            message.failures = 0
 
     def _write_failure(self, sent: Message, error: ChatError, now: datetime) -> None:
         with self._database.leading() as records:
@@ -82,31 +90,73 @@ class DeliveryResults:
                 return
             if error.error_class != ErrorClass.IN_DOUBT:  # this attempt made no post, so only earlier doubt remains
                 message.attempted_at = sent.attempted_at
+            retry_after = timedelta(seconds=error.retry_after)
             if error.error_class == ErrorClass.RATE_LIMIT:  # it is counted for the whole workspace
-                records.state.paused_until = now + timedelta(seconds=error.retry_after)
+                records.state.paused_until = now + retry_after
                 return
             message.failures += 1
-            backoff = min(MOST_BACKOFF, timedelta(seconds=2 ** min(message.failures - 1, 10)))
-            message.not_before = now + max(backoff, timedelta(seconds=error.retry_after))
+            message.not_before = now + max(_backoff(message.failures), retry_after)
             if error.error_class == ErrorClass.GONE:
-                self._gone(records, message, error)
+                _handle_gone(records, message, error)
             elif error.error_class == ErrorClass.CHANNEL:
-                self._broken_channel(records, message, error, now)
+                self._handle_broken_channel(records, message, error, now=now)
 
-    def _gone(self, records: Records, message: Message, error: ChatError) -> None:
-        # Where a workspace limits edits, the message still stands, and only real news is worth another.
-        trifle = error.code == "edit_window_closed" and message.urgent <= message.delivered
-        if trifle or message.kind == MessageKind.RETRACTION or (message.kind == MessageKind.REPLY and message.ts):
-            message.delivered = message.wanted
-        elif lost := records.outbox.get(message.parent_id) or message:
-            lost.forget_post()
-
-    def _broken_channel(self, records: Records, message: Message, error: ChatError, now: datetime) -> None:
-        message.not_before = now + min(10, message.failures) * BROKEN_CHANNEL_PAUSE
-        view, default = self._cluster.current(), self._cluster.settings.channel
+    def _handle_broken_channel(self, records: Records, message: Message, error: ChatError, *, now: datetime) -> None:
+        message.not_before = now + min(message.failures * _BROKEN_CHANNEL_PAUSE, _LONGEST_BROKEN_CHANNEL_PAUSE)
+        view = self._cluster.current()
+        default_channel = self._cluster.settings.channel
         if view.snapshot.trusted and message.channel not in view.router.channels:  # the route has been corrected
-            message.delivered = message.wanted
-        elif message.channel != default:
-            subject = MessageSubject(channel=message.channel, error=error.code)
-            daily = f"broken:{message.channel}:{now.date()}"
-            records.outbox.enqueue(Message(daily, MessageKind.BROKEN_CHANNEL, default, now, subject))
+            message.give_up()
+        elif message.channel != default_channel:
+            notice = Message(
+                key=f"broken:{message.channel}:{now.date()}",  # so that a channel is reported once a day
+                kind=MessageKind.BROKEN_CHANNEL,
+                channel=default_channel,
+                created_at=now,
+                subject=MessageSubject(channel=message.channel, error=error.code),
+            )
+            records.outbox.enqueue(notice)
+
+
+def _is_duplicate(sent: Message, stored: Message, receipt: Receipt) -> bool:
+    """Whether this delivery made a new post, though another post now stands for the message."""
+    if sent.ts:
+        return False
+    if stored.marker != sent.marker:
+        return True
+    return bool(stored.ts) and stored.ts != receipt.ts
+
+
+def _retraction(channel: str, duplicate: Receipt, now: datetime) -> Message:
+    return Message(
+        key=f"retract:{duplicate.channel_id}:{duplicate.ts}",
+        kind=MessageKind.RETRACTION,
+        channel=channel,
+        created_at=now,
+        channel_id=duplicate.channel_id,
+        ts=duplicate.ts,
+    )
+
+
+def _backoff(failures: int) -> timedelta:
+    doublings = min(failures - 1, 10)  # bounded, or a long outage would overflow the timedelta
+    return min(timedelta(seconds=2**doublings), _LONGEST_BACKOFF)
+
+
+def _handle_gone(records: Records, message: Message, error: ChatError) -> None:
+    """A reply that cannot be posted has lost its parent, so it is the parent that is posted again."""
+    if not _is_worth_posting_again(message, error):
+        message.give_up()
+        return
+    lost = records.outbox.get(message.parent_id) or message
+    lost.forget_post()
+
+
+def _is_worth_posting_again(message: Message, error: ChatError) -> bool:
+    if message.kind == MessageKind.RETRACTION:
+        return False
+    if message.kind == MessageKind.REPLY and message.ts:
+        return False
+    if error.code == "edit_window_closed":  # the message still stands, so only real news is worth another
+        return message.has_urgent_news
+    return True

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from functools import partial
+from typing import NamedTuple
 
 from bot.chat import Chat, ChatError, ErrorClass, Receipt
 from bot.incidents.outbox import Message, MessageKind
@@ -20,19 +21,41 @@ from bot.store.database import Database, LeaseLost
 
 POST_PAUSE = timedelta(seconds=1)  # Slack allows one post a second to a channel
 EDIT_PAUSE = timedelta(seconds=1.2)  # and fifty edits a minute in all
-LOOKS_BEFORE_POSTING_BLIND = 8
+_MOST_FAILED_SEARCHES = 8  # after these, a post that may have landed is made again
+_SHORTEST_REEDIT_PAUSE = timedelta(seconds=5)  # between routine edits of one message
+_LONGEST_REEDIT_PAUSE = timedelta(minutes=1)
 _CLOCK_SLACK = timedelta(minutes=2)
 
 Spawn = Callable[[Callable[[], None]], object]
 
 
+class _Attempt(NamedTuple):
+    """A delivery that the database has recorded as begun."""
+
+    message: Message
+    channel: str
+    thread: str  # the `ts` of a reply's parent
+    in_doubt_since: datetime | None  # when an earlier attempt began, whose post may have landed
+    channel_to_search: str  # by ID where that is known, which spares a look-up
+
+
+def _priority(message: Message) -> tuple[bool, bool, datetime]:
+    """New posts go before edits, urgent edits before routine ones, and then whatever has waited longest."""
+    return bool(message.ts), not message.has_urgent_news, message.delivered_at or message.created_at
+
+
 class Sender:
     def __init__(
-        self, cluster: WatchedCluster, database: Database, composer: Composer, chat: Chat, metrics: Metrics
+        self, cluster: WatchedCluster, database: Database, *, composer: Composer, chat: Chat, metrics: Metrics
     ) -> None:
-        self._database, self._composer, self._chat, self._metrics = database, composer, chat, metrics
-        self.results, self._clock = DeliveryResults(cluster, database, metrics), cluster.clock
-        self._edit_pause = min(timedelta(minutes=1), max(timedelta(seconds=5), 2 * cluster.settings.scan_interval))
+        self._database = database
+        self._composer = composer
+        self._chat = chat
+        self._metrics = metrics
+        self._clock = cluster.clock
+        self.results = DeliveryResults(cluster, database, metrics)
+        two_scans = 2 * cluster.settings.scan_interval
+        self._reedit_pause = min(max(two_scans, _SHORTEST_REEDIT_PAUSE), _LONGEST_REEDIT_PAUSE)
         self._lock = threading.Lock()
         self._busy: set[str] = set()
         self._next_post: dict[str, datetime] = {}
@@ -44,23 +67,17 @@ class Sender:
             busy = set(self._busy)  # taken first: a delivery that ends meanwhile may not show in what is read
         self.results.flush()
         with self._database.reading() as records:
-            waiting, paused = records.outbox.undelivered(), records.state.paused_until
+            waiting = records.outbox.undelivered()
+            paused_until = records.state.paused_until
         self._metrics.outbox_depth.set(len(waiting))
-        now, started = self._clock(), 0
-        if paused and now < paused:
+        now = self._clock()
+        if paused_until and now < paused_until:
             return 0
-        unposted = {each.id for each in waiting if not each.ts}
-        for message in sorted(
-            waiting,
-            key=lambda each: (bool(each.ts), each.urgent <= each.delivered, each.delivered_at or each.created_at),
-        ):
-            free = self._next_edit if message.ts else self._next_post.get(message.channel, now)
-            if (
-                message.channel in busy
-                or now < free
-                or message.parent_id in unposted
-                or not message.is_due(now, self._edit_pause)
-            ):
+
+        unposted = {message.id for message in waiting if not message.ts}
+        started = 0
+        for message in sorted(waiting, key=_priority):
+            if message.channel in busy or message.parent_id in unposted or not self._is_due(message, now):
                 continue
             if message.ts:
                 self._next_edit = now + EDIT_PAUSE
@@ -70,6 +87,14 @@ class Sender:
             spawn(partial(self._run, message))
             started += 1
         return started
+
+    def _is_due(self, message: Message, now: datetime) -> bool:
+        """Both Slack's rate limits and the message's own pauses must allow it."""
+        if message.ts:
+            allowed_from = self._next_edit
+        else:
+            allowed_from = self._next_post.get(message.channel, now)
+        return now >= allowed_from and message.is_due(now, self._reedit_pause)
 
     def _run(self, message: Message) -> None:
         try:
@@ -85,26 +110,57 @@ class Sender:
             with self._lock:
                 self._busy.discard(message.channel)
 
-    def _deliver(self, seen: Message) -> None:
+    def _deliver(self, listed: Message) -> None:
+        attempt = self._begin_attempt(listed)
+        if attempt is None:
+            return
+        message = attempt.message
+        if earlier_post := self._find_earlier_post(attempt):
+            self.results.delivered(message, earlier_post, message.delivered)  # it may be out of date: an edit follows
+        else:
+            self.results.delivered(message, self._send(attempt), message.wanted)
+
+    def _begin_attempt(self, listed: Message) -> _Attempt | None:
+        """Reads the message again under the lease. None if there is nothing to send for now."""
         now = self._clock()
         with self._database.leading() as records:
-            message, parent = records.outbox.get(seen.id), records.outbox.get(seen.parent_id)
-            if message and parent and not parent.ts and parent.wanted <= parent.delivered:  # it will never be posted
-                message.delivered = message.wanted
-            if message is None or message.wanted <= message.delivered or (parent and not parent.ts):
-                return
-            seen.attempted_at = doubt = message.attempted_at
-            if not message.ts:
-                message.attempted_at = doubt or now
-            channel = parent.channel_id if parent else message.channel
-            known_id = records.channel_ids().get(channel, channel) if doubt else channel
-        thread = parent.ts if parent else ""
-        if doubt and not message.ts and (found := self._look_for(message, known_id, doubt, thread)):
-            self.results.delivered(message, found, message.delivered)  # it may be out of date, so an edit follows
-        else:
-            self.results.delivered(message, self._send(message, channel, thread), message.wanted)
+            message = records.outbox.get(listed.id)
+            if message is None or message.is_delivered:
+                return None
+            parent = records.outbox.get(listed.parent_id)
+            if parent and not parent.ts:
+                if parent.is_delivered:  # it will never be posted
+                    message.give_up()
+                return None
 
-    def _send(self, message: Message, channel: str, thread: str) -> Receipt | None:
+            in_doubt_since = message.attempted_at
+            listed.attempted_at = in_doubt_since  # a failure that surely made no post restores it from here
+            if not message.ts and in_doubt_since is None:
+                message.attempted_at = now
+            channel = parent.channel_id if parent else message.channel
+            channel_ids = records.channel_ids() if in_doubt_since else {}
+        return _Attempt(
+            message=message,
+            channel=channel,
+            thread=parent.ts if parent else "",
+            in_doubt_since=in_doubt_since,
+            channel_to_search=channel_ids.get(channel, channel),
+        )
+
+    def _find_earlier_post(self, attempt: _Attempt) -> Receipt | None:
+        message = attempt.message
+        if message.ts or attempt.in_doubt_since is None:
+            return None
+        since = attempt.in_doubt_since - _CLOCK_SLACK
+        try:
+            return self._chat.find(attempt.channel_to_search, message.marker, since, thread=attempt.thread)
+        except ChatError as error:
+            if message.failures < _MOST_FAILED_SEARCHES:  # a limit on reading history holds up only this message
+                raise ChatError(ErrorClass.REFUSED, error.code, error.retry_after) from error
+            return None  # better twice than never
+
+    def _send(self, attempt: _Attempt) -> Receipt | None:
+        message = attempt.message
         receipt = Receipt(message.channel_id, message.ts)
         if message.kind == MessageKind.RETRACTION:
             self._chat.delete(receipt)
@@ -112,18 +168,11 @@ class Sender:
         composed = self._composer.compose(message)
         if composed is None:
             return None
+        page, context = composed
         if message.ts:
-            self._chat.update(receipt, *composed)
+            self._chat.update(receipt, page, context)
             return receipt
         try:
-            return self._chat.post(channel, *composed, message.marker, thread)
+            return self._chat.post(attempt.channel, page, context, marker=message.marker, thread=attempt.thread)
         finally:
             self._next_post[message.channel] = self._clock() + POST_PAUSE
-
-    def _look_for(self, message: Message, channel: str, attempted_at: datetime, thread: str) -> Receipt | None:
-        try:
-            return self._chat.find(channel, message.marker, attempted_at - _CLOCK_SLACK, thread)
-        except ChatError as error:
-            if message.failures < LOOKS_BEFORE_POSTING_BLIND:  # a limit on reading history holds up only this message
-                raise ChatError(ErrorClass.REFUSED, error.code, error.retry_after) from error
-            return None  # better twice than never

@@ -1,0 +1,30 @@
+"""Appends to the log of each incident, from which the digest works out the time that was lost."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from bot.diagnosis.stuck_workloads import StuckWorkload
+from bot.incidents.incident import Incident, LogEntry, Transition
+from bot.incidents.observation import growth
+from bot.store.records import Records
+
+
+def record_opening(records: Records, incident: Incident, stuck: StuckWorkload, now: datetime) -> None:
+    """The entries are dated back, because time is lost from when each pod stuck, not from when anyone was told."""
+    entries = []
+    change = Transition.OPENED
+    for at, pods in growth(incident, stuck):
+        entries.append(_entry(incident, change, at=min(at, now), pods=pods))
+        change = Transition.RECOUNTED
+    records.add(*entries)
+
+
+def record_changes(records: Records, incident: Incident, changes: Sequence[Transition], now: datetime) -> None:
+    pods = 0 if incident.clear_since else incident.facts.replicas.stuck
+    for change in changes:
+        if change != Transition.REFRESHED:
+            records.add(_entry(incident, change, at=now, pods=pods))
+
+
+def _entry(incident: Incident, change: Transition, *, at: datetime, pods: int) -> LogEntry:
+    return LogEntry(incident_id=incident.id, at=at, change=change, cause=incident.facts.cause, pods=pods)

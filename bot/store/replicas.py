@@ -1,0 +1,28 @@
+"""Queries on the bot's own processes, each of which checks in whenever it asks for the lease."""
+
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, delete, func, insert, select
+
+from bot.store.rows import Rows
+from bot.store.tables import replicas
+
+
+class BotReplicas(Rows):
+    def check_in(self, holder: str, now: datetime, *, reaches_cluster: bool) -> None:
+        self.check_out(holder)
+        self.session.execute(
+            insert(replicas).values(cluster=self.cluster, holder=holder, seen_at=now, reaches_cluster=reaches_cluster)
+        )
+
+    def check_out(self, holder: str) -> None:
+        self.session.execute(delete(replicas).where(self.ours(replicas), replicas.c.holder == holder))
+
+    def remove_silent(self, *, before: datetime) -> None:
+        self.session.execute(delete(replicas).where(self.ours(replicas), replicas.c.seen_at < before))
+
+    def any_reaches_cluster(self, *, since: datetime) -> bool:
+        return self.count(replicas.c.reaches_cluster, replicas.c.seen_at > since) > 0
+
+    def count(self, *conditions: ColumnElement[bool]) -> int:
+        return self.session.execute(select(func.count()).where(self.ours(replicas), *conditions)).scalar_one()
