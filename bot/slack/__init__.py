@@ -1,1 +1,5 @@
-"""Slack's Web API. The only importer of slack_sdk."""
+"""Calls Slack's Web API.
+
+`client` is the `Chat` that posts, edits and answers. `errors` turns whatever a call raises into a `ChatError` that says
+what can be done about it, and `access` checks tokens and channels at the start. No other package imports slack_sdk.
+"""

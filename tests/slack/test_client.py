@@ -76,3 +76,26 @@ def test_finding_a_post(slack, chat):
     assert chat.find("CALERTS", "reply", T0, parent.ts) == reply
     slack.scopes.remove("channels:history")
     assert chat.find("CALERTS", "parent", T0) is None
+
+
+@pytest.fixture
+def posts_on_pages(slack, chat):
+    """21 posts, marked by their numbers, with each post and each channel on a page of its own."""
+    slack.page_size = 1
+    return [chat.post("#shop", PAGE, READER, str(number)) for number in range(1, 22)]
+
+
+def test_a_search_follows_pages_up_to_a_bound(chat, posts_on_pages):
+    assert chat.find("#shop", "20", T0) == posts_on_pages[19]
+    assert chat.find("#shop", "21", T0) is None
+
+
+@pytest.mark.parametrize(
+    ("fault", "error_class"),
+    [(429, ErrorClass.RATE_LIMIT), (500, ErrorClass.IN_DOUBT), ("hang up", ErrorClass.IN_DOUBT)],
+)
+def test_an_error_on_a_later_page_is_sorted_like_any_other(slack, chat, posts_on_pages, fault, error_class):
+    slack.faults["conversations.history"] = [None, fault]
+    with pytest.raises(ChatError) as raised:
+        chat.find("CSHOP", "3", T0)
+    assert raised.value.error_class == error_class

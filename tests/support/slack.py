@@ -14,23 +14,26 @@ from aiohttp import WSMsgType, web
 
 from tests.support.programs import eventually
 
-BOT_TOKEN, APP_TOKEN = "xoxb-test-token-0123456789", "xapp-test-token"
+BOT_TOKEN = "xoxb-test-token-0123456789"
+APP_TOKEN = "xapp-test-token"
 
 
 def nested(value):
     """Every object within a payload."""
     if isinstance(value, dict):
         yield value
-    for each in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from nested(each)
+        yield from nested(list(value.values()))
+    elif isinstance(value, list):
+        for item in value:
+            yield from nested(item)
 
 
 def text_of(payload):
-    return "\n".join(each["text"] for each in nested(payload) if isinstance(each.get("text"), str))
+    return "\n".join(element["text"] for element in nested(payload) if isinstance(element.get("text"), str))
 
 
 def buttons_of(payload):
-    return {each["text"]["text"]: each for each in nested(payload) if each.get("type") == "button"}
+    return {element["text"]["text"]: element for element in nested(payload) if element.get("type") == "button"}
 
 
 def breach(payload):
@@ -40,19 +43,24 @@ def breach(payload):
         return "msg_blocks_too_long"
     if not 0 < len(payload.get("text", "")) <= 4000:
         return "msg_too_long"
-    fine = len(blocks) <= 50
-    for each in nested(blocks):
-        match each.get("type"):
-            case "mrkdwn":
-                fine &= 0 < len(each["text"]) <= 3000
-            case "button":
-                fine &= len(each["text"]["text"]) <= 75 and 0 < len(each["value"]) <= 2000
-            case "actions":
-                fine &= 0 < len({button["action_id"] for button in each["elements"]}) == len(each["elements"]) <= 25
-            case "data_visualization":
-                labels = each["chart"]["axis_config"]["categories"]
-                fine &= len(set(labels)) == len(labels) <= 20 and 0 < len(each["chart"]["series"]) <= 12
-    return None if fine else "invalid_blocks"
+    if len(blocks) > 50 or not all(_is_within_limits(element) for element in nested(blocks)):
+        return "invalid_blocks"
+    return None
+
+
+def _is_within_limits(element):
+    match element.get("type"):
+        case "mrkdwn":
+            return 0 < len(element["text"]) <= 3000
+        case "button":
+            return len(element["text"]["text"]) <= 75 and 0 < len(element["value"]) <= 2000
+        case "actions":
+            action_ids = {button["action_id"] for button in element["elements"]}
+            return 0 < len(action_ids) == len(element["elements"]) <= 25
+        case "data_visualization":
+            labels = element["chart"]["axis_config"]["categories"]
+            return len(set(labels)) == len(labels) <= 20 and 0 < len(element["chart"]["series"]) <= 12
+    return True
 
 
 class Slack:
@@ -66,7 +74,10 @@ class Slack:
         self.channels = {"alerts": "CALERTS", "shop": "CSHOP"}
         self.other_connections = 0
         self.on_post = lambda message: None
-        self.acks, self.responses, self.sockets = {}, {}, []
+        self.page_size = 999
+        self.acks = {}
+        self.responses = {}
+        self.sockets = []
         self._numbers = count(1)
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
@@ -98,11 +109,8 @@ class Slack:
         await web.SockSite(self._runner, self._listener).start()
 
     def posts(self, saying="", channel=None):
-        return [
-            each
-            for each in self.messages
-            if not each.get("thread_ts") and saying in each["text"] and channel in (None, each["channel"])
-        ]
+        top_level = [message for message in self.messages if not message.get("thread_ts")]
+        return [post for post in top_level if saying in post["text"] and channel in (None, post["channel"])]
 
     def envelope(self, **payload):
         """A payload as Slack sends it, and the ID under which its responses are kept."""
@@ -175,22 +183,17 @@ class Slack:
         return web.Response(text="ok")
 
     def _refusal(self, payload):
-        return (
-            "invalid_blocks"
-            if any(each["type"] in self.refused_blocks for each in payload.get("blocks", ()))
-            else breach(payload)
-        )
+        if any(block["type"] in self.refused_blocks for block in payload.get("blocks", ())):
+            return "invalid_blocks"
+        return breach(payload)
 
     async def _api(self, request):
         method = request.match_info["method"]
-        arguments = {
-            **request.query,
-            **(
-                await request.json()
-                if request.content_type == "application/json" and request.can_read_body
-                else await request.post()
-            ),
-        }
+        arguments = dict(request.query)
+        if request.content_type == "application/json" and request.can_read_body:
+            arguments.update(await request.json())
+        else:
+            arguments.update(await request.post())
         self.calls.append((method, arguments))
         fault = self.faults[method].pop(0) if self.faults.get(method) else None
         if fault == 429:
@@ -212,39 +215,65 @@ class Slack:
         channel = self.channels.get(asked.removeprefix("#"), asked)
         if channel in self.broken:
             return self.broken[channel]
-        here = [each for each in self.messages if each["channel"] == channel]
-        message = next((each for each in here if each["ts"] == arguments.get("ts")), None)
-        if method in ("chat.postMessage", "chat.update") and (error := self._refusal(arguments)):
-            return error
         match method:
             case "auth.test":
                 return {"team": "Tests", "team_id": "T1", "user_id": "UBOT", "bot_id": "B1"}
             case "apps.connections.open":
                 return {"url": self.url.replace("http", "ws") + "/socket"}
             case "chat.postMessage":
-                if arguments.get("thread_ts") and all(each["ts"] != arguments["thread_ts"] for each in here):
-                    return "cannot_reply_to_message"
-                self.messages.append(
-                    arguments | {"channel": channel, "ts": f"{int(time.time())}.{next(self._numbers):06}"}
-                )
-                self.on_post(self.messages[-1])
-                return {"channel": channel, "ts": self.messages[-1]["ts"]}
-            case "chat.update" | "chat.delete" if message is None:
-                return "message_not_found"
+                return self._refusal(arguments) or self._post(channel, arguments)
             case "chat.update":
-                message.update(arguments)
-                return {}
+                return self._refusal(arguments) or self._update(channel, arguments)
             case "chat.delete":
-                self.messages.remove(message)
-                return {}
+                return self._delete(channel, arguments["ts"])
+        return self._read(method, channel, arguments)
+
+    def _message(self, channel, ts):
+        for message in self.messages:
+            if message["channel"] == channel and message["ts"] == ts:
+                return message
+        return None
+
+    def _post(self, channel, arguments):
+        thread = arguments.get("thread_ts")
+        if thread and self._message(channel, thread) is None:
+            return "cannot_reply_to_message"
+        message = arguments | {"channel": channel, "ts": f"{int(time.time())}.{next(self._numbers):06}"}
+        self.messages.append(message)
+        self.on_post(message)
+        return {"channel": channel, "ts": message["ts"]}
+
+    def _update(self, channel, arguments):
+        message = self._message(channel, arguments["ts"])
+        if message is None:
+            return "message_not_found"
+        message.update(arguments)
+        return {}
+
+    def _delete(self, channel, ts):
+        message = self._message(channel, ts)
+        if message is None:
+            return "message_not_found"
+        self.messages.remove(message)
+        return {}
+
+    def _read(self, method, channel, arguments):
+        match method:
             case "conversations.history" | "conversations.replies" if "channels:history" in self.scopes:
-                return {"messages": [each for each in here if each.get("thread_ts") == arguments.get("ts")]}
+                in_channel = [message for message in self.messages if message["channel"] == channel]
+                in_thread = [message for message in in_channel if message.get("thread_ts") == arguments.get("ts")]
+                return self._page("messages", in_thread, arguments)
             case "conversations.list" if "channels:read" in self.scopes:
-                return {"channels": [{"name": name, "id": identifier} for name, identifier in self.channels.items()]}
+                channels = [{"name": name, "id": identifier} for name, identifier in self.channels.items()]
+                return self._page("channels", channels, arguments)
             case "conversations.info" if "channels:read" in self.scopes:
-                return (
-                    {"channel": {"id": channel, "is_member": True}}
-                    if channel in self.channels.values()
-                    else "channel_not_found"
-                )
+                if channel not in self.channels.values():
+                    return "channel_not_found"
+                return {"channel": {"id": channel, "is_member": True}}
         return "missing_scope"
+
+    def _page(self, field, items, arguments):
+        start = int(arguments.get("cursor") or 0)
+        end = start + self.page_size
+        next_cursor = str(end) if end < len(items) else ""
+        return {field: items[start:end], "response_metadata": {"next_cursor": next_cursor}}

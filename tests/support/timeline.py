@@ -46,9 +46,14 @@ class FakeChat:
     """A fault is an exception, raised before the call takes effect, or ("after", exception or action)."""
 
     def __init__(self, clock):
-        self._clock, self._numbers = clock, count(1)
+        self._clock = clock
+        self._numbers = count(1)
         self.ids = {}  # by channel name
-        self.all, self.faults, self.broken, self.history, self.attempts = [], [], set(), True, []
+        self.all = []  # posts and replies, as they stand now
+        self.faults = []  # for the coming calls
+        self.broken = set()  # channels
+        self.history = True  # whether it may be searched
+        self.attempts = []  # the time of each call
 
     def _attempt(self, channel, effect):
         self.attempts.append(self._clock())
@@ -65,26 +70,25 @@ class FakeChat:
         return result
 
     def _find(self, ts):
-        found = next((each for each in self.all if each.ts == ts), None)
-        if found is None:
-            raise ChatError(ErrorClass.GONE, "message_not_found")
-        return found
+        for post in self.all:
+            if post.ts == ts:
+                return post
+        raise ChatError(ErrorClass.GONE, "message_not_found")
 
     def post(self, channel, page, context, marker, thread=""):
         def effect():
             if thread:
                 self._find(thread)
-            self.all.append(
-                Post(
-                    self.ids.get(channel, channel),
-                    str(next(self._numbers)),
-                    thread,
-                    marker,
-                    self._clock(),
-                    rendered(page, context),
-                )
+            post = Post(
+                channel=self.ids.get(channel, channel),
+                ts=str(next(self._numbers)),
+                thread=thread,
+                marker=marker,
+                at=self._clock(),
+                payload=rendered(page, context),
             )
-            return Receipt(self.all[-1].channel, self.all[-1].ts)
+            self.all.append(post)
+            return Receipt(post.channel, post.ts)
 
         return self._attempt(channel, effect)
 
@@ -100,9 +104,10 @@ class FakeChat:
         self._attempt(receipt.channel_id, lambda: self.all.remove(self._find(receipt.ts)))
 
     def find(self, channel, marker, since, thread=""):
-        return next(
-            (Receipt(each.channel, each.ts) for each in self.all if each.marker == marker and self.history), None
-        )
+        for post in self.all:
+            if self.history and post.marker == marker:
+                return Receipt(post.channel, post.ts)
+        return None
 
 
 def rendered(page, context):
@@ -113,9 +118,12 @@ def rendered(page, context):
 
 class Timeline:
     def __init__(self, url, start=T0, **settings):
-        self.now, self._url = start, url
+        self.now = start
+        self._url = url
         self.settings = Settings(**{"channel": "CALERTS", "digest_at": "off", **settings})
-        self.chat, self.cluster, self._pipelines = FakeChat(lambda: self.now), Builder(), []
+        self.chat = FakeChat(lambda: self.now)
+        self.cluster = Builder()
+        self._replicas = []
         self.set_availability(Availability.CURRENT)
         self.put(node("w1"), node("w2"))
         self.restart()
@@ -124,10 +132,10 @@ class Timeline:
         """Another process on the same database."""
         database = Database(self._url, self.settings.cluster_name)
         database.open(self.now)
-        self._pipelines.append(
-            ClusterServices(WatchedCluster(self.settings, self.cluster.publish, lambda: self.now), database, self.chat)
-        )
-        return self._pipelines[-1]
+        cluster = WatchedCluster(self.settings, self.cluster.publish, lambda: self.now)
+        services = ClusterServices(cluster, database, self.chat)
+        self._replicas.append(services)
+        return services
 
     def restart(self):
         """As after kill -9: the lease is not released."""
@@ -135,8 +143,8 @@ class Timeline:
         self.bot = self.replica()
 
     def close(self):
-        while self._pipelines:
-            self._pipelines.pop().database.close()
+        while self._replicas:
+            self._replicas.pop().database.close()
 
     def set_availability(self, state):
         for kind in (kinds.POD, kinds.NODE, kinds.EVENT, kinds.NAMESPACE):
@@ -154,21 +162,16 @@ class Timeline:
     def stick(self, app, numbers=(0,), cpu="9", memory="128Mi", **options):
         """New Pending pods of a Deployment, too large for any node unless told otherwise."""
         meta = {"creationTimestamp": stamp(self.now), **options.pop("meta", {})}
-        pods = [replica(app, each, cpu, memory, meta=meta, **options) for each in numbers]
+        pods = [replica(app, number, cpu, memory, meta=meta, **options) for number in numbers]
         self.put(*pods)
         return pods
 
     def start(self, *pods):
-        self.put(
-            *(
-                each
-                | {
-                    "spec": {"nodeName": "w1", "containers": []},
-                    "status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]},
-                }
-                for each in pods
-            )
-        )
+        running = {
+            "spec": {"nodeName": "w1", "containers": []},
+            "status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]},
+        }
+        self.put(*(pod | running for pod in pods))
 
     def tick(self, bot=None):
         bot = bot or self.bot
@@ -190,14 +193,11 @@ class Timeline:
             self.tick()
 
     def posts(self, saying="", channel=None):
-        return [
-            each
-            for each in self.chat.all
-            if not each.thread and saying in each.title and channel in (None, each.channel)
-        ]
+        top_level = [post for post in self.chat.all if not post.thread]
+        return [post for post in top_level if saying in post.title and channel in (None, post.channel)]
 
     def replies(self):
-        return [each for each in self.chat.all if each.thread]
+        return [post for post in self.chat.all if post.thread]
 
     def answer(self, text, channel="CALERTS", name=""):
         reply = self.bot.interactions.command(text, Origin("UASKER", channel, name))
