@@ -36,16 +36,13 @@ log = logging.getLogger(__name__)
 
 STOP_SECONDS = 4
 _ANSWERS_AT_ONCE = 6
-_M_ARENA_MAX = -8
+_M_ARENA_MAX = -8  # the number of this option in glibc's malloc.h
 
 
 def slack_chat(settings: Settings) -> SlackChat:
     settings.require_slack()
-    return SlackChat(
-        web_client(
-            settings.slack_bot_token.get_secret_value() if settings.slack_bot_token else "", settings.slack_api_url
-        )
-    )
+    token = settings.slack_bot_token.get_secret_value() if settings.slack_bot_token else ""
+    return SlackChat(web_client(token, settings.slack_api_url))
 
 
 def _tune_interpreter() -> None:
@@ -62,7 +59,8 @@ class Bot:
     """With a chat other than Slack, nothing of Slack is touched."""
 
     def __init__(self, settings: Settings, api: Api, chat: Chat) -> None:
-        self._settings, self._chat = settings, chat
+        self._settings = settings
+        self._chat = chat
         self._cache = Cache(api, settings.namespaces, endless=True)
         self._database = Database(settings.database_url.get_secret_value(), settings.cluster_name)
         cluster = WatchedCluster(settings, self._cache.snapshot, want_usage=MetricsCache(self._cache).want)
@@ -76,13 +74,14 @@ class Bot:
 
     def start(self) -> None:
         """Whatever is wrong with the settings is found before anything runs."""
-        settings, chat = self._settings, self._chat
+        settings = self._settings
+        chat = self._chat
         _tune_interpreter()
         self._check_cluster()
         self._open_database()
         routes: dict[str, WSGIApplication] = {
             "/healthz": web.probe(lambda: self._jobs.failing + self._reflectors.failing),
-            "/readyz": web.probe(lambda: [] if self._cache.snapshot().loaded else ["waiting for the first full view"]),
+            "/readyz": web.probe(self._readiness_failures),
             "/metrics": make_wsgi_app(self.services.metrics.registry),
         }
         self.services.metrics.view_age.set_function(self._view_age)
@@ -103,7 +102,7 @@ class Bot:
         log.info("started", extra={"cluster": settings.cluster_name, "server": self._cache.api.host})
 
     def stop(self) -> None:
-        """Within seconds. What cannot finish by then is left as a kill would leave it, which is safe."""
+        """Returns within seconds. What cannot finish by then is left as a kill would leave it, which is safe."""
         self._stopping.set()
         threading.Thread(target=self._disconnect, daemon=True).start()
         for step in (self._finish_work, self._hand_over):
@@ -125,17 +124,24 @@ class Bot:
             log.warning("the lease was not released, and will run out instead", extra={"reason": str(error)})
         self._database.close()
 
+    def _readiness_failures(self) -> list[str]:
+        if self._cache.snapshot().loaded:
+            return []
+        return ["waiting for the first full view"]
+
     def _view_age(self) -> float:
         snapshot = self._cache.snapshot()
-        return 0 if snapshot.trusted else (wall_clock() - (snapshot.stale_since or self._started)).total_seconds()
+        if snapshot.trusted:
+            return 0
+        unreachable_since = snapshot.stale_since or self._started
+        return (wall_clock() - unreachable_since).total_seconds()
 
     def _check_cluster(self) -> None:
         """A refusal is a wrong setting. No answer is an outage, which the bot must ride out and report."""
-        pods = kinds.POD
         try:
             self._cache.api.server_version()
-            for namespace in pods.scopes(self._settings.namespaces):
-                next(self._cache.api.pages(pods, namespace, 1))
+            for namespace in kinds.POD.scopes(self._settings.namespaces):
+                next(self._cache.api.pages(kinds.POD, namespace, 1))
         except ClusterError as error:
             if error.status == 403:
                 raise SettingError(f"{error}; grant the chart's role, or set WHY_PENDING_NAMESPACES") from error
@@ -143,7 +149,7 @@ class Bot:
                 raise
 
     def _open_database(self) -> None:
-        """Likewise: a restart in the middle of an outage must not end the answers."""
+        """A database that is away does not stop the start, because commands can be answered without it."""
         try:
             self._database.open(wall_clock())
             with self._database.reading() as records:

@@ -17,19 +17,21 @@ class ErrorClass(Enum):
     CHANNEL = auto()  # this channel cannot be posted to
     GONE = auto()  # the message, or its thread, no longer exists
     RATE_LIMIT = auto()
-    REFUSED = auto()  # it surely did not happen
-    AWAY = auto()  # nor did this, since Slack was not there to ask
-    IN_DOUBT = auto()  # it may have happened
+    REFUSED = auto()  # the call surely had no effect
+    AWAY = auto()  # the call had no effect, because Slack could not be reached
+    IN_DOUBT = auto()  # the call may have had its effect
 
 
 class ChatError(Problem):
     def __init__(self, error_class: ErrorClass, code: str, retry_after: float = 0) -> None:
         super().__init__(f"Slack: {code}")
-        self.error_class, self.code, self.retry_after = error_class, code, retry_after
+        self.error_class = error_class
+        self.code = code
+        self.retry_after = retry_after
 
     @property
     def is_transient(self) -> bool:
-        """It says nothing about what was asked."""
+        """Whether the error says nothing about the request, so that the same request may succeed later."""
         return self.error_class in (ErrorClass.RATE_LIMIT, ErrorClass.AWAY, ErrorClass.IN_DOUBT)
 
 

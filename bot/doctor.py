@@ -16,6 +16,7 @@ from bot.model import kinds
 from bot.model.errors import ClusterError, Problem
 from bot.model.kinds import NODE_METRICS, POD_METRICS, WATCHED, AnyKind
 from bot.slack import access
+from bot.slack.client import SlackChat
 from bot.store.database import Database
 from bot.store.engine import VARIABLE
 
@@ -34,44 +35,52 @@ def examine(settings: Settings, connect: Callable[[], Api]) -> Iterator[Result]:
     except Problem as problem:
         yield Result("FAIL", "cluster", f"{problem}. Check KUBECONFIG and the network.")
     else:
-        reads = [
-            (kind, place)
-            for kind in (*WATCHED, NODE_METRICS, POD_METRICS)
-            for place in kind.scopes(settings.namespaces)
-        ]
-        with ThreadPoolExecutor(10) as pool:  # each trial watch lasts a second
-            yield from pool.map(lambda read: _permission(api, *read), reads)
+        yield from _permissions(api, settings)
         if settings.namespaces:
-            yield Result(
-                "warn",
-                "namespaced mode",
-                "nodes and volumes are not read, so causes come from messages and no fix is verified",
-            )
+            detail = "nodes and volumes are not read, so causes come from messages and no fix is verified"
+            yield Result("warn", "namespaced mode", detail)
         else:
             channels += _annotated_channels(api, settings)
     yield _database(settings)
     yield from _slack(settings, list(dict.fromkeys(channels)))
 
 
+def _permissions(api: Api, settings: Settings) -> Iterator[Result]:
+    with ThreadPoolExecutor(10) as pool:  # each trial watch lasts a second
+        checks = []
+        for kind in (*WATCHED, NODE_METRICS, POD_METRICS):
+            for namespace in kind.scopes(settings.namespaces):
+                checks.append(pool.submit(_permission, api, kind, namespace))
+        for check in checks:
+            yield check.result()
+
+
 def _permission(api: Api, kind: AnyKind, namespace: str) -> Result:
-    metrics = kind.group == NODE_METRICS.group
-    verbs, name = "list" if metrics else "list and watch", kind.resource
-    subject = f"{verbs} {name} in {namespace}" if namespace else f"{verbs} {name}"
+    is_watched = kind.group != NODE_METRICS.group
+    verbs = "list and watch" if is_watched else "list"
+    subject = f"{verbs} {kind.resource}"
+    if namespace:
+        subject += f" in {namespace}"
     try:
         page = next(api.pages(kind, namespace, 1))
-        if not metrics:
+        if is_watched:
             with closing(api.watch(kind, namespace, page.metadata.version, 1)) as events:
                 next(events, None)
     except ClusterError as error:
-        if metrics and error.status != 403:
-            return Result(
-                "warn", subject, "metrics.k8s.io is absent or failing; install metrics-server to see real use"
-            )
-        if error.status == 404 or (error.status == 403 and kind.optional and not api.installed([kind])):
-            return Result("ok", subject, "this cluster has no such kind")
-        mend = "forbidden; grant it, as the chart's role does" if error.status == 403 else str(error)
-        return Result("FAIL" if kind.essential else "warn", subject, mend)
+        return _failed_read(api, kind, error, subject=subject)
     return Result("ok", subject)
+
+
+def _failed_read(api: Api, kind: AnyKind, error: ClusterError, *, subject: str) -> Result:
+    is_forbidden = error.status == 403
+    if kind.group == NODE_METRICS.group and not is_forbidden:
+        return Result("warn", subject, "metrics.k8s.io is absent or failing; install metrics-server to see real use")
+    # The API server checks permission first, so it forbids even a kind that it does not have.
+    is_not_installed = is_forbidden and kind.optional and not api.installed([kind])
+    if error.status == 404 or is_not_installed:
+        return Result("ok", subject, "this cluster has no such kind")
+    detail = "forbidden; grant it, as the chart's role does" if is_forbidden else str(error)
+    return Result("FAIL" if kind.essential else "warn", subject, detail)
 
 
 def _annotated_channels(api: Api, settings: Settings) -> list[str]:
@@ -88,18 +97,24 @@ def _database(settings: Settings) -> Result:
         database = Database(settings.database_url.get_secret_value(), settings.cluster_name)
         if database.engine.name == "sqlite":
             path = Path(database.engine.url.database or "").resolve()
-            if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
-                return Result(
-                    "FAIL", "database", f"{path} cannot be written; make its folder writable, or change {VARIABLE}"
-                )
+            if not _is_writable(path):
+                detail = f"{path} cannot be written; make its folder writable, or change {VARIABLE}"
+                return Result("FAIL", "database", detail)
             if not path.exists():
                 return Result("ok", "database", f"{path} will be created at the first start")
         with closing(database):
-            return Result(
-                "ok", "database", "up to date" if database.is_current() else "it will be migrated at the next start"
-            )
+            if database.is_current():
+                return Result("ok", "database", "up to date")
+            return Result("ok", "database", "it will be migrated at the next start")
     except Problem as problem:
         return Result("FAIL", "database", f"{problem}. Check {VARIABLE}.")
+
+
+def _is_writable(path: Path) -> bool:
+    """SQLite makes its journal beside the file, so the folder must be writable too."""
+    if path.exists() and not os.access(path, os.W_OK):
+        return False
+    return os.access(path.parent, os.W_OK)
 
 
 def _slack(settings: Settings, channels: list[str]) -> Iterator[Result]:
@@ -110,31 +125,35 @@ def _slack(settings: Settings, channels: list[str]) -> Iterator[Result]:
         yield Result("FAIL", "Slack", str(problem))
         return
     yield Result("ok", "Slack bot token", f"workspace {identity.team}")
-    if identity.scopes is not None and identity.scopes.isdisjoint(access.HISTORY_SCOPES):
-        yield Result(
-            "warn",
-            "Slack scopes",
-            "add channels:history or groups:history; without one, a crash in mid-post can double an alert",
-        )
-    else:
-        yield Result("ok", "Slack scopes")
-    try:
-        if settings.slack_app_token:
-            access.check_app_token(chat, settings.slack_app_token.get_secret_value())
-        yield (
-            Result("ok", "Slack app token")
-            if settings.slack_app_token
-            else Result("ok", "Slack HTTP mode", "only a request from Slack can prove the signing secret")
-        )
-    except Problem as problem:
-        yield Result("FAIL", "Slack app token", str(problem))
+    yield _history_scope(identity)
+    yield _app_token(chat, settings)
     for channel in channels:
-        try:
-            known = access.check_channel(chat, channel, identity)
-            yield Result(
-                "ok" if known else "warn",
-                f"channel {channel}",
-                "" if known else "not confirmed; check its name, or add channels:read and groups:read",
-            )
-        except Problem as problem:
-            yield Result("FAIL", f"channel {channel}", str(problem))
+        yield _channel(chat, channel, identity)
+
+
+def _history_scope(identity: access.Identity) -> Result:
+    if identity.scopes is not None and identity.scopes.isdisjoint(access.HISTORY_SCOPES):
+        detail = "add channels:history or groups:history; without one, a crash in mid-post can double an alert"
+        return Result("warn", "Slack scopes", detail)
+    return Result("ok", "Slack scopes")
+
+
+def _app_token(chat: SlackChat, settings: Settings) -> Result:
+    if not settings.slack_app_token:
+        return Result("ok", "Slack HTTP mode", "only a request from Slack can prove the signing secret")
+    try:
+        access.check_app_token(chat, settings.slack_app_token.get_secret_value())
+    except Problem as problem:
+        return Result("FAIL", "Slack app token", str(problem))
+    return Result("ok", "Slack app token")
+
+
+def _channel(chat: SlackChat, channel: str, identity: access.Identity) -> Result:
+    subject = f"channel {channel}"
+    try:
+        is_confirmed = access.check_channel(chat, channel, identity)
+    except Problem as problem:
+        return Result("FAIL", subject, str(problem))
+    if is_confirmed:
+        return Result("ok", subject)
+    return Result("warn", subject, "not confirmed; check its name, or add channels:read and groups:read")

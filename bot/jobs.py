@@ -22,7 +22,7 @@ _REPEAT_LOG_SECONDS = 60
 
 
 @dataclass
-class Job:
+class PeriodicJob:
     name: str
     work: Callable[[], object]
     every: timedelta
@@ -39,16 +39,17 @@ class Jobs:
         self._services = services
         self._senders = ThreadPoolExecutor(_CHANNELS_AT_ONCE, "deliver")
         self._logged: dict[str, float] = {}
-        self._ready = False
+        self._ready = False  # it leads, and has a full view of the cluster
+        self._stopped = False
         self._jobs = [
-            Job("lease", self._keep_lease, RENEW_EVERY, leader_only=False),
-            Job("scan", services.scanner.scan, services.cluster.settings.scan_interval),
-            Job("deliver", self._deliver, timedelta(seconds=0.5)),
-            Job("digest", services.digests.queue_if_due, timedelta(seconds=5)),
-            Job("disruptions", services.retention.save_disruptions, timedelta(seconds=2)),
-            Job("prune", services.retention.prune, timedelta(hours=1)),
-            Job("channels", services.learn_channels, timedelta(seconds=30), leader_only=False),
-            Job("tidy", tidy_memory, timedelta(hours=1), leader_only=False),
+            PeriodicJob("lease", self._keep_lease, RENEW_EVERY, leader_only=False),
+            PeriodicJob("scan", services.scanner.scan, services.cluster.settings.scan_interval),
+            PeriodicJob("deliver", self._deliver, timedelta(seconds=0.5)),
+            PeriodicJob("digest", services.digests.queue_if_due, timedelta(seconds=5)),
+            PeriodicJob("disruptions", services.retention.save_disruptions, timedelta(seconds=2)),
+            PeriodicJob("prune", services.retention.prune, timedelta(hours=1)),
+            PeriodicJob("channels", services.learn_channels, timedelta(seconds=30), leader_only=False),
+            PeriodicJob("tidy", tidy_memory, timedelta(hours=1), leader_only=False),
         ]
         defaults = {"coalesce": True, "max_instances": 1, "misfire_grace_time": None}  # late is better than skipped
         self._scheduler = BackgroundScheduler(
@@ -59,8 +60,8 @@ class Jobs:
         for job in self._jobs:
             self._scheduler.add_job(
                 self._run,
-                "interval",
-                [job],
+                trigger="interval",
+                args=[job],
                 id=job.name,
                 seconds=job.every.total_seconds(),
                 next_run_time=datetime.now(UTC),
@@ -71,15 +72,18 @@ class Jobs:
         """Lets deliveries that are under way record their receipts."""
         if self._scheduler.running:
             self._scheduler.shutdown(wait=False)
-        self._jobs = []
+        self._stopped = True
         self._senders.shutdown(cancel_futures=True)
 
     @property
     def failing(self) -> list[str]:
+        if self._stopped:
+            return []
         return [f"job {job.name}" for job in self._jobs if job.hung or not self._scheduler.running]
 
-    def _run(self, job: Job) -> None:
-        if self._jobs and (self._services.leads or not job.leader_only):
+    def _run(self, job: PeriodicJob) -> None:
+        is_ours = self._services.leads or not job.leader_only
+        if is_ours and not self._stopped:
             self._guarded(job.name, job.work)
         job.finished = time.monotonic()
 
@@ -100,8 +104,9 @@ class Jobs:
                 )
 
     def _keep_lease(self) -> None:
-        was, self._ready = self._ready, self._services.keep_lease() and self._services.cluster.snapshot().loaded
-        if self._ready and not was:  # a long interval should not delay a new leader's first look
+        was_ready = self._ready
+        self._ready = self._services.keep_lease() and self._services.cluster.snapshot().loaded
+        if self._ready and not was_ready:  # a long interval should not delay a new leader's first scan
             log.info("leading: this replica scans and posts")
             for name in ("scan", "prune"):
                 self._scheduler.modify_job(name, next_run_time=datetime.now(UTC))

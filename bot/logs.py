@@ -18,16 +18,19 @@ class JsonFormatter(logging.Formatter):
             "level": record.levelname.lower(),
             "logger": record.name,
             "message": record.getMessage(),
-            **{name: value for name, value in vars(record).items() if name not in _STANDARD},
         }
+        for name, value in vars(record).items():
+            if name not in _STANDARD:  # it was passed in `extra`
+                entry[name] = value
         if record.exc_info:
             entry["traceback"] = self.formatException(record.exc_info)
-        return json.dumps(
-            {
-                name: value if isinstance(value, int | float) else _SLACK_SECRETS.sub("[hidden]", redact(str(value)))
-                for name, value in entry.items()
-            }
-        )
+        return json.dumps({name: _without_secrets(value) for name, value in entry.items()})
+
+
+def _without_secrets(value: object) -> int | float | str:
+    if isinstance(value, int | float):
+        return value
+    return _SLACK_SECRETS.sub("[hidden]", redact(str(value)))
 
 
 def set_up(level: str) -> None:

@@ -12,11 +12,17 @@ from bot.model.errors import SettingError
 MOST_BODY_BYTES = 1 << 20
 
 
+def _plain_text(start: StartResponse, status: str, body: str) -> Iterable[bytes]:
+    start(status, [("Content-Type", "text/plain")])
+    return [f"{body}\n".encode()]
+
+
 def probe(failures: Callable[[], list[str]]) -> WSGIApplication:
     def app(_: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
         found = failures()
-        start("503 Service Unavailable" if found else "200 OK", [("Content-Type", "text/plain")])
-        return [("\n".join(found) or "ok").encode() + b"\n"]
+        if found:
+            return _plain_text(start, "503 Service Unavailable", "\n".join(found))
+        return _plain_text(start, "200 OK", "ok")
 
     return app
 
@@ -25,8 +31,7 @@ def listen(address: Address, routes: Mapping[str, WSGIApplication]) -> None:
     def app(environ: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
         if route := routes.get(environ["PATH_INFO"]):
             return route(environ, start)
-        start("404 Not Found", [("Content-Type", "text/plain")])
-        return [b"not found\n"]
+        return _plain_text(start, "404 Not Found", "not found")
 
     try:
         server = create_server(

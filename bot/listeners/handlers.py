@@ -25,8 +25,8 @@ def bolt_app(services: ClusterServices, chat: SlackChat, pool: Executor) -> App:
     settings = services.cluster.settings
     for name in ("SLACK_CLIENT_ID", "SLACK_CLIENT_SECRET", "SLACK_BOT_TOKEN"):  # Bolt would act on them behind our back
         os.environ.pop(name, None)
-    secret = settings.slack_signing_secret
-    app = App(name="why-pending", client=chat.client, signing_secret=secret.get_secret_value() if secret else "")
+    signing_secret = settings.slack_signing_secret.get_secret_value() if settings.slack_signing_secret else ""
+    app = App(name="why-pending", client=chat.client, signing_secret=signing_secret)
 
     def answer(url: str, work: Callable[[], Reply]) -> None:
         try:

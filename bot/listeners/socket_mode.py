@@ -21,9 +21,13 @@ def connect(app: App, token: str, replica_count: Callable[[], int]) -> Callable[
 
     def on_message(_: object, frame: str) -> None:
         nonlocal greeted
-        if '"hello"' not in frame or (hello := json.loads(frame)).get("type") != "hello":
+        if '"hello"' not in frame:  # spares parsing every other frame a second time
             return
-        overlap, greeted = int(greeted), True  # on a refresh, our own last connection may still be counted
+        hello = json.loads(frame)
+        if hello.get("type") != "hello":
+            return
+        overlap = 1 if greeted else 0  # on a refresh, our own last connection may still be counted
+        greeted = True
         try:
             replicas = replica_count()
         except StoreError:  # the lease job reports the outage
