@@ -7,7 +7,16 @@ from uuid import uuid4
 
 from msgspec import Struct
 
+from bot.incidents.incident import Transition
+
 _URGENT_GROUP_EDIT_PAUSE = timedelta(seconds=5)  # a group may have urgent news at every scan
+_TOLD_IN_REPLIES = (
+    Transition.NEW_CAUSE,
+    Transition.NONE_READY,
+    Transition.TENFOLD,
+    Transition.REMINDER,
+    Transition.REOPENED,
+)
 
 
 class MessageKind(StrEnum):
@@ -21,6 +30,7 @@ class MessageKind(StrEnum):
     CLUSTER_REACHABLE = "sight"
     BROKEN_CHANNEL = "broken-channel"
     RETRACTION = "retraction"  # a doubled post, to be deleted
+    UNKNOWN = "unknown"  # how a kind of a later release is read; it is never written
 
 
 class MessageSubject(Struct, frozen=True, omit_defaults=True):
@@ -60,6 +70,13 @@ class Message:
     failures: int = 0
     joined_at: datetime | None = None  # when an alert group last took in an incident
     id: int = field(init=False)
+
+    @property
+    def is_from_later_release(self) -> bool:
+        """This release has no words for such a message, and leaves it in the outbox for one that has."""
+        if self.kind == MessageKind.REPLY:
+            return self.subject.change not in _TOLD_IN_REPLIES
+        return self.kind == MessageKind.UNKNOWN
 
     @property
     def is_delivered(self) -> bool:

@@ -49,7 +49,14 @@ class Outbox(Rows):
         )
 
     def undelivered(self) -> Sequence[Message]:
-        return self._oldest_first(outbox.c.wanted > outbox.c.delivered)
+        """The messages that this release can deliver, and has yet to."""
+        waiting = self._oldest_first(outbox.c.wanted > outbox.c.delivered)
+        return [message for message in waiting if not message.is_from_later_release]
+
+    def awaiting_post(self) -> set[int]:
+        """The IDs of the messages that are still to be posted, by whichever release. Their replies must wait."""
+        query = select(outbox.c.id).where(self.ours(outbox), outbox.c.wanted > outbox.c.delivered, outbox.c.ts == "")
+        return set(self.session.scalars(query))
 
     def unsent(self, channel: str, kind: MessageKind) -> Sequence[Message]:
         """The messages that have surely never been posted."""
@@ -59,7 +66,8 @@ class Outbox(Rows):
     def threads_of(self, incident: Incident) -> Sequence[Message]:
         """The alerts and alert groups that tell of an incident."""
         linked = select(outbox_incidents.c.message_id).where(outbox_incidents.c.incident_id == incident.id)
-        return self._oldest_first(outbox.c.parent_id.is_(None), outbox.c.id.in_(linked))
+        is_thread = outbox.c.kind.in_([MessageKind.ALERT, MessageKind.ALERT_GROUP])
+        return self._oldest_first(is_thread, outbox.c.id.in_(linked))
 
     def replies_to(self, parent: Message) -> Sequence[Message]:
         return self._oldest_first(outbox.c.parent_id == parent.id)

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Any
 
-from sqlalchemy import Boolean, Column, Date, ForeignKey, Index, Integer, MetaData, Table, UniqueConstraint
+from sqlalchemy import Boolean, Column, Date, ForeignKey, Index, Integer, MetaData, Table, UniqueConstraint, event
 from sqlalchemy.orm import registry
+from sqlalchemy.orm.attributes import set_committed_value
 
 from bot.incidents.incident import Facts, Incident, LogEntry, Outcome, Stage, Told, Transition
 from bot.incidents.mutes import Mute
@@ -159,3 +160,17 @@ _mappers.map_imperatively(Incident, incidents)
 _mappers.map_imperatively(LogEntry, incident_log)
 _mappers.map_imperatively(Message, outbox)
 _mappers.map_imperatively(Mute, mutes)
+
+
+@event.listens_for(Incident, "load")
+def _infer_unknown_stage(incident: Incident, _: object) -> None:
+    """No one stage can stand in for those of a later release, but the incident's times tell which is nearest."""
+    if incident.stage is not None:
+        return
+    if incident.resolved_at:
+        stage = Stage.RESOLVED
+    elif incident.opened_at:
+        stage = Stage.OPEN
+    else:
+        stage = Stage.WATCHING
+    set_committed_value(incident, "stage", stage)  # unlike an assignment, this is not written back

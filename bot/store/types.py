@@ -7,6 +7,8 @@ from typing import Any
 import msgspec
 from sqlalchemy import BigInteger, DateTime, Dialect, Integer, Text, TypeDecorator
 
+from bot.store.unknown_values import read_enum, read_struct
+
 Id = BigInteger().with_variant(Integer, "sqlite")
 
 
@@ -53,7 +55,7 @@ class EnumText(TypeDecorator[StrEnum]):
         return None if value is None else str(value)
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> StrEnum | None:
-        return None if value is None else self.members(value)
+        return None if value is None else read_enum(self.members, value)
 
 
 class JsonStruct(TypeDecorator[Any]):
@@ -72,4 +74,4 @@ class JsonStruct(TypeDecorator[Any]):
     def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
         if value is None:
             return None
-        return msgspec.json.decode(value, type=self.struct)
+        return read_struct(self.struct, value)

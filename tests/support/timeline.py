@@ -210,3 +210,9 @@ class Timeline:
         button = buttons_of(payload)[label]
         reply = self.bot.interactions.click(button["action_id"], button["value"], Origin("UCLICKER", channel))
         return text_of(rendered(reply.page, reply.context)), reply.public
+
+    def sql(self, statement):
+        """Reads or changes the database behind the bot's back, as another release would."""
+        with self.bot.database.engine.begin() as connection:
+            result = connection.exec_driver_sql(statement)
+            return [tuple(row) for row in result] if result.returns_rows else None

@@ -30,6 +30,8 @@ class Notifier:
 
     def note(self, incident: Incident, changes: Sequence[Transition]) -> None:
         self._follow_route(incident)
+        if changes and incident.announced and not self._outbox.threads_of(incident):
+            incident.announced = False  # a later release told of it in a kind of message that this one cannot edit
         notification = decide_notification(incident, changes, self._mutes, default_channel=self._settings.channel)
         incident.muted_until = notification.muted_until
         if notification.edit != MessageEdit.NONE:

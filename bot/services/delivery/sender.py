@@ -68,13 +68,13 @@ class Sender:
         self.results.flush()
         with self._database.reading() as records:
             waiting = records.outbox.undelivered()
+            unposted = records.outbox.awaiting_post()
             paused_until = records.state.paused_until
         self._metrics.outbox_depth.set(len(waiting))
         now = self._clock()
         if paused_until and now < paused_until:
             return 0
 
-        unposted = {message.id for message in waiting if not message.ts}
         started = 0
         for message in sorted(waiting, key=_priority):
             if message.channel in busy or message.parent_id in unposted or not self._is_due(message, now):
