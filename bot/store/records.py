@@ -4,17 +4,18 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import cached_property
 
-from sqlalchemy import ColumnElement, Table, delete, insert, select
+from sqlalchemy import ColumnElement, Table, delete, insert, select, update
 from sqlalchemy.orm import Session
 
 from bot.incidents.mutes import Mute
 from bot.model.controllers import qualified_kind
 from bot.model.events import Disruption
 from bot.model.meta import Owner
+from bot.model.workloads import Workload
 from bot.store.incidents import Incidents
 from bot.store.outbox import Outbox
 from bot.store.replicas import BotReplicas
-from bot.store.rows import Rows
+from bot.store.rows import Rows, is_about
 from bot.store.tables import ClusterState, channel_names, disruptions, incidents, mutes, outbox, outbox_incidents
 
 
@@ -34,6 +35,13 @@ class Records(Rows):
         return self.session.scalars(
             select(Mute).where(self.ours(mutes), mutes.c.until > now).order_by(mutes.c.until, mutes.c.id)
         ).all()
+
+    def change_kind(self, workload: Workload, kind: str) -> None:
+        """Resolved incidents change too, since one that was reopened shares its message with those before it."""
+        self.session.flush()
+        for table in (incidents, mutes):
+            self.session.execute(update(table).where(self.ours(table), is_about(table, workload)).values(kind=kind))
+        self.session.expire_all()  # objects that were read before still hold the old kind
 
     def channel_ids(self) -> dict[str, str]:
         """What Slack has told us of the channels that are configured by name."""

@@ -20,6 +20,7 @@ from bot.model.text import say
 from bot.model.workloads import Workload
 from bot.services.alerting.incident_log import record_changes, record_opening
 from bot.services.alerting.notify import Notifier
+from bot.services.alerting.qualified_kinds import qualify_stored_kinds
 from bot.services.alerting.reachability import REPORT_UNREACHABLE_AFTER, report_reachable, report_unreachable
 from bot.services.cluster import ClusterView, WatchedCluster
 from bot.services.metrics import Metrics
@@ -96,6 +97,8 @@ class Scanner:
         observed = self._observe(view, stuck_now, now)
         with self._database.leading() as records:
             report_reachable(records, self._settings, now)
+            if observed.resumed:
+                qualify_stored_kinds(records, view.stuck_workloads, now)
             incidents = _active_and_new_incidents(records, observed)
             notifier = Notifier(records, view, self._settings, now=now)
             for incident in incidents:
