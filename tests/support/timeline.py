@@ -75,13 +75,18 @@ class FakeChat:
                 return post
         raise ChatError(ErrorClass.GONE, "message_not_found")
 
+    def _unused_ts(self):
+        """A test may have put posts of an earlier process into `all`."""
+        taken = {post.ts for post in self.all}
+        return next(ts for ts in map(str, self._numbers) if ts not in taken)
+
     def post(self, channel, page, context, marker, thread=""):
         def effect():
             if thread:
                 self._find(thread)
             post = Post(
                 channel=self.ids.get(channel, channel),
-                ts=str(next(self._numbers)),
+                ts=self._unused_ts(),
                 thread=thread,
                 marker=marker,
                 at=self._clock(),

@@ -1,0 +1,103 @@
+"""Today's code takes over a database that commit 25c42c8 wrote, on that commit's own fake clock and chat.
+
+The dump holds every kind of message. When it was taken, at 10:36:
+
+- shop/cart and shop/mail shared an acknowledged alert group, and shop/mail had resolved;
+- shop/web had a fix with a command, and a reply; a deposed leader had doubled its alert, which was retracted;
+- shop/db, a StatefulSet of OpenKruise, was muted;
+- team/api was routed to a broken channel, so its alert and that channel's digest were undelivered;
+- the cluster had been unreachable for six minutes, and the day's digest was out;
+- the alert for shop/late had just reached Slack, but the answer had been lost.
+"""
+
+import sqlite3
+from contextlib import closing
+from datetime import timedelta
+from pathlib import Path
+
+import msgspec
+import pytest
+from sqlalchemy import select
+
+from bot.incidents.outbox import MessageKind
+from bot.store.tables import metadata
+from tests.support.objects import T0, pod, stamp
+from tests.support.timeline import Post, Timeline
+
+DUMP = Path(__file__).parent / "released" / "by_commit" / "25c42c8.sql"
+SETTINGS = {
+    "channel": "#alerts",
+    "mention": "SPLATFORM",
+    "digest_at": "10:30",
+    "routes": [{"channel": "CTEAM", "namespaces": ["team"]}],
+}
+
+
+@pytest.fixture
+def t(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "old.db")) as connection:
+        connection.executescript(DUMP.read_text())
+    with closing(Timeline(f"sqlite:///{tmp_path}/old.db", start=T0 + timedelta(minutes=38), **SETTINGS)) as timeline:
+        yield timeline
+
+
+def restore_slack(t):
+    """Returns the posts that Slack held. Their words are not in the database, so they are blank until edited."""
+    t.chat.ids = {"#alerts": "CALERTS"}
+    posted = t.sql("SELECT ts, marker, parent_id FROM outbox WHERE channel = '#alerts' AND kind != 'retraction'")
+    for ts, marker, parent_id in posted:
+        thread = "a thread" if parent_id else ""
+        t.chat.all.append(Post("CALERTS", ts or "lost", thread, marker=marker, at=T0, payload={"text": ""}))
+    return list(t.chat.all)
+
+
+def restore_cluster(t):
+    created = {"creationTimestamp": stamp(T0)}
+    no_scheduler = {"cpu": "1", "schedulerName": "absent", "meta": created}
+    t.stick("cart", **no_scheduler)
+    t.stick("late", **no_scheduler)
+    t.stick("api", namespace="team", **no_scheduler)
+    t.stick("web", range(10), cpu="6", meta=created)
+    t.put(pod("db-0", owner="StatefulSet.apps.kruise.io/db", **no_scheduler))
+
+
+def test_every_row_is_read_without_a_stand_in_or_a_loss(t):
+    for table in metadata.tables.values():
+        with t.bot.database.engine.connect() as connection:
+            read_rows = connection.execute(select(table).order_by(*table.primary_key)).all()
+        key = ", ".join(column.name for column in table.primary_key)
+        columns = ", ".join(f'"{column.name}"' for column in table.columns)
+        stored_rows = t.sql(f"SELECT {columns} FROM {table.name} ORDER BY {key}")
+        for read_row, stored_row in zip(read_rows, stored_rows, strict=True):
+            for read, stored in zip(read_row, stored_row, strict=True):
+                if isinstance(read, msgspec.Struct):
+                    assert msgspec.json.decode(msgspec.json.encode(read)) == msgspec.json.decode(stored)
+                elif read is None or isinstance(read, str):
+                    assert read == stored
+
+
+def test_every_kind_of_message_is_rendered_again(t):
+    posts = restore_slack(t)
+    restore_cluster(t)
+    kinds = {MessageKind(kind) for (kind,) in t.sql("SELECT kind FROM outbox")}
+    assert len(kinds) == 8
+    t.sql("UPDATE outbox SET wanted = wanted + 1 WHERE kind != 'retraction'")
+    t.run("2m", every="10s")
+    assert all(post.title for post in posts)
+    assert "for 6 min of this period" in t.posts("digest", "CALERTS")[0].text
+
+
+def test_it_carries_on_without_doubling_a_post(t):
+    posts = restore_slack(t)
+    restore_cluster(t)
+    t.run("1h", every="5m")
+
+    assert [post for post in t.chat.all if post.channel == "CALERTS"] == posts
+    assert sorted(post.title.split()[0] for post in t.posts(channel="CTEAM")) == ["Pending", "team/api"]
+    assert t.posts("Resolved") == []
+    assert "Acknowledged by <@UCLICKER>" in t.posts("1 of 2 workloads still stuck")[0].text
+    assert "kubectl -n shop set resources deployment/web" in t.posts("shop/web is stuck")[0].text
+    assert "Muted for another" in t.posts("shop/db is stuck")[0].text
+    assert [post.ts for post in t.posts("shop/late is stuck")] == ["lost"]
+    assert "6 incidents" in t.ask("history")
+    assert t.sql("SELECT id FROM outbox WHERE wanted > delivered") == []
