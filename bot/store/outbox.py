@@ -49,14 +49,7 @@ class Outbox(Rows):
         )
 
     def undelivered(self) -> Sequence[Message]:
-        """The messages that this release can deliver, and has yet to."""
-        waiting = self._oldest_first(outbox.c.wanted > outbox.c.delivered)
-        return [message for message in waiting if not message.is_from_later_release]
-
-    def awaiting_post(self) -> set[int]:
-        """The IDs of the messages that are still to be posted, by whichever release. Their replies must wait."""
-        query = select(outbox.c.id).where(self.ours(outbox), outbox.c.wanted > outbox.c.delivered, outbox.c.ts == "")
-        return set(self.session.scalars(query))
+        return self._oldest_first(outbox.c.wanted > outbox.c.delivered)
 
     def unsent(self, channel: str, kind: MessageKind) -> Sequence[Message]:
         """The messages that have surely never been posted."""
@@ -70,7 +63,7 @@ class Outbox(Rows):
         return self._oldest_first(is_thread, outbox.c.id.in_(linked))
 
     def replies_to(self, parent: Message) -> Sequence[Message]:
-        return self._oldest_first(outbox.c.parent_id == parent.id)
+        return self._oldest_first(outbox.c.parent_id == parent.id, outbox.c.kind == MessageKind.REPLY)
 
     def groups_joined_since(self, channel: str, since: datetime) -> Sequence[Message]:
         return self._oldest_first(

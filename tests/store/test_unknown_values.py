@@ -115,3 +115,10 @@ def test_an_incident_whose_only_message_is_of_an_unknown_kind_gets_an_alert(t):
     t.run("2m")
     assert "11 Pending" in fresh.text
     assert len(t.posts("shop/old")) == 1
+
+
+def test_news_is_not_lost_in_an_unsent_message_of_an_unknown_kind(t):
+    t.sql("UPDATE outbox SET kind = 'novel', ts = '', delivered = 0 WHERE kind = 'reply'")
+    t.stick("web", range(100))
+    t.run("1m")
+    assert "100 stuck pods" in t.replies()[-1].title

@@ -67,14 +67,15 @@ class Sender:
             busy = set(self._busy)  # taken first: a delivery that ends meanwhile may not show in what is read
         self.results.flush()
         with self._database.reading() as records:
-            waiting = records.outbox.undelivered()
-            unposted = records.outbox.awaiting_post()
+            undelivered = records.outbox.undelivered()
             paused_until = records.state.paused_until
+        waiting = [message for message in undelivered if not message.is_from_later_release]
         self._metrics.outbox_depth.set(len(waiting))
         now = self._clock()
         if paused_until and now < paused_until:
             return 0
 
+        unposted = {message.id for message in undelivered if not message.ts}
         started = 0
         for message in sorted(waiting, key=_priority):
             if message.channel in busy or message.parent_id in unposted or not self._is_due(message, now):
