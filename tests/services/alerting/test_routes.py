@@ -1,23 +1,10 @@
+"""Which channel hears of what, who is pinged, and what each channel may see."""
+
 import pytest
 
 from bot.model import kinds
 from bot.model.kinds import Availability
 from tests.support.objects import controller, down, event, node, pod, replica, stamp, thing
-
-ROUTES = [
-    {"channel": "CSHOP", "namespaces": ["shop*"], "mention": "SSHOP", "stuck_after": "1m"},
-    {"channel": "#ml", "labels": {"team": "ml"}},
-]
-
-
-@pytest.fixture
-def t(timeline):
-    made = timeline(routes=ROUTES, mention="SPLATFORM", digest_at="12:00")
-    made.put(
-        *(pod(f"secret-{each}", "4", on=each, namespace="vault", owner="ReplicaSet/secret") for each in ("w1", "w2"))
-    )
-    made.tick()
-    return made
 
 
 def test_routes(t):
@@ -116,43 +103,6 @@ def test_failed_nodes_ping_the_platform_and_not_the_team(t):
     assert ["subteam" in each.text for each in t.posts(channel="CSHOP")] == [False, False]
 
 
-def test_a_mute_holds_alerts_back_until_it_expires(t):
-    t.stick("web")
-    assert "Muted shop/web for 1 h" in t.ask("mute web 1h waiting for nodes", "CSHOP")
-    t.restart()
-    t.run("55m", every="5m")
-    assert t.posts() == []
-    assert "waiting for nodes" in t.ask("mute")
-    assert "waiting for nodes" in t.ask("digest")
-    t.run("10m", every="5m")
-    assert len(t.posts()) == 1
-    assert "Nothing is muted" in t.ask("mute")
-
-
-def test_the_mute_button_stops_replies_and_unmute_ends_it(t):
-    t.stick("web")
-    t.run("2m")
-    [alert] = t.posts()
-    t.click(alert.payload, "Mute 1 day", "CSHOP")
-    t.stick("web", range(10))
-    t.run("2m")
-    assert ("Muted for another" in alert.text, t.replies()) == (True, [])
-    assert "Unmuted shop/web" in t.ask("unmute web", "CSHOP")
-    t.run("1m")
-    assert "Muted" not in alert.text
-
-
-def test_a_team_s_mute_all_is_its_own(t):
-    t.ask("mute all 1h", "CSHOP")
-    t.stick("web")
-    t.stick("other", namespace="vault")
-    t.run("6m")
-    assert [each.channel for each in t.posts()] == ["CALERTS"]
-    t.ask("mute all 1h")
-    t.ask("unmute all", "CSHOP")
-    assert "everything for" in t.ask("mute")
-
-
 def test_ignoring(timeline):
     t = timeline(ignore_namespaces="ci-*", ignore_selectors="role=filler;preview")
     opt_out = {"annotations": {"why-pending/ignore": "true"}}
@@ -206,26 +156,6 @@ def test_an_alert_follows_its_route(t):
     ]
     with t.bot.database.reading() as records:
         assert records.outbox.undelivered() == []
-
-
-def test_what_a_mute_held_back_is_told_when_it_ends(t):
-    t.stick("web")
-    t.run("2m")
-    t.ask("mute web 10m", "CSHOP")
-    t.run("1m")
-    t.stick("web", range(10))
-    t.run("8m")
-    assert t.replies() == []
-    t.run("2m")
-    assert [each.title for each in t.replies()] == ["shop/web: it has grown to 10 stuck pods <!subteam^SSHOP>"]
-
-
-def test_a_team_s_mute_does_not_hide_failed_nodes(t):
-    t.ask("mute all 1d", "CSHOP")
-    t.put(down("w3"))
-    t.stick("web", cpu="1")
-    t.run("2m")
-    assert [each.channel for each in t.posts()] == ["CALERTS"]
 
 
 @pytest.mark.parametrize("others", ["team!=vault", "team notin (vault)", "!team"])
@@ -333,36 +263,6 @@ def test_history_outlives_a_namespace(t):
     t.run("3m")
     assert "shop-pr-12/web" in t.ask("history", "CSHOP")
     assert "The pod asks for 9 CPUs" in t.ask("web-v1-0", "CSHOP")
-
-
-@pytest.mark.parametrize("text", ["all 1h -n shop why", "all 1h why --namespace=shop", "all -n shop 1h why"])
-def test_a_mute_keeps_to_its_namespace_wherever_that_is_written(t, text):
-    t.stick("web")
-    t.ask(f"mute {text}")
-    assert "the namespace shop for 1 h, by <@UASKER>: `why`" in t.ask("mute")
-
-
-def test_what_was_muted_by_a_pod_s_name_is_unmuted_by_it(t):
-    t.stick("web")
-    t.ask("mute web-v1-0 1h")
-    assert "Unmuted shop/web" in t.ask("unmute web-v1-0")
-
-
-def test_a_team_is_not_told_why_everything_is_muted(t):
-    t.ask("mute all 1h moving vault")
-    for question in ("mute", "digest"):
-        answer = t.ask(question, "CSHOP")
-        assert ("everything for 1 h" in answer, "vault" in answer) == (True, False)
-
-
-@pytest.mark.parametrize(("every", "reminders"), [("1d", 1), ("off", 0)])
-def test_a_mute_that_runs_out_reminds_if_anything_does(timeline, every, reminders):
-    t = timeline(remind_every=every)
-    t.stick("web")
-    t.run("6m")
-    t.ask("mute web 10m")
-    t.run("15m")
-    assert len(t.replies()) == reminders
 
 
 def test_an_outage_s_ping_is_not_lost_when_its_waiting_alerts_fold(t):
