@@ -53,7 +53,7 @@ def test_a_refused_connection_made_no_post_and_rules_none_out():
 
 def test_nothing_is_parsed_or_unfurled(slack, chat):
     chat.update(chat.post("#alerts", PAGE, READER, "m"), PAGE, READER)
-    assert [(each["parse"], each["unfurl_links"]) for _, each in slack.calls] == [("none", False)] * 2
+    assert [(arguments["parse"], arguments["unfurl_links"]) for _, arguments in slack.calls] == [("none", False)] * 2
 
 
 def test_refused_blocks_fall_back(slack, chat):

@@ -33,13 +33,13 @@ def test_a_database_from_a_newer_release_is_refused_untouched(database_url, tmp_
         database.open(T0)
         with database.engine.begin() as connection:
             connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
-    before = [each.read_bytes() for each in tmp_path.glob("*.db")]
+    before = [path.read_bytes() for path in tmp_path.glob("*.db")]
     with closing(Database(database_url, "another")) as database:
         with pytest.raises(StoreError, match="newer release"):
             database.open(T0)
         with database.engine.connect() as connection:
             assert connection.exec_driver_sql("SELECT cluster FROM clusters").all() == [("x",)]
-    assert [each.read_bytes() for each in tmp_path.glob("*.db")] == before
+    assert [path.read_bytes() for path in tmp_path.glob("*.db")] == before
 
 
 def test_clusters_share_a_database_and_nothing_else(timeline):

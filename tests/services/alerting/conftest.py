@@ -13,7 +13,7 @@ def t(timeline):
     """A timeline with two teams' routes, whose nodes are full of another namespace's pods."""
     made = timeline(routes=ROUTES, mention="SPLATFORM", digest_at="12:00")
     made.put(
-        *(pod(f"secret-{each}", "4", on=each, namespace="vault", owner="ReplicaSet/secret") for each in ("w1", "w2"))
+        *(pod(f"secret-{name}", "4", on=name, namespace="vault", owner="ReplicaSet/secret") for name in ("w1", "w2"))
     )
     made.tick()
     return made

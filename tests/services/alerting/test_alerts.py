@@ -73,7 +73,7 @@ def test_a_queue_that_moves_again_resolves(timeline):
     t.run("6m")
     t.start(*jammed)
     flow(t, 10, first=1)
-    assert [each.title[:8] for each in t.posts()] == ["Resolved"]
+    assert [post.title[:8] for post in t.posts()] == ["Resolved"]
 
 
 def test_pods_that_were_never_created(timeline):
@@ -131,7 +131,7 @@ def test_sticking_again_soon_reopens_the_thread(timeline):
         t.remove(*pods)
         t.run(rest, every="2m")
     assert len(t.posts("Resolved")) == len(t.posts()) == 2
-    assert [(each.thread, each.title) for each in t.replies()] == [(t.posts()[0].ts, "shop/web: stuck again")]
+    assert [(reply.thread, reply.title) for reply in t.replies()] == [(t.posts()[0].ts, "shop/web: stuck again")]
 
 
 def test_what_earns_a_reply(timeline):
@@ -149,7 +149,7 @@ def test_what_earns_a_reply(timeline):
     t.run("1m")
     t.remove(serving)
     t.run("1m")
-    assert [each.title for each in t.replies()] == [
+    assert [reply.title for reply in t.replies()] == [
         "shop/web: the cause has changed",
         "shop/web: it has grown to 10 stuck pods <!subteam^SONCALL>",
         "shop/web: no replica is ready any more <!subteam^SONCALL>",
@@ -173,48 +173,48 @@ def test_reminders_stop_when_acknowledged(timeline):
     t = timeline()
     t.stick("web")
     t.run("50h", every="1h")
-    assert [each.title[:21] for each in t.replies()] == ["shop/web: still stuck"] * 2
+    assert [reply.title[:21] for reply in t.replies()] == ["shop/web: still stuck"] * 2
     t.click(t.posts()[0].payload, "Acknowledge")
     t.run("50h", every="1h")
     assert len(t.replies()) == 2
     assert "Acknowledged by <@UCLICKER>" in t.posts()[0].text
 
 
-def test_a_storm_folds_and_is_kept_up_to_date(timeline):
+def test_a_storm_is_grouped_and_is_kept_up_to_date(timeline):
     t = timeline()
     t.tick()
-    pods = [each for i in range(3) for each in t.stick(f"early{i}")]
+    pods = [stuck for i in range(3) for stuck in t.stick(f"early{i}")]
     t.run("30s")
-    pods += [each for i in range(6) for each in t.stick(f"storm{i}")]
+    pods += [stuck for i in range(6) for stuck in t.stick(f"storm{i}")]
     pods += t.stick("late", cpu="1", memory="99Gi")
     t.run("7m")
-    *singles, fold = t.posts()
-    assert (len(singles), fold.title) == (3, "7 workloads stuck: 2 causes, most often not enough CPU")
+    *singles, group = t.posts()
+    assert (len(singles), group.title) == (3, "7 workloads stuck: 2 causes, most often not enough CPU")
     t.run("50h", every="1h")
-    assert len([each for each in t.replies() if each.thread == fold.ts]) == 2
-    t.click(fold.payload, "Acknowledge")
+    assert len([reply for reply in t.replies() if reply.thread == group.ts]) == 2
+    t.click(group.payload, "Acknowledge")
     t.remove(pods.pop())
     t.run("25h", every="1h")
-    assert "No longer stuck: shop/late" in fold.text
-    assert len([each for each in t.replies() if each.thread == fold.ts]) == 2
-    assert fold.title.startswith("6 of 7 workloads still stuck")
+    assert "No longer stuck: shop/late" in group.text
+    assert len([reply for reply in t.replies() if reply.thread == group.ts]) == 2
+    assert group.title.startswith("6 of 7 workloads still stuck")
     t.ask("mute storm1 1h")
     t.run("1m")
-    assert "Muted: shop/storm1" in fold.text
+    assert "Muted: shop/storm1" in group.text
     t.start(pods.pop())
     t.remove(*pods)
     t.run("4m")
-    assert fold.title == "Resolved: 7 workloads"
-    assert "6 removed without running · 1 started" in fold.text
+    assert group.title == "Resolved: 7 workloads"
+    assert "6 removed without running · 1 started" in group.text
 
 
-def test_the_backlog_at_a_first_start_folds(timeline):
+def test_the_backlog_at_a_first_start_is_grouped(timeline):
     t = timeline()
     t.stick("a")
     t.stick("b")
     t.now += timedelta(hours=1)
     t.tick()
-    assert [each.title for each in t.posts()] == ["2 workloads stuck: not enough CPU"]
+    assert [post.title for post in t.posts()] == ["2 workloads stuck: not enough CPU"]
 
 
 def test_a_stale_view_resolves_nothing_and_is_told_once(timeline):
@@ -230,10 +230,10 @@ def test_a_stale_view_resolves_nothing_and_is_told_once(timeline):
     t.restart()
     t.set_availability(Availability.LOADING)
     t.run("10m")
-    assert [each.title for each in t.posts()] == ["shop/web is stuck: not enough CPU", "Cannot see the cluster"]
+    assert [post.title for post in t.posts()] == ["shop/web is stuck: not enough CPU", "Cannot see the cluster"]
     t.set_availability(Availability.CURRENT)
     t.run("10m")
-    assert [each.title[:20] for each in t.posts()] == [
+    assert [post.title[:20] for post in t.posts()] == [
         "Resolved: shop/web, ",
         "Cannot see the clust",
         "The cluster is in vi",
@@ -289,7 +289,7 @@ def test_history_and_the_last_diagnosis_until_they_are_pruned(timeline):
     assert "no longer on record" not in t.click(t.posts("lasting")[0].payload, "Details")[0]
 
 
-def test_a_trickle_after_a_storm_is_not_folded(timeline):
+def test_a_trickle_after_a_storm_is_not_grouped(timeline):
     t = timeline(stuck_after="0s")
     t.tick()
     for i in range(9):
@@ -298,7 +298,7 @@ def test_a_trickle_after_a_storm_is_not_folded(timeline):
         t.run("50s", every="50s")
         t.stick(f"later{i}")
     t.tick()
-    assert [each.title.split()[0] for each in t.posts()] == ["10", "shop/later1", "shop/later2"]
+    assert [post.title.split()[0] for post in t.posts()] == ["10", "shop/later1", "shop/later2"]
 
 
 def test_pods_that_are_merely_starting_are_no_growth(timeline):
@@ -339,7 +339,7 @@ def test_a_bug_in_one_diagnosis_silences_no_alert(timeline, monkeypatch):
     t.put(placed("odd"))
     t.stick("web")
     t.run("6m")
-    assert sorted(each.title for each in t.posts()) == [
+    assert sorted(post.title for post in t.posts()) == [
         "shop/odd is stuck: cause not known",
         "shop/web is stuck: not enough CPU",
     ]
@@ -375,9 +375,9 @@ def test_one_trouble_in_many_pods_is_told_once_and_counted_whole(timeline, make)
     t = timeline()
     t.put(*make(0))
     t.run("6m")
-    t.put(*(each for number in range(1, 40) for each in make(number)))
+    t.put(*(item for number in range(1, 40) for item in make(number)))
     t.run("2m")
-    assert [each.title for each in t.replies()] == ["shop/web: it has grown to 40 stuck pods"]
+    assert [reply.title for reply in t.replies()] == ["shop/web: it has grown to 40 stuck pods"]
     for text in (t.posts()[0].text, t.ask("web")):
         assert text.count("IP addresses") + text.count("asks for 9 CPUs") == 1
         assert ("The same holds on w2" in text) == (make is without_addresses)

@@ -19,7 +19,7 @@ def test_one_for_each_local_date(timeline, start, dates):
     for _ in range(9):
         t.run("8h", every="20m")
         t.restart()
-    assert [" ".join(each.title.split()[4:6]) for each in t.posts()] == dates
+    assert [" ".join(post.title.split()[4:6]) for post in t.posts()] == dates
 
 
 def test_a_new_database_owes_none_and_a_missed_one_goes_out_late(timeline):
@@ -55,8 +55,8 @@ def test_what_it_says(timeline):
         "ordinary pod:* 8 CPUs",
     ):
         assert expected in digest.text
-    chart = next(each["chart"] for each in nested(digest.payload) if each.get("type") == "data_visualization")
-    assert {each["name"]: [point["value"] for point in each["data"]] for each in chart["series"]} == {
+    chart = next(element["chart"] for element in nested(digest.payload) if element.get("type") == "data_visualization")
+    assert {series["name"]: [point["value"] for point in series["data"]] for series in chart["series"]} == {
         "memory": [2] * 12,
         "cpu": [1, 1, 1] + [0] * 9,
     }

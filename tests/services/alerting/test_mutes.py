@@ -36,7 +36,7 @@ def test_a_team_s_mute_all_is_its_own(t):
     t.stick("web")
     t.stick("other", namespace="vault")
     t.run("6m")
-    assert [each.channel for each in t.posts()] == ["CALERTS"]
+    assert [post.channel for post in t.posts()] == ["CALERTS"]
     t.ask("mute all 1h")
     t.ask("unmute all", "CSHOP")
     assert "everything for" in t.ask("mute")
@@ -51,7 +51,7 @@ def test_what_a_mute_held_back_is_told_when_it_ends(t):
     t.run("8m")
     assert t.replies() == []
     t.run("2m")
-    assert [each.title for each in t.replies()] == ["shop/web: it has grown to 10 stuck pods <!subteam^SSHOP>"]
+    assert [reply.title for reply in t.replies()] == ["shop/web: it has grown to 10 stuck pods <!subteam^SSHOP>"]
 
 
 def test_a_team_s_mute_does_not_hide_failed_nodes(t):
@@ -59,7 +59,7 @@ def test_a_team_s_mute_does_not_hide_failed_nodes(t):
     t.put(down("w3"))
     t.stick("web", cpu="1")
     t.run("2m")
-    assert [each.channel for each in t.posts()] == ["CALERTS"]
+    assert [post.channel for post in t.posts()] == ["CALERTS"]
 
 
 @pytest.mark.parametrize("text", ["all 1h -n shop why", "all 1h why --namespace=shop", "all -n shop 1h why"])

@@ -17,11 +17,11 @@ def test_routes(t):
     t.stick("try", namespace="labs")
     t.stick("rest", namespace="odd")
     t.run("2m")
-    assert [(each.channel, each.title) for each in t.posts()] == [
+    assert [(post.channel, post.title) for post in t.posts()] == [
         ("CSHOP", "shop/web is stuck: not enough CPU <!subteam^SSHOP>")
     ]
     t.run("5m")
-    assert {each.channel: each.title.split()[0] for each in t.posts()} == {
+    assert {post.channel: post.title.split()[0] for post in t.posts()} == {
         "CSHOP": "shop/web",
         "#ml": "research/train",
         "#labs": "labs/try",
@@ -29,7 +29,7 @@ def test_routes(t):
     }
     assert "research/train" in t.ask("", "C123", "ml")
     t.run("2h", every="10m")
-    digests = {each.channel: each.text for each in t.posts("digest")}
+    digests = {post.channel: post.text for post in t.posts("digest")}
     assert digests.keys() == {"CALERTS", "CSHOP", "#ml", "#labs"}
     assert "research/train" in digests["CALERTS"]
     assert "research" not in digests["CSHOP"]
@@ -74,9 +74,9 @@ def test_a_team_sees_only_its_own(t):
         alert.text,
         t.click(alert.payload, "Details", "CSHOP")[0],
         t.click(theirs.payload, "Details", "CSHOP")[0],
-        *(t.ask(each, "CSHOP") for each in questions),
+        *(t.ask(question, "CSHOP") for question in questions),
     ]
-    assert [each for each in seen if "vault" in each or "secret-" in each.replace("named secret-jo.", "")] == []
+    assert [answer for answer in seen if "vault" in answer or "secret-" in answer.replace("named secret-jo.", "")] == []
     assert t.ask("vault", "CSHOP") == t.ask("vaulx", "CSHOP").replace("vaulx", "vault")
     assert "vault/secret-w1" in t.ask("web")
 
@@ -97,10 +97,10 @@ def test_failed_nodes_ping_the_platform_and_not_the_team(t):
     t.stick("web", cpu="1")
     t.stick("cart", cpu="1")
     t.run("2m")
-    assert [each.title for each in t.posts(channel="CALERTS")] == [
+    assert [post.title for post in t.posts(channel="CALERTS")] == [
         "2 workloads stuck: 2 nodes in eu-1b are not ready <!subteam^SPLATFORM>"
     ]
-    assert ["subteam" in each.text for each in t.posts(channel="CSHOP")] == [False, False]
+    assert ["subteam" in post.text for post in t.posts(channel="CSHOP")] == [False, False]
 
 
 def test_ignoring(timeline):
@@ -113,7 +113,7 @@ def test_ignoring(timeline):
     t.stick("d", meta=opt_out)
     t.stick("e")
     t.run("6m")
-    assert [each.title[:6] for each in t.posts()] == ["shop/e"]
+    assert [post.title[:6] for post in t.posts()] == ["shop/e"]
     assert "5 workloads" in t.ask("")
     t.stick("e", meta=opt_out)
     t.run("3m")
@@ -127,8 +127,12 @@ def test_sharing_and_runbooks(timeline):
     text, public = t.click(t.answer(""), "Share to channel")
     assert public
     assert all(
-        each in text
-        for each in ("Shared by <@UCLICKER>", "<https://wiki.example/cpu?a=1&amp;b=2|", "<https://wiki.example/memory|")
+        expected in text
+        for expected in (
+            "Shared by <@UCLICKER>",
+            "<https://wiki.example/cpu?a=1&amp;b=2|",
+            "<https://wiki.example/memory|",
+        )
     )
 
 
@@ -149,7 +153,7 @@ def test_an_alert_follows_its_route(t):
         t.put(thing("Namespace", "shop", meta={"annotations": {"why-pending/channel": channel}}))
         t.run("6m")
     t.run("15m", every="5m")
-    assert [(each.channel, each.title[:16]) for each in t.posts()] == [
+    assert [(post.channel, post.title[:16]) for post in t.posts()] == [
         ("CSHOP", "This alert is no"),
         ("CALERTS", "Cannot post to #"),
         ("#right", "shop/web is stuc"),
@@ -199,7 +203,7 @@ def test_a_channel_by_name_and_by_id_is_one_channel(t):
     t.stick("second", namespace="labs")
     t.stick("web")
     t.run("2h", every="10m")
-    assert sorted(each.title.split()[0] for each in t.posts(channel="CSHOP")) == [
+    assert sorted(post.title.split()[0] for post in t.posts(channel="CSHOP")) == [
         "Pending",
         "labs/first",
         "labs/second",
@@ -222,11 +226,11 @@ def test_one_outage_pings_once_and_ends_with_the_nodes(t):
     t.run("25h", every="1h")
     assert outage.title == "Resolved: 3 workloads"
     assert "left to the team" in outage.text
-    assert {each.channel for each in t.replies()} == {"CSHOP"}
-    assert len([each for each in t.replies() if "still stuck" in each.title]) == 3
+    assert {reply.channel for reply in t.replies()} == {"CSHOP"}
+    assert len([reply for reply in t.replies() if "still stuck" in reply.title]) == 3
     t.put(down("w3"))
     t.run("1m")
-    [again] = [each for each in t.replies() if each.channel == "CALERTS"]
+    [again] = [reply for reply in t.replies() if reply.channel == "CALERTS"]
     assert again.title.endswith("stuck again <!subteam^SPLATFORM>")
 
 
@@ -237,7 +241,7 @@ def test_the_default_channel_s_own_workloads_ping_once_for_an_outage(t):
         t.run("2m")
     t.stick("other", cpu="1m", namespace="ops", nodeSelector={"no": "such"})
     t.run("6m")
-    assert ["SPLATFORM" in each.title for each in t.posts()] == [True, False, False, True]
+    assert ["SPLATFORM" in post.title for post in t.posts()] == [True, False, False, True]
 
 
 def test_a_slow_start_after_an_outage_is_the_team_s(t):
@@ -246,7 +250,7 @@ def test_a_slow_start_after_an_outage_is_the_team_s(t):
     t.tick()
     t.put(node("w3"), waiting | {"spec": {"nodeName": "w3"}})
     t.run("130m", every="10m")
-    assert [(each.channel, "SSHOP" in each.title) for each in t.posts("stuck:")] == [("CSHOP", True)]
+    assert [(post.channel, "SSHOP" in post.title) for post in t.posts("stuck:")] == [("CSHOP", True)]
 
 
 def test_a_route_to_the_default_channel_keeps_its_mention(timeline):
@@ -265,7 +269,7 @@ def test_history_outlives_a_namespace(t):
     assert "The pod asks for 9 CPUs" in t.ask("web-v1-0", "CSHOP")
 
 
-def test_an_outage_s_ping_is_not_lost_when_its_waiting_alerts_fold(t):
+def test_an_outage_s_ping_is_not_lost_when_its_waiting_alerts_are_grouped(t):
     t.chat.broken.add("CALERTS")
     t.put(down("w3"))
     for i in range(10):
@@ -274,4 +278,4 @@ def test_an_outage_s_ping_is_not_lost_when_its_waiting_alerts_fold(t):
     t.run("4m", every="2m")
     t.chat.broken.clear()
     t.run("12m", every="2m")
-    assert [each.title for each in t.posts()] == ["10 workloads stuck: 1 node in a is not ready <!subteam^SPLATFORM>"]
+    assert [post.title for post in t.posts()] == ["10 workloads stuck: 1 node in a is not ready <!subteam^SPLATFORM>"]

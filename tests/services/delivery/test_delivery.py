@@ -79,7 +79,7 @@ def test_an_outage_of_slack_ends_in_one_true_message(timeline):
     assert len(t.chat.attempts) < 15  # it backed off
     t.chat.faults.clear()
     t.run("5m")
-    assert [each.title[:8] for each in t.chat.all] == ["Resolved"]
+    assert [post.title[:8] for post in t.chat.all] == ["Resolved"]
 
 
 def test_a_broken_channel_holds_up_no_other_and_is_reported(timeline):
@@ -88,7 +88,7 @@ def test_a_broken_channel_holds_up_no_other_and_is_reported(timeline):
     t.stick("web")
     t.stick("other", namespace="ops")
     t.run("20m")
-    assert sorted(each.title[:23] for each in t.posts()) == ["Cannot post to <#CSHOP>", "ops/other is stuck: not"]
+    assert sorted(post.title[:23] for post in t.posts()) == ["Cannot post to <#CSHOP>", "ops/other is stuck: not"]
     t.chat.broken.clear()
     t.run("11m")
     assert len(t.posts(channel="CSHOP")) == 1
@@ -105,10 +105,10 @@ def test_a_mended_channel_gets_its_backlog_as_one_message(timeline):
             t.remove(*pods)
     t.chat.broken.clear()
     t.run("12m", every="2m")
-    [fold] = [each for each in t.chat.all if each.channel == "CSHOP"]
-    assert "14 workloads" in fold.title
-    assert "7 workloads are stuck" in fold.text
-    assert "S0TEAM000" in fold.title
+    [group] = [post for post in t.chat.all if post.channel == "CSHOP"]
+    assert "14 workloads" in group.title
+    assert "7 workloads are stuck" in group.text
+    assert "S0TEAM000" in group.title
     t.stick("later")
     t.run("1m")
     assert len(t.posts("shop/later")) == 1
@@ -122,7 +122,7 @@ def test_a_deleted_message_is_posted_afresh_with_its_thread(timeline):
     t.stick("web", range(10))
     t.run("2m")
     [alert] = t.posts()
-    assert [each.thread for each in t.replies()] == [alert.ts]
+    assert [reply.thread for reply in t.replies()] == [alert.ts]
 
 
 def test_a_deposed_leader_writes_nothing_and_its_post_is_removed(timeline):
@@ -190,12 +190,12 @@ class Anything(RuleBasedStateMachine):
         survive(self.t, f"{seconds}s")
 
     def told(self):
-        return [(each.title.removeprefix("Resolved: ")[5], "Resolved" in each.title) for each in self.t.posts()]
+        return [(post.title.removeprefix("Resolved: ")[5], "Resolved" in post.title) for post in self.t.posts()]
 
     @invariant()
     def nothing_is_doubled(self):
         assert all(count == 1 for count in Counter(app for app, _ in self.told()).values())
-        assert len({each.marker for each in self.t.chat.all}) == len(self.t.chat.all)
+        assert len({post.marker for post in self.t.chat.all}) == len(self.t.chat.all)
 
     def teardown(self):
         try:
@@ -212,7 +212,7 @@ TestAnything = Anything.TestCase
 TestAnything.settings = settings(max_examples=40, stateful_step_count=30)
 
 
-def test_a_blind_leader_yields_to_a_replica_that_can_see(timeline):
+def test_a_leader_that_cannot_reach_the_cluster_yields_to_one_that_can(timeline):
     t = timeline()
     t.tick()
     other = t.replica()
