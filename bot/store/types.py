@@ -7,6 +7,8 @@ from typing import Any
 import msgspec
 from sqlalchemy import BigInteger, DateTime, Dialect, Integer, Text, TypeDecorator
 
+from bot.store.unknown_values import read_enum, read_struct
+
 Id = BigInteger().with_variant(Integer, "sqlite")
 
 
@@ -17,10 +19,14 @@ class Moment(TypeDecorator[datetime]):
     cache_ok = True
 
     def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
-        return value and value.astimezone(UTC).replace(tzinfo=None)
+        if value is None:
+            return None
+        return value.astimezone(UTC).replace(tzinfo=None)
 
     def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
-        return value and value.replace(tzinfo=UTC)
+        if value is None:
+            return None
+        return value.replace(tzinfo=UTC)
 
 
 class OutsideText(TypeDecorator[str]):
@@ -30,7 +36,9 @@ class OutsideText(TypeDecorator[str]):
     cache_ok = True
 
     def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
-        return value and value.replace("\x00", "\ufffd").encode(errors="replace").decode()
+        if value is None:
+            return None
+        return value.replace("\x00", "\ufffd").encode(errors="replace").decode()
 
 
 class EnumText(TypeDecorator[StrEnum]):
@@ -47,7 +55,7 @@ class EnumText(TypeDecorator[StrEnum]):
         return None if value is None else str(value)
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> StrEnum | None:
-        return None if value is None else self.members(value)
+        return None if value is None else read_enum(self.members, value)
 
 
 class JsonStruct(TypeDecorator[Any]):
@@ -64,4 +72,6 @@ class JsonStruct(TypeDecorator[Any]):
         return msgspec.json.encode(value).decode()
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
-        return value and msgspec.json.decode(value, type=self.struct)
+        if value is None:
+            return None
+        return read_struct(self.struct, value)
