@@ -1,5 +1,6 @@
-"""The manual names everything that is promised."""
+"""The manual names everything that is promised, and what it quotes or points to is so."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -10,8 +11,11 @@ from bot.commands.slash import USAGE
 from bot.config import Settings, variable
 from bot.model.causes import Cause
 from bot.services.metrics import Metrics
+from tools import cause_tables
 
-DOCS = Path(__file__).parent.parent / "docs"
+ROOT = Path(__file__).parent.parent
+DOCS = ROOT / "docs"
+PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
 COMMANDS = typer.main.get_command(app).commands
 FLAGS = {each.opts[-1] for command in COMMANDS.values() for each in command.params if each.opts[-1].startswith("--")}
 
@@ -29,3 +33,35 @@ FLAGS = {each.opts[-1] for command in COMMANDS.values() for each in command.para
 def test_nothing_is_left_out(page, names):
     text = (DOCS / page).read_text()
     assert [name for name in names if name not in text] == []
+
+
+def test_the_tables_of_causes_are_up_to_date():
+    assert cause_tables.PAGE.read_text() == cause_tables.page(), "run python -m tools.cause_tables"
+
+
+def test_the_readme_s_answer_is_the_demo_s(cli):
+    [answer] = re.findall(r"```text\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
+    assert answer in cli("demo").out
+
+
+def test_the_architecture_names_real_modules():
+    paths = re.findall(r"`([a-z_/]+/(?:\w+\.py)?)`", (DOCS / "architecture.md").read_text())
+    assert len(paths) > 20
+    generated = {"previews/"}
+    assert {path for path in paths if not (ROOT / "bot" / path).exists() and not (ROOT / path).exists()} <= generated
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_variables_have_their_full_names(page):
+    short_names = [variable(name).removeprefix("WHY_PENDING_") for name in Settings.model_fields]
+    assert [name for name in short_names if not name.startswith("SLACK_") and f"`{name}`" in page.read_text()] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text())
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings], path

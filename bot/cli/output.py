@@ -82,7 +82,7 @@ def finish(
     if form == Format.JSON:
         print(_as_json(answer, snapshot, context))
     else:
-        print(csv.render(answer.sheet()), end="")
+        print(csv.render(answer.csv_table()), end="")
     for note in notes:
         print_note(note)
     note_caveats(snapshot, context)

@@ -14,6 +14,6 @@ def fit_answer(fits: Sequence[Fit], snapshot: Snapshot, context: RenderContext) 
     return Answer(
         page=lambda: fit_view.page(fits, autoscaled, context),
         data=lambda: fit_view.data(fits, autoscaled, context),
-        sheet=lambda: fit_view.sheet(fits, context),
+        csv_table=lambda: fit_view.csv_table(fits, context),
         stuck=any(fit.finding for fit in fits),
     )

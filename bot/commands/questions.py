@@ -19,7 +19,7 @@ from bot.model.workloads import Workload
 from bot.reports import capacity, daemonsets, disruptions, headroom, nodes
 from bot.views.document import Page, RenderContext, Section
 from bot.views.finding import titled
-from bot.views.render.csv import Sheet
+from bot.views.render.csv import CsvTable
 from bot.views.reports import capacity as capacity_view
 from bot.views.reports import daemonsets as daemonsets_view
 from bot.views.reports import disruptions as disruptions_view
@@ -33,7 +33,7 @@ class Answer:
 
     page: Callable[[], Page]
     data: Callable[[], dict[str, Any]]
-    sheet: Callable[[], Sheet]
+    csv_table: Callable[[], CsvTable]
     stuck: bool = False
 
 
@@ -92,7 +92,7 @@ class Explain:
         return Answer(
             page=page,
             data=lambda: explain_view.data(found, context),
-            sheet=lambda: explain_view.sheet(found, context),
+            csv_table=lambda: explain_view.csv_table(found, context),
             stuck=bool(found),
         )
 
@@ -172,11 +172,13 @@ class Capacity:
         idle: Sequence[headroom.Idle] = []
         if options.usage:
             most = 3 if context.in_chat else 5
-            idle = headroom.idlest(stuck_workloads, report.nodes, options.namespace, context.audience, most)
+            idle = headroom.idlest(
+                stuck_workloads, report.nodes, namespace=options.namespace, audience=context.audience, most=most
+            )
         return Answer(
             page=lambda: capacity_view.page(report, room, idle, context),
             data=lambda: capacity_view.data(report, room, idle),
-            sheet=lambda: capacity_view.sheet(report),
+            csv_table=lambda: capacity_view.csv_table(report),
         )
 
 
@@ -194,7 +196,7 @@ class Nodes:
         return Answer(
             page=lambda: nodes_view.page(entries, summary, context),
             data=lambda: nodes_view.data(entries, summary),
-            sheet=lambda: nodes_view.sheet(entries),
+            csv_table=lambda: nodes_view.csv_table(entries),
         )
 
 
@@ -216,7 +218,7 @@ class DaemonSets:
         return Answer(
             page=lambda: daemonsets_view.page(found, stuck_workloads, context),
             data=lambda: daemonsets_view.data(found, stuck_workloads, context),
-            sheet=lambda: daemonsets_view.sheet(found, stuck_workloads, context),
+            csv_table=lambda: daemonsets_view.csv_table(found, stuck_workloads, context),
             stuck=any(coverage.stuck for coverage in found),
         )
 
@@ -243,7 +245,7 @@ class Disruptions:
         return Answer(
             page=lambda: disruptions_view.page(found, window, context),
             data=lambda: disruptions_view.data(found),
-            sheet=lambda: disruptions_view.sheet(found),
+            csv_table=lambda: disruptions_view.csv_table(found),
         )
 
 

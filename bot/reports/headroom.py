@@ -128,7 +128,7 @@ def _median(counts: Counter[int]) -> int:
 
 
 def idlest(
-    stuck_workloads: StuckWorkloads, nodes: Collection[Node], namespace: str, audience: Audience, most: int = 5
+    stuck_workloads: StuckWorkloads, nodes: Collection[Node], *, namespace: str, audience: Audience, most: int = 5
 ) -> list[Idle]:
     """For CPU and for memory, the workloads with the widest gap between request and use."""
     snapshot = stuck_workloads.snapshot

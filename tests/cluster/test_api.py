@@ -218,3 +218,16 @@ def test_the_answer_tells_a_forbidden_kind_from_one_that_the_dump_lacks(server, 
     server.paths["/api/v1/nodes"] = 403
     assert cli("nodes").err == "ERR This needs nodes, which are not in view: grant the right to list them.\n"
     assert cli("nodes", "-f", [pod("a")]).err == "ERR This needs nodes, which are not in view: add them to the dump.\n"
+
+
+@pytest.mark.parametrize(
+    ("plurals", "line"),
+    [
+        ([], "ok    list and watch extendeddaemonsets.datadoghq.com: this cluster has no such kind"),
+        (["extendeddaemonsets"], "warn  list and watch extendeddaemonsets.datadoghq.com: forbidden"),
+    ],
+)
+def test_the_doctor_asks_for_the_right_to_a_kind_only_where_it_is_installed(server, cli, plurals, line):
+    install(server, *plurals)
+    server.paths |= {"/version": {"gitVersion": "v1.34.3"}, EXTENDED_DAEMON_SETS: 403}
+    assert line in cli("doctor").out

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.objects import (
-    READER,
+    RENDER_CONTEXT,
     claim,
     finding_of,
     node,
@@ -56,7 +56,7 @@ def test_the_same_failure_on_several_nodes_is_told_once():
     pods = [placed(f"web-{name}", owner="ReplicaSet/web", labels={}) for name in ("w1", "w2", "w3")]
     for member in pods:
         member["spec"]["nodeName"] = member["metadata"]["name"].removeprefix("web-")
-    [stuck] = stuck_workloads_of([W1, node("w2"), node("w3"), *pods]).worst_first(READER.now)
+    [stuck] = stuck_workloads_of([W1, node("w2"), node("w3"), *pods]).worst_first(RENDER_CONTEXT.now)
     [joined] = stuck.distinct
     assert (len(stuck.diagnoses), joined.size) == (3, 3)
     assert "The same holds on w2 and w3." in told(joined.finding)

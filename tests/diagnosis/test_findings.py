@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.objects import (
     GPU,
-    READER,
+    RENDER_CONTEXT,
     ZONE,
     bound,
     claim,
@@ -299,7 +299,7 @@ def test_finding(items, cause, expected):
 def uncreated(*items):
     return [
         (stuck.workload.label, each.finding.cause, each.size, told(each.finding))
-        for stuck in stuck_workloads_of(items).worst_first(READER.now)
+        for stuck in stuck_workloads_of(items).worst_first(RENDER_CONTEXT.now)
         for each in stuck.diagnoses
     ]
 
@@ -341,7 +341,7 @@ def test_the_pods_of_an_indexed_job_are_diagnosed_once():
         pod(f"j-{i}", "9", owner="Job/j", labels={"batch.kubernetes.io/job-completion-index": str(i)})
         for i in range(300)
     ]
-    [stuck] = stuck_workloads_of([W1, *pods]).worst_first(READER.now)
+    [stuck] = stuck_workloads_of([W1, *pods]).worst_first(RENDER_CONTEXT.now)
     assert [each.size for each in stuck.diagnoses] == [300]
 
 
@@ -429,6 +429,12 @@ UNSAID = {
         [claim("d"), event(claim("d"), "WaitForFirstConsumer", "waiting"), api(volumes=mounting("d"))],
         "unknown",
         "not bound",
+    ),
+    "a missing claim, where claims are not in view": ([W1, api("9", volumes=mounting("d"))], "cpu", "does not exist"),
+    "a rollout, among pods that have no revision": (
+        [W1, replica("api", 1, on="w1"), api("9", owner="Deployment/api")],
+        "cpu",
+        "rollout",
     ),
     "a gang, where a claim is missing": (
         [W1, claim("other"), api(volumes=mounting("d"), said="pod group is not ready")],

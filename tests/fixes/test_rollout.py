@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.objects import (
-    READER,
+    RENDER_CONTEXT,
     away_from,
     beside,
     bound,
@@ -160,7 +160,7 @@ def test_a_rollout_that_quota_refuses_says_what_it_raised(newest):
         new,
         event(new, "FailedCreate", "forbidden: exceeded quota"),
     ]
-    [stuck] = stuck_workloads_of(items).worst_first(READER.now)
+    [stuck] = stuck_workloads_of(items).worst_first(RENDER_CONTEXT.now)
     assert ("This rollout raised memory from 2Gi to 8Gi" in told(stuck.diagnoses[0].finding)) == (newest == 2)
 
 

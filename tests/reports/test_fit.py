@@ -206,3 +206,9 @@ def test_a_stateful_set_finds_its_claims_by_its_own_ordinals(fit):
     db["spec"] |= {"ordinals": {"start": 5}, "volumeClaimTemplates": [claim("data")]}
     existing = bound("data-db-5", (ZONE, "gone"))
     assert fit([db], [storage_class(), *existing]) == [(0, "volume-zone")]
+
+
+def test_it_never_suggests_moving_what_runs_already(cli):
+    full = [pod(f"hog-{name}", "4", on=name, owner="ReplicaSet/hog") for name in ("w1", "w2")]
+    why = cli("fit", [web(1, "2", kind="DaemonSet")], "-f", [*NODES, *full], "-o", "json").json["workloads"][0]["why"]
+    assert (why["cause"], why["fixes"]) == ("cpu", [])

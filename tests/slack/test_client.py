@@ -5,7 +5,7 @@ import pytest
 from bot.chat import ChatError, ErrorClass, Receipt
 from bot.slack.client import SlackChat, web_client
 from bot.views.document import Chart, Page, text
-from tests.support.objects import READER, T0
+from tests.support.objects import RENDER_CONTEXT, T0
 from tests.support.slack import BOT_TOKEN, text_of
 
 PAGE = Page("title", [text("body"), Chart("Stuck", ["09:00"], {"cpu": [3]})])
@@ -33,7 +33,7 @@ def chat(slack):
 def test_errors_are_sorted_and_never_retried_unasked(slack, chat, fault, error_class):
     slack.faults["chat.postMessage"] = [fault]
     with pytest.raises(ChatError) as raised:
-        chat.post("CALERTS", PAGE, READER, "m")
+        chat.post("CALERTS", PAGE, RENDER_CONTEXT, "m")
     assert (raised.value.error_class, raised.value.retry_after, len(slack.calls)) == (
         error_class,
         7 * (fault == 429),
@@ -45,31 +45,31 @@ def test_a_refused_connection_made_no_post_and_rules_none_out():
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         chat = SlackChat(web_client(BOT_TOKEN, f"http://127.0.0.1:{deaf.getsockname()[1]}/api"))
-        for attempt in (lambda: chat.post("CALERTS", PAGE, READER, "m"), lambda: chat.find("CALERTS", "m", T0)):
+        for attempt in (lambda: chat.post("CALERTS", PAGE, RENDER_CONTEXT, "m"), lambda: chat.find("CALERTS", "m", T0)):
             with pytest.raises(ChatError) as raised:
                 attempt()
             assert raised.value.error_class == ErrorClass.AWAY
 
 
 def test_nothing_is_parsed_or_unfurled(slack, chat):
-    chat.update(chat.post("#alerts", PAGE, READER, "m"), PAGE, READER)
+    chat.update(chat.post("#alerts", PAGE, RENDER_CONTEXT, "m"), PAGE, RENDER_CONTEXT)
     assert [(arguments["parse"], arguments["unfurl_links"]) for _, arguments in slack.calls] == [("none", False)] * 2
 
 
 def test_refused_blocks_fall_back(slack, chat):
     slack.refused_blocks = {"data_visualization"}
-    chat.post("CALERTS", PAGE, READER, "m")
+    chat.post("CALERTS", PAGE, RENDER_CONTEXT, "m")
     assert "09:00  ██████████  3  cpu" in text_of(slack.messages[0])
     slack.refused_blocks.add("section")
-    chat.post("CALERTS", PAGE, READER, "m")
-    chat.respond(slack.envelope()[1]["response_url"], PAGE, READER, public=False)
+    chat.post("CALERTS", PAGE, RENDER_CONTEXT, "m")
+    chat.respond(slack.envelope()[1]["response_url"], PAGE, RENDER_CONTEXT, public=False)
     for plain in (slack.messages[1], *slack.responses.values()):
         assert (plain["blocks"], plain["text"].split("\n")[:2]) == ([], ["title", "body"])
 
 
 def test_finding_a_post(slack, chat):
-    parent = chat.post("#alerts", PAGE, READER, "parent")
-    reply = chat.post("CALERTS", PAGE, READER, "reply", parent.ts)
+    parent = chat.post("#alerts", PAGE, RENDER_CONTEXT, "parent")
+    reply = chat.post("CALERTS", PAGE, RENDER_CONTEXT, "reply", parent.ts)
     assert chat.find("#alerts", "parent", T0) == parent == Receipt("CALERTS", parent.ts)
     assert chat.find("CALERTS", "never", T0) is None
     del slack.messages[1]["metadata"]
@@ -82,7 +82,7 @@ def test_finding_a_post(slack, chat):
 def posts_on_pages(slack, chat):
     """21 posts, marked by their numbers, with each post and each channel on a page of its own."""
     slack.page_size = 1
-    return [chat.post("#shop", PAGE, READER, str(number)) for number in range(1, 22)]
+    return [chat.post("#shop", PAGE, RENDER_CONTEXT, str(number)) for number in range(1, 22)]
 
 
 def test_a_search_follows_pages_up_to_a_bound(chat, posts_on_pages):

@@ -122,3 +122,8 @@ def test_news_is_not_lost_in_an_unsent_message_of_an_unknown_kind(t):
     t.stick("web", range(100))
     t.run("1m")
     assert "100 stuck pods" in t.replies()[-1].title
+
+
+def test_an_unknown_outcome_is_not_called_a_removal(t):
+    t.sql(LATER_WRITES["an outcome"])
+    assert t.ask("history old").count("; it ended") == 1

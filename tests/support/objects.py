@@ -303,11 +303,11 @@ def finding_of(items, name="api", namespace="shop", known=("Pod",)):
     return stuck_workloads.diagnosis_of(stuck_workloads.snapshot.pod(namespace, name)).finding
 
 
-READER = RenderContext(T0 + timedelta(minutes=10))
+RENDER_CONTEXT = RenderContext(T0 + timedelta(minutes=10))
 
 
 def words(*facts):
-    return " ".join(plain(each, READER) for each in facts)
+    return " ".join(plain(each, RENDER_CONTEXT) for each in facts)
 
 
 def told(finding):

@@ -7,9 +7,9 @@ from bot.model.snapshot import Skipped
 from bot.model.text import say
 from bot.views.document import Preformatted
 from bot.views.finding import ANSWER, caveats, explanation_parts
-from tests.support.objects import READER, builder_of, words
+from tests.support.objects import RENDER_CONTEXT, builder_of, words
 
-SHOP_TEAM = replace(READER, audience=Audience(frozenset({"shop"})))
+SHOP_TEAM = replace(RENDER_CONTEXT, audience=Audience(frozenset({"shop"})))
 
 
 def commands_shown(context, *commands):
@@ -32,14 +32,14 @@ def test_a_command_in_another_teams_namespace_is_left_out():
 
 
 def test_a_command_is_quoted_for_the_shell():
-    assert commands_shown(READER, kubectl("shop", "get", "a; b")) == ["kubectl -n shop get 'a; b'"]
+    assert commands_shown(RENDER_CONTEXT, kubectl("shop", "get", "a; b")) == ["kubectl -n shop get 'a; b'"]
 
 
 def test_a_team_is_not_told_of_another_teams_malformed_object():
     skipped = Skipped("Pod", "vault", "key", "bad value")
-    assert "vault/key (`bad value`)" in caveats_after_skipping(READER, skipped)
+    assert "vault/key (`bad value`)" in caveats_after_skipping(RENDER_CONTEXT, skipped)
     assert caveats_after_skipping(SHOP_TEAM, skipped) == ""
 
 
 def test_the_reason_for_skipping_an_object_is_kept_short():
-    assert len(caveats_after_skipping(READER, Skipped("Pod", "shop", "web", "a" * 5000))) < 250
+    assert len(caveats_after_skipping(RENDER_CONTEXT, Skipped("Pod", "shop", "web", "a" * 5000))) < 250

@@ -50,9 +50,9 @@ class Composer:
             case MessageKind.DIGEST:
                 return self._digests.page(message.channel, start=start, end=end, context=context)
             case MessageKind.CLUSTER_UNREACHABLE:
-                return alert.blind(start, subject.mention, context)
+                return alert.cluster_unreachable(start, subject.mention, context)
             case MessageKind.CLUSTER_REACHABLE:
-                return alert.sight(start, end, context)
+                return alert.cluster_reachable(start, end, context)
             case MessageKind.BROKEN_CHANNEL:
                 return alert.broken_channel(subject, context)
         return None
@@ -64,7 +64,7 @@ def _alert_page(
     if not incidents:  # they have all been routed elsewhere
         return alert.moved() if message.ts else None
     if message.kind == MessageKind.ALERT_GROUP:
-        return alert_group.fold(message, incidents, mention=mention, context=context)
+        return alert_group.alert_group(message, incidents, mention=mention, context=context)
     return alert.alert(incidents[0], mention, context)
 
 

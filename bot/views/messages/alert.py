@@ -129,7 +129,7 @@ def moved() -> Page:
     return Page(line, [text(line)])
 
 
-def blind(since: datetime, mention: str, context: RenderContext) -> Page:
+def cluster_unreachable(since: datetime, mention: str, context: RenderContext) -> Page:
     """The notice that the cluster cannot be reached."""
     title = say("Cannot see the cluster{where}", where=in_cluster(context))
     heading = joined((say("⚠️ {title}", title=Strong(title)), mention_if_any(mention)))
@@ -140,7 +140,7 @@ def blind(since: datetime, mention: str, context: RenderContext) -> Page:
     return Page(title, [text(heading, body)])
 
 
-def sight(start: datetime, end: datetime, context: RenderContext) -> Page:
+def cluster_reachable(start: datetime, end: datetime, context: RenderContext) -> Page:
     """The notice that the cluster can be reached again."""
     outage = Span((end - start).total_seconds())
     title = say("The cluster{where} is in view again, after {time}", where=in_cluster(context), time=outage)

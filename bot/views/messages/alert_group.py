@@ -23,10 +23,11 @@ _OUTCOME_COUNTS = {
     Outcome.STARTED: "{count} started",
     Outcome.REMOVED: "{count} removed without running",
     Outcome.IGNORED: "{count} now ignored",
+    None: "{count} ended",  # in a way that only a later release knows
 }
 
 
-def fold(message: Message, incidents: Sequence[Incident], mention: str, context: RenderContext) -> Page:
+def alert_group(message: Message, incidents: Sequence[Incident], mention: str, context: RenderContext) -> Page:
     """The message of an alert group, as its incidents stand now."""
     stuck = []
     resolved = []
@@ -67,7 +68,7 @@ def _resolved_group(resolved: Sequence[Incident], context: RenderContext, *, gro
     for cause in by_shared_cause(resolved, context)[:MAX_SHARED_CAUSES]:
         names = workload_names(cause.incidents, _MAX_NAMES_PER_CAUSE)
         lines.append(bullet(say("{cause}: {names}", cause=cause.description, names=names)))
-    outcomes = Counter(incident.outcome or Outcome.REMOVED for incident in resolved)
+    outcomes = Counter(incident.outcome for incident in resolved)
     outcomes_line = joined(say(_OUTCOME_COUNTS[outcome], count=count) for outcome, count in outcomes.most_common())
     return Page(title, [text(say("✅ {title}", title=Strong(title)), *lines), Context(outcomes_line)])
 

@@ -15,6 +15,7 @@ _OUTCOMES = {
     Outcome.STARTED: "its pods started",
     Outcome.REMOVED: "its pods were removed without running",
     Outcome.IGNORED: "it is now ignored, and may still be stuck",
+    None: "it ended",  # in a way that only a later release knows
 }
 
 
@@ -43,7 +44,7 @@ def workload_names(incidents: Sequence[Incident], most: int) -> Fact:
 
 
 def describe_outcome(incident: Incident) -> str:
-    return _OUTCOMES[incident.outcome or Outcome.REMOVED]
+    return _OUTCOMES[incident.outcome]
 
 
 def mention_if_any(mention: str) -> Fact | None:

@@ -10,18 +10,18 @@ from bot.views.render.inline import printable
 Cell = str | int | float | bool | None
 
 
-class Sheet(NamedTuple):
+class CsvTable(NamedTuple):
     """The content of a CSV file."""
 
     header: Sequence[str]
     rows: Iterable[Sequence[Cell]]
 
 
-def render(sheet: Sheet) -> str:
+def render(csv_table: CsvTable) -> str:
     output = io.StringIO()
     writer = csv.writer(output, lineterminator="\n")
-    writer.writerow(sheet.header)
-    for row in sheet.rows:
+    writer.writerow(csv_table.header)
+    for row in csv_table.rows:
         writer.writerow(map(_safe_cell, row))
     return output.getvalue()
 

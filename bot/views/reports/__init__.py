@@ -1,5 +1,5 @@
 """The answers to the commands that ask about the cluster.
 
-The module for a command offers up to three forms: `page` for people, `data` for JSON and `sheet` for CSV. Scripts
+The module for a command offers up to three forms: `page` for people, `data` for JSON and `csv_table` for CSV. Scripts
 depend on the JSON fields and the CSV columns, so those keep their names.
 """

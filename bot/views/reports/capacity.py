@@ -9,7 +9,7 @@ from bot.model.text import Code, Count, Fact, Strong, joined, say
 from bot.reports.capacity import CapacityReport, Figures, Row
 from bot.reports.headroom import Headroom, Idle
 from bot.views.document import Context, Divider, Page, Part, RenderContext, Table, text
-from bot.views.render.csv import Cell, Sheet
+from bot.views.render.csv import Cell, CsvTable
 from bot.views.render.text_tables import bar, percent
 from bot.views.reports.headroom import headroom_data, headroom_section, idle_data, idle_section
 
@@ -182,12 +182,12 @@ def _figures_data(resource: str, figures: Figures) -> dict[str, float | None]:
     return numbers
 
 
-def sheet(report: CapacityReport) -> Sheet:
+def csv_table(report: CapacityReport) -> CsvTable:
     """A row for each leaf of the tree, so that a column sums without counting anything twice."""
     lines: list[list[Cell]] = []
     for resource in report.resources:
         lines += _leaves(report, report.tree, resource, parents=[])
-    return Sheet(("resource", *report.options.group_by, *_FIELDS, "marks"), lines)
+    return CsvTable(("resource", *report.options.group_by, *_FIELDS, "marks"), lines)
 
 
 def _leaves(report: CapacityReport, rows: list[Row], resource: str, *, parents: list[str]) -> Iterator[list[Cell]]:

@@ -10,7 +10,7 @@ from bot.model.text import Count, Fact, Strong, joined, listing, say
 from bot.reports.daemonsets import Coverage, Gap
 from bot.views.document import Context, Divider, Page, RenderContext, Section, text
 from bot.views.finding import name_of, titled
-from bot.views.render.csv import Cell, Sheet
+from bot.views.render.csv import Cell, CsvTable
 from bot.views.render.inline import bullet, plain
 
 _HEADINGS = {
@@ -106,7 +106,7 @@ def data(coverages: Sequence[Coverage], stuck_workloads: StuckWorkloads, context
     return {"daemonsets": daemon_sets}
 
 
-def sheet(coverages: Sequence[Coverage], stuck_workloads: StuckWorkloads, context: RenderContext) -> Sheet:
+def csv_table(coverages: Sequence[Coverage], stuck_workloads: StuckWorkloads, context: RenderContext) -> CsvTable:
     """A row for each problem, and one for a DaemonSet that has none."""
     rows: list[list[Cell]] = []
     for coverage in coverages:
@@ -116,7 +116,7 @@ def sheet(coverages: Sequence[Coverage], stuck_workloads: StuckWorkloads, contex
             rows.append(daemon_set_cells + [fields[column] for column in _GAP_COLUMNS])
         if not coverage.gaps:
             rows.append(daemon_set_cells + [None for _ in _GAP_COLUMNS])
-    return Sheet(("namespace", "kind", "name", "eligible", "ready", *_GAP_COLUMNS), rows)
+    return CsvTable(("namespace", "kind", "name", "eligible", "ready", *_GAP_COLUMNS), rows)
 
 
 def _gap_fields(gap: Gap, stuck_workloads: StuckWorkloads, context: RenderContext) -> dict[str, Cell]:

@@ -7,7 +7,7 @@ from bot.model.events import Disruption, describe_disruption
 from bot.model.text import Count, Fact, Ref, Since, Span, Strong, joined, listing, say
 from bot.reports.disruptions import by_reason
 from bot.views.document import Context, Divider, Page, RenderContext, Table, text
-from bot.views.render.csv import Sheet
+from bot.views.render.csv import CsvTable
 from bot.views.render.inline import bullet
 
 _MAX_IN_CHAT = 10
@@ -70,9 +70,9 @@ def data(disruptions: Sequence[Disruption]) -> dict[str, Any]:
     return {"counts": by_reason(disruptions), "disruptions": [_fields(disruption) for disruption in disruptions]}
 
 
-def sheet(disruptions: Sequence[Disruption]) -> Sheet:
+def csv_table(disruptions: Sequence[Disruption]) -> CsvTable:
     rows = [list(_fields(disruption).values()) for disruption in disruptions]
-    return Sheet(("namespace", "name", "reason", "at", "node", "owner", "preemptor"), rows)
+    return CsvTable(("namespace", "name", "reason", "at", "node", "owner", "preemptor"), rows)
 
 
 def _fields(disruption: Disruption) -> dict[str, Any]:

@@ -25,7 +25,7 @@ from bot.views.finding import (
     target_of,
     titled,
 )
-from bot.views.render.csv import Cell, Sheet
+from bot.views.render.csv import Cell, CsvTable
 from bot.views.render.inline import bullet, capitalised, plain
 from bot.views.reports.finding_json import finding_data, with_changes
 
@@ -244,7 +244,7 @@ def data(workloads: Sequence[StuckWorkload], context: RenderContext) -> dict[str
     return {"pods": pods, "uncreated": uncreated}
 
 
-def sheet(workloads: Sequence[StuckWorkload], context: RenderContext) -> Sheet:
+def csv_table(workloads: Sequence[StuckWorkload], context: RenderContext) -> CsvTable:
     """A row for each stuck pod. Pods that were never created have no names, so they share a row."""
     rows: list[list[Cell]] = []
     for stuck in workloads:
@@ -253,7 +253,7 @@ def sheet(workloads: Sequence[StuckWorkload], context: RenderContext) -> Sheet:
             pod_names = [pod.name for pod in diagnosis.pods]
             for pod_name in pod_names or [""]:
                 rows.append([stuck.workload.namespace, stuck.workload.label, pod_name, *cells])
-    return Sheet(("namespace", "workload", "pod", "cause", "summary", "fix", "verified"), rows)
+    return CsvTable(("namespace", "workload", "pod", "cause", "summary", "fix", "verified"), rows)
 
 
 def _diagnosis_cells(diagnosis: Diagnosis, context: RenderContext) -> list[Cell]:

@@ -7,7 +7,7 @@ from bot.model.text import Count, joined, say
 from bot.reports.fit import Fit
 from bot.views.document import Context, Divider, Page, Part, RenderContext, text
 from bot.views.finding import ANSWER, explanation_parts, not_checked, titled
-from bot.views.render.csv import Cell, Sheet
+from bot.views.render.csv import Cell, CsvTable
 from bot.views.render.inline import plain
 from bot.views.reports.finding_json import finding_data, with_changes
 
@@ -67,7 +67,7 @@ def _workload_data(fit: Fit, context: RenderContext) -> dict[str, Any]:
     }
 
 
-def sheet(fits: Sequence[Fit], context: RenderContext) -> Sheet:
+def csv_table(fits: Sequence[Fit], context: RenderContext) -> CsvTable:
     rows = []
     for fit in fits:
         row: list[Cell] = [fit.workload.namespace, fit.workload.label, fit.wanted, fit.placed]
@@ -76,4 +76,4 @@ def sheet(fits: Sequence[Fit], context: RenderContext) -> Sheet:
         else:
             row += [None, None]
         rows.append(row)
-    return Sheet(("namespace", "workload", "replicas", "placed", "cause", "summary"), rows)
+    return CsvTable(("namespace", "workload", "replicas", "placed", "cause", "summary"), rows)

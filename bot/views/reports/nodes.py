@@ -8,7 +8,7 @@ from bot.model.quantity import CPU, MEMORY, in_base_units, show
 from bot.model.text import Count, Fact, Span, Strong, joined, listing, say
 from bot.reports.nodes import Entry, Summary, architecture
 from bot.views.document import Context, Divider, Page, RenderContext, Table, text
-from bot.views.render.csv import Cell, Sheet
+from bot.views.render.csv import Cell, CsvTable
 from bot.views.render.inline import bullet
 from bot.views.reports.headroom import amounts_data
 
@@ -205,10 +205,10 @@ def _common_fields(entry: Entry) -> dict[str, Any]:
     }
 
 
-def sheet(entries: Sequence[Entry]) -> Sheet:
+def csv_table(entries: Sequence[Entry]) -> CsvTable:
     rows = [_cells_by_column(entry) for entry in entries]
     header = list(rows[0]) if rows else ["name"]
-    return Sheet(header, [list(row.values()) for row in rows])
+    return CsvTable(header, [list(row.values()) for row in rows])
 
 
 def _cells_by_column(entry: Entry) -> dict[str, Cell]:

@@ -10,7 +10,7 @@ from bot.model.causes import Cause
 from bot.model.findings import Finding
 from bot.model.kinds import Availability
 from bot.model.text import say
-from tests.support.objects import READER, builder_of, finding_of, node, pod, proven, told, words
+from tests.support.objects import RENDER_CONTEXT, builder_of, finding_of, node, pod, proven, told, words
 
 W1 = node("w1")
 
@@ -35,7 +35,7 @@ def diagnose(monkeypatch):
     def findings(items, availability=Availability.CURRENT):
         builder = builder_of([W1, *items])
         builder.set_availability(kinds.RESOURCE_CLAIM, availability)
-        [stuck] = StuckWorkloads(builder.publish()).worst_first(READER.now)
+        [stuck] = StuckWorkloads(builder.publish()).worst_first(RENDER_CONTEXT.now)
         return [diagnosis.finding for diagnosis in stuck.diagnoses]
 
     return findings

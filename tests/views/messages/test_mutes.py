@@ -7,7 +7,7 @@ from bot.incidents.mutes import Mute
 from bot.model.audience import EVERYONE, Audience
 from bot.views.messages.mutes import mute_line
 from bot.views.render.inline import plain
-from tests.support.objects import READER
+from tests.support.objects import RENDER_CONTEXT
 
 SHOP_TEAM = Audience(frozenset({"shop"}))
 
@@ -22,7 +22,7 @@ SHOP_TEAM = Audience(frozenset({"shop"}))
     ],
 )
 def test_who_is_told_the_reason_for_a_mute(namespace, channel, audience, is_shown):
-    until = READER.now + timedelta(hours=1)
+    until = RENDER_CONTEXT.now + timedelta(hours=1)
     mute = Mute(namespace, kind="", name="", channel=channel, until=until, by="U1", reason="an upgrade")
-    context = replace(READER, audience=audience)
+    context = replace(RENDER_CONTEXT, audience=audience)
     assert ("an upgrade" in plain(mute_line(mute, context), context)) == is_shown

@@ -9,7 +9,7 @@ from bot.model.kinds import Availability
 from bot.model.text import Code, Strong, joined, say
 from bot.views.document import Action, Actions, Chart, Context, Divider, Page, Preformatted, Table, text
 from bot.views.render import block_kit
-from tests.support.objects import READER, controller, node, pod
+from tests.support.objects import RENDER_CONTEXT, controller, node, pod
 from tests.support.slack import breach, buttons_of, nested, text_of
 from tests.support.timeline import Timeline
 
@@ -23,7 +23,9 @@ hostile = st.lists(
 def test_outside_text_stays_text_within_the_limits(words, times, form):
     line = say("a {plain} b {code} c {strong}", plain=words, code=Code(words), strong=Strong(words))
     parts = [text(line), Context(line), Preformatted(words), Table(["h"], [[words]])] * times
-    payload = block_kit.render(Page(joined(("t", line)), parts, [Actions([("Keep", Action.SHARE, "x")])]), READER, form)
+    payload = block_kit.render(
+        Page(joined(("t", line)), parts, [Actions([("Keep", Action.SHARE, "x")])]), RENDER_CONTEXT, form
+    )
     assert breach(payload) is None
     assert not re.search(r"[<>]|&(?!amp;|lt;|gt;)", text_of(payload))
     assert all(
@@ -36,7 +38,7 @@ def test_outside_text_stays_text_within_the_limits(words, times, form):
 
 @pytest.mark.parametrize(("name", "shown"), [("web_app", "web_app"), ("*web*", "`*web*`"), ("a:smile:", "`a:smile:`")])
 def test_a_name_that_could_format_is_put_in_code(name, shown):
-    assert block_kit.mrkdwn(name, READER) == shown
+    assert block_kit.mrkdwn(name, RENDER_CONTEXT) == shown
 
 
 def test_every_message_fits_at_any_size_and_says_what_it_left_out(tmp_path):
@@ -86,11 +88,11 @@ def test_every_message_fits_at_any_size_and_says_what_it_left_out(tmp_path):
     ],
 )
 def test_each_of_slacks_limits_is_kept(page, form):
-    assert breach(block_kit.render(page, READER, form)) is None
+    assert breach(block_kit.render(page, RENDER_CONTEXT, form)) is None
 
 
 def test_a_shortened_message_says_so_and_keeps_its_footer():
-    payload = block_kit.render(Page("t", [Divider()] * 80, [Context("footer")]), READER)
+    payload = block_kit.render(Page("t", [Divider()] * 80, [Context("footer")]), RENDER_CONTEXT)
     notice, footer = text_of(payload).splitlines()[-2:]
     assert notice.startswith("Shortened to fit Slack")
     assert footer == "footer"
@@ -105,10 +107,10 @@ def test_a_shortened_message_says_so_and_keeps_its_footer():
     ],
 )
 def test_fixed_width_text_is_escaped_and_whole(part, expected):
-    assert text_of(block_kit.render(Page("t", [part]), READER)) == expected
+    assert text_of(block_kit.render(Page("t", [part]), RENDER_CONTEXT)) == expected
 
 
 def test_the_names_in_a_chart_are_cut_to_fit():
-    [block] = block_kit.render(Page("t", [Chart("t" * 99, ["10:00"], {"s" * 99: [1]})]), READER)["blocks"]
+    [block] = block_kit.render(Page("t", [Chart("t" * 99, ["10:00"], {"s" * 99: [1]})]), RENDER_CONTEXT)["blocks"]
     assert block["title"] == "t" * 50
     assert block["chart"]["series"][0]["name"] == "s" * 20

@@ -3,7 +3,7 @@ import io
 
 import pytest
 
-from bot.views.render.csv import Sheet, render
+from bot.views.render.csv import CsvTable, render
 
 
 @pytest.mark.parametrize(
@@ -25,5 +25,5 @@ from bot.views.render.csv import Sheet, render
     ],
 )
 def test_no_cell_opens_as_a_formula(value, expected):
-    rendered = render(Sheet(["name", "value"], [["a", value]]))
+    rendered = render(CsvTable(["name", "value"], [["a", value]]))
     assert list(csv.reader(io.StringIO(rendered))) == [["name", "value"], ["a", expected]]

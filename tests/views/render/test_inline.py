@@ -6,10 +6,10 @@ import pytest
 from bot.model.audience import Audience
 from bot.model.text import Amount, Code, Count, Link, Mention, Ref, Since, Span, Strong, joined, listing, say
 from bot.views.render.inline import Run, capitalised, plain, printable, runs
-from tests.support.objects import GPU, READER
+from tests.support.objects import GPU, RENDER_CONTEXT
 
 GI = 2**30
-SHOP_TEAM = replace(READER, audience=Audience(frozenset({"shop"})))
+SHOP_TEAM = replace(RENDER_CONTEXT, audience=Audience(frozenset({"shop"})))
 
 
 @pytest.mark.parametrize(
@@ -23,14 +23,14 @@ SHOP_TEAM = replace(READER, audience=Audience(frozenset({"shop"})))
         pytest.param(Ref("Pod", "shop", "web"), Run("shop/web", "untrusted"), id="reference"),
         pytest.param(Count(2, "pod"), Run("2 pods", "trusted"), id="count"),
         pytest.param(Span(300), Run("5 min", "trusted"), id="span"),
-        pytest.param(Since(READER.now - timedelta(minutes=7)), Run("7 min", "trusted"), id="since"),
+        pytest.param(Since(RENDER_CONTEXT.now - timedelta(minutes=7)), Run("7 min", "trusted"), id="since"),
         pytest.param(Mention("U1"), Run("U1", "mention"), id="mention"),
         pytest.param(Link("https://a.example", "Runbook"), Run("Runbook", "link", url="https://a.example"), id="link"),
         pytest.param(Strong(Code("x")), Run("x", "code", strong=True), id="strong"),
     ],
 )
 def test_each_kind_of_fact(fact, run):
-    assert list(runs(fact, READER)) == [run]
+    assert list(runs(fact, RENDER_CONTEXT)) == [run]
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def test_each_kind_of_fact(fact, run):
     ],
 )
 def test_wording(fact, expected):
-    assert plain(fact, READER) == expected
+    assert plain(fact, RENDER_CONTEXT) == expected
 
 
 @pytest.mark.parametrize(
@@ -93,9 +93,9 @@ def test_masking(fact, expected):
     ],
 )
 def test_control_characters_are_spelled_out(text, expected):
-    assert plain(text, READER) == expected
-    assert plain(Code(text), READER) == f"`{expected}`"
-    assert plain(Ref("Pod", "shop", text), READER) == f"shop/{expected}"
+    assert plain(text, RENDER_CONTEXT) == expected
+    assert plain(Code(text), RENDER_CONTEXT) == f"`{expected}`"
+    assert plain(Ref("Pod", "shop", text), RENDER_CONTEXT) == f"shop/{expected}"
 
 
 def test_text_to_paste_keeps_its_line_breaks_and_tabs():
@@ -113,4 +113,4 @@ def test_text_to_paste_keeps_its_line_breaks_and_tabs():
     ],
 )
 def test_only_our_own_words_are_capitalised(fact, expected):
-    assert plain(capitalised(fact), READER) == expected
+    assert plain(capitalised(fact), RENDER_CONTEXT) == expected

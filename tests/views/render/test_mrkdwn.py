@@ -2,7 +2,7 @@ import pytest
 
 from bot.model.text import Code, Link, Mention, Strong, joined, say
 from bot.views.render.mrkdwn import to_mrkdwn
-from tests.support.objects import READER
+from tests.support.objects import RENDER_CONTEXT
 
 
 @pytest.mark.parametrize(
@@ -25,17 +25,17 @@ from tests.support.objects import READER
     ],
 )
 def test_markup(fact, expected):
-    assert to_mrkdwn(fact, READER, max_length=100) == expected
+    assert to_mrkdwn(fact, RENDER_CONTEXT, max_length=100) == expected
 
 
 def test_long_text_is_cut_between_entities():
-    assert to_mrkdwn(Code("&" * 500), READER, max_length=100).replace("&amp;", "") == "`…`"
+    assert to_mrkdwn(Code("&" * 500), RENDER_CONTEXT, max_length=100).replace("&amp;", "") == "`…`"
 
 
 @pytest.mark.parametrize("item", [Mention("U1"), Strong("a"), Link("https://a.example", "a")])
 def test_many_short_runs_stay_within_the_limit(item):
-    assert 500 < len(to_mrkdwn(joined([item] * 1000, " "), READER, max_length=600)) <= 600
+    assert 500 < len(to_mrkdwn(joined([item] * 1000, " "), RENDER_CONTEXT, max_length=600)) <= 600
 
 
 def test_a_mention_is_left_out_rather_than_cut():
-    assert to_mrkdwn(Mention("U" * 200), READER, max_length=100) == ""
+    assert to_mrkdwn(Mention("U" * 200), RENDER_CONTEXT, max_length=100) == ""

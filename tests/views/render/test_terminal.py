@@ -4,7 +4,7 @@ from rich.console import Console
 from bot.views.document import Page, Preformatted, text
 from bot.views.render import terminal
 from bot.views.render.inline import bullet
-from tests.support.objects import READER
+from tests.support.objects import RENDER_CONTEXT
 
 LONG = "one two three four five six"
 
@@ -20,4 +20,4 @@ LONG = "one two three four five six"
 )
 def test_in_a_narrow_terminal(part, expected):
     console = Console(force_terminal=True, width=20, height=20)
-    assert terminal.render(Page("title", [part]), READER, console).plain == expected
+    assert terminal.render(Page("title", [part]), RENDER_CONTEXT, console).plain == expected

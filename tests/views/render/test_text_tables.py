@@ -2,7 +2,7 @@ import pytest
 
 from bot.views.document import Table
 from bot.views.render.text_tables import table_lines
-from tests.support.objects import READER
+from tests.support.objects import RENDER_CONTEXT
 
 
 @pytest.mark.parametrize(
@@ -16,8 +16,8 @@ from tests.support.objects import READER
 )
 def test_columns_line_up_whatever_the_width_of_a_character(cell, line):
     table = Table(["LEFT.", "RIGHT.", "|"], [[cell, cell, "|"]], numeric=frozenset({1}))
-    assert table_lines(table, READER) == ["LEFT.  RIGHT.  |", line]
+    assert table_lines(table, RENDER_CONTEXT) == ["LEFT.  RIGHT.  |", line]
 
 
 def test_wide_characters_widen_their_column():
-    assert table_lines(Table(["OS", "|"], [["麒麟", "|"]]), READER) == ["OS    |", "麒麟  |"]
+    assert table_lines(Table(["OS", "|"], [["麒麟", "|"]]), RENDER_CONTEXT) == ["OS    |", "麒麟  |"]
