@@ -116,7 +116,9 @@ class _SimulatedCluster:
 
 
 @dataclass
-class _Attempt:
+class _Applied:
+    """How creating some of a workload's pods went."""
+
     placed: int
     created: list[Pod] = field(default_factory=list)  # those that now count against quota
     finding: Finding | None = None
@@ -160,7 +162,7 @@ def _fit(cluster: _SimulatedCluster, desired: DesiredWorkload) -> Fit:
 
 def _apply_changed(
     cluster: _SimulatedCluster, desired: DesiredWorkload, old: list[Pod]
-) -> tuple[_Attempt, Phrase | None]:
+) -> tuple[_Applied, Phrase | None]:
     if stalled := _first_step_of_rollout(cluster, desired, old):
         return stalled, say("Its strategy keeps old pods until a new one is ready, so the first must fit beside them.")
     cluster.delete(old)
@@ -169,7 +171,7 @@ def _apply_changed(
 
 def _apply_unchanged(
     cluster: _SimulatedCluster, desired: DesiredWorkload, old: list[Pod]
-) -> tuple[_Attempt, Phrase | None]:
+) -> tuple[_Applied, Phrase | None]:
     """No rollout starts, so the pods that run stay. Whether one would stick is only a note."""
     rollout_would_stick = _first_step_of_rollout(cluster, desired, old) is not None
     cluster.delete(old)
@@ -178,7 +180,7 @@ def _apply_unchanged(
     if attempt.finding and len(placed_already) >= len(desired.pods):
         cluster.delete(attempt.created)
         cluster.restore(old)
-        attempt = _Attempt(placed=len(desired.pods))
+        attempt = _Applied(placed=len(desired.pods))
         rollout_would_stick = True
     if rollout_would_stick and not attempt.finding:
         return attempt, say(
@@ -187,7 +189,7 @@ def _apply_unchanged(
     return attempt, None
 
 
-def _first_step_of_rollout(cluster: _SimulatedCluster, desired: DesiredWorkload, old: list[Pod]) -> _Attempt | None:
+def _first_step_of_rollout(cluster: _SimulatedCluster, desired: DesiredWorkload, old: list[Pod]) -> _Applied | None:
     """Why a rolling update's first new pod would stick, if it would. The cluster is left as it was."""
     kept = kept_while_rolling(desired.controller, len(desired.pods)) if desired.controller else 0
     if not old or not kept:
@@ -202,15 +204,15 @@ def _first_step_of_rollout(cluster: _SimulatedCluster, desired: DesiredWorkload,
     return attempt if attempt.finding else None
 
 
-def _attempt(cluster: _SimulatedCluster, desired: DesiredWorkload, pods: list[Pod], old: list[Pod]) -> _Attempt:
+def _attempt(cluster: _SimulatedCluster, desired: DesiredWorkload, pods: list[Pod], old: list[Pod]) -> _Applied:
     """Creates the pods, and diagnoses the first that would not run."""
     if not pods:
-        return _Attempt(placed=0)
+        return _Applied(placed=0)
     first = pods[0]
     if refusal := next(refusals(first.shape.needs, first.namespace, cluster.builder.publish()), None):
-        return _Attempt(placed=0, finding=diagnose_refusal(refusal), pod=first)
+        return _Applied(placed=0, finding=diagnose_refusal(refusal), pod=first)
     running, pending, refusal = cluster.create(pods)
-    attempt = _Attempt(len(running), running + pending)
+    attempt = _Applied(len(running), running + pending)
     if pending:
         attempt.pod = pending[0]
         attempt.finding = _diagnose(PendingPods(cluster.index(), desired.workload, pending, old, from_manifest=True))

@@ -20,6 +20,7 @@ from tests.support.objects import (
     placed,
     pod,
     proven,
+    replica,
     spread,
     stamp,
     storage_class,
