@@ -3,7 +3,6 @@
 import os
 import sys
 import traceback
-from difflib import get_close_matches
 from typing import Annotated, Any, NoReturn
 
 import typer
@@ -111,10 +110,9 @@ def _explain_by_default(arguments: list[str]) -> None:
     try:
         _invoke([grammar.DEFAULT_COMMAND, *arguments])
     except Problem as problem:
-        hint = f"The first word is not a command, so {grammar.DEFAULT_COMMAND} was run."
-        if near := get_close_matches(arguments[0].lower(), _COMMAND_NAMES, n=1):
-            hint += f" Did you mean the command {near[0]}?"
-        raise Problem(f"{problem} ({hint})") from problem
+        suggestion = grammar.suggest_command(arguments, _COMMAND_NAMES)
+        hint = f"The first word is not a command, so {grammar.DEFAULT_COMMAND} was run. {suggestion}"
+        raise Problem(f"{problem} ({hint.strip()})") from problem
 
 
 def _invoke(arguments: list[str]) -> None:

@@ -5,7 +5,6 @@ import time
 from collections.abc import Sequence
 
 from bot.cluster.cache import Cache
-from bot.model import kinds
 from bot.model.snapshot import Snapshot
 
 FRESH_SECONDS = 120
@@ -39,7 +38,7 @@ class MetricsCache:
         return time.monotonic() - self._fetched_at
 
     def _is_due(self, snapshot: Snapshot, namespaces: Sequence[str] | None) -> bool:
-        if not snapshot.knows(kinds.NODE_METRICS) and not snapshot.knows(kinds.POD_METRICS):
+        if not snapshot.has_metrics:
             return self._age > (RETRY_ON_REQUEST_SECONDS if namespaces is None else RETRY_SECONDS)
         if self._age > FRESH_SECONDS:
             return True

@@ -5,7 +5,8 @@ the help. It returns a request and does nothing else, because Slack calls it wit
 command, write such a function and list it in `REPORTS` or `SLACK_ONLY`.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from difflib import get_close_matches
 from typing import Annotated, TypeVar
 
 import typer
@@ -179,6 +180,16 @@ HELP_OPTIONS = ("-h", "--help")
 
 def has_help_option(words: Sequence[str]) -> bool:
     return any(word in HELP_OPTIONS for word in words)
+
+
+def suggest_command(words: Sequence[str], commands: Collection[str]) -> str:
+    """A sentence for words that were read as a target, and name none. Empty unless one of them is like a command."""
+    for word in words:
+        if word.lower() in commands:
+            return f"If you meant the command {word.lower()}, put it first, before any option."
+    if words and (near := get_close_matches(words[0].lower(), commands, n=1, cutoff=0.75)):
+        return f"Did you mean the command {near[0]}?"
+    return ""
 
 
 def parse_value(parse: Callable[[str], T], text: str) -> T:

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from bot.commands.questions import Capacity, Disruptions, Explain, Nodes
 from bot.commands.requests import AddMute, Request, ShowDigest
 from bot.commands.spelling import GivenOption
-from bot.model import kinds
 from bot.model.snapshot import Snapshot
 from bot.reports.capacity import Options
 
@@ -48,7 +47,7 @@ def on_missing_metrics(request: Request, snapshot: Snapshot, form: str) -> list[
     """A page says this by itself, but JSON and CSV would only leave the figures empty."""
     if not isinstance(request, Capacity) or not request.options.usage or form not in _FOR_SCRIPTS:
         return []
-    if snapshot.knows(kinds.NODE_METRICS) or snapshot.knows(kinds.POD_METRICS):
+    if snapshot.has_metrics:
         return []
     return ["-u/--usage does not apply, because metrics.k8s.io is absent or failing."]
 
@@ -74,7 +73,7 @@ def _reasons_not_to_apply(request: Request, given: Sequence[GivenOption], form: 
         case Explain() if form in _FOR_SCRIPTS:
             yield "--details", f"to -o {form}, whose fields are always the same"
         case Disruptions() if request.since is not None and not request.since:
-            yield "--since", "when it is zero, so no period is set"
+            yield "--since", "when it is zero, so the answer is as without it"
         case Capacity():
             yield from _capacity_reasons(request.options, form)
 
@@ -82,14 +81,16 @@ def _reasons_not_to_apply(request: Request, given: Sequence[GivenOption], form: 
 def _capacity_reasons(options: Options, form: str) -> Iterator[tuple[str, str]]:
     if form == SLACK:
         yield "--show-zero", "to the rows of the summary in Slack, which hides none for being empty"
+    elif form == "json":
+        yield "--show-zero", "to the rows of -o json, which hides none for being empty"
     first_level = options.group_by[0]
     rows_are_pods = first_level in ("namespace", "pod") and form != "json"  # JSON always lists the nodes as well
     if options.sort == "name" and form == SLACK:
-        yield "--sort", "with name in Slack, whose summary puts the fullest first"
+        yield "--sort", "by name in Slack, whose summary puts the fullest first"
     elif options.sort == "used" and not options.usage:
-        yield "--sort", "with used, unless -u/--usage adds real use"
+        yield "--sort", "by use unless -u/--usage adds real use"
     elif options.sort in ("allocatable", "free") and rows_are_pods:
-        yield "--sort", f"with {options.sort}, because a {first_level} has no such figure"
+        yield "--sort", f"here, because a {first_level} has no such figure as {options.sort}"
 
 
 def _on_reason(reason: str) -> list[str]:

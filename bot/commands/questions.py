@@ -61,22 +61,13 @@ def need(snapshot: Snapshot, *needed: AnyKind) -> None:
         raise UsageError(f"This needs {names}, which are not in view: {how}.")
 
 
-def with_unplaced_pods(snapshot: Snapshot) -> list[str]:
-    """The namespaces in which some Pending pod has no node yet."""
-    namespaces = []
-    for namespace, pods in snapshot.pending.items():
-        if any(not pod.node for pod in pods):
-            namespaces.append(namespace)
-    return namespaces
-
-
 @dataclass(frozen=True)
 class Explain:
     target: Target = field(default_factory=Target)
     details: bool = False
 
     def usage_wanted(self, snapshot: Snapshot) -> Sequence[str]:
-        return with_unplaced_pods(snapshot)
+        return snapshot.namespaces_with_unscheduled_pods()
 
     def answer(self, stuck_workloads: StuckWorkloads, context: RenderContext) -> Answer:
         if not stuck_workloads.workloads:

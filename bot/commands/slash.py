@@ -75,14 +75,17 @@ class _MuteCommand(_SlackCommand):
 
 
 def _take_namespace(words: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The first `-n` with its value, and the other words.
+    """The first `-n`, however it is spelled, with its value, and the other words.
 
     It counts even within the reason, because a mute that passed over it would silence more than was meant.
     """
     for start, word in enumerate(words):
-        if not re.fullmatch(r"(?:-n|--namespace)(?:=.+)?", word):
+        flag, equals, _ = word.partition("=")
+        is_long = flag.startswith("--n") and "--namespace".startswith(flag)
+        if not is_long and not word.startswith("-n"):
             continue
-        end = start + 1 if "=" in word else start + 2
+        holds_value = bool(equals) if is_long else word != "-n"
+        end = start + 1 if holds_value else start + 2
         if end > len(words):
             raise UsageError(f"{word} needs a value")
         return list(words[start:end]), [*words[:start], *words[end:]]
@@ -143,9 +146,10 @@ def _parse_command(name: str, words: list[str]) -> SlashCommand:
     command = _COMMANDS[name]
     context = command.make_context(name, words)
     request = command.request(context)
-    if isinstance(request, Disruptions) and request.since is None:
+    option_notes = notes.on_options(request, given_options(context), notes.SLACK)
+    if isinstance(request, Disruptions) and not request.since:
         request = replace(request, since=_DEFAULT_PERIOD)
-    return SlashCommand(request, notes.on_options(request, given_options(context), notes.SLACK))
+    return SlashCommand(request, option_notes)
 
 
 def normalise(text: str) -> list[str]:

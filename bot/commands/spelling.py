@@ -101,9 +101,11 @@ def _short_options(word: str, remaining: Iterator[str], known: Sequence[TyperOpt
         option = next((option for option in known if flag in option.opts), None)
         if option is None:
             raise UnknownOption(flag)
+        if option.is_flag and rest.startswith("="):
+            raise UsageError(f"{flag} takes no value")
         if option.is_flag:
             yield GivenOption(option)
-            letters = rest.removeprefix("=")
+            letters = rest
             continue
         if rest:
             yield GivenOption(option, rest.removeprefix("="))

@@ -273,13 +273,13 @@ class Cause(StrEnum):
         PodState.NOT_CREATED,
         gist="refused by the API server",
         meaning="A webhook, policy, LimitRange or validation refuses it",
-        usual_fixes="Change what the message names",
+        usual_fixes="Correct what the refusal complains of",
     )
     TERMINATING = CauseInfo(
         "terminating",
         PodState.NOT_CREATED,
         gist="waiting for an old pod to go",
-        meaning="A StatefulSet's last pod of that name is past its grace period",
+        meaning="The old pod of the same name is stuck terminating, so its StatefulSet cannot replace it",
         usual_fixes="Mend the finalizer or the kubelet",
     )
     UNKNOWN = CauseInfo(

@@ -70,6 +70,10 @@ class Snapshot:
         """Whether an absence in this view can be believed."""
         return self.loaded and not any(kind.essential for kind in self.kinds_that_are(Availability.STALE))
 
+    @property
+    def has_metrics(self) -> bool:
+        return self.knows(kinds.NODE_METRICS) or self.knows(kinds.POD_METRICS)
+
     def get(self, kind: Kind[T], name: str | None, namespace: str = "") -> T | None:
         objects: Mapping[Key, T] = self.objects.get(kind, {})
         return objects.get((namespace, name)) if name else None
@@ -117,6 +121,9 @@ class Snapshot:
 
     def pod(self, namespace: str, name: str) -> Pod | None:
         return self.pods.get(namespace, {}).get(name)
+
+    def namespaces_with_unscheduled_pods(self) -> Sequence[str]:
+        return [namespace for namespace, pods in self.pending.items() if any(not pod.node for pod in pods)]
 
     def claims_of(self, pod: Pod) -> Sequence[Claim]:
         """Those of its volume claims that are in view."""

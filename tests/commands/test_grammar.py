@@ -17,6 +17,7 @@ from bot.commands.targets import Target
 from bot.model.errors import UsageError
 from bot.model.selectors import parse_selector
 from bot.reports.capacity import Options
+from tests.support.objects import pod
 
 HOUR = timedelta(hours=1)
 IN_SHOP = Explain(Target("", "shop"))
@@ -85,7 +86,6 @@ NOTED = {
     "all namespaces and one": ("explain -A -n shop", IN_SHOP, "-A/--all-namespaces does not apply together with -n"),
     "two namespaces": ("explain -n ops -n shop", IN_SHOP, '-n/--namespace "ops" does not apply'),
     "two selectors": ("nodes -l a -l b", Nodes(parse_selector("b")), '-l/--selector "a" does not apply'),
-    "a period of zero": ("disruptions --since 0", Disruptions(since=timedelta()), "--since does not apply"),
     "by use, without use": ("capacity --sort used", Capacity(Options(sort="used")), "unless -u/--usage"),
     "namespaces by what is free": (
         "capacity -g namespace --sort free",
@@ -107,6 +107,7 @@ REFUSED = {
     "an ambiguous start": ("capacity --s free", "--s could be --selector or --sort or --show-zero"),
     "no value": ("daemonsets -n", "-n needs a value"),
     "a value for a flag": ("explain --details=no", "--details takes no value"),
+    "a value for a short flag": ("explain -d=false", "-d takes no value"),
     "a wrong choice": ("capacity --sort size", "--sort"),
     "a word too many": ("nodes extra", "extra"),
     "three words": ("explain a b c", "more than one target"),
@@ -134,6 +135,29 @@ def test_only_slack_has_a_default_period(in_terminal):
     assert in_terminal("disruptions") == (Disruptions(), [])
 
 
+def test_a_period_of_zero_is_as_none(in_terminal):
+    note = "--since does not apply when it is zero, so the answer is as without it."
+    assert slash.parse("disruptions --since 0") == (Disruptions(since=24 * HOUR), [note])
+    assert in_terminal("disruptions --since 0") == (Disruptions(since=timedelta()), [note])
+
+
+def test_json_hides_no_row(in_terminal):
+    _, [note] = in_terminal("capacity -z -o json")
+    assert note.startswith("-z/--show-zero does not apply to the rows")
+
+
+@pytest.mark.parametrize(
+    ("text", "hint"),
+    [("capcity", "Did you mean the command capacity?"), ("-n shop capacity", "the command capacity, put it first")],
+)
+def test_a_command_that_was_taken_for_a_target(cli, timeline, text, hint):
+    t = timeline()
+    t.stick("web")
+    assert hint in t.ask(text)
+    assert hint in cli(*text.split(), "-f", [pod("web")]).err
+    assert "command" not in t.ask("wbe")
+
+
 @pytest.mark.parametrize("text", ["capacity -g zone -g node", "capacity -z", "capacity --sort name"])
 def test_what_only_the_summary_in_slack_passes_over(in_terminal, text):
     request, [note] = slash.parse(text)
@@ -145,7 +169,7 @@ ONLY_IN_SLACK = {
     "a digest of one namespace": ("digest -n shop", "-n/--namespace does not apply to the digest"),
     "words after help": ("help me -x", '"me -x" does not apply'),
     "help within a reason": ("mute web 1h see -h", "nothing was run"),
-    "an option within a reason": ("mute web 1h -nshop", '"-nshop" does not apply as an option'),
+    "an option within a reason": ("mute web 1h --force", '"--force" does not apply as an option'),
     "a mute of all namespaces and one": ("mute -A web 1h -n shop", "-A/--all-namespaces does not apply"),
 }
 
@@ -161,6 +185,8 @@ def test_notes_on_commands_that_only_slack_has(text, words):
     [
         ("history deploy web --name=Shop", History(Target("deploy/web", "shop"))),
         ("mute -n shop 1h", AddMute(Target("", "shop"), HOUR)),
+        ("mute all 1h -nshop", AddMute(Target("", "shop"), HOUR)),
+        ("mute web 1h soon --namesp shop --now", AddMute(Target("web", "shop"), HOUR, "soon --now")),
         ("mute 2h 1h", AddMute(Target("2h"), HOUR)),
         ("mute deploy web 1H -- see --file -o", AddMute(Target("deploy/web"), HOUR, "-- see --file -o")),
         ("unmute ALL -nshop", Unmute(Target("", "shop"))),

@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from bot.commands.questions import with_unplaced_pods
 from bot.diagnosis.diagnose import Diagnosis
 from bot.diagnosis.stuck_workloads import StuckWorkload
 from bot.incidents.incident import Incident, Stage, Transition
@@ -64,7 +63,7 @@ class Scanner:
 
     def scan(self) -> None:
         with self._metrics.scan_seconds.time():
-            if namespaces := with_unplaced_pods(self._cluster.snapshot()):
+            if namespaces := self._cluster.snapshot().namespaces_with_unscheduled_pods():
                 self._cluster.want_usage(namespaces, _USAGE_SECONDS)
             view = self._cluster.current()
             now = self._cluster.clock()

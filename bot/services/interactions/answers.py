@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
-from bot.commands import slash
+from bot.commands import grammar, slash
 from bot.commands.questions import Disruptions, Explain, Nodes, Question
 from bot.commands.requests import AddMute, Help, History, MuteRequest, Request, ShowDigest, Unmute
 from bot.commands.targets import NoSuchTarget, Target
@@ -104,11 +104,8 @@ class CommandAnswers:
         stuck_workloads = self._cluster.current().stuck_workloads
         try:
             page = question.answer(stuck_workloads, context).page()
-        except NoSuchTarget:
-            past_page = self._last_diagnosis(question, requester)
-            if past_page is None:
-                raise
-            page = past_page
+        except NoSuchTarget as not_found:
+            page = self._last_diagnosis(question, requester) or _fail_with_hint(not_found, question)
 
         if not self._database.in_reach(context.now):
             notes.append(Context("⚠️ The database cannot be reached, so no alert is being sent."))
@@ -125,7 +122,8 @@ class CommandAnswers:
             self._cluster.want_usage(namespaces, _WAIT_FOR_NODE_LOAD)
 
     def _with_recorded(self, question: Disruptions, context: RenderContext) -> Disruptions:
-        start = context.now - (question.since or DAY)
+        assert question.since, "Slack always sets a period"
+        start = context.now - question.since
         with self._database.reading() as records:
             return replace(question, recorded=records.disruptions(start))
 
@@ -162,3 +160,10 @@ def _is_named(incident: Incident, target: Target, reporting_pod: Sequence[Incide
     if target.as_namespace in ("", incident.namespace) or target.names(*incident.workload):
         return True
     return incident in reporting_pod and target.names(incident.namespace, "Pod", target.name)
+
+
+def _fail_with_hint(not_found: NoSuchTarget, question: Question) -> NoReturn:
+    """`explain` is the default command, so a target that does not exist may have been meant as another command."""
+    if isinstance(question, Explain) and (hint := grammar.suggest_command(question.target.parts, slash.USAGE)):
+        raise UsageError(f"{not_found} {hint}") from not_found
+    raise not_found

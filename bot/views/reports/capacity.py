@@ -38,10 +38,9 @@ def page(
 def _notes(report: CapacityReport) -> Iterator[str]:
     options = report.options
     snapshot = report.snapshot
-    has_metrics = snapshot.knows(kinds.NODE_METRICS) or snapshot.knows(kinds.POD_METRICS)
     if options.namespace:
         yield f"Requests and limits are those of {options.namespace} alone. Free counts every pod."
-    if options.usage and not has_metrics:
+    if options.usage and not snapshot.has_metrics:
         yield "Real use is not shown: metrics.k8s.io is absent or failing."
     if not snapshot.knows(kinds.POD):
         yield "Pods are not in view, so requests and free room are not known."
