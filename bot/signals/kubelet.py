@@ -71,6 +71,7 @@ _NO_ERROR = ("", "ContainerCreating", "PodInitializing")
 _CRASH_LOOP = "CrashLoopBackOff"
 # Reasons for which one has ended when the runtime lost it, as in a reboot. Its exit code is then made up.
 _LOST = ("Unknown", "ContainerStatusUnknown")
+_HAS_SANDBOX = "PodReadyToStartContainers"
 
 
 def startup_failure(pod: Pod, snapshot: Snapshot) -> StartupFailure:
@@ -81,8 +82,7 @@ def startup_failure(pod: Pod, snapshot: Snapshot) -> StartupFailure:
 
     status = pod.status or PodStatus()
     events = snapshot.events_of_pod(pod)
-    running_init = _running_init_container(pod, status)
-    failure = _container_failure(status, running_init, events)
+    failure = _container_failure(pod, status, events)
     if failure:
         return failure
     failure, unexplained = _failure_in_events(events, _progress_in_status(pod, status))
@@ -93,35 +93,46 @@ def startup_failure(pod: Pod, snapshot: Snapshot) -> StartupFailure:
     if unexplained:
         return unexplained
     is_pulling = bool(events) and events[0].reason == "Pulling"
-    return StartupFailure(Cause.STARTING, running_init, message=events[0].message if is_pulling else "")
+    awaited = _awaited_init_container(pod, status)
+    running = awaited.name if awaited and awaited.state and awaited.state.running else ""
+    return StartupFailure(Cause.STARTING, running, message=events[0].message if is_pulling else "")
 
 
-def _running_init_container(pod: Pod, status: PodStatus) -> str:
-    """Its name, if there is one. Sidecars do not count: they are meant to keep running."""
-    sidecars = {container.name for container in pod.spec.init_containers if container.is_sidecar}
+def _keeps_running(pod: Pod, container: ContainerStatus) -> bool:
+    """Whether it is meant to, as main containers and sidecars are."""
+    sidecars = [init for init in pod.spec.init_containers if init.is_sidecar]
+    return any(other.name == container.name for other in (*sidecars, *pod.spec.containers))
+
+
+def _awaited_init_container(pod: Pod, status: PodStatus) -> ContainerStatus | None:
+    """The first that has yet to complete. No container after it is started until it has."""
     for container in status.init_container_statuses:
-        if container.state and container.state.running and container.name not in sidecars:
-            return container.name
-    return ""
+        ended = container.state.terminated if container.state else None
+        has_completed = ended is not None and not ended.exit_code
+        if not has_completed and not _keeps_running(pod, container):
+            return container
+    return None
 
 
-def _container_failure(status: PodStatus, running_init: str, events: Sequence[Event]) -> StartupFailure | None:
+def _container_failure(pod: Pod, status: PodStatus, events: Sequence[Event]) -> StartupFailure | None:
     """A pod that has run is Pending again while its init containers rerun, as after its node reboots.
 
-    The other containers then still show how they ended before, which is not what holds the pod up now.
+    Those whose turn has not come then still show how they ended before, which is not what holds the pod up now.
     """
+    awaited = _awaited_init_container(pod, status)
     for container in status.init_container_statuses:
-        failure = _waiting_error(container, events)
-        if failure is None and running_init in ("", container.name):
-            failure = _crash(container)
-        if failure:
+        if failure := _waiting_error(container, events) or _crash(pod, container):
             return failure
-    for container in status.container_statuses:
+        if container is awaited:
+            break
+    for container in (*status.init_container_statuses, *status.container_statuses):
         if failure := _waiting_error(container, events):
             return failure
+    if awaited:
+        return None
     for container in status.container_statuses:
-        if _is_in_crash_loop(container) and not running_init:
-            return _crash(container)
+        if failure := _crash(pod, container):
+            return failure
     return None
 
 
@@ -146,7 +157,7 @@ def _waiting_error(container: ContainerStatus, events: Sequence[Event]) -> Start
     return StartupFailure(cause, container.name, waiting.reason, waiting.message)
 
 
-def _crash(container: ContainerStatus) -> StartupFailure | None:
+def _crash(pod: Pod, container: ContainerStatus) -> StartupFailure | None:
     """A container that keeps failing is seen waiting, running or ended, by turns. All three are the same trouble."""
     state = container.state
     if state is None:
@@ -156,7 +167,7 @@ def _crash(container: ContainerStatus) -> StartupFailure | None:
     if ended is None and container.last_state and (in_crash_loop or state.running):
         ended = container.last_state.terminated
 
-    if ended and ended.exit_code and (in_crash_loop or ended.reason not in _LOST):
+    if ended and ended.exit_code and (in_crash_loop or not _may_be_a_reboot(pod, container, ended)):
         message = f"exit code {ended.exit_code}, {ended.reason or 'Error'}"  # not its output, which is private
     elif state.waiting and in_crash_loop:
         message = state.waiting.message
@@ -166,9 +177,17 @@ def _crash(container: ContainerStatus) -> StartupFailure | None:
     return StartupFailure(Cause.CONTAINER_CONFIG, container.name, reason, message, crashes=True)
 
 
+def _may_be_a_reboot(pod: Pod, container: ContainerStatus, ended: StateDetail) -> bool:
+    """A reboot ends whatever was running, often with an error, and takes the pod's sandbox away."""
+    sandbox = pod.condition(_HAS_SANDBOX)
+    if ended.reason in _LOST or (sandbox and sandbox.status == "False"):
+        return True
+    return _keeps_running(pod, container) and container.restart_count < 2
+
+
 def _progress_in_status(pod: Pod, status: PodStatus) -> Step:
     """A sandbox that the kubelet says is gone, as after a reboot, is gone whatever containers once ran in it."""
-    sandbox = pod.condition("PodReadyToStartContainers")
+    sandbox = pod.condition(_HAS_SANDBOX)
     if sandbox and sandbox.status == "True":
         return Step.SANDBOX
     for container in (*status.init_container_statuses, *status.container_statuses):

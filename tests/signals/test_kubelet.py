@@ -12,14 +12,18 @@ FAILED = {"terminated": {"exitCode": 3, "reason": "Error", "message": "hunter2"}
 LOST = {"terminated": {"exitCode": 255, "reason": "Unknown"}}
 STILL_RUNNING = ("starting", "`migrate` is still running", "CrashLoopBackOff")
 KEEPS_FAILING = "The init container `migrate` keeps failing"
+PROXY_FAILS = ("container-config", "The init container `proxy` keeps failing", "still running")
+NO_ERROR = ("starting", "no error so far", "failing")
+NO_SANDBOX = [{"type": "PodReadyToStartContainers", "status": "False"}]
 
 
-def status(name, state, last=None):
-    return {"name": name, "state": state, **({"lastState": last} if last else {})}
+def status(name, state, last=None, restarts=0):
+    return {"name": name, "state": state, "restartCount": restarts, **({"lastState": last} if last else {})}
 
 
 def api(init, main, conditions=()):
-    init_containers = [container("migrate"), container("proxy", restartPolicy="Always")]
+    specs = {"migrate": container("migrate"), "proxy": container("proxy", restartPolicy="Always")}
+    init_containers = [specs[each["name"]] for each in init]
     statuses = {"initContainerStatuses": init, "containerStatuses": [main], "conditions": list(conditions)}
     return placed("api", initContainers=init_containers, status=statuses)
 
@@ -80,6 +84,32 @@ ROWS = {
         "container-config",
         "The container `app` keeps failing",
         "init container",
+    ),
+    "a main container between two back-offs": (
+        api([], status("app", FAILED, FAILED, restarts=5)),
+        "container-config",
+        "The container `app` keeps failing",
+        "CrashLoopBackOff",
+    ),
+    "a sidecar crashes while the init container after it waits for it": (
+        api([status("proxy", CRASH_LOOP, FAILED, 9), status("migrate", RUNNING)], status("app", INITIALISING)),
+        *PROXY_FAILS,
+    ),
+    "the same sidecar, between two back-offs": (
+        api([status("proxy", RUNNING, FAILED, 9), status("migrate", RUNNING)], status("app", INITIALISING)),
+        *PROXY_FAILS,
+    ),
+    "after a reboot, a sidecar runs again": (
+        api([status("proxy", RUNNING, FAILED, 1), status("migrate", COMPLETED)], status("app", FAILED)),
+        *NO_ERROR,
+    ),
+    "after a reboot, containers that have often restarted wait for a sandbox": (
+        api([status("proxy", FAILED, FAILED, 4)], status("app", FAILED, FAILED, 4), NO_SANDBOX),
+        *NO_ERROR,
+    ),
+    "after a reboot, a sidecar's old crash loop waits its turn": (
+        api([status("migrate", RUNNING, COMPLETED), status("proxy", CRASH_LOOP, FAILED, 9)], status("app", LOST)),
+        *STILL_RUNNING,
     ),
 }
 
