@@ -118,7 +118,7 @@ class Api:
         """Those of these kinds that API discovery lists.
 
         Listing a kind cannot tell: where it is not installed, a client without the right to it still gets a 403.
-        If the server answers discovery with an error, every kind may be there, and its own listing must decide.
+        If the server is there but discovery fails, every kind may be installed, and its own listing must decide.
         """
         try:
             groups = self._document("/apis", _ApiGroupList).groups
@@ -126,7 +126,7 @@ class Api:
             return [kind for kind in kinds if self._is_served(kind, served)]
         except ClusterError as error:
             if not error.status:
-                raise
+                self.server_version()  # raises if the server is away
             return list(kinds)
 
     def _is_served(self, kind: AnyKind, group_versions: set[str]) -> bool:

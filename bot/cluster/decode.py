@@ -77,21 +77,22 @@ class Decoder:
         self._namespace = default_namespace
         self._pods = PodInterner()
 
-    def array(self, data: bytes | Raw, kind_name: str = "") -> list[Decoded]:
-        """A JSON array of objects. `kind_name` is that of items which do not state their own."""
+    def array(self, data: bytes | Raw, kind_name: str = "", group: str = "") -> list[Decoded]:
+        """A JSON array of objects. `kind_name` and `group` are those of items which do not state their own."""
         if pods := _as_pods(data, kind_name):
             self.seen.kinds.add(kinds.POD)
             return [(kinds.POD, self._pod(pod)) for pod in pods]
         decoded: list[Decoded] = []
         for raw in decoder_of(list[Raw]).decode(data):
-            decoded += self.any_object(raw, kind_name)
+            decoded += self.any_object(raw, kind_name, group)
         return decoded
 
-    def any_object(self, raw: Raw | bytes, kind_name: str = "") -> Iterator[Decoded]:
+    def any_object(self, raw: Raw | bytes, kind_name: str = "", group: str = "") -> Iterator[Decoded]:
         """An object or a list, of a kind that may be unstated, or one that we do not use."""
         head: _Head = decoder_of(_Head).decode(raw)
         kind_name = str(head.kind or kind_name or _guess_kind(msgspec.json.decode(raw)))
-        group = group_of(str(head.apiVersion or ""))
+        if head.apiVersion:
+            group = group_of(str(head.apiVersion))
         if kind_name.endswith("List"):
             yield from self._list(raw, kind_name.removesuffix("List"), group)
         elif kind_name == "Status":
@@ -104,7 +105,7 @@ class Decoder:
         elif kind_name:
             self.seen.other_kinds = True
             if kind_name in _POD_MAKERS:
-                self.passed_over.add(f"{kind_name} ({head.apiVersion})")
+                self.passed_over.add(f"{kind_name} ({head.apiVersion or group})")
         else:
             self.seen.unrecognised = True
 
@@ -116,7 +117,7 @@ class Decoder:
         else:
             self.seen.other_kinds = True
         items = decoder_of(dict[str, Raw]).decode(raw).get("items")
-        return self.array(items, item_kind) if items is not None and is_array(items) else []
+        return self.array(items, item_kind, group) if items is not None and is_array(items) else []
 
     def one(self, kind: AnyKind, raw: Raw | bytes) -> Item | None:
         """None for an event that explains nothing; Skipped for an object that is malformed."""

@@ -1,5 +1,6 @@
 """What a TARGET names: a namespace, a workload or a pod."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -8,7 +9,9 @@ from functools import cached_property
 from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.model import kinds
 from bot.model.audience import Audience
+from bot.model.controllers import behavior_of
 from bot.model.errors import UsageError
+from bot.model.meta import is_built_in
 from bot.model.pods import Pod
 from bot.model.workloads import Workload
 
@@ -22,6 +25,7 @@ _SHORT_NAMES = {
     "ns": "namespace",
 }
 _KINDS = {kind.name.lower() for kind in (*kinds.CONTROLLERS, kinds.POD, kinds.NAMESPACE)} | {"rollout"}
+_VERSION = re.compile(r"^v\d\w*\.")  # as in `deployments.v1.apps`
 
 
 class NoSuchTarget(UsageError):
@@ -35,6 +39,17 @@ def _kind(word: str) -> str:
         return _SHORT_NAMES[word]
     singular = word.removesuffix("s")
     return singular if singular in _KINDS else word
+
+
+def _names_kind(word: str, kind: str) -> bool:
+    """A typed API group tells a kind from its namesake, as `statefulset.apps.kruise.io` does."""
+    if _kind(word) != _kind(kind.lower()):
+        return False
+    typed_group = _VERSION.sub("", word.partition(".")[2])
+    group = behavior_of(kind).group
+    if not typed_group or not group:
+        return True
+    return typed_group == group or (is_built_in(typed_group) and is_built_in(group))
 
 
 @dataclass(frozen=True)
@@ -73,7 +88,7 @@ class Target:
         if not qualifiers:
             return True
         namespace_matches = qualifiers[0] == namespace
-        kind_matches = _kind(qualifiers[-1]) == _kind(kind.lower())
+        kind_matches = _names_kind(qualifiers[-1], kind)
         if len(qualifiers) == 2:
             return namespace_matches and kind_matches
         return namespace_matches or kind_matches

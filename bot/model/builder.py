@@ -52,12 +52,13 @@ class Builder:
     def put(self, kind: AnyKind, item: Item) -> None:
         """Add or replace an object. One that equals the last leaves the published Snapshot standing."""
         if isinstance(item, Skipped):  # its last readable form, if any, stays
-            if self._skipped.get((kind, *key_of(item))) != item:
-                self._skipped[kind, *key_of(item)] = item
+            key = (kind, *key_of(item))
+            if self._skipped.get(key) != item:
+                self._skipped[key] = item
                 self._snapshot = None
             return
-        if self._skipped and (kind, *key_of(item)) in self._skipped:
-            del self._skipped[kind, *key_of(item)]
+        if self._skipped and (key := (kind, *key_of(item))) in self._skipped:
+            del self._skipped[key]
             self._snapshot = None
         if isinstance(item, Pod):
             self._put_pod(item)

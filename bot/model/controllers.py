@@ -133,10 +133,13 @@ class Controller(Object):
         """Whether applying this as a manifest would keep the count that the cluster has."""
         return self.spec.replicas is None
 
+    @property
+    def first_ordinal(self) -> int:
+        return self.spec.ordinals.start if self.spec.ordinals else 0
+
     def pod_names(self, count: int) -> Iterator[str]:
         """The names of its first pods. They are made up, unless it keeps its pods' names."""
-        first = self.spec.ordinals.start if self.spec.ordinals else 0
-        for ordinal in range(first, first + count):
+        for ordinal in range(self.first_ordinal, self.first_ordinal + count):
             yield f"{self.name}-{ordinal}"
 
     def has_newer_template(self, owner: "Controller", pod_labels: Mapping[str, str]) -> bool:
@@ -211,7 +214,7 @@ class StatefulSet(Controller):
         ordinal = pod_name.rpartition("-")[2]
         if self.spec.update_strategy is None or not ordinal.isdecimal():
             return None
-        position = int(ordinal) - (self.spec.ordinals.start if self.spec.ordinals else 0)
+        position = int(ordinal) - self.first_ordinal
         return position if 0 <= position < self.spec.update_strategy.rolling_update.partition else None
 
 

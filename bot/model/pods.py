@@ -140,7 +140,7 @@ class Pod(Struct, eq=False, gc=False):
     @property
     def holds_room(self) -> bool:
         """A terminating pod still does; a finished one does not."""
-        return bool(self.node) and self.phase not in ("Succeeded", "Failed")
+        return bool(self.node) and not self.has_ended
 
     @property
     def nominated(self) -> str:

@@ -51,7 +51,7 @@ class Fit:
 def may_autoscale(snapshot: Snapshot) -> bool:
     """Whether the cluster shows signs of an autoscaler, or of node pools that usually have one."""
     for node in snapshot.nodes:
-        if any(key in node.labels for key in POOL_LABELS):
+        if any(key in POOL_LABELS or key.startswith("karpenter.sh/") for key in node.labels):
             return True
     owners = {shape.owner.name for shape in snapshot.members if shape.owner}
     return any(autoscaler in owner for owner in owners for autoscaler in _AUTOSCALERS)

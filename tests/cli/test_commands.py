@@ -38,6 +38,21 @@ def test_targets(cli, target, names):
     assert (ran.code, [each["name"] for each in ran.json["pods"]]) == (int(bool(names)), names)
 
 
+@pytest.mark.parametrize(
+    ("target", "names"),
+    [
+        ("shop/statefulset/db", ["db-0", "db-1"]),
+        ("shop/statefulset.apps/db", ["db-0"]),
+        ("statefulsets.v1.apps/db", ["db-0"]),
+        ("shop/statefulset.apps.kruise.io/db", ["db-1"]),
+    ],
+)
+def test_an_api_group_tells_a_kind_from_its_namesake(cli, target, names):
+    pods = [pod("db-0", "9", owner="StatefulSet/db"), pod("db-1", "9", owner="StatefulSet.apps.kruise.io/db")]
+    ran = cli("explain", target, "-f", [node("w1"), *pods], "-o", "json")
+    assert sorted(each["name"] for each in ran.json["pods"]) == names
+
+
 def test_a_target_that_is_not_stuck_or_not_there(cli):
     assert "shop/web (Deployment) is not stuck: 1 of 1 ready" in cli("explain", "web", "-f", CLUSTER).out
     assert "it is Running on w1" in cli("explain", "web-v1-1", "-f", CLUSTER).out

@@ -37,6 +37,8 @@ def server(tmp_path, monkeypatch):
             if "watch=true" in self.path:
                 while made.lines:
                     self.wfile.write(json.dumps(made.lines.pop(0)).encode() + b"\n")
+            elif isinstance(found, bytes):
+                self.wfile.write(found)
             elif isinstance(found, dict):
                 self.wfile.write(json.dumps(found).encode())
             elif not isinstance(found, int):
@@ -169,8 +171,9 @@ def test_an_optional_kind_is_read_only_where_it_is_installed(server, plurals, an
     assert (EXTENDED_DAEMON_SETS in server.asked) == is_asked
 
 
-def test_without_discovery_each_kind_answers_for_itself(server):
-    server.paths |= {"/apis": 403, EXTENDED_DAEMON_SETS: []}
+@pytest.mark.parametrize("discovery", [403, b"<html>Sign in</html>"])
+def test_without_discovery_each_kind_answers_for_itself(server, discovery):
+    server.paths |= {"/apis": discovery, EXTENDED_DAEMON_SETS: []}
     snapshot = list_once(Api(), kinds.WATCHED, (), lambda _: None).snapshot()
     assert snapshot.availability(kinds.EXTENDED_DAEMON_SET) == Availability.CURRENT
     assert snapshot.availability(kinds.RESOURCE_CLAIM) == Availability.NOT_INSTALLED

@@ -196,6 +196,17 @@ def test_it_says_what_it_judged(cli):
     assert "Not checked: ResourceQuotas and LimitRanges, since none is in view" in out
 
 
+def test_any_label_of_karpenter_is_a_sign_of_an_autoscaler(cli):
+    spot = node("k", "1", labels={"karpenter.sh/capacity-type": "spot"})
+    assert "seems to have an autoscaler" in cli("fit", [web(5, "2")], "-f", [*NODES, spot]).out
+
+
+def test_the_items_of_a_typed_list_have_its_api_group(cli):
+    item = {key: value for key, value in web(1, "1").items() if key not in ("kind", "apiVersion")}
+    typed_list = {"apiVersion": "apps.kruise.io/v1beta1", "kind": "StatefulSetList", "items": [item]}
+    assert "not judged: StatefulSet (apps.kruise.io)" in cli("fit", [typed_list], "-f", NODES).err
+
+
 def test_a_manifest_with_no_workload(cli):
     ran = cli("fit", [thing("Namespace", "x")], "-f", NODES)
     assert (ran.code, "holds no workload" in ran.err) == (2, True)

@@ -66,5 +66,5 @@ class Explainer(ABC):
         forbidden = [kind.resource for kind in unknown if snapshot.availability(kind) == Availability.FORBIDDEN]
         if not forbidden:
             return None
-        text = say("{subject}, since {kinds} may not be read", subject=self.subject, kinds=listing(forbidden))
+        text = say("{subject}, since reading {kinds} is forbidden", subject=self.subject, kinds=listing(forbidden))
         return Contribution(unchecked=(Unchecked(text, prevents_verification=False),))

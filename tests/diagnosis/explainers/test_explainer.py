@@ -66,7 +66,7 @@ def test_pods_that_only_it_can_tell_apart_are_diagnosed_apart(diagnose):
     [
         (Availability.NOT_INSTALLED, ""),
         (Availability.NOT_IN_DUMP, ""),
-        (Availability.FORBIDDEN, "its queue, since resourceclaims.resource.k8s.io may not be read"),
+        (Availability.FORBIDDEN, "its queue, since reading resourceclaims.resource.k8s.io is forbidden"),
     ],
 )
 def test_without_its_kinds_it_is_skipped_and_only_a_forbidden_one_is_mentioned(diagnose, availability, unchecked):
