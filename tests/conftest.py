@@ -19,7 +19,10 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--clusters", type=int, default=6, help="random clusters to put to the real scheduler")
-    parser.addoption("--first-seed", type=int, default=0, help="the seed of the first of them")
+    parser.addoption(
+        "--incidents", type=int, default=1, help="random incidents of each kind to mend on real controllers"
+    )
+    parser.addoption("--first-seed", type=int, default=0, help="the seed of the first of either")
 
 
 def needs(name):

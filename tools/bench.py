@@ -4,6 +4,7 @@ Run it as `make bench NODES=1000`, on Linux. docs/performance.md says what each 
 """
 
 import argparse
+import json
 import os
 import re
 import subprocess
@@ -14,8 +15,10 @@ import time
 from itertools import chain, count
 from pathlib import Path
 
+from bot.cluster.decode import Decoder
+from bot.diagnosis.stuck_workloads import StuckWorkloads
 from tests.support.control_plane import ControlPlane
-from tests.support.objects import event, pod
+from tests.support.objects import RENDER_CONTEXT, away_from, builder_of, event, pod, words
 from tests.support.process import COMMAND, BotProcess, environment
 from tests.support.programs import eventually
 from tests.support.slack import Slack, text_of
@@ -62,6 +65,45 @@ def dumps(folder, nodes):
 
     show("explain -f, with 10,000 stuck pods of one Job", with_job(10_000), "s", "with one", with_job(1))
     path.unlink()
+
+
+def rollouts(_folder, _nodes):
+    """Always on the largest cluster that Kubernetes supports. Each rollout is the only thing that is stuck."""
+    nodes, replicas = 5000, 1000
+    apart = {"affinity": away_from("web"), "nodeSelector": {"edge": "yes"}}
+    incidents = {
+        "a request that no node has room for": (("1Gi", {}), ("60Gi", {})),
+        "old pods in the way": (("1Gi", apart), ("1Gi", apart)),
+    }
+    edge = [i for i in range(nodes) if i % 8 < 7][:replicas]
+    edge_names = {f"node-{i}" for i in edge}
+    builder = builder_of([], known=("Pod", "Node", "Deployment", "ReplicaSet"))
+
+    def put(items):
+        for item in items:
+            if item["metadata"]["name"] in edge_names:
+                item["metadata"]["labels"]["edge"] = "yes"
+            for kind, each in decoder.array(json.dumps([item]).encode()):
+                builder.put(kind, each)
+
+    decoder = Decoder()
+    put(item for item in large.objects(nodes) if not item["metadata"]["name"].startswith("stuck"))
+    print(f"The fixes for a rollout of {replicas:,} replicas, on {nodes:,} nodes")
+    for name, (old, new) in incidents.items():
+        put(large.stalled_rollout("web", replicas, edge, old, new))
+        snapshot = builder.publish()
+        seconds, finding = min((timed_diagnosis(snapshot) for _ in range(3)), key=lambda timed: timed[0])
+        assert finding.fixes[0].advice.complete
+        show(name, seconds, "s", "the aim", 1)
+        print("    " + "; ".join(words(fix.advice.text) for fix in finding.fixes))
+
+
+def timed_diagnosis(snapshot):
+    """With every index built anew."""
+    start = time.monotonic()
+    [stuck] = StuckWorkloads(snapshot).worst_first(RENDER_CONTEXT.now)
+    finding = stuck.diagnoses[0].finding
+    return time.monotonic() - start, finding
 
 
 def bare_transfer(plane):
@@ -192,9 +234,9 @@ def exercise(plane, slack, bot, nodes):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", type=int, default=1000)
-    parser.add_argument("--only", choices=["dumps", "serving"])
+    parser.add_argument("--only", choices=["dumps", "rollouts", "serving"])
     arguments = parser.parse_args()
-    for part in (dumps, serving):
+    for part in (dumps, rollouts, serving):
         if arguments.only in (None, part.__name__):
             with tempfile.TemporaryDirectory() as temporary:
                 part(Path(temporary), arguments.nodes)

@@ -132,6 +132,27 @@ def objects(nodes):
         yield from _owners(stuck_pod(i), 10)
 
 
+def stalled_rollout(app, replicas, nodes, old, new):
+    """A Deployment whose first revision runs, one pod to a node. Of its second, a quarter as many are Pending.
+
+    `old` and `new` are each a memory request and more of a pod's spec.
+    """
+    surge = replicas // 4
+    revisions = {
+        "v1": [member(app, 0, i, "100m", old[0], f"node-{nodes[i]}", **old[1]) for i in range(replicas)],
+        "v2": [member(app, 0, i, "100m", new[0], revision="v2", **new[1]) for i in range(surge)],
+    }
+    for number, (revision, pods) in enumerate(revisions.items(), 1):
+        yield from pods
+        spec = {key: value for key, value in pods[0]["spec"].items() if key != "nodeName"}
+        template = {"metadata": pods[0]["metadata"] | {"name": app}, "spec": spec}
+        meta = {"annotations": {"deployment.kubernetes.io/revision": str(number)}}
+        of_set = meta | {"name": f"{app}-{revision}", **owned_by(f"Deployment/{app}")}
+        yield controller("ReplicaSet", template, {"replicas": len(pods)}, of_set, replicas=len(pods))
+    strategy = {"rollingUpdate": {"maxSurge": "25%", "maxUnavailable": 0}}
+    yield controller("Deployment", template, {"readyReplicas": replicas}, meta, replicas=replicas, strategy=strategy)
+
+
 def pod_metrics(nodes):
     for i in range(nodes * PODS_PER_NODE):
         meta = running_pod(i, nodes)["metadata"]

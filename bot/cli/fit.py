@@ -54,8 +54,7 @@ def _judge(manifest: str, *, namespace: str, source: ClusterSource, form: Format
     builder, now = source.read(settings, "", lambda _: namespaces)
     snapshot = builder.publish()
     need(snapshot, kinds.NODE, kinds.POD)
-    workloads, new_claims = apply_manifest(builder, objects)
-    fits = fit_all(builder, workloads, new_claims)
+    fits = fit_all(apply_manifest(builder, objects), settings.never_tolerate)
     if not fits:
         raise InputError(f"{manifest}: it holds no workload. {_GOOD_MANIFEST}")
 

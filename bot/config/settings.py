@@ -101,6 +101,7 @@ class Settings(BaseSettings):
     timezone: Annotated[ZoneInfo, PlainValidator(as_zone)] = ZoneInfo("UTC")
 
     group_labels: Words = ()
+    never_tolerate: Words = ()
     ignore_namespaces: Globs = ()
     ignore_selectors: Annotated[tuple[Selector, ...], NoDecode, PlainValidator(as_selectors)] = ()
     runbooks: Annotated[dict[Cause, str], NoDecode, PlainValidator(as_runbooks)] = {}

@@ -4,11 +4,10 @@ from collections.abc import Hashable, Iterator, Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from bot.diagnosis import explainers
 from bot.diagnosis.states.not_started import diagnose_not_started, names_node
 from bot.diagnosis.states.unscheduled import diagnose_unscheduled
+from bot.diagnosis.workload_pods import WorkloadPods
 from bot.model.controllers import qualified_kind, revision_of
 from bot.model.events import Disruption, describe_disruption
 from bot.model.findings import Finding
@@ -18,7 +17,6 @@ from bot.model.spec import PodTerm, Spread
 from bot.model.text import Phrase, Ref, Since, listing, say
 from bot.model.workloads import Workload
 from bot.scheduling.filters.node_resources.requests import millibyte_typos
-from bot.scheduling.index import NodeIndex
 from bot.scheduling.pending_pods import PendingPods
 from bot.signals.kubelet import StartupFailure, startup_failure
 from bot.signals.scheduler import SchedulingStatus, scheduling_status
@@ -42,10 +40,10 @@ class _Likeness(NamedTuple):
     rest: Hashable
 
 
-def diagnose(
-    index: NodeIndex, workload: Workload, pods: Sequence[Pod], workload_pods: Sequence[Pod]
-) -> list[Diagnosis]:
-    """`pods` are the Pending ones among `workload_pods`."""
+def diagnose(all_pods: WorkloadPods, workload: Workload, pods: Sequence[Pod]) -> list[Diagnosis]:
+    """`pods` are the workload's Pending ones."""
+    index, finder = all_pods.index, all_pods.fix_finder
+    of_workload = all_pods.pending_pods(workload, pods)
     mended_together: dict[Hashable, list[Pod]] = {}
     for pod in pods:
         if not pod.node:
@@ -53,12 +51,12 @@ def diagnose(
 
     diagnoses = []
     for likeness, alike in _sort_alike(pods, index.snapshot).items():
-        stuck = mended_together.get(_edit_key(alike[0]), ())
-        pending = PendingPods(index, workload, alike, workload_pods=workload_pods, stuck=stuck)
+        stuck = () if alike[0].node else mended_together[_edit_key(alike[0])]
+        pending = of_workload.narrowed(alike, stuck)
         if isinstance(likeness.reported, StartupFailure):
-            finding = diagnose_not_started(pending, likeness.reported)
+            finding = diagnose_not_started(pending, likeness.reported, finder)
         else:
-            finding = diagnose_unscheduled(pending, likeness.reported)
+            finding = diagnose_unscheduled(pending, likeness.reported, finder)
         finding = finding.with_evidence_first(*_predecessor(pending), *millibyte_typos(pending.pod.spec))
         diagnoses.append(Diagnosis(with_doubts(finding, index.snapshot, workload.namespace), alike, len(alike)))
     return diagnoses
@@ -154,9 +152,8 @@ def with_doubts(finding: Finding, snapshot: Snapshot, namespace: str) -> Finding
     if not unread:
         return finding
     names = listing(Ref(skipped.kind, skipped.namespace, skipped.name) for skipped in unread)
-    fixes = tuple(replace(fix, advice=replace(fix.advice, verified=False)) for fix in finding.fixes)
     doubt = say("This answer is uncertain: {names} could not be read.", names=names)
-    return replace(finding, fixes=fixes).in_doubt(doubt)
+    return finding.unproven().in_doubt(doubt)
 
 
 def _bears_on(skipped: Skipped, finding: Finding, namespace: str) -> bool:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
-from bot.diagnosis import rollout_diff
 from bot.diagnosis.deduplicate import deduplicate
 from bot.diagnosis.diagnose import Diagnosis, diagnose, with_doubts
+from bot.diagnosis.states import over_quota
 from bot.diagnosis.states.not_created import MissingPods, find_missing_pods
 from bot.diagnosis.workload_pods import WorkloadPods
 from bot.model.causes import Cause
@@ -16,7 +16,6 @@ from bot.model.pods import Pod
 from bot.model.snapshot import Snapshot
 from bot.model.workloads import Workload
 from bot.scheduling.index import NodeIndex
-from bot.scheduling.pending_pods import PendingPods
 
 
 @dataclass(eq=False)
@@ -43,20 +42,17 @@ class StuckWorkload:
 
     @cached_property
     def diagnoses(self) -> list[Diagnosis]:
-        all_pods = self.workload_pods.pods_of(self.workload)
         diagnoses = []
         if self.pods:
-            diagnoses += diagnose(self.workload_pods.index, self.workload, self.pods, all_pods)
+            diagnoses += diagnose(self.workload_pods, self.workload, self.pods)
         if self.missing:
-            diagnoses.append(self._diagnose_missing(self.missing, all_pods))
+            diagnoses.append(self._diagnose_missing(self.missing))
         return _most_telling_first(diagnoses)
 
-    def _diagnose_missing(self, missing: MissingPods, all_pods: list[Pod]) -> Diagnosis:
+    def _diagnose_missing(self, missing: MissingPods) -> Diagnosis:
         finding = missing.finding
-        serving = [pod for pod in all_pods if pod.holds_room]
-        if finding.cause == Cause.QUOTA and serving:
-            changes = rollout_diff.of_refused(PendingPods(self.workload_pods.index, self.workload, serving))
-            finding = finding.with_evidence_first(*changes)
+        if finding.cause == Cause.QUOTA:
+            finding = over_quota.with_fixes(missing, self.workload_pods)
         finding = with_doubts(finding, self.workload_pods.snapshot, self.workload.namespace)
         return Diagnosis(finding, pods=(), size=missing.size)
 
@@ -94,10 +90,12 @@ def _most_telling_first(diagnoses: list[Diagnosis]) -> list[Diagnosis]:
 class StuckWorkloads:
     """For example, `StuckWorkloads(snapshot).worst_first(now)[0].diagnoses[0].finding` is the first thing to tell."""
 
-    def __init__(self, snapshot: Snapshot, group_labels: Sequence[str] = ()) -> None:
+    def __init__(
+        self, snapshot: Snapshot, group_labels: Sequence[str] = (), never_tolerate: Collection[str] = ()
+    ) -> None:
         self.snapshot = snapshot
         # Each StuckWorkload refers to this, and never back to us: a cycle would keep old Snapshots alive.
-        self.workload_pods = WorkloadPods(snapshot, group_labels)
+        self.workload_pods = WorkloadPods(snapshot, group_labels, never_tolerate)
 
     @property
     def index(self) -> NodeIndex:
@@ -116,7 +114,7 @@ class StuckWorkloads:
             for pod in pods:
                 if not pod.deleted:
                     entry(self.workload_pods.workload_of(pod)).pods.append(pod)
-        for missing in find_missing_pods(self.snapshot, lambda: self.index):
+        for missing in over_quota.with_rivals(list(find_missing_pods(self.snapshot, lambda: self.index))):
             entry(missing.workload).missing = missing
         for stuck in found.values():
             stuck.pods.sort(key=lambda pod: (pod.created is None, pod.created, pod.name))
@@ -142,5 +140,5 @@ class StuckWorkloads:
         """For any Pending pod, even one that is being deleted and so is not stuck."""
         workload = self.workload_pods.workload_of(pod)
         if pod.deleted:
-            return diagnose(self.index, workload, [pod], workload_pods=())[0]
+            return diagnose(self.workload_pods, workload, [pod])[0]
         return self._by_workload[workload].by_pod[pod]

@@ -1,24 +1,37 @@
 """Which pods of one Snapshot make up which workload."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 
+from bot.fixes.finder import FixFinder
 from bot.model.pods import Pod, Shape
 from bot.model.snapshot import Snapshot
 from bot.model.workloads import Workload, workload_of
 from bot.scheduling.index import NodeIndex
+from bot.scheduling.pending_pods import PendingPods
 
 
 class WorkloadPods:
-    def __init__(self, snapshot: Snapshot, group_labels: Sequence[str] = ()) -> None:
+    def __init__(
+        self, snapshot: Snapshot, group_labels: Sequence[str] = (), never_tolerate: Collection[str] = ()
+    ) -> None:
         self.snapshot = snapshot
         self._group_labels = group_labels
+        self._never_tolerate = never_tolerate
         self._by_shape: dict[Shape, Workload | None] = {}
         self._by_namespace: dict[str, dict[Workload, list[Shape]]] = {}
 
     @cached_property
     def index(self) -> NodeIndex:
         return NodeIndex(self.snapshot)
+
+    @cached_property
+    def fix_finder(self) -> FixFinder:
+        return FixFinder(self.index)
+
+    def pending_pods(self, workload: Workload, pods: Sequence[Pod]) -> PendingPods:
+        of_workload = self.pods_of(workload)
+        return PendingPods(self.index, workload, pods, workload_pods=of_workload, never_tolerate=self._never_tolerate)
 
     def workload_of(self, pod: Pod) -> Workload:
         return self._of_shape(pod.shape) or Workload.of_bare_pod(pod.namespace, pod.name)

@@ -1,5 +1,6 @@
-"""Changes that would unstick a pod.
+"""Changes that would get a whole workload running.
 
-`search` combines the steps that blockers offer, and keeps a combination only if a replay then finds a node. `patches`
-words it for the object that people edit. `rollout` and `pod_template` give the fixes that lie with the workload.
+`finder` is the way in. It gathers ideas: `search` combines the steps that blockers offer for one pod, and `strategy`,
+`rollback` and `priority` change the workload. `trials` simulates each, while `supply` adds the nodes and quota that it
+turns out to need. `advice` and `patches` word the result for the object that people edit.
 """

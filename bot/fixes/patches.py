@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from bot.fixes.pod_template import set_at_admission
 from bot.model.findings import Advice, Command, kubectl
+from bot.model.managers import ManagedBy, managed_by, manager_of
 from bot.model.spec import PodSpec
 from bot.model.taints import DEFAULT_TOLERATIONS
 from bot.model.text import Phrase, say
@@ -19,17 +19,9 @@ from bot.scheduling.pending_pods import PendingPods
 def with_pod_edit(advice: Advice, pending: PendingPods, edited: PodSpec) -> Advice:
     """The advice, with how to give the workload's pods this spec."""
     workload = pending.workload
-    if set_at_admission(pending, edited):
-        words = "{workload} does not say this: it has changed since the pod was made, or a webhook or policy sets it."
-        return advice.with_cost(say(words, workload=workload.label))
-
-    behavior = workload.behavior
-    if not behavior.replaces_pending_pods and not pending.from_manifest:
-        what = "Job" if behavior.is_periodic else "pod"
-        advice = advice.with_cost(say("Then delete the stuck {what}, so that it is made anew.", what=what))
     spec_patch = _merge_patch(pending, edited)
     patch: JsonObject = {"spec": spec_patch}
-    for field in reversed(behavior.template_path):
+    for field in reversed(workload.behavior.template_path):
         patch = {field: patch}
     return with_patch(advice, pending, patch, _set_resources(workload, spec_patch))
 
@@ -42,7 +34,7 @@ def with_patch(advice: Advice, pending: PendingPods, patch: JsonObject, shorter:
         yaml = re.sub(r"(?m)^ *- \$patch: replace\n", "", msgspec.yaml.encode(patch).decode())
         return replace(advice, where=where, yaml=yaml)
     document = msgspec.json.encode(patch).decode()
-    command = shorter or kubectl(workload.namespace, "patch", _target(workload), "-p", document)
+    command = shorter or kubectl(workload.namespace, "patch", target(workload), "-p", document)
     return replace(advice, commands=(command, *advice.commands))
 
 
@@ -51,8 +43,10 @@ def _where_to_edit(pending: PendingPods) -> Phrase | None:
     workload = pending.workload
     if pending.from_manifest:
         return say("In the manifest of {workload}:", workload=workload.label)
-    if tool := _managed_by(pending):
-        return say("{tool} manages {workload}, so change its source:", tool=tool, workload=workload.label)
+    if manager := _manager(pending):
+        return say(
+            "{workload} belongs to {manager}, so change it there:", manager=manager.title, workload=workload.label
+        )
     if workload.behavior.is_patchable:
         return None
     if workload.behavior.must_be_recreated:
@@ -60,13 +54,13 @@ def _where_to_edit(pending: PendingPods) -> Phrase | None:
     return say("Change what makes the pods of {workload}:", workload=workload.label)
 
 
-def _managed_by(pending: PendingPods) -> str:
+def _manager(pending: PendingPods) -> ManagedBy | None:
     if pending.controller:
-        return pending.controller.managed_by
-    return "Helm" if pending.pod.labels.get("app.kubernetes.io/managed-by") == "Helm" else ""
+        return manager_of(pending.controller)
+    return managed_by(pending.pod.labels, pending.pod.shape.annotations)
 
 
-def _target(workload: Workload) -> str:
+def target(workload: Workload) -> str:
     return f"{workload.kind.lower()}/{workload.name}"
 
 
@@ -79,13 +73,15 @@ def _set_resources(workload: Workload, spec_patch: JsonObject) -> Command | None
     for side, amounts in container["resources"].items():
         pairs = ",".join(f"{resource}={amount}" for resource, amount in amounts.items())
         flags.append(f"--{side}={pairs}")
-    return kubectl(workload.namespace, "set", "resources", _target(workload), "-c", container["name"], *flags)
+    return kubectl(workload.namespace, "set", "resources", target(workload), "-c", container["name"], *flags)
 
 
 def _merge_patch(pending: PendingPods, edited: PodSpec) -> JsonObject:
     """A strategic merge patch. It goes by names, so it holds for a template that admission has not yet added to."""
     old, new = as_data(pending.pod.spec), as_data(edited)
     patch = _changed_fields(old, new)
+    for field in ("priority", "preemptionPolicy"):  # admission sets these from the class
+        patch.pop(field, None)
     for field in ("containers", "initContainers"):
         if field in patch:
             patch[field] = _changed_containers(old[field], new[field])

@@ -2,15 +2,18 @@
 
 from msgspec.structs import replace
 
+from bot.fixes.cron_jobs import run_again
 from bot.model.controllers import StatefulSet
 from bot.model.findings import Advice, Finding, Fix, kubectl
 from bot.model.pods import Pod
 from bot.model.spec import PodSpec
 from bot.model.text import say
-from bot.scheduling.changes import with_spec
+from bot.scheduling.changes import PatchPod, with_spec
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import Replay
 from bot.simulation.admission import admit
+
+DELETE_STUCK_POD = say("delete the stuck pod, so that the next is made from the present template")
 
 
 def pod_from_template(pending: PendingPods) -> Pod | None:
@@ -45,7 +48,9 @@ def if_template_is_mended(pending: PendingPods, finding: Finding) -> Finding:
         return finding
     words = "{workload} has changed since this pod was made, and its present template, as written, would fit."
     finding = finding.with_evidence_first(say(words, workload=pending.workload.label))
-    return replace(finding, fixes=(Fix(_how_to_replace_pod(pending)),))
+    keeping = [fix for fix in finding.fixes if not any(isinstance(change, PatchPod) for change in fix.changes)]
+    finishing = tuple(fix for fix in keeping if fix.advice.replicas_running)
+    return replace(finding, fixes=finishing or (Fix(_how_to_replace_pod(pending)),))
 
 
 def _how_to_replace_pod(pending: PendingPods) -> Advice:
@@ -57,14 +62,9 @@ def _how_to_replace_pod(pending: PendingPods) -> Advice:
         if partition is not None:
             words = "lower the update's partition to {partition}, then delete the stuck pod"
             return Advice(say(words, partition=str(partition)))
-    if behavior.is_periodic and pod.shape.owner:
-        what, name = "job", pod.shape.owner.name
-    else:
-        what, name = "pod", pod.name
-    return Advice(
-        say("delete the stuck {what}, so that the next is made from the present template", what=what),
-        commands=(kubectl(pod.namespace, "delete", what, name),),
-    )
+    if behavior.is_periodic:
+        return Advice(say("start the run again from the present template"), commands=tuple(run_again(pending)))
+    return Advice(DELETE_STUCK_POD, commands=(kubectl(pod.namespace, "delete", "pod", pod.name),))
 
 
 def set_at_admission(pending: PendingPods, edited: PodSpec) -> bool:

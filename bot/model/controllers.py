@@ -13,10 +13,12 @@ from msgspec import field
 
 from bot.model.meta import Condition, Object, Owner, Record, is_built_in
 from bot.model.requests import pod_limits, pod_requests
-from bot.model.spec import ClaimTemplate, Container, PodSpec, Template
+from bot.model.spec import ClaimTemplate, Template
+from bot.model.strategies import Strategy
+from bot.model.templates import TemplateWithSources, pack, unpack
 
 POD_TEMPLATE_HASH = "pod-template-hash"
-_REVISION_HASH = "controller-revision-hash"
+REVISION_HASH = "controller-revision-hash"
 
 
 @dataclass(frozen=True)
@@ -44,18 +46,6 @@ class ControllerBehavior:
     must_be_recreated: bool = False  # its pods' spec cannot be edited
     replaces_pending_pods: bool = True  # when its template changes
     rolls_replicas: bool = False  # a new template replaces its running pods, a few at a time
-    surges: bool = False  # a rollout starts new pods before it stops old ones
-
-
-class RollingUpdate(Record):
-    max_surge: int | str = "25%"
-    max_unavailable: int | str = "25%"
-    partition: int = 0
-
-
-class Strategy(Record):
-    type: str = "RollingUpdate"
-    rolling_update: RollingUpdate = field(default_factory=RollingUpdate)
 
 
 class Ordinals(Record):
@@ -73,6 +63,9 @@ class ControllerSpec(Record):
     parallelism: int = 1
     completions: int | None = None
     suspend: bool = False
+    paused: bool = False
+    concurrency_policy: str = "Allow"
+    pod_management_policy: str = "OrderedReady"
     template: Template | None = None
     job_template: JobTemplate | None = None
     strategy: Strategy | None = None
@@ -90,6 +83,7 @@ class ControllerStatus(Record):
     active: int | list[Record] = 0  # a CronJob lists its Jobs here
     succeeded: int = 0
     ready: int = 0
+    current_revision: str = ""
     update_revision: str = ""
     conditions: tuple[Condition, ...] = ()
 
@@ -144,19 +138,11 @@ class Controller(Object):
 
     def has_newer_template(self, owner: "Controller", pod_labels: Mapping[str, str]) -> bool:
         """Whether its template has changed since it made this pod, whose direct owner is `owner`."""
-        return _differ(pod_labels.get(_REVISION_HASH, ""), self.status.update_revision)
+        return _differ(pod_labels.get(REVISION_HASH, ""), self.status.update_revision)
 
     @property
-    def managed_by(self) -> str:
-        """The tool that would undo a change made with kubectl, if any."""
-        if self.metadata.annotations.argo_cd or "argocd.argoproj.io/instance" in self.labels:
-            return "Argo CD"
-        if any(".toolkit.fluxcd.io/" in key for key in self.labels):
-            return "Flux"
-        if self.labels.get("app.kubernetes.io/managed-by") == "Helm":
-            return "Helm"
-        owner = self.metadata.owner
-        return f"{owner.kind} {owner.name}" if owner else ""
+    def strategy(self) -> Strategy:
+        return self.spec.strategy or self.spec.update_strategy or Strategy()
 
 
 class Deployment(Controller):
@@ -169,11 +155,14 @@ class Deployment(Controller):
         template_path=("spec", "template"),
         is_patchable=True,
         rolls_replicas=True,
-        surges=True,
     )
 
     def has_newer_template(self, owner: Controller, pod_labels: Mapping[str, str]) -> bool:
         return _differ(owner.metadata.annotations.revision, self.metadata.annotations.revision)
+
+
+class _ReplicaSetSpec(ControllerSpec):
+    template: TemplateWithSources | None = None  # type: ignore[assignment]
 
 
 class ReplicaSet(Controller):
@@ -181,16 +170,19 @@ class ReplicaSet(Controller):
         "ReplicaSet", "apps", has_parent=True, is_one_revision=True, serves=True, template_path=("spec", "template")
     )
 
+    spec: _ReplicaSetSpec = field(default_factory=_ReplicaSetSpec)
+    packed_template: bytes = b""
+
     def __post_init__(self) -> None:
-        owner = self.metadata.owner
-        if owner and self.spec.replicas == 0:  # old ReplicaSets outnumber live ones ten to one
+        if self.spec.template:
+            self.packed_template = pack(self.spec.template)
             self.spec.template = None
+        if self.metadata.owner and self.spec.replicas == 0:  # old ReplicaSets outnumber live ones ten to one
             self.metadata.labels = {}
-        elif owner and qualified_kind(owner) == Deployment.behavior.kind and self.template:
-            # Its Deployment has the template. Here only the names matter, which tell what a webhook has added.
-            names_only = tuple(Container(container.name) for container in self.template.spec.all_containers)
-            self.template.spec = PodSpec(names_only)
-        super().__post_init__()
+
+    @property
+    def template(self) -> Template | None:
+        return unpack(self.packed_template) if self.packed_template else None
 
 
 class StatefulSet(Controller):
@@ -212,10 +204,10 @@ class StatefulSet(Controller):
         A partition counts from the first pod, whatever that pod's ordinal is.
         """
         ordinal = pod_name.rpartition("-")[2]
-        if self.spec.update_strategy is None or not ordinal.isdecimal():
+        if not ordinal.isdecimal():
             return None
         position = int(ordinal) - self.first_ordinal
-        return position if 0 <= position < self.spec.update_strategy.rolling_update.partition else None
+        return position if 0 <= position < self.strategy.partition else None
 
 
 class DaemonSet(Controller):
@@ -227,6 +219,7 @@ class DaemonSet(Controller):
         one_pod_per_node=True,
         template_path=("spec", "template"),
         is_patchable=True,
+        rolls_replicas=True,
     )
 
     @property
@@ -370,10 +363,17 @@ def behavior_of(kind: str) -> ControllerBehavior:
 
 def revision_of(pod_labels: Mapping[str, str]) -> str:
     """The hash of the template that a pod was made from. Empty if its controller records none."""
-    for key in (POD_TEMPLATE_HASH, _REVISION_HASH, "rollouts-pod-template-hash"):
+    for key in (POD_TEMPLATE_HASH, REVISION_HASH, "rollouts-pod-template-hash"):
         if revision := pod_labels.get(key):
             return revision
     return ""
+
+
+def with_revision(pod_labels: Mapping[str, str], behavior: ControllerBehavior, revision: str) -> dict[str, str]:
+    """The labels of a pod of another revision."""
+    if not behavior.rolls_replicas:
+        return dict(pod_labels)
+    return {**pod_labels, POD_TEMPLATE_HASH if behavior.uses_replica_sets else REVISION_HASH: revision}
 
 
 def _differ(revision: str, other: str) -> bool:

@@ -29,12 +29,12 @@ class Event(Struct, frozen=True, gc=False):
         return self.reason, self.source, self.message[:10] if self.reason == "Failed" else ""
 
 
-PREEMPTED = "PreemptionByScheduler"
+PREEMPTED, EVICTED = "PreemptionByScheduler", "EvictionByEvictionAPI"
 _VERBS = {
     PREEMPTED: "preempted by the scheduler",
     "DeletionByTaintManager": "removed because of a node taint",
     "DeletionByDeviceTaintManager": "removed because of a device taint",
-    "EvictionByEvictionAPI": "evicted, as in a node drain",
+    EVICTED: "evicted, as in a node drain",
     "DeletionByPodGC": "collected after its node was gone",
     "TerminationByKubelet": "evicted by its node's kubelet",
 }

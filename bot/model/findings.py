@@ -42,13 +42,16 @@ class Advice(Struct, frozen=True, omit_defaults=True):
     commands: tuple[Command, ...] = ()
     where: Phrase | None = None  # introduces `yaml`
     yaml: str = ""
+    replicas_running: int = 0  # all of the workload's, if the simulation ends with them placed and nothing in doubt
+    complete: bool = False  # and the nodes and commands are all that it takes
 
     def with_cost(self, cost: Phrase) -> "Advice":
         return replace(self, costs=(*self.costs, cost))
 
 
 class FixChange(Protocol):
-    def as_json(self, pod: Pod) -> dict[str, Any]: ...
+    def as_json(self, pod: Pod | None) -> list[dict[str, Any]]:
+        """There is no pod where none could be created."""
 
 
 class Fix(Struct, frozen=True):
@@ -111,11 +114,24 @@ class Finding(Struct, frozen=True):
     def causes(self) -> list[Cause]:
         return list(dict.fromkeys((self.cause, *self.others)))
 
+    @property
+    def actor(self) -> Actor:
+        """Who has to act first."""
+        return self.fixes[0].advice.actor if self.fixes else "team"
+
     def with_evidence(self, *more: Phrase) -> "Finding":
         return replace(self, evidence=self.evidence + more)
 
     def with_evidence_first(self, *more: Phrase) -> "Finding":
         return replace(self, evidence=more + self.evidence)
+
+    def unproven(self) -> "Finding":
+        """With the same fixes, and no promise about any."""
+        fixes = []
+        for fix in self.fixes:
+            advice = replace(fix.advice, verified=False, replicas_running=0, complete=False)
+            fixes.append(replace(fix, advice=advice))
+        return replace(self, fixes=tuple(fixes))
 
     def in_doubt(self, why: Phrase) -> "Finding":
         return replace(self.with_evidence_first(why), uncertain=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Generic, TypeVar
 
-from bot.model import controllers, metrics, nodes, policies, storage
+from bot.model import controllers, metrics, nodes, policies, revisions, storage
 from bot.model.controllers import Controller
 from bot.model.meta import Object, is_built_in
 
@@ -106,6 +106,9 @@ DAEMON_SET = _controller(controllers.DaemonSet, "daemonsets")
 JOB = _controller(controllers.Job, "jobs")
 CRON_JOB = _controller(controllers.CronJob, "cronjobs")
 EXTENDED_DAEMON_SET = _controller(controllers.ExtendedDaemonSet, "extendeddaemonsets", "v1alpha1", optional=True)
+CONTROLLER_REVISION = Kind(
+    "apps", "ControllerRevision", "controllerrevisions", revisions.ControllerRevision, namespaced=True
+)
 
 VOLUME_CLAIM = Kind(
     "", "PersistentVolumeClaim", "persistentvolumeclaims", storage.Claim, namespaced=True, keep_events=_AllButNoise()
@@ -149,6 +152,7 @@ WATCHED: tuple[AnyKind, ...] = (
     LIMIT_RANGE,
     RESOURCE_QUOTA,
     *CONTROLLERS,
+    CONTROLLER_REVISION,
     STORAGE_CLASS,
     CSI_NODE,
     RESOURCE_CLAIM,

@@ -28,6 +28,8 @@ class Annotations(Struct, frozen=True, omit_defaults=True, gc=False):
     argo_cd_hook: str = field(default="", name="argocd.argoproj.io/hook")
     revision: str = field(default="", name="deployment.kubernetes.io/revision")
     helm_hook: str = field(default="", name="helm.sh/hook")
+    helm_release: str = field(default="", name="meta.helm.sh/release-name")
+    helm_release_namespace: str = field(default="", name="meta.helm.sh/release-namespace")
 
     @property
     def opted_out(self) -> bool:

@@ -1,6 +1,7 @@
 """Nodes, and the labels that every cluster gives them."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from msgspec import field
 
@@ -22,6 +23,24 @@ POOL_LABELS = (
     "kubernetes.azure.com/agentpool",
     "doks.digitalocean.com/node-pool",
 )
+# With those by which people name a pool that they run themselves.
+ALL_POOL_LABELS = (
+    *POOL_LABELS,
+    "kops.k8s.io/instancegroup",
+    "pool",
+    "nodepool",
+    "node-pool",
+    "nodegroup",
+    "node-group",
+)
+_SPOT_LABELS = {
+    "karpenter.sh/capacity-type": "spot",
+    "eks.amazonaws.com/capacityType": "SPOT",
+    "cloud.google.com/gke-spot": "true",
+    "cloud.google.com/gke-preemptible": "true",
+    "kubernetes.azure.com/scalesetpriority": "spot",
+    "node.kubernetes.io/lifecycle": "spot",
+}
 _ROLE = "node-role.kubernetes.io/"
 
 
@@ -52,6 +71,11 @@ class NodeStatus(Record):
     node_info: NodeInfo = field(default_factory=NodeInfo)
 
 
+class PoolLabel(NamedTuple):
+    key: str
+    name: str
+
+
 class Node(Object):
     spec: NodeSpec = field(default_factory=NodeSpec)
     status: NodeStatus = field(default_factory=NodeStatus)
@@ -76,6 +100,20 @@ class Node(Object):
         role_keys = [_ROLE + role for role in self.roles] + [taint.key for taint in self.spec.taints]
         self.is_control_plane = any(key in CONTROL_PLANE for key in role_keys)
         self.marks = tuple(self._marks())
+
+    @property
+    def pool(self) -> PoolLabel | None:
+        for key in ALL_POOL_LABELS:
+            if name := self.labels.get(key):
+                return PoolLabel(key, name)
+        return None
+
+    @property
+    def is_spot(self) -> bool:
+        """Whether the cloud may take it back at any time."""
+        if any(self.labels.get(key) == value for key, value in _SPOT_LABELS.items()):
+            return True
+        return any("spot" in (taint.key, taint.value) for taint in self.spec.taints)
 
     def _pressures(self) -> Iterator[str]:
         for reported in self.status.conditions:

@@ -1,6 +1,6 @@
 """Pods, kept small: replicas share one Shape, and shapes with the same spec share one Needs."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from datetime import datetime
 
 from msgspec import Struct
@@ -12,7 +12,7 @@ from bot.model.requests import pod_limits, pod_requests
 from bot.model.selectors import Requirement, Selector
 from bot.model.spec import PodSpec, PodStatus, PodTerm, Port, Spread
 
-Tag = tuple[str | int, ...]  # a key under which a Snapshot files shapes
+Tag = tuple[Hashable, ...]  # a key under which a Snapshot files shapes
 
 
 class Needs(Struct, eq=False, weakref=True):
@@ -45,6 +45,9 @@ class Shape(Struct, eq=False, weakref=True):
     def owner_behavior(self) -> ControllerBehavior:
         return behavior_of(qualified_kind(self.owner)) if self.owner else BARE_POD
 
+    def anti_affinity_terms(self) -> list["ResolvedTerm"]:
+        return [ResolvedTerm.of(term, self) for term in self.needs.spec.required_anti_affinity]
+
     def tags(self) -> Iterator[Tag]:
         """Where this shape is filed, so that no filter has to look at every pod."""
         yield ("namespace", self.namespace)
@@ -55,8 +58,9 @@ class Shape(Struct, eq=False, weakref=True):
         for volume in self.needs.spec.volumes:
             if volume.persistent_volume_claim:
                 yield ("claim", self.namespace, volume.persistent_volume_claim.claim_name)
-        for term in self.needs.spec.required_anti_affinity:
-            selector = selector_of(term, self.labels) or ()
+        for term in self.anti_affinity_terms():
+            yield ("carries", term)
+            selector = term.selector or ()
             labels = anchors(selector)
             for key, value in labels:
                 yield ("avoids", key, value)
@@ -64,6 +68,22 @@ class Shape(Struct, eq=False, weakref=True):
                 yield ("avoids",)
             for requirement in selector:
                 yield ("avoids by key", requirement.key)
+
+
+class ResolvedTerm(Struct, frozen=True, gc=False, cache_hash=True):
+    """An affinity term or a spread rule, with what it leaves to the pod that carries it filled in."""
+
+    key: str
+    selector: Selector | None  # None selects no pod
+    namespaces: tuple[str, ...]
+    namespace_selector: Selector | None = None
+
+    @classmethod
+    def of(cls, term: PodTerm, carrier: Shape) -> "ResolvedTerm":
+        selector = selector_of(term, carrier.labels)
+        if term.namespace_selector:
+            return cls(term.topology_key, selector, term.namespaces, term.namespace_selector.requirements)
+        return cls(term.topology_key, selector, term.namespaces or (carrier.namespace,))
 
 
 def selector_of(rule: PodTerm | Spread, labels: Mapping[str, str]) -> Selector | None:

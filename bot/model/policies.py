@@ -7,6 +7,9 @@ from bot.model.quantity import Quantity, exact
 from bot.model.selectors import Requirement
 from bot.model.taints import Toleration
 
+NODE_CRITICAL = "system-node-critical"
+SYSTEM_PRIORITIES = {"system-cluster-critical": 2_000_000_000, NODE_CRITICAL: 2_000_001_000}  # every cluster has these
+
 
 def _validate(*groups: dict[str, Quantity]) -> None:
     for group in groups:
@@ -77,6 +80,7 @@ class HorizontalAutoscaler(Object):
 class PriorityClass(Object):
     value: int = 0
     global_default: bool = False
+    preemption_policy: str = "PreemptLowerPriority"
 
 
 class Overhead(Record):

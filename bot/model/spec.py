@@ -146,6 +146,7 @@ class PodSpec(Record):
     scheduler_name: str = "default-scheduler"
     priority: int = 0
     priority_class_name: str = ""
+    preemption_policy: str = "PreemptLowerPriority"
     runtime_class_name: str = ""
     host_network: bool = False
     active_deadline_seconds: int | None = None

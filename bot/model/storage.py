@@ -1,5 +1,8 @@
 """Volume claims, volumes, storage classes, attach limits and device claims."""
 
+from collections.abc import Iterable
+
+import msgspec
 from msgspec import field
 
 from bot.model.meta import Object, Record
@@ -149,3 +152,25 @@ class DeviceClaimStatus(Record):
 
 class DeviceClaim(Object):
     status: DeviceClaimStatus = field(default_factory=DeviceClaimStatus)
+
+
+class FreeVolumes:
+    """Finds the volumes that a claim could be bound to, without looking at every volume for every claim."""
+
+    def __init__(self, volumes: Iterable[PersistentVolume]) -> None:
+        self._unreserved: list[PersistentVolume] = []
+        self._reserved: dict[tuple[str, str], list[PersistentVolume]] = {}
+        self._by_request: dict[bytes, list[PersistentVolume]] = {}
+        for volume in volumes:
+            if claim := volume.spec.claim_ref:
+                self._reserved.setdefault((claim.namespace, claim.name), []).append(volume)
+            else:
+                self._unreserved.append(volume)
+
+    def suiting(self, claim: Claim) -> list[PersistentVolume]:
+        """Smallest first."""
+        request = msgspec.msgpack.encode((claim.spec, claim.class_name))
+        if request not in self._by_request:
+            self._by_request[request] = [volume for volume in self._unreserved if volume.suits(claim)]
+        reserved = [volume for volume in self._reserved.get((claim.namespace, claim.name), ()) if volume.suits(claim)]
+        return sorted(self._by_request[request] + reserved, key=lambda volume: volume.size)

@@ -15,6 +15,7 @@ CONTROL_PLANE = (
     "node-role.kubernetes.io/controlplane",
     "node-role.kubernetes.io/etcd",
 )
+_SYSTEM_POOLS = ("CriticalAddonsOnly", "node-role.kubernetes.io/infra", "components.gke.io/gke-managed-components")
 _DOWN = (
     NOT_READY,
     UNREACHABLE,
@@ -51,6 +52,10 @@ class Taint(Struct, frozen=True, omit_defaults=True, gc=False):
         """Set by a controller while a node starts, ails or leaves. Nobody should be told to tolerate it."""
         marked = self.value in ("unschedulable", "disrupting")  # as EKS and Karpenter mark a node before a drain
         return marked or self.cause != Cause.TAINT or any(part in self.key.lower() for part in _TRANSIENT_KEYS)
+
+    @property
+    def is_for_system_pods(self) -> bool:
+        return self.key in CONTROL_PLANE or self.key in _SYSTEM_POOLS
 
     def __str__(self) -> str:
         return f"{self.key}{'=' + self.value if self.value else ''}:{self.effect}"

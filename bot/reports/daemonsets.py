@@ -19,7 +19,7 @@ from bot.model.taints import ANY_NO_SCHEDULE
 from bot.model.text import Code, Count, Fact, say
 from bot.model.workloads import Workload
 from bot.scheduling.filters.node_affinity import pinned_to
-from bot.scheduling.state import positions
+from bot.scheduling.node_sets import positions
 from bot.simulation.daemon_pods import daemon_nodes
 
 GapKind = Literal[

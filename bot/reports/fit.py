@@ -1,37 +1,36 @@
 """Would these workloads schedule now? Each is placed in turn, so later ones see the room that earlier ones take."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
-
-from msgspec.structs import replace
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
 
 from bot.diagnosis.diagnose import with_doubts
 from bot.diagnosis.states.refused import diagnose_refusal
 from bot.diagnosis.states.unscheduled import diagnose_unscheduled, unchecked_for
 from bot.diagnosis.workload_pods import WorkloadPods
+from bot.fixes.finder import FixFinder
 from bot.model import kinds
-from bot.model.builder import Builder
 from bot.model.causes import Cause
+from bot.model.controllers import revision_of
 from bot.model.findings import Finding, advise
 from bot.model.nodes import POOL_LABELS
 from bot.model.pods import Pod
 from bot.model.snapshot import Snapshot
-from bot.model.storage import Claim
 from bot.model.text import Count, Phrase, listing, say
 from bot.model.workloads import Workload
+from bot.scheduling.blocker import refs
 from bot.scheduling.filters.node_resources.requests import millibyte_typos
 from bot.scheduling.filters.volume_restrictions import held_elsewhere
-from bot.scheduling.index import NodeIndex
 from bot.scheduling.overlay import Overlay
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import Replay
+from bot.scheduling.state import SchedulerState
 from bot.signals.scheduler import SchedulingStatus
-from bot.simulation.admission import refusals
-from bot.simulation.manifests import DesiredWorkload
-from bot.simulation.placement import place
+from bot.simulation.cluster import Simulation
+from bot.simulation.desired import DesiredWorkload
+from bot.simulation.history import RolloutHistory
+from bot.simulation.manifests import AppliedManifest, ManifestWorkload, looks_unchanged
 from bot.simulation.quota import QuotaUsage
-from bot.simulation.rollout import kept_while_rolling, scale_down_order
+from bot.simulation.rollout import RolloutResult, Stalls, simulate_rollout
 
 _REJECTED = SchedulingStatus("Unschedulable")  # so that the replay decides, whichever scheduler a pod names
 _AUTOSCALERS = ("cluster-autoscaler", "karpenter")
@@ -57,177 +56,101 @@ def may_autoscale(snapshot: Snapshot) -> bool:
     return any(autoscaler in owner for owner in owners for autoscaler in _AUTOSCALERS)
 
 
-def fit_all(builder: Builder, workloads: list[DesiredWorkload], new_claims: list[Claim]) -> list[Fit]:
-    cluster = _SimulatedCluster(builder, QuotaUsage(builder.publish(), new_claims))
-    return [_fit(cluster, desired) for desired in sorted(workloads, key=_turn)]
+def fit_all(manifest: AppliedManifest, never_tolerate: Collection[str] = ()) -> list[Fit]:
+    installation = _Installation(manifest, never_tolerate)
+    return [installation.fit(workload) for workload in sorted(manifest.workloads, key=_turn)]
 
 
-def _turn(desired: DesiredWorkload) -> tuple[bool, ...]:
+def _turn(workload: ManifestWorkload) -> tuple[bool, ...]:
     """Hooks first; then whatever gives up its room; then pods that must run beside others; last, CronJobs."""
-    takes_room = bool(desired.pods)
-    needs_others = takes_room and bool(desired.pods[0].spec.required_affinity)
-    return not desired.runs_before, desired.is_periodic, takes_room, needs_others
+    pods = workload.desired.pods
+    needs_others = bool(pods and pods[0].spec.required_affinity)
+    return not workload.runs_before, workload.desired.workload.behavior.is_periodic, bool(pods), needs_others
 
 
-class _Created(NamedTuple):
-    running: list[Pod]
-    pending: list[Pod]
-    refusal: str | None  # of the first pod that was not created
+class _Installation:
+    """The cluster as a manifest's workloads are applied to it, one after another."""
 
+    def __init__(self, manifest: AppliedManifest, never_tolerate: Collection[str]) -> None:
+        self._snapshot = manifest.snapshot
+        self._never_tolerate = never_tolerate
+        self._live = WorkloadPods(manifest.snapshot)
+        self._history = RolloutHistory(manifest.snapshot)
+        quota = QuotaUsage(manifest.snapshot, manifest.new_claims)
+        self._cluster = Simulation(Overlay(self._live.index), quota, preempts=False)
+        self._applied: dict[Workload, list[Pod]] = {}  # a manifest may name a workload twice
 
-@dataclass
-class _SimulatedCluster:
-    """The cluster and its quotas, as the manifest's pods come and go."""
+    def fit(self, workload: ManifestWorkload) -> Fit:
+        before = self._cluster
+        desired, notes = self._against_cluster(workload.desired)
+        result = simulate_rollout(before.fork(), desired)
+        controller = result.controller
+        if not workload.runs_before and not desired.workload.behavior.is_periodic:
+            self._cluster = controller.simulation  # a hook ends, and CronJobs seldom all run at once
+            self._applied[desired.workload] = [*controller.old, *controller.current]
+        if desired.pods:
+            notes += _caveats(self._snapshot, desired.pods[0])
+        notes += _notes_on_rollout(result, before)
 
-    builder: Builder
-    quota_usage: QuotaUsage
+        unchecked = tuple(_unchecked(before.state, desired))
+        fit = Fit(desired.workload, len(desired.pods), controller.running, notes=tuple(notes), unchecked=unchecked)
+        if not isinstance(result, Stalls):
+            return fit
+        finding = with_doubts(self._diagnose(result, before), self._snapshot, desired.workload.namespace)
+        return replace(fit, finding=finding, pod=result.pod)
 
-    def index(self) -> NodeIndex:
-        return NodeIndex(self.builder.publish())
+    def _against_cluster(self, new: DesiredWorkload) -> tuple[DesiredWorkload, list[Phrase]]:
+        """With the pods that the workload has now."""
+        workload = new.workload
+        if workload.behavior.is_periodic:
+            return new, []
+        existing = self._applied.get(workload)
+        if existing is None:
+            existing = [pod for pod in self._live.pods_of(workload) if not pod.has_ended]
+            if looks_unchanged(new, self._snapshot):
+                wanted = self._history.wanted_hash(workload, existing)
+                outdated = frozenset(pod for pod in existing if revision_of(pod.labels) not in ("", wanted))
+                return replace(new, existing=existing, outdated=outdated), []
+        staying = [pod for pod in existing if not pod.deleted]
+        notes = [say("It replaces {count} that it has now.", count=Count(len(staying), "pod"))] if staying else []
+        return replace(new, existing=existing, outdated=frozenset(existing)), notes
 
-    def create(self, pods: Sequence[Pod]) -> _Created:
-        admitted: list[Pod] = []
-        refusal = None
-        for pod in pods:
-            refusal = self.quota_usage.refusal(pod)
-            if refusal:
-                break
-            self.quota_usage.add(pod)
-            admitted.append(pod)
-        if admitted and admitted[0].spec.scheduling_gates:
-            return _Created([], admitted, refusal)
-
-        state = Overlay(self.index())
-        pending = place(admitted, state, evenly=True)
-        running = [replace(pod, node=state.nodes[at].name, phase="Running") for pod, at in state.bound_pods()]
-        for pod in running:
-            self.builder.put(kinds.POD, pod)
-        return _Created(running, pending, refusal)
-
-    def delete(self, pods: Sequence[Pod]) -> None:
-        for pod in pods:
-            self.builder.delete(kinds.POD, pod)
-            self.quota_usage.remove(pod)
-
-    def restore(self, pods: Sequence[Pod]) -> None:
-        for pod in pods:
-            self.builder.put(kinds.POD, pod)
-            self.quota_usage.add(pod)
-
-
-@dataclass
-class _Applied:
-    """How creating some of a workload's pods went."""
-
-    placed: int
-    created: list[Pod] = field(default_factory=list)  # those that now count against quota
-    finding: Finding | None = None
-    pod: Pod | None = None
-
-
-def _fit(cluster: _SimulatedCluster, desired: DesiredWorkload) -> Fit:
-    before = WorkloadPods(cluster.builder.publish())
-    snapshot = before.snapshot
-    existing = [] if desired.is_periodic else [pod for pod in before.pods_of(desired.workload) if not pod.has_ended]
-    old = scale_down_order([pod for pod in existing if not pod.deleted])
-    cluster.delete([pod for pod in existing if pod.deleted])
-
-    notes = []
-    if desired.looks_unchanged(snapshot):
-        attempt, note = _apply_unchanged(cluster, desired, old)
-    else:
-        if old:
-            notes.append(say("It replaces {count} that it has now.", count=Count(len(old), "pod")))
-        attempt, note = _apply_changed(cluster, desired, old)
-    if desired.pods:
-        notes += _caveats(snapshot, desired.pods[0])
-    if note:
-        notes.append(note)
-    if desired.runs_before or desired.is_periodic:  # a hook ends, and CronJobs seldom all run at once
-        cluster.delete(attempt.created)
-
-    finding = attempt.finding
-    if finding:
-        finding = with_doubts(finding, snapshot, desired.workload.namespace)
-    return Fit(
-        desired.workload,
-        wanted=len(desired.pods),
-        placed=attempt.placed,
-        finding=finding,
-        pod=attempt.pod,
-        notes=tuple(notes),
-        unchecked=tuple(_unchecked(before.index, desired)),
-    )
-
-
-def _apply_changed(
-    cluster: _SimulatedCluster, desired: DesiredWorkload, old: list[Pod]
-) -> tuple[_Applied, Phrase | None]:
-    if stalled := _first_step_of_rollout(cluster, desired, old):
-        return stalled, say("Its strategy keeps old pods until a new one is ready, so the first must fit beside them.")
-    cluster.delete(old)
-    return _attempt(cluster, desired, desired.pods, old), None
-
-
-def _apply_unchanged(
-    cluster: _SimulatedCluster, desired: DesiredWorkload, old: list[Pod]
-) -> tuple[_Applied, Phrase | None]:
-    """No rollout starts, so the pods that run stay. Whether one would stick is only a note."""
-    rollout_would_stick = _first_step_of_rollout(cluster, desired, old) is not None
-    cluster.delete(old)
-    attempt = _attempt(cluster, desired, desired.pods, old)
-    placed_already = [pod for pod in old if pod.holds_room]
-    if attempt.finding and len(placed_already) >= len(desired.pods):
-        cluster.delete(attempt.created)
-        cluster.restore(old)
-        attempt = _Applied(placed=len(desired.pods))
-        rollout_would_stick = True
-    if rollout_would_stick and not attempt.finding:
-        return attempt, say(
-            "Its images and needs are unchanged, but any other change would start a rollout that sticks."
+    def _diagnose(self, stall: Stalls, before: Simulation) -> Finding:
+        if stall.refusal:
+            return diagnose_refusal(stall.refusal)
+        controller = stall.controller
+        state = controller.simulation.state
+        held = next(held_elsewhere(stall.pod, state), None)
+        if held and Replay(stall.pod, state).fits:
+            own_claims = advise(say("give each pod its own claim, or use one that is ReadWriteMany"))
+            return Finding(Cause.VOLUME_MOUNT, held, fixes=(own_claims,))
+        stuck = list(controller.unready) or [stall.pod]
+        pending = PendingPods(
+            state,
+            controller.desired.workload,
+            stuck,
+            workload_pods=controller.desired.existing,
+            stuck=stuck,
+            from_manifest=True,
+            never_tolerate=self._never_tolerate,
         )
-    return attempt, None
+        return diagnose_unscheduled(pending, _REJECTED, FixFinder(state, (before, controller.desired)))
 
 
-def _first_step_of_rollout(cluster: _SimulatedCluster, desired: DesiredWorkload, old: list[Pod]) -> _Applied | None:
-    """Why a rolling update's first new pod would stick, if it would. The cluster is left as it was."""
-    kept = kept_while_rolling(desired.controller, len(desired.pods)) if desired.controller else 0
-    if not old or not kept:
-        return None
-    stopped, staying = old[:-kept], old[-kept:]
-    cluster.delete(stopped)
-    model = staying[-1]
-    scaled_up = cluster.create([Pod(f"{model.name}-{number}", model.shape) for number in range(kept - len(old))])
-    attempt = _attempt(cluster, desired, desired.pods[:1], staying + scaled_up.running)
-    cluster.delete(attempt.created + scaled_up.running + scaled_up.pending)
-    cluster.restore(stopped)
-    return attempt if attempt.finding else None
-
-
-def _attempt(cluster: _SimulatedCluster, desired: DesiredWorkload, pods: list[Pod], old: list[Pod]) -> _Applied:
-    """Creates the pods, and diagnoses the first that would not run."""
-    if not pods:
-        return _Applied(placed=0)
-    first = pods[0]
-    if refusal := next(refusals(first.shape.needs, first.namespace, cluster.builder.publish()), None):
-        return _Applied(placed=0, finding=diagnose_refusal(refusal), pod=first)
-    running, pending, refusal = cluster.create(pods)
-    attempt = _Applied(len(running), running + pending)
-    if pending:
-        attempt.pod = pending[0]
-        attempt.finding = _diagnose(PendingPods(cluster.index(), desired.workload, pending, old, from_manifest=True))
-    elif refusal:
-        attempt.pod = pods[len(running)]
-        attempt.finding = diagnose_refusal(refusal)
-    return attempt
-
-
-def _diagnose(pending: PendingPods) -> Finding:
-    held = next(held_elsewhere(pending.pod, pending.index), None)
-    if held and Replay(pending.pod, pending.index).fits:
-        own_claims = advise(say("give each pod its own claim, or use one that is ReadWriteMany"))
-        return Finding(Cause.VOLUME_MOUNT, held, fixes=(own_claims,))
-    return diagnose_unscheduled(pending, _REJECTED)
+def _notes_on_rollout(result: RolloutResult, before: Simulation) -> Iterator[Phrase]:
+    controller = result.controller
+    desired = controller.desired
+    if controller.deleted_by_hand:
+        words = "It will not replace {pods} by itself: delete what is Pending once this is applied."
+        yield say(words, pods=refs(controller.deleted_by_hand))
+    if isinstance(result, Stalls):
+        if controller.old:
+            words = "Its rollout would stall there, with {old} left."
+            yield say(words, old=Count(len(controller.old), "old pod"))
+    elif desired.existing and not desired.outdated:
+        restart = replace(desired, outdated=frozenset(desired.existing))
+        if isinstance(simulate_rollout(before.fork(), restart), Stalls):
+            yield say("Its images and needs are unchanged, but any other change would start a rollout that sticks.")
 
 
 def _caveats(snapshot: Snapshot, pod: Pod) -> Iterator[Phrase]:
@@ -238,7 +161,7 @@ def _caveats(snapshot: Snapshot, pod: Pod) -> Iterator[Phrase]:
     yield from millibyte_typos(pod.spec)
 
 
-def _unchecked(index: NodeIndex, desired: DesiredWorkload) -> Iterator[Phrase]:
+def _unchecked(index: SchedulerState, desired: DesiredWorkload) -> Iterator[Phrase]:
     if desired.pods:
         yield from unchecked_for(PendingPods(index, desired.workload, desired.pods, from_manifest=True), _REJECTED)
     unseen = [f"{kind.name}s" for kind in (kinds.RESOURCE_QUOTA, kinds.LIMIT_RANGE) if not index.snapshot.knows(kind)]

@@ -7,16 +7,17 @@ from enum import IntEnum
 from typing import ClassVar, NamedTuple
 
 from bot.model.causes import Cause
-from bot.model.findings import Actor
+from bot.model.findings import Actor, Command, kubectl
 from bot.model.pods import Pod
 from bot.model.spec import PodSpec
 from bot.model.text import Count, Fact, Listing, Phrase, Ref, listing, say
-from bot.scheduling.changes import AnyChange, EditPod, EvictPod, Trial
-from bot.scheduling.index import NodeIndex
+from bot.scheduling.changes import Change, EditTemplate, EvictPod
+from bot.scheduling.node_sets import NodeSet
 from bot.scheduling.pending_pods import PendingPods
-from bot.scheduling.state import NodeSet, SchedulerState
+from bot.scheduling.state import SchedulerState
 
 MOST_MOVES = 3
+DISK_ON_SPOT = say("It has a disk, and spot nodes can be taken away at any time.")
 
 
 class Weight(IntEnum):
@@ -46,23 +47,28 @@ class Weight(IntEnum):
     NO_DEVICE = 1100
     OUT_OF_REACH = 1200
     NOT_SELECTED = 1300
+    OTHER_POOL = 2000
     NOT_PINNED = 100_000
     EVERY_NODE = 1_000_000
 
 
 class Risk(IntEnum):
-    """How much can go wrong if a step is followed blindly. Safest first."""
+    """The order in which fixes are offered. First those that cost least, and last those that give something up."""
 
+    WAIT = 0
     CORRECTION = 1
-    SMALL_CUT = 10
-    SELECTOR = 15
-    UNCORDON = 20
-    TOLERATE = 25
-    RELAX = 30
-    ADD_NODE = 40
-    DEEP_CUT = 45
-    OTHER_POOL = 50
+    STRATEGY = 5
+    ROLLBACK = 10
+    UNCORDON = 15
+    RAISE_QUOTA = 18
+    ADD_NODES = 20
+    PRIORITY = 30
+    SMALL_CUT = 40
+    TOLERATE = 45
+    RELAX = 50
+    OTHER_POOL = 60
     MOVE = 200
+    LAST_RESORT = 1000  # offered only where nothing else helps
 
 
 class FixStep(NamedTuple):
@@ -70,22 +76,24 @@ class FixStep(NamedTuple):
 
     idea: str  # of two fixes that are made of the same ideas, only the safer is shown
     text: Phrase
-    changes: tuple[AnyChange, ...]
+    changes: tuple[Change, ...]
     risk: int
     actor: Actor = "team"
     cost: Phrase | None = None
+    commands: tuple[Command, ...] = ()  # besides those that edit the template
+    is_manual: bool = False  # it takes more than running those
+    doubt: Phrase | None = None  # why it may not work, though the simulation says so
+    deeper: "Callable[[], Sequence[FixStep]] | None" = None  # more of the same, mildest first, if this is too little
 
 
 class BlockerContext(NamedTuple):
-    """Where a blocker is being explained."""
+    """Where a blocker is being explained or lifted. The pod and the state are those on which the replay ran."""
 
     pending: PendingPods
+    pod: Pod
+    state: SchedulerState
     at: int  # the position of the node nearest to fitting
     candidates: NodeSet  # the nodes that no other filter excludes; failing any, those like the nearest
-
-    @property
-    def state(self) -> NodeIndex:
-        return self.pending.index
 
     @property
     def node(self) -> str:
@@ -138,8 +146,8 @@ class Blocker(ABC):
         """What to do, where that is nothing that a replay can try."""
         return ()
 
-    def fix_steps(self, pending: PendingPods, trial: Trial, at: int) -> Iterable[FixStep]:
-        """Ways to lift this blocker from one node."""
+    def fix_steps(self, context: BlockerContext) -> Iterable[FixStep]:
+        """Ways to lift this blocker from the context's node."""
         return ()
 
     def nearest(self, state: SchedulerState, among: NodeSet) -> NodeSet:
@@ -185,7 +193,14 @@ def nodes_that(nodes: NodeSet, one: str = "", many: str = "") -> Count:
 
 def edit(idea: str, text: Phrase, change: Callable[[PodSpec], PodSpec], *, risk: int, cost: Phrase) -> FixStep:
     """A step that changes the pod's spec."""
-    return FixStep(idea, text, (EditPod(change),), risk=risk, cost=cost)
+    return FixStep(idea, text, (EditTemplate(change),), risk=risk, cost=cost)
+
+
+def risk_of_moving_to(context: BlockerContext, risk: int, cost: Phrase) -> tuple[int, Phrase]:
+    """For a step that lets the pod onto nodes where it could not go before."""
+    if context.pod.claim_names and context.state.nodes[context.at].is_spot:
+        return Risk.LAST_RESORT + risk, DISK_ON_SPOT
+    return risk, cost
 
 
 def movable(other: Pod, pending: PendingPods) -> bool:
@@ -196,7 +211,7 @@ def movable(other: Pod, pending: PendingPods) -> bool:
     if other.spec.priority > pod.spec.priority:  # it would come straight back
         return False
     has_same_owner = pod.shape.owner and other.shape.owner == pod.shape.owner and other.namespace == pod.namespace
-    return not has_same_owner or other in pending.old_pods  # moving a fellow replica only passes the wait to it
+    return not has_same_owner and other not in pending.old_pods  # moving a fellow replica only passes the wait to it
 
 
 def move(pods: Sequence[Pod], pending: PendingPods) -> Iterator[FixStep]:
@@ -211,4 +226,5 @@ def move(pods: Sequence[Pod], pending: PendingPods) -> Iterator[FixStep]:
         changes=tuple(map(EvictPod, pods)),
         risk=Risk.MOVE + len(pods),
         actor="team" if all_own else "platform",
+        commands=tuple(kubectl(pod.namespace, "delete", "pod", pod.name) for pod in pods),
     )

@@ -1,48 +1,66 @@
-"""The changes that fixes are made of. Each can apply itself to a trial, and print itself as JSON."""
+"""The changes that fixes are made of. Each can be tried on a pod and a cluster, and can print itself as JSON."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from bot.model.findings import Command, kubectl
 from bot.model.nodes import Node
 from bot.model.pods import Needs, Pod
 from bot.model.spec import PodSpec
 from bot.model.taints import CORDON
+from bot.scheduling.node_template import NodeTemplate
 from bot.scheduling.overlay import Overlay
+from bot.scheduling.state import SchedulerState
 
 JsonObject = dict[str, Any]
 
 
-@dataclass
-class Trial:
-    """A pod and a cluster, both as they would be."""
+class Change:
+    """A subclass overrides what it affects."""
 
-    pod: Pod
-    state: Overlay
+    def edit_pod(self, spec: PodSpec) -> PodSpec:
+        return spec
 
-    def after(self, changes: "tuple[AnyChange, ...]") -> "Trial":
-        trial = Trial(self.pod, self.state.fork())
-        for change in changes:
-            change.apply(trial)
-        return trial
+    def edit_cluster(self, state: Overlay) -> None:
+        return None
+
+    def as_json(self, pod: Pod | None) -> list[JsonObject]:
+        return []
+
+
+def spec_after(spec: PodSpec, changes: Iterable[Change]) -> PodSpec:
+    for change in changes:
+        spec = change.edit_pod(spec)
+    return spec
+
+
+def pod_after(pod: Pod, changes: Iterable[Change]) -> Pod:
+    spec = spec_after(pod.spec, changes)
+    return pod if spec is pod.spec else with_spec(pod, spec)
+
+
+def state_after(state: SchedulerState, changes: Iterable[Change]) -> Overlay:
+    changed = Overlay(state)
+    for change in changes:
+        change.edit_cluster(changed)
+    return changed
 
 
 @dataclass(frozen=True)
-class EditPod:
+class EditTemplate(Change):
     """An edit is a function of the spec, so edits compose in any order and the patch is derived from the result."""
 
     edit: Callable[[PodSpec], PodSpec]
 
-    def apply(self, trial: Trial) -> None:
-        trial.pod = with_spec(trial.pod, self.edit(trial.pod.spec))
+    def edit_pod(self, spec: PodSpec) -> PodSpec:
+        return self.edit(spec)
 
 
 @dataclass(frozen=True)
-class PatchPod:
+class PatchPod(Change):
     """All of a fix's edits, as one RFC 6902 patch."""
 
     operations: list[JsonObject]
@@ -51,70 +69,53 @@ class PatchPod:
     def between(cls, before: PodSpec, after: PodSpec) -> "PatchPod":
         return cls(list(_differences("/spec", as_data(before), as_data(after))))
 
-    def as_json(self, pod: Pod) -> JsonObject:
-        return {
-            "action": "patch",
-            "kind": "Pod",
-            "namespace": pod.namespace,
-            "name": pod.name,
-            "patch": self.operations,
-        }
+    def as_json(self, pod: Pod | None) -> list[JsonObject]:
+        if pod is None:
+            return []
+        target = {"kind": "Pod", "namespace": pod.namespace, "name": pod.name}
+        return [{"action": "patch", **target, "patch": self.operations}]
 
 
-@dataclass(frozen=True)
-class Uncordon:
+@dataclass(frozen=True, eq=False)
+class Uncordon(Change):
     node: Node
     at: int
 
-    def apply(self, trial: Trial) -> None:
-        trial.state.uncordon(self.at)
+    def edit_cluster(self, state: Overlay) -> None:
+        state.uncordon(self.at)
 
-    def as_json(self, pod: Pod) -> JsonObject:
+    def as_json(self, pod: Pod | None) -> list[JsonObject]:
         spec = self.node.spec
         paths = ["/spec/unschedulable"] if spec.unschedulable else []
         for index in reversed(range(len(spec.taints))):  # from the end, so that no removal moves the next
             if spec.taints[index].key == CORDON:
                 paths.append(f"/spec/taints/{index}")
-        return {
-            "action": "patch",
-            "kind": "Node",
-            "name": self.node.name,
-            "patch": [{"op": "remove", "path": path} for path in paths],
-        }
-
-    @property
-    def command(self) -> Command:
-        return Command(("kubectl", "uncordon", self.node.name))
+        operations = [{"op": "remove", "path": path} for path in paths]
+        return [{"action": "patch", "kind": "Node", "name": self.node.name, "patch": operations}]
 
 
 @dataclass(frozen=True)
-class EvictPod:
+class EvictPod(Change):
     pod: Pod
 
-    def apply(self, trial: Trial) -> None:
-        trial.state.remove(self.pod)
+    def edit_cluster(self, state: Overlay) -> None:
+        state.remove(self.pod)
 
-    def as_json(self, pod: Pod) -> JsonObject:
-        return {"action": "delete", "kind": "Pod", "namespace": self.pod.namespace, "name": self.pod.name}
-
-    @property
-    def command(self) -> Command:
-        return kubectl(self.pod.namespace, "delete", "pod", self.pod.name)
+    def as_json(self, pod: Pod | None) -> list[JsonObject]:
+        return [{"action": "delete", "kind": "Pod", "namespace": self.pod.namespace, "name": self.pod.name}]
 
 
 @dataclass(frozen=True)
-class AddNodes:
-    node: Node
-    at: int
+class AddNodes(Change):
+    template: NodeTemplate
+    count: int = 1
 
-    def apply(self, trial: Trial) -> None:
-        trial.state.add_node(self.at)
+    def edit_cluster(self, state: Overlay) -> None:
+        state.add_nodes(self.template, self.count)
 
-    def as_json(self, pod: Pod) -> JsonObject:
-        return {"action": "clone", "kind": "Node", "name": self.node.name}
-
-
-AnyChange = EditPod | Uncordon | EvictPod | AddNodes
+    def as_json(self, pod: Pod | None) -> list[JsonObject]:
+        change = {"action": "clone", "kind": "Node", "name": self.template.model.name, "count": self.count}
+        return [change | {"labels": self.template.changed_labels}]
 
 
 def with_spec(pod: Pod, spec: PodSpec) -> Pod:

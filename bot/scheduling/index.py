@@ -1,48 +1,17 @@
 """A Snapshot as a SchedulerState. Each index is built when a filter first asks for it."""
 
-from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
-from itertools import accumulate
-from operator import attrgetter, or_
+from functools import cached_property, partial
+from operator import attrgetter
 
 from bot.model import kinds
-from bot.model.pods import Pod, Shape, Tag
+from bot.model.pods import Pod, ResolvedTerm, Shape, Tag
 from bot.model.quantity import Amounts
 from bot.model.snapshot import Snapshot
 from bot.model.taints import Taint
-from bot.scheduling.state import NodeSet, Placed, SchedulerState, positions, union, volume_handles
-
-
-class SortedAmounts:
-    """Nodes in order of some amount, so that "all nodes with less than x" is one look-up."""
-
-    def __init__(self, amounts: list[int]) -> None:
-        self.amounts = amounts
-        self._totals: dict[NodeSet, int] = {}
-
-    @cached_property
-    def _order(self) -> list[int]:
-        """Among equals, the first by name comes last, and so is the top."""
-        return sorted(range(len(self.amounts) - 1, -1, -1), key=self.amounts.__getitem__)
-
-    @cached_property
-    def _below(self) -> list[NodeSet]:
-        """For each count from zero up, that many nodes from the bottom."""
-        return list(accumulate((1 << at for at in self._order), or_, initial=0))
-
-    def below(self, amount: int) -> NodeSet:
-        return self._below[bisect_left(self._order, amount, key=self.amounts.__getitem__)]
-
-    def top(self, among: NodeSet) -> int:
-        """The position of the node with the most, which is the last that the nodes from the bottom need to take in."""
-        needed = bisect_left(self._below, True, key=lambda below: below & among == among)
-        return self._order[needed - 1]
-
-    def total(self, among: NodeSet) -> int:
-        if among not in self._totals:
-            self._totals[among] = sum(max(0, self.amounts[at]) for at in positions(among))
-        return self._totals[among]
+from bot.scheduling.census import Census, PodQuery
+from bot.scheduling.node_sets import NodeSet, SortedAmounts, union
+from bot.scheduling.state import TOP_SCORE, Placed, SchedulerState, volume_handles
 
 
 class NodeIndex(SchedulerState):
@@ -52,13 +21,17 @@ class NodeIndex(SchedulerState):
         self.all_nodes = (1 << len(self.nodes)) - 1
         self._positions = {node.name: at for at, node in enumerate(self.nodes)}
         self.cordoned = union(1 << at for at, node in enumerate(self.nodes) if node.spec.unschedulable)
+        self.down = union(1 << at for at, node in enumerate(self.nodes) if node.down)
+        self.control_plane = union(1 << at for at, node in enumerate(self.nodes) if node.is_control_plane)
         self.taints = self._nodes_by_taint()
         self.nominated_pods = self._nominated_pods()
         self._domains: dict[str, dict[str, NodeSet]] = {}
         self._having: dict[str, NodeSet] = {}
         self._free: dict[str, SortedAmounts] = {}
         self._sizes: dict[str, SortedAmounts] = {}
-        self._limits: dict[str, dict[int, int]] = {}
+        self._censuses: dict[tuple[PodQuery, str, NodeSet], Census] = {}
+        self._terms: dict[Tag, list[ResolvedTerm]] = {}
+        self._near_limit: dict[tuple[str, int], NodeSet] = {}
         self._attached: dict[tuple[int, str], frozenset[str]] = {}
 
     def _nodes_by_taint(self) -> dict[Taint, NodeSet]:
@@ -78,20 +51,15 @@ class NodeIndex(SchedulerState):
         return nominated
 
     @cached_property
-    def label_keys(self) -> list[str]:
-        return sorted({key for node in self.nodes for key in node.labels})
-
-    @cached_property
     def _requested(self) -> list[Amounts]:
         return list(map(self.snapshot.requested, self._positions))
 
     @cached_property
-    def down(self) -> NodeSet:
-        return union(1 << at for at, node in enumerate(self.nodes) if node.down)
-
-    @cached_property
-    def resources(self) -> list[str]:
-        return sorted({name for node in self.nodes for name, amount in node.allocatable.items() if amount})
+    def _by_score(self) -> list[NodeSet]:
+        by_score = [0] * (TOP_SCORE + 1)
+        for at in range(len(self.nodes)):
+            by_score[self.score(at)] |= 1 << at
+        return by_score
 
     def position(self, name: str) -> int | None:
         return self._positions.get(name)
@@ -135,6 +103,12 @@ class NodeIndex(SchedulerState):
     def roomiest(self, resource: str, among: NodeSet) -> int:
         return self.free_room(resource).top(among)
 
+    def by_score(self) -> Sequence[NodeSet]:
+        return self._by_score
+
+    def where(self, pod: Pod) -> int | None:
+        return self._positions.get(pod.node) if pod.holds_room else None
+
     def pods_on(self, at: int) -> Iterable[Pod]:
         return self.snapshot.by_node.get(self.nodes[at].name, ())
 
@@ -144,15 +118,32 @@ class NodeIndex(SchedulerState):
                 if (at := self._positions.get(pod.node)) is not None and pod.holds_room:
                     yield pod, at
 
-    def attach_limits(self, driver: str) -> Mapping[int, int]:
-        if driver not in self._limits:
-            limits = {}
-            for csi_node in self.snapshot.list(kinds.CSI_NODE):
-                limit = csi_node.attach_limit(driver)
-                if limit is not None and csi_node.name in self._positions:
-                    limits[self._positions[csi_node.name]] = limit
-            self._limits[driver] = limits
-        return self._limits[driver]
+    def census(self, query: PodQuery, key: str, among: NodeSet) -> Census:
+        if (query, key, among) not in self._censuses:
+            census = Census(key, among)
+            for pod, at in self.find(query.tags(self.snapshot), partial(query.matches, self.snapshot)):
+                if query.counts_terminating or not pod.deleted:
+                    census.add(self, pod, at)
+            self._censuses[query, key, among] = census
+        return self._censuses[query, key, among]
+
+    def anti_affinity_terms(self, tag: Tag) -> Iterable[ResolvedTerm]:
+        if tag not in self.snapshot.tagged:  # as most are not, they are not remembered
+            return ()
+        if tag not in self._terms:
+            shapes = self.snapshot.tagged[tag]
+            self._terms[tag] = list(dict.fromkeys(term for shape in shapes for term in shape.anti_affinity_terms()))
+        return self._terms[tag]
+
+    def attach_limit(self, at: int, driver: str) -> int | None:
+        csi_node = self.snapshot.get(kinds.CSI_NODE, self.nodes[at].name)
+        return csi_node.attach_limit(driver) if csi_node else None
+
+    def near_attach_limit(self, driver: str, more: int) -> NodeSet:
+        if (driver, more) not in self._near_limit:
+            near = (at for at in range(len(self.nodes)) if self.lacks_attach_room(at, driver, more))
+            self._near_limit[driver, more] = union(1 << at for at in near)
+        return self._near_limit[driver, more]
 
     def attached(self, at: int, driver: str) -> frozenset[str]:
         if (at, driver) not in self._attached:

@@ -1,19 +1,20 @@
 """What nodes do have, where a pod asks for a label that they lack."""
 
-from difflib import get_close_matches
+import re
+from difflib import SequenceMatcher, get_close_matches
 from itertools import islice
 
 from bot.model.text import Code, Phrase, listing, say
-from bot.scheduling.index import NodeIndex
-from bot.scheduling.state import NodeSet, SchedulerState
+from bot.scheduling.node_sets import NodeSet
+from bot.scheduling.state import SchedulerState
 
 _MOST_COMPARED = 50  # values searched for a near match; a host name label has thousands
 
 
-def describe_label(index: NodeIndex, key: str) -> Phrase:
-    if values := index.domains(key):
+def describe_label(state: SchedulerState, key: str) -> Phrase:
+    if values := state.domains(key):
         return say("Nodes have {values}.", values=listing((Code(f"{key}={value}") for value in sorted(values)), 4))
-    if near := get_close_matches(key, index.label_keys, n=1, cutoff=0.8):
+    if near := get_close_matches(key, state.label_keys, n=1, cutoff=0.8):
         return say("No node has the label {key}; some have {near}.", key=Code(key), near=Code(near[0]))
     return say("No node has the label {key} at all.", key=Code(key))
 
@@ -26,6 +27,23 @@ def similar_value(state: SchedulerState, key: str, value: str) -> str | None:
     by_lower_case = {existing.lower(): existing for existing in islice(values, _MOST_COMPARED)}
     near = get_close_matches(value.lower(), by_lower_case, n=1, cutoff=0.6)
     return by_lower_case[near[0]] if near else None
+
+
+def is_typo(written: str, meant: str) -> bool:
+    """Stricter than `similar_value`: eu-1c and gpu-a100 are near eu-1a and gpu-a10, but are names of their own."""
+    written_parts, meant_parts = (re.split(r"[-_.]", value.lower()) for value in (written, meant))
+    if "".join(written_parts) == "".join(meant_parts):
+        return True
+    if len(written_parts) != len(meant_parts):
+        return False
+    for one, other in zip(written_parts, meant_parts, strict=True):
+        if one == other:
+            continue
+        if min(len(one), len(other)) < 3 or not (one + other).isalpha():
+            return False
+        if set(one) != set(other) and SequenceMatcher(a=one, b=other).ratio() < 0.8:
+            return False
+    return True
 
 
 def nodes_with_near_value(state: SchedulerState, key: str, value: str) -> NodeSet:

@@ -1,58 +1,109 @@
-"""The cluster as it would be after some changes: a thin layer over a NodeIndex, which it never alters."""
+"""The cluster as it would be after some changes: a layer over another SchedulerState, which it never alters."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
-from itertools import chain
+from functools import cached_property, partial
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from bot.model.nodes import HOSTNAME, Node, NodeSpec
-from bot.model.pods import Pod, Shape, Tag
+from bot.model.nodes import NodeSpec
+from bot.model.pods import Pod, ResolvedTerm, Shape, Tag
 from bot.model.quantity import add_to
+from bot.model.snapshot import Snapshot
+from bot.model.storage import FreeVolumes
 from bot.model.taints import CORDON
-from bot.scheduling.index import NodeIndex
-from bot.scheduling.state import NodeSet, Placed, SchedulerState, positions, union, volume_handles
+from bot.scheduling.census import Census, PodQuery
+from bot.scheduling.node_sets import NodeSet, SortedAmounts, positions, union
+from bot.scheduling.node_template import NodeTemplate
+from bot.scheduling.state import Placed, SchedulerState, volume_handles
+
+
+class _LogEntry(NamedTuple):
+    """A line of the log: a pod that came to a node or left it, or with no pod, a node that was added."""
+
+    at: int
+    pod: Pod | None = None
+    came: bool = True
 
 
 class Overlay(SchedulerState):
-    """Its public attributes are shared with the base and with forks, so they are replaced, never changed in place."""
+    """Every answer is remembered with the length of the log at that time, and catches up when it is next asked for.
 
-    def __init__(self, base: NodeIndex) -> None:
+    Whatever is shared with the base or with forks is replaced, never changed in place.
+    """
+
+    def __init__(self, base: SchedulerState, snapshot: Snapshot | None = None) -> None:
+        """`snapshot` stands in for the base's. It may have more claims, but the same pods and nodes."""
         self.base = base
-        self.snapshot = base.snapshot
+        self.snapshot = snapshot or base.snapshot
         self.nodes = base.nodes
         self.all_nodes = base.all_nodes
         self.cordoned = base.cordoned
+        self.down = base.down
+        self.control_plane = base.control_plane
         self.taints = base.taints
         self.nominated_pods = base.nominated_pods
-        self._added_nodes: dict[int, int] = {}  # by position: the position of the node that it is like
-        self._bound: dict[Shape, list[Placed]] = {}
-        self._removed: set[Pod] = set()
-        self._more_requested: dict[int, dict[str, int]] = {}  # has every node that was added, or whose pods changed
+        self.added_nodes: dict[int, NodeTemplate] = {}  # by position
+        self._log: list[_LogEntry] = []
+        self._changed: NodeSet = 0
+        self._bound: dict[Pod, int] = {}
+        self._bound_on: dict[int, tuple[Pod, ...]] = {}
+        self._removed: dict[Pod, None] = {}  # of the base's pods
+        self._more_requested: dict[int, Mapping[str, int]] = {}
         self._domains: dict[str, Mapping[str, NodeSet]] = {}
+        self._having: dict[str, NodeSet] = {}
+        self._node_sets: dict[Hashable, tuple[NodeSet, int]] = {}
+        self._censuses: dict[tuple[PodQuery, str], tuple[Census, int]] = {}
+        self._scores: dict[int, int] = {}  # of the nodes that changed
+        self._by_score: list[NodeSet] = []
+        self._scored_to = 0
+        # These only grow, and forks share them. A pod that another fork bound is not in `_bound`, so it is passed over.
+        self._ever_bound: dict[Shape, dict[Pod, None]] = {}
+        self._tagged: dict[Tag, list[Shape]] = {}
+        self._terms: dict[Tag, dict[ResolvedTerm, None]] = {}
 
     def fork(self) -> "Overlay":
         other = copy(self)
-        other._added_nodes = dict(self._added_nodes)
-        other._removed = set(self._removed)
-        other._bound = {shape: list(placed) for shape, placed in self._bound.items()}
-        other._more_requested = {at: dict(amounts) for at, amounts in self._more_requested.items()}
+        other.added_nodes = dict(self.added_nodes)
+        other._log = list(self._log)
+        other._bound = dict(self._bound)
+        other._bound_on = dict(self._bound_on)
+        other._removed = dict(self._removed)
+        other._more_requested = dict(self._more_requested)
+        other._node_sets = dict(self._node_sets)
+        other._domains = dict(self._domains)
+        other._having = dict(self._having)
+        other._censuses = {key: (census.copy(), read) for key, (census, read) in self._censuses.items()}
+        other._scores = dict(self._scores)
+        other._by_score = list(self._by_score)
         return other
 
-    def bind(self, pod: Pod, at: int) -> None:
-        self._bound.setdefault(pod.shape, []).append((pod, at))
-        add_to(self._more_requested.setdefault(at, {}), pod.requests)
+    def where(self, pod: Pod) -> int | None:
+        if pod in self._bound:
+            return self._bound[pod]
+        if pod in self._removed:
+            return None
+        return self.base.where(pod)
 
-    def bound_pods(self) -> Iterator[Placed]:
-        return chain.from_iterable(self._bound.values())
+    def bind(self, pod: Pod, at: int) -> None:
+        self._drop_nomination(pod)
+        self._bound[pod] = at
+        self._bound_on[at] = (*self._bound_on.get(at, ()), pod)
+        self._file(pod)
+        self._record(_LogEntry(at, pod))
 
     def remove(self, pod: Pod) -> None:
-        """Only a pod of the base can be removed."""
-        self.nominated_pods = [(other, at) for other, at in self.nominated_pods if other is not pod]
-        at = self.base.position(pod.node)
-        if at is not None and pod.holds_room and pod not in self._removed:
-            self._removed.add(pod)
-            add_to(self._more_requested.setdefault(at, {}), pod.requests, times=-1)
+        self._drop_nomination(pod)
+        at = self.where(pod)
+        if at is None:
+            return
+        if pod in self._bound:
+            del self._bound[pod]
+            self._bound_on[at] = tuple(other for other in self._bound_on[at] if other is not pod)
+        else:
+            self._removed[pod] = None
+        self._record(_LogEntry(at, pod, came=False))
 
     def without(self, pods: Iterable[Pod]) -> "Overlay":
         other = self.fork()
@@ -71,47 +122,97 @@ class Overlay(SchedulerState):
                 taints[taint] &= ~(1 << at)
         self.taints = taints
 
-    def add_node(self, like: int) -> None:
-        """Add a node like another, with the daemon pods that it would be given. It takes the next position."""
-        at = len(self.nodes)
-        self.nodes = [*self.nodes, _node_like(self.nodes[like])]
-        self._added_nodes[at] = like
-        self._more_requested[at] = {}
-        self._domains = {}
-        self.all_nodes |= 1 << at
-        self.cordoned = self._with_added_nodes(self.cordoned)
-        self.taints = {taint: self._with_added_nodes(nodes) for taint, nodes in self.taints.items()}
-        for pod in self.base.pods_on(like):
-            if pod.tied_to_node and not pod.deleted:
-                self.bind(pod, at)
+    def add_nodes(self, template: NodeTemplate, count: int) -> NodeSet:
+        """Each has a name of its own, and the daemon pods that it would be given. They take the next positions."""
+        new = range(len(self.nodes), len(self.nodes) + count)
+        added = union(1 << at for at in new)
+        self.nodes = [*self.nodes, *(template.node(f"new node {at}") for at in new)]
+        self.all_nodes |= added
+        taints = dict(self.taints)
+        for taint in self.nodes[-1].spec.taints:
+            if taint.repels:
+                taints[taint] = taints.get(taint, 0) | added
+        self.taints = taints
+        self._domains = {key: self._with_nodes(domains, key, new) for key, domains in self._domains.items()}
+        self._having = {key: nodes | self._labelled(key, new) for key, nodes in self._having.items()}
+        for at in new:
+            self.added_nodes[at] = template
+            self._record(_LogEntry(at))
+            for pod in template.daemon_pods:
+                self.bind(Pod(pod.name, pod.shape), at)
+        return added
 
-    def _with_added_nodes(self, nodes: NodeSet) -> NodeSet:
-        """These nodes, and the added ones that are like any of them."""
-        for at, like in self._added_nodes.items():
-            if nodes >> like & 1:
+    def _with_nodes(self, domains: Mapping[str, NodeSet], key: str, added: Iterable[int]) -> dict[str, NodeSet]:
+        grown = dict(domains)
+        for at in added:
+            if (value := self.nodes[at].labels.get(key)) is not None:
+                grown[value] = grown.get(value, 0) | 1 << at
+        return grown
+
+    def _labelled(self, key: str, added: Iterable[int]) -> NodeSet:
+        return union(1 << at for at in added if key in self.nodes[at].labels)
+
+    def _drop_nomination(self, pod: Pod) -> None:
+        if pod.nominated:
+            self.nominated_pods = [(other, at) for other, at in self.nominated_pods if other is not pod]
+
+    def _file(self, pod: Pod) -> None:
+        shape = pod.shape
+        if shape not in self._ever_bound:
+            self._ever_bound[shape] = {}
+            terms = dict.fromkeys(shape.anti_affinity_terms())
+            for tag in shape.tags():
+                self._tagged.setdefault(tag, []).append(shape)
+                if tag[0] == "avoids":
+                    self._terms.setdefault(tag, {}).update(terms)
+        self._ever_bound[shape][pod] = None
+
+    def _record(self, entry: _LogEntry) -> None:
+        self._log.append(entry)
+        self._changed |= 1 << entry.at
+        if entry.pod:
+            requested = dict(self._more_requested.get(entry.at, {}))
+            add_to(requested, entry.pod.requests, times=1 if entry.came else -1)
+            self._more_requested[entry.at] = requested
+
+    def _nodes_where(self, key: Hashable, in_base: Callable[[], NodeSet], holds: Callable[[int], bool]) -> NodeSet:
+        """As in the base, but with each node that has changed judged again."""
+        nodes, read = self._node_sets.get(key) or (in_base(), 0)
+        if read and read == len(self._log):
+            return nodes
+        for at in {entry.at for entry in self._log[read:]}:
+            if holds(at):
                 nodes |= 1 << at
+            else:
+                nodes &= ~(1 << at)
+        self._node_sets[key] = nodes, len(self._log)
         return nodes
+
+    @cached_property
+    def lowest_priority(self) -> int:
+        return self.base.lowest_priority
+
+    @cached_property
+    def free_volumes(self) -> FreeVolumes:
+        return self.base.free_volumes
 
     def position(self, name: str) -> int | None:
         return self.base.position(name)
 
     def domains(self, key: str) -> Mapping[str, NodeSet]:
-        if not self._added_nodes:
+        if not self.added_nodes:
             return self.base.domains(key)
         if key not in self._domains:
-            domains = dict(self.base.domains(key))
-            for at in self._added_nodes:
-                value = self.nodes[at].labels.get(key)
-                if value is not None:
-                    domains[value] = domains.get(value, 0) | 1 << at
-            self._domains[key] = domains
+            self._domains[key] = self._with_nodes(self.base.domains(key), key, self.added_nodes)
         return self._domains[key]
 
     def having(self, key: str) -> NodeSet:
-        return self.base.having(key) | union(1 << at for at in self._added_nodes if key in self.nodes[at].labels)
+        if key not in self._having:
+            self._having[key] = self.base.having(key) | self._labelled(key, self.added_nodes)
+        return self._having[key]
 
     def free(self, at: int, resource: str) -> int:
-        if at in self._added_nodes:
+        if at in self.added_nodes:
             free = self.nodes[at].allocatable.get(resource, 0)
         else:
             free = self.base.free(at, resource)
@@ -120,58 +221,106 @@ class Overlay(SchedulerState):
         return free
 
     def short_of(self, resource: str, amount: int) -> NodeSet:
-        short = self.base.short_of(resource, amount)
-        for at in self._more_requested:
-            if self.free(at, resource) < amount:
-                short |= 1 << at
-            else:
-                short &= ~(1 << at)
-        return short
+        in_base = partial(self.base.short_of, resource, amount)
+        return self._nodes_where(("short", resource, amount), in_base, lambda at: self.free(at, resource) < amount)
 
     def smaller_than(self, resource: str, amount: int) -> NodeSet:
-        return self._with_added_nodes(self.base.smaller_than(resource, amount))
+        def is_smaller(at: int) -> bool:
+            return self.nodes[at].allocatable.get(resource, 0) < amount
+
+        in_base = partial(self.base.smaller_than, resource, amount)
+        return self._nodes_where(("small", resource, amount), in_base, is_smaller)
+
+    def sizes(self, resource: str) -> SortedAmounts:
+        if not self.added_nodes:
+            return self.base.sizes(resource)
+        return SortedAmounts([node.allocatable.get(resource, 0) for node in self.nodes])
+
+    def free_room(self, resource: str) -> SortedAmounts:
+        return SortedAmounts([self.free(at, resource) for at in range(len(self.nodes))])
 
     def roomiest(self, resource: str, among: NodeSet) -> int:
-        changed = union(1 << at for at in self._more_requested)
-        candidates = list(positions(among & changed))
-        if unchanged := among & ~changed:
-            candidates.insert(0, self.base.roomiest(resource, unchanged))
-        return max(candidates, key=lambda at: self.free(at, resource))
+        candidates = list(positions(among & self._changed))
+        if unchanged := among & ~self._changed:
+            candidates.append(self.base.roomiest(resource, unchanged))
+        return max(sorted(candidates), key=lambda at: self.free(at, resource))
+
+    def by_score(self) -> Sequence[NodeSet]:
+        self._by_score = self._by_score or list(self.base.by_score())
+        for at in {entry.at for entry in self._log[self._scored_to :]}:
+            if at in self._scores:
+                self._by_score[self._scores[at]] &= ~(1 << at)
+            elif at not in self.added_nodes:
+                self._by_score[self.base.score(at)] &= ~(1 << at)
+            self._scores[at] = self.score(at)
+            self._by_score[self._scores[at]] |= 1 << at
+        self._scored_to = len(self._log)
+        return self._by_score
 
     def pods_on(self, at: int) -> Iterable[Pod]:
-        bound = [pod for pod, its_node in self.bound_pods() if its_node == at]
-        if at in self._added_nodes:
+        bound = self._bound_on.get(at, ())
+        if at in self.added_nodes:
             return bound
-        return [pod for pod in self.base.pods_on(at) if pod not in self._removed] + bound
+        return [*(pod for pod in self.base.pods_on(at) if pod not in self._removed), *bound]
 
     def find(self, tags: Sequence[Tag], wanted: Callable[[Shape], bool]) -> Iterator[Placed]:
         for pod, at in self.base.find(tags, wanted):
             if pod not in self._removed:
                 yield pod, at
-        for shape, placed in self._bound.items():
-            if wanted(shape):  # tags only narrow a search; the test decides
-                yield from placed
+        yield from self._find_bound(tags, wanted)
 
-    def attach_limits(self, driver: str) -> Mapping[int, int]:
-        limits = dict(self.base.attach_limits(driver))
-        for at, like in self._added_nodes.items():
-            if like in limits:
-                limits[at] = limits[like]
-        return limits
+    def _find_bound(self, tags: Sequence[Tag], wanted: Callable[[Shape], bool]) -> Iterator[Placed]:
+        shapes = dict.fromkeys(shape for tag in tags for shape in self._tagged.get(tag, ()))
+        for shape in filter(wanted, shapes):
+            for pod in self._ever_bound[shape]:
+                if pod in self._bound:
+                    yield pod, self._bound[pod]
+
+    def census(self, query: PodQuery, key: str, among: NodeSet) -> Census:
+        if not self._log:
+            return self.base.census(query, key, among)
+        if (query, key) in self._censuses:
+            census, read = self._censuses[query, key]
+            self._catch_up(census, query, self._log[read:])
+        else:
+            census = self._first_census(query, key, among)
+        if census.among != among:
+            census.count_among(self, among)
+        self._censuses[query, key] = census, len(self._log)
+        return census
+
+    def _first_census(self, query: PodQuery, key: str, among: NodeSet) -> Census:
+        census = self.base.census(query, key, among & self.base.all_nodes).copy()
+        for at in self.added_nodes:
+            census.note_new_node(self, at)
+        for pod in self._removed:
+            census.remove(self, pod)
+        for pod, at in self._find_bound(query.tags(self.snapshot), partial(query.matches, self.snapshot)):
+            census.add(self, pod, at)
+        return census
+
+    def _catch_up(self, census: Census, query: PodQuery, entries: Sequence[_LogEntry]) -> None:
+        for at, pod, came in entries:
+            if pod is None:
+                census.note_new_node(self, at)
+            elif not came:
+                census.remove(self, pod)
+            elif query.matches(self.snapshot, pod.shape):
+                census.add(self, pod, at)
+
+    def anti_affinity_terms(self, tag: Tag) -> Iterable[ResolvedTerm]:
+        if tag not in self._terms:
+            return self.base.anti_affinity_terms(tag)
+        return dict.fromkeys(self.base.anti_affinity_terms(tag)) | self._terms[tag]
+
+    def attach_limit(self, at: int, driver: str) -> int | None:
+        return self.base.attach_limit(self.added_nodes[at].at if at in self.added_nodes else at, driver)
+
+    def near_attach_limit(self, driver: str, more: int) -> NodeSet:
+        in_base = partial(self.base.near_attach_limit, driver, more)
+        return self._nodes_where(("attach", driver, more), in_base, lambda at: self.lacks_attach_room(at, driver, more))
 
     def attached(self, at: int, driver: str) -> frozenset[str]:
-        if at in self._more_requested:
+        if self._changed >> at & 1:
             return volume_handles(self.snapshot, self.pods_on(at), driver)
         return self.base.attached(at, driver)
-
-
-def _node_like(model: Node) -> Node:
-    name = f"a new node like {model.name}"
-    # Local storage drivers label a node with its own name, under keys of their own.
-    own_names = (model.name, model.labels.get(HOSTNAME))
-    labels = dict(model.labels)
-    for key, value in model.labels.items():
-        if value in own_names:
-            labels[key] = name
-    labels[HOSTNAME] = name
-    return replace(model, metadata=replace(model.metadata, name=name, labels=labels))

@@ -1,7 +1,7 @@
 """Stuck pods with the same needs, and what is known around them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from bot.model.controllers import Controller, revision_of
@@ -10,7 +10,8 @@ from bot.model.quantity import CPU, MEMORY, raise_to
 from bot.model.snapshot import Snapshot
 from bot.model.spec import Container, Template
 from bot.model.workloads import Workload
-from bot.scheduling.index import NodeIndex
+from bot.scheduling.node_sets import NodeSet, union
+from bot.scheduling.state import SchedulerState
 
 _KNOWN_SIDECARS = frozenset(
     {
@@ -27,14 +28,63 @@ _KNOWN_SIDECARS = frozenset(
 )
 
 
+class _Fellows:
+    """What follows from all of a workload's pods, whichever of them is being diagnosed."""
+
+    def __init__(self, state: SchedulerState, pods: Sequence[Pod]) -> None:
+        self._state = state
+        self._pods = pods
+        self._older: dict[str, list[Pod]] = {}
+
+    def older_than(self, revision: str) -> list[Pod]:
+        if revision not in self._older:
+            self._older[revision] = self._find_older(revision)
+        return self._older[revision]
+
+    def _find_older(self, revision: str) -> list[Pod]:
+        own_times = []
+        others = []
+        for pod in self._pods:
+            if revision_of(pod.labels) != revision:
+                if pod.holds_room and not pod.pending:
+                    others.append(pod)
+            elif pod.created:
+                own_times.append(pod.created)
+        if not revision or not own_times:
+            return []
+        began = min(own_times)
+        older_revisions = {revision_of(pod.labels) for pod in others if pod.created and pod.created <= began}
+        return [pod for pod in others if revision_of(pod.labels) in older_revisions]
+
+    @cached_property
+    def nodes(self) -> NodeSet:
+        places = {self._state.where(pod) for pod in self._pods}
+        return union(1 << at for at in places if at is not None)
+
+    @cached_property
+    def peak_usage(self) -> dict[str, dict[str, int]]:
+        peaks: dict[str, dict[str, int]] = {}
+        for pod in self._pods:
+            for usage in self._state.snapshot.container_usage(pod):
+                raise_to(peaks.setdefault(usage.container, {}), {CPU: usage.cpu, MEMORY: usage.memory})
+        return peaks
+
+
 @dataclass(eq=False)
 class PendingPods:
-    index: NodeIndex
+    index: SchedulerState
     workload: Workload
     pods: Sequence[Pod]  # the first speaks for all
     workload_pods: Sequence[Pod] = ()  # every pod of the workload
     stuck: Sequence[Pod] = ()  # all that one fix to the workload would have to place
     from_manifest: bool = False  # the pods are those of a manifest
+    never_tolerate: Collection[str] = ()  # taint keys
+
+    def narrowed(self, pods: Sequence[Pod], stuck: Sequence[Pod]) -> "PendingPods":
+        """For other pods of the same workload. What holds for the workload is not worked out again."""
+        other = replace(self, pods=pods, stuck=stuck)
+        other._fellows = self._fellows
+        return other
 
     @property
     def pod(self) -> Pod:
@@ -48,6 +98,11 @@ class PendingPods:
     def replicas(self) -> Sequence[Pod]:
         """The waiting pods that a fix is counted against."""
         return self.stuck or self.pods
+
+    @property
+    def is_unscheduled(self) -> bool:
+        """False for pods that have a node, and for stand-ins for those that could not be created."""
+        return bool(self.stuck)
 
     @cached_property
     def controller(self) -> Controller | None:
@@ -66,23 +121,15 @@ class PendingPods:
             return None
         return self.controller.template
 
-    @cached_property
+    @property
     def old_pods(self) -> list[Pod]:
         """Running pods of the workload's other revisions, if this pod's is the newest."""
-        own_revision = revision_of(self.pod.labels)
-        own_times = []
-        others = []
-        for pod in self.workload_pods:
-            if revision_of(pod.labels) != own_revision:
-                if pod.holds_room and not pod.pending:
-                    others.append(pod)
-            elif pod.created:
-                own_times.append(pod.created)
-        if not own_revision or not own_times:
-            return []
-        began = min(own_times)
-        older_revisions = {revision_of(pod.labels) for pod in others if pod.created and pod.created <= began}
-        return [pod for pod in others if revision_of(pod.labels) in older_revisions]
+        return self._fellows.older_than(revision_of(self.pod.labels))
+
+    @property
+    def nodes_in_use(self) -> NodeSet:
+        """Those on which the workload's other pods run."""
+        return self._fellows.nodes
 
     def is_injected(self, container: Container) -> bool:
         """Whether a webhook added this container, so that editing the workload's containers cannot change it."""
@@ -95,12 +142,8 @@ class PendingPods:
 
     def observed_use(self, container: str, resource: str) -> int:
         """The most that any running replica uses, where metrics say."""
-        return self._peak_usage.get(container, {}).get(resource, 0)
+        return self._fellows.peak_usage.get(container, {}).get(resource, 0)
 
     @cached_property
-    def _peak_usage(self) -> dict[str, dict[str, int]]:
-        peaks: dict[str, dict[str, int]] = {}
-        for pod in self.workload_pods:
-            for usage in self.snapshot.container_usage(pod):
-                raise_to(peaks.setdefault(usage.container, {}), {CPU: usage.cpu, MEMORY: usage.memory})
-        return peaks
+    def _fellows(self) -> _Fellows:
+        return _Fellows(self.index, self.workload_pods)

@@ -8,9 +8,10 @@ from bot.model.causes import Cause
 from bot.model.findings import Tally
 from bot.model.pods import Pod
 from bot.model.quantity import MEMORY
-from bot.scheduling.blocker import Blocker, Unchecked
+from bot.scheduling.blocker import Blocker, Unchecked, Weight
 from bot.scheduling.filters import FILTERS
-from bot.scheduling.state import NodeSet, SchedulerState, first, union
+from bot.scheduling.node_sets import NodeSet, first, union
+from bot.scheduling.state import SchedulerState
 
 
 @dataclass(frozen=True)
@@ -18,10 +19,13 @@ class NodesWithSameBlockers:
     nodes: NodeSet
     blockers: tuple[Blocker, ...]
     weight: int
+    is_other_pool: bool = False
 
     @property
     def is_intended(self) -> bool:
         """Whether the pod was meant for these nodes, and some change to them or to it could let it in."""
+        if self.is_other_pool:
+            return False
         return not any(blocker.unintended_node or blocker.blocks_every_node for blocker in self.blockers)
 
     def best(self, state: SchedulerState) -> int:
@@ -41,8 +45,11 @@ class NodesWithSameBlockers:
 class Replay:
     """For example, `Replay(pod, NodeIndex(snapshot)).fits` is the set of nodes that would take the pod now."""
 
-    def __init__(self, pod: Pod, state: SchedulerState) -> None:
+    def __init__(self, pod: Pod, state: SchedulerState, other_pools: NodeSet = 0) -> None:
+        """`other_pools` are nodes that the pod was never meant for, though no blocker says so. They rank last."""
+        self.pod = pod
         self.state = state
+        self._other_pools = other_pools
         self.blockers: list[Blocker] = []
         self.unchecked: list[Unchecked] = []
         self._by_filter: list[list[Blocker]] = []  # for the filters that found any, in the scheduler's order
@@ -77,7 +84,13 @@ class Replay:
     @cached_property
     def groups(self) -> list[NodesWithSameBlockers]:
         """Nearest to fitting first; among equals, the larger group."""
-        groups = [NodesWithSameBlockers(nodes, blockers, self._weigh(blockers)) for nodes, blockers in self._split()]
+        groups = []
+        for nodes, blockers in self._split():
+            weight = self._weigh(blockers)
+            if own := nodes & ~self._other_pools:
+                groups.append(NodesWithSameBlockers(own, blockers, weight))
+            if others := nodes & self._other_pools:
+                groups.append(NodesWithSameBlockers(others, blockers, weight + Weight.OTHER_POOL, is_other_pool=True))
         return sorted(groups, key=lambda group: (group.weight, -group.nodes.bit_count(), first(group.nodes)))
 
     def _split(self) -> list[tuple[NodeSet, tuple[Blocker, ...]]]:

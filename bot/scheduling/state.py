@@ -1,39 +1,23 @@
-"""The one interface through which filters read the cluster, whether as it is or with changes laid over it.
-
-A set of nodes is an integer with one bit for each position in `nodes`. A filter thus judges thousands of nodes in
-a few operations, and no question costs nodes × pods.
-"""
+"""The one interface through which filters read the cluster, whether as it is or with changes laid over it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import reduce
-from operator import or_
+from functools import cached_property
 
 from bot.model import kinds
-from bot.model.nodes import Node
-from bot.model.pods import Pod, Shape, Tag
+from bot.model.nodes import ALL_POOL_LABELS, Node
+from bot.model.pods import Pod, ResolvedTerm, Shape, Tag
+from bot.model.quantity import CPU, MEMORY
 from bot.model.selectors import NAME_FIELD, NodeSelector, Requirement, Selector
 from bot.model.snapshot import Snapshot
+from bot.model.storage import FreeVolumes
 from bot.model.taints import Taint
 from bot.model.text import Listing, listing
+from bot.scheduling.census import Census, PodQuery
+from bot.scheduling.node_sets import NodeSet, SortedAmounts, positions, union
 
-NodeSet = int
 Placed = tuple[Pod, int]  # a pod and its node's position
-
-
-def positions(nodes: NodeSet) -> Iterator[int]:
-    while nodes:
-        lowest = nodes & -nodes
-        yield lowest.bit_length() - 1
-        nodes ^= lowest
-
-
-def first(nodes: NodeSet) -> int:
-    return (nodes & -nodes).bit_length() - 1
-
-
-def union(sets: Iterable[NodeSet]) -> NodeSet:
-    return reduce(or_, sets, 0)
+TOP_SCORE = 100
 
 
 class SchedulerState(ABC):
@@ -46,6 +30,8 @@ class SchedulerState(ABC):
     nodes: Sequence[Node]
     all_nodes: NodeSet
     cordoned: NodeSet
+    down: NodeSet
+    control_plane: NodeSet
     taints: Mapping[Taint, NodeSet]  # only those that repel
     nominated_pods: Sequence[Placed]  # unbound pods that the scheduler has promised a node
 
@@ -73,7 +59,21 @@ class SchedulerState(ABC):
         """Nodes that would be short even when empty."""
 
     @abstractmethod
+    def sizes(self, resource: str) -> SortedAmounts: ...
+
+    @abstractmethod
+    def free_room(self, resource: str) -> SortedAmounts: ...
+
+    @abstractmethod
     def roomiest(self, resource: str, among: NodeSet) -> int: ...
+
+    @abstractmethod
+    def by_score(self) -> Sequence[NodeSet]:
+        """The nodes that have each score, from zero up."""
+
+    @abstractmethod
+    def where(self, pod: Pod) -> int | None:
+        """The position of the node on which a pod holds room."""
 
     @abstractmethod
     def pods_on(self, at: int) -> Iterable[Pod]: ...
@@ -83,12 +83,57 @@ class SchedulerState(ABC):
         """Pods that hold room, among the shapes filed under these tags."""
 
     @abstractmethod
-    def attach_limits(self, driver: str) -> Mapping[int, int]:
-        """By position, for the nodes that state a limit."""
+    def census(self, query: PodQuery, key: str, among: NodeSet) -> Census:
+        """The pods that a query matches, counted by the value of a label on these nodes."""
+
+    @abstractmethod
+    def anti_affinity_terms(self, tag: Tag) -> Iterable[ResolvedTerm]:
+        """Those of the shapes that are filed under a tag, each once."""
+
+    @abstractmethod
+    def attach_limit(self, at: int, driver: str) -> int | None: ...
+
+    @abstractmethod
+    def near_attach_limit(self, driver: str, more: int) -> NodeSet:
+        """Nodes that cannot attach this many more volumes."""
 
     @abstractmethod
     def attached(self, at: int, driver: str) -> frozenset[str]:
         """Handles of the volumes that a node's pods use."""
+
+    @cached_property
+    def lowest_priority(self) -> int:
+        """Of any pod in the Snapshot."""
+        return min((shape.needs.spec.priority for shape in self.snapshot.members), default=0)
+
+    @cached_property
+    def free_volumes(self) -> FreeVolumes:
+        return FreeVolumes(self.snapshot.list(kinds.VOLUME))
+
+    @cached_property
+    def label_keys(self) -> list[str]:
+        return sorted({key for node in self.nodes for key in node.labels})
+
+    @cached_property
+    def resources(self) -> list[str]:
+        return sorted({name for node in self.nodes for name, amount in node.allocatable.items() if amount})
+
+    def score(self, at: int) -> int:
+        """As the scheduler's LeastAllocated has it: the mean share of CPU and memory that is free."""
+        allocatable = self.nodes[at].allocatable
+        cpu = max(0, self.free(at, CPU)) * TOP_SCORE // (allocatable.get(CPU) or 1)
+        memory = max(0, self.free(at, MEMORY)) * TOP_SCORE // (allocatable.get(MEMORY) or 1)
+        return min(TOP_SCORE, (cpu + memory) // 2)
+
+    def lacks_attach_room(self, at: int, driver: str, more: int) -> bool:
+        limit = self.attach_limit(at, driver)
+        return limit is not None and len(self.attached(at, driver)) + more > limit
+
+    def pool_of(self, at: int) -> NodeSet:
+        """The nodes of the same pool. Those that name no pool count as one."""
+        if pool := self.nodes[at].pool:
+            return self.domains(pool.key)[pool.name]
+        return self.all_nodes & ~union(map(self.having, ALL_POOL_LABELS))
 
     def named(self, name: str) -> NodeSet:
         at = self.position(name)

@@ -75,7 +75,7 @@ class WatchedCluster:
         with self._lock:
             snapshot = self.snapshot()
             if self._last is None or self._last.snapshot is not snapshot:
-                stuck_workloads = StuckWorkloads(snapshot, self.settings.group_labels)
+                stuck_workloads = StuckWorkloads(snapshot, self.settings.group_labels, self.settings.never_tolerate)
                 self._last = ClusterView(stuck_workloads, Router(self.settings, snapshot, self.channel_ids))
             elif self._last.router.channel_ids != self.channel_ids:
                 self._last = self._last._replace(router=Router(self.settings, snapshot, self.channel_ids))

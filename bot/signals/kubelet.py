@@ -22,6 +22,11 @@ class StartupFailure(NamedTuple):
     message: str = ""
     crashes: bool = False  # the container runs, and exits with an error
 
+    @property
+    def is_multi_attach(self) -> bool:
+        """Whether another node has its volume."""
+        return "Multi-Attach" in self.message
+
 
 class Step(IntEnum):
     """A pod starts in these steps. Progress in one shows that the failures of those before it are over."""

@@ -1,6 +1,8 @@
 """What a controller was told when the API server refused to create its pod."""
 
+import re
 from datetime import datetime
+from enum import Enum, auto
 from typing import NamedTuple
 
 from bot.model.controllers import Controller
@@ -9,6 +11,78 @@ from bot.model.meta import condition
 from bot.model.snapshot import Snapshot
 
 FAILED_CREATE = "FailedCreate"
+
+
+class RefusalReason(Enum):
+    QUOTA_EXCEEDED = auto()
+    QUOTA_NEEDS_FIELDS = auto()
+    QUOTA = auto()
+    WEBHOOK_DOWN = auto()
+    POLICY = auto()
+    POD_SECURITY = auto()
+    NO_SERVICE_ACCOUNT = auto()
+    LIMIT_RANGE = auto()
+    NO_CLASS = auto()
+    INVALID = auto()
+    FORBIDDEN = auto()
+    UNKNOWN = auto()
+
+
+class QuotaLine(NamedTuple):
+    """One limit of a quota, such as `requests.cpu`, with its quantities."""
+
+    name: str
+    asked: str
+    used: str
+    limit: str
+
+
+class AdmissionError(NamedTuple):
+    """Read from the API server's message, or found by a simulation."""
+
+    reason: RefusalReason
+    message: str = ""
+    quota: str = ""
+    exceeded: tuple[QuotaLine, ...] = ()
+    unstated: str = ""  # the fields that the quota wants
+
+
+_QUOTA_EXCEEDED = re.compile(r"exceeded quota: ([^\s,]+), requested: (\S+), used: (\S+), limited: (\S+)")
+_QUOTA_NEEDS_FIELDS = re.compile(r"failed quota: ([^\s:]+): must specify (.+)", re.S)
+# The first that matches decides.
+_PATTERNS = {
+    RefusalReason.QUOTA: r"(?:exceeded|failed|insufficient|unknown for) quota",
+    RefusalReason.WEBHOOK_DOWN: r"failed calling webhook",
+    RefusalReason.POLICY: r"admission webhook|AdmissionPolicy",
+    RefusalReason.POD_SECURITY: r"PodSecurity|pod security|security context constraint",
+    RefusalReason.NO_SERVICE_ACCOUNT: r"service ?account .*not found",
+    RefusalReason.LIMIT_RANGE: r"usage per (?:Container|Pod)|limit to request ratio",
+    RefusalReason.NO_CLASS: r"no PriorityClass|RuntimeClass .*not found",
+    RefusalReason.INVALID: r"is invalid",
+    RefusalReason.FORBIDDEN: r"forbidden|denied",
+}
+
+
+def admission_error(message: str) -> AdmissionError:
+    if exceeded := _QUOTA_EXCEEDED.search(message):
+        asked, used, limits = map(_amounts, exceeded.groups()[1:])
+        lines = tuple(QuotaLine(name, asked[name], used.get(name, "?"), limits.get(name, "?")) for name in asked)
+        return AdmissionError(RefusalReason.QUOTA_EXCEEDED, message, quota=exceeded[1], exceeded=lines)
+    if needs := _QUOTA_NEEDS_FIELDS.search(message):
+        return AdmissionError(RefusalReason.QUOTA_NEEDS_FIELDS, message, quota=needs[1], unstated=needs[2])
+    for reason, pattern in _PATTERNS.items():
+        if re.search(pattern, message, re.I):
+            return AdmissionError(reason, message)
+    return AdmissionError(RefusalReason.UNKNOWN, message)
+
+
+def _amounts(text: str) -> dict[str, str]:
+    """From `pods=1,requests.cpu=2`."""
+    amounts = {}
+    for pair in text.split(","):
+        resource, _, amount = pair.partition("=")
+        amounts[resource] = amount
+    return amounts
 
 
 class FailedCreate(NamedTuple):

@@ -7,14 +7,13 @@ from msgspec.structs import replace
 from bot.model import kinds
 from bot.model.meta import Annotations
 from bot.model.pods import Needs
-from bot.model.policies import Limit
+from bot.model.policies import SYSTEM_PRIORITIES, Limit
 from bot.model.quantity import Amounts, Quantity, exact, spell
 from bot.model.requests import pod_requests
 from bot.model.snapshot import Snapshot
 from bot.model.spec import Container, PodSpec, Resources
 from bot.model.taints import DEFAULT_TOLERATIONS, Taint, tolerated
-
-_SYSTEM_PRIORITY_CLASSES = ("system-cluster-critical", "system-node-critical")
+from bot.signals.refusal import AdmissionError, RefusalReason
 
 
 def admit(spec: PodSpec, namespace: str, snapshot: Snapshot) -> tuple[PodSpec, Annotations]:
@@ -95,30 +94,47 @@ def _with_priority(spec: PodSpec, snapshot: Snapshot) -> PodSpec:
     for priority_class in snapshot.list(kinds.PRIORITY_CLASS):
         applies_by_default = priority_class.global_default and not spec.priority_class_name
         if priority_class.name == spec.priority_class_name or applies_by_default:
-            return replace(spec, priority=priority_class.value, priority_class_name=priority_class.name)
-    return spec
+            return replace(
+                spec,
+                priority=priority_class.value,
+                priority_class_name=priority_class.name,
+                preemption_policy=priority_class.preemption_policy,
+            )
+    return replace(spec, priority=SYSTEM_PRIORITIES.get(spec.priority_class_name, spec.priority))
 
 
-def refusals(needs: Needs, namespace: str, snapshot: Snapshot) -> Iterator[str]:
-    """Why such a pod would be refused, in the API server's own words, so that both are read in one way."""
-    yield from _missing_classes(needs.spec, snapshot)
-    for container in needs.spec.all_containers:
-        requests, limits = container.resources.requests, container.resources.limits
-        for resource, limit in limits.items():
+def refusal_of(needs: Needs, namespace: str, snapshot: Snapshot) -> AdmissionError | None:
+    """Why such a pod would be refused, quota aside."""
+    problems = {
+        RefusalReason.NO_CLASS: _missing_classes(needs.spec, snapshot),
+        RefusalReason.INVALID: _requests_above_limits(needs.spec),
+        RefusalReason.LIMIT_RANGE: _outside_limit_ranges(needs, namespace, snapshot),
+    }
+    for reason, messages in problems.items():
+        if message := next(messages, None):
+            return AdmissionError(reason, message)
+    return None
+
+
+def _requests_above_limits(spec: PodSpec) -> Iterator[str]:
+    for container in spec.all_containers:
+        requests = container.resources.requests
+        for resource, limit in container.resources.limits.items():
             if exact(requests.get(resource, 0)) > exact(limit):
-                yield (
-                    f"container {container.name} is invalid: its {resource} request of {requests[resource]} is above "
-                    f"its limit of {limit}"
-                )
-        for rule in _limit_rules(snapshot, namespace, "Container"):
-            yield from _breaches(rule, requests, limits)
+                yield f"the {resource} request of {container.name}, {requests[resource]}, is above its limit of {limit}"
+
+
+def _outside_limit_ranges(needs: Needs, namespace: str, snapshot: Snapshot) -> Iterator[str]:
+    for rule in _limit_rules(snapshot, namespace, "Container"):
+        for container in needs.spec.all_containers:
+            yield from _breaches(rule, container.resources.requests, container.resources.limits)
     for rule in _limit_rules(snapshot, namespace, "Pod"):
         yield from _breaches(rule, _spelled(needs.requests), _spelled(needs.limits))
 
 
 def _missing_classes(spec: PodSpec, snapshot: Snapshot) -> Iterator[str]:
     priority, runtime = spec.priority_class_name, spec.runtime_class_name
-    if priority not in _SYSTEM_PRIORITY_CLASSES and snapshot.lacks(kinds.PRIORITY_CLASS, priority):
+    if priority not in SYSTEM_PRIORITIES and snapshot.lacks(kinds.PRIORITY_CLASS, priority):
         yield f"no PriorityClass with name {priority} was found"
     if snapshot.lacks(kinds.RUNTIME_CLASS, runtime):
         yield f'RuntimeClass "{runtime}" not found'

@@ -2,11 +2,14 @@
 
 from msgspec.structs import replace
 
-from bot.model.spec import PodSpec
+from bot.model.pods import Pod
+from bot.model.selectors import NAME_FIELD, NodeSelector, NodeTerm, Requirement
+from bot.model.spec import Affinity, NodeAffinity, PodSpec
 from bot.model.taints import CORDON, NOT_READY, UNREACHABLE, Toleration
 from bot.scheduling.filters.node_affinity import matching_nodes
 from bot.scheduling.filters.taint_toleration import tolerated_nodes
-from bot.scheduling.state import NodeSet, SchedulerState
+from bot.scheduling.node_sets import NodeSet
+from bot.scheduling.state import SchedulerState
 
 _TOLERATIONS = (
     Toleration(NOT_READY, "Exists", effect="NoExecute"),
@@ -32,3 +35,20 @@ def daemon_nodes(spec: PodSpec, state: SchedulerState) -> NodeSet:
     if spec.node_name:
         nodes &= state.named(spec.node_name)
     return nodes
+
+
+def pinned(spec: PodSpec, node: str) -> PodSpec:
+    term = NodeTerm(match_fields=(Requirement(NAME_FIELD, "In", (node,)),))
+    affinity = replace(spec.affinity or Affinity(), node_affinity=NodeAffinity(NodeSelector((term,))))
+    return replace(spec, node_name="", affinity=affinity)
+
+
+def node_of_daemon_pod(pod: Pod) -> str:
+    """The one that it is on, or is pinned to."""
+    if pod.node or pod.spec.node_affinity is None:
+        return pod.node
+    for term in pod.spec.node_affinity.node_selector_terms:
+        for requirement in term.match_fields:
+            if requirement.key == NAME_FIELD and requirement.operator == "In" and requirement.values:
+                return requirement.values[0]
+    return ""

@@ -1,40 +1,39 @@
 """Turns the objects of a manifest into the pods and claims that applying it would bring about."""
 
+import dataclasses
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from bot.model import kinds
 from bot.model.builder import Builder, Item
-from bot.model.controllers import POD_TEMPLATE_HASH, Controller, ControllerStatus, qualified_kind
+from bot.model.controllers import Controller, ControllerStatus, qualified_kind
 from bot.model.errors import InputError
 from bot.model.kinds import AnyKind, Availability
-from bot.model.meta import Annotations, Meta, Object, Owner
+from bot.model.meta import Annotations, Object
 from bot.model.pods import Needs, Pod, Shape
 from bot.model.policies import Quota
-from bot.model.selectors import NAME_FIELD, NodeSelector, NodeTerm, Requirement
 from bot.model.snapshot import Skipped, Snapshot
-from bot.model.spec import Affinity, ClaimSource, NodeAffinity, PodSpec, Template, Volume
-from bot.model.storage import Claim, PersistentVolume, Phase
-from bot.model.taints import ANY_NO_SCHEDULE
+from bot.model.spec import Template
+from bot.model.storage import Claim
 from bot.model.workloads import Workload
 from bot.scheduling.index import NodeIndex
-from bot.scheduling.state import positions
+from bot.scheduling.node_sets import positions
 from bot.simulation.admission import admit
-from bot.simulation.daemon_pods import daemon_nodes, with_daemon_tolerations
+from bot.simulation.claims import claims_made_for, with_claims
+from bot.simulation.daemon_pods import daemon_nodes
+from bot.simulation.desired import DesiredWorkload
+from bot.simulation.replicas import daemon_pods_of, replicas_of, shape_of, with_node_name
 
 MOST_REPLICAS = 150_000  # the most pods that a cluster supports
 # Hooks for tests, failures and deletion are rendered too, but an install runs none of them.
 _HOOKS_OF_AN_INSTALL = re.compile(r"install|upgrade|sync(?!fail)")
 
 
-@dataclass
-class DesiredWorkload:
-    workload: Workload
-    pods: list[Pod]
-    controller: Controller | None = None
+class ManifestWorkload(NamedTuple):
+    desired: DesiredWorkload  # with no existing pods
     hook: str = ""  # Helm's or Argo CD's, such as pre-install or presync
 
     @property
@@ -42,16 +41,19 @@ class DesiredWorkload:
         """Whether it has ended by the time that the rest is applied."""
         return "pre" in self.hook
 
-    @property
-    def is_periodic(self) -> bool:
-        return self.workload.behavior.is_periodic
 
-    def looks_unchanged(self, snapshot: Snapshot) -> bool:
-        """Whether the cluster has this template already, as far as can be told: environment values are never read."""
-        live = snapshot.controller(*self.workload)
-        if live is None or live.template is None or self.controller is None or self.controller.template is None:
-            return False
-        return _outline(live.template) == _outline(self.controller.template)
+class AppliedManifest(NamedTuple):
+    snapshot: Snapshot  # with the manifest's claims, quotas and classes, but not its pods
+    workloads: list[ManifestWorkload]
+    new_claims: list[Claim]
+
+
+def looks_unchanged(desired: DesiredWorkload, snapshot: Snapshot) -> bool:
+    """Whether the cluster has this template already, as far as can be told: environment values are never read."""
+    live, new = snapshot.controller(*desired.workload), desired.controller
+    if live is None or live.template is None or new is None or new.template is None:
+        return False
+    return _outline(live.template) == _outline(new.template)
 
 
 def _outline(template: Template) -> object:
@@ -63,10 +65,7 @@ def _outline(template: Template) -> object:
     return template.metadata.labels, images, needs.requests, needs.limits, needs.host_ports, rest
 
 
-def apply_manifest(
-    builder: Builder, items: Iterable[tuple[AnyKind, Item]]
-) -> tuple[list[DesiredWorkload], list[Claim]]:
-    """Add the manifest's supporting objects to the cluster, and return the pods and the new claims that it asks for."""
+def apply_manifest(builder: Builder, items: Iterable[tuple[AnyKind, Item]]) -> AppliedManifest:
     before = builder.publish()
     pod_makers: list[Controller | Pod] = []
     claims: list[Claim] = []
@@ -84,10 +83,24 @@ def apply_manifest(
             builder.put(kind, item)
 
     index = NodeIndex(builder.publish())
-    workloads = [_desired_workload(maker, index) for maker in pod_makers if _is_installed(maker)]
-    for desired in workloads:
-        claims += _claims_from_templates(desired)
-    return workloads, _add_claims(builder, claims, workloads)
+    workloads = [
+        ManifestWorkload(_desired_workload(maker, index), _hook(maker)) for maker in pod_makers if _is_installed(maker)
+    ]
+    for workload in workloads:
+        claims += claims_made_for(workload.desired)
+    snapshot, new_claims = with_claims(index, claims)
+    if claims and _mounted(workloads) <= {claim.name for claim in claims}:  # all that matter are known
+        availabilities = {**snapshot.availabilities, kinds.VOLUME_CLAIM: Availability.CURRENT}
+        snapshot = dataclasses.replace(snapshot, availabilities=availabilities)
+    return AppliedManifest(snapshot, workloads, new_claims)
+
+
+def _mounted(workloads: Sequence[ManifestWorkload]) -> set[str]:
+    names: set[str] = set()
+    for workload in workloads:
+        for pod in workload.desired.pods:
+            names.update(pod.claim_names)
+    return names
 
 
 def _hook(maker: Controller | Pod) -> str:
@@ -102,26 +115,23 @@ def _is_installed(maker: Controller | Pod) -> bool:
 
 def _desired_workload(maker: Controller | Pod, index: NodeIndex) -> DesiredWorkload:
     if isinstance(maker, Controller):
-        return DesiredWorkload(Workload.of_controller(maker), _pods_of(maker, index), maker, hook=_hook(maker))
-    spec, annotations = admit(_with_node_name(maker.spec, maker.node), maker.namespace, index.snapshot)
+        pods = _pods_of(maker, index)
+        return DesiredWorkload(Workload.of_controller(maker), pods, controller=maker, strategy=maker.strategy)
+    spec, annotations = admit(with_node_name(maker.spec, maker.node), maker.namespace, index.snapshot)
     pod = Pod(maker.name, Shape(maker.namespace, maker.labels, Needs.of(spec), annotations=annotations))
-    return DesiredWorkload(Workload.of_bare_pod(maker.namespace, maker.name), [pod], hook=_hook(maker))
+    return DesiredWorkload(Workload.of_bare_pod(maker.namespace, maker.name), [pod])
 
 
 def _pods_of(controller: Controller, index: NodeIndex) -> list[Pod]:
-    template = controller.template
+    workload, template = Workload.of_controller(controller), controller.template
     count = _replica_count(controller, index.snapshot)
     if template is None or not template.spec.containers or count > MOST_REPLICAS:
-        label = Workload.of_controller(controller).label
-        raise InputError(f"{label} in the manifest has no containers, or more than {MOST_REPLICAS:,} replicas")
-    shape = _shape_of(controller, template, index.snapshot)
+        raise InputError(f"{workload.label} in the manifest has no containers, or more than {MOST_REPLICAS:,} replicas")
+    shape = shape_of(workload, template, "new", index.snapshot)
     if not controller.behavior.one_pod_per_node:
-        return [Pod(name, _with_own_claims(shape, controller, name)) for name in controller.pod_names(count)]
-    pods = []
-    for at in positions(daemon_nodes(template.spec, index)):
-        node = index.nodes[at].name
-        pods.append(Pod(f"{controller.name}-{node}", replace(shape, needs=Needs.of(_pinned(shape.needs.spec, node)))))
-    return pods
+        return replicas_of(controller, shape, count)
+    nodes = positions(daemon_nodes(template.spec, index))
+    return daemon_pods_of(workload, shape, (index.nodes[at].name for at in nodes))
 
 
 def _replica_count(controller: Controller, snapshot: Snapshot) -> int:
@@ -138,104 +148,3 @@ def _replica_count(controller: Controller, snapshot: Snapshot) -> int:
         if target.name == workload.name and qualified_kind(target) == workload.kind:
             count = max(count, autoscaler.spec.min_replicas)
     return count
-
-
-def _shape_of(controller: Controller, template: Template, snapshot: Snapshot) -> Shape:
-    spec = _with_node_name(template.spec, template.spec.node_name)
-    if controller.behavior.one_pod_per_node:
-        spec = with_daemon_tolerations(spec)
-    spec, annotations = admit(spec, controller.namespace, snapshot)
-    labels = template.metadata.labels
-    if controller.behavior.uses_replica_sets:
-        labels = labels | {POD_TEMPLATE_HASH: "new"}
-    return Shape(
-        controller.namespace,
-        labels,
-        Needs.of(replace(spec, volumes=spec.placing_volumes)),
-        owner=Owner(controller.kind, controller.name, controller=True),
-        annotations=annotations,
-    )
-
-
-def _with_node_name(spec: PodSpec, node: str) -> PodSpec:
-    """`nodeName` bypasses the scheduler, and the kubelet does not mind a NoSchedule taint."""
-    if not node:
-        return spec
-    return _pinned(replace(spec, tolerations=(*spec.tolerations, ANY_NO_SCHEDULE)), node)
-
-
-def _pinned(spec: PodSpec, node: str) -> PodSpec:
-    term = NodeTerm(match_fields=(Requirement(NAME_FIELD, "In", (node,)),))
-    affinity = replace(spec.affinity or Affinity(), node_affinity=NodeAffinity(NodeSelector((term,))))
-    return replace(spec, node_name="", affinity=affinity)
-
-
-def _with_own_claims(shape: Shape, controller: Controller, pod_name: str) -> Shape:
-    """A StatefulSet gives each pod a claim for each of its volumeClaimTemplates."""
-    names = [template.metadata.name for template in controller.spec.volume_claim_templates]
-    if not names:
-        return shape
-    spec = shape.needs.spec
-    volumes = [volume for volume in spec.volumes if volume.name not in names]
-    volumes += [Volume(name, ClaimSource(f"{name}-{pod_name}")) for name in names]
-    return replace(shape, needs=replace(shape.needs, spec=replace(spec, volumes=tuple(volumes))))
-
-
-def _claims_from_templates(desired: DesiredWorkload) -> Iterator[Claim]:
-    templates = desired.controller.spec.volume_claim_templates if desired.controller else ()
-    for pod in desired.pods:
-        for volume in pod.spec.volumes:
-            if volume.ephemeral:
-                meta = Meta(f"{pod.name}-{volume.name}", pod.namespace)
-                yield Claim(meta, volume.ephemeral.volume_claim_template.spec)
-        for template in templates:
-            yield Claim(Meta(f"{template.metadata.name}-{pod.name}", pod.namespace), template.spec)
-
-
-def _add_claims(builder: Builder, claims: list[Claim], workloads: list[DesiredWorkload]) -> list[Claim]:
-    """Adds those that the cluster lacks, and returns them."""
-    snapshot = builder.publish()
-    new = [claim for claim in claims if snapshot.get(kinds.VOLUME_CLAIM, claim.name, claim.namespace) is None]
-    taken: set[str] = set()
-    for claim in new:
-        _add_claim(builder, snapshot, claim, taken)
-
-    mounted: set[str] = set()
-    for desired in workloads:
-        for pod in desired.pods:
-            mounted.update(pod.claim_names)
-    if claims and mounted <= {claim.name for claim in claims}:  # all that matter are known, even if no others are
-        builder.set_availability(kinds.VOLUME_CLAIM, Availability.CURRENT)
-    return new
-
-
-def _add_claim(builder: Builder, snapshot: Snapshot, claim: Claim, taken: set[str]) -> None:
-    """As it will stand once the volume controller has seen it. `taken` holds the volumes of earlier claims."""
-    class_name = claim.class_name
-    if class_name is None:
-        class_name = _default_class(snapshot)
-    claim = replace(claim, spec=replace(claim.spec, storage_class_name=class_name))
-    storage_class = snapshot.get(kinds.STORAGE_CLASS, class_name)
-    if volume := _volume_bound_at_once(claim, snapshot, taken):
-        taken.add(volume.name)
-        claim = replace(claim, spec=replace(claim.spec, volume_name=volume.name), status=Phase("Bound"))
-    elif storage_class:  # where its volume will be made is not known, so judge it as one that waits for the pod
-        builder.put(kinds.STORAGE_CLASS, replace(storage_class, volume_binding_mode="WaitForFirstConsumer"))
-    builder.put(kinds.VOLUME_CLAIM, claim)
-
-
-def _default_class(snapshot: Snapshot) -> str | None:
-    for storage_class in snapshot.list(kinds.STORAGE_CLASS):
-        if storage_class.is_default:
-            return storage_class.name
-    return None
-
-
-def _volume_bound_at_once(claim: Claim, snapshot: Snapshot, taken: set[str]) -> PersistentVolume | None:
-    if claim.spec.volume_name:
-        return snapshot.get(kinds.VOLUME, claim.spec.volume_name)
-    storage_class = snapshot.get(kinds.STORAGE_CLASS, claim.spec.storage_class_name)
-    if storage_class and storage_class.waits_for_pod:
-        return None
-    free = [volume for volume in snapshot.list(kinds.VOLUME) if volume.name not in taken and volume.suits(claim)]
-    return min(free, key=lambda volume: volume.size, default=None)

@@ -1,7 +1,9 @@
 """ResourceQuotas, as pods come and go."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from bot.model import kinds
@@ -11,6 +13,24 @@ from bot.model.quantity import CPU, EPHEMERAL, MEMORY, parse, spell
 from bot.model.snapshot import Snapshot
 from bot.model.spec import PodSpec
 from bot.model.storage import Claim
+from bot.scheduling.changes import Change, JsonObject
+from bot.signals.refusal import AdmissionError, QuotaLine, RefusalReason
+
+_LineKey = tuple[str, str, str]  # a quota's namespace and name, and one of its lines
+
+
+@dataclass(frozen=True, eq=False)
+class SetQuota(Change):
+    quota: Quota
+    limits: Mapping[str, str]  # by line
+
+    def as_json(self, pod: Pod | None) -> list[JsonObject]:
+        operations = [
+            {"op": "replace", "path": f"/spec/hard/{line.replace('/', '~1')}", "value": limit}
+            for line, limit in self.limits.items()
+        ]
+        target = {"kind": kinds.RESOURCE_QUOTA.name, "namespace": self.quota.namespace, "name": self.quota.name}
+        return [{"action": "patch", **target, "patch": operations}]
 
 
 class _Charge(NamedTuple):
@@ -22,36 +42,65 @@ class _Charge(NamedTuple):
     amount: int
 
     @property
-    def key(self) -> tuple[str, str, str]:
+    def key(self) -> _LineKey:
         return self.quota.namespace, self.quota.name, self.line
 
 
 class QuotaUsage:
-    def __init__(self, snapshot: Snapshot, new_claims: Iterable[Claim]) -> None:
+    def __init__(self, snapshot: Snapshot, new_claims: Iterable[Claim] = ()) -> None:
         self._snapshot = snapshot
+        self._quotas: dict[str, Iterable[Quota]] = {}  # by namespace; forks share it
         self._uncharged_claims = {(claim.namespace, claim.name): claim for claim in new_claims}
-        self._added: Counter[tuple[str, str, str]] = Counter()  # on top of what each quota's status says is used
+        self._added: Counter[_LineKey] = Counter()  # on top of what each quota's status says is used
+        self._limits: dict[_LineKey, str] = {}  # those that were changed
 
-    def refusal(self, pod: Pod) -> str | None:
-        """In the API server's own words, so that both are read in one way."""
+    def fork(self) -> "QuotaUsage":
+        other = copy(self)
+        other._uncharged_claims = dict(self._uncharged_claims)
+        other._added = self._added.copy()
+        other._limits = dict(self._limits)
+        return other
+
+    def apply(self, change: SetQuota) -> None:
+        for line, limit in change.limits.items():
+            self._limits[change.quota.namespace, change.quota.name, line] = limit
+
+    def refusal(self, pod: Pod) -> AdmissionError | None:
+        exceeded = []
         for charge in self._charges(pod):
-            quota, line, resource, amount = charge
-            if _is_unstated(pod.spec, line, resource):
-                return f"failed quota: {quota.name}: must specify {line}"
-            used = parse(resource, quota.status.used.get(line, 0)) + self._added[charge.key]
-            limit = quota.spec.hard[line]
-            if amount and used + amount > parse(resource, limit):
-                return (
-                    f"exceeded quota: {quota.name}, requested: {line}={spell(resource, amount)}, "
-                    f"used: {line}={spell(resource, max(0, used))}, limited: {line}={limit}"
-                )
-        return None
+            if _is_unstated(pod.spec, charge.line, charge.resource):
+                return AdmissionError(RefusalReason.QUOTA_NEEDS_FIELDS, quota=charge.quota.name, unstated=charge.line)
+            if self._exceeds(charge):
+                exceeded.append(charge)
+        if not exceeded:
+            return None
+        quota = exceeded[0].quota
+        lines = tuple(self._line(charge) for charge in exceeded if charge.quota is quota)
+        return AdmissionError(RefusalReason.QUOTA_EXCEEDED, quota=quota.name, exceeded=lines)
+
+    def raises_for(self, pod: Pod) -> Iterator[SetQuota]:
+        """The least limits at which the pod would be admitted."""
+        for charge in filter(self._exceeds, self._charges(pod)):
+            yield SetQuota(charge.quota, {charge.line: spell(charge.resource, self._used(charge) + charge.amount)})
 
     def add(self, pod: Pod) -> None:
         self._count(pod, 1)
 
     def remove(self, pod: Pod) -> None:
         self._count(pod, -1)
+
+    def _used(self, charge: _Charge) -> int:
+        return max(0, parse(charge.resource, charge.quota.status.used.get(charge.line, 0)) + self._added[charge.key])
+
+    def _limit(self, charge: _Charge) -> str:
+        return self._limits.get(charge.key) or str(charge.quota.spec.hard[charge.line])
+
+    def _exceeds(self, charge: _Charge) -> bool:
+        return charge.amount > 0 and self._used(charge) + charge.amount > parse(charge.resource, self._limit(charge))
+
+    def _line(self, charge: _Charge) -> QuotaLine:
+        asked, used = spell(charge.resource, charge.amount), spell(charge.resource, self._used(charge))
+        return QuotaLine(charge.line, asked=asked, used=used, limit=self._limit(charge))
 
     def _count(self, pod: Pod, sign: int) -> None:
         for charge in self._charges(pod):
@@ -60,11 +109,13 @@ class QuotaUsage:
             self._uncharged_claims.pop((pod.namespace, name), None)
 
     def _charges(self, pod: Pod) -> Iterator[_Charge]:
-        keys = [(pod.namespace, name) for name in pod.claim_names]
-        claims = [self._uncharged_claims[key] for key in keys if key in self._uncharged_claims]
-        for quota in self._snapshot.list(kinds.RESOURCE_QUOTA, pod.namespace):
+        if pod.namespace not in self._quotas:
+            self._quotas[pod.namespace] = self._snapshot.list(kinds.RESOURCE_QUOTA, pod.namespace)
+        for quota in self._quotas[pod.namespace]:
             if not _is_in_scope(quota, pod.spec):
                 continue
+            keys = [(pod.namespace, name) for name in pod.claim_names]
+            claims = [self._uncharged_claims[key] for key in keys if key in self._uncharged_claims]
             for line in quota.spec.hard:
                 if counted := _counted_for(line, pod, claims):
                     yield _Charge(quota, line, *counted)

@@ -91,17 +91,19 @@ def not_checked(items: Sequence[Fact]) -> Context:
 
 
 def _advice_line(advice: Advice) -> Fact:
-    action: Fact
-    if advice.verified:
-        action = say("Would schedule: {text}", text=advice.text)
-    else:
-        action = capitalised(advice.text)
-
+    action: Fact = capitalised(advice.text)
     remarks: list[Fact | None] = []
-    if advice.room:
-        remarks.append(_pods_placed(advice.room))
-        if not advice.verified:
-            remarks.append("not verified")
+    if advice.replicas_running > 2:
+        remarks.append(say("all {count} replicas would run", count=advice.replicas_running))
+    elif advice.replicas_running == 2:
+        remarks.append("both replicas would run")
+    elif advice.verified:
+        action = say("Would schedule: {text}", text=advice.text)
+        remarks.append(_pods_placed(advice.room) if advice.room else None)
+    elif advice.replicas_running:
+        remarks.append("it would run")
+    elif advice.room:
+        remarks += [_pods_placed(advice.room), "not verified"]
     remarks.append(advice.actor)
     return say("→ {action} ({remarks})", action=action, remarks=joined(remarks, "; "))
 

@@ -5,10 +5,14 @@ import json
 import pytest
 import yaml
 
+from bot.model.findings import Fix
 from tests.support.objects import (
+    commands_of,
     container,
     controller,
+    deployment,
     finding_of,
+    first_finding,
     node,
     owned_by,
     pod,
@@ -64,16 +68,33 @@ def test_a_cron_job_is_patched_inside_its_job_template():
         pod("api", owner="Job/nightly-1"),
     ]
     advice = first_advice(items)
-    assert advice.commands[0].argv[4] == "cronjob/nightly"
-    assert patch_of(advice) == {
+    patch, *rest = commands_of(Fix(advice))
+    assert patch.startswith("kubectl -n shop patch cronjob/nightly -p ")
+    assert json.loads(advice.commands[0].argv[-1]) == {
         "spec": {"jobTemplate": {"spec": {"template": {"spec": {"tolerations": [TOLERATION]}}}}}
     }
-    assert "Then delete the stuck Job" in words(*advice.costs)
+    assert rest == [
+        "kubectl -n shop create job nightly-1-again --from=cronjob/nightly",
+        "kubectl -n shop delete job nightly-1",
+    ]
 
 
-def test_a_stateful_set_does_not_replace_a_pending_pod_by_itself():
-    assert "Then delete the stuck pod" in words(*first_advice([W1, pod("api", "6", owner="StatefulSet/db")]).costs)
-    assert "delete" not in words(*first_advice([W1, replica("web", 1, "6")], "web-v1-1").costs)
+@pytest.mark.parametrize(
+    ("strategy", "sets_partition"), [({"rollingUpdate": {"partition": 0}}, False), ({"type": "RollingUpdate"}, True)]
+)
+def test_a_stateful_set_does_not_replace_a_pending_pod_by_itself(strategy, sets_partition):
+    db = controller("StatefulSet", pod("db", "6"), updateStrategy=strategy)
+    edit, *between, delete = commands_of(
+        finding_of([W1, db, pod("db-0", "6", owner="StatefulSet/db")], "db-0").fixes[0]
+    )
+    assert edit == "kubectl -n shop set resources statefulset/db -c app --requests=cpu=4"
+    assert delete == "kubectl -n shop delete pod db-0 --ignore-not-found"
+    assert ['"partition":0' in command for command in between] == [True] * sets_partition
+
+
+def test_a_paused_deployment_is_resumed_for_an_edit():
+    fix = first_finding([W1, *deployment(pod("web", "6"), replicas=1, paused=True)]).fixes[0]
+    assert [command.split()[3] for command in commands_of(fix)] == ["rollout", "set"]
 
 
 @pytest.mark.parametrize("template_in_view", [True, False])

@@ -8,8 +8,10 @@ from tests.support.objects import (
     container,
     control_plane,
     controller,
+    deployment,
     down,
     finding_of,
+    first_finding,
     mounting,
     node,
     node_affinity,
@@ -37,15 +39,18 @@ def daemon(cpu):
 def test_safest_first():
     found = proven(finding_of([W1, HOG, SPARE, *bound("d", (ZONE, "a")), pod("api", "2", volumes=mounting("d"))]))
     assert found == [
+        "add a node like w1 in a",
         "request 1 CPU",
-        "add a node like w1",
         "move shop/hog off w1",
     ]
 
 
 def test_two_blockers_make_one_fix():
     items = [node("w1", taints=["db=x"]), HOG, pod("api", "2")]
-    assert proven(finding_of(items))[0] == "tolerate `db=x:NoSchedule` and request 1 CPU"
+    assert proven(finding_of(items)) == [
+        "tolerate `db=x:NoSchedule` and add a node like w1",
+        "tolerate `db=x:NoSchedule` and request 1 CPU",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -59,7 +64,13 @@ def test_two_blockers_make_one_fix():
     ],
 )
 def test_passing_taints_are_never_to_be_tolerated(key):
-    assert proven(finding_of([node("w1", taints=[key]), pod("api")])) == []
+    assert not any("tolerate" in fix for fix in proven(finding_of([node("w1", taints=[key]), pod("api")])))
+
+
+def test_nor_are_those_that_the_settings_name():
+    items = [node("w1", taints=["pci"]), pod("web")]
+    assert proven(first_finding(items)) == ["tolerate `pci:NoSchedule`"]
+    assert proven(first_finding(items, never_tolerate=["pci"])) == []
 
 
 def test_the_control_plane_is_suggested_only_when_alone():
@@ -68,9 +79,9 @@ def test_the_control_plane_is_suggested_only_when_alone():
 
 
 def test_no_request_below_observed_use():
-    items = [W1, replica("api", 1, "3", on="w1"), replica("api", 2, "3")]
-    assert "request 1 CPU" in proven(finding_of(items, "api-v1-2"))
-    assert proven(finding_of([*items, usage("api-v1-1", "1500m", "1Mi")], "api-v1-2")) == ["add a node like w1"]
+    items = [W1, *deployment(pod("api", "2200m"), replicas=2, on=["w1"], strategy={"type": "Recreate"})]
+    assert "request 1.8 CPUs" in proven(finding_of(items, "api-v1-1"))
+    assert proven(finding_of([*items, usage("api-v1-0", "2", "1Mi")], "api-v1-1")) == ["add a node like w1"]
 
 
 def test_no_request_below_a_limit_range():
@@ -87,16 +98,6 @@ def test_no_more_than_three_pods_are_moved():
     small = [pod(f"s{i}", "500m", on="w1", owner="ReplicaSet/s") for i in range(8)]
     assert proven(finding_of([W1, *small, pod("api", "2")])) == ["add a node like w1"]
     assert proven(finding_of([W1, *small, daemon("1500m")]))[-1].count("shop/") == 3
-
-
-def test_how_many_replicas_a_fix_places():
-    pods = [replica("api", i, "1500m") for i in range(5)]
-    rooms = {
-        words(fix.advice.text): (fix.advice.room.placed, fix.advice.room.wanted)
-        for fix in finding_of([W1, HOG, *pods], "api-v1-0").fixes
-    }
-    assert rooms["add a node like w1"] == (2, 5)
-    assert rooms["request 1 CPU"] == (1, 5)
 
 
 @pytest.mark.parametrize(
@@ -120,9 +121,10 @@ def test_unknown_attach_limits_do_not():
     assert proven(finding) == ["request 4 CPUs"]
 
 
-def test_failed_nodes_lead_the_fixes():
+def test_failed_nodes_are_repaired_before_anything_is_given_up():
     finding = finding_of([W1, HOG, down("w2"), pod("api", "2")])
-    assert words(finding.fixes[0].advice.text) == "repair or replace w2"
+    texts = [words(fix.advice.text) for fix in finding.fixes]
+    assert texts == ["add a node like w1", "repair or replace w2", "request 1 CPU"]
 
 
 def test_the_command_edits_the_deployment():
@@ -134,8 +136,11 @@ def test_the_command_edits_the_deployment():
     ("meta", "tool"),
     [
         ({"labels": {"app.kubernetes.io/managed-by": "Helm"}}, "Helm"),
-        ({"annotations": {"argocd.argoproj.io/tracking-id": "private"}}, "Argo CD"),
-        ({"labels": {"kustomize.toolkit.fluxcd.io/name": "x"}}, "Flux"),
+        (
+            {"annotations": {"argocd.argoproj.io/tracking-id": "shop:apps/Deployment:shop/web"}},
+            "the Argo CD application `shop`",
+        ),
+        ({"labels": {"kustomize.toolkit.fluxcd.io/name": "x"}}, "the Flux Kustomization `x`"),
     ],
 )
 def test_a_managed_object_gets_yaml(meta, tool):
@@ -144,27 +149,32 @@ def test_a_managed_object_gets_yaml(meta, tool):
         .fixes[0]
         .advice
     )
-    assert (advice.commands, words(advice.where)) == ((), f"{tool} manages Deployment/web, so change its source:")
+    assert (advice.commands, words(advice.where)) == ((), f"Deployment/web belongs to {tool}, so change it there:")
+    assert (advice.replicas_running, advice.complete) == (1, False)
     assert "cpu: '4'" in advice.yaml
 
 
 def test_another_team_s_pool_comes_after_a_new_node_and_gpu_nodes_not_at_all():
     pools = [node("db", taints=["db"]), node("g", taints=[GPU], more={GPU: "1"})]
-    assert proven(finding_of([W1, HOG, *pools, pod("api", "2")]))[1:] == [
+    assert proven(finding_of([W1, HOG, *pools, pod("api", "2")])) == [
         "add a node like w1",
+        "request 1 CPU",
         "tolerate `db:NoSchedule`",
     ]
 
 
 def test_a_move_that_only_passes_the_wait_on_is_a_last_resort():
-    assert proven(finding_of([W1, HOG, pod("api", "2")])) == ["request 1 CPU", "add a node like w1"]
-    [fix] = finding_of([W1, pod("hog", "4", on="w1"), daemon("2")]).fixes
-    assert "No controller would bring back shop/hog" in words(*fix.advice.costs)
+    assert proven(finding_of([W1, HOG, pod("api", "2")])) == ["add a node like w1", "request 1 CPU"]
+    fixes = finding_of([W1, pod("hog", "4", on="w1"), daemon("2")]).fixes
+    assert ["No controller would bring back shop/hog" in words(*fix.advice.costs) for fix in fixes] == [True, True]
 
 
 def test_a_new_node_cannot_reach_a_local_volume():
     items = [node("w1", labels={"lvm.example/node": "w1"}), HOG, *bound("d", ("lvm.example/node", "w1"))]
-    assert proven(finding_of([*items, pod("api", "2", volumes=mounting("d"))])) == ["request 1 CPU"]
+    assert proven(finding_of([*items, pod("api", "2", volumes=mounting("d"))])) == [
+        "request 1 CPU",
+        "move shop/hog off w1 and add a node like w1",
+    ]
 
 
 def test_no_other_operating_system_is_suggested():
@@ -195,7 +205,7 @@ def test_a_request_is_not_lowered_where_a_move_is_enough():
     """Lowering the CPU request is not needed once the pod that has the memory, and the CPU too, is moved."""
     hog = pod("hog", "3", "16Gi", on="w1", owner="ReplicaSet/hog")
     agent = pod("api", "3", "1Gi", affinity=pinned("w1"), owner="DaemonSet/api")
-    assert proven(finding_of([W1, node("spare"), hog, agent])) == ["move shop/hog off w1"]
+    assert proven(finding_of([W1, node("spare"), hog, agent]))[1:] == ["move shop/hog off w1"]
 
 
 @pytest.mark.parametrize(
@@ -231,10 +241,10 @@ def test_nothing_is_verified_while_an_unknown_plugin_refuses(reasons, verified):
     assert (words(finding.fixes[0].advice.text), proven(finding)) == ("request 4 CPUs", verified)
 
 
-@pytest.mark.parametrize(("ready", "fixes"), [("True", ["uncordon w1"]), ("Unknown", [])])
-def test_a_failed_node_is_not_uncordoned(ready, fixes):
+@pytest.mark.parametrize(("ready", "offered"), [("True", True), ("Unknown", False)])
+def test_a_failed_node_is_not_uncordoned(ready, offered):
     """Its taint may not have been set yet, so the replay alone would let the pod in."""
-    assert proven(finding_of([node("w1", ready=ready, unschedulable=True), pod("api")])) == fixes
+    assert ("uncordon w1" in proven(finding_of([node("w1", ready=ready, unschedulable=True), pod("api")]))) == offered
 
 
 @pytest.mark.parametrize(("selected", "offered"), [({"sandbox": "yes"}, False), ({"other": "yes"}, True)])

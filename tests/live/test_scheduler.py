@@ -1,6 +1,5 @@
 """The real scheduler as judge: of the replay's verdicts, and of every fix that is marked verified."""
 
-import copy
 import json
 import random
 import time
@@ -18,6 +17,7 @@ from tests.support.objects import (
     away_from,
     beside,
     bound,
+    clones,
     container,
     controller,
     mounting,
@@ -165,9 +165,7 @@ def try_fix(cluster, state, candidate, changes):
             candidate = jsonpatch.apply_patch(candidate, change["patch"])
         elif change["action"] == "clone":
             for kind in ("CSINode", "Node"):
-                twin = copy.deepcopy(named[kind, change["name"]])
-                twin["metadata"] |= {"name": "new", "labels": twin["metadata"].get("labels", {}) | {HOST: "new"}}
-                added.append(twin)
+                added += clones(named[kind, change["name"]], change)
         else:
             removed.append(target)
             added += [jsonpatch.apply_patch(target, change["patch"])] if "patch" in change else []
@@ -230,9 +228,8 @@ def test_the_suggested_command_unsticks_the_deployment(cluster, cli, spec):
     )
     [stuck] = eventually(lambda: cluster.list("Pod", "web"))
     assert cluster.verdict(stuck)[0] is None
-    [command] = cli("explain", "web", "--kubeconfig", cluster.kubeconfig, "-o", "json").json["pods"][0]["fixes"][0][
-        "commands"
-    ]
+    fixes = cli("explain", "web", "--kubeconfig", cluster.kubeconfig, "-o", "json").json["pods"][0]["fixes"]
+    [command] = next(fix["commands"] for fix in fixes if fix["commands"])
     cluster.kubectl(*command[1:])
     assert eventually(lambda: [each for each in cluster.list("Pod", "web") if each["spec"].get("nodeName")])
     assert '"key": "pod-template-hash"' not in json.dumps(cluster.list("Deployment"))

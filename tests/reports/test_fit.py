@@ -92,6 +92,16 @@ ROWS = {
     "quota needs requests": ([web(1, None)], [quota()], [(0, "quota")]),
     "a quota of another scope": ([web(3, "1")], [quota(scopes=["Terminating"])], [(3, None)]),
     "a rolling update needs spare room": ([web(2, "3")], OLD, [(0, "cpu")]),
+    "a rollout that stalls half-way": (
+        [web(4, "1500m", strategy={"rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}})],
+        [*(replica("web", i, "1", on=f"w{i % 2 + 1}") for i in range(4)), pod("other", "1", on="w1")],
+        [(2, "cpu")],
+    ),
+    "a quota that holds the end, but not the last surge": (
+        [web(2, "1500m")],
+        [*(replica("web", i, "500m", on=f"w{i}") for i in (1, 2)), quota()],
+        [(1, "quota")],
+    ),
     "a Recreate does not": ([web(2, "3", strategy={"type": "Recreate"})], OLD, [(2, None)]),
     "claim templates": ([STATEFUL], [storage_class(waits=False)], [(3, None)]),
     "classes that are not in view are not blamed": ([claim("d", None), web(1, volumes=mounting("d"))], [], [(1, None)]),

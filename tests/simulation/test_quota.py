@@ -1,4 +1,4 @@
-"""Each row: a quota, a pod, and the refusal of the second such pod."""
+"""Each row: a quota, a pod, and the line that refuses the second such pod: its name, asked, used and limit."""
 
 import pytest
 
@@ -7,22 +7,23 @@ from tests.support.objects import builder_of, container, pod, thing
 
 UNSTATED = [container()]
 HIGH = {"matchExpressions": [{"scopeName": "PriorityClass", "operator": "In", "values": ["high"]}]}
+ONE_POD = ("pods", "1", "1", "1")
 ROWS = {
     "room for two": ({"hard": {"requests.cpu": "2"}}, pod("api", "1"), None),
-    "room for one": ({"hard": {"cpu": "1500m"}}, pod("api", "1"), "requested: cpu=1, used: cpu=1, limited: cpu=1500m"),
-    "a limit that is not stated": ({"hard": {"limits.cpu": "9"}}, pod("api", "1"), "must specify limits.cpu"),
+    "room for one": ({"hard": {"cpu": "1500m"}}, pod("api", "1"), ("cpu", "1", "1", "1500m")),
+    "a limit that is not stated": ({"hard": {"limits.cpu": "9"}}, pod("api", "1"), "limits.cpu"),
     "a request for the whole pod": (
         {"hard": {"requests.cpu": "2"}},
         pod("api", containers=UNSTATED, resources={"requests": {"cpu": "1"}}),
         None,
     ),
-    "best effort": ({"hard": {"pods": "1"}, "scopes": ["BestEffort"]}, pod("api", containers=UNSTATED), "pods=1"),
+    "best effort": ({"hard": {"pods": "1"}, "scopes": ["BestEffort"]}, pod("api", containers=UNSTATED), ONE_POD),
     "not best effort": ({"hard": {"pods": "1"}, "scopes": ["BestEffort"]}, pod("api"), None),
-    "no deadline": ({"hard": {"pods": "1"}, "scopes": ["NotTerminating"]}, pod("api"), "pods=1"),
+    "no deadline": ({"hard": {"pods": "1"}, "scopes": ["NotTerminating"]}, pod("api"), ONE_POD),
     "its priority class": (
         {"hard": {"pods": "1"}, "scopeSelector": HIGH},
         pod("api", priorityClassName="high"),
-        "pods",
+        ONE_POD,
     ),
     "another priority class": ({"hard": {"pods": "1"}, "scopeSelector": HIGH}, pod("api"), None),
 }
@@ -34,4 +35,4 @@ def test_the_second_pod(spec, api, refusal):
     usage = QuotaUsage(snapshot, new_claims=())
     usage.add(snapshot.pod("shop", "api"))
     found = usage.refusal(snapshot.pod("shop", "api"))
-    assert found is None if refusal is None else refusal in found
+    assert (found and (found.unstated or found.exceeded[0])) == refusal

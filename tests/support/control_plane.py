@@ -23,14 +23,16 @@ _KINDS = {
         Kind(_RBAC, "ClusterRoleBinding", "clusterrolebindings", Object),
     )
 }
-_CONTROLLERS = "deployment,replicaset,statefulset,daemonset,job,resourcequota,persistentvolume-binder"
+_CONTROLLERS = "deployment,replicaset,statefulset,daemonset,job,resourcequota,persistentvolume-binder,garbagecollector"
 # Owners before what they own.
 _CLEARED = (
     "Deployment",
     "StatefulSet",
     "DaemonSet",
+    "CronJob",
     "Job",
     "ReplicaSet",
+    "ControllerRevision",
     "Pod",
     "PersistentVolumeClaim",
     "PersistentVolume",

@@ -54,6 +54,18 @@ def node(name, cpu="4", memory="16Gi", zone="a", labels=None, taints=(), more=No
     )
 
 
+def clones(original, change):
+    """What a fix's `clone` adds: fresh nodes, or the CSINodes that go with them."""
+    for number in range(change["count"]):
+        name = "-".join(["new", change["name"], *sorted(set(change["labels"].values())), str(number)])
+        labels = original["metadata"].get("labels", {}) | change["labels"] | {HOST: name}
+        twin = original | {"metadata": {"name": name, "labels": labels}}
+        if original["kind"] == "Node":
+            taints = original["spec"].get("taints", [])
+            twin["spec"] = {"taints": [each for each in taints if not each["key"].startswith("node.kubernetes.io/")]}
+        yield twin
+
+
 def taint(text):
     pair, _, effect = text.partition(":")
     key, _, value = pair.partition("=")
@@ -143,6 +155,28 @@ def controller(kind, template, status=None, meta=None, **spec):
     return thing(
         kind, template["metadata"]["name"], template["metadata"]["namespace"], meta, spec=spec, status=status or {}
     )
+
+
+def deployment(*templates, replicas, on=(), pending=1, meta=None, status=None, **spec):
+    """With a ReplicaSet for each template, a pod named after the Deployment. The last is the present one.
+
+    The first revision has a running pod on each node in `on`, and the last has `pending` pods that wait.
+    """
+    app = templates[0]["metadata"]["name"]
+    items = []
+    for number, template in enumerate(templates, 1):
+        revision = f"v{number}"
+        numbered = {"annotations": {"deployment.kubernetes.io/revision": str(number)}}
+        nodes = [*(on if number == 1 else ()), *[None] * (pending if number == len(templates) else 0)]
+        made = {"creationTimestamp": stamp(minutes=number - len(templates))}
+        of_set = numbered | made | {"name": f"{app}-{revision}", **owned_by(f"Deployment/{app}")}
+        items.append(controller("ReplicaSet", template, {"replicas": len(nodes)}, of_set, replicas=len(nodes)))
+        for ordinal, name in enumerate(nodes):
+            items.append(replica(app, ordinal, revision=revision, on=name, meta=made, **template["spec"]))
+    meta = dict(meta or {})
+    meta["annotations"] = numbered["annotations"] | meta.get("annotations", {})
+    status = {"readyReplicas": len(on)} | (status or {})
+    return [*items, controller("Deployment", templates[-1], status, meta, replicas=replicas, **spec)]
 
 
 def event(about, reason, message, minutes=0, source="kubelet", **fields):
@@ -316,3 +350,22 @@ def told(finding):
 
 def proven(finding):
     return [words(fix.advice.text) for fix in finding.fixes if fix.advice.verified]
+
+
+def first_finding(items, workload="web", **options):
+    """That of the workload with this name, whether its pods are Pending or were never created."""
+    stuck_workloads = StuckWorkloads(builder_of(items).publish(), **options)
+    [stuck] = stuck_workloads.worst_first(RENDER_CONTEXT.now, lambda each: each.name == workload)
+    return stuck.diagnoses[0].finding
+
+
+def complete(finding):
+    return [words(fix.advice.text) for fix in finding.fixes if fix.advice.complete]
+
+
+def commands_of(fix):
+    return [" ".join(command.argv) for command in fix.advice.commands]
+
+
+def costs_of(fix):
+    return words(*fix.advice.costs)

@@ -29,6 +29,7 @@ class MissingPods(NamedTuple):
     size: int
     since: datetime | None  # may lie ahead, while a terminating pod is within its grace period
     finding: Finding
+    rivals: tuple[Workload, ...] = ()  # others that the namespace's quotas refuse
 
 
 def find_missing_pods(snapshot: Snapshot, index: Callable[[], NodeIndex]) -> Iterator[MissingPods]:
@@ -48,7 +49,9 @@ def _refused(snapshot: Snapshot) -> Iterator[MissingPods]:
             if failure := _failed_create(kind, controller, snapshot):
                 workload = top_owner(snapshot, controller.namespace, Owner(controller.kind, controller.name))
                 size = max(1, controller.desired - controller.created)
-                yield MissingPods(workload, size, failure.since, diagnose_refusal(failure.message))
+                yield MissingPods(
+                    workload, size, failure.since, diagnose_refusal(refusal.admission_error(failure.message))
+                )
 
 
 def _failed_create(kind: AnyKind, controller: Controller, snapshot: Snapshot) -> refusal.FailedCreate | None:
@@ -72,7 +75,7 @@ def _refused_by_events_alone(snapshot: Snapshot) -> Iterator[MissingPods]:
         workload = top_owner(snapshot, namespace, Owner(kind.name, name))
         if last.reason == refusal.FAILED_CREATE and snapshot.controller(*workload) is None:
             words = "{kind}s are not in view, so how many pods are missing, if any still are, is not known."
-            finding = diagnose_refusal(last.message).in_doubt(say(words, kind=kind.name))
+            finding = diagnose_refusal(refusal.admission_error(last.message)).in_doubt(say(words, kind=kind.name))
             yield MissingPods(workload, 1, last.first, finding)
 
 

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from bot.diagnosis import rollout_diff
+from bot.fixes.finder import FixFinder
 from bot.model.causes import Cause
 from bot.model.findings import Actor, Advice, Finding, Fix, advise, kubectl
 from bot.model.pods import Pod
@@ -112,6 +113,7 @@ _ERRORS: dict[Cause, tuple[_KubeletError, ...]] = {
 # Image references, URLs and addresses, in which a tag or a port could pass for a status code.
 _NAMES = re.compile(r'(?<=image )"[^"]*"|(?<=reference )"[^"]*"|\S*[\w][/@]\w[^\s:]*(?::\S+)?|\w[.:-]\d[\w.-]*')
 
+_SET_BY_TEMPLATE = (Cause.IMAGE_PULL, Cause.CONTAINER_CONFIG, Cause.VOLUME_MOUNT)
 _FAILED_ON_NODE = {
     Cause.VOLUME_MOUNT: "A volume cannot be mounted on {node}",
     Cause.SANDBOX: "The pod's sandbox cannot be set up on {node}",
@@ -126,7 +128,7 @@ def names_node(failure: StartupFailure) -> bool:
     return failure.cause not in (Cause.IMAGE_PULL, Cause.CONTAINER_CONFIG)
 
 
-def diagnose_not_started(pending: PendingPods, failure: StartupFailure) -> Finding:
+def diagnose_not_started(pending: PendingPods, failure: StartupFailure, finder: FixFinder) -> Finding:
     if failure.cause == Cause.NODE_NOT_READY:
         return _on_failed_node(pending)
     reported = ": ".join(filter(None, (failure.reason, failure.message)))
@@ -140,7 +142,11 @@ def diagnose_not_started(pending: PendingPods, failure: StartupFailure) -> Findi
         summary, fixes = _keeps_failing(pending.pod, failure.container)
     else:
         summary, fixes = _cannot_start(pending.pod, failure, reported)
-    return Finding(failure.cause, summary, evidence=tuple(evidence), fixes=fixes)
+    finding = Finding(failure.cause, summary, evidence=tuple(evidence), fixes=fixes)
+    may_lie_with_rollout = failure.crashes or failure.cause in _SET_BY_TEMPLATE
+    if may_lie_with_rollout and finding.actor == "team" and pending.workload.behavior.rolls_replicas:
+        return finder.with_fixes(finding, pending)
+    return finding
 
 
 def _keeps_failing(pod: Pod, container: str) -> tuple[Phrase, tuple[Fix, ...]]:

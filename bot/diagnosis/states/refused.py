@@ -1,113 +1,75 @@
 """Words the API server's refusal to create a pod: by a quota, or by admission."""
 
-import re
 from typing import NamedTuple
 
 from bot.model.causes import Cause
-from bot.model.findings import Actor, Finding, Fix, advise
+from bot.model.findings import Actor, Finding, advise
 from bot.model.redaction import quote
 from bot.model.text import Code, Phrase, listing, say
-
-_QUOTA_EXCEEDED = re.compile(r"exceeded quota: ([^\s,]+), requested: (\S+), used: (\S+), limited: (\S+)")
-_QUOTA_NEEDS_FIELDS = re.compile(r"failed quota: ([^\s:]+): must specify (.+)", re.S)
-_ANY_QUOTA = re.compile(r"(?:exceeded|failed|insufficient|unknown for) quota")
+from bot.signals.refusal import AdmissionError, RefusalReason
 
 
-class _AdmissionError(NamedTuple):
-    pattern: str
+class _RefusalWords(NamedTuple):
     meaning: str
-    advice: str
+    advice: str = ""
     actor: Actor = "team"
 
 
-# The first that matches decides.
-_ADMISSION_ERRORS = (
-    _AdmissionError(
-        r"failed calling webhook",
-        "an admission webhook does not answer",
-        "repair the webhook, or its service",
-        "platform",
+_BY_ADMISSION = {
+    RefusalReason.WEBHOOK_DOWN: _RefusalWords(
+        "an admission webhook does not answer", "repair the webhook, or its service", "platform"
     ),
-    _AdmissionError(
-        r"admission webhook|AdmissionPolicy",
-        "an admission policy denies them",
-        "change the pod to meet the policy",
+    RefusalReason.POLICY: _RefusalWords("an admission policy denies them", "change the pod to meet the policy"),
+    RefusalReason.POD_SECURITY: _RefusalWords(
+        "they break the namespace's pod security rules", "change the pod's securityContext as the message says"
     ),
-    _AdmissionError(
-        r"PodSecurity|pod security|security context constraint",
-        "they break the namespace's pod security rules",
-        "change the pod's securityContext as the message says",
+    RefusalReason.NO_SERVICE_ACCOUNT: _RefusalWords(
+        "their service account does not exist", "create the service account, or correct its name"
     ),
-    _AdmissionError(
-        r"service ?account .*not found",
-        "their service account does not exist",
-        "create the service account, or correct its name",
+    RefusalReason.LIMIT_RANGE: _RefusalWords(
+        "they are outside the namespace's LimitRange", "bring requests and limits within it"
     ),
-    _AdmissionError(
-        r"usage per (?:Container|Pod)|limit to request ratio",
-        "they are outside the namespace's LimitRange",
-        "bring requests and limits within it",
+    RefusalReason.NO_CLASS: _RefusalWords(
+        "a class that they name does not exist", "correct the class's name, or create it"
     ),
-    _AdmissionError(
-        r"no PriorityClass|RuntimeClass .*not found",
-        "a class that they name does not exist",
-        "correct the class's name, or create it",
-    ),
-    _AdmissionError(r"is invalid", "their spec is not valid", "correct the field that the message names"),
-    _AdmissionError(r"forbidden|denied", "the API server forbids them", advice=""),
-)
+    RefusalReason.INVALID: _RefusalWords("their spec is not valid", "correct the field that the message names"),
+    RefusalReason.FORBIDDEN: _RefusalWords("the API server forbids them"),
+}
 
 
-def diagnose_refusal(message: str) -> Finding:
-    cause = Cause.QUOTA
-    fixes: tuple[Fix, ...] = ()
-    if exceeded := _QUOTA_EXCEEDED.search(message):
-        summary = _quota_exceeded(*exceeded.groups())
-        fixes = (
-            advise(say("ask for less, or scale down something else in the namespace")),
-            advise(say("raise the quota {quota}", quota=Code(exceeded[1])), "platform"),
-        )
-    elif needs := _QUOTA_NEEDS_FIELDS.search(message):
-        words = "The quota {quota} admits only pods that state {fields}."
-        summary = say(words, quota=Code(needs[1]), fields=quote(needs[2]))
-        fixes = (advise(say("set them on every container, or give defaults in a LimitRange")),)
-    elif _ANY_QUOTA.search(message):
-        summary = say("A resource quota refuses the pods.")
-    elif error := _admission_error(message):
-        cause = Cause.ADMISSION
-        summary = say("The pods cannot be created: {why}.", why=error.meaning)
-        if error.advice:
-            fixes = (advise(say(error.advice), error.actor),)
-    else:
-        cause = Cause.UNKNOWN
-        summary = say("The pods cannot be created, for a reason that this tool does not know.")
-    evidence = say("The refusal: {message}", message=quote(message))
-    return Finding(cause, summary, evidence=(evidence,), fixes=fixes)
+def diagnose_refusal(error: AdmissionError) -> Finding:
+    finding = _finding(error)
+    if not error.message:
+        return finding
+    return finding.with_evidence(say("The refusal: {message}", message=quote(error.message)))
 
 
-def _admission_error(message: str) -> _AdmissionError | None:
-    return next((error for error in _ADMISSION_ERRORS if re.search(error.pattern, message, re.I)), None)
+def _finding(error: AdmissionError) -> Finding:
+    quota = Code(error.quota)
+    match error.reason:
+        case RefusalReason.QUOTA_EXCEEDED:
+            fixes = (
+                advise(say("ask for less, or scale down something else in the namespace")),
+                advise(say("raise the quota {quota}", quota=quota), "platform"),
+            )
+            return Finding(Cause.QUOTA, _quota_exceeded(error), fixes=fixes)
+        case RefusalReason.QUOTA_NEEDS_FIELDS:
+            words = "The quota {quota} admits only pods that state {fields}."
+            advice = advise(say("set them on every container, or give defaults in a LimitRange"))
+            return Finding(Cause.QUOTA, say(words, quota=quota, fields=quote(error.unstated)), fixes=(advice,))
+        case RefusalReason.QUOTA:
+            return Finding(Cause.QUOTA, say("A resource quota refuses the pods."))
+        case RefusalReason.UNKNOWN:
+            return Finding(Cause.UNKNOWN, say("The pods cannot be created, for a reason that this tool does not know."))
+    meaning, what_to_do, actor = _BY_ADMISSION[error.reason]
+    summary = say("The pods cannot be created: {why}.", why=meaning)
+    return Finding(Cause.ADMISSION, summary, fixes=(advise(say(what_to_do), actor),) if what_to_do else ())
 
 
-def _quota_exceeded(quota: str, requested: str, used: str, limited: str) -> Phrase:
-    in_use, limits = _amounts(used), _amounts(limited)
+def _quota_exceeded(error: AdmissionError) -> Phrase:
+    words = "{used} of {limit} {name} is used, and a pod needs {asked}"
     figures = [
-        say(
-            "{used} of {limit} {name} is used, and a pod needs {asked}",
-            name=Code(resource),
-            asked=amount,
-            used=in_use.get(resource, "?"),
-            limit=limits.get(resource, "?"),
-        )
-        for resource, amount in _amounts(requested).items()
+        say(words, name=Code(line.name), asked=line.asked, used=line.used, limit=line.limit) for line in error.exceeded
     ]
-    return say("The quota {quota} has no room for the pods: {figures}.", quota=Code(quota), figures=listing(figures))
-
-
-def _amounts(text: str) -> dict[str, str]:
-    """From `pods=1,requests.cpu=2`."""
-    amounts = {}
-    for pair in text.split(","):
-        resource, _, amount = pair.partition("=")
-        amounts[resource] = amount
-    return amounts
+    summary = "The quota {quota} has no room for the pods: {figures}."
+    return say(summary, quota=Code(error.quota), figures=listing(figures))

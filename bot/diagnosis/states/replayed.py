@@ -5,18 +5,18 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from bot.diagnosis import rollout_diff
+from bot.fixes.finder import FixFinder
 from bot.fixes.pod_template import if_template_is_mended
-from bot.fixes.rollout import strategy_fixes
-from bot.fixes.search import MOST_FIXES, find_fixes
 from bot.model.causes import Cause
-from bot.model.findings import Finding, Fix, advise
+from bot.model.findings import Finding, advise
 from bot.model.redaction import quote
 from bot.model.text import Phrase, listing, say, without_repeats
 from bot.scheduling.blocker import Blocker, BlockerContext, nodes_that
+from bot.scheduling.filters.taint_toleration import other_pools
+from bot.scheduling.node_sets import NodeSet, positions, union
 from bot.scheduling.overlay import Overlay
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import NodesWithSameBlockers, Replay
-from bot.scheduling.state import NodeSet, positions, union
 from bot.signals.scheduler import SchedulingStatus
 
 _SHORTAGES = frozenset({Cause.CPU, Cause.MEMORY, Cause.POD_LIMIT})
@@ -34,7 +34,9 @@ class _Nearest(NamedTuple):
     context: BlockerContext
 
 
-def diagnose(pending: PendingPods, status: SchedulingStatus, replay: Replay, *, can_verify: bool) -> Finding:
+def diagnose(
+    pending: PendingPods, status: SchedulingStatus, replay: Replay, finder: FixFinder, *, can_verify: bool
+) -> Finding:
     nearest = _nearest(pending, replay)
     blocker, context = nearest.blocker, nearest.context
     evidence = [
@@ -54,11 +56,12 @@ def diagnose(pending: PendingPods, status: SchedulingStatus, replay: Replay, *, 
         blocker.cause,
         blocker.summary(context),
         evidence=without_repeats(evidence),
-        fixes=_fixes(pending, replay, nearest, can_verify=can_verify),
+        fixes=tuple(advise(text, actor) for text, actor in blocker.advice(context)),
         others=tuple(other.cause for group in replay.groups for other in group.blockers),
         nearest=_nearest_names(nearest),
         shared=blocker.shared(context),
     )
+    finding = finder.with_fixes(finding, pending, replay, can_verify=can_verify, needs_repair=blocker.needs_repair)
     return if_template_is_mended(pending, finding)
 
 
@@ -74,7 +77,8 @@ def outlook(pending: PendingPods, replay: Replay | None) -> Iterator[Phrase]:
 def _nearest(pending: PendingPods, replay: Replay) -> _Nearest:
     replay, group = _once_closed_nodes_are_empty(pending, replay) or (replay, replay.groups[0])
     blocker = group.headline(pending.index)
-    context = BlockerContext(pending, at=group.best(pending.index), candidates=replay.candidates(group, blocker))
+    at, candidates = group.best(pending.index), replay.candidates(group, blocker)
+    context = BlockerContext(pending, pending.pod, pending.index, at=at, candidates=candidates)
     return _Nearest(group, blocker, context)
 
 
@@ -87,7 +91,7 @@ def _once_closed_nodes_are_empty(pending: PendingPods, replay: Replay) -> tuple[
     terminating = [pod for at in positions(closed) for pod in pending.index.pods_on(at) if pod.deleted]
     if not terminating:
         return None
-    later = Replay(pending.pod, Overlay(pending.index).without(terminating))
+    later = Replay(pending.pod, Overlay(pending.index).without(terminating), other_pools(pending))
     group = next((group for group in later.groups if group.blockers), None)
     if group and group.nodes & closed and all(blocker.is_node_condition for blocker in group.blockers):
         return later, group
@@ -149,16 +153,6 @@ def _disagreement(status: SchedulingStatus, replay: Replay, nearest: _Nearest) -
 
 def _unknown_plugin_refuses(status: SchedulingStatus) -> bool:
     return any(reason.cause == Cause.UNKNOWN and reason.nodes for reason in status.reasons)
-
-
-def _fixes(pending: PendingPods, replay: Replay, nearest: _Nearest, *, can_verify: bool) -> tuple[Fix, ...]:
-    tried = find_fixes(pending, replay, can_verify=can_verify)
-    advice = [advise(text, actor) for text, actor in nearest.blocker.advice(nearest.context)]
-    if nearest.blocker.needs_repair:
-        fixes = advice + tried
-    else:
-        fixes = strategy_fixes(pending) + tried + advice
-    return tuple(fixes[:MOST_FIXES])
 
 
 def _nearest_names(nearest: _Nearest) -> tuple[str, ...]:

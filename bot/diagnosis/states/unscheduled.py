@@ -7,33 +7,36 @@ from msgspec.structs import replace
 from bot.diagnosis import explainers
 from bot.diagnosis.explainers.explainer import Contribution
 from bot.diagnosis.states import replayed, scheduler_only
-from bot.fixes.search import MOST_FIXES
+from bot.fixes.candidates import MOST_FIXES
+from bot.fixes.finder import FixFinder
 from bot.model import kinds
 from bot.model.findings import Finding, NodeVerdict
 from bot.model.text import Phrase, say
 from bot.scheduling.blocker import Unchecked
 from bot.scheduling.filters import dynamic_resources, volume_restrictions
+from bot.scheduling.filters.taint_toleration import other_pools
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import Replay
 from bot.signals.scheduler import SchedulingStatus
 from bot.signals.scheduler_message import Reason, headline
 
 
-def diagnose_unscheduled(pending: PendingPods, status: SchedulingStatus) -> Finding:
+def diagnose_unscheduled(pending: PendingPods, status: SchedulingStatus, finder: FixFinder) -> Finding:
     pod, snapshot = pending.pod, pending.snapshot
     replay = None
     if snapshot.knows(kinds.NODE) and snapshot.knows(kinds.POD):
-        replay = Replay(pod, pending.index)
+        replay = Replay(pod, pending.index, other_pools(pending))
     contributions = _ask_explainers(pending, status, replay)
     unchecked = _unchecked(replay, contributions)
 
-    finding = _explained(pending, replay, contributions) or _rejected(pending, status, replay, unchecked)
+    finding = _explained(pending, replay, contributions) or _rejected(pending, status, replay, unchecked, finder=finder)
     for contribution in reversed(contributions):
         finding = _with_contribution(finding, contribution)
     finding = finding.with_evidence(
         *dynamic_resources.describe(pod, snapshot), *volume_restrictions.held_elsewhere(pod, pending.index)
     )
-    finding = replace(finding, scheduler=status.scheduler_message, unchecked=tuple(item.text for item in unchecked))
+    texts = tuple(item.text for item in unchecked)
+    finding = replace(finding, scheduler=status.scheduler_message, unchecked=texts + finding.unchecked)
     if replay is None:
         return finding
     return replace(finding, replay=replay.tally(), groups=_node_verdicts(replay))
@@ -70,7 +73,12 @@ def _explained(pending: PendingPods, replay: Replay | None, contributions: Seque
 
 
 def _rejected(
-    pending: PendingPods, status: SchedulingStatus, replay: Replay | None, unchecked: Sequence[Unchecked]
+    pending: PendingPods,
+    status: SchedulingStatus,
+    replay: Replay | None,
+    unchecked: Sequence[Unchecked],
+    *,
+    finder: FixFinder,
 ) -> Finding:
     """The replay speaks for now. The scheduler's message gives the cause only where the replay cannot."""
     if replay is None:
@@ -82,7 +90,7 @@ def _rejected(
     if reason := _reason_beyond_replay(status, replay, unchecked):
         return scheduler_only.for_reason(pending, status, reason).with_evidence(*replayed.outlook(pending, replay))
     can_verify = not any(item.prevents_verification for item in unchecked)
-    return replayed.diagnose(pending, status, replay, can_verify=can_verify)
+    return replayed.diagnose(pending, status, replay, finder, can_verify=can_verify)
 
 
 def _reason_beyond_replay(status: SchedulingStatus, replay: Replay, unchecked: Sequence[Unchecked]) -> Reason | None:

@@ -1,6 +1,6 @@
 """NodeAffinity: the node selector and required node affinity. A daemon pod is pinned to its node by the latter."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import NamedTuple
@@ -9,16 +9,17 @@ from msgspec.structs import replace
 
 from bot.model import kinds
 from bot.model.causes import Cause
+from bot.model.findings import Actor
 from bot.model.nodes import ARCHITECTURE_LABELS, OS_LABELS, Node
 from bot.model.pods import Pod
 from bot.model.selectors import NAME_FIELD, NodeSelector, NodeTerm, Requirement, equalities, show_selector
 from bot.model.spec import Affinity, NodeAffinity, PodSpec
 from bot.model.text import Code, Fact, Phrase, joined, listing, say
-from bot.scheduling.blocker import Blocker, BlockerContext, FixStep, Risk, Weight, edit
-from bot.scheduling.changes import Trial
-from bot.scheduling.labels import describe_label, nodes_with_near_value, similar_value
+from bot.scheduling.blocker import Blocker, BlockerContext, FixStep, Risk, Weight, edit, risk_of_moving_to
+from bot.scheduling.labels import describe_label, is_typo, nodes_with_near_value
+from bot.scheduling.node_sets import NodeSet, union
 from bot.scheduling.pending_pods import PendingPods
-from bot.scheduling.state import NodeSet, SchedulerState, union
+from bot.scheduling.state import SchedulerState
 
 OTHER_ARCHITECTURE = say("The image must be built for that platform.")
 
@@ -75,17 +76,38 @@ def _outside_pin(spec: PodSpec, state: SchedulerState) -> NodeSet:
     return state.all_nodes & ~union(map(state.named, names))
 
 
+_SLIP = say("Right if that was a slip, and no such node is on its way.")
+
+
 class _Price(NamedTuple):
-    risk: Risk
+    risk: int
     cost: Phrase
 
 
-def _price_of_relaxing(key: str, *, no_node_matches: bool) -> _Price:
+def _price_of_relaxing(context: BlockerContext, key: str, asked: Sequence[str], *, no_node_matches: bool) -> _Price:
+    """Unless it mends a typo, it undoes somebody's choice of where the pod runs."""
+    if no_node_matches and _is_slip(context, key, asked):
+        return _Price(Risk.CORRECTION, _SLIP)
     if key in ARCHITECTURE_LABELS:
-        return _Price(Risk.OTHER_POOL, OTHER_ARCHITECTURE)
-    if no_node_matches:
-        return _Price(Risk.SELECTOR, say("Right only if the nodes that it asks for are not on their way."))
-    return _Price(Risk.OTHER_POOL, say("It would run on nodes that it was written to avoid."))
+        risk, cost = Risk.OTHER_POOL, OTHER_ARCHITECTURE
+    elif no_node_matches:
+        risk, cost = Risk.RELAX, say("Right only if the nodes that it asks for are not on their way.")
+    else:
+        risk, cost = Risk.OTHER_POOL, say("It would run on nodes that it was written to avoid.")
+    return _Price(*risk_of_moving_to(context, Risk.LAST_RESORT + risk, cost))
+
+
+def _is_slip(context: BlockerContext, key: str, asked: Sequence[str]) -> bool:
+    """Whether the node has nearly the value that is asked for, or that value under nearly the key."""
+    labels = context.state.nodes[context.at].labels
+    if key in labels:
+        return any(is_typo(value, labels[key]) for value in asked)
+    return any(_near_key(labels, key, value) for value in asked)
+
+
+def _near_key(labels: Mapping[str, str], key: str, value: str) -> str | None:
+    keys = [its_key for its_key, its_value in labels.items() if its_value == value]
+    return next(iter(get_close_matches(key, keys, n=1, cutoff=0.7)), None)
 
 
 def _existing_value(node: Node, key: str, pending: PendingPods) -> str | None:
@@ -129,17 +151,20 @@ class LabelMissing(Blocker):
     def nearest(self, state: SchedulerState, among: NodeSet) -> NodeSet:
         return (among & nodes_with_near_value(state, self.key, self.value)) or (among & state.having(self.key)) or among
 
-    def fix_steps(self, pending: PendingPods, trial: Trial, at: int) -> Iterator[FixStep]:
+    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
+        if self.nodes == context.state.all_nodes and not _is_slip(context, self.key, [self.value]):
+            yield say("add a node with {pair}, or bring back the pool that had it", pair=self._pair), "platform"
+
+    def fix_steps(self, context: BlockerContext) -> Iterator[FixStep]:
+        pending, state = context.pending, context.state
         if self.key in OS_LABELS:  # no image runs on another operating system
             return
         runtime = pending.snapshot.get(kinds.RUNTIME_CLASS, pending.pod.spec.runtime_class_name)
         if runtime and self.key in runtime.scheduling.node_selector:  # admission would put it back
             return
-        no_node_matches = self.nodes == trial.state.all_nodes
-        instead = self._replacement(trial.state.nodes[at], pending, no_node_matches=no_node_matches)
-        risk, cost = _price_of_relaxing(self.key, no_node_matches=no_node_matches)
-        if risk == Risk.SELECTOR and instead.get(self.key, "") == similar_value(trial.state, self.key, self.value):
-            cost = say("Right if that was a slip, and no such node is on its way.")
+        no_node_matches = self.nodes == state.all_nodes
+        instead = self._replacement(state.nodes[context.at], pending, no_node_matches=no_node_matches)
+        risk, cost = _price_of_relaxing(context, self.key, [self.value], no_node_matches=no_node_matches)
 
         def change(spec: PodSpec) -> PodSpec:
             kept = {key: value for key, value in spec.node_selector.items() if key != self.key}
@@ -156,10 +181,8 @@ class LabelMissing(Blocker):
         value = _existing_value(node, self.key, pending)
         if value is not None:
             return {self.key: value}
-        if not no_node_matches:
-            return {}
-        keys = [key for key, value in node.labels.items() if value == self.value]
-        return dict.fromkeys(get_close_matches(self.key, keys, n=1, cutoff=0.7), self.value)
+        near_key = _near_key(node.labels, self.key, self.value)
+        return {near_key: self.value} if near_key and no_node_matches else {}
 
 
 @dataclass(eq=False)
@@ -209,8 +232,8 @@ class TermsUnmet(Blocker):
                 misses.append((term, unmet))
         return min(misses, key=lambda miss: len(miss[1]), default=(NodeTerm(), []))
 
-    def fix_steps(self, pending: PendingPods, trial: Trial, at: int) -> Iterator[FixStep]:
-        node = trial.state.nodes[at]
+    def fix_steps(self, context: BlockerContext) -> Iterator[FixStep]:
+        pending, node = context.pending, context.state.nodes[context.at]
         term, unmet = self._closest_term(node)
         if pending.pod.tied_to_node or not unmet or any(requirement.key in OS_LABELS for requirement in unmet):
             return
@@ -229,8 +252,11 @@ class TermsUnmet(Blocker):
         def change(spec: PodSpec) -> PodSpec:
             return replace(spec, affinity=replace(spec.affinity or Affinity(), node_affinity=NodeAffinity(relaxed)))
 
-        no_node_matches = self.nodes == trial.state.all_nodes
-        prices = [_price_of_relaxing(requirement.key, no_node_matches=no_node_matches) for requirement in unmet]
+        no_node_matches = self.nodes == context.state.all_nodes
+        prices = []
+        for requirement in unmet:
+            asked = requirement.values if requirement in widened else ()
+            prices.append(_price_of_relaxing(context, requirement.key, asked, no_node_matches=no_node_matches))
         risk, cost = max(prices, key=lambda price: price.risk)
         text = say("{changes} in the node affinity", changes=listing(parts, len(parts)))
         yield edit("selector", text, change, risk=risk, cost=cost)

@@ -1,43 +1,50 @@
 """NodePorts: two pods on a node cannot use the same host port."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 from bot.model.causes import Cause
 from bot.model.findings import Actor
-from bot.model.pods import Pod, Shape
+from bot.model.pods import Pod, Shape, Tag
+from bot.model.snapshot import Snapshot
 from bot.model.spec import Port
 from bot.model.text import Fact, Phrase, listing, say
 from bot.scheduling.blocker import Blocker, BlockerContext, FixStep, Weight, move, ref
-from bot.scheduling.changes import Trial
-from bot.scheduling.pending_pods import PendingPods
-from bot.scheduling.state import Placed, SchedulerState, union
+from bot.scheduling.census import EACH_NODE, PodQuery
+from bot.scheduling.neighbours import Neighbours
+from bot.scheduling.state import SchedulerState
 
 _ANY_ADDRESS = ("", "0.0.0.0")
 
 
-def _takes(port: Port, shape: Shape) -> bool:
-    return any(_clash(port, other) for other in shape.needs.host_ports)
+class _UsingPort(PodQuery, frozen=True):
+    number: int
+    protocol: str
+    address: str
 
+    def tags(self, snapshot: Snapshot) -> Sequence[Tag]:
+        return [("port", self.number)]
 
-def _clash(one: Port, other: Port) -> bool:
-    same_address = one.host_ip in _ANY_ADDRESS or other.host_ip in _ANY_ADDRESS or one.host_ip == other.host_ip
-    return same_address and one.host_port == other.host_port and (one.protocol or "TCP") == (other.protocol or "TCP")
+    def matches(self, snapshot: Snapshot, shape: Shape) -> bool:
+        return any(self._clashes_with(port) for port in shape.needs.host_ports)
+
+    def _clashes_with(self, port: Port) -> bool:
+        same_address = self.address in _ANY_ADDRESS or port.host_ip in (*_ANY_ADDRESS, self.address)
+        return same_address and self.number == port.host_port and self.protocol == (port.protocol or "TCP")
 
 
 def check(pod: Pod, state: SchedulerState) -> Iterator[Blocker]:
     for port in pod.shape.needs.host_ports:
-        holders = list(state.find([("port", port.host_port)], partial(_takes, port)))
-        holders += [(other, at) for other, at in state.nominated_pods_ahead_of(pod) if _takes(port, other.shape)]
-        if holders:
-            yield PortTaken(union(1 << at for _, at in holders), Cause.HOST_PORT, port=port, holders=holders)
+        query = _UsingPort(port.host_port, port.protocol or "TCP", port.host_ip)
+        holders = Neighbours.of(pod, state, query, EACH_NODE)
+        if holders.nodes_closed:
+            yield PortTaken(holders.nodes_closed, Cause.HOST_PORT, port=port, holders=holders)
 
 
 @dataclass(eq=False)
 class PortTaken(Blocker):
     port: Port
-    holders: list[Placed]
+    holders: Neighbours
 
     weight = Weight.PORT
     new_node_helps = True
@@ -59,7 +66,7 @@ class PortTaken(Blocker):
         nodes = context.state.nodes
         holders = (
             say("{pod} on {node}", pod=ref(pod), node=nodes[at].name)
-            for pod, at in self.holders
+            for pod, at in self.holders.pods()
             if context.candidates >> at & 1
         )
         yield say("It is held by {holders}.", holders=listing(holders))
@@ -67,5 +74,5 @@ class PortTaken(Blocker):
     def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
         yield say("reach the pod through a Service, or pick another host port"), "team"
 
-    def fix_steps(self, pending: PendingPods, trial: Trial, at: int) -> Iterator[FixStep]:
-        return move([pod for pod, its_node in self.holders if its_node == at], pending)
+    def fix_steps(self, context: BlockerContext) -> Iterator[FixStep]:
+        return move([pod for pod, its_node in self.holders.pods() if its_node == context.at], context.pending)

@@ -6,9 +6,7 @@ from bot.model.causes import Cause
 from bot.model.pods import Pod
 from bot.model.taints import CORDON, Taint, tolerated
 from bot.model.text import Fact, Phrase, say
-from bot.scheduling.blocker import Blocker, BlockerContext, FixStep, Risk, Weight, nodes_that
-from bot.scheduling.changes import Trial, Uncordon
-from bot.scheduling.pending_pods import PendingPods
+from bot.scheduling.blocker import Blocker, BlockerContext, Weight, nodes_that
 from bot.scheduling.state import SchedulerState
 
 _TAINT = Taint(CORDON)
@@ -24,6 +22,7 @@ class Cordoned(Blocker):
     weight = Weight.CORDON
     is_node_condition = True
     empties_node = True
+    new_node_helps = True
 
     def label(self) -> Fact:
         return "cordoned"
@@ -34,16 +33,3 @@ class Cordoned(Blocker):
 
     def shared(self, context: BlockerContext) -> Phrase:
         return say("{count} cordoned", count=nodes_that(self.nodes, "is", "are"))
-
-    def fix_steps(self, pending: PendingPods, trial: Trial, at: int) -> Iterator[FixStep]:
-        node = trial.state.nodes[at]
-        if node.down:  # the pod would be placed there, and never start
-            return
-        yield FixStep(
-            idea="uncordon",
-            text=say("uncordon {node}", node=node.name),
-            changes=(Uncordon(node, at),),
-            risk=Risk.UNCORDON,
-            actor="platform",
-            cost=say("Ask first: someone may be draining it."),
-        )

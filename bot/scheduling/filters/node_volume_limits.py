@@ -8,9 +8,7 @@ from bot.model.causes import Cause
 from bot.model.pods import Pod
 from bot.model.text import Code, Count, Fact, Phrase, say
 from bot.scheduling.blocker import Blocker, BlockerContext, FixStep, Unchecked, Weight, movable, move
-from bot.scheduling.changes import Trial
-from bot.scheduling.pending_pods import PendingPods
-from bot.scheduling.state import SchedulerState, csi_volumes, union, volume_handles
+from bot.scheduling.state import Placed, SchedulerState, csi_volumes, volume_handles
 
 
 def check(pod: Pod, state: SchedulerState) -> Iterator[Blocker | Unchecked]:
@@ -24,18 +22,17 @@ def check(pod: Pod, state: SchedulerState) -> Iterator[Blocker | Unchecked]:
             prevents_verification=False,
         )
     for driver, handles in wanted.items():
-        full = union(
-            1 << at
-            for at, limit in state.attach_limits(driver).items()
-            if _would_exceed(state.attached(at, driver), handles, limit)
-        )
+        full = state.near_attach_limit(driver, len(handles))
+        for _, at in _other_users(pod, state):  # what is attached there already takes no more room
+            new = handles - state.attached(at, driver)
+            if not new or not state.lacks_attach_room(at, driver, len(new)):
+                full &= ~(1 << at)
         if full:
             yield AttachLimitReached(full, Cause.VOLUME_LIMIT, driver)
 
 
-def _would_exceed(attached: frozenset[str], handles: set[str], limit: int) -> bool:
-    new = len(handles - attached)
-    return new > 0 and len(attached) + new > limit
+def _other_users(pod: Pod, state: SchedulerState) -> Iterator[Placed]:
+    return state.find([("claim", pod.namespace, name) for name in pod.claim_names], lambda shape: True)
 
 
 @dataclass(eq=False)
@@ -54,14 +51,15 @@ class AttachLimitReached(Blocker):
             "No node that it can use can attach its volumes: {node} has {used} of the {limit} that {driver} allows.",
             node=context.node,
             used=len(state.attached(context.at, self.driver)),
-            limit=Count(state.attach_limits(self.driver)[context.at], "volume"),
+            limit=Count(state.attach_limit(context.at, self.driver) or 0, "volume"),
             driver=Code(self.driver),
         )
 
-    def fix_steps(self, pending: PendingPods, trial: Trial, at: int) -> Iterator[FixStep]:
+    def fix_steps(self, context: BlockerContext) -> Iterator[FixStep]:
+        pending = context.pending
         users = [
             pod
-            for pod in trial.state.pods_on(at)
+            for pod in context.state.pods_on(context.at)
             if movable(pod, pending) and volume_handles(pending.snapshot, [pod], self.driver)
         ]
         return move(users[:1], pending)

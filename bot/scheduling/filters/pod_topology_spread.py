@@ -1,23 +1,21 @@
 """PodTopologySpread: matching pods may be only so unevenly spread over zones, hosts or other domains."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from bot.model.causes import Cause
-from bot.model.pods import Pod, Shape, Tag, anchors, selector_of
-from bot.model.selectors import selects
+from bot.model.pods import Pod, ResolvedTerm, selector_of
 from bot.model.spec import PodSpec, Spread
 from bot.model.text import Code, Count, Fact, Phrase, listing, say
 from bot.scheduling.blocker import Blocker, BlockerContext, FixStep, Risk, Weight, edit
-from bot.scheduling.changes import Trial
+from bot.scheduling.census import Census, SelectedBy
 from bot.scheduling.filters.node_affinity import matching_nodes
 from bot.scheduling.filters.taint_toleration import tolerated_nodes
 from bot.scheduling.labels import describe_label
-from bot.scheduling.pending_pods import PendingPods
-from bot.scheduling.state import NodeSet, SchedulerState, union
+from bot.scheduling.node_sets import NodeSet
+from bot.scheduling.state import SchedulerState
 
 
 def check(pod: Pod, state: SchedulerState) -> Iterator[Blocker]:
@@ -36,45 +34,41 @@ def check(pod: Pod, state: SchedulerState) -> Iterator[Blocker]:
         yield from _check_skew(pod, state, rule, eligible)
 
 
+class _SpreadPeers(SelectedBy, frozen=True):
+    counts_terminating = False
+
+
 def _check_skew(pod: Pod, state: SchedulerState, rule: Spread, eligible: NodeSet) -> Iterator[Blocker]:
     selector = selector_of(rule, pod.labels)
     if not selector:  # upstream counts no pods for an empty selector, so no skew can arise
         return
-
-    def matches(shape: Shape) -> bool:
-        return shape.namespace == pod.namespace and selects(selector, shape.labels)
-
-    tags: list[Tag] = [("label", *label) for label in anchors(selector)] or [("namespace", pod.namespace)]
-    counts: Counter[str] = Counter()
-    for other, at in state.find(tags, matches):
-        if not other.deleted and eligible >> at & 1:
-            counts[state.nodes[at].labels[rule.topology_key]] += 1
+    query = _SpreadPeers((ResolvedTerm(rule.topology_key, selector, (pod.namespace,)),))
+    peers = state.census(query, rule.topology_key, eligible)
 
     # How far above the emptiest domain another may be, and still take this pod.
-    allowed_lead = rule.max_skew - 1 if matches(pod.shape) else rule.max_skew
-    most = _global_minimum(counts, state, rule, eligible) + allowed_lead
-    domains = state.domains(rule.topology_key)
-    nodes = union(domains[value] for value, count in counts.items() if count > most)
+    allowed_lead = rule.max_skew - 1 if query.matches(state.snapshot, pod.shape) else rule.max_skew
+    nodes = peers.above(_global_minimum(peers, rule) + allowed_lead)
 
     # A nominated pod counts only while its own node is being judged.
-    nominated = Counter(at for other, at in state.nominated_pods_ahead_of(pod) if matches(other.shape))
-    for at, more in nominated.items():
-        if eligible >> at & 1:
-            value = state.nodes[at].labels[rule.topology_key]
-            with_them = counts + Counter({value: more})
-            if with_them[value] > _global_minimum(with_them, state, rule, eligible) + allowed_lead:
-                nodes |= 1 << at
+    nominated: dict[int, list[Pod]] = {}
+    for other, at in state.nominated_pods_ahead_of(pod):
+        if eligible >> at & 1 and query.matches(state.snapshot, other.shape):
+            nominated.setdefault(at, []).append(other)
+    for at, others in nominated.items():
+        with_them = peers.copy()
+        for other in others:
+            with_them.add(state, other, at)
+        nodes |= with_them.above(_global_minimum(with_them, rule) + allowed_lead) & 1 << at
     if nodes:
-        yield Skewed(nodes, Cause.TOPOLOGY_SPREAD, rule, counts=counts, eligible=eligible)
+        yield Skewed(nodes, Cause.TOPOLOGY_SPREAD, rule, counts=peers.counts, eligible=eligible)
 
 
-def _global_minimum(counts: Counter[str], state: SchedulerState, rule: Spread, eligible: NodeSet) -> int:
+def _global_minimum(peers: Census, rule: Spread) -> int:
     """The fewest matching pods in any eligible domain. It is zero while there are fewer domains than minDomains."""
-    domains = state.domains(rule.topology_key)
-    in_empty_domains = eligible & ~union(domains[value] for value in counts)
-    if in_empty_domains or len(counts) < (rule.min_domains or 1):
+    in_empty_domains = peers.among & ~peers.occupied
+    if in_empty_domains or len(peers.counts) < (rule.min_domains or 1):
         return 0
-    return min(counts.values())
+    return peers.fewest
 
 
 @dataclass(eq=False)
@@ -85,7 +79,7 @@ class _SpreadBlocker(Blocker):
     def _key(self) -> Code:
         return Code(self.rule.topology_key)
 
-    def fix_steps(self, pending: PendingPods, trial: Trial, at: int) -> Iterator[FixStep]:
+    def fix_steps(self, context: BlockerContext) -> Iterator[FixStep]:
         text = say("make the spread over {key} a preference (ScheduleAnyway)", key=self._key)
         cost = say("Replicas may then bunch together, and fail together.")
         yield edit("relax", text, self._soften, risk=Risk.RELAX, cost=cost)
@@ -118,7 +112,7 @@ class KeyMissing(_SpreadBlocker):
 
 @dataclass(eq=False)
 class Skewed(_SpreadBlocker):
-    counts: Counter[str]  # matching pods, by domain
+    counts: Mapping[Hashable, int]  # matching pods, by domain
     eligible: NodeSet
 
     weight = Weight.SPREAD
@@ -134,8 +128,8 @@ class Skewed(_SpreadBlocker):
     def evidence(self, context: BlockerContext) -> Iterator[Phrase]:
         by_value = context.state.domains(self.rule.topology_key)
         domains = [value for value, nodes in by_value.items() if nodes & self.eligible]
-        domains.sort(key=lambda value: (self.counts[value], value))
-        counts = (say("{count} in {domain}", count=self.counts[value], domain=value) for value in domains)
+        domains.sort(key=lambda value: (self.counts.get(value, 0), value))
+        counts = (say("{count} in {domain}", count=self.counts.get(value, 0), domain=value) for value in domains)
         yield say("Matching pods now: {counts}.", counts=listing(counts, 5, total=len(domains)))
         wanted = self.rule.min_domains or 1
         if len(domains) < wanted:

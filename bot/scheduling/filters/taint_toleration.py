@@ -13,11 +13,13 @@ from bot.model.pods import Pod
 from bot.model.spec import PodSpec
 from bot.model.taints import CONTROL_PLANE, CORDON, Taint, Toleration, tolerated
 from bot.model.text import Code, Fact, Phrase, Since, say
-from bot.scheduling.blocker import Blocker, BlockerContext, FixStep, Risk, Weight, edit, nodes_that
-from bot.scheduling.changes import Trial
+from bot.scheduling.blocker import Blocker, BlockerContext, FixStep, Risk, Weight, edit, nodes_that, risk_of_moving_to
 from bot.scheduling.filters.node_affinity import OTHER_ARCHITECTURE, matching_nodes, selects_by
+from bot.scheduling.node_sets import NodeSet, union
 from bot.scheduling.pending_pods import PendingPods
-from bot.scheduling.state import NodeSet, SchedulerState, union
+from bot.scheduling.state import SchedulerState
+
+_ACCELERATORS = ("/gpu", "/tpu", "/neuron")
 
 
 def check(pod: Pod, state: SchedulerState) -> Iterator[Blocker]:
@@ -43,6 +45,32 @@ def _untolerated(spec: PodSpec, state: SchedulerState) -> dict[Taint, NodeSet]:
     return {taint: nodes for taint, nodes in state.taints.items() if nodes and not tolerated(taint, spec.tolerations)}
 
 
+def other_pools(pending: PendingPods) -> NodeSet:
+    """The nodes behind a taint that the workload has never tolerated, if it has been running without them.
+
+    A taint that has since appeared where it runs is no other pool's: that is what changed.
+    """
+    pod, state, in_use = pending.pod, pending.index, pending.nodes_in_use
+    if not in_use:
+        return 0
+    tolerated_before = pending.old_pods[-1].spec.tolerations if pending.old_pods else ()
+    others = 0
+    for taint, nodes in _untolerated(pod.spec, state).items():
+        if not taint.is_transient and not nodes & in_use and not tolerated(taint, tolerated_before):
+            others |= nodes
+    wanted = matching_nodes(pod.spec, state)
+    for resource in pod.requests:
+        wanted &= ~state.smaller_than(resource, 1)
+    return others if wanted & ~others else 0  # else it now asks for just those nodes, or for their devices
+
+
+def _guards_unwanted_device(taint: Taint, node: Node, pod: Pod) -> bool:
+    devices = [name for name, amount in node.allocatable.items() if amount and name.endswith(_ACCELERATORS)]
+    if taint.key in node.allocatable:
+        devices.append(taint.key)
+    return bool(devices) and pod.requests.keys().isdisjoint(devices)
+
+
 def outage(state: SchedulerState, nodes: NodeSet) -> Phrase:
     """`3 nodes in eu-1b are not ready`."""
     for zone, members in state.domains(ZONE).items():
@@ -57,6 +85,7 @@ class NodeNotReady(Blocker):
     is_node_condition = True
     empties_node = True
     needs_repair = True
+    new_node_helps = True
 
     def label(self) -> Fact:
         return "not ready"
@@ -87,6 +116,7 @@ class NodeUnderPressure(Blocker):
     weight = Weight.PRESSURE
     is_node_condition = True
     needs_repair = True
+    new_node_helps = True
 
     @property
     def _lack(self) -> str:
@@ -141,36 +171,43 @@ class UntoleratedTaint(Blocker):
             words = "find out why {taint} is still on {names}"
             yield say(words, names=self.names(context), taint=Code(self.taint.key)), "platform"
 
-    def fix_steps(self, pending: PendingPods, trial: Trial, at: int) -> Iterator[FixStep]:
-        pod, state, taint = trial.pod, trial.state, self.taint
-        own_nodes = matching_nodes(pod.spec, state) & tolerated_nodes(pod.spec, state)
-        if not self._may_be_tolerated(pod, state.nodes[at], has_own_nodes=bool(own_nodes)):
+    def fix_steps(self, context: BlockerContext) -> Iterator[FixStep]:
+        pod, state, taint = context.pod, context.state, self.taint
+        node = state.nodes[context.at]
+        if taint.key in context.pending.never_tolerate or not self._may_be_tolerated(pod, node):
             return
+        own_nodes = matching_nodes(pod.spec, state) & tolerated_nodes(pod.spec, state)
         for resource, amount in pod.requests.items():
             own_nodes &= ~state.smaller_than(resource, amount)
+        risk: int = Risk.OTHER_POOL if own_nodes else Risk.TOLERATE  # with nodes of its own, it would be trespassing
+        cost = self._cost()
+        if taint.is_for_system_pods:
+            risk += Risk.LAST_RESORT
+        elif _guards_unwanted_device(taint, node, pod):
+            risk, cost = risk + Risk.LAST_RESORT, say("It would take room on nodes that are kept for their devices.")
+        risk, cost = risk_of_moving_to(context, risk, cost)
         toleration = Toleration(taint.key, "Equal" if taint.value else "Exists", value=taint.value, effect=taint.effect)
         yield edit(
             "tolerate",
             say("tolerate {taint}", taint=self._taint),
             lambda spec: replace(spec, tolerations=(*spec.tolerations, toleration)),
-            risk=Risk.OTHER_POOL if own_nodes else Risk.TOLERATE,  # with nodes of its own, it would be trespassing
-            cost=self._cost(),
+            risk=risk,
+            cost=cost,
         )
 
-    def _may_be_tolerated(self, pod: Pod, node: Node, *, has_own_nodes: bool) -> bool:
+    def _may_be_tolerated(self, pod: Pod, node: Node) -> bool:
         taint = self.taint
         if taint.is_transient or not taint.key:
             return False
         if taint.value == "fargate":  # such a node runs only the pod that it was made for
             return False
-        if node.labels.get(OS, "linux") != "linux" and not selects_by(pod.spec, OS):
-            return False
-        guards_unwanted_device = taint.key in node.allocatable and taint.key not in pod.requests
-        return not (guards_unwanted_device and has_own_nodes)
+        return node.labels.get(OS, "linux") == "linux" or selects_by(pod.spec, OS)
 
     def _cost(self) -> Phrase:
         if self.taint.key in ARCHITECTURE_LABELS:
             return OTHER_ARCHITECTURE
+        if self.taint.is_for_system_pods:
+            return say("Those nodes are kept for the cluster's own components.")
         return say("Those nodes were set aside for something; ask their owner.")
 
 

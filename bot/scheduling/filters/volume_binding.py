@@ -10,12 +10,14 @@ from bot.model.findings import Actor
 from bot.model.nodes import HOSTNAME, ZONE
 from bot.model.pods import Pod
 from bot.model.selectors import Selector, show_selector
+from bot.model.snapshot import Snapshot
 from bot.model.storage import Claim, PersistentVolume, StorageClass
 from bot.model.text import Amount, Code, Fact, Phrase, joined, listing, say
 from bot.scheduling.blocker import Blocker, BlockerContext, Unchecked, Weight
 from bot.scheduling.filters import volume_zone
 from bot.scheduling.filters.volume_claims import VOLUME_CAUSES
-from bot.scheduling.state import NodeSet, SchedulerState
+from bot.scheduling.node_sets import NodeSet
+from bot.scheduling.state import SchedulerState
 
 
 class VolumeLocation(NamedTuple):
@@ -49,15 +51,28 @@ def _match_affinity(volume: PersistentVolume, state: SchedulerState) -> NodeSet:
 
 
 def _describe_location(volume: PersistentVolume) -> Fact:
-    terms = [volume_zone.requirements_of(volume)]
-    if volume.affinity and volume.affinity.node_selector_terms:
-        terms = [term.match_expressions for term in volume.affinity.node_selector_terms]
+    terms = _location_terms(volume)
     match terms:
         case [[only]] if only.operator == "In" and only.key == HOSTNAME:
             return say("on the node {names}", names=listing(only.values))
         case [[only]] if only.operator == "In" and only.key.endswith("zone"):
             return say("in zone {names}", names=listing(only.values))
     return say("on nodes with {terms}", terms=_alternatives(terms))
+
+
+def zones_of_volumes(pod: Pod, snapshot: Snapshot) -> Iterator[str]:
+    for claim in snapshot.claims_of(pod):
+        volume = snapshot.get(kinds.VOLUME, claim.spec.volume_name)
+        for term in _location_terms(volume) if volume else ():
+            for requirement in term:
+                if requirement.operator == "In" and requirement.key.endswith("zone"):
+                    yield from requirement.values
+
+
+def _location_terms(volume: PersistentVolume) -> list[Selector]:
+    if volume.affinity and volume.affinity.node_selector_terms:
+        return [term.match_expressions for term in volume.affinity.node_selector_terms]
+    return [volume_zone.requirements_of(volume)]
 
 
 def _alternatives(selectors: Iterable[Selector]) -> Fact:
@@ -94,8 +109,7 @@ def _nodes_served(
     if selected := claim.metadata.annotations.selected_node:
         return served & state.named(selected)
     with_free_volume = 0
-    free = [volume for volume in state.snapshot.list(kinds.VOLUME) if volume.suits(claim)]
-    for volume in sorted(free, key=lambda volume: volume.size):
+    for volume in state.free_volumes.suiting(claim):
         takers = _match_affinity(volume, state) & ~taken.get(volume.name, 0) & ~with_free_volume
         taken[volume.name] = taken.get(volume.name, 0) | takers
         with_free_volume |= takers
@@ -148,6 +162,10 @@ class VolumeNodeAffinityConflict(Blocker):
         nodes, place = self._location
         if not nodes:
             return say("The volume of {name} is {place}, where the cluster has no node.", name=name, place=place)
+        pool = context.state.nodes[context.at].pool
+        if pool and not nodes & context.state.pool_of(context.at):
+            words = "The volume of {name} is {place}, where the pool {pool} has no node."
+            return say(words, name=name, place=place, pool=pool.name)
         words = "The volume of {name} is {place}, and the pod's other needs rule out the nodes there ({names})."
         return say(words, name=name, place=place, names=context.state.names(nodes))
 

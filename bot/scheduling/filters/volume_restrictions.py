@@ -2,15 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 
 from bot.model.causes import Cause
 from bot.model.findings import Actor
-from bot.model.pods import Pod, Shape, Tag
+from bot.model.pods import Pod
 from bot.model.text import Code, Fact, Phrase, say
 from bot.scheduling.blocker import Blocker, BlockerContext, FixStep, Weight, move, refs
-from bot.scheduling.changes import Trial
-from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.state import Placed, SchedulerState
 
 
@@ -25,7 +22,7 @@ def nodes_holding_claims(pod: Pod, state: SchedulerState) -> Iterator[tuple[str,
     The scheduler does not look at this, so neither does the replay. Elsewhere the pod is placed, but never starts.
     """
     for name, users in _claims_in_use(pod, state, "ReadWriteOnce"):
-        _, at = users[0]
+        _, at = min(users, key=lambda user: user[0].pending)  # one that has started has the volume
         yield name, at
 
 
@@ -40,12 +37,8 @@ def _claims_in_use(pod: Pod, state: SchedulerState, mode: str) -> Iterator[tuple
     for claim in state.snapshot.claims_of(pod):
         if claim.spec.access_modes == (mode,):
             tag = ("claim", claim.namespace, claim.name)
-            if users := list(state.find([tag], partial(_has_tag, tag))):
+            if users := [(user, at) for user, at in state.find([tag], lambda shape: True) if user is not pod]:
                 yield claim.name, users
-
-
-def _has_tag(tag: Tag, shape: Shape) -> bool:
-    return tag in shape.tags()
 
 
 @dataclass(eq=False)
@@ -66,5 +59,5 @@ class ClaimInUse(Blocker):
     def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
         yield say("give each pod its own claim, or run one replica with the Recreate strategy"), "team"
 
-    def fix_steps(self, pending: PendingPods, trial: Trial, at: int) -> Iterator[FixStep]:
-        return move(self.users, pending)
+    def fix_steps(self, context: BlockerContext) -> Iterator[FixStep]:
+        return move(self.users, context.pending)

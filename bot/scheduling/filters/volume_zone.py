@@ -6,7 +6,8 @@
 from bot.model.nodes import ZONE
 from bot.model.selectors import Requirement, Selector
 from bot.model.storage import PersistentVolume
-from bot.scheduling.state import NodeSet, SchedulerState, union
+from bot.scheduling.node_sets import NodeSet, union
+from bot.scheduling.state import SchedulerState
 
 _REGION = "topology.kubernetes.io/region"
 # Each label, and the one that has replaced it on nodes.

@@ -237,7 +237,9 @@ def data(workloads: Sequence[StuckWorkload], context: RenderContext) -> dict[str
         for diagnosis in stuck.diagnoses:
             shared = finding_data(diagnosis.finding, context)
             if not diagnosis.pods:
-                uncreated.append(workload_fields | {"count": diagnosis.size} | shared)
+                uncreated.append(
+                    workload_fields | {"count": diagnosis.size} | with_changes(shared, diagnosis.finding, None)
+                )
             for pod in diagnosis.pods:
                 pod_fields = {"name": pod.name, "created": pod.created}
                 pods.append(workload_fields | pod_fields | with_changes(shared, diagnosis.finding, pod))

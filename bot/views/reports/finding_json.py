@@ -13,6 +13,7 @@ def finding_data(finding: Finding, context: RenderContext) -> dict[str, Any]:
     return {
         "cause": finding.cause,
         "causes": finding.causes,
+        "actor": finding.actor,
         "summary": plain(finding.summary, context),
         "evidence": [plain(phrase, context) for phrase in finding.evidence],
         "unchecked": [plain(phrase, context) for phrase in finding.unchecked],
@@ -24,14 +25,16 @@ def finding_data(finding: Finding, context: RenderContext) -> dict[str, Any]:
     }
 
 
-def with_changes(shared: dict[str, Any], finding: Finding, pod: Pod) -> dict[str, Any]:
+def with_changes(shared: dict[str, Any], finding: Finding, pod: Pod | None) -> dict[str, Any]:
     """A copy of what `finding_data` gave, with the changes that each fix makes for this pod.
 
     It is a separate step so that a finding that thousands of pods share is put into words only once.
     """
     fixes = []
     for fix, fix_data in zip(finding.fixes, shared["fixes"], strict=True):
-        changes = [change.as_json(pod) for change in fix.changes]
+        changes = []
+        for change in fix.changes:
+            changes += change.as_json(pod)
         fixes.append(fix_data | {"changes": changes})
     return shared | {"fixes": fixes}
 
@@ -41,6 +44,7 @@ def _fix_data(fix: Fix, context: RenderContext) -> dict[str, Any]:
     return {
         "text": plain(capitalised(advice.text), context),
         "verified": advice.verified,
+        "complete": advice.complete,
         "actor": advice.actor,
         "replicas": _room_data(advice.room),
         "cost": " ".join(plain(cost, context) for cost in advice.costs),

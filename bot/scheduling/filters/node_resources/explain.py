@@ -9,10 +9,10 @@ from bot.model import kinds
 from bot.model.causes import Cause, cause_of_resource
 from bot.model.pods import Pod
 from bot.model.quantity import CPU, PODS
-from bot.model.snapshot import Snapshot
 from bot.model.text import Amount, Code, Count, Fact, Phrase, listing, say
 from bot.scheduling.blocker import BlockerContext, nodes_that, ref, refs
-from bot.scheduling.state import NodeSet, positions
+from bot.scheduling.node_sets import NodeSet, positions
+from bot.scheduling.state import SchedulerState
 
 _MOST_NODES_SEARCHED = 10  # for the holders of a device
 
@@ -117,7 +117,7 @@ def _reserved_but_idle(context: BlockerContext, asked: Amount) -> Fact:
 
 def holders(context: BlockerContext, resource: str) -> Iterator[Phrase]:
     """Who has the room. Devices are few, so their holders are named across nodes."""
-    state, snapshot = context.state, context.pending.snapshot
+    state = context.state
     is_device = cause_of_resource(resource) == Cause.EXTENDED_RESOURCE
     searched = islice(positions(context.candidates), _MOST_NODES_SEARCHED) if is_device else [context.at]
     pods = []
@@ -126,7 +126,7 @@ def holders(context: BlockerContext, resource: str) -> Iterator[Phrase]:
 
     if pods and resource != PODS:
         largest = nlargest(3 if is_device else 2, pods, key=lambda pod: pod.requests[resource])
-        shares = [_share(pod, resource, snapshot, name_node=is_device) for pod in largest]
+        shares = [_share(pod, resource, state, name_node=is_device) for pod in largest]
         if is_device:
             yield say("{resource} is held by {pods}.", resource=Code(resource), pods=listing(shares, total=len(pods)))
         else:
@@ -137,11 +137,12 @@ def holders(context: BlockerContext, resource: str) -> Iterator[Phrase]:
         yield say("Room on {node} is promised to {pods}.", node=context.node, pods=refs(nominated))
 
 
-def _share(pod: Pod, resource: str, snapshot: Snapshot, *, name_node: bool) -> Phrase:
+def _share(pod: Pod, resource: str, state: SchedulerState, *, name_node: bool) -> Phrase:
     held = Amount(resource, pod.requests[resource], named=resource == CPU)
-    used = snapshot.used_by(pod)
+    used = state.snapshot.used_by(pod)
     if resource in used:
         return say("{pod} ({held}, using {used})", pod=ref(pod), held=held, used=Amount(resource, used[resource]))
-    if name_node:
-        return say("{pod} ({held} on {node})", pod=ref(pod), held=held, node=pod.node)
+    at = state.where(pod)
+    if name_node and at is not None:
+        return say("{pod} ({held} on {node})", pod=ref(pod), held=held, node=state.nodes[at].name)
     return say("{pod} ({held})", pod=ref(pod), held=held)

@@ -11,10 +11,9 @@ from bot.model.pods import Pod
 from bot.model.quantity import PODS, add_to
 from bot.model.text import Amount, Code, Fact, Phrase, say
 from bot.scheduling.blocker import MOST_MOVES, Blocker, BlockerContext, FixStep, Weight, movable, move
-from bot.scheduling.changes import Trial
 from bot.scheduling.filters.node_resources import explain, lower, requests
-from bot.scheduling.pending_pods import PendingPods
-from bot.scheduling.state import NodeSet, SchedulerState, positions, union
+from bot.scheduling.node_sets import NodeSet, positions, union
+from bot.scheduling.state import SchedulerState
 
 _MOVE_CANDIDATES = 8
 
@@ -99,10 +98,10 @@ class InsufficientResource(Blocker):
     def severity(self, state: SchedulerState, at: int) -> float:
         return 1 - state.free(at, self.resource) / self.asked
 
-    def fix_steps(self, pending: PendingPods, trial: Trial, at: int) -> Iterator[FixStep]:
+    def fix_steps(self, context: BlockerContext) -> Iterator[FixStep]:
         if self.resource != PODS:
-            room = room_for(trial.pod, trial.state, at)
-            yield from lower.lower_request(pending, trial, at, resource=self.resource, room=room[self.resource])
+            room = room_for(context.pod, context.state, context.at)
+            yield from lower.lower_request(context, self.resource, room[self.resource])
 
 
 class NodeFull(InsufficientResource):
@@ -116,12 +115,12 @@ class NodeFull(InsufficientResource):
         yield from super().evidence(context)
         yield from explain.holders(context, self.resource)
 
-    def fix_steps(self, pending: PendingPods, trial: Trial, at: int) -> Iterator[FixStep]:
-        yield from super().fix_steps(pending, trial, at)
-        room = room_for(trial.pod, trial.state, at)
-        lacking = {name: asked - room[name] for name, asked in trial.pod.requests.items() if asked > room[name]}
-        candidates = [pod for pod in trial.state.pods_on(at) if movable(pod, pending)]
-        yield from move(_fewest_to_move(candidates, lacking), pending)
+    def fix_steps(self, context: BlockerContext) -> Iterator[FixStep]:
+        yield from super().fix_steps(context)
+        room = room_for(context.pod, context.state, context.at)
+        lacking = {name: asked - room[name] for name, asked in context.pod.requests.items() if asked > room[name]}
+        candidates = [pod for pod in context.state.pods_on(context.at) if movable(pod, context.pending)]
+        yield from move(_fewest_to_move(candidates, lacking), context.pending)
 
 
 class NodeTooSmall(InsufficientResource):

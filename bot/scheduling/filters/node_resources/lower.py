@@ -11,48 +11,70 @@ from bot.model.quantity import CPU, GI, MEMORY, MI, exact, in_bytes, parse, spel
 from bot.model.requests import pod_requests
 from bot.model.spec import Container, PodSpec, Resources
 from bot.model.text import Amount, Code, Fact, Phrase, joined, listing, say
-from bot.scheduling.blocker import FixStep, Risk, edit
-from bot.scheduling.changes import Trial
+from bot.scheduling.blocker import BlockerContext, FixStep, Risk, edit
+from bot.scheduling.changes import spec_after
 from bot.scheduling.filters.node_resources.requests import defaulting_range, unit_typos
 from bot.scheduling.pending_pods import PendingPods
 
 Cuts = dict[str, int]  # new requests, by container
 WHOLE_POD = ""  # stands for pod-level resources among container names
 DEEPEST_CUT = 10  # a tenth of the request is no longer the same program
+_RUNGS = 8
 _LEAST_REQUEST = {CPU: 10, MEMORY: 16 * MI}
 
 
-def lower_request(pending: PendingPods, trial: Trial, at: int, *, resource: str, room: int) -> Iterator[FixStep]:
+def lower_request(context: BlockerContext, resource: str, room: int) -> Iterator[FixStep]:
     """At most one step, which brings the pod's request within the room on this node."""
-    spec, asked = trial.pod.spec, trial.pod.requests[resource]
+    pending, spec, asked = context.pending, context.pod.spec, context.pod.requests[resource]
     meant = unit_typos(pending, spec, resource)
     if meant and _are_allowed(meant, pending, spec, resource):
         cost = say("Right only if that was a slip.")
         yield _step(pending, spec, resource, cuts=meant, risk=Risk.CORRECTION, cost=cost)
         return
 
-    node_is_too_small = trial.state.smaller_than(resource, asked) >> at & 1
-    for target in _targets(pending, resource, asked=asked, room=room):
-        if target * DEEPEST_CUT < asked and not node_is_too_small:
-            continue
-        if cuts := _cuts(pending, spec, resource, target):
-            if resource == MEMORY:
-                cost = say("If it uses more than that, it is among the first to be evicted.")
-            else:
-                cost = say("It gets less than it asked for; check that it can run on that.")
-            risk = Risk.SMALL_CUT if target * 2 >= asked else Risk.DEEP_CUT
-            yield _step(pending, spec, resource, cuts=cuts, risk=risk, cost=cost)
-            return
+    node_is_too_small = context.state.smaller_than(resource, asked) >> context.at & 1
+    least = min(room, asked // DEEPEST_CUT) if node_is_too_small else asked // DEEPEST_CUT
+
+    def deeper() -> list[FixStep]:
+        steps = (_cut_to(context, resource, target) for target in _lower_targets(resource, asked=asked, room=room))
+        return [step for step in steps if step and _request_after(step, spec, resource) >= least]
+
+    if room >= least and (step := _cut_to(context, resource, room)):
+        yield step._replace(deeper=deeper)
 
 
-def _targets(pending: PendingPods, resource: str, *, asked: int, room: int) -> list[int]:
-    """Figures to try. Where several replicas wait, a somewhat lower one that places two on a node is better advice."""
-    waiting, half = len(pending.replicas), room // 2
-    if waiting < 2 or half * 2 < asked:
-        return [room]
-    index = pending.index
-    nodes_with_room = index.all_nodes & ~index.short_of(resource, _round_down(resource, room))
-    return [room] if nodes_with_room.bit_count() >= waiting else [half, room]
+def _lower_targets(resource: str, *, asked: int, room: int) -> list[int]:
+    """For where all replicas need room: those that put several on a node, small steps between, and just half."""
+    targets = {asked // 2}
+    for number in range(1, _RUNGS):
+        targets.add(_round_down(resource, room // (number + 1)))
+        targets.add(_round_down(resource, int(room * 0.9**number)))
+    return sorted((target for target in targets if 0 < target < _round_down(resource, room)), reverse=True)
+
+
+def _cut_to(context: BlockerContext, resource: str, target: int) -> FixStep | None:
+    pending, spec = context.pending, context.pod.spec
+    cuts = _cuts(pending, spec, resource, target)
+    if not cuts:
+        return None
+    asked = context.pod.requests[resource]
+    left = pod_requests(_resized(spec, resource, cuts)).get(resource, 0)
+    risk: int = Risk.SMALL_CUT
+    if cause_of_resource(resource) == Cause.EXTENDED_RESOURCE:
+        risk += Risk.LAST_RESORT
+        cost = say("It was written for {asked}, and may not run on fewer.", asked=Amount(resource, asked))
+    elif left * 2 < asked:
+        risk += Risk.LAST_RESORT
+        cost = say("That is less than half of the {asked} that it asks for.", asked=Amount(resource, asked))
+    elif resource == MEMORY:
+        cost = say("If it uses more than that, it is among the first to be evicted.")
+    else:
+        cost = say("It gets less than it asked for; check that it can run on that.")
+    return _step(pending, spec, resource, cuts=cuts, risk=risk, cost=cost)
+
+
+def _request_after(step: FixStep, spec: PodSpec, resource: str) -> int:
+    return pod_requests(spec_after(spec, step.changes)).get(resource, 0)
 
 
 def _round_down(resource: str, amount: int) -> int:
@@ -163,7 +185,7 @@ def _resized(spec: PodSpec, resource: str, cuts: Cuts, *, with_equal_limits: boo
     )
 
 
-def _step(pending: PendingPods, spec: PodSpec, resource: str, *, cuts: Cuts, risk: Risk, cost: Phrase) -> FixStep:
+def _step(pending: PendingPods, spec: PodSpec, resource: str, *, cuts: Cuts, risk: int, cost: Phrase) -> FixStep:
     containers = {container.name: container for container in spec.all_containers}
     figures: list[Fact] = []
     source = None

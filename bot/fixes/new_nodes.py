@@ -1,0 +1,163 @@
+"""Which nodes could be added for a pod, and how to ask for them."""
+
+from collections.abc import Hashable, Iterator, Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+from bot.model.causes import Cause
+from bot.model.nodes import ZONE
+from bot.model.pods import Pod
+from bot.model.quantity import CPU, MEMORY
+from bot.model.text import Count, Fact, Phrase, joined, listing, say
+from bot.scheduling.blocker import DISK_ON_SPOT, FixStep, Risk
+from bot.scheduling.changes import AddNodes
+from bot.scheduling.filters.volume_binding import zones_of_volumes
+from bot.scheduling.node_sets import NodeSet, first, union
+from bot.scheduling.node_template import NodeTemplate
+from bot.scheduling.overlay import Overlay
+from bot.scheduling.replay import Replay
+from bot.scheduling.state import SchedulerState
+from bot.simulation.daemon_pods import node_of_daemon_pod
+
+_MOST_POOLS = 3
+_SAME_SIZE = 0.95  # nodes of one machine type differ a little in what they keep back
+
+
+class PoolChoice(NamedTuple):
+    """A pool to grow, with a template for each zone, the likeliest first."""
+
+    templates: tuple[NodeTemplate, ...]
+    is_uniform: bool  # any new node of the pool would be like them
+    zones_matter: bool
+    puts_disk_on_spot: bool
+
+
+class NodeTemplates:
+    def __init__(self, state: SchedulerState) -> None:
+        self._state = state
+        self._templates: dict[tuple[int, str], NodeTemplate] = {}
+
+    def choose(self, replay: Replay, in_use: NodeSet) -> tuple[PoolChoice, NodeTemplate] | None:
+        """The first pool and zone in which one more node would take the pod. `in_use` is where its fellows run."""
+        state, pod = self._state, replay.pod
+        lasting = [blocker for blocker in replay.blockers if not blocker.new_node_helps]
+        ruled_out = union(blocker.nodes for blocker in lasting if blocker.cause != Cause.VOLUME_ZONE)
+        out_of_reach = union(blocker.nodes for blocker in lasting)
+        for models in self._pools(state.all_nodes & ~ruled_out & ~state.control_plane, in_use):
+            templates = tuple(self._by_zone(models, out_of_reach, pod))
+            helpful = [template for template in templates if would_take(template, pod, replay.state)]
+            if helpful:
+                choice = PoolChoice(
+                    templates,
+                    is_uniform=self._is_uniform(helpful[0], models),
+                    zones_matter=len(helpful) < len(templates),
+                    puts_disk_on_spot=bool(pod.claim_names) and helpful[0].model.is_spot and not models & in_use,
+                )
+                return choice, helpful[0]
+        return None
+
+    def _pools(self, models: NodeSet, in_use: NodeSet) -> list[NodeSet]:
+        """The workload's own comes first, and spot nodes last."""
+        state = self._state
+        pools = []
+        while models:
+            pools.append(state.pool_of(first(models)) & models)
+            models &= ~pools[-1]
+        pools.sort(key=lambda pool: (not pool & in_use, state.nodes[first(pool)].is_spot, -pool.bit_count()))
+        return pools[:_MOST_POOLS]
+
+    def _by_zone(self, models: NodeSet, out_of_reach: NodeSet, pod: Pod) -> Iterator[NodeTemplate]:
+        """Zones in which the pool has working nodes come first. Others borrow a model from one of those."""
+        state = self._state
+        zones = state.domains(ZONE)
+
+        def largest(among: NodeSet) -> int:
+            return state.sizes(MEMORY).top(among & ~out_of_reach or among)
+
+        in_zones = [nodes & models for nodes in zones.values()] + [models & ~state.having(ZONE)]
+        for nodes in sorted(filter(None, in_zones), key=lambda nodes: not nodes & ~state.down):
+            yield self._template(largest(nodes))
+        for zone in dict.fromkeys((*zones, *zones_of_volumes(pod, state.snapshot))):
+            if not zones.get(zone, 0) & models:
+                yield self._template(largest(models), zone)
+
+    def _is_uniform(self, template: NodeTemplate, models: NodeSet) -> bool:
+        state = self._state
+        pool = state.pool_of(template.at)
+        in_zone = state.domain_of(template.at, ZONE) or pool
+        size = template.model.allocatable
+        smaller = union(state.smaller_than(name, int(size.get(name, 0) * _SAME_SIZE)) for name in (CPU, MEMORY))
+        return not pool & smaller and not pool & in_zone & ~models
+
+    def _template(self, at: int, zone: str = "") -> NodeTemplate:
+        if (at, zone) not in self._templates:
+            node = self._state.nodes[at]
+            daemons: dict[Hashable, Pod] = {}
+            for pod in self._pending_daemons.get(node.name, ()):
+                if all(amount <= node.allocatable.get(resource, 0) for resource, amount in pod.requests.items()):
+                    daemons[pod.namespace, pod.shape.owner] = pod
+            for pod in self._state.pods_on(at):
+                if pod.tied_to_node:  # an old pod and its surge count once; static pods all have one owner
+                    is_daemon = pod.shape.owner_behavior.is_workload
+                    daemons.setdefault((pod.namespace, pod.shape.owner if is_daemon else pod.name), pod)
+            self._templates[at, zone] = NodeTemplate(node, at, daemon_pods=tuple(daemons.values()), zone=zone)
+        return self._templates[at, zone]
+
+    @cached_property
+    def _pending_daemons(self) -> dict[str, list[Pod]]:
+        by_node: dict[str, list[Pod]] = {}
+        for pods in self._state.snapshot.pending.values():
+            for pod in pods:
+                if pod.tied_to_node and not pod.node:
+                    by_node.setdefault(node_of_daemon_pod(pod), []).append(pod)
+        return by_node
+
+
+def would_take(template: NodeTemplate, pod: Pod, state: SchedulerState) -> bool:
+    grown = Overlay(state)
+    grown.add_nodes(template, 1)
+    return bool(Replay(pod, grown).fits)
+
+
+def add_nodes_step(
+    choice: PoolChoice, counts: Mapping[NodeTemplate, int], state: SchedulerState, *, at_least: bool
+) -> FixStep:
+    model = next(iter(counts)).model
+    total = sum(counts.values())
+    amount: Fact = "a node" if total == 1 else Count(total, "node")
+    parts: list[Fact | None] = [say("add at least {amount}" if at_least else "add {amount}", amount=amount)]
+    if not model.pool or not choice.is_uniform:
+        parts.append(say("like {node}", node=model.name))
+    if model.pool:
+        parts.append(say("to the pool {pool}", pool=model.pool.name))
+    parts.append(_zones(counts, choice))
+    return FixStep(
+        idea="add",
+        text=say("{words}", words=joined(parts, " ")),
+        changes=tuple(AddNodes(template, count) for template, count in counts.items()),
+        risk=Risk.ADD_NODES + (Risk.LAST_RESORT if choice.puts_disk_on_spot else 0),
+        actor="platform",
+        cost=DISK_ON_SPOT if choice.puts_disk_on_spot else None,
+        doubt=_zone_outage(counts, state),
+    )
+
+
+def _zone_of(template: NodeTemplate) -> str:
+    return template.zone or template.model.labels.get(ZONE, "")
+
+
+def _zones(counts: Mapping[NodeTemplate, int], choice: PoolChoice) -> Fact | None:
+    by_zone = sorted((_zone_of(template), count) for template, count in counts.items())
+    if len(by_zone) > 1:
+        shares = [say("{count} in {zone}", count=count, zone=zone or "no zone") for zone, count in by_zone]
+        return say("({shares})", shares=listing(shares, len(shares)))
+    [(zone, _)] = by_zone
+    return say("in {zone}", zone=zone) if zone and choice.zones_matter else None
+
+
+def _zone_outage(counts: Mapping[NodeTemplate, int], state: SchedulerState) -> Phrase | None:
+    for template in counts:
+        nodes = state.domains(ZONE).get(_zone_of(template), 0)
+        if nodes and not nodes & ~state.down:
+            return say("No node in {zone} is ready, so new ones there may fail too.", zone=_zone_of(template))
+    return None

@@ -1,0 +1,62 @@
+"""For a rollout that its own old pods hold up: strategies that stop some of them first."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from bot.model.strategies import RECREATE, ROLLING_UPDATE, RollingUpdate, Strategy
+from bot.model.text import Count, say
+from bot.scheduling.blocker import FixStep, Risk
+from bot.scheduling.changes import JsonObject
+from bot.simulation.desired import DesiredWorkload, WorkloadChange
+
+
+@dataclass(frozen=True)
+class SetStrategy(WorkloadChange):
+    strategy: Strategy
+    patch: JsonObject  # to the workload's object
+
+    def edit_workload(self, desired: DesiredWorkload) -> DesiredWorkload:
+        return replace(desired, strategy=self.strategy)
+
+
+def strategy_steps(desired: DesiredWorkload) -> Iterator[FixStep]:
+    """Mildest first."""
+    behavior, replicas = desired.workload.behavior, len(desired.pods)
+    if not behavior.rolls_replicas or behavior.keeps_pod_names or desired.strategy.type != ROLLING_UPDATE:
+        return
+    if not any(pod.node or pod.has_run for pod in desired.outdated):
+        return
+    if behavior.one_pod_per_node:
+        if desired.strategy.daemon_set_limits(replicas).max_surge:
+            yield _old_pods_first(desired, 1, risk=Risk.STRATEGY)
+        return
+    allowed = max(1, desired.strategy.deployment_limits(replicas).max_unavailable)
+    yield _old_pods_first(desired, allowed, risk=Risk.STRATEGY)
+    unavailable = allowed * 2
+    while unavailable <= replicas // 2:
+        yield _old_pods_first(desired, unavailable, risk=Risk.SMALL_CUT)
+        unavailable *= 2
+    if replicas > allowed:
+        yield FixStep(
+            idea="strategy",
+            text=say("stop all old pods first (the Recreate strategy)"),
+            changes=(
+                SetStrategy(Strategy(RECREATE), {"spec": {"strategy": {"type": RECREATE, "rollingUpdate": None}}}),
+            ),
+            risk=Risk.LAST_RESORT,
+            cost=say("Nothing serves for a while, in this rollout and in every later one."),
+        )
+
+
+def _old_pods_first(desired: DesiredWorkload, unavailable: int, *, risk: int) -> FixStep:
+    if desired.workload.behavior.one_pod_per_node:
+        field, cost = "updateStrategy", say("Each node in turn is without it for a while, in every rollout.")
+    elif unavailable >= len(desired.pods):
+        field, cost = "strategy", say("Nothing serves until the new pod is ready, in every rollout.")
+    else:
+        fewer = Count(unavailable, "replica fewer serves", "replicas fewer serve")
+        field, cost = "strategy", say("{fewer} during each rollout.", fewer=fewer)
+    strategy = Strategy(rolling_update=RollingUpdate(max_surge=0, max_unavailable=unavailable))
+    patch = {"spec": {field: {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": unavailable}}}}
+    text = say("let old pods go first (maxSurge 0, maxUnavailable {count})", count=str(unavailable))
+    return FixStep("strategy", text, (SetStrategy(strategy, patch),), risk=risk, cost=cost)

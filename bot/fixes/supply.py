@@ -1,0 +1,176 @@
+"""Gives a stalled rollout what it lacks, one piece at a time: quota, a cordoned node, or a new one.
+
+Nothing is given before it is needed, so the sum is the least that does.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import timedelta
+from enum import Enum, auto
+
+import msgspec
+
+from bot.fixes.new_nodes import NodeTemplates, PoolChoice, add_nodes_step, would_take
+from bot.model.events import EVICTED
+from bot.model.findings import Command, kubectl
+from bot.model.managers import manager_of
+from bot.model.pods import Needs
+from bot.model.policies import Quota
+from bot.model.quantity import MEMORY
+from bot.model.text import Code, listing, say
+from bot.scheduling.blocker import FixStep, Risk
+from bot.scheduling.changes import AddNodes, Uncordon
+from bot.scheduling.filters.node_unschedulable import Cordoned
+from bot.scheduling.filters.volume_restrictions import nodes_holding_claims
+from bot.scheduling.node_sets import NodeSet, union
+from bot.scheduling.node_template import NodeTemplate
+from bot.scheduling.pending_pods import PendingPods
+from bot.scheduling.replay import Replay
+from bot.simulation.cluster import Simulation
+from bot.simulation.queue import competes_only_for_room
+from bot.simulation.quota import SetQuota
+from bot.simulation.rollout import Stalls
+
+_DRAIN_TAKES = timedelta(hours=1)
+
+
+class Cordons(Enum):
+    """Which cordons may be lifted."""
+
+    NONE = auto()
+    IDLE = auto()
+    EVEN_DRAINS = auto()
+
+
+class Supply:
+    def __init__(self, pending: PendingPods, templates: NodeTemplates, cordons: Cordons) -> None:
+        self._pending = pending
+        self._templates = templates
+        self._draining = nodes_being_drained(pending)
+        self._may_uncordon = 0 if cordons is Cordons.NONE else pending.index.cordoned & ~pending.index.down
+        if cordons is Cordons.IDLE:
+            self._may_uncordon &= ~self._draining
+        self._limits: dict[tuple[str, str], SetQuota] = {}
+        self._uncordons: list[Uncordon] = []
+        self._nodes: dict[int, tuple[PoolChoice, Counter[NodeTemplate]]] = {}  # by the pool's nodes
+        self._last: tuple[PoolChoice, NodeTemplate] | None = None
+        self._last_needs: Needs | None = None
+        self.given = 0
+
+    def make_room(self, stall: Stalls) -> bool:
+        simulation, pod = stall.controller.simulation, stall.pod
+        if stall.refusal:
+            helped = self._raise_quota(simulation, list(simulation.quota.raises_for(pod)))
+        elif pod.tied_to_node or pod.spec.scheduling_gates or any(nodes_holding_claims(pod, simulation.state)):
+            helped = False
+        else:
+            helped = self._uncordon(stall) or self._add_node(stall)
+        if helped:
+            self.given += 1
+        return helped
+
+    def steps(self, *, at_least: bool = False) -> Iterator[FixStep]:
+        for change in self._limits.values():
+            yield _quota_step(change.quota, change.limits)
+        if self._uncordons:
+            yield _uncordon_step(self._uncordons, self._draining)
+        for choice, counts in self._nodes.values():
+            step = add_nodes_step(choice, counts, self._pending.index, at_least=at_least)
+            if self._uncordons:  # it takes fewer nodes, so it is another idea than adding all of them, and a milder one
+                step = step._replace(idea="add the rest", risk=step.risk - Risk.ADD_NODES)
+            yield step
+
+    def _raise_quota(self, simulation: Simulation, raises: Sequence[SetQuota]) -> bool:
+        for change in raises:
+            key = change.quota.namespace, change.quota.name
+            earlier = self._limits[key].limits if key in self._limits else {}
+            self._limits[key] = SetQuota(change.quota, {**earlier, **change.limits})
+        simulation.apply(*raises)
+        return bool(raises)
+
+    def _uncordon(self, stall: Stalls) -> bool:
+        simulation = stall.controller.simulation
+        state = simulation.state
+        nodes = self._may_uncordon & state.cordoned
+        if not nodes:
+            return False
+        blockers = Replay(stall.pod, state).blockers
+        nodes &= union(blocker.nodes for blocker in blockers if isinstance(blocker, Cordoned))
+        nodes &= ~union(blocker.nodes for blocker in blockers if not isinstance(blocker, Cordoned))
+        if not nodes:
+            return False
+        at = state.roomiest(MEMORY, nodes & ~self._draining or nodes)
+        self._uncordons.append(Uncordon(state.nodes[at], at))
+        simulation.apply(self._uncordons[-1])
+        return True
+
+    def _add_node(self, stall: Stalls) -> bool:
+        simulation = stall.controller.simulation
+        chosen = self._last
+        if chosen is None or not self._still_helps(chosen[1], stall):
+            chosen = self._templates.choose(Replay(stall.pod, simulation.state), self._pending.nodes_in_use)
+        if chosen is None:
+            return False
+        choice, template = self._last = chosen
+        self._last_needs = stall.pod.shape.needs
+        _, counts = self._nodes.setdefault(self._pending.index.pool_of(template.at), (choice, Counter()))
+        counts[template] += 1
+        simulation.apply(AddNodes(template))
+        return True
+
+    def _still_helps(self, template: NodeTemplate, stall: Stalls) -> bool:
+        if stall.pod.shape.needs is self._last_needs and competes_only_for_room(stall.pod):
+            return True
+        return would_take(template, stall.pod, stall.controller.simulation.state)
+
+
+def nodes_being_drained(pending: PendingPods) -> NodeSet:
+    """Cordoned ones from which a pod was evicted at about the time that these pods were made, or since."""
+    if not pending.index.cordoned:
+        return 0
+    stuck_since = pending.pod.created
+    nodes = 0
+    for disruptions in pending.snapshot.disruptions.values():
+        for disruption in disruptions.values():
+            is_recent = stuck_since is None or disruption.at >= stuck_since - _DRAIN_TAKES
+            if disruption.reason == EVICTED and is_recent:
+                nodes |= pending.index.named(disruption.node)
+    return nodes & pending.index.cordoned
+
+
+def _uncordon_step(uncordons: Sequence[Uncordon], draining: NodeSet) -> FixStep:
+    names = sorted(uncordon.node.name for uncordon in uncordons)
+    drained = sorted(uncordon.node.name for uncordon in uncordons if draining >> uncordon.at & 1)
+    risk: int = Risk.UNCORDON
+    cost = say("Ask first: someone cordoned {nodes} for a reason.", nodes="it" if len(names) == 1 else "them")
+    if drained:
+        risk += Risk.LAST_RESORT
+        cost = say("Pods were lately evicted from {names}, so this would undo a drain.", names=listing(drained))
+    return FixStep(
+        idea="uncordon",
+        text=say("uncordon {nodes}", nodes=listing(names)),
+        changes=tuple(uncordons),
+        risk=risk,
+        actor="platform",
+        cost=cost,
+        commands=(Command(("kubectl", "uncordon", *names)),),
+    )
+
+
+def _quota_step(quota: Quota, limits: Mapping[str, str]) -> FixStep:
+    figures = [say("{limit} {line}", limit=limit, line=Code(line)) for line, limit in limits.items()]
+    step = FixStep(
+        idea="quota",
+        text=say("raise the quota {name} to {figures}", name=Code(quota.name), figures=listing(figures, len(figures))),
+        changes=(SetQuota(quota, limits),),
+        risk=Risk.RAISE_QUOTA,
+        actor="platform",
+    )
+    if manager := manager_of(quota):
+        cost = say("The quota is managed by {manager}, so change it there.", manager=manager.title)
+        return step._replace(cost=cost, is_manual=True)
+    patch = msgspec.json.encode({"spec": {"hard": limits}}).decode()
+    return step._replace(
+        cost=say("A controller that has long been refused may take up to 17 minutes to try again."),
+        commands=(kubectl(quota.namespace, "patch", f"resourcequota/{quota.name}", "-p", patch),),
+    )

@@ -1,0 +1,99 @@
+"""What one revision of a workload changed against another, in words that follow "This rollout"."""
+
+from collections.abc import Iterator
+
+from bot.model.pods import Pod
+from bot.model.quantity import CPU, PODS
+from bot.model.revisions import Revision
+from bot.model.selectors import equalities, show_selector
+from bot.model.spec import PodSpec
+from bot.model.templates import config_sources
+from bot.model.text import Amount, Code, Fact, listing, say
+
+
+def harder_to_place(old: Pod, new: Pod) -> list[Fact]:
+    return [*raised_requests(old, new), *_placement_changes(old, new), *_new_needs(old, new)]
+
+
+def changed_images(old: PodSpec, new: PodSpec) -> Iterator[Fact]:
+    old_images = {container.name: container.image for container in old.all_containers}
+    for container in new.all_containers:
+        if container.name not in old_images:
+            yield say("added the container {name}", name=Code(container.name))
+        elif container.image != old_images[container.name]:
+            yield say("changed the image from {old}", old=Code(old_images[container.name]))
+
+
+def new_config_sources(old: Revision, new: Revision) -> Iterator[Fact]:
+    known = config_sources(old.packed_template)
+    for source in config_sources(new.packed_template):
+        if source in known:
+            continue
+        whole = say("the {kind} {name}", kind=source.kind, name=Code(source.name))
+        if source.key:
+            yield say("began to read {key} from {source}", key=Code(source.key), source=whole)
+        else:
+            yield say("began to use {source}", source=whole)
+
+
+def raised_limits(old: Pod, new: Pod) -> Iterator[Fact]:
+    """Only a quota minds these."""
+    for resource, amount in new.shape.needs.limits.items():
+        before = old.shape.needs.limits.get(resource, 0)
+        if amount > before and new.requests.get(resource, 0) <= old.requests.get(resource, 0):
+            words = "raised the {name} limit from {old} to {new}"
+            yield say(words, name=_name(resource), old=Amount(resource, before), new=Amount(resource, amount))
+
+
+def _name(resource: str) -> str:
+    return "CPU" if resource == CPU else resource
+
+
+def raised_requests(old: Pod, new: Pod) -> Iterator[Fact]:
+    for resource, amount in new.requests.items():
+        before = old.requests.get(resource, 0)
+        if resource != PODS and amount > before:
+            yield say(
+                "raised {name} from {old} to {new}",
+                name=_name(resource),
+                old=Amount(resource, before),
+                new=Amount(resource, amount),
+            )
+
+
+def _placement_changes(old: Pod, new: Pod) -> Iterator[Fact]:
+    before, after = old.spec, new.spec
+    selected = {key: value for key, value in after.node_selector.items() if before.node_selector.get(key) != value}
+    if selected:
+        yield say("set the node selector {selector}", selector=Code(show_selector(equalities(selected))))
+    dropped = [toleration for toleration in before.tolerations if toleration not in after.tolerations]
+    if dropped:
+        taints = listing(Code(toleration.key or "every taint") for toleration in dropped)
+        yield say("dropped the toleration of {keys}", keys=taints)
+    # A daemon pod's affinity is the pin to its own node.
+    if not new.tied_to_node and after.node_affinity and after.node_affinity != before.node_affinity:
+        yield "changed the node affinity"
+    old_keys = _topology_keys(before)
+    for rule, keys in _topology_keys(after).items():
+        if keys - old_keys[rule]:
+            yield say("added {rule}", rule=rule)
+
+
+def _topology_keys(spec: PodSpec) -> dict[str, set[str]]:
+    """Rules are compared by their keys only, since selectors differ between revisions by their hash."""
+    return {
+        "a pod affinity rule": {term.topology_key for term in spec.required_affinity},
+        "a pod anti-affinity rule": {term.topology_key for term in spec.required_anti_affinity},
+        "a spread rule": {rule.topology_key for rule in spec.required_spread},
+    }
+
+
+def _new_needs(old: Pod, new: Pod) -> Iterator[Fact]:
+    ports = [port.host_port for port in new.shape.needs.host_ports if port not in old.shape.needs.host_ports]
+    if ports:
+        yield say("added the host port {ports}", ports=listing(ports))
+    if new.shape.owner == old.shape.owner:  # a StatefulSet's pods each have claims of their own
+        return
+    claims = [name for name in new.claim_names if name not in old.claim_names and not name.startswith(new.name)]
+    if claims:
+        yield say("added the claim {names}", names=listing(map(Code, claims)))

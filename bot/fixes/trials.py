@@ -1,0 +1,168 @@
+"""Tries a plan on the whole workload, and keeps what came of it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from bot.fixes.search import Plan
+from bot.fixes.supply import Supply
+from bot.model.causes import Cause
+from bot.model.pods import Pod
+from bot.model.text import Phrase, say
+from bot.scheduling.blocker import Risk, refs
+from bot.scheduling.changes import EditTemplate, EvictPod, pod_after, spec_after
+from bot.scheduling.node_sets import NodeSet, union
+from bot.scheduling.pending_pods import PendingPods
+from bot.scheduling.replay import Replay
+from bot.signals.kubelet import startup_failure
+from bot.simulation.cluster import Simulation
+from bot.simulation.desired import DesiredWorkload, WorkloadChange
+from bot.simulation.queue import competes_only_for_room
+from bot.simulation.rivals import Rivals, usable_nodes
+from bot.simulation.rollout import Completes, NotSimulated, RolloutResult, SimulationLimits, Stalls, simulate_rollout
+
+LIMITS = SimulationLimits(replays=12_000, added_nodes=1_000)
+_MOST_RECHECKS = 3
+
+
+@dataclass(frozen=True)
+class Trial:
+    plan: Plan  # with what had to be supplied
+    stalls: bool
+    was_cut_short: bool
+    doubts: tuple[Phrase, ...]
+    desired: int
+    running: int  # replicas that are as they should be, in the end
+    serving: int  # those and the old ones
+    is_refused: bool  # it stalls because a pod cannot be created
+    deleted: tuple[Pod, ...]  # the workload's pods that held room, in the order in which they went
+    deleted_by_hand: tuple[Pod, ...]
+    preempted: tuple[Pod, ...]
+    lost: tuple[Pod, ...]
+    stranded: tuple[Pod, ...]  # others' pods that made way, and found no other node
+    rivals: tuple[Pod, ...]  # others' Pending pods that were placed too
+
+    @property
+    def risk(self) -> int:
+        return self.plan.risk + (Risk.LAST_RESORT if self.lost else 0)
+
+    @property
+    def is_last_resort(self) -> bool:
+        return self.risk >= Risk.LAST_RESORT
+
+
+class Trials:
+    """Every trial starts from a fork of `start`."""
+
+    def __init__(
+        self, pending: PendingPods, start: Simulation, desired: DesiredWorkload, rivals: Rivals | None = None
+    ) -> None:
+        self.pending = pending
+        self.desired = desired
+        self._start = start
+        self._rivals = rivals
+        self.replays = 0
+
+    @cached_property
+    def baseline(self) -> Trial:
+        """With nothing changed."""
+        return self.run(Plan())
+
+    def run(self, plan: Plan, supply: Supply | None = None) -> Trial:
+        """People add all the nodes at once, not as they are needed, so a plan that was supplied is run again so."""
+        supplied = plan
+        for _ in range(1 + _MOST_RECHECKS):
+            given = supply.given if supply else 0
+            trial = self._simulate(supplied, supply)
+            if supply is None or supply.given == given:
+                return trial
+            supplied = plan.then(*supply.steps(at_least=trial.was_cut_short))
+            trial = self._with_plan(trial, supplied)
+            if trial.stalls or trial.was_cut_short or self._order_is_immaterial(trial):
+                return trial
+        return replace(trial, doubts=(*trial.doubts, say("Pods may land so that it takes more than that.")))
+
+    def _order_is_immaterial(self, trial: Trial) -> bool:
+        """Where all pods are alike and need only room, each takes one place of those there are, wherever it lands."""
+        pods = self.desired.pods
+        moves = any(isinstance(change, EvictPod) for change in trial.plan.changes)
+        if trial.rivals or trial.preempted or moves:
+            return False
+        return competes_only_for_room(pods[0]) and all(pod.shape.needs is pods[0].shape.needs for pod in pods)
+
+    def _simulate(self, plan: Plan, supply: Supply | None) -> Trial:
+        desired = self.desired
+        for change in plan.changes:
+            if isinstance(change, WorkloadChange):
+                desired = change.edit_workload(desired)
+        kept = [pod for pod in desired.existing if pod not in desired.outdated]
+        if any(isinstance(change, EditTemplate) for change in plan.changes):
+            desired = desired.edited(lambda spec: spec_after(spec, plan.changes))
+
+        simulation = self._start.fork()
+        rivals = self._rivals_for(plan, desired, may_grow=supply is not None)
+        simulation.add_rivals(rivals or ())
+        simulation.apply(*plan.changes)
+        result = simulate_rollout(simulation, desired, make_room=supply.make_room if supply else None, limits=LIMITS)
+        self.replays += simulation.replays
+
+        doubts = [*simulation.doubts.values(), *self._unhealthy(kept, is_rolling=bool(desired.outdated))]
+        if rivals is None and simulation.has_made_room:
+            doubts.append(say("Too many other Pending pods to simulate could take the room first."))
+        return self._with_plan(_trial(result, doubts), plan)
+
+    def _with_plan(self, trial: Trial, plan: Plan) -> Trial:
+        doubts = [step.doubt for step in plan.steps if step.doubt and step.doubt not in trial.doubts]
+        return replace(trial, plan=plan, doubts=(*trial.doubts, *doubts))
+
+    def _rivals_for(self, plan: Plan, desired: DesiredWorkload, *, may_grow: bool) -> list[Pod] | None:
+        if self._rivals is None or not desired.pods:
+            return []
+        state = self.pending.index
+        nodes: NodeSet = self.pending.nodes_in_use if desired.outdated else 0
+        nodes |= union(state.named(change.pod.node) for change in plan.changes if isinstance(change, EvictPod))
+        if may_grow:
+            nodes |= usable_nodes(Replay(pod_after(self.pending.pod, plan.changes), state))
+        return self._rivals.competing_for(nodes, own=self._own_pods)
+
+    @cached_property
+    def _own_pods(self) -> frozenset[Pod]:
+        return frozenset(self.desired.existing)
+
+    def _unhealthy(self, kept: list[Pod], *, is_rolling: bool) -> Iterator[Phrase]:
+        """The simulation takes a placed pod to start. Where pods of the same template do not, that is no proof."""
+        placed = [pod for pod in kept if pod.node and not pod.ready and not pod.deleted]
+        if failing := [pod for pod in placed if pod.pending and self._cannot_start(pod)]:
+            yield say("That does not mend what keeps {pods} from starting.", pods=refs(failing))
+        unready = [pod for pod in placed if not pod.pending]
+        if unready and is_rolling and self.desired.workload.behavior.rolls_replicas:
+            yield say("A rollout waits for pods to be ready, and that has not happened to {pods}.", pods=refs(unready))
+
+    def _cannot_start(self, pod: Pod) -> bool:
+        failure = startup_failure(pod, self.pending.snapshot)
+        is_simulated = failure.cause == Cause.NODE_NOT_READY or failure.is_multi_attach
+        return not is_simulated and (failure.cause != Cause.STARTING or failure.crashes)
+
+
+def _trial(result: RolloutResult, doubts: list[Phrase]) -> Trial:
+    controller = result.controller
+    simulation = controller.simulation
+    if isinstance(result, NotSimulated):
+        doubts = [result.reason, *doubts]
+    old_placed = [pod for pod in controller.old if simulation.state.where(pod) is not None]
+    return Trial(
+        plan=Plan(),
+        stalls=isinstance(result, Stalls),
+        was_cut_short=not isinstance(result, Completes | Stalls),
+        doubts=tuple(doubts),
+        desired=len(controller.desired.pods),
+        running=controller.running,
+        serving=controller.running + len(old_placed),
+        is_refused=isinstance(result, Stalls) and result.refusal is not None,
+        deleted=tuple(pod for pod in controller.deleted if pod.node),
+        deleted_by_hand=tuple(controller.deleted_by_hand),
+        preempted=tuple(simulation.preempted),
+        lost=tuple(simulation.lost),
+        stranded=tuple(simulation.displaced),
+        rivals=tuple(simulation.rivals_placed),
+    )

@@ -1,0 +1,175 @@
+"""A cluster in which pods are created, placed and deleted. The real one is never touched."""
+
+from collections.abc import Iterable
+
+from bot.model.pods import Pod, Shape
+from bot.model.text import Code, Phrase, say
+from bot.scheduling.changes import Change, EvictPod
+from bot.scheduling.filters.volume_restrictions import nodes_holding_claims
+from bot.scheduling.node_sets import NodeSet, first, positions
+from bot.scheduling.overlay import Overlay
+from bot.scheduling.replay import Replay
+from bot.signals.refusal import AdmissionError
+from bot.simulation.preemption import preempt
+from bot.simulation.queue import SchedulingQueue
+from bot.simulation.quota import QuotaUsage, SetQuota
+
+
+class Simulation:
+    """It plays the API server's quota check and the scheduler. For example:
+
+    simulation = Simulation(Overlay(index), QuotaUsage(index.snapshot))
+    simulation.apply(AddNodes(template, 2))
+    simulation.create(pod)
+    started = simulation.schedule()
+    """
+
+    def __init__(self, state: Overlay, quota: QuotaUsage, *, preempts: bool = True) -> None:
+        self.state = state
+        self.quota = quota
+        self._preempts = preempts
+        self.pending = SchedulingQueue(state.snapshot)
+        self.displaced = SchedulingQueue(state.snapshot)  # what replaces other workloads' pods that had to go
+        self._rivals = SchedulingQueue(state.snapshot)
+        self._created: set[Pod] = set()
+        self._unmounted: dict[Pod, None] = {}  # placed, while another node has one of their volumes
+        self._opened: set[int] = set()  # nodes that gained room since the last pass
+        self._just_chosen: NodeSet = 0
+        self._failed: set[Shape] = set()  # they have found no node since the cluster last changed
+
+        self.events = 0  # rises whenever anything happens
+        self.replays = 0
+        self.has_made_room = False
+        self.preempted: list[Pod] = []
+        self.lost: list[Pod] = []  # they had to go, and nothing brings them back
+        self.rivals_placed: list[Pod] = []
+        self.doubts: dict[str, Phrase] = {}  # by subject
+
+    def fork(self) -> "Simulation":
+        """With the same placed pods and quota usage, and with no pod waiting."""
+        return Simulation(self.state.fork(), self.quota.fork(), preempts=self._preempts)
+
+    def apply(self, *changes: Change) -> None:
+        nodes_before, cordoned_before = len(self.state.nodes), self.state.cordoned
+        for change in changes:
+            if isinstance(change, SetQuota):
+                self.quota.apply(change)
+            elif isinstance(change, EvictPod):
+                self._displace(change.pod)
+            else:
+                change.edit_cluster(self.state)
+            self._note_change()
+        self._opened.update(range(nodes_before, len(self.state.nodes)))
+        self._opened.update(positions(cordoned_before & ~self.state.cordoned))
+
+    def add_rivals(self, pods: Iterable[Pod]) -> None:
+        """Other workloads' Pending pods. They are given the first try at any room that appears."""
+        for pod in pods:
+            self._rivals.add(pod)
+
+    def adopt(self, pod: Pod) -> bool:
+        """Follow a pod that exists already. Returns whether it has started, or can."""
+        if self.state.where(pod) is None:
+            self.pending.add(pod)
+            return False
+        if pod.node and pod.pending and self._waits_for_volume(pod):
+            self._unmounted[pod] = None
+            return False
+        return True
+
+    def create(self, pod: Pod) -> AdmissionError | None:
+        if refusal := self.quota.refusal(pod):
+            return refusal
+        self.quota.add(pod)
+        self._created.add(pod)
+        self.pending.add(pod)
+        self.events += 1
+        return None
+
+    def delete(self, pod: Pod) -> None:
+        self.quota.remove(pod)
+        self.pending.discard(pod)
+        self._unmounted.pop(pod, None)
+        self._unbind(pod)
+
+    def schedule(self) -> list[Pod]:
+        """One pass over all that waits. Returns those of the created and adopted pods that start."""
+        self.has_made_room |= bool(self._opened)
+        self.rivals_placed += self._rivals.take_placed(self._place_rival)
+        self._opened.clear()
+        started = self.pending.take_placed(self._place)
+        self.displaced.take_placed(self._place)
+        for pod in [pod for pod in self._unmounted if not self._waits_for_volume(pod)]:
+            del self._unmounted[pod]
+            started.append(pod)
+            self.events += 1
+        return started
+
+    def _note_change(self) -> None:
+        self._failed.clear()
+        self.events += 1
+
+    def _unbind(self, pod: Pod) -> None:
+        if (at := self.state.where(pod)) is not None:
+            self._opened.add(at)
+        self.state.remove(pod)
+        self._note_change()
+
+    def _displace(self, pod: Pod) -> None:
+        self._unbind(pod)
+        if pod.shape.owner is None:
+            self.lost.append(pod)
+        elif not pod.deleted:
+            self.displaced.add(Pod(pod.name, pod.shape))
+
+    def _waits_for_volume(self, pod: Pod) -> bool:
+        return any(at != self.state.where(pod) for _, at in nodes_holding_claims(pod, self.state))
+
+    def _place_rival(self, pod: Pod) -> bool:
+        """It found no node before, so it is worth a replay only once some node has gained the room for it."""
+        for at in self._opened:
+            if all(self.state.free(at, resource) >= amount for resource, amount in pod.requests.items()):
+                return self._place(pod)
+        return False
+
+    def _place(self, pod: Pod) -> bool:
+        if pod.spec.scheduling_gates or pod.shape in self._failed:
+            return False
+        self.replays += 1
+        replay = Replay(pod, self.state)
+        fits = self._beside_its_volumes(pod, replay.fits)
+        if fits:
+            at = self._choose(fits)
+        elif self._preempts and pod in self._created and not replay.fits and (victims := preempt(replay)):
+            at = victims.at
+            self.preempted += victims.pods
+            for victim in victims.pods:
+                self._displace(victim)
+        else:
+            self._failed.add(pod.shape)
+            return False
+        self.state.bind(pod, at)
+        self._note_change()
+        return True
+
+    def _beside_its_volumes(self, pod: Pod, fits: NodeSet) -> NodeSet:
+        """The scheduler would put it on any of these nodes, but it starts only on the one that has its volume."""
+        if not pod.spec.volumes:
+            return fits
+        for name, at in nodes_holding_claims(pod, self.state):
+            if fits >> at & 1 and fits != 1 << at:
+                words = "A new pod starts only if it lands on {node}, which has the ReadWriteOnce claim {name}."
+                self.doubts[name] = say(words, node=self.state.nodes[at].name, name=Code(name))
+            fits &= 1 << at
+        return fits
+
+    def _choose(self, fits: NodeSet) -> int:
+        """As the scheduler's default scores do: replicas are spread out, and the emptiest node comes first."""
+        if not fits & ~self._just_chosen:
+            self._just_chosen = 0
+        fits &= ~self._just_chosen
+        if fits.bit_count() > 1:
+            fits = next(filter(None, (nodes & fits for nodes in reversed(self.state.by_score()))))
+        at = first(fits)
+        self._just_chosen |= 1 << at
+        return at
