@@ -4,12 +4,12 @@ from collections import Counter
 
 from msgspec.structs import replace
 
-from bot.model import kinds
 from bot.model.policies import NODE_CRITICAL, SYSTEM_PRIORITIES
 from bot.model.text import Code, say
 from bot.scheduling.blocker import FixStep, Risk
 from bot.scheduling.changes import EditTemplate
 from bot.scheduling.pending_pods import PendingPods
+from bot.simulation.daemon_pods import node_of_daemon_pod
 
 _GKE_POOL = "cloud.google.com/gke-nodepool"
 
@@ -37,16 +37,14 @@ def priority_step(pending: PendingPods) -> FixStep | None:
 
 
 def _class_of_other_daemons(pending: PendingPods) -> tuple[str, int] | None:
-    """The class of its own that the cluster gives most to DaemonSets, if that preempts."""
-    snapshot = pending.snapshot
+    """The class of the cluster's own that most daemons on its node have, if that would let it preempt."""
+    at = pending.index.position(node_of_daemon_pod(pending.pod))
+    daemons = [pod.spec for pod in (() if at is None else pending.index.pods_on(at)) if pod.tied_to_node]
     uses = Counter(
-        daemon_set.template.spec.priority_class_name
-        for daemon_set in snapshot.list(kinds.DAEMON_SET)
-        if daemon_set.template
+        (spec.priority_class_name, spec.priority)
+        for spec in daemons
+        if spec.priority_class_name not in ("", *SYSTEM_PRIORITIES)
+        and spec.preemption_policy != "Never"
+        and spec.priority > pending.pod.spec.priority
     )
-    for name, _ in uses.most_common():
-        found = snapshot.get(kinds.PRIORITY_CLASS, name)
-        is_usable = found and name not in SYSTEM_PRIORITIES and found.preemption_policy != "Never"
-        if found and is_usable and found.value > pending.pod.spec.priority:
-            return name, found.value
-    return None
+    return max(sorted(uses), key=uses.__getitem__, default=None)

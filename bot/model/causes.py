@@ -46,7 +46,7 @@ class Cause(StrEnum):
         PodState.UNSCHEDULABLE,
         gist="not enough CPU",
         meaning="The CPU request is larger than any node, or no node has that much left",
-        usual_fixes="Correct a unit, lower the request, add a node, move pods",
+        usual_fixes="Correct a unit, change the strategy, roll back, add nodes",
         check_reason="cpu",
     )
     MEMORY = CauseInfo(
@@ -54,7 +54,7 @@ class Cause(StrEnum):
         PodState.UNSCHEDULABLE,
         gist="not enough memory",
         meaning="The memory request is larger than any node, or no node has that much left",
-        usual_fixes="Correct a unit, lower the request, add a node, move pods",
+        usual_fixes="Correct a unit, change the strategy, roll back, add nodes",
         check_reason="memory",
     )
     EPHEMERAL_STORAGE = CauseInfo(
@@ -62,14 +62,14 @@ class Cause(StrEnum):
         PodState.UNSCHEDULABLE,
         gist="not enough local disk",
         meaning="The request for local disk is larger than any node, or no node has that much left",
-        usual_fixes="Lower the request, add a node, move pods",
+        usual_fixes="Roll back, add nodes, lower the request",
     )
     EXTENDED_RESOURCE = CauseInfo(
         "extended-resource",
         PodState.UNSCHEDULABLE,
         gist="not enough GPUs or other devices",
         meaning="GPUs, huge pages and the like are taken or absent",
-        usual_fixes="Add a node, move the holder, repair the device plugin",
+        usual_fixes="Add nodes, move the holder, repair the device plugin",
     )
     POD_LIMIT = CauseInfo(
         "pod-limit",
@@ -107,7 +107,7 @@ class Cause(StrEnum):
         PodState.UNSCHEDULABLE,
         gist="nodes are cordoned",
         meaning="The nodes that could run it are closed to new pods",
-        usual_fixes="Uncordon one",
+        usual_fixes="Uncordon as many as it takes",
     )
     NO_NODES = CauseInfo(
         "no-nodes",
@@ -137,7 +137,7 @@ class Cause(StrEnum):
         PodState.UNSCHEDULABLE,
         gist="must keep away from other pods",
         meaning="Its own anti-affinity rule, or another pod's, keeps it off every node",
-        usual_fixes="Make the rule a preference, add a node",
+        usual_fixes="Change the strategy, add nodes, make the rule a preference",
         check_reason="affinity",
     )
     TOPOLOGY_SPREAD = CauseInfo(
@@ -145,14 +145,14 @@ class Cause(StrEnum):
         PodState.UNSCHEDULABLE,
         gist="must spread evenly",
         meaning="It would make the spread too uneven, or nodes lack the label to spread by",
-        usual_fixes="Use `ScheduleAnyway`, add a node",
+        usual_fixes="Add nodes in the zone that is short, use `ScheduleAnyway`",
     )
     HOST_PORT = CauseInfo(
         "host-port",
         PodState.UNSCHEDULABLE,
         gist="a host port is taken",
         meaning="Its host port is taken on every node that it could use",
-        usual_fixes="Add a node, use a Service",
+        usual_fixes="Change the strategy, add nodes, use a Service",
     )
     PVC = CauseInfo(
         "pvc",
@@ -230,21 +230,21 @@ class Cause(StrEnum):
         PodState.NOT_STARTED,
         gist="the image cannot be pulled",
         meaning="The image is not found, or the registry refuses, limits or cannot be reached",
-        usual_fixes="Correct the name or the pull secret",
+        usual_fixes="Roll back; correct the name or the pull secret",
     )
     CONTAINER_CONFIG = CauseInfo(
         "container-config",
         PodState.NOT_STARTED,
         gist="a container cannot start",
         meaning="A Secret, ConfigMap or key is missing, or an init container keeps failing",
-        usual_fixes="Create it; read the log",
+        usual_fixes="Roll back; create it; read the log",
     )
     VOLUME_MOUNT = CauseInfo(
         "volume-mount",
         PodState.NOT_STARTED,
         gist="a volume cannot be mounted",
         meaning="A volume cannot be attached or mounted",
-        usual_fixes="Stop the pod that holds it; create its source",
+        usual_fixes="Change the strategy; stop the pod that holds it; create its source",
     )
     SANDBOX = CauseInfo(
         "sandbox",
@@ -266,7 +266,7 @@ class Cause(StrEnum):
         PodState.NOT_CREATED,
         gist="over a resource quota",
         meaning="A ResourceQuota has no room, or demands requests",
-        usual_fixes="Ask for less, raise the quota",
+        usual_fixes="Change the strategy, roll back, raise the quota",
     )
     ADMISSION = CauseInfo(
         "admission",

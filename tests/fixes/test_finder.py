@@ -115,8 +115,8 @@ def test_with_a_node_for_what_it_preempts():
 
 
 def test_the_class_that_other_daemons_have_comes_first():
-    other = controller("DaemonSet", pod("logs", priorityClassName="agents"))
-    finding = daemon_on_a_full_node(node("w2"), other, thing("PriorityClass", "agents", value=1000))
+    other = pod("logs", "0", on="w1", owner="DaemonSet/logs", priorityClassName="agents", priority=1000)
+    finding = daemon_on_a_full_node(node("w2"), other)
     assert complete(finding)[0] == "give it the priority class `agents`"
 
 

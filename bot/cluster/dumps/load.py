@@ -18,7 +18,10 @@ from bot.model.kinds import AnyKind, Availability
 from bot.model.pods import Pod
 from bot.model.snapshot import Key
 
-GOOD_DUMP = "Make one with: kubectl get pods,nodes,events,pvc,pv,sc,quota,limits,deploy,rs,sts,ds,jobs -A -o json"
+GOOD_DUMP = (
+    "Make one with: kubectl get "
+    "pods,nodes,events,ns,pvc,pv,sc,csinodes,limits,quota,deploy,rs,sts,ds,jobs,cronjobs,controllerrevisions -A -o json"
+)
 _DUMP_NAME = re.compile(r".*\.(json|jsonl|ndjson|ya?ml)(\.gz)?", re.I)
 _TABLE = re.compile(rb"(?:NAMESPACE|NAME|LAST SEEN)\s+[A-Z]")
 _DESCRIPTION = re.compile(rb"Name: {2,}")
