@@ -19,7 +19,7 @@ from bot.scheduling.node_template import NodeTemplate
 from bot.scheduling.state import Placed, SchedulerState, volume_handles
 
 
-class _LogEntry(NamedTuple):
+class _NodeChange(NamedTuple):
     """A line of the log: a pod that came to a node or left it, or with no pod, a node that was added."""
 
     at: int
@@ -45,7 +45,7 @@ class Overlay(SchedulerState):
         self.taints = base.taints
         self.nominated_pods = base.nominated_pods
         self.added_nodes: dict[int, NodeTemplate] = {}  # by position
-        self._log: list[_LogEntry] = []
+        self._log: list[_NodeChange] = []
         self._changed: NodeSet = 0
         self._bound: dict[Pod, int] = {}
         self._bound_on: dict[int, tuple[Pod, ...]] = {}
@@ -91,7 +91,7 @@ class Overlay(SchedulerState):
         self._bound[pod] = at
         self._bound_on[at] = (*self._bound_on.get(at, ()), pod)
         self._file(pod)
-        self._record(_LogEntry(at, pod))
+        self._record(_NodeChange(at, pod))
 
     def remove(self, pod: Pod) -> None:
         self._drop_nomination(pod)
@@ -103,7 +103,7 @@ class Overlay(SchedulerState):
             self._bound_on[at] = tuple(other for other in self._bound_on[at] if other is not pod)
         else:
             self._removed[pod] = None
-        self._record(_LogEntry(at, pod, came=False))
+        self._record(_NodeChange(at, pod, came=False))
 
     def without(self, pods: Iterable[Pod]) -> "Overlay":
         other = self.fork()
@@ -137,7 +137,7 @@ class Overlay(SchedulerState):
         self._having = {key: nodes | self._labelled(key, new) for key, nodes in self._having.items()}
         for at in new:
             self.added_nodes[at] = template
-            self._record(_LogEntry(at))
+            self._record(_NodeChange(at))
             for pod in template.daemon_pods:
                 self.bind(Pod(pod.name, pod.shape), at)
         return added
@@ -167,7 +167,7 @@ class Overlay(SchedulerState):
                     self._terms.setdefault(tag, {}).update(terms)
         self._ever_bound[shape][pod] = None
 
-    def _record(self, entry: _LogEntry) -> None:
+    def _record(self, entry: _NodeChange) -> None:
         self._log.append(entry)
         self._changed |= 1 << entry.at
         if entry.pod:
@@ -299,7 +299,7 @@ class Overlay(SchedulerState):
             census.add(self, pod, at)
         return census
 
-    def _catch_up(self, census: Census, query: PodQuery, entries: Sequence[_LogEntry]) -> None:
+    def _catch_up(self, census: Census, query: PodQuery, entries: Sequence[_NodeChange]) -> None:
         for at, pod, came in entries:
             if pod is None:
                 census.note_new_node(self, at)
