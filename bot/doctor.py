@@ -14,7 +14,7 @@ from bot.config import Settings
 from bot.incidents.routing import Router
 from bot.model import kinds
 from bot.model.errors import ClusterError, Problem
-from bot.model.kinds import NODE_METRICS, POD_METRICS, WATCHED, AnyKind
+from bot.model.kinds import NODE_METRICS, POD_METRICS, WATCHED, AnyKind, Availability
 from bot.slack import access
 from bot.slack.client import SlackChat
 from bot.store.database import Database
@@ -59,6 +59,8 @@ def _permission(api: Api, kind: AnyKind, namespace: str) -> Result:
     is_watched = kind.group != NODE_METRICS.group
     verbs = "list and watch" if is_watched else "list"
     subject = f"{verbs} {kind.resource}"
+    if kind.only:
+        subject += f"/{kind.only[1]}"
     if namespace:
         subject += f" in {namespace}"
     try:
@@ -76,8 +78,10 @@ def _failed_read(api: Api, kind: AnyKind, error: ClusterError, *, subject: str) 
     if kind.group == NODE_METRICS.group and not is_forbidden:
         return Result("warn", subject, "metrics.k8s.io is absent or failing; install metrics-server to see real use")
     # The API server checks permission first, so it forbids even a kind that it does not have.
-    is_not_installed = is_forbidden and kind.optional and not api.installed([kind])
-    if error.status == 404 or is_not_installed:
+    not_served = api.not_served([kind]).get(kind) if kind.optional and error.status in (403, 404) else None
+    if not_served == Availability.OTHER_VERSION:
+        return Result("warn", subject, f"it is installed, but not as {' or '.join(kind.versions)}, so it is not read")
+    if error.status == 404 or not_served:
         return Result("ok", subject, "this cluster has no such kind")
     detail = "forbidden; grant it, as the chart's role does" if is_forbidden else str(error)
     return Result("FAIL" if kind.essential else "warn", subject, detail)

@@ -101,7 +101,7 @@ def rollouts(_folder, _nodes):
 def timed_diagnosis(snapshot):
     """With every index built anew."""
     start = time.monotonic()
-    [stuck] = StuckWorkloads(snapshot).worst_first(RENDER_CONTEXT.now)
+    [stuck] = StuckWorkloads(snapshot, RENDER_CONTEXT.now).worst_first(RENDER_CONTEXT.now)
     finding = stuck.diagnoses[0].finding
     return time.monotonic() - start, finding
 

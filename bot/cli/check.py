@@ -35,7 +35,7 @@ def check(
         print_note("no events were given, so reasons come from the pods alone; add: kubectl get events -A -o json")
     note_caveats(snapshot, RenderContext(dumps.now))
 
-    stuck_workloads = StuckWorkloads(snapshot)
+    stuck_workloads = StuckWorkloads(snapshot, dumps.now)
     findings = [(pod, stuck_workloads.diagnosis_of(pod).finding) for pod in pending]
     total = sum(len(in_namespace) for in_namespace in snapshot.pods.values())
     print("\n".join(view.lines(findings, total, verbose=verbose)))

@@ -54,7 +54,7 @@ def _judge(manifest: str, *, namespace: str, source: ClusterSource, form: Format
     builder, now = source.read(settings, "", lambda _: namespaces)
     snapshot = builder.publish()
     need(snapshot, kinds.NODE, kinds.POD)
-    fits = fit_all(apply_manifest(builder, objects), settings.never_tolerate)
+    fits = fit_all(apply_manifest(builder, objects), now, settings.never_tolerate)
     if not fits:
         raise InputError(f"{manifest}: it holds no workload. {_GOOD_MANIFEST}")
 

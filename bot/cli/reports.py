@@ -50,7 +50,8 @@ def _report(question: ReportRequest, source: ClusterSource, form: Format, *, opt
     builder, now = source.read(settings, _fallback_namespace(question), question.usage_wanted)
     snapshot = builder.publish()
     context = RenderContext(now, cluster=settings.cluster_name, runbooks=settings.runbooks)
-    answer = question.answer(StuckWorkloads(snapshot, settings.group_labels, settings.never_tolerate), context)
+    stuck_workloads = StuckWorkloads(snapshot, now, settings.group_labels, settings.never_tolerate)
+    answer = question.answer(stuck_workloads, context)
     if isinstance(question, Explain) and not answer.stuck and not question.target.text:
         refuse_false_calm(snapshot)
     all_notes = [*option_notes, *notes.on_missing_metrics(question, snapshot, form)]

@@ -13,7 +13,7 @@ from msgspec import Raw, Struct, field
 from bot.cluster.credentials import configuration
 from bot.cluster.decode import decoder_of, is_array
 from bot.model.errors import ClusterError
-from bot.model.kinds import AnyKind
+from bot.model.kinds import AnyKind, Availability
 
 T = TypeVar("T")
 
@@ -88,9 +88,8 @@ class Api:
         page = self._first_page(kind, namespace, size)
         yield page
         while page.metadata.more:
-            page = self._document(
-                self._path(kind, namespace), ListPage, {"limit": size, "continue": page.metadata.more}
-            )
+            query = {"limit": size, "continue": page.metadata.more, **_selection(kind)}
+            page = self._document(self._path(kind, namespace), ListPage, query)
             yield page
 
     def watch(
@@ -98,6 +97,7 @@ class Api:
     ) -> Generator[tuple[WatchEvent, str], None, None]:
         """Each event with the version to resume from."""
         query = {"watch": "true", "resourceVersion": version, "allowWatchBookmarks": "true", "timeoutSeconds": seconds}
+        query |= _selection(kind)
         with self._get(self._path(kind, namespace), query, seconds + min(seconds, WATCH_GRACE_SECONDS)) as response:
             rest = b""
             for chunk in response.stream(1 << 16):
@@ -114,29 +114,34 @@ class Api:
         with self._get("/version", {}, CONNECT_SECONDS) as response:
             return str(msgspec.json.decode(response.data).get("gitVersion", "unknown"))
 
-    def installed(self, kinds: Sequence[AnyKind]) -> list[AnyKind]:
-        """Those of these kinds that API discovery lists.
+    def not_served(self, kinds: Sequence[AnyKind]) -> dict[AnyKind, Availability]:
+        """Those of these kinds that API discovery does not list in a version that can be read.
 
         Listing a kind cannot tell: where it is not installed, a client without the right to it still gets a 403.
         If the server is there but discovery fails, every kind may be installed, and its own listing must decide.
         """
         try:
             groups = self._document("/apis", _ApiGroupList).groups
-            served = {version.group_version for group in groups for version in group.versions}
-            return [kind for kind in kinds if self._is_served(kind, served)]
+            served = [version.group_version for group in groups for version in group.versions]
+            return {kind: why for kind in kinds if kind.group and (why := self._why_not_served(kind, served))}
         except ClusterError as error:
             if not error.status:
                 self.server_version()  # raises if the server is away
-            return list(kinds)
+            return {}
 
-    def _is_served(self, kind: AnyKind, group_versions: set[str]) -> bool:
+    def _why_not_served(self, kind: AnyKind, group_versions: Sequence[str]) -> Availability | None:
         """A group may be installed without some of its kinds."""
-        for version in kind.versions:
-            if f"{kind.group}/{version}" in group_versions:
-                resources = self._document(f"/apis/{kind.group}/{version}", _ApiResourceList).resources
-                if any(resource.name == kind.plural for resource in resources):
-                    return True
-        return False
+        why = Availability.NOT_INSTALLED
+        for group_version in group_versions:
+            group, _, version = group_version.partition("/")
+            if group != kind.group:
+                continue
+            resources = self._document(f"/apis/{group_version}", _ApiResourceList).resources
+            if any(resource.name == kind.plural for resource in resources):
+                if version in kind.versions:
+                    return None
+                why = Availability.OTHER_VERSION
+        return why
 
     def _path(self, kind: AnyKind, namespace: str) -> str:
         return kind.path(self._versions.get(kind, kind.versions[0]), namespace)
@@ -144,7 +149,7 @@ class Api:
     def _first_page(self, kind: AnyKind, namespace: str, size: int) -> ListPage:
         for version in kind.versions:
             try:
-                page = self._document(kind.path(version, namespace), ListPage, {"limit": size})
+                page = self._document(kind.path(version, namespace), ListPage, {"limit": size, **_selection(kind)})
             except ClusterError as error:
                 if error.status != 404 or version == kind.versions[-1]:
                     raise
@@ -183,6 +188,11 @@ class Api:
                 if not response.isclosed():
                     response.close()
                 response.release_conn()
+
+
+def _selection(kind: AnyKind) -> dict[str, str]:
+    """A Role that names one object allows a list or a watch only if that asks for it by name."""
+    return {"fieldSelector": f"metadata.name={kind.only[1]}"} if kind.only else {}
 
 
 def _refusal(path: str, status: int, body: bytes) -> str:

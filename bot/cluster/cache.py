@@ -22,6 +22,7 @@ _WORST_FIRST = (
     Availability.LOADING,
     Availability.FORBIDDEN,
     Availability.FAILING,
+    Availability.OTHER_VERSION,
     Availability.NOT_INSTALLED,
     Availability.STALE,
     Availability.CURRENT,
@@ -62,13 +63,12 @@ class Cache:
             builder.forget_disruptions(before)
 
     def discover(self, optional: Sequence[AnyKind]) -> list[AnyKind]:
-        """Those of these kinds that are worth reading. The others are marked as not installed."""
-        installed = self.api.installed(optional)
-        for kind in optional:
-            if kind not in installed:
-                for namespace in kind.scopes(self.namespaces):
-                    self.mark(kind, namespace, Availability.NOT_INSTALLED)
-        return installed
+        """Those of these kinds that are worth reading. The others are marked with why they are not."""
+        not_served = self.api.not_served(optional)
+        for kind, availability in not_served.items():
+            for namespace in kind.scopes(self.namespaces):
+                self.mark(kind, namespace, availability)
+        return [kind for kind in optional if kind not in not_served]
 
     def relist(self, kind: AnyKind, namespace: str, on_page: Callable[[int], None] = lambda _: None) -> str:
         """Read a kind afresh, and return the version to watch from. Nothing is dropped until all is read."""

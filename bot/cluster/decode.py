@@ -9,11 +9,13 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct, ValidationError
 
+from bot.cluster.autoscaler_status import ApiStatusConfigMap
 from bot.cluster.events import ApiEvent
 from bot.cluster.pods import ApiPod, PodInterner
 from bot.model import kinds
 from bot.model.builder import Item
 from bot.model.controllers import Controller
+from bot.model.karpenter import NodeClaim
 from bot.model.kinds import AnyKind
 from bot.model.meta import Object, group_of
 from bot.model.nodes import Node
@@ -21,7 +23,8 @@ from bot.model.snapshot import Skipped
 
 Decoded = tuple[AnyKind, Item]
 
-_API_STRUCTS = {kinds.POD: ApiPod, kinds.EVENT: ApiEvent}  # these are slimmed down after decoding
+# These are slimmed down after decoding.
+_API_STRUCTS = {kinds.POD: ApiPod, kinds.EVENT: ApiEvent, kinds.NODE_GROUPS: ApiStatusConfigMap}
 _POD_MAKERS = (
     *(kind.name for kind in kinds.CONTROLLERS),
     "Rollout",
@@ -48,6 +51,14 @@ class Refusal(Exception):
 class _Head(Struct):
     kind: Any = None
     apiVersion: Any = None
+
+
+class _Name(Struct):
+    name: Any = None
+
+
+class _Named(Struct):
+    metadata: _Name | None = None
 
 
 @dataclass
@@ -98,9 +109,12 @@ class Decoder:
         elif kind_name == "Status":
             status = msgspec.json.decode(raw)
             raise Refusal(str(status.get("message") or status.get("reason") or "no reason given"))
-        elif kind := kinds.find(kind_name, group):
+        elif (kind := kinds.find(kind_name, group)) and _is_read(kind, raw):
             self.seen.kinds.add(kind)
-            if (item := self.one(kind, raw)) is not None:
+            version = str(head.apiVersion or "").rpartition("/")[2]
+            if kind.is_custom and version not in ("", *kind.versions):
+                yield kind, self._skipped(kind, raw, f"the API version {version[:40]} is not known")
+            elif (item := self.one(kind, raw)) is not None:
                 yield kind, item
         elif kind_name:
             self.seen.other_kinds = True
@@ -112,7 +126,7 @@ class Decoder:
     def _list(self, raw: Raw | bytes, item_kind: str, group: str) -> list[Decoded]:
         if not item_kind:
             self.seen.list_of_any_kind = True
-        elif kind := kinds.find(item_kind, group):
+        elif (kind := kinds.find(item_kind, group)) and not kind.only:
             self.seen.kinds.add(kind)  # an empty typed list says that there are none
         else:
             self.seen.other_kinds = True
@@ -123,7 +137,10 @@ class Decoder:
         """None for an event that explains nothing; Skipped for an object that is malformed."""
         try:
             decoded = _decode(raw, _API_STRUCTS.get(kind, kind.struct))
-        except (ValidationError, UnicodeDecodeError) as error:
+            if isinstance(decoded, ApiStatusConfigMap):
+                decoded = decoded.slim()
+                self._note(decoded.updated)
+        except ValueError as error:  # as msgspec's errors are, and those of decoding text
             return self._skipped(kind, raw, str(error))
         if isinstance(decoded, ApiEvent):
             self._note(decoded.last)
@@ -149,7 +166,7 @@ class Decoder:
         meta.namespace = (meta.namespace or self._namespace) if kind.namespaced else ""
         meta.name = meta.name or meta.generate_name
         self._note(meta.creation_timestamp)
-        if isinstance(found, Controller | Node):
+        if isinstance(found, Controller | Node | NodeClaim):
             for condition in found.status.conditions:
                 self._note(condition.last_transition_time)
                 self._note(condition.last_heartbeat_time)
@@ -167,6 +184,17 @@ class Decoder:
             meta = whole["metadata"]
         namespace = str(meta.get("namespace") or self._namespace) if kind.namespaced else ""
         return Skipped(kind.name, namespace, str(meta.get("name") or "(unnamed)"), reason)
+
+
+def _is_read(kind: AnyKind, raw: Raw | bytes) -> bool:
+    """Of a kind with only one object that is read, no more than the name of any other is decoded."""
+    if kind.only is None:
+        return True
+    try:
+        metadata = decoder_of(_Named).decode(raw).metadata
+    except ValidationError:
+        return False
+    return bool(metadata and metadata.name == kind.only[1])
 
 
 def _as_pods(data: bytes | Raw, kind_name: str) -> list[ApiPod]:

@@ -7,6 +7,7 @@ from msgspec import field
 
 from bot.model import kinds
 from bot.model.events import Event
+from bot.model.karpenter import pool_of_claim
 from bot.model.meta import Meta, Record, Time, group_of
 from bot.model.storage import Reference
 
@@ -58,10 +59,13 @@ class ApiEvent(Record):
         source = self.source or self.deprecated_source or EventSource()
         related = self.related if self.related and self.related.kind in ("", "Pod") else None
         namespace = intern(about.namespace or self.metadata.namespace or default_namespace)
+        involved, uid = (kind, namespace if kind.namespaced else "", about.name), about.uid
+        if kind is kinds.NODE_CLAIM:  # one that the cloud refuses is deleted at once, so its pool keeps the event
+            involved, uid = (kinds.NODE_POOL, "", pool_of_claim(about.name)), ""
         return Event(
             name=self.metadata.name,
-            involved=(kind, namespace, about.name),
-            uid=about.uid,
+            involved=involved,
+            uid=uid,
             reason=intern(self.reason),
             message=intern((self.message or self.note)[:LONGEST_MESSAGE]),
             source=intern(source.component or self.reporting_component or self.reporting_controller),

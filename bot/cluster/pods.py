@@ -11,7 +11,7 @@ from bot.model.controllers import behavior_of, qualified_kind
 from bot.model.meta import Meta, Record
 from bot.model.pods import Needs, Pod, Shape
 from bot.model.requests import resize_is_infeasible
-from bot.model.spec import PodSpec, PodStatus
+from bot.model.spec import ContainerState, ContainerStatus, PodSpec, PodStatus, StateDetail
 
 _PHASES = frozenset({"Pending", "Running", "Succeeded", "Failed", "Unknown"})
 _DISRUPTION_TARGET = "DisruptionTarget"
@@ -42,7 +42,8 @@ class PodInterner:
                 ready = ready or condition.type == "Ready"
                 disrupted = disrupted or condition.type == _DISRUPTION_TARGET
         shape = self._shape(pod, meta.namespace or default_namespace)
-        needs_status = disrupted or phase not in ("Running", "Succeeded")
+        is_crashing = not ready and any(container.restart_count for container in status.container_statuses)
+        needs_status = disrupted or phase not in ("Running", "Succeeded") or (is_crashing and phase == "Running")
         return Pod(
             name=meta.name,
             shape=shape,
@@ -93,15 +94,22 @@ class PodInterner:
 
 
 def _trimmed(status: PodStatus, phase: str) -> PodStatus:
-    """A Pending pod's status is all evidence. Of any other, only why it was made to leave is kept."""
+    """A Pending pod's status is all evidence. Of any other, only why it crashes or was made to leave is kept."""
     if phase == "Pending":
         for condition in status.conditions:
             condition.message = intern(condition.message)
         return status
-    status.container_statuses = ()
+    crashed = [container for container in status.container_statuses if container.restart_count and phase == "Running"]
+    status.container_statuses = tuple(map(_last_crash, crashed))
     status.init_container_statuses = ()
     status.conditions = tuple(condition for condition in status.conditions if condition.type == _DISRUPTION_TARGET)
     return status
+
+
+def _last_crash(container: ContainerStatus) -> ContainerStatus:
+    ended = container.last_state.terminated if container.last_state else None
+    last_state = ContainerState(terminated=StateDetail(ended.reason, exit_code=ended.exit_code)) if ended else None
+    return ContainerStatus(container.name, last_state=last_state, restart_count=container.restart_count)
 
 
 def _digest(data: bytes) -> bytes:

@@ -11,13 +11,15 @@ from bot.model import kinds
 from bot.model.errors import UsageError
 from bot.model.events import Disruption
 from bot.model.kinds import AnyKind, Availability
+from bot.model.nodes import Node
 from bot.model.pods import Pod
 from bot.model.selectors import Selector
 from bot.model.snapshot import Snapshot
 from bot.model.text import Count, Fact, joined, say
 from bot.model.workloads import Workload
 from bot.reports import capacity, daemonsets, disruptions, headroom, nodes
-from bot.views.document import Page, RenderContext, Section
+from bot.reports.pools import PoolRow, pool_rows
+from bot.views.document import Page, Part, RenderContext, Section
 from bot.views.finding import titled
 from bot.views.render.csv import CsvTable
 from bot.views.reports import capacity as capacity_view
@@ -25,6 +27,7 @@ from bot.views.reports import daemonsets as daemonsets_view
 from bot.views.reports import disruptions as disruptions_view
 from bot.views.reports import explain as explain_view
 from bot.views.reports import nodes as nodes_view
+from bot.views.reports import pools as pools_view
 
 
 @dataclass(frozen=True)
@@ -144,6 +147,28 @@ def _state_of(pod: Pod) -> str:
 
 
 @dataclass(frozen=True)
+class _Pools:
+    """The part of an answer that tells of the pools of some nodes. With all nodes, it has the empty pools too."""
+
+    stuck_workloads: StuckWorkloads
+    nodes: Sequence[Node]
+    context: RenderContext
+
+    def parts(self) -> list[Part]:
+        """Without an autoscaler, a pool has nothing to tell but its nodes."""
+        if not self.stuck_workloads.snapshot.has_autoscaled_pools:
+            return []
+        return list(pools_view.parts(self._rows(), self.context))
+
+    def data(self) -> dict[str, Any]:
+        return {"pools": pools_view.data(self._rows(), self.context)}
+
+    def _rows(self) -> list[PoolRow]:
+        are_all = len(self.nodes) == len(self.stuck_workloads.snapshot.nodes)
+        return pool_rows(self.stuck_workloads.workload_pods.pools, None if are_all else self.nodes)
+
+
+@dataclass(frozen=True)
 class Capacity:
     options: capacity.Options = field(default_factory=capacity.Options)
 
@@ -166,9 +191,10 @@ class Capacity:
             idle = headroom.idlest(
                 stuck_workloads, report.nodes, namespace=options.namespace, audience=context.audience, most=most
             )
+        pools = _Pools(stuck_workloads, report.nodes, context)
         return Answer(
-            page=lambda: capacity_view.page(report, room, idle, context),
-            data=lambda: capacity_view.data(report, room, idle),
+            page=lambda: capacity_view.page(report, room, idle, context, pools=pools.parts()),
+            data=lambda: capacity_view.data(report, room, idle) | pools.data(),
             csv_table=lambda: capacity_view.csv_table(report),
         )
 
@@ -184,9 +210,10 @@ class Nodes:
         need(stuck_workloads.snapshot, kinds.NODE)
         entries = nodes.inventory(stuck_workloads.snapshot, self.selector, context.now)
         summary = nodes.summarise(entries)
+        pools = _Pools(stuck_workloads, [entry.node for entry in entries], context)
         return Answer(
-            page=lambda: nodes_view.page(entries, summary, context),
-            data=lambda: nodes_view.data(entries, summary),
+            page=lambda: nodes_view.page(entries, summary, context, pools=pools.parts()),
+            data=lambda: nodes_view.data(entries, summary) | pools.data(),
             csv_table=lambda: nodes_view.csv_table(entries),
         )
 

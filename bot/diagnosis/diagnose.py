@@ -8,6 +8,7 @@ from bot.diagnosis import explainers
 from bot.diagnosis.states.not_started import diagnose_not_started, names_node
 from bot.diagnosis.states.unscheduled import diagnose_unscheduled
 from bot.diagnosis.workload_pods import WorkloadPods
+from bot.model import kinds
 from bot.model.controllers import qualified_kind, revision_of
 from bot.model.events import Disruption, describe_disruption
 from bot.model.findings import Finding
@@ -158,6 +159,8 @@ def with_doubts(finding: Finding, snapshot: Snapshot, namespace: str) -> Finding
 
 def _bears_on(skipped: Skipped, finding: Finding, namespace: str) -> bool:
     """Any pod or cluster-wide object bears on a replay; other objects, only within their namespace."""
+    if any(skipped.kind == kind.name for kind in kinds.OF_AUTOSCALERS):  # the answer lists these as not checked
+        return False
     if skipped.namespace == namespace:
         return True
     return finding.replay is not None and (skipped.kind == "Pod" or not skipped.namespace)

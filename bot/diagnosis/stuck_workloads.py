@@ -88,14 +88,14 @@ def _most_telling_first(diagnoses: list[Diagnosis]) -> list[Diagnosis]:
 
 
 class StuckWorkloads:
-    """For example, `StuckWorkloads(snapshot).worst_first(now)[0].diagnoses[0].finding` is the first thing to tell."""
+    """For example, `StuckWorkloads(snapshot, now).worst_first(now)[0].diagnoses[0].finding` is the first to tell."""
 
     def __init__(
-        self, snapshot: Snapshot, group_labels: Sequence[str] = (), never_tolerate: Collection[str] = ()
+        self, snapshot: Snapshot, now: datetime, group_labels: Sequence[str] = (), never_tolerate: Collection[str] = ()
     ) -> None:
         self.snapshot = snapshot
         # Each StuckWorkload refers to this, and never back to us: a cycle would keep old Snapshots alive.
-        self.workload_pods = WorkloadPods(snapshot, group_labels, never_tolerate)
+        self.workload_pods = WorkloadPods(snapshot, now, group_labels, never_tolerate)
 
     @property
     def index(self) -> NodeIndex:

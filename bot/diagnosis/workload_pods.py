@@ -1,21 +1,24 @@
 """Which pods of one Snapshot make up which workload."""
 
 from collections.abc import Collection, Sequence
+from datetime import datetime
 from functools import cached_property
 
 from bot.fixes.finder import FixFinder
 from bot.model.pods import Pod, Shape
 from bot.model.snapshot import Snapshot
 from bot.model.workloads import Workload, workload_of
+from bot.pools.all_pools import Pools
 from bot.scheduling.index import NodeIndex
 from bot.scheduling.pending_pods import PendingPods
 
 
 class WorkloadPods:
     def __init__(
-        self, snapshot: Snapshot, group_labels: Sequence[str] = (), never_tolerate: Collection[str] = ()
+        self, snapshot: Snapshot, now: datetime, group_labels: Sequence[str] = (), never_tolerate: Collection[str] = ()
     ) -> None:
         self.snapshot = snapshot
+        self.now = now
         self._group_labels = group_labels
         self._never_tolerate = never_tolerate
         self._by_shape: dict[Shape, Workload | None] = {}
@@ -26,8 +29,12 @@ class WorkloadPods:
         return NodeIndex(self.snapshot)
 
     @cached_property
+    def pools(self) -> Pools:
+        return Pools(self.index, self.now)
+
+    @cached_property
     def fix_finder(self) -> FixFinder:
-        return FixFinder(self.index)
+        return FixFinder(self.index, self.pools)
 
     def pending_pods(self, workload: Workload, pods: Sequence[Pod]) -> PendingPods:
         of_workload = self.pods_of(workload)

@@ -17,7 +17,7 @@ from bot.model.spec import PodSpec
 from bot.model.strategies import ROLLING_UPDATE
 from bot.model.text import Count, Phrase, listing, say, without_repeats
 from bot.scheduling.blocker import MOST_MOVES, refs
-from bot.scheduling.changes import Change, EditTemplate, EvictPod, PatchPod, spec_after
+from bot.scheduling.changes import AddNodes, Change, EditTemplate, EvictPod, PatchPod, spec_after
 from bot.scheduling.pending_pods import PendingPods
 from bot.simulation.daemon_pods import node_of_daemon_pod
 from bot.simulation.desired import WorkloadChange
@@ -51,6 +51,8 @@ def with_changes(fix: Fix, pending: PendingPods, trial: Trial, *, can_verify: bo
     for change in trial.plan.changes:
         if isinstance(change, RollBack):
             changes.append(_back_to(change.earlier.pods[0], pod))
+        elif isinstance(change, AddNodes) and not change.is_promised:
+            can_verify = False
         elif not isinstance(change, WorkloadChange):
             changes.append(change)
     leaving = _pods_that_must_leave(pending, changes, trial)

@@ -6,6 +6,7 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from bot.fixes.new_nodes import NodeTemplates
+from bot.fixes.order import MOST_FIXES
 from bot.fixes.pod_template import DELETE_STUCK_POD
 from bot.fixes.search import Plan, Search
 from bot.fixes.strategy import strategy_steps
@@ -13,8 +14,8 @@ from bot.fixes.supply import Cordons, Supply, nodes_being_drained
 from bot.fixes.trials import Trial, Trials
 from bot.model.text import say
 from bot.scheduling.blocker import FixStep, Risk, refs
+from bot.scheduling.node_sets import NodeSet
 
-MOST_FIXES = 3
 # In replays. Past the first, the search stops if it has a fix; past the second, it stops.
 _ENOUGH_WORK, _MOST_WORK = 1_000, 30_000
 
@@ -43,7 +44,8 @@ class Candidates:
         if step:
             self._add(Plan((step,)), partial(self._supplied, Plan((step,))))
 
-    def add_supplies(self) -> None:
+    def add_supplies(self, addable: NodeSet) -> None:
+        """With the workload as it is. `addable` are the nodes of whose like more may be asked for."""
         if not self._trials.baseline.stalls:
             return
         ways = [(Risk.ADD_NODES, "add", Cordons.NONE)]
@@ -53,7 +55,8 @@ class Candidates:
         if nodes_being_drained(pending):
             ways.append((Risk.LAST_RESORT, "uncordon", Cordons.EVEN_DRAINS))
         for risk, idea, cordons in ways:
-            self._candidates.append(_Candidate(risk, frozenset({idea}), partial(self._supplied, Plan(), cordons)))
+            supply = Supply(pending, self._templates, addable, cordons)
+            self._candidates.append(_Candidate(risk, frozenset({idea}), partial(self._trials.run, Plan(), supply)))
 
     def add_plans(self, search: Search) -> None:
         for plan in search.plans():
@@ -86,8 +89,9 @@ class Candidates:
     def _add(self, plan: Plan, run: Callable[[], Trial | None]) -> None:
         self._candidates.append(_Candidate(plan.risk, plan.ideas, run))
 
-    def _supplied(self, plan: Plan, cordons: Cordons = Cordons.IDLE) -> Trial:
-        return self._trials.run(plan, Supply(self._trials.pending, self._templates, cordons))
+    def _supplied(self, plan: Plan) -> Trial:
+        supply = Supply(self._trials.pending, self._templates, self._templates.obtainable, Cordons.IDLE)
+        return self._trials.run(plan, supply)
 
     def _only_if_it_finishes(self, plan: Plan) -> Trial | None:
         trial = self._trials.run(plan)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from bot.fixes.patches import target, with_patch
-from bot.model.findings import Advice, Command, Fix, kubectl
+from bot.model.findings import Advice, Command, Fix, Rank, kubectl
 from bot.model.text import Code, say
 from bot.scheduling.pending_pods import PendingPods
 
@@ -26,7 +26,7 @@ def stop_pile_up(pending: PendingPods) -> Fix | None:
         say("stop runs from piling up, with {policy}", policy=Code("concurrencyPolicy: Forbid")),
         costs=(say(words, count=len(runs), suspend=Code("suspend: true")),),
     )
-    return Fix(with_patch(advice, pending, {"spec": {"concurrencyPolicy": "Forbid"}}))
+    return Fix(with_patch(advice, pending, {"spec": {"concurrencyPolicy": "Forbid"}}), rank=Rank.UNPROVEN)
 
 
 def run_again(pending: PendingPods) -> Iterator[Command]:

@@ -6,17 +6,20 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from bot.fixes.advice import as_fix, with_changes
-from bot.fixes.candidates import MOST_FIXES, Candidates
+from bot.fixes.candidates import Candidates
 from bot.fixes.cron_jobs import stop_pile_up
 from bot.fixes.new_nodes import NodeTemplates
+from bot.fixes.order import shown
+from bot.fixes.pools import GROW
 from bot.fixes.priority import priority_step
-from bot.fixes.rollback import ROLLBACK, missing_history, rollback_step
+from bot.fixes.rollback import missing_history, rollback_step
 from bot.fixes.search import Search
 from bot.fixes.trials import Trial, Trials
 from bot.model import kinds
 from bot.model.causes import Cause
-from bot.model.findings import Finding, Fix
+from bot.model.findings import Finding, Fix, Rank
 from bot.model.text import Phrase, say
+from bot.pools.all_pools import Pools
 from bot.scheduling.blocker import Risk
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import Replay
@@ -35,24 +38,18 @@ class _Tried(NamedTuple):
     untried: Phrase | None = None
 
 
-class _Ranked(NamedTuple):
-    rank: int
-    fix: Fix
-    ideas: frozenset[str] = frozenset()
-
-
-_REMEDY, _REPAIR, _COMPROMISE, _UNPROVEN, _WORDS, _LAST_RESORT, _INCOMPLETE = range(7)
-
-
 class FixFinder:
     """For one state of the cluster. Pods that one change would mend together are simulated once."""
 
-    def __init__(self, state: SchedulerState, manifest: tuple[Simulation, DesiredWorkload] | None = None) -> None:
+    def __init__(
+        self, state: SchedulerState, pools: Pools, manifest: tuple[Simulation, DesiredWorkload] | None = None
+    ) -> None:
         """`manifest` is the cluster before a manifest's workload is applied, and that workload."""
+        self.pools = pools
         self._manifest = manifest
         self._history = RolloutHistory(state.snapshot)
         self._rivals = Rivals(state)
-        self._templates = NodeTemplates(state)
+        self.templates = NodeTemplates(state, pools)
         self._tried: dict[Hashable, _Tried] = {}
 
     def with_fixes(
@@ -81,28 +78,36 @@ class FixFinder:
             else:
                 fix = replace(fix, changes=trial.plan.changes)
             if not trial.stalls or fix.advice.verified or (not can_verify and trial.running > tried.running_now):
-                ranked.append(_Ranked(_rank(trial), fix, trial.plan.ideas))
+                ranked.append(replace(fix, rank=_rank(trial), ideas=trial.plan.ideas))
         fixes = _in_order(ranked, finding.fixes, needs_repair=needs_repair)
         if pile_up := stop_pile_up(pending):
             fixes.insert(1, pile_up)
         unchecked = (*(tried.unproven if ranked else ()), *filter(None, [tried.untried]))
-        return replace(finding, fixes=tuple(fixes[:MOST_FIXES]), unchecked=finding.unchecked + unchecked)
+        return replace(finding, fixes=shown(fixes), unchecked=finding.unchecked + unchecked)
+
+    def trials(self, pending: PendingPods, running: RunningWorkload | None = None) -> Trials | None:
+        """None if the workload is too large to simulate."""
+        if self._manifest:
+            return Trials(pending, *self._manifest)
+        if pending.controller and pending.controller.desired > MOST_SIMULATED:
+            return None
+        running = running or RunningWorkload(pending, self._history)
+        return Trials(pending, running.simulation(), running.desired, self._rivals)
 
     def _try(self, pending: PendingPods, cause: Cause, replay: Replay | None) -> _Tried:
         if not pending.snapshot.knows(kinds.NODE):
             return _Tried([])
-        if pending.controller and pending.controller.desired > MOST_SIMULATED and not self._manifest:
-            return _Tried([], untried=say("fixes, since it wants more than {most} replicas", most=MOST_SIMULATED))
         running = RunningWorkload(pending, self._history)
-        if self._manifest:
-            trials = Trials(pending, *self._manifest)
-        else:
-            trials = Trials(pending, running.simulation(), running.desired, self._rivals)
+        trials = self.trials(pending, running)
+        if trials is None:
+            return _Tried([], untried=say("fixes, since it wants more than {most} replicas", most=MOST_SIMULATED))
 
-        candidates = Candidates(trials, self._templates)
+        candidates = Candidates(trials, self.templates)
         candidates.add_strategies()
         if replay or cause == Cause.QUOTA:
-            candidates.add_supplies()
+            # An autoscaler that adds no node for a pod that exists has a reason, which is told of elsewhere.
+            is_asked_already = replay is not None and not self._manifest
+            candidates.add_supplies(self.pools.by_hand if is_asked_already else self.templates.obtainable)
         if replay:
             candidates.add_waiting()
             candidates.add_step(priority_step(pending))
@@ -118,36 +123,29 @@ class FixFinder:
         )
 
 
-def _rank(trial: Trial) -> int:
+def _rank(trial: Trial) -> Rank:
     if trial.stalls:
-        return _INCOMPLETE
+        return Rank.INCOMPLETE
     if trial.is_last_resort:
-        return _LAST_RESORT
+        return Rank.LAST_RESORT
     gives_something_up = any(step.risk >= Risk.SMALL_CUT for step in trial.plan.steps)
     if gives_something_up:
-        return _UNPROVEN if trial.doubts else _COMPROMISE
-    return _COMPROMISE if trial.doubts else _REMEDY
+        return Rank.UNPROVEN if trial.doubts else Rank.COMPROMISE
+    counts_only_on_autoscaler = GROW in trial.plan.ideas and len(trial.doubts) == 1
+    if trial.risk <= Risk.ROLLBACK and (counts_only_on_autoscaler or not trial.doubts):
+        return Rank.UNDOES
+    return Rank.COMPROMISE if trial.doubts else Rank.REMEDY
 
 
-def _in_order(tried: Sequence[_Ranked], words: Sequence[Fix], *, needs_repair: bool) -> list[Fix]:
+def _in_order(tried: Sequence[Fix], words: Sequence[Fix], *, needs_repair: bool) -> list[Fix]:
     """Last resorts are shown only where nothing else finishes."""
-    ranked = list(tried)
-    if any(rank < _WORDS for rank, _, _ in ranked):
-        ranked = [entry for entry in ranked if entry.rank < _WORDS]
-    is_supplied = any(rank < _WORDS and not ideas.isdisjoint({"add", "quota"}) for rank, _, ideas in ranked)
+    finishing = [fix for fix in tried if fix.rank < Rank.WORDS]
+    fixes = finishing or list(tried)
+    is_supplied = any(not fix.ideas.isdisjoint({"add", GROW, "quota"}) for fix in finishing)
     for fix in words:
         if needs_repair:
-            ranked.append(_Ranked(_REPAIR, fix))
+            fixes.append(replace(fix, rank=Rank.REPAIR, ideas=frozenset({"repair"})))
         elif not (is_supplied and fix.advice.actor == "platform"):  # else a fix says the same, with figures
-            ranked.append(_Ranked(_WORDS, fix))
-    ranked.sort(key=lambda entry: entry.rank)
-    return [_with_way_to_keep(entry, ranked) if ROLLBACK in entry.ideas else entry.fix for entry in ranked]
-
-
-def _with_way_to_keep(rollback: _Ranked, ranked: Sequence[_Ranked]) -> Fix:
-    """Beside a rollback stands the best fix that leaves the new template's purpose alone."""
-    for entry in ranked:
-        if entry.rank < _LAST_RESORT and entry.ideas.isdisjoint({ROLLBACK, "lower"}):
-            cost = say("To keep the change: {text}.", text=entry.fix.advice.text)
-            return replace(rollback.fix, advice=rollback.fix.advice.with_cost(cost))
-    return rollback.fix
+            fixes.append(fix)
+    fixes.sort(key=lambda fix: fix.rank)
+    return fixes

@@ -1,14 +1,18 @@
 """Which nodes could be added for a pod, and how to ask for them."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
+from bot.fixes.pools import GROW, raise_limits
 from bot.model.causes import Cause
 from bot.model.nodes import ZONE
 from bot.model.pods import Pod
-from bot.model.quantity import CPU, MEMORY
+from bot.model.quantity import CPU, MEMORY, add_to
 from bot.model.text import Count, Fact, Phrase, joined, listing, say
+from bot.pools.all_pools import Pools
+from bot.pools.pool import NODES, Pool
 from bot.scheduling.blocker import DISK_ON_SPOT, FixStep, Risk
 from bot.scheduling.changes import AddNodes
 from bot.scheduling.filters.volume_binding import zones_of_volumes
@@ -30,20 +34,33 @@ class PoolChoice(NamedTuple):
     is_uniform: bool  # any new node of the pool would be like them
     zones_matter: bool
     puts_disk_on_spot: bool
+    autoscaled: Pool | None
 
 
 class NodeTemplates:
-    def __init__(self, state: SchedulerState) -> None:
+    def __init__(self, state: SchedulerState, pools: Pools) -> None:
         self._state = state
+        self._all_pools = pools
         self._templates: dict[tuple[int, str], NodeTemplate] = {}
 
-    def choose(self, replay: Replay, in_use: NodeSet) -> tuple[PoolChoice, NodeTemplate] | None:
+    @cached_property
+    def obtainable(self) -> NodeSet:
+        """The nodes of whose like more could be had: by hand, or from an autoscaler that is well."""
+        pools = self._all_pools
+        unwell = [pool for pool in pools.autoscaled if not pool.is_well]
+        return self._state.all_nodes & ~union(pool.nodes for pool in unwell)
+
+    def pool_of(self, at: int) -> NodeSet:
+        autoscaled = self._all_pools.autoscaled_pool_of(at)
+        return autoscaled.nodes if autoscaled else self._state.pool_of(at)
+
+    def choose(self, replay: Replay, among: NodeSet, *, in_use: NodeSet) -> tuple[PoolChoice, NodeTemplate] | None:
         """The first pool and zone in which one more node would take the pod. `in_use` is where its fellows run."""
         state, pod = self._state, replay.pod
         lasting = [blocker for blocker in replay.blockers if not blocker.new_node_helps]
         ruled_out = union(blocker.nodes for blocker in lasting if blocker.cause != Cause.VOLUME_ZONE)
         out_of_reach = union(blocker.nodes for blocker in lasting)
-        for models in self._pools(state.all_nodes & ~ruled_out & ~state.control_plane, in_use):
+        for models in self._pools(among & ~ruled_out & ~state.control_plane, in_use):
             templates = tuple(self._by_zone(models, out_of_reach, pod))
             helpful = [template for template in templates if would_take(template, pod, replay.state)]
             if helpful:
@@ -52,6 +69,7 @@ class NodeTemplates:
                     is_uniform=self._is_uniform(helpful[0], models),
                     zones_matter=len(helpful) < len(templates),
                     puts_disk_on_spot=bool(pod.claim_names) and helpful[0].model.is_spot and not models & in_use,
+                    autoscaled=self._all_pools.autoscaled_pool_of(first(models)),
                 )
                 return choice, helpful[0]
         return None
@@ -61,7 +79,7 @@ class NodeTemplates:
         state = self._state
         pools = []
         while models:
-            pools.append(state.pool_of(first(models)) & models)
+            pools.append(self.pool_of(first(models)) & models)
             models &= ~pools[-1]
         pools.sort(key=lambda pool: (not pool & in_use, state.nodes[first(pool)].is_spot, -pool.bit_count()))
         return pools[:_MOST_POOLS]
@@ -77,8 +95,9 @@ class NodeTemplates:
         in_zones = [nodes & models for nodes in zones.values()] + [models & ~state.having(ZONE)]
         for nodes in sorted(filter(None, in_zones), key=lambda nodes: not nodes & ~state.down):
             yield self._template(largest(nodes))
+        autoscaled = self._all_pools.autoscaled_pool_of(first(models))
         for zone in dict.fromkeys((*zones, *zones_of_volumes(pod, state.snapshot))):
-            if not zones.get(zone, 0) & models:
+            if not zones.get(zone, 0) & models and (autoscaled is None or autoscaled.allows_zone(zone)):
                 yield self._template(largest(models), zone)
 
     def _is_uniform(self, template: NodeTemplate, models: NodeSet) -> bool:
@@ -125,6 +144,9 @@ def add_nodes_step(
     model = next(iter(counts)).model
     total = sum(counts.values())
     amount: Fact = "a node" if total == 1 else Count(total, "node")
+    changes = tuple(AddNodes(template, count) for template, count in counts.items())
+    if choice.autoscaled:
+        return _grow_step(choice.autoscaled, changes, amount)
     parts: list[Fact | None] = [say("add at least {amount}" if at_least else "add {amount}", amount=amount)]
     if not model.pool or not choice.is_uniform:
         parts.append(say("like {node}", node=model.name))
@@ -134,11 +156,30 @@ def add_nodes_step(
     return FixStep(
         idea="add",
         text=say("{words}", words=joined(parts, " ")),
-        changes=tuple(AddNodes(template, count) for template, count in counts.items()),
+        changes=changes,
         risk=Risk.ADD_NODES + (Risk.LAST_RESORT if choice.puts_disk_on_spot else 0),
         actor="platform",
         cost=DISK_ON_SPOT if choice.puts_disk_on_spot else None,
         doubt=_zone_outage(counts, state),
+    )
+
+
+def capacity_of(additions: Iterable[AddNodes]) -> dict[str, int]:
+    total: dict[str, int] = {}
+    for addition in additions:
+        add_to(total, {**addition.template.model.capacity, NODES: 1}, addition.count)
+    return total
+
+
+def _grow_step(pool: Pool, additions: tuple[AddNodes, ...], amount: Fact) -> FixStep:
+    """Nobody adds nodes to such a pool by hand. At most its limit has to be raised."""
+    step = raise_limits(pool, capacity_of(additions))
+    if step is None:
+        text = say("let {pool} grow by about {amount}", pool=pool.title, amount=amount)
+        step = FixStep(GROW, text, (), risk=Risk.WAIT)
+    doubt = say("That counts on the cloud to have the machines in stock.")
+    return step._replace(
+        changes=(*step.changes, *(replace(each, is_promised=False) for each in additions)), doubt=doubt
     )
 
 

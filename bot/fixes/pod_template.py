@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from bot.fixes.cron_jobs import run_again
 from bot.model.controllers import StatefulSet
-from bot.model.findings import Advice, Finding, Fix, kubectl
+from bot.model.findings import Advice, Finding, Fix, Rank, kubectl
 from bot.model.pods import Pod
 from bot.model.spec import PodSpec
 from bot.model.text import say
@@ -50,7 +50,7 @@ def if_template_is_mended(pending: PendingPods, finding: Finding) -> Finding:
     finding = finding.with_evidence_first(say(words, workload=pending.workload.label))
     keeping = [fix for fix in finding.fixes if not any(isinstance(change, PatchPod) for change in fix.changes)]
     finishing = tuple(fix for fix in keeping if fix.advice.replicas_running)
-    return replace(finding, fixes=finishing or (Fix(_how_to_replace_pod(pending)),))
+    return replace(finding, fixes=finishing or (Fix(_how_to_replace_pod(pending), rank=Rank.UNDOES),))
 
 
 def _how_to_replace_pod(pending: PendingPods) -> Advice:

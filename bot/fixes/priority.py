@@ -4,14 +4,13 @@ from collections import Counter
 
 from msgspec.structs import replace
 
+from bot.model.nodes import GKE_POOL
 from bot.model.policies import NODE_CRITICAL, SYSTEM_PRIORITIES
 from bot.model.text import Code, say
 from bot.scheduling.blocker import FixStep, Risk
 from bot.scheduling.changes import EditTemplate
 from bot.scheduling.pending_pods import PendingPods
 from bot.simulation.daemon_pods import node_of_daemon_pod
-
-_GKE_POOL = "cloud.google.com/gke-nodepool"
 
 
 def priority_step(pending: PendingPods) -> FixStep | None:
@@ -22,7 +21,7 @@ def priority_step(pending: PendingPods) -> FixStep | None:
     if value <= pod.spec.priority:
         return None
     doubt = None
-    if name == NODE_CRITICAL and pod.namespace != "kube-system" and pending.index.having(_GKE_POOL):
+    if name == NODE_CRITICAL and pod.namespace != "kube-system" and pending.index.having(GKE_POOL):
         doubt = say("On GKE, a namespace may use that class only if a ResourceQuota allows it.")
     change = EditTemplate(
         lambda spec: replace(spec, priority_class_name=name, priority=value, preemption_policy="PreemptLowerPriority")

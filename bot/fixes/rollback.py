@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from bot.fixes import template_diff
+from bot.fixes.order import ROLLBACK
 from bot.model.causes import Cause
 from bot.model.controllers import Controller, revision_of
 from bot.model.findings import Command, kubectl
@@ -16,7 +17,6 @@ from bot.simulation.desired import DesiredWorkload, WorkloadChange
 from bot.simulation.history import revision_kind
 from bot.simulation.running import RunningWorkload
 
-ROLLBACK = "rollback"
 _ABOUT_STARTING = (Cause.IMAGE_PULL, Cause.CONTAINER_CONFIG, Cause.VOLUME_MOUNT, Cause.STARTING)
 
 

@@ -43,9 +43,11 @@ class Cordons(Enum):
 
 
 class Supply:
-    def __init__(self, pending: PendingPods, templates: NodeTemplates, cordons: Cordons) -> None:
+    def __init__(self, pending: PendingPods, templates: NodeTemplates, addable: NodeSet, cordons: Cordons) -> None:
+        """`addable` are the nodes of whose like more can be had."""
         self._pending = pending
         self._templates = templates
+        self._addable = addable
         self._draining = nodes_being_drained(pending)
         self._may_uncordon = 0 if cordons is Cordons.NONE else pending.index.cordoned & ~pending.index.down
         if cordons is Cordons.IDLE:
@@ -76,7 +78,7 @@ class Supply:
             yield _uncordon_step(self._uncordons, self._draining)
         for choice, counts in self._nodes.values():
             step = add_nodes_step(choice, counts, self._pending.index, at_least=at_least)
-            if self._uncordons:  # it takes fewer nodes, so it is another idea than adding all of them, and a milder one
+            if self._uncordons and not choice.autoscaled:  # it takes fewer nodes, so it is another and a milder idea
                 step = step._replace(idea="add the rest", risk=step.risk - Risk.ADD_NODES)
             yield step
 
@@ -108,12 +110,13 @@ class Supply:
         simulation = stall.controller.simulation
         chosen = self._last
         if chosen is None or not self._still_helps(chosen[1], stall):
-            chosen = self._templates.choose(Replay(stall.pod, simulation.state), self._pending.nodes_in_use)
+            replay = Replay(stall.pod, simulation.state)
+            chosen = self._templates.choose(replay, self._addable, in_use=self._pending.nodes_in_use)
         if chosen is None:
             return False
         choice, template = self._last = chosen
         self._last_needs = stall.pod.shape.needs
-        _, counts = self._nodes.setdefault(self._pending.index.pool_of(template.at), (choice, Counter()))
+        _, counts = self._nodes.setdefault(self._templates.pool_of(template.at), (choice, Counter()))
         counts[template] += 1
         simulation.apply(AddNodes(template))
         return True

@@ -24,6 +24,7 @@ class Observation:
     oldest: datetime  # when its oldest stuck pod was made
     stuck_after: timedelta
     failing: int  # pods that are not meant to wait, and have no node on its way
+    scale_up_has_failed: bool = False
 
 
 @dataclass(frozen=True)
@@ -126,7 +127,7 @@ def _watch(incident: Incident, seen: Observation, *, settings: Settings, now: da
     allowed = _allowed_wait(incident, seen, settings)
     if allowed > seen.stuck_after:
         incident.excused_at = now
-    elif incident.excused_at and now - incident.excused_at < seen.stuck_after:
+    elif incident.excused_at and now - incident.excused_at < seen.stuck_after and not seen.scale_up_has_failed:
         # Its node has just come, or its gate has just lifted. A first error is not yet news, unless it keeps flapping.
         allowed = max(settings.scale_up_after, settings.waiting_after) + seen.stuck_after
     if now - incident.clock < allowed:

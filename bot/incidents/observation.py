@@ -18,15 +18,19 @@ def observe(stuck: StuckWorkload, router: Router, now: datetime) -> Observation:
     oldest_and_newest = [*stuck.pods[:_TRACKED_AT_EACH_END], *stuck.pods[-_TRACKED_AT_EACH_END:]]
     uids = dict.fromkeys(pod.uid for pod in oldest_and_newest)
     failing = 0
+    scale_up_has_failed = False
     for diagnosis in stuck.diagnoses:
         finding = diagnosis.finding
         if not finding.cause.info.is_expected_wait and not finding.scaling_since:
             failing += diagnosis.size
+        if finding.autoscaler and finding.autoscaler.state == "failed":
+            scale_up_has_failed = True
     return Observation(
         facts=Facts(stuck.replicas, tuple(explanations), tuple(uids)),
         oldest=min(stuck.since or now, now),
         stuck_after=router.destination(stuck).stuck_after,
         failing=failing,
+        scale_up_has_failed=scale_up_has_failed,
     )
 
 

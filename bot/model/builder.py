@@ -264,6 +264,8 @@ class Builder:
 
     def _has(self, involved: InvolvedObject) -> bool:
         kind, namespace, name = involved
+        if kind.optional:  # it may still be loading
+            return True
         if kind is not kinds.POD:
             return self._objects.get(kind, (namespace, name)) is not None
         pod = self._pods.get(namespace, name)

@@ -10,6 +10,18 @@ from bot.model.meta import Owner
 
 InvolvedObject = tuple[AnyKind, str, str]  # kind, namespace, name
 
+# An autoscaler's events, of which the earlier ones show that it has tried before, or tell of another group.
+_ONE_FOR_EACH_ATTEMPT = frozenset(
+    {
+        "Nominated",
+        "TriggeredScaleUp",
+        "InsufficientCapacityError",
+        "FailedToScaleUpGroup",
+        "ScaleUpFailed",
+        "ScaleUpTimedOut",
+    }
+)
+
 
 class Event(Struct, frozen=True, gc=False):
     name: str
@@ -26,6 +38,8 @@ class Event(Struct, frozen=True, gc=False):
     @property
     def slot(self) -> tuple[str, str, str]:
         """A newer event replaces an older one in its slot. The kubelet's `Failed` stands for several things."""
+        if self.reason in _ONE_FOR_EACH_ATTEMPT:
+            return self.reason, self.source, self.message
         return self.reason, self.source, self.message[:10] if self.reason == "Failed" else ""
 
 

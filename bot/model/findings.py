@@ -1,6 +1,7 @@
 """What a diagnosis concludes. Advice and Explanation are stored as JSON, so their fields keep their names."""
 
 from datetime import datetime
+from enum import IntEnum, StrEnum, auto
 from typing import Any, Literal, Protocol
 
 from msgspec import Struct
@@ -11,7 +12,7 @@ from bot.model.pods import Pod
 from bot.model.text import Fact, Listing, Phrase
 
 Actor = Literal["team", "platform"]
-AutoscalerState = Literal["scaling-up", "cannot-help", "failed"]
+AutoscalerState = Literal["scaling-up", "cannot-help", "failed", "idle"]
 
 
 class Command(Struct, frozen=True, omit_defaults=True):
@@ -54,9 +55,27 @@ class FixChange(Protocol):
         """There is no pod where none could be created."""
 
 
+class Rank(IntEnum):
+    """The order in which fixes are shown."""
+
+    ON_ITS_WAY = auto()
+    UNDOES = auto()  # a slip, a rollout, or a strategy under which it blocks itself; and it finishes
+    MENDS_POOL = auto()  # the one that the pod is meant for
+    REMEDY = auto()
+    REPAIR = auto()
+    CHANGES_POOL = auto()  # so that it suits the pod
+    COMPROMISE = auto()
+    UNPROVEN = auto()
+    WORDS = auto()
+    LAST_RESORT = auto()
+    INCOMPLETE = auto()
+
+
 class Fix(Struct, frozen=True):
     advice: Advice
     changes: tuple[FixChange, ...] = ()
+    rank: Rank = Rank.WORDS
+    ideas: frozenset[str] = frozenset()  # of two fixes from different sources that share one, only the first is shown
 
 
 def advise(text: Phrase, actor: Actor = "team") -> Fix:
@@ -79,9 +98,40 @@ class Tally(Struct, frozen=True):
     counts: dict[Cause, int]
 
 
+class PoolReason(StrEnum):
+    """What one pool does for one pod."""
+
+    LAUNCHING = "launching"
+    LIMIT = "limit"
+    NO_CAPACITY = "no-capacity"
+    NOT_JOINING = "not-joining"
+    NOT_READY = "not-ready"
+    TOO_LARGE = "too-large"
+    INCOMPATIBLE = "incompatible"
+    IDLE = "idle"
+
+    @property
+    def is_meant_for_pod(self) -> bool:
+        return self not in (PoolReason.TOO_LARGE, PoolReason.INCOMPATIBLE)
+
+    @property
+    def state(self) -> AutoscalerState:
+        if self in (PoolReason.NO_CAPACITY, PoolReason.NOT_JOINING):
+            return "failed"
+        if self == PoolReason.LAUNCHING:
+            return "scaling-up"
+        return "idle" if self == PoolReason.IDLE else "cannot-help"
+
+
+class PoolStatus(Struct, frozen=True):
+    name: str
+    reason: PoolReason
+
+
 class AutoscalerStatus(Struct, frozen=True):
     state: AutoscalerState
-    message: str
+    message: str  # its last event on the pod, if there is one
+    pools: tuple[PoolStatus, ...] = ()
 
 
 class NodeVerdict(Struct, frozen=True):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Generic, TypeVar
 
-from bot.model import controllers, metrics, nodes, policies, revisions, storage
+from bot.model import controllers, karpenter, metrics, node_groups, nodes, policies, revisions, storage
 from bot.model.controllers import Controller
 from bot.model.meta import Object, is_built_in
 
@@ -20,6 +20,7 @@ class Availability(StrEnum):
     STALE = "stale"  # it was read, but its watch has broken
     LOADING = "loading"
     NOT_INSTALLED = "not installed"  # the cluster has no such kind, so there is nothing to tell anyone
+    OTHER_VERSION = "other version"  # it is installed, but in no API version that can be read
     FORBIDDEN = "forbidden"
     FAILING = "failing"  # the API server answers with errors
     NOT_IN_DUMP = "not in the dump"
@@ -46,6 +47,7 @@ class Kind(Generic[T_co]):
     essential: bool = False  # an old view of it could invent or end an incident; the others only sharpen a diagnosis
     optional: bool = False  # read only where API discovery lists it, and never waited for
     keep_events: Container[str] = ()  # the reasons of the events about it that can explain something
+    only: tuple[str, str] | None = None  # the namespace and name of the one object that is read
 
     def __repr__(self) -> str:
         return self.resource
@@ -55,12 +57,18 @@ class Kind(Generic[T_co]):
         """As kubectl and RBAC write it: `pods`, `deployments.apps`."""
         return f"{self.plural}.{self.group}" if self.group else self.plural
 
+    @property
+    def is_custom(self) -> bool:
+        return not is_built_in(self.group) and not self.group.endswith(".k8s.io")
+
     def path(self, version: str, namespace: str = "") -> str:
         root = f"/apis/{self.group}/{version}" if self.group else f"/api/{version}"
         return f"{root}/namespaces/{namespace}/{self.plural}" if namespace else f"{root}/{self.plural}"
 
     def scopes(self, namespaces: tuple[str, ...]) -> tuple[str, ...]:
         """Where to read it: cluster-wide (an empty name) or, when confined to some namespaces, in each of them."""
+        if self.only:  # it tells of nodes, which are not read when confined
+            return () if namespaces else (self.only[0],)
         if not namespaces:
             return ("",)
         return namespaces if self.namespaced else ()
@@ -90,6 +98,10 @@ def _controller(struct: type[C], plural: str, version: str = "v1", *, optional: 
         optional=optional,
         keep_events=("FailedCreate", "SuccessfulCreate"),
     )
+
+
+def _node_class(group: str, name: str, versions: tuple[str, ...]) -> Kind[karpenter.NodeClass]:
+    return Kind(group, name, f"{name.lower()}es", karpenter.NodeClass, versions=versions, optional=True)
 
 
 # Pods and events have decoders of their own, and their own places in a Snapshot.
@@ -134,6 +146,41 @@ HORIZONTAL_AUTOSCALER = Kind(
     "autoscaling", "HorizontalPodAutoscaler", "horizontalpodautoscalers", policies.HorizontalAutoscaler, namespaced=True
 )
 
+_KARPENTER_VERSIONS = ("v1", "v1beta1")
+NODE_POOL = Kind(
+    "karpenter.sh",
+    "NodePool",
+    "nodepools",
+    karpenter.NodePool,
+    versions=_KARPENTER_VERSIONS,
+    optional=True,
+    keep_events=("NoCompatibleInstanceTypes",),
+)
+NODE_CLAIM = Kind(
+    "karpenter.sh",
+    "NodeClaim",
+    "nodeclaims",
+    karpenter.NodeClaim,
+    versions=_KARPENTER_VERSIONS,
+    optional=True,
+    keep_events=("InsufficientCapacityError",),
+)
+EC2_NODE_CLASS = _node_class("karpenter.k8s.aws", "EC2NodeClass", _KARPENTER_VERSIONS)
+AKS_NODE_CLASS = _node_class("karpenter.azure.com", "AKSNodeClass", ("v1", "v1beta1", "v1alpha2"))
+AUTO_MODE_NODE_CLASS = _node_class("eks.amazonaws.com", "NodeClass", ("v1",))
+NODE_CLASSES = (EC2_NODE_CLASS, AKS_NODE_CLASS, AUTO_MODE_NODE_CLASS)
+NODE_GROUPS = Kind(
+    "",
+    "ConfigMap",
+    "configmaps",
+    node_groups.NodeGroups,
+    namespaced=True,
+    optional=True,
+    keep_events=("FailedToScaleUpGroup", "ScaleUpFailed", "ScaleUpTimedOut", "MaxNodesTotalReached"),
+    only=(node_groups.STATUS_NAMESPACE, node_groups.STATUS_NAME),
+)
+OF_AUTOSCALERS: tuple[AnyKind, ...] = (NODE_POOL, NODE_CLAIM, *NODE_CLASSES, NODE_GROUPS)
+
 _METRICS_VERSIONS = ("v1beta1", "v1")
 NODE_METRICS = Kind("metrics.k8s.io", "NodeMetrics", "nodes", metrics.NodeMetrics, versions=_METRICS_VERSIONS)
 POD_METRICS = Kind(
@@ -156,6 +203,7 @@ WATCHED: tuple[AnyKind, ...] = (
     STORAGE_CLASS,
     CSI_NODE,
     RESOURCE_CLAIM,
+    *OF_AUTOSCALERS,
 )
 # Admission has already applied these to a pod that exists; only `fit` needs them.
 FOR_MANIFESTS: tuple[AnyKind, ...] = (PRIORITY_CLASS, RUNTIME_CLASS)

@@ -12,20 +12,26 @@ from bot.model.taints import CONTROL_PLANE, Taint
 
 HOSTNAME, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
 OS = "kubernetes.io/os"
+INSTANCE_TYPE = "node.kubernetes.io/instance-type"
 OS_LABELS = (OS, "beta.kubernetes.io/os")
 ARCHITECTURE_LABELS = ("kubernetes.io/arch", "beta.kubernetes.io/arch")
 # The labels by which autoscalers and managed clusters name a node's pool.
+NODE_POOL = "karpenter.sh/nodepool"
+EKS_GROUP = "eks.amazonaws.com/nodegroup"
+GKE_POOL = "cloud.google.com/gke-nodepool"
+AKS_POOL = "kubernetes.azure.com/agentpool"
 POOL_LABELS = (
-    "karpenter.sh/nodepool",
+    NODE_POOL,
     "karpenter.sh/provisioner-name",
-    "eks.amazonaws.com/nodegroup",
-    "cloud.google.com/gke-nodepool",
-    "kubernetes.azure.com/agentpool",
+    EKS_GROUP,
+    GKE_POOL,
+    AKS_POOL,
     "doks.digitalocean.com/node-pool",
 )
 # With those by which people name a pool that they run themselves.
 ALL_POOL_LABELS = (
     *POOL_LABELS,
+    "alpha.eksctl.io/nodegroup-name",
     "kops.k8s.io/instancegroup",
     "pool",
     "nodepool",
@@ -88,6 +94,7 @@ class Node(Object):
     roles: tuple[str, ...] = ()
     is_control_plane: bool = False
     marks: tuple[str, ...] = ()  # why an ordinary pod cannot use it
+    pool: PoolLabel | None = None
 
     def __post_init__(self) -> None:
         self.capacity = parse_all(self.status.capacity)
@@ -100,9 +107,9 @@ class Node(Object):
         role_keys = [_ROLE + role for role in self.roles] + [taint.key for taint in self.spec.taints]
         self.is_control_plane = any(key in CONTROL_PLANE for key in role_keys)
         self.marks = tuple(self._marks())
+        self.pool = self._pool()
 
-    @property
-    def pool(self) -> PoolLabel | None:
+    def _pool(self) -> PoolLabel | None:
         for key in ALL_POOL_LABELS:
             if name := self.labels.get(key):
                 return PoolLabel(key, name)

@@ -74,6 +74,10 @@ class Snapshot:
     def has_metrics(self) -> bool:
         return self.knows(kinds.NODE_METRICS) or self.knows(kinds.POD_METRICS)
 
+    @property
+    def has_autoscaled_pools(self) -> bool:
+        return bool(self.list(kinds.NODE_POOL) or self.list(kinds.NODE_GROUPS))
+
     def get(self, kind: Kind[T], name: str | None, namespace: str = "") -> T | None:
         objects: Mapping[Key, T] = self.objects.get(kind, {})
         return objects.get((namespace, name)) if name else None

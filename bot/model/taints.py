@@ -68,6 +68,11 @@ class Toleration(Struct, frozen=True, rename="camel", omit_defaults=True, gc=Fal
     effect: str = ""
     toleration_seconds: int | None = None
 
+    @classmethod
+    def of(cls, taint: Taint) -> "Toleration":
+        """For that taint and no other."""
+        return cls(taint.key, "Equal" if taint.value else "Exists", value=taint.value, effect=taint.effect)
+
     def tolerates(self, taint: Taint) -> bool:
         if self.effect not in ("", taint.effect) or self.key not in ("", taint.key):
             return False

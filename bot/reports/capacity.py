@@ -62,6 +62,7 @@ class Row:
     name: str
     figures: dict[str, Figures]  # by resource
     marks: Sequence[str] = ()
+    pool: str = ""  # of a node, where its name does not tell and the report has several
     children: list["Row"] = field(default_factory=list)
 
 
@@ -84,7 +85,21 @@ class CapacityReport:
         return self._group_nodes(self.nodes, self.options.group_by)
 
     def node_row(self, node: Node) -> Row:
-        return Row(by="node", name=node.name, figures=self._figures_of_nodes([node]), marks=node.marks)
+        return Row(
+            by="node",
+            name=node.name,
+            figures=self._figures_of_nodes([node]),
+            marks=node.marks,
+            pool=self._pool_of(node),
+        )
+
+    def _pool_of(self, node: Node) -> str:
+        name = node.pool.name if node.pool else ""
+        return name if name not in node.name and self._has_several_pools else ""
+
+    @cached_property
+    def _has_several_pools(self) -> bool:
+        return any(node.pool != self.nodes[0].pool for node in self.nodes)
 
     def ordered(self, rows: list[Row], resource: str) -> list[Row]:
         """By name, as the rows already are, or else with the largest figure first."""
@@ -140,7 +155,8 @@ class CapacityReport:
             figures = self._figures_of_nodes(members)
             marks = members[0].marks if key == "node" else ()
             children = self._group_nodes(members, keys[1:])
-            rows.append(Row(by=key, name=name, figures=figures, marks=marks, children=children))
+            pool = self._pool_of(members[0]) if key == "node" else ""
+            rows.append(Row(by=key, name=name, figures=figures, marks=marks, pool=pool, children=children))
         return rows
 
     def _group_pods(self, pods: list[Pod], keys: Sequence[str]) -> list[Row]:

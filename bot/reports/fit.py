@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 from bot.diagnosis.diagnose import with_doubts
 from bot.diagnosis.states.refused import diagnose_refusal
@@ -49,6 +50,8 @@ class Fit:
 
 def may_autoscale(snapshot: Snapshot) -> bool:
     """Whether the cluster shows signs of an autoscaler, or of node pools that usually have one."""
+    if snapshot.has_autoscaled_pools:
+        return True
     for node in snapshot.nodes:
         if any(key in POOL_LABELS or key.startswith("karpenter.sh/") for key in node.labels):
             return True
@@ -56,8 +59,8 @@ def may_autoscale(snapshot: Snapshot) -> bool:
     return any(autoscaler in owner for owner in owners for autoscaler in _AUTOSCALERS)
 
 
-def fit_all(manifest: AppliedManifest, never_tolerate: Collection[str] = ()) -> list[Fit]:
-    installation = _Installation(manifest, never_tolerate)
+def fit_all(manifest: AppliedManifest, now: datetime, never_tolerate: Collection[str] = ()) -> list[Fit]:
+    installation = _Installation(manifest, now, never_tolerate)
     return [installation.fit(workload) for workload in sorted(manifest.workloads, key=_turn)]
 
 
@@ -71,10 +74,10 @@ def _turn(workload: ManifestWorkload) -> tuple[bool, ...]:
 class _Installation:
     """The cluster as a manifest's workloads are applied to it, one after another."""
 
-    def __init__(self, manifest: AppliedManifest, never_tolerate: Collection[str]) -> None:
+    def __init__(self, manifest: AppliedManifest, now: datetime, never_tolerate: Collection[str]) -> None:
         self._snapshot = manifest.snapshot
         self._never_tolerate = never_tolerate
-        self._live = WorkloadPods(manifest.snapshot)
+        self._live = WorkloadPods(manifest.snapshot, now)
         self._history = RolloutHistory(manifest.snapshot)
         quota = QuotaUsage(manifest.snapshot, manifest.new_claims)
         self._cluster = Simulation(Overlay(self._live.index), quota, preempts=False)
@@ -92,7 +95,7 @@ class _Installation:
             notes += _caveats(self._snapshot, desired.pods[0])
         notes += _notes_on_rollout(result, before)
 
-        unchecked = tuple(_unchecked(before.state, desired))
+        unchecked = tuple(_unchecked(before.state, desired, self._live.fix_finder))
         fit = Fit(desired.workload, len(desired.pods), controller.running, notes=tuple(notes), unchecked=unchecked)
         if not isinstance(result, Stalls):
             return fit
@@ -134,7 +137,8 @@ class _Installation:
             from_manifest=True,
             never_tolerate=self._never_tolerate,
         )
-        return diagnose_unscheduled(pending, _REJECTED, FixFinder(state, (before, controller.desired)))
+        finder = FixFinder(state, self._live.pools, (before, controller.desired))
+        return diagnose_unscheduled(pending, _REJECTED, finder)
 
 
 def _notes_on_rollout(result: RolloutResult, before: Simulation) -> Iterator[Phrase]:
@@ -161,9 +165,10 @@ def _caveats(snapshot: Snapshot, pod: Pod) -> Iterator[Phrase]:
     yield from millibyte_typos(pod.spec)
 
 
-def _unchecked(index: SchedulerState, desired: DesiredWorkload) -> Iterator[Phrase]:
+def _unchecked(index: SchedulerState, desired: DesiredWorkload, finder: FixFinder) -> Iterator[Phrase]:
     if desired.pods:
-        yield from unchecked_for(PendingPods(index, desired.workload, desired.pods, from_manifest=True), _REJECTED)
+        pending = PendingPods(index, desired.workload, desired.pods, from_manifest=True)
+        yield from unchecked_for(pending, _REJECTED, finder)
     unseen = [f"{kind.name}s" for kind in (kinds.RESOURCE_QUOTA, kinds.LIMIT_RANGE) if not index.snapshot.knows(kind)]
     if unseen:
         yield say("{kinds}, since none is in view", kinds=listing(unseen))

@@ -9,12 +9,12 @@ from operator import attrgetter
 from statistics import fmean
 
 from bot.model import kinds
-from bot.model.nodes import Node
+from bot.model.nodes import INSTANCE_TYPE, Node
 from bot.model.quantity import CPU, MEMORY
 from bot.model.selectors import Selector, selects
 from bot.model.snapshot import Snapshot
 
-_HARDWARE_LABELS = ("hardware", "node.kubernetes.io/instance-type", "beta.kubernetes.io/instance-type")
+_HARDWARE_LABELS = ("hardware", INSTANCE_TYPE, "beta.kubernetes.io/instance-type")
 _NOT_HARDWARE = ("k3s", "rke2")  # these distributions put their own name in the instance type
 # These boards have no instance type, but show in the name of their kernel or operating system.
 _JETSON = re.compile(r"tegra|jetson")
@@ -49,6 +49,10 @@ class Entry:
     load: dict[str, float]  # use as a share of allocatable, where metrics say
 
     @property
+    def pool(self) -> str:
+        return self.node.pool.name if self.node.pool else ""
+
+    @property
     def worker(self) -> bool:
         return "worker" in self.node.roles or not self.node.is_control_plane
 
@@ -78,6 +82,7 @@ class Summary:
     by_hardware: dict[str, int]
     by_architecture: dict[str, int]
     by_role: dict[str, int]
+    by_pool: dict[str, int]
     not_ready: list[str]
     under_pressure: list[str]
     tainted: list[str]
@@ -138,6 +143,7 @@ def summarise(entries: list[Entry]) -> Summary:
         by_hardware=_most_common_first(entry.hardware for entry in entries),
         by_architecture=_most_common_first(architecture(node) for node in nodes),
         by_role=_most_common_first(roles),
+        by_pool=_most_common_first(entry.pool for entry in entries if entry.pool),
         not_ready=[node.name for node in nodes if not node.ready],
         under_pressure=[node.name for node in nodes if node.pressures],
         tainted=[node.name for node in nodes if node.spec.taints],

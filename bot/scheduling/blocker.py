@@ -9,6 +9,7 @@ from typing import ClassVar, NamedTuple
 from bot.model.causes import Cause
 from bot.model.findings import Actor, Command, kubectl
 from bot.model.pods import Pod
+from bot.model.selectors import Requirement
 from bot.model.spec import PodSpec
 from bot.model.text import Count, Fact, Listing, Phrase, Ref, listing, say
 from bot.scheduling.changes import Change, EditTemplate, EvictPod
@@ -149,6 +150,14 @@ class Blocker(ABC):
     def fix_steps(self, context: BlockerContext) -> Iterable[FixStep]:
         """Ways to lift this blocker from the context's node."""
         return ()
+
+    def needed_of_new_node(self, state: SchedulerState) -> Requirement | None:
+        """For a rule about other pods: where a new node would have to be, so that it did not block that too."""
+        return None
+
+    def outside_blocked_domains(self, state: SchedulerState, key: str) -> Requirement:
+        blocked = [value for value, nodes in state.domains(key).items() if not nodes & ~self.nodes]
+        return Requirement(key, "NotIn", tuple(blocked))
 
     def nearest(self, state: SchedulerState, among: NodeSet) -> NodeSet:
         """Those of these nodes on which this blocker is slightest."""

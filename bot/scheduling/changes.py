@@ -109,6 +109,7 @@ class EvictPod(Change):
 class AddNodes(Change):
     template: NodeTemplate
     count: int = 1
+    is_promised: bool = True  # false where an autoscaler would add them, so that nothing may be verified by them
 
     def edit_cluster(self, state: Overlay) -> None:
         state.add_nodes(self.template, self.count)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from bot.config import Settings
@@ -17,6 +17,7 @@ from bot.model.snapshot import Snapshot
 from bot.views.document import RenderContext
 
 _LONGEST_PAUSE_SECONDS = 0.5
+_DIAGNOSES_HOLD = timedelta(minutes=1)
 
 
 def wall_clock() -> datetime:
@@ -30,6 +31,11 @@ class ClusterView(NamedTuple):
     @property
     def snapshot(self) -> Snapshot:
         return self.stuck_workloads.snapshot
+
+    def has_aged(self, now: datetime) -> bool:
+        """Though nothing changes, a node that is on its way becomes overdue, and an autoscaler's status stale."""
+        is_old = now - self.stuck_workloads.workload_pods.now >= _DIAGNOSES_HOLD
+        return is_old and self.snapshot.has_autoscaled_pools
 
     def mention(self, channel: str, incident: Incident) -> str:
         """Whom to ping about an incident. A team is told of failed nodes without a ping, since it cannot mend them."""
@@ -74,8 +80,9 @@ class WatchedCluster:
     def current(self) -> ClusterView:
         with self._lock:
             snapshot = self.snapshot()
-            if self._last is None or self._last.snapshot is not snapshot:
-                stuck_workloads = StuckWorkloads(snapshot, self.settings.group_labels, self.settings.never_tolerate)
+            now, settings = self.clock(), self.settings
+            if self._last is None or self._last.snapshot is not snapshot or self._last.has_aged(now):
+                stuck_workloads = StuckWorkloads(snapshot, now, settings.group_labels, settings.never_tolerate)
                 self._last = ClusterView(stuck_workloads, Router(self.settings, snapshot, self.channel_ids))
             elif self._last.router.channel_ids != self.channel_ids:
                 self._last = self._last._replace(router=Router(self.settings, snapshot, self.channel_ids))

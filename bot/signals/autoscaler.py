@@ -1,10 +1,13 @@
-"""What the cluster autoscaler or Karpenter last said about a pod, in its events."""
+"""What the cluster autoscaler or Karpenter has said about a pod, in its events."""
 
+import re
 from collections.abc import Sequence
 from datetime import datetime
+from typing import NamedTuple
 
 from bot.model.events import Event
 from bot.model.findings import AutoscalerState, AutoscalerStatus
+from bot.model.node_groups import short_id
 from bot.model.redaction import redact
 from bot.model.snapshot import Snapshot
 
@@ -18,24 +21,57 @@ _STATE_BY_REASON: dict[str, AutoscalerState] = {
     "ScaleUpTimedOut": "failed",
     "FailedToScaleUpGroup": "failed",
 }
+_CLAIM_OR_GROUP = re.compile(r"nodeclaim/([\w.-]+)|\{(\S+) \d+->\d+")
 
 
-def autoscaler_status(events: Sequence[Event], snapshot: Snapshot) -> AutoscalerStatus | None:
-    """From the newest event, except that a group in back-off only echoes the failure that put it there."""
-    reports = [(state, event) for event in events if (state := state_reported(event, snapshot))]
-    if not reports:
+class ScaleUp(NamedTuple):
+    """A node that was asked for, for this pod."""
+
+    name: str  # of the NodeClaim or the node group; empty if the event does not say
+    by_karpenter: bool
+    first: datetime
+    last: datetime
+
+
+class AutoscalerEvents:
+    """For one pod."""
+
+    def __init__(self, events: Sequence[Event], snapshot: Snapshot) -> None:
+        self._reports = [(state, event) for event in events if (state := state_reported(event, snapshot))]
+
+    @property
+    def status(self) -> AutoscalerStatus | None:
+        """From the newest event, except that a group in back-off only echoes the failure that put it there."""
+        if not self._reports:
+            return None
+        state, event = self._reports[0]
+        if "backoff" in event.message:
+            failures = [report for report in self._reports if report[0] == "failed"]
+            if failures:
+                state, event = failures[0]
+        return AutoscalerStatus(state, redact(event.message))
+
+    @property
+    def scale_ups(self) -> list[ScaleUp]:
+        """Newest first."""
+        scale_ups = []
+        for state, event in self._reports:
+            if state == "scaling-up":
+                names = [claim or short_id(group) for claim, group in _CLAIM_OR_GROUP.findall(event.message)]
+                by_karpenter = event.reason == "Nominated"
+                scale_ups += [ScaleUp(name, by_karpenter, event.first, event.last) for name in names or [""]]
+        return scale_ups
+
+    def refusal(self, *, by_karpenter: bool) -> Event | None:
+        """Where that autoscaler's last word is that it will add no node."""
+        for state, event in self._reports:
+            if _is_karpenters(event) == by_karpenter and state != "failed":
+                return event if state == "cannot-help" else None
         return None
-    state, event = reports[0]
-    if "backoff" in event.message:
-        failures = [report for report in reports if report[0] == "failed"]
-        if failures:
-            state, event = failures[0]
-    return AutoscalerStatus(state, redact(event.message))
 
 
-def scale_up_requested_at(events: Sequence[Event], snapshot: Snapshot) -> datetime:
-    """For a pod whose status is `scaling-up`. Karpenter repeats its event, so its first time counts."""
-    return next(event.first for event in events if state_reported(event, snapshot))
+def _is_karpenters(event: Event) -> bool:
+    return event.reason in ("Nominated", "FailedScheduling", "NoCompatibleInstanceTypes")
 
 
 def state_reported(event: Event, snapshot: Snapshot) -> AutoscalerState | None:

@@ -9,7 +9,7 @@ from bot.model.findings import AutoscalerStatus, SchedulerMessage
 from bot.model.pods import Pod
 from bot.model.redaction import redact
 from bot.model.snapshot import Snapshot
-from bot.signals.autoscaler import autoscaler_status, state_reported
+from bot.signals.autoscaler import AutoscalerEvents, state_reported
 from bot.signals.scheduler_message import Reason, counts_of, parse_message
 
 # What the condition's own reason tells, where the wording of its message is not known.
@@ -54,7 +54,7 @@ def scheduling_status(pod: Pod, snapshot: Snapshot) -> SchedulingStatus:
         reason, message = condition.reason, condition.message
     else:
         reason, message = condition.reason or "Unschedulable", _last_message(events, snapshot)
-    return SchedulingStatus(reason, message, autoscaler_status(events, snapshot))
+    return SchedulingStatus(reason, message, AutoscalerEvents(events, snapshot).status)
 
 
 def _last_message(events: Sequence[Event], snapshot: Snapshot) -> str:

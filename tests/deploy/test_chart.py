@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from bot.config import Settings
-from bot.model.kinds import NODE_METRICS, POD_METRICS, WATCHED
+from bot.model.kinds import NODE_GROUPS, NODE_METRICS, POD_METRICS, WATCHED
 from bot.slack.access import HISTORY_SCOPES, NEEDED_SCOPES
 from tests.support.objects import controller, node, pod, thing
 from tests.support.programs import eventually
@@ -36,10 +36,21 @@ def rendered(run_helm, **values):
 def test_the_role_grants_just_what_is_read(run_helm, namespaces):
     rules = rendered(run_helm, namespaces=namespaces)["Role" if namespaces else "ClusterRole"]["rules"]
     read = {
-        (kind.group, kind.plural) for kind in (*WATCHED, NODE_METRICS, POD_METRICS) if kind.namespaced or not namespaces
+        (kind.group, kind.plural)
+        for kind in (*WATCHED, NODE_METRICS, POD_METRICS)
+        if (kind.namespaced or not namespaces) and not kind.only
     }
     assert {(*rule["apiGroups"], resource) for rule in rules for resource in rule["resources"]} == read
     assert {verb for rule in rules for verb in rule["verbs"]} == {"get", "list", "watch"}
+
+
+def test_the_role_grants_one_config_map_and_no_other(run_helm):
+    role = rendered(run_helm)["Role"]
+    [rule] = role["rules"]
+    assert (rule["resources"], role["metadata"]["namespace"], *rule["resourceNames"]) == (
+        ["configmaps"],
+        *NODE_GROUPS.only,
+    )
 
 
 def test_sqlite_and_postgresql(run_helm):

@@ -329,7 +329,7 @@ def builder_of(items, known=("Pod",)):
 
 
 def stuck_workloads_of(items, known=("Pod",)):
-    return StuckWorkloads(builder_of(items, known).publish())
+    return StuckWorkloads(builder_of(items, known).publish(), RENDER_CONTEXT.now)
 
 
 def finding_of(items, name="api", namespace="shop", known=("Pod",)):
@@ -354,7 +354,7 @@ def proven(finding):
 
 def first_finding(items, workload="web", **options):
     """That of the workload with this name, whether its pods are Pending or were never created."""
-    stuck_workloads = StuckWorkloads(builder_of(items).publish(), **options)
+    stuck_workloads = StuckWorkloads(builder_of(items).publish(), RENDER_CONTEXT.now, **options)
     [stuck] = stuck_workloads.worst_first(RENDER_CONTEXT.now, lambda each: each.name == workload)
     return stuck.diagnoses[0].finding
 

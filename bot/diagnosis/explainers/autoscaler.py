@@ -1,39 +1,175 @@
-"""Whether a node is on its way, by what the cluster autoscaler or Karpenter has said about the pod."""
+"""Whether a node is on its way, and if not, why. From the pools where they are in view; else from the pod's events."""
 
-from bot.diagnosis.explainers.explainer import Contribution, Explainer
-from bot.model import kinds
-from bot.model.findings import advise
+from collections.abc import Iterator
+from dataclasses import replace
+
+from bot.diagnosis.explainers.explainer import Contribution, Explainer, UnscheduledPods
+from bot.fixes.for_pool import fixes_for_pool
+from bot.model.findings import Advice, AutoscalerStatus, Fix, PoolReason, PoolStatus, Rank
 from bot.model.redaction import quote
-from bot.model.text import Since, say
-from bot.scheduling.pending_pods import PendingPods
-from bot.scheduling.replay import Replay
-from bot.signals.autoscaler import scale_up_requested_at
-from bot.signals.scheduler import SchedulingStatus
+from bot.model.text import Code, Phrase, Since, say
+from bot.pools.autoscalers import CLUSTER_AUTOSCALER, KARPENTER
+from bot.pools.outlook import Outlook
+from bot.pools.pool import JOINS_WITHIN
+from bot.pools.verdict import Verdict
+from bot.scheduling.blocker import Unchecked
+from bot.signals.autoscaler import AutoscalerEvents
 
+_MOST_OTHER_POOLS = 2
 _EVIDENCE = {
     "scaling-up": "The autoscaler says: {message}",
     "cannot-help": "The autoscaler will not add a node for it: {message}",
     "failed": "The autoscaler tried to add a node, and failed: {message}",
 }
+# What many workloads can be stuck for together.
+_SHARED = {
+    PoolReason.LIMIT: "{pool} is at its limit",
+    PoolReason.NO_CAPACITY: "the cloud gives {pool} no node",
+    PoolReason.NOT_JOINING: "the new nodes of {pool} do not come into service",
+    PoolReason.NOT_READY: "{pool} is not ready",
+}
 
 
 class Autoscaler(Explainer):
-    needs = (kinds.EVENT,)
-    subject = "whether an autoscaler is adding a node"
+    def explain(self, unscheduled: UnscheduledPods) -> Contribution | None:
+        pending, replay, pools = unscheduled.pending, unscheduled.replay, unscheduled.finder.pools
+        if replay is None or not _wants_new_node(unscheduled):
+            return _from_events(unscheduled)
+        unchecked = []
+        for title, why in pools.unread.items():
+            text = say("whether {autoscaler} can add a node, since {why}", autoscaler=title, why=why)
+            unchecked.append(Unchecked(text, prevents_verification=False))
 
-    def explain(self, pending: PendingPods, status: SchedulingStatus, replay: Replay | None) -> Contribution | None:
-        autoscaler = status.autoscaler
-        if autoscaler is None:
-            return None
-        evidence = (say(_EVIDENCE[autoscaler.state], message=quote(autoscaler.message)),)
-        if autoscaler.state != "scaling-up":
-            return Contribution(evidence=evidence, autoscaler=autoscaler)
-        requested_at = scale_up_requested_at(pending.snapshot.events_of_pod(pending.pod), pending.snapshot)
-        wait = say("wait for the new node; past a quarter of an hour, find out why it has not joined")
-        return Contribution(
-            lead=say("The autoscaler asked for a node for it {time} ago.", time=Since(requested_at)),
-            evidence=evidence,
-            fixes=(advise(wait, "platform"),),
-            autoscaler=autoscaler,
-            scaling_since=requested_at,
+        contribution = None
+        if pools.autoscaled and not pending.from_manifest:
+            outlook = Outlook(replay, pools, pending.nodes_in_use)
+            if _is_whole_picture(outlook, unscheduled):
+                contribution = _from_pools(outlook, unscheduled)
+        contribution = contribution or _from_events(unscheduled) or Contribution()
+        return replace(contribution, unchecked=tuple(unchecked))
+
+
+def _wants_new_node(unscheduled: UnscheduledPods) -> bool:
+    """Autoscalers pass over any other pod, and no node would help one whose claim is missing."""
+    pod, replay = unscheduled.pending.pod, unscheduled.replay
+    if replay is None or replay.fits or pod.tied_to_node or pod.nominated or pod.spec.scheduling_gates:
+        return False
+    if pod.spec.has_other_scheduler and not unscheduled.status.was_rejected:
+        return False
+    return not any(blocker.blocks_every_node for blocker in replay.blockers)
+
+
+def _is_whole_picture(outlook: Outlook, unscheduled: UnscheduledPods) -> bool:
+    """Not if a pool, or a claim, that is out of view could change the answer."""
+    if outlook.awaits_unknown_pool:
+        return False
+    unread, lead = unscheduled.finder.pools.unread, outlook.lead
+    if (KARPENTER if lead.pool.node_pool else CLUSTER_AUTOSCALER) in unread:
+        return lead.reason in (PoolReason.LAUNCHING, PoolReason.NOT_READY)
+    return True
+
+
+def _from_pools(outlook: Outlook, unscheduled: UnscheduledPods) -> Contribution:
+    lead, said = outlook.lead, unscheduled.status.autoscaler
+    pools = tuple(PoolStatus(verdict.pool.id, verdict.reason) for verdict in outlook.verdicts)
+    status = AutoscalerStatus(lead.reason.state, said.message if said else "", pools)
+    if outlook.demands.rule_out_new_nodes:  # what holds it to its node is the whole story
+        unsuited = tuple(PoolStatus(pool.name, PoolReason.INCOMPATIBLE) for pool in pools)
+        return Contribution(autoscaler=AutoscalerStatus("cannot-help", status.message, unsuited))
+
+    is_its_pool = lead.reason.is_meant_for_pod and lead.is_sure
+    contribution = Contribution(
+        evidence=(*lead.evidence, *_other_pools(outlook)),
+        is_whole_summary=is_its_pool or (not lead.reason.is_meant_for_pod and not _has_fixed_nodes(unscheduled)),
+        has_no_like_node=is_its_pool and not lead.pool.nodes,
+        autoscaler=status,
+    )
+    if lead.launch:
+        since = outlook.first_attempt(lead.launch.since)
+        words = "A node is on its way, {time} so far: {why}." if lead.is_sure else "A node may be on its way: {why}."
+        summary = say(words, time=Since(since), why=lead.why)
+        return replace(contribution, lead=summary, fixes=(_wait("wait for the new node"),), scaling_since=since)
+    if lead.reason == PoolReason.IDLE and not lead.trouble:
+        return _when_idle(contribution, outlook, unscheduled)
+
+    words = "No node is coming: {why}."
+    if lead.reason.is_meant_for_pod and not lead.is_sure:
+        words = "No node is coming. Only the cloud knows whether {name}, which is empty, would suit the pod, and {why}."
+    shared = _SHARED.get(lead.reason) if lead.is_sure else None
+    return replace(
+        contribution,
+        lead=say(words, why=lead.why, name=lead.pool.name),
+        fixes=tuple(fixes_for_pool(outlook, unscheduled.pending, unscheduled.finder)),
+        shared=say(shared, pool=lead.pool.title) if shared else None,
+    )
+
+
+def _has_fixed_nodes(unscheduled: UnscheduledPods) -> bool:
+    """Whether the pod is meant for nodes that no autoscaler adds, so that what is wrong with those is the news."""
+    if unscheduled.replay is None or not unscheduled.replay.groups:
+        return False
+    nearest = unscheduled.replay.groups[0]
+    return nearest.is_intended and not nearest.nodes & ~unscheduled.finder.pools.by_hand
+
+
+def _when_idle(contribution: Contribution, outlook: Outlook, unscheduled: UnscheduledPods) -> Contribution:
+    """This is what is left when nothing else holds, so it claims little."""
+    lead, priority = outlook.lead, outlook.pod.spec.priority
+    autoscaler = lead.pool.autoscaler
+    assert autoscaler is not None
+    if autoscaler.lowest_priority is not None and priority < autoscaler.lowest_priority:
+        words = (
+            "No node is coming: {autoscaler} adds none for a pod with a priority below {lowest}, and it has {priority}."
         )
+        summary = say(words, autoscaler=autoscaler.title, lowest=autoscaler.lowest_priority, priority=priority)
+        advice = Advice(say("give it a higher {field}, if it is worth a node", field=Code("priorityClassName")))
+        return replace(contribution, lead=summary, fixes=(Fix(advice, rank=Rank.MENDS_POOL),))
+    if outlook.is_fresh:
+        summary = say("No node has been asked for yet, but {why}.", why=lead.why)
+        return replace(contribution, lead=summary, fixes=(_wait("wait a minute for the autoscaler"),))
+
+    summary = say("No node is coming, though {why}, and it may grow.", why=lead.why)
+    advice = Advice(
+        say("read the log of {autoscaler} for why it adds none", autoscaler=autoscaler.title),
+        "platform",
+        commands=(autoscaler.logs,) if autoscaler.logs else (),
+    )
+    said = unscheduled.status.autoscaler
+    quoted = (say("The autoscaler last said: {message}", message=quote(said.message)),) if said else ()
+    rank = Rank.MENDS_POOL if lead.is_sure else Rank.UNPROVEN
+    return replace(contribution, lead=summary, evidence=contribution.evidence + quoted, fixes=(Fix(advice, rank=rank),))
+
+
+def _other_pools(outlook: Outlook) -> Iterator[Phrase]:
+    """Those that the pod could have used too. Nobody wonders about the rest."""
+    if outlook.lead.launch:
+        return
+    others: list[Verdict] = []
+    for verdict in outlook.others:
+        is_candidate = verdict.reason != PoolReason.INCOMPATIBLE and verdict.is_sure
+        if is_candidate and all(verdict.why != earlier.why for earlier in (outlook.lead, *others)):
+            others.append(verdict)
+    for verdict in others[:_MOST_OTHER_POOLS]:
+        is_unexplained = verdict.reason == PoolReason.IDLE and not verdict.trouble
+        yield say("Also, {why}, yet it adds no node." if is_unexplained else "Also, {why}.", why=verdict.why)
+
+
+def _wait(words: str) -> Fix:
+    return Fix(Advice(say(words)), rank=Rank.ON_ITS_WAY)
+
+
+def _from_events(unscheduled: UnscheduledPods) -> Contribution | None:
+    said, snapshot = unscheduled.status.autoscaler, unscheduled.pending.snapshot
+    if said is None:
+        return None
+    contribution = Contribution(evidence=(say(_EVIDENCE[said.state], message=quote(said.message)),), autoscaler=said)
+    if said.state != "scaling-up":
+        return contribution
+    scale_ups = AutoscalerEvents(snapshot.events_of_pod(unscheduled.pending.pod), snapshot).scale_ups
+    since = min(scale_up.first for scale_up in scale_ups)
+    if unscheduled.finder.pools.now - since < JOINS_WITHIN:
+        words, fix = "The autoscaler asked for a node for it {time} ago.", _wait("wait for the new node")
+    else:
+        words = "The autoscaler first asked for a node for it {time} ago, and none has come."
+        fix = Fix(Advice(say("find out why the new node has not joined"), "platform"), rank=Rank.MENDS_POOL)
+    return replace(contribution, lead=say(words, time=Since(since)), fixes=(fix,), scaling_since=since)

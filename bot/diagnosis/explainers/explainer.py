@@ -4,8 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
+from bot.fixes.finder import FixFinder
 from bot.model.findings import AutoscalerStatus, Finding, Fix
 from bot.model.kinds import AnyKind, Availability
 from bot.model.pods import Pod
@@ -16,13 +17,25 @@ from bot.scheduling.replay import Replay
 from bot.signals.scheduler import SchedulingStatus
 
 
+class UnscheduledPods(NamedTuple):
+    """What an explainer is asked about."""
+
+    pending: PendingPods
+    status: SchedulingStatus
+    replay: Replay | None  # None where nodes are not in view
+    finder: FixFinder
+
+
 @dataclass(frozen=True)
 class Contribution:
     headline: Finding | None = None  # the cause, if it is this and not what the filters find
     before_filters: bool = False  # the scheduler has not tried the nodes yet, so the answer adds how that would go
     lead: Phrase | None = None  # a sentence that goes before the summary, whatever the cause
-    evidence: tuple[Phrase, ...] = ()  # these and the fixes go before those of the cause
-    fixes: tuple[Fix, ...] = ()
+    is_whole_summary: bool = False  # the lead says enough, and the cause's own summary becomes evidence
+    has_no_like_node: bool = False  # and no node of today is meant for the pod, so what is said of them would mislead
+    evidence: tuple[Phrase, ...] = ()  # it goes before that of the cause
+    fixes: tuple[Fix, ...] = ()  # they go among those of the cause, by their rank
+    shared: Phrase | None = None
     unchecked: tuple[Unchecked, ...] = ()  # what the replay cannot judge; it may keep fixes from being verified
     autoscaler: AutoscalerStatus | None = None
     scaling_since: datetime | None = None  # a node has been on its way since then, so an alert waits longer
@@ -37,8 +50,8 @@ class Explainer(ABC):
             def key(self, pod):
                 return pod.labels.get("paused")
 
-            def explain(self, pending, status, replay):
-                if "paused" not in pending.pod.labels:
+            def explain(self, unscheduled):
+                if "paused" not in unscheduled.pending.pod.labels:
                     return None
                 return Contribution(Finding(Cause.GATED, say("The pod is paused.")), before_filters=True)
     """
@@ -54,15 +67,15 @@ class Explainer(ABC):
         return None
 
     @abstractmethod
-    def explain(self, pending: PendingPods, status: SchedulingStatus, replay: Replay | None) -> Contribution | None:
-        """None if it has nothing to say. There is no replay where nodes are not in view."""
+    def explain(self, unscheduled: UnscheduledPods) -> Contribution | None:
+        """None if it has nothing to say."""
 
-    def contribute(self, pending: PendingPods, status: SchedulingStatus, replay: Replay | None) -> Contribution | None:
+    def contribute(self, unscheduled: UnscheduledPods) -> Contribution | None:
         """`explain`, if what it needs is in view. Of the kinds that are not, only a forbidden one is mentioned."""
-        snapshot = pending.snapshot
+        snapshot = unscheduled.pending.snapshot
         unknown = [kind for kind in self.needs if not snapshot.knows(kind)]
         if not unknown:
-            return self.explain(pending, status, replay)
+            return self.explain(unscheduled)
         forbidden = [kind.resource for kind in unknown if snapshot.availability(kind) == Availability.FORBIDDEN]
         if not forbidden:
             return None

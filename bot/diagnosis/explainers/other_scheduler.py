@@ -2,28 +2,25 @@
 
 from collections.abc import Hashable
 
-from bot.diagnosis.explainers.explainer import Contribution, Explainer
+from bot.diagnosis.explainers.explainer import Contribution, Explainer, UnscheduledPods
 from bot.model.causes import Cause
 from bot.model.findings import Finding, advise
 from bot.model.pods import Pod
 from bot.model.text import Code, say
 from bot.scheduling.blocker import Unchecked
-from bot.scheduling.pending_pods import PendingPods
-from bot.scheduling.replay import Replay
-from bot.signals.scheduler import SchedulingStatus
 
 
 class OtherScheduler(Explainer):
     def key(self, pod: Pod) -> Hashable:
         return pod.spec.has_other_scheduler and _has_condition(pod)
 
-    def explain(self, pending: PendingPods, status: SchedulingStatus, replay: Replay | None) -> Contribution | None:
-        pod = pending.pod
+    def explain(self, unscheduled: UnscheduledPods) -> Contribution | None:
+        pod = unscheduled.pending.pod
         if not pod.spec.has_other_scheduler:
             return None
         name = Code(pod.spec.scheduler_name)
         unchecked = (Unchecked(say("the rules of the scheduler {name}", name=name)),)
-        if status.was_rejected or _has_condition(pod):
+        if unscheduled.status.was_rejected or _has_condition(pod):
             return Contribution(unchecked=unchecked)
         words = "The pod asks for the scheduler {name}, which has not looked at it: it is probably not running."
         advice = say("install or repair {name}, or remove {field}", name=name, field=Code("schedulerName"))

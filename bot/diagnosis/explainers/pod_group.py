@@ -3,17 +3,14 @@
 So the cause `gang` comes from the scheduler's message alone, and no fix for such a pod is verified.
 """
 
-from bot.diagnosis.explainers.explainer import Contribution, Explainer
+from bot.diagnosis.explainers.explainer import Contribution, Explainer, UnscheduledPods
 from bot.model.text import say
 from bot.scheduling.blocker import Unchecked
-from bot.scheduling.pending_pods import PendingPods
-from bot.scheduling.replay import Replay
-from bot.signals.scheduler import SchedulingStatus
 
 
 class PodGroup(Explainer):
-    def explain(self, pending: PendingPods, status: SchedulingStatus, replay: Replay | None) -> Contribution | None:
-        spec = pending.pod.spec
+    def explain(self, unscheduled: UnscheduledPods) -> Contribution | None:
+        spec = unscheduled.pending.pod.spec
         if not spec.workload_ref and not spec.scheduling_group:
             return None
         return Contribution(unchecked=(Unchecked(say("whether the rest of its gang fits")),))

@@ -1,17 +1,14 @@
 """A pod with a scheduling gate is not offered to the scheduler until whatever set the gate removes it."""
 
-from bot.diagnosis.explainers.explainer import Contribution, Explainer
+from bot.diagnosis.explainers.explainer import Contribution, Explainer, UnscheduledPods
 from bot.model.causes import Cause
 from bot.model.findings import Finding, advise
 from bot.model.text import Code, listing, say
-from bot.scheduling.pending_pods import PendingPods
-from bot.scheduling.replay import Replay
-from bot.signals.scheduler import SchedulingStatus
 
 
 class SchedulingGates(Explainer):
-    def explain(self, pending: PendingPods, status: SchedulingStatus, replay: Replay | None) -> Contribution | None:
-        gates = [gate.name for gate in pending.pod.spec.scheduling_gates]
+    def explain(self, unscheduled: UnscheduledPods) -> Contribution | None:
+        gates = [gate.name for gate in unscheduled.pending.pod.spec.scheduling_gates]
         if not gates:
             return None
         words = "The pod is held back on purpose, by the scheduling gate {gates}."

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from bot.diagnosis import explainers
-from bot.diagnosis.explainers.explainer import Contribution
+from bot.diagnosis import explainers, rollout_diff
+from bot.diagnosis.explainers.explainer import Contribution, UnscheduledPods
 from bot.diagnosis.states import replayed, scheduler_only
-from bot.fixes.candidates import MOST_FIXES
 from bot.fixes.finder import FixFinder
+from bot.fixes.order import merged
 from bot.model import kinds
 from bot.model.findings import Finding, NodeVerdict
-from bot.model.text import Phrase, say
+from bot.model.text import Phrase, say, without_repeats
 from bot.scheduling.blocker import Unchecked
 from bot.scheduling.filters import dynamic_resources, volume_restrictions
 from bot.scheduling.filters.taint_toleration import other_pools
@@ -26,12 +26,12 @@ def diagnose_unscheduled(pending: PendingPods, status: SchedulingStatus, finder:
     replay = None
     if snapshot.knows(kinds.NODE) and snapshot.knows(kinds.POD):
         replay = Replay(pod, pending.index, other_pools(pending))
-    contributions = _ask_explainers(pending, status, replay)
+    contributions = _ask_explainers(UnscheduledPods(pending, status, replay, finder))
     unchecked = _unchecked(replay, contributions)
 
     finding = _explained(pending, replay, contributions) or _rejected(pending, status, replay, unchecked, finder=finder)
     for contribution in reversed(contributions):
-        finding = _with_contribution(finding, contribution)
+        finding = _with_contribution(finding, contribution, pending)
     finding = finding.with_evidence(
         *dynamic_resources.describe(pod, snapshot), *volume_restrictions.held_elsewhere(pod, pending.index)
     )
@@ -42,14 +42,15 @@ def diagnose_unscheduled(pending: PendingPods, status: SchedulingStatus, finder:
     return replace(finding, replay=replay.tally(), groups=_node_verdicts(replay))
 
 
-def unchecked_for(pending: PendingPods, status: SchedulingStatus) -> list[Phrase]:
+def unchecked_for(pending: PendingPods, status: SchedulingStatus, finder: FixFinder) -> list[Phrase]:
     """What a verdict on these pods leaves out, whether or not they fit."""
     replay = Replay(pending.pod, pending.index)
-    return [item.text for item in _unchecked(replay, _ask_explainers(pending, status, replay))]
+    contributions = _ask_explainers(UnscheduledPods(pending, status, replay, finder))
+    return [item.text for item in _unchecked(replay, contributions)]
 
 
-def _ask_explainers(pending: PendingPods, status: SchedulingStatus, replay: Replay | None) -> list[Contribution]:
-    answers = (explainer.contribute(pending, status, replay) for explainer in explainers.EXPLAINERS)
+def _ask_explainers(unscheduled: UnscheduledPods) -> list[Contribution]:
+    answers = (explainer.contribute(unscheduled) for explainer in explainers.EXPLAINERS)
     return [contribution for contribution in answers if contribution]
 
 
@@ -105,15 +106,22 @@ def _reason_beyond_replay(status: SchedulingStatus, replay: Replay, unchecked: S
     return headline(reasons) if reasons else None
 
 
-def _with_contribution(finding: Finding, contribution: Contribution) -> Finding:
-    summary = finding.summary
-    if contribution.lead:
+def _with_contribution(finding: Finding, contribution: Contribution, pending: PendingPods) -> Finding:
+    summary, evidence = finding.summary, finding.evidence
+    if contribution.lead and not contribution.is_whole_summary:
         summary = say("{lead} {why}", lead=contribution.lead, why=summary)
+    elif contribution.lead:
+        of_nodes = (summary, *evidence)
+        if contribution.has_no_like_node:
+            of_nodes = (say("That pool has no node now, and no other can take the pod."),)
+        summary, evidence = contribution.lead, without_repeats([*rollout_diff.of_unscheduled(pending), *of_nodes])
     return replace(
         finding,
         summary=summary,
-        evidence=contribution.evidence + finding.evidence,
-        fixes=(contribution.fixes + finding.fixes)[:MOST_FIXES],
+        evidence=contribution.evidence + evidence,
+        fixes=merged(contribution.fixes, finding.fixes),
+        nearest=() if contribution.has_no_like_node else finding.nearest,
+        shared=finding.shared or contribution.shared,
         autoscaler=contribution.autoscaler or finding.autoscaler,
         scaling_since=contribution.scaling_since or finding.scaling_since,
     )

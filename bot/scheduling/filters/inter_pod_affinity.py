@@ -11,7 +11,7 @@ from bot.model import kinds
 from bot.model.causes import Cause
 from bot.model.nodes import HOSTNAME, ZONE
 from bot.model.pods import Pod, ResolvedTerm, Shape, Tag
-from bot.model.selectors import selects, show_selector
+from bot.model.selectors import Requirement, selects, show_selector
 from bot.model.snapshot import NAMESPACE_NAME, Snapshot
 from bot.model.spec import Affinity, PodAffinity, PodSpec, PodTerm
 from bot.model.text import Code, Fact, Phrase, listing, say
@@ -150,6 +150,10 @@ class AffinityUnmet(Blocker):
 
     weight = Weight.AFFINITY
 
+    def needed_of_new_node(self, state: SchedulerState) -> Requirement:
+        beside = [value for value, nodes in state.domains(self.term.key).items() if nodes & ~self.nodes]
+        return Requirement(self.term.key, "In", tuple(beside))
+
     def label(self) -> Fact:
         return say("not beside {pods}", pods=self.term.pods)
 
@@ -203,6 +207,9 @@ class _KeptAway(Blocker):
 
     weight = Weight.ANTI_AFFINITY
     new_node_helps = True
+
+    def needed_of_new_node(self, state: SchedulerState) -> Requirement | None:
+        return None if self.key == HOSTNAME else self.outside_blocked_domains(state, self.key)
 
     def _pods(self) -> list[Placed]:
         return list(dict.fromkeys(placed for others in self.others for placed in others.pods()))

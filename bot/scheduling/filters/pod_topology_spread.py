@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from bot.model.causes import Cause
+from bot.model.nodes import HOSTNAME
 from bot.model.pods import Pod, ResolvedTerm, selector_of
+from bot.model.selectors import Requirement
 from bot.model.spec import PodSpec, Spread
 from bot.model.text import Code, Count, Fact, Phrase, listing, say
 from bot.scheduling.blocker import Blocker, BlockerContext, FixStep, Risk, Weight, edit
@@ -117,6 +119,10 @@ class Skewed(_SpreadBlocker):
 
     weight = Weight.SPREAD
     new_node_helps = True
+
+    def needed_of_new_node(self, state: SchedulerState) -> Requirement | None:
+        key = self.rule.topology_key
+        return None if key == HOSTNAME else self.outside_blocked_domains(state, key)
 
     def label(self) -> Fact:
         return say("would skew the spread over {key}", key=self._key)

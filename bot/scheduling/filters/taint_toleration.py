@@ -186,7 +186,7 @@ class UntoleratedTaint(Blocker):
         elif _guards_unwanted_device(taint, node, pod):
             risk, cost = risk + Risk.LAST_RESORT, say("It would take room on nodes that are kept for their devices.")
         risk, cost = risk_of_moving_to(context, risk, cost)
-        toleration = Toleration(taint.key, "Equal" if taint.value else "Exists", value=taint.value, effect=taint.effect)
+        toleration = Toleration.of(taint)
         yield edit(
             "tolerate",
             say("tolerate {taint}", taint=self._taint),

@@ -51,7 +51,7 @@ def _match_affinity(volume: PersistentVolume, state: SchedulerState) -> NodeSet:
 
 
 def _describe_location(volume: PersistentVolume) -> Fact:
-    terms = _location_terms(volume)
+    terms = location_terms(volume)
     match terms:
         case [[only]] if only.operator == "In" and only.key == HOSTNAME:
             return say("on the node {names}", names=listing(only.values))
@@ -63,13 +63,13 @@ def _describe_location(volume: PersistentVolume) -> Fact:
 def zones_of_volumes(pod: Pod, snapshot: Snapshot) -> Iterator[str]:
     for claim in snapshot.claims_of(pod):
         volume = snapshot.get(kinds.VOLUME, claim.spec.volume_name)
-        for term in _location_terms(volume) if volume else ():
+        for term in location_terms(volume) if volume else ():
             for requirement in term:
                 if requirement.operator == "In" and requirement.key.endswith("zone"):
                     yield from requirement.values
 
 
-def _location_terms(volume: PersistentVolume) -> list[Selector]:
+def location_terms(volume: PersistentVolume) -> list[Selector]:
     if volume.affinity and volume.affinity.node_selector_terms:
         return [term.match_expressions for term in volume.affinity.node_selector_terms]
     return [volume_zone.requirements_of(volume)]

@@ -19,7 +19,12 @@ _MAX_RESOURCES_PER_ROW_IN_CHAT = 2
 
 
 def page(
-    report: CapacityReport, headroom: Headroom | None, idle_workloads: Sequence[Idle], context: RenderContext
+    report: CapacityReport,
+    headroom: Headroom | None,
+    idle_workloads: Sequence[Idle],
+    context: RenderContext,
+    *,
+    pools: Sequence[Part],
 ) -> Page:
     title = say("Capacity of {count}", count=Count(len(report.nodes), "node"))
     result = Page(title, [text(joined((Strong(title), context.cluster_label)))])
@@ -27,6 +32,7 @@ def page(
         result.parts += _chat_summary(report)
     else:
         result.parts.append(_tree_table(report))
+    result.parts += pools
     if headroom:
         result.parts += [Divider(), headroom_section(headroom)]
     if idle_workloads:
@@ -85,7 +91,8 @@ def _table_cells(report: CapacityReport, row: Row, resource: str) -> list[str]:
     cells += [_show_if_known(resource, figures.limits), percent(figures.limits, allocatable)]
     if report.options.usage:
         cells += [_show_if_known(resource, figures.used), percent(figures.used, allocatable)]
-    cells += [_show_if_known(resource, allocatable), _show_if_known(resource, figures.free), ", ".join(row.marks)]
+    cells += [_show_if_known(resource, allocatable), _show_if_known(resource, figures.free)]
+    cells.append(", ".join(filter(None, [row.pool, *row.marks])))
     return cells
 
 
@@ -102,7 +109,7 @@ def _chat_summary(report: CapacityReport) -> Iterator[Part]:
     rows, row_count = report.worst(_MAX_ROWS_IN_CHAT)
     resources = report.resources[:_MAX_RESOURCES_PER_ROW_IN_CHAT]
     for row in rows:
-        yield text(joined((Strong(row.name), *row.marks)), *_gauge_lines(report, row, resources))
+        yield text(joined((Strong(row.name), row.pool, *row.marks)), *_gauge_lines(report, row, resources))
 
     if report.options.sort == "name":
         legend = [say("Requested of allocatable, fullest first.")]

@@ -7,7 +7,7 @@ from bot.model.nodes import Node
 from bot.model.quantity import CPU, MEMORY, in_base_units, show
 from bot.model.text import Count, Fact, Span, Strong, joined, listing, say
 from bot.reports.nodes import Entry, Summary, architecture
-from bot.views.document import Context, Divider, Page, RenderContext, Table, text
+from bot.views.document import Context, Divider, Page, Part, RenderContext, Table, text
 from bot.views.render.csv import Cell, CsvTable
 from bot.views.render.inline import bullet
 from bot.views.reports.headroom import amounts_data
@@ -16,10 +16,12 @@ _MAX_NODES_IN_CHAT = 10
 # How many items a line of the summary lists.
 _MAX_LISTED_IN_CHAT = 8
 _MAX_LISTED_IN_TERMINAL = 30
+_FEWEST_COUNTED = 3
 
 _HEADER = (
     "NAME",
     "STATUS",
+    "POOL",
     "ROLES",
     "AGE",
     "HARDWARE",
@@ -36,16 +38,17 @@ _HEADER = (
 _NUMERIC_COLUMNS = frozenset({_HEADER.index("CPU"), _HEADER.index("MEMORY")})
 
 
-def page(entries: Sequence[Entry], summary: Summary, context: RenderContext) -> Page:
+def page(entries: Sequence[Entry], summary: Summary, context: RenderContext, *, pools: Sequence[Part]) -> Page:
     title = say("{ready} of {total} ready", ready=summary.ready, total=Count(summary.total, "node"))
     workers = say("{ready} of {total}", ready=summary.workers_ready, total=Count(summary.workers, "worker"))
     heading = joined((Strong(title), workers, context.cluster_label))
     max_listed = _MAX_LISTED_IN_CHAT if context.in_chat else _MAX_LISTED_IN_TERMINAL
-    result = Page(title, [text(heading, *_summary_lines(summary, max_listed)), Divider()])
+    result = Page(title, [text(heading, *_summary_lines(summary, entries, max_listed)), *pools, Divider()])
 
     if not context.in_chat:
         rows = [_table_row(entry) for entry in entries]
-        result.parts.append(Table(_HEADER, rows, numeric=_NUMERIC_COLUMNS))
+        header = [name if name != "POOL" or summary.by_pool else "" for name in _HEADER]
+        result.parts.append(Table(header, rows, numeric=_NUMERIC_COLUMNS))
         return result
 
     result.parts.append(text(*map(_chat_line, entries[:_MAX_NODES_IN_CHAT])))
@@ -55,7 +58,7 @@ def page(entries: Sequence[Entry], summary: Summary, context: RenderContext) -> 
     return result
 
 
-def _summary_lines(summary: Summary, max_listed: int) -> Iterator[Fact]:
+def _summary_lines(summary: Summary, entries: Sequence[Entry], max_listed: int) -> Iterator[Fact]:
     names_by_label = {
         "Not ready": summary.not_ready,
         "Under pressure": summary.under_pressure,
@@ -64,9 +67,10 @@ def _summary_lines(summary: Summary, max_listed: int) -> Iterator[Fact]:
     }
     for label, names in names_by_label.items():
         if names:
-            yield say("{label}: {names}", label=label, names=listing(names, max_listed))
+            yield say("{label}: {names}", label=label, names=listing(_by_pool(names, entries, summary), max_listed))
 
     counts_by_label = {
+        "Pools": summary.by_pool,
         "Hardware": summary.by_hardware,
         "Architecture": summary.by_architecture,
         "Roles": summary.by_role,
@@ -88,6 +92,24 @@ def _summary_lines(summary: Summary, max_listed: int) -> Iterator[Fact]:
     yield say("Mean load: {loads}", loads=_loads(summary))
 
 
+def _by_pool(names: Sequence[str], entries: Sequence[Entry], summary: Summary) -> Iterator[Fact]:
+    """Several nodes of one pool are counted, since their names seldom say anything."""
+    chosen = set(names)
+    by_pool: dict[str, list[str]] = {}
+    for entry in entries:
+        if entry.node.name in chosen:
+            by_pool.setdefault(entry.pool, []).append(entry.node.name)
+    for pool, members in by_pool.items():
+        if not pool or len(members) < _FEWEST_COUNTED:
+            yield from members
+        elif len(members) == summary.by_pool[pool]:
+            yield say("all {count} in the pool {pool}", count=len(members), pool=pool)
+        else:
+            yield say(
+                "{count} of {total} in the pool {pool}", count=len(members), total=summary.by_pool[pool], pool=pool
+            )
+
+
 def _loads(summary: Summary) -> Fact:
     if not summary.load_by_hardware:
         return "not known, for want of metrics"
@@ -100,7 +122,9 @@ def _loads(summary: Summary) -> Fact:
 
 def _chat_line(entry: Entry) -> Fact:
     kubelet_version = entry.node.status.node_info.kubelet_version
-    return bullet(joined((Strong(entry.node.name), _status(entry), entry.hardware, kubelet_version, _age(entry))))
+    return bullet(
+        joined((Strong(entry.node.name), entry.pool, _status(entry), entry.hardware, kubelet_version, _age(entry)))
+    )
 
 
 def _table_row(entry: Entry) -> list[Fact]:
@@ -110,6 +134,7 @@ def _table_row(entry: Entry) -> list[Fact]:
     return [
         node.name,
         _status(entry),
+        entry.pool,
         ",".join(entry.roles),
         _age(entry),
         entry.hardware,
@@ -144,9 +169,6 @@ def data(entries: Sequence[Entry], summary: Summary) -> dict[str, Any]:
 
 
 def _summary_data(summary: Summary) -> dict[str, Any]:
-    mean_age = summary.mean_age
-    if mean_age:
-        mean_age = int(mean_age)
     return {
         "total": summary.total,
         "ready": summary.ready,
@@ -155,6 +177,7 @@ def _summary_data(summary: Summary) -> dict[str, Any]:
         "by_hardware": summary.by_hardware,
         "by_architecture": summary.by_architecture,
         "by_role": summary.by_role,
+        "by_pool": summary.by_pool,
         "not_ready": summary.not_ready,
         "under_pressure": summary.under_pressure,
         "tainted": summary.tainted,
@@ -162,7 +185,7 @@ def _summary_data(summary: Summary) -> dict[str, Any]:
         "youngest": _name_and_age(summary.youngest),
         "oldest": _name_and_age(summary.oldest),
         "load_by_hardware": summary.load_by_hardware,
-        "mean_age_seconds": mean_age,
+        "mean_age_seconds": None if summary.mean_age is None else int(summary.mean_age),
     }
 
 
@@ -179,6 +202,7 @@ def _node_data(entry: Entry) -> dict[str, Any]:
         "allocatable": amounts_data(node.allocatable),
         "addresses": node.status.addresses,
         "load": entry.load,
+        "pool": entry.pool or None,
     }
 
 
@@ -220,4 +244,5 @@ def _cells_by_column(entry: Entry) -> dict[str, Cell]:
     for resource in (CPU, MEMORY):
         cells[f"{resource}_capacity"] = in_base_units(resource, node.capacity.get(resource, 0))
         cells[f"{resource}_allocatable"] = in_base_units(resource, node.allocatable.get(resource, 0))
+    cells["pool"] = entry.pool
     return cells

@@ -41,6 +41,18 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses, csinodes]
     verbs: [get, list, watch]
+  - apiGroups: [karpenter.sh]
+    resources: [nodepools, nodeclaims]
+    verbs: [get, list, watch]
+  - apiGroups: [karpenter.k8s.aws]
+    resources: [ec2nodeclasses]
+    verbs: [get, list, watch]
+  - apiGroups: [karpenter.azure.com]
+    resources: [aksnodeclasses]
+    verbs: [get, list, watch]
+  - apiGroups: [eks.amazonaws.com]
+    resources: [nodeclasses]
+    verbs: [get, list, watch]
   - apiGroups: [metrics.k8s.io]
     resources: [nodes]
     verbs: [get, list]
@@ -61,4 +73,32 @@ subjects:
   - kind: ServiceAccount
     name: {{ include "why-pending.name" $ }}
     namespace: {{ $.Release.Namespace | quote }}
+{{- end }}
+{{- if empty .Values.namespaces }}
+{{- $name := printf "%s.autoscaler-status" (include "why-pending.wideName" .) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}
+  namespace: kube-system
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [cluster-autoscaler-status]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $name }}
+  namespace: kube-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: {{ $name }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "why-pending.name" . }}
+    namespace: {{ .Release.Namespace | quote }}
 {{- end }}

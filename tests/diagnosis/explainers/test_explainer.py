@@ -22,8 +22,8 @@ class Queue(Explainer):
     def key(self, pod):
         return pod.labels.get("queue")
 
-    def explain(self, pending, status, replay):
-        if queue := pending.pod.labels.get("queue"):
+    def explain(self, unscheduled):
+        if queue := unscheduled.pending.pod.labels.get("queue"):
             return Contribution(Finding(Cause.GANG, say("It waits in {queue}.", queue=queue)), before_filters=True)
         return None
 
@@ -35,7 +35,7 @@ def diagnose(monkeypatch):
     def findings(items, availability=Availability.CURRENT):
         builder = builder_of([W1, *items])
         builder.set_availability(kinds.RESOURCE_CLAIM, availability)
-        [stuck] = StuckWorkloads(builder.publish()).worst_first(RENDER_CONTEXT.now)
+        [stuck] = StuckWorkloads(builder.publish(), RENDER_CONTEXT.now).worst_first(RENDER_CONTEXT.now)
         return [diagnosis.finding for diagnosis in stuck.diagnoses]
 
     return findings

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from bot.model import kinds
 from bot.model.causes import Cause, cause_of_resource
+from bot.model.pods import Pod
 from bot.model.quantity import CPU, GI, MEMORY, MI, exact, in_bytes, parse, spell
 from bot.model.requests import pod_requests
 from bot.model.spec import Container, PodSpec, Resources
@@ -26,20 +27,19 @@ _LEAST_REQUEST = {CPU: 10, MEMORY: 16 * MI}
 def lower_request(context: BlockerContext, resource: str, room: int) -> Iterator[FixStep]:
     """At most one step, which brings the pod's request within the room on this node."""
     pending, spec, asked = context.pending, context.pod.spec, context.pod.requests[resource]
-    meant = unit_typos(pending, spec, resource)
-    if meant and _are_allowed(meant, pending, spec, resource):
-        cost = say("Right only if that was a slip.")
-        yield _step(pending, spec, resource, cuts=meant, risk=Risk.CORRECTION, cost=cost)
+    if correction := correct_unit(pending, spec, resource):
+        yield correction
         return
 
     node_is_too_small = context.state.smaller_than(resource, asked) >> context.at & 1
     least = min(room, asked // DEEPEST_CUT) if node_is_too_small else asked // DEEPEST_CUT
 
     def deeper() -> list[FixStep]:
-        steps = (_cut_to(context, resource, target) for target in _lower_targets(resource, asked=asked, room=room))
+        targets = _lower_targets(resource, asked=asked, room=room)
+        steps = (cut_to(pending, context.pod, resource, target) for target in targets)
         return [step for step in steps if step and _request_after(step, spec, resource) >= least]
 
-    if room >= least and (step := _cut_to(context, resource, room)):
+    if room >= least and (step := cut_to(pending, context.pod, resource, room)):
         yield step._replace(deeper=deeper)
 
 
@@ -52,12 +52,19 @@ def _lower_targets(resource: str, *, asked: int, room: int) -> list[int]:
     return sorted((target for target in targets if 0 < target < _round_down(resource, room)), reverse=True)
 
 
-def _cut_to(context: BlockerContext, resource: str, target: int) -> FixStep | None:
-    pending, spec = context.pending, context.pod.spec
+def correct_unit(pending: PendingPods, spec: PodSpec, resource: str) -> FixStep | None:
+    meant = unit_typos(pending, spec, resource)
+    if not meant or not _are_allowed(meant, pending, spec, resource):
+        return None
+    return _step(pending, spec, resource, cuts=meant, risk=Risk.CORRECTION, cost=say("Right only if that was a slip."))
+
+
+def cut_to(pending: PendingPods, pod: Pod, resource: str, target: int) -> FixStep | None:
+    spec = pod.spec
     cuts = _cuts(pending, spec, resource, target)
     if not cuts:
         return None
-    asked = context.pod.requests[resource]
+    asked = pod.requests[resource]
     left = pod_requests(_resized(spec, resource, cuts)).get(resource, 0)
     risk: int = Risk.SMALL_CUT
     if cause_of_resource(resource) == Cause.EXTENDED_RESOURCE:

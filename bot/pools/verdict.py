@@ -1,0 +1,152 @@
+"""Judges one pod against one pool, from the objects: events expire, and often tell of another pool."""
+
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from bot.model import kinds
+from bot.model.findings import PoolReason
+from bot.model.karpenter import pool_of_claim
+from bot.model.quantity import PODS
+from bot.model.text import Code, Count, Phrase, Since, joined, say
+from bot.pools.all_pools import Pools
+from bot.pools.conflicts import Conflict, Demands, NoDevice, match
+from bot.pools.pool import JOINS_WITHIN, Launch, LaunchStage, Limit, Pool, Trouble
+from bot.pools.sizes import NodeSizes, Shortfall, limit_clause
+from bot.pools.troubles import never_register
+from bot.signals.autoscaler import AutoscalerEvents, ScaleUp
+
+# A pod that has waited longer than this has been through an earlier attempt.
+_ONE_ATTEMPT = timedelta(minutes=5)
+
+
+class Verdict(NamedTuple):
+    pool: Pool
+    reason: PoolReason
+    why: Phrase  # a clause that names the pool
+    sizes: NodeSizes
+    is_sure: bool = True  # false for an empty node group, unless something shows that it suits the pod
+    evidence: tuple[Phrase, ...] = ()
+    # At most one of these holds the details.
+    conflicts: tuple[Conflict, ...] = ()
+    shortfall: Shortfall | None = None
+    limits: tuple[Limit, ...] = ()
+    trouble: Trouble | None = None
+    launch: Launch | None = None
+
+    def troubled(self, trouble: Trouble) -> "Verdict":
+        return self._replace(reason=trouble.reason, why=trouble.what, evidence=trouble.evidence, trouble=trouble)
+
+    def limited(self, limits: list[Limit]) -> "Verdict":
+        why = limit_clause(self.pool, limits[0], self.sizes.least_capacity(limits[0].resource))
+        return self._replace(reason=PoolReason.LIMIT, why=why, limits=tuple(limits))
+
+
+class Judge:
+    def __init__(self, demands: Demands, events: AutoscalerEvents, pools: Pools) -> None:
+        self._demands = demands
+        self._pod = demands.pod
+        self._events = events
+        self._scale_ups = events.scale_ups
+        self._pools = pools
+        self._created = self._pod.created or pools.now
+
+    def verdict(self, pool: Pool) -> Verdict:
+        conflicts, requirements = match(self._demands, pool)
+        sizes = NodeSizes(self._pod, pool, requirements, self._pools.daemon_requests(pool))
+        is_sure = pool.is_described or bool(self._asked_of(pool)) or self._demands.selects(pool)
+        allowed = "the rules of {pool} allow the pod" if is_sure else "{pool} may suit the pod"
+        verdict = Verdict(pool, PoolReason.IDLE, say(allowed, pool=pool.title), sizes, is_sure)
+
+        if unadvertised := _devices_not_advertised(pool, conflicts):
+            if not pool.launches:  # a new node takes a while to
+                return verdict.troubled(unadvertised)
+        elif conflicts:
+            why = say("{clauses}", clauses=joined((conflict.clause(pool) for conflict in conflicts[:2]), "; "))
+            return verdict._replace(reason=PoolReason.INCOMPATIBLE, why=why, is_sure=True, conflicts=conflicts)
+        if shortfall := sizes.shortfall():
+            return verdict._replace(reason=PoolReason.TOO_LARGE, why=shortfall.clause(pool), shortfall=shortfall)
+        if pool.autoscaler and pool.autoscaler.fault:
+            evidence = (*pool.autoscaler.fault.evidence, say("Otherwise {allowed}.", allowed=verdict.why))
+            return verdict.troubled(pool.autoscaler.fault._replace(evidence=evidence))
+        if launch := self._launch_for_pod(pool):  # it counts towards the limit, so it is looked at first
+            return self._on_launch(verdict, launch)
+        if pool.trouble:
+            return verdict.troubled(pool.trouble)
+        if limits := sizes.limits_in_the_way():
+            return verdict.limited(limits)
+        if failure := self._failure_that_bears(pool, LaunchStage.REQUESTED):
+            return verdict.troubled(failure)
+        return verdict
+
+    def _asked_of(self, pool: Pool) -> list[ScaleUp]:
+        return [
+            each for each in self._scale_ups if (pool_of_claim(each.name) if pool.node_pool else each.name) == pool.id
+        ]
+
+    def _launch_for_pod(self, pool: Pool) -> Launch | None:
+        """The one that the pod was promised. Else the best that could hold it, since a claim does not name its pods."""
+        refusal = self._events.refusal(by_karpenter=pool.node_pool is not None)
+        launches = [launch for launch in pool.launches if not refusal or refusal.last < launch.since]
+        promised = [scale_up.name for scale_up in self._asked_of(pool)[:1]]
+        launches.sort(key=lambda launch: (launch.name not in promised, launch.trouble is not None, launch.since))
+        return next((launch for launch in launches if launch.name in promised or self._could_hold(pool, launch)), None)
+
+    def _could_hold(self, pool: Pool, launch: Launch) -> bool:
+        if launch.room is not None:
+            requests = self._pod.requests
+            if any(amount > launch.room.get(name, 0) for name, amount in requests.items() if name != PODS):
+                return False
+        return not match(self._demands, pool, launch.labels).conflicts
+
+    def _on_launch(self, verdict: Verdict, launch: Launch) -> Verdict:
+        pool = verdict.pool
+        trouble = launch.trouble or self._failure_that_bears(pool, launch.stage) or self._replaced_claims(pool, launch)
+        if trouble is None:
+            why = say("{pool} is adding one", pool=pool.title)
+            return verdict._replace(reason=PoolReason.LAUNCHING, why=why, launch=launch)
+        if launch.trouble is None:
+            again = say("Another was asked for {time} ago, and will likely fare the same.", time=Since(launch.since))
+            trouble = trouble._replace(evidence=(*trouble.evidence, again))
+        return verdict.troubled(trouble)
+
+    def _failure_that_bears(self, pool: Pool, stage: LaunchStage) -> Trouble | None:
+        """One that has happened while this pod waited, and that the present launch has not got past."""
+        for failure in pool.failures:
+            past_it = LaunchStage.REGISTERED if failure.reason == PoolReason.NOT_JOINING else LaunchStage.LAUNCHED
+            if stage < past_it and self._has_waited_through(failure.at):
+                return failure
+        return None
+
+    def _has_waited_through(self, failed_at: datetime | None) -> bool:
+        return failed_at >= self._created if failed_at else self._pools.now - self._created > _ONE_ATTEMPT
+
+    def _replaced_claims(self, pool: Pool, launch: Launch) -> Trouble | None:
+        """Older releases keep no trace of claims that timed out, but the pod was promised each in turn."""
+        if pool.node_pool is None or launch.stage == LaunchStage.REGISTERED:
+            return None
+        snapshot = self._pools.state.snapshot
+        timed_out = set()
+        for scale_up in self._asked_of(pool):
+            is_gone = snapshot.lacks(kinds.NODE_CLAIM, scale_up.name)
+            if (
+                is_gone
+                and launch.since - scale_up.first > JOINS_WITHIN
+                and scale_up.last - scale_up.first > _ONE_ATTEMPT
+            ):
+                timed_out.add(scale_up.name)
+        if not timed_out:
+            return None
+        gone = say("{count} for this pod timed out.", count=Count(len(timed_out), "earlier NodeClaim"))
+        return never_register(pool.title, gone)
+
+
+def _devices_not_advertised(pool: Pool, conflicts: tuple[Conflict, ...]) -> Trouble | None:
+    """For a node group whose nodes are marked as having GPUs, though they offer none."""
+    match conflicts:
+        case [NoDevice(resource)] if pool.node_pool is None and resource.endswith("/gpu"):
+            has_label = any(key.endswith("accelerator") for key in pool.requirements)
+            if has_label or any(taint.key == resource for taint in pool.taints):
+                what = say("the nodes of {pool} do not advertise {gpu}", pool=pool.title, gpu=Code(resource))
+                advice = say("run the driver and the device plugin for {gpu} on them", gpu=Code(resource))
+                return Trouble(PoolReason.NOT_JOINING, what, advice)
+    return None

@@ -1,0 +1,92 @@
+"""Pools, as `nodes` and `capacity` show them."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from bot.model.findings import PoolReason
+from bot.model.quantity import in_base_units
+from bot.model.text import Amount, Count, Fact, Strong, joined, listing, say
+from bot.reports.pools import PoolRow
+from bot.views.document import Divider, Part, RenderContext, Table, text
+from bot.views.render.inline import bullet, capitalised, plain
+
+_MOST_IN_CHAT = 8
+_STATES = {
+    PoolReason.IDLE: "can grow",
+    PoolReason.LAUNCHING: "growing",
+    PoolReason.LIMIT: "at its limit",
+    PoolReason.NO_CAPACITY: "refused by the cloud",
+    PoolReason.NOT_JOINING: "new nodes do not join",
+    PoolReason.NOT_READY: "not ready",
+    PoolReason.INCOMPATIBLE: "allows no machine type",
+    "autoscaler-down": "its autoscaler is down",
+    "fixed": "not autoscaled",
+    "unknown": "not known",
+}
+
+
+def parts(rows: Sequence[PoolRow], context: RenderContext) -> Iterator[Part]:
+    if not rows:
+        return
+    yield Divider()
+    if context.in_chat:
+        lines = [bullet(_chat_line(row)) for row in rows[:_MOST_IN_CHAT]]
+        if len(rows) > _MOST_IN_CHAT:
+            lines.append(say("and {count}", count=Count(len(rows) - _MOST_IN_CHAT, "more pool")))
+        yield text(Strong("Pools"), *lines)
+    else:
+        header = ("POOL", "AUTOSCALER", "READY", "LIMIT", "ROOM TO GROW", "STATE")
+        yield Table(header, [_table_row(row) for row in rows])
+    reasons = []
+    for row in rows:
+        if row.why and row.why not in reasons:
+            reasons.append(row.why)
+    if reasons:
+        yield text(*(say("{why}.", why=capitalised(why)) for why in reasons[:_MOST_IN_CHAT]))
+
+
+def _table_row(row: PoolRow) -> list[Fact]:
+    limits = joined((_amount(limit.resource, limit.most) for limit in row.limits), ", ")
+    room = joined((_amount(limit.resource, limit.room) for limit in row.limits), ", ")
+    unlimited = "none" if row.autoscaler else ""
+    size = f"{row.ready}/{row.nodes}"
+    return [row.name, row.autoscaler, size, limits if row.limits else unlimited, room, _STATES[row.state]]
+
+
+def _chat_line(row: PoolRow) -> Fact:
+    size: Fact = Count(row.nodes, "node")
+    if row.ready < row.nodes:
+        size = say("{ready} of {size} ready", ready=row.ready, size=size)
+    room = None
+    if row.limits:
+        shares = (
+            say("{room} of {most}", room=Amount(each.resource, each.room), most=_amount(each.resource, each.most))
+            for each in row.limits
+        )
+        room = say("{shares} left", shares=listing(shares))
+    return joined((Strong(row.name), size, _STATES[row.state], room))
+
+
+def _amount(resource: str, amount: int) -> Fact:
+    return Count(amount, "node") if resource == "nodes" else Amount(resource, amount, named=True)
+
+
+def data(rows: Sequence[PoolRow], context: RenderContext) -> list[dict[str, Any]]:
+    return [_row_data(row, context) for row in rows]
+
+
+def _row_data(row: PoolRow, context: RenderContext) -> dict[str, Any]:
+    limits = {}
+    for limit in row.limits:
+        figures = {"used": limit.used, "limit": limit.most, "room": limit.room}
+        limits[limit.resource] = {name: in_base_units(limit.resource, amount) for name, amount in figures.items()}
+    return {
+        "id": row.id,
+        "name": row.name,
+        "autoscaler": row.autoscaler or None,
+        "nodes": row.nodes,
+        "ready": row.ready,
+        "limits": limits,
+        "state": row.state,
+        "why": plain(row.why, context) if row.why else None,
+    }
