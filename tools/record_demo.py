@@ -1,6 +1,6 @@
 """Stages the demo's failures on a real control plane, and records them into bot/recordings/.
 
-Run it as `python -m tools.record_demo`. No kubelet runs, so what one would report is written in.
+Run it as `python -m tools.record_demo`. No kubelet or autoscaler runs, so what they would report is written in.
 """
 
 import gzip
@@ -9,6 +9,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from bot.model import kinds
+from tests.support.autoscalers import condition, crd, node_claim, node_pool, pool_node
 from tests.support.control_plane import ControlPlane
 from tests.support.objects import GPU, as_list, container, control_plane, controller, node, pod, thing, usage
 from tests.support.programs import eventually
@@ -35,6 +37,14 @@ def settle(plane, *, run=True):
         time.sleep(2)
 
 
+def stage_karpenter(plane):
+    """A NodePool whose limit leaves too little for another runner."""
+    plane.install(crd(kinds.NODE_POOL))
+    plane.install(crd(kinds.NODE_CLAIM))
+    pool = node_pool("builds", limits={"cpu": "20"}, used={"cpu": "16"}, taints=["builds"])
+    plane.create(pool, node_claim("builds-x7k2p", 0, condition("Initialized", "True"), cpu="16"))
+
+
 def stage(plane):
     nodes = [
         node(f"w-{i}", zone=f"eu-1{zone}", labels={"pool": "general", "node.kubernetes.io/instance-type": "m6i.xlarge"})
@@ -49,10 +59,20 @@ def stage(plane):
         [f"{GPU}=present"],
         {GPU: "1"},
     )
-    for each in (control_plane(), *nodes, gpu):
+    builds = pool_node(
+        "builds-1",
+        "builds",
+        "16",
+        "32Gi",
+        {"node.kubernetes.io/instance-type": "c6i.4xlarge"},
+        zone="eu-1a",
+        taints=["builds"],
+    )
+    for each in (control_plane(), *nodes, gpu, builds):
         each["status"]["nodeInfo"] = INFO
         plane.create(each)
-    plane.create(*(thing("Namespace", name) for name in ("shop", "ml", "data")))
+    plane.create(*(thing("Namespace", name) for name in ("shop", "ml", "data", "ci")))
+    stage_karpenter(plane)
     plane.create(
         controller(
             "DaemonSet",
@@ -61,9 +81,13 @@ def stage(plane):
     )
     for i, size in enumerate(("11Gi", "11Gi", "9Gi"), 1):
         plane.create(deployment(f"cache-{i}", "1", size, 1, "data", nodeSelector={"kubernetes.io/hostname": f"w-{i}"}))
-    eventually(lambda: sum(bool(each["spec"].get("nodeName")) for each in plane.list("Pod")) == 8)
+    eventually(lambda: sum(bool(each["spec"].get("nodeName")) for each in plane.list("Pod")) == 9)
     checkout = deployment("checkout", "500m", "2Gi", 3)
-    plane.create(checkout)
+    on_builds = {
+        "nodeSelector": {"karpenter.sh/nodepool": "builds"},
+        "tolerations": [{"key": "builds", "operator": "Exists"}],
+    }
+    plane.create(checkout, deployment("runner", "6", "14Gi", 3, "ci", **on_builds))
     settle(plane)
     plane.patch(checkout, {"spec": {"template": {"spec": {"containers": [container("checkout", "500m", "8Gi")]}}}})
     mailer = deployment("mailer", "100m", "128Mi", 2)
@@ -97,9 +121,8 @@ def record(plane, name):
     for each in plane.list("Pod"):
         if each["status"]["phase"] == "Running" and each["metadata"]["namespace"] == "data":
             metrics.append(usage(each["metadata"]["name"], "400m", "7Gi", "data"))
-    items = [
-        each for each in plane.dump() + metrics if each["kind"] != "Event" or each["involvedObject"]["kind"] == "Pod"
-    ]
+    everything = plane.dump() + plane.list("NodePool") + plane.list("NodeClaim") + metrics
+    items = [each for each in everything if each["kind"] != "Event" or each["involvedObject"]["kind"] == "Pod"]
     for each in items:
         each.pop("reportingInstance", None)  # it names the recording machine
     text = json.dumps(as_list(items), separators=(",", ":"))

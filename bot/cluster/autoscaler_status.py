@@ -102,25 +102,23 @@ class _Backoff(Record):
     error_message: str = ""
 
 
-class _ScaleUp(Record):
+class _ScaleUpStatus(Record):
     status: str = ""
     backoff_info: _Backoff = field(default_factory=_Backoff)
     last_transition_time: str | None = None
 
 
-class _Scope(Record):
-    """The cluster, or one of its groups."""
-
+class _ClusterOrGroup(Record):
     name: str = ""
     health: _Health = field(default_factory=_Health)
-    scale_up: _ScaleUp = field(default_factory=_ScaleUp)
+    scale_up: _ScaleUpStatus = field(default_factory=_ScaleUpStatus)
 
 
-class _Status(Record):
+class _WholeStatus(Record):
     autoscaler_status: str
     time: str | None = None
-    cluster_wide: _Scope = field(default_factory=_Scope)
-    node_groups: tuple[_Scope, ...] | None = None
+    cluster_wide: _ClusterOrGroup = field(default_factory=_ClusterOrGroup)
+    node_groups: tuple[_ClusterOrGroup, ...] | None = None
 
 
 def _from_yaml(metadata: Meta, text: str) -> NodeGroups:
@@ -128,7 +126,7 @@ def _from_yaml(metadata: Meta, text: str) -> NodeGroups:
 
     try:
         document: Any = load_yaml(text)
-        status = msgspec.convert(document, _Status)
+        status = msgspec.convert(document, _WholeStatus)
     except (Unreadable, msgspec.ValidationError) as error:
         raise ValueError(f"its status is in no known format: {error}") from error
     return NodeGroups(
@@ -139,7 +137,7 @@ def _from_yaml(metadata: Meta, text: str) -> NodeGroups:
     )
 
 
-def _group_from_yaml(group: _Scope) -> NodeGroup:
+def _group_from_yaml(group: _ClusterOrGroup) -> NodeGroup:
     health, scale_up = group.health, group.scale_up
     registered = health.node_counts.registered
     return NodeGroup(

@@ -57,7 +57,7 @@ class _Name(Struct):
     name: Any = None
 
 
-class _Named(Struct):
+class _WithName(Struct):
     metadata: _Name | None = None
 
 
@@ -191,7 +191,7 @@ def _is_read(kind: AnyKind, raw: Raw | bytes) -> bool:
     if kind.only is None:
         return True
     try:
-        metadata = decoder_of(_Named).decode(raw).metadata
+        metadata = decoder_of(_WithName).decode(raw).metadata
     except ValidationError:
         return False
     return bool(metadata and metadata.name == kind.only[1])

@@ -147,7 +147,7 @@ def _state_of(pod: Pod) -> str:
 
 
 @dataclass(frozen=True)
-class _Pools:
+class _PoolsSection:
     """The part of an answer that tells of the pools of some nodes. With all nodes, it has the empty pools too."""
 
     stuck_workloads: StuckWorkloads
@@ -191,7 +191,7 @@ class Capacity:
             idle = headroom.idlest(
                 stuck_workloads, report.nodes, namespace=options.namespace, audience=context.audience, most=most
             )
-        pools = _Pools(stuck_workloads, report.nodes, context)
+        pools = _PoolsSection(stuck_workloads, report.nodes, context)
         return Answer(
             page=lambda: capacity_view.page(report, room, idle, context, pools=pools.parts()),
             data=lambda: capacity_view.data(report, room, idle) | pools.data(),
@@ -210,7 +210,7 @@ class Nodes:
         need(stuck_workloads.snapshot, kinds.NODE)
         entries = nodes.inventory(stuck_workloads.snapshot, self.selector, context.now)
         summary = nodes.summarise(entries)
-        pools = _Pools(stuck_workloads, [entry.node for entry in entries], context)
+        pools = _PoolsSection(stuck_workloads, [entry.node for entry in entries], context)
         return Answer(
             page=lambda: nodes_view.page(entries, summary, context, pools=pools.parts()),
             data=lambda: nodes_view.data(entries, summary) | pools.data(),

@@ -24,9 +24,9 @@ from bot.pools.pool import (
     Ceiling,
     Launch,
     LaunchStage,
-    Limit,
     MachineType,
     Pool,
+    PoolLimit,
     Trouble,
     pool_title,
 )
@@ -186,15 +186,15 @@ class _PoolReader:
             is_allocatable=bool(is_like_model),
         )
 
-    def limits(self, in_flight: Sequence[NodeClaim]) -> Iterator[Limit]:
+    def limits(self, in_flight: Sequence[NodeClaim]) -> Iterator[PoolLimit]:
         used = parse_all(self._pool.status.resources)
         unregistered = [claim for claim in in_flight if not claim.status.node_name]
         used.setdefault(NODES, self.nodes.bit_count() + len(unregistered))
         if self._pool.spec.replicas is not None:
-            yield Limit(NODES, max(used[NODES], self._pool.spec.replicas), self._pool.spec.replicas)
+            yield PoolLimit(NODES, max(used[NODES], self._pool.spec.replicas), self._pool.spec.replicas)
             return
         for resource, most in self._pool.spec.limits.items():
-            yield Limit(resource, used.get(resource, 0), parse(resource, most))
+            yield PoolLimit(resource, used.get(resource, 0), parse(resource, most))
 
     def unreadiness(self) -> Trouble | None:
         """The pool's own conditions only say that its class is not ready. The class says why."""

@@ -49,6 +49,12 @@ class Outlook:
         return self.pod.created is not None and self._pools.now - self.pod.created < _REACTS_WITHIN
 
     @property
+    def are_all_kept_for_others(self) -> bool:
+        """Whether even the nearest pool is set aside by a taint, and the pod shows no wish to go there."""
+        is_tainted = any(isinstance(conflict, TaintConflict) for conflict in self.lead.conflicts)
+        return is_tainted and not self.demands.selects(self.lead.pool)
+
+    @property
     def awaits_unknown_pool(self) -> bool:
         """Whether a node was lately asked for from a pool that is not in view, as when GKE makes a new one."""
         latest = self.events.scale_ups[:1]

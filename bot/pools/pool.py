@@ -38,7 +38,7 @@ class Autoscaler(NamedTuple):
     lowest_priority: int | None = None  # it adds no node for a pod below this
 
 
-class Limit(NamedTuple):
+class PoolLimit(NamedTuple):
     resource: str
     used: int
     most: int
@@ -108,7 +108,7 @@ class Pool:
 
     machine_types: Mapping[str, MachineType] = field(default_factory=dict)  # all that have been seen, by name
     disk: Ceiling | None = None
-    limits: tuple[Limit, ...] = ()
+    limits: tuple[PoolLimit, ...] = ()
 
     trouble: Trouble | None = None  # it holds now
     failures: tuple[Trouble, ...] = ()  # of launches that are over, newest first

@@ -9,7 +9,7 @@ from bot.model.pods import Pod
 from bot.model.quantity import CPU, EPHEMERAL, MEMORY, MI, PODS, Amounts
 from bot.model.requirements import LabelValues, Requirements
 from bot.model.text import Amount, Code, Fact, Phrase, listing, say
-from bot.pools.pool import NODES, Ceiling, Limit, MachineType, Pool
+from bot.pools.pool import NODES, Ceiling, MachineType, Pool, PoolLimit
 
 # Labels that hold a machine's size, and the unit in which they do.
 _SIZE_LABELS = {
@@ -102,7 +102,10 @@ class NodeSizes:
             return min(machine.capacity.get(resource, 0) for machine in holding)
         floors = [(values.least or 0) * unit for _, values, unit in self._size_labels(resource)]
         needed = self._needed(resource)
-        return max([needed + 1 if resource in _SIZE_LABELS else needed, *floors])
+        if resource in _SIZE_LABELS:  # the kubelet keeps some back, and machines come in whole units
+            _, unit = _SIZE_LABELS[resource]
+            needed = (needed // unit + 1) * unit
+        return max([needed, *floors])
 
     def likely_capacity(self, resource: str) -> int:
         """Machines come in powers of two."""
@@ -117,12 +120,12 @@ class NodeSizes:
     def _holds(self, machine: MachineType) -> bool:
         return all(self._needed(resource) <= machine.allocatable.get(resource, 0) for resource in (CPU, MEMORY))
 
-    def limits_in_the_way(self) -> list[Limit]:
+    def limits_in_the_way(self) -> list[PoolLimit]:
         """A pool is blocked below its limit, once what is left is less than a node."""
         return [limit for limit in self._pool.limits if self.least_capacity(limit.resource) > limit.left]
 
 
-def limit_clause(pool: Pool, limit: Limit, needed: int) -> Phrase:
+def limit_clause(pool: Pool, limit: PoolLimit, needed: int) -> Phrase:
     """`needed` is the least that a node for the pod would add."""
     resource = limit.resource
     if pool.is_static:

@@ -10,7 +10,7 @@ from bot.model.quantity import PODS
 from bot.model.text import Code, Count, Phrase, Since, joined, say
 from bot.pools.all_pools import Pools
 from bot.pools.conflicts import Conflict, Demands, NoDevice, match
-from bot.pools.pool import JOINS_WITHIN, Launch, LaunchStage, Limit, Pool, Trouble
+from bot.pools.pool import JOINS_WITHIN, Launch, LaunchStage, Pool, PoolLimit, Trouble
 from bot.pools.sizes import NodeSizes, Shortfall, limit_clause
 from bot.pools.troubles import never_register
 from bot.signals.autoscaler import AutoscalerEvents, ScaleUp
@@ -29,14 +29,14 @@ class Verdict(NamedTuple):
     # At most one of these holds the details.
     conflicts: tuple[Conflict, ...] = ()
     shortfall: Shortfall | None = None
-    limits: tuple[Limit, ...] = ()
+    limits: tuple[PoolLimit, ...] = ()
     trouble: Trouble | None = None
     launch: Launch | None = None
 
     def troubled(self, trouble: Trouble) -> "Verdict":
         return self._replace(reason=trouble.reason, why=trouble.what, evidence=trouble.evidence, trouble=trouble)
 
-    def limited(self, limits: list[Limit]) -> "Verdict":
+    def limited(self, limits: list[PoolLimit]) -> "Verdict":
         why = limit_clause(self.pool, limits[0], self.sizes.least_capacity(limits[0].resource))
         return self._replace(reason=PoolReason.LIMIT, why=why, limits=tuple(limits))
 

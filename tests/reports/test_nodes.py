@@ -37,6 +37,7 @@ def test_node_summary(cli):
     assert document["summary"] == {
         "total": 6, "ready": 5, "workers": 5, "workers_ready": 4,
         "by_hardware": {"unknown": 6}, "by_architecture": {"unknown": 6}, "by_role": {"worker": 5, "control-plane": 1},
+        "by_pool": {"a": 2, "gpu": 1},
         "not_ready": ["d"], "under_pressure": ["cp"], "tainted": ["d", "cp", "g"], "cordoned": ["c"],
         "youngest": {"name": "d", "age_seconds": 0}, "oldest": {"name": "cp", "age_seconds": 518400},
         "mean_age_seconds": 86400,

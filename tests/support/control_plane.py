@@ -201,6 +201,14 @@ class ControlPlane:
                 made = self.set_status(item, item["status"])
         return made
 
+    def install(self, definition):
+        """A CustomResourceDefinition. It returns once the kind is served."""
+        self.request("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", definition)
+        spec = definition["spec"]
+        eventually(
+            lambda: self.answers(f"/apis/{spec['group']}/{spec['versions'][0]['name']}/{spec['names']['plural']}")
+        )
+
     def get(self, item):
         return json.loads(self.request("GET", self.path(item)))
 

@@ -3,7 +3,7 @@
 To add one, write a module with an `Explainer`, list it here, and give any new cause its row in `model/causes.py`.
 """
 
-from bot.diagnosis.explainers.autoscaler import Autoscaler
+from bot.diagnosis.explainers.autoscaler import NewNode
 from bot.diagnosis.explainers.explainer import Explainer
 from bot.diagnosis.explainers.other_scheduler import OtherScheduler
 from bot.diagnosis.explainers.pod_group import PodGroup
@@ -16,5 +16,5 @@ EXPLAINERS: tuple[Explainer, ...] = (
     OtherScheduler(),
     PodGroup(),
     Preemption(),
-    Autoscaler(),
+    NewNode(),
 )

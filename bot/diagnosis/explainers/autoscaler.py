@@ -30,7 +30,7 @@ _SHARED = {
 }
 
 
-class Autoscaler(Explainer):
+class NewNode(Explainer):
     def explain(self, unscheduled: UnscheduledPods) -> Contribution | None:
         pending, replay, pools = unscheduled.pending, unscheduled.replay, unscheduled.finder.pools
         if replay is None or not _wants_new_node(unscheduled):
@@ -76,6 +76,9 @@ def _from_pools(outlook: Outlook, unscheduled: UnscheduledPods) -> Contribution:
     if outlook.demands.rule_out_new_nodes:  # what holds it to its node is the whole story
         unsuited = tuple(PoolStatus(pool.name, PoolReason.INCOMPATIBLE) for pool in pools)
         return Contribution(autoscaler=AutoscalerStatus("cannot-help", status.message, unsuited))
+
+    if _has_fixed_nodes(unscheduled) and outlook.are_all_kept_for_others:
+        return Contribution(autoscaler=status)
 
     is_its_pool = lead.reason.is_meant_for_pod and lead.is_sure
     contribution = Contribution(

@@ -43,7 +43,8 @@ def page(entries: Sequence[Entry], summary: Summary, context: RenderContext, *, 
     workers = say("{ready} of {total}", ready=summary.workers_ready, total=Count(summary.workers, "worker"))
     heading = joined((Strong(title), workers, context.cluster_label))
     max_listed = _MAX_LISTED_IN_CHAT if context.in_chat else _MAX_LISTED_IN_TERMINAL
-    result = Page(title, [text(heading, *_summary_lines(summary, entries, max_listed)), *pools, Divider()])
+    lines = _summary_lines(summary, entries, max_listed, counts_pools=not pools)
+    result = Page(title, [text(heading, *lines), *pools, Divider()])
 
     if not context.in_chat:
         rows = [_table_row(entry) for entry in entries]
@@ -58,7 +59,9 @@ def page(entries: Sequence[Entry], summary: Summary, context: RenderContext, *, 
     return result
 
 
-def _summary_lines(summary: Summary, entries: Sequence[Entry], max_listed: int) -> Iterator[Fact]:
+def _summary_lines(
+    summary: Summary, entries: Sequence[Entry], max_listed: int, *, counts_pools: bool
+) -> Iterator[Fact]:
     names_by_label = {
         "Not ready": summary.not_ready,
         "Under pressure": summary.under_pressure,
@@ -70,7 +73,7 @@ def _summary_lines(summary: Summary, entries: Sequence[Entry], max_listed: int) 
             yield say("{label}: {names}", label=label, names=listing(_by_pool(names, entries, summary), max_listed))
 
     counts_by_label = {
-        "Pools": summary.by_pool,
+        "Pools": summary.by_pool if counts_pools else {},
         "Hardware": summary.by_hardware,
         "Architecture": summary.by_architecture,
         "Roles": summary.by_role,

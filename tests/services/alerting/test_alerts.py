@@ -6,6 +6,7 @@ from itertools import pairwise
 import pytest
 
 from bot.model.kinds import Availability
+from tests.support.autoscalers import condition, node_claim, node_pool
 from tests.support.objects import controller, event, placed, pod, replica, stamp
 
 
@@ -98,6 +99,27 @@ def test_a_scale_up_gets_longer_and_is_then_overdue(timeline):
     assert t.posts() == []
     t.run("2m")
     assert "overdue" in t.posts()[0].text
+
+
+def test_a_scale_up_that_fails_does_not_wait_its_time_out(timeline):
+    t = timeline()
+    t.stick("web")
+    t.put(node_pool(), node_claim("apps-x", 0, cpu="16"))
+    t.run("6m")
+    assert t.posts() == []
+    t.put(node_claim("apps-x", 0, condition("Launched", "Unknown", "VCPULimitExceeded", "no"), cpu="16"))
+    t.run("1m")
+    assert "quota has no room" in t.posts()[0].text
+
+
+def test_a_claim_becomes_overdue_though_nothing_changes(timeline):
+    t = timeline()
+    t.stick("web")
+    t.put(node_pool(), node_claim("apps-x", 0, cpu="16"))
+    t.run("11m")
+    assert t.posts() == []
+    t.run("3m")
+    assert "do not join the cluster" in t.posts()[0].text
 
 
 def test_a_first_hiccup_on_the_new_node_is_not_news(timeline):

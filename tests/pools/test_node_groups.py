@@ -1,0 +1,180 @@
+import pytest
+
+from tests.support.autoscalers import (
+    GKE,
+    eks,
+    eks_node,
+    full,
+    group,
+    outlook_of,
+    reasons,
+    status_map,
+    waiting,
+    wants_gpu,
+)
+from tests.support.objects import GPU, ZONE, bound, event, mounting, node, told, words
+
+WEB = eks("web")
+N1 = [eks_node("n1"), full("n1")]
+API, YOUNG = waiting(), waiting(minute=9)
+TEXT = f"""Cluster-autoscaler status at 2026-03-02 10:09:58.1 +0000 UTC:
+Cluster-wide:
+  Health:      Healthy (ready=1 unready=0 notStarted=0 longNotStarted=0 registered=1 longUnregistered=0)
+
+NodeGroups:
+  Name:        {WEB}
+  Health:      Healthy (ready=1 unready=0 registered=1 longUnregistered=0 cloudProviderTarget=2 (minSize=1, maxSize=2))
+               LastTransitionTime: 0001-01-01 00:00:00 +0000 UTC
+  ScaleUp:     STATE (ready=1 cloudProviderTarget=2)
+               LastProbeTime:      2026-03-02 10:09:58.1 +0000 UTC m=+7.1
+               LastTransitionTime: 2026-03-02 11:08:00.1 +0100 CET m=+5.1
+  ScaleDown:   NoCandidates (candidates=0)
+"""
+
+
+def on_status(reason, message, minute=5):
+    return event(status_map(), reason, message, minute, "cluster-autoscaler")
+
+
+def declined(reasons, subject=API):
+    return event(subject, "NotTriggerScaleUp", f"pod didn't trigger scale-up: {reasons}", 10, "cluster-autoscaler")
+
+
+def triggered(name, minute=9):
+    return event(API, "TriggeredScaleUp", f"pod triggered scale-up: [{{{name} 0->1 (max: 5)}}]", minute)
+
+
+REFUSED = on_status("FailedToScaleUpGroup", f"Scale-up failed for group {WEB}: VcpuLimitExceeded")
+CASES = {
+    "at its maximum": ([API, status_map(group(WEB, 1, 1))], "limit", "the node group web to 2"),
+    "growing to its maximum": ([YOUNG, status_map(group(WEB, 2, 2, "InProgress"))], "launching", "1 min so far"),
+    "the same in text": ([YOUNG, status_map(text=TEXT.replace("STATE", "InProgress"))], "launching", "2 min so far"),
+    "at its maximum, in text": ([API, status_map(text=TEXT.replace("STATE", "NoActivity"))], "limit", "size, 2"),
+    "back-off that nothing explains": ([API, status_map(text=TEXT.replace("STATE", "Backoff"))], "no-capacity", "log"),
+    "growing, but for other pods": (
+        [API, status_map(group(WEB, 2, 2, "InProgress")), declined("1 max node group size reached")],
+        "limit",
+        "No node is coming",
+    ),
+    "growing for long, but n1 has come meanwhile": (
+        [API, status_map(group(WEB, 2, 5, "InProgress", since=-20))],
+        "launching",
+        "wait",
+    ),
+    "between two back-offs": ([API, status_map(group(WEB, 2, 5, "InProgress")), REFUSED], "no-capacity", "quota"),
+    "a node that has come since": (
+        [API, status_map(group(WEB, 2, 5, "InProgress", not_started=1)), REFUSED],
+        "launching",
+        "wait",
+    ),
+    "a failure of a group with a longer name": (
+        [API, status_map(group(WEB, 2, 5, "InProgress")), on_status("ScaleUpFailed", f"to group {WEB}-2 due to x")],
+        "launching",
+        "wait",
+    ),
+    "a machine that is lost, and another try": (
+        [API, status_map(group(WEB, 3, 5, "InProgress", lost=1))],
+        "not-joining",
+        "1 machine is long overdue",
+    ),
+    "AWS does not say why": (
+        [API, status_map(group(WEB, 1, 5, "Backoff", error=("placeholder-cannot-be-fulfilled", "")))],
+        "no-capacity",
+        "scaling activities",
+    ),
+    "the whole cluster is unhealthy": ([API, status_map(group(WEB, 1, 5), health="Unhealthy")], "not-ready", "stopped"),
+    "the cluster's maximum": (
+        [API, status_map(group(WEB, 1, 5)), on_status("MaxNodesTotalReached", "Max total nodes", 9)],
+        "limit",
+        "--max-nodes-total",
+    ),
+    "the cluster's CPUs": (
+        [API, status_map(group(WEB, 1, 5)), declined("1 max cluster cpu, memory limit reached")],
+        "limit",
+        "for the whole cluster",
+    ),
+    "a priority that is too low": ([waiting(priority=-20), status_map(group(WEB, 1, 5))], "idle", "below -10"),
+    "a status that is stale says nothing": (
+        [API, status_map(group(WEB, 2, 2, "InProgress"), minute=-50)],
+        "idle",
+        "has not updated its status for 1 h",
+    ),
+    "a group at its maximum that could never serve": ([waiting("5"), status_map(group(WEB, 1, 1))], "too-large", "m.4"),
+    "a volume in another zone": (
+        [waiting(volumes=mounting("data")), *bound("data", (ZONE, "b")), status_map(group(WEB, 1, 5))],
+        "incompatible",
+        "add a node group like web in b",
+    ),
+    "no GPUs": ([wants_gpu(), status_map(group(WEB, 1, 5))], "incompatible", "makes no node with"),
+    "GPUs that are not advertised": (
+        [wants_gpu(), eks_node("n1", taints=[GPU]), status_map(group(WEB, 1, 5))],
+        "not-joining",
+        "device plugin",
+    ),
+}
+
+
+@pytest.mark.parametrize(("items", "reason", "saying"), CASES.values(), ids=CASES)
+def test_the_group_s_reason(items, reason, saying):
+    finding = outlook_of(*N1, *items)
+    assert reasons(finding) == {WEB: reason}
+    assert saying in told(finding)
+    assert "add a node to" not in told(finding)
+
+
+def test_a_group_that_never_delivers():
+    finding = outlook_of(*N1, API, status_map(group("spare", 1, 5, "InProgress", since=-4)), triggered("spare", -4))
+    assert (reasons(finding), finding.autoscaler.state) == ({"spare": "not-joining"}, "failed")
+
+
+def test_a_name_is_matched_whole():
+    groups = status_map(group(WEB, 1, 1), group(eks("web-spot"), 1, 9))
+    spot = eks_node("s1", "web-spot", taints=["spot"])
+    assert reasons(outlook_of(*N1, spot, API, groups)) == {WEB: "limit", eks("web-spot"): "incompatible"}
+
+
+def test_an_empty_group_in_trouble_may_be_another_pod_s():
+    groups = status_map(group(WEB, 1, 1), group("gpus", 0, 4, "Backoff", error=("QUOTA_EXCEEDED", "")))
+    assert "the node group web is at its maximum" in words(outlook_of(*N1, API, groups).summary)
+    alone = status_map(group("gpus", 0, 4, "Backoff", error=("QUOTA_EXCEEDED", "")))
+    assert "Only the cloud knows whether gpus, which is empty, would suit" in told(outlook_of(*N1, API, alone))
+
+
+@pytest.mark.parametrize(
+    ("message", "reason"),
+    [
+        ("1 node(s) had untolerated taint, 1 Insufficient cpu", "too-large"),
+        ("2 node(s) had untolerated taint", "incompatible"),
+    ],
+)
+def test_an_empty_group_has_the_reason_that_no_other_accounts_for(message, reason):
+    groups = status_map(group(WEB, 1, 5), group("spare", 0, 4))
+    assert reasons(outlook_of(eks_node("n1", taints=["x"]), API, groups, declined(message)))["spare"] == reason
+
+
+def test_gke_has_a_group_in_each_zone():
+    def gke_node(name, zone):
+        return node(name, zone=zone, labels={"cloud.google.com/gke-nodepool": "big-mem"})
+
+    nodes = [gke_node("gke-main-big-mem-aaaaaaaa-x1", "a"), gke_node("gke-main-big-mem-bbbbbbbb-x1", "b")]
+    groups = status_map(
+        group(GKE.format("a", "big-mem-aaaaaaaa"), 1, 5),
+        group(GKE.format("b", "big-mem-bbbbbbbb"), 1, 1),
+        group(GKE.format("c", "big-mem-cccccccc"), 0, 5),
+    )
+    busy = [full(each["metadata"]["name"]) for each in nodes]
+    finding = outlook_of(*nodes, *busy, waiting(volumes=mounting("data")), *bound("data", (ZONE, "b")), groups)
+    assert list(reasons(finding).values()) == ["incompatible", "limit", "incompatible"]
+    assert "the node group big-mem in b is at its maximum" in told(finding)
+
+
+def test_a_pool_that_the_cloud_is_making_is_not_in_the_status_yet():
+    finding = outlook_of(*N1, API, status_map(group(WEB, 1, 1)), triggered("nap-new"))
+    assert (finding.autoscaler.state, "No node is coming" in told(finding)) == ("scaling-up", False)
+
+
+def test_a_self_managed_group_is_known_by_a_hint_and_gets_a_command():
+    labels = {"alpha.eksctl.io/nodegroup-name": "ng1", "topology.k8s.aws/zone-id": "az1"}
+    finding = outlook_of(node("n1", labels=labels), full("n1"), API, status_map(group("eksctl-c-ng1-X7", 1, 1)))
+    [command] = finding.fixes[0].advice.commands
+    assert command.argv[-2:] == ("--auto-scaling-group-name=eksctl-c-ng1-X7", "--max-size=2")
