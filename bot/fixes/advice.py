@@ -172,4 +172,5 @@ def _replace_stuck_pods(pending: PendingPods, trial: Trial) -> Iterator[Command]
         patch = '{"spec":{"updateStrategy":{"rollingUpdate":{"partition":0}}}}'
         yield kubectl(workload.namespace, "patch", patches.target(workload), "-p", patch)
     names = sorted(pod.name for pod in trial.deleted_by_hand)
-    yield kubectl(workload.namespace, "delete", "pod", *names, "--ignore-not-found")
+    # If the controller was quicker, kubectl would wait for ever for the new pod of that name to go.
+    yield kubectl(workload.namespace, "delete", "pod", *names, "--ignore-not-found", "--wait=false")

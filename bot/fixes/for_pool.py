@@ -25,7 +25,7 @@ _RANK_OF_EDIT: dict[int, Rank] = {Risk.CORRECTION: Rank.UNDOES, Risk.SMALL_CUT: 
 def fixes_for_pool(outlook: Outlook, pending: PendingPods, finder: FixFinder) -> Iterator[Fix]:
     verdict = outlook.lead
     if verdict.limits and (step := raise_limits(verdict.pool, _growth(verdict, pending, finder))):
-        yield as_pool_fix(step, Rank.MENDS_POOL if verdict.is_sure else Rank.UNPROVEN)
+        yield as_pool_fix(step, Rank.MENDS_POOL if verdict.is_sure or verdict.pool.unmatched_nodes else Rank.UNPROVEN)
         return
     step = pod_edit(verdict, pending, outlook.demands)
     if step is None or step.risk == Risk.SMALL_CUT:  # any other edit mends a slip, and the pool is as it should be

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from bot.model import kinds
 from bot.model.findings import Advice, Command, Fix, PoolReason, Rank
 from bot.model.managers import manager_of
-from bot.model.nodes import AKS_POOL, EKS_GROUP, GKE_POOL
+from bot.model.nodes import AKS_POOL, EKS_GROUP, GKE_POOL, NODE_POOL, POOL_LABELS
 from bot.model.pods import Pod
-from bot.model.quantity import CPU, GI, MEMORY, Amounts, spell
+from bot.model.quantity import CPU, GI, MEMORY, Amounts, Quantity, parse, spell
 from bot.model.taints import Toleration
 from bot.model.text import Amount, Code, Count, Fact, Phrase, listing, say
 from bot.pools.conflicts import Conflict, Demands, LabelConflict, Mismatch, NoDevice, TaintConflict, TooFewValues
@@ -57,9 +57,7 @@ def raise_limits(pool: Pool, more: Amounts) -> FixStep | None:
     if pool.node_pool is None:
         return _raise_maximum(pool, raised[NODES])
     if pool.is_static:
-        text = say("scale {pool} to {count}", pool=pool.title, count=Count(raised[NODES], "node"))
-        operation: JsonObject = {"op": "replace", "path": "/spec/replicas", "value": raised[NODES]}
-        return _edit_node_pool(pool, text, [operation], merge={"spec": {"replicas": raised[NODES]}})
+        return _scale_static(pool, raised[NODES], pool.node_pool.spec.limits.get(NODES))
 
     figures = listing(Amount(resource, amount, named=True) for resource, amount in raised.items())
     spelled = {resource: spell(resource, amount) for resource, amount in raised.items()}
@@ -69,6 +67,16 @@ def raise_limits(pool: Pool, more: Amounts) -> FixStep | None:
     ]
     text = say("raise the limit of {pool} to {figures}", pool=pool.title, figures=figures)
     return _edit_node_pool(pool, text, operations, merge={"spec": {"limits": spelled}})
+
+
+def _scale_static(pool: Pool, size: int, limit: Quantity | None) -> FixStep:
+    spec: JsonObject = {"replicas": size}
+    operations: list[JsonObject] = [{"op": "replace", "path": "/spec/replicas", "value": size}]
+    if limit is not None and parse(NODES, limit) < size:
+        spec["limits"] = {NODES: str(size)}
+        operations.append({"op": "replace", "path": f"/spec/limits/{NODES}", "value": str(size)})
+    text = say("scale {pool} to {count}", pool=pool.title, count=Count(size, "node"))
+    return _edit_node_pool(pool, text, operations, merge={"spec": spec})
 
 
 def _raise_maximum(pool: Pool, size: int) -> FixStep:
@@ -109,7 +117,9 @@ def mend_trouble(verdict: Verdict) -> Iterator[Fix]:
     if trouble := verdict.trouble:
         rank = Rank.MENDS_POOL if verdict.reason.is_meant_for_pod else Rank.CHANGES_POOL
         is_repair = verdict.reason in (PoolReason.NOT_READY, PoolReason.NOT_JOINING)
-        advice = Advice(trouble.advice, "platform", commands=trouble.commands)
+        advice = Advice(trouble.advice, trouble.actor, commands=trouble.commands)
+        if trouble.actor == "platform" and (trouble.is_stock_out or not verdict.reason.is_meant_for_pod):
+            advice = _unless_fixed_by_vendor(advice, verdict.pool)
         yield Fix(advice, rank=rank, ideas=frozenset(["repair"] if is_repair else []))
     elif shortfall := verdict.shortfall:
         needed = Amount(shortfall.resource, shortfall.asked + shortfall.daemons, named=True)
@@ -180,6 +190,11 @@ def open_pool(verdict: Verdict) -> Iterator[Fix]:
         return
     if len(labels) == len(conflicts) and all(conflict.is_about_zone for conflict in labels):
         yield from _allow_zone(pool, labels)
+        return
+    if pool.node_pool and len(conflicts) == 1 and labels and labels[0].key in set(POOL_LABELS) - {NODE_POOL}:
+        words = "if its node group is gone for good, select {new} in place of {old}"
+        old = Code(labels[0].wanted.show(labels[0].key))
+        yield Fix(Advice(say(words, new=Code(f"{NODE_POOL}={pool.id}"), old=old)), rank=Rank.CHANGES_POOL)
         return
     needs = [need for conflict in conflicts if (need := _need(conflict))]
     if needs:

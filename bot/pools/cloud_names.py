@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from bot.model.node_groups import NodeGroup
-from bot.model.nodes import AKS_POOL, ALL_POOL_LABELS, EKS_GROUP, GKE_POOL, ZONE
-from bot.scheduling.node_sets import NodeSet, first, positions
+from bot.model.nodes import AKS_POOL, ALL_POOL_LABELS, EKS_GROUP, GKE_POOL, POOL_LABELS, ZONE
+from bot.scheduling.node_sets import NodeSet, first, positions, union
 from bot.scheduling.state import SchedulerState
 
 _NAMED_IN_ID = {
@@ -30,6 +30,19 @@ def identify(groups: Sequence[NodeGroup], state: SchedulerState) -> list[GroupId
     for group in groups:
         identity = gke.identify(group) or _by_name_in_id(group, state)
         identities.append(identity or GroupIdentity(group.short_id, _by_hint(group, groups, state), {}))
+    return _with_the_rest(identities, groups, state)
+
+
+def _with_the_rest(
+    identities: list[GroupIdentity], groups: Sequence[NodeGroup], state: SchedulerState
+) -> list[GroupIdentity]:
+    """If one group is left, with as many nodes as the cluster has workers of no pool, then those are its nodes."""
+    left = [at for at, group in enumerate(groups) if group.registered and not identities[at].nodes]
+    if len(left) == 1:
+        taken = union(identity.nodes for identity in identities) | union(map(state.having, POOL_LABELS))
+        rest = state.all_nodes & ~state.control_plane & ~taken
+        if rest.bit_count() == groups[left[0]].registered:
+            identities[left[0]] = identities[left[0]]._replace(nodes=rest)
     return identities
 
 

@@ -156,6 +156,18 @@ class Demands:
         rule = demand.requirement
         return rule.operator == "In" and (rule.key == HOSTNAME or all(map(self._state.named, rule.values)))
 
+    def narrowing(self, pool: Pool) -> list[Requirement]:
+        """The pod's own rules that leave it fewer zones or machine types than the pool has."""
+        rules = []
+        for rule, origin in self.alternatives[0] if len(self.alternatives) == 1 else ():
+            key = pool.aliases.get(rule.key, rule.key)
+            is_about_stock = key == ZONE or "/instance-" in key or "/sku-" in key
+            if origin is None and is_about_stock and rule.operator == "In":
+                offered = pool.values_of(key).only
+                if offered is None or offered - set(rule.values):
+                    rules.append(rule)
+        return rules if pool.node_pool else []
+
     def selects(self, pool: Pool) -> bool:
         """Whether it asks for this pool in particular: by a label that is the pool's own, or for its devices."""
         if any(taint.key in self.pod.requests for taint in pool.taints):

@@ -262,7 +262,10 @@ class _PoolReader:
             count=Count(len(events), "launch", "launches"),
             time=Since(events[-1].first),
         )
-        return trouble._replace(evidence=(*trouble.evidence, count)) if len(events) > 1 else trouble
+        claims = frozenset(name for event in events for name in re.findall(r"^NodeClaim (\S+)", event.message))
+        return trouble._replace(
+            evidence=(*trouble.evidence, count) if len(events) > 1 else trouble.evidence, claims=claims
+        )
 
     def _listed(self, key: str) -> list[str]:
         values = self.requirements.get(key)
@@ -303,7 +306,10 @@ class _PoolReader:
 def _first_failing(conditions: Sequence[Condition]) -> Condition | None:
     """`Ready` only sums up the others, so it comes last."""
     order = [*_CLASS_ADVICE]
-    failing = [each for each in conditions if each.status == "False" and each.reason not in _NO_FAILURE]
+    failing = []
+    for each in conditions:
+        if (each.status == "False" and each.reason not in _NO_FAILURE) or each.reason == "NodeClassReadinessUnknown":
+            failing.append(each)
     failing.sort(key=lambda each: (each.type == "Ready", order.index(each.type) if each.type in order else len(order)))
     return failing[0] if failing else None
 

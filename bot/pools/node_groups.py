@@ -14,6 +14,7 @@ from bot.model.nodes import HOSTNAME, INSTANCE_TYPE, ZONE, Node
 from bot.model.quantity import MEMORY
 from bot.model.redaction import quote
 from bot.model.requirements import LabelValues
+from bot.model.taints import Taint
 from bot.model.text import Count, Fact, Phrase, Since, say
 from bot.pools.autoscalers import CLUSTER_AUTOSCALER, find_autoscaler
 from bot.pools.cloud_names import GroupIdentity, identify
@@ -35,6 +36,7 @@ from bot.scheduling.state import SchedulerState
 
 _NOUN = "node group"
 _STALE_AFTER = timedelta(minutes=5)  # it is written every ten seconds
+_LEFT_OVER_AFTER = timedelta(days=2)
 _LONGEST_BACKOFF = timedelta(minutes=35)
 _LOWEST_PRIORITY = -10
 _MOST_SAMPLED = 20  # the nodes of a group are alike
@@ -43,6 +45,8 @@ _MOST_SAMPLED = 20  # the nodes of a group are alike
 def node_group_pools(state: SchedulerState, now: datetime) -> list[Pool]:
     pools: list[Pool] = []
     for status in state.snapshot.list(kinds.NODE_GROUPS):
+        if _is_left_over(status, state, now):
+            continue
         autoscaler = _autoscaler(status, state, now)
         events = state.snapshot.events_of((kinds.NODE_GROUPS, status.namespace, status.name))
         recent = [event for event in events if now - event.last < _LONGEST_BACKOFF]
@@ -55,6 +59,12 @@ def node_group_pools(state: SchedulerState, now: datetime) -> list[Pool]:
             reader = _GroupReader(group, identity._replace(name=name), state, events=recent, now=now)
             pools.append(reader.pool(autoscaler, _cluster_trouble(status, recent, now)))
     return pools
+
+
+def _is_left_over(status: NodeGroups, state: SchedulerState, now: datetime) -> bool:
+    """A move to Karpenter leaves the ConfigMap behind."""
+    is_old = status.updated is not None and now - status.updated > _LEFT_OVER_AFTER
+    return is_old and bool(state.snapshot.list(kinds.NODE_POOL))
 
 
 def _autoscaler(status: NodeGroups, state: SchedulerState, now: datetime) -> Autoscaler:
@@ -117,9 +127,8 @@ class _GroupReader:
             autoscaler=autoscaler,
             requirements=_labels_of(models) | requirements,
             may_have_label=lambda key: not models or key == HOSTNAME,
-            taints=tuple(each for each in models[0].spec.taints if each.repels and not each.is_transient)
-            if models
-            else (),
+            taints=_taints_of(models),
+            unmatched_nodes=0 if models else group.registered,
             is_described=bool(models),
             machine_types=_machine_types(models),
             limits=(PoolLimit(NODES, group.target, group.max_size),),
@@ -140,7 +149,8 @@ class _GroupReader:
         if not group.is_healthy or group.scale_up == "Unhealthy":
             return self._unhealthy()
         if group.scale_up != "Backoff":
-            return None
+            is_filled_by_lost = group.long_unregistered and group.target >= group.max_size
+            return self._timed_out("") if is_filled_by_lost else None
         if group.error_code == "timeout":
             return self._timed_out(group.error_message)
         if group.error_code or group.error_message:
@@ -211,6 +221,14 @@ def _labels_of(models: Sequence[Node]) -> dict[str, LabelValues]:
             if value not in own_names:
                 values.setdefault(key, set()).add(value)
     return {key: LabelValues.one_of(found) for key, found in values.items()}
+
+
+def _taints_of(models: Sequence[Node]) -> tuple[Taint, ...]:
+    """Those that all have. One that is on a single node was put there by hand."""
+    if not models:
+        return ()
+    lasting = (taint for taint in models[0].spec.taints if taint.repels and not taint.is_transient)
+    return tuple(taint for taint in lasting if all(taint in node.spec.taints for node in models))
 
 
 def _machine_types(models: Sequence[Node]) -> dict[str, MachineType]:

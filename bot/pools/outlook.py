@@ -1,6 +1,7 @@
 """A pod's verdict from every pool, and the one that tells most about why it has no node."""
 
 from datetime import datetime, timedelta
+from enum import IntEnum, auto
 
 from bot.model.findings import PoolReason
 from bot.model.karpenter import pool_of_claim
@@ -15,17 +16,29 @@ from bot.signals.autoscaler import AutoscalerEvents
 
 _REACTS_WITHIN = timedelta(minutes=2)  # an autoscaler looks at Pending pods every few seconds
 _REPEATS_WITHIN = timedelta(minutes=11)  # and says at least every five minutes that it still cannot help
-# A pool that the pod was never meant for comes last. One with nothing against it says little, unless that is news.
 _MOST_TELLING_FIRST = (
     PoolReason.LAUNCHING,
     PoolReason.NOT_JOINING,
     PoolReason.NO_CAPACITY,
+    PoolReason.IDLE,
     PoolReason.NOT_READY,
     PoolReason.LIMIT,
-    PoolReason.IDLE,
     PoolReason.TOO_LARGE,
     PoolReason.INCOMPATIBLE,
 )
+
+
+class _Tier(IntEnum):
+    """Which pool leads. Within a tier, the workload's own does, so that one that was retired long ago does not."""
+
+    LAUNCHING = auto()
+    ABOUT_TO = auto()
+    FAILING = auto()
+    BLOCKED = auto()
+    UNEXPLAINED = auto()
+    TOO_SMALL = auto()
+    MAY_SUIT = auto()
+    UNSUITED = auto()
 
 
 class Outlook:
@@ -76,18 +89,33 @@ class Outlook:
         if self._pools.now - refusal.last > _REPEATS_WITHIN:
             return verdict
         if is_karpenters:
-            return refusals.by_karpenter(verdict, refusal.message)
+            return refusals.by_karpenter(verdict, refusal.message, self.pod)
         return refusals.by_cluster_autoscaler(verdict, refusal.message, others=all_verdicts, demands=self.demands)
 
-    def _order(self, verdict: Verdict) -> tuple[float, ...]:
-        rank: float = _MOST_TELLING_FIRST.index(verdict.reason)
-        if verdict.reason == PoolReason.IDLE and (verdict.trouble or self.is_fresh):
-            rank = 0.5
-        if not verdict.is_sure and verdict.reason not in (PoolReason.TOO_LARGE, PoolReason.INCOMPATIBLE):
-            rank = _MOST_TELLING_FIRST.index(PoolReason.TOO_LARGE) + 0.5 + rank / 100
-        distance = sum(self._distance(conflict, verdict) for conflict in verdict.conflicts)
+    def _order(self, verdict: Verdict) -> tuple[int, ...]:
         is_own = bool(verdict.pool.nodes & self._in_use) or self.demands.selects(verdict.pool)
-        return rank, not is_own, distance, not self._is_named_like_selector(verdict)
+        distance = sum(self._distance(conflict, verdict) for conflict in verdict.conflicts)
+        is_unused = verdict.reason.is_meant_for_pod and not verdict.pool.nodes
+        by_reason = _MOST_TELLING_FIRST.index(verdict.reason)
+        return (
+            self._tier(verdict),
+            not is_own,
+            is_unused,
+            by_reason,
+            distance,
+            not self._is_named_like_selector(verdict),
+        )
+
+    def _tier(self, verdict: Verdict) -> _Tier:
+        if not verdict.reason.is_meant_for_pod:
+            return _Tier.TOO_SMALL if verdict.reason == PoolReason.TOO_LARGE else _Tier.UNSUITED
+        if not verdict.is_sure:
+            return _Tier.MAY_SUIT
+        if verdict.reason == PoolReason.LAUNCHING:
+            return _Tier.LAUNCHING
+        if verdict.reason == PoolReason.IDLE and not verdict.trouble:
+            return _Tier.ABOUT_TO if self.is_fresh else _Tier.UNEXPLAINED
+        return _Tier.FAILING if verdict.reason.state == "failed" else _Tier.BLOCKED
 
     def _distance(self, conflict: Conflict, verdict: Verdict) -> int:
         """A pool that lacks only a zone is nearer than one with other labels, and that than one kept for others."""

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from enum import IntEnum
 from typing import NamedTuple
 
-from bot.model.findings import Command, PoolReason
+from bot.model.findings import Actor, Command, PoolReason
 from bot.model.karpenter import NodePool
 from bot.model.nodes import ZONE
 from bot.model.quantity import Amounts
@@ -29,6 +29,9 @@ class Trouble(NamedTuple):
     evidence: tuple[Phrase, ...] = ()
     commands: tuple[Command, ...] = ()
     at: datetime | None = None  # when it last happened, if it is a failure and not a state
+    claims: frozenset[str] = frozenset()  # those that it befell, where that is known
+    is_stock_out: bool = False
+    actor: Actor = "platform"
 
 
 class Autoscaler(NamedTuple):
@@ -102,7 +105,8 @@ class Pool:
     aliases: Mapping[str, str] = field(default_factory=dict)  # label keys that it takes for others
     taints: tuple[Taint, ...] = ()
     min_values: Mapping[str, int] = field(default_factory=dict)  # the choice that a pod must leave it, by label key
-    is_described: bool = True  # false for an empty node group, whose labels and size only the cloud knows
+    is_described: bool = True  # false for a node group with no known node: only the cloud knows its labels and size
+    unmatched_nodes: int = 0  # it reports these, but nothing tells which they are
     node_class: Phrase | None = None  # its title
     subnet_zones: frozenset[str] | None = None
 

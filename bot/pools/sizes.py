@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bot.model.nodes import INSTANCE_TYPE
 from bot.model.pods import Pod
-from bot.model.quantity import CPU, EPHEMERAL, MEMORY, MI, PODS, Amounts
+from bot.model.quantity import CPU, EPHEMERAL, GI, MEMORY, MI, PODS, Amounts
 from bot.model.requirements import LabelValues, Requirements
 from bot.model.text import Amount, Code, Fact, Phrase, listing, say
 from bot.pools.pool import NODES, Ceiling, MachineType, Pool, PoolLimit
@@ -16,6 +16,9 @@ _SIZE_LABELS = {
     CPU: (re.compile(r".+/(instance|sku)-cpu"), 1000),
     MEMORY: (re.compile(r".+/(instance|sku)-memory"), MI),
 }
+
+
+_SMALLEST_CPUS, _MEMORY_PER_CPU, _ALLOCATABLE_SHARE = 2, 4 * GI, 0.88
 
 
 class Shortfall(NamedTuple):
@@ -108,14 +111,28 @@ class NodeSizes:
         return max([needed, *floors])
 
     def likely_capacity(self, resource: str) -> int:
-        """Machines come in powers of two."""
+        """Where its size is not known: a machine for general use, of those that double in size, that holds the pod."""
         least = self.least_capacity(resource)
-        if self._types or not least:
+        if self._types or resource not in _SIZE_LABELS:
             return least
-        size = {CPU: 2000, MEMORY: 4096 * MI}.get(resource, 1)
-        while size < least or (resource == MEMORY and size * 0.88 < self._needed(MEMORY)):
-            size *= 2
-        return size
+        cpus = max(_SMALLEST_CPUS, self._cpus_by_type_name())
+        memory = max(self._needed(MEMORY) / _ALLOCATABLE_SHARE, self.least_capacity(MEMORY))
+        while cpus * 1000 < self.least_capacity(CPU) or cpus * _MEMORY_PER_CPU < memory:
+            cpus *= 2
+        return cpus * 1000 if resource == CPU else cpus * _MEMORY_PER_CPU
+
+    def _cpus_by_type_name(self) -> int:
+        """Of the smallest type that is allowed, where the names tell: `m5.8xlarge` and `Standard_D32s_v5` have 32."""
+        allowed = self._requirements.get(INSTANCE_TYPE)
+        counts = []
+        for name in (allowed.only if allowed else None) or ():
+            if on_aws := re.search(r"\.(\d{0,3})xlarge$", name):
+                counts.append(4 * int(on_aws[1] or 1))
+            elif on_azure := re.match(r"Standard_[A-Z]+(\d{1,3})", name):
+                counts.append(int(on_azure[1]))
+            else:
+                return 0
+        return min(counts, default=0)
 
     def _holds(self, machine: MachineType) -> bool:
         return all(self._needed(resource) <= machine.allocatable.get(resource, 0) for resource in (CPU, MEMORY))

@@ -45,6 +45,7 @@ _CLOUD_ERRORS = (
         "allow more zones or machine types for {pool}",
     ),
 )
+_STOCK_OUT = _CLOUD_ERRORS[-1]
 _OTHER_ERROR = _CloudError("", "the cloud refuses to launch a node for {pool}", "mend what the cloud's error names")
 
 
@@ -57,6 +58,7 @@ def refused(pool: Phrase, code: str, message: str, *, choice: Fact = "", at: dat
         what=say(error.what, pool=pool, choice=choice),
         advice=say(error.advice, pool=pool),
         evidence=(say("The cloud says: {message}", message=quote(message or code)),),
+        is_stock_out=error is _STOCK_OUT,
         at=at,
     )
 

@@ -1,13 +1,13 @@
 """Judges one pod against one pool, from the objects: events expire, and often tell of another pool."""
 
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import NamedTuple
 
 from bot.model import kinds
 from bot.model.findings import PoolReason
 from bot.model.karpenter import pool_of_claim
 from bot.model.quantity import PODS
-from bot.model.text import Code, Count, Phrase, Since, joined, say
+from bot.model.text import Code, Count, Phrase, Since, joined, listing, say
 from bot.pools.all_pools import Pools
 from bot.pools.conflicts import Conflict, Demands, NoDevice, match
 from bot.pools.pool import JOINS_WITHIN, Launch, LaunchStage, Pool, PoolLimit, Trouble
@@ -51,6 +51,14 @@ class Judge:
         self._created = self._pod.created or pools.now
 
     def verdict(self, pool: Pool) -> Verdict:
+        verdict = self._suitability(pool)
+        if verdict.trouble and verdict.trouble.is_stock_out and (narrowed := self._demands.narrowing(pool)):
+            words = "let the pod take other zones or machine types than {labels}: {pool} allows more"
+            advice = say(words, labels=listing(Code(str(rule)) for rule in narrowed), pool=pool.title)
+            return verdict.troubled(verdict.trouble._replace(advice=advice, actor="team"))
+        return verdict
+
+    def _suitability(self, pool: Pool) -> Verdict:
         conflicts, requirements = match(self._demands, pool)
         sizes = NodeSizes(self._pod, pool, requirements, self._pools.daemon_requests(pool))
         is_sure = pool.is_described or bool(self._asked_of(pool)) or self._demands.selects(pool)
@@ -65,6 +73,13 @@ class Judge:
             return verdict._replace(reason=PoolReason.INCOMPATIBLE, why=why, is_sure=True, conflicts=conflicts)
         if shortfall := sizes.shortfall():
             return verdict._replace(reason=PoolReason.TOO_LARGE, why=shortfall.clause(pool), shortfall=shortfall)
+        if passed_over := self._priority_too_low(pool):
+            return verdict._replace(is_sure=True).troubled(passed_over)
+        return self._growth(verdict)
+
+    def _growth(self, verdict: Verdict) -> Verdict:
+        """Whether a pool that suits the pod is adding a node, or what keeps it from doing so."""
+        pool = verdict.pool
         if pool.autoscaler and pool.autoscaler.fault:
             evidence = (*pool.autoscaler.fault.evidence, say("Otherwise {allowed}.", allowed=verdict.why))
             return verdict.troubled(pool.autoscaler.fault._replace(evidence=evidence))
@@ -72,11 +87,20 @@ class Judge:
             return self._on_launch(verdict, launch)
         if pool.trouble:
             return verdict.troubled(pool.trouble)
-        if limits := sizes.limits_in_the_way():
+        if limits := verdict.sizes.limits_in_the_way():
             return verdict.limited(limits)
         if failure := self._failure_that_bears(pool, LaunchStage.REQUESTED):
             return verdict.troubled(failure)
         return verdict
+
+    def _priority_too_low(self, pool: Pool) -> Trouble | None:
+        autoscaler, priority = pool.autoscaler, self._pod.spec.priority
+        if autoscaler is None or autoscaler.lowest_priority is None or priority >= autoscaler.lowest_priority:
+            return None
+        words = "{autoscaler} adds none for a pod with a priority below {lowest}, and it has {priority}"
+        what = say(words, autoscaler=autoscaler.title, lowest=autoscaler.lowest_priority, priority=priority)
+        advice = say("give it a higher {field}, if it is worth a node", field=Code("priorityClassName"))
+        return Trouble(PoolReason.IDLE, what, advice, actor="team")
 
     def _asked_of(self, pool: Pool) -> list[ScaleUp]:
         return [
@@ -86,7 +110,7 @@ class Judge:
     def _launch_for_pod(self, pool: Pool) -> Launch | None:
         """The one that the pod was promised. Else the best that could hold it, since a claim does not name its pods."""
         refusal = self._events.refusal(by_karpenter=pool.node_pool is not None)
-        launches = [launch for launch in pool.launches if not refusal or refusal.last < launch.since]
+        launches = [launch for launch in pool.launches if launch.trouble or not refusal or refusal.last < launch.since]
         promised = [scale_up.name for scale_up in self._asked_of(pool)[:1]]
         launches.sort(key=lambda launch: (launch.name not in promised, launch.trouble is not None, launch.since))
         return next((launch for launch in launches if launch.name in promised or self._could_hold(pool, launch)), None)
@@ -113,12 +137,20 @@ class Judge:
         """One that has happened while this pod waited, and that the present launch has not got past."""
         for failure in pool.failures:
             past_it = LaunchStage.REGISTERED if failure.reason == PoolReason.NOT_JOINING else LaunchStage.LAUNCHED
-            if stage < past_it and self._has_waited_through(failure.at):
+            if stage < past_it and self._has_met(failure, pool):
                 return failure
         return None
 
-    def _has_waited_through(self, failed_at: datetime | None) -> bool:
-        return failed_at >= self._created if failed_at else self._pools.now - self._created > _ONE_ATTEMPT
+    def _has_met(self, failure: Trouble, pool: Pool) -> bool:
+        if failure.at is None:  # time in which Karpenter would not try is no time spent on failed launches
+            refused = self._events.last_refused_by_karpenter if pool.node_pool else None
+            return self._pools.now - (refused or self._created) > _ONE_ATTEMPT
+        promised = {scale_up.name for scale_up in self._asked_of(pool)}
+        if failure.claims and promised:
+            return not failure.claims.isdisjoint(promised)
+        refusal = self._events.refusal(by_karpenter=True)
+        has_own_reason = failure.claims and refusal and "enough resources" in refusal.message
+        return failure.at >= self._created and not has_own_reason
 
     def _replaced_claims(self, pool: Pool, launch: Launch) -> Trouble | None:
         """Older releases keep no trace of claims that timed out, but the pod was promised each in turn."""

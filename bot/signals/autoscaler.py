@@ -62,6 +62,11 @@ class AutoscalerEvents:
                 scale_ups += [ScaleUp(name, by_karpenter, event.first, event.last) for name in names or [""]]
         return scale_ups
 
+    @property
+    def last_refused_by_karpenter(self) -> datetime | None:
+        times = (event.last for state, event in self._reports if state == "cannot-help" and _is_karpenters(event))
+        return next(times, None)
+
     def refusal(self, *, by_karpenter: bool) -> Event | None:
         """Where that autoscaler's last word is that it will add no node."""
         for state, event in self._reports:

@@ -88,7 +88,7 @@ def test_a_stateful_set_does_not_replace_a_pending_pod_by_itself(strategy, sets_
         finding_of([W1, db, pod("db-0", "6", owner="StatefulSet/db")], "db-0").fixes[0]
     )
     assert edit == "kubectl -n shop set resources statefulset/db -c app --requests=cpu=4"
-    assert delete == "kubectl -n shop delete pod db-0 --ignore-not-found"
+    assert delete == "kubectl -n shop delete pod db-0 --ignore-not-found --wait=false"
     assert ['"partition":0' in command for command in between] == [True] * sets_partition
 
 

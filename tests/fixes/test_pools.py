@@ -33,8 +33,21 @@ def test_every_limit_that_would_be_met_is_raised():
     assert texts(fixes_of(*N1, *web("3", 2), pool))[0].endswith("to 12 CPUs and 48Gi of memory")
 
 
-def test_for_pods_that_are_larger_than_its_nodes_there_is_a_node_each():
-    assert texts(fixes_of(*N1, *web("6", 2), node_pool(**AT_LIMIT)))[0].endswith("to 20 CPUs")
+@pytest.mark.parametrize(
+    ("workload", "cpus"),
+    [
+        (web("6", 2), 20),
+        (web("1", memory="48Gi"), 20),
+        (web("1", nodeSelector={TYPE: "m5.8xlarge"}), 36),
+    ],
+)
+def test_where_its_present_nodes_would_not_do_each_pod_gets_a_machine(workload, cpus):
+    assert texts(fixes_of(*N1, *workload, node_pool(**AT_LIMIT)))[0].endswith(f"to {cpus} CPUs")
+
+
+def test_a_static_pool_s_limit_is_raised_with_its_size():
+    fix = fixes_of(*N1, *web(), node_pool(replicas=1, limits={"nodes": "1"}))[0]
+    assert commands_of(fix) == [PATCH + ' merge -p {"spec":{"replicas":2,"limits":{"nodes":"2"}}}']
 
 
 @pytest.mark.parametrize(

@@ -114,7 +114,7 @@ def test_a_stateful_set_goes_back_by_its_controller_revisions_and_loses_its_stuc
     assert fix.advice.complete
     assert commands_of(fix) == [
         "kubectl -n shop rollout undo statefulset/web --to-revision=1",
-        "kubectl -n shop delete pod web-1 --ignore-not-found",
+        "kubectl -n shop delete pod web-1 --ignore-not-found --wait=false",
     ]
 
 

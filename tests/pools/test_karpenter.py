@@ -151,6 +151,43 @@ CASES = {
         "idle",
         "No node has been asked for yet",
     ),
+    "a stock-out of another pod's claim": (
+        [
+            API,
+            node_pool(),
+            refused_claim("apps-x", "UnfulfillableCapacity", 9),
+            node_claim("apps-y", 9, condition("Launched", "Unknown", "AwaitingReconciliation")),
+            promised("apps-y", 9, 9),
+        ],
+        "launching",
+        "wait",
+    ),
+    "a stock-out of the one type that the pod asks for": (
+        [waiting(nodeSelector={TYPE: "r.8"}), node_pool(), refused_claim("apps-x", "UnfulfillableCapacity", 9)],
+        "no-capacity",
+        f"let the pod take other zones or machine types than `{TYPE}=r.8`",
+    ),
+    "an old failure, and a pod that waited for the limit": (
+        [
+            API,
+            node_pool(conditions=[UNHEALTHY]),
+            node_claim("apps-x", 9),
+            says(API, "limits", 7),
+            promised("apps-x", 9, 9),
+        ],
+        "launching",
+        "wait",
+    ),
+    "a device that no size of machine has": (
+        [waiting(more={"example.com/fuse": "1"}), node_pool(), says(API, "no instance type has enough resources")],
+        "too-large",
+        "with a NodeOverlay",
+    ),
+    "a class whose readiness is not known": (
+        [API, node_pool(conditions=[condition("NodeClassReady", "Unknown", "NodeClassReadinessUnknown")])],
+        "not-ready",
+        "the status of the EC2NodeClass default",
+    ),
     "requirements that leave no type": (
         [API, node_pool(), cluster_event("NodePool", "apps", "NoCompatibleInstanceTypes", "filtered out", 9)],
         "incompatible",
@@ -218,7 +255,7 @@ CASES = {
     "a node group's label is not well known": (
         [waiting(nodeSelector={"eks.amazonaws.com/nodegroup": "old"}), node_pool()],
         "incompatible",
-        "does not give its nodes that label",
+        "select `karpenter.sh/nodepool=apps` in place of",
     ),
     "Exists admits any value": (
         [waiting(nodeSelector={"team": "x"}), node_pool("apps", rule("team", "Exists"))],
@@ -303,6 +340,14 @@ def test_the_pool_that_the_pod_is_meant_for_leads():
     assert words(finding.summary).startswith("No node is coming: the NodePool apps uses 4")
     assert words(finding.shared) == "the NodePool apps is at its limit"
     assert "NodePool gpu" not in told(finding)
+
+
+@pytest.mark.parametrize("retired", [{"limits": {"cpu": "0"}}, {"conditions": [condition("Ready", "False", "Gone")]}])
+def test_a_retired_pool_does_not_lead(retired):
+    finding = outlook_of(
+        *N1, API, node_pool("old", weight=9, **retired), node_pool(limits={"cpu": "4"}, used={"cpu": "4"})
+    )
+    assert words(finding.fixes[0].advice.text).startswith("raise the limit of the NodePool apps")
 
 
 def test_a_pool_at_zero_is_no_wrong_selector():

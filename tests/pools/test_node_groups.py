@@ -6,6 +6,7 @@ from tests.support.autoscalers import (
     eks_node,
     full,
     group,
+    node_pool,
     outlook_of,
     reasons,
     status_map,
@@ -93,7 +94,6 @@ CASES = {
         "limit",
         "for the whole cluster",
     ),
-    "a priority that is too low": ([waiting(priority=-20), status_map(group(WEB, 1, 5))], "idle", "below -10"),
     "a status that is stale says nothing": (
         [API, status_map(group(WEB, 2, 2, "InProgress"), minute=-50)],
         "idle",
@@ -105,6 +105,13 @@ CASES = {
         "incompatible",
         "add a node group like web in b",
     ),
+    "a taint on one of its nodes": (
+        [API, eks_node("n0", taints=["repair"]), full("n0"), status_map(group(WEB, 2, 2))],
+        "limit",
+        "maximum",
+    ),
+    "a lost machine that fills its maximum": ([API, status_map(group(WEB, 2, 2, lost=1))], "not-joining", "overdue"),
+    "a low priority, whatever its maximum": ([waiting(priority=-20), status_map(group(WEB, 1, 1))], "idle", "higher"),
     "no GPUs": ([wants_gpu(), status_map(group(WEB, 1, 5))], "incompatible", "makes no node with"),
     "GPUs that are not advertised": (
         [wants_gpu(), eks_node("n1", taints=[GPU]), status_map(group(WEB, 1, 5))],
@@ -137,7 +144,7 @@ def test_an_empty_group_in_trouble_may_be_another_pod_s():
     groups = status_map(group(WEB, 1, 1), group("gpus", 0, 4, "Backoff", error=("QUOTA_EXCEEDED", "")))
     assert "the node group web is at its maximum" in words(outlook_of(*N1, API, groups).summary)
     alone = status_map(group("gpus", 0, 4, "Backoff", error=("QUOTA_EXCEEDED", "")))
-    assert "Only the cloud knows whether gpus, which is empty, would suit" in told(outlook_of(*N1, API, alone))
+    assert "Only the cloud knows whether a node of gpus would suit" in told(outlook_of(*N1, API, alone))
 
 
 @pytest.mark.parametrize(
@@ -178,3 +185,28 @@ def test_a_self_managed_group_is_known_by_a_hint_and_gets_a_command():
     finding = outlook_of(node("n1", labels=labels), full("n1"), API, status_map(group("eksctl-c-ng1-X7", 1, 1)))
     [command] = finding.fixes[0].advice.commands
     assert command.argv[-2:] == ("--auto-scaling-group-name=eksctl-c-ng1-X7", "--max-size=2")
+
+
+@pytest.mark.parametrize(
+    ("message", "advice"),
+    [
+        (f"1 Insufficient {GPU}, 1 node(s) had untolerated taint {{{GPU}: yes}}", f"tolerate `{GPU}=yes:NoSchedule`"),
+        (f"2 Insufficient {GPU}", f"with the tag `k8s.io/cluster-autoscaler/node-template/resources/{GPU}`"),
+    ],
+)
+def test_an_empty_gpu_group(message, advice):
+    groups = status_map(group(WEB, 1, 5), group(eks("gpu"), 0, 4))
+    finding = outlook_of(*N1, waiting("1", more={GPU: "1"}), groups, declined(message))
+    assert words(finding.fixes[0].advice.text).endswith(advice)
+
+
+@pytest.mark.parametrize("others", [[], [node("n2", taints=["x"])]], ids=["the only workers", "among others"])
+def test_a_group_whose_nodes_have_no_pool_label_is_not_empty(others):
+    finding = outlook_of(node("n1"), *others, full("n1"), API, status_map(group("asg-7", 1, 1)))
+    assert words(finding.fixes[0].advice.text) == "raise the maximum size of the node group asg-7 to 2"
+    assert "no node now" not in told(finding)
+
+
+def test_a_status_that_a_move_to_karpenter_left_behind():
+    finding = outlook_of(*N1, API, status_map(group(WEB, 1, 5), minute=-60 * 24 * 9), node_pool())
+    assert reasons(finding) == {"apps": "idle"}

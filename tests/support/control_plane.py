@@ -174,7 +174,7 @@ class ControlPlane:
             self.folder / "cache",
             *arguments,
         ]
-        done = subprocess.run(command, input=stdin, capture_output=True, text=True, check=False)
+        done = subprocess.run(command, input=stdin, capture_output=True, text=True, check=False, timeout=120)
         assert done.returncode == 0, done.stderr
         return done
 

@@ -7,7 +7,7 @@ from bot.diagnosis.explainers.explainer import Contribution, Explainer, Unschedu
 from bot.fixes.for_pool import fixes_for_pool
 from bot.model.findings import Advice, AutoscalerStatus, Fix, PoolReason, PoolStatus, Rank
 from bot.model.redaction import quote
-from bot.model.text import Code, Phrase, Since, say
+from bot.model.text import Phrase, Since, say
 from bot.pools.autoscalers import CLUSTER_AUTOSCALER, KARPENTER
 from bot.pools.outlook import Outlook
 from bot.pools.pool import JOINS_WITHIN
@@ -84,7 +84,7 @@ def _from_pools(outlook: Outlook, unscheduled: UnscheduledPods) -> Contribution:
     contribution = Contribution(
         evidence=(*lead.evidence, *_other_pools(outlook)),
         is_whole_summary=is_its_pool or (not lead.reason.is_meant_for_pod and not _has_fixed_nodes(unscheduled)),
-        has_no_like_node=is_its_pool and not lead.pool.nodes,
+        has_no_like_node=is_its_pool and not lead.pool.nodes and not lead.pool.unmatched_nodes,
         autoscaler=status,
     )
     if lead.launch:
@@ -97,7 +97,7 @@ def _from_pools(outlook: Outlook, unscheduled: UnscheduledPods) -> Contribution:
 
     words = "No node is coming: {why}."
     if lead.reason.is_meant_for_pod and not lead.is_sure:
-        words = "No node is coming. Only the cloud knows whether {name}, which is empty, would suit the pod, and {why}."
+        words = "No node is coming. Only the cloud knows whether a node of {name} would suit the pod, and {why}."
     shared = _SHARED.get(lead.reason) if lead.is_sure else None
     return replace(
         contribution,
@@ -117,16 +117,8 @@ def _has_fixed_nodes(unscheduled: UnscheduledPods) -> bool:
 
 def _when_idle(contribution: Contribution, outlook: Outlook, unscheduled: UnscheduledPods) -> Contribution:
     """This is what is left when nothing else holds, so it claims little."""
-    lead, priority = outlook.lead, outlook.pod.spec.priority
-    autoscaler = lead.pool.autoscaler
+    lead, autoscaler = outlook.lead, outlook.lead.pool.autoscaler
     assert autoscaler is not None
-    if autoscaler.lowest_priority is not None and priority < autoscaler.lowest_priority:
-        words = (
-            "No node is coming: {autoscaler} adds none for a pod with a priority below {lowest}, and it has {priority}."
-        )
-        summary = say(words, autoscaler=autoscaler.title, lowest=autoscaler.lowest_priority, priority=priority)
-        advice = Advice(say("give it a higher {field}, if it is worth a node", field=Code("priorityClassName")))
-        return replace(contribution, lead=summary, fixes=(Fix(advice, rank=Rank.MENDS_POOL),))
     if outlook.is_fresh:
         summary = say("No node has been asked for yet, but {why}.", why=lead.why)
         return replace(contribution, lead=summary, fixes=(_wait("wait a minute for the autoscaler"),))

@@ -113,7 +113,7 @@ def _with_contribution(finding: Finding, contribution: Contribution, pending: Pe
     elif contribution.lead:
         of_nodes = (summary, *evidence)
         if contribution.has_no_like_node:
-            of_nodes = (say("That pool has no node now, and no other can take the pod."),)
+            of_nodes = (say("That pool has no node now, and no node of another can take the pod."),)
         summary, evidence = contribution.lead, without_repeats([*rollout_diff.of_unscheduled(pending), *of_nodes])
     return replace(
         finding,
