@@ -16,6 +16,7 @@ from bot.pools.outlook import Outlook
 from bot.pools.verdict import Verdict
 from bot.scheduling.blocker import FixStep, Risk
 from bot.scheduling.changes import AddNodes
+from bot.scheduling.filters.node_resources.lower import correct_unit
 from bot.scheduling.pending_pods import PendingPods
 
 # A cut that lets a new node hold the pod is milder than one into today's free room, and so takes its place.
@@ -32,6 +33,13 @@ def fixes_for_pool(outlook: Outlook, pending: PendingPods, finder: FixFinder) ->
         yield from open_pool(verdict) if verdict.conflicts else mend_trouble(verdict)
     if step:
         yield _as_edit(step, pending, finder)
+
+
+def unit_corrections(pending: PendingPods, finder: FixFinder) -> Iterator[Fix]:
+    """A pool's rules may allow 50Ti of memory, though no cloud sells such a machine."""
+    for resource in pending.pod.requests:
+        if step := correct_unit(pending, pending.pod.spec, resource):
+            yield _as_edit(step, pending, finder)
 
 
 def _growth(verdict: Verdict, pending: PendingPods, finder: FixFinder) -> dict[str, int]:

@@ -25,6 +25,10 @@ _MAY_HAVE_GPU = {
     re.compile(re.escape(INSTANCE_TYPE)): re.compile(r"g|p|Standard_N|(?!Standard_)[^.]*$"),  # or of another cloud
 }
 
+# Karpenter on AWS derives these labels from a type's name, such as `c6gn.xlarge`.
+_AWS_TYPE_NAME = re.compile(r"(?P<family>(?P<category>[a-z]+)(-\d+tb)?(?P<generation>\d+)[^.]*)\.(?P<size>[^.]+)")
+_FROM_TYPE_NAME = re.compile(r"(?:karpenter\.k8s\.aws|eks\.amazonaws\.com)/instance-(category|family|generation|size)")
+
 
 class Demand(NamedTuple):
     requirement: Requirement
@@ -55,6 +59,8 @@ class LabelConflict(NamedTuple):
         wanted: Fact = say("a node with {label}", label=Code(self.wanted.show(self.key)))
         if self.is_about_zone and self.wanted.only:
             wanted = say("a node in {zones}", zones=_listed(self.wanted, " or "))
+        elif self.is_about_zone and self.wanted.excluded:
+            wanted = say("a node outside {zones}", zones=listing(sorted(self.wanted.excluded), 6))
         if self.wanted.only == frozenset():
             words = "{who} keeps off nodes with the label {key}, which all those of {pool} have"
         elif self.mismatch == Mismatch.NO_SUBNET:
@@ -206,6 +212,10 @@ def _match_labels(alternative: Alternative, pool: Pool, settled: Requirements) -
         wanted_by_key[key] = wanted_by_key.get(key, ANYTHING) & LabelValues.of(rule)
         origins[key] = origins.get(key) or origin
 
+    for key, values, origin in _implied_by_type(wanted_by_key.get(INSTANCE_TYPE, ANYTHING), pool):
+        wanted_by_key[key] = wanted_by_key.get(key, ANYTHING) & values
+        origins.setdefault(key, origin)
+
     conflicts: list[Conflict] = []
     narrowed = {**pool.requirements, **settled}
     for key, wanted in wanted_by_key.items():
@@ -221,6 +231,17 @@ def _match_labels(alternative: Alternative, pool: Pool, settled: Requirements) -
             if ((wanted if narrowed[key].is_impossible else narrowed[key]) & subnets).is_impossible:
                 conflicts.append(LabelConflict(key, wanted, subnets, Mismatch.NO_SUBNET, origins[key]))
     return Match(tuple(conflicts), narrowed)
+
+
+def _implied_by_type(types: LabelValues, pool: Pool) -> Iterator[tuple[str, LabelValues, Phrase]]:
+    """For a pool that restricts the categories, say: those of the machine types that the pod selects."""
+    names = [name for value in types.only or () if (name := _AWS_TYPE_NAME.fullmatch(value))]
+    if not names or len(names) != len(types.only or ()):
+        return
+    origin = say("its choice of {types}", types=_listed(types, " or "))
+    for key in pool.requirements:
+        if part := _FROM_TYPE_NAME.fullmatch(key):
+            yield key, LabelValues.one_of(name[part[1]] for name in names), origin
 
 
 def _missing_devices(pod: Pod, pool: Pool, requirements: Requirements) -> list[NoDevice]:

@@ -28,6 +28,13 @@ def test_a_limit_is_raised_for_the_whole_workload():
     assert change["patch"] == [{"op": "replace", "path": "/spec/limits/cpu", "value": "16"}]
 
 
+def test_a_slip_of_the_unit_is_corrected_though_the_pool_s_rules_allow_it():
+    pool = node_pool()
+    fixes = fixes_of(*N1, waiting(memory="50Ti"), pool, workload="api")
+    assert "50Gi" in texts(fixes)[0]
+    assert texts(fixes)[1].startswith("read the log")
+
+
 def test_every_limit_that_would_be_met_is_raised():
     pool = node_pool(limits={"cpu": "4", "memory": "40Gi"}, used=AT_LIMIT["used"])
     assert texts(fixes_of(*N1, *web("3", 2), pool))[0].endswith("to 12 CPUs and 48Gi of memory")

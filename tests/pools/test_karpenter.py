@@ -37,6 +37,7 @@ from tests.support.objects import (
 )
 
 CPUS, CATEGORY = "karpenter.k8s.aws/instance-cpu", "karpenter.k8s.aws/instance-category"
+GENERATION = "karpenter.k8s.aws/instance-generation"
 N1 = [pool_node("n1"), full("n1")]
 API, YOUNG = waiting(), waiting(minute=9)
 UNHEALTHY = condition("NodeRegistrationHealthy", "False", "RegistrationFailed")
@@ -252,6 +253,29 @@ CASES = {
         "add a NodePool whose nodes have `kubernetes.io/arch=arm64`",
     ),
     "a well-known label needs no rule": ([waiting(nodeSelector={TYPE: "x"}), node_pool()], "idle", "allow"),
+    "a type of a category that the pool lacks": (
+        [waiting(nodeSelector={TYPE: "t3.large"}), node_pool("apps", only(CATEGORY, "c", "m"))],
+        "incompatible",
+        f"its choice of t3.large needs a node with `{CATEGORY}=t`",
+    ),
+    "or of too old a generation": (
+        [waiting(nodeSelector={TYPE: "m4.xlarge"}), node_pool("apps", rule(GENERATION, "Gt", "4"))],
+        "incompatible",
+        f"`{GENERATION}=4`",
+    ),
+    "but any one of its types will do": (
+        [
+            waiting(affinity=node_affinity([only(TYPE, "t3.xlarge", "c7i-flex.xlarge")])),
+            node_pool("apps", only(CATEGORY, "c", "m"), rule(GENERATION, "Gt", "4")),
+        ],
+        "idle",
+        "allow",
+    ),
+    "a zone that the pod keeps out of": (
+        [waiting(affinity=node_affinity([rule(ZONE, "NotIn", "a")])), node_pool("apps", only(ZONE, "a"))],
+        "incompatible",
+        "needs a node outside a, and the NodePool apps has only a",
+    ),
     "a node group's label is not well known": (
         [waiting(nodeSelector={"eks.amazonaws.com/nodegroup": "old"}), node_pool()],
         "incompatible",

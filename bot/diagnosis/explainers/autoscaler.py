@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from bot.diagnosis.explainers.explainer import Contribution, Explainer, UnscheduledPods
-from bot.fixes.for_pool import fixes_for_pool
+from bot.fixes.for_pool import fixes_for_pool, unit_corrections
 from bot.model.findings import Advice, AutoscalerStatus, Fix, PoolReason, PoolStatus, Rank
 from bot.model.redaction import quote
 from bot.model.text import Phrase, Since, say
@@ -132,7 +132,8 @@ def _when_idle(contribution: Contribution, outlook: Outlook, unscheduled: Unsche
     said = unscheduled.status.autoscaler
     quoted = (say("The autoscaler last said: {message}", message=quote(said.message)),) if said else ()
     rank = Rank.MENDS_POOL if lead.is_sure else Rank.UNPROVEN
-    return replace(contribution, lead=summary, evidence=contribution.evidence + quoted, fixes=(Fix(advice, rank=rank),))
+    fixes = (*unit_corrections(unscheduled.pending, unscheduled.finder), Fix(advice, rank=rank))
+    return replace(contribution, lead=summary, evidence=contribution.evidence + quoted, fixes=fixes)
 
 
 def _other_pools(outlook: Outlook) -> Iterator[Phrase]:
