@@ -65,7 +65,7 @@ class Bot:
         self._database = Database(settings.database_url.get_secret_value(), settings.cluster_name)
         cluster = WatchedCluster(settings, self._cache.snapshot, want_usage=MetricsCache(self._cache).want)
         self.services = ClusterServices(cluster, self._database, chat)
-        self._jobs = Jobs(self.services, lambda: self._cache.forget_disruptions(wall_clock() - DAY))
+        self._jobs = Jobs(self.services, lambda: self._cache.forget(wall_clock() - DAY))
         self._answers = ThreadPoolExecutor(_ANSWERS_AT_ONCE, "answer")
         self._stopping = threading.Event()
         self._reflectors = Reflectors(self._cache, self._stopping)
@@ -118,7 +118,7 @@ class Bot:
         try:
             self.services.sender.results.flush()
             if self.services.leads:
-                self.services.retention.save_disruptions()
+                self.services.retention.save()
             self._database.release()
         except StoreError as error:
             log.warning("the lease was not released, and will run out instead", extra={"reason": str(error)})
@@ -153,7 +153,8 @@ class Bot:
         try:
             self._database.open(wall_clock())
             with self._database.reading() as records:
-                self._cache.remember(records.disruptions(wall_clock() - DAY))
+                since = wall_clock() - DAY
+                self._cache.remember(records.disruptions(since), records.gone_nodes(since))
         except StoreAway as error:
             log.error(f"alerts wait for the database; if it is up, correct {VARIABLE}", extra={"reason": str(error)})
         except StoreError as error:
@@ -161,6 +162,7 @@ class Bot:
 
     def _check_slack(self, chat: SlackChat, app_token: str) -> None:
         identity = access.check_bot_token(chat)
+        chat.workspace_url = identity.url or chat.workspace_url
         if app_token:
             access.check_app_token(chat, app_token)
         try:

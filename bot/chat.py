@@ -42,5 +42,8 @@ class Chat(Protocol):
 
     def delete(self, receipt: Receipt) -> None: ...
 
+    def link(self, receipt: Receipt) -> str:
+        """The message's address. Empty where there is none."""
+
     def find(self, channel: str, marker: str, since: datetime, thread: str = "") -> Receipt | None:
         """An earlier post with this marker. None if there is none, or if history may not be read."""

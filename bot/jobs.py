@@ -46,7 +46,7 @@ class Jobs:
             PeriodicJob("scan", services.scanner.scan, services.cluster.settings.scan_interval),
             PeriodicJob("deliver", self._deliver, timedelta(seconds=0.5)),
             PeriodicJob("digest", services.digests.queue_if_due, timedelta(seconds=5)),
-            PeriodicJob("disruptions", services.retention.save_disruptions, timedelta(seconds=2)),
+            PeriodicJob("disruptions", services.retention.save, timedelta(seconds=2)),
             PeriodicJob("prune", services.retention.prune, timedelta(hours=1)),
             PeriodicJob("channels", services.learn_channels, timedelta(seconds=30), leader_only=False),
             PeriodicJob("tidy", tidy_memory, timedelta(hours=1), leader_only=False),

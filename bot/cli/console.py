@@ -33,6 +33,9 @@ class TerminalChat:
     def delete(self, receipt: Receipt) -> None:
         print(f"── {receipt.channel_id}, message {receipt.ts}, deleted")
 
+    def link(self, receipt: Receipt) -> str:
+        return ""
+
     def find(self, channel: str, marker: str, since: datetime, thread: str = "") -> Receipt | None:
         return None
 

@@ -40,7 +40,7 @@ class Demo:
         self.now += timedelta(minutes=minutes)
         self.services.keep_lease()
         self.services.scanner.scan()
-        self.services.retention.save_disruptions()
+        self.services.retention.save()
         self.services.digests.queue_if_due()
         while deliver and self.services.sender.dispatch():
             self.now += timedelta(seconds=2)

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from functools import partial
 
 from bot.cluster.api import Api
 from bot.cluster.decode import Decoder
@@ -12,6 +13,7 @@ from bot.model import kinds
 from bot.model.builder import Builder, Item, key_of
 from bot.model.errors import ClusterError
 from bot.model.events import Disruption
+from bot.model.gone_nodes import GoneNode
 from bot.model.kinds import AnyKind, Availability
 from bot.model.snapshot import Key, Skipped, Snapshot
 
@@ -39,7 +41,7 @@ class Cache:
         self.api = api
         self.namespaces = namespaces
         self.decoder = Decoder()
-        self._builder = Builder(namespaces, endless=endless)
+        self._builder = Builder(namespaces, clock=partial(datetime.now, UTC) if endless else None)
         self._lock = threading.Lock()
         self._availabilities: dict[AnyKind, dict[str, Availability]] = {}  # by kind, then namespace
         self._stale_since: dict[tuple[AnyKind, str], datetime] = {}  # of essential kinds
@@ -53,14 +55,16 @@ class Cache:
         with self._lock:
             yield self._builder
 
-    def remember(self, disruptions: Iterable[Disruption]) -> None:
+    def remember(self, disruptions: Iterable[Disruption], gone_nodes: Iterable[GoneNode]) -> None:
         with self.writing() as builder:
             for disruption in disruptions:
                 builder.remember(disruption)
+            for gone in gone_nodes:
+                builder.remember_node(gone)
 
-    def forget_disruptions(self, before: datetime) -> None:
+    def forget(self, before: datetime) -> None:
         with self.writing() as builder:
-            builder.forget_disruptions(before)
+            builder.forget(before)
 
     def discover(self, optional: Sequence[AnyKind]) -> list[AnyKind]:
         """Those of these kinds that are worth reading. The others are marked with why they are not."""

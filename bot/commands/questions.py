@@ -26,6 +26,7 @@ from bot.views.reports import capacity as capacity_view
 from bot.views.reports import daemonsets as daemonsets_view
 from bot.views.reports import disruptions as disruptions_view
 from bot.views.reports import explain as explain_view
+from bot.views.reports import explain_data
 from bot.views.reports import nodes as nodes_view
 from bot.views.reports import pools as pools_view
 
@@ -38,6 +39,7 @@ class Answer:
     data: Callable[[], dict[str, Any]]
     csv_table: Callable[[], CsvTable]
     stuck: bool = False
+    about: StuckWorkload | None = None  # where it is about just one
 
 
 class Question(Protocol):
@@ -68,6 +70,7 @@ def need(snapshot: Snapshot, *needed: AnyKind) -> None:
 class Explain:
     target: Target = field(default_factory=Target)
     details: bool = False
+    on_record: explain_view.OnRecord = field(default_factory=explain_view.OnRecord)
 
     def usage_wanted(self, snapshot: Snapshot) -> Sequence[str]:
         return snapshot.namespaces_with_unscheduled_pods()
@@ -80,15 +83,22 @@ class Explain:
 
         def page() -> Page:
             if found:
-                return explain_view.page(found, stuck_workloads.snapshot, context, details=self.details)
+                return explain_view.page(found, context, details=self.details, on_record=self.on_record)
             return Page("Nothing is stuck", [Section(list(_not_stuck(named, stuck_workloads, context)))])
 
         return Answer(
             page=page,
-            data=lambda: explain_view.data(found, context),
-            csv_table=lambda: explain_view.csv_table(found, context),
+            data=lambda: explain_data.data(found, context),
+            csv_table=lambda: explain_data.csv_table(found, context),
             stuck=bool(found),
+            about=found[0] if len(found) == 1 else None,
         )
+
+
+def capacity_command(stuck: StuckWorkload | None) -> str:
+    """The question about the room in a workload's own pool, or in the cluster if that cannot be told."""
+    pool = stuck.pool if stuck else None
+    return f"capacity -l {pool.key}={pool.name}" if pool else "capacity"
 
 
 def _stuck_among(named: Resolved, stuck_workloads: StuckWorkloads, context: RenderContext) -> Iterator[StuckWorkload]:
@@ -192,8 +202,9 @@ class Capacity:
                 stuck_workloads, report.nodes, namespace=options.namespace, audience=context.audience, most=most
             )
         pools = _PoolsSection(stuck_workloads, report.nodes, context)
+        losses = nodes_view.loss_parts(nodes.losses(snapshot, options.selector))
         return Answer(
-            page=lambda: capacity_view.page(report, room, idle, context, pools=pools.parts()),
+            page=lambda: capacity_view.page(report, room, idle, context, pools=[*pools.parts(), *losses]),
             data=lambda: capacity_view.data(report, room, idle) | pools.data(),
             csv_table=lambda: capacity_view.csv_table(report),
         )
@@ -211,8 +222,9 @@ class Nodes:
         entries = nodes.inventory(stuck_workloads.snapshot, self.selector, context.now)
         summary = nodes.summarise(entries)
         pools = _PoolsSection(stuck_workloads, [entry.node for entry in entries], context)
+        losses = nodes.losses(stuck_workloads.snapshot, self.selector)
         return Answer(
-            page=lambda: nodes_view.page(entries, summary, context, pools=pools.parts()),
+            page=lambda: nodes_view.page(entries, summary, context, pools=pools.parts(), losses=losses),
             data=lambda: nodes_view.data(entries, summary) | pools.data(),
             csv_table=lambda: nodes_view.csv_table(entries),
         )

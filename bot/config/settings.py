@@ -24,6 +24,7 @@ from bot.config.values import (
     Namespaces,
     Words,
     as_address,
+    as_impact,
     as_interval_or_off,
     as_runbooks,
     as_selector,
@@ -34,6 +35,7 @@ from bot.config.values import (
 )
 from bot.model.causes import Cause
 from bot.model.errors import SettingError
+from bot.model.impact import Impact
 from bot.model.selectors import Selector
 
 PREFIX = "WHY_PENDING_"
@@ -46,6 +48,7 @@ class Route(BaseModel):
     namespaces: Globs = ()
     labels: Annotated[Selector, PlainValidator(as_selector)] = ()
     mention: MentionId = ""
+    mention_when: Annotated[Impact | None, PlainValidator(as_impact)] = None
     stuck_after: Duration | None = None
 
     @model_validator(mode="after")
@@ -75,6 +78,7 @@ class Settings(BaseSettings):
 
     channel: Channel = ""
     mention: MentionId = ""
+    mention_when: Annotated[Impact, PlainValidator(as_impact)] = Impact.DEGRADED  # the least that pings
     command: Annotated[str, matching(r"/?[a-z0-9_-]{1,31}", "/why-pending")] = "/why-pending"
     answer_anywhere: bool = False
     cluster_name: Annotated[str, matching(r"[^\n]{1,100}", "prod-eu, in at most 100 characters")] = "default"

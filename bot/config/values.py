@@ -11,6 +11,7 @@ from pydantic_settings import NoDecode
 
 from bot.model.causes import Cause
 from bot.model.duration import parse_duration
+from bot.model.impact import Impact
 from bot.model.selectors import LabelSelector, Requirement, Selector, parse_selector
 
 
@@ -140,8 +141,18 @@ def as_selectors(value: object) -> tuple[Selector, ...]:
     return tuple(selector for selector in selectors if selector)
 
 
+def as_impact(value: object) -> Impact:
+    least = {"always": Impact.WAITING, "degraded": Impact.DEGRADED, "down": Impact.DOWN}.get(str(value).strip().lower())
+    if least is None:
+        raise ValueError(f"{value!r} is not one of degraded, down or always")
+    return least
+
+
 def as_runbooks(value: object) -> dict[Cause, str]:
-    """Reads a URL for each cause, or one URL for all of them, in which `{cause}` is filled in."""
+    """Reads a URL for each cause, or one URL for all of them, in which `{cause}` is filled in.
+
+    The other placeholders are filled in for each alert.
+    """
     links = dict(value) if isinstance(value, dict) else {"default": value}
     for name, url in links.items():
         if name != "default" and name not in list(Cause):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from bot.fixes import template_diff
 from bot.fixes.pod_template import pod_from_newer_template
+from bot.model.findings import ROLLOUT_CHANGE
 from bot.model.text import Fact, Phrase, listing, say
 from bot.scheduling.blocker import refs
 from bot.scheduling.overlay import Overlay
@@ -33,4 +34,4 @@ def changed_images(pending: PendingPods) -> Iterator[Phrase]:
 
 def _sentence(changes: list[Fact]) -> Iterator[Phrase]:
     if changes:
-        yield say("This rollout {changes}.", changes=listing(changes, 4))
+        yield say(ROLLOUT_CHANGE, changes=listing(changes, 4))

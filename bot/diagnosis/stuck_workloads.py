@@ -11,7 +11,9 @@ from bot.diagnosis.states import over_quota
 from bot.diagnosis.states.not_created import MissingPods, find_missing_pods
 from bot.diagnosis.workload_pods import WorkloadPods
 from bot.model.causes import Cause
-from bot.model.findings import ReplicaCounts
+from bot.model.findings import Finding, ReplicaCounts
+from bot.model.impact import Impact, impact_of
+from bot.model.nodes import ALL_POOL_LABELS, PoolLabel
 from bot.model.pods import Pod
 from bot.model.snapshot import Snapshot
 from bot.model.workloads import Workload
@@ -60,6 +62,26 @@ class StuckWorkload:
     def distinct(self) -> list[Diagnosis]:
         """The diagnoses as people read them: no two alike."""
         return _most_telling_first(deduplicate(self.diagnoses))
+
+    @property
+    def lead(self) -> Finding:
+        return self.distinct[0].finding
+
+    @property
+    def impact(self) -> Impact:
+        return impact_of(self.workload, self.replicas, self.lead.cause)
+
+    @property
+    def pool(self) -> PoolLabel | None:
+        """The one that its pods select, or else that of the node on which they are or come nearest to fitting."""
+        pods = self.distinct[0].pods
+        if not pods:
+            return None
+        for key in ALL_POOL_LABELS:
+            if name := pods[0].spec.node_selector.get(key):
+                return PoolLabel(key, name)
+        node = self.workload_pods.snapshot.node(pods[0].node or next(iter(self.lead.nearest), ""))
+        return node.pool if node else None
 
     @cached_property
     def by_pod(self) -> dict[Pod, Diagnosis]:

@@ -11,6 +11,7 @@ from bot.model.workloads import Workload, workload_of
 from bot.pools.all_pools import Pools
 from bot.scheduling.index import NodeIndex
 from bot.scheduling.pending_pods import PendingPods
+from bot.simulation.history import RolloutHistory
 
 
 class WorkloadPods:
@@ -33,8 +34,12 @@ class WorkloadPods:
         return Pools(self.index, self.now)
 
     @cached_property
+    def history(self) -> RolloutHistory:
+        return RolloutHistory(self.snapshot)
+
+    @cached_property
     def fix_finder(self) -> FixFinder:
-        return FixFinder(self.index, self.pools)
+        return FixFinder(self.index, self.pools, history=self.history)
 
     def pending_pods(self, workload: Workload, pods: Sequence[Pod]) -> PendingPods:
         of_workload = self.pods_of(workload)

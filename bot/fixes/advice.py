@@ -31,6 +31,7 @@ def as_fix(pending: PendingPods, trial: Trial, *, running_now: int, is_proof: bo
         actor="platform" if any(step.actor == "platform" for step in steps) else "team",
         room=_room(pending, trial, running_now),
         costs=without_repeats([*(step.cost for step in steps if step.cost), *_effects(pending, trial)]),
+        notes=(*(step.note for step in steps if step.note), *_rivals(trial)),
     )
     edited = spec_after(pending.pod.spec, trial.plan.changes)
     if set_at_admission(pending, edited):
@@ -123,6 +124,9 @@ def _effects_on_others(trial: Trial) -> Iterator[Phrase]:
         yield say(words, pods=refs(trial.stranded))
     elif not trial.lost and (has_moves or trial.preempted):
         yield say("What has to make way restarts, and there is room for it elsewhere.")
+
+
+def _rivals(trial: Trial) -> Iterator[Phrase]:
     if trial.rivals:
         yield say("That allows for {pods}, which would take some of the room.", pods=refs(trial.rivals))
 

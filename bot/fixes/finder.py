@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from bot.fixes.advice import as_fix, with_changes
 from bot.fixes.candidates import Candidates
 from bot.fixes.cron_jobs import stop_pile_up
-from bot.fixes.new_nodes import NodeTemplates
+from bot.fixes.new_nodes import ADD, NodeTemplates
 from bot.fixes.order import shown
 from bot.fixes.pools import GROW
 from bot.fixes.priority import priority_step
@@ -42,12 +42,17 @@ class FixFinder:
     """For one state of the cluster. Pods that one change would mend together are simulated once."""
 
     def __init__(
-        self, state: SchedulerState, pools: Pools, manifest: tuple[Simulation, DesiredWorkload] | None = None
+        self,
+        state: SchedulerState,
+        pools: Pools,
+        manifest: tuple[Simulation, DesiredWorkload] | None = None,
+        *,
+        history: RolloutHistory | None = None,
     ) -> None:
         """`manifest` is the cluster before a manifest's workload is applied, and that workload."""
         self.pools = pools
         self._manifest = manifest
-        self._history = RolloutHistory(state.snapshot)
+        self._history = history or RolloutHistory(state.snapshot)
         self._rivals = Rivals(state)
         self.templates = NodeTemplates(state, pools)
         self._tried: dict[Hashable, _Tried] = {}
@@ -141,7 +146,7 @@ def _in_order(tried: Sequence[Fix], words: Sequence[Fix], *, needs_repair: bool)
     """Last resorts are shown only where nothing else finishes."""
     finishing = [fix for fix in tried if fix.rank < Rank.WORDS]
     fixes = finishing or list(tried)
-    is_supplied = any(not fix.ideas.isdisjoint({"add", GROW, "quota"}) for fix in finishing)
+    is_supplied = any(not fix.ideas.isdisjoint({ADD, GROW, "quota"}) for fix in finishing)
     for fix in words:
         if needs_repair:
             fixes.append(replace(fix, rank=Rank.REPAIR, ideas=frozenset({"repair"})))

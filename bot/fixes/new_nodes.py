@@ -23,6 +23,7 @@ from bot.scheduling.replay import Replay
 from bot.scheduling.state import SchedulerState
 from bot.simulation.daemon_pods import node_of_daemon_pod
 
+ADD = "add"  # the idea of every step that adds nodes by hand
 _MOST_POOLS = 3
 _SAME_SIZE = 0.95  # nodes of one machine type differ a little in what they keep back
 
@@ -154,7 +155,7 @@ def add_nodes_step(
         parts.append(say("to the pool {pool}", pool=model.pool.name))
     parts.append(_zones(counts, choice))
     return FixStep(
-        idea="add",
+        idea=ADD,
         text=say("{words}", words=joined(parts, " ")),
         changes=changes,
         risk=Risk.ADD_NODES + (Risk.LAST_RESORT if choice.puts_disk_on_spot else 0),

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from bot.model.findings import Fix, Rank
+from bot.model.findings import WAY_TO_KEEP, Fix, Rank
 from bot.model.text import say
 
 MOST_FIXES = 3
 ROLLBACK = "rollback"
-_TO_KEEP = "To keep the change: {text}."
 
 
 def shown(fixes: Sequence[Fix]) -> tuple[Fix, ...]:
@@ -19,12 +18,13 @@ def shown(fixes: Sequence[Fix]) -> tuple[Fix, ...]:
 
 def _with_way_to_keep(rollback: Fix, fixes: Sequence[Fix]) -> Fix:
     """Beside a rollback stands the best fix that leaves the new template's purpose alone."""
-    costs = [cost for cost in rollback.advice.costs if cost.template != _TO_KEEP]
+    notes = [note for note in rollback.advice.notes if note.template != WAY_TO_KEEP]
     for fix in fixes:
         if fix.rank < Rank.LAST_RESORT and fix.ideas.isdisjoint({ROLLBACK, "lower"}):
-            costs.append(say(_TO_KEEP, text=fix.advice.text))
+            text = say("{text} ({actor})", text=fix.advice.text, actor=fix.advice.actor)
+            notes.append(say(WAY_TO_KEEP, text=text))
             break
-    return replace(rollback, advice=replace(rollback.advice, costs=tuple(costs)))
+    return replace(rollback, advice=replace(rollback.advice, notes=tuple(notes)))
 
 
 def merged(of_explainer: Sequence[Fix], of_cause: Sequence[Fix]) -> tuple[Fix, ...]:

@@ -107,8 +107,8 @@ def _edit_node_pool(pool: Pool, text: Phrase, operations: list[JsonObject], merg
 
 def as_pool_fix(step: FixStep, rank: Rank) -> Fix:
     """Never verified: what an autoscaler will get from its cloud cannot be replayed."""
-    costs = (step.cost, _RULES_ALLOW) if step.cost else (_RULES_ALLOW,)
-    advice = Advice(step.text, step.actor, costs=costs, commands=step.commands)
+    costs = (step.cost,) if step.cost else ()
+    advice = Advice(step.text, step.actor, costs=costs, notes=(_RULES_ALLOW,), commands=step.commands)
     return Fix(advice, step.changes, rank=rank, ideas=frozenset({GROW}))
 
 

@@ -48,11 +48,10 @@ def rollback_step(pending: PendingPods, running: RunningWorkload, cause: Cause) 
     undone = say(words, number=str(newest.number), changes=what_and_when)
     revision = joined((str(target.number), _age(target, "made {time} ago")), ", ")
     text = say("roll back to revision {revision}", revision=revision)
-    step = FixStep(ROLLBACK, text, (RollBack(earlier),), risk=Risk.ROLLBACK, cost=undone)
+    step = FixStep(ROLLBACK, text, (RollBack(earlier),), risk=Risk.ROLLBACK, note=undone)
     if manager := manager_of(controller):
         way_back, commands = _way_back(manager, controller)
-        cost = say("{costs}", costs=joined((undone, way_back), " "))
-        return step._replace(cost=cost, commands=commands, is_manual=True)
+        return step._replace(cost=way_back, commands=commands, is_manual=True)
     name = f"{controller.kind.lower()}/{controller.name}"
     undo = kubectl(controller.namespace, "rollout", "undo", name, f"--to-revision={target.number}")
     return step._replace(commands=(undo,))

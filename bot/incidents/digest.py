@@ -4,17 +4,23 @@ from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
+from itertools import pairwise
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from bot.incidents.incident import Incident, LogEntry
 from bot.model.causes import Cause
+from bot.model.findings import RootCause
+from bot.model.impact import Impact
 from bot.model.workloads import Workload
 
 DAY = timedelta(days=1)
 WEEK = timedelta(days=7)
-PERIODS = 12  # the bars of the chart
+HOUR = timedelta(hours=1)
+MOST_BARS = 12  # of the chart, before its start is moved back to a whole hour
 REPEAT_OFFENCE = 3  # incidents of one workload in a week
+# How much more a minute counts at each impact, in choosing the day's main event.
+_WEIGHTS = {Impact.WAITING: 1, Impact.SERVING: 5, Impact.DEGRADED: 20, Impact.DOWN: 100}
 
 
 def latest_due(now: datetime, at: time, zone: ZoneInfo) -> tuple[date, datetime]:
@@ -37,12 +43,29 @@ class StuckInterval(NamedTuple):
     pods: int
 
 
+@dataclass(frozen=True, eq=False)
+class Event:
+    """The incidents of one root cause, or else those of one workload."""
+
+    root_cause: RootCause | None
+    incidents: list[Incident]  # the longest first
+    times: int  # incidents that overlap count as one
+    seconds: float  # within the digest's period
+    weight: float
+
+    @property
+    def is_over(self) -> bool:
+        return self.incidents[0].resolved_at is not None
+
+
 @dataclass(frozen=True)
 class Day:
     """The figures of one digest. Its period is longer than a day if a digest was missed."""
 
     start: datetime
     end: datetime
+    now: list[Event]  # the worst first
+    earlier: list[Event]  # the weightiest first
     still_stuck: list[Incident]
     new: list[Incident]
     resolved: list[Incident]
@@ -50,8 +73,13 @@ class Day:
     new_before: int  # in the period of the same length before this one
     lost_before: float
     offenders: list[tuple[Workload, int]]  # incidents in the last week
-    peaks: dict[Cause, list[int]]  # the most pods stuck at once, in each of PERIODS
+    bars: list[datetime]  # the whole hours at which the chart's bars begin
+    peaks: dict[Cause, list[int]]  # the most pods stuck at once, in each bar
     unseen: float  # seconds for which the cluster was unreachable
+
+    @property
+    def main_event(self) -> Event | None:
+        return max((*self.now, *self.earlier), key=lambda event: event.weight, default=None)
 
 
 def review(
@@ -61,6 +89,7 @@ def review(
     *,
     start: datetime,
     end: datetime,
+    zone: ZoneInfo,
 ) -> Day:
     """`incidents` must reach back a week before `end`, and twice the period. `log` is in order."""
     previous_start = start - (end - start)
@@ -70,24 +99,67 @@ def review(
 
     intervals = _stuck_intervals(log, end)
     lost = _time_lost(intervals, start, end)
+    edges = _whole_hours(start, end, zone)
     peaks = {}
     for cause in lost:
         of_cause = [interval for interval in intervals if interval.cause == cause]
-        peaks[cause] = _peaks(of_cause, start, end)
+        peaks[cause] = _peaks(of_cause, edges)
+    now = _events(still_stuck, start, end)
 
     return Day(
         start=start,
         end=end,
-        still_stuck=sorted(still_stuck, key=lambda incident: incident.since),
+        now=sorted(now, key=lambda event: max(incident.impact for incident in event.incidents), reverse=True),
+        earlier=_events(resolved, start, end),
+        still_stuck=still_stuck,
         new=_opened_between(opened, start, end),
-        resolved=sorted(resolved, key=lambda incident: incident.lasted(end), reverse=True),
+        resolved=resolved,
         lost=lost,
         new_before=len(_opened_between(opened, previous_start, start)),
         lost_before=sum(_time_lost(intervals, previous_start, start).values()),
         offenders=_offenders(_opened_between(opened, end - WEEK, end), in_period=still_stuck + resolved),
+        bars=edges[:-1],
         peaks=peaks,
         unseen=sum(_overlap_seconds(outage, (start, end)) for outage in unreachable),
     )
+
+
+def _events(incidents: Sequence[Incident], start: datetime, end: datetime) -> list[Event]:
+    """The weightiest first."""
+    grouped: dict[str | Workload, list[Incident]] = {}
+    for incident in sorted(incidents, key=lambda incident: incident.lasted(end), reverse=True):
+        root_cause = _root_cause(incident)
+        grouped.setdefault(root_cause.key if root_cause else incident.workload, []).append(incident)
+    events = [_event(together, start, end) for together in grouped.values()]
+    return sorted(events, key=lambda event: event.weight, reverse=True)
+
+
+def _root_cause(incident: Incident) -> RootCause | None:
+    return incident.facts.why.root_cause if incident.resolved_at else incident.facts.root_cause
+
+
+def _event(incidents: list[Incident], start: datetime, end: datetime) -> Event:
+    spells: list[tuple[datetime, datetime]] = []
+    weight = 0.0
+    for incident in sorted(incidents, key=lambda incident: incident.since):
+        since, until = incident.since, incident.clear_since or end
+        worst = incident.impact if incident.facts.worst is None else incident.facts.worst
+        weight += _overlap_seconds((since, until), (start, end)) * _WEIGHTS[worst]
+        if spells and since <= spells[-1][1]:
+            spells[-1] = spells[-1][0], max(until, spells[-1][1])
+        else:
+            spells.append((since, until))
+    seconds = sum(_overlap_seconds(spell, (start, end)) for spell in spells)
+    return Event(_root_cause(incidents[0]), incidents, times=len(spells), seconds=seconds, weight=weight)
+
+
+def _whole_hours(start: datetime, end: datetime, zone: ZoneInfo) -> list[datetime]:
+    """Evenly spaced, from before the start to after the end."""
+    step = HOUR * max(1, round((end - start) / HOUR / MOST_BARS))
+    edges = [start.astimezone(zone).replace(minute=0, second=0, microsecond=0).astimezone(UTC)]
+    while edges[-1] < end:
+        edges.append(edges[-1] + step)
+    return edges
 
 
 def _opened_between(incidents: Sequence[Incident], start: datetime, end: datetime) -> list[Incident]:
@@ -138,8 +210,8 @@ def _time_lost(intervals: Sequence[StuckInterval], start: datetime, end: datetim
     return {cause: lost[cause] for cause in costliest_first}
 
 
-def _peaks(intervals: Sequence[StuckInterval], start: datetime, end: datetime) -> list[int]:
-    """The most pods that were stuck at once, in each of PERIODS equal parts of the time from `start` to `end`."""
+def _peaks(intervals: Sequence[StuckInterval], edges: Sequence[datetime]) -> list[int]:
+    """The most pods that were stuck at once, between each edge and the next."""
     changes = []
     for interval in intervals:
         changes.append((interval.start, interval.pods))
@@ -148,9 +220,7 @@ def _peaks(intervals: Sequence[StuckInterval], start: datetime, end: datetime) -
 
     peaks = []
     stuck_pods = 0
-    for period in range(PERIODS):
-        period_start = start + (end - start) * period / PERIODS
-        period_end = start + (end - start) * (period + 1) / PERIODS
+    for period_start, period_end in pairwise(edges):
         while upcoming and upcoming[0][0] <= period_start:
             _, difference = upcoming.popleft()
             stuck_pods += difference

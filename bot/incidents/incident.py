@@ -8,7 +8,8 @@ import msgspec
 from msgspec import Struct
 
 from bot.model.causes import Cause
-from bot.model.findings import Explanation, ReplicaCounts
+from bot.model.findings import Explanation, ReplicaCounts, RootCause, RootKind
+from bot.model.impact import Impact, impact_of
 from bot.model.workloads import Workload
 
 
@@ -24,12 +25,25 @@ class Outcome(StrEnum):
     IGNORED = "ignored"
 
 
+class Ending(StrEnum):
+    """What was done, where the cluster shows it."""
+
+    ROLLED_BACK = "rolled-back"
+    TEMPLATE_CHANGED = "template-changed"
+    NODES_ADDED = "nodes-added"
+    SCALED_DOWN = "scaled-down"
+    DELETED = "deleted"
+
+
 class Transition(StrEnum):
     OPENED = "opened"
     RECOUNTED = "recounted"
     REFRESHED = "refreshed"  # only the wording or the age moved
     NEW_CAUSE = "new-cause"
-    NODES_FAILED = "nodes-failed"
+    ROOT_CAUSE_FOUND = "nodes-failed"  # the first release knew no other root cause
+    LEFT_TO_TEAM = "left-to-team"  # the root cause is over, and it is still stuck
+    JOINED = "joined"  # a message that was out already has taken it in
+    WORSENED = "worsened"  # it was told without a ping, and now deserves one
     NONE_READY = "none-ready"
     TENFOLD = "tenfold"
     REMINDER = "reminder"
@@ -46,9 +60,17 @@ class Facts(Struct, frozen=True, omit_defaults=True):
     replicas: ReplicaCounts = msgspec.field(name="standing")
     explanations: tuple[Explanation, ...]
     uids: tuple[str, ...] = ()  # of the oldest and newest stuck pods
-    earlier: Explanation | None = None  # the last graver trouble, while the pods merely wait or start
+    earlier: Explanation | None = None  # the trouble that held it longest, if that is not the present one
     queued_until: datetime | None = None  # when a gate or a queue was last seen to hold the pods
     overdue: bool = False  # a scale-up has had its time
+    found_root_cause: RootCause | None = None  # it outlasts the states that the pods pass through as it is mended
+    team_keeps: str = ""  # the key of a root cause that the first release had already told as the team's own
+    state_since: datetime | None = None  # when the present trouble followed another
+    held: dict[str, float] = {}  # the seconds for which each earlier trouble held it
+    worst: Impact | None = None  # None where the first release wrote these facts
+    revision: str = ""  # the hash of the template that sticks
+    most_desired: int = 0  # by its controller, where that is in view
+    ending: Ending | None = None
 
     @property
     def cause(self) -> Cause:
@@ -56,12 +78,28 @@ class Facts(Struct, frozen=True, omit_defaults=True):
 
     @property
     def why(self) -> Explanation:
-        """What the incident is remembered for. Most end with pods that are starting, which explains nothing."""
+        """What the incident is remembered for."""
         return self.earlier or self.explanations[0]
 
     @property
-    def is_outage(self) -> bool:
-        return self.cause == Cause.NODE_NOT_READY and self.explanations[0].shared is not None
+    def is_being_mended(self) -> bool:
+        return self.earlier is not None and self.explanations[0].is_passing
+
+    @property
+    def to_tell(self) -> Explanation:
+        """The present trouble. That pods are starting explains nothing, so the last answer stands until they have."""
+        return self.why if self.is_being_mended else self.explanations[0]
+
+    @property
+    def root_cause(self) -> RootCause | None:
+        lead = self.explanations[0]
+        if lead.shared and lead.cause == Cause.NODE_NOT_READY:
+            return RootCause(RootKind.NODES_NOT_READY, lead.shared)
+        return self.found_root_cause
+
+    @property
+    def root_key(self) -> str:
+        return self.root_cause.key if self.root_cause else ""
 
 
 class Told(Struct, frozen=True, omit_defaults=True):
@@ -71,6 +109,8 @@ class Told(Struct, frozen=True, omit_defaults=True):
     pods: int = 0
     serving: bool = False  # some replica was ready
     none_ready_at: datetime | None = None
+    quietly: bool = False  # its own channel was told without a ping
+    asked_by: str = ""  # who asked the platform for help
 
 
 @dataclass(eq=False)
@@ -100,11 +140,13 @@ class Incident:
     def workload(self) -> Workload:
         return Workload(self.namespace, self.kind, self.name)
 
-    def concerns(self, channel: str) -> bool:
-        """Another channel than its own hears of it only for as long as failed nodes are the cause."""
-        if self.stage == Stage.RESOLVED:
-            return False
-        return channel == self.channel or self.facts.is_outage
+    @property
+    def impact(self) -> Impact:
+        return impact_of(self.workload, self.facts.replicas, self.facts.cause)
+
+    @property
+    def is_stuck(self) -> bool:
+        return self.stage == Stage.OPEN and self.clear_since is None
 
     def lasted(self, now: datetime) -> float:
         end = self.clear_since or now

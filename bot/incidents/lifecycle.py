@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 from msgspec.structs import replace
 
 from bot.config import Settings
-from bot.incidents.incident import Facts, Incident, Outcome, Stage, Told, Transition
-from bot.model.causes import Cause
-from bot.model.findings import Explanation
+from bot.incidents.causes_so_far import time_in_state, with_history
+from bot.incidents.incident import Ending, Facts, Incident, Outcome, Stage, Told, Transition
+from bot.model.impact import Impact
 from bot.model.workloads import Workload
 
 REPEAT_PING = timedelta(hours=1)  # a workload that flaps pings no more often than this
@@ -23,6 +23,7 @@ class Observation:
     facts: Facts
     oldest: datetime  # when its oldest stuck pod was made
     stuck_after: timedelta
+    mention_when: Impact
     failing: int  # pods that are not meant to wait, and have no node on its way
     scale_up_has_failed: bool = False
 
@@ -35,6 +36,7 @@ class Aftermath:
     succeeded_by_others: bool = False  # the workload runs pods that were made since it stuck
     ignored: bool = False
     unobserved: bool = False  # they all went while the bot was down or the cluster was unreachable
+    ending: Ending | None = None
 
 
 def begin(workload: Workload, seen: Observation) -> Incident:
@@ -60,38 +62,17 @@ def advance(
     if after.started or may_have_moved:
         incident.clock = max(incident.clock, seen.oldest)
     before = incident.facts
-    incident.facts = _with_history(incident, seen.facts, settings=settings, now=now)
+    incident.facts = with_history(incident, seen.facts, stuck_after=seen.stuck_after, settings=settings, now=now)
 
     if incident.stage == Stage.WATCHING:
         return _watch(incident, seen, settings=settings, now=now)
     if _is_moving_again(incident, seen, settings=settings, now=now):
         # Pods are waiting, but none for long. Give them the time to prove stuck before calling it over.
         incident.outcome = Outcome.STARTED
+        incident.facts = replace(incident.facts, found_root_cause=before.root_cause)
+        _note_ending(incident, after)
         return _clear(incident, max(settings.resolve_after, seen.stuck_after), now)
-    if before.is_outage and not incident.facts.is_outage:  # whoever took on the nodes did not take on this
-        incident.acknowledged_by = ""
     return _still_stuck(incident, before, seen, settings=settings, now=now)
-
-
-def _with_history(incident: Incident, facts: Facts, *, settings: Settings, now: datetime) -> Facts:
-    """The facts of this scan, with what is worth keeping from the scans before it."""
-    before = incident.facts
-    lead = facts.explanations[0]
-    earlier = None
-    if incident.stage == Stage.OPEN and _gravity(before.why) > _gravity(lead):
-        earlier = before.why
-    queued_until = now if lead.cause.info.is_queue else before.queued_until
-    overdue = lead.scaling_since is not None and now - lead.scaling_since >= settings.scale_up_after
-    return replace(facts, earlier=earlier, queued_until=queued_until, overdue=overdue)
-
-
-def _gravity(explanation: Explanation) -> int:
-    """An error says more about an incident than a wait does, and any wait says more than pods that are starting."""
-    if explanation.cause == Cause.STARTING:
-        return 0
-    if explanation.cause.info.is_expected_wait:
-        return 1
-    return 2
 
 
 def _is_moving_again(incident: Incident, seen: Observation, *, settings: Settings, now: datetime) -> bool:
@@ -149,14 +130,16 @@ def _still_stuck(
     changes = []
     if incident.clear_since or facts.replicas != before.replicas or facts.cause != before.cause:
         changes.append(Transition.RECOUNTED)
-    if facts.is_outage and not before.is_outage:
-        changes.append(Transition.NODES_FAILED)
+    if facts.root_key != before.root_key:
+        changes.append(Transition.ROOT_CAUSE_FOUND if facts.root_cause else Transition.LEFT_TO_TEAM)
+        incident.acknowledged_by = ""  # whoever took on the one trouble did not take on the other
+    incident.facts = replace(facts, ending=None)
     incident.clear_since = None
     incident.outcome = None
 
     is_muted = incident.muted_until is not None and now < incident.muted_until
     if not is_muted:  # what a mute holds back is still news after it
-        changes += _news(incident, seen.failing, now)
+        changes += _news(incident, seen, now)
         if _is_reminder_due(incident, settings.remind_every, now):
             incident.reminded_at = now
             changes.append(Transition.REMINDER)
@@ -168,12 +151,16 @@ def _still_stuck(
     return changes
 
 
-def _news(incident: Incident, failing: int, now: datetime) -> list[Transition]:
+def _news(incident: Incident, seen: Observation, now: datetime) -> list[Transition]:
     """What people have not been told yet. It is then noted in `incident.told`, so that it is news only once."""
     facts = incident.facts
     told = incident.told
+    is_passing = facts.explanations[0].is_passing
+    has_settled = time_in_state(incident, now) >= seen.stuck_after
+    if facts.is_being_mended and not has_settled:  # a rollout may take replicas down on its way
+        return []
     changes = []
-    if facts.cause not in told.causes and not facts.cause.info.is_expected_wait:
+    if facts.cause not in told.causes and has_settled and not is_passing and not facts.cause.info.is_expected_wait:
         told = replace(told, causes=(*told.causes, facts.cause))
         changes.append(Transition.NEW_CAUSE)
 
@@ -183,8 +170,12 @@ def _news(incident: Incident, failing: int, now: datetime) -> list[Transition]:
         told = replace(told, none_ready_at=now)
         changes.append(Transition.NONE_READY)
 
-    if failing >= 10 * told.pods:
-        told = replace(told, pods=failing)
+    if told.quietly and not facts.root_cause and incident.impact >= seen.mention_when:
+        told = replace(told, quietly=False)
+        changes.append(Transition.WORSENED)
+
+    if seen.failing >= 10 * told.pods:
+        told = replace(told, pods=seen.failing)
         changes.append(Transition.TENFOLD)
     incident.told = replace(told, serving=facts.replicas.ready > 0)
     return changes
@@ -211,7 +202,7 @@ def _is_out_of_date(incident: Incident, before: Facts, now: datetime) -> bool:
 
 def _wording(facts: Facts) -> list[object]:
     """The parts of an alert that are worth an edit. Evidence is left out, since its figures change all the time."""
-    parts: list[object] = [facts.overdue]
+    parts: list[object] = [facts.overdue, facts.root_cause]
     for explanation in facts.explanations:
         parts.append(explanation.summary)
         parts.append([advice.text for advice in explanation.advice])
@@ -221,6 +212,7 @@ def _wording(facts: Facts) -> list[object]:
 def _nothing_stuck(incident: Incident, after: Aftermath, *, settings: Settings, now: datetime) -> list[Transition]:
     incident.outcome = _outcome(incident, after)
     if incident.stage == Stage.OPEN:
+        _note_ending(incident, after)
         return _clear(incident, settings.resolve_after, now)
     if incident.clear_since is None:
         incident.clear_since = now
@@ -228,6 +220,12 @@ def _nothing_stuck(incident: Incident, after: Aftermath, *, settings: Settings, 
     if incident.outcome == Outcome.REMOVED and now - incident.clear_since < settings.resolve_after:
         return []
     return [Transition.FORGOTTEN]
+
+
+def _note_ending(incident: Incident, after: Aftermath) -> None:
+    """The first that is seen stands: whatever is done after it did not end the incident."""
+    if incident.facts.ending is None and after.ending and not after.ignored:
+        incident.facts = replace(incident.facts, ending=after.ending)
 
 
 def _outcome(incident: Incident, after: Aftermath) -> Outcome:

@@ -1,21 +1,28 @@
 """Decides what Slack should hear of one incident after one scan. `services.alerting.notify` writes the result."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import Enum, auto
 
-from bot.incidents.incident import Incident, Stage, Transition
+from bot.incidents.incident import Incident, Transition
 from bot.incidents.lifecycle import REPEAT_PING
 from bot.incidents.mutes import Mute
-from bot.incidents.outbox import Message, MessageKind
+from bot.incidents.outbox import Message, MessageKind, MessageSubject
 
 MOST_SEPARATE_ALERTS = 8
 GROUPING_WINDOW = timedelta(minutes=1)
 
-_URGENT = (Transition.RESOLVED, Transition.NEW_CAUSE, Transition.NONE_READY, Transition.TENFOLD)
-_REPLIES_GRAVEST_FIRST = (Transition.NONE_READY, Transition.TENFOLD, Transition.NEW_CAUSE, Transition.REMINDER)
-_REPLIES_THAT_PING = (Transition.NONE_READY, Transition.TENFOLD, Transition.REOPENED)
+_REPLIES_GRAVEST_FIRST = (
+    Transition.LEFT_TO_TEAM,
+    Transition.NONE_READY,
+    Transition.WORSENED,
+    Transition.TENFOLD,
+    Transition.NEW_CAUSE,
+    Transition.REMINDER,
+)
+_URGENT = (*_REPLIES_GRAVEST_FIRST[:-1], Transition.ROOT_CAUSE_FOUND, Transition.RESOLVED)
+_REPLIES_WITHOUT_PING = (Transition.NEW_CAUSE, Transition.REMINDER)
 _GROUP_REPLY_PAUSE = timedelta(minutes=10)
 
 
@@ -33,13 +40,10 @@ class Notification:
     edit: MessageEdit = MessageEdit.NONE  # of every message that tells of the incident
     reply: Transition | None = None  # the news to post in the threads of those messages
     announce: bool = False  # its own channel has yet to hear of it
-    tell_platform: bool = False  # failed nodes hold up a team's workload, which the default channel must hear
-    reopen_for_platform: bool = False  # nodes have failed again, and the default channel may think that it is over
+    tell_platform: bool = False  # the message about its root cause must list it
 
 
-def decide_notification(
-    incident: Incident, changes: Collection[Transition], mutes: Sequence[Mute], *, default_channel: str
-) -> Notification:
+def decide_notification(incident: Incident, changes: Collection[Transition], mutes: Sequence[Mute]) -> Notification:
     """`mutes` are all that are in force. The incident's `muted_until` is still that of the scan before."""
     covering = [mute for mute in mutes if mute.covers(incident.workload, incident.channel)]
     muted_until = max((mute.until for mute in covering), default=None)
@@ -49,17 +53,17 @@ def decide_notification(
     if incident.announced and not covering:
         reply = _gravest_news(changes)
 
-    # A team's mute does not keep failed nodes from those who can mend them.
+    # A team's mute does not keep a root cause from those who can mend it.
     muted_by_platform = any(not mute.channel for mute in covering)
-    is_stuck = incident.stage == Stage.OPEN and incident.clear_since is None
-    is_team_outage = is_stuck and incident.facts.is_outage and incident.channel != default_channel
+    announce = incident.is_stuck and not incident.announced and not covering  # a mute only puts this off until it ends
+    has_news = announce or edit != MessageEdit.NONE
+    is_platform_s = incident.is_stuck and incident.facts.root_cause is not None
     return Notification(
         muted_until=muted_until,
         edit=edit,
         reply=reply,
-        announce=is_stuck and not incident.announced and not covering,  # a mute only puts this off until it ends
-        tell_platform=is_team_outage and edit != MessageEdit.NONE and not muted_by_platform,
-        reopen_for_platform=Transition.NODES_FAILED in changes and not muted_by_platform,
+        announce=announce,
+        tell_platform=is_platform_s and has_news and not muted_by_platform,
     )
 
 
@@ -78,29 +82,38 @@ def _gravest_news(changes: Collection[Transition]) -> Transition | None:
     return None
 
 
-class ReplyAction(Enum):
-    JOIN_UNSENT = auto()  # the last such reply has yet to go out, and will then show the present state
-    EDIT_LAST = auto()  # an alert group gets one reply that is kept up to date, just as it got one message
-    POST = auto()
-    POST_AND_PING = auto()
+def last_ping(messages: Iterable[Message]) -> datetime | None:
+    return max((message.created_at for message in messages if message.subject.mention), default=None)
 
 
-def decide_reply(
-    thread: Message, change: Transition, earlier: Sequence[Message], *, remind_every: timedelta | None, now: datetime
-) -> ReplyAction:
-    """`earlier` holds the thread's replies about the same transition, oldest first."""
-    if earlier:
-        last = earlier[-1]
-        if not last.delivered and not last.attempted_at:
-            return ReplyAction.JOIN_UNSENT
-        if thread.kind == MessageKind.ALERT_GROUP and now - last.created_at < _group_reply_pause(change, remind_every):
-            return ReplyAction.EDIT_LAST
-    if change not in _REPLIES_THAT_PING:
-        return ReplyAction.POST
-    pinged_lately = any(reply.subject.mention and now - reply.created_at < REPEAT_PING for reply in earlier)
-    if change == Transition.REOPENED and pinged_lately:  # the workload is flapping
-        return ReplyAction.POST
-    return ReplyAction.POST_AND_PING
+def may_ping(thread: Message, change: Transition, replies: Sequence[Message], now: datetime) -> bool:
+    """Whether this news is worth a ping, to people who want one at the workload's impact."""
+    if change in _REPLIES_WITHOUT_PING:
+        return False
+    if change == Transition.REOPENED:  # unless the workload is flapping
+        pinged_at = last_ping(reply for reply in replies if reply.subject.change == change)
+    elif thread.root_cause or change in (Transition.JOINED, Transition.LEFT_TO_TEAM):  # one trouble, one ping
+        pinged_at = last_ping([thread, *replies])
+    else:
+        return True
+    return pinged_at is None or now - pinged_at >= REPEAT_PING
+
+
+def reply_to_reuse(
+    thread: Message,
+    subject: MessageSubject,
+    replies: Sequence[Message],
+    *,
+    remind_every: timedelta | None,
+    now: datetime,
+) -> Message | None:
+    """An earlier reply that can take the news. An alert group gets one that is kept up to date, as its message is."""
+    earlier = [reply for reply in replies if reply.subject.change == subject.change]
+    if not earlier or (subject.mention and not earlier[-1].subject.mention):  # an edit pings nobody
+        return None
+    last = earlier[-1]
+    is_recent = now - last.created_at < _group_reply_pause(Transition(subject.change), remind_every)
+    return last if last.is_unsent or (thread.kind == MessageKind.ALERT_GROUP and is_recent) else None
 
 
 def _group_reply_pause(change: Transition, remind_every: timedelta | None) -> timedelta:

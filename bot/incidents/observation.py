@@ -4,16 +4,19 @@ from collections import Counter
 from datetime import datetime
 
 from bot.diagnosis.stuck_workloads import StuckWorkload, StuckWorkloads
-from bot.incidents.incident import Facts, Incident
+from bot.incidents.endings import ending_of, stuck_revision
+from bot.incidents.incident import Facts, Incident, Stage
 from bot.incidents.lifecycle import Aftermath, Observation
 from bot.incidents.routing import Router
+from bot.model.findings import RootCause
 
 _MOST_EXPLANATIONS = 3
 _TRACKED_AT_EACH_END = 50
 _MOST_STEPS = 12
 
 
-def observe(stuck: StuckWorkload, router: Router, now: datetime) -> Observation:
+def observe(stuck: StuckWorkload, root_cause: RootCause | None, router: Router, now: datetime) -> Observation:
+    """`root_cause` is as its problem has it, with what all of the workloads need."""
     explanations = [diagnosis.finding.explanation(diagnosis.size) for diagnosis in stuck.distinct[:_MOST_EXPLANATIONS]]
     oldest_and_newest = [*stuck.pods[:_TRACKED_AT_EACH_END], *stuck.pods[-_TRACKED_AT_EACH_END:]]
     uids = dict.fromkeys(pod.uid for pod in oldest_and_newest)
@@ -21,14 +24,25 @@ def observe(stuck: StuckWorkload, router: Router, now: datetime) -> Observation:
     scale_up_has_failed = False
     for diagnosis in stuck.diagnoses:
         finding = diagnosis.finding
-        if not finding.cause.info.is_expected_wait and not finding.scaling_since:
+        if not finding.cause.info.is_expected_wait and not finding.scaling_since and not finding.awaits_scheduler:
             failing += diagnosis.size
         if finding.autoscaler and finding.autoscaler.state == "failed":
             scale_up_has_failed = True
+    destination = router.destination(stuck)
+    controller = stuck.workload_pods.snapshot.controller(*stuck.workload)
+    facts = Facts(
+        stuck.replicas,
+        tuple(explanations),
+        tuple(uids),
+        found_root_cause=root_cause or stuck.lead.root_cause,
+        revision=stuck_revision(stuck, since=now - destination.stuck_after),
+        most_desired=controller.desired if controller else 0,
+    )
     return Observation(
-        facts=Facts(stuck.replicas, tuple(explanations), tuple(uids)),
+        facts,
         oldest=min(stuck.since or now, now),
-        stuck_after=router.destination(stuck).stuck_after,
+        stuck_after=destination.stuck_after,
+        mention_when=destination.mention_when,
         failing=failing,
         scale_up_has_failed=scale_up_has_failed,
     )
@@ -50,6 +64,7 @@ def aftermath(
         succeeded_by_others=any(pod.created and pod.created >= incident.since for pod in have_run),
         ignored=ignored,
         unobserved=resumed and len(no_longer_stuck) == len(incident.facts.uids),
+        ending=ending_of(incident, stuck_workloads.workload_pods) if incident.stage == Stage.OPEN else None,
     )
 
 

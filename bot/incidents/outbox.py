@@ -7,7 +7,9 @@ from uuid import uuid4
 
 from msgspec import Struct
 
-from bot.incidents.incident import Transition
+from bot.incidents.incident import Incident, Stage, Transition
+from bot.model.findings import RootCause, RootKind
+from bot.model.text import say
 
 _URGENT_GROUP_EDIT_PAUSE = timedelta(seconds=5)  # a group may have urgent news at every scan
 _TOLD_IN_REPLIES = (
@@ -16,7 +18,11 @@ _TOLD_IN_REPLIES = (
     Transition.TENFOLD,
     Transition.REMINDER,
     Transition.REOPENED,
+    Transition.WORSENED,
+    Transition.JOINED,
+    Transition.LEFT_TO_TEAM,
 )
+_FAILED_NODES = RootCause(RootKind.NODES_NOT_READY, say("nodes are not ready"))
 
 
 class MessageKind(StrEnum):
@@ -25,6 +31,7 @@ class MessageKind(StrEnum):
     ALERT = "alert"
     ALERT_GROUP = "fold"  # many incidents in one message
     REPLY = "reply"
+    ASK = "ask"  # a team asks the platform for help
     DIGEST = "digest"
     CLUSTER_UNREACHABLE = "blind"
     CLUSTER_REACHABLE = "sight"
@@ -42,6 +49,8 @@ class MessageSubject(Struct, frozen=True, omit_defaults=True):
     end: datetime | None = None
     channel: str = ""
     error: str = ""
+    root_cause: RootCause | None = None  # of the message that tells the platform
+    user: str = ""
 
 
 def new_marker() -> str:
@@ -77,6 +86,26 @@ class Message:
         if self.kind == MessageKind.REPLY:
             return self.subject.change not in _TOLD_IN_REPLIES
         return self.kind == MessageKind.UNKNOWN
+
+    @property
+    def root_cause(self) -> RootCause | None:
+        if self.subject.root_cause is None and self.subject.change == Transition.ROOT_CAUSE_FOUND:
+            return _FAILED_NODES  # as the first release marked it
+        return self.subject.root_cause
+
+    def concerns(self, incident: Incident) -> bool:
+        """Whether an incident that it has told of is still its business."""
+        if incident.stage == Stage.RESOLVED:
+            return False
+        if self.kind == MessageKind.ALERT_GROUP and self.subject.root_cause:
+            return incident.facts.root_key == self.subject.root_cause.key
+        # The first release told the platform of teams' workloads in any group that was open.
+        return incident.channel == self.channel or incident.facts.root_key == _FAILED_NODES.key
+
+    @property
+    def is_unsent(self) -> bool:
+        """Whether it has surely never been posted."""
+        return not self.delivered and not self.ts and self.attempted_at is None
 
     @property
     def is_delivered(self) -> bool:

@@ -11,6 +11,7 @@ from bot.config import Route, Settings, channel_name
 from bot.diagnosis.stuck_workloads import StuckWorkload
 from bot.model import kinds
 from bot.model.audience import EVERYONE, Audience
+from bot.model.impact import Impact
 from bot.model.meta import Annotations, Owner
 from bot.model.pods import Shape
 from bot.model.selectors import Requirement, selects
@@ -21,6 +22,8 @@ from bot.model.workloads import Workload, top_owner, workload_of
 class Destination(NamedTuple):
     channel: str
     stuck_after: timedelta
+    mention: str
+    mention_when: Impact  # the least that pings
 
 
 class _PodMetadata(NamedTuple):
@@ -52,26 +55,28 @@ class Router:
         return self.channel_ids.get(channel, channel)
 
     def destination(self, stuck: StuckWorkload) -> Destination:
-        route = self._route_of(stuck)
-        if route is None:
-            return Destination(self.default_channel, self._settings.stuck_after)
-        if route.stuck_after is None:
-            return Destination(route.channel, self._settings.stuck_after)
-        return Destination(route.channel, route.stuck_after)
+        return self._by_route(self._route_of(stuck))
 
-    def mention(self, channel: str, stuck: StuckWorkload | None = None) -> str:
-        """Whom to ping in a channel. The workload's own route decides, if it leads there."""
+    def destination_in(self, channel: str, stuck: StuckWorkload | None) -> Destination:
+        """For any channel that hears of a workload. The workload's own route decides, if it leads there."""
         route = self._route_of(stuck) if stuck else None
         if route is None or route.channel != channel:
-            return self._mention_of_channel(channel)
-        if channel == self.default_channel:
-            return route.mention or self._settings.mention
-        return route.mention
+            route = None if channel == self.default_channel else self._route_to(channel)
+        return self._by_route(route)
 
-    def _mention_of_channel(self, channel: str) -> str:
-        if channel == self.default_channel:
-            return self._settings.mention
-        return self._route_to(channel).mention
+    def _by_route(self, route: Route | None) -> Destination:
+        """What a route leaves unsaid is as in the settings, except that the platform is pinged only in its channel."""
+        settings = self._settings
+        route = route or Route.model_construct(channel=self.default_channel)
+        mention = route.mention
+        if route.channel == self.default_channel:
+            mention = mention or settings.mention
+        return Destination(
+            route.channel,
+            stuck_after=settings.stuck_after if route.stuck_after is None else route.stuck_after,
+            mention=mention,
+            mention_when=settings.mention_when if route.mention_when is None else route.mention_when,
+        )
 
     def ignores(self, stuck: StuckWorkload) -> bool:
         """A workload is ignored only if all of its stuck pods are."""

@@ -1,7 +1,7 @@
 """Collects objects, from a dump or from watches, and publishes them as Snapshots. Not thread-safe."""
 
 import math
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from datetime import datetime
 from itertools import islice
 
@@ -10,9 +10,11 @@ from msgspec.structs import astuple, replace
 from bot.model import kinds
 from bot.model.copy_on_write import CopyOnWriteGroups
 from bot.model.events import PREEMPTED, Disruption, Event, InvolvedObject, preemption
+from bot.model.gone_nodes import GoneNode
 from bot.model.kinds import AnyKind, Availability
 from bot.model.meta import Object
 from bot.model.metrics import ContainerUsage, PodMetrics
+from bot.model.nodes import Node
 from bot.model.pods import Pod, Shape, Tag, Totals
 from bot.model.snapshot import Key, Skipped, Snapshot
 
@@ -21,6 +23,7 @@ Item = Pod | Event | Object | Skipped
 # Bounds that keep memory flat however long a watch runs, and whatever floods it.
 MOST_EVENT_SUBJECTS, MOST_EVENTS_PER_SUBJECT = 4_000, 12
 MOST_STARTED, MOST_DISRUPTIONS_PER_NAMESPACE = 20_000, 2_000
+MOST_GONE_NODES = 1_000
 
 
 def key_of(item: Item) -> Key:
@@ -28,8 +31,13 @@ def key_of(item: Item) -> Key:
 
 
 class Builder:
-    def __init__(self, only_namespaces: tuple[str, ...] = (), *, endless: bool = False) -> None:
-        """An endless builder sheds events whose subject it does not hold, so those should be listed last."""
+    def __init__(self, only_namespaces: tuple[str, ...] = (), *, clock: Callable[[], datetime] | None = None) -> None:
+        """With a clock it follows a cluster without end, and notes when nodes go.
+
+        It then sheds events whose subject it does not hold, so those should be listed last.
+        """
+        self._clock = clock
+        self._gone_nodes: dict[str, GoneNode] = {}
         self._only_namespaces = only_namespaces
         self._lone_namespace = ""
         self._objects: CopyOnWriteGroups[AnyKind, Key, Object] = CopyOnWriteGroups()
@@ -42,7 +50,7 @@ class Builder:
         self._disruptions: CopyOnWriteGroups[str, Key, Disruption] = CopyOnWriteGroups()
         self._pod_usage: CopyOnWriteGroups[str, str, tuple[ContainerUsage, ...]] = CopyOnWriteGroups()
         self._totals_by_node: dict[str, Totals] = {}
-        self._shed_at = MOST_EVENT_SUBJECTS if endless else math.inf
+        self._shed_at = MOST_EVENT_SUBJECTS if clock else math.inf
         self._started: dict[str, None] = {}
         self._skipped: dict[InvolvedObject, Skipped] = {}
         self._availabilities: dict[AnyKind, Availability] = {}
@@ -130,7 +138,18 @@ class Builder:
                 self._disruptions.drop(new.namespace, next(iter(known)))
             self._snapshot = None
 
-    def forget_disruptions(self, before: datetime) -> None:
+    def remember_node(self, gone: GoneNode) -> None:
+        self._gone_nodes = {name: other for name, other in self._gone_nodes.items() if name != gone.name}
+        self._gone_nodes[gone.name] = gone
+        if len(self._gone_nodes) > MOST_GONE_NODES:
+            del self._gone_nodes[next(iter(self._gone_nodes))]
+        self._snapshot = None
+
+    def forget(self, before: datetime) -> None:
+        """Drops the disruptions, and the nodes that went, before then."""
+        if any(gone.at < before for gone in self._gone_nodes.values()):
+            self._gone_nodes = {name: gone for name, gone in self._gone_nodes.items() if gone.at >= before}
+            self._snapshot = None
         disruptions = [disruption for known in self._disruptions.live.values() for disruption in known.values()]
         for disruption in disruptions:
             if disruption.at < before:
@@ -149,6 +168,7 @@ class Builder:
                 tagged=self._tagged.publish(),
                 events=self._events.publish(),
                 disruptions=self._disruptions.publish(),
+                gone_nodes=self._gone_nodes,
                 pod_usage=self._pod_usage.publish(),
                 started=self._started.copy(),
                 skipped=tuple(self._skipped.values()),
@@ -182,6 +202,8 @@ class Builder:
 
     def _drop(self, kind: AnyKind, key: Key) -> None:
         self._skipped.pop((kind, *key), None)
+        if self._clock and isinstance(node := self._objects.get(kind, key), Node):
+            self.remember_node(GoneNode.of(node, self._clock()))
         self._objects.drop(kind, key)
         self._events.drop_group((kind, *key))
         if kind in (kinds.POD, kinds.POD_METRICS):

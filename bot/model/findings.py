@@ -1,4 +1,4 @@
-"""What a diagnosis concludes. Advice and Explanation are stored as JSON, so their fields keep their names."""
+"""What a diagnosis concludes. An Explanation and all in it is stored as JSON, so its fields keep their names."""
 
 from datetime import datetime
 from enum import IntEnum, StrEnum, auto
@@ -9,10 +9,14 @@ from msgspec.structs import replace
 
 from bot.model.causes import Cause
 from bot.model.pods import Pod
-from bot.model.text import Fact, Listing, Phrase
+from bot.model.text import Amount, Fact, Listing, Phrase
 
 Actor = Literal["team", "platform"]
 AutoscalerState = Literal["scaling-up", "cannot-help", "failed", "idle"]
+
+# An alert picks these two sentences out of the evidence and the notes by their templates.
+ROLLOUT_CHANGE = "This rollout {changes}."
+WAY_TO_KEEP = "To keep the change: {text}."
 
 
 class Command(Struct, frozen=True, omit_defaults=True):
@@ -39,7 +43,8 @@ class Advice(Struct, frozen=True, omit_defaults=True):
     actor: Actor = "team"
     verified: bool = False
     room: Room | None = None
-    costs: tuple[Phrase, ...] = ()
+    costs: tuple[Phrase, ...] = ()  # what to know before doing it
+    notes: tuple[Phrase, ...] = ()  # what only the details need to say
     commands: tuple[Command, ...] = ()
     where: Phrase | None = None  # introduces `yaml`
     yaml: str = ""
@@ -48,6 +53,48 @@ class Advice(Struct, frozen=True, omit_defaults=True):
 
     def with_cost(self, cost: Phrase) -> "Advice":
         return replace(self, costs=(*self.costs, cost))
+
+    @property
+    def way_to_keep(self) -> Phrase | None:
+        return next((note for note in self.notes if note.template == WAY_TO_KEEP), None)
+
+
+class RootKind(StrEnum):
+    POOL_LOST = "pool-lost"
+    POOL_FULL = "pool-full"
+    POOL_AT_LIMIT = "pool-at-limit"
+    POOL_FAILING = "pool-failing"
+    NODES_NOT_READY = "nodes-not-ready"
+    NODE_PRESSURE = "node-pressure"
+    DRAIN = "drain"
+    COMPONENT = "component"
+
+    @property
+    def is_of_pool(self) -> bool:
+        return self.startswith("pool-")
+
+
+class RootCause(Struct, frozen=True, omit_defaults=True):
+    """Something that only the platform can mend, and that may hold up many workloads.
+
+    For example:
+
+        RootCause(RootKind.POOL_AT_LIMIT, say("the NodePool builds is at its limit"), subject="builds")
+    """
+
+    kind: RootKind
+    headline: Phrase  # a clause that any team may read
+    subject: str = ""  # the pool or the component
+    at: datetime | None = None  # when it happened, if it is an event and not a state
+    detail: Phrase | None = None  # a sentence that holds for all of the workloads
+    # These are for all the workloads together, so only a `Problem` fills them in, and only the platform reads them.
+    need: tuple[Amount, ...] = ()
+    advice: Advice | None = None
+
+    @property
+    def key(self) -> str:
+        """Equal for all that it holds up. A pool's troubles share one, since each so often leads to the next."""
+        return f"pool:{self.subject}" if self.kind.is_of_pool else f"{self.kind}:{self.subject}"
 
 
 class FixChange(Protocol):
@@ -158,7 +205,9 @@ class Finding(Struct, frozen=True):
     scaling_since: datetime | None = None  # when an autoscaler asked for the node that is on its way
     groups: tuple[NodeVerdict, ...] = ()
     nearest: tuple[str, ...] = ()  # the nodes whose capacity matters
-    shared: Phrase | None = None  # what other workloads stuck for the same reason would say too
+    other_nodes: Phrase | None = None  # `groups` in one sentence
+    root_cause: RootCause | None = None
+    awaits_scheduler: bool = False  # the pod is new, it fits, and the scheduler has yet to get to it
 
     @property
     def causes(self) -> list[Cause]:
@@ -193,7 +242,8 @@ class Finding(Struct, frozen=True):
             pods=pods,
             evidence=self.evidence,
             advice=tuple(fix.advice for fix in self.fixes),
-            shared=self.shared,
+            root_cause=self.root_cause,
+            awaits_scheduler=self.awaits_scheduler,
             scaling_since=self.scaling_since,
             uncertain=self.uncertain,
         )
@@ -207,9 +257,22 @@ class Explanation(Struct, frozen=True, omit_defaults=True):
     pods: int
     evidence: tuple[Phrase, ...] = ()
     advice: tuple[Advice, ...] = ()
-    shared: Phrase | None = None
+    shared: Phrase | None = None  # the first release wrote just a root cause's headline, here
     scaling_since: datetime | None = None
     uncertain: bool = False
+    root_cause: RootCause | None = None
+    awaits_scheduler: bool = False
+
+    @property
+    def is_passing(self) -> bool:
+        """Whether this is a state that pods go through on their way to running."""
+        if self.awaits_scheduler or self.cause in (Cause.STARTING, Cause.PREEMPTING):
+            return True
+        return self.scaling_since is not None and self.root_cause is None
+
+    @property
+    def rollout_change(self) -> Phrase | None:
+        return next((phrase for phrase in self.evidence if phrase.template == ROLLOUT_CHANGE), None)
 
 
 class ReplicaCounts(Struct, frozen=True, omit_defaults=True):

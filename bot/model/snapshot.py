@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 from bot.model import kinds
 from bot.model.controllers import Controller, qualified_kind
 from bot.model.events import Disruption, Event, InvolvedObject
+from bot.model.gone_nodes import GoneNode
 from bot.model.kinds import AnyKind, Availability, Kind
 from bot.model.meta import Object, Owner
 from bot.model.metrics import ContainerUsage
@@ -43,6 +44,7 @@ class Snapshot:
     tagged: Mapping[Tag, Collection[Shape]]
     events: Mapping[InvolvedObject, Mapping[Any, Event]]
     disruptions: Mapping[str, Mapping[Key, Disruption]]  # by namespace
+    gone_nodes: Mapping[str, GoneNode]  # by name; only a running bot has seen any go
     pod_usage: Mapping[str, Mapping[str, tuple[ContainerUsage, ...]]]  # by namespace, then pod
     started: Collection[str]  # UIDs of pods lately seen to leave Pending by running
     skipped: tuple[Skipped, ...]

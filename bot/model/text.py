@@ -3,12 +3,15 @@
 Incidents store these structs as JSON: a tag or field, once released, keeps its name and meaning.
 """
 
+import re
 from collections.abc import Iterable
 from datetime import datetime
 from itertools import islice
 from typing import Union
 
 from msgspec import Struct
+
+_OPENING_PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
 
 class Amount(Struct, frozen=True, omit_defaults=True, tag="amount"):
@@ -104,3 +107,15 @@ def without_repeats(phrases: Iterable[Phrase]) -> tuple[Phrase, ...]:
 
 def joined(items: Iterable[Fact | None], separator: str = " · ") -> Listing:
     return Listing(tuple(item for item in items if item is not None and item != ""), separator=separator)
+
+
+def capitalised(fact: Fact) -> Fact:
+    """Starts the fact with a capital, if its first word is our own. A name that comes first is left as it is."""
+    if isinstance(fact, Listing) and fact.items:
+        first, *rest = fact.items
+        return Listing((capitalised(first), *rest), fact.more, fact.separator)
+    if not isinstance(fact, Phrase) or not fact.template:
+        return fact
+    if opening := _OPENING_PLACEHOLDER.match(fact.template):
+        return Phrase(fact.template, fact.facts | {opening[1]: capitalised(fact.facts[opening[1]])})
+    return Phrase(fact.template[0].upper() + fact.template[1:], fact.facts)

@@ -12,6 +12,7 @@ from bot.model.text import Phrase, say
 from bot.pools.autoscalers import CLUSTER_AUTOSCALER, KARPENTER, find_autoscaler
 from bot.pools.daemons import daemon_requests
 from bot.pools.karpenter import karpenter_pools
+from bot.pools.losses import Loss, find_losses
 from bot.pools.node_groups import node_group_pools
 from bot.pools.pool import Pool
 from bot.scheduling.node_sets import NodeSet, union
@@ -47,6 +48,13 @@ class Pools:
     def by_hand(self) -> NodeSet:
         """The nodes of no pool that is known to have an autoscaler."""
         return self.state.all_nodes & ~union(pool.nodes for pool in self.autoscaled)
+
+    @cached_property
+    def losses(self) -> list[Loss]:
+        return find_losses(self.state.snapshot)
+
+    def autoscaled_named(self, name: str) -> Pool | None:
+        return next((pool for pool in self.autoscaled if pool.name == name), None)
 
     def labelled(self) -> Iterator[Pool]:
         """The other pools: nodes that share a pool label."""

@@ -9,7 +9,7 @@ from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.model.audience import Audience
 from bot.model.nodes import Node
 from bot.model.pods import Pod
-from bot.model.quantity import CPU, MEMORY, PODS, Amounts
+from bot.model.quantity import CPU, MEMORY, PODS, Amounts, add_to
 from bot.model.snapshot import Snapshot
 from bot.model.workloads import Workload
 
@@ -40,6 +40,36 @@ class Idle:
     resource: str
     requested: int
     used: int
+
+
+@dataclass(frozen=True)
+class PoolLoad:
+    """The resource of which a pool's pods request the largest share."""
+
+    pool: str
+    resource: str
+    requested: int
+    allocatable: int
+
+
+def pool_loads(snapshot: Snapshot) -> list[PoolLoad]:
+    """The fullest first."""
+    totals: dict[str, tuple[dict[str, int], dict[str, int]]] = {}
+    for node in snapshot.nodes:
+        if node.pool and not node.down:
+            requested, allocatable = totals.setdefault(node.pool.name, ({}, {}))
+            add_to(requested, snapshot.requested(node.name))
+            add_to(allocatable, node.allocatable)
+    loads = []
+    for pool, (requested, allocatable) in totals.items():
+        of_pool = [PoolLoad(pool, name, requested.get(name, 0), whole) for name, whole in allocatable.items() if whole]
+        if of_pool:
+            loads.append(max(of_pool, key=_share))
+    return sorted(loads, key=_share, reverse=True)
+
+
+def _share(load: PoolLoad) -> float:
+    return load.requested / load.allocatable
 
 
 def headroom(snapshot: Snapshot, nodes: Collection[Node]) -> Headroom:

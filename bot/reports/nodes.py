@@ -13,6 +13,8 @@ from bot.model.nodes import INSTANCE_TYPE, Node
 from bot.model.quantity import CPU, MEMORY
 from bot.model.selectors import Selector, selects
 from bot.model.snapshot import Snapshot
+from bot.model.text import Phrase
+from bot.pools.losses import find_losses
 
 _HARDWARE_LABELS = ("hardware", INSTANCE_TYPE, "beta.kubernetes.io/instance-type")
 _NOT_HARDWARE = ("k3s", "rke2")  # these distributions put their own name in the instance type
@@ -93,12 +95,27 @@ class Summary:
     load_by_hardware: dict[str, dict[str, float]]
 
 
+@dataclass(frozen=True)
+class LostNodes:
+    headline: Phrase
+    count: int
+    at: datetime
+
+
 def inventory(snapshot: Snapshot, selector: Selector, now: datetime) -> list[Entry]:
     entries = []
     for node in snapshot.nodes:
         if selects(selector, node.labels):
             entries.append(Entry(node, hardware=hardware_class(node), age=_age(node, now), load=_load(node, snapshot)))
     return sorted(entries, key=_worst_first)
+
+
+def losses(snapshot: Snapshot, selector: Selector) -> list[LostNodes]:
+    found = []
+    for loss in find_losses(snapshot):
+        if any(selects(selector, node.labels) for node in loss.nodes):
+            found.append(LostNodes(loss.headline, loss.count, loss.at))
+    return found
 
 
 def _worst_first(entry: Entry) -> tuple[bool, bool, bool, str]:

@@ -7,7 +7,7 @@ from enum import IntEnum
 from typing import ClassVar, NamedTuple
 
 from bot.model.causes import Cause
-from bot.model.findings import Actor, Command, kubectl
+from bot.model.findings import Actor, Command, RootCause, kubectl
 from bot.model.pods import Pod
 from bot.model.selectors import Requirement
 from bot.model.spec import PodSpec
@@ -81,6 +81,7 @@ class FixStep(NamedTuple):
     risk: int
     actor: Actor = "team"
     cost: Phrase | None = None
+    note: Phrase | None = None
     commands: tuple[Command, ...] = ()  # besides those that edit the template
     is_manual: bool = False  # it takes more than running those
     doubt: Phrase | None = None  # why it may not work, though the simulation says so
@@ -139,8 +140,8 @@ class Blocker(ABC):
     def evidence(self, context: BlockerContext) -> Iterable[Phrase]:
         return ()
 
-    def shared(self, context: BlockerContext) -> Phrase | None:
-        """The reason in words that fit any workload that it blocks, if it lies with the nodes."""
+    def root_cause(self, context: BlockerContext) -> RootCause | None:
+        """For a reason that lies with the state of the nodes, whichever pod meets it."""
         return None
 
     def advice(self, context: BlockerContext) -> Iterable[tuple[Phrase, Actor]]:

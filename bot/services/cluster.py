@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -11,7 +11,7 @@ from typing import NamedTuple
 from bot.config import Settings
 from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.incidents.incident import Incident
-from bot.incidents.routing import Router
+from bot.incidents.routing import Destination, Router
 from bot.model.audience import Audience
 from bot.model.snapshot import Snapshot
 from bot.views.document import RenderContext
@@ -33,15 +33,24 @@ class ClusterView(NamedTuple):
         return self.stuck_workloads.snapshot
 
     def has_aged(self, now: datetime) -> bool:
-        """Though nothing changes, a node that is on its way becomes overdue, and an autoscaler's status stale."""
-        is_old = now - self.stuck_workloads.workload_pods.now >= _DIAGNOSES_HOLD
-        return is_old and self.snapshot.has_autoscaled_pools
+        """Though nothing changes, a node that is on its way becomes overdue, and so does the scheduler's answer."""
+        return now - self.stuck_workloads.workload_pods.now >= _DIAGNOSES_HOLD
 
-    def mention(self, channel: str, incident: Incident) -> str:
-        """Whom to ping about an incident. A team is told of failed nodes without a ping, since it cannot mend them."""
-        if incident.facts.is_outage and channel != self.router.default_channel:
-            return ""
-        return self.router.mention(channel, self.stuck_workloads.get(incident.workload))
+    def is_loud(self, channel: str, incident: Incident) -> bool:
+        """Whether the channel can act on the incident, and wants a ping at its impact."""
+        if incident.facts.root_cause and channel != self.router.default_channel:
+            return False
+        return incident.impact >= self._destination(channel, incident).mention_when
+
+    def mention(self, channel: str, incidents: Iterable[Incident]) -> str:
+        """Whom to ping about any of these incidents."""
+        for incident in incidents:
+            if self.is_loud(channel, incident) and (mention := self._destination(channel, incident).mention):
+                return mention
+        return ""
+
+    def _destination(self, channel: str, incident: Incident) -> Destination:
+        return self.router.destination_in(channel, self.stuck_workloads.get(incident.workload))
 
 
 @dataclass

@@ -4,6 +4,7 @@ from bot.chat import Chat
 from bot.services.alerting.digest import Digests
 from bot.services.alerting.retention import Retention
 from bot.services.alerting.scan import Scanner
+from bot.services.alerting.thread_links import ThreadLinks
 from bot.services.cluster import WatchedCluster
 from bot.services.delivery.content import Composer
 from bot.services.delivery.sender import Sender
@@ -18,10 +19,11 @@ class ClusterServices:
         self.database = database
         self.metrics = Metrics()
         self.scanner = Scanner(cluster, database, self.metrics)
-        self.digests = Digests(cluster, database)
-        composer = Composer(cluster, database, self.digests)
+        links = ThreadLinks(chat, cluster.settings.channel)
+        self.digests = Digests(cluster, database, links)
+        composer = Composer(cluster, database, digests=self.digests, links=links)
         self.sender = Sender(cluster, database, composer=composer, chat=chat, metrics=self.metrics)
-        self.interactions = Interactions(cluster, database, self.digests)
+        self.interactions = Interactions(cluster, database, digests=self.digests, links=links)
         self.retention = Retention(cluster, database)
         self.metrics.leader.set_function(lambda: self.leads)
 

@@ -45,10 +45,12 @@ class AdmissionError(NamedTuple):
     quota: str = ""
     exceeded: tuple[QuotaLine, ...] = ()
     unstated: str = ""  # the fields that the quota wants
+    webhook: str = ""  # the one that does not answer
 
 
 _QUOTA_EXCEEDED = re.compile(r"exceeded quota: ([^\s,]+), requested: (\S+), used: (\S+), limited: (\S+)")
 _QUOTA_NEEDS_FIELDS = re.compile(r"failed quota: ([^\s:]+): must specify (.+)", re.S)
+_WEBHOOK_DOWN = re.compile(r'failed calling webhook "([\w.-]+)"')
 # The first that matches decides.
 _PATTERNS = {
     RefusalReason.QUOTA: r"(?:exceeded|failed|insufficient|unknown for) quota",
@@ -70,6 +72,8 @@ def admission_error(message: str) -> AdmissionError:
         return AdmissionError(RefusalReason.QUOTA_EXCEEDED, message, quota=exceeded[1], exceeded=lines)
     if needs := _QUOTA_NEEDS_FIELDS.search(message):
         return AdmissionError(RefusalReason.QUOTA_NEEDS_FIELDS, message, quota=needs[1], unstated=needs[2])
+    if down := _WEBHOOK_DOWN.search(message):
+        return AdmissionError(RefusalReason.WEBHOOK_DOWN, message, webhook=down[1])
     for reason, pattern in _PATTERNS.items():
         if re.search(pattern, message, re.I):
             return AdmissionError(reason, message)

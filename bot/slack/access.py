@@ -14,6 +14,7 @@ HISTORY_SCOPES = ("channels:history", "groups:history")
 class Identity(NamedTuple):
     team: str
     scopes: frozenset[str] | None  # None if Slack did not say
+    url: str = ""  # of the workspace
 
     @property
     def missing_scopes(self) -> list[str]:
@@ -40,7 +41,7 @@ def check_bot_token(chat: SlackChat) -> Identity:
     granted = header(response.headers, "X-OAuth-Scopes")
     if granted is not None:
         scopes = frozenset(scope.strip() for scope in granted.split(","))
-    identity = Identity(team=str(response["team"]), scopes=scopes)
+    identity = Identity(team=str(response["team"]), scopes=scopes, url=str(response.get("url") or ""))
     if identity.missing_scopes:
         raise SettingError(
             f"SLACK_BOT_TOKEN lacks the scope {' and '.join(identity.missing_scopes)}; "

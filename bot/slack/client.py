@@ -71,6 +71,11 @@ def _in_any_form(page: Page, context: RenderContext, send: Callable[[dict[str, A
 class SlackChat:
     def __init__(self, client: WebClient) -> None:
         self.client = client
+        self.workspace_url = "https://slack.com/"  # until Slack has told the workspace's own address
+
+    def link(self, receipt: Receipt) -> str:
+        """It has the form of chat.getPermalink's answer, which would cost a call for each line of a list."""
+        return f"{self.workspace_url.rstrip('/')}/archives/{receipt.channel_id}/p{receipt.ts.replace('.', '')}"
 
     def post(self, channel: str, page: Page, context: RenderContext, marker: str, thread: str = "") -> Receipt:
         def send(body: dict[str, Any]) -> SlackResponse:

@@ -35,6 +35,7 @@ class Database:
         self.epoch: int | None = None  # of the lease that we hold, or last believed that we held
         self._until: datetime | None = None
         self._opened = False
+        self._renewed_at: datetime | None = None
         self._failing_since: datetime | None = None
 
     def open(self, now: datetime) -> None:
@@ -90,6 +91,10 @@ class Database:
             return False
         return self._failing_since is None or now - self._failing_since < _OUT_OF_REACH_AFTER
 
+    def is_prompt(self, now: datetime) -> bool:
+        """Whether the last renewal went well and was not long ago, so that a query is unlikely to hang."""
+        return self._failing_since is None and self._renewed_at is not None and now - self._renewed_at < LEASE
+
     def renew(self, now: datetime, *, reaches_cluster: bool) -> bool:
         """Takes or extends the lease. A replica that cannot reach the cluster yields to one that can."""
         try:
@@ -101,6 +106,7 @@ class Database:
                 self._failing_since = now
             raise
         self._failing_since = None
+        self._renewed_at = now
         return self.leads(now)
 
     def _claim(self, now: datetime, *, reaches_cluster: bool) -> None:

@@ -2,16 +2,30 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, func, insert, select
+from msgspec import Struct
+from sqlalchemy import ColumnElement, Text, func, insert, select, type_coerce
 
 from bot.incidents.incident import Incident, LogEntry
+from bot.model.findings import RootCause
 from bot.model.pods import Pod
 from bot.model.workloads import Workload
 from bot.store.rows import Rows, is_about
 from bot.store.tables import incident_log, incidents, reported_pods
+from bot.store.unknown_values import read_struct
 
 MOST_IN_HISTORY = 500
+
+
+class Outline(NamedTuple):
+    id: int
+    workload: Workload
+    root_cause: RootCause | None
+
+
+class _RootCauseOnly(Struct):
+    found_root_cause: RootCause | None = None
 
 
 class Incidents(Rows):
@@ -28,6 +42,18 @@ class Incidents(Rows):
 
     def active(self) -> Sequence[Incident]:
         return self._newest_first(incidents.c.resolved_at.is_(None))
+
+    def outlines(self) -> list[Outline]:
+        """Of the active ones. An answer waits for these, so the rest of their facts is not decoded."""
+        columns = incidents.c
+        query = select(columns.id, columns.namespace, columns.kind, columns.name, type_coerce(columns.facts, Text))
+        found = []
+        for identifier, namespace, kind, name, facts in self.session.execute(
+            query.where(self.ours(incidents), columns.resolved_at.is_(None))
+        ):
+            root_cause = read_struct(_RootCauseOnly, facts).found_root_cause
+            found.append(Outline(identifier, Workload(namespace, kind, name), root_cause))
+        return found
 
     def last_resolved(self, workload: Workload, since: datetime) -> Incident | None:
         return self._newest(is_about(incidents, workload), incidents.c.resolved_at >= since, incidents.c.announced)

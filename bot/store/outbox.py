@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, delete, insert, select
 
@@ -9,6 +10,23 @@ from bot.incidents.incident import Incident
 from bot.incidents.outbox import Message, MessageKind
 from bot.store.rows import Rows
 from bot.store.tables import incidents, outbox, outbox_incidents
+
+_IS_THREAD = outbox.c.kind.in_([MessageKind.ALERT, MessageKind.ALERT_GROUP])
+
+
+class Post(NamedTuple):
+    incident_id: int
+    channel: str
+    channel_id: str
+    ts: str
+
+
+def _tells_of(incident: Incident) -> ColumnElement[bool]:
+    return outbox.c.id.in_(select(outbox_incidents.c.message_id).where(outbox_incidents.c.incident_id == incident.id))
+
+
+def _is_active_since(start: datetime) -> ColumnElement[bool]:
+    return incidents.c.resolved_at.is_(None) | (incidents.c.resolved_at >= start)
 
 
 class Outbox(Rows):
@@ -22,7 +40,7 @@ class Outbox(Rows):
 
     def enqueue(self, message: Message, about: Iterable[Incident] = ()) -> None:
         """A message whose key is there already is not added again."""
-        if not self._oldest_first(outbox.c.key == message.key):
+        if not self.has(message.key):
             self.add(message)
             self.link(message, about)
 
@@ -58,12 +76,29 @@ class Outbox(Rows):
 
     def threads_of(self, incident: Incident) -> Sequence[Message]:
         """The alerts and alert groups that tell of an incident."""
-        linked = select(outbox_incidents.c.message_id).where(outbox_incidents.c.incident_id == incident.id)
-        is_thread = outbox.c.kind.in_([MessageKind.ALERT, MessageKind.ALERT_GROUP])
-        return self._oldest_first(is_thread, outbox.c.id.in_(linked))
+        return self._oldest_first(_IS_THREAD, _tells_of(incident))
+
+    def threads_in(self, channel: str, active_since: datetime) -> Sequence[Message]:
+        """The alerts and alert groups that tell of an incident that was open at any time from then on."""
+        is_active = _is_active_since(active_since)
+        linked = select(outbox_incidents.c.message_id).join(incidents).where(self.ours(incidents), is_active)
+        return self._oldest_first(_IS_THREAD, outbox.c.channel == channel, outbox.c.id.in_(linked))
+
+    def posts(self, active_since: datetime) -> Sequence[Post]:
+        """Oldest first, a row for each incident of each alert or alert group that has been posted."""
+        is_active = _is_active_since(active_since)
+        query = (
+            select(incidents.c.id, outbox.c.channel, outbox.c.channel_id, outbox.c.ts)
+            .select_from(outbox_incidents.join(incidents).join(outbox))
+            .where(self.ours(incidents), is_active, _IS_THREAD, outbox.c.ts != "")
+        )
+        return [Post(*row) for row in self.session.execute(query.order_by(outbox.c.id))]
+
+    def asks_about(self, incident: Incident) -> Sequence[Message]:
+        return self._oldest_first(outbox.c.kind == MessageKind.ASK, _tells_of(incident))
 
     def replies_to(self, parent: Message) -> Sequence[Message]:
-        return self._oldest_first(outbox.c.parent_id == parent.id, outbox.c.kind == MessageKind.REPLY)
+        return self._oldest_first(outbox.c.parent_id == parent.id)
 
     def groups_joined_since(self, channel: str, since: datetime) -> Sequence[Message]:
         return self._oldest_first(
@@ -72,6 +107,9 @@ class Outbox(Rows):
 
     def made_since(self, kind: MessageKind, since: datetime) -> Sequence[Message]:
         return self._oldest_first(outbox.c.kind == kind, outbox.c.created_at > since)
+
+    def has(self, key: str) -> bool:
+        return bool(self._oldest_first(outbox.c.key == key))
 
     def subjects(self, message: Message) -> list[Incident]:
         """The latest incident of each workload, since one that sticks again takes over the old one's message."""

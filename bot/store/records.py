@@ -10,13 +10,23 @@ from sqlalchemy.orm import Session
 from bot.incidents.mutes import Mute
 from bot.model.controllers import qualified_kind
 from bot.model.events import Disruption
+from bot.model.gone_nodes import GoneNode
 from bot.model.meta import Owner
 from bot.model.workloads import Workload
 from bot.store.incidents import Incidents
 from bot.store.outbox import Outbox
 from bot.store.replicas import BotReplicas
 from bot.store.rows import Rows, is_about
-from bot.store.tables import ClusterState, channel_names, disruptions, incidents, mutes, outbox, outbox_incidents
+from bot.store.tables import (
+    ClusterState,
+    channel_names,
+    disruptions,
+    gone_nodes,
+    incidents,
+    mutes,
+    outbox,
+    outbox_incidents,
+)
 
 
 class Records(Rows):
@@ -97,6 +107,19 @@ class Records(Rows):
                     preemptor_name=preemptor_name,
                 )
             )
+
+    def gone_nodes(self, since: datetime) -> Sequence[GoneNode]:
+        query = select(gone_nodes.c.node).where(self.ours(gone_nodes), gone_nodes.c.at >= since)
+        return self.session.scalars(query.order_by(gone_nodes.c.at)).all()
+
+    def save_gone_nodes(self, found: Iterable[GoneNode]) -> None:
+        for gone in found:
+            key = {"cluster": self.cluster, "name": gone.name}
+            self.session.execute(delete(gone_nodes).filter_by(**key))
+            self.session.execute(insert(gone_nodes).values(**key, node=gone, at=gone.at))
+
+    def forget_gone_nodes(self, before: datetime) -> None:
+        self._delete(gone_nodes, gone_nodes.c.at < before)
 
     def prune(self, before: datetime) -> None:
         """An open incident, and the messages about it, stay however old they are."""

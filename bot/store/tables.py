@@ -12,6 +12,7 @@ from bot.incidents.incident import Facts, Incident, LogEntry, Outcome, Stage, To
 from bot.incidents.mutes import Mute
 from bot.incidents.outbox import Message, MessageKind, MessageSubject
 from bot.model.causes import Cause
+from bot.model.gone_nodes import GoneNode
 from bot.store.types import EnumText, Id, JsonStruct, Moment, OutsideText
 
 # SQLite migrations rebuild tables, which needs every constraint to have a name.
@@ -152,6 +153,13 @@ disruptions = Table(
     *_required(OutsideText, "reason", "node", "owner_kind", "owner_name", "preemptor_namespace", "preemptor_name"),
     *_required(Moment, "at"),
     Index(None, "cluster", "at"),
+)
+gone_nodes = Table(
+    "gone_nodes",
+    metadata,
+    *_primary_key(OutsideText, "cluster", "name"),
+    *_required(JsonStruct(GoneNode), "node"),
+    *_required(Moment, "at"),
 )
 
 _mappers = registry(metadata=metadata)

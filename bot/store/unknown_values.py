@@ -15,10 +15,12 @@ from msgspec import inspect
 from bot.incidents.incident import Transition
 from bot.incidents.outbox import MessageKind
 from bot.model.causes import Cause
+from bot.model.findings import RootKind
 
 _STAND_INS: dict[type[Enum], Enum] = {
     Cause: Cause.UNKNOWN,
     MessageKind: MessageKind.UNKNOWN,
+    RootKind: RootKind.COMPONENT,
     Transition: Transition.RECOUNTED,  # every entry of the log holds a count, which is all that the digest needs
 }
 _UNKNOWN_FACT = "…"

@@ -7,6 +7,7 @@ from enum import StrEnum
 
 from bot.model.audience import EVERYONE, Audience
 from bot.model.causes import Cause
+from bot.model.impact import Impact
 from bot.model.text import Fact
 
 
@@ -39,12 +40,14 @@ class RenderContext:
 class Action(StrEnum):
     """Buttons stay in channels for years, so an ID keeps its meaning; a new meaning takes a new version."""
 
-    DETAILS = "v1.details"  # these five carry an incident's ID
+    DETAILS = "v1.details"  # these six carry an incident's ID
     CAPACITY = "v1.capacity"
     ACKNOWLEDGE = "v1.acknowledge"
     MUTE_HOUR = "v1.mute-hour"
     MUTE_DAY = "v1.mute-day"
-    ACKNOWLEDGE_ALL = "v1.acknowledge-all"  # this carries the ID of an alert group's message
+    ASK_PLATFORM = "v1.ask-platform"
+    ACKNOWLEDGE_ALL = "v1.acknowledge-all"  # these two carry the ID of an alert group's message
+    ASK_PLATFORM_ALL = "v1.ask-platform-all"
     ASK_DETAILS = "v1.ask-details"  # an answer has no record, so these carry the text of a command
     ASK_CAPACITY = "v1.ask-capacity"
     SHARE = "v1.share"
@@ -55,6 +58,18 @@ class Section:
     """Lines of ordinary text."""
 
     lines: Sequence[Fact]
+
+
+Button = tuple[str, Action, str]  # label, action, value
+
+
+@dataclass(frozen=True)
+class Status:
+    """Lines about one problem, after a mark in the colour of its impact."""
+
+    impact: Impact
+    lines: Sequence[Fact]
+    button: Button | None = None
 
 
 @dataclass(frozen=True)
@@ -81,7 +96,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Actions:
-    buttons: Sequence[tuple[str, Action, str]]  # label, action, value
+    buttons: Sequence[Button]
 
 
 @dataclass(frozen=True)
@@ -96,7 +111,7 @@ class Divider:
     pass
 
 
-Part = Section | Context | Preformatted | Table | Actions | Chart | Divider
+Part = Section | Status | Context | Preformatted | Table | Actions | Chart | Divider
 
 
 @dataclass

@@ -1,32 +1,19 @@
-"""The pieces of a diagnosis that answers, alerts and `fit` all show."""
+"""A diagnosis in full, and the pieces of it that every view shows. `brief` has the short form."""
 
 import shlex
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from urllib.parse import quote
 
+from bot.model.causes import Cause
 from bot.model.findings import Advice, Explanation, ReplicaCounts, Room
 from bot.model.kinds import Availability
 from bot.model.snapshot import Snapshot
-from bot.model.text import Code, Count, Fact, Link, Ref, Since, Strong, joined, listing, say
+from bot.model.text import Code, Count, Fact, Link, Ref, Since, Strong, capitalised, joined, listing, say
 from bot.model.workloads import Workload
 from bot.views.document import Context, Part, Preformatted, RenderContext, text
-from bot.views.render.inline import bullet, capitalised
+from bot.views.render.inline import bullet, names_only_others
 
 _MAX_REASON_LENGTH = 150
-
-
-class Depth(NamedTuple):
-    """How much of an explanation to show."""
-
-    evidence: int
-    fixes: int
-    instructions: int  # how many of the fixes come with their command or YAML
-
-
-BRIEF = Depth(evidence=1, fixes=1, instructions=0)
-ALERT = Depth(evidence=2, fixes=3, instructions=1)
-ANSWER = Depth(evidence=99, fixes=3, instructions=1)
-EVERYTHING = Depth(evidence=99, fixes=3, instructions=3)
 
 
 def name_of(workload: Workload) -> str:
@@ -42,48 +29,52 @@ def titled(workload: Workload) -> Fact:
     return say("{name} ({kind})", name=Strong(name_of(workload)), kind=workload.plain_kind)
 
 
-def replicas_line(replicas: ReplicaCounts, waited: Fact | None = None) -> Fact:
-    """`2 of 5 ready, 3 Pending for 10 min`. A lone pod is just `Pending`, since counting to one says nothing."""
+def stuck_pods_line(replicas: ReplicaCounts, waited: Fact | None = None) -> Fact:
+    """`3 Pending and 1 not created for 10 min`."""
     counts: list[Fact] = []
-    if replicas.desired > 1 or replicas.ready:
-        counts.append(say("{ready} of {desired} ready", ready=replicas.ready, desired=replicas.desired))
-        if replicas.pending:
-            counts.append(say("{count} Pending", count=replicas.pending))
-    elif replicas.pending:
-        counts.append("Pending")
+    if replicas.pending:
+        counts.append(say("{count} Pending", count=replicas.pending))
     if replicas.uncreated:
         counts.append(say("{count} not created", count=replicas.uncreated))
-
-    line = joined(counts, ", ")
-    if waited is None:
-        return line
-    return say("{counts} for {time}", counts=line, time=waited)
+    line = listing(counts)
+    return line if waited is None else say("{counts} for {time}", counts=line, time=waited)
 
 
 def explanation_parts(
     explanation: Explanation,
     context: RenderContext,
     *,
-    depth: Depth,
+    with_instructions: int,
     heading: Sequence[Fact] = (),
     with_pod_count: bool = False,
 ) -> Iterator[Part]:
-    """The summary, the evidence and the fixes. The heading shares a section with the summary, to save a block."""
+    """The summary, the evidence and the fixes, of which the first `with_instructions` have their command or YAML."""
     summary: Fact = Strong(explanation.summary)
     if with_pod_count:
         summary = say("{pods}: {summary}", pods=Count(explanation.pods, "pod"), summary=summary)
-    yield text(*heading, summary, *map(bullet, explanation.evidence[: depth.evidence]))
+    evidence = [phrase for phrase in explanation.evidence if not names_only_others(phrase, context)]
+    yield text(*heading, summary, *map(bullet, evidence))
 
-    for position, advice in enumerate(explanation.advice[: depth.fixes]):
+    for position, advice in enumerate(explanation.advice):
         yield text(_advice_line(advice))
-        if advice.costs:
-            yield Context(joined(advice.costs, " "), indented=True)
-        if position < depth.instructions:
-            yield from _instructions(advice, context)
+        if advice.costs or advice.notes:
+            yield Context(joined((*advice.costs, *advice.notes), " "), indented=True)
+        if position < with_instructions:
+            yield from instructions(advice, context)
 
-    runbook = context.runbooks.get(explanation.cause)
-    if runbook:
-        yield Context(Link(runbook, f"Runbook for {explanation.cause}"))
+
+def runbook(cause: Cause, workload: Workload, context: RenderContext) -> Link | None:
+    url = context.runbooks.get(cause)
+    if not url:
+        return None
+    values = {"namespace": workload.namespace, "workload": workload.name, "cluster": context.cluster}
+    for name, value in values.items():
+        url = url.replace(f"{{{name}}}", quote(value, safe=""))
+    return Link(url, "Runbook")
+
+
+def thread_link(url: str) -> Link | None:
+    return Link(url, "Thread") if url else None
 
 
 def not_checked(items: Sequence[Fact]) -> Context:
@@ -99,16 +90,16 @@ def _advice_line(advice: Advice) -> Fact:
         remarks.append("both replicas would run")
     elif advice.verified:
         action = say("Would schedule: {text}", text=advice.text)
-        remarks.append(_pods_placed(advice.room) if advice.room else None)
+        remarks.append(pods_placed(advice.room) if advice.room else None)
     elif advice.replicas_running:
         remarks.append("it would run")
     elif advice.room:
-        remarks += [_pods_placed(advice.room), "not verified"]
+        remarks += [pods_placed(advice.room), "not verified"]
     remarks.append(advice.actor)
     return say("→ {action} ({remarks})", action=action, remarks=joined(remarks, "; "))
 
 
-def _pods_placed(room: Room) -> Fact | None:
+def pods_placed(room: Room) -> Fact | None:
     if room.wanted == 1:
         return None
     if room.placed == room.wanted:
@@ -119,7 +110,7 @@ def _pods_placed(room: Room) -> Fact | None:
     return share
 
 
-def _instructions(advice: Advice, context: RenderContext) -> Iterator[Part]:
+def instructions(advice: Advice, context: RenderContext) -> Iterator[Part]:
     if advice.where:
         yield Context(advice.where, indented=True)
         yield Preformatted(advice.yaml)

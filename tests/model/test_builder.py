@@ -3,6 +3,7 @@ import pytest
 from bot.model import builder as builder_module
 from bot.model import kinds
 from tests.support.objects import (
+    T0,
     builder_of,
     controller,
     decoded,
@@ -65,7 +66,7 @@ def test_a_relist_leaves_nothing_of_what_is_gone():
 def test_a_flood_of_events_is_bounded_and_spares_stuck_pods(monkeypatch):
     monkeypatch.setattr(builder_module, "MOST_EVENT_SUBJECTS", 50)
     stuck = pod("stuck")
-    builder = builder_module.Builder(endless=True)
+    builder = builder_module.Builder(clock=lambda: T0)
     put(builder, stuck, event(stuck, "FailedScheduling", "kept"))
     put(builder, *(event(pod(f"gone-{i}"), "Failed", "x") for i in range(500)))
     snapshot = builder.publish()

@@ -108,6 +108,9 @@ class FakeChat:
     def delete(self, receipt):
         self._attempt(receipt.channel_id, lambda: self.all.remove(self._find(receipt.ts)))
 
+    def link(self, receipt):
+        return f"https://slack.test/archives/{receipt.channel_id}/p{receipt.ts}"
+
     def find(self, channel, marker, since, thread=""):
         for post in self.all:
             if self.history and post.marker == marker:
@@ -127,7 +130,7 @@ class Timeline:
         self._url = url
         self.settings = Settings(**{"channel": "CALERTS", "digest_at": "off", **settings})
         self.chat = FakeChat(lambda: self.now)
-        self.cluster = Builder()
+        self.cluster = Builder(clock=lambda: self.now)
         self._replicas = []
         self.set_availability(Availability.CURRENT)
         self.put(node("w1"), node("w2"))
@@ -183,7 +186,7 @@ class Timeline:
         if bot.keep_lease():
             bot.learn_channels()
             bot.scanner.scan()
-            bot.retention.save_disruptions()
+            bot.retention.save()
             bot.digests.queue_if_due()
             while bot.sender.dispatch():
                 self.now += timedelta(seconds=1.25)

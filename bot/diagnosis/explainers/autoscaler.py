@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from bot.diagnosis.explainers.explainer import Contribution, Explainer, UnscheduledPods
 from bot.fixes.for_pool import fixes_for_pool, unit_corrections
-from bot.model.findings import Advice, AutoscalerStatus, Fix, PoolReason, PoolStatus, Rank
+from bot.model.findings import Advice, AutoscalerStatus, Fix, PoolReason, PoolStatus, Rank, RootCause, RootKind
 from bot.model.redaction import quote
 from bot.model.text import Phrase, Since, say
 from bot.pools.autoscalers import CLUSTER_AUTOSCALER, KARPENTER
@@ -21,13 +21,14 @@ _EVIDENCE = {
     "cannot-help": "The autoscaler will not add a node for it: {message}",
     "failed": "The autoscaler tried to add a node, and failed: {message}",
 }
-# What many workloads can be stuck for together.
-_SHARED = {
+_HEADLINES = {
     PoolReason.LIMIT: "{pool} is at its limit",
     PoolReason.NO_CAPACITY: "the cloud gives {pool} no node",
     PoolReason.NOT_JOINING: "the new nodes of {pool} do not come into service",
     PoolReason.NOT_READY: "{pool} is not ready",
+    PoolReason.IDLE: "{pool} does not grow",
 }
+_NO_NODE_COMES = RootCause(RootKind.COMPONENT, say("the autoscaler fails to add nodes"), subject="autoscaler")
 
 
 class NewNode(Explainer):
@@ -98,12 +99,26 @@ def _from_pools(outlook: Outlook, unscheduled: UnscheduledPods) -> Contribution:
     words = "No node is coming: {why}."
     if lead.reason.is_meant_for_pod and not lead.is_sure:
         words = "No node is coming. Only the cloud knows whether a node of {name} would suit the pod, and {why}."
-    shared = _SHARED.get(lead.reason) if lead.is_sure else None
     return replace(
         contribution,
         lead=say(words, why=lead.why, name=lead.pool.name),
         fixes=tuple(fixes_for_pool(outlook, unscheduled.pending, unscheduled.finder)),
-        shared=say(shared, pool=lead.pool.title) if shared else None,
+        root_cause=_root_cause(lead),
+    )
+
+
+def _root_cause(verdict: Verdict) -> RootCause | None:
+    """None where it is the pod that does not suit the pool, or may not."""
+    pool, trouble = verdict.pool, verdict.trouble
+    if verdict.reason not in _HEADLINES or not verdict.is_sure or (trouble and trouble.actor == "team"):
+        return None
+    if trouble and pool.autoscaler and trouble == pool.autoscaler.fault:
+        return RootCause(RootKind.COMPONENT, trouble.what, subject=pool.autoscaler.title)
+    return RootCause(
+        RootKind.POOL_AT_LIMIT if verdict.reason == PoolReason.LIMIT else RootKind.POOL_FAILING,
+        say(_HEADLINES[verdict.reason], pool=pool.title),
+        subject=pool.name,
+        detail=say("No node is coming: {why}.", why=trouble.what) if trouble else None,
     )
 
 
@@ -133,7 +148,8 @@ def _when_idle(contribution: Contribution, outlook: Outlook, unscheduled: Unsche
     quoted = (say("The autoscaler last said: {message}", message=quote(said.message)),) if said else ()
     rank = Rank.MENDS_POOL if lead.is_sure else Rank.UNPROVEN
     fixes = (*unit_corrections(unscheduled.pending, unscheduled.finder), Fix(advice, rank=rank))
-    return replace(contribution, lead=summary, evidence=contribution.evidence + quoted, fixes=fixes)
+    evidence = contribution.evidence + quoted
+    return replace(contribution, lead=summary, evidence=evidence, fixes=fixes, root_cause=_root_cause(lead))
 
 
 def _other_pools(outlook: Outlook) -> Iterator[Phrase]:
@@ -159,6 +175,8 @@ def _from_events(unscheduled: UnscheduledPods) -> Contribution | None:
     if said is None:
         return None
     contribution = Contribution(evidence=(say(_EVIDENCE[said.state], message=quote(said.message)),), autoscaler=said)
+    if said.state == "failed":
+        return replace(contribution, root_cause=_NO_NODE_COMES)
     if said.state != "scaling-up":
         return contribution
     scale_ups = AutoscalerEvents(snapshot.events_of_pod(unscheduled.pending.pod), snapshot).scale_ups
@@ -168,4 +186,5 @@ def _from_events(unscheduled: UnscheduledPods) -> Contribution | None:
     else:
         words = "The autoscaler first asked for a node for it {time} ago, and none has come."
         fix = Fix(Advice(say("find out why the new node has not joined"), "platform"), rank=Rank.MENDS_POOL)
+        contribution = replace(contribution, root_cause=_NO_NODE_COMES)
     return replace(contribution, lead=say(words, time=Since(since)), fixes=(fix,), scaling_since=since)

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import ClassVar, NamedTuple
 
 from bot.fixes.finder import FixFinder
-from bot.model.findings import AutoscalerStatus, Finding, Fix
+from bot.model.findings import AutoscalerStatus, Finding, Fix, RootCause
 from bot.model.kinds import AnyKind, Availability
 from bot.model.pods import Pod
 from bot.model.text import Phrase, listing, say
@@ -35,7 +35,7 @@ class Contribution:
     has_no_like_node: bool = False  # and no node of today is meant for the pod, so what is said of them would mislead
     evidence: tuple[Phrase, ...] = ()  # it goes before that of the cause
     fixes: tuple[Fix, ...] = ()  # they go among those of the cause, by their rank
-    shared: Phrase | None = None
+    root_cause: RootCause | None = None
     unchecked: tuple[Unchecked, ...] = ()  # what the replay cannot judge; it may keep fixes from being verified
     autoscaler: AutoscalerStatus | None = None
     scaling_since: datetime | None = None  # a node has been on its way since then, so an alert waits longer

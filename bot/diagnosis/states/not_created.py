@@ -17,7 +17,7 @@ from bot.model.snapshot import Snapshot
 from bot.model.text import Code, listing, say
 from bot.model.workloads import Workload, top_owner
 from bot.scheduling.blocker import ref
-from bot.scheduling.filters.taint_toleration import outage
+from bot.scheduling.filters.taint_toleration import failed_nodes
 from bot.scheduling.index import NodeIndex
 from bot.signals import refusal
 
@@ -111,7 +111,8 @@ def _diagnose_terminating(pod: Pod, index: NodeIndex) -> Finding:
             commands=(kubectl(pod.namespace, "delete", "pod", pod.name, "--force"),),
         )
         summary = say("{waits} on {node}, a node that is not ready.", waits=waits, node=pod.node)
-        return Finding(Cause.NODE_NOT_READY, summary, fixes=(repair, Fix(force)), shared=outage(index, index.down))
+        root_cause = failed_nodes(index, index.down)
+        return Finding(Cause.NODE_NOT_READY, summary, fixes=(repair, Fix(force)), root_cause=root_cause)
     if pod.finalizers:
         names = listing(map(Code, pod.finalizers))
         summary = say("{waits}, held by the finalizer {names}.", waits=waits, names=names)

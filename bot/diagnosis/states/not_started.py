@@ -6,11 +6,11 @@ from typing import NamedTuple
 from bot.diagnosis import rollout_diff
 from bot.fixes.finder import FixFinder
 from bot.model.causes import Cause
-from bot.model.findings import Actor, Advice, Finding, Fix, advise, kubectl
+from bot.model.findings import Actor, Advice, Finding, Fix, RootCause, RootKind, advise, kubectl
 from bot.model.pods import Pod
 from bot.model.redaction import quote
 from bot.model.text import Code, Phrase, say
-from bot.scheduling.filters.taint_toleration import outage
+from bot.scheduling.filters.taint_toleration import failed_nodes
 from bot.scheduling.pending_pods import PendingPods
 from bot.signals.kubelet import StartupFailure
 
@@ -20,9 +20,20 @@ class _KubeletError(NamedTuple):
     meaning: str
     advice: str
     actor: Actor = "team"
+    root_cause: RootCause | None = None
 
 
-_DISK_FULL = _KubeletError(r"no space left", "the node's disk is full", "free disk space on the node", "platform")
+def _broken(component: str, headline: str) -> RootCause:
+    return RootCause(RootKind.COMPONENT, say(headline), subject=component)
+
+
+_DISK_FULL = _KubeletError(
+    r"no space left",
+    "the node's disk is full",
+    "free disk space on the node",
+    "platform",
+    RootCause(RootKind.NODE_PRESSURE, say("a node's disk is full"), subject="disk"),
+)
 _CREATE_SECRET = "create the Secret, or correct its name"
 _CREATE_CONFIG_MAP = "create the ConfigMap, or correct its name"
 
@@ -67,12 +78,14 @@ _ERRORS: dict[Cause, tuple[_KubeletError, ...]] = {
     ),
     Cause.CONTAINER_CONFIG: (
         _KubeletError(
-            r"couldn't find key",
-            "a key that it reads is missing",
+            r"couldn't find key (?P<key>\S+)",
+            "the key {key} that it reads is missing",
             "add the key, or correct the reference to it",
         ),
-        _KubeletError(r"secrets? \S+ not found", "a Secret that it reads does not exist", _CREATE_SECRET),
-        _KubeletError(r"configmaps? \S+ not found", "a ConfigMap that it reads does not exist", _CREATE_CONFIG_MAP),
+        _KubeletError(r"secrets? (?P<name>\S+) not found", "the Secret {name} does not exist", _CREATE_SECRET),
+        _KubeletError(
+            r"configmaps? (?P<name>\S+) not found", "the ConfigMap {name} does not exist", _CREATE_CONFIG_MAP
+        ),
         _KubeletError(
             r"runAsNonRoot",
             "it must not run as root, and the image does not say otherwise",
@@ -85,14 +98,17 @@ _ERRORS: dict[Cause, tuple[_KubeletError, ...]] = {
             "it is still attached to another node",
             "stop the pod that holds it; a Deployment with such a volume needs the Recreate strategy",
         ),
-        _KubeletError(r"secrets? \S+ not found", "its Secret does not exist", _CREATE_SECRET),
-        _KubeletError(r"configmaps? \S+ not found", "its ConfigMap does not exist", _CREATE_CONFIG_MAP),
+        _KubeletError(r"secrets? (?P<name>\S+) not found", "the Secret {name} does not exist", _CREATE_SECRET),
+        _KubeletError(
+            r"configmaps? (?P<name>\S+) not found", "the ConfigMap {name} does not exist", _CREATE_CONFIG_MAP
+        ),
         _DISK_FULL,
         _KubeletError(
             r"registered CSI drivers",
             "its storage driver is not running on the node",
             "repair the CSI driver's node pod",
             "platform",
+            _broken("CSI node plugin", "a storage driver is not running on every node"),
         ),
     ),
     Cause.SANDBOX: (
@@ -101,12 +117,14 @@ _ERRORS: dict[Cause, tuple[_KubeletError, ...]] = {
             "the node has run out of pod IP addresses",
             "free or add addresses in the pod network",
             "platform",
+            _broken("pod addresses", "the pod network has run out of addresses"),
         ),
         _KubeletError(
             r"network ?(?:plugin)? ?(?:is )?not ?ready|cni (?:plugin|config) ",
             "the node's network plugin is not ready",
             "repair the network plugin's pod on the node",
             "platform",
+            _broken("network plugin", "the network plugin is not ready on every node"),
         ),
     ),
 }
@@ -134,39 +152,47 @@ def diagnose_not_started(pending: PendingPods, failure: StartupFailure, finder: 
     reported = ": ".join(filter(None, (failure.reason, failure.message)))
     evidence = []
     if reported:
-        evidence.append(say("The node says: {words}", words=quote(reported)))
+        evidence.append(say("The node says: {message}", message=quote(reported)))
     if failure.crashes or failure.cause == Cause.IMAGE_PULL:
         evidence += rollout_diff.changed_images(pending)
 
     if failure.crashes:
-        summary, fixes = _keeps_failing(pending.pod, failure.container)
+        finding = _keeps_failing(pending.pod, failure)
     else:
-        summary, fixes = _cannot_start(pending.pod, failure, reported)
-    finding = Finding(failure.cause, summary, evidence=tuple(evidence), fixes=fixes)
+        finding = _cannot_start(pending.pod, failure, reported)
+    finding = finding.with_evidence(*evidence)
     may_lie_with_rollout = failure.crashes or failure.cause in _SET_BY_TEMPLATE
     if may_lie_with_rollout and finding.actor == "team" and pending.workload.behavior.rolls_replicas:
         return finder.with_fixes(finding, pending)
     return finding
 
 
-def _keeps_failing(pod: Pod, container: str) -> tuple[Phrase, tuple[Fix, ...]]:
+def _keeps_failing(pod: Pod, failure: StartupFailure) -> Finding:
+    container = failure.container
     main_containers = {main.name for main in pod.spec.containers}
     if container in main_containers:
         summary = say("The container {name} keeps failing.", name=Code(container))
     else:
         summary = say("The init container {name} keeps failing, so the pod cannot start.", name=Code(container))
     logs = kubectl(pod.namespace, "logs", pod.name, "-c", container, "--previous")
-    return summary, (Fix(Advice(say("read its log"), commands=(logs,))),)
+    return Finding(failure.cause, summary, fixes=(Fix(Advice(say("read its log"), commands=(logs,))),))
 
 
-def _cannot_start(pod: Pod, failure: StartupFailure, reported: str) -> tuple[Phrase, tuple[Fix, ...]]:
+def _cannot_start(pod: Pod, failure: StartupFailure, reported: str) -> Finding:
     what = _what_failed(pod, failure)
     without_names = _NAMES.sub("x", reported)
     for error in _ERRORS.get(failure.cause, ()):
-        if re.search(error.pattern, without_names, re.I):
+        if re.search(error.pattern, without_names, re.I) and (found := re.search(error.pattern, reported, re.I)):
             template = "{what}: {meaning}." if error.meaning else "{what}."
-            return say(template, what=what, meaning=error.meaning), (advise(say(error.advice), error.actor),)
-    return say("{what}.", what=what), ()
+            summary = say(template, what=what, meaning=_meaning(error, found))
+            fixes = (advise(say(error.advice), error.actor),)
+            return Finding(failure.cause, summary, fixes=fixes, root_cause=error.root_cause)
+    return Finding(failure.cause, say("{what}.", what=what))
+
+
+def _meaning(error: _KubeletError, found: re.Match[str]) -> Phrase:
+    """A pattern's groups pick out the names that the meaning holds."""
+    return say(error.meaning, **{group: quote(name.strip('"')) for group, name in found.groupdict().items()})
 
 
 def _what_failed(pod: Pod, failure: StartupFailure) -> Phrase:
@@ -205,4 +231,5 @@ def _on_failed_node(pending: PendingPods) -> Finding:
         return Finding(Cause.NODE_NOT_READY, summary, fixes=(delete,))
     summary = say("The pod is on {node}, which is not ready.", node=node)
     repair = advise(say("repair or replace {node}", node=node), "platform")
-    return Finding(Cause.NODE_NOT_READY, summary, fixes=(repair,), shared=outage(pending.index, pending.index.down))
+    root_cause = failed_nodes(pending.index, pending.index.down)
+    return Finding(Cause.NODE_NOT_READY, summary, fixes=(repair,), root_cause=root_cause)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from bot.model.causes import Cause
-from bot.model.findings import Actor, Finding, advise
+from bot.model.findings import Finding, RootCause, RootKind, advise
 from bot.model.redaction import quote
 from bot.model.text import Code, Phrase, listing, say
 from bot.signals.refusal import AdmissionError, RefusalReason
@@ -12,13 +12,9 @@ from bot.signals.refusal import AdmissionError, RefusalReason
 class _RefusalWords(NamedTuple):
     meaning: str
     advice: str = ""
-    actor: Actor = "team"
 
 
 _BY_ADMISSION = {
-    RefusalReason.WEBHOOK_DOWN: _RefusalWords(
-        "an admission webhook does not answer", "repair the webhook, or its service", "platform"
-    ),
     RefusalReason.POLICY: _RefusalWords("an admission policy denies them", "change the pod to meet the policy"),
     RefusalReason.POD_SECURITY: _RefusalWords(
         "they break the namespace's pod security rules", "change the pod's securityContext as the message says"
@@ -59,11 +55,24 @@ def _finding(error: AdmissionError) -> Finding:
             return Finding(Cause.QUOTA, say(words, quota=quota, fields=quote(error.unstated)), fixes=(advice,))
         case RefusalReason.QUOTA:
             return Finding(Cause.QUOTA, say("A resource quota refuses the pods."))
+        case RefusalReason.WEBHOOK_DOWN:
+            return _webhook_down(error.webhook)
         case RefusalReason.UNKNOWN:
             return Finding(Cause.UNKNOWN, say("The pods cannot be created, for a reason that this tool does not know."))
-    meaning, what_to_do, actor = _BY_ADMISSION[error.reason]
+    meaning, what_to_do = _BY_ADMISSION[error.reason]
     summary = say("The pods cannot be created: {why}.", why=meaning)
-    return Finding(Cause.ADMISSION, summary, fixes=(advise(say(what_to_do), actor),) if what_to_do else ())
+    return Finding(Cause.ADMISSION, summary, fixes=(advise(say(what_to_do)),) if what_to_do else ())
+
+
+def _webhook_down(name: str) -> Finding:
+    words = "the admission webhook {name} does not answer" if name else "an admission webhook does not answer"
+    headline = say(words, name=Code(name))
+    return Finding(
+        Cause.ADMISSION,
+        say("The pods cannot be created: {why}.", why=headline),
+        fixes=(advise(say("repair the webhook, or its service"), "platform"),),
+        root_cause=RootCause(RootKind.COMPONENT, headline, subject=name or "webhook"),
+    )
 
 
 def _quota_exceeded(error: AdmissionError) -> Phrase:

@@ -43,7 +43,6 @@ def diagnose(
         *rollout_diff.of_unscheduled(pending),
         *blocker.evidence(context),
         *_other_blockers(nearest),
-        *_other_nodes(replay, nearest),
     ]
     if disagreement := _disagreement(status, replay, nearest):
         evidence.append(say(disagreement, message=quote(status.message)))
@@ -59,7 +58,8 @@ def diagnose(
         fixes=tuple(advise(text, actor) for text, actor in blocker.advice(context)),
         others=tuple(other.cause for group in replay.groups for other in group.blockers),
         nearest=_nearest_names(nearest),
-        shared=blocker.shared(context),
+        other_nodes=_other_nodes(replay, nearest),
+        root_cause=blocker.root_cause(context),
     )
     finding = finder.with_fixes(finding, pending, replay, can_verify=can_verify, needs_repair=blocker.needs_repair)
     return if_template_is_mended(pending, finding)
@@ -117,10 +117,10 @@ def _other_blockers(nearest: _Nearest) -> Iterator[Phrase]:
     yield say(words, node=nearest.context.node, labels=listing(labels, 4))
 
 
-def _other_nodes(replay: Replay, nearest: _Nearest) -> Iterator[Phrase]:
+def _other_nodes(replay: Replay, nearest: _Nearest) -> Phrase | None:
     """Why not the rest, by the worst blocker of each."""
     if nearest.blocker.blocks_every_node:
-        return
+        return None
     explained = (nearest.context.candidates & nearest.blocker.nodes) | nearest.group.nodes
     by_blocker: dict[Blocker, NodeSet] = {}
     for group in replay.groups:
@@ -132,8 +132,7 @@ def _other_nodes(replay: Replay, nearest: _Nearest) -> Iterator[Phrase]:
     for blocker, nodes in by_blocker.items():
         which = replay.state.names(nodes) if nodes.bit_count() == 1 else nodes_that(nodes)
         parts.append(say("{nodes} ({why})", nodes=which, why=blocker.label()))
-    if parts:
-        yield say("Also ruled out: {parts}.", parts=listing(parts, 4))
+    return say("Also ruled out: {parts}.", parts=listing(parts, 4)) if parts else None
 
 
 def _disagreement(status: SchedulingStatus, replay: Replay, nearest: _Nearest) -> str | None:

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
 from bot.model import kinds
 from bot.model.causes import Cause
-from bot.model.findings import Finding, advise
+from bot.model.findings import Finding, RootCause, RootKind, advise
 from bot.model.redaction import quote
 from bot.model.snapshot import Snapshot
 from bot.model.storage import Claim
@@ -23,8 +24,10 @@ NO_NODES = Finding(
     Cause.NO_NODES,
     say("The cluster has no nodes."),
     fixes=(advise(say("add a node, or find out why none has joined"), "platform"),),
-    shared=say("the cluster has no nodes"),
+    root_cause=RootCause(RootKind.POOL_LOST, say("the cluster has no nodes")),
 )
+_SILENT_SCHEDULER = RootCause(RootKind.COMPONENT, say("kube-scheduler does not answer"), subject="kube-scheduler")
+_ANSWERS_WITHIN = timedelta(minutes=2)  # it takes a second or so, and a change of its leader half a minute
 _CLAIM_NOT_FOUND = re.compile(r'persistentvolumeclaim "([^"]+)" not found')
 
 
@@ -41,13 +44,16 @@ def without_nodes(pending: PendingPods, status: SchedulingStatus) -> Finding:
 
 
 def despite_room(
-    pending: PendingPods, status: SchedulingStatus, replay: Replay, unchecked: Sequence[Unchecked]
+    pending: PendingPods, status: SchedulingStatus, replay: Replay, unchecked: Sequence[Unchecked], *, now: datetime
 ) -> Finding:
     names = pending.index.names(replay.fits)
     if not status.was_rejected:
         summary = say("The pod fits on {names}, and the scheduler has not yet said anything about it.", names=names)
         check = advise(say("if this lasts, check that kube-scheduler is running"), "platform")
-        return _claim_finding(pending) or Finding(Cause.UNKNOWN, summary, fixes=(check,))
+        is_new = pending.pod.created is not None and now - pending.pod.created < _ANSWERS_WITHIN
+        root_cause = None if pending.pod.spec.has_other_scheduler else _SILENT_SCHEDULER
+        silence = Finding(Cause.UNKNOWN, summary, fixes=(check,), root_cause=root_cause, awaits_scheduler=is_new)
+        return _claim_finding(pending) or silence
 
     finding = for_reason(pending, status, headline(_not_borne_out(status.reasons, replay) or status.reasons))
     if finding.cause == Cause.SCHEDULER_ERROR or scheduler_knows_better(finding.cause, unchecked):

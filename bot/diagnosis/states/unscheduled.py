@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from bot.diagnosis import explainers, rollout_diff
+from bot.diagnosis import explainers, rollout_diff, root_causes
 from bot.diagnosis.explainers.explainer import Contribution, UnscheduledPods
 from bot.diagnosis.states import replayed, scheduler_only
 from bot.fixes.finder import FixFinder
@@ -32,6 +32,8 @@ def diagnose_unscheduled(pending: PendingPods, status: SchedulingStatus, finder:
     finding = _explained(pending, replay, contributions) or _rejected(pending, status, replay, unchecked, finder=finder)
     for contribution in reversed(contributions):
         finding = _with_contribution(finding, contribution, pending)
+    if replay and not replay.fits:
+        finding = root_causes.traced(finding, pending, finder.pools)
     finding = finding.with_evidence(
         *dynamic_resources.describe(pod, snapshot), *volume_restrictions.held_elsewhere(pod, pending.index)
     )
@@ -87,7 +89,7 @@ def _rejected(
     if not pending.index.nodes:
         return scheduler_only.NO_NODES
     if replay.fits:
-        return scheduler_only.despite_room(pending, status, replay, unchecked)
+        return scheduler_only.despite_room(pending, status, replay, unchecked, now=finder.pools.now)
     if reason := _reason_beyond_replay(status, replay, unchecked):
         return scheduler_only.for_reason(pending, status, reason).with_evidence(*replayed.outlook(pending, replay))
     can_verify = not any(item.prevents_verification for item in unchecked)
@@ -121,7 +123,8 @@ def _with_contribution(finding: Finding, contribution: Contribution, pending: Pe
         evidence=contribution.evidence + evidence,
         fixes=merged(contribution.fixes, finding.fixes),
         nearest=() if contribution.has_no_like_node else finding.nearest,
-        shared=finding.shared or contribution.shared,
+        other_nodes=None if contribution.has_no_like_node else finding.other_nodes,
+        root_cause=finding.root_cause or contribution.root_cause,
         autoscaler=contribution.autoscaler or finding.autoscaler,
         scaling_since=contribution.scaling_since or finding.scaling_since,
     )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from bot.model.causes import Cause
+from bot.model.findings import RootCause, RootKind
 from bot.model.pods import Pod
 from bot.model.taints import CORDON, Taint, tolerated
 from bot.model.text import Fact, Phrase, say
@@ -31,5 +32,5 @@ class Cordoned(Blocker):
         words = "{count} cordoned (closed to new pods): {names}."
         return say(words, count=self.count(context), names=self.names(context))
 
-    def shared(self, context: BlockerContext) -> Phrase:
-        return say("{count} cordoned", count=nodes_that(self.nodes, "is", "are"))
+    def root_cause(self, context: BlockerContext) -> RootCause:
+        return RootCause(RootKind.DRAIN, say("{count} cordoned", count=nodes_that(self.nodes, "is", "are")))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from bot.model.causes import Cause
-from bot.model.findings import Actor
+from bot.model.findings import Actor, RootCause, RootKind
 from bot.model.meta import condition
 from bot.model.nodes import ARCHITECTURE_LABELS, OS, ZONE, Node
 from bot.model.pods import Pod
@@ -71,7 +71,11 @@ def _guards_unwanted_device(taint: Taint, node: Node, pod: Pod) -> bool:
     return bool(devices) and pod.requests.keys().isdisjoint(devices)
 
 
-def outage(state: SchedulerState, nodes: NodeSet) -> Phrase:
+def failed_nodes(state: SchedulerState, nodes: NodeSet) -> RootCause:
+    return RootCause(RootKind.NODES_NOT_READY, _outage(state, nodes))
+
+
+def _outage(state: SchedulerState, nodes: NodeSet) -> Phrase:
     """`3 nodes in eu-1b are not ready`."""
     for zone, members in state.domains(ZONE).items():
         if nodes & members == nodes:
@@ -93,7 +97,7 @@ class NodeNotReady(Blocker):
     def summary(self, context: BlockerContext) -> Phrase:
         nodes = self.nodes & context.candidates
         words = "{outage} ({names}), and no other node can take the pod."
-        return say(words, outage=outage(context.state, nodes), names=self.names(context))
+        return say(words, outage=_outage(context.state, nodes), names=self.names(context))
 
     def evidence(self, context: BlockerContext) -> Iterator[Phrase]:
         ready = condition(context.state.nodes[context.at].status.conditions, "Ready")
@@ -102,8 +106,8 @@ class NodeNotReady(Blocker):
             since = Since(ready.last_transition_time)
             yield say("{node} has been {state} for {time}.", node=context.node, state=how, time=since)
 
-    def shared(self, context: BlockerContext) -> Phrase:
-        return outage(context.state, self.nodes)
+    def root_cause(self, context: BlockerContext) -> RootCause:
+        return failed_nodes(context.state, self.nodes)
 
     def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
         yield say("repair or replace {names}", names=self.names(context)), "platform"
@@ -133,8 +137,9 @@ class NodeUnderPressure(Blocker):
     def evidence(self, context: BlockerContext) -> Iterator[Phrase]:
         yield say("The taint {taint} goes by itself once the pressure does.", taint=Code(str(self.taint)))
 
-    def shared(self, context: BlockerContext) -> Phrase:
-        return say("{count} running out of {lack}", count=nodes_that(self.nodes, "is", "are"), lack=self._lack)
+    def root_cause(self, context: BlockerContext) -> RootCause:
+        headline = say("{count} running out of {lack}", count=nodes_that(self.nodes, "is", "are"), lack=self._lack)
+        return RootCause(RootKind.NODE_PRESSURE, headline, subject=self._lack)
 
     def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
         yield say("free some {lack} on {names}", lack=self._lack, names=self.names(context)), "platform"
@@ -165,6 +170,13 @@ class UntoleratedTaint(Blocker):
             if toleration.key == self.taint.key:
                 near = Taint(toleration.key, toleration.value, toleration.effect or "*")
                 yield say("The pod tolerates {near}, which is not quite the same.", near=Code(str(near)))
+
+    def root_cause(self, context: BlockerContext) -> RootCause | None:
+        if not self.taint.is_transient:
+            return None
+        count = nodes_that(self.nodes, "is", "are")
+        headline = say("{count} closed by the taint {taint}", count=count, taint=Code(self.taint.key))
+        return RootCause(RootKind.COMPONENT, headline, subject=self.taint.key)
 
     def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
         if self.taint.is_transient:

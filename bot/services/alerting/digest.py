@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from datetime import date, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 from bot.incidents.digest import DAY, WEEK, Day, latest_due, review
 from bot.incidents.outbox import Message, MessageKind, MessageSubject
 from bot.model import kinds
 from bot.model.audience import Audience
 from bot.reports import disruptions
-from bot.reports.headroom import headroom
+from bot.reports.headroom import headroom, pool_loads
 from bot.services.alerting.mutes import visible_mutes
+from bot.services.alerting.thread_links import ThreadLinks
 from bot.services.cluster import WatchedCluster
 from bot.store.database import Database
 from bot.store.records import Records
@@ -21,7 +23,8 @@ _WAIT_FOR_VIEW = timedelta(minutes=5)
 
 
 class Digests:
-    def __init__(self, cluster: WatchedCluster, database: Database) -> None:
+    def __init__(self, cluster: WatchedCluster, database: Database, links: ThreadLinks) -> None:
+        self._links = links
         self._cluster = cluster
         self._database = database
         self._settings = cluster.settings
@@ -50,14 +53,18 @@ class Digests:
         audience = context.audience
         snapshot = self._cluster.snapshot()
         with self._database.reading() as records:
-            day = _review(records, channel, audience, start=start, end=end)
+            day = _review(records, channel, audience, start=start, end=end, zone=self._settings.timezone)
+            threads = self._links.by_incident(records, channel, active_since=start)
             recorded = records.disruptions(start)
             mutes = visible_mutes(records.mutes(context.now), channel, audience)
         disrupted = disruptions.by_reason(disruptions.disruptions(snapshot, "", audience, start, recorded))
         room = None
+        loads = []
         if snapshot.knows(kinds.NODE) and snapshot.knows(kinds.POD):
             room = headroom(snapshot, snapshot.nodes)
-        page = digest_view.page(day, room, disrupted, mutes=mutes, zone=self._settings.timezone, context=context)
+            loads = pool_loads(snapshot)
+        around = digest_view.Surroundings(threads, room, pool_loads=loads, disruptions=disrupted, mutes=mutes)
+        page = digest_view.page(day, around, self._settings.timezone, context)
         page.footer += caveats(snapshot, context)
         return page
 
@@ -75,7 +82,9 @@ def _enqueue(records: Records, channels: Sequence[str], *, day: date, now: datet
     records.state.digested_until = now
 
 
-def _review(records: Records, channel: str, audience: Audience, *, start: datetime, end: datetime) -> Day:
+def _review(
+    records: Records, channel: str, audience: Audience, *, start: datetime, end: datetime, zone: ZoneInfo
+) -> Day:
     """Counts only the incidents that the channel may see."""
     previous_start = start - (end - start)
     incidents = []
@@ -84,7 +93,7 @@ def _review(records: Records, channel: str, audience: Audience, *, start: dateti
             incidents.append(incident)
     incident_ids = {incident.id for incident in incidents}
     log = [entry for entry in records.incidents.log_since(previous_start) if entry.incident_id in incident_ids]
-    return review(incidents, log, _unreachable_periods(records, start, end), start=start, end=end)
+    return review(incidents, log, _unreachable_periods(records, start, end), start=start, end=end, zone=zone)
 
 
 def _unreachable_periods(records: Records, start: datetime, end: datetime) -> list[tuple[datetime, datetime]]:

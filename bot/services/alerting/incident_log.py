@@ -27,4 +27,4 @@ def record_changes(records: Records, incident: Incident, changes: Sequence[Trans
 
 
 def _entry(incident: Incident, change: Transition, *, at: datetime, pods: int) -> LogEntry:
-    return LogEntry(incident_id=incident.id, at=at, change=change, cause=incident.facts.cause, pods=pods)
+    return LogEntry(incident_id=incident.id, at=at, change=change, cause=incident.facts.to_tell.cause, pods=pods)

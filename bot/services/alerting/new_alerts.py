@@ -1,131 +1,160 @@
-"""Queues the first message about each incident of one scan: an alert of its own, or a place in an alert group."""
+"""Gives each incident of one scan its place in a message: an alert of its own, or an alert group.
+
+Incidents share a message when they have one root cause, or when a channel gets too many at once. Either way they join
+a message that is open, if there is one, and its thread gets a ping if they deserve one that it has not had.
+"""
 
 from collections.abc import Sequence
 from datetime import datetime
+from functools import cached_property
 from uuid import uuid4
 
+from msgspec.structs import replace
+
+from bot.config import Settings
 from bot.incidents.incident import Incident, Stage, Transition
-from bot.incidents.lifecycle import REPEAT_PING
 from bot.incidents.notification import GROUPING_WINDOW, should_group
 from bot.incidents.outbox import Message, MessageKind, MessageSubject
+from bot.model.findings import RootCause
+from bot.services.alerting.replies import Replies
 from bot.services.cluster import ClusterView
 from bot.store.records import Records
 
 
 class NewAlerts:
-    """Collects incidents until the end of the scan, because their number decides whether they are grouped."""
+    """Collects incidents until the end of the scan, because what else is stuck decides whether they are grouped."""
 
-    def __init__(self, records: Records, view: ClusterView, now: datetime) -> None:
+    def __init__(self, records: Records, view: ClusterView, settings: Settings, now: datetime) -> None:
         self._records = records
         self._outbox = records.outbox
         self._view = view
         self._now = now
+        self._replies = Replies(records.outbox, view, settings, now)
+        self._reopen_since = now - settings.reopen_within
         self._default_channel = view.router.default_channel
         self._by_channel: dict[str, list[Incident]] = {}
-        self._for_platform: list[Incident] = []
+        self._by_root_cause: dict[str, list[Incident]] = {}
+        self._newly_held: set[Incident] = set()
 
     def add(self, incident: Incident) -> None:
         self._by_channel.setdefault(incident.channel, []).append(incident)
 
-    def add_for_platform(self, incident: Incident) -> None:
-        """For a team's incident that failed nodes have caused. The default channel hears of it only once."""
-        self._for_platform.append(incident)
+    def add_for_platform(self, incident: Incident, *, is_new_root_cause: bool) -> None:
+        """The message about the incident's root cause may list it already."""
+        self._by_root_cause.setdefault(incident.facts.root_key, []).append(incident)
+        if is_new_root_cause:
+            self._newly_held.add(incident)
 
     def enqueue(self, *, first_scan: bool) -> None:
-        self._tell_platform()
+        for incidents in self._by_root_cause.values():
+            self._tell_platform(incidents)
         for channel, incidents in self._by_channel.items():
             self._tell_channel(channel, incidents, first_scan=first_scan)
 
-    def _tell_platform(self) -> None:
-        """An outage gets one message, though its workloads become stuck one after another."""
-        untold = [incident for incident in self._for_platform if not self._platform_knows(incident)]
-        if not untold:
+    def _tell_platform(self, incidents: Sequence[Incident]) -> None:
+        root_cause = incidents[0].facts.root_cause
+        assert root_cause is not None
+        message = self._message_about(root_cause, incidents)
+        if message is None:
+            is_alone = len(incidents) == 1 and incidents[0].channel == self._default_channel
+            kind = MessageKind.ALERT if is_alone else MessageKind.ALERT_GROUP
+            self._post(kind, self._default_channel, incidents, root_cause)
             return
-        group = self._message_about_outage(MessageKind.ALERT_GROUP)
-        if group:
-            group.revise(urgent=True)
-            self._outbox.link(group, untold)
-        else:
-            own_incidents = self._by_channel.pop(self._default_channel, [])
-            self._add_to_group(self._default_channel, own_incidents + untold)
 
-    def _platform_knows(self, incident: Incident) -> bool:
-        return any(thread.channel == self._default_channel for thread in self._outbox.threads_of(incident))
+        listed = self._outbox.subjects(message)
+        arriving = [incident for incident in incidents if incident in self._newly_held or incident not in listed]
+        staying = [incident for incident in listed if incident not in arriving and _is_held(incident, root_cause)]
+        was_over = not staying and message.root_cause is not None and message.root_cause.key == root_cause.key
+        if any(incident not in listed for incident in incidents):
+            message.kind = MessageKind.ALERT_GROUP
+        if message.subject.root_cause or not staying:  # a group of the first release may list other causes too
+            message.subject = replace(message.subject, root_cause=root_cause)
+
+        if arriving:
+            self._join(message, arriving, Transition.REOPENED if was_over else Transition.JOINED)
+        if self._view.mention(message.channel, incidents) and not self._replies.has_pinged(message):
+            self._replies.add(message, incidents, Transition.WORSENED)
+
+    def _message_about(self, root_cause: RootCause, incidents: Sequence[Incident]) -> Message | None:
+        """The one that tells of this root cause, or lately did. Failing that, one that is about nothing else now."""
+        for message in reversed(self._platform_threads):
+            if message.root_cause and message.root_cause.key == root_cause.key and self._is_open(message, root_cause):
+                return message
+        for incident in incidents:
+            for message in self._outbox.threads_of(incident):
+                if message.channel == self._default_channel and self._is_superseded(message):
+                    return message
+        return None
+
+    @cached_property
+    def _platform_threads(self) -> Sequence[Message]:
+        return self._outbox.threads_in(self._default_channel, self._reopen_since)
+
+    def _is_open(self, message: Message, root_cause: RootCause) -> bool:
+        for incident in self._outbox.subjects(message):
+            is_recent = incident.resolved_at is None or incident.resolved_at >= self._reopen_since
+            if is_recent and incident.facts.root_key == root_cause.key:
+                return True
+        return False
+
+    def _is_superseded(self, message: Message) -> bool:
+        """A workload's own alert is, and so is the message about a drain once all that it held up has lost its pool."""
+        if message.kind == MessageKind.ALERT:
+            return True
+        if message.subject.root_cause is None:
+            return False
+        return not any(message.concerns(incident) for incident in self._outbox.subjects(message))
 
     def _tell_channel(self, channel: str, new: list[Incident], *, first_scan: bool) -> None:
         # Alerts that an outage of Slack has held up would all arrive at once, and so they count as new.
-        unsent_alerts = self._outbox.unsent(channel, MessageKind.ALERT)
+        unsent_alerts = _without_root_cause(self._outbox.unsent(channel, MessageKind.ALERT))
+        unsent_groups = _without_root_cause(self._outbox.unsent(channel, MessageKind.ALERT_GROUP))
         held_up: list[Incident] = []
         for alert in unsent_alerts:
             held_up += self._outbox.subjects(alert)
         recent = self._records.incidents.announced_since(channel, self._now - GROUPING_WINDOW)
+        if channel == self._default_channel:
+            recent = [incident for incident in recent if not incident.facts.root_cause]
         too_many = should_group(new=len(new), within_window=len({*new, *held_up, *recent}), first_scan=first_scan)
 
-        if too_many or self._outbox.unsent(channel, MessageKind.ALERT_GROUP):
-            for alert in unsent_alerts:
-                self._records.remove(alert)
-            self._add_to_group(channel, held_up + new)
-        else:
+        if not too_many and not unsent_groups:
             for incident in new:
-                self._enqueue_alert(channel, incident)
+                self._post(MessageKind.ALERT, channel, [incident])
+            return
+        for alert in unsent_alerts:
+            self._records.remove(alert)
+        recent_groups = _without_root_cause(self._outbox.groups_joined_since(channel, self._now - GROUPING_WINDOW))
+        if open_groups := [*recent_groups, *unsent_groups]:
+            self._join(open_groups[-1], held_up + new, Transition.JOINED)
+        else:
+            self._post(MessageKind.ALERT_GROUP, channel, held_up + new)
 
-    def _enqueue_alert(self, channel: str, incident: Incident) -> None:
-        alert = Message(
-            key=f"alert:{uuid4().hex}",
-            kind=MessageKind.ALERT,
+    def _post(
+        self, kind: MessageKind, channel: str, incidents: Sequence[Incident], root_cause: RootCause | None = None
+    ) -> None:
+        message = Message(
+            key=f"{kind}:{uuid4().hex}",
+            kind=kind,
             channel=channel,
             created_at=self._now,
-            subject=self._subject(channel, [incident]),
+            subject=MessageSubject(mention=self._view.mention(channel, incidents), root_cause=root_cause),
+            joined_at=self._now,
         )
-        self._outbox.enqueue(alert, about=[incident])
+        self._outbox.enqueue(message, about=incidents)
 
-    def _add_to_group(self, channel: str, incidents: Sequence[Incident]) -> None:
-        subject = self._subject(channel, incidents)
-        group = self._group_to_join(channel, needs_ping=bool(subject.mention))
-        if group:
-            group.revise(urgent=True)
-        else:
-            group = Message(
-                key=f"{MessageKind.ALERT_GROUP}:{uuid4().hex}",
-                kind=MessageKind.ALERT_GROUP,
-                channel=channel,
-                created_at=self._now,
-                subject=subject,
-            )
-            self._outbox.enqueue(group)
-        group.joined_at = self._now
-        self._outbox.link(group, incidents)
+    def _join(self, message: Message, incidents: Sequence[Incident], news: Transition) -> None:
+        message.joined_at = self._now
+        message.revise(urgent=True)
+        self._outbox.link(message, incidents)
+        if not message.is_unsent:
+            self._replies.add(message, incidents, news)
+        elif not message.subject.mention:
+            message.subject = replace(message.subject, mention=self._view.mention(message.channel, incidents))
 
-    def _group_to_join(self, channel: str, *, needs_ping: bool) -> Message | None:
-        """An edit pings nobody, so a group without a mention cannot take in an incident that needs one."""
-        recent = self._outbox.groups_joined_since(channel, self._now - GROUPING_WINDOW)
-        unsent = self._outbox.unsent(channel, MessageKind.ALERT_GROUP)
-        for group in reversed([*recent, *unsent]):
-            if group.subject.mention or not needs_ping:
-                return group
-        return None
 
-    def _subject(self, channel: str, incidents: Sequence[Incident]) -> MessageSubject:
-        """The default channel is pinged only once for an outage."""
-        has_outage = any(incident.facts.is_outage for incident in incidents)
-        if channel != self._default_channel or not has_outage:
-            return MessageSubject(mention=self._first_mention(channel, incidents))
-        if self._message_about_outage(MessageKind.ALERT_GROUP) or self._message_about_outage(MessageKind.ALERT):
-            incidents = [incident for incident in incidents if not incident.facts.is_outage]
-        return MessageSubject(mention=self._first_mention(channel, incidents), change=Transition.NODES_FAILED)
+def _is_held(incident: Incident, root_cause: RootCause) -> bool:
+    return incident.stage != Stage.RESOLVED and incident.facts.root_key == root_cause.key
 
-    def _first_mention(self, channel: str, incidents: Sequence[Incident]) -> str:
-        for incident in incidents:
-            if mention := self._view.mention(channel, incident):
-                return mention
-        return ""
 
-    def _message_about_outage(self, kind: MessageKind) -> Message | None:
-        """A message of the last hour that has told the default channel of nodes that are still down."""
-        for message in self._outbox.made_since(kind, self._now - REPEAT_PING):
-            if message.subject.change != Transition.NODES_FAILED:
-                continue
-            for incident in self._outbox.subjects(message):
-                if incident.stage == Stage.OPEN and incident.facts.is_outage:
-                    return message
-        return None
+def _without_root_cause(messages: Sequence[Message]) -> list[Message]:
+    return [message for message in messages if message.root_cause is None]

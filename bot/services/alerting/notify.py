@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from uuid import uuid4
+
+from msgspec.structs import replace
 
 from bot.config import Settings
-from bot.incidents.incident import Incident, Transition
-from bot.incidents.notification import MessageEdit, Notification, ReplyAction, decide_notification, decide_reply
-from bot.incidents.outbox import Message, MessageKind, MessageSubject
+from bot.incidents.incident import Incident, Stage, Transition
+from bot.incidents.notification import MessageEdit, Notification, decide_notification
+from bot.incidents.outbox import Message, MessageKind
 from bot.services.alerting.new_alerts import NewAlerts
+from bot.services.alerting.replies import Replies
 from bot.services.cluster import ClusterView
 from bot.store.records import Records
 
@@ -22,7 +24,8 @@ class Notifier:
         self._view = view
         self._settings = settings
         self._now = now
-        self._new_alerts = NewAlerts(records, view, now)
+        self._new_alerts = NewAlerts(records, view, settings, now)
+        self._replies = Replies(records.outbox, view, settings, now)
         self._mutes = records.mutes(now)
         for mute in self._mutes:
             if mute.channel:
@@ -30,14 +33,14 @@ class Notifier:
 
     def note(self, incident: Incident, changes: Sequence[Transition]) -> None:
         self._follow_route(incident)
-        if changes and incident.announced and not self._outbox.threads_of(incident):
-            incident.announced = False  # a later release told of it in a kind of message that this one cannot edit
-        notification = decide_notification(incident, changes, self._mutes, default_channel=self._settings.channel)
+        if changes and incident.announced and self._is_untold(incident):
+            incident.announced = False
+        notification = decide_notification(incident, changes, self._mutes)
         incident.muted_until = notification.muted_until
         if notification.edit != MessageEdit.NONE:
-            self._update_threads(incident, notification)
+            self._update_messages(incident, notification)
         if notification.tell_platform:
-            self._new_alerts.add_for_platform(incident)
+            self._new_alerts.add_for_platform(incident, is_new_root_cause=Transition.ROOT_CAUSE_FOUND in changes)
         if notification.announce:
             self._announce(incident)
 
@@ -55,12 +58,11 @@ class Notifier:
 
     def _leave_channel(self, incident: Incident, new_channel: str) -> None:
         """When a route changes, the old channel's message drops the incident, and the new channel is told afresh."""
-        threads = self._threads_in(incident.channel, incident)
         if new_channel == self._view.router.spelling(incident.channel):  # the same channel, by its name or its ID
-            for thread in threads:
+            for thread in self._threads_in(incident.channel, incident):
                 thread.channel = new_channel
             return
-        for thread in threads:
+        for thread in self._own_threads(incident, incident.channel):
             self._outbox.unlink(thread, incident)
             thread.revise(urgent=True)
         incident.announced = False
@@ -68,50 +70,43 @@ class Notifier:
     def _threads_in(self, channel: str, incident: Incident) -> list[Message]:
         return [thread for thread in self._outbox.threads_of(incident) if thread.channel == channel]
 
-    def _update_threads(self, incident: Incident, notification: Notification) -> None:
+    def _own_threads(self, incident: Incident, channel: str) -> list[Message]:
+        """Without the groups that list it only for its root cause."""
+        threads = self._threads_in(channel, incident)
+        return [thread for thread in threads if thread.kind == MessageKind.ALERT or not thread.subject.root_cause]
+
+    def _is_untold(self, incident: Incident) -> bool:
+        """Its root cause is over, or a later release told of it in a kind of message that this one cannot edit."""
+        if incident.stage != Stage.OPEN:
+            return False
+        return not any(thread.concerns(incident) for thread in self._threads_in(incident.channel, incident))
+
+    def _update_messages(self, incident: Incident, notification: Notification) -> None:
+        is_urgent = notification.edit == MessageEdit.URGENT
         for thread in self._outbox.threads_of(incident):
-            thread.revise(urgent=notification.edit == MessageEdit.URGENT)
-            if notification.reply and incident.concerns(thread.channel):
-                self._reply(thread, incident, notification.reply)
-            if notification.reopen_for_platform and thread.channel != incident.channel:
-                self._reply(thread, incident, Transition.REOPENED)
+            thread.revise(urgent=is_urgent)
+            if notification.reply and thread.concerns(incident):
+                self._replies.add(thread, [incident], notification.reply)
+        if incident.told.asked_by:
+            for ask in self._outbox.asks_about(incident):
+                ask.revise(urgent=is_urgent)
 
     def _announce(self, incident: Incident) -> None:
         """A workload that is stuck again soon after it resolved takes over its old message."""
         incident.announced = True
         incident.reminded_at = self._now
+        is_loud = incident.facts.root_cause is None and self._view.is_loud(incident.channel, incident)
+        incident.told = replace(incident.told, quietly=not is_loud)
+        if incident.facts.root_cause and incident.channel == self._view.router.default_channel:
+            return  # the message about the root cause is its alert
+
         previous = self._records.incidents.last_resolved(
             incident.workload, since=incident.since - self._settings.reopen_within
         )
-        old_threads = self._threads_in(incident.channel, previous) if previous else []
+        old_threads = self._own_threads(previous, incident.channel) if previous else []
         if not old_threads:
             self._new_alerts.add(incident)
         for thread in old_threads:
             self._outbox.link(thread, [incident])
             thread.revise(urgent=True)
-            self._reply(thread, incident, Transition.REOPENED)
-
-    def _reply(self, thread: Message, incident: Incident, change: Transition) -> None:
-        earlier = [reply for reply in self._outbox.replies_to(thread) if reply.subject.change == change]
-        match decide_reply(thread, change, earlier, remind_every=self._settings.remind_every, now=self._now):
-            case ReplyAction.JOIN_UNSENT:
-                self._outbox.link(earlier[-1], [incident])
-            case ReplyAction.EDIT_LAST:
-                self._outbox.link(earlier[-1], [incident])
-                earlier[-1].revise(urgent=False)
-            case ReplyAction.POST:
-                self._enqueue_reply(thread, incident, MessageSubject(change=change))
-            case ReplyAction.POST_AND_PING:
-                mention = self._view.mention(thread.channel, incident)
-                self._enqueue_reply(thread, incident, MessageSubject(mention=mention, change=change))
-
-    def _enqueue_reply(self, thread: Message, incident: Incident, subject: MessageSubject) -> None:
-        reply = Message(
-            key=f"reply:{uuid4().hex}",
-            kind=MessageKind.REPLY,
-            channel=thread.channel,
-            created_at=self._now,
-            subject=subject,
-            parent_id=thread.id,
-        )
-        self._outbox.enqueue(reply, about=[incident])
+            self._replies.add(thread, [incident], Transition.REOPENED)

@@ -1,8 +1,10 @@
-"""Saves the disruptions that the watch has seen, and prunes old records."""
+"""Saves the disruptions and the departures of nodes that the watch has seen, and prunes old records."""
 
 from collections.abc import Mapping
 
+from bot.incidents.digest import DAY
 from bot.model.events import Disruption
+from bot.model.gone_nodes import GoneNode
 from bot.model.snapshot import Key
 from bot.services.cluster import WatchedCluster
 from bot.store.database import Database
@@ -13,9 +15,22 @@ class Retention:
         self._cluster = cluster
         self._database = database
         self._saved: Mapping[str, Mapping[Key, Disruption]] = {}
+        self._saved_nodes: Mapping[str, GoneNode] = {}
 
-    def save_disruptions(self) -> None:
-        """They stay in memory for a day, so a database outage or a change of leader loses none."""
+    def save(self) -> None:
+        """Both stay in memory for a day, so a database outage or a change of leader loses nothing."""
+        self._save_disruptions()
+        self._save_gone_nodes()
+
+    def _save_gone_nodes(self) -> None:
+        seen = self._cluster.snapshot().gone_nodes
+        new = [gone for name, gone in seen.items() if self._saved_nodes.get(name) is not gone]
+        if new:
+            with self._database.leading() as records:
+                records.save_gone_nodes(new)
+        self._saved_nodes = seen
+
+    def _save_disruptions(self) -> None:
         seen = self._cluster.snapshot().disruptions
         new = []
         for namespace, disruptions in seen.items():
@@ -32,4 +47,5 @@ class Retention:
 
     def prune(self) -> None:
         with self._database.leading() as records:
+            records.forget_gone_nodes(self._cluster.clock() - DAY)
             records.prune(self._cluster.clock() - self._cluster.settings.retention)

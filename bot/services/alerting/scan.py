@@ -8,12 +8,14 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from bot.diagnosis.diagnose import Diagnosis
+from bot.diagnosis.problems import Problem, by_root_cause
 from bot.diagnosis.stuck_workloads import StuckWorkload
+from bot.incidents.causes_so_far import time_in_state
 from bot.incidents.incident import Incident, Stage, Transition
 from bot.incidents.lifecycle import Observation, advance, begin
 from bot.incidents.observation import aftermath, observe
 from bot.model.causes import Cause
-from bot.model.findings import Finding
+from bot.model.findings import Finding, RootCause
 from bot.model.snapshot import Snapshot
 from bot.model.text import say
 from bot.model.workloads import Workload
@@ -109,7 +111,7 @@ class Scanner:
 
         if len(stuck_now) < len(view.stuck_workloads.workloads):  # the others are stuck once a grace period ends
             return False
-        return all(incident.stage == Stage.OPEN and not incident.clear_since for incident in incidents)
+        return all(_has_settled(incident, observed) for incident in incidents)
 
     def _diagnose_all(self, stuck_now: Sequence[StuckWorkload]) -> None:
         seconds_given_way = 0.0
@@ -128,16 +130,27 @@ class Scanner:
             finding = Finding(Cause.UNKNOWN, say("The cause could not be worked out, through a bug in why-pending."))
             stuck.diagnoses = [Diagnosis(finding, stuck.pods, stuck.replicas.stuck)]
 
+    def _for_platform(self, problem: Problem) -> RootCause | None:
+        """After a bug here, the platform still hears of the root cause, with the fix for just one workload."""
+        try:
+            return problem.for_platform
+        except Exception:
+            log.exception("sizing a fix for several workloads failed")
+            self._metrics.job_failures.labels("diagnose").inc()
+            return problem.root_cause
+
     def _observe(self, view: ClusterView, stuck_now: Sequence[StuckWorkload], now: datetime) -> _Observed:
         """Also sets the metric of stuck pods, which leaves out what is ignored."""
+        ignored = {stuck.workload for stuck in stuck_now if view.router.ignores(stuck)}
+        watched = [stuck for stuck in stuck_now if stuck.workload not in ignored]
+        root_causes: dict[Workload, RootCause | None] = {}
+        for problem in by_root_cause(watched)[0]:
+            root_causes |= dict.fromkeys((stuck.workload for stuck in problem.workloads), self._for_platform(problem))
+
         observations = {}
-        ignored = set()
         pods_by_cause: Counter[Cause] = Counter()
-        for stuck in stuck_now:
-            if view.router.ignores(stuck):
-                ignored.add(stuck.workload)
-                continue
-            observations[stuck.workload] = observe(stuck, view.router, now)
+        for stuck in watched:
+            observations[stuck.workload] = observe(stuck, root_causes[stuck.workload], view.router, now)
             for diagnosis in stuck.diagnoses:
                 pods_by_cause[diagnosis.finding.cause] += diagnosis.size
         for cause in Cause:
@@ -169,6 +182,12 @@ class Scanner:
             records.incidents.report_pods(incident, stuck.pods)
         record_changes(records, incident, changes, now=observed.now)
         return changes
+
+
+def _has_settled(incident: Incident, observed: _Observed) -> bool:
+    """Not while a new trouble has yet to last long enough to be news."""
+    seen = observed.observations.get(incident.workload)
+    return incident.is_stuck and seen is not None and time_in_state(incident, observed.now) >= seen.stuck_after
 
 
 def _active_and_new_incidents(records: Records, observed: _Observed) -> list[Incident]:

@@ -8,14 +8,16 @@ from bot.incidents.incident import Incident, Stage, Transition
 from bot.incidents.outbox import Message, MessageKind, MessageSubject
 from bot.model.audience import Audience
 from bot.services.alerting.digest import Digests
+from bot.services.alerting.thread_links import ThreadLinks
 from bot.services.cluster import WatchedCluster
 from bot.store.database import Database
 from bot.views.document import Page, RenderContext
-from bot.views.messages import alert, alert_group
+from bot.views.messages import alert, alert_group, ask, notices
 
 
 class Composer:
-    def __init__(self, cluster: WatchedCluster, database: Database, digests: Digests) -> None:
+    def __init__(self, cluster: WatchedCluster, database: Database, *, digests: Digests, links: ThreadLinks) -> None:
+        self._links = links
         self._cluster = cluster
         self._database = database
         self._digests = digests
@@ -44,28 +46,46 @@ class Composer:
         end = subject.end or context.now
         match message.kind:
             case MessageKind.ALERT | MessageKind.ALERT_GROUP:
-                return _alert_page(message, incidents, mention=subject.mention, context=context)
+                return _alert_page(message, incidents, self._addressee(message, subject, incidents), context)
+            case MessageKind.ASK if incidents:
+                return ask.ask(subject, incidents, self._link_to_alert(incidents[0]), context)
             case MessageKind.REPLY:
                 return _reply_page(subject, incidents, context)
             case MessageKind.DIGEST:
                 return self._digests.page(message.channel, start=start, end=end, context=context)
             case MessageKind.CLUSTER_UNREACHABLE:
-                return alert.cluster_unreachable(start, subject.mention, context)
+                return notices.cluster_unreachable(start, subject.mention, context)
             case MessageKind.CLUSTER_REACHABLE:
-                return alert.cluster_reachable(start, end, context)
+                return notices.cluster_reachable(start, end, context)
             case MessageKind.BROKEN_CHANNEL:
-                return alert.broken_channel(subject, context)
+                return notices.broken_channel(subject, context)
         return None
+
+    def _addressee(self, message: Message, subject: MessageSubject, incidents: Sequence[Incident]) -> alert.Addressee:
+        default_channel = self._cluster.settings.channel
+        is_team = self._cluster.current().router.spelling(message.channel) != default_channel
+        platform_knows = False
+        if is_team and len(incidents) == 1 and incidents[0].facts.root_cause:
+            platform_knows = bool(self._threads(incidents[0], default_channel))
+        return alert.Addressee(subject.mention, is_team=is_team, platform_knows=platform_knows)
+
+    def _link_to_alert(self, incident: Incident) -> str:
+        threads = self._threads(incident, incident.channel)
+        return self._links.to(threads[-1]) if threads else ""
+
+    def _threads(self, incident: Incident, channel: str) -> list[Message]:
+        with self._database.reading() as records:
+            return [thread for thread in records.outbox.threads_of(incident) if thread.channel == channel]
 
 
 def _alert_page(
-    message: Message, incidents: Sequence[Incident], *, mention: str, context: RenderContext
+    message: Message, incidents: Sequence[Incident], to: alert.Addressee, context: RenderContext
 ) -> Page | None:
     if not incidents:  # they have all been routed elsewhere
         return alert.moved() if message.ts else None
     if message.kind == MessageKind.ALERT_GROUP:
-        return alert_group.alert_group(message, incidents, mention=mention, context=context)
-    return alert.alert(incidents[0], mention, context)
+        return alert_group.alert_group(message, incidents, to, context)
+    return alert.alert(incidents[0], to, context)
 
 
 def _reply_page(subject: MessageSubject, incidents: Sequence[Incident], context: RenderContext) -> Page | None:

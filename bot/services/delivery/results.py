@@ -155,7 +155,7 @@ def _handle_gone(records: Records, message: Message, error: ChatError) -> None:
 def _is_worth_posting_again(message: Message, error: ChatError) -> bool:
     if message.kind == MessageKind.RETRACTION:
         return False
-    if message.kind == MessageKind.REPLY and message.ts:
+    if message.parent_id and message.ts:
         return False
     if error.code == "edit_window_closed":  # the message still stands, so only real news is worth another
         return message.has_urgent_news

@@ -5,9 +5,10 @@ from dataclasses import replace
 from typing import NamedTuple, NoReturn
 
 from bot.commands import grammar, slash
-from bot.commands.questions import Disruptions, Explain, Nodes, Question
+from bot.commands.questions import Disruptions, Explain, Nodes, Question, capacity_command
 from bot.commands.requests import AddMute, Help, History, MuteRequest, Request, ShowDigest, Unmute
 from bot.commands.targets import NoSuchTarget, Target
+from bot.diagnosis.stuck_workloads import StuckWorkload
 from bot.incidents.digest import DAY
 from bot.incidents.incident import Incident
 from bot.model import kinds
@@ -16,12 +17,14 @@ from bot.model.snapshot import Snapshot
 from bot.model.text import Mention, say
 from bot.services.alerting.digest import Digests
 from bot.services.alerting.mutes import Mutes, Requester
+from bot.services.alerting.thread_links import ThreadLinks
 from bot.services.cluster import WatchedCluster
 from bot.store.database import Database
 from bot.views.document import Action, Actions, Context, Page, RenderContext
 from bot.views.finding import caveats
 from bot.views.messages import help as help_view
 from bot.views.messages import history as history_view
+from bot.views.reports.explain import OnRecord, details_button
 
 # How many seconds an answer waits for metrics: briefly where they only refine it, longer where they were asked for.
 _WAIT_TO_REFINE = 0.1
@@ -35,8 +38,17 @@ class Reply(NamedTuple):
     public: bool = False
 
 
+class _Answered(NamedTuple):
+    page: Page
+    context: RenderContext
+    about: StuckWorkload | None = None
+
+
 class CommandAnswers:
-    def __init__(self, *, cluster: WatchedCluster, database: Database, digests: Digests, mutes: Mutes) -> None:
+    def __init__(
+        self, *, cluster: WatchedCluster, database: Database, digests: Digests, mutes: Mutes, links: ThreadLinks
+    ) -> None:
+        self._links = links
         self._cluster = cluster
         self._database = database
         self._digests = digests
@@ -44,33 +56,36 @@ class CommandAnswers:
 
     def answer(self, text: str, requester: Requester, *, public: bool = False) -> Reply:
         request, notes = slash.parse(text)
-        page, context = self._page(request, requester)
+        page, context, about = self._page(request, requester)
         page.footer += [Context(note) for note in notes]
         if isinstance(request, Help | MuteRequest):  # these are never shared
             return Reply(page, context)
         if public:
             page.footer.append(Context(say("Shared by {who}", who=Mention(requester.user))))
+            if about and isinstance(request, Explain) and not request.details:
+                page.footer.append(Actions([details_button(about.workload)]))
         else:
-            page.footer.append(self._buttons(request, text))
+            page.footer.append(self._buttons(request, text, about))
         return Reply(page, context, public)
 
-    def _page(self, request: Request, requester: Requester) -> tuple[Page, RenderContext]:
+    def _page(self, request: Request, requester: Requester) -> _Answered:
         context = requester.context
         if isinstance(request, Help):
-            return help_view.usage(slash.USAGE, context), context
+            return _Answered(help_view.usage(slash.USAGE, context), context)
         if isinstance(request, MuteRequest):
-            return self._mutes_page(request, requester), context
+            return _Answered(self._mutes_page(request, requester), context)
         if isinstance(request, History):
-            return history_view.page(self._history(request.target, requester), context), context
+            return _Answered(history_view.page(self._history(request.target, requester), context), context)
         if isinstance(request, ShowDigest):
-            return self._digests.page(requester.channel, context.now - DAY, context.now, context), context
-        # A report holds only what the audience owns, so it may name the namespaces that those workloads are in.
-        return self._report(request, requester), replace(context, audience=context.audience.reach)
+            return _Answered(self._digests.page(requester.channel, context.now - DAY, context.now, context), context)
+        return self._report(request, requester)
 
-    def _buttons(self, request: Request, text: str) -> Actions:
+    def _buttons(self, request: Request, text: str, about: StuckWorkload | None) -> Actions:
         buttons = []
+        if about and isinstance(request, Explain) and not request.details:
+            buttons.append(details_button(about.workload))
         if isinstance(request, Explain) and self._cluster.snapshot().knows(kinds.NODE):
-            buttons.append(("Capacity", Action.ASK_CAPACITY, "capacity"))
+            buttons.append(("Capacity", Action.ASK_CAPACITY, capacity_command(about)))
         buttons.append(("Share to channel", Action.SHARE, text.strip() or "explain"))
         return Actions(buttons)
 
@@ -87,7 +102,7 @@ class CommandAnswers:
             return self._mutes.unmute(requester, self._cluster.current().stuck_workloads, request.target)
         return self._mutes.listed(requester)
 
-    def _report(self, question: Question, requester: Requester) -> Page:
+    def _report(self, question: Question, requester: Requester) -> _Answered:
         context = requester.context
         snapshot = self._cluster.snapshot()
         if not snapshot.loaded:
@@ -100,17 +115,38 @@ class CommandAnswers:
                 question = self._with_recorded(question, context)
             except StoreError:
                 notes.append(Context("The database cannot be reached, so older disruptions are missing."))
+        if isinstance(question, Explain):
+            question = replace(question, on_record=self._on_record(requester))
 
         stuck_workloads = self._cluster.current().stuck_workloads
+        about = None
         try:
-            page = question.answer(stuck_workloads, context).page()
+            answer = question.answer(stuck_workloads, context)
+            page, about = answer.page(), answer.about
         except NoSuchTarget as not_found:
             page = self._last_diagnosis(question, requester) or _fail_with_hint(not_found, question)
 
         if not self._database.in_reach(context.now):
             notes.append(Context("⚠️ The database cannot be reached, so no alert is being sent."))
         page.footer += [*notes, *caveats(stuck_workloads.snapshot, context)]
-        return page
+        # A report holds only what the audience owns, so it may name the namespaces that those workloads are in.
+        return _Answered(page, replace(context, audience=context.audience.reach), about)
+
+    def _on_record(self, requester: Requester) -> OnRecord:
+        """An answer does without it while the database is away."""
+        now = requester.context.now
+        if not self._database.is_prompt(now):
+            return OnRecord()
+        try:
+            with self._database.reading() as records:
+                outlines = records.incidents.outlines()
+                links = self._links.by_incident(records, requester.channel, active_since=now)
+        except StoreError:
+            return OnRecord()
+        return OnRecord(
+            root_causes={each.workload: each.root_cause for each in outlines if each.root_cause},
+            threads={each.workload: links[each.id] for each in outlines if each.id in links},
+        )
 
     def _wait_for_metrics(self, question: Question, snapshot: Snapshot) -> None:
         namespaces = question.usage_wanted(snapshot)

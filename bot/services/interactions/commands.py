@@ -7,6 +7,7 @@ from bot.model.audience import Audience
 from bot.model.errors import StoreError, UsageError
 from bot.services.alerting.digest import Digests
 from bot.services.alerting.mutes import Mutes, Requester
+from bot.services.alerting.thread_links import ThreadLinks
 from bot.services.cluster import WatchedCluster
 from bot.services.interactions.access import Origin, requester_for
 from bot.services.interactions.actions import ButtonActions
@@ -23,11 +24,11 @@ _NO_DATABASE = "The database cannot be reached, so nothing was read or changed. 
 
 
 class Interactions:
-    def __init__(self, cluster: WatchedCluster, database: Database, digests: Digests) -> None:
+    def __init__(self, cluster: WatchedCluster, database: Database, *, digests: Digests, links: ThreadLinks) -> None:
         mutes = Mutes(database)
         self._cluster = cluster
-        self._answers = CommandAnswers(cluster=cluster, database=database, digests=digests, mutes=mutes)
-        self._actions = ButtonActions(database, mutes, self._answers)
+        self._answers = CommandAnswers(cluster=cluster, database=database, digests=digests, mutes=mutes, links=links)
+        self._actions = ButtonActions(cluster, database, mutes=mutes, answers=self._answers)
 
     def command(self, text: str, origin: Origin) -> Reply:
         return self._reply(origin, lambda requester: self._answers.answer(text, requester))

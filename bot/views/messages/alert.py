@@ -1,85 +1,123 @@
-"""Alerts, their thread replies, and the bot's notices about itself."""
+"""The alert about one workload, and the replies in its thread."""
 
-from collections.abc import Iterator, Sequence
-from datetime import datetime
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from bot.incidents.incident import Facts, Incident, Stage, Transition
+from bot.incidents.incident import Incident, Stage, Transition
 from bot.incidents.outbox import MessageSubject
-from bot.model.text import Code, Count, Fact, Mention, Since, Span, Strong, joined, say
-from bot.views.document import Action, Actions, Context, Page, Part, RenderContext, text
-from bot.views.finding import ALERT, BRIEF, explanation_parts, name_of, replicas_line, titled
+from bot.model.causes import PodState
+from bot.model.impact import Impact
+from bot.model.text import Count, Fact, Mention, Since, Span, Strong, capitalised, joined, say
+from bot.views import brief
+from bot.views.document import Action, Actions, Context, Page, RenderContext, text
+from bot.views.finding import name_of, runbook, stuck_pods_line, titled
 from bot.views.messages.wording import (
     MAX_SHARED_CAUSES,
     by_shared_cause,
     describe_outcome,
+    hit_of,
     in_cluster,
     mention_if_any,
+    past_root_cause,
     workload_names,
 )
-from bot.views.render.inline import bullet, capitalised
+from bot.views.render.inline import bullet
 
+_STATES = {Impact.DOWN: "down", Impact.DEGRADED: "degraded", Impact.SERVING: "stalled", Impact.WAITING: "waiting"}
 # What a thread reply says about each transition that gets one.
 _NEWS = {
     Transition.NEW_CAUSE: "the cause has changed",
     Transition.NONE_READY: "no replica is ready any more",
+    Transition.WORSENED: "it has got worse",
     Transition.TENFOLD: "it has grown to {pods}",
     Transition.REOPENED: "stuck again",
+    Transition.JOINED: "held up too",
+    Transition.LEFT_TO_TEAM: "still stuck, and no longer for platform to mend",
     Transition.REMINDER: "still stuck, after {time}",
 }
+_NEWS_WITH_FIX = (Transition.NEW_CAUSE, Transition.REOPENED, Transition.LEFT_TO_TEAM)
 
 
-def alert(incident: Incident, mention: str, context: RenderContext) -> Page:
+class Addressee(NamedTuple):
+    """Who reads an alert."""
+
+    mention: str = ""
+    is_team: bool = False  # the channel is not the default one
+    platform_knows: bool = False  # of the root cause
+
+
+def alert(incident: Incident, to: Addressee, context: RenderContext) -> Page:
     if incident.stage == Stage.RESOLVED:
         return _resolved_alert(incident, context)
-    return _open_alert(incident, mention, context)
+    return _open_alert(incident, to, context)
 
 
 def _resolved_alert(incident: Incident, context: RenderContext) -> Page:
-    workload = incident.workload
+    workload, why = incident.workload, incident.facts.why
     lasted = Span(incident.lasted(context.now))
     title = say("Resolved: {name}{where}, after {time}", name=name_of(workload), where=in_cluster(context), time=lasted)
     heading = say("✅ {resolved}: {name}", resolved=Strong("Resolved"), name=titled(workload))
     body = say("Stuck for {time}; {outcome}.", time=lasted, outcome=describe_outcome(incident))
-    cause = say("It was: {summary}", summary=incident.facts.why.summary)
+    summary = say("{cause}.", cause=capitalised(past_root_cause(why.root_cause))) if why.root_cause else why.summary
+    cause = say("It was: {summary}", summary=summary)
     return Page(title, [text(joined((heading, context.cluster_label)), body), Context(cause)])
 
 
-def _open_alert(incident: Incident, mention: str, context: RenderContext) -> Page:
-    workload = incident.workload
+def _open_alert(incident: Incident, to: Addressee, context: RenderContext) -> Page:
+    facts, hit = incident.facts, hit_of(incident)
+    mention = mention_if_any(to.mention)
+    small_print = joined(
+        (
+            incident.workload.plain_kind,
+            stuck_pods_line(facts.replicas, Since(incident.since)),
+            runbook(facts.to_tell.cause, incident.workload, context),
+            *_status_notes(incident, context),
+        )
+    )
+    parts = brief.brief_parts(
+        hit,
+        [facts.to_tell] if facts.is_being_mended else facts.explanations,
+        context,
+        heading=joined((brief.status_line(hit), context.cluster_label, mention)),
+        small_print=small_print,
+        instead_of_fix=_instead_of_fix(incident, to),
+    )
+    return Page(joined((_title(incident, context), mention), " "), list(parts), [_buttons(incident, to)])
+
+
+def _title(incident: Incident, context: RenderContext) -> Fact:
+    facts, workload = incident.facts, incident.workload
+    state = _STATES[incident.impact]
+    if not workload.behavior.serves and incident.impact != Impact.WAITING:
+        state = "stuck"
+    return say(
+        "{name} is {state}{where}, {ready} of {desired} ready: {gist}",
+        name=name_of(workload),
+        state=state,
+        where=in_cluster(context),
+        ready=facts.replicas.ready,
+        desired=facts.replicas.desired,
+        gist=facts.root_cause.headline if facts.root_cause else facts.to_tell.cause.gist,
+    )
+
+
+def _instead_of_fix(incident: Incident, to: Addressee) -> Fact | None:
+    """A team is offered no way round a root cause, since every team would be promised the same room."""
     facts = incident.facts
-    title = say(
-        "{name} is stuck{where}: {gist}", name=name_of(workload), where=in_cluster(context), gist=facts.cause.gist
-    )
-    waited = Since(incident.since)
-    heading = [
-        joined((titled(workload), context.cluster_label, mention_if_any(mention))),
-        replicas_line(facts.replicas, waited),
-    ]
     if facts.overdue:
-        heading.append(say("⏳ The new node is overdue: the pods have waited {time}.", time=waited))
-
-    page = Page(joined((title, mention_if_any(mention)), " "))
-    page.parts += explanation_parts(
-        facts.explanations[0], context, depth=ALERT, heading=heading, with_pod_count=len(facts.explanations) > 1
-    )
-    page.parts += _other_causes(facts)
-    notes = _status_notes(incident, context)
-    if notes:
-        page.footer.append(Context(joined(notes)))
-    page.footer.append(_buttons(incident))
-    return page
-
-
-def _other_causes(facts: Facts) -> Iterator[Part]:
-    for explanation in facts.explanations[1:]:
-        yield text(say("{pods}: {summary}", pods=Count(explanation.pods, "more pod"), summary=explanation.summary))
-    unexplained = facts.replicas.stuck - sum(explanation.pods for explanation in facts.explanations)
-    if unexplained:
-        yield Context(say("{pods} stuck for other reasons.", pods=Count(unexplained, "more is", "more are")))
+        return "The new node is overdue. Platform should find out why it has not come."
+    if facts.is_being_mended:
+        progress = "a node is on its way" if facts.explanations[0].scaling_since else "its pods are about to start"
+        return say("That is being mended: {progress}.", progress=progress)
+    if to.is_team and facts.root_cause and facts.to_tell.root_cause:
+        return "Platform has been told." if to.platform_knows else "That is for platform to mend."
+    return None
 
 
 def _status_notes(incident: Incident, context: RenderContext) -> list[Fact]:
     notes: list[Fact] = []
+    if incident.told.asked_by:
+        notes.append(say("Sent to platform by {who}", who=Mention(incident.told.asked_by)))
     if incident.acknowledged_by:
         notes.append(say("Acknowledged by {who}", who=Mention(incident.acknowledged_by)))
     if incident.muted_until and incident.muted_until > context.now:
@@ -90,11 +128,15 @@ def _status_notes(incident: Incident, context: RenderContext) -> list[Fact]:
     return notes
 
 
-def _buttons(incident: Incident) -> Actions:
-    buttons = [("Details", Action.DETAILS), ("Capacity", Action.CAPACITY)]
+def _buttons(incident: Incident, to: Addressee) -> Actions:
+    buttons = [("Details", Action.DETAILS)]
+    if to.is_team:
+        buttons.append(("Ask platform", Action.ASK_PLATFORM))
     if not incident.acknowledged_by:
         buttons.append(("Acknowledge", Action.ACKNOWLEDGE))
-    buttons += [("Mute 1 h", Action.MUTE_HOUR), ("Mute 1 day", Action.MUTE_DAY)]
+    buttons.append(("Mute 1 h", Action.MUTE_HOUR))
+    if incident.facts.to_tell.cause.info.state == PodState.UNSCHEDULABLE:
+        buttons.append(("Capacity", Action.CAPACITY))
     return Actions([(label, action, str(incident.id)) for label, action in buttons])
 
 
@@ -107,52 +149,26 @@ def reply(subject: MessageSubject, incidents: Sequence[Incident], context: Rende
         time=Since(min(incident.since for incident in incidents)),
     )
     mention = mention_if_any(subject.mention)
-    title = joined((say("{names}: {news}", names=workload_names(incidents, most=3), news=news), mention), " ")
+    names = workload_names(incidents, most=3)
 
     if len(incidents) > 1:
+        title = joined((say("{names}: {news}", names=names, news=news), mention), " ")
         lines = []
         for cause in by_shared_cause(incidents, context)[:MAX_SHARED_CAUSES]:
             lines.append(bullet(say("{count}: {cause}", count=len(cause.incidents), cause=cause.description)))
         return Page(title, [text(title, *lines)])
 
-    incident = incidents[0]
-    name = Strong(name_of(incident.workload))
-    heading = joined((name, capitalised(news), replicas_line(incident.facts.replicas), mention))
-    explanation = incident.facts.explanations[0]
-    if transition in (Transition.NEW_CAUSE, Transition.REOPENED):
-        return Page(title, list(explanation_parts(explanation, context, depth=BRIEF, heading=[heading])))
-    return Page(title, [text(heading, explanation.summary)])
+    [incident] = incidents
+    hit, explanation = hit_of(incident), incident.facts.to_tell
+    in_title = say("now {impact}", impact=brief.impact_words(hit)) if transition == Transition.WORSENED else news
+    title = joined((say("{names}: {news}", names=names, news=in_title), mention), " ")
+    heading = joined((Strong(capitalised(news)), brief.status_line(hit), mention))
+    to_do: list[Fact] = []
+    if transition in _NEWS_WITH_FIX and explanation.advice and not incident.facts.root_cause:
+        to_do = brief.fix_lines(explanation.advice[0])
+    return Page(title, [text(heading, explanation.summary, *to_do)])
 
 
 def moved() -> Page:
     line = "This alert is now routed to another channel."
     return Page(line, [text(line)])
-
-
-def cluster_unreachable(since: datetime, mention: str, context: RenderContext) -> Page:
-    """The notice that the cluster cannot be reached."""
-    title = say("Cannot see the cluster{where}", where=in_cluster(context))
-    heading = joined((say("⚠️ {title}", title=Strong(title)), mention_if_any(mention)))
-    body = say(
-        "It has been out of view for {time}. Until it is back, nothing new is reported and no alert is closed.",
-        time=Since(since),
-    )
-    return Page(title, [text(heading, body)])
-
-
-def cluster_reachable(start: datetime, end: datetime, context: RenderContext) -> Page:
-    """The notice that the cluster can be reached again."""
-    outage = Span((end - start).total_seconds())
-    title = say("The cluster{where} is in view again, after {time}", where=in_cluster(context), time=outage)
-    return Page(title, [text(title)])
-
-
-def broken_channel(subject: MessageSubject, context: RenderContext) -> Page:
-    channel = subject.channel if subject.channel.startswith("#") else Mention(subject.channel)
-    title = say("Cannot post to {channel}", channel=channel)
-    problem = say("⚠️ {title}: Slack says {error}.", title=Strong(title), error=Code(subject.error))
-    remedy = say(
-        "Invite the bot there, or correct the route. Its alerts wait; {command} shows them here.",
-        command=Code(context.command),
-    )
-    return Page(title, [text(problem, remedy)])

@@ -1,56 +1,61 @@
-"""Many alerts in one message, grouped by the cause that they share."""
+"""Many workloads in one message: all that a root cause holds up, or a storm of alerts."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from bot.incidents.incident import Incident, Outcome, Stage
+from msgspec.structs import replace
+
+from bot.incidents.incident import Incident, Stage
 from bot.incidents.outbox import Message
-from bot.model.text import Count, Fact, Mention, Strong, joined, listing, say
-from bot.views.document import Action, Actions, Context, Page, Part, RenderContext, text
+from bot.model.findings import RootCause, RootKind
+from bot.model.impact import Impact
+from bot.model.text import Count, Fact, Listing, Mention, Phrase, Strong, joined, listing, say
+from bot.views import brief
+from bot.views.document import Action, Actions, Button, Context, Page, Part, RenderContext, Status, text
+from bot.views.finding import runbook
+from bot.views.messages.alert import Addressee
 from bot.views.messages.wording import (
     MAX_SHARED_CAUSES,
-    SharedCause,
     by_shared_cause,
+    describe_outcome,
+    hit_of,
     in_cluster,
     mention_if_any,
     workload_names,
+    worst_first,
 )
 from bot.views.render.inline import bullet
 
+_MAX_NAMES_PER_ROOT_CAUSE = 12  # for each impact
 _MAX_NAMES_PER_CAUSE = 6
 _MAX_NAMES_IN_FOOTER = 3
-_OUTCOME_COUNTS = {
-    Outcome.STARTED: "{count} started",
-    Outcome.REMOVED: "{count} removed without running",
-    Outcome.IGNORED: "{count} now ignored",
-    None: "{count} ended",  # in a way that only a later release knows
-}
 
 
-def alert_group(message: Message, incidents: Sequence[Incident], mention: str, context: RenderContext) -> Page:
+def alert_group(message: Message, incidents: Sequence[Incident], to: Addressee, context: RenderContext) -> Page:
     """The message of an alert group, as its incidents stand now."""
     stuck = []
     resolved = []
-    left_to_team = []  # still stuck, but no longer this channel's concern
-    for incident in incidents:
+    left = []  # still stuck, but no longer this message's concern
+    for incident in worst_first(incidents):
         if incident.stage == Stage.RESOLVED:
             resolved.append(incident)
-        elif incident.concerns(message.channel):
+        elif message.concerns(incident):
             stuck.append(incident)
         else:
-            left_to_team.append(incident)
+            left.append(incident)
 
     if stuck:
-        page = _open_group(stuck, context, group_size=len(incidents), mention=mention)
+        title = joined((_open_title(stuck, context, group_size=len(incidents)), mention_if_any(to.mention)), " ")
+        show = _root_cause_parts if message.subject.root_cause else _storm_parts
+        page = Page(title, list(show(stuck, joined((context.cluster_label, mention_if_any(to.mention))), context)))
     else:
         page = _resolved_group(resolved, context, group_size=len(incidents))
     if stuck and resolved:
         page.footer.append(_footer_note("No longer stuck: {names}.", resolved))
-    if left_to_team:
-        template = "No longer held up by failed nodes, and left to the team: {names}."
-        page.footer.append(_footer_note(template, left_to_team))
+    if left:
+        page.footer.append(_footer_note("Now stuck for another reason, and told of elsewhere: {names}.", left))
     if stuck:
-        page.footer += _status_and_buttons(message, stuck, context)
+        page.footer += _status_and_buttons(message, stuck, to, context)
     return page
 
 
@@ -68,42 +73,82 @@ def _resolved_group(resolved: Sequence[Incident], context: RenderContext, *, gro
     for cause in by_shared_cause(resolved, context)[:MAX_SHARED_CAUSES]:
         names = workload_names(cause.incidents, _MAX_NAMES_PER_CAUSE)
         lines.append(bullet(say("{cause}: {names}", cause=cause.description, names=names)))
-    outcomes = Counter(incident.outcome for incident in resolved)
-    outcomes_line = joined(say(_OUTCOME_COUNTS[outcome], count=count) for outcome, count in outcomes.most_common())
-    return Page(title, [text(say("✅ {title}", title=Strong(title)), *lines), Context(outcomes_line)])
+    outcomes = Counter(describe_outcome(incident) for incident in resolved)
+    endings = joined(
+        say("{count} × {outcome}", count=count, outcome=outcome) for outcome, count in outcomes.most_common()
+    )
+    return Page(title, [text(say("✅ {title}", title=Strong(title)), *lines), Context(endings)])
 
 
-def _open_group(stuck: Sequence[Incident], context: RenderContext, *, group_size: int, mention: str) -> Page:
+def _open_title(stuck: Sequence[Incident], context: RenderContext, *, group_size: int) -> Fact:
+    workloads = _workload_count(group_size)
+    if len(stuck) < group_size:
+        workloads = say("{count} of {workloads} still", count=str(len(stuck)), workloads=workloads)
     causes = by_shared_cause(stuck, context)
-    title = _open_title(causes, context, stuck_count=len(stuck), group_size=group_size)
+    gist = causes[0].description
+    if len(causes) > 1:
+        gist = say("{count} causes, most often {cause}", count=len(causes), cause=gist)
+    down = [incident for incident in stuck if incident.impact == Impact.DOWN]
+    return say(
+        "{workloads} stuck{where}, {down} down: {gist}",
+        workloads=workloads,
+        where=in_cluster(context),
+        down=len(down) or "none",
+        gist=gist,
+    )
+
+
+def _root_cause_parts(stuck: Sequence[Incident], to_whom: Listing, context: RenderContext) -> Iterator[Part]:
+    root_cause = _latest_root_cause(stuck)
+    if all(incident.facts.is_being_mended or incident.clear_since for incident in stuck):
+        root_cause = replace(root_cause, need=(), advice=None, detail=say("That is being mended."))
+    elif len(stuck) == 1:
+        root_cause = replace(root_cause, detail=root_cause.detail or _own_summary(stuck[0]))
+    heading = joined((brief.root_cause_line(root_cause), *to_whom.items))
+    hits = [hit_of(incident) for incident in stuck]
+    yield from brief.root_cause_parts(root_cause, hits, context, heading=heading, most=_MAX_NAMES_PER_ROOT_CAUSE)
+    if link := runbook(stuck[0].facts.to_tell.cause, stuck[0].workload, context):
+        yield Context(link)
+
+
+def _latest_root_cause(stuck: Sequence[Incident]) -> RootCause:
+    """Every incident that it still holds up has the same. One that is on the mend has an older one."""
+    still_held = [each for each in stuck if each.is_stuck and each.facts.explanations[0].root_cause]
+    facts = (still_held or stuck)[0].facts
+    assert facts.root_cause is not None
+    own_advice = next(iter(facts.to_tell.advice), None)
+    return replace(facts.root_cause, advice=facts.root_cause.advice or own_advice)
+
+
+def _own_summary(incident: Incident) -> Phrase | None:
+    """That of a pool that is lost would only repeat the headline."""
+    explanation = incident.facts.to_tell
+    is_loss = explanation.root_cause is not None and explanation.root_cause.kind == RootKind.POOL_LOST
+    return None if is_loss else explanation.summary
+
+
+def _storm_parts(stuck: Sequence[Incident], to_whom: Listing, context: RenderContext) -> Iterator[Part]:
     workloads = say("{count} stuck", count=Count(len(stuck), "workload is", "workloads are"))
     pods = Count(sum(incident.facts.replicas.stuck for incident in stuck), "pod")
-    heading = joined((Strong(workloads), pods, context.cluster_label, mention_if_any(mention)))
-    page = Page(joined((title, mention_if_any(mention)), " "), [text(heading)])
+    yield text(joined((Strong(workloads), pods, *to_whom.items)))
 
+    causes = sorted(by_shared_cause(stuck, context), key=lambda cause: cause.incidents[0].impact, reverse=True)
     for cause in causes[:MAX_SHARED_CAUSES]:
+        worst = cause.incidents[0]
         line = say("{count}: {cause}", count=Count(len(cause.incidents), "workload"), cause=cause.description)
-        page.parts.append(text(Strong(line), workload_names(cause.incidents, _MAX_NAMES_PER_CAUSE)))
+        heading = joined((Strong(line), "for platform" if worst.facts.root_cause else None))
+        yield Status(worst.impact, [heading, *brief.hit_lines(map(hit_of, cause.incidents), _MAX_NAMES_PER_CAUSE)])
 
     with_other_causes = []
     for cause in causes[MAX_SHARED_CAUSES:]:
         with_other_causes += cause.incidents
     if with_other_causes:
-        page.footer.append(_footer_note("{count} with other causes: {names}.", with_other_causes))
-    return page
+        yield _footer_note("{count} with other causes: {names}.", with_other_causes)
 
 
-def _open_title(causes: Sequence[SharedCause], context: RenderContext, *, stuck_count: int, group_size: int) -> Fact:
-    workloads = _workload_count(group_size)
-    if stuck_count < group_size:
-        workloads = say("{count} of {workloads} still", count=str(stuck_count), workloads=workloads)
-    gist = causes[0].description
-    if len(causes) > 1:
-        gist = say("{count} causes, most often {cause}", count=len(causes), cause=gist)
-    return say("{workloads} stuck{where}: {gist}", workloads=workloads, where=in_cluster(context), gist=gist)
-
-
-def _status_and_buttons(message: Message, stuck: Sequence[Incident], context: RenderContext) -> Iterator[Part]:
+def _status_and_buttons(
+    message: Message, stuck: Sequence[Incident], to: Addressee, context: RenderContext
+) -> Iterator[Part]:
     muted = []
     for incident in stuck:
         if incident.channel != message.channel:
@@ -112,11 +157,20 @@ def _status_and_buttons(message: Message, stuck: Sequence[Incident], context: Re
             muted.append(incident)
     if muted:
         yield _footer_note("Muted: {names}.", muted)
+    askers = dict.fromkeys(incident.told.asked_by for incident in stuck if incident.told.asked_by)
+    if askers and to.is_team:
+        yield Context(say("Sent to platform by {who}", who=listing(map(Mention, askers))))
 
-    buttons = [("Details", Action.ASK_DETAILS, "explain"), ("Capacity", Action.ASK_CAPACITY, "capacity")]
+    buttons: list[Button] = [("Details", Action.ASK_DETAILS, "explain")]
+    capacity: Button = ("Capacity", Action.ASK_CAPACITY, "capacity")
+    if message.subject.root_cause:  # the worst workload stands for all
+        buttons = [("Details", Action.DETAILS, str(stuck[0].id))]
+        capacity = ("Capacity", Action.CAPACITY, str(stuck[0].id))
+    if to.is_team:
+        buttons.append(("Ask platform", Action.ASK_PLATFORM_ALL, str(message.id)))
     if all(incident.acknowledged_by for incident in stuck):
         users = dict.fromkeys(incident.acknowledged_by for incident in stuck)
         yield Context(say("Acknowledged by {who}", who=listing(map(Mention, users))))
     else:
         buttons.append(("Acknowledge", Action.ACKNOWLEDGE_ALL, str(message.id)))
-    yield Actions(buttons)
+    yield Actions([*buttons, capacity])

@@ -1,155 +1,129 @@
-"""The daily digest."""
+"""The daily digest: what is stuck now, the day's main event and what would prevent it, and then the rest."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from zoneinfo import ZoneInfo
 
-from bot.incidents.digest import DAY, PERIODS, Day
-from bot.incidents.incident import Incident
+from bot.incidents.digest import DAY, Day, Event
 from bot.incidents.mutes import Mute
 from bot.model.text import Count, Fact, Since, Span, Strong, joined, listing, say
-from bot.model.workloads import Workload
-from bot.reports.headroom import Headroom
-from bot.views.document import Chart, Context, Page, RenderContext, Section, text
-from bot.views.finding import name_of
+from bot.reports.headroom import Headroom, PoolLoad
+from bot.views import brief
+from bot.views.document import Context, Page, Part, RenderContext, Section, Status, text
+from bot.views.finding import name_of, thread_link
+from bot.views.messages.digest_chart import chart
 from bot.views.messages.mutes import mute_line
-from bot.views.messages.wording import describe_outcome
+from bot.views.messages.prevention import prevention
+from bot.views.messages.wording import describe_outcome, hit_of, past_root_cause, worst_first
 from bot.views.render.inline import bullet
 from bot.views.reports.disruptions import reasons_line
-from bot.views.reports.headroom import headroom_section
+from bot.views.reports.headroom import free_line, pool_loads_line
 
-_MAX_WORKLOAD_LINES = 8
-_MAX_OTHER_WORKLOADS = 10  # named after those that get a line
-_MAX_CAUSES = 5
-_MAX_OFFENDERS = 5
+_MAX_EVENTS = 6  # of those that go on, and of those that are over
+_MAX_NAMES = 5
+_MAX_OTHER_WORKLOADS = 10  # named after the events that get a line
+_MAX_CAUSES = 3
 _MAX_MUTES = 5
-_MAX_CHART_SERIES = 4
 
 
-class _WorkloadIncidents(NamedTuple):
-    """One workload's incidents. They share a line, so that a workload that flaps crowds out no other."""
+@dataclass(frozen=True)
+class Surroundings:
+    """What a digest shows besides incidents."""
 
-    label: str
-    incidents: list[Incident]
+    threads: Mapping[int, str]  # their addresses, by incident
+    room: Headroom | None
+    pool_loads: Sequence[PoolLoad]
+    disruptions: Mapping[str, int]
+    mutes: Sequence[Mute]
 
 
-def page(
-    day: Day,
-    room: Headroom | None,
-    disruptions: Mapping[str, int],
-    mutes: Sequence[Mute],
-    zone: ZoneInfo,
-    context: RenderContext,
-) -> Page:
+def page(day: Day, around: Surroundings, zone: ZoneInfo, context: RenderContext) -> Page:
     local_end = day.end.astimezone(zone)
     name = say("Pending pods digest, {date}", date=f"{local_end:%a} {local_end.day} {local_end:%b}")
-    totals = _totals(day)
-    overview = say("{totals}. {comparison}", totals=totals, comparison=_comparison(day))
-    result = Page(joined((name, context.cluster_label, totals)))
-    result.parts.append(text(joined((Strong(name), context.cluster_label)), overview))
+    result = Page(joined((name, context.cluster_label, _verdict(day))))
+    result.parts.append(text(joined((Strong(name), context.cluster_label)), _verdict(day)))
 
-    if day.still_stuck:
-        lines = _workload_lines(_by_workload(day.still_stuck, day), _still_stuck_line)
-        result.parts.append(text(Strong("Still stuck"), *lines))
-    if day.resolved:
-        lines = _workload_lines(_by_workload(day.resolved, day), lambda workload: _resolved_line(workload, context))
-        result.parts.append(text(Strong("Resolved"), *lines))
-    if day.lost:
-        result.parts.append(_time_lost_section(day))
-    if day.offenders:
-        result.parts.append(_offenders_section(day))
-    if disruptions:
-        line = say("{title} {reasons}", title=Strong("Disruptions:"), reasons=reasons_line(disruptions))
-        result.parts.append(text(line))
-    if mutes:
-        result.parts.append(_mutes_section(mutes, context))
-    if room:
-        result.parts.append(headroom_section(room))
-    if day.lost:
-        result.parts.append(_chart(day, zone))
+    result.parts += [_present_problem(event, around.threads) for event in day.now[:_MAX_EVENTS]]
+    if left_out := day.now[_MAX_EVENTS:]:
+        result.parts.append(text(say("Also stuck: {names}.", names=_names(left_out, _MAX_OTHER_WORKLOADS))))
+    if main_event := day.main_event:
+        result.parts.append(_main_event_section(main_event, around.threads))
+    if earlier := [event for event in day.earlier if event is not main_event]:
+        result.parts.append(_earlier_section(earlier, around.threads))
+    if around.mutes:
+        result.parts.append(_mutes_section(around.mutes, context))
+    result.parts += _figures(day, around)
+    if bars := chart(day, zone):
+        result.parts.append(bars)
     result.footer += map(Context, _period_notes(day))
     return result
 
 
-def _totals(day: Day) -> Fact:
-    if not (day.still_stuck or day.new or day.resolved):
-        return "Nothing was stuck"
-    return say(
-        "{stuck} still stuck, {new} new, {ended} ended",
-        stuck=len(day.still_stuck),
-        new=len(day.new),
-        ended=len(day.resolved),
-    )
+def _verdict(day: Day) -> Fact:
+    if not day.now:
+        return "Nothing is stuck now" if day.earlier else "Nothing was stuck"
+    problems = say("{count} now", count=Count(len(day.now), "problem"))
+    for_platform = [event for event in day.now if event.root_cause]
+    if not for_platform:
+        return problems
+    return say("{problems}, {count} for platform", problems=problems, count=len(for_platform))
 
 
-def _comparison(day: Day) -> Fact:
-    if not day.new_before and not day.lost_before:
-        return "The day before, nothing was recorded."
-    return say(
-        "The day before: {new} new, and {then} of pod time lost, against {now} now.",
-        new=day.new_before,
-        then=Span(day.lost_before),
-        now=Span(sum(day.lost.values())),
-    )
+def _thread(event: Event, threads: Mapping[int, str]) -> Fact | None:
+    links = (threads.get(incident.id) for incident in event.incidents)
+    return thread_link(next(filter(None, links), ""))
 
 
-def _by_workload(incidents: Sequence[Incident], day: Day) -> list[_WorkloadIncidents]:
-    grouped: dict[Workload, list[Incident]] = {}
-    for incident in incidents:
-        grouped.setdefault(incident.workload, []).append(incident)
-
-    new_incidents = set(day.new)
-    workloads = []
-    for workload, own_incidents in grouped.items():
-        label = name_of(workload)
-        if new_incidents.intersection(own_incidents):
-            label += " (new)"
-        workloads.append(_WorkloadIncidents(label, own_incidents))
-    return workloads
+def _names(events: Sequence[Event], most: int) -> Fact:
+    names = [name_of(incident.workload) for event in events for incident in event.incidents]
+    return listing(dict.fromkeys(names), most)
 
 
-def _workload_lines(
-    workloads: Sequence[_WorkloadIncidents], describe: Callable[[_WorkloadIncidents], Fact]
-) -> list[Fact]:
-    lines = [describe(workload) for workload in workloads[:_MAX_WORKLOAD_LINES]]
-    other_labels = [workload.label for workload in workloads[_MAX_WORKLOAD_LINES:]]
-    if other_labels:
-        lines.append(say("also {names}", names=listing(other_labels, _MAX_OTHER_WORKLOADS)))
-    return [bullet(line) for line in lines]
+def _present_problem(event: Event, threads: Mapping[int, str]) -> Status:
+    incidents = worst_first(event.incidents)
+    worst, thread = incidents[0], _thread(event, threads)
+    if event.root_cause:
+        heading = joined((brief.root_cause_line(event.root_cause), "for platform", thread))
+        return Status(worst.impact, [heading, *brief.hit_lines(map(hit_of, incidents), _MAX_NAMES)])
+    cause = say("For {time}: {gist}", time=Since(worst.since), gist=worst.facts.to_tell.cause.gist)
+    return Status(worst.impact, [brief.status_line(hit_of(worst)), joined((cause, thread))])
 
 
-def _still_stuck_line(workload: _WorkloadIncidents) -> Fact:
-    incident = workload.incidents[0]
-    return say(
-        "{name}: {gist}; {pods} for {time}",
-        name=workload.label,
-        gist=incident.facts.cause.gist,
-        pods=Count(incident.facts.replicas.stuck, "pod"),
-        time=Since(incident.since),
-    )
-
-
-def _resolved_line(workload: _WorkloadIncidents, context: RenderContext) -> Fact:
-    incidents = workload.incidents
-    lasted = Span(sum(incident.lasted(context.now) for incident in incidents))
-    if len(incidents) > 1:
-        course = say("{count} times, {time} in all", count=len(incidents), time=lasted)
+def _event_line(event: Event, threads: Mapping[int, str]) -> Fact:
+    first = event.incidents[0]
+    time = Span(event.seconds)
+    if event.times > 1:
+        course = say("{count} times, {time} in all", count=event.times, time=time)
+    elif event.is_over:
+        course = say("for {time}, until {outcome}", time=time, outcome=_common_outcome(event))
     else:
-        course = say("after {time}, {outcome}", time=lasted, outcome=describe_outcome(incidents[0]))
-    return say("{name}: {gist}; {course}", name=workload.label, gist=incidents[0].facts.why.cause.gist, course=course)
+        course = say("for {time} so far", time=time)
+    if event.root_cause:
+        words = "{cause}, which held up {names} {course}"
+        line = say(words, cause=past_root_cause(event.root_cause), names=_names([event], 3), course=course)
+    else:
+        gist = first.facts.why.cause.gist
+        line = say("{name} was stuck ({gist}) {course}", name=name_of(first.workload), gist=gist, course=course)
+    return joined((line, _thread(event, threads)))
 
 
-def _time_lost_section(day: Day) -> Section:
-    lines = []
-    for cause, seconds in list(day.lost.items())[:_MAX_CAUSES]:
-        lines.append(bullet(say("{time}: {gist}", time=Span(seconds), gist=cause.gist)))
-    return text(Strong("Time lost, summed over pods"), *lines)
+def _common_outcome(event: Event) -> str:
+    outcomes = {describe_outcome(incident) for incident in event.incidents}
+    return outcomes.pop() if len(outcomes) == 1 else "each ended in its own way"
 
 
-def _offenders_section(day: Day) -> Section:
-    names = [say("{name} ({count} times)", name=name_of(workload), count=count) for workload, count in day.offenders]
-    title = Strong("Stuck again and again this week:")
-    return text(say("{title} {names}", title=title, names=listing(names, _MAX_OFFENDERS)))
+def _main_event_section(event: Event, threads: Mapping[int, str]) -> Section:
+    lines: list[Fact] = [say("{title} {event}", title=Strong("Main event:"), event=_event_line(event, threads))]
+    if advice := prevention(event):
+        lines.append(say("{title} {advice}.", title=Strong("To prevent a repeat:"), advice=advice))
+    return Section(lines)
+
+
+def _earlier_section(events: Sequence[Event], threads: Mapping[int, str]) -> Section:
+    lines = [_event_line(event, threads) for event in events[:_MAX_EVENTS]]
+    if left_out := events[_MAX_EVENTS:]:
+        lines.append(say("also {names}", names=_names(left_out, _MAX_OTHER_WORKLOADS)))
+    return text(Strong("Earlier"), *map(bullet, lines))
 
 
 def _mutes_section(mutes: Sequence[Mute], context: RenderContext) -> Section:
@@ -160,6 +134,33 @@ def _mutes_section(mutes: Sequence[Mute], context: RenderContext) -> Section:
     return text(Strong("Muted"), *lines)
 
 
+def _figures(day: Day, around: Surroundings) -> Iterator[Part]:
+    if day.still_stuck or day.new or day.resolved or day.new_before:
+        yield Context(_totals(day))
+    if day.offenders:
+        names = [say("{name} ({count} times)", name=name_of(each), count=count) for each, count in day.offenders]
+        yield Context(say("Stuck again and again this week: {names}.", names=listing(names, _MAX_NAMES)))
+    if around.disruptions:
+        yield Context(say("Disruptions: {reasons}", reasons=reasons_line(around.disruptions)))
+    if around.pool_loads:
+        yield Context(pool_loads_line(around.pool_loads))
+    elif around.room:
+        yield Context(free_line(around.room))
+
+
+def _totals(day: Day) -> Fact:
+    words = "Workloads: {stuck} still stuck, {new} new, {ended} ended."
+    sentences = [say(words, stuck=len(day.still_stuck), new=len(day.new), ended=len(day.resolved))]
+    if day.lost:
+        costliest = list(day.lost.items())[:_MAX_CAUSES]
+        causes = [say("{time} ({gist})", time=Span(seconds), gist=cause.gist) for cause, seconds in costliest]
+        sentences.append(say("Pod time lost: {causes}.", causes=joined(causes, ", ")))
+    if day.new_before or day.lost_before:
+        words = "The day before: {new} new, and {time} lost."
+        sentences.append(say(words, new=day.new_before, time=Span(day.lost_before)))
+    return joined(sentences, " ")
+
+
 def _period_notes(day: Day) -> Iterator[Fact]:
     if day.unseen:
         template = "The cluster was out of view for {time} of this period, and what stuck only then is missing."
@@ -167,20 +168,3 @@ def _period_notes(day: Day) -> Iterator[Fact]:
     length = day.end - day.start
     if length > 1.1 * DAY:  # the margin allows for the day on which the clocks go back
         yield say("This covers the {time} since the last digest.", time=Span(length.total_seconds()))
-
-
-def _chart(day: Day, zone: ZoneInfo) -> Chart:
-    length = day.end - day.start
-    # Over more than a day, a time alone would not say which day is meant.
-    label_format = "%H:%M" if length <= 1.05 * DAY else "%a %H:%M"
-    labels = []
-    for period in range(PERIODS):
-        start = day.start + length / PERIODS * period
-        labels.append(start.astimezone(zone).strftime(label_format))
-
-    causes = list(day.lost)
-    series = {str(cause): day.peaks[cause] for cause in causes[:_MAX_CHART_SERIES]}
-    other_peaks = [day.peaks[cause] for cause in causes[_MAX_CHART_SERIES:]]
-    if other_peaks:
-        series["other"] = [sum(peaks_in_period) for peaks_in_period in zip(*other_peaks, strict=True)]
-    return Chart("Stuck pods by cause", labels, series)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from bot.incidents.incident import Incident
 from bot.model.text import Count, Fact, Since, Span, Strong, joined, say
 from bot.views.document import Context, Page, RenderContext, text
-from bot.views.finding import ANSWER, explanation_parts, name_of, titled
-from bot.views.messages.wording import describe_outcome
+from bot.views.finding import explanation_parts, name_of, titled
+from bot.views.messages.wording import describe_outcome, past_cause
 from bot.views.render.inline import bullet
 
 _MAX_INCIDENTS = 12
@@ -36,13 +36,13 @@ def last_diagnosis(name: str, incident: Incident, context: RenderContext) -> Pag
         workload=titled(incident.workload),
         when=_when(incident, context),
     )
-    depth = ANSWER._replace(instructions=0)  # the commands were made for a cluster that has changed since
-    return Page(title, list(explanation_parts(incident.facts.why, context, depth=depth, heading=[heading])))
+    # The commands were made for a cluster that has changed since.
+    return Page(title, list(explanation_parts(incident.facts.why, context, with_instructions=0, heading=[heading])))
 
 
 def _incident_line(incident: Incident, context: RenderContext) -> Fact:
     name = Strong(name_of(incident.workload))
-    return bullet(joined((name, incident.facts.why.cause.gist, _when(incident, context))))
+    return bullet(joined((name, past_cause(incident.facts.why), _when(incident, context))))
 
 
 def _when(incident: Incident, context: RenderContext) -> Fact:

@@ -1,10 +1,12 @@
 """The wording about incidents that alerts, alert groups, the digest and history share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from bot.incidents.incident import Incident, Outcome, Stage
+from bot.incidents.incident import Ending, Incident, Outcome, Stage
+from bot.model.findings import Explanation, RootCause, RootKind
 from bot.model.text import Fact, Mention, listing, say
+from bot.views.brief import Hit
 from bot.views.document import RenderContext
 from bot.views.finding import name_of
 from bot.views.render.inline import plain
@@ -17,6 +19,21 @@ _OUTCOMES = {
     Outcome.IGNORED: "it is now ignored, and may still be stuck",
     None: "it ended",  # in a way that only a later release knows
 }
+_ENDINGS = {
+    Ending.ROLLED_BACK: "it was rolled back",
+    Ending.TEMPLATE_CHANGED: "its template was changed",
+    Ending.NODES_ADDED: "nodes were added",
+    Ending.SCALED_DOWN: "it was scaled down",
+    Ending.DELETED: "it was deleted",
+}
+_IN_THE_PAST = {
+    RootKind.POOL_AT_LIMIT: "the pool {name} reached its limit",
+    RootKind.POOL_FAILING: "the pool {name} could not grow",
+    RootKind.POOL_FULL: "the pool {name} ran out of room",
+    RootKind.NODES_NOT_READY: "nodes failed",
+    RootKind.NODE_PRESSURE: "nodes ran out of {name}",
+    RootKind.DRAIN: "nodes were cordoned",
+}
 
 
 class SharedCause(NamedTuple):
@@ -25,15 +42,15 @@ class SharedCause(NamedTuple):
 
 
 def by_shared_cause(incidents: Sequence[Incident], context: RenderContext) -> list[SharedCause]:
-    """The most common cause comes first. Within a cause, the workload with the least share of ready replicas does."""
-    worst_first = sorted(incidents, key=lambda incident: (incident.facts.replicas.share_ready, incident.since))
+    """The most common cause comes first. Within a cause, the worst workload does."""
     causes: dict[str, SharedCause] = {}  # by their text, since a Phrase cannot be a key
-    for incident in worst_first:
+    for incident in worst_first(incidents):
         if incident.stage == Stage.RESOLVED:
-            explanation = incident.facts.why
+            description = past_cause(incident.facts.why)
+        elif incident.facts.root_cause:
+            description = incident.facts.root_cause.headline
         else:
-            explanation = incident.facts.explanations[0]
-        description = explanation.shared or explanation.cause.gist
+            description = incident.facts.to_tell.cause.gist
         cause = causes.setdefault(plain(description, context), SharedCause(description, []))
         cause.incidents.append(incident)
     return sorted(causes.values(), key=lambda cause: len(cause.incidents), reverse=True)
@@ -44,7 +61,29 @@ def workload_names(incidents: Sequence[Incident], most: int) -> Fact:
 
 
 def describe_outcome(incident: Incident) -> str:
-    return _OUTCOMES[incident.outcome]
+    ending = incident.facts.ending
+    return _ENDINGS[ending] if ending and incident.outcome != Outcome.IGNORED else _OUTCOMES[incident.outcome]
+
+
+def past_cause(explanation: Explanation) -> Fact:
+    return past_root_cause(explanation.root_cause) if explanation.root_cause else explanation.cause.gist
+
+
+def past_root_cause(root_cause: RootCause) -> Fact:
+    if root_cause.kind == RootKind.POOL_FULL and not root_cause.subject:
+        return "the cluster ran out of room"
+    words = _IN_THE_PAST.get(root_cause.kind)
+    return say(words, name=root_cause.subject) if words else root_cause.headline
+
+
+def hit_of(incident: Incident) -> Hit:
+    return Hit(incident.workload, incident.facts.replicas, incident.impact)
+
+
+def worst_first(incidents: Iterable[Incident]) -> list[Incident]:
+    return sorted(
+        incidents, key=lambda incident: (-incident.impact, incident.facts.replicas.share_ready, incident.since)
+    )
 
 
 def mention_if_any(mention: str) -> Fact | None:

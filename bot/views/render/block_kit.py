@@ -5,8 +5,22 @@ from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from typing import Any
 
-from bot.model.text import Fact
-from bot.views.document import Actions, Chart, Context, Divider, Page, Part, Preformatted, RenderContext, Section, Table
+from bot.model.impact import Impact
+from bot.model.text import Fact, say
+from bot.views.document import (
+    Actions,
+    Button,
+    Chart,
+    Context,
+    Divider,
+    Page,
+    Part,
+    Preformatted,
+    RenderContext,
+    Section,
+    Status,
+    Table,
+)
 from bot.views.render.inline import printable
 from bot.views.render.mrkdwn import escape, escape_code, to_mrkdwn
 from bot.views.render.text_tables import chart_as_table, table_lines
@@ -29,6 +43,7 @@ _SHORTENED_NOTICE = "Shortened to fit Slack. Ask about one namespace or workload
 _ROOM_FOR_NOTICE = 200
 _FENCE = "```"
 _ROOM_FOR_FENCES = 10
+_MARKS = {Impact.DOWN: "🔴", Impact.DEGRADED: "🟠", Impact.SERVING: "🟡", Impact.WAITING: "⚪"}
 
 
 class Form(IntEnum):
@@ -102,6 +117,8 @@ def _blocks_of_part(part: Part, context: RenderContext, form: Form) -> list[Bloc
     match part:
         case Section():
             return _section_blocks(mrkdwn(line, context) for line in part.lines)
+        case Status():
+            return _status_blocks(part, context)
         case Context():
             return _context_blocks(part.line, context)
         case Preformatted():
@@ -124,7 +141,7 @@ def _text_object(text: str) -> Block:
 
 
 def _section_blocks(lines: Iterable[str], fence: str = "") -> list[Block]:
-    """Packs the lines into as few sections as will hold them."""
+    """Packs the lines into few sections. Without `expand`, Slack may fold a long one behind "see more"."""
     room = _MAX_SECTION - 2 * len(fence)
     texts: list[str] = []
     for line in lines:
@@ -134,7 +151,16 @@ def _section_blocks(lines: Iterable[str], fence: str = "") -> list[Block]:
             texts[-1] += "\n" + line
         else:
             texts.append(line)
-    return [{"type": "section", "text": _text_object(fence + text + fence)} for text in texts]
+    return [{"type": "section", "text": _text_object(fence + text + fence), "expand": True} for text in texts]
+
+
+def _status_blocks(status: Status, context: RenderContext) -> list[Block]:
+    first, *rest = status.lines
+    lines = [say("{mark} {line}", mark=_MARKS[status.impact], line=first), *rest]
+    blocks = _section_blocks(mrkdwn(line, context) for line in lines)
+    for button in _buttons([status.button] if status.button else []):
+        blocks[0]["accessory"] = button
+    return blocks
 
 
 def _context_blocks(line: Fact, context: RenderContext) -> list[Block]:
@@ -156,15 +182,18 @@ def _table_blocks(table: Table, context: RenderContext) -> list[Block]:
 
 
 def _actions_blocks(actions: Actions) -> list[Block]:
+    buttons = _buttons(actions.buttons)
+    return [{"type": "actions", "elements": buttons}] if buttons else []
+
+
+def _buttons(buttons: Iterable[Button]) -> list[Block]:
     """A button whose value Slack would refuse is left out, so that the rest of the message still arrives."""
-    buttons = []
-    for label, action, value in actions.buttons:
+    elements = []
+    for label, action, value in buttons:
         if 0 < len(value) <= _MAX_BUTTON_VALUE:
             text = {"type": "plain_text", "text": label}
-            buttons.append({"type": "button", "text": text, "action_id": action.value, "value": value})
-    if not buttons:
-        return []
-    return [{"type": "actions", "elements": buttons}]
+            elements.append({"type": "button", "text": text, "action_id": action.value, "value": value})
+    return elements
 
 
 def _chart_block(chart: Chart) -> Block:

@@ -161,17 +161,22 @@ def plain(fact: Fact, context: RenderContext) -> str:
     return without_markup(runs(fact, context))
 
 
-def capitalised(fact: Fact) -> Fact:
-    """Starts the fact with a capital, if its first word is our own. A name that comes first is left as it is."""
-    if isinstance(fact, Listing) and fact.items:
-        first, *rest = fact.items
-        return Listing((capitalised(first), *rest), fact.more, fact.separator)
-    if not isinstance(fact, Phrase) or not fact.template:
-        return fact
-    literal, placeholder = _parse_template(fact.template)[0]
-    if placeholder and not literal:
-        return Phrase(fact.template, fact.facts | {placeholder: capitalised(fact.facts[placeholder])})
-    return Phrase(fact.template[0].upper() + fact.template[1:], fact.facts)
+def names_only_others(fact: Fact, context: RenderContext) -> bool:
+    """Whether it names objects, and the audience may see none of them."""
+    references = list(_references(fact))
+    return bool(references) and not any(context.audience.sees(each.namespace) for each in references)
+
+
+def _references(fact: Fact) -> Iterator[Ref]:
+    match fact:
+        case Ref():
+            yield fact
+        case Phrase():
+            for inner in fact.facts.values():
+                yield from _references(inner)
+        case Listing():
+            for inner in fact.items:
+                yield from _references(inner)
 
 
 def bullet(fact: Fact) -> Phrase:

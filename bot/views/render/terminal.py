@@ -3,14 +3,28 @@
 from rich.console import Console
 from rich.text import Text as Styled
 
+from bot.model.impact import Impact
 from bot.model.text import Fact
-from bot.views.document import Actions, Chart, Context, Divider, Page, Part, Preformatted, RenderContext, Section, Table
+from bot.views.document import (
+    Actions,
+    Chart,
+    Context,
+    Divider,
+    Page,
+    Part,
+    Preformatted,
+    RenderContext,
+    Section,
+    Status,
+    Table,
+)
 from bot.views.render.inline import printable, runs, without_markup
 from bot.views.render.text_tables import chart_as_table, table_lines
 
 _MAX_WIDTH = 120
 _INDENT = "  "
 _BULLETS = ("• ", "→ ")
+_COLOURS = {Impact.DOWN: "red", Impact.DEGRADED: "dark_orange", Impact.SERVING: "yellow", Impact.WAITING: "blue"}
 
 
 def render(page: Page, context: RenderContext, console: Console) -> Styled:
@@ -24,6 +38,8 @@ def _lines_of_part(part: Part, context: RenderContext, console: Console) -> list
     match part:
         case Section():
             return _section_lines(part, context, console)
+        case Status():
+            return _status_lines(part, context, console)
         case Context():
             return _small_print_lines(part, context, console)
         case Preformatted():
@@ -44,6 +60,12 @@ def _section_lines(section: Section, context: RenderContext, console: Console) -
     for fact in section.lines:
         lines += _wrap(_styled(fact, context, console), console)
     return lines
+
+
+def _status_lines(status: Status, context: RenderContext, console: Console) -> list[Styled]:
+    first, *rest = status.lines
+    lines = _wrap(_styled(first, context, console, base_style=_COLOURS[status.impact]), console)
+    return lines + _section_lines(Section(rest), context, console)
 
 
 def _small_print_lines(small_print: Context, context: RenderContext, console: Console) -> list[Styled]:

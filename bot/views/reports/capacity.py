@@ -5,6 +5,7 @@ from typing import Any
 
 from bot.model import kinds
 from bot.model.quantity import in_base_units, show
+from bot.model.selectors import show_selector
 from bot.model.text import Code, Count, Fact, Strong, joined, say
 from bot.reports.capacity import CapacityReport, Figures, Row
 from bot.reports.headroom import Headroom, Idle
@@ -27,14 +28,14 @@ def page(
     pools: Sequence[Part],
 ) -> Page:
     title = say("Capacity of {count}", count=Count(len(report.nodes), "node"))
-    result = Page(title, [text(joined((Strong(title), context.cluster_label)))])
-    if context.in_chat:
-        result.parts += _chat_summary(report)
+    selector = Code(show_selector(report.options.selector)) if report.options.selector else None
+    result = Page(title, [text(joined((Strong(title), selector, context.cluster_label)))])
+    room: list[Part] = [headroom_section(headroom)] if headroom else []
+    if context.in_chat:  # a phone shows the start, and a terminal the end
+        result.parts += [*room, *pools, Divider(), *_chat_summary(report)]
     else:
-        result.parts.append(_tree_table(report))
-    result.parts += pools
-    if headroom:
-        result.parts += [Divider(), headroom_section(headroom)]
+        result.parts += [_tree_table(report), *pools]
+        result.parts += [Divider(), *room] if room else []
     if idle_workloads:
         result.parts.append(idle_section(idle_workloads))
     result.footer += map(Context, _notes(report))

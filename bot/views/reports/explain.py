@@ -1,106 +1,161 @@
 """The answer to `explain` and `/why-pending`."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from bot.diagnosis.diagnose import Diagnosis
+from bot.diagnosis.problems import Problem, by_root_cause
 from bot.diagnosis.stuck_workloads import StuckWorkload
 from bot.model.causes import Cause
-from bot.model.findings import NodeVerdict
+from bot.model.findings import NodeVerdict, RootCause
+from bot.model.impact import impact_of
 from bot.model.nodes import Node
 from bot.model.quantity import CPU, MEMORY, PODS, show
 from bot.model.redaction import quote
 from bot.model.snapshot import Snapshot
 from bot.model.text import Code, Count, Fact, Since, Strong, joined, listing, say
-from bot.views.document import Action, Actions, Context, Divider, Page, Part, RenderContext, Section, Table, text
+from bot.model.workloads import Workload
+from bot.views import brief
+from bot.views.brief import Hit
+from bot.views.document import Action, Button, Context, Divider, Page, Part, RenderContext, Status, Table, text
 from bot.views.finding import (
-    ANSWER,
-    BRIEF,
-    EVERYTHING,
-    Depth,
     explanation_parts,
     name_of,
     not_checked,
-    replicas_line,
+    runbook,
+    stuck_pods_line,
     target_of,
-    titled,
+    thread_link,
 )
-from bot.views.render.csv import Cell, CsvTable
-from bot.views.render.inline import bullet, capitalised, plain
-from bot.views.reports.finding_json import finding_data, with_changes
+from bot.views.render.inline import bullet
 
-# These limits apply only in chat. A terminal shows every workload in full, and every node.
-_MAX_WORKLOADS_IN_FULL = 4
-_MAX_WORKLOADS_IN_ONE_LINE = 7
+# These limits apply only in chat. A terminal shows every workload, and every node.
+_MAX_PROBLEMS = 8
+_MAX_NAMES = 5
+_MAX_WORKLOADS_IN_DETAIL = 4
+_MAX_DIAGNOSES_IN_DETAIL = 3
 _MAX_NODE_VERDICTS = 15
 
 
-class _WorkloadLayout(NamedTuple):
-    """How much to say about each workload."""
+@dataclass(frozen=True)
+class OnRecord:
+    """What the running bot knows of stuck workloads from its scans."""
 
-    depth: Depth
-    max_diagnoses: int | None  # None shows them all
-    max_nearest_nodes: int
-    with_unchecked: bool
-    with_details: bool
+    root_causes: Mapping[Workload, RootCause] = field(default_factory=dict)
+    threads: Mapping[Workload, str] = field(default_factory=dict)  # their addresses
+
+    def thread_of(self, workloads: Sequence[StuckWorkload]) -> Fact | None:
+        links = (self.threads.get(stuck.workload) for stuck in workloads)
+        return thread_link(next(filter(None, links), ""))
 
 
-def page(
-    workloads: Sequence[StuckWorkload], snapshot: Snapshot, context: RenderContext, *, details: bool = False
-) -> Page:
+def page(workloads: Sequence[StuckWorkload], context: RenderContext, *, details: bool, on_record: OnRecord) -> Page:
     if len(workloads) == 1:
-        return _page_for_one(workloads[0], snapshot, context, details=details)
+        [stuck] = workloads
+        show_one = _detailed_parts if details else _brief_parts
+        parts = show_one(stuck, context, on_record, cluster_label=context.cluster_label)
+        result = Page(say("{name} is stuck", name=name_of(stuck.workload)), list(parts))
+    elif details:
+        result = _detailed_page(workloads, context, on_record)
+    else:
+        result = _page_of_problems(workloads, context, on_record)
+    if not details and not context.in_chat:
+        result.footer += [Divider(), Context("Add -d for the evidence, every node, and the other fixes.")]
+    return result
 
-    title = say(
-        "{workloads} stuck ({pods})",
-        workloads=Count(len(workloads), "workload is", "workloads are"),
-        pods=Count(sum(stuck.replicas.stuck for stuck in workloads), "pod"),
-    )
+
+def details_button(workload: Workload) -> Button:
+    return "Details", Action.ASK_DETAILS, f"explain {target_of(workload)} --details"
+
+
+def _page_of_problems(workloads: Sequence[StuckWorkload], context: RenderContext, on_record: OnRecord) -> Page:
+    most = _MAX_PROBLEMS if context.in_chat else None
+    problems, left_out = by_root_cause(workloads, on_record.root_causes, most=most)
+    title: Fact = _count_line(workloads)
+    if len(problems) < len(workloads) and not left_out:
+        title = say("{problems}: {count}", problems=Count(len(problems), "problem"), count=title)
     result = Page(title, [text(joined((Strong(title), context.cluster_label)))])
-
-    in_full = workloads[:_MAX_WORKLOADS_IN_FULL] if context.in_chat else workloads
-    layout = _layout(context, details=details, short_of_space=context.in_chat)
-    for stuck in in_full:
-        result.parts.append(Divider())
-        result.parts += _workload_parts(stuck, snapshot, context, layout=layout, cluster_label=None)
-
-    rest = workloads[len(in_full) :]
-    in_one_line = rest[:_MAX_WORKLOADS_IN_ONE_LINE]
-    if in_one_line:
-        result.parts += [Divider(), Section([_workload_line(stuck) for stuck in in_one_line])]
-    left_out = rest[_MAX_WORKLOADS_IN_ONE_LINE:]
+    for problem in problems:
+        if context.in_chat:
+            result.parts.append(_list_item(problem, on_record))
+        else:
+            result.parts += [Divider(), *_problem_parts(problem, context, on_record)]
     if left_out:
         result.footer.append(_left_out_note(left_out, workloads, context))
     return result
 
 
-def _page_for_one(stuck: StuckWorkload, snapshot: Snapshot, context: RenderContext, *, details: bool) -> Page:
-    title = say("{name} is stuck", name=name_of(stuck.workload))
-    layout = _layout(context, details=details, short_of_space=False)
-    parts = _workload_parts(stuck, snapshot, context, layout=layout, cluster_label=context.cluster_label)
-    return Page(title, list(parts))
-
-
-def _layout(context: RenderContext, *, details: bool, short_of_space: bool) -> _WorkloadLayout:
-    if short_of_space:
-        layout = _WorkloadLayout(BRIEF, max_diagnoses=1, max_nearest_nodes=1, with_unchecked=False, with_details=False)
-    else:
-        layout = _WorkloadLayout(ANSWER, max_diagnoses=3, max_nearest_nodes=3, with_unchecked=True, with_details=False)
-    if details:
-        layout = layout._replace(depth=EVERYTHING, with_details=True)
-    if details and not context.in_chat:
-        layout = layout._replace(max_diagnoses=None)
-    return layout
-
-
-def _workload_line(stuck: StuckWorkload) -> Fact:
-    line = say(
-        "{name} ({pods}): {summary}",
-        name=Strong(name_of(stuck.workload)),
-        pods=Count(stuck.replicas.stuck, "pod"),
-        summary=stuck.distinct[0].finding.summary,
+def _count_line(workloads: Sequence[StuckWorkload]) -> Fact:
+    return say(
+        "{workloads} stuck ({pods})",
+        workloads=Count(len(workloads), "workload is", "workloads are"),
+        pods=Count(sum(stuck.replicas.stuck for stuck in workloads), "pod"),
     )
-    return bullet(line)
+
+
+def _hit(stuck: StuckWorkload) -> Hit:
+    return Hit(stuck.workload, stuck.replicas, stuck.impact)
+
+
+def _hits(problem: Problem) -> list[Hit]:
+    """Without a diagnosis of each: what a root cause holds up is in no queue."""
+    hits = []
+    for stuck in problem.workloads:
+        hits.append(Hit(stuck.workload, stuck.replicas, impact_of(stuck.workload, stuck.replicas, Cause.UNKNOWN)))
+    return hits
+
+
+def _list_item(problem: Problem, on_record: OnRecord) -> Status:
+    """Its command is behind the button, with what to know before running it."""
+    worst = problem.workloads[0]
+    thread = on_record.thread_of(problem.workloads)
+    if problem.root_cause and len(problem.workloads) > 1:
+        heading = joined((brief.root_cause_line(problem.root_cause), "for platform", thread))
+        lines = [heading, *brief.hit_lines(_hits(problem), _MAX_NAMES)]
+    else:
+        lines = [joined((brief.status_line(_hit(worst)), thread)), worst.lead.summary]
+        for fix in worst.lead.fixes[:1]:
+            lines += brief.fix_lines(fix.advice)
+    return Status(problem.impact, lines, details_button(worst.workload))
+
+
+def _problem_parts(problem: Problem, context: RenderContext, on_record: OnRecord) -> Iterator[Part]:
+    root_cause = problem.for_platform if len(problem.workloads) > 1 else None
+    if root_cause is None:
+        return _brief_parts(problem.workloads[0], context, on_record, cluster_label=None)
+    hits = _hits(problem)
+    return brief.root_cause_parts(root_cause, hits, context, heading=brief.root_cause_line(root_cause), most=len(hits))
+
+
+def _small_print(stuck: StuckWorkload, context: RenderContext, on_record: OnRecord) -> Fact:
+    waited = Since(stuck.since) if stuck.since else None
+    links = on_record.thread_of([stuck]), runbook(stuck.lead.cause, stuck.workload, context)
+    return joined((stuck.workload.plain_kind, stuck_pods_line(stuck.replicas, waited), *links))
+
+
+def _brief_parts(
+    stuck: StuckWorkload, context: RenderContext, on_record: OnRecord, *, cluster_label: str | None
+) -> Iterator[Part]:
+    hit, lead = _hit(stuck), stuck.distinct[0]
+    explanations = [diagnosis.finding.explanation(diagnosis.size) for diagnosis in stuck.distinct]
+    heading = joined((brief.status_line(hit), cluster_label))
+    small_print = _small_print(stuck, context, on_record)
+    yield from brief.brief_parts(hit, explanations, context, heading=heading, small_print=small_print)
+    if lead.finding.uncertain:
+        yield Context(lead.finding.evidence[0])
+    if context.in_chat:
+        yield from _nearest_nodes(lead, stuck.workload_pods.snapshot, context, max_nodes=1)
+
+
+def _detailed_page(workloads: Sequence[StuckWorkload], context: RenderContext, on_record: OnRecord) -> Page:
+    title = _count_line(workloads)
+    result = Page(title, [text(joined((Strong(title), context.cluster_label)))])
+    shown = workloads[:_MAX_WORKLOADS_IN_DETAIL] if context.in_chat else workloads
+    for stuck in shown:
+        result.parts += [Divider(), *_detailed_parts(stuck, context, on_record, cluster_label=None)]
+    if left_out := workloads[len(shown) :]:
+        result.footer.append(_left_out_note(left_out, workloads, context))
+    return result
 
 
 def _left_out_note(
@@ -112,45 +167,32 @@ def _left_out_note(
     note = say(
         "{count} not shown: {names}. Ask about fewer: {command}",
         count=Count(len(left_out), "more workload"),
-        names=listing((name_of(stuck.workload) for stuck in left_out), most=5),
+        names=listing((name_of(stuck.workload) for stuck in left_out), most=_MAX_NAMES),
         command=Code(f"{context.command} {narrower_target}"),
     )
     return Context(note)
 
 
-def _workload_parts(
-    stuck: StuckWorkload,
-    snapshot: Snapshot,
-    context: RenderContext,
-    *,
-    layout: _WorkloadLayout,
-    cluster_label: str | None,
+def _detailed_parts(
+    stuck: StuckWorkload, context: RenderContext, on_record: OnRecord, *, cluster_label: str | None
 ) -> Iterator[Part]:
-    waited = Since(stuck.since) if stuck.since else None
-    heading = [joined((titled(stuck.workload), cluster_label)), replicas_line(stuck.replicas, waited)]
-    shown = stuck.distinct[: layout.max_diagnoses]
+    yield Status(stuck.impact, [joined((brief.status_line(_hit(stuck)), cluster_label))])
+    yield Context(_small_print(stuck, context, on_record))
+    shown = stuck.distinct[:_MAX_DIAGNOSES_IN_DETAIL] if context.in_chat else stuck.distinct
     for diagnosis in shown:
         finding = diagnosis.finding
         yield from explanation_parts(
             finding.explanation(diagnosis.size),
             context,
-            depth=layout.depth,
-            heading=heading,
+            with_instructions=len(finding.fixes),
             with_pod_count=len(stuck.distinct) > 1,
         )
-        heading = []  # only the first diagnosis has it
-        if layout.with_details:
-            yield from _details(diagnosis, context)
-        else:
-            yield from _nearest_nodes(diagnosis, snapshot, context, max_nodes=layout.max_nearest_nodes)
-        if finding.unchecked and layout.with_unchecked:
+        yield from _nearest_nodes(diagnosis, stuck.workload_pods.snapshot, context, max_nodes=3)
+        yield from _details(diagnosis, context)
+        if finding.unchecked:
             yield not_checked(finding.unchecked)
-
-    not_shown = stuck.distinct[len(shown) :]
-    if not_shown:
+    if not_shown := stuck.distinct[len(shown) :]:
         yield _other_causes_note(not_shown)
-    if context.in_chat and not layout.with_details:
-        yield Actions([("Details", Action.ASK_DETAILS, f"explain {target_of(stuck.workload)} --details")])
 
 
 def _other_causes_note(diagnoses: Sequence[Diagnosis]) -> Context:
@@ -227,41 +269,3 @@ def _details(diagnosis: Diagnosis, context: RenderContext) -> Iterator[Part]:
 def _verdict_line(verdict: NodeVerdict) -> Fact:
     outcome = joined(verdict.blockers, "; ") if verdict.blockers else "fits"
     return bullet(say("{names}: {outcome}", names=verdict.names, outcome=outcome))
-
-
-def data(workloads: Sequence[StuckWorkload], context: RenderContext) -> dict[str, Any]:
-    pods = []
-    uncreated = []
-    for stuck in workloads:
-        workload_fields = {"namespace": stuck.workload.namespace, "workload": stuck.workload.label}
-        for diagnosis in stuck.diagnoses:
-            shared = finding_data(diagnosis.finding, context)
-            if not diagnosis.pods:
-                uncreated.append(
-                    workload_fields | {"count": diagnosis.size} | with_changes(shared, diagnosis.finding, None)
-                )
-            for pod in diagnosis.pods:
-                pod_fields = {"name": pod.name, "created": pod.created}
-                pods.append(workload_fields | pod_fields | with_changes(shared, diagnosis.finding, pod))
-    return {"pods": pods, "uncreated": uncreated}
-
-
-def csv_table(workloads: Sequence[StuckWorkload], context: RenderContext) -> CsvTable:
-    """A row for each stuck pod. Pods that were never created have no names, so they share a row."""
-    rows: list[list[Cell]] = []
-    for stuck in workloads:
-        for diagnosis in stuck.diagnoses:
-            cells = _diagnosis_cells(diagnosis, context)
-            pod_names = [pod.name for pod in diagnosis.pods]
-            for pod_name in pod_names or [""]:
-                rows.append([stuck.workload.namespace, stuck.workload.label, pod_name, *cells])
-    return CsvTable(("namespace", "workload", "pod", "cause", "summary", "fix", "verified"), rows)
-
-
-def _diagnosis_cells(diagnosis: Diagnosis, context: RenderContext) -> list[Cell]:
-    finding = diagnosis.finding
-    summary = plain(finding.summary, context)
-    if not finding.fixes:
-        return [finding.cause, summary, "", False]
-    best = finding.fixes[0].advice
-    return [finding.cause, summary, plain(capitalised(best.text), context), best.verified]

@@ -4,8 +4,9 @@ from typing import Any
 
 from bot.model.findings import Finding, Fix, Room
 from bot.model.pods import Pod
+from bot.model.text import capitalised
 from bot.views.document import RenderContext
-from bot.views.render.inline import capitalised, plain
+from bot.views.render.inline import plain
 
 
 def finding_data(finding: Finding, context: RenderContext) -> dict[str, Any]:
@@ -15,7 +16,7 @@ def finding_data(finding: Finding, context: RenderContext) -> dict[str, Any]:
         "causes": finding.causes,
         "actor": finding.actor,
         "summary": plain(finding.summary, context),
-        "evidence": [plain(phrase, context) for phrase in finding.evidence],
+        "evidence": [plain(phrase, context) for phrase in (*finding.evidence, finding.other_nodes) if phrase],
         "unchecked": [plain(phrase, context) for phrase in finding.unchecked],
         "uncertain": finding.uncertain,
         "scheduler": finding.scheduler,
@@ -47,7 +48,7 @@ def _fix_data(fix: Fix, context: RenderContext) -> dict[str, Any]:
         "complete": advice.complete,
         "actor": advice.actor,
         "replicas": _room_data(advice.room),
-        "cost": " ".join(plain(cost, context) for cost in advice.costs),
+        "cost": " ".join(plain(cost, context) for cost in (*advice.costs, *advice.notes)),
         "commands": [command.argv for command in advice.commands],
         "yaml": advice.yaml or None,
         "changes": [],

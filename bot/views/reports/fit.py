@@ -6,7 +6,7 @@ from typing import Any
 from bot.model.text import Count, joined, say
 from bot.reports.fit import Fit
 from bot.views.document import Context, Divider, Page, Part, RenderContext, text
-from bot.views.finding import ANSWER, explanation_parts, not_checked, titled
+from bot.views.finding import explanation_parts, not_checked, runbook, titled
 from bot.views.render.csv import Cell, CsvTable
 from bot.views.render.inline import plain
 from bot.views.reports.finding_json import finding_data, with_changes
@@ -36,7 +36,11 @@ def _workload_parts(fit: Fit, context: RenderContext) -> Iterator[Part]:
     heading = joined((titled(fit.workload), verdict))
     if fit.finding:
         explanation = fit.finding.explanation(fit.wanted - fit.placed)
-        yield from explanation_parts(explanation, context, depth=ANSWER, heading=[heading])
+        yield from explanation_parts(explanation, context, with_instructions=1, heading=[heading])
+        if fit.finding.other_nodes:
+            yield Context(fit.finding.other_nodes)
+        if link := runbook(fit.finding.cause, fit.workload, context):
+            yield Context(link)
     else:
         yield text(heading)
     for note in fit.notes:

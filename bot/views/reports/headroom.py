@@ -5,16 +5,35 @@ from typing import Any
 
 from bot.model.quantity import CPU, MEMORY, Amounts, in_base_units
 from bot.model.text import Amount, Count, Fact, Strong, joined, listing, say
-from bot.reports.headroom import Headroom, Idle
+from bot.reports.headroom import Headroom, Idle, PoolLoad
 from bot.views.document import Section, text
 from bot.views.finding import name_of
 from bot.views.render.inline import bullet
+from bot.views.render.text_tables import percent
+
+_MAX_POOL_LOADS = 5
 
 
 def headroom_section(headroom: Headroom) -> Section:
     if not headroom.nodes:
         return text(Strong("No node is open to an ordinary pod."))
     return text(*_headroom_lines(headroom))
+
+
+def free_line(headroom: Headroom) -> Fact:
+    return next(_headroom_lines(headroom)) if headroom.nodes else "No node is open to an ordinary pod."
+
+
+def pool_loads_line(loads: Sequence[PoolLoad]) -> Fact:
+    shares: list[Fact] = []
+    for load in loads[:_MAX_POOL_LOADS]:
+        if load.resource in (CPU, MEMORY):
+            share = say("{percent} of {name}", percent=percent(load.requested, load.allocatable), name=load.resource)
+        else:
+            whole = Amount(load.resource, load.allocatable, named=True)
+            share = say("{part} of {whole}", part=Amount(load.resource, load.requested), whole=whole)
+        shares.append(say("{pool} {share}", pool=load.pool, share=share))
+    return say("Requested: {shares}", shares=joined(shares))
 
 
 def _headroom_lines(headroom: Headroom) -> Iterator[Fact]:

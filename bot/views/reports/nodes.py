@@ -5,8 +5,8 @@ from typing import Any
 
 from bot.model.nodes import Node
 from bot.model.quantity import CPU, MEMORY, in_base_units, show
-from bot.model.text import Count, Fact, Span, Strong, joined, listing, say
-from bot.reports.nodes import Entry, Summary, architecture
+from bot.model.text import Count, Fact, Since, Span, Strong, capitalised, joined, listing, say
+from bot.reports.nodes import Entry, LostNodes, Summary, architecture
 from bot.views.document import Context, Divider, Page, Part, RenderContext, Table, text
 from bot.views.render.csv import Cell, CsvTable
 from bot.views.render.inline import bullet
@@ -38,13 +38,22 @@ _HEADER = (
 _NUMERIC_COLUMNS = frozenset({_HEADER.index("CPU"), _HEADER.index("MEMORY")})
 
 
-def page(entries: Sequence[Entry], summary: Summary, context: RenderContext, *, pools: Sequence[Part]) -> Page:
+def page(
+    entries: Sequence[Entry],
+    summary: Summary,
+    context: RenderContext,
+    *,
+    pools: Sequence[Part],
+    losses: Sequence[LostNodes],
+) -> Page:
     title = say("{ready} of {total} ready", ready=summary.ready, total=Count(summary.total, "node"))
+    if losses:
+        title = say("{title}, and {count} lately gone", title=title, count=sum(loss.count for loss in losses))
     workers = say("{ready} of {total}", ready=summary.workers_ready, total=Count(summary.workers, "worker"))
     heading = joined((Strong(title), workers, context.cluster_label))
     max_listed = _MAX_LISTED_IN_CHAT if context.in_chat else _MAX_LISTED_IN_TERMINAL
     lines = _summary_lines(summary, entries, max_listed, counts_pools=not pools)
-    result = Page(title, [text(heading, *lines), *pools, Divider()])
+    result = Page(title, [text(heading), *loss_parts(losses), text(*lines), *pools, Divider()])
 
     if not context.in_chat:
         rows = [_table_row(entry) for entry in entries]
@@ -57,6 +66,13 @@ def page(entries: Sequence[Entry], summary: Summary, context: RenderContext, *, 
     if left_out > 0:
         result.footer.append(Context(say("Worst first; {count} not shown.", count=Count(left_out, "more node"))))
     return result
+
+
+def loss_parts(losses: Sequence[LostNodes]) -> list[Part]:
+    lines = []
+    for loss in losses[:_MAX_LISTED_IN_CHAT]:
+        lines.append(say("{headline} {time} ago.", headline=capitalised(loss.headline), time=Since(loss.at)))
+    return [text(*lines)] if lines else []
 
 
 def _summary_lines(

@@ -5,10 +5,10 @@ from typing import Any
 
 from bot.model.findings import PoolReason
 from bot.model.quantity import in_base_units
-from bot.model.text import Amount, Count, Fact, Strong, joined, listing, say
+from bot.model.text import Amount, Count, Fact, Strong, capitalised, joined, listing, say
 from bot.reports.pools import PoolRow
 from bot.views.document import Divider, Part, RenderContext, Table, text
-from bot.views.render.inline import bullet, capitalised, plain
+from bot.views.render.inline import bullet, plain
 
 _MOST_IN_CHAT = 8
 _STATES = {

@@ -287,7 +287,7 @@ def test_a_replacement_tells_of_its_predecessor(timeline):
     t.stick("web")
     t.run("6m")
     assert "It replaces shop/web-v1-7, which was evicted" in t.posts()[0].text
-    t.cluster.forget_disruptions(t.now)
+    t.cluster.forget(t.now)
     assert "shop/web-v1-7" in t.ask("disruptions")
     assert "1 evicted" in t.ask("digest")
 

@@ -4,8 +4,22 @@ from datetime import timedelta
 import pytest
 
 from bot.model.audience import Audience
-from bot.model.text import Amount, Code, Count, Link, Mention, Ref, Since, Span, Strong, joined, listing, say
-from bot.views.render.inline import Run, capitalised, plain, printable, runs
+from bot.model.text import (
+    Amount,
+    Code,
+    Count,
+    Link,
+    Mention,
+    Ref,
+    Since,
+    Span,
+    Strong,
+    capitalised,
+    joined,
+    listing,
+    say,
+)
+from bot.views.render.inline import Run, plain, printable, runs
 from tests.support.objects import GPU, RENDER_CONTEXT
 
 GI = 2**30

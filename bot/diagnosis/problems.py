@@ -1,0 +1,111 @@
+"""Stuck workloads as people count them: all that one root cause holds up are one problem."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from bot.diagnosis.stuck_workloads import StuckWorkload
+from bot.fixes.new_nodes import ADD
+from bot.fixes.pools import GROW
+from bot.fixes.together import room_for_all
+from bot.model.findings import Advice, Fix, RootCause, RootKind
+from bot.model.impact import Impact
+from bot.model.pods import Pod
+from bot.model.quantity import CPU, MEMORY, add_to
+from bot.model.text import Amount, say
+from bot.model.workloads import Workload
+
+
+@dataclass(eq=False)
+class Problem:
+    """Without a root cause, it is one workload's own."""
+
+    root_cause: RootCause | None
+    workloads: list[StuckWorkload] = field(default_factory=list)  # worst first
+
+    @property
+    def impact(self) -> Impact:
+        return self.workloads[0].impact
+
+    @cached_property
+    def for_platform(self) -> RootCause | None:
+        """The root cause, with what all of its workloads need, and the one thing to do for them."""
+        if self.root_cause is None:
+            return None
+        root_cause = self._most_telling(self.root_cause)
+        total: dict[str, int] = {}
+        for pod in self._unscheduled:
+            add_to(total, pod.requests)
+        need = [Amount(resource, total[resource], named=True) for resource in (CPU, MEMORY) if total.get(resource)]
+        return replace(root_cause, need=tuple(need), advice=self._advice(root_cause))
+
+    def _most_telling(self, first: RootCause) -> RootCause:
+        """To one workload a pool may be just full, where another shows that it has lost nodes."""
+        for stuck in self.workloads:
+            root_cause = stuck.lead.root_cause
+            if root_cause and root_cause.kind == RootKind.POOL_LOST:
+                return root_cause
+        return first
+
+    @cached_property
+    def _unscheduled(self) -> list[Pod]:
+        return [pod for stuck in self.workloads for pod in stuck.distinct[0].pods if not pod.node]
+
+    def _advice(self, root_cause: RootCause) -> Advice | None:
+        found = self._first_fix_for_platform()
+        if found is None:
+            return None
+        stuck, fix = found
+        if len(self.workloads) == 1:
+            return fix.advice
+        if fix.ideas.isdisjoint({ADD, GROW}) and not fix.changes:  # it names no amount, so it serves all alike
+            return fix.advice
+        if not fix.ideas.isdisjoint({ADD, GROW}) and (for_all := self._room_for_all(root_cause)):
+            return for_all
+        name = f"{stuck.workload.namespace}/{stuck.workload.name}"
+        return fix.advice.with_cost(say("That is for {name}; the others may need more.", name=name))
+
+    def _first_fix_for_platform(self) -> tuple[StuckWorkload, Fix] | None:
+        for stuck in self.workloads:
+            for fix in stuck.lead.fixes:
+                if fix.advice.actor == "platform":
+                    return stuck, fix
+        return None
+
+    def _room_for_all(self, root_cause: RootCause) -> Advice | None:
+        all_pods = self.workloads[0].workload_pods
+        autoscaled = all_pods.pools.autoscaled_named(root_cause.subject)
+        in_question = 0
+        for stuck in self.workloads:
+            for name in stuck.lead.nearest:
+                in_question |= all_pods.index.named(name)
+        among = autoscaled.nodes if autoscaled else all_pods.pools.by_hand
+        templates = all_pods.fix_finder.templates
+        return room_for_all(self._unscheduled, all_pods.index, templates, among=among, preferred=in_question)
+
+
+def by_root_cause(
+    worst_first: Sequence[StuckWorkload], known: Mapping[Workload, RootCause] | None = None, *, most: int | None = None
+) -> tuple[list[Problem], list[StuckWorkload]]:
+    """The problems, worst first, and the workloads that are in none of them because there are more than `most`.
+
+    To answer at once however much is stuck, it then diagnoses only a few. The others join by what is `known` of them.
+    """
+    most = most or len(worst_first)
+    problems: dict[str | Workload, Problem] = {}
+    rest = []
+    diagnoses_left = 2 * most
+    for stuck in worst_first:
+        recorded = known.get(stuck.workload) if known else None
+        if recorded and recorded.key in problems:
+            problems[recorded.key].workloads.append(stuck)
+        elif len(problems) < most and diagnoses_left:
+            diagnoses_left -= 1
+            root_cause = None if stuck.lead.awaits_scheduler else stuck.lead.root_cause
+            key = root_cause.key if root_cause else stuck.workload
+            problems.setdefault(key, Problem(root_cause)).workloads.append(stuck)
+        else:
+            rest.append(stuck)
+    return sorted(problems.values(), key=lambda problem: problem.impact, reverse=True), rest

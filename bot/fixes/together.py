@@ -1,0 +1,54 @@
+"""Nodes for several workloads at once. Each one's own fix makes room for just that one."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from bot.fixes.new_nodes import NodeTemplates, PoolChoice, add_nodes_step
+from bot.model.findings import Advice
+from bot.model.pods import Pod
+from bot.model.quantity import CPU, MEMORY
+from bot.model.text import listing, say
+from bot.scheduling.changes import AddNodes
+from bot.scheduling.node_sets import NodeSet, first
+from bot.scheduling.node_template import NodeTemplate
+from bot.scheduling.overlay import Overlay
+from bot.scheduling.replay import Replay
+from bot.scheduling.state import SchedulerState
+
+_MOST_PODS = 500
+
+
+def room_for_all(
+    pods: Sequence[Pod], index: SchedulerState, templates: NodeTemplates, *, among: NodeSet, preferred: NodeSet
+) -> Advice | None:
+    """It places the pods that wait now, and follows no rollout further. None if more nodes would not do."""
+    if len(pods) > _MOST_PODS:
+        return None
+    state = Overlay(index)
+    added: dict[NodeSet, tuple[PoolChoice, Counter[NodeTemplate]]] = {}  # by the pool's nodes
+    for pod in sorted(pods, key=_size, reverse=True):
+        replay = Replay(pod, state)
+        if not replay.fits:
+            chosen = templates.choose(replay, among, in_use=preferred)
+            if chosen is None:
+                return None
+            choice, template = chosen
+            _, counts = added.setdefault(templates.pool_of(template.at), (choice, Counter()))
+            counts[template] += 1
+            AddNodes(template).edit_cluster(state)
+            replay = Replay(pod, state)
+        state.bind(pod, first(replay.fits))
+
+    steps = [add_nodes_step(choice, counts, index, at_least=True) for choice, counts in added.values()]
+    if not steps or any(step.actor != "platform" for step in steps):
+        return None
+    return Advice(
+        say("{steps}", steps=listing((step.text for step in steps), len(steps))),
+        "platform",
+        costs=tuple(step.cost for step in steps if step.cost),
+        commands=tuple(command for step in steps for command in step.commands),
+    )
+
+
+def _size(pod: Pod) -> tuple[int, int]:
+    return pod.requests.get(MEMORY, 0), pod.requests.get(CPU, 0)

@@ -1,0 +1,24 @@
+"""How much a stuck workload hurts. It decides the order of a list, and whether anyone is pinged."""
+
+from enum import IntEnum
+
+from bot.model.causes import Cause
+from bot.model.findings import ReplicaCounts
+from bot.model.workloads import Workload
+
+
+class Impact(IntEnum):
+    """The values are stored."""
+
+    WAITING = 0  # batch work, in a queue
+    SERVING = 1  # a rollout has stalled, with as many replicas ready as are wanted
+    DEGRADED = 2
+    DOWN = 3
+
+
+def impact_of(workload: Workload, replicas: ReplicaCounts, cause: Cause) -> Impact:
+    if cause.info.is_queue and not workload.behavior.serves:
+        return Impact.WAITING
+    if not replicas.ready:
+        return Impact.DOWN
+    return Impact.DEGRADED if replicas.ready < replicas.desired else Impact.SERVING

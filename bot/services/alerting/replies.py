@@ -1,0 +1,46 @@
+"""Queues news in the thread of an alert or of an alert group."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from uuid import uuid4
+
+from bot.config import Settings
+from bot.incidents.incident import Incident, Transition
+from bot.incidents.notification import last_ping, may_ping, reply_to_reuse
+from bot.incidents.outbox import Message, MessageKind, MessageSubject
+from bot.services.cluster import ClusterView
+from bot.store.outbox import Outbox
+
+
+class Replies:
+    def __init__(self, outbox: Outbox, view: ClusterView, settings: Settings, now: datetime) -> None:
+        self._outbox = outbox
+        self._view = view
+        self._settings = settings
+        self._now = now
+
+    def add(self, thread: Message, incidents: Sequence[Incident], change: Transition) -> None:
+        replies = self._outbox.replies_to(thread)
+        mention = ""
+        if may_ping(thread, change, replies, self._now):
+            mention = self._view.mention(thread.channel, incidents)
+        if change == Transition.JOINED and not mention:  # the edit of the thread's own message says as much
+            return
+        subject = MessageSubject(mention=mention, change=change)
+        earlier = reply_to_reuse(thread, subject, replies, remind_every=self._settings.remind_every, now=self._now)
+        if earlier:
+            self._outbox.link(earlier, incidents)
+            earlier.revise(urgent=False)
+            return
+        reply = Message(
+            key=f"reply:{uuid4().hex}",
+            kind=MessageKind.REPLY,
+            channel=thread.channel,
+            created_at=self._now,
+            subject=subject,
+            parent_id=thread.id,
+        )
+        self._outbox.enqueue(reply, about=incidents)
+
+    def has_pinged(self, thread: Message) -> bool:
+        return last_ping([thread, *self._outbox.replies_to(thread)]) is not None
