@@ -4,7 +4,7 @@ from datetime import datetime
 from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
-from bot.model.errors import Problem
+from bot.model.errors import ExpectedError
 from bot.views.document import Page, RenderContext
 
 
@@ -22,7 +22,7 @@ class ErrorClass(Enum):
     IN_DOUBT = auto()  # the call may have had its effect
 
 
-class ChatError(Problem):
+class ChatError(ExpectedError):
     def __init__(self, error_class: ErrorClass, code: str, retry_after: float = 0) -> None:
         super().__init__(f"Slack: {code}")
         self.error_class = error_class

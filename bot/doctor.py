@@ -13,7 +13,7 @@ from bot.cluster.cache import Cache
 from bot.config import Settings
 from bot.incidents.routing import Router
 from bot.model import kinds
-from bot.model.errors import ClusterError, Problem
+from bot.model.errors import ClusterError, ExpectedError
 from bot.model.kinds import NODE_METRICS, POD_METRICS, WATCHED, AnyKind, Availability
 from bot.slack import access
 from bot.slack.client import SlackChat
@@ -32,7 +32,7 @@ def examine(settings: Settings, connect: Callable[[], Api]) -> Iterator[Result]:
     try:
         api = connect()
         yield Result("ok", "cluster", f"Kubernetes {api.server_version()} at {api.host}")
-    except Problem as problem:
+    except ExpectedError as problem:
         yield Result("FAIL", "cluster", f"{problem}. Check KUBECONFIG and the network.")
     else:
         yield from _permissions(api, settings)
@@ -110,7 +110,7 @@ def _database(settings: Settings) -> Result:
             if database.is_current():
                 return Result("ok", "database", "up to date")
             return Result("ok", "database", "it will be migrated at the next start")
-    except Problem as problem:
+    except ExpectedError as problem:
         return Result("FAIL", "database", f"{problem}. Check {VARIABLE}.")
 
 
@@ -125,7 +125,7 @@ def _slack(settings: Settings, channels: list[str]) -> Iterator[Result]:
     try:
         chat = slack_chat(settings)
         identity = access.check_bot_token(chat)
-    except Problem as problem:
+    except ExpectedError as problem:
         yield Result("FAIL", "Slack", str(problem))
         return
     yield Result("ok", "Slack bot token", f"workspace {identity.team}")
@@ -147,7 +147,7 @@ def _app_token(chat: SlackChat, settings: Settings) -> Result:
         return Result("ok", "Slack HTTP mode", "only a request from Slack can prove the signing secret")
     try:
         access.check_app_token(chat, settings.slack_app_token.get_secret_value())
-    except Problem as problem:
+    except ExpectedError as problem:
         return Result("FAIL", "Slack app token", str(problem))
     return Result("ok", "Slack app token")
 
@@ -156,7 +156,7 @@ def _channel(chat: SlackChat, channel: str, identity: access.Identity) -> Result
     subject = f"channel {channel}"
     try:
         is_confirmed = access.check_channel(chat, channel, identity)
-    except Problem as problem:
+    except ExpectedError as problem:
         return Result("FAIL", subject, str(problem))
     if is_confirmed:
         return Result("ok", subject)

@@ -9,7 +9,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from tests.support.objects import pod, stamp
+from tests.support.objects import node, pod, stamp
 from tests.support.timeline import Timeline
 
 ROOT = Path(__file__).parent.parent
@@ -29,6 +29,9 @@ def main():
             "lastTransitionTime": stamp(),
         }
         t.remove(pod("victim", on="w1", status={"conditions": [mark]}))
+        spot = node("spot-1", labels={"pool": "spot"})
+        t.put(spot)
+        t.remove(spot)
         gone = t.stick("gone")
         t.stick("web", cpu="6")
         t.run("6m")

@@ -11,7 +11,7 @@ from bot.cli import check, fit, reports, running
 from bot.cli.output import print_note
 from bot.commands import grammar, notes
 from bot.commands.parser import GrammarCommand, given_options
-from bot.model.errors import Problem, UsageError
+from bot.model.errors import ExpectedError, UsageError
 from bot.views.render.inline import printable
 
 _FAILURE = 2
@@ -58,7 +58,7 @@ def root(
             print_note(f"{context.invoked_subcommand} does not apply together with --version, and was not run.")
         raise typer.Exit
     if context.invoked_subcommand is None:
-        raise Problem("no command given; try why-pending explain, why-pending demo or why-pending --help")
+        raise ExpectedError("no command given; try why-pending explain, why-pending demo or why-pending --help")
 
 
 def run(arguments: list[str]) -> int:
@@ -66,7 +66,7 @@ def run(arguments: list[str]) -> int:
         _dispatch(arguments)
     except typer.Exit as done:
         return done.exit_code
-    except Problem as problem:
+    except ExpectedError as problem:
         return _fail(str(problem))
     except typer.TyperException as error:
         return _fail(f"{error.format_message()} See why-pending --help.")
@@ -109,10 +109,10 @@ def _explain_by_default(arguments: list[str]) -> None:
     """If that fails, the first word may have been a mistyped command, so the message says how it was read."""
     try:
         _invoke([grammar.DEFAULT_COMMAND, *arguments])
-    except Problem as problem:
+    except ExpectedError as problem:
         suggestion = grammar.suggest_command(arguments, _COMMAND_NAMES)
         hint = f"The first word is not a command, so {grammar.DEFAULT_COMMAND} was run. {suggestion}"
-        raise Problem(f"{problem} ({hint.strip()})") from problem
+        raise ExpectedError(f"{problem} ({hint.strip()})") from problem
 
 
 def _invoke(arguments: list[str]) -> None:

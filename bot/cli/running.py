@@ -16,7 +16,7 @@ from pydantic import SecretStr
 
 from bot.cli.sources import KubeconfigOption, KubeContextOption
 from bot.config import Address, Settings, load_settings
-from bot.model.errors import Problem
+from bot.model.errors import ExpectedError
 from bot.views.render.inline import printable
 
 if TYPE_CHECKING:
@@ -110,4 +110,4 @@ def doctor(kubeconfig: KubeconfigOption = None, context: KubeContextOption = Non
         if result.verdict == "FAIL":
             failed.append(result.subject)
     if failed:
-        raise Problem(f"failed: {', '.join(failed)}")
+        raise ExpectedError(f"failed: {', '.join(failed)}")

@@ -48,7 +48,7 @@ class _Versioned(Struct):
     metadata: ListMeta = field(default_factory=ListMeta)
 
 
-class _Status(Struct):
+class _ApiStatus(Struct):
     code: int = 0
     message: str = ""
 
@@ -105,7 +105,7 @@ class Api:
                 for line in filter(None, lines):
                     event: WatchEvent = decoder_of(WatchEvent).decode(line)
                     if event.type == "ERROR":
-                        status: _Status = decoder_of(_Status).decode(event.object)
+                        status: _ApiStatus = decoder_of(_ApiStatus).decode(event.object)
                         raise ClusterError(f"the watch of {kind.plural} ended: {status.message}", status.code)
                     version = decoder_of(_Versioned).decode(event.object).metadata.version or version
                     yield event, version
@@ -199,7 +199,7 @@ def _refusal(path: str, status: int, body: bytes) -> str:
     if status == 401:
         return "the API server does not accept these credentials (401); log in again, or check the kubeconfig"
     try:
-        said = decoder_of(_Status).decode(body).message
+        said = decoder_of(_ApiStatus).decode(body).message
     except msgspec.DecodeError:
         said = body.decode(errors="replace")
     return f"the API server answered {status} for {path}: {' '.join(said.split())[:300]}"

@@ -36,8 +36,10 @@ def with_history(
 
     team_keeps = before.team_keeps if before.worst is not None else _told_as_team_s_own(before, facts)
     found = None if facts.root_key == team_keeps else facts.root_cause
+    if before.root_cause:  # all that it held up move on in one scan, whatever their routes, and so keep one message
+        stuck_after = settings.stuck_after
     has_settled = in_state >= _time_to_settle(lead, stuck_after, settings)
-    has_struck = found is not None and not lead.is_passing and impact > incident.impact
+    has_struck = found is not None and not lead.is_passing and (found.at is not None or impact > incident.impact)
     return replace(
         facts,
         earlier=_held_longer(before.why, lead, held, in_state),

@@ -44,7 +44,7 @@ class StuckInterval(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Event:
+class DayEvent:
     """The incidents of one root cause, or else those of one workload."""
 
     root_cause: RootCause | None
@@ -64,8 +64,8 @@ class Day:
 
     start: datetime
     end: datetime
-    now: list[Event]  # the worst first
-    earlier: list[Event]  # the weightiest first
+    now: list[DayEvent]  # the worst first
+    earlier: list[DayEvent]  # the weightiest first
     still_stuck: list[Incident]
     new: list[Incident]
     resolved: list[Incident]
@@ -78,7 +78,7 @@ class Day:
     unseen: float  # seconds for which the cluster was unreachable
 
     @property
-    def main_event(self) -> Event | None:
+    def main_event(self) -> DayEvent | None:
         return max((*self.now, *self.earlier), key=lambda event: event.weight, default=None)
 
 
@@ -124,7 +124,7 @@ def review(
     )
 
 
-def _events(incidents: Sequence[Incident], start: datetime, end: datetime) -> list[Event]:
+def _events(incidents: Sequence[Incident], start: datetime, end: datetime) -> list[DayEvent]:
     """The weightiest first."""
     grouped: dict[str | Workload, list[Incident]] = {}
     for incident in sorted(incidents, key=lambda incident: incident.lasted(end), reverse=True):
@@ -138,7 +138,7 @@ def _root_cause(incident: Incident) -> RootCause | None:
     return incident.facts.why.root_cause if incident.resolved_at else incident.facts.root_cause
 
 
-def _event(incidents: list[Incident], start: datetime, end: datetime) -> Event:
+def _event(incidents: list[Incident], start: datetime, end: datetime) -> DayEvent:
     spells: list[tuple[datetime, datetime]] = []
     weight = 0.0
     for incident in sorted(incidents, key=lambda incident: incident.since):
@@ -150,7 +150,7 @@ def _event(incidents: list[Incident], start: datetime, end: datetime) -> Event:
         else:
             spells.append((since, until))
     seconds = sum(_overlap_seconds(spell, (start, end)) for spell in spells)
-    return Event(_root_cause(incidents[0]), incidents, times=len(spells), seconds=seconds, weight=weight)
+    return DayEvent(_root_cause(incidents[0]), incidents, times=len(spells), seconds=seconds, weight=weight)
 
 
 def _whole_hours(start: datetime, end: datetime, zone: ZoneInfo) -> list[datetime]:

@@ -160,7 +160,8 @@ def _news(incident: Incident, seen: Observation, now: datetime) -> list[Transiti
     if facts.is_being_mended and not has_settled:  # a rollout may take replicas down on its way
         return []
     changes = []
-    if facts.cause not in told.causes and has_settled and not is_passing and not facts.cause.info.is_expected_wait:
+    is_team_s_trouble = not (is_passing or facts.root_cause or facts.cause.info.is_expected_wait)
+    if facts.cause not in told.causes and has_settled and is_team_s_trouble:
         told = replace(told, causes=(*told.causes, facts.cause))
         changes.append(Transition.NEW_CAUSE)
 

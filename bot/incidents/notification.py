@@ -108,7 +108,7 @@ def reply_to_reuse(
     now: datetime,
 ) -> Message | None:
     """An earlier reply that can take the news. An alert group gets one that is kept up to date, as its message is."""
-    earlier = [reply for reply in replies if reply.subject.change == subject.change]
+    earlier = [each for each in replies if each.kind == MessageKind.REPLY and each.subject.change == subject.change]
     if not earlier or (subject.mention and not earlier[-1].subject.mention):  # an edit pings nobody
         return None
     last = earlier[-1]

@@ -1,23 +1,23 @@
 """The failures that a person can act on. Each message is one line that names the cause and the mend."""
 
 
-class Problem(Exception):
+class ExpectedError(Exception):
     """Shown to the user as it is, without a traceback."""
 
 
-class UsageError(Problem):
+class UsageError(ExpectedError):
     """A command that cannot be understood or carried out as typed."""
 
 
-class SettingError(Problem):
+class SettingError(ExpectedError):
     """A missing or wrong setting."""
 
 
-class InputError(Problem):
+class InputError(ExpectedError):
     """A dump or manifest that cannot be read."""
 
 
-class ClusterError(Problem):
+class ClusterError(ExpectedError):
     """The API server refused, or did not answer. `status` is 0 when there was no answer."""
 
     def __init__(self, message: str, status: int = 0) -> None:
@@ -25,7 +25,7 @@ class ClusterError(Problem):
         self.status = status
 
 
-class StoreError(Problem):
+class StoreError(ExpectedError):
     """The database is unreachable or unusable."""
 
 

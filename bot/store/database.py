@@ -11,7 +11,7 @@ from sqlalchemy import Engine
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from bot.model.errors import Problem, StoreError
+from bot.model.errors import ExpectedError, StoreError
 from bot.store.engine import migrate, open_engine, pending_migrations, translated
 from bot.store.records import Records
 from bot.store.tables import ClusterState
@@ -22,7 +22,7 @@ _FORGET_REPLICA_AFTER = 4 * LEASE
 _OUT_OF_REACH_AFTER = 4 * LEASE
 
 
-class LeaseLost(Problem):
+class LeaseLost(ExpectedError):
     """Another process leads now. Nothing of the transaction was written."""
 
 

@@ -14,6 +14,7 @@ from bot.views.render.inline import runs
 
 MOST_CHARACTERS = 350  # besides the command
 _SHORTEST_QUOTE = 80
+_MARK_LENGTH = 2  # the coloured circle, and a space
 _IMPACT_LABELS = {
     Impact.DOWN: "Down",
     Impact.DEGRADED: "Degraded",
@@ -64,15 +65,15 @@ def brief_parts(
     to_do = fix_lines(advice) if advice else []
     if instead_of_fix:
         to_do = [say("→ {line}", line=instead_of_fix)]
-    room = _Room(context, [heading, small_print, lead.summary, *to_do])
+    space = _Space(context, [heading, small_print, lead.summary, *to_do])
 
-    cause = joined((room.take(lead.rollout_change), lead.summary), " ")
-    quote = _cluster_s_words(lead, room) if instead_of_fix is None else None
-    others = room.take(other_causes(hit.replicas, explanations))
+    cause = joined((space.take(lead.rollout_change), lead.summary), " ")
+    quote = _cluster_s_words(lead, space) if instead_of_fix is None else None
+    others = space.take(other_causes(hit.replicas, explanations))
     yield Status(hit.impact, [line for line in (heading, cause, quote, others, *to_do) if line])
     if advice:
         yield from instructions(advice, context)
-        if way_to_keep := room.take(advice.way_to_keep):
+        if way_to_keep := space.take(advice.way_to_keep):
             yield text(way_to_keep)
     yield Context(small_print)
 
@@ -96,12 +97,12 @@ def other_causes(replicas: ReplicaCounts, explanations: Sequence[Explanation]) -
     return say("{pods}: {causes}.", pods=Count(count, "more pod"), causes=joined(causes, "; "))
 
 
-class _Room:
+class _Space:
     """The characters that are left."""
 
     def __init__(self, context: RenderContext, taken: Iterable[Fact]) -> None:
         self._context = context
-        self.left = MOST_CHARACTERS - sum(self._length(fact) for fact in taken)
+        self.left = MOST_CHARACTERS - _MARK_LENGTH - sum(self._length(fact) for fact in taken)
 
     def _length(self, fact: Fact) -> int:
         return sum(len(run.text) for run in runs(fact, self._context)) + 1
@@ -113,7 +114,7 @@ class _Room:
         return fact
 
 
-def _cluster_s_words(explanation: Explanation, room: _Room) -> Fact | None:
+def _cluster_s_words(explanation: Explanation, space: _Space) -> Fact | None:
     """Where we have no better words for the cause. Errors put the root last, so a long one loses its start."""
     if explanation.advice and (explanation.cause != Cause.ADMISSION or explanation.root_cause):
         return None
@@ -122,8 +123,8 @@ def _cluster_s_words(explanation: Explanation, room: _Room) -> Fact | None:
     for phrase in explanation.evidence:
         message = phrase.facts.get("message")
         if isinstance(message, Code):
-            most = max(room.left - 2, _SHORTEST_QUOTE)
-            room.left -= min(most, len(message.text)) + 1
+            most = max(space.left - 2, _SHORTEST_QUOTE)
+            space.left -= min(most, len(message.text)) + 1
             return message if len(message.text) <= most else Code(f"…{message.text[-most:]}")
     return None
 

@@ -110,7 +110,7 @@ def test_installed_and_run_as_its_service_account(run_helm, cluster, slack, bots
     bot = bots(**options).start()
     cluster.create(controller("Deployment", pod("web", "9")))
     [alert] = eventually(slack.posts)
-    assert alert["text"] == "shop/web is stuck in prod: not enough CPU"
+    assert alert["text"] == "shop/web is down in prod, 0 of 1 ready: not enough CPU"
     assert ("Would schedule" in text_of(alert), "are not in view" in slack.ask("")) == (
         not namespaces,
         bool(namespaces),

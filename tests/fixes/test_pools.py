@@ -76,7 +76,7 @@ def test_a_rollback_comes_first_and_the_limit_is_the_way_to_keep_the_change():
     rollout = deployment(pod("web", "500m"), pod("web", "3"), replicas=1, on=["n1"])
     first, second, *_ = fixes_of(*N1, *rollout, node_pool(**AT_LIMIT))
     assert words(first.advice.text).startswith("roll back")
-    assert costs_of(first).endswith("To keep the change: raise the limit of the NodePool apps to 8 CPUs.")
+    assert costs_of(first).endswith("To keep the change: raise the limit of the NodePool apps to 8 CPUs (platform).")
     assert words(second.advice.text).startswith("raise the limit")
 
 

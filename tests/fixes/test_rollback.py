@@ -34,7 +34,7 @@ def test_it_names_the_revision_what_changed_and_how_to_keep_that():
     assert commands_of(fix) == ["kubectl -n shop rollout undo deployment/web --to-revision=1"]
     assert costs_of(fix) == (
         "That undoes revision 2, which 10 min ago raised CPU from 2 to 3. "
-        "To keep the change: add 2 nodes to the pool general."
+        "To keep the change: add 2 nodes to the pool general (platform)."
     )
 
 
@@ -42,7 +42,7 @@ def test_it_passes_over_a_revision_that_never_ran():
     fix = first_finding(rollout(OLD, pod("web", "8"), pod("web", "9"))).fixes[0]
     assert commands_of(fix)[0].endswith("--to-revision=1")
     assert fix.advice.verified
-    assert "To keep the change: add a node with more than 9 CPUs." in costs_of(fix)
+    assert "To keep the change: add a node with more than 9 CPUs (platform)." in costs_of(fix)
 
 
 def test_a_change_that_is_not_to_blame_is_not_undone():

@@ -7,14 +7,14 @@ from bot.incidents.mutes import Mute
 from bot.incidents.notification import (
     MessageEdit,
     Notification,
-    ReplyAction,
     decide_notification,
-    decide_reply,
+    may_ping,
+    reply_to_reuse,
     should_group,
 )
 from bot.incidents.outbox import Message, MessageKind, MessageSubject
 from bot.model.causes import Cause
-from bot.model.findings import Explanation, ReplicaCounts
+from bot.model.findings import Explanation, ReplicaCounts, RootCause, RootKind
 from bot.model.text import say
 from tests.support.objects import T0
 
@@ -94,69 +94,93 @@ NOTIFICATIONS = {
     ),
     "the platform hears of failed nodes": (
         incident(NODES_DOWN),
-        [Transition.NODES_FAILED],
+        [Transition.ROOT_CAUSE_FOUND],
         [],
-        Notification(edit=ROUTINE, tell_platform=True, reopen_for_platform=True),
+        Notification(edit=URGENT, tell_platform=True),
     ),
     "an unchanged outage is not told again": (incident(NODES_DOWN), [], [], Notification()),
-    "the platform's own incident is announced only once": (
-        incident(NODES_DOWN, channel="#platform", announced=False),
+    "a new incident under a root cause is told to both": (
+        incident(NODES_DOWN, announced=False),
         [Transition.OPENED],
         [],
-        Notification(edit=ROUTINE, announce=True),
+        Notification(edit=ROUTINE, announce=True, tell_platform=True),
     ),
     "a team's mute does not hide failed nodes": (
         incident(NODES_DOWN, muted_until=LATER),
-        [Transition.NODES_FAILED],
+        [Transition.ROOT_CAUSE_FOUND],
         [mute()],
-        Notification(muted_until=LATER, edit=ROUTINE, tell_platform=True, reopen_for_platform=True),
+        Notification(muted_until=LATER, edit=URGENT, tell_platform=True),
     ),
     "the platform's mute does": (
         incident(NODES_DOWN, muted_until=LATER),
-        [Transition.NODES_FAILED],
+        [Transition.ROOT_CAUSE_FOUND],
         [mute(channel="")],
-        Notification(muted_until=LATER, edit=ROUTINE),
+        Notification(muted_until=LATER, edit=URGENT),
     ),
 }
 
 
 @pytest.mark.parametrize(("subject", "changes", "mutes", "expected"), NOTIFICATIONS.values(), ids=NOTIFICATIONS)
 def test_what_is_said_of_an_incident(subject, changes, mutes, expected):
-    assert decide_notification(subject, changes, mutes, default_channel="#platform") == expected
+    assert decide_notification(subject, changes, mutes) == expected
 
 
 ALERT = Message("alert", MessageKind.ALERT, "#team", T0)
 GROUP = Message("group", MessageKind.ALERT_GROUP, "#team", T0)
 
 
-def reply(minutes_ago, delivered=1, **fields):
-    created_at = T0 - timedelta(minutes=minutes_ago)
-    subject = MessageSubject(mention="STEAM")
-    return Message("reply", MessageKind.REPLY, "#team", created_at, subject, delivered=delivered, **fields)
+DRAIN = MessageSubject(mention="SPLATFORM", root_cause=RootCause(RootKind.DRAIN, say("a node is being drained")))
 
 
-REPLIES = {
-    "growth pings": (ALERT, Transition.TENFOLD, [], ReplyAction.POST_AND_PING),
-    "a new cause does not": (ALERT, Transition.NEW_CAUSE, [], ReplyAction.POST),
-    "an unsent reply takes the news": (ALERT, Transition.TENFOLD, [reply(30, delivered=0)], ReplyAction.JOIN_UNSENT),
-    "one that may have landed does not": (
-        ALERT,
-        Transition.TENFOLD,
-        [reply(1, delivered=0, attempted_at=T0)],
-        ReplyAction.POST_AND_PING,
-    ),
-    "a group's recent reply is edited": (GROUP, Transition.TENFOLD, [reply(9)], ReplyAction.EDIT_LAST),
-    "a group's older reply is not": (GROUP, Transition.TENFOLD, [reply(10)], ReplyAction.POST_AND_PING),
-    "a group has one reminder a round": (GROUP, Transition.REMINDER, [reply(50)], ReplyAction.EDIT_LAST),
-    "a round may come a little early": (GROUP, Transition.REMINDER, [reply(55)], ReplyAction.POST),
-    "flapping does not ping": (ALERT, Transition.REOPENED, [reply(59)], ReplyAction.POST),
-    "after an hour it pings again": (ALERT, Transition.REOPENED, [reply(60)], ReplyAction.POST_AND_PING),
+def ago(minutes):
+    return T0 - timedelta(minutes=minutes)
+
+
+def about_drain(minutes_ago):
+    return Message("drain", MessageKind.ALERT_GROUP, "#platform", ago(minutes_ago), DRAIN)
+
+
+def reply(change, minutes_ago, mention="STEAM", kind=MessageKind.REPLY, delivered=1, **fields):
+    subject = MessageSubject(mention=mention, change=change)
+    return Message("reply", kind, "#team", ago(minutes_ago), subject, delivered=delivered, **fields)
+
+
+TENFOLD, REMINDER, REOPENED = Transition.TENFOLD, Transition.REMINDER, Transition.REOPENED
+PINGS = {
+    "growth pings": (ALERT, TENFOLD, [reply(TENFOLD, 1)], True),
+    "a new cause does not": (ALERT, Transition.NEW_CAUSE, [], False),
+    "nor does a reminder": (ALERT, REMINDER, [], False),
+    "flapping does not ping": (ALERT, REOPENED, [reply(REOPENED, 59)], False),
+    "after an hour it pings again": (ALERT, REOPENED, [reply(REOPENED, 60)], True),
+    "a root cause has one ping an hour": (about_drain(59), TENFOLD, [], False),
+    "which a reply may have had": (about_drain(90), Transition.JOINED, [reply(TENFOLD, 30)], False),
+    "and then the next": (about_drain(60), Transition.JOINED, [reply(TENFOLD, 30, mention="")], True),
 }
 
 
-@pytest.mark.parametrize(("thread", "change", "earlier", "expected"), REPLIES.values(), ids=REPLIES)
-def test_how_news_is_told_in_a_thread(thread, change, earlier, expected):
-    assert decide_reply(thread, change, earlier, remind_every=timedelta(hours=1), now=T0) == expected
+@pytest.mark.parametrize(("thread", "change", "earlier", "expected"), PINGS.values(), ids=PINGS)
+def test_which_news_may_ping(thread, change, earlier, expected):
+    assert may_ping(thread, change, earlier, T0) == expected
+
+
+REUSE = {
+    "an alert's news gets a reply of its own": (ALERT, reply(TENFOLD, 1), False),
+    "an unsent reply takes the news": (ALERT, reply(TENFOLD, 30, delivered=0), True),
+    "one that may have landed does not": (ALERT, reply(TENFOLD, 1, delivered=0, attempted_at=T0), False),
+    "nor does one of a later release": (ALERT, reply(TENFOLD, 1, kind=MessageKind.UNKNOWN, delivered=0), False),
+    "a group's recent reply is edited": (GROUP, reply(TENFOLD, 9), True),
+    "unless that would lose a ping": (GROUP, reply(TENFOLD, 9, mention=""), False),
+    "a group's older reply is not": (GROUP, reply(TENFOLD, 10), False),
+    "a group has one reminder a round": (GROUP, reply(REMINDER, 50), True),
+    "a round may come a little early": (GROUP, reply(REMINDER, 55), False),
+}
+
+
+@pytest.mark.parametrize(("thread", "earlier", "expected"), REUSE.values(), ids=REUSE)
+def test_when_news_joins_an_earlier_reply(thread, earlier, expected):
+    subject = MessageSubject(mention="STEAM", change=earlier.subject.change)
+    reused = reply_to_reuse(thread, subject, [earlier], remind_every=timedelta(hours=1), now=T0)
+    assert (reused is earlier) == expected
 
 
 @pytest.mark.parametrize(

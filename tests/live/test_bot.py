@@ -42,7 +42,7 @@ def test_the_main_job_across_a_kill(cluster, slack, bots):
 
     cluster.create(node("big", memory="200Gi"))
     eventually(lambda: cluster.run_pods() or alert["text"].startswith("Resolved"))
-    assert "its pods started" in text_of(alert)
+    assert "nodes were added" in text_of(alert)
     assert slack.posts() == [alert]
     bot.process.terminate()
     assert bot.process.wait(30) == 0
@@ -75,7 +75,7 @@ def test_preemption_and_eviction_are_recorded(cluster, slack, bots):
     [alert] = eventually(lambda: slack.posts("shop/web"))
     assert (
         f"It replaces shop/{victim['metadata']['name']}, which was preempted by the scheduler to make room for ops/vip"
-        in text_of(alert)
+        in text_of(slack.click(alert, "Details"))
     )
     bot.process.terminate()
     bot.process.wait(30)
@@ -84,6 +84,21 @@ def test_preemption_and_eviction_are_recorded(cluster, slack, bots):
     answer = slack.ask("disruptions")
     assert "for ops/vip" in answer
     assert "*shop/drained* evicted" in answer
+
+
+def test_a_lost_pool_is_remembered_over_a_restart(cluster, slack, bots):
+    spot = node("spot-1", labels={"pool": "spot"})
+    cluster.create(node("w1"), spot)
+    bot = bots().start()
+    eventually(lambda: "spot-1" in slack.ask("nodes"))
+    cluster.delete(spot)
+    eventually(lambda: "spot lost its only node" in slack.ask("nodes"))
+    bot.process.terminate()
+    bot.process.wait(30)
+    cluster.create(controller("Deployment", pod("web", nodeSelector={"pool": "spot"})))
+    bot.start()
+    [alert] = eventually(slack.posts)
+    assert "the pool spot lost its only node" in alert["text"]
 
 
 def test_http_mode_checks_signatures(slack, bots):

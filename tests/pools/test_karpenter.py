@@ -362,7 +362,7 @@ def test_the_pool_that_the_pod_is_meant_for_leads():
     finding = outlook_of(*N1, API, *pools)
     assert reasons(finding) == {"gpu": "incompatible", "tiny": "too-large", "apps": "limit"}
     assert words(finding.summary).startswith("No node is coming: the NodePool apps uses 4")
-    assert words(finding.shared) == "the NodePool apps is at its limit"
+    assert words(finding.root_cause.headline) == "the NodePool apps is at its limit"
     assert "NodePool gpu" not in told(finding)
 
 

@@ -3,19 +3,23 @@
 import msgspec
 import pytest
 
-from bot.incidents.incident import Facts, Outcome, Stage, Told, Transition
+from bot.incidents.incident import Ending, Facts, Outcome, Stage, Told, Transition
 from bot.incidents.outbox import MessageKind, MessageSubject
 from bot.model.causes import Cause
+from bot.model.findings import RootKind
+from bot.model.gone_nodes import GoneNode
 from bot.views.document import Action
 
 VALUES = {
     Stage: "watching open resolved",
     Outcome: "started removed ignored",
+    Ending: "rolled-back template-changed nodes-added scaled-down deleted",
+    RootKind: "pool-lost pool-full pool-at-limit pool-failing nodes-not-ready node-pressure drain component",
     Transition: """opened recounted refreshed new-cause nodes-failed none-ready tenfold reminder cleared resolved
-        reopened acknowledged forgotten""",
-    MessageKind: "alert fold reply digest blind sight broken-channel retraction",
+        reopened acknowledged forgotten left-to-team joined worsened""",
+    MessageKind: "alert fold reply ask digest blind sight broken-channel retraction",
     Action: """v1.details v1.capacity v1.acknowledge v1.mute-hour v1.mute-day v1.acknowledge-all v1.ask-details
-        v1.ask-capacity v1.share""",
+        v1.ask-capacity v1.share v1.ask-platform v1.ask-platform-all""",
     Cause: """cpu memory ephemeral-storage extended-resource pod-limit taint node-not-ready node-pressure cordoned
         no-nodes node-affinity pod-affinity pod-anti-affinity topology-spread host-port pvc volume-zone volume-limit
         device-claim gated gang no-scheduler preempting scheduler-error image-pull container-config volume-mount
@@ -44,9 +48,19 @@ ADVICE = {
     "verified": True,
     "room": {"placed": 1, "wanted": 2, "at_least": True},
     "costs": [PHRASE],
+    "notes": [PHRASE],
     "commands": [{"argv": ["kubectl", "uncordon", "w1"], "namespace": "shop"}],
     "where": PHRASE,
     "yaml": "spec: {}",
+}
+ROOT_CAUSE = {
+    "kind": "pool-lost",
+    "headline": PHRASE,
+    "subject": "spot",
+    "at": TIME,
+    "detail": PHRASE,
+    "need": [EVERY_FACT["amount"]],
+    "advice": ADVICE,
 }
 EXPLANATION = {
     "cause": "cpu",
@@ -57,6 +71,8 @@ EXPLANATION = {
     "shared": PHRASE,
     "scaling_since": TIME,
     "uncertain": True,
+    "root_cause": ROOT_CAUSE,
+    "awaits_scheduler": True,
 }
 DOCUMENTS = {
     Facts: {
@@ -66,9 +82,27 @@ DOCUMENTS = {
         "earlier": EXPLANATION,
         "queued_until": TIME,
         "overdue": True,
+        "found_root_cause": ROOT_CAUSE,
+        "team_keeps": "pool:spot",
+        "state_since": TIME,
+        "held": {"cpu": 1.5},
+        "worst": 3,
+        "revision": "abc",
+        "most_desired": 4,
+        "ending": "deleted",
     },
-    Told: {"causes": ["cpu"], "pods": 2, "serving": True, "none_ready_at": TIME},
-    MessageSubject: {"mention": "S1", "change": "tenfold", "start": TIME, "end": TIME, "channel": "#a", "error": "x"},
+    Told: {"causes": ["cpu"], "pods": 2, "serving": True, "none_ready_at": TIME, "quietly": True, "asked_by": "U1"},
+    MessageSubject: {
+        "mention": "S1",
+        "change": "tenfold",
+        "start": TIME,
+        "end": TIME,
+        "channel": "#a",
+        "error": "x",
+        "root_cause": ROOT_CAUSE,
+        "user": "U1",
+    },
+    GoneNode: {"name": "w1", "at": TIME, "labels": {"a": "b"}, "allocatable": {"cpu": "4"}},
 }
 
 

@@ -60,11 +60,11 @@ def test_nothing_stops_and_nothing_is_destroyed(t, statement):
     t.stick("web", [10])
     t.run("1h", every="10m")
 
-    assert len(t.posts("shop/new is stuck")) == 1
+    assert len(t.posts("shop/new is down")) == 1
     [alert] = t.posts("shop/web")
     assert "11 Pending" in alert.text
     assert len(t.replies()) == 2
-    assert "2 still stuck, 3 new, 1 ended" in t.posts("digest")[0].title
+    assert "2 still stuck, 3 new, 1 ended" in t.posts("digest")[0].text
     assert "3 incidents" in t.ask("history")
     assert "The pod asks for" in t.ask("old-v1-0")
     assert rows_of_resolved_incident(t) == written

@@ -87,6 +87,16 @@ def test_every_kind_of_message_is_rendered_again(t):
     assert "for 6 min of this period" in t.posts("digest", "CALERTS")[0].text
 
 
+def test_what_it_told_a_team_is_not_posted_again_as_a_root_cause(t):
+    posts = restore_slack(t)
+    restore_cluster(t)
+    t.put(*(pod(f"hog-{name}", "4", on=name, owner="ReplicaSet/hog") for name in ("w1", "w2")))
+    t.stick("web", range(10), cpu="1", meta={"creationTimestamp": stamp(T0)})
+    t.run("1h", every="10m")
+    assert "Add 4 nodes" in t.posts("shop/web")[0].text
+    assert [post for post in t.chat.all if post.channel == "CALERTS"] == posts
+
+
 def test_it_carries_on_without_doubling_a_post(t):
     posts = restore_slack(t)
     restore_cluster(t)
@@ -96,8 +106,8 @@ def test_it_carries_on_without_doubling_a_post(t):
     assert sorted(post.title.split()[0] for post in t.posts(channel="CTEAM")) == ["Pending", "team/api"]
     assert t.posts("Resolved") == []
     assert "Acknowledged by <@UCLICKER>" in t.posts("1 of 2 workloads still stuck")[0].text
-    assert "kubectl -n shop set resources deployment/web" in t.posts("shop/web is stuck")[0].text
-    assert "Muted for another" in t.posts("shop/db is stuck")[0].text
-    assert [post.ts for post in t.posts("shop/late is stuck")] == ["lost"]
+    assert "kubectl -n shop set resources deployment/web" in t.posts("shop/web is down")[0].text
+    assert "Muted for another" in t.posts("shop/db is down")[0].text
+    assert [post.ts for post in t.posts("shop/late is down")] == ["lost"]
     assert "6 incidents" in t.ask("history")
     assert t.sql("SELECT id FROM outbox WHERE wanted > delivered") == []

@@ -345,7 +345,8 @@ def words(*facts):
 
 
 def told(finding):
-    return words(finding.summary, *finding.evidence, *(fix.advice.text for fix in finding.fixes))
+    evidence = filter(None, (*finding.evidence, finding.other_nodes))
+    return words(finding.summary, *evidence, *(fix.advice.text for fix in finding.fixes))
 
 
 def proven(finding):
@@ -368,4 +369,4 @@ def commands_of(fix):
 
 
 def costs_of(fix):
-    return words(*fix.advice.costs)
+    return words(*fix.advice.costs, *fix.advice.notes)

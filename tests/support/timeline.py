@@ -33,6 +33,9 @@ class Post:
     payload: dict
     edits: list = field(default_factory=list)
 
+    def __post_init__(self):
+        self.notification = self.title  # an edit notifies nobody
+
     @property
     def title(self):
         return self.payload["text"]
@@ -214,9 +217,16 @@ class Timeline:
     def ask(self, text, channel="CALERTS", name=""):
         return text_of(self.answer(text, channel, name))
 
-    def click(self, payload, label, channel="CALERTS"):
+    def _reply_to_button(self, payload, label, channel):
         button = buttons_of(payload)[label]
-        reply = self.bot.interactions.click(button["action_id"], button["value"], Origin("UCLICKER", channel))
+        return self.bot.interactions.click(button["action_id"], button["value"], Origin("UCLICKER", channel))
+
+    def press(self, payload, label, channel="CALERTS"):
+        reply = self._reply_to_button(payload, label, channel)
+        return rendered(reply.page, reply.context)
+
+    def click(self, payload, label, channel="CALERTS"):
+        reply = self._reply_to_button(payload, label, channel)
         return text_of(rendered(reply.page, reply.context)), reply.public
 
     def sql(self, statement):

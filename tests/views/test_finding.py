@@ -6,7 +6,7 @@ from bot.model.findings import Advice, Explanation, kubectl
 from bot.model.snapshot import Skipped
 from bot.model.text import say
 from bot.views.document import Preformatted
-from bot.views.finding import ANSWER, caveats, explanation_parts
+from bot.views.finding import caveats, explanation_parts
 from tests.support.objects import RENDER_CONTEXT, builder_of, words
 
 SHOP_TEAM = replace(RENDER_CONTEXT, audience=Audience(frozenset({"shop"})))
@@ -15,7 +15,7 @@ SHOP_TEAM = replace(RENDER_CONTEXT, audience=Audience(frozenset({"shop"})))
 def commands_shown(context, *commands):
     advice = Advice(say("do this"), commands=commands)
     explanation = Explanation(Cause.UNKNOWN, say("stuck"), pods=1, advice=(advice,))
-    parts = explanation_parts(explanation, context, depth=ANSWER)
+    parts = explanation_parts(explanation, context, with_instructions=1)
     return [part.text for part in parts if isinstance(part, Preformatted)]
 
 

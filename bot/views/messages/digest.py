@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from zoneinfo import ZoneInfo
 
-from bot.incidents.digest import DAY, Day, Event
+from bot.incidents.digest import DAY, Day, DayEvent
 from bot.incidents.mutes import Mute
 from bot.model.text import Count, Fact, Since, Span, Strong, joined, listing, say
 from bot.reports.headroom import Headroom, PoolLoad
@@ -69,17 +69,17 @@ def _verdict(day: Day) -> Fact:
     return say("{problems}, {count} for platform", problems=problems, count=len(for_platform))
 
 
-def _thread(event: Event, threads: Mapping[int, str]) -> Fact | None:
+def _thread(event: DayEvent, threads: Mapping[int, str]) -> Fact | None:
     links = (threads.get(incident.id) for incident in event.incidents)
     return thread_link(next(filter(None, links), ""))
 
 
-def _names(events: Sequence[Event], most: int) -> Fact:
+def _names(events: Sequence[DayEvent], most: int) -> Fact:
     names = [name_of(incident.workload) for event in events for incident in event.incidents]
     return listing(dict.fromkeys(names), most)
 
 
-def _present_problem(event: Event, threads: Mapping[int, str]) -> Status:
+def _present_problem(event: DayEvent, threads: Mapping[int, str]) -> Status:
     incidents = worst_first(event.incidents)
     worst, thread = incidents[0], _thread(event, threads)
     if event.root_cause:
@@ -89,7 +89,7 @@ def _present_problem(event: Event, threads: Mapping[int, str]) -> Status:
     return Status(worst.impact, [brief.status_line(hit_of(worst)), joined((cause, thread))])
 
 
-def _event_line(event: Event, threads: Mapping[int, str]) -> Fact:
+def _event_line(event: DayEvent, threads: Mapping[int, str]) -> Fact:
     first = event.incidents[0]
     time = Span(event.seconds)
     if event.times > 1:
@@ -107,19 +107,19 @@ def _event_line(event: Event, threads: Mapping[int, str]) -> Fact:
     return joined((line, _thread(event, threads)))
 
 
-def _common_outcome(event: Event) -> str:
+def _common_outcome(event: DayEvent) -> str:
     outcomes = {describe_outcome(incident) for incident in event.incidents}
     return outcomes.pop() if len(outcomes) == 1 else "each ended in its own way"
 
 
-def _main_event_section(event: Event, threads: Mapping[int, str]) -> Section:
+def _main_event_section(event: DayEvent, threads: Mapping[int, str]) -> Section:
     lines: list[Fact] = [say("{title} {event}", title=Strong("Main event:"), event=_event_line(event, threads))]
     if advice := prevention(event):
         lines.append(say("{title} {advice}.", title=Strong("To prevent a repeat:"), advice=advice))
     return Section(lines)
 
 
-def _earlier_section(events: Sequence[Event], threads: Mapping[int, str]) -> Section:
+def _earlier_section(events: Sequence[DayEvent], threads: Mapping[int, str]) -> Section:
     lines = [_event_line(event, threads) for event in events[:_MAX_EVENTS]]
     if left_out := events[_MAX_EVENTS:]:
         lines.append(say("also {names}", names=_names(left_out, _MAX_OTHER_WORKLOADS)))

@@ -1,6 +1,6 @@
 """What would keep an event from happening again. Where nothing general is true, nothing is said."""
 
-from bot.incidents.digest import Event
+from bot.incidents.digest import DayEvent
 from bot.model.causes import Cause, PodState
 from bot.model.findings import RootKind
 from bot.model.text import Code, Fact, say
@@ -22,7 +22,7 @@ _BY_CAUSE = {
 }
 
 
-def prevention(event: Event) -> Fact | None:
+def prevention(event: DayEvent) -> Fact | None:
     if event.root_cause:
         return say(_BY_ROOT_CAUSE[event.root_cause.kind], name=event.root_cause.subject)
     why = event.incidents[0].facts.why

@@ -17,8 +17,8 @@ def test_one_alert_from_stuck_to_resolved(timeline):
     assert t.posts() == []
     t.run("1m")
     [alert] = t.posts()
-    assert alert.title == "shop/web is stuck in prod: not enough CPU"
-    assert "0 of 30 ready, 30 Pending for 5 min" in alert.text
+    assert alert.title == "shop/web is down in prod, 0 of 30 ready: not enough CPU"
+    assert "30 Pending for 5 min" in alert.text
     t.restart()
     t.remove(pods.pop())
     pods += t.stick("web", [30, 31])
@@ -163,8 +163,8 @@ def test_what_earns_a_reply(timeline):
     t.stick("web")
     t.run("6m")
     for cpu, memory in (("1", "99Gi"), ("9", "1Gi"), ("1", "99Gi")):  # the second time, the cause is no news
-        t.stick("web", cpu=cpu, memory=memory)
-        t.run("1m")
+        t.stick("web", cpu=cpu, memory=memory, meta={"creationTimestamp": stamp()})
+        t.run("6m", every="2m")
     t.stick("web", range(9), "1", "99Gi")
     t.run("1m")
     t.stick("web", [9], "1", "99Gi")
@@ -211,7 +211,7 @@ def test_a_storm_is_grouped_and_is_kept_up_to_date(timeline):
     pods += t.stick("late", cpu="1", memory="99Gi")
     t.run("7m")
     *singles, group = t.posts()
-    assert (len(singles), group.title) == (3, "7 workloads stuck: 2 causes, most often not enough CPU")
+    assert (len(singles), group.title) == (3, "7 workloads stuck, 7 down: 2 causes, most often not enough CPU")
     t.run("50h", every="1h")
     assert len([reply for reply in t.replies() if reply.thread == group.ts]) == 2
     t.click(group.payload, "Acknowledge")
@@ -227,7 +227,7 @@ def test_a_storm_is_grouped_and_is_kept_up_to_date(timeline):
     t.remove(*pods)
     t.run("4m")
     assert group.title == "Resolved: 7 workloads"
-    assert "6 removed without running · 1 started" in group.text
+    assert "6 × its pods were removed without running · 1 × its pods started" in group.text
 
 
 def test_the_backlog_at_a_first_start_is_grouped(timeline):
@@ -236,7 +236,7 @@ def test_the_backlog_at_a_first_start_is_grouped(timeline):
     t.stick("b")
     t.now += timedelta(hours=1)
     t.tick()
-    assert [post.title for post in t.posts()] == ["2 workloads stuck: not enough CPU"]
+    assert [post.title for post in t.posts()] == ["2 workloads stuck, 2 down: not enough CPU"]
 
 
 def test_a_stale_view_resolves_nothing_and_is_told_once(timeline):
@@ -252,7 +252,10 @@ def test_a_stale_view_resolves_nothing_and_is_told_once(timeline):
     t.restart()
     t.set_availability(Availability.LOADING)
     t.run("10m")
-    assert [post.title for post in t.posts()] == ["shop/web is stuck: not enough CPU", "Cannot see the cluster"]
+    assert [post.title for post in t.posts()] == [
+        "shop/web is down, 0 of 1 ready: not enough CPU",
+        "Cannot see the cluster",
+    ]
     t.set_availability(Availability.CURRENT)
     t.run("10m")
     assert [post.title[:20] for post in t.posts()] == [
@@ -286,7 +289,7 @@ def test_a_replacement_tells_of_its_predecessor(timeline):
     t.remove(replica("web", 7, on="w1", status={"conditions": [mark]}))  # seen only as it went
     t.stick("web")
     t.run("6m")
-    assert "It replaces shop/web-v1-7, which was evicted" in t.posts()[0].text
+    assert "It replaces shop/web-v1-7, which was evicted" in t.click(t.posts()[0].payload, "Details")[0]
     t.cluster.forget(t.now)
     assert "shop/web-v1-7" in t.ask("disruptions")
     assert "1 evicted" in t.ask("digest")
@@ -362,8 +365,8 @@ def test_a_bug_in_one_diagnosis_silences_no_alert(timeline, monkeypatch):
     t.stick("web")
     t.run("6m")
     assert sorted(post.title for post in t.posts()) == [
-        "shop/odd is stuck: cause not known",
-        "shop/web is stuck: not enough CPU",
+        "shop/odd is stuck, 0 of 1 ready: cause not known",
+        "shop/web is down, 0 of 1 ready: not enough CPU",
     ]
 
 
@@ -373,13 +376,13 @@ def test_the_cause_is_remembered_past_the_start_that_ends_it(timeline):
     t.run("6m")
     t.put(waiting | {"spec": {"nodeName": "w1"}})
     t.run("1m")
-    assert "is starting" in t.posts()[0].text
+    assert "its pods are about to start" in t.posts()[0].text
     t.start(waiting)
     t.run("3m")
     t.remove(waiting)
     for record in (t.posts("Resolved")[0].text, t.ask("history"), t.ask("web-v1-0")):
         assert ("The pod asks for 9 CPUs" in record, "starting" in record) == (True, False)
-    assert "shop/web (new): not enough CPU" in t.ask("digest")
+    assert "shop/web was stuck (not enough CPU)" in t.ask("digest")
 
 
 def without_addresses(number):
@@ -402,7 +405,7 @@ def test_one_trouble_in_many_pods_is_told_once_and_counted_whole(timeline, make)
     assert [reply.title for reply in t.replies()] == ["shop/web: it has grown to 40 stuck pods"]
     for text in (t.posts()[0].text, t.ask("web")):
         assert text.count("IP addresses") + text.count("asks for 9 CPUs") == 1
-        assert ("The same holds on w2" in text) == (make is without_addresses)
+    assert ("The same holds on w2" in t.ask("web -d")) == (make is without_addresses)
 
 
 def scale_up(t, waiting):

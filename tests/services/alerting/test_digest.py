@@ -44,21 +44,36 @@ def test_what_it_says(timeline):
         t.run("1h", every="30m")
     t.run("18h", every="1h")
     digest = t.posts("digest")[1]
-    assert "1 still stuck, 3 new, 3 ended" in digest.title
+    assert digest.title == "Pending pods digest, Wed 4 Mar · 1 problem now"
     for expected in (
-        "shop/old: not enough memory; 2 pods",
-        "shop/flaky (new): not enough CPU; 3 times, 3 h in all",
-        ": not enough memory\n• 3 h",
-        "3 h: not enough CPU",
+        "*shop/old*: down, 0 of 2 ready",
+        "*Main event:* shop/old was stuck (not enough memory)",
+        "shop/flaky was stuck (not enough CPU) 3 times, 3 h in all",
+        "1 still stuck, 3 new, 3 ended",
+        "3 h (not enough CPU)",
         "The day before: 1 new",
         "shop/flaky (3 times)",
         "ordinary pod:* 8 CPUs",
     ):
         assert expected in digest.text
-    chart = next(element["chart"] for element in nested(digest.payload) if element.get("type") == "data_visualization")
+    assert charts(digest.payload) == []  # with three pods at most, its axis would count halves
+
+
+def charts(payload):
+    return [element["chart"] for element in nested(payload) if element.get("type") == "data_visualization"]
+
+
+def test_the_chart_has_whole_hours_and_causes_in_words(timeline):
+    t = timeline(start=datetime(2026, 3, 2, 10, 17, tzinfo=UTC), timezone="Asia/Kolkata")
+    t.stick("old", range(2), "1", "99Gi")
+    t.run("20h", every="4h")
+    t.stick("web", range(6))
+    t.run("3h", every="1h")
+    [chart] = charts(t.answer("digest"))
+    assert all(label.endswith(":00") for label in chart["axis_config"]["categories"])
     assert {series["name"]: [point["value"] for point in series["data"]] for series in chart["series"]} == {
-        "memory": [2] * 12,
-        "cpu": [1, 1, 1] + [0] * 9,
+        "not enough memory": [2] * 13,
+        "not enough CPU": [0] * 10 + [6] * 3,
     }
 
 
@@ -69,7 +84,7 @@ def test_time_is_lost_from_when_each_pod_stuck(timeline):
     t.stick("web", range(1, 11))
     t.now += timedelta(minutes=6)
     t.tick()
-    assert "3 h: not enough CPU" in t.ask("digest")
+    assert "3 h (not enough CPU)" in t.ask("digest")
 
 
 def test_it_owns_up_to_the_time_for_which_it_could_not_see(timeline):

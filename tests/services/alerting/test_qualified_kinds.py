@@ -34,7 +34,7 @@ def test_an_open_incident_carries_on_in_its_message(timeline, replaced):
         stick(t, "db-1", KRUISE)
     t.run("10m", every="1m")
     [alert] = t.chat.all
-    assert alert.title.startswith("shop/db is stuck")
+    assert alert.title.startswith("shop/db is down")
     assert "1 incident on" in t.ask("history")
 
 
@@ -60,7 +60,7 @@ def test_a_reopened_alert_does_not_fall_back_to_the_incident_before_it(timeline)
     upgrade(t)
     t.run("10m", every="1m")
     [alert] = t.posts()
-    assert alert.title.startswith("shop/db is stuck")
+    assert alert.title.startswith("shop/db is down")
 
 
 @pytest.mark.parametrize("has_incident", [True, False])
@@ -85,7 +85,7 @@ def test_the_recorded_pods_decide_where_both_kinds_exist(timeline):
     t.put(pod("built-in", on="w1", owner=BUILT_IN))
     stick(t, "volcano", VOLCANO)
     t.run("6m")
-    t.click(t.posts()[0].payload, "Mute 1 day")
+    t.click(t.posts()[0].payload, "Mute 1 h")
     upgrade(t)
     t.run("10m", every="1m")
     [alert] = t.posts()
@@ -96,7 +96,7 @@ def test_namesakes_are_two_incidents_with_their_own_mutes(timeline):
     t = timeline()
     built_in = stick(t, "built-in", BUILT_IN)
     t.run("6m", every="1m")
-    t.click(t.posts()[0].payload, "Mute 1 day")
+    t.click(t.posts()[0].payload, "Mute 1 h")
     stick(t, "volcano", VOLCANO)
     t.restart()
     t.run("6m", every="1m")

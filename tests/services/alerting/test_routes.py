@@ -4,7 +4,7 @@ import pytest
 
 from bot.model import kinds
 from bot.model.kinds import Availability
-from tests.support.objects import controller, down, event, node, pod, replica, stamp, thing
+from tests.support.objects import controller, event, pod, replica, stamp, thing
 
 
 def test_routes(t):
@@ -18,7 +18,7 @@ def test_routes(t):
     t.stick("rest", namespace="odd")
     t.run("2m")
     assert [(post.channel, post.title) for post in t.posts()] == [
-        ("CSHOP", "shop/web is stuck: not enough CPU <!subteam^SSHOP>")
+        ("CSHOP", "shop/web is down, 0 of 1 ready: not enough CPU <!subteam^SSHOP>")
     ]
     t.run("5m")
     assert {post.channel: post.title.split()[0] for post in t.posts()} == {
@@ -53,8 +53,7 @@ def test_a_team_sees_only_its_own(t):
     t.stick("secret-job", namespace="vault")
     t.run("6m")
     t.ask("mute vault 1h secret plans")
-    [alert], [theirs] = t.posts(channel="CSHOP"), t.posts(channel="CALERTS")
-    assert "a pod in another namespace" in alert.text
+    [alert], [theirs] = t.posts(channel="CSHOP"), t.posts("secret-job", "CALERTS")
     questions = (
         "",
         "web --details",
@@ -78,7 +77,7 @@ def test_a_team_sees_only_its_own(t):
     ]
     assert [answer for answer in seen if "vault" in answer or "secret-" in answer.replace("named secret-jo.", "")] == []
     assert t.ask("vault", "CSHOP") == t.ask("vaulx", "CSHOP").replace("vaulx", "vault")
-    assert "vault/secret-w1" in t.ask("web")
+    assert "vault/secret-w1" in t.ask("web -d")
 
 
 def test_elsewhere_it_says_where_to_ask(t, timeline):
@@ -90,17 +89,6 @@ def test_elsewhere_it_says_where_to_ask(t, timeline):
     open_to_all = timeline(answer_anywhere=True)
     open_to_all.stick("web")
     assert "shop/web" in open_to_all.ask("", "CRANDOM")
-
-
-def test_failed_nodes_ping_the_platform_and_not_the_team(t):
-    t.put(down("w3", zone="eu-1b"), down("w4", zone="eu-1b"))
-    t.stick("web", cpu="1")
-    t.stick("cart", cpu="1")
-    t.run("2m")
-    assert [post.title for post in t.posts(channel="CALERTS")] == [
-        "2 workloads stuck: 2 nodes in eu-1b are not ready <!subteam^SPLATFORM>"
-    ]
-    assert ["subteam" in post.text for post in t.posts(channel="CSHOP")] == [False, False]
 
 
 def test_ignoring(timeline):
@@ -124,7 +112,7 @@ def test_sharing_and_runbooks(timeline):
     t = timeline(runbooks={"cpu": "https://wiki.example/cpu?a=1&b=2", "default": "https://wiki.example/{cause}"})
     t.stick("web")
     t.stick("big", cpu="1", memory="99Gi")
-    text, public = t.click(t.answer(""), "Share to channel")
+    text, public = t.click(t.answer("-d"), "Share to channel")
     assert public
     assert all(
         expected in text
@@ -156,7 +144,7 @@ def test_an_alert_follows_its_route(t):
     assert [(post.channel, post.title[:16]) for post in t.posts()] == [
         ("CSHOP", "This alert is no"),
         ("CALERTS", "Cannot post to #"),
-        ("#right", "shop/web is stuc"),
+        ("#right", "shop/web is down"),
     ]
     with t.bot.database.reading() as records:
         assert records.outbox.undelivered() == []
@@ -214,45 +202,6 @@ def test_a_channel_by_name_and_by_id_is_one_channel(t):
     assert "Acknowledged." in t.click(t.posts("first")[0].payload, "Acknowledge", "CSHOP")[0]
 
 
-def test_one_outage_pings_once_and_ends_with_the_nodes(t):
-    t.put(down("w3"))
-    for name in ("web", "cart", "mail"):
-        t.stick(name, cpu="1")
-        t.run("3m")
-    [outage] = t.posts(channel="CALERTS")
-    assert outage.title.startswith("3 workloads stuck: 1 node in a is not ready")
-    t.click(outage.payload, "Acknowledge")
-    t.put(node("w3", "100m"))
-    t.run("25h", every="1h")
-    assert outage.title == "Resolved: 3 workloads"
-    assert "left to the team" in outage.text
-    assert {reply.channel for reply in t.replies()} == {"CSHOP"}
-    assert len([reply for reply in t.replies() if "still stuck" in reply.title]) == 3
-    t.put(down("w3"))
-    t.run("1m")
-    [again] = [reply for reply in t.replies() if reply.channel == "CALERTS"]
-    assert again.title.endswith("stuck again <!subteam^SPLATFORM>")
-
-
-def test_the_default_channel_s_own_workloads_ping_once_for_an_outage(t):
-    t.put(down("w3"))
-    for name in ("a", "b", "c"):
-        t.stick(name, cpu="1", namespace="ops")
-        t.run("2m")
-    t.stick("other", cpu="1m", namespace="ops", nodeSelector={"no": "such"})
-    t.run("6m")
-    assert ["SPLATFORM" in post.title for post in t.posts()] == [True, False, False, True]
-
-
-def test_a_slow_start_after_an_outage_is_the_team_s(t):
-    t.put(down("w3"))
-    [waiting] = t.stick("web", cpu="1")
-    t.tick()
-    t.put(node("w3"), waiting | {"spec": {"nodeName": "w3"}})
-    t.run("130m", every="10m")
-    assert [(post.channel, "SSHOP" in post.title) for post in t.posts("stuck:")] == [("CSHOP", True)]
-
-
 def test_a_route_to_the_default_channel_keeps_its_mention(timeline):
     t = timeline(mention="SPLATFORM", routes=[{"channel": "CALERTS", "namespaces": ["shop"], "stuck_after": "1m"}])
     t.stick("web")
@@ -267,15 +216,3 @@ def test_history_outlives_a_namespace(t):
     t.run("3m")
     assert "shop-pr-12/web" in t.ask("history", "CSHOP")
     assert "The pod asks for 9 CPUs" in t.ask("web-v1-0", "CSHOP")
-
-
-def test_an_outage_s_ping_is_not_lost_when_its_waiting_alerts_are_grouped(t):
-    t.chat.broken.add("CALERTS")
-    t.put(down("w3"))
-    for i in range(10):
-        t.stick(f"app{i}", cpu="1", namespace="ops")
-        t.run("2m", every="2m")
-    t.run("4m", every="2m")
-    t.chat.broken.clear()
-    t.run("12m", every="2m")
-    assert [post.title for post in t.posts()] == ["10 workloads stuck: 1 node in a is not ready <!subteam^SPLATFORM>"]

@@ -88,7 +88,7 @@ def test_a_broken_channel_holds_up_no_other_and_is_reported(timeline):
     t.stick("web")
     t.stick("other", namespace="ops")
     t.run("20m")
-    assert sorted(post.title[:23] for post in t.posts()) == ["Cannot post to <#CSHOP>", "ops/other is stuck: not"]
+    assert sorted(post.title[:23] for post in t.posts()) == ["Cannot post to <#CSHOP>", "ops/other is down, 0 of"]
     t.chat.broken.clear()
     t.run("11m")
     assert len(t.posts(channel="CSHOP")) == 1

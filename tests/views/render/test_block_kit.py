@@ -58,13 +58,13 @@ def test_every_message_fits_at_any_size_and_says_what_it_left_out(tmp_path):
     t.run("70m", every="10m")
     assert len(t.posts()) == 2
     questions = {
-        "": "289 more workloads",
+        "": "292 more workloads",
         f"{long}1/{long}1 -d": "further from fitting",
         "capacity": "292 more",
         "nodes": "292 more",
         "daemonsets": "34 more",
         "history": "288 older",
-        "digest": "282 more",
+        "digest": "284 more",
     }
     for question, left_out in questions.items():
         assert left_out in t.ask(question)
