@@ -1,4 +1,4 @@
-"""Renders the demo's real Block Kit at phone width, with slack-blocks-to-jsx in Chromium.
+"""Renders the bot's real Block Kit at phone width, with slack-blocks-to-jsx in Chromium.
 
 Run it as `python -m tools.previews [FOLDER]`. It needs npm and chromium on PATH. This is a preview, not Slack.
 """
@@ -8,10 +8,13 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 from bot.cli.demo import Demo
 from bot.views.render import block_kit
+from tests.support.objects import node
+from tests.support.timeline import Timeline
 
 WIDTH = 390
 PACKAGES = ["slack-blocks-to-jsx@1.1.1", "react@18", "react-dom@18", "esbuild", "playwright-core"]
@@ -40,7 +43,7 @@ const browser = await (await import("playwright-core")).chromium.launch({ execut
 const page = await browser.newPage({ viewport: { width: +width, height: 800 }, deviceScaleFactor: 2, offline: true });
 await page.goto("file://" + process.cwd() + "/index.html");
 await page.waitForSelector("#alert");
-for (const name of ["alert", "answer", "capacity", "digest"])
+for (const name of ["alert", "platform", "team", "answer", "capacity", "digest"])
   await page.locator("#" + name).screenshot({ path: `${folder}/${name}.png` });
 await browser.close();
 """
@@ -57,7 +60,22 @@ def messages(folder):
     stage.ask("")
     stage.ask("capacity")
     stage.database.close()
-    return {"alert": alert, "answer": shown[-2], "capacity": shown[-1], "digest": digest}
+    return {"alert": alert, "answer": shown[-2], "capacity": shown[-1], "digest": digest, **lost_pool(folder)}
+
+
+def lost_pool(folder):
+    """What the platform and one team read when a pool's nodes are deleted."""
+    routes = [{"channel": f"#{name}", "namespaces": [name]} for name in ("shop", "etl", "search")]
+    with closing(Timeline(f"sqlite:///{folder}/lost.db", cluster_name="prod-eu", mention="here", routes=routes)) as t:
+        spot = [node(f"spot-{number}", labels={"pool": "spot"}) for number in range(3)]
+        t.put(*spot)
+        t.tick()
+        t.remove(*spot)
+        for namespace, name, replicas in (("etl", "ingest", 5), ("shop", "thumbs", 4), ("search", "crawler", 3)):
+            t.stick(name, range(replicas), "1", "2Gi", namespace=namespace, nodeSelector={"pool": "spot"})
+        t.run("6m")
+        [platform], [team] = t.posts(channel="CALERTS"), t.posts(channel="#shop")
+        return {"platform": platform.payload["blocks"], "team": team.payload["blocks"]}
 
 
 def main(target):

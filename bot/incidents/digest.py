@@ -17,7 +17,7 @@ from bot.model.workloads import Workload
 DAY = timedelta(days=1)
 WEEK = timedelta(days=7)
 HOUR = timedelta(hours=1)
-MOST_BARS = 12  # of the chart, before its start is moved back to a whole hour
+BARS = 8  # of the chart; the labels of more would run into each other on a phone
 REPEAT_OFFENCE = 3  # incidents of one workload in a week
 # How much more a minute counts at each impact, in choosing the day's main event.
 _WEIGHTS = {Impact.WAITING: 1, Impact.SERVING: 5, Impact.DEGRADED: 20, Impact.DOWN: 100}
@@ -154,12 +154,13 @@ def _event(incidents: list[Incident], start: datetime, end: datetime) -> DayEven
 
 
 def _whole_hours(start: datetime, end: datetime, zone: ZoneInfo) -> list[datetime]:
-    """Evenly spaced, from before the start to after the end."""
-    step = HOUR * max(1, round((end - start) / HOUR / MOST_BARS))
-    edges = [start.astimezone(zone).replace(minute=0, second=0, microsecond=0).astimezone(UTC)]
-    while edges[-1] < end:
-        edges.append(edges[-1] + step)
-    return edges
+    """Evenly spaced, counting back from the first whole hour that is not before the end."""
+    step = HOUR * max(1, round((end - start) / HOUR / BARS))
+    last = end.astimezone(zone).replace(minute=0, second=0, microsecond=0).astimezone(UTC)
+    if last < end:
+        last += HOUR
+    bars = max(1, round((end - start) / step))
+    return [last - step * back for back in range(bars, -1, -1)]
 
 
 def _opened_between(incidents: Sequence[Incident], start: datetime, end: datetime) -> list[Incident]:

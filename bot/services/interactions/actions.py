@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from bot.commands.questions import capacity_command
+from bot.commands.targets import NoSuchTarget
 from bot.incidents.incident import Incident
 from bot.model.errors import UsageError
 from bot.services.alerting.asks import AskResult, ask_platform
@@ -33,7 +34,10 @@ class ButtonActions:
 
     def press(self, action: str, value: str, requester: Requester) -> Reply:
         if action in _WITH_COMMAND_TEXT:
-            return self._answers.answer(value, requester, public=action == Action.SHARE)
+            try:
+                return self._answers.answer(value, requester, public=action == Action.SHARE)
+            except NoSuchTarget as error:  # its words repeat a name that this person did not type
+                raise UsageError("That is no longer there, or belongs to another channel.") from error
         if action not in list(Action) or not _is_record_id(value):
             raise UsageError("This release does not know that button.")
         return self._press_on_alert(Action(action), int(value), requester)

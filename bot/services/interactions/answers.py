@@ -201,5 +201,5 @@ def _is_named(incident: Incident, target: Target, reporting_pod: Sequence[Incide
 def _fail_with_hint(not_found: NoSuchTarget, question: Question) -> NoReturn:
     """`explain` is the default command, so a target that does not exist may have been meant as another command."""
     if isinstance(question, Explain) and (hint := grammar.suggest_command(question.target.parts, slash.USAGE)):
-        raise UsageError(f"{not_found} {hint}") from not_found
+        raise NoSuchTarget(f"{not_found} {hint}") from not_found
     raise not_found

@@ -104,6 +104,8 @@ def _title(incident: Incident, context: RenderContext) -> Fact:
 def _instead_of_fix(incident: Incident, to: Addressee) -> Fact | None:
     """A team is offered no way round a root cause, since every team would be promised the same room."""
     facts = incident.facts
+    if incident.clear_since:
+        return "Nothing is stuck just now; waiting to see that it lasts."
     if facts.overdue:
         return "The new node is overdue. Platform should find out why it has not come."
     if facts.is_being_mended:
@@ -123,8 +125,6 @@ def _status_notes(incident: Incident, context: RenderContext) -> list[Fact]:
     if incident.muted_until and incident.muted_until > context.now:
         remaining = incident.muted_until - context.now
         notes.append(say("Muted for another {time}", time=Span(remaining.total_seconds())))
-    if incident.clear_since:
-        notes.append("Nothing is stuck just now; waiting to see that it lasts")
     return notes
 
 

@@ -32,7 +32,9 @@ def chart(day: Day, zone: ZoneInfo) -> Chart | None:
     """None unless there is something to see."""
     totals = [sum(in_bar) for in_bar in zip(*day.peaks.values(), strict=True)]
     filled = [total for total in totals if total]
-    if len(filled) < _FEWEST_BARS or max(filled) < _LOWEST_PEAK or len(set(totals)) == 1:
+    if len(filled) < _FEWEST_BARS or len(set(totals)) == 1:
+        return None
+    if max(max(peaks) for peaks in day.peaks.values()) < _LOWEST_PEAK:  # the bars stand side by side
         return None
 
     local = [start.astimezone(zone) for start in day.bars]

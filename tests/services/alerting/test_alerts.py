@@ -27,6 +27,7 @@ def test_one_alert_from_stuck_to_resolved(timeline):
     t.start(*pods)
     t.run("90s")
     assert "Resolved" not in alert.title
+    assert ("Nothing is stuck just now" in alert.text, "Add a node" in alert.text) == (True, False)
     t.run("1m")
     assert alert.title.startswith("Resolved: shop/web")
     assert "its pods started" in alert.text

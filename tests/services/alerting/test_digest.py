@@ -70,10 +70,10 @@ def test_the_chart_has_whole_hours_and_causes_in_words(timeline):
     t.stick("web", range(6))
     t.run("3h", every="1h")
     [chart] = charts(t.answer("digest"))
-    assert all(label.endswith(":00") for label in chart["axis_config"]["categories"])
+    assert chart["axis_config"]["categories"] == [f"{hour % 24:02}:00" for hour in range(15, 39, 3)]
     assert {series["name"]: [point["value"] for point in series["data"]] for series in chart["series"]} == {
-        "not enough memory": [2] * 13,
-        "not enough CPU": [0] * 10 + [6] * 3,
+        "not enough memory": [2] * 8,
+        "not enough CPU": [0] * 6 + [6] * 2,
     }
 
 

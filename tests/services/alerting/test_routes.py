@@ -73,6 +73,7 @@ def test_a_team_sees_only_its_own(t):
         alert.text,
         t.click(alert.payload, "Details", "CSHOP")[0],
         t.click(theirs.payload, "Details", "CSHOP")[0],
+        t.click(t.answer("vault"), "Details", "CSHOP")[0],
         *(t.ask(question, "CSHOP") for question in questions),
     ]
     assert [answer for answer in seen if "vault" in answer or "secret-" in answer.replace("named secret-jo.", "")] == []
