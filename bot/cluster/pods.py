@@ -70,6 +70,8 @@ class PodInterner:
             for container in status.container_statuses + status.init_container_statuses
             if container.resources
         ]
+        if spec.resources and status.resources:
+            resized.append(("", status.resources, status.allocated_resources))
         encoded_needs = _encode((spec, resized, bool(resized) and resize_is_infeasible(status)))
         key = _digest(encoded_needs + _encode((namespace, meta.labels, owner, meta.generate_name, meta.annotations)))
         shape = self._shapes.get(key)

@@ -5,6 +5,7 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from bot.diagnosis import explainers
+from bot.diagnosis.next_step import with_next_step
 from bot.diagnosis.states.not_started import diagnose_not_started, names_node
 from bot.diagnosis.states.unscheduled import diagnose_unscheduled
 from bot.diagnosis.workload_pods import WorkloadPods
@@ -59,6 +60,7 @@ def diagnose(all_pods: WorkloadPods, workload: Workload, pods: Sequence[Pod]) ->
         else:
             finding = diagnose_unscheduled(pending, likeness.reported, finder)
         finding = finding.with_evidence_first(*_predecessor(pending), *millibyte_typos(pending.pod.spec))
+        finding = with_next_step(finding, pending.pod)
         diagnoses.append(Diagnosis(with_doubts(finding, index.snapshot, workload.namespace), alike, len(alike)))
     return diagnoses
 

@@ -9,6 +9,7 @@ from bot.diagnosis.deduplicate import deduplicate
 from bot.diagnosis.diagnose import Diagnosis, diagnose, with_doubts
 from bot.diagnosis.states import over_quota
 from bot.diagnosis.states.not_created import MissingPods, find_missing_pods
+from bot.diagnosis.traces.refusals import trace_refusal
 from bot.diagnosis.workload_pods import WorkloadPods
 from bot.model.causes import Cause
 from bot.model.findings import Finding, ReplicaCounts
@@ -52,10 +53,15 @@ class StuckWorkload:
         return _most_telling_first(diagnoses)
 
     def _diagnose_missing(self, missing: MissingPods) -> Diagnosis:
-        finding = missing.finding
-        if finding.cause == Cause.QUOTA:
-            finding = over_quota.with_fixes(missing, self.workload_pods)
-        finding = with_doubts(finding, self.workload_pods.snapshot, self.workload.namespace)
+        finding, snapshot = missing.finding, self.workload_pods.snapshot
+        trace = trace_refusal(finding, *missing.refused, self.workload, snapshot) if missing.refused else None
+        if trace:
+            finding = trace.as_finding(finding.cause, finding.evidence)
+        # Only a pod that runs shows what a webhook adds, so without one a simulation would leave that out.
+        can_simulate = trace is None or (not trace.is_whole and self.replicas.ready)
+        if finding.cause == Cause.QUOTA and can_simulate:
+            finding = over_quota.with_fixes(missing._replace(finding=finding), self.workload_pods)
+        finding = with_doubts(finding, snapshot, self.workload.namespace)
         return Diagnosis(finding, pods=(), size=missing.size)
 
     @cached_property

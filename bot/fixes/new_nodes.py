@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from bot.fixes.pools import GROW, raise_limits
 from bot.model.causes import Cause
-from bot.model.nodes import ZONE
+from bot.model.nodes import SERVERLESS, ZONE
 from bot.model.pods import Pod
 from bot.model.quantity import CPU, MEMORY, add_to
 from bot.model.text import Count, Fact, Phrase, joined, listing, say
@@ -61,7 +61,8 @@ class NodeTemplates:
         lasting = [blocker for blocker in replay.blockers if not blocker.new_node_helps]
         ruled_out = union(blocker.nodes for blocker in lasting if blocker.cause != Cause.VOLUME_ZONE)
         out_of_reach = union(blocker.nodes for blocker in lasting)
-        for models in self._pools(among & ~ruled_out & ~state.control_plane, in_use):
+        serverless = union(state.domains(kind.key).get(kind.value, 0) for kind in SERVERLESS)
+        for models in self._pools(among & ~ruled_out & ~state.control_plane & ~serverless, in_use):
             templates = tuple(self._by_zone(models, out_of_reach, pod))
             helpful = [template for template in templates if would_take(template, pod, replay.state)]
             if helpful:

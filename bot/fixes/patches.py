@@ -69,8 +69,12 @@ def _set_resources(workload: Workload, spec_patch: JsonObject) -> Command | None
     if list(spec_patch) != ["containers"] or len(spec_patch["containers"]) != 1:
         return None
     [container] = spec_patch["containers"]
+    if container["resources"] is None:
+        return None
     flags = []
     for side, amounts in container["resources"].items():
+        if amounts is None or None in amounts.values():  # it cannot remove a figure
+            return None
         pairs = ",".join(f"{resource}={amount}" for resource, amount in amounts.items())
         flags.append(f"--{side}={pairs}")
     return kubectl(workload.namespace, "set", "resources", target(workload), "-c", container["name"], *flags)

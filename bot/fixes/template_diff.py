@@ -91,7 +91,7 @@ def _topology_keys(spec: PodSpec) -> dict[str, set[str]]:
 def _new_needs(old: Pod, new: Pod) -> Iterator[Fact]:
     ports = [port.host_port for port in new.shape.needs.host_ports if port not in old.shape.needs.host_ports]
     if ports:
-        yield say("added the host port {ports}", ports=listing(ports))
+        yield say("added the host port {ports}", ports=listing(map(str, ports)))
     if new.shape.owner == old.shape.owner:  # a StatefulSet's pods each have claims of their own
         return
     claims = [name for name in new.claim_names if name not in old.claim_names and not name.startswith(new.name)]

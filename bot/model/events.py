@@ -1,7 +1,8 @@
 """Events, from either API, and the disruptions that pods and events report."""
 
 import re
-from datetime import datetime
+from collections.abc import Sequence
+from datetime import datetime, timedelta
 
 from msgspec import Struct
 
@@ -10,6 +11,7 @@ from bot.model.meta import Owner
 
 InvolvedObject = tuple[AnyKind, str, str]  # kind, namespace, name
 
+_STILL_REPEATING = timedelta(minutes=30)  # a client sends a pod's repeated events only every five minutes, in all
 # An autoscaler's events, of which the earlier ones show that it has tried before, or tell of another group.
 _ONE_FOR_EACH_ATTEMPT = frozenset(
     {
@@ -20,6 +22,12 @@ _ONE_FOR_EACH_ATTEMPT = frozenset(
         "ScaleUpFailed",
         "ScaleUpTimedOut",
     }
+)
+
+# A time-out, or a retry that meets the attempt before it, says only that something else went wrong.
+_VAGUE = re.compile(
+    r"timed out waiting for the condition$|context deadline exceeded$|context canceled$|is reserved for|"
+    r"operation with the given .* already exists"
 )
 
 
@@ -40,7 +48,22 @@ class Event(Struct, frozen=True, gc=False):
         """A newer event replaces an older one in its slot. The kubelet's `Failed` stands for several things."""
         if self.reason in _ONE_FOR_EACH_ATTEMPT:
             return self.reason, self.source, self.message
-        return self.reason, self.source, self.message[:10] if self.reason == "Failed" else ""
+        if self.reason == "Failed":
+            return self.reason, self.source, self.message[:10]
+        return self.reason, self.source, "vague" if self.is_vague else ""
+
+    @property
+    def is_vague(self) -> bool:
+        return self.warning and _VAGUE.search(self.message) is not None
+
+
+def most_telling(newest_first: Sequence[Event]) -> Event:
+    """The newest that is not vague, unless it stopped long before the others did."""
+    newest = newest_first[0]
+    for event in newest_first:
+        if not event.is_vague and newest.last - event.last <= _STILL_REPEATING:
+            return event
+    return newest
 
 
 PREEMPTED, EVICTED = "PreemptionByScheduler", "EvictionByEvictionAPI"

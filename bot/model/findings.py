@@ -50,6 +50,7 @@ class Advice(Struct, frozen=True, omit_defaults=True):
     yaml: str = ""
     replicas_running: int = 0  # all of the workload's, if the simulation ends with them placed and nothing in doubt
     complete: bool = False  # and the nodes and commands are all that it takes
+    needs_quote: bool = False  # it makes sense only beside the cluster's own message
 
     def with_cost(self, cost: Phrase) -> "Advice":
         return replace(self, costs=(*self.costs, cost))

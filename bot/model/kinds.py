@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Generic, TypeVar
 
-from bot.model import controllers, karpenter, metrics, node_groups, nodes, policies, revisions, storage
+from bot.model import controllers, csi, karpenter, metrics, node_groups, nodes, policies, revisions, storage
 from bot.model.controllers import Controller
 from bot.model.meta import Object, is_built_in
 
@@ -48,6 +48,7 @@ class Kind(Generic[T_co]):
     optional: bool = False  # read only where API discovery lists it, and never waited for
     keep_events: Container[str] = ()  # the reasons of the events about it that can explain something
     only: tuple[str, str] | None = None  # the namespace and name of the one object that is read
+    tells_of_nodes: bool = False  # so it is not read when confined to some namespaces, since nodes are not
 
     def __repr__(self) -> str:
         return self.resource
@@ -67,11 +68,9 @@ class Kind(Generic[T_co]):
 
     def scopes(self, namespaces: tuple[str, ...]) -> tuple[str, ...]:
         """Where to read it: cluster-wide (an empty name) or, when confined to some namespaces, in each of them."""
-        if self.only:  # it tells of nodes, which are not read when confined
-            return () if namespaces else (self.only[0],)
         if not namespaces:
-            return ("",)
-        return namespaces if self.namespaced else ()
+            return (self.only[0] if self.only else "",)
+        return namespaces if self.namespaced and not self.tells_of_nodes else ()
 
 
 AnyKind = Kind[Any]
@@ -127,7 +126,18 @@ VOLUME_CLAIM = Kind(
 )
 VOLUME = Kind("", "PersistentVolume", "persistentvolumes", storage.PersistentVolume)
 STORAGE_CLASS = Kind("storage.k8s.io", "StorageClass", "storageclasses", storage.StorageClass)
-CSI_NODE = Kind("storage.k8s.io", "CSINode", "csinodes", storage.CsiNode)
+CSI_NODE = Kind("storage.k8s.io", "CSINode", "csinodes", csi.CsiNode)
+CSI_DRIVER = Kind("storage.k8s.io", "CSIDriver", "csidrivers", csi.CsiDriver)
+VOLUME_ATTACHMENT = Kind("storage.k8s.io", "VolumeAttachment", "volumeattachments", csi.VolumeAttachment)
+STORAGE_CAPACITY = Kind(
+    "storage.k8s.io",
+    "CSIStorageCapacity",
+    "csistoragecapacities",
+    csi.StorageCapacity,
+    namespaced=True,
+    versions=("v1", "v1beta1"),
+    tells_of_nodes=True,
+)
 RESOURCE_CLAIM = Kind(
     "resource.k8s.io",
     "ResourceClaim",
@@ -178,6 +188,7 @@ NODE_GROUPS = Kind(
     optional=True,
     keep_events=("FailedToScaleUpGroup", "ScaleUpFailed", "ScaleUpTimedOut", "MaxNodesTotalReached"),
     only=(node_groups.STATUS_NAMESPACE, node_groups.STATUS_NAME),
+    tells_of_nodes=True,
 )
 OF_AUTOSCALERS: tuple[AnyKind, ...] = (NODE_POOL, NODE_CLAIM, *NODE_CLASSES, NODE_GROUPS)
 
@@ -202,6 +213,9 @@ WATCHED: tuple[AnyKind, ...] = (
     CONTROLLER_REVISION,
     STORAGE_CLASS,
     CSI_NODE,
+    CSI_DRIVER,
+    VOLUME_ATTACHMENT,
+    STORAGE_CAPACITY,
     RESOURCE_CLAIM,
     *OF_AUTOSCALERS,
 )

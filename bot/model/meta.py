@@ -9,6 +9,11 @@ from msgspec import Struct, field
 Time = Annotated[datetime, msgspec.Meta(tz=True)]
 Labels = dict[str, str]
 
+# On a namespace, these add to the node selector of each of its pods. The second is OpenShift's.
+NAMESPACE_SELECTOR = "scheduler.alpha.kubernetes.io/node-selector"
+PROJECT_SELECTOR = "openshift.io/node-selector"
+SELECTED_NODE = "volume.kubernetes.io/selected-node"
+
 
 class Record(Struct, rename="camel", omit_defaults=True, gc=False):
     """A slice of an API object. Records are never changed once they are in a Snapshot."""
@@ -20,10 +25,13 @@ class Annotations(Struct, frozen=True, omit_defaults=True, gc=False):
     channel: str = field(default="", name="why-pending/channel")
     ignore: str | bool = field(default="", name="why-pending/ignore")
     limit_ranger: str = field(default="", name="kubernetes.io/limit-ranger")
-    selected_node: str = field(default="", name="volume.kubernetes.io/selected-node")
+    selected_node: str = field(default="", name=SELECTED_NODE)
     bind_completed: str = field(default="", name="pv.kubernetes.io/bind-completed")
     storage_class: str | None = field(default=None, name="volume.beta.kubernetes.io/storage-class")
     default_class: str = field(default="", name="storageclass.kubernetes.io/is-default-class")
+    migrated_plugins: str = field(default="", name="storage.alpha.kubernetes.io/migrated-plugins")
+    node_selector: str = field(default="", name=NAMESPACE_SELECTOR)
+    project_node_selector: str = field(default="", name=PROJECT_SELECTOR)
     argo_cd: str = field(default="", name="argocd.argoproj.io/tracking-id")
     argo_cd_hook: str = field(default="", name="argocd.argoproj.io/hook")
     revision: str = field(default="", name="deployment.kubernetes.io/revision")

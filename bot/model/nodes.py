@@ -1,5 +1,6 @@
 """Nodes, and the labels that every cluster gives them."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from bot.model.quantity import Quantity, parse_all
 from bot.model.taints import CONTROL_PLANE, Taint
 
 HOSTNAME, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
+REGION = "topology.kubernetes.io/region"
 OS = "kubernetes.io/os"
 INSTANCE_TYPE = "node.kubernetes.io/instance-type"
 OS_LABELS = (OS, "beta.kubernetes.io/os")
@@ -48,6 +50,28 @@ _SPOT_LABELS = {
     "node.kubernetes.io/lifecycle": "spot",
 }
 _ROLE = "node-role.kubernetes.io/"
+# Labels that newer nodes no longer have, and the ones that took their place.
+RETIRED_LABELS = {
+    f"{_ROLE}master": f"{_ROLE}control-plane",
+    "beta.kubernetes.io/os": OS,
+    "beta.kubernetes.io/arch": ARCHITECTURE_LABELS[0],
+    "beta.kubernetes.io/instance-type": INSTANCE_TYPE,
+    "failure-domain.beta.kubernetes.io/zone": ZONE,
+    "failure-domain.beta.kubernetes.io/region": REGION,
+}
+
+
+class Serverless(NamedTuple):
+    """A kind of node that is no machine of the cluster's own. It runs no daemons, and nobody can add one."""
+
+    key: str
+    value: str
+    title: str
+    is_for_one_pod: bool = False
+
+
+FARGATE = Serverless("eks.amazonaws.com/compute-type", "fargate", "Fargate", is_for_one_pod=True)
+SERVERLESS = (FARGATE, Serverless("type", "virtual-kubelet", "virtual"))
 
 
 class NodeSpec(Record):
@@ -69,12 +93,17 @@ class NodeAddress(Record):
     address: str = ""
 
 
+class AttachedVolume(Record):
+    name: str = ""  # kubernetes.io/csi/DRIVER^HANDLE
+
+
 class NodeStatus(Record):
     capacity: dict[str, Quantity] = {}
     allocatable: dict[str, Quantity] = {}
     conditions: tuple[Condition, ...] = ()
     addresses: tuple[NodeAddress, ...] = ()
     node_info: NodeInfo = field(default_factory=NodeInfo)
+    volumes_attached: tuple[AttachedVolume, ...] = ()
 
 
 class PoolLabel(NamedTuple):
@@ -114,6 +143,23 @@ class Node(Object):
             if name := self.labels.get(key):
                 return PoolLabel(key, name)
         return None
+
+    @property
+    def serverless(self) -> Serverless | None:
+        return next((kind for kind in SERVERLESS if self.labels.get(kind.key) == kind.value), None)
+
+    @property
+    def operating_system(self) -> str:
+        return self.labels.get(OS) or self.status.node_info.operating_system
+
+    @property
+    def architecture(self) -> str:
+        return self.labels.get(ARCHITECTURE_LABELS[0]) or self.status.node_info.architecture
+
+    def is_older_than(self, minor: int) -> bool:
+        """Whether its kubelet is known to be of a release before 1.`minor`."""
+        version = re.match(r"v?1\.(\d{1,4})\b", self.status.node_info.kubelet_version)
+        return version is not None and int(version[1]) < minor
 
     @property
     def is_spot(self) -> bool:

@@ -8,6 +8,7 @@ LONGEST = 600
 _PRIVATE = (
     # Validation errors repeat the offending environment value or annotation.
     re.compile(r'((?:\benv\b|\benvFrom\b|annotations)[^\s:]*: \w+ value: )(?:"(?:[^"\\]|\\.)*"|\S*\{.*\})', re.I),
+    re.compile(r'(environment variable[:\s]+)"(?:[^"\\]|\\.)*"'),  # as a container runtime refuses one
     re.compile(r"(://)[^/\s:@]+:[^/\s@]+(?=@)"),
     re.compile(r'((?:token|signature|credential|password|sig)=)[^\s&",]+', re.I),
     re.compile(r"(\bBearer )[\w.~+/=-]{16,}"),

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from bot.model.quantity import CPU, MEMORY, PODS, Amounts, add_to, parse_all, raise_to
-from bot.model.spec import Container, PodSpec, PodStatus
+from bot.model.spec import Container, ContainerStatus, PodSpec, PodStatus
 
 
 def pod_requests(spec: PodSpec, status: PodStatus | None = None) -> dict[str, int]:
@@ -20,16 +20,22 @@ def pod_requests(spec: PodSpec, status: PodStatus | None = None) -> dict[str, in
         actual = reported.get(container.name)
         if actual is None or actual.resources is None or container not in spec.long_running:
             return wanted
-        most = {} if infeasible else wanted
-        raise_to(most, parse_all(actual.resources.requests))
-        raise_to(most, parse_all(actual.allocated_resources or {}))
-        return most
+        return _while_resizing(wanted, actual, infeasible=infeasible)
 
     total = _peak(spec, held)
     if spec.resources:
-        total |= _pod_level(parse_all(spec.resources.requests))
+        wanted = _pod_level(parse_all(spec.resources.requests))
+        most = _while_resizing(wanted, status, infeasible=infeasible) if status and status.resources else wanted
+        total |= {resource: most.get(resource, 0) for resource in wanted}
     add_to(total, parse_all(spec.overhead))
     return {resource: amount for resource, amount in total.items() if amount > 0} | {PODS: 1}
+
+
+def _while_resizing(wanted: Amounts, actual: ContainerStatus | PodStatus, *, infeasible: bool) -> Amounts:
+    most = {} if infeasible else dict(wanted)
+    raise_to(most, parse_all(actual.resources.requests if actual.resources else {}))
+    raise_to(most, parse_all(actual.allocated_resources or {}))
+    return most
 
 
 def pod_limits(spec: PodSpec) -> dict[str, int]:

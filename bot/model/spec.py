@@ -83,6 +83,7 @@ class ClaimSpec(Record):
     storage_class_name: str | None = None
     volume_name: str = ""
     volume_mode: str = "Filesystem"
+    volume_attributes_class_name: str = ""
     resources: Resources = field(default_factory=Resources)
     selector: LabelSelector | None = None
 
@@ -236,3 +237,5 @@ class PodStatus(Record):
     resource_claim_statuses: tuple[DeviceClaimUse, ...] = ()
     nominated_node_name: str = ""
     resize: str = ""
+    resources: Resources | None = None  # of the pod as a whole
+    allocated_resources: dict[str, Quantity] | None = None

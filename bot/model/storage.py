@@ -1,14 +1,16 @@
-"""Volume claims, volumes, storage classes, attach limits and device claims."""
+"""Volume claims, volumes, storage classes and device claims."""
 
 from collections.abc import Iterable
+from enum import Enum, auto
 
 import msgspec
 from msgspec import field
 
+from bot.model import csi
 from bot.model.meta import Object, Record
 from bot.model.quantity import Quantity, parse, parse_all
 from bot.model.selectors import NodeSelector, Selector, selects
-from bot.model.spec import ClaimSpec
+from bot.model.spec import ClaimSpec, Present
 
 
 class Phase(Record):
@@ -62,7 +64,25 @@ class PersistentVolumeSpec(Record):
     volume_mode: str = "Filesystem"
     claim_ref: Reference | None = None
     node_affinity: VolumeAffinity | None = None
+    volume_attributes_class_name: str = ""
     csi: CsiSource | None = None
+    aws_elastic_block_store: Present | None = None
+    gce_persistent_disk: Present | None = None
+    azure_disk: Present | None = None
+    cinder: Present | None = None
+    vsphere_volume: Present | None = None
+
+
+class Difference(Enum):
+    """What keeps a volume from being bound to a claim."""
+
+    RESERVED = auto()  # for another claim, or for an earlier one of the same name
+    CLASS = auto()
+    SIZE = auto()
+    ACCESS_MODES = auto()
+    VOLUME_MODE = auto()
+    ATTRIBUTES_CLASS = auto()
+    LABELS = auto()
 
 
 class PersistentVolume(Object):
@@ -80,21 +100,50 @@ class PersistentVolume(Object):
     def affinity(self) -> NodeSelector | None:
         return self.spec.node_affinity.required if self.spec.node_affinity else None
 
+    @property
+    def migration(self) -> csi.Migration | None:
+        spec = self.spec
+        sources = (
+            (spec.aws_elastic_block_store, csi.AWS_EBS),
+            (spec.gce_persistent_disk, csi.GCE_PD),
+            (spec.azure_disk, csi.AZURE_DISK),
+            (spec.cinder, csi.CINDER),
+            (spec.vsphere_volume, csi.VSPHERE),
+        )
+        return next((migration for source, migration in sources if source), None)
+
+    @property
+    def source(self) -> CsiSource | None:
+        """A migrated volume's own name stands in for its handle."""
+        if self.spec.csi is None and (migration := self.migration):
+            return CsiSource(migration.driver, self.name)
+        return self.spec.csi
+
+    def names(self, claim: Claim) -> bool:
+        """Whether it is reserved for a claim of this name, which may have been an earlier one."""
+        reference = self.spec.claim_ref
+        return reference is not None and (reference.namespace, reference.name) == (claim.namespace, claim.name)
+
     def suits(self, claim: Claim) -> bool:
         """Whether the volume controller could bind it to this claim."""
-        spec = self.spec
-        if self.size < claim.size or spec.volume_mode != claim.spec.volume_mode or self.metadata.deletion_timestamp:
-            return False
-        if reserved_for := spec.claim_ref:
-            is_named = reserved_for.namespace == claim.namespace and reserved_for.name == claim.name
-            return is_named and reserved_for.uid in ("", claim.metadata.uid)
-        if claim.spec.selector and not selects(claim.spec.selector.requirements, self.labels):
-            return False
-        return (
-            self.status.phase in ("Available", "")
-            and spec.storage_class_name == (claim.class_name or "")
-            and set(claim.spec.access_modes) <= set(spec.access_modes)
-        )
+        is_usable = self.status.phase in ("Available", "") or self.spec.claim_ref is not None
+        return is_usable and not self.metadata.deletion_timestamp and not self.differences(claim)
+
+    def differences(self, claim: Claim) -> list[Difference]:
+        spec, wanted = self.spec, claim.spec
+        is_its_own = spec.claim_ref is not None and self.names(claim) and spec.claim_ref.uid in ("", claim.metadata.uid)
+        differs = {
+            Difference.SIZE: self.size < claim.size,
+            Difference.VOLUME_MODE: spec.volume_mode != wanted.volume_mode,
+            Difference.ATTRIBUTES_CLASS: spec.volume_attributes_class_name != wanted.volume_attributes_class_name,
+        }
+        if not is_its_own:
+            differs[Difference.RESERVED] = spec.claim_ref is not None
+            differs[Difference.CLASS] = spec.storage_class_name != (claim.class_name or "")
+            differs[Difference.ACCESS_MODES] = not set(wanted.access_modes) <= set(spec.access_modes)
+            if wanted.selector and not wanted.volume_name:
+                differs[Difference.LABELS] = not selects(wanted.selector.requirements, self.labels)
+        return [difference for difference in Difference if differs.get(difference)]
 
 
 class TopologyTerm(Record):
@@ -115,31 +164,13 @@ class StorageClass(Object):
         return self.provisioner not in ("", "kubernetes.io/no-provisioner")
 
     @property
+    def driver(self) -> str:
+        """What does the provisioner's work today."""
+        return csi.DRIVER_OF_PLUGIN.get(self.provisioner, self.provisioner)
+
+    @property
     def is_default(self) -> bool:
         return self.metadata.annotations.default_class == "true"
-
-
-class AttachLimit(Record):
-    count: int | None = None
-
-
-class CsiDriver(Record):
-    name: str = ""
-    allocatable: AttachLimit | None = None
-
-
-class CsiNodeSpec(Record):
-    drivers: tuple[CsiDriver, ...] = ()
-
-
-class CsiNode(Object):
-    spec: CsiNodeSpec = field(default_factory=CsiNodeSpec)
-
-    def attach_limit(self, driver_name: str) -> int | None:
-        for driver in self.spec.drivers:
-            if driver.name == driver_name and driver.allocatable:
-                return driver.allocatable.count
-        return None
 
 
 class Allocation(Record):
@@ -160,17 +191,40 @@ class FreeVolumes:
     def __init__(self, volumes: Iterable[PersistentVolume]) -> None:
         self._unreserved: list[PersistentVolume] = []
         self._reserved: dict[tuple[str, str], list[PersistentVolume]] = {}
+        self._released: list[PersistentVolume] = []
         self._by_request: dict[bytes, list[PersistentVolume]] = {}
+        self._nearest: dict[bytes, PersistentVolume | None] = {}
         for volume in volumes:
             if claim := volume.spec.claim_ref:
                 self._reserved.setdefault((claim.namespace, claim.name), []).append(volume)
             else:
                 self._unreserved.append(volume)
+            if volume.status.phase == "Released":
+                self._released.append(volume)
 
     def suiting(self, claim: Claim) -> list[PersistentVolume]:
         """Smallest first."""
-        request = msgspec.msgpack.encode((claim.spec, claim.class_name))
+        request = _request(claim)
         if request not in self._by_request:
             self._by_request[request] = [volume for volume in self._unreserved if volume.suits(claim)]
         reserved = [volume for volume in self._reserved.get((claim.namespace, claim.name), ()) if volume.suits(claim)]
         return sorted(self._by_request[request] + reserved, key=lambda volume: volume.size)
+
+    def nearest(self, claim: Claim) -> PersistentVolume | None:
+        """The one that names the claim, or else the unused one that differs least from what it asks for."""
+        if naming := self._reserved.get((claim.namespace, claim.name)):
+            return min(naming, key=lambda volume: len(volume.differences(claim)))
+        request = _request(claim)
+        if request not in self._nearest:
+            unused = [volume for volume in self._unreserved + self._released if not volume.metadata.deletion_timestamp]
+            self._nearest[request] = min(unused, key=lambda volume: _distance(volume, claim), default=None)
+        return self._nearest[request]
+
+
+def _request(claim: Claim) -> bytes:
+    return msgspec.msgpack.encode((claim.spec, claim.class_name))
+
+
+def _distance(volume: PersistentVolume, claim: Claim) -> tuple[int, bool, int]:
+    differences = volume.differences(claim)
+    return len(differences), Difference.CLASS in differences, abs(volume.size - claim.size)

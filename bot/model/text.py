@@ -28,6 +28,7 @@ class Ref(Struct, frozen=True, omit_defaults=True, tag="ref"):
     kind: str
     namespace: str
     name: str
+    is_aside: bool = False  # it follows a word in brackets, and is simply left out for those who may not see it
 
 
 class Code(Struct, frozen=True, omit_defaults=True, tag="code"):

@@ -5,6 +5,7 @@ from functools import cached_property, partial
 from operator import attrgetter
 
 from bot.model import kinds
+from bot.model.csi import VolumeAttachment
 from bot.model.pods import Pod, ResolvedTerm, Shape, Tag
 from bot.model.quantity import Amounts
 from bot.model.snapshot import Snapshot
@@ -32,6 +33,7 @@ class NodeIndex(SchedulerState):
         self._censuses: dict[tuple[PodQuery, str, NodeSet], Census] = {}
         self._terms: dict[Tag, list[ResolvedTerm]] = {}
         self._near_limit: dict[tuple[str, int], NodeSet] = {}
+        self._with_storage: dict[tuple[str, int], NodeSet] = {}
         self._attached: dict[tuple[int, str], frozenset[str]] = {}
 
     def _nodes_by_taint(self) -> dict[Taint, NodeSet]:
@@ -138,6 +140,41 @@ class NodeIndex(SchedulerState):
     def attach_limit(self, at: int, driver: str) -> int | None:
         csi_node = self.snapshot.get(kinds.CSI_NODE, self.nodes[at].name)
         return csi_node.attach_limit(driver) if csi_node else None
+
+    def with_driver(self, name: str) -> NodeSet:
+        return self._nodes_by_driver.get(name, 0)
+
+    @cached_property
+    def _nodes_by_driver(self) -> dict[str, NodeSet]:
+        nodes: dict[str, NodeSet] = {}
+        for csi_node in self.snapshot.list(kinds.CSI_NODE):
+            for name in (*csi_node.drivers, *csi_node.migrated_plugins):
+                nodes[name] = nodes.get(name, 0) | self.named(csi_node.name)
+        return nodes
+
+    def with_storage_for(self, storage_class: str, size: int) -> NodeSet:
+        if (storage_class, size) not in self._with_storage:
+            nodes = 0
+            for room in self.snapshot.list(kinds.STORAGE_CAPACITY):
+                if room.storage_class_name == storage_class and room.node_topology and room.largest_volume >= size:
+                    nodes |= self.match_labels(room.node_topology.requirements)
+            self._with_storage[storage_class, size] = nodes
+        return self._with_storage[storage_class, size]
+
+    def leftover_attachments(self, at: int, driver: str) -> Mapping[str, VolumeAttachment]:
+        attachments = self._attachments.get((self.nodes[at].name, driver), {})
+        return {handle: each for handle, each in attachments.items() if handle not in self.attached(at, driver)}
+
+    @cached_property
+    def _attachments(self) -> dict[tuple[str, str], dict[str, VolumeAttachment]]:
+        """By node and driver, then by handle. The scheduler counts only those of CSI volumes that still exist."""
+        found: dict[tuple[str, str], dict[str, VolumeAttachment]] = {}
+        for attachment in self.snapshot.list(kinds.VOLUME_ATTACHMENT):
+            spec = attachment.spec
+            volume = self.snapshot.get(kinds.VOLUME, spec.source.persistent_volume_name)
+            if volume and volume.spec.csi:
+                found.setdefault((spec.node_name, spec.attacher), {})[volume.spec.csi.volume_handle] = attachment
+        return found
 
     def near_attach_limit(self, driver: str, more: int) -> NodeSet:
         if (driver, more) not in self._near_limit:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from bot.model.csi import VolumeAttachment
 from bot.model.nodes import NodeSpec
 from bot.model.pods import Pod, ResolvedTerm, Shape, Tag
 from bot.model.quantity import add_to
@@ -315,6 +316,17 @@ class Overlay(SchedulerState):
 
     def attach_limit(self, at: int, driver: str) -> int | None:
         return self.base.attach_limit(self.added_nodes[at].at if at in self.added_nodes else at, driver)
+
+    def with_driver(self, name: str) -> NodeSet:
+        nodes = self.base.with_driver(name)
+        return nodes | union(1 << at for at, template in self.added_nodes.items() if nodes >> template.at & 1)
+
+    def with_storage_for(self, storage_class: str, size: int) -> NodeSet:
+        """A new node is taken to bring room of its own."""
+        return self.base.with_storage_for(storage_class, size) | (self.all_nodes & ~self.base.all_nodes)
+
+    def leftover_attachments(self, at: int, driver: str) -> Mapping[str, VolumeAttachment]:
+        return {} if at in self.added_nodes else self.base.leftover_attachments(at, driver)
 
     def near_attach_limit(self, driver: str, more: int) -> NodeSet:
         in_base = partial(self.base.near_attach_limit, driver, more)

@@ -4,11 +4,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from bot.model import kinds
 from bot.model.controllers import Controller, revision_of
+from bot.model.meta import NAMESPACE_SELECTOR, PROJECT_SELECTOR
 from bot.model.pods import Pod
 from bot.model.quantity import CPU, MEMORY, raise_to
 from bot.model.snapshot import Snapshot
-from bot.model.spec import Container, Template
+from bot.model.spec import Container, PodSpec, Template
 from bot.model.workloads import Workload
 from bot.scheduling.node_sets import NodeSet, union
 from bot.scheduling.state import SchedulerState
@@ -130,6 +132,31 @@ class PendingPods:
     def nodes_in_use(self) -> NodeSet:
         """Those on which the workload's other pods run."""
         return self._fellows.nodes
+
+    @property
+    def written(self) -> PodSpec | None:
+        """The pod's spec before admission: the template that made it, if that is in view and has not moved on."""
+        owner = self.owner
+        if self.from_manifest or owner is None or owner.template is None:
+            return None
+        return None if owner.has_newer_template(owner, self.pod.labels) else owner.template.spec
+
+    def was_given_selector(self, key: str) -> bool:
+        """Whether admission put this label into the pod's node selector."""
+        written = self.written
+        return self.selector_annotation(key) is not None or (written is not None and key not in written.node_selector)
+
+    def selector_annotation(self, key: str) -> str | None:
+        """The annotation of the pod's namespace that adds this label to every node selector."""
+        namespace = self.snapshot.get(kinds.NAMESPACE, self.pod.namespace)
+        if namespace is None:
+            return None
+        annotations = namespace.metadata.annotations
+        selectors = {NAMESPACE_SELECTOR: annotations.node_selector, PROJECT_SELECTOR: annotations.project_node_selector}
+        for annotation, selector in selectors.items():
+            if key in (pair.partition("=")[0].strip() for pair in selector.split(",")):
+                return annotation
+        return None
 
     def is_injected(self, container: Container) -> bool:
         """Whether a webhook added this container, so that editing the workload's containers cannot change it."""

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from bot.model import kinds
+from bot.model.csi import VolumeAttachment
 from bot.model.nodes import ALL_POOL_LABELS, Node
 from bot.model.pods import Pod, ResolvedTerm, Shape, Tag
 from bot.model.quantity import CPU, MEMORY
@@ -94,12 +95,27 @@ class SchedulerState(ABC):
     def attach_limit(self, at: int, driver: str) -> int | None: ...
 
     @abstractmethod
+    def with_driver(self, name: str) -> NodeSet:
+        """The nodes whose CSINode lists this driver, or lists this built-in plugin as migrated."""
+
+    @abstractmethod
+    def with_storage_for(self, storage_class: str, size: int) -> NodeSet:
+        """The nodes for which the driver publishes room for such a volume."""
+
+    @abstractmethod
+    def leftover_attachments(self, at: int, driver: str) -> Mapping[str, VolumeAttachment]:
+        """By handle, those whose volume no pod on the node uses."""
+
+    @abstractmethod
     def near_attach_limit(self, driver: str, more: int) -> NodeSet:
         """Nodes that cannot attach this many more volumes."""
 
     @abstractmethod
     def attached(self, at: int, driver: str) -> frozenset[str]:
         """Handles of the volumes that a node's pods use."""
+
+    def attach_count(self, at: int, driver: str) -> int:
+        return len(self.attached(at, driver).union(self.leftover_attachments(at, driver)))
 
     @cached_property
     def lowest_priority(self) -> int:
@@ -127,7 +143,7 @@ class SchedulerState(ABC):
 
     def lacks_attach_room(self, at: int, driver: str, more: int) -> bool:
         limit = self.attach_limit(at, driver)
-        return limit is not None and len(self.attached(at, driver)) + more > limit
+        return limit is not None and self.attach_count(at, driver) + more > limit
 
     def pool_of(self, at: int) -> NodeSet:
         """The nodes of the same pool. Those that name no pool count as one."""
@@ -200,7 +216,7 @@ def csi_volumes(snapshot: Snapshot, pod: Pod) -> Iterator[tuple[str, str]]:
     """The driver and handle of each volume. One that is yet to be made counts under its claim's name."""
     for claim in snapshot.claims_of(pod):
         volume = snapshot.get(kinds.VOLUME, claim.spec.volume_name)
-        if volume and volume.spec.csi:
-            yield volume.spec.csi.driver, volume.spec.csi.volume_handle
+        if volume and (source := volume.source):
+            yield source.driver, source.volume_handle
         elif not volume and (storage_class := snapshot.get(kinds.STORAGE_CLASS, claim.class_name)):
-            yield storage_class.provisioner, f"{claim.namespace}/{claim.name}"
+            yield storage_class.driver, f"{claim.namespace}/{claim.name}"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from bot.model import kinds
 from bot.model.causes import Cause
-from bot.model.events import Event
+from bot.model.events import Event, most_telling
 from bot.model.pods import Pod
 from bot.model.snapshot import Snapshot
 from bot.model.spec import ContainerStatus, PodStatus, StateDetail
@@ -76,6 +76,7 @@ _NO_ERROR = ("", "ContainerCreating", "PodInitializing")
 _CRASH_LOOP = "CrashLoopBackOff"
 # Reasons for which one has ended when the runtime lost it, as in a reboot. Its exit code is then made up.
 _LOST = ("Unknown", "ContainerStatusUnknown")
+_NEVER_RAN = ("StartError", "ContainerCannotRun")
 _HAS_SANDBOX = "PodReadyToStartContainers"
 
 
@@ -172,6 +173,8 @@ def _crash(pod: Pod, container: ContainerStatus) -> StartupFailure | None:
     if ended is None and container.last_state and (in_crash_loop or state.running):
         ended = container.last_state.terminated
 
+    if ended and ended.reason in _NEVER_RAN:  # so the message is the runtime's, and not the program's output
+        return StartupFailure(Cause.CONTAINER_CONFIG, container.name, ended.reason, ended.message)
     if ended and ended.exit_code and (in_crash_loop or not _may_be_a_reboot(pod, container, ended)):
         message = f"exit code {ended.exit_code}, {ended.reason or 'Error'}"  # not its output, which is private
     elif state.waiting and in_crash_loop:
@@ -204,14 +207,14 @@ def _progress_in_status(pod: Pod, status: PodStatus) -> Step:
 
 def _failure_in_events(events: Sequence[Event], passed: Step) -> tuple[StartupFailure | None, StartupFailure | None]:
     """The failure that no later progress has ended, and the newest warning whose reason is not known."""
-    failures: list[tuple[Step, StartupFailure]] = []
+    failures: list[tuple[Step, Cause, Event]] = []
     unexplained = None
     for event in events:  # newest first
         passed = max(passed, _PROGRESS.get(event.reason, Step.NONE))
         if known := _failed_step(event):
             step, cause = known
             if step > passed:
-                failures.append((step, StartupFailure(cause, "", event.reason, event.message)))
+                failures.append((step, cause, event))
         elif unexplained is None and passed == Step.NONE and _is_startup_warning(event):
             unexplained = StartupFailure(Cause.UNKNOWN, "", event.reason, event.message)
     return _root_failure(failures), unexplained
@@ -229,11 +232,13 @@ def _is_startup_warning(event: Event) -> bool:
     return event.warning and not _BEFORE_PLACEMENT.search(event.reason)
 
 
-def _root_failure(failures: list[tuple[Step, StartupFailure]]) -> StartupFailure | None:
-    """Of the newest cause, the earliest step and the fullest message: a mount times out because its attach failed."""
+def _root_failure(failures: list[tuple[Step, Cause, Event]]) -> StartupFailure | None:
+    """Of the newest cause, the earliest step and the most telling message: a mount times out when its attach fails."""
     if not failures:
         return None
-    _, newest = failures[0]
-    same_cause = [(step, failure) for step, failure in failures if failure.cause == newest.cause]
-    _, root = min(same_cause, key=lambda pair: (pair[0], -len(pair[1].message)))
-    return root
+    _, cause, _ = failures[0]
+    earliest = min(step for step, its_cause, _ in failures if its_cause == cause)
+    events = [event for step, its_cause, event in failures if (step, its_cause) == (earliest, cause)]
+    telling = most_telling(events)
+    root = max((event for event in events if event.is_vague == telling.is_vague), key=lambda event: len(event.message))
+    return StartupFailure(cause, "", root.reason, root.message)

@@ -16,6 +16,7 @@ FAILED_CREATE = "FailedCreate"
 class RefusalReason(Enum):
     QUOTA_EXCEEDED = auto()
     QUOTA_NEEDS_FIELDS = auto()
+    QUOTA_SCOPE = auto()
     QUOTA = auto()
     WEBHOOK_DOWN = auto()
     POLICY = auto()
@@ -44,15 +45,28 @@ class AdmissionError(NamedTuple):
     message: str = ""
     quota: str = ""
     exceeded: tuple[QuotaLine, ...] = ()
-    unstated: str = ""  # the fields that the quota wants
-    webhook: str = ""  # the one that does not answer
+    unstated: tuple[str, ...] = ()  # the fields that the quota wants
+    containers: tuple[str, ...] = ()  # those that the message blames
+    name: str = ""  # of the webhook, the policy or the service account
+    service: tuple[str, str] | None = None  # the namespace and name of the one behind a webhook that does not answer
+    clauses: tuple[str, ...] = ()  # the security rules that the pod breaks
 
 
 _QUOTA_EXCEEDED = re.compile(r"exceeded quota: ([^\s,]+), requested: (\S+), used: (\S+), limited: (\S+)")
 _QUOTA_NEEDS_FIELDS = re.compile(r"failed quota: ([^\s:]+): must specify (.+)", re.S)
 _WEBHOOK_DOWN = re.compile(r'failed calling webhook "([\w.-]+)"')
+_SERVICE = re.compile(r"https://([a-z0-9-]+)\.([a-z0-9-]+)\.svc\b")
+_NAME = re.compile(r"""(?:admission webhook|AdmissionPolicy|serviceaccount) ["']([\w.-]+)["']""")
+_UNSTATED = re.compile(r"([\w./-]+)(?: for: ([\w,-]+))?")
+_BLAMED = re.compile(r'containers? ((?:"[\w-]+"(?:, )?)+)')
+_POD_SECURITY = re.compile(r'(?:violates|violate) PodSecurity "[^"]*": (.*)', re.S)
+_IN_BRACKETS = re.compile(r" \([^()]*\)")
+_SCC_CLAUSE = re.compile(r"([\w.\[\]]+): Invalid value: (.+?): ")
+_SCC_NOISE = re.compile(r'provider "?[\w-]+"?: Forbidden: not usable by user or serviceaccount(?:, )?')
+_PATH_NOISE = re.compile(r"^.*(?:\]\.|securityContext\.)|^\.?spec\.|^\.")
 # The first that matches decides.
 _PATTERNS = {
+    RefusalReason.QUOTA_SCOPE: r"insufficient quota to match these scopes",
     RefusalReason.QUOTA: r"(?:exceeded|failed|insufficient|unknown for) quota",
     RefusalReason.WEBHOOK_DOWN: r"failed calling webhook",
     RefusalReason.POLICY: r"admission webhook|AdmissionPolicy",
@@ -71,13 +85,39 @@ def admission_error(message: str) -> AdmissionError:
         lines = tuple(QuotaLine(name, asked[name], used.get(name, "?"), limits.get(name, "?")) for name in asked)
         return AdmissionError(RefusalReason.QUOTA_EXCEEDED, message, quota=exceeded[1], exceeded=lines)
     if needs := _QUOTA_NEEDS_FIELDS.search(message):
-        return AdmissionError(RefusalReason.QUOTA_NEEDS_FIELDS, message, quota=needs[1], unstated=needs[2])
+        return _needs_fields(message, quota=needs[1], wanted=needs[2])
     if down := _WEBHOOK_DOWN.search(message):
-        return AdmissionError(RefusalReason.WEBHOOK_DOWN, message, webhook=down[1])
-    for reason, pattern in _PATTERNS.items():
-        if re.search(pattern, message, re.I):
-            return AdmissionError(reason, message)
-    return AdmissionError(RefusalReason.UNKNOWN, message)
+        address = _SERVICE.search(message)
+        service = (address[2], address[1]) if address else None
+        return AdmissionError(RefusalReason.WEBHOOK_DOWN, message, name=down[1], service=service)
+    matching = (reason for reason, pattern in _PATTERNS.items() if re.search(pattern, message, re.I))
+    reason = next(matching, RefusalReason.UNKNOWN)
+    if reason == RefusalReason.POD_SECURITY:
+        return _security_rules(message)
+    named = _NAME.search(message)
+    return AdmissionError(reason, message, name=named[1] if named else "")
+
+
+def _needs_fields(message: str, *, quota: str, wanted: str) -> AdmissionError:
+    """From `limits.cpu for: proxy,web; limits.memory for: web`, or in old releases `limits.cpu,limits.memory`."""
+    parts = _UNSTATED.findall(wanted)
+    containers = dict.fromkeys(name for _, names in parts for name in names.split(",") if name)
+    fields = tuple(field for field, _ in parts)
+    return AdmissionError(
+        RefusalReason.QUOTA_NEEDS_FIELDS, message, quota, unstated=fields, containers=tuple(containers)
+    )
+
+
+def _security_rules(message: str) -> AdmissionError:
+    """OpenShift also lists every constraint that the pod may not use, which says nothing."""
+    blamed = [name for names in _BLAMED.findall(message) for name in names.replace('"', "").split(", ") if name]
+    if violations := _POD_SECURITY.search(message):
+        clauses = _IN_BRACKETS.sub("", violations[1]).split(", ")
+    else:
+        message = _SCC_NOISE.sub("", message)
+        clauses = [f"{_PATH_NOISE.sub('', path) or path}: {value}" for path, value in _SCC_CLAUSE.findall(message)]
+    containers, distinct = tuple(dict.fromkeys(blamed)), tuple(dict.fromkeys(clauses))
+    return AdmissionError(RefusalReason.POD_SECURITY, message, containers=containers, clauses=distinct)
 
 
 def _amounts(text: str) -> dict[str, str]:

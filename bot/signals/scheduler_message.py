@@ -28,7 +28,7 @@ _WORDINGS = tuple(
         ),
         (r"no nodes available to schedule|no nodes? (?:registered|found)", Cause.NO_NODES),
         (r"volume node affinity|PersistentVolume's node affinity|volume ?zone|VolumeNodeAffinity", Cause.VOLUME_ZONE),
-        (r"max ?volume ?count|NodeVolumeLimits", Cause.VOLUME_LIMIT),
+        (r"max ?volume ?count|CSI driver is not installed|NodeVolumeLimits", Cause.VOLUME_LIMIT),
         (r"resource ?claim|allocate all claims|DynamicResources|device ?class|resource driver", Cause.DEVICE_CLAIM),
         (
             r"persistent ?volume|\bpvcs?\b|VolumeBinding|VolumeRestrictions|ReadWriteOncePod|free storage|"

@@ -69,7 +69,9 @@ class QuotaUsage:
         exceeded = []
         for charge in self._charges(pod):
             if _is_unstated(pod.spec, charge.line, charge.resource):
-                return AdmissionError(RefusalReason.QUOTA_NEEDS_FIELDS, quota=charge.quota.name, unstated=charge.line)
+                return AdmissionError(
+                    RefusalReason.QUOTA_NEEDS_FIELDS, quota=charge.quota.name, unstated=(charge.line,)
+                )
             if self._exceeds(charge):
                 exceeded.append(charge)
         if not exceeded:

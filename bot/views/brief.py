@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from bot.model.causes import Cause
 from bot.model.findings import Advice, Explanation, ReplicaCounts, RootCause
 from bot.model.impact import Impact
 from bot.model.text import Code, Count, Fact, Phrase, Since, Strong, capitalised, joined, listing, say
@@ -116,7 +115,7 @@ class _Space:
 
 def _cluster_s_words(explanation: Explanation, space: _Space) -> Fact | None:
     """Where we have no better words for the cause. Errors put the root last, so a long one loses its start."""
-    if explanation.advice and (explanation.cause != Cause.ADMISSION or explanation.root_cause):
+    if explanation.advice and not explanation.advice[0].needs_quote:
         return None
     if explanation.cause.info.is_expected_wait:
         return None

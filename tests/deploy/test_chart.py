@@ -38,7 +38,7 @@ def test_the_role_grants_just_what_is_read(run_helm, namespaces):
     read = {
         (kind.group, kind.plural)
         for kind in (*WATCHED, NODE_METRICS, POD_METRICS)
-        if (kind.namespaced or not namespaces) and not kind.only
+        if kind.scopes(tuple(namespaces)) and not kind.only
     }
     assert {(*rule["apiGroups"], resource) for rule in rules for resource in rule["resources"]} == read
     assert {verb for rule in rules for verb in rule["verbs"]} == {"get", "list", "watch"}

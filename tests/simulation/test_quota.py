@@ -35,4 +35,4 @@ def test_the_second_pod(spec, api, refusal):
     usage = QuotaUsage(snapshot, new_claims=())
     usage.add(snapshot.pod("shop", "api"))
     found = usage.refusal(snapshot.pod("shop", "api"))
-    assert (found and (found.unstated or found.exceeded[0])) == refusal
+    assert (found and (found.unstated or found.exceeded)[0]) == refusal

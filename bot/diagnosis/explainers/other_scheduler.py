@@ -2,10 +2,14 @@
 
 from collections.abc import Hashable
 
+from bot.components import known
+from bot.components.health import health_of
 from bot.diagnosis.explainers.explainer import Contribution, Explainer, UnscheduledPods
+from bot.diagnosis.traces.trace import Trace, of_component, read_log
 from bot.model.causes import Cause
-from bot.model.findings import Finding, advise
+from bot.model.findings import Advice
 from bot.model.pods import Pod
+from bot.model.snapshot import Snapshot
 from bot.model.text import Code, say
 from bot.scheduling.blocker import Unchecked
 
@@ -22,10 +26,24 @@ class OtherScheduler(Explainer):
         unchecked = (Unchecked(say("the rules of the scheduler {name}", name=name)),)
         if unscheduled.status.was_rejected or _has_condition(pod):
             return Contribution(unchecked=unchecked)
-        words = "The pod asks for the scheduler {name}, which has not looked at it: it is probably not running."
-        advice = say("install or repair {name}, or remove {field}", name=name, field=Code("schedulerName"))
-        finding = Finding(Cause.NO_SCHEDULER, say(words, name=name), fixes=(advise(advice, "platform"),))
+        finding = _trace(pod.spec.scheduler_name, unscheduled.pending.snapshot).as_finding(Cause.NO_SCHEDULER)
         return Contribution(finding, before_filters=True, unchecked=unchecked)
+
+
+def _trace(name: str, snapshot: Snapshot) -> Trace:
+    title = say("the scheduler {name}", name=Code(name))
+    program = known.scheduler(snapshot, name)
+    if program is None:
+        summary = say("The pod asks for {title}, which has not looked at it: it is probably not running.", title=title)
+        text = say("install or repair {name}, or remove {field}", name=Code(name), field=Code("schedulerName"))
+        return Trace(summary, (Advice(text, "platform"),))
+    health = health_of(program)
+    if trace := of_component("Nothing has looked at the pod", title, health, subject=name):
+        return trace
+    summary = say(
+        "The pod asks for {title}{which}, which runs but has not looked at it.", title=title, which=health.aside
+    )
+    return Trace(summary, (read_log(title, health),))
 
 
 def _has_condition(pod: Pod) -> bool:

@@ -30,6 +30,7 @@ class MissingPods(NamedTuple):
     since: datetime | None  # may lie ahead, while a terminating pod is within its grace period
     finding: Finding
     rivals: tuple[Workload, ...] = ()  # others that the namespace's quotas refuse
+    refused: tuple[refusal.AdmissionError, Controller] | None = None  # the refusal, and who got it
 
 
 def find_missing_pods(snapshot: Snapshot, index: Callable[[], NodeIndex]) -> Iterator[MissingPods]:
@@ -49,9 +50,8 @@ def _refused(snapshot: Snapshot) -> Iterator[MissingPods]:
             if failure := _failed_create(kind, controller, snapshot):
                 workload = top_owner(snapshot, controller.namespace, Owner(controller.kind, controller.name))
                 size = max(1, controller.desired - controller.created)
-                yield MissingPods(
-                    workload, size, failure.since, diagnose_refusal(refusal.admission_error(failure.message))
-                )
+                error = refusal.admission_error(failure.message)
+                yield MissingPods(workload, size, failure.since, diagnose_refusal(error), refused=(error, controller))
 
 
 def _failed_create(kind: AnyKind, controller: Controller, snapshot: Snapshot) -> refusal.FailedCreate | None:
@@ -111,7 +111,7 @@ def _diagnose_terminating(pod: Pod, index: NodeIndex) -> Finding:
             commands=(kubectl(pod.namespace, "delete", "pod", pod.name, "--force"),),
         )
         summary = say("{waits} on {node}, a node that is not ready.", waits=waits, node=pod.node)
-        root_cause = failed_nodes(index, index.down)
+        root_cause = failed_nodes(index, index.named(pod.node))
         return Finding(Cause.NODE_NOT_READY, summary, fixes=(repair, Fix(force)), root_cause=root_cause)
     if pod.finalizers:
         names = listing(map(Code, pod.finalizers))

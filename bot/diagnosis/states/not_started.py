@@ -1,135 +1,19 @@
 """Words the trouble of a pod that has a node and still cannot start."""
 
-import re
-from typing import NamedTuple
-
 from bot.diagnosis import rollout_diff
+from bot.diagnosis.states.startup_errors import known_error
+from bot.diagnosis.traces import nodes
+from bot.diagnosis.traces.startup import awaited_neighbour, trace_startup
 from bot.fixes.finder import FixFinder
 from bot.model.causes import Cause
-from bot.model.findings import Actor, Advice, Finding, Fix, RootCause, RootKind, advise, kubectl
+from bot.model.findings import Advice, Finding, Fix, advise, kubectl
 from bot.model.pods import Pod
 from bot.model.redaction import quote
-from bot.model.text import Code, Phrase, say
+from bot.model.spec import Container
+from bot.model.text import Code, Fact, Phrase, say
 from bot.scheduling.filters.taint_toleration import failed_nodes
 from bot.scheduling.pending_pods import PendingPods
 from bot.signals.kubelet import StartupFailure
-
-
-class _KubeletError(NamedTuple):
-    pattern: str
-    meaning: str
-    advice: str
-    actor: Actor = "team"
-    root_cause: RootCause | None = None
-
-
-def _broken(component: str, headline: str) -> RootCause:
-    return RootCause(RootKind.COMPONENT, say(headline), subject=component)
-
-
-_DISK_FULL = _KubeletError(
-    r"no space left",
-    "the node's disk is full",
-    "free disk space on the node",
-    "platform",
-    RootCause(RootKind.NODE_PRESSURE, say("a node's disk is full"), subject="disk"),
-)
-_CREATE_SECRET = "create the Secret, or correct its name"
-_CREATE_CONFIG_MAP = "create the ConfigMap, or correct its name"
-
-# For each cause, the first that matches the kubelet's message decides.
-_ERRORS: dict[Cause, tuple[_KubeletError, ...]] = {
-    Cause.IMAGE_PULL: (
-        _DISK_FULL,
-        _KubeletError(
-            r"toomanyrequests|rate limit|\b429\b",
-            "the registry's rate limit is reached",
-            "pull with credentials, or through a mirror",
-            "platform",
-        ),
-        _KubeletError(r"InvalidImageName|invalid reference", "its name is not valid", "correct the image's name"),
-        _KubeletError(
-            r"NeverPull|policy of Never",
-            "it is not on the node, and the pull policy is Never",
-            "change imagePullPolicy, or load the image onto the node",
-        ),
-        _KubeletError(
-            r"no match for platform|no matching manifest",
-            "it is not built for this node's platform",
-            "build it for that platform, or select other nodes",
-        ),
-        _KubeletError(
-            r"unauthorized|denied|forbidden|authentication required|no basic auth|\b40[13]\b",
-            "the registry refuses access, or has no such repository",
-            "check the image's name and the pod's imagePullSecrets",
-        ),
-        _KubeletError(
-            r"not ?found|manifest unknown",
-            "the registry does not have it",
-            "correct the name or tag, or push the image",
-        ),
-        _KubeletError(
-            r"no such host|timeout|connection refused|x509|unreachable",
-            "the node cannot reach the registry",
-            "check the registry's address, and the node's DNS, network and certificates",
-            "platform",
-        ),
-        _KubeletError(r".*", meaning="", advice="check the image's name and tag, and the pod's imagePullSecrets"),
-    ),
-    Cause.CONTAINER_CONFIG: (
-        _KubeletError(
-            r"couldn't find key (?P<key>\S+)",
-            "the key {key} that it reads is missing",
-            "add the key, or correct the reference to it",
-        ),
-        _KubeletError(r"secrets? (?P<name>\S+) not found", "the Secret {name} does not exist", _CREATE_SECRET),
-        _KubeletError(
-            r"configmaps? (?P<name>\S+) not found", "the ConfigMap {name} does not exist", _CREATE_CONFIG_MAP
-        ),
-        _KubeletError(
-            r"runAsNonRoot",
-            "it must not run as root, and the image does not say otherwise",
-            "set a numeric runAsUser",
-        ),
-    ),
-    Cause.VOLUME_MOUNT: (
-        _KubeletError(
-            r"Multi-Attach",
-            "it is still attached to another node",
-            "stop the pod that holds it; a Deployment with such a volume needs the Recreate strategy",
-        ),
-        _KubeletError(r"secrets? (?P<name>\S+) not found", "the Secret {name} does not exist", _CREATE_SECRET),
-        _KubeletError(
-            r"configmaps? (?P<name>\S+) not found", "the ConfigMap {name} does not exist", _CREATE_CONFIG_MAP
-        ),
-        _DISK_FULL,
-        _KubeletError(
-            r"registered CSI drivers",
-            "its storage driver is not running on the node",
-            "repair the CSI driver's node pod",
-            "platform",
-            _broken("CSI node plugin", "a storage driver is not running on every node"),
-        ),
-    ),
-    Cause.SANDBOX: (
-        _KubeletError(
-            r"assign an IP|no IP addresses|no available IP|range is full|(?:IP|address|pool|subnet).{0,20} exhausted",
-            "the node has run out of pod IP addresses",
-            "free or add addresses in the pod network",
-            "platform",
-            _broken("pod addresses", "the pod network has run out of addresses"),
-        ),
-        _KubeletError(
-            r"network ?(?:plugin)? ?(?:is )?not ?ready|cni (?:plugin|config) ",
-            "the node's network plugin is not ready",
-            "repair the network plugin's pod on the node",
-            "platform",
-            _broken("network plugin", "the network plugin is not ready on every node"),
-        ),
-    ),
-}
-# Image references, URLs and addresses, in which a tag or a port could pass for a status code.
-_NAMES = re.compile(r'(?<=image )"[^"]*"|(?<=reference )"[^"]*"|\S*[\w][/@]\w[^\s:]*(?::\S+)?|\w[.:-]\d[\w.-]*')
 
 _SET_BY_TEMPLATE = (Cause.IMAGE_PULL, Cause.CONTAINER_CONFIG, Cause.VOLUME_MOUNT)
 _FAILED_ON_NODE = {
@@ -156,80 +40,102 @@ def diagnose_not_started(pending: PendingPods, failure: StartupFailure, finder: 
     if failure.crashes or failure.cause == Cause.IMAGE_PULL:
         evidence += rollout_diff.changed_images(pending)
 
-    if failure.crashes:
-        finding = _keeps_failing(pending.pod, failure)
+    container = _container_of(pending.pod, failure)
+    is_injected = container is not None and pending.is_injected(container)
+    what = _what_failed(pending.pod, failure, container, is_injected=is_injected)
+    trace = trace_startup(what, pending, failure, container.image if container else None)
+    if trace:
+        finding = trace.as_finding(failure.cause)
+    elif failure.crashes or (failure.cause == Cause.STARTING and failure.container):
+        finding = _by_its_log(what, pending, failure, is_injected=is_injected)
     else:
-        finding = _cannot_start(pending.pod, failure, reported)
+        finding = _by_message(what, pending, failure, reported, is_injected=is_injected)
     finding = finding.with_evidence(*evidence)
-    may_lie_with_rollout = failure.crashes or failure.cause in _SET_BY_TEMPLATE
+
+    may_lie_with_rollout = (failure.crashes or failure.cause in _SET_BY_TEMPLATE) and not (trace and trace.is_whole)
     if may_lie_with_rollout and finding.actor == "team" and pending.workload.behavior.rolls_replicas:
         return finder.with_fixes(finding, pending)
     return finding
 
 
-def _keeps_failing(pod: Pod, failure: StartupFailure) -> Finding:
-    container = failure.container
-    main_containers = {main.name for main in pod.spec.containers}
-    if container in main_containers:
-        summary = say("The container {name} keeps failing.", name=Code(container))
-    else:
-        summary = say("The init container {name} keeps failing, so the pod cannot start.", name=Code(container))
-    logs = kubectl(pod.namespace, "logs", pod.name, "-c", container, "--previous")
-    return Finding(failure.cause, summary, fixes=(Fix(Advice(say("read its log"), commands=(logs,))),))
+def _by_its_log(what: Phrase, pending: PendingPods, failure: StartupFailure, *, is_injected: bool) -> Finding:
+    pod = pending.pod
+    logs = kubectl(
+        pod.namespace, "logs", pod.name, "-c", failure.container, *(["--previous"] if failure.crashes else [])
+    )
+    fixes = [Fix(Advice(say("read its log"), commands=(logs,)))]
+    if "OOMKilled" in failure.message:
+        where = "in the injector's settings" if is_injected else "in the template"
+        fixes.insert(0, advise(say("raise its memory limit {where}", where=where)))
+        return Finding(failure.cause, say("{what}: it runs out of memory.", what=what), fixes=tuple(fixes))
+    if not is_injected and (neighbour := awaited_neighbour(pending)):
+        summary = say("{what}. It may be waiting for {pod}, which has no node.", what=what, pod=neighbour)
+        return Finding(failure.cause, summary, fixes=(advise(say("unstick {pod} first", pod=neighbour)), *fixes))
+    return Finding(failure.cause, say("{what}.", what=what), fixes=tuple(fixes))
 
 
-def _cannot_start(pod: Pod, failure: StartupFailure, reported: str) -> Finding:
-    what = _what_failed(pod, failure)
-    without_names = _NAMES.sub("x", reported)
-    for error in _ERRORS.get(failure.cause, ()):
-        if re.search(error.pattern, without_names, re.I) and (found := re.search(error.pattern, reported, re.I)):
-            template = "{what}: {meaning}." if error.meaning else "{what}."
-            summary = say(template, what=what, meaning=_meaning(error, found))
-            fixes = (advise(say(error.advice), error.actor),)
-            return Finding(failure.cause, summary, fixes=fixes, root_cause=error.root_cause)
-    return Finding(failure.cause, say("{what}.", what=what))
+def _by_message(
+    what: Phrase, pending: PendingPods, failure: StartupFailure, reported: str, *, is_injected: bool
+) -> Finding:
+    if found := known_error(failure.cause, reported):
+        error, meaning = found
+        summary = say("{what}: {meaning}.", what=what, meaning=meaning)
+        advice = advise(say(error.advice), error.actor)
+        if is_injected:
+            advice = advise(say("in the injector's settings, {advice}", advice=say(error.advice)), "platform")
+        return Finding(failure.cause, summary, fixes=(advice,), root_cause=error.root_cause)
 
-
-def _meaning(error: _KubeletError, found: re.Match[str]) -> Phrase:
-    """A pattern's groups pick out the names that the meaning holds."""
-    return say(error.meaning, **{group: quote(name.strip('"')) for group, name in found.groupdict().items()})
-
-
-def _what_failed(pod: Pod, failure: StartupFailure) -> Phrase:
-    name = Code(failure.container)
+    node = pending.snapshot.node(pending.pod.node)
+    fixes: list[Fix] = []
     if failure.cause == Cause.IMAGE_PULL:
-        image = _image_of(pod, failure)
-        if image is None:
+        fixes = [Fix(Advice(say("check the image's name and tag, and the pod's imagePullSecrets"), needs_quote=True))]
+    elif node and failure.cause == Cause.SANDBOX and "network" in reported:
+        fixes = [Fix(log) for log in [nodes.read_network_log(node, pending.snapshot)] if log]
+    return Finding(failure.cause, say("{what}.", what=what), fixes=tuple(fixes))
+
+
+def _what_failed(pod: Pod, failure: StartupFailure, container: Container | None, *, is_injected: bool) -> Phrase:
+    if failure.cause == Cause.IMAGE_PULL:
+        if container is None:
             return say("An image cannot be pulled")
-        return say("The image {image} cannot be pulled", image=Code(image))
+        whose: Fact = say(" of the injected container {name}", name=Code(container.name)) if is_injected else ""
+        return say("The image {image}{whose} cannot be pulled", image=Code(container.image), whose=whose)
+
+    kind = "init container" if container in pod.spec.init_containers else "container"
+    title = say("{kind} {name}", kind=f"injected {kind}" if is_injected else kind, name=Code(failure.container))
+    if failure.crashes:
+        return say("The {title} keeps failing", title=title)
     if failure.cause == Cause.CONTAINER_CONFIG:
-        if not failure.container:
-            return say("A container cannot start")
-        return say("The container {name} cannot start", name=name)
+        return say("The {title} cannot start", title=title) if failure.container else say("A container cannot start")
     if failure.cause == Cause.STARTING and failure.container:
-        return say("The pod is on {node}, and its init container {name} is still running", node=pod.node, name=name)
+        return say("The pod is on {node}, and its {title} is still running", node=pod.node, title=title)
     return say(_FAILED_ON_NODE.get(failure.cause, _FAILED_ON_NODE[Cause.UNKNOWN]), node=pod.node)
 
 
-def _image_of(pod: Pod, failure: StartupFailure) -> str | None:
-    """The image that cannot be pulled, if that can be told."""
+def _container_of(pod: Pod, failure: StartupFailure) -> Container | None:
+    """The one that fails, if that can be told."""
     containers = pod.spec.init_containers + pod.spec.containers
     if len(containers) == 1:
-        return containers[0].image
-    for container in containers:
-        is_quoted = container.image and f'"{container.image}"' in failure.message
-        if container.name == failure.container or is_quoted:
-            return container.image
-    return None
+        return containers[0]
+    by_name = [container for container in containers if container.name == failure.container]
+    by_image = [container for container in containers if container.image and f'"{container.image}"' in failure.message]
+    return next(iter(by_name or by_image), None)
 
 
 def _on_failed_node(pending: PendingPods) -> Finding:
-    node = pending.pod.node
-    if pending.snapshot.node(node) is None:
-        summary = say("The pod is assigned to {node}, which the cluster does not have.", node=node)
+    name = pending.pod.node
+    node = pending.snapshot.node(name)
+    if node is None:
+        summary = say("The pod is assigned to {node}, which the cluster does not have.", node=name)
         delete = advise(say("delete the pod; if it sets {field}, correct that", field=Code("nodeName")))
         return Finding(Cause.NODE_NOT_READY, summary, fixes=(delete,))
-    summary = say("The pod is on {node}, which is not ready.", node=node)
-    repair = advise(say("repair or replace {node}", node=node), "platform")
-    root_cause = failed_nodes(pending.index, pending.index.down)
-    return Finding(Cause.NODE_NOT_READY, summary, fixes=(repair,), root_cause=root_cause)
+    symptom = say("The pod is on {node}, which is not ready", node=name)
+    if trace := nodes.not_ready(symptom, node, pending.snapshot):
+        return trace.as_finding(Cause.NODE_NOT_READY, nodes.own_words(node))
+    return Finding(
+        Cause.NODE_NOT_READY,
+        say("{symptom}.", symptom=symptom),
+        evidence=tuple(nodes.own_words(node)),
+        fixes=(Fix(nodes.repair(node, name)),),
+        root_cause=failed_nodes(pending.index, pending.index.named(name)),
+    )

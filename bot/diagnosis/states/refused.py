@@ -1,47 +1,47 @@
 """Words the API server's refusal to create a pod: by a quota, or by admission."""
 
-from typing import NamedTuple
+import re
+
+from msgspec.structs import replace
 
 from bot.model.causes import Cause
-from bot.model.findings import Finding, RootCause, RootKind, advise
+from bot.model.findings import Advice, Finding, Fix, RootCause, RootKind, advise
 from bot.model.redaction import quote
-from bot.model.text import Code, Phrase, listing, say
+from bot.model.text import Code, Fact, Phrase, listing, say
 from bot.signals.refusal import AdmissionError, RefusalReason
 
-
-class _RefusalWords(NamedTuple):
-    meaning: str
-    advice: str = ""
-
-
+# What each means, and what to do. The message itself says the rest.
 _BY_ADMISSION = {
-    RefusalReason.POLICY: _RefusalWords("an admission policy denies them", "change the pod to meet the policy"),
-    RefusalReason.POD_SECURITY: _RefusalWords(
-        "they break the namespace's pod security rules", "change the pod's securityContext as the message says"
-    ),
-    RefusalReason.NO_SERVICE_ACCOUNT: _RefusalWords(
-        "their service account does not exist", "create the service account, or correct its name"
-    ),
-    RefusalReason.LIMIT_RANGE: _RefusalWords(
-        "they are outside the namespace's LimitRange", "bring requests and limits within it"
-    ),
-    RefusalReason.NO_CLASS: _RefusalWords(
-        "a class that they name does not exist", "correct the class's name, or create it"
-    ),
-    RefusalReason.INVALID: _RefusalWords("their spec is not valid", "correct the field that the message names"),
-    RefusalReason.FORBIDDEN: _RefusalWords("the API server forbids them"),
+    RefusalReason.POLICY: ("an admission policy{name} denies them", "change the pod to meet the policy"),
+    RefusalReason.LIMIT_RANGE: ("they are outside the namespace's LimitRange", "bring requests and limits within it"),
+    RefusalReason.NO_CLASS: ("a class that they name does not exist", "correct the class's name, or create it"),
+    RefusalReason.INVALID: ("their spec is not valid", "correct the field that the message names"),
+    RefusalReason.FORBIDDEN: ("the API server forbids them", "mend what the message names"),
 }
+_CHOSEN_BY_OPENSHIFT = ("runAsUser", "fsGroup", "supplementalGroups", "seLinuxOptions")
+_SCOPE_VALUES = re.compile(r"PriorityClass In \[([^\]]+)\]")
+CANNOT_BE_CREATED = "The pods cannot be created"
 
 
 def diagnose_refusal(error: AdmissionError) -> Finding:
-    finding = _finding(error)
-    if not error.message:
-        return finding
-    return finding.with_evidence(say("The refusal: {message}", message=quote(error.message)))
+    return _finding(error).with_evidence(*the_refusal(error))
+
+
+def the_refusal(error: AdmissionError) -> list[Phrase]:
+    return [say("The refusal: {message}", message=quote(error.message))] if error.message else []
+
+
+def _as_it_says(text: str) -> tuple[Fix]:
+    return (Fix(Advice(say(text), needs_quote=True)),)
+
+
+def _refused(why: Fact, *fixes: Fix) -> Finding:
+    return Finding(Cause.ADMISSION, say("{what}: {why}.", what=CANNOT_BE_CREATED, why=why), fixes=fixes)
 
 
 def _finding(error: AdmissionError) -> Finding:
     quota = Code(error.quota)
+    name: Fact = say(" {name}", name=Code(error.name)) if error.name else ""
     match error.reason:
         case RefusalReason.QUOTA_EXCEEDED:
             fixes = (
@@ -50,29 +50,69 @@ def _finding(error: AdmissionError) -> Finding:
             )
             return Finding(Cause.QUOTA, _quota_exceeded(error), fixes=fixes)
         case RefusalReason.QUOTA_NEEDS_FIELDS:
-            words = "The quota {quota} admits only pods that state {fields}."
-            advice = advise(say("set them on every container, or give defaults in a LimitRange"))
-            return Finding(Cause.QUOTA, say(words, quota=quota, fields=quote(error.unstated)), fixes=(advice,))
+            where = listing(map(Code, error.containers)) if error.containers else "every container"
+            advice = advise(say("set them on {where}, or give defaults in a LimitRange", where=where))
+            return Finding(Cause.QUOTA, say("{rule}.", rule=fields_wanted(error)), fixes=(advice,))
+        case RefusalReason.QUOTA_SCOPE:
+            return _no_quota_for_scope(error)
         case RefusalReason.QUOTA:
-            return Finding(Cause.QUOTA, say("A resource quota refuses the pods."))
+            summary = say("A resource quota refuses the pods.")
+            return Finding(Cause.QUOTA, summary, fixes=_as_it_says("meet the quota, or have it raised"))
         case RefusalReason.WEBHOOK_DOWN:
-            return _webhook_down(error.webhook)
+            return _webhook_down(error)
+        case RefusalReason.POD_SECURITY:
+            return _security(error)
+        case RefusalReason.NO_SERVICE_ACCOUNT:
+            create = advise(say("create the service account, or correct its name"))
+            return _refused(say("their service account{name} does not exist", name=name), create)
         case RefusalReason.UNKNOWN:
-            return Finding(Cause.UNKNOWN, say("The pods cannot be created, for a reason that this tool does not know."))
+            summary = say("The pods cannot be created, for a reason that this tool does not know.")
+            return Finding(Cause.UNKNOWN, summary, fixes=_as_it_says("mend what the message names"))
     meaning, what_to_do = _BY_ADMISSION[error.reason]
-    summary = say("The pods cannot be created: {why}.", why=meaning)
-    return Finding(Cause.ADMISSION, summary, fixes=(advise(say(what_to_do)),) if what_to_do else ())
+    return _refused(say(meaning, name=name), *_as_it_says(what_to_do))
 
 
-def _webhook_down(name: str) -> Finding:
-    words = "the admission webhook {name} does not answer" if name else "an admission webhook does not answer"
-    headline = say(words, name=Code(name))
-    return Finding(
-        Cause.ADMISSION,
-        say("The pods cannot be created: {why}.", why=headline),
-        fixes=(advise(say("repair the webhook, or its service"), "platform"),),
-        root_cause=RootCause(RootKind.COMPONENT, headline, subject=name or "webhook"),
+def fields_wanted(error: AdmissionError) -> Phrase:
+    fields = listing(map(Code, error.unstated), 4)
+    return say("The quota {quota} admits only pods that state {fields}", quota=Code(error.quota), fields=fields)
+
+
+def _no_quota_for_scope(error: AdmissionError) -> Finding:
+    values = _SCOPE_VALUES.search(error.message)
+    what = say("the priority class {names}", names=listing(map(Code, values[1].split()))) if values else "their scope"
+    words = "Pods of {what} are allowed only where a ResourceQuota covers them, and this namespace has none."
+    fixes = (
+        advise(say("create a ResourceQuota whose scopeSelector covers them"), "platform"),
+        advise(say("remove their priorityClassName, or what else puts them in that scope")),
     )
+    return Finding(Cause.QUOTA, say(words, what=what), fixes=fixes)
+
+
+def _security(error: AdmissionError) -> Finding:
+    if not error.clauses:
+        why = "they break the namespace's pod security rules"
+        return _refused(why, *_as_it_says("change the pod's securityContext as the message says"))
+    clauses = listing(map(quote, error.clauses), 4)
+    if "security context constraint" not in error.message:
+        why_not = say("the namespace's pod security rules refuse {clauses}", clauses=clauses)
+        return _refused(why_not, advise(say("set the securityContext as the refusal spells out")))
+    why_not = say("no security context constraint that they may use allows {clauses}", clauses=clauses)
+    grant = advise(say("grant their service account an SCC that allows it"), "platform")
+    if all(clause.startswith(_CHOSEN_BY_OPENSHIFT) for clause in error.clauses):
+        return _refused(why_not, advise(say("remove that from the template, and let OpenShift choose")), grant)
+    return _refused(why_not, advise(say("remove those settings, or the containers that need them")), grant)
+
+
+def _webhook_down(error: AdmissionError) -> Finding:
+    words = "the admission webhook {name} does not answer" if error.name else "an admission webhook does not answer"
+    what_to_do = "repair the webhook, or its service"
+    if "x509" in error.message:
+        what_to_do = "renew the webhook's certificate, or correct the caBundle of its configuration"
+    elif re.search(r'service "[^"]*" not found', error.message):
+        what_to_do = "install the webhook's service again, or delete the WebhookConfiguration that was left behind"
+    headline = say(words, name=Code(error.name))
+    finding = _refused(headline, Fix(Advice(say(what_to_do), "platform", needs_quote=True)))
+    return replace(finding, root_cause=RootCause(RootKind.COMPONENT, headline, subject=error.name or "webhook"))
 
 
 def _quota_exceeded(error: AdmissionError) -> Phrase:

@@ -4,11 +4,15 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from bot.diagnosis import rollout_diff
+from bot.diagnosis.traces.blockers import trace_blocker
+from bot.diagnosis.traces.trace import Trace
 from bot.fixes.finder import FixFinder
 from bot.fixes.pod_template import if_template_is_mended
 from bot.model.causes import Cause
-from bot.model.findings import Finding, advise
+from bot.model.findings import Advice, Finding
 from bot.model.redaction import quote
 from bot.model.text import Phrase, listing, say, without_repeats
 from bot.scheduling.blocker import Blocker, BlockerContext, nodes_that
@@ -51,18 +55,23 @@ def diagnose(
         evidence.append(say(words, message=quote(status.message)))
         can_verify = False
 
-    finding = Finding(
-        blocker.cause,
-        blocker.summary(context),
-        evidence=without_repeats(evidence),
-        fixes=tuple(advise(text, actor) for text, actor in blocker.advice(context)),
+    trace = trace_blocker(blocker, context) or _as_it_is(blocker, context)
+    finding = trace.as_finding(blocker.cause, evidence)
+    finding = replace(
+        finding,
+        evidence=without_repeats(finding.evidence),
         others=tuple(other.cause for group in replay.groups for other in group.blockers),
         nearest=_nearest_names(nearest),
         other_nodes=_other_nodes(replay, nearest),
-        root_cause=blocker.root_cause(context),
     )
-    finding = finder.with_fixes(finding, pending, replay, can_verify=can_verify, needs_repair=blocker.needs_repair)
+    if not trace.is_whole:
+        finding = finder.with_fixes(finding, pending, replay, can_verify=can_verify, needs_repair=blocker.needs_repair)
     return if_template_is_mended(pending, finding)
+
+
+def _as_it_is(blocker: Blocker, context: BlockerContext) -> Trace:
+    advice = tuple(Advice(text, actor) for text, actor in blocker.advice(context))
+    return Trace(blocker.summary(context), advice, root_cause=blocker.root_cause(context), is_whole=False)
 
 
 def outlook(pending: PendingPods, replay: Replay | None) -> Iterator[Phrase]:

@@ -6,6 +6,10 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
+from bot.components.health import health_of
+from bot.components.programs import named
+from bot.diagnosis.traces import claims
+from bot.diagnosis.traces.trace import of_component
 from bot.model import kinds
 from bot.model.causes import Cause
 from bot.model.findings import Finding, RootCause, RootKind, advise
@@ -27,6 +31,11 @@ NO_NODES = Finding(
     root_cause=RootCause(RootKind.POOL_LOST, say("the cluster has no nodes")),
 )
 _SILENT_SCHEDULER = RootCause(RootKind.COMPONENT, say("kube-scheduler does not answer"), subject="kube-scheduler")
+_LACKS_FEATURE = Finding(
+    Cause.NODE_AFFINITY,
+    say("The pod uses a feature that no node's kubelet declares."),
+    fixes=(advise(say("upgrade the nodes or turn on the feature gate; or do without the feature"), "platform"),),
+)
 _ANSWERS_WITHIN = timedelta(minutes=2)  # it takes a second or so, and a change of its leader half a minute
 _CLAIM_NOT_FOUND = re.compile(r'persistentvolumeclaim "([^"]+)" not found')
 
@@ -53,7 +62,7 @@ def despite_room(
         is_new = pending.pod.created is not None and now - pending.pod.created < _ANSWERS_WITHIN
         root_cause = None if pending.pod.spec.has_other_scheduler else _SILENT_SCHEDULER
         silence = Finding(Cause.UNKNOWN, summary, fixes=(check,), root_cause=root_cause, awaits_scheduler=is_new)
-        return _claim_finding(pending) or silence
+        return _claim_finding(pending) or _broken_scheduler(pending) or silence
 
     finding = for_reason(pending, status, headline(_not_borne_out(status.reasons, replay) or status.reasons))
     if finding.cause == Cause.SCHEDULER_ERROR or scheduler_knows_better(finding.cause, unchecked):
@@ -66,6 +75,15 @@ def despite_room(
             "or a scheduler plugin or extender refuses the pod."
         )
     return finding.with_evidence(say(words, names=names))
+
+
+def _broken_scheduler(pending: PendingPods) -> Finding | None:
+    program = next(named(pending.snapshot, "kube-scheduler"), None)
+    if program is None or pending.pod.spec.has_other_scheduler:
+        return None
+    symptom = "The pod fits, but no scheduler has looked at it"
+    trace = of_component(symptom, "kube-scheduler", health_of(program), subject=_SILENT_SCHEDULER.subject)
+    return trace.as_finding(Cause.NO_SCHEDULER) if trace else None
 
 
 def _not_borne_out(reasons: Sequence[Reason], replay: Replay) -> list[Reason]:
@@ -81,6 +99,8 @@ def for_reason(pending: PendingPods, status: SchedulingStatus, reason: Reason) -
     finding = _claim_finding(pending) if reason.cause == Cause.PVC else None
     if finding is None and (not_found := _CLAIM_NOT_FOUND.search(reason.text)):
         finding = _of_fault(volume_claims.absent(not_found[1]))
+    if finding is None and "required features" in reason.text:
+        finding = _LACKS_FEATURE
     if finding is None:
         finding = Finding(reason.cause, _summary(reason))
 
@@ -107,11 +127,16 @@ def _claim_finding(pending: PendingPods) -> Finding | None:
     """For a claim that is at fault, or whose volume is still being made."""
     pod, snapshot = pending.pod, pending.snapshot
     if fault := next(volume_claims.faults(pod, snapshot), None):
-        return _of_fault(fault)
+        return _traced(snapshot.get(kinds.VOLUME_CLAIM, fault.claim, pod.namespace), pending) or _of_fault(fault)
     for claim in snapshot.claims_of(pod):
         if not claim.bound and (finding := _being_provisioned(claim, snapshot)):
-            return finding
+            return _traced(claim, pending) or finding
     return None
+
+
+def _traced(claim: Claim | None, pending: PendingPods) -> Finding | None:
+    trace = claims.unbound(claim, pending.index) if claim else None
+    return trace.as_finding(Cause.PVC) if trace else None
 
 
 def _being_provisioned(claim: Claim, snapshot: Snapshot) -> Finding | None:
@@ -120,7 +145,7 @@ def _being_provisioned(claim: Claim, snapshot: Snapshot) -> Finding | None:
         return None
     evidence = volume_claims.as_evidence(event)
     if storage_class := snapshot.get(kinds.STORAGE_CLASS, claim.class_name):
-        return _of_fault(volume_claims.waiting_for(claim, storage_class.provisioner, evidence))
+        return _of_fault(volume_claims.waiting_for(claim, storage_class.driver, evidence))
     return Finding(Cause.PVC, say("The volume claim {name} is not bound.", name=Code(claim.name)), evidence)
 
 

@@ -16,6 +16,7 @@ from bot.model.selectors import NAME_FIELD, NodeSelector, NodeTerm, Requirement,
 from bot.model.spec import Affinity, NodeAffinity, PodSpec
 from bot.model.text import Code, Fact, Phrase, joined, listing, say
 from bot.scheduling.blocker import Blocker, BlockerContext, FixStep, Risk, Weight, edit, risk_of_moving_to
+from bot.scheduling.filters.retired_labels import LabelRetired, NotMeant, retired_keys, with_successors
 from bot.scheduling.labels import describe_label, is_typo, nodes_with_near_value
 from bot.scheduling.node_sets import NodeSet, union
 from bot.scheduling.pending_pods import PendingPods
@@ -32,6 +33,13 @@ def check_pin(pod: Pod, state: SchedulerState) -> Iterator[Blocker]:
 
 
 def check(pod: Pod, state: SchedulerState) -> Iterator[Blocker]:
+    retired = retired_keys(pod.spec, state)
+    meant = matching_nodes(with_successors(pod.spec, retired), state) if retired else 0
+    if meant and not matching_nodes(pod.spec, state):
+        yield LabelRetired(meant, Cause.NODE_AFFINITY, retired)
+        if others := state.all_nodes & ~meant:
+            yield NotMeant(others, Cause.NODE_AFFINITY, retired)
+        return
     for key, value in pod.spec.node_selector.items():
         if nodes := state.all_nodes & ~state.domains(key).get(value, 0):
             yield LabelMissing(nodes, Cause.NODE_AFFINITY, key=key, value=value)
@@ -160,8 +168,8 @@ class LabelMissing(Blocker):
         if self.key in OS_LABELS:  # no image runs on another operating system
             return
         runtime = pending.snapshot.get(kinds.RUNTIME_CLASS, pending.pod.spec.runtime_class_name)
-        if runtime and self.key in runtime.scheduling.node_selector:  # admission would put it back
-            return
+        if pending.was_given_selector(self.key) or (runtime and self.key in runtime.scheduling.node_selector):
+            return  # admission would put it back
         no_node_matches = self.nodes == state.all_nodes
         instead = self._replacement(state.nodes[context.at], pending, no_node_matches=no_node_matches)
         risk, cost = _price_of_relaxing(context, self.key, [self.value], no_node_matches=no_node_matches)

@@ -10,6 +10,7 @@ from bot.model.nodes import HOSTNAME
 from bot.model.pods import Pod, ResolvedTerm, selector_of
 from bot.model.selectors import Requirement
 from bot.model.spec import PodSpec, Spread
+from bot.model.taints import tolerated
 from bot.model.text import Code, Count, Fact, Phrase, listing, say
 from bot.scheduling.blocker import Blocker, BlockerContext, FixStep, Risk, Weight, edit
 from bot.scheduling.census import Census, SelectedBy
@@ -131,7 +132,34 @@ class Skewed(_SpreadBlocker):
         words = "The pods must spread over {key} to within {skew}, and wherever one could run has its share already."
         return say(words, key=self._key, skew=Count(self.rule.max_skew, "pod"))
 
+    def _closed_domains(self, context: BlockerContext) -> list[str]:
+        """Those that count although a lasting taint keeps the pod off all their nodes."""
+        state, tolerations = context.state, context.pod.spec.tolerations
+        closed = 0
+        for taint, nodes in state.taints.items():
+            if not taint.is_transient and not tolerated(taint, tolerations):
+                closed |= nodes
+        if not closed & self.eligible:
+            return []
+        domains = state.domains(self.rule.topology_key).items()
+        return [value for value, nodes in domains if nodes & self.eligible and not nodes & self.eligible & ~closed]
+
+    def fix_steps(self, context: BlockerContext) -> Iterator[FixStep]:
+        has_the_field = not context.state.nodes[context.at].is_older_than(26)
+        if has_the_field and self._closed_domains(context):
+            text = say("set {policy} on the spread over {key}", policy=Code("nodeTaintsPolicy: Honor"), key=self._key)
+            cost = say("Nodes that are cordoned or down then stop counting too.")
+            yield edit("taints policy", text, self._honor_taints, risk=Risk.STRATEGY, cost=cost)
+        yield from super().fix_steps(context)
+
+    def _honor_taints(self, spec: PodSpec) -> PodSpec:
+        honoring = replace(self.rule, node_taints_policy="Honor")
+        rules = tuple(honoring if rule == self.rule else rule for rule in spec.topology_spread_constraints)
+        return replace(spec, topology_spread_constraints=rules)
+
     def evidence(self, context: BlockerContext) -> Iterator[Phrase]:
+        if closed := self._closed_domains(context):
+            yield say("The spread also counts {domains}, where a taint keeps the pod off.", domains=listing(closed))
         by_value = context.state.domains(self.rule.topology_key)
         domains = [value for value, nodes in by_value.items() if nodes & self.eligible]
         domains.sort(key=lambda value: (self.counts.get(value, 0), value))

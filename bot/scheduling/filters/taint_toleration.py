@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from bot.model.causes import Cause
 from bot.model.findings import Actor, RootCause, RootKind
 from bot.model.meta import condition
-from bot.model.nodes import ARCHITECTURE_LABELS, OS, ZONE, Node
+from bot.model.nodes import ARCHITECTURE_LABELS, FARGATE, OS, ZONE, Node
 from bot.model.pods import Pod
 from bot.model.spec import PodSpec
 from bot.model.taints import CONTROL_PLANE, CORDON, Taint, Toleration, tolerated
@@ -33,6 +33,8 @@ def check(pod: Pod, state: SchedulerState) -> Iterator[Blocker]:
     for taint, nodes in taints.items():
         if taint.key in CONTROL_PLANE:
             yield ControlPlaneTaint(nodes, Cause.TAINT, taint)
+        elif (taint.key, taint.value) == (FARGATE.key, FARGATE.value):
+            yield MadeForAnotherPod(nodes, Cause.TAINT, taint)
         elif taint.cause in (Cause.TAINT, Cause.CORDONED) and taint != Taint(CORDON):
             yield UntoleratedTaint(nodes, Cause.TAINT, taint)
 
@@ -108,9 +110,6 @@ class NodeNotReady(Blocker):
 
     def root_cause(self, context: BlockerContext) -> RootCause:
         return failed_nodes(context.state, self.nodes)
-
-    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
-        yield say("repair or replace {names}", names=self.names(context)), "platform"
 
 
 @dataclass(eq=False)
@@ -211,8 +210,6 @@ class UntoleratedTaint(Blocker):
         taint = self.taint
         if taint.is_transient or not taint.key:
             return False
-        if taint.value == "fargate":  # such a node runs only the pod that it was made for
-            return False
         return node.labels.get(OS, "linux") == "linux" or selects_by(pod.spec, OS)
 
     def _cost(self) -> Phrase:
@@ -221,6 +218,27 @@ class UntoleratedTaint(Blocker):
         if self.taint.is_for_system_pods:
             return say("Those nodes are kept for the cluster's own components.")
         return say("Those nodes were set aside for something; ask their owner.")
+
+
+class MadeForAnotherPod(UntoleratedTaint):
+    weight = Weight.OTHER_POOL
+    unintended_node = True
+
+    def label(self) -> Fact:
+        return "Fargate, made for another pod"
+
+    def summary(self, context: BlockerContext) -> Phrase:
+        return say(
+            "Only Fargate nodes are left, and each runs just the pod that it was made for. "
+            "No Fargate profile matched this pod when it was created."
+        )
+
+    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
+        yield say("have a Fargate profile match its namespace and labels, then recreate the pod"), "platform"
+        yield say("add a node group"), "platform"
+
+    def fix_steps(self, context: BlockerContext) -> Iterator[FixStep]:
+        return iter(())
 
 
 class ControlPlaneTaint(UntoleratedTaint):

@@ -4,12 +4,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from bot.model import kinds
 from bot.model.causes import Cause
 from bot.model.findings import Actor
-from bot.model.nodes import HOSTNAME, ZONE
+from bot.model.nodes import HOSTNAME, RETIRED_LABELS, ZONE
 from bot.model.pods import Pod
-from bot.model.selectors import Selector, show_selector
+from bot.model.selectors import NodeSelector, NodeTerm, Selector, show_selector
 from bot.model.snapshot import Snapshot
 from bot.model.storage import Claim, PersistentVolume, StorageClass
 from bot.model.text import Amount, Code, Fact, Phrase, joined, listing, say
@@ -47,7 +49,24 @@ def _check_bound(claims: Sequence[Claim], state: SchedulerState) -> Iterator[Blo
 
 
 def _match_affinity(volume: PersistentVolume, state: SchedulerState) -> NodeSet:
-    return state.match_node_selector(volume.affinity, fields=False)  # the binder sees a node's labels only
+    nodes = state.match_node_selector(volume.affinity, fields=False)  # the binder sees a node's labels only
+    migration = volume.migration
+    if migration is None or not migration.zone_key or volume.affinity is None:
+        return nodes
+    terms = [NodeTerm(_in_driver_s_keys(term, migration.zone_key)) for term in location_terms(volume)]
+    translated = state.match_node_selector(NodeSelector(tuple(terms)))
+    if not state.snapshot.knows(kinds.CSI_NODE):
+        return nodes | translated
+    migrated = state.with_driver(migration.plugin)
+    return (nodes & ~migrated) | (translated & migrated)
+
+
+def _in_driver_s_keys(term: Selector, zone_key: str) -> Selector:
+    translated = []
+    for requirement in term:
+        key = RETIRED_LABELS.get(requirement.key, requirement.key)
+        translated.append(replace(requirement, key=zone_key if key == ZONE else key))
+    return tuple(translated)
 
 
 def _describe_location(volume: PersistentVolume) -> Fact:
@@ -91,21 +110,28 @@ def _check_unbound(claims: Sequence[Claim], state: SchedulerState) -> Iterator[B
             yield Unchecked(text, VOLUME_CAUSES)
         if not storage_class or not storage_class.waits_for_pod:
             continue
-        if storage_class.provisions:
+        if storage_class.provisions and not publishes_capacity(storage_class, snapshot):
             text = say("whether the storage has room for {name}", name=name)
             yield Unchecked(text, (Cause.PVC,), prevents_verification=False)
-        elif not snapshot.knows(kinds.VOLUME):
+        elif not storage_class.provisions and not snapshot.knows(kinds.VOLUME):
             yield Unchecked(say("free volumes for {name}, since volumes are not in view", name=name), VOLUME_CAUSES)
             continue
         if unserved := state.all_nodes & ~_nodes_served(claim, storage_class, state, taken):
             yield NoVolume(unserved, Cause.PVC, claim=claim, storage_class=storage_class)
 
 
+def publishes_capacity(storage_class: StorageClass, snapshot: Snapshot) -> bool:
+    driver = snapshot.get(kinds.CSI_DRIVER, storage_class.provisioner)
+    return driver is not None and driver.spec.storage_capacity and snapshot.knows(kinds.STORAGE_CAPACITY)
+
+
 def _nodes_served(
     claim: Claim, storage_class: StorageClass, state: SchedulerState, taken: dict[str, NodeSet]
 ) -> NodeSet:
     """Each node takes the smallest free volume that it reaches; failing that, the class must be able to make one."""
-    served = _nodes_provisioned_for(storage_class, state)
+    served = nodes_provisioned_for(storage_class, state)
+    if claim.size and publishes_capacity(storage_class, state.snapshot):
+        served &= state.with_storage_for(storage_class.name, claim.size)
     if selected := claim.metadata.annotations.selected_node:
         return served & state.named(selected)
     with_free_volume = 0
@@ -116,7 +142,7 @@ def _nodes_served(
     return served | with_free_volume
 
 
-def _nodes_provisioned_for(storage_class: StorageClass, state: SchedulerState) -> NodeSet:
+def nodes_provisioned_for(storage_class: StorageClass, state: SchedulerState) -> NodeSet:
     if not storage_class.provisions:
         return 0
     if not storage_class.allowed_topologies:

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 from bot.model import kinds
 from bot.model.causes import Cause
-from bot.model.events import Event
+from bot.model.events import Event, most_telling
 from bot.model.findings import Actor
 from bot.model.pods import Pod
 from bot.model.redaction import quote
@@ -58,7 +58,8 @@ def latest_event(claim: Claim, snapshot: Snapshot) -> Event | None:
     newest = events[0]
     if newest.reason in ("ProvisioningSucceeded", "WaitForFirstConsumer", "WaitForPodScheduled"):
         return newest
-    return next((event for event in events if event.reason in ("ProvisioningFailed", "FailedBinding")), newest)
+    failures = [event for event in events if event.reason in ("ProvisioningFailed", "FailedBinding")]
+    return most_telling(failures) if failures else newest
 
 
 def as_evidence(event: Event | None) -> tuple[Phrase, ...]:
@@ -142,16 +143,15 @@ def _class_is_missing(name: str, event: Event | None, snapshot: Snapshot) -> boo
 def _binding_fault(claim: Claim, event: Event | None, snapshot: Snapshot) -> Fault | None:
     """Why an unbound claim has no volume. None if it waits for this very pod to be placed."""
     name, evidence = Code(claim.name), as_evidence(event)
-    if event and event.reason == "ProvisioningFailed":
+    storage_class = snapshot.get(kinds.STORAGE_CLASS, claim.class_name)
+    if event and event.reason == "ProvisioningFailed" and (storage_class is None or storage_class.provisions):
         summary = say("The volume for the claim {name} could not be made.", name=name)
-        advice = say("mend the provisioner's error; it retries by itself")
-        return Fault(claim.name, summary, advice, actor="platform", evidence=evidence)
+        return Fault(claim.name, summary, say("mend the provisioner's error"), actor="platform", evidence=evidence)
     if not claim.spec.volume_name:
         if _may_wait_for_pod(claim, event, snapshot):
             return None
-        storage_class = snapshot.get(kinds.STORAGE_CLASS, claim.class_name)
         if storage_class and storage_class.provisions:
-            return waiting_for(claim, storage_class.provisioner, evidence)
+            return waiting_for(claim, storage_class.driver, evidence)
     summary = say("The claim {name} is not bound: no volume matches it, and nothing will make one.", name=name)
     advice = say("create a matching PersistentVolume, or use a StorageClass that provisions")
     return Fault(claim.name, summary, advice, actor="platform", evidence=evidence)

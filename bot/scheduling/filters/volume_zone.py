@@ -3,19 +3,18 @@
 `volume_binding` asks this, since both decide which nodes reach a volume, and both give the same cause.
 """
 
-from bot.model.nodes import ZONE
+from bot.model.nodes import REGION, ZONE
 from bot.model.selectors import Requirement, Selector
 from bot.model.storage import PersistentVolume
 from bot.scheduling.node_sets import NodeSet, union
 from bot.scheduling.state import SchedulerState
 
-_REGION = "topology.kubernetes.io/region"
 # Each label, and the one that has replaced it on nodes.
 _SUCCESSORS = {
     ZONE: ZONE,
-    _REGION: _REGION,
+    REGION: REGION,
     "failure-domain.beta.kubernetes.io/zone": ZONE,
-    "failure-domain.beta.kubernetes.io/region": _REGION,
+    "failure-domain.beta.kubernetes.io/region": REGION,
 }
 
 

@@ -81,6 +81,9 @@ def _strong_runs(strong: Strong, context: RenderContext) -> Iterator[Run]:
 
 
 def _reference_run(reference: Ref, context: RenderContext) -> Run:
+    if reference.is_aside:
+        is_seen = context.audience.sees(reference.namespace)
+        return _untrusted(f" ({reference.namespace}/{reference.name})" if is_seen else "")
     if not context.audience.sees(reference.namespace):
         what = "a pod" if reference.kind == "Pod" else "an object"
         return Run(f"{what} in another namespace")
@@ -169,7 +172,7 @@ def names_only_others(fact: Fact, context: RenderContext) -> bool:
 
 def _references(fact: Fact) -> Iterator[Ref]:
     match fact:
-        case Ref():
+        case Ref() if not fact.is_aside:
             yield fact
         case Phrase():
             for inner in fact.facts.values():

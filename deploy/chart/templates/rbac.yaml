@@ -39,7 +39,7 @@ rules:
     resources: [nodes, namespaces, persistentvolumes]
     verbs: [get, list, watch]
   - apiGroups: [storage.k8s.io]
-    resources: [storageclasses, csinodes]
+    resources: [storageclasses, csinodes, csidrivers, csistoragecapacities, volumeattachments]
     verbs: [get, list, watch]
   - apiGroups: [karpenter.sh]
     resources: [nodepools, nodeclaims]

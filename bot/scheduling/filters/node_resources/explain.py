@@ -62,8 +62,11 @@ def _too_large(context: BlockerContext, asked: Amount) -> Phrase:
         near = get_close_matches(asked.resource, others, n=1, cutoff=0.8)
         hint = say(" (some offer {near})", near=Code(near[0])) if near else ""
         return say("The pod asks for {asked}, and no {node} offers any{hint}.", asked=asked, node=node, hint=hint)
+    capacity = state.nodes[largest].capacity.get(asked.resource, 0)
+    kept_back = say(" allocatable of its {capacity}", capacity=Amount(asked.resource, capacity))
     return say(
-        "The pod asks for {asked}, more than any {node} has even when empty: the largest, {name}, has {size}.",
+        "The pod asks for {asked}, more than any {node} has even when empty: the largest, {name}, has {size}{of}.",
+        of=kept_back if capacity >= asked.value else "",
         asked=asked,
         node=node,
         name=state.nodes[largest].name,

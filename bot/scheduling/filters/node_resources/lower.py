@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from bot.model import kinds
 from bot.model.causes import Cause, cause_of_resource
 from bot.model.pods import Pod
-from bot.model.quantity import CPU, GI, MEMORY, MI, exact, in_bytes, parse, spell
+from bot.model.quantity import CPU, EPHEMERAL, GI, MEMORY, MI, exact, in_bytes, parse, spell
 from bot.model.requests import pod_requests
 from bot.model.spec import Container, PodSpec, Resources
 from bot.model.text import Amount, Code, Fact, Phrase, joined, listing, say
@@ -31,6 +31,11 @@ def lower_request(context: BlockerContext, resource: str, room: int) -> Iterator
         yield correction
         return
 
+    if resource == EPHEMERAL and resource not in context.state.resources:
+        text = say("drop its request and limit for ephemeral storage, which these nodes do not account for")
+        yield edit("lower", text, _without_disk, risk=Risk.SMALL_CUT, cost=say("Nothing then limits its use of disk."))
+        return
+
     node_is_too_small = context.state.smaller_than(resource, asked) >> context.at & 1
     least = min(room, asked // DEEPEST_CUT) if node_is_too_small else asked // DEEPEST_CUT
 
@@ -41,6 +46,17 @@ def lower_request(context: BlockerContext, resource: str, room: int) -> Iterator
 
     if room >= least and (step := cut_to(pending, context.pod, resource, room)):
         yield step._replace(deeper=deeper)
+
+
+def _without_disk(spec: PodSpec) -> PodSpec:
+    def without(container: Container) -> Container:
+        requests, limits = dict(container.resources.requests), dict(container.resources.limits)
+        requests.pop(EPHEMERAL, None)
+        limits.pop(EPHEMERAL, None)
+        return replace(container, resources=Resources(requests, limits))
+
+    containers, init_containers = tuple(map(without, spec.containers)), tuple(map(without, spec.init_containers))
+    return replace(spec, containers=containers, init_containers=init_containers)
 
 
 def _lower_targets(resource: str, *, asked: int, room: int) -> list[int]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from bot.model import kinds
-from bot.model.quantity import CPU, GI, MEMORY, PODS, exact, parse, spell
+from bot.model.quantity import CPU, GI, MEMORY, PODS, Quantity, exact, parse, spell
 from bot.model.spec import Container, PodSpec
 from bot.model.text import Amount, Code, Fact, Phrase, listing, say
 from bot.scheduling.pending_pods import PendingPods
@@ -32,9 +32,20 @@ def origins(pending: PendingPods, resource: str) -> Iterator[Phrase]:
                 written=Code(f"{resource}: {spell(resource, request)}"),
                 meant=Code(spell(resource, meant)),
             )
+        if _limit_became_request(pending, container, resource):
+            yield say("{name} sets only a limit, which Kubernetes takes as its request too.", name=Code(container.name))
         if source := defaulting_range(pending, container, resource):
             words = "{name} asks for none itself: {source} gave it {amount}."
             yield say(words, name=Code(container.name), source=source, amount=Amount(resource, request, named=True))
+
+
+def _limit_became_request(pending: PendingPods, container: Container, resource: str) -> bool:
+    if resource not in (CPU, MEMORY) or pending.written is None:
+        return False
+    for written in pending.written.all_containers:
+        if written.name == container.name:
+            return resource in written.resources.limits and resource not in written.resources.requests
+    return False
 
 
 def _shares(pending: PendingPods, resource: str, total: int) -> Iterator[Phrase]:
@@ -49,10 +60,10 @@ def _shares(pending: PendingPods, resource: str, total: int) -> Iterator[Phrase]
     if total > once_running:
         largest_step = max((container for container in spec.init_containers if not container.is_sidecar), key=request)
         yield say(
-            "The init container {name} sets the request, at {amount}; once running, the pod needs only {steady}.",
+            "The init container {name} sets the request, at {amount}; once running, the pod needs {steady}.",
             name=Code(largest_step.name),
             amount=Amount(resource, request(largest_step)),
-            steady=Amount(resource, once_running),
+            steady=say("only {amount}", amount=Amount(resource, once_running)) if once_running else "none",
         )
     elif len(running) > 1:
         parts = [
@@ -117,10 +128,16 @@ def millibyte_typos(spec: PodSpec) -> Iterator[Phrase]:
     for container in spec.all_containers:
         resources = container.resources
         for figure in dict.fromkeys((resources.requests.get(MEMORY, 0), resources.limits.get(MEMORY, 0))):
-            if str(figure).endswith("m") and exact(figure) < 1000:
+            if meant := meant_for_millibytes(figure):
                 yield say(
                     "In {name}, {slip} is a fraction of a byte; {meant} was probably meant.",
                     name=Code(container.name),
                     slip=Code(f"memory: {figure}"),
-                    meant=Code(f"{str(figure).removesuffix('m')}Mi"),
+                    meant=Code(meant),
                 )
+
+
+def meant_for_millibytes(figure: Quantity) -> str | None:
+    if str(figure).endswith("m") and exact(figure) < 1000:
+        return f"{str(figure).removesuffix('m')}Mi"
+    return None

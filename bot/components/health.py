@@ -1,0 +1,141 @@
+"""Whether a program is well, by what its own pods show."""
+
+import json
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from bot.components.programs import Program
+from bot.model.findings import Command, kubectl
+from bot.model.managers import manager_of
+from bot.model.nodes import Node
+from bot.model.pods import Pod
+from bot.model.selectors import NAME_FIELD, equalities, selects
+from bot.model.spec import ContainerStatus, PodSpec
+from bot.model.taints import NOT_READY, Taint, Toleration, tolerated
+from bot.model.text import Code, Count, Phrase, Ref, say
+
+
+class Health(NamedTuple):
+    """No phrase holds the program's name, so any team may read them."""
+
+    aside: Ref  # the pod or the controller that shows it
+    logs: Command
+    fault: Phrase | None = None  # it follows a word for the program
+    advice: Phrase | None = None
+    commands: tuple[Command, ...] = ()
+
+
+def health_of(program: Program) -> Health:
+    """For a program of which one ready pod, anywhere, is enough."""
+    if program.pods:
+        return of_pods(program.pods)
+    if program.controller and not program.controller.desired and not program.is_daemon:
+        return _without_pod(program, say("is scaled to zero"), say("scale its {kind} up again", kind=program.kind))
+    if program.controller and program.controller.ready:  # its pods are just not in view
+        return Health(program.aside, _logs(program))
+    return _without_pod(program, say("has no pod"), say("find out why its {kind} makes none", kind=program.kind))
+
+
+def health_on(program: Program, node: Node) -> Health:
+    """For a program that each node needs a pod of."""
+    if pods := [pod for pod in program.pods if node.name in (pod.node, _pinned_to(pod))]:
+        health = of_pods(pods)
+        if health.fault is None:
+            return health
+        return health._replace(fault=say("{fault} on {node}", fault=health.fault, node=node.name))
+
+    spec = program.spec
+    if taint := _untolerated(spec, node):
+        words = "does not run on {node}, since it does not tolerate the node's taint {taint}"
+        fault = say(words, node=node.name, taint=Code(str(taint)))
+        health = _without_pod(program, fault, say("have its DaemonSet tolerate {taint}", taint=Code(str(taint))))
+        return health._replace(commands=_add_toleration(program, taint))
+    if not _selects(spec, node):
+        fault = say("does not run on {node}, which its node selector or affinity leaves out", node=node.name)
+        return _without_pod(program, fault, say("have its DaemonSet select {node}, or label the node", node=node.name))
+    fault = say("has no pod on {node}", node=node.name)
+    return _without_pod(program, fault, say("find out why its DaemonSet makes none there"))
+
+
+def of_pods(pods: Sequence[Pod]) -> Health:
+    pod = max(pods, key=lambda pod: (pod.ready, _restarts(pod), not pod.pending))
+    aside = Ref("Pod", pod.namespace, pod.name, is_aside=True)
+    logs = kubectl(pod.namespace, "logs", pod.name)
+    describe = kubectl(pod.namespace, "describe", "pod", pod.name)
+    if pod.ready:
+        return Health(aside, logs)
+    if any(_cannot_pull(container) for container in _containers(pod)):
+        return Health(aside, logs, say("cannot pull its image"), say("mend that pull"), (describe,))
+    if _restarts(pod):
+        return _crashing(pod, aside)
+    if pod.pending:
+        return Health(aside, logs, say("is itself Pending"), say("mend what keeps it Pending"), (describe,))
+    return Health(aside, logs, say("is not ready"), say("read its log"), (logs,))
+
+
+def _crashing(pod: Pod, aside: Ref) -> Health:
+    worst = max(_containers(pod), key=lambda container: container.restart_count)
+    which = ("-c", worst.name) if len(pod.spec.all_containers) > 1 else ()
+    logs = kubectl(pod.namespace, "logs", pod.name, *which, "--previous")
+    restarts = Count(_restarts(pod), "restart")
+    ended = worst.last_state.terminated if worst.last_state else None
+    if ended and ended.reason == "OOMKilled":
+        fault = say("keeps running out of memory (OOMKilled, {restarts})", restarts=restarts)
+        return Health(aside, logs, fault, say("raise its memory limit"))
+    fault = say("keeps crashing ({restarts})", restarts=restarts)
+    return Health(aside, logs, fault, say("read why it last crashed"), (logs,))
+
+
+def _containers(pod: Pod) -> tuple[ContainerStatus, ...]:
+    return pod.status.init_container_statuses + pod.status.container_statuses if pod.status else ()
+
+
+def _restarts(pod: Pod) -> int:
+    return sum(container.restart_count for container in _containers(pod))
+
+
+def _cannot_pull(container: ContainerStatus) -> bool:
+    waiting = container.state.waiting if container.state else None
+    return waiting is not None and "Image" in waiting.reason
+
+
+def _logs(program: Program) -> Command:
+    return kubectl(program.namespace, "logs", f"{program.kind.lower()}/{program.name}")
+
+
+def _without_pod(program: Program, fault: Phrase, advice: Phrase) -> Health:
+    return Health(program.aside, _logs(program), fault, advice)
+
+
+def _pinned_to(pod: Pod) -> str:
+    for term in pod.spec.node_affinity.node_selector_terms if pod.spec.node_affinity else ():
+        for requirement in term.match_fields:
+            if requirement.key == NAME_FIELD and requirement.values:
+                return requirement.values[0]
+    return ""
+
+
+def _untolerated(spec: PodSpec, node: Node) -> Taint | None:
+    """The DaemonSet controller itself tolerates the taints that mirror a node's state, all but this one."""
+    for taint in node.spec.taints:
+        is_tolerated_anyway = taint.key.startswith("node.kubernetes.io/") and taint != Taint(NOT_READY)
+        if taint.repels and not is_tolerated_anyway and not tolerated(taint, spec.tolerations):
+            return taint
+    return None
+
+
+def _selects(spec: PodSpec, node: Node) -> bool:
+    terms = spec.node_affinity.node_selector_terms if spec.node_affinity else ()
+    by_affinity = not terms or any(selects(term.match_expressions, node.labels) for term in terms)
+    return by_affinity and selects(equalities(spec.node_selector), node.labels)
+
+
+def _add_toleration(program: Program, taint: Taint) -> tuple[Command, ...]:
+    """No command where a tool would undo it."""
+    if program.controller is None or manager_of(program.controller):
+        return ()
+    tolerations = msgspec.to_builtins((*program.spec.tolerations, Toleration.of(taint)))
+    patch = json.dumps({"spec": {"template": {"spec": {"tolerations": tolerations}}}}, separators=(",", ":"))
+    return (kubectl(program.namespace, "patch", f"daemonset/{program.name}", "-p", patch),)

@@ -1,0 +1,177 @@
+"""Which program does which job. What one vendor calls a thing is a row here."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from bot.components.programs import Program, named, programs, words_of
+from bot.model import kinds
+from bot.model.snapshot import Snapshot
+
+_NETWORK_PLUGINS = (
+    "calico-node", "canal", "cilium", "anetd", "netd", "flannel(-ds.*)?", "weave-net", "aws-node", "azure-cni.*",
+    "azure-cns", "antrea-agent", "kindnet", "kube-router", "kube-ovn-cni", "ovnkube-node", "sdn", "multus(-ds.*)?",
+    "terway.*", "istio-cni-node", "linkerd-cni",
+)  # fmt: skip
+_CHAINED = ("multus", "istio", "linkerd")  # these only add to another plugin
+
+
+class TaintOwner(NamedTuple):
+    """The program that lifts a start-up taint."""
+
+    title: str
+    on_each_node: str = ""  # the pattern of its DaemonSet's name
+    central: str = ""  # and of the controller that takes the taint off
+
+
+TAINT_OWNERS = {
+    "node.cloudprovider.kubernetes.io/uninitialized": TaintOwner(
+        "the cloud controller manager",
+        on_each_node="cloud-node-manager",
+        central="cloud-controller(-manager)?|ccm|cpi|cloud-provider.*",
+    ),
+    "node.cilium.io/agent-not-ready": TaintOwner("the Cilium agent", "cilium|anetd", central="cilium-operator"),
+    "cni.istio.io/not-ready": TaintOwner("Istio's CNI agent", "istio-cni-node", central="istiod"),
+    "karpenter.sh/unregistered": TaintOwner("Karpenter", central="karpenter(-controller)?"),
+}
+CSI_TAINT = "/agent-not-ready"  # after the driver's name
+
+
+class Injector(NamedTuple):
+    title: str
+    program: str
+    how_to_enable: str
+
+
+# By the image that stands in a template until a webhook replaces it.
+PLACEHOLDER_IMAGES = {"auto": Injector("Istio's injector", "istiod.*", "istio-injection=enabled")}
+
+# By an injected container that breaks pod security rules: the way to do without it.
+WITHOUT_PRIVILEGES = {
+    "istio-init": "install Istio's CNI agent, so that it injects no privileged container",
+    "linkerd-init": "install Linkerd's CNI plugin, so that it injects no privileged container",
+    "kuma-init": "turn on Kuma's CNI, so that it injects no privileged container",
+    "consul-connect-inject-init": "turn on Consul's CNI, so that it injects no privileged container",
+}
+
+
+class InjectedResource(NamedTuple):
+    """A request that a webhook adds, and that no device plugin serves."""
+
+    why: str
+    advice: str
+
+
+_TOPOLVM = InjectedResource(
+    "TopoLVM's webhook injects it for a scheduler extender",
+    "configure TopoLVM's scheduler extender, or turn off its pod webhook, and recreate the pod",
+)
+INJECTED_RESOURCES = {
+    "vpc.amazonaws.com/pod-eni": InjectedResource(
+        "a webhook injects it for a SecurityGroupPolicy, and only nodes with a trunk interface offer it",
+        "use instance types that support trunking, with ENABLE_POD_ENI set on the VPC CNI",
+    ),
+    "vpc.amazonaws.com/PrivateIPv4Address": InjectedResource(
+        "a webhook injects it into Windows pods, and nodes offer it once Windows address management is on",
+        "set enable-windows-ipam in the ConfigMap amazon-vpc-cni, and check the cluster's role",
+    ),
+    "topolvm.io/capacity": _TOPOLVM,
+    "topolvm.cybozu.com/capacity": _TOPOLVM,
+}
+
+_SAYS_NOTHING = frozenset(
+    {"csi", "com", "io", "org", "net", "dev", "cloud", "k8s", "kubernetes", "sigs", "driver", "storage", "cluster"}
+    | {"provisioner", "scheduler", "service", "svc", "webhook", "webhooks"}
+)
+
+
+def network_plugins(snapshot: Snapshot) -> list[Program]:
+    """The main one first."""
+    found = [program for program in named(snapshot, "|".join(_NETWORK_PLUGINS)) if program.is_daemon]
+    found = found or [program for program in programs(snapshot) if program.is_daemon and program.has_word("cni")]
+    return sorted(found, key=is_chained)
+
+
+def is_chained(plugin: Program) -> bool:
+    return any(word in plugin.name for word in _CHAINED)
+
+
+def node_plugins(snapshot: Snapshot, driver: str) -> list[Program]:
+    """A driver may have a DaemonSet for each operating system."""
+    plugins = [
+        program
+        for program in programs(snapshot)
+        if program.is_daemon and (program.has_word("registrar") or program.has_word("csi"))
+    ]
+    return _called(plugins, _own_words(driver)) or _by_elimination(plugins, driver, snapshot)
+
+
+def _by_elimination(plugins: Sequence[Program], driver: str, snapshot: Snapshot) -> list[Program]:
+    """Where the names have nothing in common: the one that no other driver claims, and that runs where it does."""
+    nodes_by_driver: dict[str, set[str]] = {}
+    for csi_node in snapshot.list(kinds.CSI_NODE):
+        for name in csi_node.drivers:
+            nodes_by_driver.setdefault(name, set()).add(csi_node.name)
+    if driver not in nodes_by_driver:
+        return []
+    claimed = [plugin for other in nodes_by_driver for plugin in _called(plugins, _own_words(other))]
+    possible = []
+    for plugin in plugins:
+        ready_on = {pod.node for pod in plugin.pods if pod.ready}
+        if plugin not in claimed and ready_on and ready_on <= nodes_by_driver[driver]:
+            possible.append(plugin)
+    return possible if len(possible) == 1 else []
+
+
+def provisioner(snapshot: Snapshot, name: str) -> Program | None:
+    """For a CSI driver this is its controller, which attaches volumes too."""
+    candidates = []
+    for program in programs(snapshot):
+        if program.has_word("provisioner") or (program.has_word("csi") and program.has_word("controller")):
+            candidates.append(program)
+    found = _called(candidates, _own_words(name))
+    for plugin in () if found else node_plugins(snapshot, name):
+        found += _called(candidates, words_of(plugin.name)[:1])
+    return max(found, key=lambda program: _shared_words(program, name), default=None)
+
+
+def scheduler(snapshot: Snapshot, name: str) -> Program | None:
+    candidates = [program for program in programs(snapshot) if "scheduler" in program.name or program.name == name]
+    exact = [program for program in candidates if program.name == name]
+    return next(iter(exact or _called(candidates, _telling(name))), None)
+
+
+def device_plugin(snapshot: Snapshot, resource: str) -> Program | None:
+    plugins = [program for program in programs(snapshot) if program.is_daemon and "device-plugin" in program.name]
+    vendor, _, device = resource.partition("/")
+    found = _called(plugins, _telling(device)[:1]) if device != "gpu" else []
+    found = found or _called(plugins, _telling(vendor)[-1:])
+    return max(found, key=lambda program: len(program.pods), default=None)
+
+
+def backend(snapshot: Snapshot, namespace: str, service: str) -> Program | None:
+    """The program behind a webhook's Service. Services are not read, so it goes by the names."""
+    neighbours = [program for program in programs(snapshot) if program.namespace == namespace]
+    if exact := [program for program in neighbours if program.name in (service, service.rpartition("-")[0])]:
+        return max(exact, key=lambda program: len(program.name))
+    wanted = set(words_of(service))
+    scores = {program: len(wanted.intersection(words_of(program.name))) for program in neighbours}
+    best = [program for program, score in scores.items() if score and score == max(scores.values())]
+    return best[0] if len(best) == 1 else None
+
+
+def _telling(name: str) -> list[str]:
+    return [word for word in words_of(name) if word not in _SAYS_NOTHING]
+
+
+def _own_words(driver: str) -> list[str]:
+    """Without its maker's domain, which its sister drivers share: `efs` for `efs.csi.aws.com`."""
+    domain, _, path = driver.partition("/")
+    return _telling(path) or _telling(".".join(domain.split(".")[:-2])) or _telling(domain)
+
+
+def _called(candidates: Iterable[Program], words: Sequence[str]) -> list[Program]:
+    return [program for program in candidates if words and all(map(program.has_word, words))]
+
+
+def _shared_words(program: Program, name: str) -> int:
+    return len([word for word in _telling(name) if program.has_word(word)])

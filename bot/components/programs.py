@@ -1,0 +1,99 @@
+"""What is installed in the cluster: each controller's pods, under the name that people know them by."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+from bot.model import kinds
+from bot.model.controllers import Controller, Deployment, ReplicaSet
+from bot.model.pods import Pod, Shape
+from bot.model.snapshot import Snapshot
+from bot.model.spec import PodSpec
+from bot.model.text import Ref
+
+_WORD = re.compile(r"[a-z0-9]+")
+_SHORTEST_PART = 4  # a shorter word counts only at the start of another: `ebs` is not in `openebs`
+
+
+@dataclass(eq=False)
+class Program:
+    namespace: str
+    kind: str
+    name: str
+    spec: PodSpec
+    is_daemon: bool
+    controller: Controller | None = None
+    pods: list[Pod] = field(default_factory=list)  # neither ended nor being deleted
+
+    @property
+    def aside(self) -> Ref:
+        return Ref(self.kind, self.namespace, self.name, is_aside=True)
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        """Of its namespace, its name, its containers and their images. A registry's host says nothing."""
+        names = [self.namespace, self.name]
+        for container in self.spec.containers:
+            host, _, path = container.image.partition("/")
+            names += [container.name, path if "." in host else container.image]
+        return frozenset(words_of(" ".join(names)))
+
+    def has_word(self, word: str) -> bool:
+        if len(word) < _SHORTEST_PART:
+            return any(own.startswith(word) for own in self.words)
+        return any(word in own for own in self.words)
+
+
+def words_of(text: str) -> list[str]:
+    return _WORD.findall(text.lower())
+
+
+def sees_all_programs(snapshot: Snapshot) -> bool:
+    """Whether one that is not found does not run in the cluster. The cloud may still run it outside."""
+    return snapshot.knows(kinds.POD) and not snapshot.only_namespaces and not snapshot.lone_namespace
+
+
+_BY_SNAPSHOT: WeakKeyDictionary[Snapshot, list[Program]] = WeakKeyDictionary()
+
+
+def programs(snapshot: Snapshot) -> Sequence[Program]:
+    if snapshot not in _BY_SNAPSHOT:
+        _BY_SNAPSHOT[snapshot] = _find_programs(snapshot)
+    return _BY_SNAPSHOT[snapshot]
+
+
+def named(snapshot: Snapshot, pattern: str) -> Iterator[Program]:
+    """The name may come after that of a Helm release."""
+    compiled = re.compile(f"(.*-)?({pattern})")
+    return (program for program in programs(snapshot) if compiled.fullmatch(program.name))
+
+
+def _find_programs(snapshot: Snapshot) -> list[Program]:
+    found: dict[tuple[str, str, str], Program] = {}
+    for controller in snapshot.controllers((kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET)):
+        key = controller.namespace, controller.kind, controller.name
+        spec = controller.template.spec if controller.template else PodSpec()
+        found[key] = Program(*key, spec, is_daemon=controller.behavior.one_pod_per_node, controller=controller)
+    for shape, members in snapshot.members.items():
+        if kind_and_name := _program_of(shape):
+            key = shape.namespace, *kind_and_name
+            if key not in found:
+                is_daemon = shape.owner_behavior.one_pod_per_node and shape.owner_behavior.is_workload
+                found[key] = Program(*key, shape.needs.spec, is_daemon=is_daemon)
+            found[key].pods += [pod for pod in members if not pod.has_ended and not pod.deleted]
+    return [found[key] for key in sorted(found) if found[key].pods or found[key].controller]
+
+
+def _program_of(shape: Shape) -> tuple[str, str] | None:
+    owner, behavior = shape.owner, shape.owner_behavior
+    if owner is None:
+        return None
+    if behavior is ReplicaSet.behavior:
+        return Deployment.behavior.kind, owner.name.rpartition("-")[0] or owner.name
+    if behavior.serves:
+        return owner.kind, owner.name
+    if behavior.one_pod_per_node and shape.needs.spec.containers:  # a static pod is owned by its node
+        return "Pod", shape.needs.spec.containers[0].name
+    return None

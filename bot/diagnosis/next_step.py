@@ -1,0 +1,23 @@
+"""Where nothing better is known, a finding still says what to do next."""
+
+from msgspec.structs import replace
+
+from bot.model.causes import Cause, PodState
+from bot.model.findings import Advice, Finding, Fix, kubectl
+from bot.model.pods import Pod
+from bot.model.text import say
+
+
+def with_next_step(finding: Finding, pod: Pod) -> Finding:
+    if finding.fixes:
+        return finding
+    describe = kubectl(pod.namespace, "describe", "pod", pod.name)
+    if finding.scaling_since or finding.cause.info.is_expected_wait or finding.cause == Cause.PREEMPTING:
+        advice = Advice(say("wait; if it takes long, read the pod's events"), commands=(describe,))
+    elif finding.cause.info.state == PodState.UNSCHEDULABLE and finding.replay is None:
+        usual = finding.cause.info.usual_fixes
+        text = say("ask again with nodes in view; the usual fixes are to {usual}", usual=usual[0].lower() + usual[1:])
+        advice = Advice(text, needs_quote=True)
+    else:
+        advice = Advice(say("read the pod's events, and mend what they name"), commands=(describe,), needs_quote=True)
+    return replace(finding, fixes=(Fix(advice),))

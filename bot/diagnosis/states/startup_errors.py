@@ -1,0 +1,243 @@
+"""What the kubelet's and the container runtime's errors mean, a row each."""
+
+import re
+from typing import NamedTuple
+
+from bot.model.causes import Cause
+from bot.model.findings import Actor, RootCause, RootKind
+from bot.model.redaction import quote
+from bot.model.text import Phrase, say
+
+
+class KubeletError(NamedTuple):
+    pattern: str  # its groups pick out the names that the meaning holds
+    meaning: str
+    advice: str
+    actor: Actor = "team"
+    root_cause: RootCause | None = None
+
+
+def _broken(component: str, headline: str) -> RootCause:
+    return RootCause(RootKind.COMPONENT, say(headline), subject=component)
+
+
+_DISK_FULL = KubeletError(
+    r"no space left",
+    "the node's disk is full",
+    "free disk space on the node",
+    "platform",
+    RootCause(RootKind.NODE_PRESSURE, say("a node's disk is full"), subject="disk"),
+)
+_CREATE_SECRET = "create the Secret, or correct its name"
+_CREATE_CONFIG_MAP = "create the ConfigMap, or correct its name"
+
+# For each cause, the first that matches the kubelet's message decides.
+_ERRORS: dict[Cause, tuple[KubeletError, ...]] = {
+    Cause.IMAGE_PULL: (
+        _DISK_FULL,
+        KubeletError(
+            r"toomanyrequests|rate limit|\b429\b",
+            "the registry's rate limit is reached",
+            "pull with credentials, or through a mirror",
+            "platform",
+        ),
+        KubeletError(r"InvalidImageName|invalid reference", "its name is not valid", "correct the image's name"),
+        KubeletError(
+            r"NeverPull|policy of Never",
+            "it is not on the node, and the pull policy is Never",
+            "change imagePullPolicy, or load the image onto the node",
+        ),
+        KubeletError(
+            r"no match for platform|no matching manifest",
+            "it is not built for this node's platform",
+            "build it for that platform, or select other nodes",
+        ),
+        KubeletError(
+            r"unauthorized|denied|forbidden|authentication required|no basic auth|\b40[13]\b",
+            "the registry refuses access, or has no such repository",
+            "check the image's name and the pod's imagePullSecrets",
+        ),
+        KubeletError(
+            r"not ?found|manifest unknown",
+            "the registry does not have it",
+            "correct the name or tag, or push the image",
+        ),
+        KubeletError(
+            r"no such host|timeout|connection refused|x509|unreachable",
+            "the node cannot reach the registry",
+            "check the registry's address, and the node's DNS, network and certificates",
+            "platform",
+        ),
+    ),
+    Cause.CONTAINER_CONFIG: (
+        KubeletError(
+            r"couldn't find key (?P<key>\S+)",
+            "the key {key} that it reads is missing",
+            "add the key, or correct the reference to it",
+        ),
+        KubeletError(r"secrets? (?P<name>\S+) not found", "the Secret {name} does not exist", _CREATE_SECRET),
+        KubeletError(r"configmaps? (?P<name>\S+) not found", "the ConfigMap {name} does not exist", _CREATE_CONFIG_MAP),
+        KubeletError(
+            r"runAsNonRoot",
+            "it must not run as root, and the image does not say otherwise",
+            "set a numeric runAsUser",
+        ),
+        KubeletError(
+            r"exec: (?P<command>\S+): (?:executable file not found|stat \S+ no such file)",
+            "its command {command} is not in the image",
+            "correct the command, or the image",
+        ),
+        KubeletError(
+            r"exec: (?P<command>\S+): permission denied",
+            "its command {command} may not be executed",
+            "make the file executable in the image",
+        ),
+        KubeletError(
+            r"no command specified", "neither the image nor the pod gives it a command", "give the container a command"
+        ),
+        KubeletError(
+            r"error mounting .* not a directory|subPath",
+            "a volume cannot be mounted at the path that it gives",
+            "check its mountPath and subPath against what the volume holds",
+        ),
+        KubeletError(
+            r"nvidia-container-cli",
+            "the node's GPU driver or runtime fails",
+            "repair the GPU driver on the node",
+            "platform",
+        ),
+        _DISK_FULL,
+    ),
+    Cause.VOLUME_MOUNT: (
+        KubeletError(
+            r"Multi-Attach",
+            "it is still attached to another node",
+            "stop the pod that holds it; a Deployment with such a volume needs the Recreate strategy",
+        ),
+        KubeletError(r"secrets? (?P<name>\S+) not found", "the Secret {name} does not exist", _CREATE_SECRET),
+        KubeletError(r"configmaps? (?P<name>\S+) not found", "the ConfigMap {name} does not exist", _CREATE_CONFIG_MAP),
+        _DISK_FULL,
+        KubeletError(
+            r"registered CSI drivers",
+            "its storage driver is not running on the node",
+            "repair the CSI driver's node pod",
+            "platform",
+            _broken("CSI node plugin", "a storage driver is not running on every node"),
+        ),
+        KubeletError(
+            r"non-existent (?:secret|config) key: (?P<key>\S+)",
+            "the key {key} that it lists is missing",
+            "add the key, or correct the volume's items",
+        ),
+        KubeletError(
+            r"hostPath type check failed: (?P<path>\S+) is not",
+            "the node's {path} is missing, or is not of the type that the hostPath asks for",
+            "correct the hostPath or its type, or create it on the node",
+        ),
+        KubeletError(
+            r"path (?P<path>\S+) does not exist",
+            "the node has no {path}",
+            "create it on the node, or correct the volume's path",
+            "platform",
+        ),
+        KubeletError(
+            r"SecretProviderClass\S* (?P<name>\S+) not found",
+            "the SecretProviderClass {name} does not exist",
+            "create it in this namespace, or correct its name",
+        ),
+        KubeletError(
+            r"longhorn.*(?:not scheduled|not ready for workloads|faulted)|not scheduled.*longhorn",
+            "Longhorn cannot place or use the volume's replicas",
+            "look at the volume in Longhorn; add nodes or disks, or lower its numberOfReplicas",
+            "platform",
+        ),
+        KubeletError(
+            r"need a /sbin/mount\.<type> helper|unknown filesystem type|iscsiadm.*not found",
+            "the node lacks the client for that kind of storage",
+            "install it on the nodes, such as nfs-common or open-iscsi",
+            "platform",
+        ),
+        KubeletError(
+            r"access denied by server|mount error\(13\)",
+            "the file server refuses the node",
+            "allow the nodes on the file server, or correct the credentials",
+            "platform",
+        ),
+        KubeletError(
+            r"mount\.nfs4?: (?:Connection (?:timed out|refused)|No route)|Failed to resolve",
+            "the node cannot reach the file server",
+            "check its address, and the firewall between it and the nodes",
+            "platform",
+        ),
+        KubeletError(
+            r"reason given by server: No such file",
+            "the file server does not have that path",
+            "create the path there, or correct the volume",
+            "platform",
+        ),
+        KubeletError(
+            r"UNEXPECTED INCONSISTENCY|could not correct them|needs cleaning|can't read superblock",
+            "its file system is damaged",
+            "take a snapshot, then repair the file system by hand",
+            "platform",
+        ),
+        KubeletError(
+            r"InvalidVolume\.NotFound|code = NotFound|ResourceNotFound",
+            "the storage no longer has the disk",
+            "restore the disk, or recreate the claim and accept the loss of its data",
+            "platform",
+        ),
+        KubeletError(
+            r"UnauthorizedOperation|AccessDenied|AuthorizationFailed|not authorized",
+            "the cloud refuses the request",
+            "grant the right that the message names",
+            "platform",
+        ),
+    ),
+    Cause.SANDBOX: (
+        KubeletError(
+            r"assign an IP|no IP addresses|no available IP|range is full|(?:IP|address|pool|subnet).{0,20} exhausted",
+            "the node has run out of pod IP addresses",
+            "free or add addresses in the pod network",
+            "platform",
+            _broken("pod addresses", "the pod network has run out of addresses"),
+        ),
+        KubeletError(
+            r"network ?(?:plugin)? ?(?:is )?not ?ready|cni (?:plugin|config) ",
+            "the node's network plugin is not ready",
+            "repair the network plugin's pod on the node",
+            "platform",
+            _broken("network plugin", "the network plugin is not ready on every node"),
+        ),
+        KubeletError(
+            r"network-?attachment-?definition",
+            "a network that its annotation names cannot be used",
+            "create the NetworkAttachmentDefinition, or correct the annotation",
+        ),
+        KubeletError(
+            r"no runtime for (?P<name>\S+) is configured",
+            "the node has no container runtime called {name}",
+            "install that runtime on the node, or have its RuntimeClass select the nodes that have it",
+            "platform",
+        ),
+        KubeletError(
+            r"sandbox image|failed pulling image",
+            "the node cannot pull the pause image",
+            "check the runtime's sandbox image, and the node's way to its registry",
+            "platform",
+        ),
+        _DISK_FULL,
+    ),
+}
+# Image references, URLs and addresses, in which a tag or a port could pass for a status code.
+_NAMES = re.compile(r'(?<=image )"[^"]*"|(?<=reference )"[^"]*"|\S*[\w][/@]\w[^\s:]*(?::\S+)?|\w[.:-]\d[\w.-]*')
+
+
+def known_error(cause: Cause, reported: str) -> tuple[KubeletError, Phrase] | None:
+    """The row that matches, and its meaning."""
+    without_names = _NAMES.sub("x", reported) if cause == Cause.IMAGE_PULL else reported
+    for error in _ERRORS.get(cause, ()):
+        if re.search(error.pattern, without_names, re.I) and (found := re.search(error.pattern, reported, re.I)):
+            names = {group: quote(name.strip('"\\')) for group, name in found.groupdict().items()}
+            return error, say(error.meaning, **names)
+    return None

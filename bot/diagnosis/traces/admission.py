@@ -1,0 +1,75 @@
+"""What admission added to a pod. It is never mended in the template, which does not hold it."""
+
+from bot.components import known
+from bot.components.health import health_of
+from bot.components.programs import named
+from bot.diagnosis.traces.trace import Trace, of_component
+from bot.fixes import patches
+from bot.model.findings import Advice, kubectl
+from bot.model.requests import pod_requests
+from bot.model.text import Code, say
+from bot.scheduling.pending_pods import PendingPods
+
+
+def added_request(pending: PendingPods, resource: str) -> Trace | None:
+    """For a resource that no node offers."""
+    symptom = say("The pod asks for {resource}, which no node that it can use offers", resource=Code(resource))
+    if injected := known.INJECTED_RESOURCES.get(resource):
+        summary = say("{symptom}: {why}.", symptom=symptom, why=injected.why)
+        return Trace(summary, (Advice(say(injected.advice), "platform"),))
+    written = pending.written
+    if (
+        written is None
+        or resource in pod_requests(written)
+        or any(resource in container.resources.limits for container in written.all_containers)
+    ):
+        return None
+    summary = say("{symptom}. Its template does not ask for it: a webhook injects that request.", symptom=symptom)
+    text = say("have the nodes offer it, or exempt the pod from the webhook that adds it")
+    return Trace(summary, (Advice(text, "platform"),))
+
+
+def added_selector(pending: PendingPods, key: str, value: str) -> Trace | None:
+    pair, annotation = Code(f"{key}={value}"), pending.selector_annotation(key)
+    if annotation:
+        source = say("the namespace's annotation {name}", name=Code(annotation))
+        remove = say("change that annotation, and recreate the pod")
+    elif pending.was_given_selector(key) and pending.pod.spec.runtime_class_name:
+        source = say("its RuntimeClass {name}, or a webhook,", name=Code(pending.pod.spec.runtime_class_name))
+        remove = say("add a node with {pair}, or use another RuntimeClass", pair=pair)
+    elif pending.was_given_selector(key):
+        source = say("a webhook, or the cluster's default selector,")
+        remove = say("exempt the pod from what adds it, and recreate the pod")
+    else:
+        return None
+    words = (
+        "The pod needs a node with {pair}, and none that it can use has that. Not its template but {source} adds it."
+    )
+    summary = say(words, pair=pair, source=source)
+    if not pending.pod.tied_to_node:
+        add_node = Advice(say("give {pair} to nodes that could run it", pair=pair), "platform")
+        return Trace(summary, (add_node, Advice(remove, "platform")))
+    only_there = Advice(
+        say("select {pair} in the DaemonSet too", pair=pair), costs=(say("It then runs on those nodes alone."),)
+    )
+    patch = {"spec": {"template": {"spec": {"nodeSelector": {key: value}}}}}
+    return Trace(summary, (patches.with_patch(only_there, pending, patch), Advice(remove, "platform")))
+
+
+def placeholder_image(pending: PendingPods, image: str) -> Trace | None:
+    injector = known.PLACEHOLDER_IMAGES.get(image)
+    if injector is None:
+        return None
+    pod, snapshot = pending.pod, pending.snapshot
+    words = "The image {image} is a placeholder that {injector} should have replaced as the pod was made"
+    symptom = say(words, image=Code(image), injector=injector.title)
+    for program in named(snapshot, injector.program):
+        if trace := of_component(symptom, injector.title, health_of(program), subject=injector.title):
+            return trace._replace(advice=(trace.advice[0].with_cost(say("Then delete the stuck pods.")),))
+    again = Advice(say("delete the pod, so that the next is injected"))
+    if pod.shape.owner:
+        again = Advice(
+            again.text, commands=(kubectl(pod.namespace, "delete", "pod", *(p.name for p in pending.pods[:20])),)
+        )
+    enable = Advice(say("if that one sticks too, label the namespace {label}", label=Code(injector.how_to_enable)))
+    return Trace(say("{symptom}.", symptom=symptom), (again, enable))

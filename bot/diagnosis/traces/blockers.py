@@ -1,0 +1,115 @@
+"""Traces the blocker that gives an unschedulable pod's headline."""
+
+from bot.components import known
+from bot.components.health import health_of, health_on
+from bot.components.programs import sees_all_programs
+from bot.diagnosis.traces import admission, claims, drivers, nodes, volumes
+from bot.diagnosis.traces.trace import Trace, of_component, read_log
+from bot.model import kinds
+from bot.model.findings import Advice
+from bot.model.text import Code, Ref, say
+from bot.scheduling.blocker import Blocker, BlockerContext
+from bot.scheduling.filters.node_affinity import LabelMissing
+from bot.scheduling.filters.node_ports import PortTaken
+from bot.scheduling.filters.node_resources.fit import NoSuchDevice
+from bot.scheduling.filters.node_volume_limits import AttachLimitReached, DriverMissing
+from bot.scheduling.filters.taint_toleration import NodeNotReady, UntoleratedTaint
+from bot.scheduling.filters.volume_binding import NoVolume, VolumeNodeAffinityConflict
+from bot.scheduling.filters.volume_claims import ClaimNotReady
+
+_SERVICE_DAEMON = "svclb-"  # k3s gives each LoadBalancer Service a DaemonSet that holds its ports
+
+
+def trace_blocker(blocker: Blocker, context: BlockerContext) -> Trace | None:
+    pending, state = context.pending, context.state
+    node = state.nodes[context.at]
+    if context.pod.tied_to_node and node.serverless and not blocker.goes_without_saying:
+        return nodes.takes_no_daemons(pending, node, node.serverless)
+    match blocker:
+        case NodeNotReady():
+            return _not_ready(blocker, context)
+        case UntoleratedTaint():
+            words = "{count} closed by the start-up taint {taint}"
+            symptom = say(words, count=blocker.count(context), taint=Code(blocker.taint.key))
+            return nodes.startup_taint(symptom, blocker.taint, node, state.snapshot)
+        case LabelMissing():
+            return admission.added_selector(pending, blocker.key, blocker.value)
+        case NoSuchDevice():
+            return admission.added_request(pending, blocker.resource) or _device_plugin(blocker, context)
+        case PortTaken():
+            return _port_of_daemon(blocker, context)
+    return _of_storage(blocker, context)
+
+
+def _of_storage(blocker: Blocker, context: BlockerContext) -> Trace | None:
+    state = context.state
+    match blocker:
+        case ClaimNotReady():
+            claim = state.snapshot.get(kinds.VOLUME_CLAIM, blocker.fault.claim, context.pod.namespace)
+            return claims.unbound(claim, state) if claim else None
+        case NoVolume():
+            return claims.unbound(blocker.claim, state, context.candidates)
+        case VolumeNodeAffinityConflict():
+            return volumes.out_of_reach(context, blocker.claim)
+        case AttachLimitReached():
+            return volumes.leftover_attachments(context, blocker.driver)
+        case DriverMissing():
+            symptom = "No node that it can use could mount its volume"
+            return drivers.node_plugin(symptom, blocker.driver, state.nodes[context.at], state)
+    return None
+
+
+def _not_ready(blocker: NodeNotReady, context: BlockerContext) -> Trace:
+    node = context.state.nodes[context.at]
+    symptom = say("{count} not ready", count=blocker.count(context))
+    trace = nodes.not_ready(symptom, node, context.state.snapshot)
+    if trace is None:
+        advice = (nodes.repair(node, blocker.names(context)),)
+        trace = Trace(blocker.summary(context), advice, root_cause=blocker.root_cause(context), is_whole=False)
+    return trace._replace(evidence=tuple(nodes.own_words(node)))
+
+
+def _device_plugin(blocker: NoSuchDevice, context: BlockerContext) -> Trace | None:
+    """A plugin runs on nodes without the device too, so it is blamed only where a node shows that it has one."""
+    snapshot, resource = context.state.snapshot, blocker.resource
+    if "/" not in resource or resource in context.state.resources:
+        return None
+    plugin = known.device_plugin(snapshot, resource)
+    if plugin is None:
+        return None
+    title = "the device plugin"
+    symptom = say("The pod asks for {resource}, and no node offers any", resource=Code(resource))
+    node = next((each for each in snapshot.nodes if resource in each.allocatable), None)
+    health = health_on(plugin, node) if node else health_of(plugin)
+    if (node or plugin.pods) and (trace := of_component(symptom, title, health, subject=resource)):
+        return trace
+    if health.fault or not sees_all_programs(snapshot):
+        return None
+    summary = say("{symptom}, though {title}{which} is running.", symptom=symptom, title=title, which=health.aside)
+    look = read_log(title, health)
+    add = Advice(say("add a node with {resource}, if none has the device", resource=Code(resource)), "platform")
+    return Trace(summary, (Advice(look.text, look.actor, commands=look.commands), add), is_whole=False)
+
+
+def _port_of_daemon(blocker: PortTaken, context: BlockerContext) -> Trace | None:
+    """Another DaemonSet's pod would come straight back, and is on every new node too."""
+    pod = context.pod
+    holder = next((other for other, at in blocker.holders.pods() if at == context.at), None)
+    if holder is None or not holder.tied_to_node or holder.shape.owner in (None, pod.shape.owner):
+        return None
+    owner = holder.shape.owner
+    assert owner is not None
+    which = Ref(
+        owner.kind, holder.namespace, owner.name if holder.shape.owner_behavior.is_workload else holder.name, True
+    )
+    port = str(blocker.port.host_port)
+    words = "Host port {port} is taken on {node} by a daemon{which}, which would come straight back if it were deleted."
+    if pod.name.startswith(_SERVICE_DAEMON):
+        text = say(
+            "change the ports of this LoadBalancer Service, or remove the other Service that has {port}", port=port
+        )
+    elif pod.spec.host_network:
+        text = say("have the program listen on another port, or remove one of the two if they do the same job")
+    else:
+        text = say("pick another hostPort or none, or remove one of the two if they do the same job")
+    return Trace(say(words, port=port, node=context.node, which=which), (Advice(text),), is_whole=False)

@@ -1,0 +1,79 @@
+"""Whether a storage driver is there, and well: its plugin on a node, and its provisioner."""
+
+from collections.abc import Iterable
+
+from bot.components import known
+from bot.components.health import Health, health_of, health_on
+from bot.components.programs import Program, sees_all_programs
+from bot.diagnosis.traces.trace import Trace, of_component, of_platform
+from bot.model import kinds
+from bot.model.findings import Advice
+from bot.model.nodes import Node
+from bot.model.snapshot import Snapshot
+from bot.model.text import Code, Fact, Phrase, say
+from bot.scheduling.state import SchedulerState
+
+
+def title(driver: str) -> Phrase:
+    return say("the storage driver {name}", name=Code(driver))
+
+
+def best_on(plugins: Iterable[Program], node: Node) -> Health | None:
+    """Of DaemonSets that share a job, the one that runs on this node, or else on most others."""
+
+    def likeliest(plugin: Program) -> tuple[bool, int]:
+        return any(pod.node == node.name for pod in plugin.pods), len(plugin.pods)
+
+    plugin = max(plugins, key=likeliest, default=None)
+    return health_on(plugin, node) if plugin else None
+
+
+def lacks_driver(driver: str, node: Node, state: SchedulerState) -> bool:
+    return state.snapshot.knows(kinds.CSI_NODE) and not state.with_driver(driver) & state.named(node.name)
+
+
+def node_plugin(symptom: Fact, driver: str, node: Node, state: SchedulerState) -> Trace | None:
+    if health := best_on(known.node_plugins(state.snapshot, driver), node):
+        return of_component(symptom, title(driver), health, subject=driver)
+    if not lacks_driver(driver, node, state):
+        return None
+    if absent := not_installed(symptom, driver, state):
+        return absent
+    headline = say("{title} is not in the CSINode of {node}", title=title(driver), node=node.name)
+    advice = Advice(say("start the driver's node plugin on {node}", node=node.name), "platform")
+    return of_platform(symptom, headline, advice, subject=driver)
+
+
+def provisioner(symptom: Fact, name: str, state: SchedulerState) -> Trace | None:
+    if health := provisioner_health(name, state.snapshot):
+        return of_component(symptom, provisioner_title(name), health, subject=name)
+    return not_installed(symptom, name, state)
+
+
+def provisioner_title(name: str) -> Phrase:
+    return say("the provisioner {name}", name=Code(name))
+
+
+def provisioner_health(name: str, snapshot: Snapshot) -> Health | None:
+    program = known.provisioner(snapshot, name)
+    return health_of(program) if program else None
+
+
+def is_absent(driver: str, state: SchedulerState) -> bool:
+    """A cloud may run a driver's controller out of sight, but every node that it serves lists it."""
+    snapshot = state.snapshot
+    is_csi = "/" not in driver
+    if not is_csi or not state.nodes or not snapshot.knows(kinds.CSI_NODE) or state.with_driver(driver):
+        return False
+    return not known.node_plugins(snapshot, driver) and not known.provisioner(snapshot, driver)
+
+
+def not_installed(symptom: Fact, driver: str, state: SchedulerState) -> Trace | None:
+    if not is_absent(driver, state):
+        return None
+    if sees_all_programs(state.snapshot):
+        words, what_to_do = "{title} is not installed (no node has registered it)", "install {name}"
+    else:
+        words, what_to_do = "no node has registered {title}", "install or repair {name}"
+    advice = Advice(say(what_to_do, name=Code(driver)), "platform")
+    return of_platform(symptom, say(words, title=title(driver)), advice, subject=driver)

@@ -1,0 +1,137 @@
+"""What a node says of itself, and who should have made it ready."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from bot.components import known
+from bot.components.health import Health, health_of, health_on
+from bot.components.programs import named, sees_all_programs
+from bot.diagnosis.traces import drivers
+from bot.diagnosis.traces.trace import Trace, of_component, of_platform, read_log
+from bot.fixes import patches
+from bot.model.findings import Advice, Command
+from bot.model.meta import condition
+from bot.model.nodes import Node, Serverless
+from bot.model.redaction import quote
+from bot.model.selectors import NodeTerm, Requirement
+from bot.model.snapshot import Snapshot
+from bot.model.spec import REQUIRED
+from bot.model.taints import Taint
+from bot.model.text import Code, Fact, Phrase, say
+from bot.scheduling.changes import as_data
+from bot.scheduling.pending_pods import PendingPods
+
+NETWORK_PLUGIN = "network plugin"
+_NO_NETWORK = re.compile(r"NetworkPluginNotReady|network ?plugin|cni (?:plugin|config)", re.I)
+# By what a node's condition says: what to do instead of replacing it.
+_REPAIRS = {
+    r"container runtime (?:is down|status check|not ready)|PLEG": "restart the container runtime on {names}",
+    r"CSINode is not yet initialized": "see that the kubelet on {names} may create its CSINode",
+    r"without a route|failed to create a route": "find out why the cloud controller manager makes no route to {names}",
+}
+
+
+def _complaint(node: Node) -> str:
+    ready = condition(node.status.conditions, "Ready")
+    if ready and ready.status != "True":
+        return ready.message
+    network = condition(node.status.conditions, "NetworkUnavailable")
+    return network.message if network and network.status == "True" else ""
+
+
+def own_words(node: Node) -> Iterator[Phrase]:
+    if complaint := _complaint(node):
+        yield say("{node} reports: {message}", node=node.name, message=quote(complaint))
+
+
+def repair(node: Node, names: Fact) -> Advice:
+    for pattern, words in _REPAIRS.items():
+        if re.search(pattern, _complaint(node), re.I):
+            return Advice(say(words, names=names), "platform", needs_quote=True)
+    return Advice(say("repair or replace {names}", names=names), "platform")
+
+
+def not_ready(symptom: Fact, node: Node, snapshot: Snapshot) -> Trace | None:
+    if not _NO_NETWORK.search(_complaint(node)):
+        return None
+    return network_plugin(symptom, node, snapshot) or no_network(symptom, node, snapshot)
+
+
+def network_plugin(symptom: Fact, node: Node, snapshot: Snapshot) -> Trace | None:
+    """A cluster may have a plugin for each kind of node, so one that keeps off this node is at fault only if all do."""
+    plugins = known.network_plugins(snapshot)
+    here = [plugin for plugin in plugins if any(pod.node == node.name for pod in plugin.pods)]
+    has_main = any(not known.is_chained(plugin) for plugin in here)
+    for plugin in here if has_main else (*here, *plugins[:1]):
+        if trace := of_component(symptom, "the network plugin", health_on(plugin, node), subject=NETWORK_PLUGIN):
+            return trace
+    return None
+
+
+def no_network(symptom: Fact, node: Node, snapshot: Snapshot) -> Trace:
+    """For a node that says that it has no network, where no plugin is seen to be unwell."""
+    if advice := read_network_log(node, snapshot):
+        headline = say("the network plugin runs on {node}, but has not set it up", node=node.name)
+    elif sees_all_programs(snapshot) and not any(other.ready for other in snapshot.nodes):
+        headline, advice = say("no network plugin is installed"), Advice(say("install a CNI plugin"), "platform")
+    else:
+        headline = say("the network plugin is not ready on {node}", node=node.name)
+        advice = Advice(say("repair the network plugin (CNI) on {node}", node=node.name), "platform")
+    return of_platform(symptom, headline, advice, subject=NETWORK_PLUGIN)
+
+
+def read_network_log(node: Node, snapshot: Snapshot) -> Advice | None:
+    for plugin in known.network_plugins(snapshot):
+        if (health := health_on(plugin, node)).fault is None:
+            return read_log("the network plugin", health)
+    return None
+
+
+def startup_taint(symptom: Fact, taint: Taint, node: Node, snapshot: Snapshot) -> Trace | None:
+    owner = known.TAINT_OWNERS.get(taint.key)
+    central: list[Health] = []
+    if owner:
+        title: Fact = owner.title
+        agents = [each for each in named(snapshot, owner.on_each_node) if each.is_daemon] if owner.on_each_node else []
+        central = [health_of(program) for program in named(snapshot, owner.central)]
+    elif taint.key.endswith(known.CSI_TAINT):
+        driver = taint.key.removesuffix(known.CSI_TAINT)
+        title, agents = drivers.title(driver), known.node_plugins(snapshot, driver)
+    else:
+        return None
+
+    here = drivers.best_on(agents, node)
+    for health in filter(None, (here, *central)):
+        if trace := of_component(symptom, title, health, subject=taint.key):
+            return trace
+    if here:
+        untaint = Command(("kubectl", "taint", "node", node.name, f"{taint.key}-"))
+        headline = say("{title}{which} is ready, yet has not lifted its taint", title=title, which=here.aside)
+        advice = Advice(say("restart {title}, or remove the taint from each node", title=title), "platform")
+        return of_platform(symptom, headline, replace(advice, commands=(untaint,)), subject=taint.key)
+    if central:
+        headline = say("{title}{which} runs, yet has not lifted its taint", title=title, which=central[0].aside)
+        return of_platform(symptom, headline, read_log(title, central[0]), subject=taint.key)
+    if not sees_all_programs(snapshot):
+        return None
+    headline = say("{title} should lift that taint, and has no pod in the cluster", title=title)
+    words = "install {title}, or check it where the cloud runs it"
+    return of_platform(symptom, headline, Advice(say(words, title=title), "platform"), subject=taint.key)
+
+
+def takes_no_daemons(pending: PendingPods, node: Node, kind: Serverless) -> Trace:
+    summary = say(
+        "This daemon pod is for {node}, a {kind} node, which runs no daemons.", node=node.name, kind=kind.title
+    )
+    exclusion = Requirement(kind.key, "NotIn", (kind.value,))
+    advice = Advice(say("add {rule} to the DaemonSet's node affinity", rule=Code(str(exclusion))))
+    if pending.template is None:
+        return Trace(summary, (advice,))
+    affinity = pending.template.spec.node_affinity
+    terms = affinity.node_selector_terms if affinity else (NodeTerm(),)
+    narrowed = [replace(term, match_expressions=(*term.match_expressions, exclusion)) for term in terms]
+    spec = {"affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": as_data(narrowed)}}}}
+    advice = advice.with_cost(say("It restarts the DaemonSet's other pods."))
+    return Trace(summary, (patches.with_patch(advice, pending, {"spec": {"template": {"spec": spec}}}),))

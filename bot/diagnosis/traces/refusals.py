@@ -1,0 +1,90 @@
+"""Traces a refusal to create pods: to what a webhook added to them, or to the webhook that does not answer."""
+
+from bot.components import known
+from bot.components.health import health_of
+from bot.diagnosis.traces.trace import Trace, of_component
+from bot.model.controllers import Controller
+from bot.model.findings import Advice, Finding, RootCause, RootKind
+from bot.model.pods import Needs
+from bot.model.quantity import CPU, MEMORY, parse
+from bot.model.snapshot import Snapshot
+from bot.model.spec import PodSpec
+from bot.model.text import Amount, Code, listing, say
+from bot.model.workloads import Workload
+from bot.signals.refusal import AdmissionError, RefusalReason
+from bot.simulation.admission import admit
+
+
+def trace_refusal(
+    plain: Finding, error: AdmissionError, maker: Controller, workload: Workload, snapshot: Snapshot
+) -> Trace | None:
+    """`plain` is what the message alone says, and `maker` the controller whose pod was refused."""
+    if error.reason == RefusalReason.WEBHOOK_DOWN:
+        return _webhook_backend(error, workload, snapshot)
+    if error.reason == RefusalReason.NO_SERVICE_ACCOUNT and "pre-" in maker.metadata.annotations.helm_hook:
+        summary = say("{why} This is a Helm hook, which runs before the chart's objects are made.", why=plain.summary)
+        return Trace(summary, (Advice(say("make the service account a hook too, with a lower weight")),))
+    if maker.template is None:
+        return None
+    spec = maker.template.spec
+    if error.reason == RefusalReason.QUOTA_EXCEEDED:
+        return _added_to_request(plain, error, admit(spec, maker.namespace, snapshot)[0])
+    return _injected_container(plain, error, spec)
+
+
+def _webhook_backend(error: AdmissionError, workload: Workload, snapshot: Snapshot) -> Trace | None:
+    program = known.backend(snapshot, *error.service) if error.service else None
+    if program is None:
+        return None
+    title = say("the admission webhook {name}", name=Code(error.name))
+    health = health_of(program)
+    if health.fault and (program.namespace, program.kind, program.name) == workload:
+        headline = say("{title} refuses the very pods{which} that would serve it", title=title, which=program.aside)
+        advice = Advice(
+            say("exempt their namespace with a namespaceSelector, or set failurePolicy to Ignore until they run"),
+            "platform",
+            costs=(say("What is exempt or ignored is not checked by the webhook."),),
+        )
+        root_cause = RootCause(RootKind.COMPONENT, headline, subject=error.name)
+        return Trace(say("It cannot recover alone: {headline}.", headline=headline), (advice,), root_cause=root_cause)
+    return of_component("The pods cannot be created", title, health, subject=error.name)
+
+
+def _injected_container(plain: Finding, error: AdmissionError, written: PodSpec) -> Trace | None:
+    own = {container.name for container in written.all_containers}
+    injected = [name for name in error.containers if name not in own]
+    if not injected:
+        return None
+    names = listing(map(Code, injected))
+    summary = say("{why} That concerns {names}, which a webhook injects.", why=plain.summary, names=names)
+    if error.reason == RefusalReason.QUOTA_NEEDS_FIELDS:
+        text = say("give defaults in a LimitRange, or set them for {names} in the injector", names=names)
+    elif way := next(filter(None, map(known.WITHOUT_PRIVILEGES.get, injected)), None):
+        text = say(way)
+    else:
+        text = say("change {names} in the injector, or relax the namespace's rules", names=names)
+    advice = [Advice(text, "platform")]
+    if written_ones := [name for name in error.containers if name in own]:
+        advice.append(Advice(say("mend {names} in the template too", names=listing(map(Code, written_ones)))))
+    return Trace(summary, tuple(advice))
+
+
+def _added_to_request(plain: Finding, error: AdmissionError, admitted: PodSpec) -> Trace | None:
+    """The refusal says what the pod came to after admission."""
+    needs = Needs.of(admitted)
+    for line in error.exceeded:
+        side, _, resource = line.name.rpartition(".")
+        if resource not in (CPU, MEMORY):
+            continue
+        written = (needs.limits if side == "limits" else needs.requests).get(resource, 0)
+        try:
+            added = parse(resource, line.asked) - written
+        except ValueError:
+            return None
+        if added > 0:
+            words = "{why} Its template asks for {written}; a webhook adds {added}, as for a sidecar."
+            summary = say(words, why=plain.summary, written=Amount(resource, written), added=Amount(resource, added))
+            allow = say("raise the quota {quota} to allow for the sidecar", quota=Code(error.quota))
+            less = say("ask for less, in the template or for the sidecar")
+            return Trace(summary, (Advice(allow, "platform"), Advice(less)), is_whole=False)
+    return None
