@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from bot.cli.output import exit_with, note_caveats, print_note, refuse_false_calm
-from bot.cluster.dumps.load import GOOD_DUMP, Dumps, files_in
+from bot.cli.output import exit_with, note_caveats, print_note, refuse_damage, refuse_false_calm
+from bot.cluster.dumps.load import GOOD_DUMP, Dumps
 from bot.commands.grammar import parse_value
 from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.model import kinds
@@ -45,11 +45,13 @@ def check(
 def _read(pods: str, events: str | None) -> Dumps:
     if pods == "-" and events == "-":
         raise UsageError("standard input can hold the pods or the events, not both")
-    dumps = Dumps().read(files_in([pods]))
-    if not dumps.builder.publish().knows(kinds.POD):
+    dumps = Dumps().read([pods])
+    snapshot = dumps.builder.publish()
+    if not snapshot.knows(kinds.POD):
+        refuse_damage(snapshot.gaps.damaged_files)
         raise InputError(f"{pods}: it holds no pods. {GOOD_DUMP}")
     if events:
-        dumps.read(files_in([events]))
+        dumps.read([events])
     return dumps
 
 

@@ -1,14 +1,15 @@
 """`fit`: whether the workloads of a manifest would schedule, before it is applied."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from typing import Annotated, NoReturn
 
 import typer
 
-from bot.cli.output import Format, OutputOption, finish, print_note
+from bot.cli.output import Format, OutputOption, finish, print_note, refuse_damage
 from bot.cli.sources import ClusterSource, FilesOption, KubeconfigOption, KubeContextOption
 from bot.cluster.decode import Decoded, Decoder
-from bot.cluster.dumps.load import files_in, read_file
+from bot.cluster.dumps.files import Files
 from bot.commands.fit import fit_answer
 from bot.commands.grammar import namespace_option
 from bot.commands.notes import on_repeats
@@ -20,6 +21,8 @@ from bot.model.errors import InputError, UsageError
 from bot.reports.fit import fit_all
 from bot.simulation.manifests import apply_manifest
 from bot.views.document import RenderContext
+from bot.views.finding import stray_files_note
+from bot.views.render.inline import plain
 
 _GOOD_MANIFEST = "Give a Deployment, StatefulSet, DaemonSet, Job, CronJob or Pod, as from helm template"
 
@@ -53,6 +56,7 @@ def _judge(manifest: str, *, namespace: str, source: ClusterSource, form: Format
 
     builder, now = source.read(settings, "", lambda _: namespaces)
     snapshot = builder.publish()
+    refuse_damage(snapshot.gaps.damaged_files)
     need(snapshot, kinds.NODE, kinds.POD)
     fits = fit_all(apply_manifest(builder, objects), now, settings.never_tolerate)
     if not fits:
@@ -64,9 +68,11 @@ def _judge(manifest: str, *, namespace: str, source: ClusterSource, form: Format
 
 def _read_manifest(manifest: str, default_namespace: str) -> list[Decoded]:
     decoder = Decoder(default_namespace)
-    objects: list[Decoded] = []
-    for path in files_in([manifest], hint=_GOOD_MANIFEST):
-        objects.extend(read_file(path, decoder, hint=_GOOD_MANIFEST))
+    files = Files(decoder, _GOOD_MANIFEST)
+    objects = list(files.read(manifest))
+    refuse_damage(files.damaged)
+    if note := stray_files_note(files.strays):
+        print_note(plain(note, RenderContext(datetime.now(UTC))))
     if decoder.passed_over:
         print_note(f"not judged: {', '.join(sorted(decoder.passed_over))}")
     return objects

@@ -11,6 +11,7 @@ import typer
 
 from bot.commands.questions import Answer
 from bot.model.errors import InputError
+from bot.model.gaps import DamagedFile
 from bot.model.snapshot import Snapshot
 from bot.views.document import Context, Page, RenderContext
 from bot.views.finding import caveats
@@ -54,8 +55,15 @@ def note_caveats(snapshot: Snapshot, context: RenderContext) -> None:
             print_note(plain(caveat.line, context))
 
 
+def refuse_damage(files: Sequence[DamagedFile]) -> None:
+    """What is stuck in the rest of a dump can still be told. That all is well cannot."""
+    if files:
+        raise InputError(f"a part of the input is missing: {files[0].name}: {files[0].reason}. Replace or remove it")
+
+
 def refuse_false_calm(snapshot: Snapshot) -> None:
     """A pod that could not be read may be the one that is stuck."""
+    refuse_damage(snapshot.gaps.damaged_files)
     for skipped in snapshot.skipped:
         if skipped.kind == "Pod":
             raise InputError(
@@ -72,6 +80,8 @@ def exit_with(*, stuck: bool) -> NoReturn:
 def finish(
     answer: Answer, *, form: Format, snapshot: Snapshot, context: RenderContext, notes: Sequence[str]
 ) -> NoReturn:
+    if not answer.stuck:
+        refuse_damage(snapshot.gaps.damaged_files)
     if form == Format.TEXT:
         page = answer.page()
         page.footer += [Context(note) for note in notes]

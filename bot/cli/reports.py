@@ -2,7 +2,7 @@
 
 from typing import Any, NoReturn
 
-from bot.cli.output import Format, OutputOption, finish, refuse_false_calm
+from bot.cli.output import Format, OutputOption, finish, refuse_damage, refuse_false_calm
 from bot.cli.sources import ClusterSource, FilesOption, KubeconfigOption, KubeContextOption
 from bot.commands import notes
 from bot.commands.grammar import has_help_option
@@ -11,7 +11,7 @@ from bot.commands.questions import Disruptions, Explain
 from bot.commands.requests import ReportRequest
 from bot.config import load_settings
 from bot.diagnosis.stuck_workloads import StuckWorkloads
-from bot.model.errors import UsageError
+from bot.model.errors import ExpectedError, UsageError
 from bot.views.document import RenderContext
 
 
@@ -51,7 +51,11 @@ def _report(question: ReportRequest, source: ClusterSource, form: Format, *, opt
     snapshot = builder.publish()
     context = RenderContext(now, cluster=settings.cluster_name, runbooks=settings.runbooks)
     stuck_workloads = StuckWorkloads(snapshot, now, settings.group_labels, settings.never_tolerate)
-    answer = question.answer(stuck_workloads, context)
+    try:
+        answer = question.answer(stuck_workloads, context)
+    except ExpectedError:
+        refuse_damage(snapshot.gaps.damaged_files)  # what the question lacks may be in such a file
+        raise
     if isinstance(question, Explain) and not answer.stuck and not question.target.text:
         refuse_false_calm(snapshot)
     all_notes = [*option_notes, *notes.on_missing_metrics(question, snapshot, form)]

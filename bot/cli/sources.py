@@ -1,7 +1,6 @@
 """Where a command that answers once gets its cluster: from dumps, or from one reading of the live cluster."""
 
 import gc
-import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,7 +10,8 @@ from typing import Annotated
 
 import typer
 
-from bot.cluster.dumps.load import Dumps, files_in
+from bot.cluster.dumps.files import size_of
+from bot.cluster.dumps.load import Dumps
 from bot.config import Settings
 from bot.model.builder import Builder
 from bot.model.errors import ClusterError, UsageError
@@ -21,7 +21,10 @@ from bot.model.snapshot import Snapshot
 FilesOption = Annotated[
     list[str] | None,
     typer.Option(
-        "-f", "--file", metavar="PATH", help="Read a dump instead of the cluster: a file, a folder or -. Repeatable."
+        "-f",
+        "--file",
+        metavar="PATH",
+        help="Read a dump instead of the cluster: a file, a folder, a tar archive or -. Repeatable.",
     ),
 ]
 KubeconfigOption = Annotated[
@@ -67,10 +70,8 @@ class ClusterSource:
             return self._live(settings, namespace, usage), datetime.now(UTC)
         if self.kubeconfig or self.context:
             raise UsageError("-f reads a dump, so --kubeconfig and --context do not go with it")
-        files = files_in(self.files)
-        size = sum(os.path.getsize(path) for path in files if os.path.isfile(path))
-        with progress("dump", size or None) as advance:
-            dumps = Dumps().read(files, advance)
+        with progress("dump", size_of(self.files) or None) as advance:
+            dumps = Dumps().read(self.files, advance)
         return dumps.builder, dumps.now
 
     def default_namespace(self) -> str:

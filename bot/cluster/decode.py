@@ -33,6 +33,8 @@ _POD_MAKERS = (
     "ReplicationController",
     "Workflow",
 )
+_SPELLINGS = {kind.name.lower(): kind.name for kind in kinds.ALL}
+_SPELLINGS |= {f"{lower}list": f"{name}List" for lower, name in _SPELLINGS.items()} | {"list": "List"}
 
 
 @cache
@@ -55,6 +57,7 @@ class _Head(Struct):
 
 class _Name(Struct):
     name: Any = None
+    namespace: Any = None
 
 
 class _WithName(Struct):
@@ -65,10 +68,18 @@ class _WithName(Struct):
 class Seen:
     """What the data held, which tells an empty kind from one that was left out."""
 
+    expected: AnyKind | None = None  # the kind of objects that state none, where the file's path tells it
     kinds: set[AnyKind] = field(default_factory=set)
+    with_objects: set[AnyKind] = field(default_factory=set)  # the others came only as empty lists
+    pod_lists: int = 0  # tools that go through namespaces write a PodList for each
+    other_namespaces: set[str] = field(default_factory=set)  # of typed lists whose kind is not read
     list_of_any_kind: bool = False
     other_kinds: bool = False
     unrecognised: bool = False  # something that is no Kubernetes object
+
+    def add_object(self, kind: AnyKind) -> None:
+        self.kinds.add(kind)
+        self.with_objects.add(kind)
 
     @property
     def has_objects(self) -> bool:
@@ -91,7 +102,7 @@ class Decoder:
     def array(self, data: bytes | Raw, kind_name: str = "", group: str = "") -> list[Decoded]:
         """A JSON array of objects. `kind_name` and `group` are those of items which do not state their own."""
         if pods := _as_pods(data, kind_name):
-            self.seen.kinds.add(kinds.POD)
+            self.seen.add_object(kinds.POD)
             return [(kinds.POD, self._pod(pod)) for pod in pods]
         decoded: list[Decoded] = []
         for raw in decoder_of(list[Raw]).decode(data):
@@ -101,7 +112,8 @@ class Decoder:
     def any_object(self, raw: Raw | bytes, kind_name: str = "", group: str = "") -> Iterator[Decoded]:
         """An object or a list, of a kind that may be unstated, or one that we do not use."""
         head: _Head = decoder_of(_Head).decode(raw)
-        kind_name = str(head.kind or kind_name or _guess_kind(msgspec.json.decode(raw)))
+        written = str(head.kind or kind_name or _guess_kind(msgspec.json.decode(raw), self.seen.expected))
+        kind_name = _SPELLINGS.get(written.lower(), written)
         if head.apiVersion:
             group = group_of(str(head.apiVersion))
         if kind_name.endswith("List"):
@@ -110,7 +122,10 @@ class Decoder:
             status = msgspec.json.decode(raw)
             raise Refusal(str(status.get("message") or status.get("reason") or "no reason given"))
         elif (kind := kinds.find(kind_name, group)) and _is_read(kind, raw):
-            self.seen.kinds.add(kind)
+            if head.kind and written != kind_name:
+                yield from self._miscased(kind, raw, written)
+                return
+            self.seen.add_object(kind)
             version = str(head.apiVersion or "").rpartition("/")[2]
             if kind.is_custom and version not in ("", *kind.versions):
                 yield kind, self._skipped(kind, raw, f"the API version {version[:40]} is not known")
@@ -123,15 +138,30 @@ class Decoder:
         else:
             self.seen.unrecognised = True
 
+    def _miscased(self, kind: AnyKind, raw: Raw | bytes, written: str) -> Iterator[Decoded]:
+        """The API server would refuse it, so it was edited by hand or by a script, and is not believed."""
+        if _metadata_of(raw) is None:
+            self.seen.unrecognised = True
+            return
+        self.seen.other_kinds = True
+        if kind is kinds.POD:  # without pods in view there would be no answer to name it in
+            self.seen.add_object(kind)
+        yield kind, self._skipped(kind, raw, f"its kind is written {written}, not {kind.name}")
+
     def _list(self, raw: Raw | bytes, item_kind: str, group: str) -> list[Decoded]:
+        items = decoder_of(dict[str, Raw]).decode(raw).get("items")
+        if items is None or not is_array(items):
+            items = b"[]"
         if not item_kind:
             self.seen.list_of_any_kind = True
         elif (kind := kinds.find(item_kind, group)) and not kind.only:
             self.seen.kinds.add(kind)  # an empty typed list says that there are none
+            if kind is kinds.POD:
+                self.seen.pod_lists += 1
         else:
             self.seen.other_kinds = True
-        items = decoder_of(dict[str, Raw]).decode(raw).get("items")
-        return self.array(items, item_kind, group) if items is not None and is_array(items) else []
+            self.seen.other_namespaces.update(_namespace_of_first(items))
+        return self.array(items, item_kind, group)
 
     def one(self, kind: AnyKind, raw: Raw | bytes) -> Item | None:
         """None for an event that explains nothing; Skipped for an object that is malformed."""
@@ -190,11 +220,23 @@ def _is_read(kind: AnyKind, raw: Raw | bytes) -> bool:
     """Of a kind with only one object that is read, no more than the name of any other is decoded."""
     if kind.only is None:
         return True
-    try:
-        metadata = decoder_of(_WithName).decode(raw).metadata
-    except ValidationError:
-        return False
+    metadata = _metadata_of(raw)
     return bool(metadata and metadata.name == kind.only[1])
+
+
+def _metadata_of(raw: Raw | bytes) -> _Name | None:
+    try:
+        named: _WithName = decoder_of(_WithName).decode(raw)
+    except ValidationError:
+        return None
+    return named.metadata
+
+
+def _namespace_of_first(items: Raw | bytes) -> Iterator[str]:
+    for first in decoder_of(list[Raw]).decode(items)[:1]:
+        metadata = _metadata_of(first)
+        if metadata and metadata.namespace:
+            yield str(metadata.namespace)
 
 
 def _as_pods(data: bytes | Raw, kind_name: str) -> list[ApiPod]:
@@ -247,9 +289,13 @@ _TELLING_FIELDS = (
 )
 
 
-def _guess_kind(whole: dict[str, Any]) -> str:
-    if isinstance(whole.get("items"), list):
+def _guess_kind(whole: dict[str, Any], expected: AnyKind | None) -> str:
+    if isinstance(whole.get("items"), list) or ("items" in whole and "metadata" in whole):  # Go writes none as null
         return "List"
+    if expected and "metadata" in whole:
+        return expected.name
+    if "involvedObject" in whole and "metadata" not in whole and "reason" not in whole:
+        return ""  # a support bundle's own analysis also names the object that it is about
     for kind, part, name in _TELLING_FIELDS:
         if isinstance(whole.get(part), dict) and whole[part].get(name) is not None:
             return kind

@@ -10,6 +10,7 @@ from msgspec.structs import astuple, replace
 from bot.model import kinds
 from bot.model.copy_on_write import CopyOnWriteGroups
 from bot.model.events import PREEMPTED, Disruption, Event, InvolvedObject, preemption
+from bot.model.gaps import Gaps
 from bot.model.gone_nodes import GoneNode
 from bot.model.kinds import AnyKind, Availability
 from bot.model.meta import Object
@@ -40,6 +41,7 @@ class Builder:
         self._gone_nodes: dict[str, GoneNode] = {}
         self._only_namespaces = only_namespaces
         self._lone_namespace = ""
+        self._gaps = Gaps()
         self._objects: CopyOnWriteGroups[AnyKind, Key, Object] = CopyOnWriteGroups()
         self._pods: CopyOnWriteGroups[str, str, Pod] = CopyOnWriteGroups()
         self._pending: CopyOnWriteGroups[str, Pod, None] = CopyOnWriteGroups()
@@ -119,6 +121,10 @@ class Builder:
         self._lone_namespace = namespaces[0] if is_lone else ""
         self._snapshot = None
 
+    def set_gaps(self, gaps: Gaps) -> None:
+        self._gaps = gaps
+        self._snapshot = None
+
     def set_stale_since(self, moment: datetime | None) -> None:
         if self._stale_since != moment:
             self._stale_since = moment
@@ -176,6 +182,7 @@ class Builder:
                 stale_since=self._stale_since,
                 only_namespaces=self._only_namespaces,
                 lone_namespace=self._lone_namespace,
+                gaps=self._gaps,
             )
         return self._snapshot
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 from bot.model import kinds
 from bot.model.controllers import Controller, qualified_kind
 from bot.model.events import Disruption, Event, InvolvedObject
+from bot.model.gaps import Gaps
 from bot.model.gone_nodes import GoneNode
 from bot.model.kinds import AnyKind, Availability, Kind
 from bot.model.meta import Object, Owner
@@ -52,6 +53,7 @@ class Snapshot:
     stale_since: datetime | None
     only_namespaces: tuple[str, ...]  # empty when the whole cluster is in view
     lone_namespace: str  # the only one with pods, in a dump that may therefore be of just that one
+    gaps: Gaps  # of a dump
 
     def availability(self, kind: AnyKind) -> Availability:
         return self.availabilities.get(kind, Availability.NOT_READ)

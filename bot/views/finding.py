@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from bot.model.causes import Cause
 from bot.model.findings import Advice, Explanation, ReplicaCounts, Room
+from bot.model.gaps import DamagedFile
 from bot.model.kinds import Availability
 from bot.model.snapshot import Snapshot
 from bot.model.text import Code, Count, Fact, Link, Ref, Since, Strong, capitalised, joined, listing, say
@@ -14,6 +15,7 @@ from bot.views.document import Context, Part, Preformatted, RenderContext, text
 from bot.views.render.inline import bullet, names_only_others
 
 _MAX_REASON_LENGTH = 150
+_MAX_NAMESPACES_NAMED = 10
 
 
 def name_of(workload: Workload) -> str:
@@ -129,13 +131,44 @@ def caveats(snapshot: Snapshot, context: RenderContext) -> list[Part]:
             "and no fix is verified."
         )
         notes.append(say(template))
-    if snapshot.lone_namespace:
+    if snapshot.gaps.only_namespaces is not None:
+        notes.append(_some_namespaces_note(snapshot.gaps.only_namespaces))
+    elif snapshot.lone_namespace:
         template = (
             "All pods here are in {name}. If the dump left out other namespaces, nodes are fuller than they look."
         )
         notes.append(say(template, name=snapshot.lone_namespace))
     notes.append(_skipped_note(snapshot, context))
+    notes.append(_damaged_files_note(snapshot.gaps.damaged_files))
+    notes.append(stray_files_note(snapshot.gaps.stray_files))
     return [Context(note) for note in notes if note is not None]
+
+
+def _some_namespaces_note(namespaces: Sequence[str]) -> Fact:
+    in_view: Fact = "some namespaces"
+    if namespaces:
+        in_view = listing(namespaces, most=_MAX_NAMESPACES_NAMED)
+    template = (
+        "Only the pods of {namespaces} are in view. Pods of other namespaces may be stuck, and nodes may be fuller "
+        "than they look. Dump all namespaces, as kubectl does with -A."
+    )
+    return say(template, namespaces=in_view)
+
+
+def _damaged_files_note(files: Sequence[DamagedFile]) -> Fact | None:
+    if not files:
+        return None
+    names = listing(
+        say("{name} ({reason})", name=Code(file.name), reason=file.reason[:_MAX_REASON_LENGTH]) for file in files
+    )
+    return say("This answer is incomplete and uncertain, because {names} could not be read.", names=names)
+
+
+def stray_files_note(names: Sequence[str]) -> Fact | None:
+    if not names:
+        return None
+    files = Count(len(names), "file that is not a dump", "files that are not dumps")
+    return say("Skipped {files}: {names}.", files=files, names=listing(map(Code, names)))
 
 
 def _staleness_note(snapshot: Snapshot) -> Fact | None:

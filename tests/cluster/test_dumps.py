@@ -68,6 +68,9 @@ FORMS = {
     "cluster-info dump": json.dumps(as_list(ITEMS[:1]))
     + "\n==== START logs for container a ====\n{ not json\n==== END logs for container a ====\n"
     + json.dumps(as_list(ITEMS[1:])),
+    "logs after a plain List": json.dumps({"apiVersion": "v1", "items": ITEMS, "kind": "List"})
+    + "\n==== START logs for container a ====\n{ not json==== END logs for container a ====\n",
+    "a mis-cased list": json.dumps(as_list(ITEMS) | {"kind": "list"}),
     "nulls": json.dumps(as_list(map(with_nulls, ITEMS))),
     "the newer Event API": json.dumps(as_list(map(modern, ITEMS))),
     "kinds that we do not use": json.dumps(
@@ -131,6 +134,7 @@ BROKEN = {
     "other JSON": ('{"name": "my-package"}', "no Kubernetes objects"),
     "numbers": ("[1, 2]", "other than Kubernetes objects"),
     "binary": (bytes(range(256)), "neither JSON nor YAML"),
+    "zip": (b"PK\x03\x04\x14", "unpack it first"),
     "deep JSON": ("[" * 100_000, "nests"),
     "deep YAML": ("a: " + "[" * 100_000, "nest"),
     "aliases": (BOMB, "aliases expand"),
@@ -163,3 +167,21 @@ def test_a_malformed_pod_never_reads_as_ok(cli):
     for ran in (cli("check", [pod("odd", status={"phase": "Pen"})]), cli("explain", "-f", [pod("odd", "lots")])):
         assert (ran.code, ran.out) == (2, "")
         assert "shop/odd is malformed" in ran.err
+
+
+@pytest.mark.parametrize("written", ["pod", "POD"])
+def test_a_pod_with_a_miscased_kind_never_reads_as_ok(cli, written):
+    for others in ([], ITEMS[:3]):
+        ran = cli("explain", "-f", [*others, STUCK | {"kind": written}])
+        assert ran.code == 2
+        assert f"shop/api is malformed (its kind is written {written}, not Pod)" in ran.err
+
+
+def test_an_object_with_a_miscased_kind_is_named(cli):
+    miscased = thing("Deployment", "web") | {"kind": "deployment"}
+    custom = miscased | {"apiVersion": "example.com/v1"}
+    reason = "its kind is written deployment, not Deployment"
+    skipped = cli("explain", "-f", [*ITEMS, miscased], "-o", "json").json["skipped"]
+    assert skipped == [{"kind": "Deployment", "namespace": "shop", "name": "web", "reason": reason}]
+    assert cli("explain", "-f", [*ITEMS, custom], "-o", "json").json["skipped"] == []
+    assert reason in cli("fit", [miscased], "-f", ITEMS).err

@@ -1,6 +1,9 @@
-"""Reads dumps and manifests, in the forms in which people save them.
+"""Reads dumps and manifests, in the forms in which people and support tools save them.
 
-`load` finds the files and tells JSON from YAML. `stream` turns a file into plain UTF-8, and `json_dump` and `yaml_dump`
-read objects from it a few at a time, so that a dump of a large cluster needs little memory. `yaml_values` holds
-the limits on YAML.
+`load` makes a cluster of what `files` finds in files, folders and, through `archive`, tar archives. `layouts` knows
+what a path in these tells, and `coverage` which kinds and namespaces they hold in full.
+
+`stream` turns a file into plain UTF-8, `container_logs` takes the logs out of it, and `parse` tells JSON from YAML.
+`json_dump` and `yaml_dump` read objects a few at a time, so that a dump of a large cluster needs little memory.
+`yaml_values` holds the limits on YAML.
 """

@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Raw
 
 from bot.cluster.decode import Decoded, Decoder, decoder_of, is_array
+from bot.cluster.dumps.container_logs import without_logs
 from bot.cluster.dumps.stream import CHATTER, Stream, Unreadable
 
 _SCALAR = rb'(?:"[^"\\]*"|null|\{[^{}]*\})'
@@ -19,8 +20,8 @@ _LIST_OPENING = re.compile(
     rb'(?:\{\s*(?:"\w+"\s*:\s*' + _SCALAR + rb'\s*,\s*){0,4}"items"\s*:\s*)?\[(?=(\s*\{\s*"\w+"))'
 )
 _KIND = re.compile(rb'"kind"\s*:\s*"(\w*)List"')
-# What may stand between appended documents: chatter, a byte-order mark, or the logs of `cluster-info dump`.
-_BETWEEN = re.compile(rb"(?ms)^==== START logs .*?^==== END logs [^\n]*|^\xef\xbb\xbf|^" + CHATTER + rb"[^\n]*")
+# What may stand between appended documents: chatter, or a byte-order mark.
+_BETWEEN = re.compile(rb"(?m)^\xef\xbb\xbf|^" + CHATTER + rb"[^\n]*")
 _TRIES = 8
 
 
@@ -87,7 +88,8 @@ def _documents(data: bytearray, decoder: Decoder) -> Iterator[Decoded]:
     try:
         documents = split(data)
     except msgspec.DecodeError:
-        documents = split(_BETWEEN.sub(b"", data))
+        text = b"".join(without_logs(iter([bytes(data)])))  # `parse` leaves them in what begins as a plain List
+        documents = split(_BETWEEN.sub(b"", text))
     for document in documents:
         if is_array(document):
             decoder.seen.list_of_any_kind = True

@@ -8,9 +8,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+import msgspec
 import yaml
 
-from bot.cluster.dumps.stream import Stream, Unreadable
+from bot.cluster.dumps.stream import OverLimit, Spent, Stream, Unreadable
 
 MOST_DEPTH = 200
 MOST_ALIASED = 1_000_000  # values, counting each alias as all that it stands for
@@ -49,7 +50,7 @@ class _YamlObjects:
         self._next = _EventParser(source).get_event
         self._anchors: dict[str, tuple[Any, int]] = {}  # each anchor's value, and the size of that value
         self._size = 0  # the values so far, with aliases expanded
-        self._aliased = 0  # how many of them came from aliases
+        self._spent = source.spent if isinstance(source, Stream) else Spent()
 
     def objects(self) -> Iterator[tuple[Any, str]]:
         """Each object, with the kind that its list gives it."""
@@ -71,13 +72,23 @@ class _YamlObjects:
         for key, event in self._entries():
             if key == "items" and isinstance(event, yaml.SequenceStartEvent):
                 streamed = True
-                kind = str(fields.get("kind", "")).removesuffix("List")
+                kind = str(fields.get("kind", ""))
+                fields[key] = []
                 for item in self._items(2, key):
-                    yield item, kind
+                    if kind or not isinstance(item, dict) or item.get("kind"):
+                        yield item, kind.removesuffix("List")
+                    else:  # only the list's kind, which is still to come, says what it is. JSON takes less memory
+                        fields[key].append(msgspec.Raw(msgspec.json.encode(item)))
             else:
                 fields[key] = self._value(event, 1, key)
         # YAML has no closing bracket, but kubectl writes a list's kind after its items.
-        if streamed and "apiVersion" in fields and not str(fields.get("kind")).endswith("List"):
+        kind = str(fields.get("kind") or "")
+        if (
+            "items" in fields
+            and "apiVersion" in fields
+            and not kind.lower().endswith("list")
+            and (streamed or not kind)
+        ):
             raise Unreadable("the YAML is cut off: its list has no kind")
         if streamed:
             fields = {"kind": "List"} | fields
@@ -95,7 +106,7 @@ class _YamlObjects:
 
     def _value(self, event: Any, depth: int, under: str) -> Any:
         if depth > MOST_DEPTH:
-            raise Unreadable(f"it nests deeper than {MOST_DEPTH} levels")
+            raise OverLimit(f"it nests deeper than {MOST_DEPTH} levels")
         if isinstance(event, yaml.AliasEvent):
             return self._alias(str(event.anchor))
         size_before = self._size
@@ -130,9 +141,9 @@ class _YamlObjects:
             raise Unreadable(f"the YAML alias *{name[:40]} refers to nothing, or to itself")
         value, size = self._anchors[name]
         self._size += size
-        self._aliased += size
-        if self._aliased > MOST_ALIASED:
-            raise Unreadable(f"its YAML aliases expand to more than {MOST_ALIASED:,} values")
+        self._spent.aliased += size
+        if self._spent.aliased > MOST_ALIASED:
+            raise OverLimit(f"its YAML aliases expand to more than {MOST_ALIASED:,} values")
         return value
 
 
