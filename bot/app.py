@@ -25,6 +25,7 @@ from bot.listeners import socket_mode
 from bot.listeners.handlers import bolt_app, over_http
 from bot.model import kinds
 from bot.model.errors import ClusterError, SettingError, StoreAway, StoreError
+from bot.model.gone_nodes import REMEMBERED_FOR
 from bot.services.cluster import WatchedCluster, wall_clock
 from bot.services.wiring import ClusterServices
 from bot.slack import access
@@ -153,8 +154,8 @@ class Bot:
         try:
             self._database.open(wall_clock())
             with self._database.reading() as records:
-                since = wall_clock() - DAY
-                self._cache.remember(records.disruptions(since), records.gone_nodes(since))
+                now = wall_clock()
+                self._cache.remember(records.disruptions(now - DAY), records.gone_nodes(now - REMEMBERED_FOR))
         except StoreAway as error:
             log.error(f"alerts wait for the database; if it is up, correct {VARIABLE}", extra={"reason": str(error)})
         except StoreError as error:

@@ -90,7 +90,7 @@ class _NodeCounts(Record):
     long_unregistered: int = 0
 
 
-class _Health(Record):
+class _ReportedHealth(Record):
     status: str = ""
     node_counts: _NodeCounts = field(default_factory=_NodeCounts)
     cloud_provider_target: int = 0
@@ -110,7 +110,7 @@ class _ScaleUpStatus(Record):
 
 class _ClusterOrGroup(Record):
     name: str = ""
-    health: _Health = field(default_factory=_Health)
+    health: _ReportedHealth = field(default_factory=_ReportedHealth)
     scale_up: _ScaleUpStatus = field(default_factory=_ScaleUpStatus)
 
 

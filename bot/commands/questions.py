@@ -202,7 +202,7 @@ class Capacity:
                 stuck_workloads, report.nodes, namespace=options.namespace, audience=context.audience, most=most
             )
         pools = _PoolsSection(stuck_workloads, report.nodes, context)
-        losses = nodes_view.loss_parts(nodes.losses(snapshot, options.selector))
+        losses = nodes_view.loss_parts(nodes.losses(snapshot, options.selector, context.now))
         return Answer(
             page=lambda: capacity_view.page(report, room, idle, context, pools=[*pools.parts(), *losses]),
             data=lambda: capacity_view.data(report, room, idle) | pools.data(),
@@ -222,7 +222,7 @@ class Nodes:
         entries = nodes.inventory(stuck_workloads.snapshot, self.selector, context.now)
         summary = nodes.summarise(entries)
         pools = _PoolsSection(stuck_workloads, [entry.node for entry in entries], context)
-        losses = nodes.losses(stuck_workloads.snapshot, self.selector)
+        losses = nodes.losses(stuck_workloads.snapshot, self.selector, context.now)
         return Answer(
             page=lambda: nodes_view.page(entries, summary, context, pools=pools.parts(), losses=losses),
             data=lambda: nodes_view.data(entries, summary) | pools.data(),

@@ -166,7 +166,7 @@ def _telling(name: str) -> list[str]:
 def _own_words(driver: str) -> list[str]:
     """Without its maker's domain, which its sister drivers share: `efs` for `efs.csi.aws.com`."""
     domain, _, path = driver.partition("/")
-    return _telling(path) or _telling(".".join(domain.split(".")[:-2])) or _telling(domain)
+    return _telling(path) or _telling(".".join(domain.split(".")[:-2])) or _telling(domain)[:1]
 
 
 def _called(candidates: Iterable[Program], words: Sequence[str]) -> list[Program]:

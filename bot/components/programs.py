@@ -52,7 +52,7 @@ def words_of(text: str) -> list[str]:
 
 def sees_all_programs(snapshot: Snapshot) -> bool:
     """Whether one that is not found does not run in the cluster. The cloud may still run it outside."""
-    return snapshot.knows(kinds.POD) and not snapshot.only_namespaces and not snapshot.lone_namespace
+    return snapshot.knows(kinds.POD) and not snapshot.may_lack_namespaces
 
 
 _BY_SNAPSHOT: WeakKeyDictionary[Snapshot, list[Program]] = WeakKeyDictionary()

@@ -14,7 +14,7 @@ from bot.model.findings import Advice, Fix, RootCause, RootKind
 from bot.model.impact import Impact
 from bot.model.pods import Pod
 from bot.model.quantity import CPU, MEMORY, add_to
-from bot.model.text import Amount, say
+from bot.model.text import Amount, listing, say
 from bot.model.workloads import Workload
 
 
@@ -60,12 +60,24 @@ class Problem:
         stuck, fix = found
         if len(self.workloads) == 1:
             return fix.advice
-        if fix.ideas.isdisjoint({ADD, GROW}) and not fix.changes:  # it names no amount, so it serves all alike
-            return fix.advice
+        if fix.ideas.isdisjoint({ADD, GROW}) and not fix.changes:  # it names no amount
+            return self._with_others_repairs(fix)
         if not fix.ideas.isdisjoint({ADD, GROW}) and (for_all := self._room_for_all(root_cause)):
             return for_all
         name = f"{stuck.workload.namespace}/{stuck.workload.name}"
         return fix.advice.with_cost(say("That is for {name}; the others may need more.", name=name))
+
+    def _with_others_repairs(self, first: Fix) -> Advice:
+        """The same repair, where others need it on other nodes."""
+        alike = [first.advice]
+        for stuck in self.workloads:
+            for fix in stuck.lead.fixes:
+                is_same_repair = fix.advice.text.template == first.advice.text.template
+                if is_same_repair and all(fix.advice.text != other.text for other in alike):
+                    alike.append(fix.advice)
+        text = say("{repairs}", repairs=listing(advice.text for advice in alike))
+        commands = dict.fromkeys(command for advice in alike[:3] for command in advice.commands)
+        return replace(first.advice, text=text, commands=tuple(commands))
 
     def _first_fix_for_platform(self) -> tuple[StuckWorkload, Fix] | None:
         for stuck in self.workloads:

@@ -4,18 +4,22 @@ Blockers and explainers name the root causes that they know. This adds those tha
 gives back to the team what its own change caused.
 """
 
+from datetime import timedelta
+
 from msgspec.structs import replace
 
+from bot.fixes import patches
 from bot.fixes.new_nodes import ADD
-from bot.fixes.order import merged
+from bot.fixes.order import merged, shown
 from bot.model.causes import Cause, PodState
 from bot.model.findings import ROLLOUT_CHANGE, Advice, Finding, Fix, Rank, RootCause, RootKind
 from bot.model.meta import condition
-from bot.model.nodes import ALL_POOL_LABELS
+from bot.model.nodes import ALL_POOL_LABELS, ZONE
 from bot.model.text import Count, Since, capitalised, say
 from bot.pools.all_pools import Pools
 from bot.pools.losses import ONE_LOSS, Loss
-from bot.scheduling.changes import AddNodes
+from bot.scheduling.changes import AddNodes, spec_after
+from bot.scheduling.filters.node_resources.lower import correct_unit
 from bot.scheduling.node_sets import union
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import Replay
@@ -28,6 +32,7 @@ _LACK_OF_ROOM = (
     Cause.POD_LIMIT,
     Cause.VOLUME_LIMIT,
 )
+_STILL_MISSED = timedelta(days=1)  # after that, a new pod that selects the pool is its team's mistake
 # A pod that asks for more than before meets these sooner.
 _LIMITS = (RootKind.POOL_FULL, RootKind.POOL_AT_LIMIT)
 
@@ -37,6 +42,8 @@ def traced(finding: Finding, pending: PendingPods, pools: Pools) -> Finding:
         return finding
     if finding.fixes and finding.fixes[0].rank == Rank.UNDOES:
         return replace(finding, root_cause=None)
+    if correction := _correction(finding, pending):
+        return replace(finding, root_cause=None, fixes=shown((correction, *finding.fixes)))
     if loss := _loss_behind(finding, pending, pools):
         return _after_loss(finding, loss, pools)
 
@@ -47,6 +54,19 @@ def traced(finding: Finding, pending: PendingPods, pools: Pools) -> Finding:
     return replace(finding, root_cause=root_cause)
 
 
+def _correction(finding: Finding, pending: PendingPods) -> Fix | None:
+    """A slip of the unit is the team's to mend, even where the pod would then have to wait for a node."""
+    if finding.cause not in (Cause.CPU, Cause.MEMORY) or finding.scaling_since:
+        return None
+    step = correct_unit(pending, pending.pod.spec, str(finding.cause))
+    if step is None:
+        return None
+    if finding.fixes and step.idea in finding.fixes[0].ideas:
+        return None
+    advice = Advice(step.text, costs=(step.cost,) if step.cost else ())
+    return Fix(patches.with_pod_edit(advice, pending, spec_after(pending.pod.spec, step.changes)), rank=Rank.UNDOES)
+
+
 def _loss_behind(finding: Finding, pending: PendingPods, pools: Pools) -> Loss | None:
     """The latest loss of nodes that would have taken the pod."""
     pod = pending.pod
@@ -54,11 +74,13 @@ def _loss_behind(finding: Finding, pending: PendingPods, pools: Pools) -> Loss |
     if has_other_root or pod.tied_to_node or not pending.index.nodes:
         return None
     for loss in pools.losses:
-        was_long_before = pod.created is not None and pod.created - loss.at > ONE_LOSS
+        made_after = pod.created - loss.at if pod.created else timedelta()
         if pools.autoscaled_named(loss.pool) or finding.scaling_since:  # an autoscaler removes nodes all day long
-            is_news = not loss.left and not was_long_before
+            is_news = not loss.left and made_after <= ONE_LOSS
+        elif not loss.left and finding.cause not in _LACK_OF_ROOM:  # it can run nowhere else
+            is_news = made_after <= _STILL_MISSED
         else:
-            is_news = not loss.left or not was_long_before
+            is_news = made_after <= ONE_LOSS
         if is_news and _would_have_fitted(finding, pending, loss):
             return loss
     return None
@@ -98,12 +120,22 @@ def _bring_back(loss: Loss) -> Fix:
 
 def _full_pool(finding: Finding) -> RootCause | None:
     """Where nothing is wrong with the pod, and more nodes are the first thing to try."""
-    if finding.cause not in _LACK_OF_ROOM or not finding.fixes or ADD not in finding.fixes[0].ideas:
+    if (
+        finding.cause not in (*_LACK_OF_ROOM, Cause.VOLUME_ZONE)
+        or not finding.fixes
+        or ADD not in finding.fixes[0].ideas
+    ):
         return None
     for change in finding.fixes[0].changes:
-        if isinstance(change, AddNodes) and (pool := change.template.model.pool):
-            headline = say("the pool {name} needs more nodes", name=pool.name)
-            return RootCause(RootKind.POOL_FULL, headline, subject=pool.name)
+        if not isinstance(change, AddNodes):
+            continue
+        pool = change.template.model.pool
+        owner = say("the pool {name}", name=pool.name) if pool else say("the cluster")
+        subject = pool.name if pool else ""
+        zone = change.template.zone or change.template.model.labels.get(ZONE)
+        if finding.cause == Cause.VOLUME_ZONE and zone:
+            return RootCause(RootKind.POOL_LOST, say("{owner} has no node in {zone}", owner=owner, zone=zone), subject)
+        return RootCause(RootKind.POOL_FULL, say("{owner} needs more nodes", owner=owner), subject)
     return RootCause(RootKind.POOL_FULL, say("the cluster needs more nodes"))
 
 

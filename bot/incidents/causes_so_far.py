@@ -71,6 +71,9 @@ def _time_to_settle(lead: Explanation, stuck_after: timedelta, settings: Setting
 
 
 def _root_cause(before: Facts, found: RootCause | None, *, may_change: bool) -> RootCause | None:
+    earlier = before.root_cause
+    if found and earlier and found.kind == earlier.kind == RootKind.NODES_NOT_READY:
+        return replace(found, subject=earlier.subject)  # an outage stays one as it spreads from a pool to a zone
     is_the_same = found is not None and found.key == before.root_key
     return found if is_the_same or may_change else before.root_cause
 

@@ -4,13 +4,14 @@ from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
+from enum import Enum
 from itertools import pairwise
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from bot.incidents.incident import Incident, LogEntry
 from bot.model.causes import Cause
-from bot.model.findings import RootCause
+from bot.model.findings import RootCause, RootKind
 from bot.model.impact import Impact
 from bot.model.workloads import Workload
 
@@ -34,12 +35,22 @@ def latest_due(now: datetime, at: time, zone: ZoneInfo) -> tuple[date, datetime]
     return day, moment
 
 
+class LostPool(Enum):
+    """What time is booked to where the cause's own words would blame a selector that is as right as ever."""
+
+    GIST = "a pool was lost"
+
+    @property
+    def gist(self) -> str:
+        return self.value
+
+
 class StuckInterval(NamedTuple):
     """A time in which the number of an incident's stuck pods, and their cause, stayed the same."""
 
     start: datetime
     end: datetime
-    cause: Cause
+    cause: Cause | LostPool
     pods: int
 
 
@@ -69,12 +80,12 @@ class Day:
     still_stuck: list[Incident]
     new: list[Incident]
     resolved: list[Incident]
-    lost: dict[Cause, float]  # pod-seconds, most first
+    lost: dict[Cause | LostPool, float]  # pod-seconds, most first
     new_before: int  # in the period of the same length before this one
     lost_before: float
     offenders: list[tuple[Workload, int]]  # incidents in the last week
     bars: list[datetime]  # the whole hours at which the chart's bars begin
-    peaks: dict[Cause, list[int]]  # the most pods stuck at once, in each bar
+    peaks: dict[Cause | LostPool, list[int]]  # the most pods stuck at once, in each bar
     unseen: float  # seconds for which the cluster was unreachable
 
     @property
@@ -97,7 +108,7 @@ def review(
     still_stuck = [incident for incident in opened if not incident.resolved_at]
     resolved = [incident for incident in opened if incident.resolved_at and incident.resolved_at > start]
 
-    intervals = _stuck_intervals(log, end)
+    intervals = _stuck_intervals(log, end, of_lost_pools={each.id for each in opened if _lost_its_pool(each)})
     lost = _time_lost(intervals, start, end)
     edges = _whole_hours(start, end, zone)
     peaks = {}
@@ -184,7 +195,12 @@ def _overlap_seconds(one: tuple[datetime, datetime], other: tuple[datetime, date
     return max(0, (end - start).total_seconds())
 
 
-def _stuck_intervals(log: Sequence[LogEntry], end: datetime) -> list[StuckInterval]:
+def _lost_its_pool(incident: Incident) -> bool:
+    root_causes = (incident.facts.why.root_cause, incident.facts.root_cause)
+    return any(each is not None and each.kind == RootKind.POOL_LOST for each in root_causes)
+
+
+def _stuck_intervals(log: Sequence[LogEntry], end: datetime, *, of_lost_pools: set[int]) -> list[StuckInterval]:
     """An entry holds until the next entry of the same incident, and the last one holds until `end`."""
     by_incident: dict[int, list[LogEntry]] = {}
     for entry in log:
@@ -196,13 +212,15 @@ def _stuck_intervals(log: Sequence[LogEntry], end: datetime) -> list[StuckInterv
         ends = [entry.at for entry in entries[1:]] + [end]
         for entry, until in zip(entries, ends, strict=True):
             if entry.pods and entry.at < until:
-                intervals.append(StuckInterval(start=entry.at, end=until, cause=entry.cause, pods=entry.pods))
+                is_loss = entry.cause == Cause.NODE_AFFINITY and incident_id in of_lost_pools
+                cause = LostPool.GIST if is_loss else entry.cause
+                intervals.append(StuckInterval(start=entry.at, end=until, cause=cause, pods=entry.pods))
     return intervals
 
 
-def _time_lost(intervals: Sequence[StuckInterval], start: datetime, end: datetime) -> dict[Cause, float]:
+def _time_lost(intervals: Sequence[StuckInterval], start: datetime, end: datetime) -> dict[Cause | LostPool, float]:
     """In pod-seconds, the costliest cause first."""
-    lost: dict[Cause, float] = {}
+    lost: dict[Cause | LostPool, float] = {}
     for interval in intervals:
         seconds = _overlap_seconds((interval.start, interval.end), (start, end))
         if seconds:

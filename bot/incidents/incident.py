@@ -111,6 +111,7 @@ class Told(Struct, frozen=True, omit_defaults=True):
     none_ready_at: datetime | None = None
     quietly: bool = False  # its own channel was told without a ping
     asked_by: str = ""  # who asked the platform for help
+    platform_acknowledged_by: str = ""  # of its root cause
 
 
 @dataclass(eq=False)
@@ -147,6 +148,9 @@ class Incident:
     @property
     def is_stuck(self) -> bool:
         return self.stage == Stage.OPEN and self.clear_since is None
+
+    def acknowledger(self, *, of_root_cause: bool) -> str:
+        return self.told.platform_acknowledged_by if of_root_cause else self.acknowledged_by
 
     def lasted(self, now: datetime) -> float:
         end = self.clear_since or now

@@ -133,6 +133,9 @@ def _still_stuck(
     if facts.root_key != before.root_key:
         changes.append(Transition.ROOT_CAUSE_FOUND if facts.root_cause else Transition.LEFT_TO_TEAM)
         incident.acknowledged_by = ""  # whoever took on the one trouble did not take on the other
+        incident.told = replace(incident.told, platform_acknowledged_by="")
+    elif before.worst is None and facts.root_cause:  # the first release had one acknowledgement for all
+        incident.told = replace(incident.told, platform_acknowledged_by=incident.acknowledged_by)
     incident.facts = replace(facts, ending=None)
     incident.clear_since = None
     incident.outcome = None

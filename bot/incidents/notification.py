@@ -9,6 +9,7 @@ from bot.incidents.incident import Incident, Transition
 from bot.incidents.lifecycle import REPEAT_PING
 from bot.incidents.mutes import Mute
 from bot.incidents.outbox import Message, MessageKind, MessageSubject
+from bot.model.impact import Impact
 
 MOST_SEPARATE_ALERTS = 8
 GROUPING_WINDOW = timedelta(minutes=1)
@@ -86,17 +87,46 @@ def last_ping(messages: Iterable[Message]) -> datetime | None:
     return max((message.created_at for message in messages if message.subject.mention), default=None)
 
 
-def may_ping(thread: Message, change: Transition, replies: Sequence[Message], now: datetime) -> bool:
-    """Whether this news is worth a ping, to people who want one at the workload's impact."""
+def may_ping(thread: Message, change: Transition, impact: Impact, replies: Sequence[Message], now: datetime) -> bool:
+    """Whether this news is worth a ping, to people who want one at this impact."""
     if change in _REPLIES_WITHOUT_PING:
         return False
-    if change == Transition.REOPENED:  # unless the workload is flapping
-        pinged_at = last_ping(reply for reply in replies if reply.subject.change == change)
-    elif thread.root_cause or change in (Transition.JOINED, Transition.LEFT_TO_TEAM):  # one trouble, one ping
-        pinged_at = last_ping([thread, *replies])
+    if thread.root_cause or change in (Transition.JOINED, Transition.LEFT_TO_TEAM):  # one trouble, one ping
+        earlier = [thread, *replies]
+    elif change == Transition.REOPENED:  # unless the workload is flapping
+        earlier = [reply for reply in replies if reply.subject.change == change]
     else:
         return True
-    return pinged_at is None or now - pinged_at >= REPEAT_PING
+    recent = [each for each in earlier if each.subject.mention and now - each.created_at < REPEAT_PING]
+    return all(impact > each.subject.impact for each in recent)
+
+
+def owed_ping(held: Sequence[Incident], messages: Sequence[Message]) -> Transition | None:
+    """What the platform has not been pinged for. `messages` are the one about a root cause, and its replies."""
+    pings = [message for message in messages if message.subject.mention]
+    if not pings or max(incident.impact for incident in held) > max(ping.subject.impact for ping in pings):
+        return Transition.WORSENED
+    for incident in held:
+        if not incident.told.platform_acknowledged_by and is_since_last_ping(incident, messages):
+            return Transition.JOINED
+    return None
+
+
+def is_since_last_ping(incident: Incident, messages: Sequence[Message]) -> bool:
+    """Whether its trouble began after that. One that was merely told of later is part of the same event."""
+    pinged_at = last_ping(messages)
+    return pinged_at is not None and incident.since > pinged_at
+
+
+def is_platform_reminder_due(
+    held: Sequence[Incident], messages: Sequence[Message], every: timedelta | None, now: datetime
+) -> bool:
+    """It has a clock of its own, since a team's acknowledgement or mute is not the platform's."""
+    if not every or all(incident.told.platform_acknowledged_by for incident in held):
+        return False
+    thread, *replies = messages
+    news = [reply.created_at for reply in replies if reply.subject.change in (Transition.REMINDER, Transition.REOPENED)]
+    return now - max([thread.created_at, *news]) >= every
 
 
 def reply_to_reuse(

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from bot.incidents.incident import Incident, Stage, Transition
 from bot.model.findings import RootCause, RootKind
+from bot.model.impact import Impact
 from bot.model.text import say
 
 _URGENT_GROUP_EDIT_PAUSE = timedelta(seconds=5)  # a group may have urgent news at every scan
@@ -49,8 +50,9 @@ class MessageSubject(Struct, frozen=True, omit_defaults=True):
     end: datetime | None = None
     channel: str = ""
     error: str = ""
-    root_cause: RootCause | None = None  # of the message that tells the platform
+    root_cause: RootCause | None = None  # of the message that tells the platform, and of its replies
     user: str = ""
+    impact: Impact = Impact.DOWN  # the worst of what it told of, when it pinged
 
 
 def new_marker() -> str:

@@ -11,7 +11,7 @@ from bot.model import kinds
 from bot.model.copy_on_write import CopyOnWriteGroups
 from bot.model.events import PREEMPTED, Disruption, Event, InvolvedObject, preemption
 from bot.model.gaps import Gaps
-from bot.model.gone_nodes import GoneNode
+from bot.model.gone_nodes import REMEMBERED_FOR, GoneNode
 from bot.model.kinds import AnyKind, Availability
 from bot.model.meta import Object
 from bot.model.metrics import ContainerUsage, PodMetrics
@@ -152,9 +152,10 @@ class Builder:
         self._snapshot = None
 
     def forget(self, before: datetime) -> None:
-        """Drops the disruptions, and the nodes that went, before then."""
-        if any(gone.at < before for gone in self._gone_nodes.values()):
-            self._gone_nodes = {name: gone for name, gone in self._gone_nodes.items() if gone.at >= before}
+        """Drops the disruptions from before then, and the nodes that had long been gone by then."""
+        kept = {name: gone for name, gone in self._gone_nodes.items() if gone.at >= before - REMEMBERED_FOR}
+        if len(kept) < len(self._gone_nodes):
+            self._gone_nodes = kept
             self._snapshot = None
         disruptions = [disruption for known in self._disruptions.live.values() for disruption in known.values()]
         for disruption in disruptions:

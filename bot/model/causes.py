@@ -174,7 +174,7 @@ class Cause(StrEnum):
         "volume-limit",
         PodState.UNSCHEDULABLE,
         gist="nodes can attach no more volumes",
-        meaning="Nodes can attach no more",
+        meaning="Nodes can attach no more, or lack a driver that must be there",
         usual_fixes="Add a node",
         check_reason="pvc",
     )
@@ -208,7 +208,7 @@ class Cause(StrEnum):
         "no-scheduler",
         PodState.WAITING,
         gist="its scheduler has not answered",
-        meaning="It names a scheduler that has not answered",
+        meaning="Its scheduler is crashing, or it names one that has not answered",
         usual_fixes="Install it, or remove `schedulerName`",
     )
     PREEMPTING = CauseInfo(

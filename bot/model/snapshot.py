@@ -75,6 +75,10 @@ class Snapshot:
         return self.loaded and not any(kind.essential for kind in self.kinds_that_are(Availability.STALE))
 
     @property
+    def may_lack_namespaces(self) -> bool:
+        return bool(self.only_namespaces or self.lone_namespace) or self.gaps.only_namespaces is not None
+
+    @property
     def has_metrics(self) -> bool:
         return self.knows(kinds.NODE_METRICS) or self.knows(kinds.POD_METRICS)
 

@@ -12,6 +12,7 @@ from bot.model.text import Count, Phrase, say
 from bot.scheduling.index import NodeIndex
 
 ONE_LOSS = timedelta(hours=1)  # nodes that go within this time of the last one count as lost with it
+_SAME_BATCH = timedelta(minutes=2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +65,11 @@ def _losses(snapshot: Snapshot) -> Iterator[Loss]:
         nodes = [node for _, node in together if snapshot.node(node.name) is None]
         came_back = {node.name for _, node in together}
         left = present.get(pool, [])
-        joined = [node for node in left if node.name not in came_back and _joined_after(node, first)]
+        # An upgrade adds each new node before it removes the old one.
+        births = [node.metadata.creation_timestamp for _, node in together]
+        youngest = max((birth + _SAME_BATCH for birth in births if birth), default=first)
+        since = min(first, max(first - ONE_LOSS, youngest))
+        joined = [node for node in left if node.name not in came_back and _joined_after(node, since)]
         if len(nodes) > len(joined):
             yield Loss(pool, nodes, count=len(nodes) - len(joined), left=len(left), at=last, snapshot=snapshot)
 

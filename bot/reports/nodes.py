@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from operator import attrgetter
 from statistics import fmean
 
@@ -110,10 +110,11 @@ def inventory(snapshot: Snapshot, selector: Selector, now: datetime) -> list[Ent
     return sorted(entries, key=_worst_first)
 
 
-def losses(snapshot: Snapshot, selector: Selector) -> list[LostNodes]:
+def losses(snapshot: Snapshot, selector: Selector, now: datetime) -> list[LostNodes]:
+    """Those of the last day."""
     found = []
     for loss in find_losses(snapshot):
-        if any(selects(selector, node.labels) for node in loss.nodes):
+        if now - loss.at <= timedelta(days=1) and any(selects(selector, node.labels) for node in loss.nodes):
             found.append(LostNodes(loss.headline, loss.count, loss.at))
     return found
 

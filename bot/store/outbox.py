@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, delete, insert, select
 
 from bot.incidents.incident import Incident
-from bot.incidents.outbox import Message, MessageKind
+from bot.incidents.outbox import Message, MessageKind, MessageSubject
 from bot.store.rows import Rows
 from bot.store.tables import incidents, outbox, outbox_incidents
 
@@ -19,6 +19,7 @@ class Post(NamedTuple):
     channel: str
     channel_id: str
     ts: str
+    subject: MessageSubject
 
 
 def _tells_of(incident: Incident) -> ColumnElement[bool]:
@@ -88,7 +89,7 @@ class Outbox(Rows):
         """Oldest first, a row for each incident of each alert or alert group that has been posted."""
         is_active = _is_active_since(active_since)
         query = (
-            select(incidents.c.id, outbox.c.channel, outbox.c.channel_id, outbox.c.ts)
+            select(incidents.c.id, outbox.c.channel, outbox.c.channel_id, outbox.c.ts, outbox.c.subject)
             .select_from(outbox_incidents.join(incidents).join(outbox))
             .where(self.ours(incidents), is_active, _IS_THREAD, outbox.c.ts != "")
         )

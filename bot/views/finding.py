@@ -59,8 +59,9 @@ def explanation_parts(
 
     for position, advice in enumerate(explanation.advice):
         yield text(_advice_line(advice))
-        if advice.costs or advice.notes:
-            yield Context(joined((*advice.costs, *advice.notes), " "), indented=True)
+        notes = [note for note in advice.notes if not names_only_others(note, context)]
+        if advice.costs or notes:
+            yield Context(joined((*advice.costs, *notes), " "), indented=True)
         if position < with_instructions:
             yield from instructions(advice, context)
 

@@ -15,6 +15,7 @@ from bot.incidents.notification import (
 from bot.incidents.outbox import Message, MessageKind, MessageSubject
 from bot.model.causes import Cause
 from bot.model.findings import Explanation, ReplicaCounts, RootCause, RootKind
+from bot.model.impact import Impact
 from bot.model.text import say
 from tests.support.objects import T0
 
@@ -160,7 +161,7 @@ PINGS = {
 
 @pytest.mark.parametrize(("thread", "change", "earlier", "expected"), PINGS.values(), ids=PINGS)
 def test_which_news_may_ping(thread, change, earlier, expected):
-    assert may_ping(thread, change, earlier, T0) == expected
+    assert may_ping(thread, change, Impact.DOWN, earlier, T0) == expected
 
 
 REUSE = {

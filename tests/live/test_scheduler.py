@@ -214,6 +214,8 @@ PASTED = {
     "a selector": {"nodeSelector": {"disk": "sdd"}},
     "a toleration": {"nodeSelector": {"pool": "db"}, "tolerations": [{"key": "kept", "operator": "Exists"}]},
     "node affinity": {"affinity": node_affinity([rule("disk", "In", "nvme")])},
+    "a retired label": {"nodeSelector": {"failure-domain.beta.kubernetes.io/zone": "a"}},
+    "storage that no node counts": {"containers": [container(more={"ephemeral-storage": "1Gi"})]},
     "pod affinity": {"affinity": beside("absent", matchLabelKeys=["pod-template-hash"])},
     "spread": {"topologySpreadConstraints": spread("web", "rack", minDomains=2, matchLabelKeys=["pod-template-hash"])},
 }

@@ -20,6 +20,10 @@ CASES = {
     "overhead comes on top": ({"resources": {"requests": {"cpu": "4"}}, "overhead": {"cpu": "250m"}}, 4250),
     "a shrinking pod still holds its room": ({"status": resized("3", "2")}, 3000),
     "a growing pod claims its new size": ({"status": resized("500m", "500m")}, 1000),
+    "a pod that shrinks as a whole still holds what it had": (
+        {"resources": {"requests": {"cpu": "1"}}, "status": {"resources": {"requests": {"cpu": "3"}}}},
+        3000,
+    ),
     "unless that is infeasible": (
         {
             "status": resized(

@@ -32,7 +32,7 @@ EVERY_FACT = {
     "text": "w1",
     "number": 3,
     "amount": {"type": "amount", "resource": "cpu", "value": 500, "named": True},
-    "ref": {"type": "ref", "kind": "Pod", "namespace": "shop", "name": "web"},
+    "ref": {"type": "ref", "kind": "Pod", "namespace": "shop", "name": "web", "is_aside": True},
     "code": {"type": "code", "text": "pool=gpu"},
     "count": {"type": "count", "number": 2, "one": "node is", "many": "nodes are"},
     "span": {"type": "span", "seconds": 1.5},
@@ -49,6 +49,7 @@ ADVICE = {
     "room": {"placed": 1, "wanted": 2, "at_least": True},
     "costs": [PHRASE],
     "notes": [PHRASE],
+    "needs_quote": True,
     "commands": [{"argv": ["kubectl", "uncordon", "w1"], "namespace": "shop"}],
     "where": PHRASE,
     "yaml": "spec: {}",
@@ -91,7 +92,15 @@ DOCUMENTS = {
         "most_desired": 4,
         "ending": "deleted",
     },
-    Told: {"causes": ["cpu"], "pods": 2, "serving": True, "none_ready_at": TIME, "quietly": True, "asked_by": "U1"},
+    Told: {
+        "causes": ["cpu"],
+        "pods": 2,
+        "serving": True,
+        "none_ready_at": TIME,
+        "quietly": True,
+        "asked_by": "U1",
+        "platform_acknowledged_by": "U2",
+    },
     MessageSubject: {
         "mention": "S1",
         "change": "tenfold",
@@ -101,8 +110,9 @@ DOCUMENTS = {
         "error": "x",
         "root_cause": ROOT_CAUSE,
         "user": "U1",
+        "impact": 2,
     },
-    GoneNode: {"name": "w1", "at": TIME, "labels": {"a": "b"}, "allocatable": {"cpu": "4"}},
+    GoneNode: {"name": "w1", "at": TIME, "labels": {"a": "b"}, "allocatable": {"cpu": "4"}, "created": TIME},
 }
 
 

@@ -15,7 +15,8 @@ from bot.model.snapshot import Key
 
 GOOD_DUMP = (
     "Make one with: kubectl get "
-    "pods,nodes,events,ns,pvc,pv,sc,csinodes,limits,quota,deploy,rs,sts,ds,jobs,cronjobs,controllerrevisions -A -o json"
+    "pods,nodes,events,ns,pvc,pv,sc,csinodes,csidrivers,csistoragecapacities,volumeattachments,"
+    "limits,quota,deploy,rs,sts,ds,jobs,cronjobs,controllerrevisions -A -o json"
 )
 
 

@@ -111,7 +111,7 @@ def _diagnose_terminating(pod: Pod, index: NodeIndex) -> Finding:
             commands=(kubectl(pod.namespace, "delete", "pod", pod.name, "--force"),),
         )
         summary = say("{waits} on {node}, a node that is not ready.", waits=waits, node=pod.node)
-        root_cause = failed_nodes(index, index.named(pod.node))
+        root_cause = failed_nodes(index, pod.node)
         return Finding(Cause.NODE_NOT_READY, summary, fixes=(repair, Fix(force)), root_cause=root_cause)
     if pod.finalizers:
         names = listing(map(Code, pod.finalizers))

@@ -137,5 +137,5 @@ def _on_failed_node(pending: PendingPods) -> Finding:
         say("{symptom}.", symptom=symptom),
         evidence=tuple(nodes.own_words(node)),
         fixes=(Fix(nodes.repair(node, name)),),
-        root_cause=failed_nodes(pending.index, pending.index.named(name)),
+        root_cause=failed_nodes(pending.index, name),
     )

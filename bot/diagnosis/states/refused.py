@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from bot.model.causes import Cause
 from bot.model.findings import Advice, Finding, Fix, RootCause, RootKind, advise
 from bot.model.redaction import quote
-from bot.model.text import Code, Fact, Phrase, listing, say
+from bot.model.text import Code, Fact, Phrase, joined, listing, say
 from bot.signals.refusal import AdmissionError, RefusalReason
 
 # What each means, and what to do. The message itself says the rest.
@@ -79,7 +79,11 @@ def fields_wanted(error: AdmissionError) -> Phrase:
 
 def _no_quota_for_scope(error: AdmissionError) -> Finding:
     values = _SCOPE_VALUES.search(error.message)
-    what = say("the priority class {names}", names=listing(map(Code, values[1].split()))) if values else "their scope"
+    what = (
+        say("the priority class {names}", names=joined(map(Code, values[1].split()), " or "))
+        if values
+        else "their scope"
+    )
     words = "Pods of {what} are allowed only where a ResourceQuota covers them, and this namespace has none."
     fixes = (
         advise(say("create a ResourceQuota whose scopeSelector covers them"), "platform"),
@@ -121,4 +125,4 @@ def _quota_exceeded(error: AdmissionError) -> Phrase:
         say(words, name=Code(line.name), asked=line.asked, used=line.used, limit=line.limit) for line in error.exceeded
     ]
     summary = "The quota {quota} has no room for the pods: {figures}."
-    return say(summary, quota=Code(error.quota), figures=listing(figures))
+    return say(summary, quota=Code(error.quota), figures=joined(figures, "; "))

@@ -55,7 +55,8 @@ def diagnose(
         evidence.append(say(words, message=quote(status.message)))
         can_verify = False
 
-    trace = trace_blocker(blocker, context) or _as_it_is(blocker, context)
+    deeper = trace_blocker(blocker, context)
+    trace = deeper or _as_it_is(blocker, context)
     finding = trace.as_finding(blocker.cause, evidence)
     finding = replace(
         finding,
@@ -65,7 +66,8 @@ def diagnose(
         other_nodes=_other_nodes(replay, nearest),
     )
     if not trace.is_whole:
-        finding = finder.with_fixes(finding, pending, replay, can_verify=can_verify, needs_repair=blocker.needs_repair)
+        needs_repair = blocker.needs_repair or deeper is not None
+        finding = finder.with_fixes(finding, pending, replay, can_verify=can_verify, needs_repair=needs_repair)
     return if_template_is_mended(pending, finding)
 
 

@@ -67,7 +67,7 @@ def despite_room(
     finding = for_reason(pending, status, headline(_not_borne_out(status.reasons, replay) or status.reasons))
     if finding.cause == Cause.SCHEDULER_ERROR or scheduler_knows_better(finding.cause, unchecked):
         words = "By the rules that can be replayed, it fits on {names}."
-    elif pending.snapshot.lone_namespace:
+    elif pending.snapshot.may_lack_namespaces:
         words = "There seems to be room on {names}, but pods of other namespaces may hold it."
     else:
         words = (

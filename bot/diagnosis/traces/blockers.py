@@ -1,12 +1,12 @@
 """Traces the blocker that gives an unschedulable pod's headline."""
 
 from bot.components import known
-from bot.components.health import health_of, health_on
-from bot.components.programs import sees_all_programs
+from bot.components.health import health_on
 from bot.diagnosis.traces import admission, claims, drivers, nodes, volumes
-from bot.diagnosis.traces.trace import Trace, of_component, read_log
+from bot.diagnosis.traces.trace import Trace, of_component
 from bot.model import kinds
 from bot.model.findings import Advice
+from bot.model.nodes import Node
 from bot.model.text import Code, Ref, say
 from bot.scheduling.blocker import Blocker, BlockerContext
 from bot.scheduling.filters.node_affinity import LabelMissing
@@ -70,25 +70,32 @@ def _not_ready(blocker: NodeNotReady, context: BlockerContext) -> Trace:
 
 
 def _device_plugin(blocker: NoSuchDevice, context: BlockerContext) -> Trace | None:
-    """A plugin runs on nodes without the device too, so it is blamed only where a node shows that it has one."""
+    """A plugin runs on nodes without the device too, so it is blamed only where a node seems to have one."""
     snapshot, resource = context.state.snapshot, blocker.resource
     if "/" not in resource or resource in context.state.resources:
         return None
-    plugin = known.device_plugin(snapshot, resource)
-    if plugin is None:
+    node = next((each for each in snapshot.nodes if _seems_to_have(each, resource)), None)
+    if node is None:
         return None
     title = "the device plugin"
     symptom = say("The pod asks for {resource}, and no node offers any", resource=Code(resource))
-    node = next((each for each in snapshot.nodes if resource in each.allocatable), None)
-    health = health_on(plugin, node) if node else health_of(plugin)
-    if (node or plugin.pods) and (trace := of_component(symptom, title, health, subject=resource)):
-        return trace
-    if health.fault or not sees_all_programs(snapshot):
+    plugin = known.device_plugin(snapshot, resource)
+    if plugin is None:
         return None
-    summary = say("{symptom}, though {title}{which} is running.", symptom=symptom, title=title, which=health.aside)
-    look = read_log(title, health)
-    add = Advice(say("add a node with {resource}, if none has the device", resource=Code(resource)), "platform")
-    return Trace(summary, (Advice(look.text, look.actor, commands=look.commands), add), is_whole=False)
+    health = health_on(plugin, node)
+    if trace := of_component(symptom, title, health, subject=resource):
+        return trace
+    words = "{symptom}, though {title}{which} runs on {node}."
+    summary = say(words, symptom=symptom, title=title, which=health.aside, node=node.name)
+    look = Advice(say("read its log, to see why it finds no device"), "platform", commands=(health.logs,))
+    return Trace(summary, (look,), is_whole=False)
+
+
+def _seems_to_have(node: Node, resource: str) -> bool:
+    """It once offered the device, or is named or labelled for it."""
+    device = resource.partition("/")[2]
+    names = [node.name, *node.labels, *node.labels.values(), *(taint.key for taint in node.spec.taints)]
+    return resource in node.allocatable or any(device in name.lower() for name in names)
 
 
 def _port_of_daemon(blocker: PortTaken, context: BlockerContext) -> Trace | None:

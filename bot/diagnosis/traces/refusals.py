@@ -28,7 +28,8 @@ def trace_refusal(
         return None
     spec = maker.template.spec
     if error.reason == RefusalReason.QUOTA_EXCEEDED:
-        return _added_to_request(plain, error, admit(spec, maker.namespace, snapshot)[0])
+        admitted, _ = admit(spec, maker.namespace, snapshot)
+        return None if spec.runtime_class_name else _added_to_request(plain, error, admitted)
     return _injected_container(plain, error, spec)
 
 
@@ -70,11 +71,14 @@ def _injected_container(plain: Finding, error: AdmissionError, written: PodSpec)
 
 
 def _added_to_request(plain: Finding, error: AdmissionError, admitted: PodSpec) -> Trace | None:
-    """The refusal says what the pod came to after admission."""
+    """The refusal says what the pod came to. Where a figure is unstated, an unseen LimitRange may have set it."""
     needs = Needs.of(admitted)
     for line in error.exceeded:
         side, _, resource = line.name.rpartition(".")
-        if resource not in (CPU, MEMORY):
+        stated = (
+            each.resources.limits if side == "limits" else each.resources.requests for each in admitted.containers
+        )
+        if resource not in (CPU, MEMORY) or not all(resource in figures for figures in stated):
             continue
         written = (needs.limits if side == "limits" else needs.requests).get(resource, 0)
         try:

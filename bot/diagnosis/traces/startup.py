@@ -103,7 +103,7 @@ def _wrong_platform(what: Phrase, pending: PendingPods, node: Node) -> Trace | N
         return None
     platform = f"{node.operating_system}/{node.architecture}"
     summary = say(
-        "{what}: it is not built for {platform}, which {node} is.", what=what, platform=platform, node=node.name
+        "{what}: it has no build for {platform}, the platform of {node}.", what=what, platform=platform, node=node.name
     )
     if node.operating_system != "linux" and not selects_by(spec, OS):
         advice = Advice(say("select {pair}, if it is a Linux image", pair=Code(f"{OS}=linux")))

@@ -39,5 +39,5 @@ def of_platform(symptom: Fact, headline: Phrase, advice: Advice, *, subject: str
 
 def read_log(title: Fact, health: Health) -> Advice:
     """For a component that looks well, and yet does not do its part."""
-    text = say("read the log of {title}{which}", title=title, which=health.aside)
+    text = say("read the log of {title}", title=title)
     return Advice(text, "platform", commands=(health.logs,), needs_quote=True)

@@ -151,7 +151,7 @@ def _attached_to_dead_node(claim: Claim, node: str, state: SchedulerState) -> Tr
         costs=(say("If it still runs, two writers could corrupt the data."),),
         commands=(Command(("kubectl", "taint", "node", node, _OUT_OF_SERVICE)),),
     )
-    root_cause = failed_nodes(state, state.named(node))
+    root_cause = failed_nodes(state, node)
     return Trace(say(words, name=Code(claim.name), node=node), (advice,), root_cause=root_cause)
 
 

@@ -33,4 +33,9 @@ class Cordoned(Blocker):
         return say(words, count=self.count(context), names=self.names(context))
 
     def root_cause(self, context: BlockerContext) -> RootCause:
-        return RootCause(RootKind.DRAIN, say("{count} cordoned", count=nodes_that(self.nodes, "is", "are")))
+        pool = context.state.nodes[context.at].pool
+        nodes = self.nodes & context.state.pool_of(context.at)
+        if pool is None:
+            return RootCause(RootKind.DRAIN, say("{count} cordoned", count=nodes_that(nodes, "is", "are")))
+        headline = say("the pool {name} has {count} cordoned", name=pool.name, count=nodes_that(nodes))
+        return RootCause(RootKind.DRAIN, headline, subject=pool.name)

@@ -73,8 +73,23 @@ def _guards_unwanted_device(taint: Taint, node: Node, pod: Pod) -> bool:
     return bool(devices) and pod.requests.keys().isdisjoint(devices)
 
 
-def failed_nodes(state: SchedulerState, nodes: NodeSet) -> RootCause:
-    return RootCause(RootKind.NODES_NOT_READY, _outage(state, nodes))
+def failed_nodes(state: SchedulerState, node: str) -> RootCause:
+    """The outage that this node is part of: that of every node, or of its whole zone, or else of its pool."""
+    at = state.position(node)
+    assert at is not None
+    down = (
+        state.down
+        | 1 << at
+        | union(nodes for taint, nodes in state.taints.items() if taint.cause == Cause.NODE_NOT_READY)
+    )
+    zone, pool = state.domain_of(at, ZONE), state.nodes[at].pool
+    if not state.all_nodes & ~state.control_plane & ~down:
+        subject = ""
+    elif zone and not zone & ~down:
+        subject, down = state.nodes[at].labels[ZONE], zone
+    else:
+        subject, down = pool.name if pool else "", down & state.pool_of(at)
+    return RootCause(RootKind.NODES_NOT_READY, _outage(state, down), subject=subject)
 
 
 def _outage(state: SchedulerState, nodes: NodeSet) -> Phrase:
@@ -109,7 +124,7 @@ class NodeNotReady(Blocker):
             yield say("{node} has been {state} for {time}.", node=context.node, state=how, time=since)
 
     def root_cause(self, context: BlockerContext) -> RootCause:
-        return failed_nodes(context.state, self.nodes)
+        return failed_nodes(context.state, context.node)
 
 
 @dataclass(eq=False)

@@ -123,9 +123,13 @@ def _class_fault(claim: Claim, event: Event | None, snapshot: Snapshot) -> Fault
 
     needs_default = claim.class_name is None and not claim.spec.volume_name
     has_default = any(storage_class.is_default for storage_class in classes)
-    if needs_default and snapshot.knows(kinds.STORAGE_CLASS) and not has_default:
+    is_known = snapshot.knows(kinds.STORAGE_CLASS) or (event is not None and "no storage class is set" in event.message)
+    if needs_default and is_known and not has_default:
         summary = say("The claim {name} names no StorageClass, and the cluster has no default one.", name=name)
         advice = say("name a class in the claim, or have one marked as the default")
+        if not classes:
+            advice = say("install a provisioner with a default StorageClass, or create a PersistentVolume")
+            return Fault(claim.name, summary, advice, actor="platform")
         return Fault(claim.name, summary, advice, evidence=evidence)
     return None
 

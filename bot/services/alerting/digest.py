@@ -54,7 +54,7 @@ class Digests:
         snapshot = self._cluster.snapshot()
         with self._database.reading() as records:
             day = _review(records, channel, audience, start=start, end=end, zone=self._settings.timezone)
-            threads = self._links.by_incident(records, channel, active_since=start)
+            threads = self._links.by_incident(records, channel, records.incidents.outlines(), active_since=start)
             recorded = records.disruptions(start)
             mutes = visible_mutes(records.mutes(context.now), channel, audience)
         disrupted = disruptions.by_reason(disruptions.disruptions(snapshot, "", audience, start, recorded))

@@ -5,6 +5,8 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from bot.commands.targets import NoSuchTarget, Target, resolve
 from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.incidents.incident import Incident, Stage, Transition
@@ -123,9 +125,12 @@ class Mutes:
                 if incident is None or incident.stage != Stage.OPEN:
                     continue
                 still_open += 1
-                if incident.acknowledged_by:
+                is_platform_s = not requester.channel and incident.facts.root_cause is not None
+                if incident.acknowledger(of_root_cause=is_platform_s):
                     continue
-                incident.acknowledged_by = requester.user
+                incident.acknowledged_by = incident.acknowledged_by or requester.user
+                if is_platform_s:
+                    incident.told = replace(incident.told, platform_acknowledged_by=requester.user)
                 record_changes(records, incident, [Transition.ACKNOWLEDGED], now=requester.context.now)
                 for thread in records.outbox.threads_of(incident):
                     thread.revise(urgent=True)

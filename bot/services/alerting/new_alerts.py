@@ -13,7 +13,13 @@ from msgspec.structs import replace
 
 from bot.config import Settings
 from bot.incidents.incident import Incident, Stage, Transition
-from bot.incidents.notification import GROUPING_WINDOW, should_group
+from bot.incidents.notification import (
+    GROUPING_WINDOW,
+    is_platform_reminder_due,
+    is_since_last_ping,
+    owed_ping,
+    should_group,
+)
 from bot.incidents.outbox import Message, MessageKind, MessageSubject
 from bot.model.findings import RootCause
 from bot.services.alerting.replies import Replies
@@ -30,6 +36,7 @@ class NewAlerts:
         self._view = view
         self._now = now
         self._replies = Replies(records.outbox, view, settings, now)
+        self._remind_every = settings.remind_every
         self._reopen_since = now - settings.reopen_within
         self._default_channel = view.router.default_channel
         self._by_channel: dict[str, list[Incident]] = {}
@@ -72,8 +79,17 @@ class NewAlerts:
 
         if arriving:
             self._join(message, arriving, Transition.REOPENED if was_over else Transition.JOINED)
-        if self._view.mention(message.channel, incidents) and not self._replies.has_pinged(message):
-            self._replies.add(message, incidents, Transition.WORSENED)
+        self._catch_up(message, incidents)
+
+    def _catch_up(self, message: Message, incidents: Sequence[Incident]) -> None:
+        """A ping that the hourly limit held back is only put off."""
+        thread = [message, *self._outbox.replies_to(message)]
+        loud = [incident for incident in incidents if self._view.mention(message.channel, [incident])]
+        if loud and (news := owed_ping(loud, thread)):
+            self._replies.add(message, loud, news, only_with_ping=True)
+        if is_platform_reminder_due(incidents, thread, self._remind_every, self._now):
+            held = [incident for incident in self._outbox.subjects(message) if message.concerns(incident)]
+            self._replies.add(message, held, Transition.REMINDER)
 
     def _message_about(self, root_cause: RootCause, incidents: Sequence[Incident]) -> Message | None:
         """The one that tells of this root cause, or lately did. Failing that, one that is about nothing else now."""
@@ -137,7 +153,7 @@ class NewAlerts:
             kind=kind,
             channel=channel,
             created_at=self._now,
-            subject=MessageSubject(mention=self._view.mention(channel, incidents), root_cause=root_cause),
+            subject=self._with_ping(MessageSubject(root_cause=root_cause), channel, incidents),
             joined_at=self._now,
         )
         self._outbox.enqueue(message, about=incidents)
@@ -147,9 +163,16 @@ class NewAlerts:
         message.revise(urgent=True)
         self._outbox.link(message, incidents)
         if not message.is_unsent:
-            self._replies.add(message, incidents, news)
-        elif not message.subject.mention:
-            message.subject = replace(message.subject, mention=self._view.mention(message.channel, incidents))
+            thread = [message, *self._outbox.replies_to(message)]
+            is_new = message.root_cause and any(is_since_last_ping(incident, thread) for incident in incidents)
+            is_told_by_edit = news == Transition.JOINED and not is_new
+            self._replies.add(message, incidents, news, only_with_ping=is_told_by_edit)
+        else:
+            message.subject = self._with_ping(message.subject, message.channel, self._outbox.subjects(message))
+
+    def _with_ping(self, subject: MessageSubject, channel: str, incidents: Sequence[Incident]) -> MessageSubject:
+        mention = subject.mention or self._view.mention(channel, incidents)
+        return replace(subject, mention=mention, impact=max(incident.impact for incident in incidents))
 
 
 def _is_held(incident: Incident, root_cause: RootCause) -> bool:

@@ -85,7 +85,8 @@ class Notifier:
         is_urgent = notification.edit == MessageEdit.URGENT
         for thread in self._outbox.threads_of(incident):
             thread.revise(urgent=is_urgent)
-            if notification.reply and thread.concerns(incident):
+            has_own_reminders = notification.reply == Transition.REMINDER and thread.root_cause is not None
+            if notification.reply and thread.concerns(incident) and not has_own_reminders:
                 self._replies.add(thread, [incident], notification.reply)
         if incident.told.asked_by:
             for ask in self._outbox.asks_about(incident):

@@ -6,7 +6,7 @@ from uuid import uuid4
 
 from bot.config import Settings
 from bot.incidents.incident import Incident, Transition
-from bot.incidents.notification import last_ping, may_ping, reply_to_reuse
+from bot.incidents.notification import may_ping, reply_to_reuse
 from bot.incidents.outbox import Message, MessageKind, MessageSubject
 from bot.services.cluster import ClusterView
 from bot.store.outbox import Outbox
@@ -19,14 +19,17 @@ class Replies:
         self._settings = settings
         self._now = now
 
-    def add(self, thread: Message, incidents: Sequence[Incident], change: Transition) -> None:
+    def add(
+        self, thread: Message, incidents: Sequence[Incident], change: Transition, *, only_with_ping: bool = False
+    ) -> None:
         replies = self._outbox.replies_to(thread)
+        impact = max(incident.impact for incident in incidents)
         mention = ""
-        if may_ping(thread, change, replies, self._now):
+        if may_ping(thread, change, impact, replies, self._now):
             mention = self._view.mention(thread.channel, incidents)
-        if change == Transition.JOINED and not mention:  # the edit of the thread's own message says as much
+        if only_with_ping and not mention:
             return
-        subject = MessageSubject(mention=mention, change=change)
+        subject = MessageSubject(mention, change=change, root_cause=thread.subject.root_cause, impact=impact)
         earlier = reply_to_reuse(thread, subject, replies, remind_every=self._settings.remind_every, now=self._now)
         if earlier:
             self._outbox.link(earlier, incidents)
@@ -41,6 +44,3 @@ class Replies:
             parent_id=thread.id,
         )
         self._outbox.enqueue(reply, about=incidents)
-
-    def has_pinged(self, thread: Message) -> bool:
-        return last_ping([thread, *self._outbox.replies_to(thread)]) is not None

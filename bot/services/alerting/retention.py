@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping
 
-from bot.incidents.digest import DAY
 from bot.model.events import Disruption
-from bot.model.gone_nodes import GoneNode
+from bot.model.gone_nodes import REMEMBERED_FOR, GoneNode
 from bot.model.snapshot import Key
 from bot.services.cluster import WatchedCluster
 from bot.store.database import Database
@@ -18,7 +17,7 @@ class Retention:
         self._saved_nodes: Mapping[str, GoneNode] = {}
 
     def save(self) -> None:
-        """Both stay in memory for a day, so a database outage or a change of leader loses nothing."""
+        """Both stay in memory for a day or more, so a database outage or a change of leader loses nothing."""
         self._save_disruptions()
         self._save_gone_nodes()
 
@@ -47,5 +46,5 @@ class Retention:
 
     def prune(self) -> None:
         with self._database.leading() as records:
-            records.forget_gone_nodes(self._cluster.clock() - DAY)
+            records.forget_gone_nodes(self._cluster.clock() - REMEMBERED_FOR)
             records.prune(self._cluster.clock() - self._cluster.settings.retention)

@@ -1,9 +1,11 @@
 """Where each incident's thread is, for messages that link to it."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from bot.chat import Chat, Receipt
 from bot.incidents.outbox import Message
+from bot.store.incidents import Outline
 from bot.store.records import Records
 
 
@@ -15,12 +17,18 @@ class ThreadLinks:
     def to(self, message: Message) -> str:
         return self._chat.link(Receipt(message.channel_id, message.ts)) if message.ts else ""
 
-    def by_incident(self, records: Records, channel: str, *, active_since: datetime) -> dict[int, str]:
+    def by_incident(
+        self, records: Records, channel: str, outlines: Sequence[Outline], *, active_since: datetime
+    ) -> dict[int, str]:
         """For a reader in this channel, or in the default one if it is empty. A team gets no link out of its own."""
         channel = channel or self._default_channel
+        root_keys = {each.id: each.root_cause.key if each.root_cause else "" for each in outlines}
         own = {}
         others = {}
         for post in records.outbox.posts(active_since):
+            root_cause = post.subject.root_cause
+            if root_cause and root_keys.get(post.incident_id, root_cause.key) != root_cause.key:
+                continue  # it is still stuck, but no longer for that
             link = self._chat.link(Receipt(post.channel_id, post.ts))
             if post.channel == channel:
                 own[post.incident_id] = link

@@ -92,7 +92,8 @@ def _reply_page(subject: MessageSubject, incidents: Sequence[Incident], context:
     """News that has gone stale while it waited, as in an outage of Slack, is not told."""
     current = [incident for incident in incidents if incident.stage == Stage.OPEN]
     if subject.change == Transition.REMINDER:
-        current = [incident for incident in current if not incident.acknowledged_by]
+        of_root_cause = subject.root_cause is not None
+        current = [incident for incident in current if not incident.acknowledger(of_root_cause=of_root_cause)]
     if not current:
         return None
     return alert.reply(subject, current, context)

@@ -140,7 +140,7 @@ class CommandAnswers:
         try:
             with self._database.reading() as records:
                 outlines = records.incidents.outlines()
-                links = self._links.by_incident(records, requester.channel, active_since=now)
+                links = self._links.by_incident(records, requester.channel, outlines, active_since=now)
         except StoreError:
             return OnRecord()
         return OnRecord(

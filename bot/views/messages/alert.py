@@ -35,6 +35,7 @@ _NEWS = {
     Transition.LEFT_TO_TEAM: "still stuck, and no longer for platform to mend",
     Transition.REMINDER: "still stuck, after {time}",
 }
+_IS_BACK = "held up, as the trouble is back"  # for a root cause, whose workloads may be others this time
 _NEWS_WITH_FIX = (Transition.NEW_CAUSE, Transition.REOPENED, Transition.LEFT_TO_TEAM)
 
 
@@ -144,7 +145,7 @@ def reply(subject: MessageSubject, incidents: Sequence[Incident], context: Rende
     """News in the thread of an alert. In the thread of an alert group, it can be about several incidents."""
     transition = Transition(subject.change)
     news = say(
-        _NEWS[transition],
+        _IS_BACK if subject.root_cause and transition == Transition.REOPENED else _NEWS[transition],
         pods=Count(sum(incident.facts.replicas.stuck for incident in incidents), "stuck pod"),
         time=Since(min(incident.since for incident in incidents)),
     )

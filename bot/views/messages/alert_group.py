@@ -131,7 +131,10 @@ def _storm_parts(stuck: Sequence[Incident], to_whom: Listing, context: RenderCon
     workloads = say("{count} stuck", count=Count(len(stuck), "workload is", "workloads are"))
     pods = Count(sum(incident.facts.replicas.stuck for incident in stuck), "pod")
     yield text(joined((Strong(workloads), pods, *to_whom.items)))
+    yield from parts_by_cause(stuck, context)
 
+
+def parts_by_cause(stuck: Sequence[Incident], context: RenderContext) -> Iterator[Part]:
     causes = sorted(by_shared_cause(stuck, context), key=lambda cause: cause.incidents[0].impact, reverse=True)
     for cause in causes[:MAX_SHARED_CAUSES]:
         worst = cause.incidents[0]
@@ -168,8 +171,8 @@ def _status_and_buttons(
         capacity = ("Capacity", Action.CAPACITY, str(stuck[0].id))
     if to.is_team:
         buttons.append(("Ask platform", Action.ASK_PLATFORM_ALL, str(message.id)))
-    if all(incident.acknowledged_by for incident in stuck):
-        users = dict.fromkeys(incident.acknowledged_by for incident in stuck)
+    users = dict.fromkeys(incident.acknowledger(of_root_cause=message.root_cause is not None) for incident in stuck)
+    if all(users):
         yield Context(say("Acknowledged by {who}", who=listing(map(Mention, users))))
     else:
         buttons.append(("Acknowledge", Action.ACKNOWLEDGE_ALL, str(message.id)))

@@ -8,9 +8,8 @@ from bot.model.text import Fact, Link, Mention, Strong, joined, say
 from bot.views import brief
 from bot.views.document import Action, Actions, Context, Page, Part, RenderContext, Status, text
 from bot.views.finding import instructions
+from bot.views.messages.alert_group import parts_by_cause
 from bot.views.messages.wording import describe_outcome, hit_of, in_cluster, mention_if_any, workload_names, worst_first
-
-_MAX_NAMES = 6
 
 
 def ask(subject: MessageSubject, incidents: Sequence[Incident], alert_url: str, context: RenderContext) -> Page:
@@ -32,7 +31,7 @@ def ask(subject: MessageSubject, incidents: Sequence[Incident], alert_url: str, 
         buttons = [("Details", Action.DETAILS, str(stuck[0].id)), ("Capacity", Action.CAPACITY, str(stuck[0].id))]
     else:
         heading = joined((Strong("A team needs help"), context.cluster_label, mention))
-        parts = [Status(stuck[0].impact, [heading, *brief.hit_lines(map(hit_of, stuck), _MAX_NAMES)])]
+        parts = [text(heading), *parts_by_cause(stuck, context)]
         buttons = [("Details", Action.ASK_DETAILS, f"explain {stuck[0].namespace}")]
     return Page(joined((title, mention), " "), parts, [Context(small_print), Actions(buttons)])
 

@@ -2,7 +2,7 @@
 
 from zoneinfo import ZoneInfo
 
-from bot.incidents.digest import DAY, Day
+from bot.incidents.digest import DAY, Day, LostPool
 from bot.model.causes import Cause
 from bot.views.document import Chart
 
@@ -51,7 +51,7 @@ def chart(day: Day, zone: ZoneInfo) -> Chart | None:
     return Chart("Most pods stuck at once", labels, series)
 
 
-def _name(cause: Cause) -> str:
-    if len(cause.gist) <= _MAX_NAME:
+def _name(cause: Cause | LostPool) -> str:
+    if isinstance(cause, LostPool) or len(cause.gist) <= _MAX_NAME:
         return cause.gist
     return _SHORT_NAMES.get(cause, cause.replace("-", " "))

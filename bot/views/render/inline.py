@@ -61,6 +61,12 @@ def _parse_template(template: str) -> list[tuple[str, str | None]]:
 
 def _listing_runs(listing: Listing, context: RenderContext) -> Iterator[Run]:
     items = list(listing.items)
+    unseen = [
+        item for item in items if isinstance(item, Ref) and item.kind == "Pod" and names_only_others(item, context)
+    ]
+    if len(unseen) > 1:
+        items = [item for item in items if item not in unseen]
+        items.append(say("{count} pods in other namespaces", count=len(unseen)))
     if listing.more:
         items.append(say("{more} more", more=listing.more))
     for position, item in enumerate(items):

@@ -44,6 +44,12 @@ class OnRecord:
     root_causes: Mapping[Workload, RootCause] = field(default_factory=dict)
     threads: Mapping[Workload, str] = field(default_factory=dict)  # their addresses
 
+    def note_for_team(self, stuck: StuckWorkload, context: RenderContext) -> str | None:
+        """The platform's own fix is for all that wait, so a team is not led to one that is for it alone."""
+        is_team = context.audience.namespaces is not None
+        is_told = stuck.workload in self.root_causes and stuck.workload in self.threads
+        return "Platform has been told." if is_team and is_told and stuck.lead.root_cause else None
+
     def thread_of(self, workloads: Sequence[StuckWorkload]) -> Fact | None:
         links = (self.threads.get(stuck.workload) for stuck in workloads)
         return thread_link(next(filter(None, links), ""))
@@ -77,7 +83,7 @@ def _page_of_problems(workloads: Sequence[StuckWorkload], context: RenderContext
     result = Page(title, [text(joined((Strong(title), context.cluster_label)))])
     for problem in problems:
         if context.in_chat:
-            result.parts.append(_list_item(problem, on_record))
+            result.parts.append(_list_item(problem, context, on_record))
         else:
             result.parts += [Divider(), *_problem_parts(problem, context, on_record)]
     if left_out:
@@ -105,7 +111,7 @@ def _hits(problem: Problem) -> list[Hit]:
     return hits
 
 
-def _list_item(problem: Problem, on_record: OnRecord) -> Status:
+def _list_item(problem: Problem, context: RenderContext, on_record: OnRecord) -> Status:
     """Its command is behind the button, with what to know before running it."""
     worst = problem.workloads[0]
     thread = on_record.thread_of(problem.workloads)
@@ -114,8 +120,10 @@ def _list_item(problem: Problem, on_record: OnRecord) -> Status:
         lines = [heading, *brief.hit_lines(_hits(problem), _MAX_NAMES)]
     else:
         lines = [joined((brief.status_line(_hit(worst)), thread)), worst.lead.summary]
-        for fix in worst.lead.fixes[:1]:
-            lines += brief.fix_lines(fix.advice)
+        if note := on_record.note_for_team(worst, context):
+            lines.append(say("→ {note}", note=note))
+        elif worst.lead.fixes:
+            lines += brief.fix_lines(worst.lead.fixes[0].advice)
     return Status(problem.impact, lines, details_button(worst.workload))
 
 
@@ -140,7 +148,10 @@ def _brief_parts(
     explanations = [diagnosis.finding.explanation(diagnosis.size) for diagnosis in stuck.distinct]
     heading = joined((brief.status_line(hit), cluster_label))
     small_print = _small_print(stuck, context, on_record)
-    yield from brief.brief_parts(hit, explanations, context, heading=heading, small_print=small_print)
+    note = on_record.note_for_team(stuck, context)
+    yield from brief.brief_parts(
+        hit, explanations, context, heading=heading, small_print=small_print, instead_of_fix=note
+    )
     if lead.finding.uncertain:
         yield Context(lead.finding.evidence[0])
     if context.in_chat:
@@ -178,6 +189,8 @@ def _detailed_parts(
 ) -> Iterator[Part]:
     yield Status(stuck.impact, [joined((brief.status_line(_hit(stuck)), cluster_label))])
     yield Context(_small_print(stuck, context, on_record))
+    if note := on_record.note_for_team(stuck, context):
+        yield text(say("{note} The fixes below are for this workload alone.", note=note))
     shown = stuck.distinct[:_MAX_DIAGNOSES_IN_DETAIL] if context.in_chat else stuck.distinct
     for diagnosis in shown:
         finding = diagnosis.finding

@@ -47,6 +47,7 @@ def test_an_alert_group_asks_for_all_of_its_workloads_at_once(t):
     t.run("1m")
     [ask] = t.posts(channel="CALERTS")
     assert "and 6 more" in ask.title
+    assert "9 workloads: not enough CPU" in ask.text
     assert "Sent to platform by <@UCLICKER>" in group.text
 
 

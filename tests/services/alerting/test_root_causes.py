@@ -7,7 +7,7 @@ import pytest
 from bot.model import kinds
 from bot.model.kinds import Availability
 from tests.support.autoscalers import node_pool, pool_node
-from tests.support.objects import controller, deployment, down, event, node, pod, stamp
+from tests.support.objects import ZONE, bound, controller, deployment, down, event, mounting, node, pod, replica, stamp
 
 SPOT = {"pool": "spot"}
 
@@ -66,17 +66,18 @@ def test_a_lost_pool_is_one_message_that_is_resolved_as_one(t, lost):
     assert message.title == "Resolved: 3 workloads"
     assert "It was: The pool spot lost all 3 nodes." in alert.text
     assert t.replies() == []
+    assert "(a pool was lost)" in t.ask("digest")
 
 
-def test_lost_nodes_are_kept_for_a_day(t, lost):
+def test_lost_nodes_are_listed_for_a_day_and_kept_for_a_week(t, lost):
     t.tick()
     assert len(t.sql("SELECT name FROM gone_nodes")) == 3
     assert "spot lost all 3 nodes" in t.ask("nodes")
-    t.now += timedelta(hours=25)
-    t.tick()
-    t.cluster.forget(t.now - timedelta(days=1))
-    t.bot.retention.prune()
+    t.run("3d", every="1d")
     assert "spot" not in t.ask("nodes")
+    assert "lost all 3 nodes" in t.posts("thumbs")[0].text
+    t.run("5d", every="5d")
+    t.bot.retention.prune()
     assert t.sql("SELECT name FROM gone_nodes") == []
 
 
@@ -94,6 +95,103 @@ def test_nodes_that_were_replaced_are_no_loss(t):
     t.run("1m")
     t.put(*spot_nodes(t, [2]))
     assert "lost" not in t.ask("nodes")
+
+
+def test_an_upgrade_that_adds_each_node_first_is_no_loss(t):
+    old = spot_nodes(t)
+    t.put(*old)
+    for number, leaving in enumerate(old, 4):
+        t.now += timedelta(minutes=5)
+        t.put(*spot_nodes(t, [number]))
+        t.now += timedelta(minutes=5)
+        t.remove(leaving)
+        assert "lost" not in t.ask("nodes")
+
+
+def test_a_pool_that_went_hours_ago_is_not_blamed_for_a_lack_of_room(t):
+    t.put(*spot_nodes(t))
+    t.remove(*spot_nodes(t))
+    t.now += timedelta(hours=9)
+    t.stick("web", cpu="1")
+    t.run("2m")
+    assert len(t.posts("the cluster needs more nodes", "CALERTS")) == 1
+
+
+def test_a_ping_that_the_hourly_limit_holds_back_comes_later(t):
+    first = t.stick("web", cpu="1")
+    t.run("2m")
+    t.remove(*first)
+    t.run("5m")
+    t.stick("cart", cpu="1")
+    t.run("30m", every="5m")
+    assert pings(t) == [("CALERTS", False)]
+    t.run("3h", every="10m")
+    assert [each for each in pings(t) if each[0] == "CALERTS"] == [("CALERTS", False), ("CALERTS", True)]
+
+
+def test_a_root_cause_that_takes_a_workload_down_pings_again_at_once(t):
+    t.put(replica("web", 9, "0", on="w1"))
+    t.stick("web", cpu="1")
+    t.run("2m")
+    t.stick("cart", cpu="1")
+    t.run("2m")
+    assert pings(t) == [("CALERTS", False), ("CALERTS", True)]
+
+
+def test_outages_in_two_pools_are_two_messages(t):
+    for name, pool in (("web", "spot"), ("db", "data")):
+        t.put(down(f"{pool}-1", labels={"pool": pool}))
+        t.stick(name, cpu="1", nodeSelector={"pool": pool})
+        t.run("6m")
+    assert pings(t) == [("CALERTS", False)] * 2
+
+
+def test_a_zone_that_is_down_is_one_message_whatever_its_pools(t):
+    for name, pool in (("web", "spot"), ("db", "data")):
+        t.put(down(f"{pool}-1", zone="b", labels={"pool": pool}))
+        t.stick(name, cpu="1", nodeSelector={"pool": pool})
+    t.run("2m")
+    [outage] = t.posts(channel="CALERTS")
+    assert "2 nodes in b are not ready" in outage.title
+    assert ("spot-1" in outage.text, "data-1" in outage.text) == (True, True)
+
+
+def test_a_disk_in_a_zone_without_nodes_is_for_platform(t):
+    t.put(node("g-1", labels={"pool": "general"}), *bound("data", (ZONE, "c")))
+    for kind in (kinds.VOLUME, kinds.VOLUME_CLAIM):
+        t.cluster.set_availability(kind, Availability.CURRENT)
+    t.stick("db", cpu="1", volumes=mounting("data"), nodeSelector={"pool": "general"})
+    t.run("2m")
+    assert "the pool general has no node in c" in t.posts(channel="CALERTS")[0].title
+    for text in (t.posts(channel="CSHOP")[0].text, t.ask("db", "CSHOP"), t.ask("db -d", "CSHOP")):
+        assert "Platform has been told." in text
+
+
+@pytest.mark.parametrize("silence", ["acknowledge", "mute"])
+def test_a_team_does_not_silence_the_platform_s_reminders(t, silence):
+    t.put(down("w3"))
+    t.stick("web", cpu="1")
+    t.run("2m")
+    [outage], [alert] = t.posts(channel="CALERTS"), t.posts(channel="CSHOP")
+    t.click(alert.payload, "Acknowledge", "CSHOP") if silence == "acknowledge" else t.ask("mute web 1w", "CSHOP")
+    t.run("26h", every="2h")
+    assert [reply.thread for reply in t.replies()] == [outage.ts]
+    t.click(outage.payload, "Acknowledge")
+    t.run("26h", every="2h")
+    assert (len(t.replies()), "Acknowledged by" in outage.text) == (1, True)
+
+
+def test_a_slip_of_the_unit_is_the_team_s_though_the_pool_is_at_its_limit(t):
+    t.cluster.set_availability(kinds.NODE_POOL, Availability.CURRENT)
+    t.put(
+        node_pool(limits={"cpu": "100"}, used={"cpu": "4"}),
+        pool_node("a1"),
+        pod("big", "4", on="a1", namespace="vault"),
+    )
+    t.stick("web", cpu="500")
+    t.run("2m")
+    [alert] = t.posts()
+    assert (alert.channel, "Request 500m" in alert.text) == ("CSHOP", True)
 
 
 def test_a_drain_that_ends_in_a_lost_pool_stays_one_message(t):
@@ -178,6 +276,7 @@ def test_what_is_still_stuck_after_an_outage_is_left_to_the_team(t):
     t.run("25h", every="1h")
     assert outage.title == "Resolved: 3 workloads"
     assert "Now stuck for another reason" in outage.text
+    assert f"/p{outage.ts}|" not in t.ask("")
     assert pings(t) == [("CALERTS", False), *[("CSHOP", True)] * 3]
     assert len([reply for reply in t.replies() if "still stuck, after" in reply.title]) == 3
 
@@ -194,7 +293,7 @@ def test_an_outage_that_comes_back_reopens_its_message(t):
     t.run("2m")
     [outage] = t.posts(channel="CALERTS")
     assert "shop/cart" in outage.text
-    assert [reply.title for reply in t.replies()] == ["shop/cart: stuck again <!subteam^SPLATFORM>"]
+    assert [reply.title for reply in t.replies()] == ["shop/cart: held up, as the trouble is back"]
 
 
 def test_the_default_channel_s_own_workloads_share_the_outage_s_message(t):
