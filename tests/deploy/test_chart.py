@@ -10,7 +10,6 @@ from bot.model.kinds import NODE_GROUPS, NODE_METRICS, POD_METRICS, WATCHED
 from bot.slack.access import HISTORY_SCOPES, NEEDED_SCOPES
 from tests.support.objects import controller, node, pod, thing
 from tests.support.programs import eventually
-from tests.support.slack import text_of
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 NEEDED = {"slack": {"existingSecret": "slack", "channel": "CALERTS"}}
@@ -111,7 +110,7 @@ def test_installed_and_run_as_its_service_account(run_helm, cluster, slack, bots
     cluster.create(controller("Deployment", pod("web", "9")))
     [alert] = eventually(slack.posts)
     assert alert["text"] == "shop/web is down in prod, 0 of 1 ready: not enough CPU"
-    assert ("Would schedule" in text_of(alert), "are not in view" in slack.ask("")) == (
+    assert ("Would schedule" in slack.ask("web -d"), "are not in view" in slack.ask("")) == (
         not namespaces,
         bool(namespaces),
     )
