@@ -52,7 +52,7 @@ def health_on(program: Program, node: Node) -> Health:
         fault = say(words, node=node.name, taint=Code(str(taint)))
         health = _without_pod(program, fault, say("have its DaemonSet tolerate {taint}", taint=Code(str(taint))))
         return health._replace(commands=_add_toleration(program, taint))
-    if not _selects(spec, node):
+    if not is_meant_for(program, node):
         fault = say("does not run on {node}, which its node selector or affinity leaves out", node=node.name)
         return _without_pod(program, fault, say("have its DaemonSet select {node}, or label the node", node=node.name))
     fault = say("has no pod on {node}", node=node.name)
@@ -126,7 +126,8 @@ def _untolerated(spec: PodSpec, node: Node) -> Taint | None:
     return None
 
 
-def _selects(spec: PodSpec, node: Node) -> bool:
+def is_meant_for(program: Program, node: Node) -> bool:
+    spec = program.spec
     terms = spec.node_affinity.node_selector_terms if spec.node_affinity else ()
     by_affinity = not terms or any(selects(term.match_expressions, node.labels) for term in terms)
     return by_affinity and selects(equalities(spec.node_selector), node.labels)

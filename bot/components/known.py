@@ -13,6 +13,8 @@ _NETWORK_PLUGINS = (
     "terway.*", "istio-cni-node", "linkerd-cni",
 )  # fmt: skip
 _CHAINED = ("multus", "istio", "linkerd")  # these only add to another plugin
+NETWORK_OPERATORS = "tigera-operator|cilium-operator|network-operator"
+_ANSWERS_WEBHOOKS = ("webhook", "admission", "injector", "manager", "controller")  # the likeliest first
 
 
 class TaintOwner(NamedTuple):
@@ -21,6 +23,7 @@ class TaintOwner(NamedTuple):
     title: str
     on_each_node: str = ""  # the pattern of its DaemonSet's name
     central: str = ""  # and of the controller that takes the taint off
+    is_only_a_signal: bool = False  # once the agent is ready, nothing is lost by removing the taint
 
 
 TAINT_OWNERS = {
@@ -29,7 +32,9 @@ TAINT_OWNERS = {
         on_each_node="cloud-node-manager",
         central="cloud-controller(-manager)?|ccm|cpi|cloud-provider.*",
     ),
-    "node.cilium.io/agent-not-ready": TaintOwner("the Cilium agent", "cilium|anetd", central="cilium-operator"),
+    "node.cilium.io/agent-not-ready": TaintOwner(
+        "the Cilium agent", "cilium|anetd", central="cilium-operator", is_only_a_signal=True
+    ),
     "cni.istio.io/not-ready": TaintOwner("Istio's CNI agent", "istio-cni-node", central="istiod"),
     "karpenter.sh/unregistered": TaintOwner("Karpenter", central="karpenter(-controller)?"),
 }
@@ -95,6 +100,16 @@ def is_chained(plugin: Program) -> bool:
     return any(word in plugin.name for word in _CHAINED)
 
 
+def is_named_in(plugin: Program, message: str) -> bool:
+    return any(word in message.lower() for word in _telling(plugin.name) if word not in ("node", "cni", "kube", "ds"))
+
+
+def namesakes(driver: str, registered: Iterable[str]) -> list[str]:
+    """Other drivers that hold this one's own words, as one that a provider has renamed does."""
+    own = set(_own_words(driver))
+    return [other for other in registered if own and own <= set(words_of(other))]
+
+
 def node_plugins(snapshot: Snapshot, driver: str) -> list[Program]:
     """A driver may have a DaemonSet for each operating system."""
     plugins = [
@@ -122,22 +137,29 @@ def _by_elimination(plugins: Sequence[Program], driver: str, snapshot: Snapshot)
     return possible if len(possible) == 1 else []
 
 
-def provisioner(snapshot: Snapshot, name: str) -> Program | None:
-    """For a CSI driver this is its controller, which attaches volumes too."""
+def provisioner(snapshot: Snapshot, name: str, job: str = "provisioner") -> Program | None:
+    """For a CSI driver this is its controller. With `job`, it is whichever has that sidecar, such as the attacher."""
     candidates = []
     for program in programs(snapshot):
-        if program.has_word("provisioner") or (program.has_word("csi") and program.has_word("controller")):
+        does_the_job = program.has_word(job) or (program.has_word("csi") and program.has_word("controller"))
+        if does_the_job and (program.has_word("csi") or not is_csi(name)):
             candidates.append(program)
     found = _called(candidates, _own_words(name))
-    for plugin in () if found else node_plugins(snapshot, name):
+    for plugin in () if found or not is_csi(name) else node_plugins(snapshot, name):
         found += _called(candidates, words_of(plugin.name)[:1])
-    return max(found, key=lambda program: _shared_words(program, name), default=None)
+    return max(found, key=lambda program: (program.has_word(job), _shared_words(program, name)), default=None)
+
+
+def is_csi(provisioner: str) -> bool:
+    return "." in provisioner and "/" not in provisioner
 
 
 def scheduler(snapshot: Snapshot, name: str) -> Program | None:
-    candidates = [program for program in programs(snapshot) if "scheduler" in program.name or program.name == name]
-    exact = [program for program in candidates if program.name == name]
-    return next(iter(exact or _called(candidates, _telling(name))), None)
+    """Airflow and others have a scheduler too, so only a program's own name counts."""
+    wanted = {*_telling(name), "scheduler"}
+    exact = [program for program in programs(snapshot) if program.name == name]
+    alike = [program for program in programs(snapshot) if len(wanted) > 1 and wanted <= set(words_of(program.name))]
+    return next(iter(exact or alike), None)
 
 
 def device_plugin(snapshot: Snapshot, resource: str) -> Program | None:
@@ -153,10 +175,11 @@ def backend(snapshot: Snapshot, namespace: str, service: str) -> Program | None:
     neighbours = [program for program in programs(snapshot) if program.namespace == namespace]
     if exact := [program for program in neighbours if program.name in (service, service.rpartition("-")[0])]:
         return max(exact, key=lambda program: len(program.name))
-    wanted = set(words_of(service))
-    scores = {program: len(wanted.intersection(words_of(program.name))) for program in neighbours}
-    best = [program for program, score in scores.items() if score and score == max(scores.values())]
-    return best[0] if len(best) == 1 else None
+    wanted = set(_telling(service))
+    alike = [program for program in neighbours if wanted and wanted <= set(words_of(program.name))]
+    for word in _ANSWERS_WEBHOOKS:
+        alike = [program for program in alike if word in program.name] or alike
+    return alike[0] if len(alike) == 1 else None
 
 
 def _telling(name: str) -> list[str]:
@@ -166,6 +189,8 @@ def _telling(name: str) -> list[str]:
 def _own_words(driver: str) -> list[str]:
     """Without its maker's domain, which its sister drivers share: `efs` for `efs.csi.aws.com`."""
     domain, _, path = driver.partition("/")
+    if len(_telling(path)) == 1:  # such as `local`, which many have
+        return [*_telling(path), *_telling(domain)[:1]]
     return _telling(path) or _telling(".".join(domain.split(".")[:-2])) or _telling(domain)[:1]
 
 

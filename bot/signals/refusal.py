@@ -58,7 +58,9 @@ _WEBHOOK_DOWN = re.compile(r'failed calling webhook "([\w.-]+)"')
 _SERVICE = re.compile(r"https://([a-z0-9-]+)\.([a-z0-9-]+)\.svc\b")
 _NAME = re.compile(r"""(?:admission webhook|AdmissionPolicy|serviceaccount) ["']([\w.-]+)["']""")
 _UNSTATED = re.compile(r"([\w./-]+)(?: for: ([\w,-]+))?")
-_BLAMED = re.compile(r'containers? ((?:"[\w-]+"(?:, )?)+)')
+_POSITION = re.compile(r"\b(?:initContainers|containers)\[\d+\]")  # as OpenShift names them
+# Where it says "pod or container", one setting on the pod mends them all.
+_BLAMED = re.compile(r'(?<!pod or )containers? ((?:"[\w-]+"(?:, )?)+)')
 _POD_SECURITY = re.compile(r'(?:violates|violate) PodSecurity "[^"]*": (.*)', re.S)
 _IN_BRACKETS = re.compile(r" \([^()]*\)")
 _SCC_CLAUSE = re.compile(r"([\w.\[\]]+): Invalid value: (.+?): ")
@@ -88,7 +90,8 @@ def admission_error(message: str) -> AdmissionError:
         return _needs_fields(message, quota=needs[1], wanted=needs[2])
     if down := _WEBHOOK_DOWN.search(message):
         address = _SERVICE.search(message)
-        service = (address[2], address[1]) if address else None
+        is_backend_s_fault = not re.search(r'x509|service "[^"]*" not found', message)
+        service = (address[2], address[1]) if address and is_backend_s_fault else None
         return AdmissionError(RefusalReason.WEBHOOK_DOWN, message, name=down[1], service=service)
     matching = (reason for reason, pattern in _PATTERNS.items() if re.search(pattern, message, re.I))
     reason = next(matching, RefusalReason.UNKNOWN)
@@ -115,6 +118,7 @@ def _security_rules(message: str) -> AdmissionError:
         clauses = _IN_BRACKETS.sub("", violations[1]).split(", ")
     else:
         message = _SCC_NOISE.sub("", message)
+        blamed += _POSITION.findall(message)
         clauses = [f"{_PATH_NOISE.sub('', path) or path}: {value}" for path, value in _SCC_CLAUSE.findall(message)]
     containers, distinct = tuple(dict.fromkeys(blamed)), tuple(dict.fromkeys(clauses))
     return AdmissionError(RefusalReason.POD_SECURITY, message, containers=containers, clauses=distinct)

@@ -12,6 +12,9 @@ from bot.model.pods import Pod
 from bot.model.snapshot import Snapshot
 from bot.model.text import Code, say
 from bot.scheduling.blocker import Unchecked
+from bot.scheduling.labels import is_typo
+
+_DEFAULT = "default-scheduler"
 
 
 class OtherScheduler(Explainer):
@@ -32,6 +35,11 @@ class OtherScheduler(Explainer):
 
 def _trace(name: str, snapshot: Snapshot) -> Trace:
     title = say("the scheduler {name}", name=Code(name))
+    if name in ("default", "kube-scheduler", "scheduler") or is_typo(name, _DEFAULT):
+        summary = say(
+            "The pod asks for {title}, but the usual one is called {usual}.", title=title, usual=Code(_DEFAULT)
+        )
+        return Trace(summary, (Advice(say("remove {field}", field=Code("schedulerName"))),))
     program = known.scheduler(snapshot, name)
     if program is None:
         summary = say("The pod asks for {title}, which has not looked at it: it is probably not running.", title=title)

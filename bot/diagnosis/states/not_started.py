@@ -3,7 +3,7 @@
 from bot.diagnosis import rollout_diff
 from bot.diagnosis.states.startup_errors import known_error
 from bot.diagnosis.traces import nodes
-from bot.diagnosis.traces.startup import awaited_neighbour, trace_startup
+from bot.diagnosis.traces.startup import ABOUT_NETWORK, awaited_neighbour, trace_startup
 from bot.fixes.finder import FixFinder
 from bot.model.causes import Cause
 from bot.model.findings import Advice, Finding, Fix, advise, kubectl
@@ -80,7 +80,8 @@ def _by_message(
     if found := known_error(failure.cause, reported):
         error, meaning = found
         summary = say("{what}: {meaning}.", what=what, meaning=meaning)
-        advice = advise(say(error.advice), error.actor)
+        is_driver_s_error = failure.cause == Cause.VOLUME_MOUNT and error.actor == "platform"
+        advice = Fix(Advice(say(error.advice), error.actor, needs_quote=is_driver_s_error))
         if is_injected:
             advice = advise(say("in the injector's settings, {advice}", advice=say(error.advice)), "platform")
         return Finding(failure.cause, summary, fixes=(advice,), root_cause=error.root_cause)
@@ -89,7 +90,7 @@ def _by_message(
     fixes: list[Fix] = []
     if failure.cause == Cause.IMAGE_PULL:
         fixes = [Fix(Advice(say("check the image's name and tag, and the pod's imagePullSecrets"), needs_quote=True))]
-    elif node and failure.cause == Cause.SANDBOX and "network" in reported:
+    elif node and failure.cause == Cause.SANDBOX and ABOUT_NETWORK.search(reported):
         fixes = [Fix(log) for log in [nodes.read_network_log(node, pending.snapshot)] if log]
     return Finding(failure.cause, say("{what}.", what=what), fixes=tuple(fixes))
 

@@ -182,9 +182,15 @@ _ERRORS: dict[Cause, tuple[KubeletError, ...]] = {
             "platform",
         ),
         KubeletError(
-            r"InvalidVolume\.NotFound|code = NotFound|ResourceNotFound",
-            "the storage no longer has the disk",
-            "restore the disk, or recreate the claim and accept the loss of its data",
+            r"desc = .*\b(?:instance|host|node|vm)\b[^:,]* not found|InvalidInstanceID",
+            "the storage does not know the node",
+            "restart the driver's pod on that node, or replace the node",
+            "platform",
+        ),
+        KubeletError(
+            r"InvalidVolume\.NotFound|desc = (?:volume|disk)\b[^:,]* (?:not found|does not exist)",
+            "the storage cannot find the disk",
+            "check that the disk exists, in this account and zone; if it is gone, restore it",
             "platform",
         ),
         KubeletError(

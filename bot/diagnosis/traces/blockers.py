@@ -74,14 +74,14 @@ def _device_plugin(blocker: NoSuchDevice, context: BlockerContext) -> Trace | No
     snapshot, resource = context.state.snapshot, blocker.resource
     if "/" not in resource or resource in context.state.resources:
         return None
-    node = next((each for each in snapshot.nodes if _seems_to_have(each, resource)), None)
-    if node is None:
+    plugin = known.device_plugin(snapshot, resource)
+    likely = [node for node in snapshot.nodes if _seems_to_have(node, resource)]
+    if plugin is None or not likely:
         return None
+    runs_on = {pod.node for pod in plugin.pods}
+    node = max(likely, key=lambda node: node.name in runs_on)
     title = "the device plugin"
     symptom = say("The pod asks for {resource}, and no node offers any", resource=Code(resource))
-    plugin = known.device_plugin(snapshot, resource)
-    if plugin is None:
-        return None
     health = health_on(plugin, node)
     if trace := of_component(symptom, title, health, subject=resource):
         return trace
@@ -94,7 +94,8 @@ def _device_plugin(blocker: NoSuchDevice, context: BlockerContext) -> Trace | No
 def _seems_to_have(node: Node, resource: str) -> bool:
     """It once offered the device, or is named or labelled for it."""
     device = resource.partition("/")[2]
-    names = [node.name, *node.labels, *node.labels.values(), *(taint.key for taint in node.spec.taints)]
+    labels = [f"{key}={value}" for key, value in node.labels.items() if value not in ("false", "no", "none", "0")]
+    names = [node.name, *labels, *(taint.key for taint in node.spec.taints)]
     return resource in node.allocatable or any(device in name.lower() for name in names)
 
 

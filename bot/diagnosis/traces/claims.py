@@ -34,7 +34,7 @@ _ERRORS = (
         "recreate the claim with volumeMode Filesystem, or with another class",
     ),
     _ProvisioningError(
-        r"access ?modes?|multi.?node|volume capabilit.* not supported",
+        r"access ?modes?|multi.?(?:node|writer)|volume capabilit.* not supported",
         "it asks for {modes}, which its class does not offer",
         "recreate the claim with ReadWriteOnce, or with a class for shared volumes",
     ),
@@ -42,12 +42,12 @@ _ERRORS = (
         r"selector is not supported", "a claim with a selector is never provisioned", "recreate the claim without it"
     ),
     _ProvisioningError(
-        r"snapshot|data ?source",
-        "the snapshot or claim that it is copied from cannot be used",
-        "mend or wait for its dataSource, or recreate the claim without one",
+        r"too small|(?:less|smaller) than (?:the )?minimum|minimum (?:size|capacity)",
+        "it is smaller than its class allows",
+        "recreate the claim with a larger size",
     ),
     _ProvisioningError(
-        r"Unauthori[sz]ed|AccessDenied|AuthorizationFailed|PermissionDenied|not authorized|credential|WebIdentityErr",
+        r"Unauthori[sz]ed|Access ?Denied|AuthorizationFailed|PermissionDenied|not authorized|credential|WebIdentityErr",
         "the storage refuses the driver's credentials",
         "give the driver's controller the rights that it lacks",
         "platform",
@@ -57,6 +57,11 @@ _ERRORS = (
         "the storage is out of room or quota",
         "add room or quota to the storage",
         "platform",
+    ),
+    _ProvisioningError(
+        r"snapshot|data ?source",
+        "the snapshot or claim that it is copied from cannot be used",
+        "check that its dataSource exists and is ready to use",
     ),
     _ProvisioningError(
         r"accessibility requirements|topology",
@@ -96,9 +101,11 @@ def _not_provisioned(claim: Claim, storage_class: StorageClass, state: Scheduler
     symptom = say("The volume for the claim {name} is not being made", name=Code(claim.name))
     event = latest_event(claim, state.snapshot)
     driver = storage_class.driver
-    trace = drivers.provisioner(symptom, driver, state)
-    if trace is None and event and event.reason == "ProvisioningFailed":
-        trace = _provisioning_error(claim, event, driver, state)
+    failure = event if event and event.reason == "ProvisioningFailed" else None
+    trace = _known_error(claim, failure, driver) if failure else None
+    trace = trace or drivers.provisioner(symptom, driver, state)
+    if trace is None and failure:
+        trace = _other_error(claim, driver, state)
     if trace is None and among and publishes_capacity(storage_class, state.snapshot):
         trace = _no_capacity(claim, storage_class, state, among)
     if trace is None and not among and (health := drivers.provisioner_health(driver, state.snapshot)):
@@ -115,8 +122,12 @@ def _hand_made(claim: Claim, state: SchedulerState) -> tuple[Phrase, ...]:
     return (trace.summary,) if trace and volume and len(volume.differences(claim)) == 1 else ()
 
 
-def _provisioning_error(claim: Claim, event: Event, driver: str, state: SchedulerState) -> Trace:
-    failed = say("The volume for the claim {name} could not be made", name=Code(claim.name))
+def _could_not_be_made(claim: Claim) -> Phrase:
+    return say("The volume for the claim {name} could not be made", name=Code(claim.name))
+
+
+def _known_error(claim: Claim, event: Event, driver: str) -> Trace | None:
+    failed = _could_not_be_made(claim)
     without_names = re.sub(r'StorageClass "[^"]*"', "", event.message)
     for error in _ERRORS:
         if re.search(error.pattern, without_names, re.I):
@@ -126,10 +137,14 @@ def _provisioning_error(claim: Claim, event: Event, driver: str, state: Schedule
                 headline = say("{meaning} ({driver})", meaning=meaning, driver=Code(driver))
                 return of_platform(failed, headline, advice, subject=driver)
             return Trace(say("{failed}: {meaning}.", failed=failed, meaning=meaning), (advice,))
+    return None
+
+
+def _other_error(claim: Claim, driver: str, state: SchedulerState) -> Trace:
     advice = Advice(say("mend the provisioner's error"), "platform", needs_quote=True)
     health = drivers.provisioner_health(driver, state.snapshot)
     more = (read_log(drivers.provisioner_title(driver), health),) if health else ()
-    return Trace(say("{failed}.", failed=failed), (advice, *more))
+    return Trace(say("{failed}.", failed=_could_not_be_made(claim)), (advice, *more))
 
 
 def _no_capacity(claim: Claim, storage_class: StorageClass, state: SchedulerState, among: NodeSet) -> Trace | None:

@@ -44,10 +44,38 @@ def node_plugin(symptom: Fact, driver: str, node: Node, state: SchedulerState) -
     return of_platform(symptom, headline, advice, subject=driver)
 
 
-def provisioner(symptom: Fact, name: str, state: SchedulerState) -> Trace | None:
-    if health := provisioner_health(name, state.snapshot):
-        return of_component(symptom, provisioner_title(name), health, subject=name)
+def provisioner(symptom: Fact, name: str, state: SchedulerState, job: str = "provisioner") -> Trace | None:
+    if renamed := _under_other_name(symptom, name, state):
+        return renamed
+    if program := known.provisioner(state.snapshot, name, job):
+        who = say("the {job} {name}", job=job, name=Code(name))
+        if trace := of_component(symptom, who, health_of(program), subject=name):
+            return trace
     return not_installed(symptom, name, state)
+
+
+def _is_unregistered(driver: str, state: SchedulerState) -> bool:
+    """A cloud may run a driver's controller out of sight, but every node that it serves lists it."""
+    is_known = bool(state.nodes) and state.snapshot.knows(kinds.CSI_NODE)
+    return known.is_csi(driver) and is_known and not state.with_driver(driver)
+
+
+def _under_other_name(symptom: Fact, driver: str, state: SchedulerState) -> Trace | None:
+    if not _is_unregistered(driver, state):
+        return None
+    snapshot = state.snapshot
+    registered = {name for csi_node in snapshot.list(kinds.CSI_NODE) for name in csi_node.drivers}
+    other = next(iter(known.namesakes(driver, sorted(registered))), None)
+    if other is None:
+        return None
+    words = "{symptom}: no node has registered {driver}, but they have {other}."
+    summary = say(words, symptom=symptom, driver=Code(driver), other=Code(other))
+    for storage_class in snapshot.list(kinds.STORAGE_CLASS):
+        if storage_class.provisioner == other:
+            return Trace(
+                summary, (Advice(say("recreate the claim with the class {name}", name=Code(storage_class.name))),)
+            )
+    return Trace(summary, (Advice(say("make the StorageClass again, for {other}", other=Code(other)), "platform"),))
 
 
 def provisioner_title(name: str) -> Phrase:
@@ -60,12 +88,9 @@ def provisioner_health(name: str, snapshot: Snapshot) -> Health | None:
 
 
 def is_absent(driver: str, state: SchedulerState) -> bool:
-    """A cloud may run a driver's controller out of sight, but every node that it serves lists it."""
-    snapshot = state.snapshot
-    is_csi = "/" not in driver
-    if not is_csi or not state.nodes or not snapshot.knows(kinds.CSI_NODE) or state.with_driver(driver):
+    if not _is_unregistered(driver, state):
         return False
-    return not known.node_plugins(snapshot, driver) and not known.provisioner(snapshot, driver)
+    return not known.node_plugins(state.snapshot, driver) and not known.provisioner(state.snapshot, driver)
 
 
 def not_installed(symptom: Fact, driver: str, state: SchedulerState) -> Trace | None:

@@ -17,7 +17,7 @@ def near_miss(claim: Claim, state: SchedulerState) -> Trace | None:
     named = state.snapshot.get(kinds.VOLUME, claim.spec.volume_name)
     volume = named or state.free_volumes.nearest(claim)
     differences = volume.differences(claim) if volume else []
-    if volume is None or not differences or (not named and len(differences) > _MOST_DIFFERENCES):
+    if volume is None or not differences or not (named or volume.names(claim) or _is_near(differences)):
         return None
     if named:
         words = "The claim {claim} names the volume {volume}, which {how}."
@@ -31,6 +31,13 @@ def near_miss(claim: Claim, state: SchedulerState) -> Trace | None:
     text = say("{steps}", steps=listing((mend.text for mend in mends), len(mends)))
     costs = tuple(cost for mend in mends for cost in mend.costs)
     return Trace(summary, (Advice(text, "platform", costs=costs),))
+
+
+def _is_near(differences: list[Difference]) -> bool:
+    """A volume that is of another class or another claim, and differs besides, was never meant for this one."""
+    if Difference.CLASS in differences or Difference.RESERVED in differences:
+        return len(differences) == 1
+    return len(differences) <= _MOST_DIFFERENCES
 
 
 def _name_or_none(name: str | None) -> Fact:

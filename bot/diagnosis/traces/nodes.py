@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from bot.components import known
-from bot.components.health import Health, health_of, health_on
-from bot.components.programs import named, sees_all_programs
+from bot.components.health import Health, health_of, health_on, is_meant_for
+from bot.components.programs import Program, named, sees_all_programs
 from bot.diagnosis.traces import drivers
 from bot.diagnosis.traces.trace import Trace, of_component, of_platform, read_log
 from bot.fixes import patches
@@ -24,7 +24,7 @@ from bot.scheduling.changes import as_data
 from bot.scheduling.pending_pods import PendingPods
 
 NETWORK_PLUGIN = "network plugin"
-_NO_NETWORK = re.compile(r"NetworkPluginNotReady|network ?plugin|cni (?:plugin|config)", re.I)
+NO_NETWORK = re.compile(r"network ?(?:plugin)? ?(?:is )?not ?ready|cni (?:plugin|config) ", re.I)
 # By what a node's condition says: what to do instead of replacing it.
 _REPAIRS = {
     r"container runtime (?:is down|status check|not ready)|PLEG": "restart the container runtime on {names}",
@@ -54,27 +54,46 @@ def repair(node: Node, names: Fact) -> Advice:
 
 
 def not_ready(symptom: Fact, node: Node, snapshot: Snapshot) -> Trace | None:
-    if not _NO_NETWORK.search(_complaint(node)):
+    if not NO_NETWORK.search(_complaint(node)):
         return None
-    return network_plugin(symptom, node, snapshot) or no_network(symptom, node, snapshot)
+    return network_plugin(symptom, node, snapshot, _complaint(node)) or no_network(symptom, node, snapshot)
 
 
-def network_plugin(symptom: Fact, node: Node, snapshot: Snapshot) -> Trace | None:
-    """A cluster may have a plugin for each kind of node, so one that keeps off this node is at fault only if all do."""
-    plugins = known.network_plugins(snapshot)
-    here = [plugin for plugin in plugins if any(pod.node == node.name for pod in plugin.pods)]
-    has_main = any(not known.is_chained(plugin) for plugin in here)
-    for plugin in here if has_main else (*here, *plugins[:1]):
+def network_plugin(symptom: Fact, node: Node, snapshot: Snapshot, message: str) -> Trace | None:
+    for plugin in _suspects(node, snapshot, message):
         if trace := of_component(symptom, "the network plugin", health_on(plugin, node), subject=NETWORK_PLUGIN):
             return trace
     return None
 
 
+def _suspects(node: Node, snapshot: Snapshot, message: str) -> list[Program]:
+    """Clusters keep plugins that are turned off, or are for other nodes. One that is not here is seldom at fault."""
+    plugins = []
+    for plugin in known.network_plugins(snapshot):
+        if not known.is_chained(plugin) or known.is_named_in(plugin, message):
+            plugins.append(plugin)
+    here = [plugin for plugin in plugins if any(pod.node == node.name for pod in plugin.pods)]
+    if any(not known.is_chained(plugin) for plugin in here):
+        return here
+    if not NO_NETWORK.search(message):
+        plugins = [plugin for plugin in plugins if known.is_named_in(plugin, message)]
+    meant = [plugin for plugin in plugins if is_meant_for(plugin, node)]
+    in_use = [plugin for plugin in plugins if plugin.pods and node.operating_system != "windows"]
+    return [*here, *(meant or in_use)[:1]]
+
+
 def no_network(symptom: Fact, node: Node, snapshot: Snapshot) -> Trace:
     """For a node that says that it has no network, where no plugin is seen to be unwell."""
+    installers = list(named(snapshot, known.NETWORK_OPERATORS))
+    for installer in installers:
+        title = "the network plugin's operator"
+        if trace := of_component(symptom, title, health_of(installer), subject=NETWORK_PLUGIN):
+            return trace
+    is_built_in = "k3s" in node.status.node_info.kubelet_version
+    may_have_one = installers or is_built_in or any(other.ready for other in snapshot.nodes)
     if advice := read_network_log(node, snapshot):
         headline = say("the network plugin runs on {node}, but has not set it up", node=node.name)
-    elif sees_all_programs(snapshot) and not any(other.ready for other in snapshot.nodes):
+    elif sees_all_programs(snapshot) and not may_have_one:
         headline, advice = say("no network plugin is installed"), Advice(say("install a CNI plugin"), "platform")
     else:
         headline = say("the network plugin is not ready on {node}", node=node.name)
@@ -106,14 +125,14 @@ def startup_taint(symptom: Fact, taint: Taint, node: Node, snapshot: Snapshot) -
     for health in filter(None, (here, *central)):
         if trace := of_component(symptom, title, health, subject=taint.key):
             return trace
-    if here:
-        untaint = Command(("kubectl", "taint", "node", node.name, f"{taint.key}-"))
-        headline = say("{title}{which} is ready, yet has not lifted its taint", title=title, which=here.aside)
-        advice = Advice(say("restart {title}, or remove the taint from each node", title=title), "platform")
-        return of_platform(symptom, headline, replace(advice, commands=(untaint,)), subject=taint.key)
-    if central:
-        headline = say("{title}{which} runs, yet has not lifted its taint", title=title, which=central[0].aside)
-        return of_platform(symptom, headline, read_log(title, central[0]), subject=taint.key)
+    if running := here or next(iter(central), None):
+        headline = say("{title}{which} runs, yet has not lifted its taint", title=title, which=running.aside)
+        trace = of_platform(symptom, headline, read_log(title, running), subject=taint.key)
+        if here and owner and owner.is_only_a_signal:
+            untaint = Command(("kubectl", "taint", "node", node.name, f"{taint.key}-"))
+            text = say("remove the taint from each node on which {title} is ready", title=title)
+            return trace._replace(advice=(Advice(text, "platform", commands=(untaint,)), *trace.advice))
+        return trace
     if not sees_all_programs(snapshot):
         return None
     headline = say("{title} should lift that taint, and has no pod in the cluster", title=title)

@@ -6,13 +6,15 @@ from bot.diagnosis.traces.trace import Trace, of_component
 from bot.model.controllers import Controller
 from bot.model.findings import Advice, Finding, RootCause, RootKind
 from bot.model.pods import Needs
-from bot.model.quantity import CPU, MEMORY, parse
+from bot.model.quantity import CPU, GI, MEMORY, parse
 from bot.model.snapshot import Snapshot
 from bot.model.spec import PodSpec
 from bot.model.text import Amount, Code, listing, say
 from bot.model.workloads import Workload
 from bot.signals.refusal import AdmissionError, RefusalReason
 from bot.simulation.admission import admit
+
+_LARGEST_SIDECAR = {CPU: 2_000, MEMORY: GI}  # Istio's default limits
 
 
 def trace_refusal(
@@ -29,7 +31,8 @@ def trace_refusal(
     spec = maker.template.spec
     if error.reason == RefusalReason.QUOTA_EXCEEDED:
         admitted, _ = admit(spec, maker.namespace, snapshot)
-        return None if spec.runtime_class_name else _added_to_request(plain, error, admitted)
+        may_be_stale = maker.behavior.is_workload  # its template can be edited after the refusal
+        return None if spec.runtime_class_name else _added_to_request(plain, error, admitted, may_be_stale=may_be_stale)
     return _injected_container(plain, error, spec)
 
 
@@ -53,6 +56,8 @@ def _webhook_backend(error: AdmissionError, workload: Workload, snapshot: Snapsh
 
 def _injected_container(plain: Finding, error: AdmissionError, written: PodSpec) -> Trace | None:
     own = {container.name for container in written.all_containers}
+    own |= {f"containers[{position}]" for position in range(len(written.containers))}
+    own |= {f"initContainers[{position}]" for position in range(len(written.init_containers))}
     injected = [name for name in error.containers if name not in own]
     if not injected:
         return None
@@ -70,13 +75,13 @@ def _injected_container(plain: Finding, error: AdmissionError, written: PodSpec)
     return Trace(summary, tuple(advice))
 
 
-def _added_to_request(plain: Finding, error: AdmissionError, admitted: PodSpec) -> Trace | None:
+def _added_to_request(plain: Finding, error: AdmissionError, admitted: PodSpec, *, may_be_stale: bool) -> Trace | None:
     """The refusal says what the pod came to. Where a figure is unstated, an unseen LimitRange may have set it."""
     needs = Needs.of(admitted)
     for line in error.exceeded:
         side, _, resource = line.name.rpartition(".")
         stated = (
-            each.resources.limits if side == "limits" else each.resources.requests for each in admitted.containers
+            each.resources.limits if side == "limits" else each.resources.requests for each in admitted.all_containers
         )
         if resource not in (CPU, MEMORY) or not all(resource in figures for figures in stated):
             continue
@@ -85,7 +90,7 @@ def _added_to_request(plain: Finding, error: AdmissionError, admitted: PodSpec) 
             added = parse(resource, line.asked) - written
         except ValueError:
             return None
-        if added > 0:
+        if added > 0 and not (may_be_stale and added > _LARGEST_SIDECAR[resource]):
             words = "{why} Its template asks for {written}; a webhook adds {added}, as for a sidecar."
             summary = say(words, why=plain.summary, written=Amount(resource, written), added=Amount(resource, added))
             allow = say("raise the quota {quota} to allow for the sidecar", quota=Code(error.quota))

@@ -14,21 +14,22 @@ from bot.model.findings import Advice
 from bot.model.nodes import OS, Node
 from bot.model.pods import Pod
 from bot.model.quantity import MEMORY
+from bot.model.snapshot import Snapshot
 from bot.model.spec import Container, Resources
 from bot.model.text import Code, Fact, Phrase, Ref, listing, say
 from bot.scheduling.filters.node_affinity import selects_by
 from bot.scheduling.filters.node_resources.requests import meant_for_millibytes
 from bot.scheduling.pending_pods import PendingPods
-from bot.signals.kubelet import StartupFailure
+from bot.signals.kubelet import StartupFailure, startup_failure
 
 _WRONG_PLATFORM = re.compile(r"no match for platform|no matching manifest|cannot be used on this platform|exec format")
-_ABOUT_NETWORK = re.compile(r"network|\bcni\b|plugin type=", re.I)
-_NETWORK_NOT_READY = re.compile(r"network ?(?:plugin)? ?(?:is )?not ?ready|cni (?:plugin|config) ", re.I)
+ABOUT_NETWORK = re.compile(r"set ?up .*network|pod network|network ?plugin|network is not ready|\bcni\b", re.I)
 _NOT_THE_PLUGIN_S = re.compile(r"network-?attachment-?definition", re.I)
 _MISSING_SOURCE = re.compile(r'(secret|configmap)s? "([^"]+)" not found', re.I)
 _NO_PULL_SECRET = re.compile(r"pull secrets \(([^)]+)\)")
 _ACCESS_DENIED = re.compile(r"unauthorized|denied|forbidden|authentication required|no basic auth", re.I)
 _OUT_OF_MEMORY = re.compile(r"no space left|OOM|memory|OCI runtime|sandbox container|init-p|cgroup|shim task", re.I)
+_MAKES_SOMETHING = re.compile(r"creat|gen|make|cert|secret|init|setup|bootstrap")
 _OF_CERTIFICATE = re.compile(r"\b(certs?|tls)\b")
 _DOCKER_SOCKET = re.compile(r"hostPath type check failed: (\S*docker\.sock)")
 _RELEASE = "app.kubernetes.io/instance"
@@ -47,7 +48,7 @@ def trace_startup(what: Phrase, pending: PendingPods, failure: StartupFailure, i
         return _maker(what, pending, kind="Secret" if source[1].lower() == "secret" else "ConfigMap", name=source[2])
     if failure.cause == Cause.VOLUME_MOUNT:
         return _volume(what, pending, failure, node)
-    if node and failure.cause == Cause.SANDBOX and _ABOUT_NETWORK.search(message):
+    if node and failure.cause == Cause.SANDBOX and ABOUT_NETWORK.search(message):
         return _network(what, pending, node, message)
     return None
 
@@ -70,9 +71,9 @@ def _volume(what: Phrase, pending: PendingPods, failure: StartupFailure, node: N
 def _network(what: Phrase, pending: PendingPods, node: Node, message: str) -> Trace | None:
     if _NOT_THE_PLUGIN_S.search(message):
         return None
-    if trace := nodes.network_plugin(what, node, pending.snapshot):
+    if trace := nodes.network_plugin(what, node, pending.snapshot, message):
         return trace
-    return nodes.no_network(what, node, pending.snapshot) if _NETWORK_NOT_READY.search(message) else None
+    return nodes.no_network(what, node, pending.snapshot) if nodes.NO_NETWORK.search(message) else None
 
 
 def _millibytes(what: Phrase, pending: PendingPods, failure: StartupFailure) -> Trace | None:
@@ -133,7 +134,7 @@ def _maker(what: Phrase, pending: PendingPods, *, kind: str, name: str) -> Trace
     symptom = say("{what}: the {kind} {name} does not exist", what=what, kind=kind, name=Code(name))
     for pod in _pending_neighbours(pending):
         owner = pod.shape.owner
-        if owner and not pod.shape.owner_behavior.serves and owner.name.startswith(name):
+        if owner and _makes(pod, name, pending.snapshot):
             health = of_pods([pod])
             job = Ref(owner.kind, pod.namespace, owner.name)
             words = "{symptom}. By its name {job} makes it, and that {fault}."
@@ -145,6 +146,14 @@ def _maker(what: Phrase, pending: PendingPods, *, kind: str, name: str) -> Trace
             if trace := of_component(hint, "cert-manager", health_of(program), subject="cert-manager"):
                 return trace
     return None
+
+
+def _makes(pod: Pod, name: str, snapshot: Snapshot) -> bool:
+    """A Job that is named after the Secret, and is not itself waiting for it."""
+    job = pod.shape.owner.name if pod.shape.owner and not pod.shape.owner_behavior.serves else ""
+    if not job.startswith(name) or not _MAKES_SOMETHING.search(job.removeprefix(name)):
+        return False
+    return not pod.node or f'"{name}" not found' not in startup_failure(pod, snapshot).message
 
 
 def _pending_neighbours(pending: PendingPods) -> list[Pod]:

@@ -20,6 +20,8 @@ from bot.scheduling.state import SchedulerState
 
 _NAMES_A_NODE = re.compile(r"(hostname|node|nodename)$", re.I)  # as the keys of local storage drivers do
 _DRIVER_IN_MESSAGE = re.compile(r"driver name (\S+) not found|does not contain driver (\S+)")
+_NO_ANSWER = re.compile(r"code = (?:Unavailable|DeadlineExceeded)|\.sock")
+_UNMOUNTED = re.compile(r"unmounted volumes=\[([^\]]*)\]")
 _OUT_OF_SERVICE = "node.kubernetes.io/out-of-service=nodeshutdown:NoExecute"
 
 
@@ -91,22 +93,27 @@ def not_mounted(symptom: Fact, pending: PendingPods, message: str, node: Node) -
     state = pending.index
     if named := _DRIVER_IN_MESSAGE.search(message):
         return drivers.node_plugin(symptom, named[1] or named[2], node, state)
+    if "rpc error" in message and not _NO_ANSWER.search(message):  # the driver itself has answered
+        return None
     for _, volume in _volumes(pending.pod, state.snapshot, message):
         if volume.source is None:
             continue
         trace = drivers.node_plugin(symptom, volume.source.driver, node, state)
         if trace is None and "Attach" in message:
-            trace = drivers.provisioner(symptom, volume.source.driver, state)
+            trace = drivers.provisioner(symptom, volume.source.driver, state, "attacher")
         if trace:
             return trace
     return None
 
 
 def _volumes(pod: Pod, snapshot: Snapshot, message: str) -> Iterator[tuple[Claim, PersistentVolume]]:
-    """The one that the message names. After a mere time-out, any."""
+    """The one that the message names. After a mere time-out, those that it lists."""
+    listed = _UNMOUNTED.search(message)
+    others = [each for each in pod.spec.volumes if listed and each.name not in listed[1].split()]
+    mounted = {each.persistent_volume_claim.claim_name for each in others if each.persistent_volume_claim}
     for claim in snapshot.claims_of(pod):
         volume = snapshot.get(kinds.VOLUME, claim.spec.volume_name)
-        if volume and (f'"{volume.name}"' in message or 'for volume "' not in message):
+        if volume and claim.name not in mounted and (f'"{volume.name}"' in message or 'for volume "' not in message):
             yield claim, volume
 
 

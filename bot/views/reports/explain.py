@@ -9,6 +9,7 @@ from bot.diagnosis.stuck_workloads import StuckWorkload
 from bot.model.causes import Cause
 from bot.model.findings import NodeVerdict, RootCause
 from bot.model.impact import impact_of
+from bot.model.kinds import Availability
 from bot.model.nodes import Node
 from bot.model.quantity import CPU, MEMORY, PODS, show
 from bot.model.redaction import quote
@@ -154,6 +155,8 @@ def _brief_parts(
     )
     if lead.finding.uncertain:
         yield Context(lead.finding.evidence[0])
+    if lead.finding.unchecked and stuck.workload_pods.snapshot.kinds_that_are(Availability.FORBIDDEN):
+        yield not_checked(lead.finding.unchecked)
     if context.in_chat:
         yield from _nearest_nodes(lead, stuck.workload_pods.snapshot, context, max_nodes=1)
 

@@ -104,12 +104,16 @@ COMPONENTS = {
         "!installed",
     ),
     "a network plugin that crashes": (
-        [W1, *program("DaemonSet", "calico-node", "w1", ailing={"w1": crashing()}), *failing(SANDBOX, "no network")],
+        [
+            W1,
+            *program("DaemonSet", "calico-node", "w1", ailing={"w1": crashing()}),
+            *failing(SANDBOX, "failed to set up network"),
+        ],
         "the network plugin (system/calico-node-w1) keeps crashing (7 restarts) on w1",
         "kubectl -n system logs calico-node-w1 --previous",
     ),
     "one that is well is not blamed": (
-        [W1, *program("DaemonSet", "aws-node", "w1"), *failing(SANDBOX, "network: failed to assign an IP address")],
+        [W1, *program("DaemonSet", "aws-node", "w1"), *failing(SANDBOX, "cni: failed to assign an IP address")],
         "run out of pod IP addresses",
     ),
     "the plugin for other nodes is not blamed": (
@@ -151,7 +155,7 @@ COMPONENTS = {
     "a provisioner out of memory": (
         [
             DYNAMIC,
-            *program("Deployment", "disk-provisioner", "w1", ailing={"w1": crashing(reason="OOMKilled")}),
+            *program("Deployment", "disk-csi-provisioner", "w1", ailing={"w1": crashing(reason="OOMKilled")}),
             *wants(),
         ],
         "raise its memory limit",
@@ -506,6 +510,80 @@ REPLAY = {
     ),
 }
 
+ATTACH = "FailedAttachVolume"
+FALSE_BLAME = {
+    "a node that the storage lacks is no lost disk": (
+        [
+            W1,
+            *with_disk(
+                'for volume "pv-data": rpc error: code = NotFound desc = Instance "i-1" not found', reason=ATTACH
+            ),
+        ],
+        "does not know the node",
+    ),
+    "a stranger's volume is no near miss": (
+        [STATIC, released("pv", "other"), *wants(claim("data", "dsik"))],
+        "StorageClass `dsik`, which does not exist",
+    ),
+    "a network plugin that is turned off": (
+        [
+            W1,
+            *program("DaemonSet", "calico-node", nodeSelector={"on": "yes"}),
+            *failing(SANDBOX, "cni: no IP addresses"),
+        ],
+        "run out of pod IP addresses",
+    ),
+    "a chained one that the error does not name": (
+        [
+            W1,
+            *program("DaemonSet", "istio-cni-node", "w1", ailing={"w1": crashing()}),
+            *failing(SANDBOX, "cni: range is full"),
+        ],
+        "run out of pod IP addresses",
+    ),
+    "a taint that stands for work still to do": (
+        [node("w1", taints=["efs.csi.aws.com/agent-not-ready"]), *csi_plugin("efs-csi-node", "w1"), pod("web")],
+        "logs efs-csi-node-w1",
+        "!kubectl taint",
+    ),
+    "a driver under another name": (
+        [DYNAMIC, storage_class("auto", "disk.managed.example"), csi_node("w1", "disk.managed.example"), *wants()],
+        "recreate the claim with the class `auto`",
+    ),
+    "a provisioner that is no CSI driver's": (
+        [DYNAMIC, *program("Deployment", "local-disk-provisioner", "w1", ailing={"w1": crashing()}), *wants()],
+        "!crashing",
+    ),
+    "a webhook whose service is gone": (
+        [*program("Deployment", "guard"), *refused(webhook('service "guard" not found'))],
+        "left behind",
+    ),
+    "Airflow's scheduler": (
+        [W1, *program("Deployment", "airflow-scheduler", namespace="default"), pod("web", schedulerName="default")],
+        "is called `default-scheduler`",
+    ),
+    "a refusal from before the template was lowered": (
+        refused("exceeded quota: q, requested: requests.cpu=8, used: requests.cpu=0, limited: requests.cpu=2"),
+        "!webhook",
+    ),
+    "a rule that one setting on the pod meets": (
+        refused('violates PodSecurity "restricted": seccompProfile (pod or containers "app", "proxy" must set it)'),
+        "!injects",
+    ),
+    "a container beyond the template's": (
+        refused("any security context constraint: [.containers[1].runAsUser: Invalid value: 1337: must be in range]"),
+        "`containers[1]`, which a webhook injects",
+    ),
+    "a Job that only needs the Secret": (
+        [W1, *failing("FailedMount", 'secret "db" not found'), pod("db-migrate-x", "99", owner="Job/db-migrate")],
+        "create the Secret",
+    ),
+    "a driver whose volume is mounted already": (
+        [W1, *csi_plugin("disk-node"), *with_disk(TIME_OUT.replace("data tok", "tok"))],
+        "!driver",
+    ),
+}
+
 CASES = {
     f"{mechanism}: {name}": case
     for mechanism, table in {
@@ -515,6 +593,7 @@ CASES = {
         "node": NODES,
         "message": MESSAGES,
         "replay": REPLAY,
+        "not to blame": FALSE_BLAME,
     }.items()
     for name, case in table.items()
 }
