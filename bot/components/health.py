@@ -1,7 +1,7 @@
 """Whether a program is well, by what its own pods show."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -36,6 +36,11 @@ def health_of(program: Program) -> Health:
     if program.controller and program.controller.ready:  # its pods are just not in view
         return Health(program.aside, _logs(program))
     return _without_pod(program, say("has no pod"), say("find out why its {kind} makes none", kind=program.kind))
+
+
+def healthiest(programs: Iterable[Program]) -> Health | None:
+    """Of several that could do the job, as an old and a new revision could."""
+    return min(map(health_of, programs), key=lambda health: health.fault is not None, default=None)
 
 
 def health_on(program: Program, node: Node) -> Health:

@@ -16,8 +16,11 @@ def with_next_step(finding: Finding, pod: Pod) -> Finding:
         advice = Advice(say("wait; if it takes long, read the pod's events"), commands=(describe,))
     elif finding.cause.info.state == PodState.UNSCHEDULABLE and finding.replay is None:
         usual = finding.cause.info.usual_fixes
-        text = say("ask again with nodes in view; the usual fixes are to {usual}", usual=usual[0].lower() + usual[1:])
+        text = say("try a usual fix: {usual}", usual=usual[0].lower() + usual[1:])
         advice = Advice(text, needs_quote=True)
     else:
-        advice = Advice(say("read the pod's events, and mend what they name"), commands=(describe,), needs_quote=True)
+        text = say("read the pod's events, and mend what they name")
+        advice = Advice(
+            text, "platform" if finding.cause == Cause.SANDBOX else "team", commands=(describe,), needs_quote=True
+        )
     return replace(finding, fixes=(Fix(advice),))

@@ -1,6 +1,6 @@
 """The autoscalers themselves: what they are called, and whether they are running."""
 
-from bot.components.health import health_of
+from bot.components.health import healthiest
 from bot.components.programs import named
 from bot.model.findings import PoolReason
 from bot.model.snapshot import Snapshot
@@ -12,8 +12,7 @@ _DEPLOYMENTS = {KARPENTER: "karpenter(-controller)?", CLUSTER_AUTOSCALER: "clust
 
 
 def find_autoscaler(title: str, snapshot: Snapshot) -> Autoscaler:
-    found = map(health_of, named(snapshot, _DEPLOYMENTS[title]))
-    health = min(found, key=lambda health: health.fault is not None, default=None)
+    health = healthiest(named(snapshot, _DEPLOYMENTS[title]))
     if health is None:  # as where the cloud runs it
         return Autoscaler(title)
     fault = None

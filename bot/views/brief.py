@@ -124,7 +124,10 @@ def _cluster_s_words(explanation: Explanation, space: _Space) -> Fact | None:
         if isinstance(message, Code):
             most = max(space.left - 2, _SHORTEST_QUOTE)
             space.left -= min(most, len(message.text)) + 1
-            return message if len(message.text) <= most else Code(f"…{message.text[-most:]}")
+            if len(message.text) <= most:
+                return message
+            is_scheduler_s = "nodes are available" in message.text  # which ends on preemption
+            return Code(f"{message.text[:most]}…" if is_scheduler_s else f"…{message.text[-most:]}")
     return None
 
 

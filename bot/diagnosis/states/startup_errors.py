@@ -75,7 +75,7 @@ _ERRORS: dict[Cause, tuple[KubeletError, ...]] = {
             "the key {key} that it reads is missing",
             "add the key, or correct the reference to it",
         ),
-        KubeletError(r"secrets? (?P<name>\S+) not found", "the Secret {name} does not exist", _CREATE_SECRET),
+        KubeletError(r"secrets? (?P<name>[^\s/]+) not found", "the Secret {name} does not exist", _CREATE_SECRET),
         KubeletError(r"configmaps? (?P<name>\S+) not found", "the ConfigMap {name} does not exist", _CREATE_CONFIG_MAP),
         KubeletError(
             r"runAsNonRoot",
@@ -114,7 +114,7 @@ _ERRORS: dict[Cause, tuple[KubeletError, ...]] = {
             "it is still attached to another node",
             "stop the pod that holds it; a Deployment with such a volume needs the Recreate strategy",
         ),
-        KubeletError(r"secrets? (?P<name>\S+) not found", "the Secret {name} does not exist", _CREATE_SECRET),
+        KubeletError(r"secrets? (?P<name>[^\s/]+) not found", "the Secret {name} does not exist", _CREATE_SECRET),
         KubeletError(r"configmaps? (?P<name>\S+) not found", "the ConfigMap {name} does not exist", _CREATE_CONFIG_MAP),
         _DISK_FULL,
         KubeletError(

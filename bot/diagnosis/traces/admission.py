@@ -1,7 +1,7 @@
 """What admission added to a pod. It is never mended in the template, which does not hold it."""
 
 from bot.components import known
-from bot.components.health import health_of
+from bot.components.health import healthiest
 from bot.components.programs import named
 from bot.diagnosis.traces.trace import Trace, of_component
 from bot.fixes import patches
@@ -9,6 +9,8 @@ from bot.model.findings import Advice, kubectl
 from bot.model.requests import pod_requests
 from bot.model.text import Code, say
 from bot.scheduling.pending_pods import PendingPods
+
+_MOST_NAMED = 20
 
 
 def added_request(pending: PendingPods, resource: str) -> Trace | None:
@@ -63,13 +65,10 @@ def placeholder_image(pending: PendingPods, image: str) -> Trace | None:
     pod, snapshot = pending.pod, pending.snapshot
     words = "The image {image} is a placeholder that {injector} should have replaced as the pod was made"
     symptom = say(words, image=Code(image), injector=injector.title)
-    for program in named(snapshot, injector.program):
-        if trace := of_component(symptom, injector.title, health_of(program), subject=injector.title):
-            return trace._replace(advice=(trace.advice[0].with_cost(say("Then delete the stuck pods.")),))
-    again = Advice(say("delete the pod, so that the next is injected"))
-    if pod.shape.owner:
-        again = Advice(
-            again.text, commands=(kubectl(pod.namespace, "delete", "pod", *(p.name for p in pending.pods[:20])),)
-        )
+    health = healthiest(named(snapshot, injector.program))
+    if health and (trace := of_component(symptom, injector.title, health, subject=injector.title)):
+        return trace._replace(advice=(trace.advice[0].with_cost(say("Then delete the stuck pods.")),))
+    delete = kubectl(pod.namespace, "delete", "pod", *(stuck.name for stuck in pending.pods[:_MOST_NAMED]))
+    again = Advice(say("make the pod again, so that it is injected"), commands=(delete,) if pod.shape.owner else ())
     enable = Advice(say("if that one sticks too, label the namespace {label}", label=Code(injector.how_to_enable)))
     return Trace(say("{symptom}.", symptom=symptom), (again, enable))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from bot.components import known
-from bot.components.health import Health, health_of, health_on, is_meant_for
+from bot.components.health import Health, health_of, health_on, healthiest, is_meant_for
 from bot.components.programs import Program, named, sees_all_programs
 from bot.diagnosis.traces import drivers
 from bot.diagnosis.traces.trace import Trace, of_component, of_platform, read_log
@@ -110,11 +110,11 @@ def read_network_log(node: Node, snapshot: Snapshot) -> Advice | None:
 
 def startup_taint(symptom: Fact, taint: Taint, node: Node, snapshot: Snapshot) -> Trace | None:
     owner = known.TAINT_OWNERS.get(taint.key)
-    central: list[Health] = []
+    central: Health | None = None
     if owner:
         title: Fact = owner.title
         agents = [each for each in named(snapshot, owner.on_each_node) if each.is_daemon] if owner.on_each_node else []
-        central = [health_of(program) for program in named(snapshot, owner.central)]
+        central = healthiest(named(snapshot, owner.central))
     elif taint.key.endswith(known.CSI_TAINT):
         driver = taint.key.removesuffix(known.CSI_TAINT)
         title, agents = drivers.title(driver), known.node_plugins(snapshot, driver)
@@ -122,10 +122,10 @@ def startup_taint(symptom: Fact, taint: Taint, node: Node, snapshot: Snapshot) -
         return None
 
     here = drivers.best_on(agents, node)
-    for health in filter(None, (here, *central)):
+    for health in filter(None, (here, central)):
         if trace := of_component(symptom, title, health, subject=taint.key):
             return trace
-    if running := here or next(iter(central), None):
+    if running := here or central:
         headline = say("{title}{which} runs, yet has not lifted its taint", title=title, which=running.aside)
         trace = of_platform(symptom, headline, read_log(title, running), subject=taint.key)
         if here and owner and owner.is_only_a_signal:

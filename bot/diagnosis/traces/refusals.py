@@ -25,7 +25,9 @@ def trace_refusal(
         return _webhook_backend(error, workload, snapshot)
     if error.reason == RefusalReason.NO_SERVICE_ACCOUNT and "pre-" in maker.metadata.annotations.helm_hook:
         summary = say("{why} This is a Helm hook, which runs before the chart's objects are made.", why=plain.summary)
-        return Trace(summary, (Advice(say("make the service account a hook too, with a lower weight")),))
+        return Trace(
+            summary, (Advice(say("make the service account a hook too, with a lower weight, or correct its name")),)
+        )
     if maker.template is None:
         return None
     spec = maker.template.spec

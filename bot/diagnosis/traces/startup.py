@@ -30,6 +30,7 @@ _NO_PULL_SECRET = re.compile(r"pull secrets \(([^)]+)\)")
 _ACCESS_DENIED = re.compile(r"unauthorized|denied|forbidden|authentication required|no basic auth", re.I)
 _OUT_OF_MEMORY = re.compile(r"no space left|OOM|memory|OCI runtime|sandbox container|init-p|cgroup|shim task", re.I)
 _MAKES_SOMETHING = re.compile(r"creat|gen|make|cert|secret|init|setup|bootstrap")
+_WAITS = re.compile(r"wait|check|ready|migrat|db|database|sql|postgres|redis|mongo|kafka")
 _OF_CERTIFICATE = re.compile(r"\b(certs?|tls)\b")
 _DOCKER_SOCKET = re.compile(r"hostPath type check failed: (\S*docker\.sock)")
 _RELEASE = "app.kubernetes.io/instance"
@@ -161,9 +162,11 @@ def _pending_neighbours(pending: PendingPods) -> list[Pod]:
     return [pod for pod in pending.snapshot.pending.get(pending.pod.namespace, ()) if pod not in own]
 
 
-def awaited_neighbour(pending: PendingPods) -> Fact | None:
+def awaited_neighbour(pending: PendingPods, container: str) -> Fact | None:
     """An init container often waits for the database of its own release."""
     pod = pending.pod
+    if not _WAITS.search(container):
+        return None
     release = pod.labels.get(_RELEASE)
     for other in _pending_neighbours(pending):
         is_related = other.labels.get(_RELEASE) == release if release else _stem(other) == _stem(pod)

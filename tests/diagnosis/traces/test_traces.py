@@ -558,6 +558,16 @@ FALSE_BLAME = {
         [*program("Deployment", "guard"), *refused(webhook('service "guard" not found'))],
         "left behind",
     ),
+    "an old revision of the injector": (
+        [
+            W1,
+            *program("Deployment", "istiod"),
+            *program("Deployment", "istiod-new", "w1"),
+            placed("web", "ErrImagePull", "denied", containers=[container() | {"image": "auto"}]),
+        ],
+        "make the pod again",
+    ),
+    "a misspelt device": ([node("g", more={GPU: "1"}), pod("web", more={f"{GPU}s": "1"})], "ask for `nvidia.com/gpu`"),
     "Airflow's scheduler": (
         [W1, *program("Deployment", "airflow-scheduler", namespace="default"), pod("web", schedulerName="default")],
         "is called `default-scheduler`",

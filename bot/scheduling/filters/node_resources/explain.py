@@ -51,6 +51,13 @@ def _not_all_at_once(context: BlockerContext, resource: str) -> Phrase:
     return say("No node that it can use has {needs} free at once.", needs=listing(needs, 4))
 
 
+def near_resource(state: SchedulerState, resource: str) -> str | None:
+    """For one that no node offers: one that some do, of nearly the same name."""
+    if resource in state.resources:
+        return None
+    return next(iter(get_close_matches(resource, state.resources, n=1, cutoff=0.8)), None)
+
+
 def _too_large(context: BlockerContext, asked: Amount) -> Phrase:
     state = context.state
     sizes = state.sizes(asked.resource)
@@ -58,9 +65,8 @@ def _too_large(context: BlockerContext, asked: Amount) -> Phrase:
     size = sizes.amounts[largest]
     node = _which_nodes(context, sizes.below(size + 1))
     if size == 0:
-        others = [name for name in state.resources if name != asked.resource]
-        near = get_close_matches(asked.resource, others, n=1, cutoff=0.8)
-        hint = say(" (some offer {near})", near=Code(near[0])) if near else ""
+        near = near_resource(state, asked.resource)
+        hint = say(" (some offer {near})", near=Code(near)) if near else ""
         return say("The pod asks for {asked}, and no {node} offers any{hint}.", asked=asked, node=node, hint=hint)
     capacity = state.nodes[largest].capacity.get(asked.resource, 0)
     kept_back = say(" allocatable of its {capacity}", capacity=Amount(asked.resource, capacity))

@@ -141,6 +141,8 @@ class NoSuchDevice(InsufficientResource):
     unintended_node = True
 
     def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
+        if near := explain.near_resource(context.state, self.resource):
+            yield say("ask for {near}, if that is what was meant", near=Code(near)), "team"
         words = "add a node with {resource}, or repair the device plugin that should advertise it"
         yield say(words, resource=Code(self.resource)), "platform"
 
