@@ -1,5 +1,8 @@
 """Runs the reports that Slack has too, adding the options that choose a cluster and the form of the answer."""
 
+from collections.abc import Set
+from datetime import UTC, datetime
+from functools import partial
 from typing import Any, NoReturn
 
 from bot.cli.output import Format, OutputOption, finish, refuse_damage, refuse_false_calm
@@ -7,11 +10,14 @@ from bot.cli.sources import ClusterSource, FilesOption, KubeconfigOption, KubeCo
 from bot.commands import notes
 from bot.commands.grammar import has_help_option
 from bot.commands.parser import GrammarCommand, build_command, given_options
+from bot.commands.pods_needed import pods_needed
 from bot.commands.questions import Disruptions, Explain
 from bot.commands.requests import ReportRequest
-from bot.config import load_settings
+from bot.config import Settings, load_settings
 from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.model.errors import ExpectedError, UsageError
+from bot.model.pods import PodSelection
+from bot.model.snapshot import Snapshot
 from bot.views.document import RenderContext
 
 
@@ -47,7 +53,8 @@ class ReportCommand(GrammarCommand):
 
 def _report(question: ReportRequest, source: ClusterSource, form: Format, *, option_notes: list[str]) -> NoReturn:
     settings = load_settings()
-    builder, now = source.read(settings, _fallback_namespace(question), question.usage_wanted)
+    pods = partial(_pods_wanted, question, settings) if isinstance(question, Explain) else None
+    builder, now = source.read(settings, _fallback_namespace(question), question.usage_wanted, pods)
     snapshot = builder.publish()
     context = RenderContext(now, cluster=settings.cluster_name, runbooks=settings.runbooks)
     stuck_workloads = StuckWorkloads(snapshot, now, settings.group_labels, settings.never_tolerate)
@@ -60,6 +67,13 @@ def _report(question: ReportRequest, source: ClusterSource, form: Format, *, opt
         refuse_false_calm(snapshot)
     all_notes = [*option_notes, *notes.on_missing_metrics(question, snapshot, form)]
     finish(answer, form=form, snapshot=snapshot, context=context, notes=all_notes)
+
+
+def _pods_wanted(
+    question: Explain, settings: Settings, snapshot: Snapshot, done: Set[PodSelection]
+) -> Set[PodSelection]:
+    now = datetime.now(UTC)
+    return pods_needed(question.target, StuckWorkloads(snapshot, now, settings.group_labels), RenderContext(now), done)
 
 
 def _fallback_namespace(question: ReportRequest) -> str:

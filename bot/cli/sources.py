@@ -16,7 +16,7 @@ from bot.config import Settings
 from bot.model.builder import Builder
 from bot.model.errors import ClusterError, UsageError
 from bot.model.kinds import FOR_MANIFESTS, WATCHED
-from bot.model.snapshot import Snapshot
+from bot.model.snapshot import PodsWanted, Snapshot
 
 FilesOption = Annotated[
     list[str] | None,
@@ -63,11 +63,13 @@ class ClusterSource:
     kubeconfig: str | None = None
     context: str | None = None
 
-    def read(self, settings: Settings, namespace: str, usage: UsageWanted) -> tuple[Builder, datetime]:
+    def read(
+        self, settings: Settings, namespace: str, usage: UsageWanted, pods: PodsWanted | None = None
+    ) -> tuple[Builder, datetime]:
         """The cluster, and the time that counts as now in it."""
         gc.set_threshold(200_000)  # nearly all that is read is kept, so frequent collection only costs time
         if not self.files:
-            return self._live(settings, namespace, usage), datetime.now(UTC)
+            return self._live(settings, namespace, usage, pods), datetime.now(UTC)
         if self.kubeconfig or self.context:
             raise UsageError("-f reads a dump, so --kubeconfig and --context do not go with it")
         with progress("dump", size_of(self.files) or None) as advance:
@@ -77,11 +79,11 @@ class ClusterSource:
     def default_namespace(self) -> str:
         if self.files:
             return "default"
-        from bot.cluster.credentials import default_namespace
+        from bot.cluster.kubeconfig import find_access
 
-        return default_namespace(self.kubeconfig, self.context)
+        return find_access(self.kubeconfig, self.context).namespace
 
-    def _live(self, settings: Settings, namespace: str, usage: UsageWanted) -> Builder:
+    def _live(self, settings: Settings, namespace: str, usage: UsageWanted, pods: PodsWanted | None) -> Builder:
         from bot.cluster.api import Api  # the Kubernetes client takes a good part of a second to import
         from bot.cluster.list_once import list_once
 
@@ -89,7 +91,7 @@ class ClusterSource:
         kinds = (*WATCHED, *FOR_MANIFESTS)
         with progress("cluster", None) as advance:
             try:
-                cache = list_once(api, kinds, settings.namespaces, advance)
+                cache = list_once(api, kinds, settings.namespaces, advance, pods)
             except ClusterError as error:
                 if error.status != _FORBIDDEN:
                     raise

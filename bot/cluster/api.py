@@ -1,24 +1,24 @@
-"""Lists and watches through the official client, as raw bytes. Only GET is ever sent, always with a timeout."""
+"""Lists, watches and API discovery, as raw bytes."""
 
-import threading
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 import msgspec
-import urllib3
-from kubernetes import client
 from msgspec import Raw, Struct, field
 
-from bot.cluster.credentials import configuration
+from bot.cluster.connection import CONNECT_SECONDS, ApiStatus, Connection
 from bot.cluster.decode import decoder_of, is_array
+from bot.cluster.kubeconfig import find_access
 from bot.model.errors import ClusterError
 from bot.model.kinds import AnyKind, Availability
 
 T = TypeVar("T")
 
 PAGE_SIZE = 500
-CONNECT_SECONDS, LIST_SECONDS = 5, 60
+LIST_SECONDS = 60
+_BLOCK = 1 << 18
 # The server ends each watch after WATCH_SECONDS, so a silence much longer than that is a dead connection.
 WATCH_SECONDS, WATCH_GRACE_SECONDS = 40, 10
 
@@ -26,6 +26,7 @@ WATCH_SECONDS, WATCH_GRACE_SECONDS = 40, 10
 class ListMeta(Struct):
     version: str = field(default="", name="resourceVersion")
     more: str = field(default="", name="continue")
+    remaining: int | None = field(default=None, name="remainingItemCount")
 
 
 class ListPage(Struct):
@@ -48,9 +49,8 @@ class _Versioned(Struct):
     metadata: ListMeta = field(default_factory=ListMeta)
 
 
-class _ApiStatus(Struct):
-    code: int = 0
-    message: str = ""
+class _Version(Struct, rename="camel"):
+    git_version: str = "unknown"
 
 
 class _GroupVersion(Struct, rename="camel"):
@@ -75,22 +75,34 @@ class _ApiResourceList(Struct):
 
 class Api:
     def __init__(self, kubeconfig: str | None = None, context: str | None = None) -> None:
-        settings = configuration(kubeconfig, context)
-        settings.retries = False  # callers retry, with their own backoff
-        settings.connection_pool_maxsize = 256  # one for each watch
-        self.host: str = settings.host
-        self._client = client.ApiClient(settings)
-        self._credentials = threading.Lock()  # the client refreshes tokens with no lock of its own
+        self._connection = Connection(find_access(kubeconfig, context))
+        self.host = self._connection.host
         self._versions: dict[AnyKind, str] = {}
 
-    def pages(self, kind: AnyKind, namespace: str = "", size: int = PAGE_SIZE) -> Iterator[ListPage]:
-        """Raises ClusterError with status 410 if the listing expires midway."""
-        page = self._first_page(kind, namespace, size)
+    def pages(self, kind: AnyKind, namespace: str = "", size: int = PAGE_SIZE, fields: str = "") -> Iterator[ListPage]:
+        """The objects as they are now. Raises ClusterError with status 410 if the listing expires midway."""
+        query = {"limit": size, **_selection(kind, fields)}
+        page = self._first_page(kind, namespace, query)
         yield page
         while page.metadata.more:
-            query = {"limit": size, "continue": page.metadata.more, **_selection(kind)}
-            page = self._document(self._path(kind, namespace), ListPage, query)
+            page = self._document(self._path(kind, namespace), ListPage, query | {"continue": page.metadata.more})
             yield page
+
+    def count(self, kind: AnyKind) -> int | None:
+        """In all namespaces. None where there is at most one, or the server does not say."""
+        remaining = next(self.pages(kind, size=1)).metadata.remaining
+        return remaining + 1 if remaining else None
+
+    @contextmanager
+    def cached_list(
+        self, kind: AnyKind, namespace: str, *, not_older_than: str = "", fields: str = ""
+    ) -> Iterator[Callable[[], bytes]]:
+        """One body from the API server's cache, which takes it a third of the time of pages. Gives its next block."""
+        query = {"resourceVersion": "0", **_selection(kind, fields)}
+        if not_older_than:
+            query |= {"resourceVersion": not_older_than, "resourceVersionMatch": "NotOlderThan"}
+        with self._connection.get(self._path(kind, namespace), query, LIST_SECONDS) as response:
+            yield partial(response.read, _BLOCK)
 
     def watch(
         self, kind: AnyKind, namespace: str, version: str, seconds: int = WATCH_SECONDS
@@ -98,21 +110,21 @@ class Api:
         """Each event with the version to resume from."""
         query = {"watch": "true", "resourceVersion": version, "allowWatchBookmarks": "true", "timeoutSeconds": seconds}
         query |= _selection(kind)
-        with self._get(self._path(kind, namespace), query, seconds + min(seconds, WATCH_GRACE_SECONDS)) as response:
+        longest_silence = seconds + min(seconds, WATCH_GRACE_SECONDS)
+        with self._connection.get(self._path(kind, namespace), query, longest_silence) as response:
             rest = b""
             for chunk in response.stream(1 << 16):
                 *lines, rest = (rest + chunk).split(b"\n")
                 for line in filter(None, lines):
                     event: WatchEvent = decoder_of(WatchEvent).decode(line)
                     if event.type == "ERROR":
-                        status: _ApiStatus = decoder_of(_ApiStatus).decode(event.object)
+                        status: ApiStatus = decoder_of(ApiStatus).decode(event.object)
                         raise ClusterError(f"the watch of {kind.plural} ended: {status.message}", status.code)
                     version = decoder_of(_Versioned).decode(event.object).metadata.version or version
                     yield event, version
 
     def server_version(self) -> str:
-        with self._get("/version", {}, CONNECT_SECONDS) as response:
-            return str(msgspec.json.decode(response.data).get("gitVersion", "unknown"))
+        return self._document("/version", _Version, seconds=CONNECT_SECONDS).git_version
 
     def not_served(self, kinds: Sequence[AnyKind]) -> dict[AnyKind, Availability]:
         """Those of these kinds that API discovery does not list in a version that can be read.
@@ -146,10 +158,10 @@ class Api:
     def _path(self, kind: AnyKind, namespace: str) -> str:
         return kind.path(self._versions.get(kind, kind.versions[0]), namespace)
 
-    def _first_page(self, kind: AnyKind, namespace: str, size: int) -> ListPage:
+    def _first_page(self, kind: AnyKind, namespace: str, query: dict[str, Any]) -> ListPage:
         for version in kind.versions:
             try:
-                page = self._document(kind.path(version, namespace), ListPage, {"limit": size, **_selection(kind)})
+                page = self._document(kind.path(version, namespace), ListPage, query)
             except ClusterError as error:
                 if error.status != 404 or version == kind.versions[-1]:
                     raise
@@ -158,48 +170,15 @@ class Api:
                 break
         return page
 
-    def _document(self, path: str, struct: type[T], query: dict[str, Any] | None = None) -> T:
-        with self._get(path, query or {}, LIST_SECONDS) as response:
+    def _document(
+        self, path: str, struct: type[T], query: dict[str, Any] | None = None, seconds: float = LIST_SECONDS
+    ) -> T:
+        with self._connection.get(path, query or {}, seconds) as response:
             return msgspec.json.decode(response.data, type=struct)
 
-    @contextmanager
-    def _get(self, path: str, query: dict[str, Any], seconds: float) -> Iterator[urllib3.BaseHTTPResponse]:
-        with self._credentials:
-            _, url, headers, _, _ = self._client.param_serialize(
-                "GET",
-                path,
-                query_params=list(query.items()),
-                header_params={"Accept": "application/json"},
-                auth_settings=["BearerToken"],
-            )
-        response = None
-        try:
-            response = self._client.call_api("GET", url, headers, _request_timeout=(CONNECT_SECONDS, seconds)).response
-            if response.status != 200:
-                raise ClusterError(_refusal(path, response.status, response.data), response.status)
-            yield response
-        except (urllib3.exceptions.HTTPError, client.ApiException, OSError) as error:
-            cause = " ".join(str(error.__cause__ or error).split())
-            raise ClusterError(f"cannot reach the API server at {self.host}: {cause[:200]}") from error
-        except msgspec.DecodeError as error:
-            raise ClusterError(f"{self.host}{path} did not answer as Kubernetes does: {error}") from error
-        finally:
-            if response is not None:
-                if not response.isclosed():
-                    response.close()
-                response.release_conn()
 
-
-def _selection(kind: AnyKind) -> dict[str, str]:
+def _selection(kind: AnyKind, fields: str = "") -> dict[str, str]:
     """A Role that names one object allows a list or a watch only if that asks for it by name."""
-    return {"fieldSelector": f"metadata.name={kind.only[1]}"} if kind.only else {}
-
-
-def _refusal(path: str, status: int, body: bytes) -> str:
-    if status == 401:
-        return "the API server does not accept these credentials (401); log in again, or check the kubeconfig"
-    try:
-        said = decoder_of(_ApiStatus).decode(body).message
-    except msgspec.DecodeError:
-        said = body.decode(errors="replace")
-    return f"the API server answered {status} for {path}: {' '.join(said.split())[:300]}"
+    if kind.only:
+        fields = f"metadata.name={kind.only[1]}"
+    return {"fieldSelector": fields} if fields else {}

@@ -9,12 +9,14 @@ from functools import partial
 
 from bot.cluster.api import Api
 from bot.cluster.decode import Decoder
+from bot.cluster.listing import Listing
 from bot.model import kinds
 from bot.model.builder import Builder, Item, key_of
 from bot.model.errors import ClusterError
 from bot.model.events import Disruption
 from bot.model.gone_nodes import GoneNode
 from bot.model.kinds import AnyKind, Availability
+from bot.model.pods import PodSelection
 from bot.model.snapshot import Key, Skipped, Snapshot
 
 log = logging.getLogger(__name__)
@@ -74,22 +76,35 @@ class Cache:
                 self.mark(kind, namespace, availability)
         return [kind for kind in optional if kind not in not_served]
 
-    def relist(self, kind: AnyKind, namespace: str, on_page: Callable[[int], None] = lambda _: None) -> str:
+    def relist(
+        self,
+        kind: AnyKind,
+        namespace: str,
+        on_batch: Callable[[int], None] = lambda _: None,
+        *,
+        not_older_than: str = "",
+    ) -> str:
         """Read a kind afresh, and return the version to watch from. Nothing is dropped until all is read."""
-        seen: set[Key] = set()
-        version = ""
-        for page in self.api.pages(kind, namespace):
-            items = [item for _, item in self.decoder.array(page.array, kind.name)]
-            with self.writing() as builder:
-                for item in items:
-                    builder.put(kind, item)
-                seen.update(key_of(item) for item in items if builder.holds(item))
-            self.log_skipped(items)
-            version = page.metadata.version
-            on_page(len(items))
+        listing = Listing(self.api, self.decoder, kind, namespace, not_older_than=not_older_than)
+        seen = self._take_in(listing, on_batch)
         with self.writing() as builder:
             builder.keep_only(kind, namespace, seen)
-        return version
+        return listing.version
+
+    def add_pods(self, selection: PodSelection, on_batch: Callable[[int], None]) -> None:
+        listing = Listing(self.api, self.decoder, kinds.POD, selection.namespace, fields=selection.fields)
+        self._take_in(listing, on_batch)
+
+    def _take_in(self, listing: Listing, on_batch: Callable[[int], None]) -> set[Key]:
+        seen: set[Key] = set()
+        for items in listing.batches(on_restart=seen.clear):
+            with self.writing() as builder:
+                for item in items:
+                    builder.put(listing.kind, item)
+                seen.update(key_of(item) for item in items if builder.holds(item))
+            self.log_skipped(items)
+            on_batch(len(items))
+        return seen
 
     @staticmethod
     def log_skipped(items: Iterable[Item]) -> None:

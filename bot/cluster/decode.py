@@ -254,15 +254,15 @@ def _decode(raw: Raw | bytes, struct: Any) -> Any:
     try:
         return decoder_of(struct).decode(raw)
     except ValidationError:  # the structs admit no nulls, and nearly no object has any
-        return msgspec.convert(_without_nulls(msgspec.json.decode(raw)), struct, strict=False)
+        return msgspec.convert(without_nulls(msgspec.json.decode(raw)), struct, strict=False)
 
 
-def _without_nulls(value: Any) -> Any:
+def without_nulls(value: Any) -> Any:
     """Without nulls, which stand for absent fields."""
     if isinstance(value, dict):
-        return {key: _without_nulls(member) for key, member in value.items() if member is not None}
+        return {key: without_nulls(member) for key, member in value.items() if member is not None}
     if isinstance(value, list):
-        return [_without_nulls(member) for member in value if member is not None]
+        return [without_nulls(member) for member in value if member is not None]
     return value
 
 

@@ -1,46 +1,84 @@
 """One reading of a live cluster, for a command that then exits."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Set
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from bot.cluster.api import Api
+from bot.cluster.api import PAGE_SIZE, Api
 from bot.cluster.cache import Cache, availability_after
 from bot.model import kinds
 from bot.model.errors import ClusterError
+from bot.model.gaps import Gaps
 from bot.model.kinds import AnyKind, Availability
+from bot.model.pods import EVERY_POD, PodSelection
+from bot.model.snapshot import PodsWanted
 
+Advance = Callable[[int], None]
+
+_PENDING = PodSelection(fields="status.phase=Pending")
+_AT_ONCE = 4
 _RETRIES = 3
-_EXPIRED_OR_THROTTLED = (410, 429)
+_EXPIRED = 410
 
 
 def list_once(
-    api: Api, wanted: Sequence[AnyKind], namespaces: tuple[str, ...], advance: Callable[[int], None]
+    api: Api,
+    wanted: Sequence[AnyKind],
+    namespaces: tuple[str, ...],
+    advance: Advance,
+    pods_wanted: PodsWanted | None = None,
 ) -> Cache:
     """Pods must be readable. Any other kind that is forbidden or not installed is marked so."""
     cache = Cache(api, namespaces)
     api.server_version()  # one clear failure, not one for each kind
-    with ThreadPoolExecutor(4) as pool:
+    pod_count = api.count(kinds.POD) if pods_wanted and not namespaces else None
+    if pods_wanted and pod_count and pod_count > PAGE_SIZE:
+        _list_kinds(cache, [kind for kind in wanted if kind is not kinds.POD], advance)
+        _list_wanted_pods(cache, pods_wanted, advance, pod_count=pod_count)
+    else:
+        _list_kinds(cache, wanted, advance)
+    return cache
+
+
+def _list_kinds(cache: Cache, wanted: Sequence[AnyKind], advance: Advance) -> None:
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
 
         def start(to_list: Iterable[AnyKind]) -> list[Future[None]]:
             return [
                 pool.submit(_list, cache, kind, namespace, advance)
                 for kind in to_list
-                for namespace in kind.scopes(namespaces)
+                for namespace in kind.scopes(cache.namespaces)
             ]
 
         listings = start(kind for kind in wanted if not kind.optional)
         listings += start(cache.discover([kind for kind in wanted if kind.optional]))
         for listing in listings:
             listing.result()
-    return cache
 
 
-def _list(cache: Cache, kind: AnyKind, namespace: str, advance: Callable[[int], None], retries: int = _RETRIES) -> None:
+def _list_wanted_pods(cache: Cache, pods_wanted: PodsWanted, advance: Advance, *, pod_count: int) -> None:
+    """Pods are nearly all of a large cluster, so it starts with the Pending ones, and reads more only on demand."""
+    cache.mark(kinds.POD, "", Availability.CURRENT)
+    done: set[PodSelection] = set()
+    next_up: Set[PodSelection] = {_PENDING}
+    while next_up and EVERY_POD not in next_up:
+        with ThreadPoolExecutor(_AT_ONCE) as pool:
+            list(pool.map(lambda selection: cache.add_pods(selection, advance), next_up))
+        done |= next_up
+        next_up = pods_wanted(cache.snapshot(), done)
+    if next_up:
+        _list(cache, kinds.POD, "", advance)
+        return
+    read = sum(map(len, cache.snapshot().pods.values()))
+    with cache.writing() as builder:
+        builder.set_gaps(Gaps(unread_pods=max(0, pod_count - read)))
+
+
+def _list(cache: Cache, kind: AnyKind, namespace: str, advance: Advance, retries: int = _RETRIES) -> None:
     try:
         cache.relist(kind, namespace, advance)
     except ClusterError as error:
         availability = availability_after(error)
-        if error.status in _EXPIRED_OR_THROTTLED and retries:
+        if error.status == _EXPIRED and retries:
             _list(cache, kind, namespace, advance, retries - 1)
         elif kind is kinds.POD or (kind.essential and availability == Availability.FAILING):
             raise

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 
 from bot.cluster.api import WATCH_SECONDS, WatchEvent
 from bot.cluster.cache import Cache, availability_after
+from bot.cluster.connection import MOST_WAIT_SECONDS, Busy
 from bot.model import kinds
 from bot.model.errors import ClusterError
 from bot.model.kinds import AnyKind, Availability
@@ -40,6 +41,7 @@ class Reflector(threading.Thread):
         self._stopping = stop
         self._watch_seconds = watch_seconds
         self._version = ""  # to watch from; empty when a list is needed
+        self._last_version = ""  # that the cache has seen, which a new list must not fall behind
         self._last_heard: datetime | None = None
         self._failures = 0  # in a row
         self._refusals = 0  # of those failures, the latest that were a 403 or 404
@@ -75,7 +77,9 @@ class Reflector(threading.Thread):
 
     def _list_and_watch(self) -> None:
         if not self._version:
-            self._version = self._cache.relist(self._kind, self._namespace, lambda _: self._extend_deadline())
+            self._version = self._cache.relist(
+                self._kind, self._namespace, lambda _: self._extend_deadline(), not_older_than=self._last_version
+            )
             self._record_success()
         # An open watch proves nothing: its first line may be an error. After a failure, a short one must end well.
         seconds = self._watch_seconds if self._availability == Availability.CURRENT else PROBE_SECONDS
@@ -105,6 +109,7 @@ class Reflector(threading.Thread):
 
     def _record_success(self) -> None:
         self._last_heard = datetime.now(UTC)
+        self._last_version = self._version
         self._extend_deadline()
         self._mark(Availability.CURRENT)
 
@@ -121,6 +126,8 @@ class Reflector(threading.Thread):
             log.log(level, "cannot read %s", self._kind.plural, extra={"reason": str(error)})
         if refused or error.status in (_VERSION_TOO_OLD, _VERSION_TOO_NEW):
             self._version = ""
+        if error.status == _VERSION_TOO_NEW:
+            self._last_version = ""
 
         if self._last_heard and (self._refusals < REFUSALS_TO_BELIEVE or self._kind is kinds.POD):
             self._mark(Availability.STALE)
@@ -135,6 +142,8 @@ class Reflector(threading.Thread):
     def _pause_after(self, error: ClusterError) -> float:
         if error.status == _VERSION_TOO_OLD and self._failures == 1:
             return 0
+        if isinstance(error, Busy):
+            return min(error.retry_after, MOST_WAIT_SECONDS) + random.uniform(0.5, 1)
         doubling = 2.0 ** min(self._failures, 10)
         if self._refusals and self._kind is not kinds.POD:
             if self._availability == Availability.NOT_INSTALLED:

@@ -79,7 +79,7 @@ class Explain:
         if not stuck_workloads.workloads:
             need(stuck_workloads.snapshot, kinds.POD)
         named = resolve(self.target, stuck_workloads, context.audience)
-        found = list(_stuck_among(named, stuck_workloads, context))
+        found = list(stuck_among(named, stuck_workloads, context))
 
         def page() -> Page:
             if found:
@@ -101,7 +101,7 @@ def capacity_command(stuck: StuckWorkload | None) -> str:
     return f"capacity -l {pool.key}={pool.name}" if pool else "capacity"
 
 
-def _stuck_among(named: Resolved, stuck_workloads: StuckWorkloads, context: RenderContext) -> Iterator[StuckWorkload]:
+def stuck_among(named: Resolved, stuck_workloads: StuckWorkloads, context: RenderContext) -> Iterator[StuckWorkload]:
     def asked_about(workload: Workload) -> bool:
         if not context.audience.owns(workload):
             return False
@@ -139,7 +139,7 @@ def _not_stuck(named: Resolved, stuck_workloads: StuckWorkloads, context: Render
 
 def _namespace_not_stuck(namespace: str, snapshot: Snapshot, context: RenderContext) -> Fact:
     """An empty namespace stands for all that the audience sees."""
-    count = 0
+    count = 0 if namespace else snapshot.gaps.unread_pods
     for name, pods in snapshot.pods.items():
         if namespace in ("", name) and context.audience.sees(name):
             count += len(pods)

@@ -185,6 +185,16 @@ class Pod(Struct, eq=False, gc=False):
         return condition(self.status.conditions, name) if self.status else None
 
 
+class PodSelection(Struct, frozen=True):
+    """Pods as the API server can select them: by namespace, and by a field selector. With neither, all."""
+
+    namespace: str = ""
+    fields: str = ""
+
+
+EVERY_POD = PodSelection()
+
+
 class Totals(Struct, frozen=True, gc=False):
     requests: Amounts = {}
     limits: Amounts = {}

@@ -1,6 +1,6 @@
 """The cluster at one moment. A Snapshot never changes, so a question can read it without a lock."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple, TypeVar
@@ -14,7 +14,7 @@ from bot.model.kinds import AnyKind, Availability, Kind
 from bot.model.meta import Object, Owner
 from bot.model.metrics import ContainerUsage
 from bot.model.nodes import Node
-from bot.model.pods import Pod, Shape, Tag, Totals
+from bot.model.pods import Pod, PodSelection, Shape, Tag, Totals
 from bot.model.quantity import CPU, MEMORY, Amounts
 from bot.model.storage import Claim
 
@@ -169,3 +169,7 @@ class Snapshot:
 
     def events_of_pod(self, pod: Pod) -> Sequence[Event]:
         return self.events_of((kinds.POD, pod.namespace, pod.name), pod.uid)
+
+
+# Given the cluster as far as it has been read, and by which selections, it names the pods that are still needed.
+PodsWanted = Callable[[Snapshot, Set[PodSelection]], Set[PodSelection]]

@@ -81,14 +81,18 @@ def _refused_by_events_alone(snapshot: Snapshot) -> Iterator[MissingPods]:
 
 def _behind_terminating(snapshot: Snapshot, index: Callable[[], NodeIndex]) -> Iterator[MissingPods]:
     """A StatefulSet cannot make a pod while the last of that name is there."""
-    for stateful_set in snapshot.list(kinds.STATEFUL_SET):
-        if stateful_set.ready >= stateful_set.desired or stateful_set.metadata.deletion_timestamp:
-            continue
+    for stateful_set in short_stateful_sets(snapshot):
         terminating = _terminating_pods(stateful_set, snapshot)
         if terminating:
             oldest = min(terminating, key=lambda pod: pod.deleted or 0)
             finding = _diagnose_terminating(oldest, index())
             yield MissingPods(Workload.of_controller(stateful_set), len(terminating), oldest.deleted, finding)
+
+
+def short_stateful_sets(snapshot: Snapshot) -> Iterator[StatefulSet]:
+    for stateful_set in snapshot.list(kinds.STATEFUL_SET):
+        if stateful_set.ready < stateful_set.desired and not stateful_set.metadata.deletion_timestamp:
+            yield stateful_set
 
 
 def _terminating_pods(stateful_set: StatefulSet, snapshot: Snapshot) -> list[Pod]:

@@ -1,0 +1,235 @@
+"""Sends requests to the API server, through the official client. Only GET is ever sent, always with a timeout."""
+
+import ipaddress
+import ssl
+import tempfile
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlencode
+
+import msgspec
+import urllib3
+from kubernetes import client
+from kubernetes.client.rest import RESTClientObject
+from msgspec import Struct
+from urllib3 import HTTPResponse
+from urllib3.util import Url, parse_url
+
+from bot.cluster.credentials import ANONYMOUS, Credential, Credentials, impersonation
+from bot.cluster.kubeconfig import UNAUTHORIZED, Access, Cluster, content_of
+from bot.model.errors import ClusterError
+
+CONNECT_SECONDS = 5
+MOST_RETRIES, MOST_WAIT_SECONDS = 10, 120  # for one request that the server asks to send later
+_TOO_MANY_REQUESTS = 429
+_BUSY = (_TOO_MANY_REQUESTS, 500, 503)
+# kubectl lets a SOCKS proxy look up the name, which for a private cluster is often the only one who can.
+_PROXY_SCHEMES = {"http": "http", "https": "https", "socks5": "socks5h", "socks5h": "socks5h"}
+
+
+class ApiStatus(Struct):
+    code: int = 0
+    message: str = ""
+
+
+class Busy(ClusterError):
+    """The server asks for the request to be sent again later."""
+
+    def __init__(self, message: str, status: int, retry_after: int) -> None:
+        super().__init__(f"{message}; try again in {retry_after} s", status)
+        self.retry_after = retry_after
+
+
+class Connection:
+    def __init__(self, access: Access) -> None:
+        self._cluster = access.cluster
+        self._url = _server_url(access)
+        self.host = self._url.url.rstrip("/")
+        self._credentials = Credentials(access)
+        self._headers = impersonation(access.user)
+        self._headers.update({"Accept": "application/json", "User-Agent": "why-pending"})
+        self._lock = threading.Lock()
+        self._transport: tuple[bytes, Any] | None = None  # with the client certificate that it presents
+
+    @contextmanager
+    def get(self, path: str, query: Mapping[str, Any], seconds: float) -> Iterator[HTTPResponse]:
+        """`seconds` is the longest silence. Whatever goes wrong, also while the body is read, is a ClusterError."""
+        # Like kubectl, it sends no credentials where anyone on the way could read them.
+        credential = self._credentials.current() if self._url.scheme == "https" else ANONYMOUS
+        try:
+            response = self._send_patiently(path, query, seconds, credential)
+            try:
+                yield response
+            finally:
+                _release(response)
+        except (urllib3.exceptions.HTTPError, client.ApiException, OSError) as error:
+            cause = _one_line(str(error.__context__ if isinstance(error, client.ApiException) else error), credential)
+            raise ClusterError(f"cannot reach the API server at {self.host}: {cause}") from None
+        except msgspec.DecodeError as error:
+            raise ClusterError(f"{self.host}{path} did not answer as Kubernetes does: {error}") from None
+
+    def _send_patiently(
+        self, path: str, query: Mapping[str, Any], seconds: float, credential: Credential
+    ) -> HTTPResponse:
+        """A watch does not wait here: its kind would look current meanwhile."""
+        give_up_at = time.monotonic() + MOST_WAIT_SECONDS
+        for _ in range(0 if "watch" in query else MOST_RETRIES):
+            try:
+                return self._send(path, query, seconds, credential)
+            except Busy as busy:
+                if time.monotonic() + busy.retry_after > give_up_at:
+                    raise
+                time.sleep(busy.retry_after)
+        return self._send(path, query, seconds, credential)
+
+    def _send(
+        self, path: str, query: Mapping[str, Any], seconds: float, credential: Credential
+    ) -> HTTPResponse:
+        headers = self._headers.copy()
+        if credential.secret:
+            headers["Authorization"] = f"{credential.scheme} {credential.secret}"
+        if self._wants_gzip and "watch" not in query:
+            headers["Accept-Encoding"] = "gzip"
+        url = f"{self.host}{path}?{urlencode(query)}".removesuffix("?")
+        transport = self._transport_for(credential.certificate_and_key)
+        response: HTTPResponse
+        response = transport.request("GET", url, headers, _request_timeout=(CONNECT_SECONDS, seconds)).response
+        if response.status == 200:
+            return response
+        if response.status == UNAUTHORIZED:
+            self._credentials.refused(credential)
+        try:
+            raise _refusal(path, response, credential)
+        finally:
+            _release(response)
+
+    @property
+    def _wants_gzip(self) -> bool:
+        """On loopback, packing costs more time than it saves."""
+        return not self._cluster.disable_compression and (bool(self._cluster.proxy_url) or not _is_loopback(self._url))
+
+    def _transport_for(self, certificate_and_key: bytes) -> Any:
+        with self._lock:
+            if self._transport is None or self._transport[0] != certificate_and_key:
+                transport = RESTClientObject(_client_settings(self._cluster, self._url))
+                if self._url.scheme == "https":  # the client has no setting for this
+                    context = _tls_context(self._cluster, certificate_and_key)
+                    transport.pool_manager.connection_pool_kw["ssl_context"] = context
+                self._transport = certificate_and_key, transport
+            return self._transport[1]
+
+
+def _parsed(what: str, address: str) -> Url:
+    """The address is not quoted, since it may hold a password."""
+    try:
+        url = parse_url(address.strip())
+    except ValueError:
+        url = Url()
+    if not url.host:
+        raise ClusterError(f"the address of the {what} is not a URL", UNAUTHORIZED)
+    return url
+
+
+def _server_url(access: Access) -> Url:
+    cluster, user = access.cluster, access.user
+    has_tls_settings = (
+        cluster.certificate_authority
+        or cluster.certificate_authority_data
+        or cluster.insecure_skip_tls_verify
+        or user.client_certificate
+        or user.client_certificate_data
+    )
+    scheme = ""
+    if "://" not in cluster.server:
+        scheme = "https://" if has_tls_settings else "http://"
+    return _parsed("kubeconfig's server", scheme + cluster.server)._replace(auth=None)
+
+
+def _is_loopback(url: Url) -> bool:
+    try:
+        return ipaddress.ip_address((url.host or "").strip("[]")).is_loopback
+    except ValueError:
+        return url.host == "localhost"
+
+
+def _client_settings(cluster: Cluster, url: Url) -> Any:
+    settings = client.Configuration(host=url.url)  # which takes the proxy from HTTPS_PROXY and NO_PROXY
+    settings.retries = False
+    settings.connection_pool_maxsize = 256  # one for each watch
+    settings.verify_ssl = not cluster.insecure_skip_tls_verify
+    settings.tls_server_name = cluster.tls_server_name or None
+    if cluster.proxy_url:
+        settings.proxy, settings.no_proxy = cluster.proxy_url, ""
+    elif _is_loopback(url):
+        settings.proxy = None
+    if settings.proxy:
+        proxy = _parsed("proxy", settings.proxy if "://" in settings.proxy else f"http://{settings.proxy}")
+        if proxy.scheme not in _PROXY_SCHEMES:
+            raise ClusterError(f"a proxy must speak http, https or socks5, not {proxy.scheme}", UNAUTHORIZED)
+        proxy = proxy._replace(scheme=_PROXY_SCHEMES[proxy.scheme])
+        if proxy.auth and proxy.scheme != "socks5h":
+            settings.proxy_headers = urllib3.make_headers(proxy_basic_auth=unquote(proxy.auth))
+            proxy = proxy._replace(auth=None)
+        settings.proxy = proxy.url
+    return settings
+
+
+def _tls_context(cluster: Cluster, certificate_and_key: bytes) -> ssl.SSLContext:
+    """The chain and the host are verified, as kubectl verifies them.
+
+    Python's default context, from 3.13, also demands key identifiers, which the CAs of older EKS and GKE clusters lack.
+    """
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # the authority need not be a root
+    context.hostname_checks_common_name = False
+    authority = content_of("certificate authority", cluster.certificate_authority_data, cluster.certificate_authority)
+    if cluster.insecure_skip_tls_verify:
+        if authority:
+            raise ClusterError("the kubeconfig has both insecure-skip-tls-verify and an authority", UNAUTHORIZED)
+        context.check_hostname = False
+    elif not authority:
+        context.load_default_certs()
+    try:
+        if authority:
+            context.load_verify_locations(cadata=authority.decode("ascii", errors="ignore"))
+        if certificate_and_key:
+            with tempfile.TemporaryDirectory() as folder:  # Python loads a key only from a file
+                path = Path(folder, "client.pem")
+                path.write_bytes(certificate_and_key)
+                context.load_cert_chain(path, password="")
+    except ssl.SSLError as error:
+        raise ClusterError(f"cannot use the kubeconfig's certificates or key: {error}", UNAUTHORIZED) from None
+    return context
+
+
+def _refusal(path: str, response: HTTPResponse, credential: Credential) -> ClusterError:
+    status = response.status
+    if status == UNAUTHORIZED:
+        message = "the API server does not accept these credentials (401); log in again, or check the kubeconfig"
+        return ClusterError(message, status)
+    body = response.read(1 << 16)
+    try:
+        said = msgspec.json.decode(body, type=ApiStatus).message
+    except msgspec.DecodeError:
+        said = body.decode(errors="replace")
+    message = f"the API server answered {status} for {path}: {_one_line(said, credential)}"
+    retry_after = response.headers.get("Retry-After", "")
+    if status in _BUSY and retry_after.isdecimal():
+        return Busy(message, status, int(retry_after))
+    if status == _TOO_MANY_REQUESTS:
+        return Busy(message, status, 1)
+    return ClusterError(message, status)
+
+
+def _one_line(text: str, credential: Credential) -> str:
+    return " ".join(credential.hidden_in(text).split())[:300]
+
+
+def _release(response: HTTPResponse) -> None:
+    if not response.isclosed():
+        response.close()
+    response.release_conn()
