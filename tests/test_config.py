@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from datetime import time, timedelta
 
 import pytest
@@ -86,12 +88,47 @@ def test_the_environment_wins(from_file, monkeypatch):
         ("ignore_selectors: [{team: {in: ml}}]", "no label can match"),
         ("ignore_selectors: [{matchLabels: [ml]}]", "ignore_selectors in .* is wrong"),
         ("- a", "settings by name"),
-        ("a: [", "not valid YAML"),
+        ("a: [", r"not valid YAML: .* \(line \d\)"),
+        ("stuck_after: 1m\n---\nstuck_after: 2m", "more than one document"),
+        (b"channel: \xff", "it is not text"),
+        ("routes: " + "[" * 300 + "]" * 300, "is refused: it nests deeper"),
     ],
 )
 def test_mistakes_in_the_file(from_file, content, cause):
     with pytest.raises(SettingError, match=cause):
         from_file(content)
+
+
+def test_routes_share_settings_through_a_merge_key(from_file):
+    first, second = from_file(
+        "routes:\n- &shop {channel: C123, namespaces: [shop], mention: here}\n- {<<: *shop, namespaces: [null]}"
+    ).routes
+    assert second == first.model_copy(update={"namespaces": ("null",)})
+
+
+def nested_aliases(levels):
+    """A value that expands to nine to the power of `levels`."""
+    value = "x"
+    for level in range(levels):
+        value = f"[&a{level} {value}" + f", *a{level}" * 8 + "]"
+    return value
+
+
+def test_nested_aliases_are_refused_before_validation_walks_them(from_file):
+    with pytest.raises(SettingError, match="is refused: its YAML aliases expand to more than 100,000 values"):
+        from_file(f"group_labels: {nested_aliases(6)}")
+
+
+@pytest.mark.parametrize("name", ["stuck_after", "timezone", "listen", "mention", "ignore_selectors", "routes"])
+def test_a_large_value_within_the_limits_gets_a_short_refusal(from_file, name):
+    with pytest.raises(SettingError, match=f"^{name}.* is wrong") as raised:
+        from_file(f"{name}: {nested_aliases(5)}")
+    assert len(str(raised.value)) < 500
+
+
+def test_without_a_file_pyyaml_is_not_imported():
+    program = "import sys, bot.config; bot.config.load_settings(); print('yaml' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
 
 
 @pytest.mark.parametrize(

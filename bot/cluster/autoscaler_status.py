@@ -3,12 +3,11 @@
 import re
 from contextlib import suppress
 from datetime import datetime
-from typing import Any
 
 import msgspec
 from msgspec import Struct, field
 
-from bot.cluster.dumps.stream import Unreadable
+from bot.model.errors import YamlError
 from bot.model.meta import Meta, Record
 from bot.model.node_groups import NodeGroup, NodeGroups
 
@@ -98,7 +97,7 @@ class _ReportedHealth(Record):
 
 
 class _Backoff(Record):
-    error_code: str | int = ""
+    error_code: str = ""
     error_message: str = ""
 
 
@@ -122,12 +121,11 @@ class _WholeStatus(Record):
 
 
 def _from_yaml(metadata: Meta, text: str) -> NodeGroups:
-    from bot.cluster.dumps.yaml_values import load_yaml  # a cluster with no autoscaler need not pay for the import
+    from bot.model.yaml_values import load_yaml  # a cluster with no autoscaler need not pay for the import
 
     try:
-        document: Any = load_yaml(text)
-        status = msgspec.convert(document, _WholeStatus)
-    except (Unreadable, msgspec.ValidationError) as error:
+        status = msgspec.convert(load_yaml(text), _WholeStatus, strict=False)
+    except (YamlError, msgspec.ValidationError) as error:
         raise ValueError(f"its status is in no known format: {error}") from error
     return NodeGroups(
         metadata,
@@ -151,6 +149,6 @@ def _group_from_yaml(group: _ClusterOrGroup) -> NodeGroup:
         long_unregistered=health.node_counts.long_unregistered,
         scale_up=scale_up.status,
         scale_up_since=_time(scale_up.last_transition_time),
-        error_code=str(scale_up.backoff_info.error_code),
+        error_code=scale_up.backoff_info.error_code,
         error_message=scale_up.backoff_info.error_message,
     )

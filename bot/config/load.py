@@ -7,11 +7,10 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-import yaml
 from pydantic import ValidationError
 
 from bot.config.settings import PREFIX, Route, Settings
-from bot.model.errors import SettingError
+from bot.model.errors import SettingError, YamlError, YamlOverLimit
 
 
 def variable(field: str) -> str:
@@ -28,7 +27,7 @@ def load_settings() -> Settings:
         return Settings(**_read_file(path))
     except ValidationError as error:
         raise SettingError(_complaint(error, path)) from None  # the cause would repeat the values
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise SettingError(
             f"{PREFIX}ROUTES is not JSON; routes belong in the file that {PREFIX}CONFIG names"
         ) from error
@@ -69,21 +68,6 @@ def _name_as_written(location: Sequence[int | str], path: str) -> str:
     return f"{place} in {path}"
 
 
-class _SettingsLoader(yaml.BaseLoader):
-    """Every scalar stays text, so that `09:00`, `off` and `no` mean what they say."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        keys = [key.value for key, _ in node.value]
-        for key in keys:
-            if key and keys.count(key) > 1:
-                raise yaml.MarkedYAMLError(problem=f"{key} is set twice", problem_mark=node.start_mark)
-        mapping = super().construct_mapping(node, deep)
-        merged = mapping.pop("<<", {})
-        if isinstance(merged, dict):
-            return {**merged, **mapping}
-        return mapping
-
-
 def _read_file(path: str) -> dict[str, Any]:
     if not path:
         return {}
@@ -98,15 +82,16 @@ def _read_file(path: str) -> dict[str, Any]:
 
 
 def _read_yaml(path: str) -> Any:
+    from bot.model.yaml_values import as_text, load_yaml  # without a settings file, PyYAML need not be imported
+
     try:
-        return yaml.load(Path(path).expanduser().read_bytes(), _SettingsLoader)
+        return load_yaml(Path(path).expanduser().read_bytes(), as_text, strict=True)
     except OSError as error:
         raise SettingError(f"{PREFIX}CONFIG names {path}, which cannot be read: {error.strerror}") from error
-    except (yaml.YAMLError, RecursionError) as error:
-        problem = getattr(error, "problem", "it is not text")
-        mark = getattr(error, "problem_mark", None)
-        line = f" (line {mark.line + 1})" if mark else ""
-        raise SettingError(f"{path} is not valid YAML: {problem}{line}") from None  # the cause would quote the file
+    except YamlOverLimit as error:
+        raise SettingError(f"{path} is refused: {error}") from error
+    except YamlError as error:
+        raise SettingError(f"{path} is not valid YAML: {error}") from error
 
 
 def _by_field_name(values: dict[str, Any]) -> dict[str, Any]:

@@ -47,7 +47,7 @@ def as_time_of_day(value: object) -> time | None:
         return None
     found = re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)(?::00)?", str(value).strip())
     if not found:
-        raise ValueError(f"{value!r} is not a time of day; write it like 09:00, or off")
+        raise ValueError(f"{value!r:.90} is not a time of day; write it like 09:00, or off")
     return time(int(found[1]), int(found[2]))
 
 
@@ -55,13 +55,13 @@ def as_zone(value: object) -> ZoneInfo:
     try:
         return ZoneInfo(str(value).strip())
     except (KeyError, ValueError, OSError) as error:
-        raise ValueError(f"{value!r} is not a time zone; write it like Europe/Berlin or UTC") from error
+        raise ValueError(f"{value!r:.90} is not a time zone; write it like Europe/Berlin or UTC") from error
 
 
 def as_address(value: object) -> Address:
     host, colon, port = str(value).strip().rpartition(":")
     if not colon or not port.isdecimal() or int(port) > 65535:
-        raise ValueError(f"{value!r} is not an address; write it like 127.0.0.1:8080")
+        raise ValueError(f"{value!r:.90} is not an address; write it like 127.0.0.1:8080")
     return Address(host.strip("[]") or "0.0.0.0", int(port))
 
 
@@ -80,7 +80,9 @@ def channel_name(value: object) -> str:
 def _mention(value: object) -> str:
     text = str(value).strip().removeprefix("@")
     if not re.fullmatch(r"[SUW][A-Z0-9]{2,}|here|channel|", text):
-        raise ValueError(f"{value!r} cannot be mentioned; give the ID of a user group (S0123ABCD) or a user, or here")
+        raise ValueError(
+            f"{value!r:.90} cannot be mentioned; give the ID of a user group (S0123ABCD) or a user, or here"
+        )
     return text
 
 
@@ -144,7 +146,7 @@ def as_selectors(value: object) -> tuple[Selector, ...]:
 def as_impact(value: object) -> Impact:
     least = {"always": Impact.WAITING, "degraded": Impact.DEGRADED, "down": Impact.DOWN}.get(str(value).strip().lower())
     if least is None:
-        raise ValueError(f"{value!r} is not one of degraded, down or always")
+        raise ValueError(f"{value!r:.90} is not one of degraded, down or always")
     return least
 
 

@@ -17,6 +17,17 @@ class InputError(ExpectedError):
     """A dump or manifest that cannot be read."""
 
 
+class YamlError(ExpectedError):
+    """YAML that cannot be read. It quotes no value, since that may be a token. The caller adds the file's name."""
+
+    def __init__(self, cause: str, line: int = 0) -> None:
+        super().__init__(f"{cause} (line {line})" if line else cause)
+
+
+class YamlOverLimit(YamlError):
+    """YAML that may be valid, but nests too deeply or expands too far."""
+
+
 class ClusterError(ExpectedError):
     """The API server refused, or did not answer. `status` is 0 when there was no answer."""
 

@@ -9,7 +9,7 @@ import tarfile
 import pytest
 import yaml
 
-from bot.cluster.dumps import archive, stream, yaml_values
+from bot.cluster.dumps import archive, stream, yaml_dump
 from bot.cluster.dumps.load import Dumps
 from bot.model import kinds
 from tests.support.objects import as_list, event, node, pod, thing
@@ -363,7 +363,7 @@ PADDED = gzip.compress(b'{"kind": "Service"}' + b" " * 30_000)
 LIMITS = {
     "size": (stream, "MOST_BYTES", 50_000, "log", bytes(30_000), "larger than the limit"),
     "size of gzip within": (stream, "MOST_BYTES", 50_000, "json.gz", PADDED, "larger than the limit"),
-    "aliases": (yaml_values, "MOST_ALIASED", 10, "yaml", ALIASES, "aliases expand"),
+    "aliases": (yaml_dump, "MOST_ALIASED", 10, "yaml", ALIASES, "aliases expand"),
     "members": (archive, "MOST_MEMBERS", 2, "log", b"", "more than 2 files"),
 }
 

@@ -5,5 +5,4 @@ what a path in these tells, and `coverage` which kinds and namespaces they hold 
 
 `stream` turns a file into plain UTF-8, `container_logs` takes the logs out of it, and `parse` tells JSON from YAML.
 `json_dump` and `yaml_dump` read objects a few at a time, so that a dump of a large cluster needs little memory.
-`yaml_values` holds the limits on YAML.
 """
