@@ -4,10 +4,10 @@ import ipaddress
 import ssl
 import tempfile
 import threading
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from time import monotonic, sleep
 from typing import Any
 from urllib.parse import unquote, urlencode
 
@@ -47,7 +47,7 @@ class Busy(ClusterError):
 class Connection:
     def __init__(self, access: Access) -> None:
         self._cluster = access.cluster
-        self._url = _server_url(access)
+        self._url = _parsed("kubeconfig's server", access.cluster.server)._replace(auth=None)
         self.host = self._url.url.rstrip("/")
         self._credentials = Credentials(access)
         self._headers = impersonation(access.user)
@@ -76,19 +76,17 @@ class Connection:
         self, path: str, query: Mapping[str, Any], seconds: float, credential: Credential
     ) -> HTTPResponse:
         """A watch does not wait here: its kind would look current meanwhile."""
-        give_up_at = time.monotonic() + MOST_WAIT_SECONDS
+        give_up_at = monotonic() + MOST_WAIT_SECONDS
         for _ in range(0 if "watch" in query else MOST_RETRIES):
             try:
                 return self._send(path, query, seconds, credential)
             except Busy as busy:
-                if time.monotonic() + busy.retry_after > give_up_at:
+                if monotonic() + busy.retry_after > give_up_at:
                     raise
-                time.sleep(busy.retry_after)
+                sleep(busy.retry_after)
         return self._send(path, query, seconds, credential)
 
-    def _send(
-        self, path: str, query: Mapping[str, Any], seconds: float, credential: Credential
-    ) -> HTTPResponse:
+    def _send(self, path: str, query: Mapping[str, Any], seconds: float, credential: Credential) -> HTTPResponse:
         headers = self._headers.copy()
         if credential.secret:
             headers["Authorization"] = f"{credential.scheme} {credential.secret}"
@@ -96,8 +94,8 @@ class Connection:
             headers["Accept-Encoding"] = "gzip"
         url = f"{self.host}{path}?{urlencode(query)}".removesuffix("?")
         transport = self._transport_for(credential.certificate_and_key)
-        response: HTTPResponse
-        response = transport.request("GET", url, headers, _request_timeout=(CONNECT_SECONDS, seconds)).response
+        sent = transport.request("GET", url, headers, _request_timeout=(CONNECT_SECONDS, seconds))
+        response: HTTPResponse = sent.response
         if response.status == 200:
             return response
         if response.status == UNAUTHORIZED:
@@ -124,29 +122,16 @@ class Connection:
 
 
 def _parsed(what: str, address: str) -> Url:
-    """The address is not quoted, since it may hold a password."""
+    """No error quotes the address, since it may hold a password."""
+    if "://" not in address:
+        address = f"http://{address}"
     try:
-        url = parse_url(address.strip())
+        url = parse_url(address)
     except ValueError:
         url = Url()
     if not url.host:
         raise ClusterError(f"the address of the {what} is not a URL", UNAUTHORIZED)
     return url
-
-
-def _server_url(access: Access) -> Url:
-    cluster, user = access.cluster, access.user
-    has_tls_settings = (
-        cluster.certificate_authority
-        or cluster.certificate_authority_data
-        or cluster.insecure_skip_tls_verify
-        or user.client_certificate
-        or user.client_certificate_data
-    )
-    scheme = ""
-    if "://" not in cluster.server:
-        scheme = "https://" if has_tls_settings else "http://"
-    return _parsed("kubeconfig's server", scheme + cluster.server)._replace(auth=None)
 
 
 def _is_loopback(url: Url) -> bool:
@@ -167,7 +152,7 @@ def _client_settings(cluster: Cluster, url: Url) -> Any:
     elif _is_loopback(url):
         settings.proxy = None
     if settings.proxy:
-        proxy = _parsed("proxy", settings.proxy if "://" in settings.proxy else f"http://{settings.proxy}")
+        proxy = _parsed("proxy", settings.proxy)
         if proxy.scheme not in _PROXY_SCHEMES:
             raise ClusterError(f"a proxy must speak http, https or socks5, not {proxy.scheme}", UNAUTHORIZED)
         proxy = proxy._replace(scheme=_PROXY_SCHEMES[proxy.scheme])
@@ -191,6 +176,7 @@ def _tls_context(cluster: Cluster, certificate_and_key: bytes) -> ssl.SSLContext
         if authority:
             raise ClusterError("the kubeconfig has both insecure-skip-tls-verify and an authority", UNAUTHORIZED)
         context.check_hostname = False
+        urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)  # the kubeconfig asks for it
     elif not authority:
         context.load_default_certs()
     try:

@@ -13,9 +13,8 @@ import msgspec
 from msgspec import Struct, field
 
 from bot.cluster.decode import without_nulls
-from bot.cluster.dumps.stream import Unreadable
-from bot.cluster.dumps.yaml_values import load_yaml
-from bot.model.errors import ClusterError
+from bot.model.errors import ClusterError, YamlError
+from bot.model.yaml_values import load_yaml
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 UNAUTHORIZED = 401  # also the status of credentials that are wrong before they are sent
@@ -153,10 +152,10 @@ def _first_named(name: str, by_file: Iterable[tuple[N, ...]]) -> N | None:
 def _read(path: Path) -> _File:
     """No error here quotes the file, since any line of it may hold a token."""
     try:
-        file = msgspec.convert(without_nulls(load_yaml(path.read_text()) or {}), _File)
+        file = msgspec.convert(without_nulls(load_yaml(path.read_bytes()) or {}), _File, strict=False)
     except OSError as error:
         raise ClusterError(f"cannot read {path}: {error.strerror}") from None
-    except (Unreadable, msgspec.ValidationError) as error:
+    except (YamlError, msgspec.ValidationError) as error:
         raise ClusterError(f"cannot use {path}: {error}") from None
     _resolve_paths(file, path.absolute().parent)
     return file

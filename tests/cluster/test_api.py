@@ -3,7 +3,7 @@
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
@@ -13,6 +13,7 @@ from bot.cluster.list_once import list_once
 from bot.cluster.metrics import MetricsCache
 from bot.cluster.watch import Reflector, Reflectors
 from bot.model import kinds
+from bot.model.errors import ClusterError
 from bot.model.kinds import Availability
 from tests.support.objects import controller, node, pod, usage
 from tests.support.programs import eventually
@@ -22,13 +23,18 @@ METRICS = "/apis/metrics.k8s.io/v1beta1"
 
 @pytest.fixture
 def server(tmp_path, monkeypatch):
-    """Its `paths` hold a list of objects, a document or a status; its `lines`, what the next watch sends."""
+    """Its `paths` hold a list of objects, a document, a status, or a function of the query that gives one of these.
+
+    Its `lines` hold what the next watch sends.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             path = urlsplit(self.path).path
             made.asked.append(path)
             found = made.paths.get(path, 404)
+            if callable(found):
+                found = found(dict(parse_qsl(urlsplit(self.path).query)))
             if isinstance(found, threading.Event):  # the request hangs until then
                 found.wait()
                 return
@@ -141,6 +147,76 @@ def test_a_feed_that_dies_is_unhealthy_and_its_kind_stale(server, monkeypatch):
     monkeypatch.setattr(cache, "api", None)
     reflector.join(30)
     assert (reflector.healthy, cache.snapshot().trusted) == (False, False)
+
+
+def long_list(server, from_cache):
+    """Pods that take two pages. It gives the queries that ask for them."""
+    queries = []
+
+    def answer(query):
+        queries.append(query)
+        if "resourceVersion" in query:
+            return from_cache
+        if "continue" in query:
+            return {"metadata": {"resourceVersion": "7"}, "items": [pod("second")]}
+        return {"metadata": {"resourceVersion": "7", "continue": "more"}, "items": [pod("first")]}
+
+    server.paths["/api/v1/pods"] = answer
+    return queries
+
+
+def as_sent(items, layout):
+    """Built-in kinds have their metadata before their items, and custom resources after."""
+    parts = {"kind": "PodList", "metadata": {"resourceVersion": "9"}, "items": items}
+    return json.dumps({name: parts[name] for name in layout}, separators=(",", ":")).encode()
+
+
+MANY = [pod(f"cached-{i}") for i in range(200)]
+
+
+@pytest.mark.parametrize("layout", [("kind", "metadata", "items"), ("items", "kind", "metadata")])
+def test_a_long_list_comes_from_the_cache_and_is_decoded_as_it_arrives(server, monkeypatch, layout):
+    monkeypatch.setattr("bot.cluster.api._BLOCK", 4096)
+    queries, cache, batches = long_list(server, as_sent(MANY, layout)), Cache(Api()), []
+    assert cache.relist(kinds.POD, "", batches.append) == "9"
+    assert queries == [{"limit": "500"}, {"resourceVersion": "0"}]
+    assert (len(cache.snapshot().pods["shop"]), sum(batches)) == (200, 200)
+    assert max(batches) < 50
+
+
+@pytest.mark.parametrize(
+    "from_cache",
+    [
+        pytest.param(400, id="refused"),
+        pytest.param(504, id="timed out"),
+        pytest.param(as_sent(MANY, ("kind", "metadata", "items"))[:-5000], id="cut off"),
+        pytest.param({"metadata": {"continue": "more"}, "items": MANY}, id="only a part"),
+    ],
+)
+def test_pages_serve_where_the_cache_does_not(server, monkeypatch, from_cache):
+    monkeypatch.setattr("bot.cluster.api._BLOCK", 4096)
+    long_list(server, from_cache)
+    cache = Cache(Api())
+    assert cache.relist(kinds.POD, "") == "7"
+    assert sorted(cache.snapshot().pods["shop"]) == ["first", "second"]
+
+
+def test_a_list_that_fails_drops_nothing(server):
+    cache = Cache(Api())
+    cache.relist(kinds.POD, "")
+    first_page = {"metadata": {"continue": "more"}, "items": []}
+    server.paths["/api/v1/pods"] = lambda query: first_page if query == {"limit": "500"} else 504
+    with pytest.raises(ClusterError):
+        cache.relist(kinds.POD, "")
+    assert sorted(cache.snapshot().pods["shop"]) == ["api", "hog"]
+
+
+def test_a_second_list_may_not_be_older_than_the_first(server):
+    queries, stop = long_list(server, as_sent(MANY, ("kind", "metadata", "items"))), threading.Event()
+    server.lines.append({"type": "ERROR", "object": {"code": 410}})
+    Reflector(Cache(Api()), kinds.POD, "", stop).start()
+    eventually(lambda: {"resourceVersion": "9", "resourceVersionMatch": "NotOlderThan"} in queries)
+    stop.set()
 
 
 DATADOG = "/apis/datadoghq.com/v1alpha1"
