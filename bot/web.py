@@ -1,5 +1,6 @@
 """The HTTP side: probes, metrics and, in HTTP mode, Slack's requests."""
 
+import socket
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
@@ -33,11 +34,14 @@ def listen(address: Address, routes: Mapping[str, WSGIApplication]) -> None:
             return route(environ, start)
         return _plain_text(start, "404 Not Found", "not found")
 
+    # To Waitress `*` is every address of both families, and it would not start on a kernel that has no IPv6.
+    with_ipv6 = address.host != "*" or socket.has_dualstack_ipv6()
     try:
         server = create_server(
             app,
             host=address.host,
             port=address.port,
+            ipv6=with_ipv6,
             threads=8,
             ident="why-pending",
             max_request_body_size=MOST_BODY_BYTES,
