@@ -12,10 +12,11 @@ RUN /opt/why-pending/bin/pip install --no-cache-dir --no-deps .
 
 FROM ${BASE_IMAGE}
 COPY --from=build /opt/why-pending /opt/why-pending
-RUN install -d -o 65532 -g 65532 /data
+# Group 0 may write too, because OpenShift runs an image as an arbitrary user in that group.
+RUN install -d -o 65532 -g 0 -m 0775 /data
 ENV PATH=/opt/why-pending/bin:$PATH \
     PYTHONDONTWRITEBYTECODE=1 \
-    WHY_PENDING_LISTEN=0.0.0.0:8080
+    WHY_PENDING_LISTEN="*:8080"
 USER 65532:65532
 # The default database is a file in the working folder. Only that and /tmp are ever written to.
 WORKDIR /data

@@ -70,6 +70,11 @@ def helm():
 
 
 @pytest.fixture(scope="session")
+def promtool():
+    return needs("promtool")["promtool"]
+
+
+@pytest.fixture(scope="session")
 def postgres():
     needs("postgresql")
     with Postgres() as server:

@@ -40,7 +40,11 @@ priorityClass:
   name: ""
   value: 1000000
 
-# These need the Prometheus Operator. The rule, "the bot is down", relies on the ServiceMonitor.
+# OpenShift gives a pod its user and the volume's group, and refuses one that names its own.
+# auto asks the cluster, which `helm template` cannot do: set true there.
+openShift: auto
+
+# These need the Prometheus Operator. The rules rely on the ServiceMonitor.
 monitoring:
   serviceMonitor: false
   prometheusRule: false

@@ -1,39 +1,17 @@
-import json
-import subprocess
-from pathlib import Path
-
 import pytest
 import yaml
 
 from bot.config import Settings
 from bot.model.kinds import NODE_GROUPS, NODE_METRICS, POD_METRICS, WATCHED
 from bot.slack.access import HISTORY_SCOPES, NEEDED_SCOPES
+from tests.support.chart import DEPLOY, NEEDED, rendered, run_helm
 from tests.support.objects import controller, node, pod, thing
 from tests.support.programs import eventually
 
-DEPLOY = Path(__file__).parents[2] / "deploy"
-NEEDED = {"slack": {"existingSecret": "slack", "channel": "CALERTS"}}
-
-
-@pytest.fixture
-def run_helm(helm, tmp_path):
-    def run(*arguments, values=NEEDED):
-        (tmp_path / "values.json").write_text(json.dumps(values))
-        command = [helm, *arguments, DEPLOY / "chart", "--values", tmp_path / "values.json"]
-        return subprocess.run(command, capture_output=True, text=True, check=False)
-
-    return run
-
-
-def rendered(run_helm, **values):
-    done = run_helm("template", "why-pending", values=NEEDED | values)
-    assert done.returncode == 0, done.stderr
-    return {each["kind"]: each for each in yaml.safe_load_all(done.stdout) if each}
-
 
 @pytest.mark.parametrize("namespaces", [[], ["shop"]])
-def test_the_role_grants_just_what_is_read(run_helm, namespaces):
-    rules = rendered(run_helm, namespaces=namespaces)["Role" if namespaces else "ClusterRole"]["rules"]
+def test_the_role_grants_just_what_is_read(helm, namespaces):
+    rules = rendered(helm, namespaces=namespaces)["Role" if namespaces else "ClusterRole"]["rules"]
     read = {
         (kind.group, kind.plural)
         for kind in (*WATCHED, NODE_METRICS, POD_METRICS)
@@ -43,8 +21,8 @@ def test_the_role_grants_just_what_is_read(run_helm, namespaces):
     assert {verb for rule in rules for verb in rule["verbs"]} == {"get", "list", "watch"}
 
 
-def test_the_role_grants_one_config_map_and_no_other(run_helm):
-    role = rendered(run_helm)["Role"]
+def test_the_role_grants_one_config_map_and_no_other(helm):
+    role = rendered(helm)["Role"]
     [rule] = role["rules"]
     assert (rule["resources"], role["metadata"]["namespace"], *rule["resourceNames"]) == (
         ["configmaps"],
@@ -52,11 +30,11 @@ def test_the_role_grants_one_config_map_and_no_other(run_helm):
     )
 
 
-def test_sqlite_and_postgresql(run_helm):
-    default = rendered(run_helm)
+def test_sqlite_and_postgresql(helm):
+    default = rendered(helm)
     assert (default["Deployment"]["spec"]["strategy"]["type"], "PersistentVolumeClaim" in default) == ("Recreate", True)
     shared = rendered(
-        run_helm,
+        helm,
         replicas=2,
         database={"existingSecret": "db", "secretKey": "uri"},
         monitoring={"serviceMonitor": True, "prometheusRule": True, "labels": {"release": "p"}},
@@ -65,7 +43,31 @@ def test_sqlite_and_postgresql(run_helm):
     url = {"name": "WHY_PENDING_DATABASE_URL", "valueFrom": {"secretKeyRef": {"name": "db", "key": "uri"}}}
     assert url in shared["Deployment"]["spec"]["template"]["spec"]["containers"][0]["env"]
     assert shared["PrometheusRule"]["metadata"]["labels"]["release"] == "p"
-    assert shared["PrometheusRule"]["spec"]["groups"][0]["rules"][0]["alert"] == "WhyPendingDown"
+
+
+ON_OPENSHIFT = ("--api-versions", "security.openshift.io/v1")
+OWN_IDS = {"runAsUser": 65532, "runAsGroup": 65532, "fsGroup": 65532}
+PLATFORMS = {
+    "Kubernetes": ((), "auto", OWN_IDS),
+    "OpenShift": (ON_OPENSHIFT, "auto", {}),
+    "Kubernetes, with the values of an earlier release": ((), None, OWN_IDS),
+    "OpenShift, with the values of an earlier release": (ON_OPENSHIFT, None, {}),
+    "said to be OpenShift": ((), True, {}),
+    "said not to be": (ON_OPENSHIFT, False, OWN_IDS),
+}
+
+
+@pytest.mark.parametrize(("arguments", "value", "ids"), PLATFORMS.values(), ids=PLATFORMS)
+def test_openshift_chooses_the_user_and_the_groups(helm, arguments, value, ids):
+    spec = rendered(helm, *arguments, openShift=value)["Deployment"]["spec"]["template"]["spec"]
+    assert spec["securityContext"] == {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}} | ids
+
+
+def test_the_pod_and_the_service_take_both_ip_families(helm):
+    objects = rendered(helm)
+    [container] = objects["Deployment"]["spec"]["template"]["spec"]["containers"]
+    assert {"name": "WHY_PENDING_LISTEN", "value": "*:8080"} in container["env"]
+    assert objects["Service"]["spec"]["ipFamilyPolicy"] == "PreferDualStack"
 
 
 @pytest.mark.parametrize(
@@ -74,16 +76,17 @@ def test_sqlite_and_postgresql(run_helm):
         ({}, "existingSecret"),
         (NEEDED | {"replicas": 2}, "needs PostgreSQL"),
         (NEEDED | {"replica": 1}, "replica"),
+        (NEEDED | {"openShift": "yes"}, "openShift"),
         (NEEDED | {"settings": {"database_url": "postgresql://"}}, "would stand in a ConfigMap"),
     ],
 )
-def test_wrong_values_are_refused(run_helm, values, cause):
-    done = run_helm("template", values=values)
+def test_wrong_values_are_refused(helm, values, cause):
+    done = run_helm(helm, "template", values=values)
     assert (done.returncode, cause in done.stderr) == (1, True)
 
 
 @pytest.mark.parametrize("namespaces", [[], ["shop"]], ids=["cluster-wide", "namespaced"])
-def test_installed_and_run_as_its_service_account(run_helm, cluster, slack, bots, tmp_path, namespaces):
+def test_installed_and_run_as_its_service_account(helm, cluster, slack, bots, tmp_path, namespaces):
     home = f"bot-{len(namespaces)}"
     cluster.create(
         node("w1"), thing("Namespace", home, meta={"labels": {"pod-security.kubernetes.io/enforce": "restricted"}})
@@ -93,7 +96,9 @@ def test_installed_and_run_as_its_service_account(run_helm, cluster, slack, bots
         "priorityClass": {"create": True},
         "settings": {"cluster_name": "prod", "ignore_namespaces": [home]},
     }
-    done = run_helm("install", "--kubeconfig", cluster.kubeconfig, "--namespace", home, "why-pending", values=values)
+    done = run_helm(
+        helm, "install", "--kubeconfig", cluster.kubeconfig, "--namespace", home, "why-pending", values=values
+    )
     assert done.returncode == 0, done.stderr
     [admitted] = eventually(lambda: cluster.list("Pod"))  # so it meets the restricted level
     assert admitted["spec"]["priority"] == 1_000_000

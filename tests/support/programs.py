@@ -1,22 +1,46 @@
-"""Finds the real programs that some tests need: on PATH, in the cache, or by installing them from conda-forge."""
+"""Finds the real programs that some tests need: on PATH, in the cache, or by fetching them into the cache."""
 
 import fcntl
 import os
 import shutil
 import socket
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "why-pending-tests"
-# For each set: its conda-forge packages, and the programs that they bring.
+
+
+def from_conda_forge(packages, prefix):
+    subprocess.run(
+        ["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", *packages],
+        check=False,
+        stdout=subprocess.DEVNULL,
+    )
+
+
+def from_debian(packages, prefix):
+    """Unpacks them and installs nothing, so that it needs no root and starts no service."""
+    with tempfile.TemporaryDirectory() as folder:
+        apt = ["apt-get", "-qq", "-o", f"Dir::State::Lists={folder}", "-o", f"Dir::Cache={folder}"]
+        subprocess.run([*apt, "update"], check=False)
+        subprocess.run([*apt, "download", *packages], check=False, cwd=folder)
+        for package in Path(folder).glob("*.deb"):
+            subprocess.run(["dpkg-deb", "--extract", package, prefix], check=False)
+
+
+FETCH_WITH = {"micromamba": from_conda_forge, "apt-get": from_debian}
+# For each set: the tool that fetches it, its packages, and the programs that they bring.
 SETS = {
     "kubernetes": (
+        "micromamba",
         ["kubernetes-server=1.34.3", "kubernetes-client", "etcd"],
         ["etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager", "kubectl"],
     ),
-    "helm": (["kubernetes-helm"], ["helm"]),
-    "postgresql": (["postgresql"], ["initdb", "postgres"]),
+    "helm": ("micromamba", ["kubernetes-helm"], ["helm"]),
+    "postgresql": ("micromamba", ["postgresql"], ["initdb", "postgres"]),
+    "promtool": ("apt-get", ["prometheus"], ["promtool"]),  # conda-forge's package lacks it
 }
 
 
@@ -26,24 +50,19 @@ class Missing(Exception):
 
 def programs(name):
     """The paths of a set's programs, by name."""
-    packages, wanted = SETS[name]
+    tool, packages, wanted = SETS[name]
     prefix = CACHE / name
     debian = sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")))
-    places = os.pathsep.join([str(prefix / "bin"), os.environ["PATH"], *debian])
+    places = os.pathsep.join([str(prefix / "bin"), str(prefix / "usr/bin"), os.environ["PATH"], *debian])
     CACHE.mkdir(parents=True, exist_ok=True)
     with open(CACHE / f"{name}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not all(shutil.which(each, path=places) for each in wanted) and shutil.which("micromamba"):
-            subprocess.run(
-                ["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", *packages],
-                check=False,
-                stdout=subprocess.DEVNULL,
-            )
+        if not all(shutil.which(each, path=places) for each in wanted) and shutil.which(tool):
+            FETCH_WITH[tool](packages, prefix)
     found = {each: shutil.which(each, path=places) for each in wanted}
     if absent := [each for each, path in found.items() if not path]:
         raise Missing(
-            f"needs {', '.join(absent)}: put them on PATH, or install micromamba, "
-            f"and the tests will fetch {' '.join(packages)} from conda-forge"
+            f"needs {', '.join(absent)}: put them on PATH. Where there is {tool}, the tests fetch {' '.join(packages)}"
         )
     return found
 

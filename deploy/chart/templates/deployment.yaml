@@ -2,6 +2,10 @@
 {{- if and $sqlite (gt (int .Values.replicas) 1) }}
 {{- fail "more than one replica needs PostgreSQL: set database.existingSecret" }}
 {{- end }}
+{{- $openShift := .Capabilities.APIVersions.Has "security.openshift.io/v1" }}
+{{- if kindIs "bool" .Values.openShift }}
+{{- $openShift = .Values.openShift }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -48,9 +52,11 @@ spec:
         {{- end }}
       securityContext:
         runAsNonRoot: true
+        {{- if not $openShift }}
         runAsUser: 65532
         runAsGroup: 65532
         fsGroup: 65532
+        {{- end }}
         seccompProfile:
           type: RuntimeDefault
       containers:
@@ -65,7 +71,7 @@ spec:
             - name: WHY_PENDING_CONFIG
               value: /etc/why-pending/settings.yaml
             - name: WHY_PENDING_LISTEN
-              value: 0.0.0.0:8080
+              value: "*:8080"
             - name: WHY_PENDING_DATABASE_URL
               {{- if $sqlite }}
               value: sqlite:////data/why-pending.db

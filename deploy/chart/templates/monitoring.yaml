@@ -4,6 +4,9 @@
 {{- toYaml . | nindent 2 }}
 {{- end }}
 {{- end }}
+{{- define "why-pending.alertLabels" -}}
+{{ dict "severity" "warning" "namespace" .Release.Namespace "service" (include "why-pending.name" .) | toJson }}
+{{- end }}
 {{- if .Values.monitoring.serviceMonitor }}
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
@@ -28,15 +31,46 @@ spec:
     - name: why-pending
       rules:
         - alert: WhyPendingDown
-          expr: {{ printf "absent(why_pending_leader{%s} == 1) or sum(increase(why_pending_job_failures_total{%s, task=\"scan\"}[3m])) > 0" $ours $ours | quote }}
+          expr: absent(why_pending_leader{ {{- $ours -}} } == 1)
           for: 5m
-          labels: {severity: warning}
+          labels: {{ include "why-pending.alertLabels" . }}
           annotations:
             summary: No replica of why-pending is scanning, so stuck pods go unreported.
+        - alert: WhyPendingScansFailing
+          expr: >-
+            sum(rate(why_pending_job_failures_total{ {{- $ours }}, task="scan"}[15m]))
+            / sum(rate(why_pending_scan_seconds_count{ {{- $ours -}} }[15m])) > 0.5
+          for: 5m
+          labels: {{ include "why-pending.alertLabels" . }}
+          annotations:
+            summary: Most scans of why-pending fail, so stuck pods go unreported.
+        - alert: WhyPendingClusterOutOfView
+          # The least, because a replica that cannot reach the cluster hands the lease to one that can.
+          expr: min(why_pending_view_age_seconds{ {{- $ours -}} }) > 300
+          labels: {{ include "why-pending.alertLabels" . }}
+          annotations:
+            summary: No replica of why-pending can read the cluster, so stuck pods go unreported.
         - alert: WhyPendingCannotPost
-          expr: {{ printf "max(why_pending_outbox_depth{%s}) > 0 and on () sum(increase(why_pending_slack_errors_total{%s}[15m])) > 0" $ours $ours | quote }}
+          expr: >-
+            max(why_pending_outbox_depth{ {{- $ours -}} }) > 0
+            and on () sum(increase(why_pending_slack_errors_total{ {{- $ours -}} }[15m])) > 0
           for: 30m
-          labels: {severity: warning}
+          labels: {{ include "why-pending.alertLabels" . }}
           annotations:
             summary: why-pending has messages that Slack does not take.
+        - alert: WhyPendingOutboxGrowing
+          # `for` is longer than the offset, so that a burst which then drains does not fire.
+          expr: >-
+            max(why_pending_outbox_depth{ {{- $ours -}} }) > 10
+            and max(why_pending_outbox_depth{ {{- $ours -}} }) >= max(why_pending_outbox_depth{ {{- $ours -}} } offset 10m)
+          for: 15m
+          labels: {{ include "why-pending.alertLabels" . }}
+          annotations:
+            summary: Messages pile up in the outbox of why-pending, so alerts reach Slack late or not at all.
+        - alert: WhyPendingSocketDown
+          expr: max by (pod) (why_pending_socket_connected{ {{- $ours -}} }) == 0
+          for: 5m
+          labels: {{ include "why-pending.alertLabels" . }}
+          annotations:
+            summary: A replica of why-pending has no connection to Slack, so it gets no commands or clicks.
 {{- end }}

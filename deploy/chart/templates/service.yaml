@@ -3,6 +3,7 @@ kind: Service
 metadata:
   {{- include "why-pending.metadata" . | nindent 2 }}
 spec:
+  ipFamilyPolicy: PreferDualStack
   selector:
     {{- include "why-pending.selector" . | nindent 4 }}
   ports:

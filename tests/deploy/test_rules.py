@@ -1,0 +1,111 @@
+"""Puts the chart's Prometheus rules to promtool. A series has a sample a minute; `5+2x3` is 5, 7, 9, 11."""
+
+import subprocess
+
+import pytest
+import yaml
+
+from tests.support.chart import rendered
+
+LEADER = 'why_pending_leader{%s, pod="a"}'
+SCANS = 'why_pending_scan_seconds_count{%s, pod="a"}'
+FAILED_SCANS = 'why_pending_job_failures_total{%s, pod="a", task="scan"}'
+FAILED_DIGESTS = 'why_pending_job_failures_total{%s, pod="a", task="digest"}'
+VIEW_AGE = 'why_pending_view_age_seconds{%s, pod="a"}'
+OUTBOX = 'why_pending_outbox_depth{%s, pod="a"}'
+SLACK_ERRORS = 'why_pending_slack_errors_total{%s, pod="a", error="is_archived"}'
+SOCKET = 'why_pending_socket_connected{%s, pod="a"}'
+
+
+def other(series):
+    return series.replace('pod="a"', 'pod="b"')
+
+
+OURS = 'namespace="bots", service="why-pending"'
+MINUTES = 60
+HEALTHY = {LEADER: "1x60", SCANS: "0+2x60", VIEW_AGE: "0x60", OUTBOX: "0x60", SOCKET: "1x60"}
+FOLLOWER = {other(series): values for series, values in (HEALTHY | {LEADER: "0x60", SCANS: "0x60"}).items()}
+GONE = dict.fromkeys(HEALTHY, "")
+
+# How the series differ from a healthy leader's and follower's, and the minute from which each alert fires.
+TIMELINES = {
+    "all is well": ({}, {}),
+    "HTTP mode": ({SOCKET: "", other(SOCKET): ""}, {}),
+    "nothing is scraped": (GONE | dict.fromkeys(FOLLOWER, ""), {"WhyPendingDown": 5}),
+    "no replica leads": ({LEADER: "1x9 0x50"}, {"WhyPendingDown": 15}),
+    "the follower takes over": ({LEADER: "1x9 stale", other(LEADER): "0x11 1x48"}, {}),
+    "every scan fails": ({FAILED_SCANS: "_x20 2+2x40"}, {"WhyPendingScansFailing": 32}),
+    "rare scans fail": (
+        {
+            SCANS: " ".join(f"{count}x9" for count in range(1, 8)),
+            FAILED_SCANS: " ".join(f"{count}x9" for count in range(1, 8)),
+        },
+        {"WhyPendingScansFailing": 15},
+    ),
+    "scans fail for three minutes": ({FAILED_SCANS: "_x20 2 4 6x38"}, {}),
+    "another job fails": ({FAILED_DIGESTS: "0+12x60"}, {}),
+    "the cluster is out of view": (
+        {VIEW_AGE: "0x9 30+60x50", other(VIEW_AGE): "0x9 30+60x50"},
+        {"WhyPendingClusterOutOfView": 15},
+    ),
+    "only the follower cannot see it": ({other(VIEW_AGE): "0+60x60"}, {}),
+    "the API server restarts": ({VIEW_AGE: "0x9 30+60x3 0x46", other(VIEW_AGE): "0x9 30+60x3 0x46"}, {}),
+    "Slack refuses a message": ({OUTBOX: "1x60", SLACK_ERRORS: "1+1x60"}, {"WhyPendingCannotPost": 31}),
+    "Slack is away for ten minutes": ({OUTBOX: "0x9 20x9 0x40", SLACK_ERRORS: "_x10 1+1x9 10x40"}, {}),
+    "the outbox grows": ({OUTBOX: "0+1x60"}, {"WhyPendingOutboxGrowing": 26}),
+    "the outbox stays full": ({OUTBOX: "0x9 50x50"}, {"WhyPendingOutboxGrowing": 25}),
+    "a burst drains slowly": ({OUTBOX: "0x9 500-10x50"}, {}),
+    "the socket dies": ({SOCKET: "1x9 0x50"}, {"WhyPendingSocketDown": 15}),
+    "brief reconnects": ({SOCKET: "1x9 0x2 1x9 0x3 1x33"}, {}),
+}
+
+
+@pytest.fixture(scope="module")
+def groups(helm):
+    return rendered(helm, "--namespace", "bots", monitoring={"prometheusRule": True})["PrometheusRule"]["spec"]
+
+
+def input_series(changes):
+    """Ours, and those of a healthy and a failing release elsewhere, which must not count."""
+    failing = {FAILED_SCANS: "0+9x60", VIEW_AGE: "999x60", OUTBOX: "99+9x60", SLACK_ERRORS: "0+9x60", SOCKET: "0x60"}
+    releases = {
+        OURS: HEALTHY | FOLLOWER | changes,
+        'namespace="elsewhere", service="why-pending"': HEALTHY,
+        'namespace="bots", service="second-why-pending"': failing,
+    }
+    for labels, release in releases.items():
+        for series, values in release.items():
+            if values:
+                yield {"series": series % labels, "values": values}
+
+
+def firing_at(minute, fires_from):
+    """That just these alerts fire, with just these labels."""
+    samples = []
+    for alert, first_minute in fires_from.items():
+        if minute >= first_minute:
+            pod = ', pod="a"' if alert == "WhyPendingSocketDown" else ""
+            labels = f'alertname="{alert}", alertstate="firing", severity="warning", {OURS}{pod}'
+            samples.append({"labels": f"ALERTS{{{labels}}}", "value": 1})
+    return {"expr": 'ALERTS{alertstate="firing"}', "eval_time": f"{minute}m", "exp_samples": samples}
+
+
+@pytest.mark.parametrize(("changes", "fires_from"), TIMELINES.values(), ids=TIMELINES)
+def test_what_fires_and_when(promtool, groups, tmp_path, changes, fires_from):
+    # The very minute is left open, because versions of Prometheus differ on whether a range includes its start.
+    minutes = [minute for minute in range(MINUTES) if minute not in fires_from.values()]
+    test = {
+        "interval": "1m",
+        "input_series": list(input_series(changes)),
+        "promql_expr_test": [firing_at(minute, fires_from) for minute in minutes],
+    }
+    (tmp_path / "rules.yaml").write_text(yaml.safe_dump(groups))
+    (tmp_path / "test.yaml").write_text(yaml.safe_dump({"rule_files": ["rules.yaml"], "tests": [test]}))
+    done = subprocess.run([promtool, "test", "rules", tmp_path / "test.yaml"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_every_rule_fires_in_some_timeline(groups):
+    [group] = groups["groups"]
+    fired = {alert for _, fires_from in TIMELINES.values() for alert in fires_from}
+    assert {rule["alert"] for rule in group["rules"]} == fired
