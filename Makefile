@@ -2,13 +2,19 @@ PYTHON ?= python3
 BIN := .venv/bin
 NODES ?= 1000
 
-.PHONY: demo test lint bench lock
+.PHONY: demo test test-image-python lint bench lock
 
 demo: .venv/.runtime
 	@$(BIN)/why-pending demo
 
 test: .venv/.dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# TLS differs from one Python to the next, so the tests of the cluster's client run on the image's too.
+test-image-python: .venv/.dev
+	$$($(BIN)/python -m tests.support.programs image-python) -m venv .venv/image
+	.venv/image/bin/pip install -q --no-compile -r requirements.lock -c requirements-dev.lock pytest hypothesis
+	.venv/image/bin/python -m pytest tests/cluster/test_access.py tests/cluster/test_api.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

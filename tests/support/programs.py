@@ -2,14 +2,17 @@
 
 import fcntl
 import os
+import re
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "why-pending-tests"
+IMAGE_PYTHON = re.search(r"python:(\d+\.\d+)", (Path(__file__).parents[2] / "Dockerfile").read_text())[1]
 
 
 def from_conda_forge(packages, prefix):
@@ -40,6 +43,7 @@ SETS = {
     ),
     "helm": ("micromamba", ["kubernetes-helm"], ["helm"]),
     "postgresql": ("micromamba", ["postgresql"], ["initdb", "postgres"]),
+    "image-python": ("micromamba", [f"python={IMAGE_PYTHON}"], [f"python{IMAGE_PYTHON}"]),
     "promtool": ("apt-get", ["prometheus"], ["promtool"]),  # conda-forge's package lacks it
 }
 
@@ -83,5 +87,5 @@ def eventually(check, seconds=60, pause=0.05):
 
 
 if __name__ == "__main__":
-    for each in SETS:
-        print(each, *programs(each).values())
+    for each in sys.argv[1:] or SETS:
+        print(*programs(each).values())
