@@ -43,7 +43,7 @@ SETS = {
     ),
     "helm": ("micromamba", ["kubernetes-helm"], ["helm"]),
     "postgresql": ("micromamba", ["postgresql"], ["initdb", "postgres"]),
-    "image-python": ("micromamba", [f"python={IMAGE_PYTHON}"], [f"python{IMAGE_PYTHON}"]),
+    "image-python": ("micromamba", [f"python={IMAGE_PYTHON}"], [str(CACHE / "image-python/bin/python")]),
     "promtool": ("apt-get", ["prometheus"], ["promtool"]),  # conda-forge's package lacks it
 }
 
