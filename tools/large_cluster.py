@@ -119,17 +119,54 @@ def stuck_pod(i):
     return member(app, group, i % 10, f"{1000 + group}m", f"{60_000 + group}Mi", **rules[group % 4])
 
 
-def objects(nodes):
-    """Kind by kind, as kubectl lists them."""
+def deployments(nodes):
+    yield from (running_pod(i, nodes) for i in range(nodes * PODS_PER_NODE))
+    for i in range(0, nodes * PODS_PER_NODE, 20):
+        yield from _owners(running_pod(i, nodes), 20)
+
+
+def one_off_pods(nodes):
+    """As a workflow engine makes them: no owner, and labels and requests of their own."""
+    for i in range(nodes * PODS_PER_NODE):
+        made = member(f"task{i}", i // 20, 0, f"{200 + i % 600}m", f"{3000 + i % 797}Mi", f"node-{i % nodes}")
+        del made["metadata"]["ownerReferences"]
+        made["metadata"]["labels"] = {"dag_id": f"dag{i // 20}", "run_id": made["metadata"]["uid"]}
+        yield made
+
+
+def stateful_sets(nodes):
+    """Each pod has labels, a claim and a volume of its own."""
+    total = nodes * PODS_PER_NODE
+    for i in range(total):
+        made, name = running_pod(i, nodes), f"svc{i // 20}-{i % 20}"
+        made["metadata"] |= {"name": name, **owned_by(f"StatefulSet/svc{i // 20}")}
+        made["metadata"]["labels"] |= {"statefulset.kubernetes.io/pod-name": name}
+        made["spec"]["volumes"].append({"name": "data", "persistentVolumeClaim": {"claimName": f"data-{name}"}})
+        yield made
+    size = {"storage": "10Gi"}
+    for i in range(total):
+        name, spec = f"data-svc{i // 20}-{i % 20}", {"accessModes": ["ReadWriteOnce"], "storageClassName": "disk"}
+        of_claim = spec | {"volumeName": f"pv-{i}", "resources": {"requests": size}}
+        of_volume = spec | {"capacity": size, "csi": {"driver": "disk.example", "volumeHandle": f"vol-{i}"}}
+        yield thing("PersistentVolumeClaim", name, namespace_of(i // 20), spec=of_claim, status={"phase": "Bound"})
+        yield thing("PersistentVolume", f"pv-{i}", spec=of_volume, status={"phase": "Bound"})
+
+
+def objects(nodes, running=deployments):
+    """`running` makes the pods that run, and what belongs to them."""
     yield from (thing("Namespace", namespace_of(i)) for i in range(TEAMS))
     for i in range(nodes):
         yield node(f"node-{i}", "32", "128Gi", "abc"[i % 3], {"pool": f"pool-{i % 8}"}, ["batch"] * (i % 8 == 7))
-    yield from (running_pod(i, nodes) for i in range(nodes * PODS_PER_NODE))
     yield from map(stuck_pod, range(nodes))
-    for i in range(0, nodes * PODS_PER_NODE, 20):
-        yield from _owners(running_pod(i, nodes), 20)
+    yield from running(nodes)
     for i in range(0, nodes, 10):
         yield from _owners(stuck_pod(i), 10)
+
+
+def updates(count):
+    """A manifest that raises the requests of this many of the running Deployments."""
+    for group in range(count):
+        yield next(_owners(member(f"svc{group}", group, 0, "900m", "4Gi"), 20))
 
 
 def stalled_rollout(app, replicas, nodes, old, new):

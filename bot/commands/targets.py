@@ -9,7 +9,7 @@ from functools import cached_property
 from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.model import kinds
 from bot.model.audience import Audience
-from bot.model.controllers import behavior_of
+from bot.model.controllers import Controller, behavior_of
 from bot.model.errors import UsageError
 from bot.model.meta import is_built_in
 from bot.model.pods import Pod
@@ -107,7 +107,7 @@ def resolve(target: Target, stuck_workloads: StuckWorkloads, audience: Audience)
     if target.as_namespace == "" or target.as_namespace in namespaces:
         return Resolved(target.as_namespace)
 
-    # Stuck workloads and pods are tried first, because listing every workload of a large cluster is slow.
+    # Stuck workloads, pods and controllers are tried first, because listing every workload of a large cluster is slow.
     workloads = []
     for workload in stuck_workloads.workloads:
         if not workload.is_bare_pod and target.names(*workload) and audience.owns(workload):
@@ -119,6 +119,10 @@ def resolve(target: Target, stuck_workloads: StuckWorkloads, audience: Audience)
             pods.append(pod)
     if workloads or pods:
         return Resolved(workloads=tuple(workloads), pods=tuple(pods))
+
+    workloads = [workload for workload in _controllers_named(target, stuck_workloads) if audience.owns(workload)]
+    if workloads:
+        return Resolved(workloads=tuple(workloads))
 
     every_workload = dict.fromkeys(_workloads(stuck_workloads, namespaces))
     known = [workload for workload in every_workload if audience.owns(workload)]
@@ -141,16 +145,27 @@ def _pods_named(target: Target, stuck_workloads: StuckWorkloads, namespaces: set
             yield pod
 
 
+def _controllers_named(target: Target, stuck_workloads: StuckWorkloads) -> Iterator[Workload]:
+    name = target.name
+    for controller in stuck_workloads.snapshot.controllers():
+        if controller.metadata.name == name and _is_top(controller):
+            workload = Workload.of_controller(controller)
+            if target.names(*workload):
+                yield workload
+
+
 def _workloads(stuck_workloads: StuckWorkloads, namespaces: set[str]) -> Iterator[Workload]:
     """A workload may come more than once."""
     for controller in stuck_workloads.snapshot.controllers():
-        if controller.namespace not in namespaces:
-            continue
-        if not controller.behavior.has_parent or not controller.metadata.owner:
+        if _is_top(controller) and controller.namespace in namespaces:
             yield Workload.of_controller(controller)
     for namespace in sorted(namespaces):
         yield from stuck_workloads.workload_pods.workloads_in(namespace)
     yield from stuck_workloads.workloads
+
+
+def _is_top(controller: Controller) -> bool:
+    return not controller.behavior.has_parent or not controller.metadata.owner
 
 
 def _not_found(target: Target, workloads: Iterable[Workload], namespaces: set[str]) -> str:

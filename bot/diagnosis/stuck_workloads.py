@@ -1,7 +1,8 @@
 """Everything that is stuck in one Snapshot, by workload. Listing is cheap; a workload is diagnosed when asked."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 
@@ -20,6 +21,8 @@ from bot.model.snapshot import Snapshot
 from bot.model.workloads import Workload
 from bot.scheduling.index import NodeIndex
 
+Diagnoser = Callable[["StuckWorkload"], list[Diagnosis]]
+
 
 @dataclass(eq=False)
 class StuckWorkload:
@@ -27,6 +30,7 @@ class StuckWorkload:
     workload: Workload
     pods: list[Pod] = field(default_factory=list)  # the Pending ones, oldest first
     missing: MissingPods | None = None
+    diagnoser: Diagnoser | None = None  # in place of `diagnose`
 
     @cached_property
     def since(self) -> datetime | None:
@@ -45,6 +49,9 @@ class StuckWorkload:
 
     @cached_property
     def diagnoses(self) -> list[Diagnosis]:
+        return self.diagnoser(self) if self.diagnoser else self.diagnose()
+
+    def diagnose(self) -> list[Diagnosis]:
         diagnoses = []
         if self.pods:
             diagnoses += diagnose(self.workload_pods, self.workload, self.pods)
@@ -124,6 +131,14 @@ class StuckWorkloads:
         self.snapshot = snapshot
         # Each StuckWorkload refers to this, and never back to us: a cycle would keep old Snapshots alive.
         self.workload_pods = WorkloadPods(snapshot, now, group_labels, never_tolerate)
+
+    def diagnosed_by(self, diagnoser: Diagnoser) -> "StuckWorkloads":
+        """The same workloads, with none of the diagnoses that have been made here."""
+        other = copy(self)
+        other._by_workload = {
+            workload: replace(stuck, diagnoser=diagnoser) for workload, stuck in self._by_workload.items()
+        }
+        return other
 
     @property
     def index(self) -> NodeIndex:

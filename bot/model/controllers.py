@@ -11,7 +11,7 @@ from typing import ClassVar
 
 from msgspec import field
 
-from bot.model.meta import Condition, Object, Owner, Record, is_built_in
+from bot.model.meta import Condition, Object, Owner, Record, group_of, is_built_in
 from bot.model.requests import pod_limits, pod_requests
 from bot.model.spec import ClaimTemplate, Template
 from bot.model.strategies import Strategy
@@ -336,10 +336,15 @@ def qualified_kind(owner: Owner) -> str:
     So OpenKruise's StatefulSet is `StatefulSet.apps.kruise.io`. Incidents and mutes are stored by this name, which is
     why every other kind keeps its plain one.
     """
-    known = _KNOWN_OWNERS.get(owner.kind)
-    if known is None or owner.group == known.group or is_built_in(owner.group):
-        return owner.kind
-    return f"{owner.kind}.{owner.group}"
+    return _qualified(owner.kind, owner.api_version)
+
+
+@lru_cache(maxsize=256)
+def _qualified(kind: str, api_version: str) -> str:
+    known, group = _KNOWN_OWNERS.get(kind), group_of(api_version)
+    if known is None or group == known.group or is_built_in(group):
+        return kind
+    return f"{kind}.{group}"
 
 
 @lru_cache(maxsize=256)

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
+from random import Random
 
 from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.model.audience import Audience
@@ -12,6 +13,8 @@ from bot.model.pods import Pod
 from bot.model.quantity import CPU, MEMORY, PODS, Amounts, add_to
 from bot.model.snapshot import Snapshot
 from bot.model.workloads import Workload
+
+_SAMPLED_NODES = 100  # the pods of this many are enough to tell what is typical
 
 
 @dataclass(frozen=True)
@@ -136,15 +139,18 @@ def _largest_pod(nodes: Sequence[Node], free: dict[str, list[int]], *, by: str, 
 
 def _median_requests(snapshot: Snapshot) -> dict[str, int]:
     """Pods that are tied to their node, as daemon pods are, are left out: they never look for room elsewhere."""
+    names = sorted(snapshot.by_node)
+    if len(names) > _SAMPLED_NODES:
+        names = Random(0).sample(names, _SAMPLED_NODES)
+    pods_by_shape = Counter(pod.shape for name in names for pod in snapshot.by_node[name])
     pods_by_amount: dict[str, Counter[int]] = {CPU: Counter(), MEMORY: Counter()}
-    for shape, pods in snapshot.members.items():
-        sample = next(iter(pods))
-        if not sample.holds_room or sample.tied_to_node:
+    for shape, pods in pods_by_shape.items():
+        if shape.owner_behavior.one_pod_per_node:
             continue
         requests = shape.needs.requests
         for resource, counts in pods_by_amount.items():
             if resource in requests:
-                counts[requests[resource]] += len(pods)
+                counts[requests[resource]] += pods
     return {resource: _median(counts) for resource, counts in pods_by_amount.items()}
 
 

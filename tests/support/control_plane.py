@@ -168,6 +168,14 @@ class ControlPlane:
             raise Refused(f"{response.status} {response.data[:600].decode()}")
         return response.data
 
+    def discard(self, path):
+        """Reads a response to its end, and keeps none of it."""
+        headers = {"Authorization": f"Bearer {TOKEN}"}
+        with self._http.request("GET", self.url + path, headers=headers, preload_content=False) as response:
+            assert response.status == 200
+            while response.read(1 << 20):
+                pass
+
     def kubectl(self, *arguments, stdin=None):
         command = [
             self.programs["kubectl"],

@@ -1,0 +1,80 @@
+"""Lets a command on a large cluster answer with the diagnosis of a moment ago.
+
+There, some pod changes at every moment, and diagnosing afresh would make each answer wait for the indexes and for the
+simulation of every fix. A diagnosis is lent only while the nodes, the pools and the workload's own objects are as they
+were. What other pods have taken or freed since is not in it, so the answer tells its age.
+"""
+
+from collections.abc import Collection
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+
+from bot.diagnosis.diagnose import Diagnosis
+from bot.diagnosis.stuck_workloads import StuckWorkload, StuckWorkloads
+from bot.model import kinds
+from bot.model.workloads import Workload
+
+HOLD = timedelta(minutes=1)
+FEWEST_NODES = 500  # on a smaller cluster a fresh diagnosis is quick
+_OF_CLUSTER = (kinds.NODE, kinds.STORAGE_CLASS, *kinds.OF_AUTOSCALERS)
+
+
+class _Kept(NamedTuple):
+    diagnoses: list[Diagnosis]
+    at: datetime
+    basis: list[Any]
+
+
+class RecentDiagnoses:
+    def __init__(self) -> None:
+        self._kept: dict[Workload, _Kept] = {}
+
+    def keep(self, stuck: StuckWorkload, diagnoses: list[Diagnosis]) -> None:
+        if len(stuck.workload_pods.snapshot.nodes) >= FEWEST_NODES:
+            self._kept[stuck.workload] = _Kept(diagnoses, stuck.workload_pods.now, _basis(stuck))
+
+    def keep_only(self, workloads: Collection[Workload]) -> None:
+        for workload in list(self._kept):
+            if workload not in workloads:
+                self._kept.pop(workload, None)
+
+    def find(self, stuck: StuckWorkload) -> _Kept | None:
+        kept = self._kept.get(stuck.workload)
+        if kept and stuck.workload_pods.now - kept.at < HOLD and kept.basis == _basis(stuck):
+            return kept
+        return None
+
+
+class Borrower:
+    """For one answer. Ask its `stuck_workloads`; `oldest` then tells when the oldest borrowed diagnosis was made."""
+
+    def __init__(self, recent: RecentDiagnoses, current: StuckWorkloads) -> None:
+        self.oldest: datetime | None = None
+        self._recent = recent
+        self._current = current
+
+    def stuck_workloads(self) -> StuckWorkloads:
+        if len(self._current.snapshot.nodes) < FEWEST_NODES:
+            return self._current
+        return self._current.diagnosed_by(self._diagnose)
+
+    def _diagnose(self, stuck: StuckWorkload) -> list[Diagnosis]:
+        kept = self._recent.find(stuck)
+        if kept is None:
+            diagnoses = stuck.diagnose()
+            self._recent.keep(stuck, diagnoses)
+            return diagnoses
+        if kept.at < stuck.workload_pods.now:
+            self.oldest = min(kept.at, self.oldest or kept.at)
+        return kept.diagnoses
+
+
+def _basis(stuck: StuckWorkload) -> list[Any]:
+    """What has not changed is the very same object, so comparing these is quick."""
+    snapshot, namespace = stuck.workload_pods.snapshot, stuck.workload.namespace
+    basis: list[Any] = [snapshot.objects.get(kind) for kind in _OF_CLUSTER]
+    basis += [snapshot.availabilities, snapshot.skipped, snapshot.controller(*stuck.workload), stuck.missing]
+    basis += snapshot.list(kinds.RESOURCE_QUOTA, namespace)
+    for pod in stuck.pods:
+        basis += [pod, snapshot.claims_of(pod), {event.message for event in snapshot.events_of_pod(pod)}]
+    return basis

@@ -1,0 +1,142 @@
+"""The running bot: its start, its answers under churn, and its memory."""
+
+import os
+import re
+import threading
+import time
+from itertools import count
+from pathlib import Path
+
+from tests.support.objects import event, pod
+from tests.support.process import BotProcess
+from tests.support.programs import eventually
+from tests.support.slack import Slack, text_of
+from tools import large_cluster as large
+from tools.bench.figures import show
+
+CHURN_SECONDS, CHURN_RATE, FLOOD, QUIET_SECONDS = 60, 200, 60_000, 45
+COMMANDS = (
+    "",
+    "team-3",
+    "team-3/stuck3 -d",
+    "svc3",
+    "capacity",
+    "nodes",
+    "daemonsets",
+    "disruptions",
+    "history",
+    "digest",
+)
+
+
+def memory(bot, field):
+    return int(re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{bot.process.pid}/status").read_text())[1]) / 1024
+
+
+def cpu_seconds(bot):
+    fields = Path(f"/proc/{bot.process.pid}/stat").read_text().split()
+    return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+
+
+def lists_served(plane):
+    """Requests other than watches, for the kinds that only the bot reads."""
+    kinds = rb"pods|nodes|events|deployments|replicasets"
+    pattern = rb'apiserver_request_total\{[^}]*resource="(?:%s)"[^}]*verb="(?:LIST|GET)"[^}]*\} (\d+)' % kinds
+    return sum(map(int, re.findall(pattern, plane.request("GET", "/metrics"))))
+
+
+def p95(slack, texts):
+    waits = []
+    for text in texts:
+        asked = time.monotonic()
+        assert "bug in" not in text_of(slack.response(slack.command(text)))
+        waits.append(time.monotonic() - asked)
+        time.sleep(0.2)
+    return sorted(waits)[len(waits) * 95 // 100 - 1] * 1000
+
+
+def churn(plane, nodes, stop, done):
+    """Pods change in ways that the bot cannot ignore: they turn ready or not ready, and a tenth of them move."""
+    start, total = time.monotonic(), nodes * large.PODS_PER_NODE
+    for first in count(0, CHURN_RATE // 10):
+        pods = [large.running_pod(i % total, nodes) for i in range(first, first + CHURN_RATE // 10)]
+        for each in pods:
+            each["status"]["conditions"][1]["status"] = str(bool(first // total % 2))
+        pods[0]["spec"]["nodeName"], pods[1]["spec"]["nodeName"] = (
+            pods[1]["spec"]["nodeName"],
+            pods[0]["spec"]["nodeName"],
+        )
+        large.store_in_etcd(plane, pods)
+        done.append(len(pods))
+        if stop.wait(max(0, start + sum(done) / CHURN_RATE - time.monotonic())):
+            return
+
+
+def lag(plane, slack, name):
+    start = time.monotonic()
+    large.store_in_etcd(plane, [pod(name, on="node-0", namespace="team-0")])
+    eventually(lambda: "it is Running" in slack.ask(f"team-0/pod/{name}"), 120, 0.02)
+    return time.monotonic() - start
+
+
+def serving(folder, plane, nodes, transfer):
+    with Slack() as slack:
+        bot, start = BotProcess(folder, plane.kubeconfig, slack, scan_interval="5s"), time.monotonic()
+        try:
+            bot.start(1200)
+            show("the bot is ready", time.monotonic() - start, "s", "the transfer", transfer)
+            exercise(plane, slack, bot, nodes)
+        finally:
+            bot.kill()
+
+
+def exercise(plane, slack, bot, nodes):
+    def scans():
+        return bot.metric("why_pending_scan_seconds_sum"), bot.metric("why_pending_scan_seconds_count")
+
+    targets = [f"{large.namespace_of(i)}/stuck{i}" for i in range(min(40, nodes // 10))]
+    eventually(slack.posts, 300)
+    time.sleep(10)
+    (first, before), asked, cpu = scans(), lists_served(plane), cpu_seconds(bot)
+    time.sleep(QUIET_SECONDS)
+    total, after = scans()
+    show(
+        "a scan in which nothing changed",
+        (total - first) / (after - before) * 1000,
+        "ms",
+        "the first scans",
+        first * 1000,
+    )
+    show(f"requests but watches in {QUIET_SECONDS} quiet seconds", lists_served(plane) - asked, "")
+    show("CPU while quiet", (cpu_seconds(bot) - cpu) / QUIET_SECONDS * 1000, "m")
+    show("an answer about one workload, p95", p95(slack, targets), "ms", "Slack's limit", 3000)
+
+    stop, done, start, cpu = threading.Event(), [], time.monotonic(), cpu_seconds(bot)
+    threading.Thread(target=churn, args=(plane, nodes, stop, done), daemon=True).start()
+    try:
+        show("the same, under churn", p95(slack, targets), "ms", "Slack's limit", 3000)
+        for text in COMMANDS:
+            show(f"/why-pending {text}, under churn, p95", p95(slack, [text] * 40), "ms", "Slack's limit", 3000)
+        early, lags, end = memory(bot, "VmRSS"), [], time.monotonic() + CHURN_SECONDS
+        while time.monotonic() < end:
+            lags.append(lag(plane, slack, f"probe-{len(lags)}"))
+            time.sleep(2)
+    finally:
+        stop.set()
+    elapsed = time.monotonic() - start
+    show(f"worst lag of the view, at {sum(done) / elapsed:.0f} pod changes a second", max(lags), "s")
+    show(f"memory after {CHURN_SECONDS} s more of that", memory(bot, "VmRSS"), "MiB", "before", early)
+    show("CPU under churn, scanning every 5 s", (cpu_seconds(bot) - cpu) / elapsed * 1000, "m")
+
+    large.store_in_etcd(
+        plane, (event(pod(f"gone-{i}", namespace="team-0"), "Failed", f"{i} " + "failure " * 30) for i in range(FLOOD))
+    )
+    plane.kill("kube-apiserver")
+    large.store_in_etcd(plane, [pod("missed", on="node-0", namespace="team-0")])  # so that the watch cannot resume
+    plane.start_api_server()
+    eventually(
+        lambda: "it is Running" in slack.ask("team-0/pod/missed") and bot.metric("why_pending_view_age_seconds") == 0,
+        1200,
+        2,
+    )
+    show(f"peak memory, after {FLOOD:,} events and a relist", memory(bot, "VmHWM"), "MiB")
