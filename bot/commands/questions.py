@@ -191,7 +191,7 @@ class Capacity:
         need(snapshot, kinds.NODE)
         _check_namespace(options.namespace, stuck_workloads, context)
         report = capacity.CapacityReport(snapshot, options, context.audience)
-        if options.resources and report.nodes and not report.resources:
+        if options.resources and report.nodes and not report.resources and not report.devices:
             advertised = ", ".join(stuck_workloads.index.resources)
             raise UsageError(f"No node advertises {' or '.join(options.resources)}. They have: {advertised}.")
         room = headroom.headroom(snapshot, report.nodes) if snapshot.knows(kinds.POD) else None

@@ -18,6 +18,7 @@ from bot.model.snapshot import Skipped, Snapshot
 from bot.model.spec import PodTerm, Spread
 from bot.model.text import Phrase, Ref, Since, listing, say
 from bot.model.workloads import Workload
+from bot.scheduling.devices.claims import claims_of
 from bot.scheduling.filters.node_resources.requests import millibyte_typos
 from bot.scheduling.pending_pods import PendingPods
 from bot.signals.kubelet import StartupFailure, startup_failure
@@ -101,10 +102,11 @@ def _filter_key(pod: Pod, own_keys: list[str], snapshot: Snapshot) -> Hashable:
     labels = tuple(
         (key, value) for key, value in pod.labels.items() if key in own_keys or snapshot.is_read_by_anti_affinity(key)
     )
-    # These are judged by the pod's own name: the room that is promised to it, and the claims that are made for it.
-    has_own_claims = pod.spec.resource_claims or any(volume.ephemeral for volume in pod.spec.volumes)
-    name = pod.name if pod.nominated or has_own_claims else ""
-    return pod.shape.needs, _owner_key(pod), labels, name
+    # These are judged by the pod's own name: the room that is promised to it, and the volumes that are made for it.
+    has_own_volumes = any(volume.ephemeral for volume in pod.spec.volumes)
+    name = pod.name if pod.nominated or has_own_volumes else ""
+    device_claims = tuple(claim.likeness for claim in claims_of(pod, snapshot))
+    return pod.shape.needs, _owner_key(pod), labels, name, device_claims
 
 
 def _owner_key(pod: Pod) -> Hashable:

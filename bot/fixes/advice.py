@@ -18,6 +18,7 @@ from bot.model.strategies import ROLLING_UPDATE
 from bot.model.text import Count, Phrase, listing, say, without_repeats
 from bot.scheduling.blocker import MOST_MOVES, refs
 from bot.scheduling.changes import AddNodes, Change, EditTemplate, EvictPod, PatchPod, spec_after
+from bot.scheduling.devices.claims import claims_devices
 from bot.scheduling.pending_pods import PendingPods
 from bot.simulation.daemon_pods import node_of_daemon_pod
 from bot.simulation.desired import WorkloadChange
@@ -56,6 +57,8 @@ def with_changes(fix: Fix, pending: PendingPods, trial: Trial, *, can_verify: bo
             can_verify = False
         elif not isinstance(change, WorkloadChange):
             changes.append(change)
+    if claims_devices(pod, pending.snapshot) and any(isinstance(change, AddNodes) for change in changes):
+        can_verify = False  # a new node has no devices until a driver publishes them
     leaving = _pods_that_must_leave(pending, changes, trial)
     changes += leaving or ()
 

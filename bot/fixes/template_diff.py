@@ -92,6 +92,10 @@ def _new_needs(old: Pod, new: Pod) -> Iterator[Fact]:
     ports = [port.host_port for port in new.shape.needs.host_ports if port not in old.shape.needs.host_ports]
     if ports:
         yield say("added the host port {ports}", ports=listing(map(str, ports)))
+    for use in new.spec.resource_claims:
+        if use not in old.spec.resource_claims:
+            name = use.resource_claim_name or use.resource_claim_template_name
+            yield say("began to claim devices with {name}", name=Code(name))
     if new.shape.owner == old.shape.owner:  # a StatefulSet's pods each have claims of their own
         return
     claims = [name for name in new.claim_names if name not in old.claim_names and not name.startswith(new.name)]

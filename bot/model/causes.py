@@ -182,8 +182,8 @@ class Cause(StrEnum):
         "device-claim",
         PodState.UNSCHEDULABLE,
         gist="a device claim is not met",
-        meaning="A ResourceClaim is missing or not allocated",
-        usual_fixes="Check the claim and its driver",
+        meaning="A claim, its template or its class is missing, or its devices are absent, taken or unsuitable",
+        usual_fixes="Correct the claim, add nodes, move the holder, repair the driver",
     )
     GATED = CauseInfo(
         "gated",

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Generic, TypeVar
 
-from bot.model import controllers, csi, karpenter, metrics, node_groups, nodes, policies, revisions, storage
+from bot.model import controllers, csi, devices, karpenter, metrics, node_groups, nodes, policies, revisions, storage
 from bot.model.controllers import Controller
 from bot.model.meta import Object, is_built_in
 
 T_co = TypeVar("T_co", bound=Object, covariant=True)
+T = TypeVar("T", bound=Object)
 C = TypeVar("C", bound=Controller)
 
 
@@ -103,6 +104,11 @@ def _node_class(group: str, name: str, versions: tuple[str, ...]) -> Kind[karpen
     return Kind(group, name, f"{name.lower()}es", karpenter.NodeClass, versions=versions, optional=True)
 
 
+def _of_devices(struct: type[T], plural: str, *, namespaced: bool = False) -> Kind[T]:
+    versions = ("v1", "v1beta2", "v1beta1")
+    return Kind("resource.k8s.io", struct.__name__, plural, struct, namespaced, versions, optional=True)
+
+
 # Pods and events have decoders of their own, and their own places in a Snapshot.
 POD = Kind("", "Pod", "pods", Object, namespaced=True, essential=True, keep_events=_AllButNoise())
 EVENT = Kind("", "Event", "events", Object, namespaced=True, essential=True)
@@ -138,15 +144,12 @@ STORAGE_CAPACITY = Kind(
     versions=("v1", "v1beta1"),
     tells_of_nodes=True,
 )
-RESOURCE_CLAIM = Kind(
-    "resource.k8s.io",
-    "ResourceClaim",
-    "resourceclaims",
-    storage.DeviceClaim,
-    namespaced=True,
-    versions=("v1", "v1beta2", "v1beta1"),
-    optional=True,
-)
+
+RESOURCE_SLICE = _of_devices(devices.ResourceSlice, "resourceslices")
+DEVICE_CLASS = _of_devices(devices.DeviceClass, "deviceclasses")
+RESOURCE_CLAIM = _of_devices(devices.ResourceClaim, "resourceclaims", namespaced=True)
+RESOURCE_CLAIM_TEMPLATE = _of_devices(devices.ResourceClaimTemplate, "resourceclaimtemplates", namespaced=True)
+OF_DEVICES: tuple[AnyKind, ...] = (RESOURCE_SLICE, DEVICE_CLASS, RESOURCE_CLAIM, RESOURCE_CLAIM_TEMPLATE)
 
 LIMIT_RANGE = Kind("", "LimitRange", "limitranges", policies.LimitRange, namespaced=True)
 RESOURCE_QUOTA = Kind("", "ResourceQuota", "resourcequotas", policies.Quota, namespaced=True)
@@ -216,7 +219,7 @@ WATCHED: tuple[AnyKind, ...] = (
     CSI_DRIVER,
     VOLUME_ATTACHMENT,
     STORAGE_CAPACITY,
-    RESOURCE_CLAIM,
+    *OF_DEVICES,
     *OF_AUTOSCALERS,
 )
 # Admission has already applied these to a pod that exists; only `fit` needs them.

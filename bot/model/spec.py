@@ -129,6 +129,7 @@ class Named(Record):
 class DeviceClaimUse(Record):
     name: str = ""
     resource_claim_name: str = ""
+    resource_claim_template_name: str = ""
 
 
 class PodSpec(Record):

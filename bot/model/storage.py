@@ -1,4 +1,4 @@
-"""Volume claims, volumes, storage classes and device claims."""
+"""Volume claims, volumes and storage classes."""
 
 from collections.abc import Iterable
 from enum import Enum, auto
@@ -171,18 +171,6 @@ class StorageClass(Object):
     @property
     def is_default(self) -> bool:
         return self.metadata.annotations.default_class == "true"
-
-
-class Allocation(Record):
-    node_selector: NodeSelector | None = None
-
-
-class DeviceClaimStatus(Record):
-    allocation: Allocation | None = None
-
-
-class DeviceClaim(Object):
-    status: DeviceClaimStatus = field(default_factory=DeviceClaimStatus)
 
 
 class FreeVolumes:

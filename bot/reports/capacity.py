@@ -14,6 +14,7 @@ from bot.model.pods import Pod, Totals
 from bot.model.quantity import CPU, EPHEMERAL, MEMORY, PODS, Amounts, add_to
 from bot.model.selectors import Selector, selects
 from bot.model.snapshot import Snapshot
+from bot.reports.devices import DriverDevices, claimed_devices
 
 T = TypeVar("T")
 Order = Literal["name", "requested", "limits", "used", "allocatable", "free"]
@@ -83,6 +84,14 @@ class CapacityReport:
     @cached_property
     def tree(self) -> list[Row]:
         return self._group_nodes(self.nodes, self.options.group_by)
+
+    @cached_property
+    def devices(self) -> list[DriverDevices]:
+        """A driver is asked for as a resource is, by a part of its name."""
+        drivers = claimed_devices(self.snapshot, self.nodes)
+        if not self.options.resources:
+            return drivers
+        return [each for each in drivers if _contains_any(each.driver, self.options.resources)]
 
     def node_row(self, node: Node) -> Row:
         return Row(

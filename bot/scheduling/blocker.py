@@ -45,6 +45,7 @@ class Weight(IntEnum):
     NO_TOPOLOGY_KEY = 30
     TOO_SMALL = 35
     CONTROL_PLANE = 1050
+    OTHER_DEVICE = 1090
     NO_DEVICE = 1100
     OUT_OF_REACH = 1200
     NOT_SELECTED = 1300
@@ -126,6 +127,7 @@ class Blocker(ABC):
     is_node_condition: ClassVar[bool] = False  # it ends when the node is back in service
     empties_node: ClassVar[bool] = False  # the node's pods are leaving it
     needs_repair: ClassVar[bool] = False  # the node is broken, so repairing it comes before any other fix
+    aborts_scheduling: ClassVar[bool] = False  # an error: if one of its nodes gets this far, no node is chosen
     # The scheduler stops at a node's first reason, except that it reports every resource shortage.
     counts_beside_others: ClassVar[bool] = False
 
@@ -175,6 +177,30 @@ class Blocker(ABC):
     def severity(self, state: SchedulerState, at: int) -> float:
         """Breaks a tie between blockers of the same weight."""
         return 0
+
+
+@dataclass(eq=False)
+class Aborted(Blocker):
+    """An error that the scheduler met on one node, and that keeps the pod off all of them."""
+
+    error: Blocker
+    at: int  # where it was met
+
+    weight = Weight.EVERY_NODE
+    blocks_every_node = True
+
+    def label(self) -> Fact:
+        return say("{error}, which stops the pod everywhere", error=self.error.label())
+
+    def summary(self, context: BlockerContext) -> Phrase:
+        return self.error.summary(context._replace(at=self.at))
+
+    def evidence(self, context: BlockerContext) -> Iterator[Phrase]:
+        yield from self.error.evidence(context._replace(at=self.at))
+        yield say("The scheduler gives up at that error, whatever other nodes have.")
+
+    def advice(self, context: BlockerContext) -> Iterable[tuple[Phrase, Actor]]:
+        return self.error.advice(context._replace(at=self.at))
 
 
 class Unchecked(NamedTuple):

@@ -120,7 +120,9 @@ class AddNodes(Change):
 
 
 def with_spec(pod: Pod, spec: PodSpec) -> Pod:
-    return replace(pod, shape=replace(pod.shape, needs=Needs.of(spec)))
+    """Its status names the claims that were made for it, which other entries would not have made."""
+    status = pod.status if spec.resource_claims == pod.spec.resource_claims else None
+    return replace(pod, shape=replace(pod.shape, needs=Needs.of(spec)), status=status)
 
 
 def as_data(record: object) -> Any:

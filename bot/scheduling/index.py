@@ -11,6 +11,7 @@ from bot.model.quantity import Amounts
 from bot.model.snapshot import Snapshot
 from bot.model.taints import Taint
 from bot.scheduling.census import Census, PodQuery
+from bot.scheduling.devices.allocations import Allocations
 from bot.scheduling.node_sets import NodeSet, SortedAmounts, union
 from bot.scheduling.state import TOP_SCORE, Placed, SchedulerState, volume_handles
 
@@ -62,6 +63,10 @@ class NodeIndex(SchedulerState):
         for at in range(len(self.nodes)):
             by_score[self.score(at)] |= 1 << at
         return by_score
+
+    @cached_property
+    def allocations(self) -> Allocations:
+        return Allocations(self)
 
     def position(self, name: str) -> int | None:
         return self._positions.get(name)

@@ -15,6 +15,7 @@ from bot.model.snapshot import Snapshot
 from bot.model.storage import FreeVolumes
 from bot.model.taints import CORDON
 from bot.scheduling.census import Census, PodQuery
+from bot.scheduling.devices.allocations import Allocations
 from bot.scheduling.node_sets import NodeSet, SortedAmounts, positions, union
 from bot.scheduling.node_template import NodeTemplate
 from bot.scheduling.state import Placed, SchedulerState, volume_handles
@@ -59,6 +60,8 @@ class Overlay(SchedulerState):
         self._scores: dict[int, int] = {}  # of the nodes that changed
         self._by_score: list[NodeSet] = []
         self._scored_to = 0
+        self._allocations: Allocations | None = None
+        self._allocated_to = 0
         # These only grow, and forks share them. A pod that another fork bound is not in `_bound`, so it is passed over.
         self._ever_bound: dict[Shape, dict[Pod, None]] = {}
         self._tagged: dict[Tag, list[Shape]] = {}
@@ -78,6 +81,7 @@ class Overlay(SchedulerState):
         other._censuses = {key: (census.copy(), read) for key, (census, read) in self._censuses.items()}
         other._scores = dict(self._scores)
         other._by_score = list(self._by_score)
+        other._allocations = self._allocations and self._allocations.fork(other)
         return other
 
     def where(self, pod: Pod) -> int | None:
@@ -196,6 +200,19 @@ class Overlay(SchedulerState):
     @cached_property
     def free_volumes(self) -> FreeVolumes:
         return self.base.free_volumes
+
+    @property
+    def allocations(self) -> Allocations:
+        self._allocations = self._allocations or self.base.allocations.fork(self)
+        for at, pod, came in self._log[self._allocated_to :]:
+            if pod is None:
+                self._allocations.add_node(at, like=self.added_nodes[at].at)
+            elif came:
+                self._allocations.reserve(pod, at)
+            else:
+                self._allocations.release(pod)
+        self._allocated_to = len(self._log)
+        return self._allocations
 
     def position(self, name: str) -> int | None:
         return self.base.position(name)

@@ -8,7 +8,7 @@ from bot.model.causes import Cause
 from bot.model.findings import Tally
 from bot.model.pods import Pod
 from bot.model.quantity import MEMORY
-from bot.scheduling.blocker import Blocker, Unchecked, Weight
+from bot.scheduling.blocker import Aborted, Blocker, Unchecked, Weight
 from bot.scheduling.filters import FILTERS
 from bot.scheduling.node_sets import NodeSet, first, union
 from bot.scheduling.state import SchedulerState
@@ -54,16 +54,23 @@ class Replay:
         self.unchecked: list[Unchecked] = []
         self._by_filter: list[list[Blocker]] = []  # for the filters that found any, in the scheduler's order
         for check in FILTERS:
-            blockers = []
+            blockers: list[Blocker] = []
             for result in check(pod, state):
                 if isinstance(result, Unchecked):
                     self.unchecked.append(result)
+                elif result.aborts_scheduling:
+                    blockers.append(self._as_met(result, [*self.blockers, *blockers]))
                 else:
                     blockers.append(result)
             if blockers:
                 self._by_filter.append(blockers)
                 self.blockers += blockers
         self.fits = state.all_nodes & ~union(blocker.nodes for blocker in self.blockers)
+
+    def _as_met(self, error: Blocker, earlier: list[Blocker]) -> Blocker:
+        """The scheduler meets an error only on a node that nothing has ruled out before."""
+        reached = error.nodes & ~union(blocker.nodes for blocker in earlier)
+        return Aborted(self.state.all_nodes, error.cause, error, first(reached)) if reached else error
 
     def on(self, at: int) -> list[Blocker]:
         return [blocker for blocker in self.blockers if blocker.nodes >> at & 1]

@@ -15,6 +15,8 @@ from bot.model.storage import FreeVolumes
 from bot.model.taints import Taint
 from bot.model.text import Listing, listing
 from bot.scheduling.census import Census, PodQuery
+from bot.scheduling.devices.allocations import Allocations
+from bot.scheduling.devices.claims import class_serving
 from bot.scheduling.node_sets import NodeSet, SortedAmounts, positions, union
 
 Placed = tuple[Pod, int]  # a pod and its node's position
@@ -35,6 +37,11 @@ class SchedulerState(ABC):
     control_plane: NodeSet
     taints: Mapping[Taint, NodeSet]  # only those that repel
     nominated_pods: Sequence[Placed]  # unbound pods that the scheduler has promised a node
+
+    @property
+    @abstractmethod
+    def allocations(self) -> Allocations:
+        """Who holds which device. It is worked out only for a pod that claims one."""
 
     @abstractmethod
     def position(self, name: str) -> int | None: ...
@@ -144,6 +151,10 @@ class SchedulerState(ABC):
     def lacks_attach_room(self, at: int, driver: str, more: int) -> bool:
         limit = self.attach_limit(at, driver)
         return limit is not None and self.attach_count(at, driver) + more > limit
+
+    def served_by_devices(self, resource: str) -> NodeSet:
+        """Nodes on which an extended resource is not counted, since the scheduler claims devices for it."""
+        return self.smaller_than(resource, 1) if class_serving(resource, self.snapshot) else 0
 
     def pool_of(self, at: int) -> NodeSet:
         """The nodes of the same pool. Those that name no pool count as one."""

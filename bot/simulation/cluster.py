@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from bot.model.pods import Pod, Shape
 from bot.model.text import Code, Phrase, say
 from bot.scheduling.changes import Change, EvictPod
+from bot.scheduling.devices.claims import claims_devices
+from bot.scheduling.filters.node_resources.fit import room_for
 from bot.scheduling.filters.volume_restrictions import nodes_holding_claims
 from bot.scheduling.node_sets import NodeSet, first, positions
 from bot.scheduling.overlay import Overlay
@@ -13,6 +15,8 @@ from bot.signals.refusal import AdmissionError
 from bot.simulation.preemption import preempt
 from bot.simulation.queue import SchedulingQueue
 from bot.simulation.quota import QuotaUsage, SetQuota
+
+_SAME_DEVICES = say("That counts on each new node's driver to publish the same devices.")
 
 
 class Simulation:
@@ -128,7 +132,8 @@ class Simulation:
     def _place_rival(self, pod: Pod) -> bool:
         """It found no node before, so it is worth a replay only once some node has gained the room for it."""
         for at in self._opened:
-            if all(self.state.free(at, resource) >= amount for resource, amount in pod.requests.items()):
+            room = room_for(pod, self.state, at)
+            if all(room[resource] >= amount for resource, amount in pod.requests.items()):
                 return self._place(pod)
         return False
 
@@ -149,6 +154,8 @@ class Simulation:
             self._failed.add(pod.shape)
             return False
         self.state.bind(pod, at)
+        if at in self.state.added_nodes and claims_devices(pod, self.state.snapshot):
+            self.doubts["devices"] = _SAME_DEVICES
         self._note_change()
         return True
 

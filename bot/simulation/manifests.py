@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from bot.model import kinds
 from bot.model.builder import Builder, Item
 from bot.model.controllers import Controller, ControllerStatus, qualified_kind
+from bot.model.devices import ResourceClaim
 from bot.model.errors import InputError
 from bot.model.kinds import AnyKind, Availability
 from bot.model.meta import Annotations, Object
@@ -79,6 +80,8 @@ def apply_manifest(builder: Builder, items: Iterable[tuple[AnyKind, Item]]) -> A
         elif isinstance(item, Quota):  # what is used of it stays used
             live = before.get(kinds.RESOURCE_QUOTA, item.name, item.namespace)
             builder.put(kind, replace(item, status=live.status) if live else item)
+        elif isinstance(item, ResourceClaim):  # one that exists cannot be edited, and keeps its devices
+            builder.put(kind, before.get(kinds.RESOURCE_CLAIM, item.name, item.namespace) or item)
         elif isinstance(item, Object):
             builder.put(kind, item)
 

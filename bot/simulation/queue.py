@@ -51,7 +51,7 @@ class SchedulingQueue:
 def likeness(pod: Pod, snapshot: Snapshot) -> Hashable:
     """Equal for pods that differ only in their ordinal, and in claims whose volumes are in the same place."""
     if not pod.spec.volumes or not pod.shape.owner_behavior.keeps_pod_names:
-        return pod.shape.needs
+        return pod.shape.needs, pod.namespace if pod.spec.resource_claims else ""
     places: list[Hashable] = []
     for claim in snapshot.claims_of(pod):
         volume = snapshot.get(kinds.VOLUME, claim.spec.volume_name)
@@ -66,4 +66,4 @@ def competes_only_for_room(pod: Pod) -> bool:
     """Whether the place of one such pod matters to the next only by the room that it takes."""
     spec = pod.spec
     has_rules = spec.required_affinity or spec.required_anti_affinity or spec.required_spread
-    return not (has_rules or spec.volumes or pod.shape.needs.host_ports)
+    return not (has_rules or spec.volumes or spec.resource_claims or pod.shape.needs.host_ports)

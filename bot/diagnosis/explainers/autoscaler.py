@@ -13,6 +13,7 @@ from bot.pools.outlook import Outlook
 from bot.pools.pool import JOINS_WITHIN
 from bot.pools.verdict import Verdict
 from bot.scheduling.blocker import Unchecked
+from bot.scheduling.replay import Replay
 from bot.signals.autoscaler import AutoscalerEvents
 
 _MOST_OTHER_POOLS = 2
@@ -42,7 +43,10 @@ class NewNode(Explainer):
             unchecked.append(Unchecked(text, prevents_verification=False))
 
         contribution = None
-        if pools.autoscaled and not pending.from_manifest:
+        if pools.autoscaled and _needs_devices(replay):
+            text = say("whether an autoscaler would add a node with its devices, since pools do not list theirs")
+            unchecked.append(Unchecked(text, prevents_verification=False))
+        elif pools.autoscaled and not pending.from_manifest:
             outlook = Outlook(replay, pools, pending.nodes_in_use)
             if _is_whole_picture(outlook, unscheduled):
                 contribution = _from_pools(outlook, unscheduled)
@@ -58,6 +62,13 @@ def _wants_new_node(unscheduled: UnscheduledPods) -> bool:
     if pod.spec.has_other_scheduler and not unscheduled.status.was_rejected:
         return False
     return not any(blocker.blocks_every_node for blocker in replay.blockers)
+
+
+def _needs_devices(replay: Replay) -> bool:
+    """A node that advertises an extended resource needs no claim for it, and its pool says that it would."""
+    pod, state = replay.pod, replay.state
+    is_served = any(state.served_by_devices(resource) == state.all_nodes != 0 for resource in pod.requests)
+    return is_served or bool(pod.spec.resource_claims)
 
 
 def _is_whole_picture(outlook: Outlook, unscheduled: UnscheduledPods) -> bool:

@@ -16,9 +16,12 @@ from bot.model.findings import Finding, RootCause, RootKind, advise
 from bot.model.redaction import quote
 from bot.model.snapshot import Snapshot
 from bot.model.storage import Claim
-from bot.model.text import Amount, Code, Count, Phrase, say
+from bot.model.text import Amount, Code, Count, Phrase, capitalised, say
 from bot.scheduling.blocker import Unchecked
+from bot.scheduling.devices.claims import claims_of
 from bot.scheduling.filters import volume_claims
+from bot.scheduling.filters.dynamic_resources.faults import faults
+from bot.scheduling.filters.dynamic_resources.words import title
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import Replay
 from bot.signals.scheduler import SchedulingStatus
@@ -46,6 +49,9 @@ def scheduler_knows_better(cause: Cause, unchecked: Sequence[Unchecked]) -> bool
 
 
 def without_nodes(pending: PendingPods, status: SchedulingStatus) -> Finding:
+    if fault := next(faults(pending.pod, pending.snapshot), None):
+        fixes = tuple(advise(text, actor) for text, actor in fault.remedies(pending))
+        return Finding(fault.cause, fault.sentence(pending), fixes=fixes)
     if status.was_rejected:
         return for_reason(pending, status, headline(status.reasons))
     summary = say("The scheduler has said nothing about the pod, and nodes are not in view.")
@@ -62,7 +68,7 @@ def despite_room(
         is_new = pending.pod.created is not None and now - pending.pod.created < _ANSWERS_WITHIN
         root_cause = None if pending.pod.spec.has_other_scheduler else _SILENT_SCHEDULER
         silence = Finding(Cause.UNKNOWN, summary, fixes=(check,), root_cause=root_cause, awaits_scheduler=is_new)
-        return _claim_finding(pending) or _broken_scheduler(pending) or silence
+        return _claim_finding(pending) or _broken_scheduler(pending) or _unseen_claim(pending, silence) or silence
 
     finding = for_reason(pending, status, headline(_not_borne_out(status.reasons, replay) or status.reasons))
     if finding.cause == Cause.SCHEDULER_ERROR or scheduler_knows_better(finding.cause, unchecked):
@@ -75,6 +81,18 @@ def despite_room(
             "or a scheduler plugin or extender refuses the pod."
         )
     return finding.with_evidence(say(words, names=names))
+
+
+def _unseen_claim(pending: PendingPods, silence: Finding) -> Finding | None:
+    """The scheduler is just as silent about a pod whose device claim does not exist."""
+    unseen = [claim for claim in claims_of(pending.pod, pending.snapshot) if claim.devices is None]
+    if not unseen:
+        return None
+    claim = title(unseen[0])
+    words = "The scheduler has said nothing about the pod, as happens while a device claim is missing."
+    summary = say("{why} {claim} is not in view.", why=say(words), claim=capitalised(claim))
+    check = advise(say("check that {claim} exists in the pod's namespace", claim=claim))
+    return replace(silence, summary=summary, fixes=(check, *silence.fixes), root_cause=None)
 
 
 def _broken_scheduler(pending: PendingPods) -> Finding | None:

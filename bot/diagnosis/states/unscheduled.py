@@ -10,10 +10,12 @@ from bot.diagnosis.states import replayed, scheduler_only
 from bot.fixes.finder import FixFinder
 from bot.fixes.order import merged
 from bot.model import kinds
+from bot.model.causes import Cause
 from bot.model.findings import Finding, NodeVerdict
 from bot.model.text import Phrase, say, without_repeats
 from bot.scheduling.blocker import Unchecked
-from bot.scheduling.filters import dynamic_resources, volume_restrictions
+from bot.scheduling.filters import volume_restrictions
+from bot.scheduling.filters.dynamic_resources.words import describe_claims
 from bot.scheduling.filters.taint_toleration import other_pools
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import Replay
@@ -34,9 +36,9 @@ def diagnose_unscheduled(pending: PendingPods, status: SchedulingStatus, finder:
         finding = _with_contribution(finding, contribution, pending)
     if replay and not replay.fits:
         finding = root_causes.traced(finding, pending, finder.pools)
-    finding = finding.with_evidence(
-        *dynamic_resources.describe(pod, snapshot), *volume_restrictions.held_elsewhere(pod, pending.index)
-    )
+    if replay is None or scheduler_only.scheduler_knows_better(Cause.DEVICE_CLAIM, unchecked):
+        finding = finding.with_evidence(*describe_claims(pod, snapshot))
+    finding = finding.with_evidence(*volume_restrictions.held_elsewhere(pod, pending.index))
     texts = tuple(item.text for item in unchecked)
     finding = replace(finding, scheduler=status.scheduler_message, unchecked=texts + finding.unchecked)
     if replay is None:

@@ -2,9 +2,10 @@
 
 from bot.components import known
 from bot.components.health import health_on
-from bot.diagnosis.traces import admission, claims, drivers, nodes, volumes
+from bot.diagnosis.traces import admission, claims, devices, drivers, nodes, volumes
 from bot.diagnosis.traces.trace import Trace, of_component
 from bot.model import kinds
+from bot.model.causes import Cause
 from bot.model.findings import Advice
 from bot.model.nodes import Node
 from bot.model.text import Code, Ref, say
@@ -25,6 +26,8 @@ def trace_blocker(blocker: Blocker, context: BlockerContext) -> Trace | None:
     node = state.nodes[context.at]
     if context.pod.tied_to_node and node.serverless and not blocker.goes_without_saying:
         return nodes.takes_no_daemons(pending, node, node.serverless)
+    if blocker.cause == Cause.DEVICE_CLAIM:
+        return devices.trace_devices(blocker, context)
     match blocker:
         case NodeNotReady():
             return _not_ready(blocker, context)

@@ -2,7 +2,6 @@
 
 from bot.scheduling.blocker import Filter
 from bot.scheduling.filters import (
-    dynamic_resources,
     inter_pod_affinity,
     node_affinity,
     node_ports,
@@ -14,11 +13,13 @@ from bot.scheduling.filters import (
     volume_claims,
     volume_restrictions,
 )
+from bot.scheduling.filters.dynamic_resources import allocation as device_allocation
+from bot.scheduling.filters.dynamic_resources import faults as device_faults
 from bot.scheduling.filters.node_resources import fit as node_resources_fit
 
 FILTERS: tuple[Filter, ...] = (
     volume_claims.check,
-    dynamic_resources.check_claims,
+    device_faults.check,
     node_affinity.check_pin,
     node_unschedulable.check,
     taint_toleration.check,
@@ -30,5 +31,5 @@ FILTERS: tuple[Filter, ...] = (
     volume_binding.check,
     pod_topology_spread.check,
     inter_pod_affinity.check,
-    dynamic_resources.check_allocations,
+    device_allocation.check,
 )

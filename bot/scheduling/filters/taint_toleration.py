@@ -14,6 +14,7 @@ from bot.model.spec import PodSpec
 from bot.model.taints import CONTROL_PLANE, CORDON, Taint, Toleration, tolerated
 from bot.model.text import Code, Fact, Phrase, Since, say
 from bot.scheduling.blocker import Blocker, BlockerContext, FixStep, Risk, Weight, edit, nodes_that, risk_of_moving_to
+from bot.scheduling.filters.dynamic_resources import allocation
 from bot.scheduling.filters.node_affinity import OTHER_ARCHITECTURE, matching_nodes, selects_by
 from bot.scheduling.node_sets import NodeSet, union
 from bot.scheduling.pending_pods import PendingPods
@@ -62,11 +63,20 @@ def other_pools(pending: PendingPods) -> NodeSet:
             others |= nodes
     wanted = matching_nodes(pod.spec, state)
     for resource in pod.requests:
-        wanted &= ~state.smaller_than(resource, 1)
+        wanted &= ~state.smaller_than(resource, 1) | state.served_by_devices(resource)
+    wanted &= ~_without_its_devices(pod, state)
     return others if wanted & ~others else 0  # else it now asks for just those nodes, or for their devices
 
 
+def _without_its_devices(pod: Pod, state: SchedulerState) -> NodeSet:
+    """The nodes that could not meet the pod's device claims even if all their devices were free."""
+    blockers = [result for result in allocation.check(pod, state) if isinstance(result, Blocker)]
+    return union(blocker.nodes for blocker in blockers if not blocker.new_node_helps)
+
+
 def _guards_unwanted_device(taint: Taint, node: Node, pod: Pod) -> bool:
+    if pod.spec.resource_claims:  # a fix puts it only where its claims are met
+        return False
     devices = [name for name, amount in node.allocatable.items() if amount and name.endswith(_ACCELERATORS)]
     if taint.key in node.allocatable:
         devices.append(taint.key)
@@ -204,7 +214,8 @@ class UntoleratedTaint(Blocker):
             return
         own_nodes = matching_nodes(pod.spec, state) & tolerated_nodes(pod.spec, state)
         for resource, amount in pod.requests.items():
-            own_nodes &= ~state.smaller_than(resource, amount)
+            own_nodes &= ~state.smaller_than(resource, amount) | state.served_by_devices(resource)
+        own_nodes &= ~_without_its_devices(pod, state)
         risk: int = Risk.OTHER_POOL if own_nodes else Risk.TOLERATE  # with nodes of its own, it would be trespassing
         cost = self._cost()
         if taint.is_for_system_pods:

@@ -12,6 +12,7 @@ from bot.reports.headroom import Headroom, Idle
 from bot.views.document import Context, Divider, Page, Part, RenderContext, Table, text
 from bot.views.render.csv import Cell, CsvTable
 from bot.views.render.text_tables import bar, percent
+from bot.views.reports import devices
 from bot.views.reports.headroom import headroom_data, headroom_section, idle_data, idle_section
 
 _FIELDS = ("allocatable", "requested", "limits", "used", "free")  # of Figures, in the order of JSON and CSV
@@ -31,10 +32,11 @@ def page(
     selector = Code(show_selector(report.options.selector)) if report.options.selector else None
     result = Page(title, [text(joined((Strong(title), selector, context.cluster_label)))])
     room: list[Part] = [headroom_section(headroom)] if headroom else []
+    claimed = devices.parts(report.devices, context)
     if context.in_chat:  # a phone shows the start, and a terminal the end
-        result.parts += [*room, *pools, Divider(), *_chat_summary(report)]
+        result.parts += [*room, *pools, *claimed, Divider(), *_chat_summary(report)]
     else:
-        result.parts += [_tree_table(report), *pools]
+        result.parts += [_tree_table(report), *claimed, *pools]
         result.parts += [Divider(), *room] if room else []
     if idle_workloads:
         result.parts.append(idle_section(idle_workloads))
@@ -157,6 +159,7 @@ def data(report: CapacityReport, headroom: Headroom | None, idle_workloads: Sequ
         "nodes": nodes,
         "total": _resources_data(report.total),
         "groups": groups,
+        "devices": devices.data(report.devices),
         "headroom": headroom_data(headroom) if headroom else None,
         "idle": [idle_data(idle) for idle in idle_workloads],
     }

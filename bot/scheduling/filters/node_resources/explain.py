@@ -44,7 +44,10 @@ def _which_nodes(context: BlockerContext, nodes: NodeSet) -> str:
 
 def _not_all_at_once(context: BlockerContext, resource: str) -> Phrase:
     requests = context.pending.pod.requests
-    lacking = [name for name, amount in requests.items() if context.state.short_of(name, amount) & context.candidates]
+    state, lacking = context.state, []
+    for name, amount in requests.items():
+        if state.short_of(name, amount) & ~state.served_by_devices(name) & context.candidates:
+            lacking.append(name)
     needs: list[Fact] = []
     for name in lacking or [resource]:
         needs.append("a place for a pod" if name == PODS else Amount(name, requests[name], named=True))

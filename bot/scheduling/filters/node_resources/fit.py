@@ -27,8 +27,13 @@ def _promised(pod: Pod, state: SchedulerState) -> dict[int, dict[str, int]]:
 
 
 def room_for(pod: Pod, state: SchedulerState, at: int) -> dict[str, int]:
+    """A resource that devices serve is no matter of room, so there is taken to be just enough of it."""
     promised = _promised(pod, state).get(at, {})
-    return {resource: state.free(at, resource) - promised.get(resource, 0) for resource in pod.requests}
+    room = {}
+    for resource, asked in pod.requests.items():
+        is_served = state.served_by_devices(resource) >> at & 1
+        room[resource] = asked if is_served else state.free(at, resource) - promised.get(resource, 0)
+    return room
 
 
 def check(pod: Pod, state: SchedulerState) -> Iterator[Blocker]:
@@ -38,6 +43,7 @@ def check(pod: Pod, state: SchedulerState) -> Iterator[Blocker]:
         for at, amounts in promised.items():
             if state.free(at, resource) - amounts.get(resource, 0) < asked:
                 short |= 1 << at
+        short &= ~state.served_by_devices(resource)
         if short:
             yield from _shortages(state, resource, asked, short)
 
@@ -45,8 +51,8 @@ def check(pod: Pod, state: SchedulerState) -> Iterator[Blocker]:
 def _shortages(state: SchedulerState, resource: str, asked: int, short: NodeSet) -> Iterator[Blocker]:
     """Sorts the nodes that are short of a resource by why they are."""
     cause = cause_of_resource(resource)
-    too_small = state.smaller_than(resource, asked)
-    without = state.smaller_than(resource, 1) if cause == Cause.EXTENDED_RESOURCE else 0
+    too_small = state.smaller_than(resource, asked) & short
+    without = state.smaller_than(resource, 1) & short if cause == Cause.EXTENDED_RESOURCE else 0
     not_advertised = _down_with_device(state, resource, without)
     by_blocker: dict[type[InsufficientResource], NodeSet] = {
         DevicesNotAdvertised: not_advertised,

@@ -1,0 +1,68 @@
+"""What the blockers for a failed allocation have in common: the request that they are about, and its devices."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from bot.model.text import Code, Listing, Phrase, capitalised, joined, listing, say
+from bot.scheduling.blocker import Blocker, BlockerContext
+from bot.scheduling.devices.allocations import Published
+from bot.scheduling.devices.claims import PodClaim, Source
+from bot.scheduling.devices.demand import Constraint, Demand, Option
+from bot.scheduling.devices.selectors import Verdict, verdicts
+from bot.scheduling.filters.dynamic_resources import words
+from bot.scheduling.state import SchedulerState
+
+
+@dataclass(eq=False)
+class UnmetRequest(Blocker):
+    claims: Sequence[PodClaim]
+    demand: Demand
+    number: int  # of the option that is at issue
+
+    @property
+    def option(self) -> Option:
+        return self.demand.options[self.number]
+
+    @property
+    def claim(self) -> PodClaim:
+        return self.claims[self.option.claim]
+
+    @property
+    def class_name(self) -> Code:
+        return Code(self.option.class_name)
+
+    @property
+    def asks(self) -> Phrase:
+        """The start of a sentence."""
+        wanted = words.devices(self.option.wanted, self.option.class_name)
+        if self.claim.source is Source.RESOURCE:
+            resource = Code(self.claim.source_name)
+            return say("The pod asks for {resource}, which takes {wanted}", resource=resource, wanted=wanted)
+        return say("{claim} asks for {wanted}", claim=capitalised(words.title(self.claim)), wanted=wanted)
+
+    @property
+    def constraints(self) -> list[Constraint]:
+        return [constraint for constraint in self.demand.constraints if self.number in constraint.options]
+
+    @property
+    def attributes(self) -> Listing:
+        """Those that its devices must have in common."""
+        return listing(Code(constraint.attribute) for constraint in self.constraints)
+
+    def devices(
+        self, state: SchedulerState, at: int, verdict: Verdict = Verdict.MATCHES, *, number: int | None = None
+    ) -> list[Published]:
+        """Those that the node reaches, and of which the selectors say this: of this option, or of another."""
+        option = self.option if number is None else self.demand.options[number]
+        found = []
+        for resource_slice in state.allocations.reach_of(at).slices:
+            judged = zip(resource_slice.spec.devices, verdicts(option.selectors, resource_slice), strict=True)
+            found += [(resource_slice, device) for device, its_verdict in judged if its_verdict is verdict]
+        return found
+
+    def evidence(self, context: BlockerContext) -> Iterator[Phrase]:
+        [request] = [options for options in self.demand.requests if self.number in options]
+        others = [self.demand.options[number] for number in request if number != self.number]
+        if others and not self.aborts_scheduling:
+            wanted = joined((words.devices(other.wanted, other.class_name) for other in others), " or ")
+            yield say("It would also take {wanted}, with no more luck on {node}.", wanted=wanted, node=context.node)

@@ -1,0 +1,69 @@
+"""Claimed devices, as `capacity` shows them."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from bot.model.text import Code, Fact, Strong, say
+from bot.reports.devices import DeviceCount, DriverDevices
+from bot.views.document import Context, Divider, Part, RenderContext, Table, text
+from bot.views.render.text_tables import bar, percent
+
+_MOST_IN_CHAT = 8
+_NO_ONE_NODE = "(several nodes)"
+
+
+def parts(drivers: Sequence[DriverDevices], context: RenderContext) -> Iterator[Part]:
+    if not drivers:
+        return
+    yield Divider()
+    if context.in_chat:
+        lines = [_chat_line(driver) for driver in drivers[:_MOST_IN_CHAT]]
+        if len(drivers) > _MOST_IN_CHAT:
+            lines.append(say("and {count} more", count=len(drivers) - _MOST_IN_CHAT))
+        yield text(Strong("Devices"), *lines)
+    else:
+        header = ("DEVICES", "CLAIMED", "", "", "PUBLISHED", "FREE")
+        rows = [row for driver in drivers for row in _table_rows(driver)]
+        yield Table(header, rows, numeric=frozenset(range(1, len(header))))
+    if drivers[0].total.claimed is None:
+        yield Context("ResourceClaims are not all in view, so how many devices are claimed is not known.")
+
+
+def _table_rows(driver: DriverDevices) -> Iterator[list[Fact]]:
+    yield [driver.driver, *_cells(driver.total)]
+    for position, (node, count) in enumerate(driver.by_node.items(), 1):
+        branch = "└─" if position == len(driver.by_node) else "├─"
+        yield [f"{branch} {node or _NO_ONE_NODE}", *_cells(count)]
+
+
+def _cells(count: DeviceCount) -> list[str]:
+    if count.claimed is None:
+        return ["", "", "", str(count.published), ""]
+    share = [percent(count.claimed, count.published), bar(count.claimed / count.published)]
+    return [str(count.claimed), *share, str(count.published), str(count.free)]
+
+
+def _chat_line(driver: DriverDevices) -> Fact:
+    published, claimed = driver.total
+    if claimed is None:
+        return say("{driver} {published} published", driver=driver.driver, published=published)
+    return say(
+        "{gauge} {driver} {claimed} of {published} claimed, {free} free",
+        gauge=Code(bar(claimed / published, width=4)),
+        driver=driver.driver,
+        claimed=claimed,
+        published=published,
+        free=published - claimed,
+    )
+
+
+def data(drivers: Sequence[DriverDevices]) -> list[dict[str, Any]]:
+    rows = []
+    for driver in drivers:
+        nodes = [{"name": node or None, **_count_data(count)} for node, count in driver.by_node.items()]
+        rows.append({"driver": driver.driver, **_count_data(driver.total), "nodes": nodes})
+    return rows
+
+
+def _count_data(count: DeviceCount) -> dict[str, int | None]:
+    return {"published": count.published, "claimed": count.claimed, "free": count.free}
