@@ -36,7 +36,7 @@ class Attribute(_Value, frozen=True):
         return None
 
 
-class Capacity(_Value, frozen=True):
+class DeviceCapacity(_Value, frozen=True):
     value: Quantity
 
     def __post_init__(self) -> None:
@@ -46,7 +46,7 @@ class Capacity(_Value, frozen=True):
 class Device(Record):
     name: str = ""
     attributes: dict[str, Attribute] = {}  # a name without a domain is in the driver's
-    capacity: dict[str, Capacity] = {}
+    capacity: dict[str, DeviceCapacity] = {}
     taints: tuple[Present, ...] = ()
     consumes_counters: tuple[Present, ...] = ()
     binding_conditions: tuple[str, ...] = ()

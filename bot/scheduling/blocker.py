@@ -27,8 +27,9 @@ class Weight(IntEnum):
     Weights decide the ranking and nothing else: what follows from a blocker is stated by its traits.
 
     A node that would serve but for an outage is nearest. A full node is nearer than one that the pod's own
-    placement rules exclude, since those rules are working as meant. Nodes that the pod was never meant for weigh more
-    than all of those together.
+    placement rules exclude, since those rules are working as meant. A node whose devices could never meet a claim is
+    further than one that is both full and closed. Nodes that the pod was never meant for weigh more than all of those
+    together.
     """
 
     DEVICES_NOT_ADVERTISED = 1
@@ -44,6 +45,9 @@ class Weight(IntEnum):
     TAINT = 30
     NO_TOPOLOGY_KEY = 30
     TOO_SMALL = 35
+    DEVICES_UNALIKE = 200
+    DEVICES_CONTESTED = 250
+    TOO_FEW_DEVICES = 300
     CONTROL_PLANE = 1050
     OTHER_DEVICE = 1090
     NO_DEVICE = 1100

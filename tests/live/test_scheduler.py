@@ -10,6 +10,7 @@ import jsonpatch
 import pytest
 
 from bot.signals.scheduler_message import counts_of, parse_message
+from tests.support import devices
 from tests.support.objects import (
     GPU,
     HOST,
@@ -206,6 +207,117 @@ def test_the_replay_and_its_fixes_against_the_scheduler(cluster, cli, seed, reco
             node_name, refusal = try_fix(cluster, state, admitted, fix["changes"])
             assert node_name, (fix, refusal, wanted)
             tried["fixes"] += 1
+    record_property("tried", dict(tried))
+
+
+SERVED = "example.com/gpu"
+DEVICE_SELECTORS = (
+    f"{devices.ATTRIBUTES}.model == 'large'",
+    f"{devices.ATTRIBUTES}.?numa.orValue(0) == 0",
+    f"{devices.ATTRIBUTES}.driverVersion.isGreaterThan(semver('1.9.0'))",
+    f"{devices.MEMORY}.compareTo(quantity('40G')) >= 0",
+    f"{devices.ATTRIBUTES}.absent == 1",
+    f"{devices.ATTRIBUTES}.driverVersion != '1.2.0'",
+)
+
+
+def random_devices(r):
+    def gpu():
+        numa = r.choice(({"numa": 0}, {"numa": 0}, {"numa": 1}, {"numa": 1}, {}))
+        version = r.choice(("1.2.0", "1.10.0"))
+        return devices.device(
+            r.choice(("16Gi", "40Gi")), model=r.choice(("small", "large")), driverVersion=version, **numa
+        )
+
+    in_zone = {"nodeSelectorTerms": [{"matchExpressions": [rule(ZONE, "In", "a")]}]}
+    reach = r.choice(({"allNodes": True}, {"nodeSelector": in_zone}))
+    items = [
+        devices.device_class(extendedResourceName=SERVED),
+        devices.device_class("nic.example.com"),
+        devices.resource_slice(None, *[devices.device()] * 3, driver="nic.example.com", pool="rack", **reach),
+        devices.resource_claim("shared"),
+    ]
+    for name in (f"n{i}" for i in range(r.randint(3, 4))):
+        advertised = r.choice(({}, {}, {}, {SERVED: "1"}))
+        items.append(node(name, zone=r.choice("ab"), taints=r.choice(((), (), ("pool=a",))), more=advertised))
+        for generation in range(r.choice((0, 1, 1, 1, 2))):
+            items.append(devices.resource_slice(name, *(gpu() for _ in range(r.randint(1, 5))), generation=generation))
+    return items
+
+
+def random_claim(r, name):
+    """A template, and the part of a pod's spec that claims devices."""
+
+    def wanted():
+        if r.random() < 0.15:
+            return devices.wanting(r.randint(1, 2), of="nic.example.com")
+        expressions = r.choices(DEVICE_SELECTORS, (5, 5, 5, 5, 1, 1), k=r.choice((0, 0, 1)))
+        return devices.wanting(r.choice((1, 1, 1, 2, 3, "All")), *expressions)
+
+    requests = [[wanted(), wanted()] if r.random() < 0.25 else wanted() for _ in range(r.choice((1, 1, 2)))]
+    same = r.choice((None, None, None, "numa", "model"))
+    template = devices.claim_template(name, *requests, same=same, among=r.choice(((), ["r0"])))
+    uses = (devices.from_template(name), devices.sharing("shared"), {"more": {SERVED: r.choice("12")}})
+    return template, r.choices(uses, (6, 1, 1))[0]
+
+
+def settled(cluster):
+    """The cluster, once no claim is left of a pod that has gone."""
+
+    def dump():
+        items = [each for kind in ("Pod", "ResourceClaim") for each in cluster.list(kind)]
+        pods = {each["metadata"]["uid"] for each in items if each["kind"] == "Pod"}
+        for claim in (each for each in items if each["kind"] == "ResourceClaim"):
+            users = {user["uid"] for user in claim["status"].get("reservedFor", ())}
+            if not users <= pods or ("allocation" in claim["status"] and not users):
+                return None
+        return [items]
+
+    return eventually(dump, 60, 0.01)[0]
+
+
+def test_device_claims_against_the_scheduler(cluster, cli, seed, record_property):
+    """Some of the pods that are placed stay, so that later ones meet the scheduler's own allocations."""
+    r = random.Random(seed)
+    eventually(lambda: not cluster.list("ResourceClaim"))
+    published = random_devices(r)
+    cluster.create(*published)
+    published = [each for each in published if each["kind"] != "ResourceClaim"]
+    tried = Counter()
+    for name in (f"offer-{number}" for number in range(12)):
+        template, uses = random_claim(r, name)
+        cluster.create(template)
+        published.append(template)
+        wanted = pod(name, r.choice(("100m", "100m", "3")), **uses)
+        [ours] = cli("explain", "-f", [*published, *settled(cluster), wanted], "-o", "json").json["pods"]
+
+        def agrees(node, message, replay=ours["replay"]):
+            if node or replay["fits"]:
+                return bool(node and replay["fits"])
+            if message.startswith("running"):  # an error, which counts no nodes
+                return replay["counts"].get("device-claim", 0) > 0
+            return counts_of(parse_message(message)) == replay["counts"]
+
+        verdict = offer(cluster, wanted, agrees)
+        assert agrees(*verdict), (verdict, ours, template, wanted)
+        tried["placed" if verdict[0] else "refused"] += 1
+        if fix := next((each for each in ours["fixes"] if each["verified"]), None):
+            for change in fix["changes"]:
+                if change["action"] == "delete":
+                    cluster.delete(pod(change["name"]))
+                else:
+                    wanted = jsonpatch.apply_patch(wanted, change["patch"])
+            settled(cluster)
+            verdict = offer(cluster, wanted, lambda node, _: node)
+            assert verdict[0], (fix, verdict, template, wanted)
+            tried["fixes"] += 1
+        if r.random() < 0.5 and verdict[0]:
+            settled(cluster)
+            cluster.create(wanted)
+            if cluster.verdict(wanted)[0]:
+                cluster.run_pods()
+            else:
+                cluster.delete(wanted)
     record_property("tried", dict(tried))
 
 

@@ -23,7 +23,11 @@ _KINDS = {
         Kind(_RBAC, "ClusterRoleBinding", "clusterrolebindings", Object),
     )
 }
-_CONTROLLERS = "deployment,replicaset,statefulset,daemonset,job,resourcequota,persistentvolume-binder,garbagecollector"
+_CONTROLLERS = (
+    "deployment,replicaset,statefulset,daemonset,job,resourcequota,persistentvolume-binder,garbagecollector,"
+    "resourceclaim-controller"
+)
+_GATES = "DRAExtendedResource=true"  # as it is by default from 1.36
 # Owners before what they own.
 _CLEARED = (
     "Deployment",
@@ -34,6 +38,7 @@ _CLEARED = (
     "ReplicaSet",
     "ControllerRevision",
     "Pod",
+    *(kind.name for kind in kinds.OF_DEVICES),
     "PersistentVolumeClaim",
     "PersistentVolume",
     "ResourceQuota",
@@ -97,6 +102,7 @@ class ControlPlane:
                 "kubeconfig": self.kubeconfig,
                 "leader_elect": "false",
                 "secure_port": 0,
+                "feature_gates": _GATES,
                 "kube_api_qps": 1000,
                 "kube_api_burst": 1000,
             }
@@ -115,6 +121,7 @@ class ControlPlane:
             service_cluster_ip_range="10.96.0.0/24",
             token_auth_file="tokens",
             authorization_mode="RBAC",
+            feature_gates=_GATES,
             service_account_issuer="https://tests",
             service_account_key_file="accounts.key",
             service_account_signing_key_file="accounts.key",

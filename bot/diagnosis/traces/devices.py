@@ -9,7 +9,7 @@ from bot.model.pods import Pod
 from bot.model.snapshot import Snapshot
 from bot.model.text import Code, say
 from bot.scheduling.blocker import Blocker, BlockerContext
-from bot.scheduling.devices.claims import Source, claims_of
+from bot.scheduling.devices.claims import ClaimOrigin, claims_of
 from bot.scheduling.filters.dynamic_resources.shortages import DevicesAbsent
 from bot.scheduling.replay import Replay
 
@@ -29,7 +29,11 @@ def _mended_template(blocker: Blocker, context: BlockerContext) -> Trace | None:
     changed = []
     for claim in claims_of(pod, snapshot):
         template = snapshot.get(kinds.RESOURCE_CLAIM_TEMPLATE, claim.source_name, pod.namespace)
-        if claim.source is Source.TEMPLATE and template and claim.devices not in (None, template.spec.spec.devices):
+        if (
+            claim.source is ClaimOrigin.TEMPLATE
+            and template
+            and claim.devices not in (None, template.spec.spec.devices)
+        ):
             changed.append(template.name)
     if not changed:
         return None

@@ -12,11 +12,11 @@ from bot.model.pods import Pod
 from bot.model.selectors import NodeSelector
 from bot.model.snapshot import Snapshot
 from bot.model.text import Ref
-from bot.scheduling.devices.allocator import Candidate, Outcome, Result, allocate
+from bot.scheduling.devices.allocator import AllocatorResult, NodeOutcome, SearchedDevice, allocate
 from bot.scheduling.devices.claims import PodClaim, claims_devices, claims_of, resource_claims_of
-from bot.scheduling.devices.demand import Demand, can_be_replayed
-from bot.scheduling.devices.inventory import Inventory, Nodes, Reach
-from bot.scheduling.devices.selectors import Verdict, verdicts
+from bot.scheduling.devices.demand import DeviceDemand, can_be_replayed
+from bot.scheduling.devices.inventory import DeviceNodes, Inventory, Reach
+from bot.scheduling.devices.selectors import Selection, verdicts
 from bot.scheduling.node_sets import NodeSet, first, union
 
 Published = tuple[ResourceSlice, Device]
@@ -29,7 +29,7 @@ class AllocatedClaim(NamedTuple):
     at: int | None = None  # the node to which a simulation has tied it
     stored_as: Ref | None = None
 
-    def nodes(self, state: Nodes) -> NodeSet:
+    def nodes(self, state: DeviceNodes) -> NodeSet:
         """Those on which its pods can run."""
         nodes = state.all_nodes if self.at is None else 1 << self.at
         for selector in self.node_selectors:
@@ -40,12 +40,12 @@ class AllocatedClaim(NamedTuple):
 class Prospects(NamedTuple):
     """How a demand fares on every node."""
 
-    nodes: Mapping[Outcome, NodeSet]
+    nodes: Mapping[NodeOutcome, NodeSet]
     unmodelled: frozenset[str]  # in words, what could change that
 
 
-class _Attempt(NamedTuple):
-    outcome: Outcome
+class _NodeAllocation(NamedTuple):
+    outcome: NodeOutcome
     chosen: Sequence[tuple[int, Published]] = ()  # each device, after the option that it meets
     unmodelled: frozenset[str] = frozenset()
 
@@ -56,7 +56,7 @@ class Allocations:
     A fork keeps only what has changed since the Snapshot, and judges again only the nodes that this touches.
     """
 
-    def __init__(self, state: Nodes) -> None:
+    def __init__(self, state: DeviceNodes) -> None:
         self._state = state
         self._origin = self
         self.inventory = Inventory(state)
@@ -66,15 +66,16 @@ class Allocations:
         self._claims_used: ChainMap[Pod, tuple[Hashable, ...]] = ChainMap()
         self._new_nodes: dict[int, Reach] = {}
         self._touched: list[NodeSet] = []
-        self._prospects: dict[Demand, tuple[Prospects, int]] = {}  # each with the length of `_touched` at the time
+        self._prospects: dict[DeviceDemand, tuple[Prospects, int]] = {}  # with how much of `_touched` each has seen
         for claim in state.snapshot.list(kinds.RESOURCE_CLAIM):
             if allocated := _as_allocated(claim, state.snapshot):
                 self._record((claim.namespace, claim.name), allocated)
         self._touched.clear()
+        # Forks share what is recorded so far, and copy only these new layers.
         self._claims, self._holders = self._claims.new_child(), self._holders.new_child()
         self._claims_used = self._claims_used.new_child()
 
-    def fork(self, state: Nodes) -> "Allocations":
+    def fork(self, state: DeviceNodes) -> "Allocations":
         other = copy(self)
         other._state = state
         other._claims, other._holders = self._claims.copy(), self._holders.copy()
@@ -110,12 +111,16 @@ class Allocations:
         parts = [(state.all_nodes, [claim for claim in claims if self.claim(claim.key) is None])]
         for claim in resource_claims_of(pod, snapshot):
             unadvertised = state.smaller_than(claim.source_name, 1)
-            with_claim = [(nodes & unadvertised, [*claims, claim]) for nodes, claims in parts]
-            parts = with_claim + [(nodes & ~unadvertised, claims) for nodes, claims in parts]
-            parts = [(nodes, claims) for nodes, claims in parts if nodes]
-        return [(nodes, claims) for nodes, claims in parts if claims]
+            halves = []
+            for nodes, so_far in parts:
+                if served := nodes & unadvertised:
+                    halves.append((served, [*so_far, claim]))
+                if rest := nodes & ~unadvertised:
+                    halves.append((rest, so_far))
+            parts = halves
+        return [(nodes, its_claims) for nodes, its_claims in parts if its_claims]
 
-    def prospects(self, demand: Demand) -> Prospects:
+    def prospects(self, demand: DeviceDemand) -> Prospects:
         if demand in self._prospects:
             prospects, read = self._prospects[demand]
         elif self._origin is self:
@@ -127,7 +132,7 @@ class Allocations:
         self._prospects[demand] = prospects, len(self._touched)
         return prospects
 
-    def outcome_on(self, at: int, demand: Demand) -> Outcome:
+    def outcome_on(self, at: int, demand: DeviceDemand) -> NodeOutcome:
         return self._attempt(demand, self.reach_of(at).slices).outcome
 
     def add_node(self, at: int, like: int) -> None:
@@ -160,7 +165,7 @@ class Allocations:
                 self._set_holder(allocated, None)
 
     def _allocate(self, claims: Sequence[PodClaim], pod: Pod, at: int) -> None:
-        demand = Demand.of(claims, self._state.snapshot)
+        demand = DeviceDemand.of(claims, self._state.snapshot)
         chosen = self._attempt(demand, self.reach_of(at).slices).chosen
         for position, claim in enumerate(claims if chosen else ()):
             own = [published for option, published in chosen if demand.options[option].claim == position]
@@ -191,7 +196,7 @@ class Allocations:
         if self._new_nodes and any(self.inventory.is_networked(pool) for pool, _ in allocated.devices):
             self._touched.append(union(reach.nodes for reach in self._new_nodes.values()))
 
-    def _judged(self, demand: Demand, nodes: NodeSet, before: Prospects) -> Prospects:
+    def _judged(self, demand: DeviceDemand, nodes: NodeSet, before: Prospects) -> Prospects:
         """As before, but with these nodes judged afresh."""
         by_outcome = {outcome: judged & ~nodes for outcome, judged in before.nodes.items()}
         unmodelled = before.unmodelled
@@ -203,12 +208,12 @@ class Allocations:
             nodes &= ~reach.nodes
         return Prospects({outcome: judged for outcome, judged in by_outcome.items() if judged}, unmodelled)
 
-    def _attempt(self, demand: Demand, slices: Sequence[ResourceSlice]) -> _Attempt:
+    def _attempt(self, demand: DeviceDemand, slices: Sequence[ResourceSlice]) -> _NodeAllocation:
         incomplete = self.inventory.incomplete_pools
         if incomplete and any(resource_slice.pool in incomplete for resource_slice in slices):
             for number, option in enumerate(demand.options):
                 if option.wanted is None:
-                    return _Attempt(Outcome(Result.POOL_INCOMPLETE, number))
+                    return _NodeAllocation(NodeOutcome(AllocatorResult.POOL_INCOMPLETE, number))
         published: list[Published] = []
         candidates = []
         unmodelled: set[str] = set()
@@ -216,12 +221,14 @@ class Allocations:
             for device, candidate in self._candidates(demand, resource_slice):
                 published.append((resource_slice, device))
                 candidates.append(candidate)
-                if Verdict.MATCHES in candidate.verdicts:
+                if Selection.PASSES in candidate.verdicts:
                     unmodelled.update(self._unmodelled(resource_slice, device))
         outcome, choices = allocate(demand, tuple(candidates))
-        if choices and any(candidate.is_free and Verdict.ERROR in candidate.verdicts for candidate in candidates):
+        if choices and any(candidate.is_free and Selection.ERROR in candidate.verdicts for candidate in candidates):
             unmodelled.add("whether the scheduler gets to a device on which a selector fails with an error")
-        return _Attempt(outcome, [(option, published[device]) for option, device in choices], frozenset(unmodelled))
+        return _NodeAllocation(
+            outcome, [(option, published[device]) for option, device in choices], frozenset(unmodelled)
+        )
 
     def _unmodelled(self, resource_slice: ResourceSlice, device: Device) -> Iterator[str]:
         if device.taints:
@@ -237,16 +244,18 @@ class Allocations:
         if resource_slice.pool in self.inventory.incomplete_pools:
             yield "whether the scheduler uses a pool of devices that lacks some of its ResourceSlices"
 
-    def _candidates(self, demand: Demand, resource_slice: ResourceSlice) -> Iterator[tuple[Device, Candidate]]:
+    def _candidates(
+        self, demand: DeviceDemand, resource_slice: ResourceSlice
+    ) -> Iterator[tuple[Device, SearchedDevice]]:
         """Without the devices that are of no class that the demand names."""
         holders = self._holders.get(resource_slice.pool, {})
         by_option = [verdicts(option.selectors, resource_slice) for option in demand.options]
-        unwanted = (Verdict.OTHER_CLASS,) * len(by_option)
+        unwanted = (Selection.OTHER_CLASS,) * len(by_option)
         for device, its_verdicts in zip(resource_slice.spec.devices, zip(*by_option, strict=True), strict=True):
             if its_verdicts != unwanted:
                 values = tuple([resource_slice.attribute(device, each.attribute) for each in demand.constraints])
                 is_free = holders.get(device.name) is None
-                yield device, Candidate(is_free, device.allow_multiple_allocations, its_verdicts, values)
+                yield device, SearchedDevice(is_free, device.allow_multiple_allocations, its_verdicts, values)
 
 
 def sees_every_claim(snapshot: Snapshot) -> bool:

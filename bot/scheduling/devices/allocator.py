@@ -9,19 +9,19 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from bot.model.devices import Attribute
-from bot.scheduling.devices.demand import Demand
-from bot.scheduling.devices.selectors import Verdict
+from bot.scheduling.devices.demand import DeviceDemand
+from bot.scheduling.devices.selectors import Selection
 
 MOST_DEVICES = 32  # in one claim
 _MOST_STEPS = 2_000
 
 
-class Candidate(NamedTuple):
+class SearchedDevice(NamedTuple):
     """All that the search can tell of a device, so that nodes which are alike are searched once."""
 
     is_free: bool
     is_shareable: bool
-    verdicts: tuple[Verdict, ...]  # for each option of the demand
+    verdicts: tuple[Selection, ...]  # for each option of the demand
     values: tuple[Attribute | None, ...]  # for each of its constraints
 
 
@@ -30,9 +30,9 @@ class Choice(NamedTuple):
     device: int  # a position among the candidates
 
 
-class Result(Enum):
+class AllocatorResult(Enum):
     ALLOCATED = auto()
-    # The node is passed over.
+    # The node is passed over. The later of these are nearer to being met.
     ABSENT = auto()
     MISMATCH = auto()
     TOO_FEW = auto()
@@ -49,58 +49,58 @@ class Result(Enum):
     SEARCH_TOO_LONG = auto()
 
 
-class Outcome(NamedTuple):
-    result: Result
+class NodeOutcome(NamedTuple):
+    result: AllocatorResult
     option: int = 0  # the one that it is about
 
 
 class _Stop(Exception):
-    def __init__(self, result: Result, option: int) -> None:
-        self.outcome = Outcome(result, option)
+    def __init__(self, result: AllocatorResult, option: int) -> None:
+        self.outcome = NodeOutcome(result, option)
 
 
 Choices = tuple[Choice, ...]
 
 
 @lru_cache(maxsize=2048)
-def allocate(demand: Demand, devices: tuple[Candidate, ...]) -> tuple[Outcome, Choices]:
+def allocate(demand: DeviceDemand, devices: tuple[SearchedDevice, ...]) -> tuple[NodeOutcome, Choices]:
     for device in devices:
-        if Verdict.UNKNOWN in device.verdicts:
-            return Outcome(Result.SELECTOR_UNKNOWN, device.verdicts.index(Verdict.UNKNOWN)), ()
+        if Selection.UNKNOWN in device.verdicts:
+            return NodeOutcome(AllocatorResult.SELECTOR_UNKNOWN, device.verdicts.index(Selection.UNKNOWN)), ()
     try:
         _validate(demand, devices)
-        choices = _Search(demand, devices).meet()
+        choices = _Backtracking(demand, devices).meet()
     except _Stop as stop:
         return stop.outcome, ()
     if choices is None:
         return _why_not(demand, devices), ()
-    return Outcome(Result.ALLOCATED), choices
+    return NodeOutcome(AllocatorResult.ALLOCATED), choices
 
 
-def _having(verdict: Verdict, option: int, devices: Sequence[Candidate]) -> list[int]:
+def _having(verdict: Selection, option: int, devices: Sequence[SearchedDevice]) -> list[int]:
     return [position for position, device in enumerate(devices) if device.verdicts[option] is verdict]
 
 
-def _validate(demand: Demand, devices: Sequence[Candidate]) -> None:
+def _validate(demand: DeviceDemand, devices: Sequence[SearchedDevice]) -> None:
     """Before it searches, the scheduler counts what each claim needs at least. For `All`, that reads every device."""
     least: Counter[int] = Counter()
     for options in demand.requests:
         counts = []
         for option in options:
             count = demand.options[option].wanted
-            if count is None and _having(Verdict.ERROR, option, devices):
-                raise _Stop(Result.SELECTOR_ERROR, option)
-            counts.append(count or len(_having(Verdict.MATCHES, option, devices)))
+            if count is None and _having(Selection.ERROR, option, devices):
+                raise _Stop(AllocatorResult.SELECTOR_ERROR, option)
+            counts.append(count or len(_having(Selection.PASSES, option, devices)))
         claim = demand.options[options[0]].claim
         least[claim] += min(counts)
         if least[claim] > MOST_DEVICES:
-            raise _Stop(Result.TOO_MANY, options[0])
+            raise _Stop(AllocatorResult.TOO_MANY, options[0])
 
 
-class _Search:
+class _Backtracking:
     """Each method takes the choices so far, and returns them completed, or None if they cannot be."""
 
-    def __init__(self, demand: Demand, devices: Sequence[Candidate]) -> None:
+    def __init__(self, demand: DeviceDemand, devices: Sequence[SearchedDevice]) -> None:
         self._demand = demand
         self._devices = devices
         self._steps = 0
@@ -121,14 +121,14 @@ class _Search:
         return None
 
     def _take_all(self, request: int, option: int, choices: Choices) -> Choices | None:
-        matching = _having(Verdict.MATCHES, option, self._devices)
+        matching = _having(Selection.PASSES, option, self._devices)
         if not matching or not self._has_room_in_claim(option, len(matching), choices):
             return None
         for device in matching:
             if not self._is_free(device, choices):
                 return None
             if not self._meets_constraints(option, device, choices):
-                raise _Stop(Result.ALL_UNALIKE, option)
+                raise _Stop(AllocatorResult.ALL_UNALIKE, option)
             choices = (*choices, Choice(option, device))
         return self.meet(request + 1, choices)
 
@@ -138,14 +138,14 @@ class _Search:
             return self.meet(request + 1, choices)
         self._steps += 1
         if self._steps > _MOST_STEPS:
-            raise _Stop(Result.SEARCH_TOO_LONG, option)
-        if len(among) < count and all(self._devices[device].verdicts[option] is Verdict.MATCHES for device in among):
+            raise _Stop(AllocatorResult.SEARCH_TOO_LONG, option)
+        if len(among) < count and all(self._devices[device].verdicts[option] is Selection.PASSES for device in among):
             return None
         tried = set()
         for position, device in enumerate(among):
             candidate = self._devices[device]
-            if candidate.verdicts[option] is Verdict.ERROR:
-                raise _Stop(Result.SELECTOR_ERROR, option)
+            if candidate.verdicts[option] is Selection.ERROR:
+                raise _Stop(AllocatorResult.SELECTOR_ERROR, option)
             if candidate in tried or not self._meets_constraints(option, device, choices):
                 continue
             tried.add(candidate)
@@ -156,7 +156,7 @@ class _Search:
 
     def _open_to(self, option: int, choices: Choices) -> list[int]:
         """With those for which a selector fails with an error: that counts only if the search gets to them."""
-        devices = _having(Verdict.MATCHES, option, self._devices) + _having(Verdict.ERROR, option, self._devices)
+        devices = _having(Selection.PASSES, option, self._devices) + _having(Selection.ERROR, option, self._devices)
         return [device for device in sorted(devices) if self._is_free(device, choices)]
 
     def _is_free(self, device: int, choices: Choices) -> bool:
@@ -179,7 +179,7 @@ class _Search:
         return True
 
 
-def _why_not(demand: Demand, devices: Sequence[Candidate]) -> Outcome:
+def _why_not(demand: DeviceDemand, devices: Sequence[SearchedDevice]) -> NodeOutcome:
     """Asks what would have to be different: the devices themselves, who holds them, or the constraints."""
     for options in demand.requests:
         shortfalls = [_shortfall(demand, option, devices) for option in options]
@@ -187,39 +187,39 @@ def _why_not(demand: Demand, devices: Sequence[Candidate]) -> Outcome:
             return max(filter(None, shortfalls), key=lambda outcome: outcome.result.value)
     all_free = [device._replace(is_free=True) for device in devices]
     if _can_be_met(demand, all_free):
-        return Outcome(Result.TAKEN, _most_contested(demand, devices))
+        return NodeOutcome(AllocatorResult.TAKEN, _most_contested(demand, devices))
     if demand.constraints and _can_be_met(replace(demand, constraints=()), all_free):
         alone = (each for each in demand.constraints if not _can_be_met(replace(demand, constraints=(each,)), all_free))
-        return Outcome(Result.UNALIKE, min(next(alone, demand.constraints[0]).options, default=0))
-    return Outcome(Result.TOO_FEW_FOR_ALL_REQUESTS)
+        return NodeOutcome(AllocatorResult.UNALIKE, min(next(alone, demand.constraints[0]).options, default=0))
+    return NodeOutcome(AllocatorResult.TOO_FEW_FOR_ALL_REQUESTS)
 
 
-def _shortfall(demand: Demand, option: int, devices: Sequence[Candidate]) -> Outcome | None:
+def _shortfall(demand: DeviceDemand, option: int, devices: Sequence[SearchedDevice]) -> NodeOutcome | None:
     """Why the option could not be met even if it had the node's devices to itself."""
-    matching = len(_having(Verdict.MATCHES, option, devices))
+    matching = len(_having(Selection.PASSES, option, devices))
     if matching >= (demand.options[option].wanted or 1):
         return None
     if matching:
-        return Outcome(Result.TOO_FEW, option)
-    if _having(Verdict.ERROR, option, devices) or _having(Verdict.FAILS_SELECTOR, option, devices):
-        return Outcome(Result.MISMATCH, option)
-    return Outcome(Result.ABSENT, option)
+        return NodeOutcome(AllocatorResult.TOO_FEW, option)
+    if _having(Selection.ERROR, option, devices) or _having(Selection.FAILS_SELECTOR, option, devices):
+        return NodeOutcome(AllocatorResult.MISMATCH, option)
+    return NodeOutcome(AllocatorResult.ABSENT, option)
 
 
-def _can_be_met(demand: Demand, devices: Sequence[Candidate]) -> bool:
+def _can_be_met(demand: DeviceDemand, devices: Sequence[SearchedDevice]) -> bool:
     try:
-        return _Search(demand, devices).meet() is not None
+        return _Backtracking(demand, devices).meet() is not None
     except _Stop:
         return False
 
 
-def _most_contested(demand: Demand, devices: Sequence[Candidate]) -> int:
+def _most_contested(demand: DeviceDemand, devices: Sequence[SearchedDevice]) -> int:
     """An option for which some device is taken: of a request that cannot be met even by itself, if there is one."""
     contested = []
     for options in demand.requests:
         is_met_alone = _can_be_met(replace(demand, requests=(options,)), devices)
         for option in options:
-            matching = [devices[device] for device in _having(Verdict.MATCHES, option, devices)]
+            matching = [devices[device] for device in _having(Selection.PASSES, option, devices)]
             if not all(device.is_free for device in matching):
                 contested.append((is_met_alone, _shortfall(demand, option, devices) is not None, option))
     return min(contested)[-1] if contested else 0

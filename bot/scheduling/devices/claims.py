@@ -13,7 +13,7 @@ from bot.model.spec import DeviceClaimUse
 _IMPLICIT_RESOURCE = "deviceclass.resource.kubernetes.io/"  # every class serves this, followed by its name
 
 
-class Source(StrEnum):
+class ClaimOrigin(StrEnum):
     """Where people write what a claim asks for."""
 
     CLAIM = "ResourceClaim"
@@ -22,7 +22,7 @@ class Source(StrEnum):
 
 
 class PodClaim(NamedTuple):
-    source: Source
+    source: ClaimOrigin
     source_name: str
     key: Hashable  # the same for all the pods that share the claim
     devices: ClaimedDevices | None  # None if that is not in view
@@ -50,7 +50,7 @@ def resource_claims_of(pod: Pod, snapshot: Snapshot) -> list[PodClaim]:
     for resource, count in pod.requests.items():
         if count and (device_class := class_serving(resource, snapshot)):
             devices = ClaimedDevices((DeviceRequest(resource, device_class_name=device_class.name, count=count),))
-            claims.append(PodClaim(Source.RESOURCE, resource, (pod, resource), devices))
+            claims.append(PodClaim(ClaimOrigin.RESOURCE, resource, (pod, resource), devices))
     return claims
 
 
@@ -79,10 +79,10 @@ def _claim(pod: Pod, use: DeviceClaimUse, snapshot: Snapshot) -> PodClaim:
     template = use.resource_claim_template_name
     name = use.resource_claim_name or _name_of_made_claim(pod, use)
     if not name:
-        return PodClaim(Source.TEMPLATE, template, (pod, use.name), _of_template(use, pod.namespace, snapshot))
+        return PodClaim(ClaimOrigin.TEMPLATE, template, (pod, use.name), _of_template(use, pod.namespace, snapshot))
     stored = snapshot.get(kinds.RESOURCE_CLAIM, name, pod.namespace)
     return PodClaim(
-        source=Source.TEMPLATE if template else Source.CLAIM,
+        source=ClaimOrigin.TEMPLATE if template else ClaimOrigin.CLAIM,
         source_name=template or name,
         key=(pod.namespace, name),
         devices=stored.spec.devices if stored else None,

@@ -28,7 +28,7 @@ class Constraint(NamedTuple):
     options: frozenset[int]
 
 
-class Demand(Struct, frozen=True, cache_hash=True):
+class DeviceDemand(Struct, frozen=True, cache_hash=True):
     """Equal for pods that ask for the same, whatever their claims are called. A number is a position in `options`."""
 
     options: tuple[Option, ...]
@@ -36,7 +36,7 @@ class Demand(Struct, frozen=True, cache_hash=True):
     constraints: tuple[Constraint, ...] = ()
 
     @classmethod
-    def of(cls, claims: Sequence[PodClaim], snapshot: Snapshot) -> "Demand":
+    def of(cls, claims: Sequence[PodClaim], snapshot: Snapshot) -> "DeviceDemand":
         """Each claim must be one that `can_be_replayed`."""
         options: list[Option] = []
         requests = []

@@ -13,7 +13,7 @@ from bot.model.snapshot import Snapshot
 from bot.scheduling.node_sets import NodeSet, positions
 
 
-class Nodes(Protocol):
+class DeviceNodes(Protocol):
     """What allocation needs of a SchedulerState."""
 
     snapshot: Snapshot
@@ -47,13 +47,13 @@ def _newest_first(resource_slice: ResourceSlice) -> tuple[PoolId, int, str]:
     return resource_slice.pool, -resource_slice.spec.pool.generation, resource_slice.name
 
 
-def nodes_reaching(resource_slice: ResourceSlice, state: Nodes) -> NodeSet:
+def nodes_reaching(resource_slice: ResourceSlice, state: DeviceNodes) -> NodeSet:
     spec = resource_slice.spec
     return state.named(spec.node_name) if spec.node_name else state.match_node_selector(spec.node_selector)
 
 
 class Inventory:
-    def __init__(self, state: Nodes) -> None:
+    def __init__(self, state: DeviceNodes) -> None:
         self.pools = current_pools(state.snapshot)
         self.nodes_of_pool: dict[PoolId, NodeSet] = {}
         self.incomplete_pools: set[PoolId] = set()
@@ -77,7 +77,7 @@ class Inventory:
     def reach_of(self, at: int) -> Reach:
         return self._reaches[at]
 
-    def reach_of_new_node(self, at: int, model: Reach, state: Nodes) -> Reach:
+    def reach_of_new_node(self, at: int, model: Reach, state: DeviceNodes) -> Reach:
         """Its drivers are taken to publish what they do for its model."""
         pool_prefix = state.nodes[at].name
         slices = []

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
-from bot.model.devices import Attribute, Capacity, Device, ResourceSlice
+from bot.model.devices import Attribute, Device, DeviceCapacity, ResourceSlice
 from bot.scheduling.devices import cel
 from bot.scheduling.devices.cel import CelError
 
@@ -16,11 +16,11 @@ _READS_UNNAMED = re.compile(r"\b(?:size|exists\w*|all|map|filter)\s*\(|[+{\\]|[\
 _DOMAIN = re.compile(r"""\.(attributes|capacity)\s*\[\s*['"]([^'"]+)['"]\s*\]""")
 _MOST_REMEMBERED = 100  # for each slice
 
-Values = tuple[tuple[str, Attribute | Capacity], ...]
+Values = tuple[tuple[str, Attribute | DeviceCapacity], ...]
 
 
-class Verdict(Enum):
-    MATCHES = auto()
+class Selection(Enum):
+    PASSES = auto()
     OTHER_CLASS = auto()
     FAILS_SELECTOR = auto()
     ERROR = auto()
@@ -42,10 +42,10 @@ class Rejection(NamedTuple):
     is_of_class: bool
 
 
-_verdicts: WeakKeyDictionary[ResourceSlice, dict[Selectors, tuple[Verdict, ...]]] = WeakKeyDictionary()
+_verdicts: WeakKeyDictionary[ResourceSlice, dict[Selectors, tuple[Selection, ...]]] = WeakKeyDictionary()
 
 
-def verdicts(selectors: Selectors, resource_slice: ResourceSlice) -> tuple[Verdict, ...]:
+def verdicts(selectors: Selectors, resource_slice: ResourceSlice) -> tuple[Selection, ...]:
     """One for each device. Slices seldom change, so these outlast a Snapshot."""
     known = _verdicts.setdefault(resource_slice, {})
     found = known.get(selectors)
@@ -74,14 +74,14 @@ def named_values(expression: str, device: Device) -> Values:
     return (*attributes, *[(name, device.capacity[name]) for name in names if name in device.capacity])
 
 
-def _verdict(rejected: Rejection | None) -> Verdict:
+def _verdict(rejected: Rejection | None) -> Selection:
     if rejected is None:
-        return Verdict.MATCHES
+        return Selection.PASSES
     if rejected.result is None:
-        return Verdict.UNKNOWN
+        return Selection.UNKNOWN
     if isinstance(rejected.result, CelError):
-        return Verdict.ERROR
-    return Verdict.OTHER_CLASS if rejected.is_of_class else Verdict.FAILS_SELECTOR
+        return Selection.ERROR
+    return Selection.OTHER_CLASS if rejected.is_of_class else Selection.FAILS_SELECTOR
 
 
 def _all_values(device: Device) -> Values:
@@ -106,9 +106,9 @@ def _evaluate(expression: str, driver: str, values: Values, is_shareable: bool) 
     mistyped = set()
     for qualified_name, value in values:
         domain, _, name = qualified_name.rpartition("/")
-        part = "capacity" if isinstance(value, Capacity) else "attributes"
+        part = "capacity" if isinstance(value, DeviceCapacity) else "attributes"
         in_domain = device[part].setdefault(domain or driver, {})
-        if isinstance(value, Capacity):
+        if isinstance(value, DeviceCapacity):
             in_domain[name] = cel.quantity(value.value)
         elif value.value is None:
             return None

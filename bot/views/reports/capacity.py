@@ -36,7 +36,8 @@ def page(
     if context.in_chat:  # a phone shows the start, and a terminal the end
         result.parts += [*room, *pools, *claimed, Divider(), *_chat_summary(report)]
     else:
-        result.parts += [_tree_table(report), *claimed, *pools]
+        result.parts += [_tree_table(report)] if report.resources or not report.devices else []
+        result.parts += [*claimed, *pools]
         result.parts += [Divider(), *room] if room else []
     if idle_workloads:
         result.parts.append(idle_section(idle_workloads))

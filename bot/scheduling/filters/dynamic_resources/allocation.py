@@ -10,9 +10,9 @@ from bot.model.pods import Pod
 from bot.model.text import Code, Fact, Phrase, say
 from bot.scheduling.blocker import Blocker, BlockerContext, Unchecked, Weight, refs
 from bot.scheduling.devices.allocations import AllocatedClaim
-from bot.scheduling.devices.allocator import Result
-from bot.scheduling.devices.claims import PodClaim, Source, claims_devices, claims_of, resource_claims_of
-from bot.scheduling.devices.demand import Demand
+from bot.scheduling.devices.allocator import AllocatorResult
+from bot.scheduling.devices.claims import PodClaim, claims_devices, claims_of, resource_claims_of
+from bot.scheduling.devices.demand import DeviceDemand
 from bot.scheduling.filters.dynamic_resources import errors, shortages, unchecked
 from bot.scheduling.filters.dynamic_resources.unmet import UnmetRequest
 from bot.scheduling.node_sets import NodeSet
@@ -20,17 +20,17 @@ from bot.scheduling.state import SchedulerState
 
 _MOST_USERS = 256  # of one claim
 
-_BLOCKERS: dict[Result, type[UnmetRequest]] = {
-    Result.ABSENT: shortages.DevicesAbsent,
-    Result.MISMATCH: shortages.SelectorMismatch,
-    Result.TOO_FEW: shortages.TooFewDevices,
-    Result.TOO_FEW_FOR_ALL_REQUESTS: shortages.TooFewForAllRequests,
-    Result.UNALIKE: shortages.DevicesUnalike,
-    Result.TAKEN: shortages.DevicesTaken,
-    Result.SELECTOR_ERROR: errors.SelectorError,
-    Result.ALL_UNALIKE: errors.AllUnalike,
-    Result.POOL_INCOMPLETE: errors.PoolIncomplete,
-    Result.TOO_MANY: errors.TooManyDevices,
+_BLOCKERS: dict[AllocatorResult, type[UnmetRequest]] = {
+    AllocatorResult.ABSENT: shortages.DevicesAbsent,
+    AllocatorResult.MISMATCH: shortages.SelectorMismatch,
+    AllocatorResult.TOO_FEW: shortages.TooFewDevices,
+    AllocatorResult.TOO_FEW_FOR_ALL_REQUESTS: shortages.TooFewForAllRequests,
+    AllocatorResult.UNALIKE: shortages.DevicesUnalike,
+    AllocatorResult.TAKEN: shortages.DevicesTaken,
+    AllocatorResult.SELECTOR_ERROR: errors.SelectorError,
+    AllocatorResult.ALL_UNALIKE: errors.AllUnalike,
+    AllocatorResult.POOL_INCOMPLETE: errors.PoolIncomplete,
+    AllocatorResult.TOO_MANY: errors.TooManyDevices,
 }
 
 
@@ -63,7 +63,7 @@ def _check_allocated(claim: PodClaim, allocated: AllocatedClaim, pod: Pod, state
 def _check_unallocated(
     claims: Sequence[PodClaim], among: NodeSet, state: SchedulerState
 ) -> Iterator[Blocker | Unchecked]:
-    demand = Demand.of(claims, state.snapshot)
+    demand = DeviceDemand.of(claims, state.snapshot)
     prospects = state.allocations.prospects(demand)
     yield from unchecked.of_allocation(claims, demand, prospects)
     for outcome, nodes in prospects.nodes.items():
@@ -94,8 +94,8 @@ class AllocatedElsewhere(Blocker):
             yield say("It keeps them for as long as it is used by {pods}.", pods=refs(others))
 
     def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
-        if self.claim.source is Source.TEMPLATE:
-            yield say("replace the pod, so that its claim is made and allocated afresh"), "team"
+        if all(user is context.pod for user in self.allocated.users):
+            yield say("wait: no other pod uses the claim, so the scheduler should allocate it afresh"), "team"
         else:
             text = "end the pods that use {name}, so that it is allocated afresh; or give this pod a claim of its own"
             yield say(text, name=Code(self.claim.name)), "team"

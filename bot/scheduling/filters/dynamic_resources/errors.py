@@ -10,7 +10,7 @@ from bot.model.text import Code, Fact, Phrase, capitalised, listing, say
 from bot.scheduling.blocker import BlockerContext, Weight
 from bot.scheduling.devices.allocator import MOST_DEVICES
 from bot.scheduling.devices.cel import CelError
-from bot.scheduling.devices.selectors import Rejection, Verdict, named_values, rejection
+from bot.scheduling.devices.selectors import Rejection, Selection, named_values, rejection
 from bot.scheduling.filters.dynamic_resources import words
 from bot.scheduling.filters.dynamic_resources.shortages import attribute_values
 from bot.scheduling.filters.dynamic_resources.unmet import UnmetRequest
@@ -64,7 +64,7 @@ class SelectorError(AllocationError):
             yield words.rewrite(self.claim, change, context.pending), "team"
 
     def _failure(self, context: BlockerContext) -> _Failure:
-        resource_slice, device = self.devices(context.state, context.at, Verdict.ERROR)[0]
+        resource_slice, device = self.devices(context.state, context.at, Selection.ERROR)[0]
         rejected = rejection(self.option.selectors, resource_slice.spec.driver, device)
         assert rejected is not None and isinstance(rejected.result, CelError)
         missing = rejected.result.missing_key

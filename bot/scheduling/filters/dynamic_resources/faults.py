@@ -14,7 +14,7 @@ from bot.model.redaction import quote
 from bot.model.snapshot import Snapshot
 from bot.model.text import Code, Fact, Phrase, capitalised, listing, say
 from bot.scheduling.blocker import Blocker, BlockerContext, Weight
-from bot.scheduling.devices.claims import PodClaim, Source, claims_of
+from bot.scheduling.devices.claims import ClaimOrigin, PodClaim, claims_of
 from bot.scheduling.filters.dynamic_resources import words
 from bot.scheduling.node_sets import NodeSet
 from bot.scheduling.pending_pods import PendingPods
@@ -100,7 +100,7 @@ class ClaimGone(ClaimFault):
 
     def remedies(self, pending: PendingPods) -> Iterator[tuple[Phrase, Actor]]:
         name, namespace = self.claim.name, pending.pod.namespace
-        if self.claim.source is Source.TEMPLATE:
+        if self.claim.source is ClaimOrigin.TEMPLATE:
             yield say("replace the pod, since a claim is made from {source} only once", source=self._source), "team"
         elif self.claim.stored:
             yield say("let the pods that still use {name} end, then create it again", name=Code(name)), "team"

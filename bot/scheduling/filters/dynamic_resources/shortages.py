@@ -4,15 +4,15 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import combinations, islice
 
-from bot.model.devices import Attribute, Capacity
+from bot.model.devices import Attribute, DeviceCapacity
 from bot.model.findings import Actor, RootCause, RootKind
 from bot.model.pods import Pod
 from bot.model.redaction import quote
 from bot.model.text import Code, Count, Fact, Phrase, Ref, capitalised, joined, listing, say
 from bot.scheduling.blocker import MOST_MOVES, BlockerContext, FixStep, Weight, movable, move, ref, refs
-from bot.scheduling.devices.allocator import Result
-from bot.scheduling.devices.demand import Demand
-from bot.scheduling.devices.selectors import Selectors, Verdict, named_values, rejection
+from bot.scheduling.devices.allocator import AllocatorResult
+from bot.scheduling.devices.demand import DeviceDemand
+from bot.scheduling.devices.selectors import Selection, Selectors, named_values, rejection
 from bot.scheduling.filters.dynamic_resources import words
 from bot.scheduling.filters.dynamic_resources.unmet import UnmetRequest
 from bot.scheduling.node_sets import NodeSet, positions, union
@@ -60,8 +60,10 @@ class DevicesAbsent(UnmetRequest):
 
     def nodes_with_class(self, state: SchedulerState) -> NodeSet:
         any_of_class = self.option._replace(claim=0, selectors=Selectors(self.option.selectors.of_class), wanted=1)
-        prospects = state.allocations.prospects(Demand((any_of_class,), ((0,),)))
-        return union(nodes for outcome, nodes in prospects.nodes.items() if outcome.result is not Result.ABSENT)
+        prospects = state.allocations.prospects(DeviceDemand((any_of_class,), ((0,),)))
+        return union(
+            nodes for outcome, nodes in prospects.nodes.items() if outcome.result is not AllocatorResult.ABSENT
+        )
 
 
 class SelectorMismatch(UnmetRequest):
@@ -90,17 +92,17 @@ class SelectorMismatch(UnmetRequest):
 class TooFewDevices(UnmetRequest):
     """There would be too few even if all were free."""
 
-    weight = Weight.TOO_SMALL
+    weight = Weight.TOO_FEW_DEVICES
 
     def label(self) -> Fact:
         return say("fewer than {wanted}", wanted=words.devices(self.option.wanted, self.option.class_name))
 
     def nearest(self, state: SchedulerState, among: NodeSet) -> NodeSet:
-        return 1 << max(positions(among), key=lambda at: len(self.devices(state, at)))
+        return self.best(among, lambda at: len(self.devices(state, at)))
 
     def summary(self, context: BlockerContext) -> Phrase:
         return say(
-            "{asks}, and no node that it can use has that many{passing}: the most is {most}, on {node}.",
+            "{asks}, and no node that it can use has that many{passing}: the nearest, {node}, has {most}.",
             asks=self.asks,
             passing=say(" that pass its selector") if self.option.selectors.of_request else "",
             most=len(self.devices(context.state, context.at)),
@@ -110,7 +112,7 @@ class TooFewDevices(UnmetRequest):
     def evidence(self, context: BlockerContext) -> Iterator[Phrase]:
         if self.nodes.bit_count() > 1:
             yield say("A pod cannot use the devices of several nodes.")
-        if self.devices(context.state, context.at, Verdict.FAILS_SELECTOR):
+        if self.devices(context.state, context.at, Selection.FAILS_SELECTOR):
             expression, values = _rejected(self, context.state, 1 << context.at)
             text = "Others on {node} fail the selector {expression}: they have {values}."
             yield say(text, node=context.node, expression=quote(expression), values=values or "other values")
@@ -127,7 +129,7 @@ class TooFewDevices(UnmetRequest):
 class TooFewForAllRequests(UnmetRequest):
     """Each request could be met, but they compete for the same devices."""
 
-    weight = Weight.TOO_SMALL
+    weight = Weight.DEVICES_CONTESTED
 
     def label(self) -> Fact:
         return "too few devices for all its requests at once"
@@ -149,7 +151,7 @@ class TooFewForAllRequests(UnmetRequest):
 class DevicesUnalike(UnmetRequest):
     """No choice among the node's devices meets `matchAttribute`."""
 
-    weight = Weight.TOO_SMALL
+    weight = Weight.DEVICES_UNALIKE
 
     def label(self) -> Fact:
         return say("too few devices with the same {attribute}", attribute=self.attributes)
@@ -178,18 +180,18 @@ class DevicesTaken(UnmetRequest):
         return say("devices of the class {name} are taken", name=self.class_name)
 
     def nearest(self, state: SchedulerState, among: NodeSet) -> NodeSet:
-        return 1 << max(positions(among), key=lambda at: self._free(state, at))
+        return self.best(among, lambda at: self._free(state, at))
 
     def summary(self, context: BlockerContext) -> Phrase:
         state, wanted = context.state, self.option.wanted
         free, total = self._free(state, context.at), len(self.devices(state, context.at))
         passing = say(" that pass its selector") if self.option.selectors.of_request else ""
         if wanted is None:
-            text = "{asks}, and some{passing} are taken wherever it can go: {node} has {free} of {total} free."
+            text = "{asks}, and some{passing} are taken wherever it would fit: {node} has {free} of {total} free."
         elif free == 0:
-            text = "{asks}, and all{passing} are taken on the nodes that it can use ({names})."
+            text = "{asks}, and all{passing} are taken on the nodes that would otherwise take it ({names})."
         elif free < wanted:
-            text = "{asks}, and no node that it can use has that many{passing} free: the most is {free}, on {node}."
+            text = "{asks}, and too few{passing} are free wherever it would fit: the most is {free}, on {node}."
         else:
             text = "{asks}. {node} has {free} of {total} free, but not ones that also suit the rest of what it claims."
         facts: dict[str, Fact] = {"node": context.node, "names": self.names(context), "free": free, "total": total}
@@ -226,7 +228,7 @@ class DevicesTaken(UnmetRequest):
         for count in range(1, MOST_MOVES + 1):
             for leaving in combinations(pods[:_MOVE_CANDIDATES], count):
                 later = Overlay(context.state).without(leaving)
-                if later.allocations.outcome_on(context.at, self.demand).result is Result.ALLOCATED:
+                if later.allocations.outcome_on(context.at, self.demand).result is AllocatorResult.ALLOCATED:
                     yield from move(leaving, context.pending)
                     return
 
@@ -267,9 +269,9 @@ def attribute_values(blocker: UnmetRequest, context: BlockerContext) -> Iterator
 def _rejected(blocker: UnmetRequest, state: SchedulerState, nodes: NodeSet) -> tuple[str, Fact | None]:
     """The selector that most devices of the class fail on these nodes, and what they have for the names in it."""
     failures: Counter[str] = Counter()
-    found: dict[str, dict[str, dict[Attribute | Capacity, None]]] = {}
+    found: dict[str, dict[str, dict[Attribute | DeviceCapacity, None]]] = {}
     for at in islice(positions(nodes), _MOST_NODES_SEARCHED):
-        failing = blocker.devices(state, at, Verdict.FAILS_SELECTOR) + blocker.devices(state, at, Verdict.ERROR)
+        failing = blocker.devices(state, at, Selection.FAILS_SELECTOR) + blocker.devices(state, at, Selection.ERROR)
         for resource_slice, device in failing:
             rejected = rejection(blocker.option.selectors, resource_slice.spec.driver, device)
             assert rejected is not None

@@ -11,9 +11,9 @@ from bot.model.text import Code, Fact, say
 from bot.scheduling.blocker import Unchecked
 from bot.scheduling.devices import cel
 from bot.scheduling.devices.allocations import Prospects
-from bot.scheduling.devices.allocator import Result
-from bot.scheduling.devices.claims import PodClaim, Source
-from bot.scheduling.devices.demand import Demand, unmodelled_field
+from bot.scheduling.devices.allocator import AllocatorResult
+from bot.scheduling.devices.claims import ClaimOrigin, PodClaim
+from bot.scheduling.devices.demand import DeviceDemand, unmodelled_field
 from bot.scheduling.filters.dynamic_resources import words
 from bot.scheduling.state import SchedulerState
 
@@ -34,17 +34,17 @@ def of_claims(pod: Pod, claims: Sequence[PodClaim], state: SchedulerState) -> It
             yield Unchecked(say("what the quota {name} leaves for device claims", name=Code(quota.name)))
 
 
-def of_allocation(claims: Sequence[PodClaim], demand: Demand, prospects: Prospects) -> Iterator[Unchecked]:
+def of_allocation(claims: Sequence[PodClaim], demand: DeviceDemand, prospects: Prospects) -> Iterator[Unchecked]:
     for outcome in prospects.nodes:
         claim = claims[demand.options[outcome.option].claim]
-        if outcome.result is Result.SEARCH_TOO_LONG:
+        if outcome.result is AllocatorResult.SEARCH_TOO_LONG:
             yield _devices_for(claim, "there are too many ways to choose them")
-        elif outcome.result is Result.SELECTOR_UNKNOWN and cel.is_installed():
+        elif outcome.result is AllocatorResult.SELECTOR_UNKNOWN and cel.is_installed():
             yield _devices_for(claim, "a selector could not be evaluated")
-        elif outcome.result is Result.SELECTOR_UNKNOWN:
+        elif outcome.result is AllocatorResult.SELECTOR_UNKNOWN:
             yield _devices_for(claim, say("selectors need {extra}", extra=Code("pip install 'why-pending[devices]'")))
     # These only ever rule devices out, so the scheduler knows better only where the replay finds some.
-    is_met = any(outcome.result is Result.ALLOCATED for outcome in prospects.nodes)
+    is_met = any(outcome.result is AllocatorResult.ALLOCATED for outcome in prospects.nodes)
     for what in sorted(prospects.unmodelled):
         yield Unchecked(say(what), (Cause.DEVICE_CLAIM,) if is_met else ())
 
@@ -81,7 +81,7 @@ def _why_not_replayed(claim: PodClaim, snapshot: Snapshot) -> Fact | None:
         return say("{field} is not replayed", field=Code(field))
     if not snapshot.knows(kinds.RESOURCE_SLICE):
         return _not_in_view(kinds.RESOURCE_SLICE, snapshot)
-    if claim.source is not Source.RESOURCE and not snapshot.knows(kinds.DEVICE_CLASS):
+    if claim.source is not ClaimOrigin.RESOURCE and not snapshot.knows(kinds.DEVICE_CLASS):
         return _not_in_view(kinds.DEVICE_CLASS, snapshot)
     return None
 

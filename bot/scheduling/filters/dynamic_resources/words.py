@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 
 from bot.model import kinds
-from bot.model.devices import ALL, Attribute, Capacity, DeviceRequest
+from bot.model.devices import ALL, Attribute, DeviceCapacity, DeviceRequest
 from bot.model.pods import Pod
 from bot.model.quantity import MEMORY, parse, show
 from bot.model.snapshot import Snapshot
 from bot.model.text import Code, Count, Fact, Phrase, capitalised, joined, listing, say
-from bot.scheduling.devices.claims import PodClaim, Source, claims_of
+from bot.scheduling.devices.claims import ClaimOrigin, PodClaim, claims_of
 from bot.scheduling.pending_pods import PendingPods
 
 
 def title(claim: PodClaim) -> Phrase:
     """It names what people wrote, and not the copy that was made for one pod."""
-    if claim.source is Source.RESOURCE:
+    if claim.source is ClaimOrigin.RESOURCE:
         return say("the request for {name}", name=Code(claim.source_name))
     return say("the {kind} {name}", kind=str(claim.source), name=Code(claim.source_name))
 
@@ -24,7 +24,7 @@ def devices(count: int | None, class_name: str) -> Phrase:
     return say("{amount} of the class {name}", amount=amount, name=Code(class_name))
 
 
-def value(found: Attribute | Capacity) -> Fact:
+def value(found: Attribute | DeviceCapacity) -> Fact:
     """A size is also given in the unit in which people would have asked for it."""
     if isinstance(found, Attribute):
         return Code(str(found.value).lower() if found.boolean is not None else str(found.value))
@@ -37,12 +37,12 @@ def value(found: Attribute | Capacity) -> Fact:
 
 def rewrite(claim: PodClaim, change: Phrase, pending: PendingPods) -> Phrase:
     """Advice to ask for something else. `change` finishes "create it again with ..."."""
-    if claim.source is Source.RESOURCE or pending.from_manifest:
+    if claim.source is ClaimOrigin.RESOURCE or pending.from_manifest:
         return say("write {claim} with {change}", claim=title(claim), change=change)
     words = "delete {claim}, which cannot be edited, and create it again with {change}"
-    if claim.source is Source.TEMPLATE and pending.pod.shape.owner:
+    if claim.source is ClaimOrigin.TEMPLATE and pending.pod.shape.owner:
         words += "; then delete the Pending pods, whose claims are copies of the old one"
-    elif claim.source is Source.TEMPLATE:
+    elif claim.source is ClaimOrigin.TEMPLATE:
         words += "; then do the same with the pod, whose claim is a copy of the old one"
     return say(words, claim=title(claim), change=change)
 
