@@ -218,6 +218,7 @@ DEVICE_SELECTORS = (
     f"{devices.MEMORY}.compareTo(quantity('40G')) >= 0",
     f"{devices.ATTRIBUTES}.absent == 1",
     f"{devices.ATTRIBUTES}.driverVersion != '1.2.0'",
+    f"{devices.ATTRIBUTES}.driverVersion == '1.2.0'",
 )
 
 
@@ -248,13 +249,14 @@ def random_devices(r):
 def random_claim(r, name):
     """A template, and the part of a pod's spec that claims devices."""
 
-    def wanted():
+    def wanted(counts=(1, 1, 1, 2, 3, "All")):
         if r.random() < 0.15:
             return devices.wanting(r.randint(1, 2), of="nic.example.com")
-        expressions = r.choices(DEVICE_SELECTORS, (5, 5, 5, 5, 1, 1), k=r.choice((0, 0, 1)))
-        return devices.wanting(r.choice((1, 1, 1, 2, 3, "All")), *expressions)
+        expressions = r.choices(DEVICE_SELECTORS, (5, 5, 5, 5, 1, 1, 1), k=r.choice((0, 0, 1)))
+        return devices.wanting(r.choice(counts), *expressions)
 
-    requests = [[wanted(), wanted()] if r.random() < 0.25 else wanted() for _ in range(r.choice((1, 1, 2)))]
+    # The scheduler of 1.34 goes astray on a fallback that asks for all devices.
+    requests = [[wanted(), wanted((1, 2))] if r.random() < 0.25 else wanted() for _ in range(r.choice((1, 1, 2)))]
     same = r.choice((None, None, None, "numa", "model"))
     template = devices.claim_template(name, *requests, same=same, among=r.choice(((), ["r0"])))
     uses = (devices.from_template(name), devices.sharing("shared"), {"more": {SERVED: r.choice("12")}})
@@ -358,6 +360,21 @@ def test_fit_foretells_what_the_cluster_does(cluster, cli):
     cluster.create(web)
     eventually(lambda: len(cluster.list("Pod", "web")) == 6)
     assert sum(bool(cluster.verdict(each)[0]) for each in cluster.list("Pod", "web")) == 4
+
+
+def test_fit_foretells_how_many_replicas_get_devices(cluster, cli):
+    eventually(lambda: not cluster.list("ResourceClaim"))
+    slices = [devices.resource_slice(name, *[devices.device()] * 3) for name in ("w1", "w2")]
+    cluster.create(node("w1"), node("w2"), devices.device_class(), *slices)
+    template = devices.claim_template("gpu", devices.wanting(2))
+    web = controller("Deployment", pod("web", **devices.from_template()), replicas=3)
+    ran = cli("fit", [template, web], "--kubeconfig", cluster.kubeconfig, "-o", "json")
+    assert (ran.code, ran.json["workloads"][0]["placed"]) == (1, 2)
+    cluster.create(template, web)
+    eventually(lambda: len([each for each in cluster.list("Pod", "web") if each["spec"].get("nodeName")]) == 2)
+    cluster.run_pods()
+    [stuck] = cli("explain", "web", "--kubeconfig", cluster.kubeconfig, "-o", "json").json["pods"]
+    assert (stuck["cause"], stuck["fixes"][0]["text"].lower()) == ("device-claim", "add a node like w1")
 
 
 @pytest.mark.parametrize(("before", "after", "sticks"), [(2, 3, True), (3, 2, False)])

@@ -125,7 +125,8 @@ SELECTED = {
     f"{ATTRIBUTES}.driverVersion.isLessThan(semver('560.1.0'))": 2,
     f"{ATTRIBUTES}.driverVersion.isGreaterThan(semver('560.1.0-rc.10'))": 0,
     f"{ATTRIBUTES}.driverVersion.major() == 560": 1,
-    f"{ATTRIBUTES}.driverVersion != '1.0.0'": 0,  # an error
+    f"{ATTRIBUTES}.driverVersion == '550.54.15'": 0,  # an error
+    f"{ATTRIBUTES}.driverVersion != '550.54.15'": 2,
     f"{ATTRIBUTES}.numa == '0'": 0,
     f"{ATTRIBUTES}.?absent.orValue(true)": 2,
     f"{ATTRIBUTES}.exists(name, name.startsWith('nu'))": 2,
@@ -273,6 +274,7 @@ UNCHECKED = {
     "select their own": [resource_slice(None, A100, pool="p", perDeviceNodeSelection=True), *asking()],
     "lacks some of its ResourceSlices": [resource_slice("g1", A100, slices=2), *asking()],
     "could not be evaluated": [G1, *asking(wanting(1, f"{MEMORY}.sign() > 0"))],
+    "a fallback that asks for all": [G1, *asking([wanting(2), wanting("All")])],
     "gets to a device": [resource_slice("g1", H100, device()), *asking(wanting(1, IS_H100))],
     "which devices are taken": [G1, pod("other", on="g1", namespace="ops", **sharing("unseen")), *asking()],
     "the quota `gpus`": [

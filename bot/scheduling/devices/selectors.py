@@ -114,7 +114,7 @@ def _evaluate(expression: str, driver: str, values: Values, is_shareable: bool) 
             return None
         elif value.version is None:
             in_domain[name] = value.value
-        elif _is_compared_with_literal(name, expression):
+        elif _is_equated_with_literal(name, expression):
             mistyped.add(name)  # an error in Kubernetes; leaving it out gives one at the same place
         else:
             in_domain[name] = cel.semver(value.version)
@@ -134,5 +134,6 @@ def _empty_domains(expression: str) -> dict[str, dict[str, Any]]:
     return parts
 
 
-def _is_compared_with_literal(name: str, expression: str) -> bool:
-    return re.search(rf"""\b{re.escape(name)}(?:['"]\])?\s*[!=]=\s*['"\d]""", expression) is not None
+def _is_equated_with_literal(name: str, expression: str) -> bool:
+    """With `!=` there is no error: it is simply true."""
+    return re.search(rf"""\b{re.escape(name)}(?:['"]\])?\s*==\s*['"\d]""", expression) is not None

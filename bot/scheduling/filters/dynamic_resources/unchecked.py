@@ -43,6 +43,10 @@ def of_allocation(claims: Sequence[PodClaim], demand: DeviceDemand, prospects: P
             yield _devices_for(claim, "a selector could not be evaluated")
         elif outcome.result is AllocatorResult.SELECTOR_UNKNOWN:
             yield _devices_for(claim, say("selectors need {extra}", extra=Code("pip install 'why-pending[devices]'")))
+    fallbacks = [demand.options[number] for options in demand.requests for number in options[1:]]
+    if any(option.wanted is None for option in fallbacks):
+        text = say("a fallback that asks for all devices, which the scheduler of 1.34 does not allocate as written")
+        yield Unchecked(text, (Cause.DEVICE_CLAIM,))
     # These only ever rule devices out, so the scheduler knows better only where the replay finds some.
     is_met = any(outcome.result is AllocatorResult.ALLOCATED for outcome in prospects.nodes)
     for what in sorted(prospects.unmodelled):
