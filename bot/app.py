@@ -5,9 +5,9 @@ import gc
 import logging
 import sys
 import threading
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from wsgiref.types import WSGIApplication
 
 from prometheus_client import make_wsgi_app
@@ -21,15 +21,16 @@ from bot.cluster.watch import Reflectors
 from bot.config import Settings
 from bot.incidents.digest import DAY
 from bot.jobs import Jobs
-from bot.listeners import socket_mode
 from bot.listeners.handlers import bolt_app, over_http
+from bot.listeners.socket_mode import SocketMode
 from bot.model import kinds
 from bot.model.errors import ClusterError, SettingError, StoreAway, StoreError
 from bot.model.gone_nodes import REMEMBERED_FOR
 from bot.services.cluster import WatchedCluster, wall_clock
 from bot.services.wiring import ClusterServices
-from bot.slack import access
 from bot.slack.client import SlackChat, web_client
+from bot.slack.connection import Connection
+from bot.slack.start_check import StartCheck
 from bot.store.database import Database
 from bot.store.engine import VARIABLE
 
@@ -57,9 +58,9 @@ def _tune_interpreter() -> None:
 
 
 class Bot:
-    """With a chat other than Slack, nothing of Slack is touched."""
+    """With a chat other than Slack, nothing of Slack is touched. Setting `stop` tells it to stop."""
 
-    def __init__(self, settings: Settings, api: Api, chat: Chat) -> None:
+    def __init__(self, settings: Settings, api: Api, chat: Chat, *, stop: threading.Event) -> None:
         self._settings = settings
         self._chat = chat
         self._cache = Cache(api, settings.namespaces, endless=True)
@@ -68,13 +69,14 @@ class Bot:
         self.services = ClusterServices(cluster, self._database, chat)
         self._jobs = Jobs(self.services, lambda: self._cache.forget(wall_clock() - DAY))
         self._answers = ThreadPoolExecutor(_ANSWERS_AT_ONCE, "answer")
-        self._stopping = threading.Event()
+        self._stopping = stop
         self._reflectors = Reflectors(self._cache, self._stopping)
-        self._disconnect: Callable[[], None] = lambda: None
+        self._slack_check: StartCheck | None = None
+        self._socket: SocketMode | None = None
         self._started = wall_clock()
 
     def start(self) -> None:
-        """Whatever is wrong with the settings is found before anything runs."""
+        """Whatever is wrong with the settings is found before anything runs, as far as Slack is there to be asked."""
         settings = self._settings
         chat = self._chat
         _tune_interpreter()
@@ -86,26 +88,30 @@ class Bot:
             "/metrics": make_wsgi_app(self.services.metrics.registry),
         }
         self.services.metrics.view_age.set_function(self._view_age)
-        app_token = settings.slack_app_token.get_secret_value() if settings.slack_app_token else ""
         if isinstance(chat, SlackChat):
-            self._check_slack(chat, app_token)
-            bolt = bolt_app(self.services, chat, self._answers)
-            if not app_token:
-                routes["/slack/events"] = over_http(bolt)
+            routes |= self._set_up_slack(chat)
         web.listen(settings.listen, routes)
 
         self._reflectors.start()
         with suppress(StoreError):  # the lease job tries again, and reports it
             self.services.keep_lease()
-        if isinstance(chat, SlackChat) and app_token:
-            self._disconnect = socket_mode.connect(bolt, app_token, self._database.replica_count)
+        if self._socket:
+            self._socket.start()
         self._jobs.start()
         log.info("started", extra={"cluster": settings.cluster_name, "server": self._cache.api.host})
 
-    def stop(self) -> None:
+    def run_until_stopped(self) -> None:
+        """Raises if it was Slack that stopped it, by refusing a setting once it was back."""
+        self._stopping.wait()
+        self._stop()
+        if self._slack_check:
+            self._slack_check.raise_if_refused()
+        log.info("stopped")
+
+    def _stop(self) -> None:
         """Returns within seconds. What cannot finish by then is left as a kill would leave it, which is safe."""
-        self._stopping.set()
-        threading.Thread(target=self._disconnect, daemon=True).start()
+        if self._socket:
+            threading.Thread(target=self._socket.close, daemon=True).start()
         for step in (self._finish_work, self._hand_over):
             thread = threading.Thread(target=step, daemon=True)
             thread.start()
@@ -161,12 +167,17 @@ class Bot:
         except StoreError as error:
             raise SettingError(f"{VARIABLE}: {error}") from error
 
-    def _check_slack(self, chat: SlackChat, app_token: str) -> None:
-        identity = access.check_bot_token(chat)
-        chat.workspace_url = identity.url or chat.workspace_url
-        if app_token:
-            access.check_app_token(chat, app_token)
-        try:
-            access.check_channel(chat, self._settings.channel, identity)
-        except SettingError as error:
-            raise SettingError(f"WHY_PENDING_CHANNEL is wrong: {error}") from error
+    def _set_up_slack(self, chat: SlackChat) -> dict[str, WSGIApplication]:
+        """Returns the HTTP routes that it needs."""
+        settings = self._settings
+        app_token = settings.slack_app_token.get_secret_value() if settings.slack_app_token else ""
+        self._slack_check = StartCheck(chat, app_token=app_token, channel=settings.channel, stop=self._stopping)
+        self._slack_check.start()
+        bolt = bolt_app(self.services, chat, self._answers)
+        if not app_token:
+            return {"/slack/events": over_http(bolt)}
+        connect = partial(Connection, chat, app_token)
+        socket = SocketMode(bolt, connect, replica_count=self._database.replica_count, stop=self._stopping)
+        self.services.metrics.report_socket(lambda: socket.is_connected)
+        self._socket = socket
+        return {}

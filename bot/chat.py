@@ -15,6 +15,7 @@ class Receipt(NamedTuple):
 
 class ErrorClass(Enum):
     CHANNEL = auto()  # this channel cannot be posted to
+    THREAD = auto()  # this thread takes no replies, though its channel takes posts
     GONE = auto()  # the message, or its thread, no longer exists
     RATE_LIMIT = auto()
     REFUSED = auto()  # the call surely had no effect

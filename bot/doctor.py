@@ -130,7 +130,7 @@ def _slack(settings: Settings, channels: list[str]) -> Iterator[Result]:
         return
     yield Result("ok", "Slack bot token", f"workspace {identity.team}")
     yield _history_scope(identity)
-    yield _app_token(chat, settings)
+    yield from _commands_arrive(chat, settings)
     for channel in channels:
         yield _channel(chat, channel, identity)
 
@@ -142,14 +142,17 @@ def _history_scope(identity: access.Identity) -> Result:
     return Result("ok", "Slack scopes")
 
 
-def _app_token(chat: SlackChat, settings: Settings) -> Result:
+def _commands_arrive(chat: SlackChat, settings: Settings) -> Iterator[Result]:
     if not settings.slack_app_token:
-        return Result("ok", "Slack HTTP mode", "only a request from Slack can prove the signing secret")
-    try:
-        access.check_app_token(chat, settings.slack_app_token.get_secret_value())
-    except ExpectedError as problem:
-        return Result("FAIL", "Slack app token", str(problem))
-    return Result("ok", "Slack app token")
+        yield Result("ok", "Slack HTTP mode", "only a request from Slack can prove the signing secret")
+        return
+    for subject, check in (("Slack app token", access.check_app_token), ("Slack socket", access.check_socket)):
+        try:
+            check(chat, settings.slack_app_token.get_secret_value())
+        except ExpectedError as problem:
+            yield Result("FAIL", subject, str(problem))
+            return
+        yield Result("ok", subject)
 
 
 def _channel(chat: SlackChat, channel: str, identity: access.Identity) -> Result:

@@ -5,12 +5,13 @@ import pytest
 from hypothesis import settings
 
 from bot.cli.main import run
+from bot.slack.client import SlackChat, web_client
 from tests.support.control_plane import ControlPlane
 from tests.support.objects import as_list, pod, thing
 from tests.support.postgres import Postgres
 from tests.support.process import BotProcess
 from tests.support.programs import Missing, programs
-from tests.support.slack import Slack
+from tests.support.slack import BOT_TOKEN, Slack
 from tests.support.timeline import Timeline
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -103,6 +104,11 @@ def timeline(database_url):
 def slack():
     with Slack() as stand_in:
         yield stand_in
+
+
+@pytest.fixture
+def chat(slack):
+    return SlackChat(web_client(BOT_TOKEN, f"{slack.url}/api"))
 
 
 @pytest.fixture

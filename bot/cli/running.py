@@ -3,7 +3,6 @@
 They import Bolt and SQLAlchemy only when they run, so that the other commands start quickly.
 """
 
-import logging
 import os
 import signal
 import sys
@@ -20,7 +19,6 @@ from bot.model.errors import ExpectedError
 from bot.views.render.inline import printable
 
 if TYPE_CHECKING:
-    from bot.app import Bot
     from bot.cluster.api import Api
 
 
@@ -48,9 +46,9 @@ def serve(
     if dry_run:
         _dry_run(settings, api, stop)
     else:
-        bot = Bot(settings, api, slack_chat(settings))
+        bot = Bot(settings, api, slack_chat(settings), stop=stop)
         bot.start()
-        _stop_when_told(bot, stop)
+        bot.run_until_stopped()
     sys.stdout.flush()
     os._exit(0)  # a scan or a socket may still be busy, and the interpreter would wait for it
 
@@ -62,7 +60,7 @@ def _dry_run(settings: Settings, api: "Api", stop: threading.Event) -> None:
     with tempfile.TemporaryDirectory() as folder:
         settings = _dry_run_settings(settings, folder)
         terminal = TerminalChat()
-        bot = Bot(settings, api, terminal)
+        bot = Bot(settings, api, terminal, stop=stop)
         bot.start()
 
         def take_commands() -> None:
@@ -71,7 +69,7 @@ def _dry_run(settings: Settings, api: "Api", stop: threading.Event) -> None:
 
         if sys.stdin.isatty():
             threading.Thread(target=take_commands, daemon=True).start()
-        _stop_when_told(bot, stop)
+        bot.run_until_stopped()
 
 
 def _dry_run_settings(settings: Settings, folder: str) -> Settings:
@@ -83,12 +81,6 @@ def _dry_run_settings(settings: Settings, folder: str) -> Settings:
     if "listen" not in settings.model_fields_set:
         changes["listen"] = Address("127.0.0.1", 0)
     return settings.model_copy(update=changes)
-
-
-def _stop_when_told(bot: "Bot", stop: threading.Event) -> None:
-    stop.wait()
-    bot.stop()
-    logging.getLogger("bot").info("stopped")
 
 
 def demo() -> None:

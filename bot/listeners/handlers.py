@@ -10,6 +10,7 @@ from wsgiref.types import WSGIApplication
 
 from slack_bolt import Ack, App
 from slack_bolt.adapter.wsgi import SlackRequestHandler
+from slack_bolt.authorization import AuthorizeResult
 
 from bot.chat import ChatError
 from bot.model.audience import Audience
@@ -21,12 +22,17 @@ from bot.views.messages.help import plain_answer
 log = logging.getLogger(__name__)
 
 
+def _authorize(enterprise_id: str | None, team_id: str | None) -> AuthorizeResult:
+    """Answers go to response URLs, so Bolt needs no token. With one, it would call auth.test, and fail if that did."""
+    return AuthorizeResult(enterprise_id=enterprise_id, team_id=team_id)
+
+
 def bolt_app(services: ClusterServices, chat: SlackChat, pool: Executor) -> App:
     settings = services.cluster.settings
     for name in ("SLACK_CLIENT_ID", "SLACK_CLIENT_SECRET", "SLACK_BOT_TOKEN"):  # Bolt would act on them behind our back
         os.environ.pop(name, None)
     signing_secret = settings.slack_signing_secret.get_secret_value() if settings.slack_signing_secret else ""
-    app = App(name="why-pending", client=chat.client, signing_secret=signing_secret)
+    app = App(name="why-pending", signing_secret=signing_secret, authorize=_authorize)
 
     def answer(url: str, work: Callable[[], Reply]) -> None:
         try:

@@ -1,5 +1,7 @@
 """What /metrics reports."""
 
+from collections.abc import Callable
+
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 
@@ -31,3 +33,8 @@ class Metrics:
             registry=registry,
         )
         self.leader = Gauge("why_pending_leader", "1 on the replica that scans and posts.", registry=registry)
+
+    def report_socket(self, is_connected: Callable[[], bool]) -> None:
+        """Only Socket Mode has this metric, so that 0 always means trouble."""
+        meaning = "1 while this replica has a Socket Mode connection to Slack."
+        Gauge("why_pending_socket_connected", meaning, registry=self.registry).set_function(is_connected)

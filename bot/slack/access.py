@@ -1,20 +1,36 @@
 """Checks that Slack accepts the tokens, and that a channel can be posted to. Nothing is posted."""
 
+from contextlib import closing
 from typing import NamedTuple
 
 from bot.chat import ChatError, ErrorClass
-from bot.model.errors import SettingError
+from bot.model.errors import ExpectedError, SettingError
 from bot.slack.client import SlackChat, call
+from bot.slack.connection import Connection
 from bot.slack.errors import header
 
 NEEDED_SCOPES = ("commands", "chat:write")
 HISTORY_SCOPES = ("channels:history", "groups:history")
+
+_SOCKET_REMEDIES = {
+    "too_many_websockets": "an app may have ten, so stop the other copies of the bot, or give each its own app",
+    "link_disabled": "turn on Socket Mode in the app's settings",
+}
+
+
+class SlackAway(ExpectedError):
+    """Slack gave no verdict. That is an outage, where a refusal would be a wrong setting."""
+
+    def __init__(self, error: ChatError) -> None:
+        super().__init__(f"Slack cannot be reached ({error.code}); check the network, any proxy, and SLACK_API_URL")
+        self.retry_after = error.retry_after
 
 
 class Identity(NamedTuple):
     team: str
     scopes: frozenset[str] | None  # None if Slack did not say
     url: str = ""  # of the workspace
+    is_org_wide: bool = False  # the app is installed in a whole Enterprise organisation
 
     @property
     def missing_scopes(self) -> list[str]:
@@ -26,9 +42,9 @@ class Identity(NamedTuple):
         return self.scopes is not None and scope in self.scopes
 
 
-def _explained(error: ChatError, variable: str, remedy: str) -> SettingError:
+def _explained(error: ChatError, variable: str, remedy: str) -> ExpectedError:
     if error.is_transient:
-        return SettingError(f"Slack cannot be reached ({error.code}); check the network, any proxy, and SLACK_API_URL")
+        return SlackAway(error)
     return SettingError(f"Slack refuses {variable} ({error.code}); {remedy}")
 
 
@@ -41,7 +57,12 @@ def check_bot_token(chat: SlackChat) -> Identity:
     granted = header(response.headers, "X-OAuth-Scopes")
     if granted is not None:
         scopes = frozenset(scope.strip() for scope in granted.split(","))
-    identity = Identity(team=str(response["team"]), scopes=scopes, url=str(response.get("url") or ""))
+    identity = Identity(
+        team=str(response["team"]),
+        scopes=scopes,
+        url=str(response.get("url") or ""),
+        is_org_wide=bool(response.get("is_enterprise_install")),
+    )
     if identity.missing_scopes:
         raise SettingError(
             f"SLACK_BOT_TOKEN lacks the scope {' and '.join(identity.missing_scopes)}; "
@@ -51,7 +72,7 @@ def check_bot_token(chat: SlackChat) -> Identity:
 
 
 def check_app_token(chat: SlackChat, token: str) -> None:
-    """Asks for a socket's address without opening it, so that a running bot keeps its commands."""
+    """Asks for a socket's address, without opening it."""
     try:
         call(chat.client.apps_connections_open, app_token=token)
     except ChatError as error:
@@ -60,11 +81,28 @@ def check_app_token(chat: SlackChat, token: str) -> None:
         ) from error
 
 
+def check_socket(chat: SlackChat, token: str) -> None:
+    """Slack may send a command to any open socket, so this one is closed again after a single round trip."""
+    try:
+        with closing(Connection(chat, token)) as connection:
+            connection.ping()
+    except ChatError as error:
+        remedy = _SOCKET_REMEDIES.get(error.code, "check that the network and any proxy let WebSockets through")
+        raise ExpectedError(f"no socket can be opened ({error.code}), so no command arrives; {remedy}") from error
+
+
 def check_channel(chat: SlackChat, channel: str, identity: Identity) -> bool:
-    """False if the scopes do not allow the question. Raises if the answer is no."""
+    """False if the scopes or the rate limit do not allow the question. Raises if the answer is no."""
+    needs_id = SettingError(f"a token for a whole organisation cannot find {channel} by name; give the channel's ID")
+    if identity.is_org_wide and channel.startswith("#"):
+        raise needs_id
     try:
         info = call(chat.client.conversations_info, channel=chat.channel_id(channel))["channel"]
     except ChatError as error:
+        if error.error_class in (ErrorClass.AWAY, ErrorClass.IN_DOUBT):
+            raise SlackAway(error) from error
+        if error.code == "team_not_found" and channel.startswith("#"):
+            raise needs_id from error
         # Without groups:read, a private channel looks like none at all.
         if error.error_class == ErrorClass.CHANNEL and identity.has_scope("groups:read"):
             raise SettingError(

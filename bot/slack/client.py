@@ -27,6 +27,12 @@ _BAD_PAYLOAD = (
     "invalid_payload",
     "invalid_arguments",
 )
+_BAD_METADATA = (
+    "invalid_metadata_format",
+    "invalid_metadata_schema",
+    "metadata_must_be_sent_from_app",
+    "metadata_too_large",
+)
 
 
 def web_client(token: str, url: str) -> WebClient:
@@ -40,12 +46,15 @@ def call(method: Callable[..., SlackResponse], **arguments: Any) -> SlackRespons
 
 
 def _paged(method: Callable[..., SlackResponse], field: str, **arguments: Any) -> Iterator[dict[str, Any]]:
-    """The SDK fetches each further page as the response is iterated, so the loop too can raise its errors."""
-    with as_chat_errors():
-        for number, page in enumerate(method(limit=999, **arguments), start=1):
-            if number > _MOST_PAGES:
-                raise ChatError(ErrorClass.REFUSED, "too_many_pages")  # what was not found may still be there
-            yield from page[field] or ()
+    """Not the SDK's paging, which loses the status and the Retry-After of an error that is not JSON."""
+    cursor = None
+    for _ in range(_MOST_PAGES):
+        page = call(method, limit=999, cursor=cursor, **arguments)
+        yield from page[field] or ()
+        cursor = (page["response_metadata"] or {}).get("next_cursor")
+        if not cursor:
+            return
+    raise ChatError(ErrorClass.REFUSED, "too_many_pages")  # what was not found may still be there
 
 
 def _has_marker(message: dict[str, Any], marker: str) -> bool:
@@ -79,17 +88,16 @@ class SlackChat:
 
     def post(self, channel: str, page: Page, context: RenderContext, marker: str, thread: str = "") -> Receipt:
         def send(body: dict[str, Any]) -> SlackResponse:
-            if body["blocks"]:  # a second copy, since Slack drops metadata that it dislikes with only a warning
+            if body["blocks"]:  # a second copy, since Slack may refuse the metadata, or drop it with only a warning
                 body["blocks"][0]["block_id"] = marker
+            arguments = {"channel": channel, "thread_ts": thread or None, **body, **_NO_PARSING}
             metadata = {"event_type": EVENT_TYPE, "event_payload": {"id": marker}}
-            return call(
-                self.client.chat_postMessage,
-                channel=channel,
-                thread_ts=thread or None,
-                metadata=metadata,
-                **body,
-                **_NO_PARSING,
-            )
+            try:
+                return call(self.client.chat_postMessage, metadata=metadata, **arguments)
+            except ChatError as error:
+                if error.code not in _BAD_METADATA:
+                    raise
+            return call(self.client.chat_postMessage, **arguments)
 
         response = _in_any_form(page, context, send)
         return Receipt(response["channel"], response["ts"])

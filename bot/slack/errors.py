@@ -8,19 +8,23 @@ from typing import Any
 from urllib.error import URLError
 
 from slack_sdk.errors import SlackApiError, SlackClientError
+from websocket import WebSocketException
 
 from bot.chat import ChatError, ErrorClass
 
 _USUAL_RETRY_SECONDS = 30
 _MOST_RETRY_SECONDS = 3600
 
-# Any other code is a refusal.
 _ERROR_CLASSES = {
     "channel_not_found": ErrorClass.CHANNEL,
     "not_in_channel": ErrorClass.CHANNEL,
     "is_archived": ErrorClass.CHANNEL,
     "is_inactive": ErrorClass.CHANNEL,
     "no_permission": ErrorClass.CHANNEL,
+    "team_not_found": ErrorClass.CHANNEL,  # a #name, with a token for a whole organisation
+    "team_access_not_granted": ErrorClass.CHANNEL,
+    "restricted_action_thread_locked": ErrorClass.THREAD,
+    "restricted_action_non_threadable_channel": ErrorClass.THREAD,
     "message_not_found": ErrorClass.GONE,
     "edit_window_closed": ErrorClass.GONE,
     "cant_update_message": ErrorClass.GONE,
@@ -41,7 +45,7 @@ def as_chat_errors() -> Iterator[None]:
         yield
     except SlackApiError as error:
         raise _from_response(error.response) from None  # its text would repeat the whole response
-    except (OSError, HTTPException, SlackClientError, ValueError) as error:
+    except (OSError, HTTPException, SlackClientError, WebSocketException, ValueError) as error:
         raise _from_network(error) from error
 
 
@@ -69,9 +73,11 @@ def _from_response(response: Any) -> ChatError:
         return ChatError(ErrorClass.RATE_LIMIT, "ratelimited", _retry_after(headers))
     if status >= 500:
         return ChatError(ErrorClass.IN_DOUBT, code)
+    if code in _ERROR_CLASSES:
+        return ChatError(_ERROR_CLASSES[code], code)
     if code.startswith("restricted_action"):  # Slack has one such code for each kind of restriction
         return ChatError(ErrorClass.CHANNEL, code)
-    return ChatError(_ERROR_CLASSES.get(code, ErrorClass.REFUSED), code)
+    return ChatError(ErrorClass.REFUSED, code)
 
 
 def _retry_after(headers: Mapping[str, Any]) -> int:

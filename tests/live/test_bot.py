@@ -35,9 +35,10 @@ def test_the_main_job_across_a_kill(cluster, slack, bots):
     assert bot.metric('why_pending_stuck_pods{cause="memory"}') == 5
     assert bot.get("/healthz") == (200, "ok\n")
 
-    old = slack.sockets[-1]
+    assert bot.metric("why_pending_socket_connected") == 1
     slack.frame({"type": "disconnect", "reason": "refresh_requested"})
-    eventually(lambda: slack.sockets and old not in slack.sockets)
+    eventually(lambda: len(slack.sockets) == 2)
+    slack.close_socket(0)
     assert "capacity" in slack.ask("help")
 
     cluster.create(node("big", memory="200Gi"))
@@ -124,6 +125,7 @@ def test_http_mode_checks_signatures(slack, bots):
     assert status == 200
     assert "/why-eu capacity" in text_of(eventually(lambda: slack.responses.get(identifier)))
     assert (list(slack.responses), slack.sockets) == ([identifier], [])
+    assert bot.metric("why_pending_socket_connected") is None
 
 
 def test_a_dry_run_prints_and_keeps_nothing(cluster, slack, bots, tmp_path):
@@ -131,6 +133,7 @@ def test_a_dry_run_prints_and_keeps_nothing(cluster, slack, bots, tmp_path):
     bot = bots(arguments=("serve", "--dry-run"), SLACK_BOT_TOKEN="", SLACK_APP_TOKEN="", channel="").start()
     eventually(lambda: "The pod asks for 9 CPUs" in bot.log)
     assert (slack.calls, list(tmp_path.glob("*.db"))) == ([], [])
+    assert bot.metric("why_pending_socket_connected") is None
 
 
 @pytest.mark.parametrize(
@@ -149,6 +152,28 @@ def test_a_wrong_setting_stops_the_start(bots, settings, named):
     [line] = bot.log.splitlines()
     assert line.startswith("ERR ")
     assert named in line
+
+
+def test_a_start_during_an_outage_of_slack_records_and_then_alerts(cluster, slack, bots):
+    cluster.create(node("w1"), pod("api", "9"))
+    slack.is_away = True
+    bot = bots().start()
+    eventually(lambda: bot.metric("why_pending_outbox_depth"))
+    assert (bot.metric("why_pending_socket_connected"), bot.get("/healthz")[0]) == (0, 200)
+    bot.process.terminate()
+    assert bot.process.wait(30) == 0
+    bot.start()
+    slack.is_away = False
+    eventually(lambda: slack.posts("api"))
+    assert "shop/api" in slack.ask("")
+
+
+def test_a_wrong_setting_stops_the_bot_once_slack_is_back(slack, bots):
+    slack.is_away = True
+    bot = bots(SLACK_BOT_TOKEN="xoxb-wrong").start()
+    slack.is_away = False
+    assert bot.process.wait(60) == 2
+    assert bot.log.splitlines()[-1].startswith("ERR Slack refuses SLACK_BOT_TOKEN (invalid_auth)")
 
 
 def test_on_sqlite_a_second_process_never_posts(cluster, slack, bots):
@@ -226,6 +251,7 @@ def test_doctor(cluster, slack, bots):
         "ok    list and watch pods\n",
         "will be created",
         "warn  Slack scopes: add channels:history",
+        "ok    Slack socket",
         "ok    channel CALERTS",
         "FAIL  channel #missing: Slack knows no channel",
     ):
@@ -233,7 +259,9 @@ def test_doctor(cluster, slack, bots):
     nobody = (
         cluster.kubectl("create", "serviceaccount", "nobody") and cluster.kubectl("create", "token", "nobody").stdout
     )
+    slack.socket_faults = ["too_many_websockets"]
     doctor = bots(cluster.kubeconfig_for(nobody.strip(), "nobody"), arguments=("doctor",)).launch()
     assert doctor.process.wait(60) == 2
     assert "FAIL  list and watch pods: forbidden; grant it" in doctor.log
+    assert "FAIL  Slack socket: no socket can be opened (too_many_websockets)" in doctor.log
     assert slack.messages == []

@@ -11,11 +11,6 @@ from tests.support.slack import BOT_TOKEN, text_of
 PAGE = Page("title", [text("body"), Chart("Stuck", ["09:00"], {"cpu": [3]})])
 
 
-@pytest.fixture
-def chat(slack):
-    return SlackChat(web_client(BOT_TOKEN, f"{slack.url}/api"))
-
-
 @pytest.mark.parametrize(
     ("fault", "error_class"),
     [
@@ -25,6 +20,8 @@ def chat(slack):
         ("internal_error", ErrorClass.IN_DOUBT),
         ("not_in_channel", ErrorClass.CHANNEL),
         ("restricted_action_read_only_channel", ErrorClass.CHANNEL),
+        ("team_not_found", ErrorClass.CHANNEL),
+        ("restricted_action_thread_locked", ErrorClass.THREAD),
         ("cannot_reply_to_message", ErrorClass.GONE),
         ("service_unavailable", ErrorClass.AWAY),
         ("token_revoked", ErrorClass.REFUSED),
@@ -67,6 +64,15 @@ def test_refused_blocks_fall_back(slack, chat):
         assert (plain["blocks"], plain["text"].split("\n")[:2]) == ([], ["title", "body"])
 
 
+@pytest.mark.parametrize("code", ["invalid_metadata_schema", "metadata_too_large"])
+def test_a_post_does_without_refused_metadata_and_can_still_be_found(slack, chat, code):
+    slack.faults["chat.postMessage"] = [code]
+    receipt = chat.post("CALERTS", PAGE, RENDER_CONTEXT, "m")
+    [message] = slack.messages
+    assert "metadata" not in message
+    assert chat.find("CALERTS", "m", T0) == receipt
+
+
 def test_finding_a_post(slack, chat):
     parent = chat.post("#alerts", PAGE, RENDER_CONTEXT, "parent")
     reply = chat.post("CALERTS", PAGE, RENDER_CONTEXT, "reply", parent.ts)
@@ -91,11 +97,16 @@ def test_a_search_follows_pages_up_to_a_bound(chat, posts_on_pages):
 
 
 @pytest.mark.parametrize(
-    ("fault", "error_class"),
-    [(429, ErrorClass.RATE_LIMIT), (500, ErrorClass.IN_DOUBT), ("hang up", ErrorClass.IN_DOUBT)],
+    ("fault", "expected"),
+    [
+        (429, (ErrorClass.RATE_LIMIT, 7)),
+        ("plain 429", (ErrorClass.RATE_LIMIT, 7)),
+        (500, (ErrorClass.IN_DOUBT, 0)),
+        ("hang up", (ErrorClass.IN_DOUBT, 0)),
+    ],
 )
-def test_an_error_on_a_later_page_is_sorted_like_any_other(slack, chat, posts_on_pages, fault, error_class):
+def test_an_error_on_a_later_page_is_sorted_like_any_other(slack, chat, posts_on_pages, fault, expected):
     slack.faults["conversations.history"] = [None, fault]
     with pytest.raises(ChatError) as raised:
         chat.find("CSHOP", "3", T0)
-    assert raised.value.error_class == error_class
+    assert (raised.value.error_class, raised.value.retry_after) == expected

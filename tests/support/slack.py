@@ -67,11 +67,14 @@ class Slack:
     def __init__(self):
         self.messages = []  # as they stand now
         self.calls = []  # (method, arguments)
-        self.faults = {}  # by method: errors for the coming calls; 429, 500, "hang up" (after doing it), or a code
+        self.faults = {}  # by method: errors for the coming calls; 429, "plain 429", 500, "hang up" (after), or a code
+        self.socket_faults = []  # for the coming sockets: "no handshake", "no hello", "no pong", or a reason to refuse
+        self.is_away = False
         self.broken = {}  # by channel: its error
         self.refused_blocks = set()
         self.scopes = {"commands", "chat:write", "channels:history", "channels:read", "groups:read"}
         self.channels = {"alerts": "CALERTS", "shop": "CSHOP"}
+        self.identity = {}  # more fields for auth.test
         self.other_connections = 0
         self.on_post = lambda message: None
         self.page_size = 999
@@ -127,6 +130,9 @@ class Slack:
     def frame(self, frame, connection=-1):
         self._await(eventually(lambda: self.sockets)[connection].send_json(frame))
 
+    def close_socket(self, connection):
+        self._await(self.sockets[connection].close())
+
     def command(self, text, channel="CALERTS", connection=-1, command="/why-pending"):
         return self.send(
             "slash_commands",
@@ -163,9 +169,15 @@ class Slack:
         )
 
     async def _socket(self, request):
-        link = web.WebSocketResponse()
+        fault = self.socket_faults.pop(0) if self.socket_faults else None
+        if fault == "no handshake":
+            await asyncio.Event().wait()
+        link = web.WebSocketResponse(autoping=fault != "no pong")
         await link.prepare(request)
-        await link.send_json({"type": "hello", "num_connections": len(self.sockets) + 1 + self.other_connections})
+        if fault in (None, "no pong"):
+            await link.send_json({"type": "hello", "num_connections": len(self.sockets) + 1 + self.other_connections})
+        elif fault != "no hello":
+            await link.send_json({"type": "disconnect", "reason": fault})
         self.sockets.append(link)
         try:
             async for frame in link:
@@ -198,7 +210,9 @@ class Slack:
         fault = self.faults[method].pop(0) if self.faults.get(method) else None
         if fault == 429:
             return web.json_response({"ok": False, "error": "ratelimited"}, status=429, headers={"Retry-After": "7"})
-        if fault == 500:
+        if fault == "plain 429":
+            return web.Response(status=429, text="Too Many Requests", headers={"Retry-After": "7"})
+        if fault == 500 or self.is_away:
             return web.Response(status=500, text="<html>upstream failure</html>")
         token = APP_TOKEN if method == "apps.connections.open" else BOT_TOKEN
         if request.headers.get("Authorization") != f"Bearer {token}":
@@ -217,7 +231,7 @@ class Slack:
             return self.broken[channel]
         match method:
             case "auth.test":
-                return {"team": "Tests", "team_id": "T1", "user_id": "UBOT", "bot_id": "B1"}
+                return {"team": "Tests", "team_id": "T1", "user_id": "UBOT", "bot_id": "B1", **self.identity}
             case "apps.connections.open":
                 return {"url": self.url.replace("http", "ws") + "/socket"}
             case "chat.postMessage":
