@@ -53,6 +53,7 @@ class MessageSubject(Struct, frozen=True, omit_defaults=True):
     root_cause: RootCause | None = None  # of the message that tells the platform, and of its replies
     user: str = ""
     impact: Impact = Impact.DOWN  # the worst of what it told of, when it pinged
+    outside_thread: bool = False  # its parent's thread is locked, so it is posted in the channel
 
 
 def new_marker() -> str:

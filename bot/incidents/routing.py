@@ -1,10 +1,15 @@
-"""Which channel hears of a workload, what each channel may see, and what is ignored."""
+"""Which channel hears of a workload, what each channel may see, and what is ignored.
 
-from collections.abc import Iterable, Iterator, Mapping
+A namespace's annotation and labels decide its route. So while a namespace cannot be read, nothing of it is routed to a
+team or shown to one: a route that matches its name may well be another team's.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 from fnmatch import fnmatchcase
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import NamedTuple
 
 from bot.config import Route, Settings, channel_name
@@ -12,6 +17,7 @@ from bot.diagnosis.stuck_workloads import StuckWorkload
 from bot.model import kinds
 from bot.model.audience import EVERYONE, Audience
 from bot.model.impact import Impact
+from bot.model.kinds import Availability
 from bot.model.meta import Annotations, Owner
 from bot.model.pods import Shape
 from bot.model.selectors import Requirement, selects
@@ -54,7 +60,24 @@ class Router:
     def _id(self, channel: str) -> str:
         return self.channel_ids.get(channel, channel)
 
+    @property
+    def knows_routes(self) -> bool:
+        """In namespaced mode, namespaces are never read, and the settings alone decide."""
+        return bool(self._settings.namespaces) or self._snapshot.knows(kinds.NAMESPACE)
+
+    def _knows_route_of(self, namespace: str) -> bool:
+        if self._snapshot.availability(kinds.NAMESPACE) == Availability.STALE:  # it may be newer than the last read
+            return self._snapshot.get(kinds.NAMESPACE, namespace) is not None
+        return self.knows_routes
+
+    def channel_for(self, stuck: StuckWorkload, *, so_far: str) -> str:
+        """While its route is unknown, an alert stays where it is, and a new one goes to the default channel."""
+        if self._knows_route_of(stuck.workload.namespace):
+            return self.destination(stuck).channel
+        return so_far or self.default_channel
+
     def destination(self, stuck: StuckWorkload) -> Destination:
+        """By as much as is in view. That will do for timing an alert, but `channel_for` says where it may go."""
         return self._by_route(self._route_of(stuck))
 
     def destination_in(self, channel: str, stuck: StuckWorkload | None) -> Destination:
@@ -98,14 +121,24 @@ class Router:
         """What a channel that is known by all of these names may see. None if it is not one of ours."""
         if self.default_channel in names:
             return EVERYONE
-        audiences = [self._audiences[name] for name in names if name in self._audiences]
-        if not audiences:
+        ours = [name for name in names if name in self._audiences]
+        if not ours:
             return None
-        return reduce(Audience.joined, audiences)
+        audience = reduce(Audience.joined, (self._audiences[name] for name in ours))
+        return replace(audience, owns_labels=partial(self._routes_pod_to, ours))
+
+    def _routes_pod_to(self, channels: Sequence[str], namespace: str, pod_labels: Mapping[str, str]) -> bool:
+        route = self._route_of_pod(namespace, pod_labels)
+        return route is not None and route.channel in channels and self._knows_route_of(namespace)
 
     @property
     def channels(self) -> list[str]:
-        return list(dict.fromkeys([self.default_channel, *self._audiences]))
+        return list(dict.fromkeys([self.default_channel, *self._routed_channels]))
+
+    @cached_property
+    def _routed_channels(self) -> list[str]:
+        configured = [route.channel for route in self._routes]
+        return list(dict.fromkeys([*configured, *self._annotated_channels.values()]))
 
     def _pods_metadata(self, stuck: StuckWorkload) -> list[_PodMetadata]:
         """One for each shape of stuck pod, or that of the template if no pod was created. It is never empty."""
@@ -185,14 +218,14 @@ class Router:
     @cached_property
     def _audiences(self) -> dict[str, Audience]:
         """By channel. A pod's labels route its workload alone: they never open the rest of its namespace."""
-        namespaces: dict[str, set[str]] = {route.channel: set() for route in self._routes}
-        for name in sorted(self._snapshot.namespace_names):
-            if route := self._route_of_namespace(name):
-                namespaces.setdefault(route.channel, set()).add(name)
+        namespaces: dict[str, set[str]] = {channel: set() for channel in self._routed_channels}
+        for name in self._snapshot.namespace_names:
+            if self._knows_route_of(name) and (route := self._route_of_namespace(name)):
+                namespaces[route.channel].add(name)
 
         workloads: dict[str, set[Workload]] = {}
         for workload, labels in self._labelled_workloads():
-            if route := self._route_of_pod(workload.namespace, labels):
+            if self._knows_route_of(workload.namespace) and (route := self._route_of_pod(workload.namespace, labels)):
                 workloads.setdefault(route.channel, set()).add(workload)
 
         audiences = {}

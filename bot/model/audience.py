@@ -1,6 +1,7 @@
 """Who an answer is for, and so what it may name."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 
 from bot.model.workloads import Workload
 
@@ -9,6 +10,8 @@ from bot.model.workloads import Workload
 class Audience:
     namespaces: frozenset[str] | None = None  # None sees everything
     workloads: frozenset[Workload] = frozenset()  # its own, in namespaces that are not
+    # Whether a pod with this namespace and these labels would be its own. It is for pods that are gone.
+    owns_labels: Callable[[str, Mapping[str, str]], bool] = field(default=lambda *_: False, compare=False)
 
     def sees(self, namespace: str) -> bool:
         return self.namespaces is None or not namespace or namespace in self.namespaces
@@ -18,7 +21,7 @@ class Audience:
 
     def including(self, *namespaces: str) -> "Audience":
         """For the diagnosis of a workload, which has to name things beside it."""
-        return self if self.namespaces is None else Audience(self.namespaces.union(namespaces), self.workloads)
+        return self if self.namespaces is None else replace(self, namespaces=self.namespaces.union(namespaces))
 
     def joined(self, other: "Audience") -> "Audience":
         if self.namespaces is None or other.namespaces is None:

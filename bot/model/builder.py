@@ -135,7 +135,11 @@ class Builder:
         old = self._disruptions.get(new.namespace, new.key)
         if old:
             new = replace(
-                old, node=old.node or new.node, owner=old.owner or new.owner, preemptor=old.preemptor or new.preemptor
+                old,
+                node=old.node or new.node,
+                owner=old.owner or new.owner,
+                preemptor=old.preemptor or new.preemptor,
+                labels=new.labels if old.labels is None else old.labels,
             )
         if new != old:
             self._disruptions.put(new.namespace, new.key, new)
@@ -262,7 +266,17 @@ class Builder:
         mark = pod.condition("DisruptionTarget")
         if mark and mark.status == "True" and (at := mark.last_transition_time or pod.created):
             reason = PREEMPTED if mark.reason == "PreemptionByKubeScheduler" else mark.reason
-            self.remember(Disruption(pod.namespace, pod.name, pod.uid, reason, at, pod.node, pod.shape.owner))
+            disruption = Disruption(
+                namespace=pod.namespace,
+                name=pod.name,
+                uid=pod.uid,
+                reason=reason,
+                at=at,
+                node=pod.node,
+                owner=pod.shape.owner,
+                labels=pod.shape.labels,
+            )
+            self.remember(disruption)
 
     def _put_event(self, event: Event) -> None:
         kind, namespace, name = event.involved

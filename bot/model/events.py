@@ -1,7 +1,7 @@
 """Events, from either API, and the disruptions that pods and events report."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 
 from msgspec import Struct
@@ -92,6 +92,7 @@ class Disruption(Struct, frozen=True, gc=False):
     node: str = ""
     owner: Owner | None = None
     preemptor: tuple[str, str] | None = None  # namespace and name
+    labels: Mapping[str, str] | None = None  # the pod's, which may route it; None if only an event told of it
 
     @property
     def key(self) -> tuple[str, str]:

@@ -25,9 +25,18 @@ def disruptions(
             continue
         if since is not None and disruption.at < since:
             continue
-        if audience.sees(disruption.namespace) or audience.owns(_workload_of(disruption, snapshot)):
+        if _is_own(disruption, audience, snapshot):
             chosen.append(disruption)
     return sorted(chosen, key=lambda disruption: (disruption.at, disruption.name), reverse=True)
+
+
+def _is_own(disruption: Disruption, audience: Audience, snapshot: Snapshot) -> bool:
+    """Its labels decide, since a one-off pod may leave no workload behind."""
+    if audience.sees(disruption.namespace):
+        return True
+    if disruption.labels is not None:
+        return audience.owns_labels(disruption.namespace, disruption.labels)
+    return audience.owns(_workload_of(disruption, snapshot))
 
 
 def _workload_of(disruption: Disruption, snapshot: Snapshot) -> Workload:

@@ -70,6 +70,9 @@ class Outbox(Rows):
     def undelivered(self) -> Sequence[Message]:
         return self._oldest_first(outbox.c.wanted > outbox.c.delivered)
 
+    def undelivered_in(self, channel: str) -> Sequence[Message]:
+        return self._oldest_first(outbox.c.wanted > outbox.c.delivered, outbox.c.channel == channel)
+
     def unsent(self, channel: str, kind: MessageKind) -> Sequence[Message]:
         """The messages that have surely never been posted."""
         never_posted = (outbox.c.delivered == 0, outbox.c.ts == "", outbox.c.attempted_at.is_(None))
@@ -110,7 +113,10 @@ class Outbox(Rows):
         return self._oldest_first(outbox.c.kind == kind, outbox.c.created_at > since)
 
     def has(self, key: str) -> bool:
-        return bool(self._oldest_first(outbox.c.key == key))
+        return self.by_key(key) is not None
+
+    def by_key(self, key: str) -> Message | None:
+        return self.session.scalar(select(Message).where(self.ours(outbox), outbox.c.key == key))
 
     def subjects(self, message: Message) -> list[Incident]:
         """The latest incident of each workload, since one that sticks again takes over the old one's message."""

@@ -80,6 +80,7 @@ class Records(Rows):
                 node=row.node,
                 owner=owner,
                 preemptor=preemptor,
+                labels=row.labels,
             )
             found.append(disruption)
         return found
@@ -105,6 +106,7 @@ class Records(Rows):
                     owner_name=owner.name,
                     preemptor_namespace=preemptor_namespace,
                     preemptor_name=preemptor_name,
+                    labels=disruption.labels,
                 )
             )
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Any
 
-from sqlalchemy import Boolean, Column, Date, ForeignKey, Index, Integer, MetaData, Table, UniqueConstraint, event
+from sqlalchemy import JSON, Boolean, Column, Date, ForeignKey, Index, Integer, MetaData, Table, UniqueConstraint, event
 from sqlalchemy.orm import registry
 from sqlalchemy.orm.attributes import set_committed_value
 
@@ -39,7 +39,7 @@ class ClusterState:
     digest_date: date | None = None
     digested_until: datetime | None = None
     unreachable_since: datetime | None = None  # set once that has been reported
-    paused_until: datetime | None = None  # by Slack's Retry-After
+    paused_until: datetime | None = None  # for posts, by Slack's Retry-After
 
 
 def _required(column_type: Any, *names: str) -> list[Column[Any]]:
@@ -152,6 +152,7 @@ disruptions = Table(
     *_primary_key(OutsideText, "cluster", "namespace", "name", "uid"),
     *_required(OutsideText, "reason", "node", "owner_kind", "owner_name", "preemptor_namespace", "preemptor_name"),
     *_required(Moment, "at"),
+    *_optional(JSON(none_as_null=True), "labels"),
     Index(None, "cluster", "at"),
 )
 gone_nodes = Table(

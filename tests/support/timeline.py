@@ -55,6 +55,7 @@ class FakeChat:
         self.all = []  # posts and replies, as they stand now
         self.faults = []  # for the coming calls
         self.broken = set()  # channels
+        self.locked = set()  # threads
         self.history = True  # whether it may be searched
         self.attempts = []  # the time of each call
 
@@ -85,6 +86,8 @@ class FakeChat:
 
     def post(self, channel, page, context, marker, thread=""):
         def effect():
+            if thread in self.locked:
+                raise ChatError(ErrorClass.THREAD, "restricted_action_thread_locked")
             if thread:
                 self._find(thread)
             post = Post(

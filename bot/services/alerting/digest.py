@@ -15,11 +15,15 @@ from bot.services.alerting.thread_links import ThreadLinks
 from bot.services.cluster import WatchedCluster
 from bot.store.database import Database
 from bot.store.records import Records
-from bot.views.document import Page, RenderContext
+from bot.views.document import Context, Page, RenderContext
 from bot.views.finding import caveats
 from bot.views.messages import digest as digest_view
 
 _WAIT_FOR_VIEW = timedelta(minutes=5)
+_ROUTES_UNKNOWN = (
+    "⚠️ The cluster's namespaces are not in view, so new alerts go to the default channel, "
+    "and a team's digest has only what was routed to it before."
+)
 
 
 class Digests:
@@ -65,15 +69,21 @@ class Digests:
             loads = pool_loads(snapshot)
         around = digest_view.Surroundings(threads, room, pool_loads=loads, disruptions=disrupted, mutes=mutes)
         page = digest_view.page(day, around, self._settings.timezone, context)
+        if not self._cluster.current().router.knows_routes:
+            page.parts.insert(1, Context(_ROUTES_UNKNOWN))
         page.footer += caveats(snapshot, context)
         return page
 
 
 def _enqueue(records: Records, channels: Sequence[str], *, day: date, now: datetime) -> None:
-    """A digest covers the time since the last one, up to a week."""
-    start = records.state.digested_until or now - DAY
-    subject = MessageSubject(start=max(start, now - WEEK), end=now)
+    """A digest covers the time since the last that its channel got, up to a week."""
     for channel in channels:
+        start = records.state.digested_until or now - DAY
+        for missed in records.outbox.undelivered_in(channel):
+            if missed.kind == MessageKind.DIGEST and not missed.ts:
+                start = min(start, missed.subject.start or start)
+                missed.give_up()
+        subject = MessageSubject(start=max(start, now - WEEK), end=now)
         digest = Message(
             key=f"digest:{day}:{channel}", kind=MessageKind.DIGEST, channel=channel, created_at=now, subject=subject
         )

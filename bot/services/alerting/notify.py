@@ -51,7 +51,7 @@ class Notifier:
         stuck = self._view.stuck_workloads.get(incident.workload)
         if stuck is None:
             return
-        channel = self._view.router.destination(stuck).channel
+        channel = self._view.router.channel_for(stuck, so_far=incident.channel)
         if channel != incident.channel and incident.announced:
             self._leave_channel(incident, channel)
         incident.channel = channel

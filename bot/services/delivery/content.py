@@ -10,6 +10,7 @@ from bot.model.audience import Audience
 from bot.services.alerting.digest import Digests
 from bot.services.alerting.thread_links import ThreadLinks
 from bot.services.cluster import WatchedCluster
+from bot.services.delivery import broken_channels
 from bot.store.database import Database
 from bot.views.document import Page, RenderContext
 from bot.views.messages import alert, alert_group, ask, notices
@@ -58,8 +59,15 @@ class Composer:
             case MessageKind.CLUSTER_REACHABLE:
                 return notices.cluster_reachable(start, end, context)
             case MessageKind.BROKEN_CHANNEL:
-                return notices.broken_channel(subject, context)
+                return self._broken_channel_page(message, context)
         return None
+
+    def _broken_channel_page(self, notice: Message, context: RenderContext) -> Page | None:
+        with self._database.reading() as records:
+            untold = broken_channels.untold(records.outbox, notice.subject.channel)
+        if untold is not None:
+            return notices.broken_channel(notice.subject, untold, context)
+        return notices.channel_was_broken(notice.subject) if notice.ts else None
 
     def _addressee(self, message: Message, subject: MessageSubject, incidents: Sequence[Incident]) -> alert.Addressee:
         default_channel = self._cluster.settings.channel

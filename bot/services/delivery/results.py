@@ -8,10 +8,13 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
 
+from msgspec.structs import replace
+
 from bot.chat import ChatError, ErrorClass, Receipt
-from bot.incidents.outbox import Message, MessageKind, MessageSubject
+from bot.incidents.outbox import Message, MessageKind
 from bot.model.errors import StoreError
 from bot.services.cluster import WatchedCluster
+from bot.services.delivery import broken_channels
 from bot.services.metrics import Metrics
 from bot.store.database import Database, LeaseLost
 from bot.store.records import Records
@@ -77,6 +80,8 @@ class DeliveryResults:
                 is_new_thread = not sent.ts and not sent.parent_id
                 if is_new_thread and sent.channel != receipt.channel_id:
                     records.learn_channel(sent.channel, receipt.channel_id, now)
+            if message.failures:
+                broken_channels.no_longer_waits(records.outbox, message)
             message.delivered = max(revision, message.delivered)
             message.delivered_at = now
             message.attempted_at = None
@@ -91,13 +96,18 @@ class DeliveryResults:
             if error.error_class != ErrorClass.IN_DOUBT:  # this attempt made no post, so only earlier doubt remains
                 message.attempted_at = sent.attempted_at
             retry_after = timedelta(seconds=error.retry_after)
-            if error.error_class == ErrorClass.RATE_LIMIT:  # it is counted for the whole workspace
-                records.state.paused_until = now + retry_after
+            if error.error_class == ErrorClass.RATE_LIMIT:  # it is counted for each method, in the whole workspace
+                if sent.ts:
+                    message.not_before = now + retry_after
+                else:
+                    records.state.paused_until = now + retry_after
                 return
             message.failures += 1
             message.not_before = now + max(_backoff(message.failures), retry_after)
             if error.error_class == ErrorClass.GONE:
                 _handle_gone(records, message, error)
+            elif error.error_class == ErrorClass.THREAD:
+                _handle_locked_thread(message)
             elif error.error_class == ErrorClass.CHANNEL:
                 self._handle_broken_channel(records, message, error, now=now)
 
@@ -105,17 +115,12 @@ class DeliveryResults:
         message.not_before = now + min(message.failures * _BROKEN_CHANNEL_PAUSE, _LONGEST_BROKEN_CHANNEL_PAUSE)
         view = self._cluster.current()
         default_channel = self._cluster.settings.channel
-        if view.snapshot.trusted and message.channel not in view.router.channels:  # the route has been corrected
+        knows_channels = view.snapshot.trusted and view.router.knows_routes
+        if knows_channels and message.channel not in view.router.channels:  # the route has been corrected
             message.give_up()
+            broken_channels.no_longer_waits(records.outbox, message)
         elif message.channel != default_channel:
-            notice = Message(
-                key=f"broken:{message.channel}:{now.date()}",  # so that a channel is reported once a day
-                kind=MessageKind.BROKEN_CHANNEL,
-                channel=default_channel,
-                created_at=now,
-                subject=MessageSubject(channel=message.channel, error=error.code),
-            )
-            records.outbox.enqueue(notice)
+            broken_channels.report(records.outbox, message, error.code, default_channel=default_channel, now=now)
 
 
 def _is_duplicate(sent: Message, stored: Message, receipt: Receipt) -> bool:
@@ -150,6 +155,15 @@ def _handle_gone(records: Records, message: Message, error: ChatError) -> None:
         return
     lost = records.outbox.get(message.parent_id) or message
     lost.forget_post()
+
+
+def _handle_locked_thread(reply: Message) -> None:
+    """The alert is still edited, so only a ping or a request for help is worth a post in the channel."""
+    needs_attention = bool(reply.subject.mention) or reply.kind == MessageKind.ASK
+    if needs_attention and not reply.ts and not reply.subject.outside_thread:
+        reply.subject = replace(reply.subject, outside_thread=True)
+    else:
+        reply.give_up()
 
 
 def _is_worth_posting_again(message: Message, error: ChatError) -> bool:

@@ -60,6 +60,7 @@ class Sender:
         self._busy: set[str] = set()
         self._next_post: dict[str, datetime] = {}
         self._next_edit = self._clock()
+        self._edits_paused_until = self._clock()
 
     def dispatch(self, spawn: Spawn = lambda work: work()) -> int:
         """Start the next delivery of each channel that is free, and return how many were started."""
@@ -68,12 +69,12 @@ class Sender:
         self.results.flush()
         with self._database.reading() as records:
             undelivered = records.outbox.undelivered()
-            paused_until = records.state.paused_until
+            posts_paused_until = records.state.paused_until
         waiting = [message for message in undelivered if not message.is_from_later_release]
         self._metrics.outbox_depth.set(len(waiting))
         now = self._clock()
-        if paused_until and now < paused_until:
-            return 0
+        if posts_paused_until and now < posts_paused_until:
+            waiting = [message for message in waiting if message.ts]
 
         unposted = {message.id for message in undelivered if not message.ts}
         started = 0
@@ -92,7 +93,7 @@ class Sender:
     def _is_due(self, message: Message, now: datetime) -> bool:
         """Both Slack's rate limits and the message's own pauses must allow it."""
         if message.ts:
-            allowed_from = self._next_edit
+            allowed_from = max(self._next_edit, self._edits_paused_until)
         else:
             allowed_from = self._next_post.get(message.channel, now)
         return now >= allowed_from and message.is_due(now, self._reedit_pause)
@@ -101,6 +102,8 @@ class Sender:
         try:
             self._deliver(message)
         except ChatError as error:
+            if message.ts and error.error_class == ErrorClass.RATE_LIMIT:
+                self._edits_paused_until = self._clock() + timedelta(seconds=error.retry_after)
             self.results.failed(message, error)
         except (StoreError, LeaseLost):
             raise
@@ -143,7 +146,7 @@ class Sender:
         return _Attempt(
             message=message,
             channel=channel,
-            thread=parent.ts if parent else "",
+            thread=parent.ts if parent and not message.subject.outside_thread else "",
             in_doubt_since=in_doubt_since,
             channel_to_search=channel_ids.get(channel, channel),
         )

@@ -14,11 +14,12 @@ class Origin(NamedTuple):
     channel_name: str = ""
 
 
-def requester_for(origin: Origin, cluster: WatchedCluster) -> Requester | None:
-    """None if the bot does not answer in that channel."""
-    router = cluster.current().router
+def requester_for(origin: Origin, router: Router, cluster: WatchedCluster) -> Requester | None:
+    """None if the bot does not answer in that channel, as it does in none but the default while routes are unknown."""
     names = _names_of_channel(origin, router)
     audience = router.audience(*names)
+    if audience != EVERYONE and not router.knows_routes:
+        return None
     if audience is None and cluster.settings.answer_anywhere:
         audience = EVERYONE
     if audience is None:

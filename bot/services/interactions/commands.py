@@ -37,10 +37,12 @@ class Interactions:
         return self._reply(origin, lambda requester: self._actions.press(action, value, requester))
 
     def _reply(self, origin: Origin, work: Callable[[Requester], Reply]) -> Reply:
-        requester = requester_for(origin, self._cluster)
+        router = self._cluster.current().router
+        requester = requester_for(origin, router, self._cluster)
         if requester is None:
+            refusal = help_view.ask_elsewhere if router.knows_routes else help_view.routes_unknown
             sees_nothing = Audience(frozenset())
-            return Reply(help_view.ask_elsewhere(self._cluster.settings.channel), self._cluster.context(sees_nothing))
+            return Reply(refusal(router.default_channel), self._cluster.context(sees_nothing))
         try:
             with self._cluster.answering():
                 return work(requester)

@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 
-from bot.model.text import Code, Fact, Mention, Strong, say
+from bot.model.text import Code, Fact, Strong, say
 from bot.views.document import Context, Page, RenderContext, text
+from bot.views.messages.wording import channel_link
 from bot.views.render.inline import bullet
 
 
@@ -33,10 +34,19 @@ def plain_answer(line: Fact) -> Page:
 
 
 def ask_elsewhere(default_channel: str) -> Page:
-    where = default_channel if default_channel.startswith("#") else Mention(default_channel)
     return plain_answer(
         say(
             "I do not answer in this channel. Ask in {channel}, or in the channel that gets your team's alerts.",
-            channel=where,
+            channel=channel_link(default_channel),
+        )
+    )
+
+
+def routes_unknown(default_channel: str) -> Page:
+    return plain_answer(
+        say(
+            "The cluster's namespaces are not in view, so I cannot tell what this channel may see. "
+            "Ask in {channel}, which gets all new alerts until they are.",
+            channel=channel_link(default_channel),
         )
     )

@@ -90,6 +90,11 @@ def mention_if_any(mention: str) -> Fact | None:
     return Mention(mention) if mention else None
 
 
+def channel_link(channel: str) -> Fact:
+    """Slack makes a link only of an ID."""
+    return channel if channel.startswith("#") else Mention(channel)
+
+
 def in_cluster(context: RenderContext) -> Fact:
     """The words ` in prod`, with their leading space, or nothing for a cluster that has no name."""
     if not context.cluster_label:

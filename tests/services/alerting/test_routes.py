@@ -1,5 +1,7 @@
 """Which channel hears of what, who is pinged, and what each channel may see."""
 
+from datetime import timedelta
+
 import pytest
 
 from bot.model import kinds
@@ -144,7 +146,7 @@ def test_an_alert_follows_its_route(t):
     t.run("15m", every="5m")
     assert [(post.channel, post.title[:16]) for post in t.posts()] == [
         ("CSHOP", "This alert is no"),
-        ("CALERTS", "Cannot post to #"),
+        ("CALERTS", "Could not post t"),
         ("#right", "shop/web is down"),
     ]
     with t.bot.database.reading() as records:
@@ -217,3 +219,79 @@ def test_history_outlives_a_namespace(t):
     t.run("3m")
     assert "shop-pr-12/web" in t.ask("history", "CSHOP")
     assert "The pod asks for 9 CPUs" in t.ask("web-v1-0", "CSHOP")
+
+
+NEIGHBOUR = [{"channel": "CNEIGHBOUR", "namespaces": ["bus*"]}]
+BUSY = thing("Namespace", "busy", meta={"annotations": {"why-pending/channel": "C0BUSY000"}})
+
+
+@pytest.mark.parametrize("availability", [Availability.FORBIDDEN, Availability.FAILING, Availability.STALE])
+def test_while_its_namespace_is_unknown_nothing_reaches_another_team(timeline, availability):
+    t = timeline(routes=NEIGHBOUR, digest_at="12:00")
+    t.put(BUSY)
+    t.stick("old", namespace="busy")
+    t.run("6m", every="3m")
+    t.remove(BUSY)
+    t.cluster.set_availability(kinds.NAMESPACE, availability)
+    t.restart()
+    t.stick("new", namespace="busy")
+    t.run("2h", every="30m")
+    assert [(post.channel, post.title[:8]) for post in t.posts("is down")] == [
+        ("C0BUSY000", "busy/old"),
+        ("CALERTS", "busy/new"),
+    ]
+    seen = [post.text for post in t.posts(channel="CNEIGHBOUR")]
+    seen += [t.ask(question, "CNEIGHBOUR") for question in ("", "history", "digest", "capacity -g pod")]
+    seen.append(t.click(t.posts("busy/old")[0].payload, "Details", "CNEIGHBOUR")[0])
+    assert [answer for answer in seen if "busy/" in answer] == []
+
+    t.put(BUSY)
+    t.cluster.set_availability(kinds.NAMESPACE, Availability.CURRENT)
+    t.run("1m")
+    assert [post.channel for post in t.posts("is down")] == ["C0BUSY000", "C0BUSY000"]
+
+
+def test_while_routes_are_unknown_only_the_default_channel_is_answered(timeline):
+    t = timeline(routes=NEIGHBOUR, answer_anywhere=True, digest_at="12:00")
+    t.cluster.set_availability(kinds.NAMESPACE, Availability.FORBIDDEN)
+    t.stick("web")
+    t.run("2h", every="1h")
+    for channel in ("CNEIGHBOUR", "C0BUSY000"):
+        assert "I cannot tell what this channel may see. Ask in <#CALERTS>" in t.ask("", channel)
+    assert "shop/web" in t.ask("")
+    assert "namespaces are not in view" in t.posts("digest", "CNEIGHBOUR")[0].text
+
+
+def test_an_alert_outlasts_a_broken_channel_while_routes_are_unknown(timeline):
+    t = timeline()
+    t.chat.broken.add("C0BUSY000")
+    t.put(BUSY)
+    t.stick("web", namespace="busy")
+    t.run("6m", every="3m")
+    t.remove(BUSY)
+    t.cluster.set_availability(kinds.NAMESPACE, Availability.FORBIDDEN)
+    t.run("6m", every="3m")
+    t.chat.broken.clear()
+    t.run("10m", every="10m")
+    assert len(t.posts("busy/web", "C0BUSY000")) == 1
+
+
+def test_in_namespaced_mode_the_settings_alone_route(timeline):
+    t = timeline(routes=NEIGHBOUR, namespaces="busy")
+    t.cluster.set_availability(kinds.NAMESPACE, Availability.NOT_READ)
+    t.stick("web", namespace="busy")
+    t.run("6m", every="3m")
+    assert [post.channel for post in t.posts()] == ["CNEIGHBOUR"]
+    assert "busy/web" in t.ask("", "CNEIGHBOUR")
+
+
+def test_one_off_pods_that_are_gone_stay_their_team_s_disruptions(t):
+    mark = {"type": "DisruptionTarget", "status": "True", "reason": "DeletionByPodGC", "lastTransitionTime": stamp()}
+    for name, team in (("train", "ml"), ("secret", "other")):
+        labels = {"dag_id": "nightly", "team": team}
+        t.remove(pod(name, on="w1", namespace="vault", labels=labels, status={"conditions": [mark]}))
+    answers = [t.ask("disruptions", "C123", "ml")]
+    t.tick()
+    t.cluster.forget(t.now + timedelta(hours=1))  # now only the database has them
+    answers += [t.ask(question, "C123", "ml") for question in ("disruptions", "disruptions -n vault")]
+    assert [("vault/train" in answer, "secret" in answer) for answer in answers] == [(True, False)] * 3

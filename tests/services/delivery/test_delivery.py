@@ -94,6 +94,68 @@ def test_a_broken_channel_holds_up_no_other_and_is_reported(timeline):
     assert len(t.posts(channel="CSHOP")) == 1
 
 
+def test_one_notice_names_what_a_broken_channel_is_missing(timeline):
+    t = timeline(routes=[{"channel": "CSHOP", "namespaces": ["shop"]}], stuck_after="0s")
+    t.chat.broken.add("CSHOP")
+    web = t.stick("web")
+    t.run("3m", every="1m")
+    t.stick("cart")
+    t.run("1m")
+    [notice] = t.chat.all
+    assert all(words in notice.text for words in ("shop/web", "shop/cart", "not enough CPU"))
+    t.remove(*web)
+    t.run("15m", every="3m")
+    assert "Since resolved: shop/web." in notice.text
+    t.chat.broken.clear()
+    t.run("15m", every="3m")
+    assert (t.posts(channel="CALERTS"), len(t.posts(channel="CSHOP"))) == ([notice], 2)
+    assert "Nothing waits for it now" in notice.text
+    assert "shop/" not in notice.text
+
+
+@pytest.mark.parametrize("fault", [ChatError(ErrorClass.CHANNEL, "is_archived"), TIMEOUT], ids=["archived", "away"])
+def test_one_digest_covers_all_that_a_channel_missed(timeline, fault):
+    t = timeline(digest_at="12:00")
+    pods = t.stick("web")
+    t.run("6m", every="3m")
+    t.remove(*pods)
+    t.run("6m", every="3m")
+    t.chat.faults += [fault] * 100
+    t.run("3d", every="12h")
+    t.chat.faults.clear()
+    t.run("20m", every="10m")
+    [digest] = t.posts("digest")
+    assert "shop/web" in digest.text
+
+
+def test_a_limit_on_edits_pauses_every_edit_and_no_post(timeline):
+    t = timeline(stuck_after="0s", resolve_after="0s")
+    t.tick()
+    pods = t.stick("one") + t.stick("two")
+    t.run("10s", every="5s")
+    t.remove(*pods)
+    t.chat.faults.append(ChatError(ErrorClass.RATE_LIMIT, "ratelimited", 300))
+    t.run("1m")
+    t.stick("new")
+    t.run("1m")
+    assert (len(t.posts("shop/new")), t.posts("Resolved")) == (1, [])
+    t.run("5m", every="1m")
+    assert len(t.posts("Resolved")) == 2
+
+
+@pytest.mark.parametrize(("mention", "posts_in_channel"), [("S0TEAM000", 1), ("", 0)], ids=["a ping", "no ping"])
+def test_a_locked_thread_is_no_broken_channel_and_loses_no_ping(timeline, mention, posts_in_channel):
+    t = timeline(routes=[{"channel": "CSHOP", "namespaces": ["shop"], "mention": mention}])
+    t.stick("web")
+    t.run("6m", every="3m")
+    [alert] = t.posts()
+    t.chat.locked.add(alert.ts)
+    t.stick("web", range(10))
+    t.run("3m")
+    assert (len(t.posts("grown to 10")), t.replies(), t.posts(channel="CALERTS")) == (posts_in_channel, [], [])
+    assert t.sql("SELECT id FROM outbox WHERE wanted > delivered") == []
+
+
 def test_a_mended_channel_gets_its_backlog_as_one_message(timeline):
     t = timeline(routes=[{"channel": "CSHOP", "namespaces": ["shop"], "mention": "S0TEAM000"}], stuck_after="0s")
     t.tick()
