@@ -33,7 +33,8 @@ def visible_mutes(mutes: Sequence[Mute], channel: str, audience: Audience) -> li
         return list(mutes)
     visible = []
     for mute in mutes:
-        is_from_platform = not mute.channel and audience.owns(mute.scope)
+        concerns_team = audience.owns(mute.scope) if mute.kind else audience.reach.sees(mute.namespace)
+        is_from_platform = not mute.channel and concerns_team
         if mute.channel == channel or is_from_platform:
             visible.append(mute)
     return visible
@@ -49,16 +50,24 @@ def _scopes(target: Target, stuck_workloads: StuckWorkloads, audience: Audience)
     return [Workload(named.namespace or "", kind="", name="")]
 
 
-def _is_named(mute: Mute, target: Target) -> bool:
-    """By its name alone, since what was muted may be gone from the cluster."""
-    if target.as_namespace in ("", mute.namespace):
-        return True
-    return bool(mute.kind) and target.names(*mute.scope)
+def _named(mutes: Sequence[Mute], target: Target, scopes: Sequence[Workload]) -> list[Mute]:
+    """Those on just what the target names, and none on what lies within it. A namespace comes before its namesakes.
+
+    `scopes` is what the target names in the cluster. Names count too, since what was muted may be gone from there.
+    """
+    on_namespace = [mute for mute in mutes if not mute.kind and mute.namespace == target.as_namespace]
+    if on_namespace or any(not scope.kind for scope in scopes):
+        return on_namespace
+    on_workloads = [mute for mute in mutes if mute.kind]
+    return [mute for mute in on_workloads if mute.scope in scopes or target.names(*mute.scope)]
 
 
-def _may_lift(requester: Requester, mute: Mute) -> bool:
-    """A team can lift only its own mutes."""
-    return requester.context.audience.namespaces is None or mute.channel == requester.channel
+def _to_end(named: Sequence[Mute], channel: str) -> list[Mute]:
+    """A channel's own. If the default channel has none, it may end a team's, but never by saying `all`."""
+    own = [mute for mute in named if mute.channel == channel]
+    if own or channel:
+        return own
+    return [mute for mute in named if mute.namespace]
 
 
 class Mutes:
@@ -104,16 +113,12 @@ class Mutes:
         scopes = []
         with suppress(NoSuchTarget):
             scopes = _scopes(target, stuck_workloads, context.audience)
-        ended = []
-        remaining = []
         with self._database.writing() as records:
-            for mute in visible_mutes(records.mutes(context.now), requester.channel, context.audience):
-                is_meant = mute.scope in scopes or _is_named(mute, target)
-                if is_meant and _may_lift(requester, mute):
-                    records.remove(mute)
-                    ended.append(mute)
-                else:
-                    remaining.append(mute)
+            mutes = visible_mutes(records.mutes(context.now), requester.channel, context.audience)
+            ended = _to_end(_named(mutes, target, scopes), requester.channel)
+            for mute in ended:
+                records.remove(mute)
+        remaining = [mute for mute in mutes if mute not in ended]
         return view.unmuted(ended, remaining, context)
 
     def acknowledge(self, requester: Requester, incidents: Sequence[Incident]) -> int:

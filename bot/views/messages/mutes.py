@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from bot.incidents.mutes import Mute
 from bot.model.text import Code, Count, Fact, Mention, Span, Strong, joined, listing, say
-from bot.views.document import Context, Page, RenderContext, text
+from bot.views.document import Context, Page, Part, RenderContext, text
 from bot.views.finding import name_of
+from bot.views.messages.wording import channel_link
 from bot.views.render.inline import bullet
 
 _MAX_MUTES = 20
@@ -15,12 +16,16 @@ def listed(mutes: Sequence[Mute], context: RenderContext) -> Page:
     if not mutes:
         example = Code(f"{context.command} mute shop/checkout 2h")
         return Page("Nothing is muted", [text(say("Nothing is muted. To mute: {example}", example=example))])
+    return Page(Count(len(mutes), "mute"), _list_parts("Muted", mutes, context))
+
+
+def _list_parts(heading: str, mutes: Sequence[Mute], context: RenderContext) -> list[Part]:
     lines = [bullet(mute_line(mute, context)) for mute in mutes[:_MAX_MUTES]]
-    page = Page(Count(len(mutes), "mute"), [text(Strong("Muted"), *lines)])
+    parts: list[Part] = [text(Strong(heading), *lines)]
     left_out = len(mutes) - _MAX_MUTES
     if left_out > 0:
-        page.footer.append(Context(say("{count} more not shown.", count=left_out)))
-    return page
+        parts.append(Context(say("{count} more not shown.", count=left_out)))
+    return parts
 
 
 def muted(mutes: Sequence[Mute], context: RenderContext) -> Page:
@@ -37,24 +42,25 @@ def unmuted(mutes: Sequence[Mute], remaining: Sequence[Mute], context: RenderCon
         title = say("Unmuted {what}.", what=listing(map(_scope, mutes)))
     else:
         title = say("No mute that can be ended from here matches that.")
-    page = Page(title, [text(title)])
-    if remaining:
-        page.parts += listed(remaining, context).parts
-    return page
+    if not remaining:
+        return Page(title, [text(title, "Nothing is muted now.")])
+    return Page(title, [text(title), *_list_parts("Still muted", remaining, context)])
 
 
 def mute_line(mute: Mute, context: RenderContext) -> Fact:
     line = say("{what} for {time}, by {who}", what=_scope(mute), time=_time_left(mute, context), who=Mention(mute.by))
+    if mute.channel and context.audience.namespaces is None:
+        line = say("{line} in {channel}", line=line, channel=channel_link(mute.channel))
     if mute.reason and _may_see_reason(mute, context):
         return joined((line, Code(mute.reason)), ": ")
     return line
 
 
 def _may_see_reason(mute: Mute, context: RenderContext) -> bool:
-    """The reason for muting everything may be about any team, so only those who see every namespace are told it."""
-    mutes_everything = not mute.channel and not mute.namespace
-    sees_everything = context.audience.namespaces is None
-    return sees_everything or not mutes_everything
+    """The platform's reason may be about anything that it muted, so it is told only to those who may see all that."""
+    if mute.channel or context.audience.namespaces is None:
+        return True
+    return bool(mute.namespace) and context.audience.owns(mute.scope)
 
 
 def _scope(mute: Mute) -> str:

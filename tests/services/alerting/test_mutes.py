@@ -91,3 +91,52 @@ def test_a_mute_that_runs_out_reminds_if_anything_does(timeline, every, reminder
     t.ask("mute web 10m")
     t.run("15m")
     assert len(t.replies()) == reminders
+
+
+MUTES = {
+    "all": ("all", "CALERTS"),
+    "shop": ("shop", "CALERTS"),
+    "web": ("shop/web", "CALERTS"),
+    "namesake": ("vault/shop", "CALERTS"),
+    "team-all": ("all", "CSHOP"),
+    "team-web": ("shop/web", "CSHOP"),
+    "team-cart": ("shop/cart", "CSHOP"),
+}
+
+
+@pytest.mark.parametrize(
+    ("channel", "steps"),
+    [
+        ("CALERTS", [("all", "all"), ("all", None), ("shop", "shop"), ("shop", None), ("vault", None)]),
+        ("CALERTS", [("all -n shop", "shop"), ("web", "web"), ("cart", "team-cart")]),
+        ("CSHOP", [("all", "team-all"), ("shop", None), ("web", "team-web"), ("web", None)]),
+    ],
+    ids=["nothing within it", "a team's, by its name", "by a team"],
+)
+def test_unmute_ends_just_what_it_names(t, channel, steps):
+    t.stick("web")
+    t.stick("cart")
+    t.stick("shop", namespace="vault")
+    for reason, (target, where) in MUTES.items():
+        t.ask(f"mute {target} 1h {reason}", where)
+    left = set(MUTES)
+    for target, ended in steps:
+        answer = t.ask(f"unmute {target}", channel)
+        left.discard(ended)
+        assert {reason for (reason,) in t.sql("SELECT reason FROM mutes")} == left
+        assert ("Unmuted" in answer, "Still muted" in answer) == (ended is not None, True)
+
+
+def test_unmute_says_whose_mutes_remain(t):
+    web = t.stick("web")
+    t.ask("mute web 1h", "CSHOP")
+    assert "shop/web for 1 h, by <@UASKER> in <#CSHOP>" in t.ask("unmute all")
+    t.remove(*web)
+    assert "Nothing is muted now." in t.ask("unmute web", "CSHOP")
+
+
+def test_a_team_sees_a_mute_on_a_namespace_that_it_shares_but_not_the_reason(t):
+    t.stick("train", namespace="vault", labels={"team": "ml"})
+    t.ask("mute vault 1h secret plans")
+    answer = t.ask("unmute train", "C123", "ml")
+    assert ("the namespace vault" in answer, "secret" in answer) == (True, False)
