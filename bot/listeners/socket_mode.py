@@ -11,8 +11,8 @@ from slack_bolt import App, BoltRequest
 
 from bot.chat import ChatError
 from bot.model.errors import StoreError
-from bot.slack.backoff import Backoff
 from bot.slack.connection import Connection, Frame
+from bot.slack.retry_pauses import RetryPauses
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ class SocketMode:
             self._close(connection)
 
     def _stay_connected(self) -> None:
-        backoff = Backoff()
+        pauses = RetryPauses()
         while not self._stopping.is_set():
             began = time.monotonic()
             retry_after = 0.0
@@ -59,8 +59,8 @@ class SocketMode:
             except Exception:  # without this thread, no command would ever be answered again
                 log.exception("the Socket Mode connection failed; trying again")
             if time.monotonic() - began > _SETTLED_SECONDS:
-                backoff = Backoff()
-            self._stopping.wait(backoff.next_pause(at_least=retry_after))
+                pauses = RetryPauses()
+            self._stopping.wait(pauses.next(at_least=retry_after))
 
     def _listen_until_refresh(self) -> None:
         connection = self._connect()

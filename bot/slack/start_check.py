@@ -5,8 +5,8 @@ import threading
 
 from bot.model.errors import SettingError
 from bot.slack import access
-from bot.slack.backoff import Backoff
 from bot.slack.client import SlackChat
+from bot.slack.retry_pauses import RetryPauses
 
 log = logging.getLogger(__name__)
 
@@ -35,14 +35,14 @@ class StartCheck:
             raise self._refusal
 
     def _check_until_answered(self) -> None:
-        backoff = Backoff()
+        pauses = RetryPauses()
         while not self._stopping.is_set():
             try:
                 self._check()
             except access.SlackAway as away:
                 self._found_slack_away = True
                 log.warning("messages wait for Slack", extra={"reason": str(away)})
-                self._stopping.wait(backoff.next_pause(at_least=away.retry_after))
+                self._stopping.wait(pauses.next(at_least=away.retry_after))
             except SettingError as refusal:
                 self._refusal = refusal
                 self._stopping.set()
