@@ -41,6 +41,10 @@ def _matches_any(name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
+def _has_every_key(selector: Iterable[Requirement], labels: Mapping[str, str]) -> bool:
+    return all(requirement.key in labels for requirement in selector)
+
+
 class Router:
     """`channel_ids` gives the IDs of channels that are configured by name, where Slack has told them."""
 
@@ -115,7 +119,10 @@ class Router:
         if metadata.annotations.opted_out:
             return True
         labels = {**self._snapshot.namespace_labels(namespace), **metadata.labels}
-        return any(selects(selector, labels) for selector in self._settings.ignore_selectors)
+        matching = [selector for selector in self._settings.ignore_selectors if selects(selector, labels)]
+        if self._knows_route_of(namespace):
+            return bool(matching)
+        return any(_has_every_key(selector, labels) for selector in matching)  # a label may be absent, or only unread
 
     def audience(self, *names: str) -> Audience | None:
         """What a channel that is known by all of these names may see. None if it is not one of ours."""
@@ -174,7 +181,7 @@ class Router:
         if route is None or namespace in self._annotated_channels:
             return route
         labels = self._snapshot.namespace_labels(namespace)
-        if all(requirement.key in labels for requirement in route.labels):
+        if _has_every_key(route.labels, labels):
             return route
         return None
 

@@ -276,6 +276,15 @@ def test_an_alert_outlasts_a_broken_channel_while_routes_are_unknown(timeline):
     assert len(t.posts("busy/web", "C0BUSY000")) == 1
 
 
+def test_a_namespace_s_label_that_cannot_be_read_is_not_taken_for_absent(timeline):
+    t = timeline(ignore_selectors="!team;role=filler")
+    t.cluster.set_availability(kinds.NAMESPACE, Availability.FORBIDDEN)
+    t.stick("web")
+    t.stick("spare", labels={"role": "filler"})
+    t.run("6m", every="3m")
+    assert [post.title[:8] for post in t.posts()] == ["shop/web"]
+
+
 def test_in_namespaced_mode_the_settings_alone_route(timeline):
     t = timeline(routes=NEIGHBOUR, namespaces="busy")
     t.cluster.set_availability(kinds.NAMESPACE, Availability.NOT_READ)
