@@ -171,7 +171,9 @@ class Slack:
     async def _socket(self, request):
         fault = self.socket_faults.pop(0) if self.socket_faults else None
         if fault == "no handshake":
-            await asyncio.Event().wait()
+            while request.transport:  # until the client hangs up
+                await asyncio.sleep(0.01)
+            return web.Response()
         link = web.WebSocketResponse(autoping=fault != "no pong")
         await link.prepare(request)
         if fault in (None, "no pong"):
