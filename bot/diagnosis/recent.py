@@ -5,7 +5,6 @@ simulation of every fix. A diagnosis is lent only while the nodes, the pools and
 were. What other pods have taken or freed since is not in it, so the answer tells its age.
 """
 
-from collections.abc import Collection
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -33,9 +32,9 @@ class RecentDiagnoses:
         if len(stuck.workload_pods.snapshot.nodes) >= FEWEST_NODES:
             self._kept[stuck.workload] = _Kept(diagnoses, stuck.workload_pods.now, _basis(stuck))
 
-    def keep_only(self, workloads: Collection[Workload]) -> None:
-        for workload in list(self._kept):
-            if workload not in workloads:
+    def forget_old(self, now: datetime) -> None:
+        for workload, kept in list(self._kept.items()):
+            if now - kept.at >= HOLD:
                 self._kept.pop(workload, None)
 
     def find(self, stuck: StuckWorkload) -> _Kept | None:
@@ -53,6 +52,7 @@ class Borrower:
         self._recent = recent
         self._current = current
 
+    @property
     def stuck_workloads(self) -> StuckWorkloads:
         if len(self._current.snapshot.nodes) < FEWEST_NODES:
             return self._current

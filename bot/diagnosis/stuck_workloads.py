@@ -1,8 +1,7 @@
 """Everything that is stuck in one Snapshot, by workload. Listing is cheap; a workload is diagnosed when asked."""
 
 from collections.abc import Callable, Collection, Sequence
-from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
@@ -131,13 +130,12 @@ class StuckWorkloads:
         self.snapshot = snapshot
         # Each StuckWorkload refers to this, and never back to us: a cycle would keep old Snapshots alive.
         self.workload_pods = WorkloadPods(snapshot, now, group_labels, never_tolerate)
+        self._diagnoser: Diagnoser | None = None
 
     def diagnosed_by(self, diagnoser: Diagnoser) -> "StuckWorkloads":
         """The same workloads, with none of the diagnoses that have been made here."""
-        other = copy(self)
-        other._by_workload = {
-            workload: replace(stuck, diagnoser=diagnoser) for workload, stuck in self._by_workload.items()
-        }
+        other = StuckWorkloads(self.snapshot, self.workload_pods.now)
+        other.workload_pods, other._diagnoser = self.workload_pods, diagnoser
         return other
 
     @property
@@ -150,7 +148,7 @@ class StuckWorkloads:
 
         def entry(workload: Workload) -> StuckWorkload:
             if workload not in found:
-                found[workload] = StuckWorkload(self.workload_pods, workload)
+                found[workload] = StuckWorkload(self.workload_pods, workload, diagnoser=self._diagnoser)
             return found[workload]
 
         for pods in self.snapshot.pending.values():

@@ -5,10 +5,11 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from bot.config import Settings
+from bot.diagnosis.recent import HOLD, RecentDiagnoses
 from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.incidents.incident import Incident
 from bot.incidents.routing import Destination, Router
@@ -17,7 +18,6 @@ from bot.model.snapshot import Snapshot
 from bot.views.document import RenderContext
 
 _LONGEST_PAUSE_SECONDS = 0.5
-_DIAGNOSES_HOLD = timedelta(minutes=1)
 
 
 def wall_clock() -> datetime:
@@ -34,7 +34,7 @@ class ClusterView(NamedTuple):
 
     def has_aged(self, now: datetime) -> bool:
         """Though nothing changes, a node that is on its way becomes overdue, and so does the scheduler's answer."""
-        return now - self.stuck_workloads.workload_pods.now >= _DIAGNOSES_HOLD
+        return now - self.stuck_workloads.workload_pods.now >= HOLD
 
     def is_loud(self, channel: str, incident: Incident) -> bool:
         """Whether the channel can act on the incident, and wants a ping at its impact."""
@@ -64,6 +64,7 @@ class WatchedCluster:
         self._lock = threading.Lock()
         self._last: ClusterView | None = None
         self.channel_ids: Mapping[str, str] = {}  # kept here, so that commands need no database
+        self.recent = RecentDiagnoses()
         self._answers_under_way = 0
         self._turn = threading.Condition()
 
@@ -91,6 +92,7 @@ class WatchedCluster:
             snapshot = self.snapshot()
             now, settings = self.clock(), self.settings
             if self._last is None or self._last.snapshot is not snapshot or self._last.has_aged(now):
+                self.recent.forget_old(now)
                 stuck_workloads = StuckWorkloads(snapshot, now, settings.group_labels, settings.never_tolerate)
                 self._last = ClusterView(stuck_workloads, Router(self.settings, snapshot, self.channel_ids))
             elif self._last.router.channel_ids != self.channel_ids:

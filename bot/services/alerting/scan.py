@@ -124,6 +124,7 @@ class Scanner:
         """A bug in one diagnosis must not silence every alert."""
         try:
             _ = stuck.distinct  # reading it runs the diagnosis, and keeps the result
+            self._cluster.recent.keep(stuck, stuck.diagnoses)
         except Exception:
             log.exception("a diagnosis failed", extra={"workload": "/".join(stuck.workload)})
             self._metrics.job_failures.labels("diagnose").inc()

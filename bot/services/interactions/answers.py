@@ -2,19 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import timedelta
 from typing import NamedTuple, NoReturn
 
 from bot.commands import grammar, slash
 from bot.commands.questions import Disruptions, Explain, Nodes, Question, capacity_command
 from bot.commands.requests import AddMute, Help, History, MuteRequest, Request, ShowDigest, Unmute
 from bot.commands.targets import NoSuchTarget, Target
+from bot.diagnosis.recent import Borrower
 from bot.diagnosis.stuck_workloads import StuckWorkload
 from bot.incidents.digest import DAY
 from bot.incidents.incident import Incident
 from bot.model import kinds
 from bot.model.errors import StoreError, UsageError
 from bot.model.snapshot import Snapshot
-from bot.model.text import Mention, say
+from bot.model.text import Mention, Since, say
 from bot.services.alerting.digest import Digests
 from bot.services.alerting.mutes import Mutes, Requester
 from bot.services.alerting.thread_links import ThreadLinks
@@ -30,6 +32,7 @@ from bot.views.reports.explain import OnRecord, details_button
 _WAIT_TO_REFINE = 0.1
 _WAIT_FOR_NODE_LOAD = 2
 _WAIT_FOR_REAL_USE = 20
+_WORTH_TELLING = timedelta(seconds=5)  # as the age of a diagnosis
 
 
 class Reply(NamedTuple):
@@ -118,7 +121,8 @@ class CommandAnswers:
         if isinstance(question, Explain):
             question = replace(question, on_record=self._on_record(requester))
 
-        stuck_workloads = self._cluster.current().stuck_workloads
+        borrower = Borrower(self._cluster.recent, self._cluster.current().stuck_workloads)
+        stuck_workloads = borrower.stuck_workloads
         about = None
         try:
             answer = question.answer(stuck_workloads, context)
@@ -126,6 +130,9 @@ class CommandAnswers:
         except NoSuchTarget as not_found:
             page = self._last_diagnosis(question, requester) or _fail_with_hint(not_found, question)
 
+        if borrower.oldest and context.now - borrower.oldest >= _WORTH_TELLING:
+            words = "Diagnosed {time} ago. Room that other pods have taken or freed since then is not counted."
+            notes.append(Context(say(words, time=Since(borrower.oldest))))
         if not self._database.in_reach(context.now):
             notes.append(Context("⚠️ The database cannot be reached, so no alert is being sent."))
         page.footer += [*notes, *caveats(stuck_workloads.snapshot, context)]

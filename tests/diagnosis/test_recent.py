@@ -1,0 +1,68 @@
+"""On a large cluster, a command borrows the last scan's diagnosis while only other pods have changed."""
+
+import gc
+import weakref
+from datetime import timedelta
+
+import pytest
+
+from tests.support.objects import event, node, pod, thing
+
+AS_SCANNED, AS_IT_IS = "the most is 2,", "the most is 1,"
+AGE = "Diagnosed 10 s ago"
+
+
+@pytest.fixture
+def story(timeline, monkeypatch):
+    """Ten seconds ago each node had 2 CPUs free. Now it has 1."""
+    monkeypatch.setattr("bot.diagnosis.recent.FEWEST_NODES", 2)
+    made = timeline()
+    made.put(pod("api", "3"), *(pod(f"hog-{name}", "2", on=name) for name in ("w1", "w2")))
+    made.tick()
+    made.now += timedelta(seconds=10)
+    made.put(*(pod(f"late-{name}", "1", on=name) for name in ("w1", "w2")))
+    return made
+
+
+def test_the_answer_tells_how_old_it_is(story):
+    said = story.ask("api")
+    assert (AS_SCANNED in said, AGE in said) == (True, True)
+    assert AGE not in story.ask("capacity")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        pytest.param(node("w3", "1"), id="a node"),
+        pytest.param(pod("api", "3", said="0/2 nodes are available: 2 Insufficient cpu."), id="the pod"),
+        pytest.param(event(pod("api"), "NotTriggerScaleUp", "no"), id="its events"),
+        pytest.param(thing("ResourceQuota", "limits"), id="a quota"),
+    ],
+)
+def test_what_bears_on_the_workload_ends_the_loan(story, change):
+    story.put(change)
+    said = story.ask("api")
+    assert (AS_IT_IS in said, "Diagnosed" in said) == (True, False)
+
+
+def test_so_do_a_minute_and_a_scan(story):
+    story.tick()
+    assert AS_IT_IS in story.ask("api")
+    story.remove(pod("late-w1", "1", on="w1"))
+    story.now += timedelta(minutes=1)
+    assert AS_SCANNED in (said := story.ask("api")) and "Diagnosed" not in said
+
+
+def test_a_small_cluster_is_always_diagnosed_afresh(story, monkeypatch):
+    monkeypatch.setattr("bot.diagnosis.recent.FEWEST_NODES", 3)
+    assert AS_IT_IS in story.ask("api")
+
+
+def test_a_kept_diagnosis_keeps_no_snapshot_alive(story):
+    story.tick()
+    old = weakref.ref(story.cluster.publish())
+    story.put(pod("more", "0", on="w1"))
+    story.now += timedelta(seconds=10)
+    assert AGE in story.ask("api")
+    gc.collect()
+    assert old() is None
