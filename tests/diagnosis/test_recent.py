@@ -14,13 +14,13 @@ AGE = "Diagnosed 10 s ago"
 
 @pytest.fixture
 def story(timeline, monkeypatch):
-    """Ten seconds ago each node had 2 CPUs free. Now it has 1."""
+    """Ten seconds ago 2 CPUs were free. Now 1 is."""
     monkeypatch.setattr("bot.diagnosis.recent.FEWEST_NODES", 2)
     made = timeline()
-    made.put(pod("api", "3"), *(pod(f"hog-{name}", "2", on=name) for name in ("w1", "w2")))
+    made.put(pod("api", "3"), pod("hog", "2", on="w1"), pod("whole", "4", on="w2"))
     made.tick()
     made.now += timedelta(seconds=10)
-    made.put(*(pod(f"late-{name}", "1", on=name) for name in ("w1", "w2")))
+    made.put(pod("late", "1", on="w1"))
     return made
 
 
@@ -33,7 +33,7 @@ def test_the_answer_tells_how_old_it_is(story):
 @pytest.mark.parametrize(
     "change",
     [
-        pytest.param(node("w3", "1"), id="a node"),
+        pytest.param(node("w3", "500m"), id="a node"),
         pytest.param(pod("api", "3", said="0/2 nodes are available: 2 Insufficient cpu."), id="the pod"),
         pytest.param(event(pod("api"), "NotTriggerScaleUp", "no"), id="its events"),
         pytest.param(thing("ResourceQuota", "limits"), id="a quota"),
@@ -48,7 +48,7 @@ def test_what_bears_on_the_workload_ends_the_loan(story, change):
 def test_so_do_a_minute_and_a_scan(story):
     story.tick()
     assert AS_IT_IS in story.ask("api")
-    story.remove(pod("late-w1", "1", on="w1"))
+    story.remove(pod("late", "1", on="w1"))
     story.now += timedelta(minutes=1)
     assert AS_SCANNED in (said := story.ask("api")) and "Diagnosed" not in said
 
