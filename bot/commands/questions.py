@@ -76,6 +76,7 @@ class Explain:
         return snapshot.namespaces_with_unscheduled_pods()
 
     def answer(self, stuck_workloads: StuckWorkloads, context: RenderContext) -> Answer:
+        stuck_workloads = stuck_workloads.including(self.target.name)
         if not stuck_workloads.workloads:
             need(stuck_workloads.snapshot, kinds.POD)
         named = resolve(self.target, stuck_workloads, context.audience)

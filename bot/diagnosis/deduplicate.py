@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 
-from bot.diagnosis.diagnose import Diagnosis
+from bot.diagnosis.diagnosis import Diagnosis
 from bot.model.pods import Pod
 from bot.model.text import Fact, Phrase, Since, listing, say
 

@@ -5,6 +5,7 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from bot.diagnosis import explainers
+from bot.diagnosis.diagnosis import Diagnosis
 from bot.diagnosis.next_step import with_next_step
 from bot.diagnosis.states.not_started import diagnose_not_started, names_node
 from bot.diagnosis.states.unscheduled import diagnose_unscheduled
@@ -30,12 +31,6 @@ _CLOCK_SLACK = timedelta(seconds=30)
 _RANDOM_SUFFIX = 5  # the characters that the API server adds to a generateName
 
 
-class Diagnosis(NamedTuple):
-    finding: Finding
-    pods: Sequence[Pod]  # none, for pods that were never created
-    size: int
-
-
 class _Likeness(NamedTuple):
     """Equal for pods that would get the same finding."""
 
@@ -59,7 +54,7 @@ def diagnose(all_pods: WorkloadPods, workload: Workload, pods: Sequence[Pod]) ->
         if isinstance(likeness.reported, StartupFailure):
             finding = diagnose_not_started(pending, likeness.reported, finder)
         else:
-            finding = diagnose_unscheduled(pending, likeness.reported, finder)
+            finding = diagnose_unscheduled(pending, likeness.reported, finder, all_pods.queues)
         finding = finding.with_evidence_first(*_predecessor(pending), *millibyte_typos(pending.pod.spec))
         finding = with_next_step(finding, pending.pod)
         diagnoses.append(Diagnosis(with_doubts(finding, index.snapshot, workload.namespace), alike, len(alike)))
@@ -77,7 +72,7 @@ def _sort_alike(pods: Sequence[Pod], snapshot: Snapshot) -> dict[_Likeness, list
         else:
             if needs not in own_keys:
                 own_keys[needs] = _labels_read_by_own_rules(pod.shape)
-            explainer_keys = [explainer.key(pod) for explainer in explainers.EXPLAINERS]
+            explainer_keys = [explainer.key(pod, snapshot) for explainer in explainers.EXPLAINERS]
             rest = (_filter_key(pod, own_keys[needs], snapshot), *explainer_keys)
             likeness = _Likeness(scheduling_status(pod, snapshot), rest)
         alike.setdefault(likeness, []).append(pod)

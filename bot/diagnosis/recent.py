@@ -8,14 +8,15 @@ were. What other pods have taken or freed since is not in it, so the answer tell
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from bot.diagnosis.diagnose import Diagnosis
+from bot.diagnosis.diagnosis import Diagnosis
 from bot.diagnosis.stuck_workloads import StuckWorkload, StuckWorkloads
 from bot.model import kinds
+from bot.model.causes import Cause
 from bot.model.workloads import Workload
 
 HOLD = timedelta(minutes=1)
 FEWEST_NODES = 500  # on a smaller cluster a fresh diagnosis is quick
-_OF_CLUSTER = (kinds.NODE, kinds.STORAGE_CLASS, *kinds.OF_AUTOSCALERS)
+_OF_CLUSTER = (kinds.NODE, kinds.STORAGE_CLASS, kinds.DEVICE_CLASS, kinds.RESOURCE_SLICE, *kinds.OF_AUTOSCALERS)
 
 
 class _Kept(NamedTuple):
@@ -29,7 +30,9 @@ class RecentDiagnoses:
         self._kept: dict[Workload, _Kept] = {}
 
     def keep(self, stuck: StuckWorkload, diagnoses: list[Diagnosis]) -> None:
-        if len(stuck.workload_pods.snapshot.nodes) >= FEWEST_NODES:
+        """Not for work in a queue, whose place changes with every other's, and which needs no simulation."""
+        is_in_queue = any(each.finding.cause in (Cause.QUEUED, Cause.QUEUE_BLOCKED) for each in diagnoses)
+        if not is_in_queue and len(stuck.workload_pods.snapshot.nodes) >= FEWEST_NODES:
             self._kept[stuck.workload] = _Kept(diagnoses, stuck.workload_pods.now, _basis(stuck))
 
     def forget_old(self, now: datetime) -> None:
@@ -74,6 +77,7 @@ def _basis(stuck: StuckWorkload) -> list[Any]:
     snapshot, namespace = stuck.workload_pods.snapshot, stuck.workload.namespace
     basis: list[Any] = [snapshot.objects.get(kind) for kind in _OF_CLUSTER]
     basis += [snapshot.availabilities, snapshot.skipped, snapshot.controller(*stuck.workload), stuck.missing]
+    basis.append(stuck.queued)
     basis += snapshot.list(kinds.RESOURCE_QUOTA, namespace)
     for pod in stuck.pods:
         basis += [pod, snapshot.claims_of(pod), {event.message for event in snapshot.events_of_pod(pod)}]

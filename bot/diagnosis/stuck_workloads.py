@@ -6,9 +6,11 @@ from datetime import datetime
 from functools import cached_property
 
 from bot.diagnosis.deduplicate import deduplicate
-from bot.diagnosis.diagnose import Diagnosis, diagnose, with_doubts
+from bot.diagnosis.diagnose import diagnose, with_doubts
+from bot.diagnosis.diagnosis import Diagnosis
 from bot.diagnosis.states import over_quota
 from bot.diagnosis.states.not_created import MissingPods, find_missing_pods
+from bot.diagnosis.states.queued import QueuedWork, diagnose_queued, find_queued
 from bot.diagnosis.traces.refusals import trace_refusal
 from bot.diagnosis.workload_pods import WorkloadPods
 from bot.model.causes import Cause
@@ -29,18 +31,22 @@ class StuckWorkload:
     workload: Workload
     pods: list[Pod] = field(default_factory=list)  # the Pending ones, oldest first
     missing: MissingPods | None = None
+    queued: QueuedWork | None = None
     diagnoser: Diagnoser | None = None  # in place of `diagnose`
+
+    @property
+    def without_pods(self) -> list[MissingPods | QueuedWork]:
+        return [part for part in (self.missing, self.queued) if part]
 
     @cached_property
     def since(self) -> datetime | None:
         times = [pod.pending_since for pod in self.pods]
-        if self.missing:
-            times.append(self.missing.since)
+        times += [part.since for part in self.without_pods]
         return min(filter(None, times), default=None)
 
     @cached_property
     def replicas(self) -> ReplicaCounts:
-        uncreated = self.missing.size if self.missing else 0
+        uncreated = sum(part.size for part in self.without_pods)
         ready, desired = self.workload_pods.readiness(self.workload)
         return ReplicaCounts(
             ready=ready, desired=desired or len(self.pods) + uncreated, pending=len(self.pods), uncreated=uncreated
@@ -56,6 +62,8 @@ class StuckWorkload:
             diagnoses += diagnose(self.workload_pods, self.workload, self.pods)
         if self.missing:
             diagnoses.append(self._diagnose_missing(self.missing))
+        if self.queued:
+            diagnoses += diagnose_queued(self.queued, self.workload_pods.queues)
         return _most_telling_first(diagnoses)
 
     def _diagnose_missing(self, missing: MissingPods) -> Diagnosis:
@@ -125,17 +133,39 @@ class StuckWorkloads:
     """For example, `StuckWorkloads(snapshot, now).worst_first(now)[0].diagnoses[0].finding` is the first to tell."""
 
     def __init__(
-        self, snapshot: Snapshot, now: datetime, group_labels: Sequence[str] = (), never_tolerate: Collection[str] = ()
+        self,
+        snapshot: Snapshot,
+        now: datetime,
+        group_labels: Sequence[str] = (),
+        never_tolerate: Collection[str] = (),
+        *,
+        front_of_line: int | None = None,
     ) -> None:
+        """With `front_of_line`, only that many workloads of each line in a queue are listed one by one."""
         self.snapshot = snapshot
         # Each StuckWorkload refers to this, and never back to us: a cycle would keep old Snapshots alive.
         self.workload_pods = WorkloadPods(snapshot, now, group_labels, never_tolerate)
+        self._front_of_line = front_of_line
+        self._asked_about = ""
         self._diagnoser: Diagnoser | None = None
 
     def diagnosed_by(self, diagnoser: Diagnoser) -> "StuckWorkloads":
         """The same workloads, with none of the diagnoses that have been made here."""
-        other = StuckWorkloads(self.snapshot, self.workload_pods.now)
-        other.workload_pods, other._diagnoser = self.workload_pods, diagnoser
+        other = self._copy()
+        other._diagnoser = diagnoser
+        return other
+
+    def including(self, name: str) -> "StuckWorkloads":
+        """With a workload of this name listed by itself, however far back in a queue it is."""
+        if not name or self._front_of_line is None or not self.workload_pods.queues.lines:
+            return self
+        other = self._copy()
+        other._asked_about = name
+        return other
+
+    def _copy(self) -> "StuckWorkloads":
+        other = StuckWorkloads(self.snapshot, self.workload_pods.now, front_of_line=self._front_of_line)
+        other.workload_pods, other._diagnoser = self.workload_pods, self._diagnoser
         return other
 
     @property
@@ -157,6 +187,8 @@ class StuckWorkloads:
                     entry(self.workload_pods.workload_of(pod)).pods.append(pod)
         for missing in over_quota.with_rivals(list(find_missing_pods(self.snapshot, lambda: self.index))):
             entry(missing.workload).missing = missing
+        for work in find_queued(self.workload_pods.queues, front=self._front_of_line, also=self._asked_about):
+            entry(work.workload).queued = work
         for stuck in found.values():
             stuck.pods.sort(key=lambda pod: (pod.created is None, pod.created, pod.name))
         return found

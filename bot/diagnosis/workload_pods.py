@@ -9,6 +9,7 @@ from bot.model.pods import Pod, Shape
 from bot.model.snapshot import Snapshot
 from bot.model.workloads import Workload, workload_of
 from bot.pools.all_pools import Pools
+from bot.queues.waiting import Queues
 from bot.scheduling.index import NodeIndex
 from bot.scheduling.pending_pods import PendingPods
 from bot.simulation.history import RolloutHistory
@@ -32,6 +33,10 @@ class WorkloadPods:
     @cached_property
     def pools(self) -> Pools:
         return Pools(self.index, self.now)
+
+    @cached_property
+    def queues(self) -> Queues:
+        return Queues(self.snapshot, self.now)
 
     @cached_property
     def history(self) -> RolloutHistory:

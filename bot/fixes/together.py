@@ -19,9 +19,18 @@ _MOST_PODS = 500
 
 
 def room_for_all(
-    pods: Sequence[Pod], index: SchedulerState, templates: NodeTemplates, *, among: NodeSet, preferred: NodeSet
+    pods: Sequence[Pod],
+    index: SchedulerState,
+    templates: NodeTemplates,
+    *,
+    among: NodeSet,
+    preferred: NodeSet,
+    are_all: bool = False,
 ) -> Advice | None:
-    """It places the pods that wait now, and follows no rollout further. None if more nodes would not do."""
+    """It places the pods that wait now, and follows no rollout further. None if more nodes would not do.
+
+    `are_all` says that no more pods follow these.
+    """
     if len(pods) > _MOST_PODS:
         return None
     state = Overlay(index)
@@ -39,7 +48,7 @@ def room_for_all(
             replay = Replay(pod, state)
         state.bind(pod, first(replay.fits))
 
-    steps = [add_nodes_step(choice, counts, index, at_least=True) for choice, counts in added.values()]
+    steps = [add_nodes_step(choice, counts, index, at_least=not are_all) for choice, counts in added.values()]
     if not steps or any(step.actor != "platform" for step in steps):
         return None
     return Advice(

@@ -76,8 +76,8 @@ def growth(incident: Incident, stuck: StuckWorkload) -> list[tuple[datetime, int
     arrivals: Counter[datetime] = Counter()
     for pod in stuck.pods:
         arrivals[_not_before(incident.since, pod.pending_since)] += 1
-    if stuck.missing:
-        arrivals[_not_before(incident.since, stuck.missing.since)] += stuck.missing.size
+    for part in stuck.without_pods:
+        arrivals[_not_before(incident.since, part.since)] += part.size
 
     steps = []
     total = 0

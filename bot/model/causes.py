@@ -194,12 +194,28 @@ class Cause(StrEnum):
         is_expected_wait=True,
         is_queue=True,
     )
+    QUEUED = CauseInfo(
+        "queued",
+        PodState.WAITING,
+        gist="waiting its turn in a queue",
+        meaning="It is in a working [queue](queues.md), and will start when its turn comes",
+        usual_fixes="Wait",
+        is_expected_wait=True,
+        is_queue=True,
+    )
+    QUEUE_BLOCKED = CauseInfo(
+        "queue-blocked",
+        PodState.WAITING,
+        gist="its queue will never admit it",
+        meaning="Its queue is missing or stopped, can never give what it asks for, or is blocked by its head",
+        usual_fixes="Correct the queue's name, ask for less, raise the quota",
+    )
     GANG = CauseInfo(
         "gang",
         PodState.WAITING,
         gist="waiting for its group or queue",
-        meaning="Its group or queue is not ready",
-        usual_fixes="See the group's status",
+        meaning="Its group is missing, lacks members, or does not fit as a whole",
+        usual_fixes="Create what is missing, add nodes, lower the minimum",
         is_expected_wait=True,
         is_queue=True,
         only_scheduler_knows=True,

@@ -255,14 +255,14 @@ class Job(Controller):
     @property
     def desired(self) -> int:
         job, succeeded = self.job_spec, self.status.succeeded
-        if self.spec.suspend or self._has_ended:
+        if self.spec.suspend or self.has_ended:
             return 0
         if job.completions is None:  # a work queue, which starts no more pods once one has succeeded
             return 0 if succeeded else job.parallelism
         return min(job.parallelism, job.completions - succeeded)
 
     @property
-    def _has_ended(self) -> bool:
+    def has_ended(self) -> bool:
         endings = ("Complete", "Failed", "FailureTarget")
         return any(condition.type in endings and condition.status == "True" for condition in self.status.conditions)
 

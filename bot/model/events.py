@@ -50,6 +50,8 @@ class Event(Struct, frozen=True, gc=False):
             return self.reason, self.source, self.message
         if self.reason == "Failed":
             return self.reason, self.source, self.message[:10]
+        if "tasks in gang" in self.message:  # Volcano repeats this under the same reason as a queue's refusal
+            return self.reason, self.source, "gang"
         return self.reason, self.source, "vague" if self.is_vague else ""
 
     @property

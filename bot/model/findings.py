@@ -69,6 +69,7 @@ class RootKind(StrEnum):
     NODE_PRESSURE = "node-pressure"
     DRAIN = "drain"
     COMPONENT = "component"
+    QUEUE = "queue"
 
     @property
     def is_of_pool(self) -> bool:

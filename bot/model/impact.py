@@ -10,14 +10,14 @@ from bot.model.workloads import Workload
 class Impact(IntEnum):
     """The values are stored."""
 
-    WAITING = 0  # batch work, in a queue
+    WAITING = 0  # in a queue
     SERVING = 1  # a rollout has stalled, with as many replicas ready as are wanted
     DEGRADED = 2
     DOWN = 3
 
 
 def impact_of(workload: Workload, replicas: ReplicaCounts, cause: Cause) -> Impact:
-    if cause.info.is_queue and not workload.behavior.serves:
+    if cause == Cause.QUEUED or (cause.info.is_queue and not workload.behavior.serves):
         return Impact.WAITING
     if not replicas.ready:
         return Impact.DOWN

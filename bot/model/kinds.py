@@ -5,8 +5,22 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Generic, TypeVar
 
-from bot.model import controllers, csi, devices, karpenter, metrics, node_groups, nodes, policies, revisions, storage
+from bot.model import (
+    controllers,
+    csi,
+    devices,
+    gangs,
+    karpenter,
+    kueue,
+    metrics,
+    node_groups,
+    nodes,
+    policies,
+    revisions,
+    storage,
+)
 from bot.model.controllers import Controller
+from bot.model.gangs import GangScheduler
 from bot.model.meta import Object, is_built_in
 
 T_co = TypeVar("T_co", bound=Object, covariant=True)
@@ -109,6 +123,18 @@ def _of_devices(struct: type[T], plural: str, *, namespaced: bool = False) -> Ki
     return Kind("resource.k8s.io", struct.__name__, plural, struct, namespaced, versions, optional=True)
 
 
+def _of_kueue(name: str, struct: type[T], *, namespaced: bool = False, older: tuple[str, ...] = ()) -> Kind[T]:
+    return Kind(
+        kueue.GROUP, name, f"{name.lower()}s", struct, namespaced, ("v1beta2", "v1beta1", *older), optional=True
+    )
+
+
+def _pod_group(scheduler: GangScheduler, *versions: str, keep_events: tuple[str, ...] = ()) -> Kind[gangs.PodGroup]:
+    return Kind(
+        scheduler.value, "PodGroup", "podgroups", gangs.PodGroup, True, versions, optional=True, keep_events=keep_events
+    )
+
+
 # Pods and events have decoders of their own, and their own places in a Snapshot.
 POD = Kind("", "Pod", "pods", Object, namespaced=True, essential=True, keep_events=_AllButNoise())
 EVENT = Kind("", "Event", "events", Object, namespaced=True, essential=True)
@@ -195,6 +221,32 @@ NODE_GROUPS = Kind(
 )
 OF_AUTOSCALERS: tuple[AnyKind, ...] = (NODE_POOL, NODE_CLAIM, *NODE_CLASSES, NODE_GROUPS)
 
+KUEUE_WORKLOAD = _of_kueue("Workload", kueue.KueueWorkload, namespaced=True)
+LOCAL_QUEUE = _of_kueue("LocalQueue", kueue.LocalQueue, namespaced=True)
+CLUSTER_QUEUE = _of_kueue("ClusterQueue", kueue.ClusterQueue)
+RESOURCE_FLAVOR = _of_kueue("ResourceFlavor", kueue.ResourceFlavor)
+COHORT = _of_kueue("Cohort", kueue.Cohort, older=("v1alpha1",))
+ADMISSION_CHECK = _of_kueue("AdmissionCheck", kueue.AdmissionCheck)
+VOLCANO_QUEUE = Kind(
+    GangScheduler.VOLCANO.value, "Queue", "queues", gangs.VolcanoQueue, versions=("v1beta1",), optional=True
+)
+VOLCANO_POD_GROUP = _pod_group(GangScheduler.VOLCANO, "v1beta1", keep_events=("Unschedulable",))
+POD_GROUPS = {
+    GangScheduler.VOLCANO: VOLCANO_POD_GROUP,
+    GangScheduler.COSCHEDULING: _pod_group(GangScheduler.COSCHEDULING, "v1alpha1"),
+    GangScheduler.KUBERNETES: _pod_group(GangScheduler.KUBERNETES, "v1", "v1beta1", "v1alpha3", "v1alpha2"),
+}
+OF_QUEUES: tuple[AnyKind, ...] = (
+    KUEUE_WORKLOAD,
+    LOCAL_QUEUE,
+    CLUSTER_QUEUE,
+    RESOURCE_FLAVOR,
+    COHORT,
+    ADMISSION_CHECK,
+    VOLCANO_QUEUE,
+    *POD_GROUPS.values(),
+)
+
 _METRICS_VERSIONS = ("v1beta1", "v1")
 NODE_METRICS = Kind("metrics.k8s.io", "NodeMetrics", "nodes", metrics.NodeMetrics, versions=_METRICS_VERSIONS)
 POD_METRICS = Kind(
@@ -221,6 +273,7 @@ WATCHED: tuple[AnyKind, ...] = (
     STORAGE_CAPACITY,
     *OF_DEVICES,
     *OF_AUTOSCALERS,
+    *OF_QUEUES,
 )
 # Admission has already applied these to a pod that exists; only `fit` needs them.
 FOR_MANIFESTS: tuple[AnyKind, ...] = (PRIORITY_CLASS, RUNTIME_CLASS)

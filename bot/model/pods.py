@@ -6,6 +6,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from bot.model.controllers import BARE_POD, ControllerBehavior, behavior_of, qualified_kind
+from bot.model.gangs import Gang, gang_of
 from bot.model.meta import NO_ANNOTATIONS, Annotations, Condition, Labels, Owner, condition
 from bot.model.quantity import Amounts, add_to
 from bot.model.requests import pod_limits, pod_requests
@@ -45,6 +46,10 @@ class Shape(Struct, eq=False, weakref=True):
     def owner_behavior(self) -> ControllerBehavior:
         return behavior_of(qualified_kind(self.owner)) if self.owner else BARE_POD
 
+    @property
+    def gang(self) -> Gang | None:
+        return gang_of(self.namespace, self.labels, self.annotations, self.needs.spec)
+
     def anti_affinity_terms(self) -> list["ResolvedTerm"]:
         return [ResolvedTerm.of(term, self) for term in self.needs.spec.required_anti_affinity]
 
@@ -53,6 +58,8 @@ class Shape(Struct, eq=False, weakref=True):
         yield ("namespace", self.namespace)
         for key, value in self.labels.items():
             yield ("label", key, value)
+        if gang := self.gang:
+            yield ("gang", gang)
         for port in self.needs.host_ports:
             yield ("port", port.host_port)
         for volume in self.needs.spec.volumes:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 from bot.model import kinds
 from bot.model.controllers import Controller, qualified_kind
 from bot.model.events import Disruption, Event, InvolvedObject
+from bot.model.gangs import Gang
 from bot.model.gaps import Gaps
 from bot.model.gone_nodes import GoneNode
 from bot.model.kinds import AnyKind, Availability, Kind
@@ -144,6 +145,10 @@ class Snapshot:
 
     def shapes(self, tags: Iterable[Tag]) -> Iterable[Shape]:
         return dict.fromkeys(shape for tag in tags for shape in self.tagged.get(tag, ()))
+
+    def members_of(self, gang: Gang) -> Sequence[Pod]:
+        """Without those that are being deleted."""
+        return [pod for shape in self.shapes([("gang", gang)]) for pod in self.members[shape] if not pod.deleted]
 
     def is_read_by_anti_affinity(self, label_key: str) -> bool:
         """Whether any pod's required anti-affinity selects by this label."""

@@ -132,6 +132,10 @@ class DeviceClaimUse(Record):
     resource_claim_template_name: str = ""
 
 
+class SchedulingGroup(Record):
+    pod_group_name: str = ""
+
+
 class PodSpec(Record):
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()
@@ -153,7 +157,7 @@ class PodSpec(Record):
     host_network: bool = False
     active_deadline_seconds: int | None = None
     workload_ref: Present | None = None
-    scheduling_group: Present | None = None
+    scheduling_group: SchedulingGroup | None = None
 
     @property
     def node_affinity(self) -> NodeSelector | None:

@@ -116,4 +116,6 @@ def workload_of(snapshot: Snapshot, shape: Shape, group_labels: Sequence[str] = 
             return Workload(shape.namespace, POD_GROUP, value)
     if owner is None and shape.generate_name:
         return Workload(shape.namespace, POD_GROUP, shape.generate_name.rstrip("-."))
+    if owner is None and (gang := shape.gang) and not gang.is_for_one_pod:
+        return Workload(shape.namespace, POD_GROUP, gang.name)
     return owner

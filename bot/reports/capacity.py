@@ -15,6 +15,7 @@ from bot.model.quantity import CPU, EPHEMERAL, MEMORY, PODS, Amounts, add_to
 from bot.model.selectors import Selector, selects
 from bot.model.snapshot import Snapshot
 from bot.reports.devices import DriverDevices, claimed_devices
+from bot.reports.queues import QueueRow, queue_rows
 
 T = TypeVar("T")
 Order = Literal["name", "requested", "limits", "used", "allocatable", "free"]
@@ -92,6 +93,15 @@ class CapacityReport:
         if not self.options.resources:
             return drivers
         return [each for each in drivers if _contains_any(each.driver, self.options.resources)]
+
+    @cached_property
+    def queues(self) -> list[QueueRow]:
+        rows = queue_rows(self.snapshot, self.audience, self.options.namespace)
+        wanted = self.options.resources
+        if not wanted:
+            return rows
+        narrowed = [row._replace(quotas=[q for q in row.quotas if _contains_any(q.resource, wanted)]) for row in rows]
+        return [row for row in narrowed if row.quotas]
 
     def node_row(self, node: Node) -> Row:
         return Row(

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from bot.model import kinds
 from bot.model.controllers import Controller, revision_of
+from bot.model.kueue_links import flavor_that_selects
 from bot.model.meta import NAMESPACE_SELECTOR, PROJECT_SELECTOR
 from bot.model.pods import Pod
 from bot.model.quantity import CPU, MEMORY, raise_to
@@ -142,9 +143,11 @@ class PendingPods:
         return None if owner.has_newer_template(owner, self.pod.labels) else owner.template.spec
 
     def was_given_selector(self, key: str) -> bool:
-        """Whether admission put this label into the pod's node selector."""
+        """Whether admission, or Kueue, put this label into the pod's node selector."""
+        if self.selector_annotation(key) or flavor_that_selects(key, self.pod, self.snapshot):
+            return True
         written = self.written
-        return self.selector_annotation(key) is not None or (written is not None and key not in written.node_selector)
+        return written is not None and key not in written.node_selector
 
     def selector_annotation(self, key: str) -> str | None:
         """The annotation of the pod's namespace that adds this label to every node selector."""

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from bot.config import Settings
 from bot.diagnosis.recent import HOLD, RecentDiagnoses
+from bot.diagnosis.states.queued import FRONT_OF_LINE
 from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.incidents.incident import Incident
 from bot.incidents.routing import Destination, Router
@@ -93,7 +94,9 @@ class WatchedCluster:
             now, settings = self.clock(), self.settings
             if self._last is None or self._last.snapshot is not snapshot or self._last.has_aged(now):
                 self.recent.forget_old(now)
-                stuck_workloads = StuckWorkloads(snapshot, now, settings.group_labels, settings.never_tolerate)
+                stuck_workloads = StuckWorkloads(
+                    snapshot, now, settings.group_labels, settings.never_tolerate, front_of_line=FRONT_OF_LINE
+                )
                 self._last = ClusterView(stuck_workloads, Router(self.settings, snapshot, self.channel_ids))
             elif self._last.router.channel_ids != self.channel_ids:
                 self._last = self._last._replace(router=Router(self.settings, snapshot, self.channel_ids))

@@ -23,7 +23,8 @@ _WORDINGS = tuple(
     for pattern, cause in (
         (r"scheduling gates?|SchedulingGated", Cause.GATED),
         (
-            r"pod ?group|pgName|minMember|minAvailable|sibling pods|\bgang\b|rejection in PostFilter|coscheduling",
+            r"pod ?group|pgName|minMember|minAvailable|minCount|sibling pods|"
+            r"\bgang\b|rejection in PostFilter|coscheduling",
             Cause.GANG,
         ),
         (r"no nodes available to schedule|no nodes? (?:registered|found)", Cause.NO_NODES),

@@ -10,7 +10,7 @@ from bot.scheduling.node_sets import positions, union
 from bot.scheduling.replay import Replay
 from bot.scheduling.state import SchedulerState
 
-_MOST_NODES = 100  # the scheduler, too, looks at only some
+MOST_NODES = 100  # the scheduler, too, looks at only some
 
 
 class Victims(NamedTuple):
@@ -25,7 +25,7 @@ def preempt(replay: Replay) -> Victims | None:
         return None
     closed = union(blocker.nodes for blocker in replay.blockers if not isinstance(blocker, NodeFull))
     choices = []
-    for at in islice(positions(state.all_nodes & ~closed), _MOST_NODES):
+    for at in islice(positions(state.all_nodes & ~closed), MOST_NODES):
         if pods := _victims_on(at, pod, state):
             choices.append(Victims(at, pods))
     return min(choices, key=lambda victims: (victims.pods[0].spec.priority, len(victims.pods)), default=None)

@@ -33,7 +33,7 @@ class Hit(NamedTuple):
 def impact_words(hit: Hit) -> Fact:
     ready, desired = hit.replicas.ready, hit.replicas.desired
     if hit.impact == Impact.WAITING:
-        return "waiting its turn"
+        return "waiting"
     if not hit.workload.behavior.serves:
         if desired == 1 and not ready:
             return "not running"

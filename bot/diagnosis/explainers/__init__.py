@@ -1,20 +1,24 @@
-"""What holds a pod back besides the scheduler's filters: gates, other schedulers, gangs, preemption and autoscalers.
+"""What holds a pod back besides the scheduler's filters: queues, gangs, gates, other schedulers, priority and
+autoscalers.
 
 To add one, write a module with an `Explainer`, list it here, and give any new cause its row in `model/causes.py`.
 """
 
 from bot.diagnosis.explainers.autoscaler import NewNode
 from bot.diagnosis.explainers.explainer import Explainer
+from bot.diagnosis.explainers.gang import GangScheduling
 from bot.diagnosis.explainers.other_scheduler import OtherScheduler
-from bot.diagnosis.explainers.pod_group import PodGroup
 from bot.diagnosis.explainers.preemption import Preemption
+from bot.diagnosis.explainers.queue import KueueAdmission, VolcanoQueue
 from bot.diagnosis.explainers.scheduling_gates import SchedulingGates
 
-# In the order in which a pod meets them. The first that gives a headline names the cause.
+# The first that gives a headline names the cause.
 EXPLAINERS: tuple[Explainer, ...] = (
+    KueueAdmission(),
+    VolcanoQueue(),
+    GangScheduling(),
     SchedulingGates(),
     OtherScheduler(),
-    PodGroup(),
     Preemption(),
     NewNode(),
 )

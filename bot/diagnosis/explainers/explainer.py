@@ -10,7 +10,9 @@ from bot.fixes.finder import FixFinder
 from bot.model.findings import AutoscalerStatus, Finding, Fix, RootCause
 from bot.model.kinds import AnyKind, Availability
 from bot.model.pods import Pod
+from bot.model.snapshot import Snapshot
 from bot.model.text import Phrase, listing, say
+from bot.queues.waiting import Queues
 from bot.scheduling.blocker import Unchecked
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import Replay
@@ -24,6 +26,7 @@ class UnscheduledPods(NamedTuple):
     status: SchedulingStatus
     replay: Replay | None  # None where nodes are not in view
     finder: FixFinder
+    queues: Queues
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class Contribution:
     is_whole_summary: bool = False  # the lead says enough, and the cause's own summary becomes evidence
     has_no_like_node: bool = False  # and no node of today is meant for the pod, so what is said of them would mislead
     evidence: tuple[Phrase, ...] = ()  # it goes before that of the cause
+    afterwords: tuple[Phrase, ...] = ()  # evidence that goes after it
     fixes: tuple[Fix, ...] = ()  # they go among those of the cause, by their rank
     root_cause: RootCause | None = None
     unchecked: tuple[Unchecked, ...] = ()  # what the replay cannot judge; it may keep fixes from being verified
@@ -47,7 +51,7 @@ class Explainer(ABC):
     For example:
 
         class Paused(Explainer):
-            def key(self, pod):
+            def key(self, pod, snapshot):
                 return pod.labels.get("paused")
 
             def explain(self, unscheduled):
@@ -59,12 +63,16 @@ class Explainer(ABC):
     needs: ClassVar[tuple[AnyKind, ...]] = ()  # it is asked only while these are in view
     subject: ClassVar[str] = ""  # what goes unchecked when one of them is forbidden
 
-    def key(self, pod: Pod) -> Hashable:
+    def key(self, pod: Pod, snapshot: Snapshot) -> Hashable:
         """Whatever `explain` reads of the pod besides its spec and its status.
 
         Pods that the filters cannot tell apart are diagnosed once, unless their keys differ.
         """
         return None
+
+    def concerns(self, pod: Pod) -> bool:
+        """Whether it is worth saying that this could not be checked."""
+        return True
 
     @abstractmethod
     def explain(self, unscheduled: UnscheduledPods) -> Contribution | None:
@@ -77,7 +85,7 @@ class Explainer(ABC):
         if not unknown:
             return self.explain(unscheduled)
         forbidden = [kind.resource for kind in unknown if snapshot.availability(kind) == Availability.FORBIDDEN]
-        if not forbidden:
+        if not forbidden or not self.concerns(unscheduled.pending.pod):
             return None
         text = say("{subject}, since reading {kinds} is forbidden", subject=self.subject, kinds=listing(forbidden))
         return Contribution(unchecked=(Unchecked(text, prevents_verification=False),))

@@ -6,8 +6,11 @@ from bot.components import known
 from bot.components.health import health_of
 from bot.diagnosis.explainers.explainer import Contribution, Explainer, UnscheduledPods
 from bot.diagnosis.traces.trace import Trace, of_component, read_log
+from bot.model import kinds
 from bot.model.causes import Cause
-from bot.model.findings import Advice
+from bot.model.findings import Advice, Finding, Fix, kubectl
+from bot.model.gangs import Gang, GangScheduler
+from bot.model.kinds import Availability
 from bot.model.pods import Pod
 from bot.model.snapshot import Snapshot
 from bot.model.text import Code, say
@@ -18,7 +21,7 @@ _DEFAULT = "default-scheduler"
 
 
 class OtherScheduler(Explainer):
-    def key(self, pod: Pod) -> Hashable:
+    def key(self, pod: Pod, snapshot: Snapshot) -> Hashable:
         return pod.spec.has_other_scheduler and _has_condition(pod)
 
     def explain(self, unscheduled: UnscheduledPods) -> Contribution | None:
@@ -30,7 +33,23 @@ class OtherScheduler(Explainer):
         if unscheduled.status.was_rejected or _has_condition(pod):
             return Contribution(unchecked=unchecked)
         finding = _trace(pod.spec.scheduler_name, unscheduled.pending.snapshot).as_finding(Cause.NO_SCHEDULER)
+        if finding.root_cause is None and pod.shape.gang and pod.shape.gang.scheduler == GangScheduler.VOLCANO:
+            finding = _passed_over_by_volcano(pod.shape.gang, unscheduled, otherwise=finding)
         return Contribution(finding, before_filters=True, unchecked=unchecked)
+
+
+def _passed_over_by_volcano(gang: Gang, unscheduled: UnscheduledPods, *, otherwise: Finding) -> Finding:
+    """A working Volcano says nothing to a pod until its PodGroup has been let into a queue."""
+    snapshot = unscheduled.pending.snapshot
+    group = snapshot.get(kinds.VOLCANO_POD_GROUP, gang.name, gang.namespace)
+    if group and group.awaits_queue and group.status.conditions:
+        return unscheduled.queues.volcano.diagnose(group)
+    if group or snapshot.availability(kinds.VOLCANO_POD_GROUP) == Availability.NOT_INSTALLED:
+        return otherwise
+    summary = say("Volcano has not looked at the pod: its PodGroup or queue holds it back, or Volcano is not running.")
+    look = kubectl(gang.namespace, "describe", f"{kinds.VOLCANO_POD_GROUP.resource}/{gang.name}")
+    fixes = (Fix(Advice(say("read its PodGroup"), commands=(look,))), *otherwise.fixes)
+    return Finding(otherwise.cause, summary, fixes=fixes).in_doubt(say("Volcano's PodGroups are not in view."))
 
 
 def _trace(name: str, snapshot: Snapshot) -> Trace:

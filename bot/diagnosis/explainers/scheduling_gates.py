@@ -14,7 +14,7 @@ class SchedulingGates(Explainer):
         words = "The pod is held back on purpose, by the scheduling gate {gates}."
         summary = say(words, gates=listing(map(Code, gates)))
         if any("kueue" in gate for gate in gates):
-            advice = say("Kueue removes its gate when the queue has quota; see the Workload's status")
+            advice = say("Kueue removes its gate when the queue has quota; see the status of its Workload")
         else:
             advice = say("ask what set the gate why it has not removed it")
         return Contribution(Finding(Cause.GATED, summary, fixes=(advise(advice),)), before_filters=True)

@@ -13,6 +13,7 @@ from bot.model import kinds
 from bot.model.causes import Cause
 from bot.model.findings import Finding, NodeVerdict
 from bot.model.text import Phrase, say, without_repeats
+from bot.queues.waiting import Queues
 from bot.scheduling.blocker import Unchecked
 from bot.scheduling.filters import volume_restrictions
 from bot.scheduling.filters.dynamic_resources.words import describe_claims
@@ -23,12 +24,15 @@ from bot.signals.scheduler import SchedulingStatus
 from bot.signals.scheduler_message import Reason, headline
 
 
-def diagnose_unscheduled(pending: PendingPods, status: SchedulingStatus, finder: FixFinder) -> Finding:
+def diagnose_unscheduled(
+    pending: PendingPods, status: SchedulingStatus, finder: FixFinder, queues: Queues | None = None
+) -> Finding:
     pod, snapshot = pending.pod, pending.snapshot
+    queues = queues or Queues(snapshot, finder.pools.now)
     replay = None
     if snapshot.knows(kinds.NODE) and snapshot.knows(kinds.POD):
         replay = Replay(pod, pending.index, other_pools(pending))
-    contributions = _ask_explainers(UnscheduledPods(pending, status, replay, finder))
+    contributions = _ask_explainers(UnscheduledPods(pending, status, replay, finder, queues))
     unchecked = _unchecked(replay, contributions)
 
     finding = _explained(pending, replay, contributions) or _rejected(pending, status, replay, unchecked, finder=finder)
@@ -49,7 +53,8 @@ def diagnose_unscheduled(pending: PendingPods, status: SchedulingStatus, finder:
 def unchecked_for(pending: PendingPods, status: SchedulingStatus, finder: FixFinder) -> list[Phrase]:
     """What a verdict on these pods leaves out, whether or not they fit."""
     replay = Replay(pending.pod, pending.index)
-    contributions = _ask_explainers(UnscheduledPods(pending, status, replay, finder))
+    queues = Queues(pending.snapshot, finder.pools.now)
+    contributions = _ask_explainers(UnscheduledPods(pending, status, replay, finder, queues))
     return [item.text for item in _unchecked(replay, contributions)]
 
 
@@ -122,7 +127,7 @@ def _with_contribution(finding: Finding, contribution: Contribution, pending: Pe
     return replace(
         finding,
         summary=summary,
-        evidence=contribution.evidence + evidence,
+        evidence=contribution.evidence + evidence + contribution.afterwords,
         fixes=merged(contribution.fixes, finding.fixes),
         nearest=() if contribution.has_no_like_node else finding.nearest,
         other_nodes=None if contribution.has_no_like_node else finding.other_nodes,

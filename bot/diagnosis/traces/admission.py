@@ -6,6 +6,7 @@ from bot.components.programs import named
 from bot.diagnosis.traces.trace import Trace, of_component
 from bot.fixes import patches
 from bot.model.findings import Advice, kubectl
+from bot.model.kueue_links import flavor_that_selects
 from bot.model.requests import pod_requests
 from bot.model.text import Code, say
 from bot.scheduling.pending_pods import PendingPods
@@ -33,7 +34,10 @@ def added_request(pending: PendingPods, resource: str) -> Trace | None:
 
 def added_selector(pending: PendingPods, key: str, value: str) -> Trace | None:
     pair, annotation = Code(f"{key}={value}"), pending.selector_annotation(key)
-    if annotation:
+    if flavor := flavor_that_selects(key, pending.pod, pending.snapshot):
+        source = say("Kueue, for the ResourceFlavor {name},", name=Code(flavor.name))
+        remove = say("correct the node labels of that flavor, or take its quota away, and submit the work again")
+    elif annotation:
         source = say("the namespace's annotation {name}", name=Code(annotation))
         remove = say("change that annotation, and recreate the pod")
     elif pending.was_given_selector(key) and pending.pod.spec.runtime_class_name:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from bot.model import kinds
 from bot.model.causes import Cause
 from bot.model.findings import Actor
+from bot.model.kueue_links import has_unseen_flavors
 from bot.model.nodes import ARCHITECTURE_LABELS, OS_LABELS, Node
 from bot.model.pods import Pod
 from bot.model.selectors import NAME_FIELD, NodeSelector, NodeTerm, Requirement, equalities, show_selector
@@ -170,6 +171,8 @@ class LabelMissing(Blocker):
         runtime = pending.snapshot.get(kinds.RUNTIME_CLASS, pending.pod.spec.runtime_class_name)
         if pending.was_given_selector(self.key) or (runtime and self.key in runtime.scheduling.node_selector):
             return  # admission would put it back
+        if not pending.from_manifest and has_unseen_flavors(pending.pod, pending.snapshot):
+            return  # and so might Kueue
         no_node_matches = self.nodes == state.all_nodes
         instead = self._replacement(state.nodes[context.at], pending, no_node_matches=no_node_matches)
         risk, cost = _price_of_relaxing(context, self.key, [self.value], no_node_matches=no_node_matches)

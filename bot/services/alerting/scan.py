@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from bot.diagnosis.diagnose import Diagnosis
+from bot.diagnosis.diagnosis import Diagnosis
 from bot.diagnosis.problems import Problem, by_root_cause
 from bot.diagnosis.stuck_workloads import StuckWorkload
 from bot.incidents.causes_so_far import time_in_state

@@ -20,6 +20,7 @@ _SHORT_NAMES = {
     Cause.PVC: "volume not ready",
     Cause.VOLUME_ZONE: "volume out of reach",
     Cause.GATED: "held by a gate",
+    Cause.QUEUE_BLOCKED: "queue blocked",
     Cause.GANG: "waiting for group",
     Cause.SANDBOX: "pod network failed",
     Cause.QUOTA: "over quota",

@@ -13,6 +13,7 @@ from bot.views.document import RenderContext
 
 # Control characters, and those that reorder text or hide in it.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_NOUNS = {"Pod": "pod", "Workload": "workload"}  # for what is in a namespace that the audience may not see
 
 
 class Run(NamedTuple):
@@ -61,12 +62,13 @@ def _parse_template(template: str) -> list[tuple[str, str | None]]:
 
 def _listing_runs(listing: Listing, context: RenderContext) -> Iterator[Run]:
     items = list(listing.items)
-    unseen = [
-        item for item in items if isinstance(item, Ref) and item.kind == "Pod" and names_only_others(item, context)
-    ]
-    if len(unseen) > 1:
-        items = [item for item in items if item not in unseen]
-        items.append(say("{count} pods in other namespaces", count=len(unseen)))
+    for kind, noun in _NOUNS.items():
+        unseen = [
+            item for item in items if isinstance(item, Ref) and item.kind == kind and names_only_others(item, context)
+        ]
+        if len(unseen) > 1:
+            items = [item for item in items if item not in unseen]
+            items.append(say("{count} in other namespaces", count=Count(len(unseen), noun)))
     if listing.more:
         items.append(say("{more} more", more=listing.more))
     for position, item in enumerate(items):
@@ -91,7 +93,7 @@ def _reference_run(reference: Ref, context: RenderContext) -> Run:
         is_seen = context.audience.sees(reference.namespace)
         return _untrusted(f" ({reference.namespace}/{reference.name})" if is_seen else "")
     if not context.audience.sees(reference.namespace):
-        what = "a pod" if reference.kind == "Pod" else "an object"
+        what = f"a {_NOUNS[reference.kind]}" if reference.kind in _NOUNS else "an object"
         return Run(f"{what} in another namespace")
     if reference.namespace:
         return _untrusted(f"{reference.namespace}/{reference.name}")

@@ -12,7 +12,7 @@ from bot.reports.headroom import Headroom, Idle
 from bot.views.document import Context, Divider, Page, Part, RenderContext, Table, text
 from bot.views.render.csv import Cell, CsvTable
 from bot.views.render.text_tables import bar, percent
-from bot.views.reports import devices
+from bot.views.reports import devices, queues
 from bot.views.reports.headroom import headroom_data, headroom_section, idle_data, idle_section
 
 _FIELDS = ("allocatable", "requested", "limits", "used", "free")  # of Figures, in the order of JSON and CSV
@@ -32,7 +32,7 @@ def page(
     selector = Code(show_selector(report.options.selector)) if report.options.selector else None
     result = Page(title, [text(joined((Strong(title), selector, context.cluster_label)))])
     room: list[Part] = [headroom_section(headroom)] if headroom else []
-    claimed = devices.parts(report.devices, context)
+    claimed = [*devices.parts(report.devices, context), *queues.parts(report.queues, context)]
     if context.in_chat:  # a phone shows the start, and a terminal the end
         result.parts += [*room, *pools, *claimed, Divider(), *_chat_summary(report)]
     else:
@@ -161,6 +161,7 @@ def data(report: CapacityReport, headroom: Headroom | None, idle_workloads: Sequ
         "total": _resources_data(report.total),
         "groups": groups,
         "devices": devices.data(report.devices),
+        "queues": queues.data(report.queues),
         "headroom": headroom_data(headroom) if headroom else None,
         "idle": [idle_data(idle) for idle in idle_workloads],
     }

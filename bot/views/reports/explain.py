@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from bot.diagnosis.diagnose import Diagnosis
+from bot.diagnosis.diagnosis import Diagnosis
 from bot.diagnosis.problems import Problem, by_root_cause
 from bot.diagnosis.stuck_workloads import StuckWorkload
 from bot.model.causes import Cause

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from bot.diagnosis.diagnose import Diagnosis
+from bot.diagnosis.diagnosis import Diagnosis
 from bot.diagnosis.stuck_workloads import StuckWorkload
 from bot.model.text import capitalised
 from bot.views.document import RenderContext

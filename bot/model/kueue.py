@@ -1,0 +1,269 @@
+"""Kueue's objects, in v1beta1 and v1beta2. Its Workload is a KueueWorkload here, since ours is another thing."""
+
+from datetime import datetime
+from functools import lru_cache
+from sys import intern
+
+import msgspec
+from msgspec import field
+
+from bot.model.meta import NO_ANNOTATIONS, Condition, Labels, Object, Record, Time, condition
+from bot.model.quantity import Quantity, parse_all
+from bot.model.requests import pod_limits, pod_requests
+from bot.model.selectors import LabelSelector
+from bot.model.spec import PodSpec, Template
+from bot.model.taints import Taint, Toleration
+from bot.model.templates import unpack
+
+GROUP = "kueue.x-k8s.io"
+ADMISSION_GATE = f"{GROUP}/admission"
+QUEUE_LABEL = f"{GROUP}/queue-name"
+POD_GROUP_LABEL = f"{GROUP}/pod-group-name"
+_KEPT_CONDITIONS = ("QuotaReserved", "Admitted", "Evicted")
+
+
+@lru_cache(maxsize=1024)
+def _shared(packed: bytes) -> bytes:
+    """The runs of a sweep differ only in what is never decoded."""
+    return packed
+
+
+class PodSet(Record):
+    name: str = "main"
+    count: int = 1
+    min_count: int | None = None  # with this, Kueue may admit fewer
+    template: Template | None = None
+    packed_template: bytes = b""
+
+    def __post_init__(self) -> None:
+        spec = self.template.spec if self.template else PodSpec()
+        pod_requests(spec)  # a bad quantity fails here
+        pod_limits(spec)
+        self.name = intern(self.name)
+        self.packed_template = _shared(msgspec.msgpack.encode(Template(spec=spec)))
+        self.template = None
+
+    @property
+    def spec(self) -> PodSpec:
+        return unpack(self.packed_template).spec
+
+
+class WorkloadSpec(Record):
+    queue_name: str = ""
+    active: bool = True
+    priority: int = 0
+    pod_sets: tuple[PodSet, ...] = ()
+
+
+class Assignment(Record):
+    """What one pod set has been given."""
+
+    flavors: dict[str, str] = {}  # by resource
+    resource_usage: dict[str, Quantity] = {}
+
+    def __post_init__(self) -> None:
+        parse_all(self.resource_usage)
+
+
+class Admission(Record):
+    cluster_queue: str = ""
+    pod_set_assignments: tuple[Assignment, ...] = ()
+
+
+class CheckState(Record):
+    name: str = ""
+    state: str = ""
+    message: str = ""
+
+
+class RequeueState(Record):
+    requeue_at: Time | None = None
+
+
+class PodSetRequest(Record):
+    """For all of a pod set's pods, as Kueue counts it."""
+
+    name: str = "main"
+    resources: dict[str, Quantity] = {}
+
+    def __post_init__(self) -> None:
+        parse_all(self.resources)
+        self.resources = {intern(name): intern(str(amount)) for name, amount in self.resources.items()}
+
+
+class WorkloadStatus(Record):
+    conditions: tuple[Condition, ...] = ()
+    admission: Admission | None = None
+    admission_checks: tuple[CheckState, ...] = ()
+    requeue_state: RequeueState | None = None
+    resource_requests: tuple[PodSetRequest, ...] = ()
+
+
+class KueueWorkload(Object):
+    spec: WorkloadSpec = field(default_factory=WorkloadSpec)
+    status: WorkloadStatus = field(default_factory=WorkloadStatus)
+    # The rest is worked out once, since every answer reads it for all that wait.
+    is_finished: bool = False
+    is_waiting: bool = False
+    pod_count: int = 0
+    since: datetime | None = None  # when it joined the queue, or was last put back in it
+    message: str = ""  # why Kueue has reserved no quota for it
+
+    def __post_init__(self) -> None:
+        meta, spec, status = self.metadata, self.spec, self.status
+        self.is_finished = self.has("Finished") or meta.deletion_timestamp is not None
+        self.is_waiting = not self.is_finished and not (spec.active and self.has("Admitted"))
+        self.pod_count = sum(pod_set.count for pod_set in spec.pod_sets)
+        eviction = self.eviction
+        self.since = (eviction.last_transition_time if eviction else None) or meta.creation_timestamp
+        meta.labels, meta.annotations, meta.finalizers = {}, NO_ANNOTATIONS, ()
+        meta.namespace, spec.queue_name = intern(meta.namespace), intern(spec.queue_name)
+        if self.is_finished:  # these stay for as long as their Jobs do
+            self.spec, self.status = WorkloadSpec(), WorkloadStatus()
+            return
+        status.conditions = tuple(each for each in status.conditions if each.type in _KEPT_CONDITIONS)
+        for each in status.conditions:
+            each.type, each.reason, each.message = intern(each.type), intern(each.reason), intern(each.message)
+        reserved = condition(status.conditions, "QuotaReserved")
+        self.message = reserved.message if reserved and reserved.status == "False" else ""
+
+    def has(self, name: str) -> bool:
+        found = condition(self.status.conditions, name)
+        return found is not None and found.status == "True"
+
+    @property
+    def eviction(self) -> Condition | None:
+        return condition(self.status.conditions, "Evicted") if self.has("Evicted") else None
+
+    @property
+    def is_in_line(self) -> bool:
+        """Whether it competes for quota."""
+        return self.is_waiting and self.spec.active and self.status.admission is None
+
+
+class _Conditions(Record):
+    conditions: tuple[Condition, ...] = ()
+
+    @property
+    def why_inactive(self) -> str | None:
+        active = condition(self.conditions, "Active")
+        return active.message if active and active.status == "False" else None
+
+
+class LocalQueueSpec(Record):
+    cluster_queue: str = ""
+    stop_policy: str = "None"
+
+
+class LocalQueue(Object):
+    spec: LocalQueueSpec = field(default_factory=LocalQueueSpec)
+
+
+class ResourceQuota(Record):
+    name: str = ""
+    nominal_quota: Quantity = 0
+    borrowing_limit: Quantity | None = None
+    lending_limit: Quantity | None = None
+
+    def __post_init__(self) -> None:
+        for amount in (self.nominal_quota, self.borrowing_limit, self.lending_limit):
+            parse_all({self.name: amount or 0})
+
+
+class FlavorQuotas(Record):
+    name: str = ""
+    resources: tuple[ResourceQuota, ...] = ()
+
+
+class ResourceGroup(Record):
+    covered_resources: tuple[str, ...] = ()
+    flavors: tuple[FlavorQuotas, ...] = ()
+
+
+class PreemptionPolicies(Record):
+    reclaim_within_cohort: str = "Never"
+    within_cluster_queue: str = "Never"
+
+
+class _QuotaSpec(Record):
+    resource_groups: tuple[ResourceGroup, ...] = ()
+
+    def quota(self, flavor: str, resource: str) -> ResourceQuota | None:
+        for group in self.resource_groups:
+            for quotas in group.flavors:
+                if quotas.name == flavor and resource in group.covered_resources:
+                    return next((each for each in quotas.resources if each.name == resource), None)
+        return None
+
+
+class ClusterQueueSpec(_QuotaSpec):
+    cohort: str = ""  # v1beta1
+    cohort_name: str = ""
+    namespace_selector: LabelSelector | None = None  # without one it admits nobody
+    queueing_strategy: str = "BestEffortFIFO"
+    stop_policy: str = "None"
+    preemption: PreemptionPolicies = field(default_factory=PreemptionPolicies)
+
+
+class _ResourceUsage(Record):
+    name: str = ""
+    total: Quantity = 0
+
+    def __post_init__(self) -> None:
+        parse_all({self.name: self.total})
+
+
+class _FlavorUsage(Record):
+    name: str = ""
+    resources: tuple[_ResourceUsage, ...] = ()
+
+
+class ClusterQueueStatus(_Conditions):
+    flavors_reservation: tuple[_FlavorUsage, ...] = ()
+    pending_workloads: int = 0
+
+
+class ClusterQueue(Object):
+    spec: ClusterQueueSpec = field(default_factory=ClusterQueueSpec)
+    status: ClusterQueueStatus = field(default_factory=ClusterQueueStatus)
+
+    @property
+    def parent(self) -> str:
+        return self.spec.cohort_name or self.spec.cohort
+
+    @property
+    def is_strict(self) -> bool:
+        return self.spec.queueing_strategy == "StrictFIFO"
+
+    def reserved(self, flavor: str) -> dict[str, int]:
+        for usage in self.status.flavors_reservation:
+            if usage.name == flavor:
+                return parse_all({each.name: each.total for each in usage.resources})
+        return {}
+
+
+class CohortSpec(_QuotaSpec):
+    parent_name: str = ""
+    parent: str = ""  # v1alpha1
+
+
+class Cohort(Object):
+    spec: CohortSpec = field(default_factory=CohortSpec)
+
+    @property
+    def parent(self) -> str:
+        return self.spec.parent_name or self.spec.parent
+
+
+class FlavorSpec(Record):
+    node_labels: Labels = {}
+    node_taints: tuple[Taint, ...] = ()
+    tolerations: tuple[Toleration, ...] = ()
+
+
+class ResourceFlavor(Object):
+    spec: FlavorSpec = field(default_factory=FlavorSpec)
+
+
+class AdmissionCheck(Object):
+    status: _Conditions = field(default_factory=_Conditions)

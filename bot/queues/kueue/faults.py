@@ -1,0 +1,127 @@
+"""A Workload's way to its quota is broken: it is deactivated, or a queue is missing, stopped or closed to it."""
+
+from bot.model import kinds
+from bot.model.controllers import Job, qualified_kind
+from bot.model.findings import Actor, Advice, Finding, kubectl
+from bot.model.kueue import QUEUE_LABEL, ClusterQueue, KueueWorkload, LocalQueue
+from bot.model.redaction import quote
+from bot.model.selectors import selects
+from bot.model.snapshot import Snapshot
+from bot.model.text import Code, Phrase, listing, say
+from bot.queues.words import blocked, by_patch, near_name, on_object, whole_queue_blocked
+
+_SOMEONE_STOPPED_IT = say("Ask first: someone stopped it for a reason.")
+
+
+def deactivated(workload: KueueWorkload) -> Finding | None:
+    if workload.spec.active:
+        return None
+    message = workload.eviction.message if workload.eviction else workload.message
+    _, _, why = message.partition(" due to ")
+    if not why:
+        summary = say("Someone has deactivated its Kueue Workload, so it is in no queue.")
+        advice = by_patch(say("activate the Workload"), "team", kinds.KUEUE_WORKLOAD, workload, {"active": True})
+        return blocked(summary, advice.with_cost(_SOMEONE_STOPPED_IT))
+    summary = say("Kueue has taken it out of the queue for good, due to {why}.", why=quote(why))
+    text = say("mend that first, and then activate the Workload")
+    actor: Actor = "platform" if "AdmissionCheck" in why else "team"
+    return blocked(summary, by_patch(text, actor, kinds.KUEUE_WORKLOAD, workload, {"active": True}))
+
+
+def no_local_queue(workload: KueueWorkload, snapshot: Snapshot) -> Finding:
+    name = workload.spec.queue_name
+    existing = sorted(queue.name for queue in snapshot.list(kinds.LOCAL_QUEUE, workload.namespace))
+    symptom = say("It names no LocalQueue, so Kueue will never admit it.")
+    if name:
+        symptom = say("It waits for the LocalQueue {name}, which does not exist.", name=Code(name))
+    if not existing:
+        summary = say("{symptom} Its namespace has none at all.", symptom=symptom)
+        return blocked(summary, Advice(say("create a LocalQueue in {where}", where=workload.namespace), "platform"))
+    meant = near_name(name, existing) or (existing[0] if len(existing) == 1 else None)
+    names = listing(map(Code, [meant] if meant else existing))
+    summary = say("{symptom} Its namespace has {names}.", symptom=symptom, names=names)
+    if meant is None:
+        return blocked(summary, Advice(say("set its label {label} to one of those", label=Code(QUEUE_LABEL))))
+    return blocked(summary, _change_queue(workload, meant, snapshot))
+
+
+def _change_queue(workload: KueueWorkload, name: str, snapshot: Snapshot) -> Advice:
+    """A suspended job's label can be changed in place. That of a pod cannot, so it is changed where pods are made."""
+    text = say("set its label {label} to {name}", label=Code(QUEUE_LABEL), name=Code(name))
+    owner = workload.metadata.owner
+    if owner is None or qualified_kind(owner) != Job.behavior.kind:
+        return Advice(text)
+    command = kubectl(workload.namespace, "label", "--overwrite", f"job/{owner.name}", f"{QUEUE_LABEL}={name}")
+    advice = Advice(text, commands=(command,))
+    job = snapshot.controller_of(workload.namespace, owner)
+    if job and job.metadata.owner:
+        words = "Change it in the {kind} too, or the next run will wait again."
+        return advice.with_cost(say(words, kind=job.metadata.owner.kind))
+    return advice
+
+
+def of_local_queue(local: LocalQueue, snapshot: Snapshot) -> Finding | None:
+    name, target = Code(local.name), local.spec.cluster_queue
+    if local.spec.stop_policy != "None":
+        words = "Its LocalQueue {name} is stopped ({policy}), so it admits nothing."
+        summary = say(words, name=name, policy=Code(f"stopPolicy: {local.spec.stop_policy}"))
+        advice = by_patch(say("start the queue again"), "platform", kinds.LOCAL_QUEUE, local, {"stopPolicy": "None"})
+        return blocked(summary, advice.with_cost(_SOMEONE_STOPPED_IT))
+    if snapshot.lacks(kinds.CLUSTER_QUEUE, target):
+        words = "Its LocalQueue {name} leads to the ClusterQueue {target}, which does not exist."
+        text = say("create that ClusterQueue, or create the LocalQueue again for another")
+        if near := near_name(target, (queue.name for queue in snapshot.list(kinds.CLUSTER_QUEUE))):
+            text = say("create the LocalQueue again for {near}, if that is what was meant", near=Code(near))
+        return blocked(say(words, name=name, target=Code(target)), Advice(text, "platform"))
+    return None
+
+
+def of_cluster_queue(queue: ClusterQueue, snapshot: Snapshot) -> Finding | None:
+    title = say("the ClusterQueue {name}", name=Code(queue.name))
+    if queue.spec.stop_policy != "None":
+        policy = Code(f"stopPolicy: {queue.spec.stop_policy}")
+        headline = say("{queue} is stopped ({policy}), and admits nothing", queue=title, policy=policy)
+        advice = by_patch(say("start the queue again"), "platform", kinds.CLUSTER_QUEUE, queue, {"stopPolicy": "None"})
+        return whole_queue_blocked(queue.name, headline, advice.with_cost(_SOMEONE_STOPPED_IT))
+    why = queue.status.why_inactive
+    if why is None:
+        return None
+    listed = [flavor.name for group in queue.spec.resource_groups for flavor in group.flavors]
+    if missing := [name for name in listed if snapshot.lacks(kinds.RESOURCE_FLAVOR, name)]:
+        return _missing_flavors(queue, title, missing, snapshot)
+    headline = say(
+        "{queue} admits nothing: {why}", queue=title, why=quote(why.rpartition("workloads: ")[2].rstrip("."))
+    )
+    look = on_object("describe", kinds.CLUSTER_QUEUE, queue)
+    return whole_queue_blocked(queue.name, headline, Advice(say("mend what that names"), "platform", commands=(look,)))
+
+
+def _missing_flavors(queue: ClusterQueue, title: Phrase, missing: list[str], snapshot: Snapshot) -> Finding:
+    names = listing(map(Code, missing))
+    words = "{queue} admits nothing, because it lists the ResourceFlavor {names}, which does not exist"
+    text = say("create {names}, or take it out of the queue", names=names)
+    if near := near_name(missing[0], (flavor.name for flavor in snapshot.list(kinds.RESOURCE_FLAVOR))):
+        text = say("list {near} if that was meant; else {text}", near=Code(near), text=text)
+    return whole_queue_blocked(queue.name, say(words, queue=title, names=names), Advice(text, "platform"))
+
+
+def namespace_refused(namespace: str, queue: ClusterQueue, snapshot: Snapshot) -> Finding | None:
+    name, selector = Code(queue.name), queue.spec.namespace_selector
+    if selector is None:
+        words = "the ClusterQueue {name} has no {field}, which in Kueue admits no namespace"
+        headline = say(words, name=name, field=Code("namespaceSelector"))
+        text = say("give it one; an empty one admits all")
+        advice = by_patch(text, "platform", kinds.CLUSTER_QUEUE, queue, {"namespaceSelector": {}})
+        cost = say("Any namespace that has a LocalQueue for it may then use its quota.")
+        return whole_queue_blocked(queue.name, headline, advice.with_cost(cost))
+    labels = snapshot.namespace_labels(namespace)
+    if snapshot.get(kinds.NAMESPACE, namespace) is None or selects(selector.requirements, labels):
+        return None
+    # Only the keys are shown, since the values may name other teams.
+    unmet = tuple(each for each in selector.requirements if not each.accepts(labels.get(each.key)))
+    words = "The {field} of the ClusterQueue {name} does not select {namespace}, by the label {keys}."
+    keys = listing(Code(each.key) for each in unmet)
+    summary = say(words, field=Code("namespaceSelector"), name=name, namespace=namespace, keys=keys)
+    look = on_object("get", kinds.CLUSTER_QUEUE, queue, "-o", "jsonpath={.spec.namespaceSelector}")
+    text = say("label the namespace to suit it, or use a queue that is meant for it")
+    return blocked(summary, Advice(text, "platform", commands=(look,)))

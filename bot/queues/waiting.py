@@ -1,0 +1,133 @@
+"""Finds the work that a queue holds back before it has any pod."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from functools import cached_property
+from typing import NamedTuple
+
+from bot.model import kinds
+from bot.model.controllers import CronJob, Job
+from bot.model.findings import Finding
+from bot.model.gangs import Gang, GangScheduler, PodGroup
+from bot.model.kinds import Availability
+from bot.model.kueue import ADMISSION_GATE, QUEUE_LABEL, KueueWorkload
+from bot.model.kueue_links import kueue_workload_of, links_of
+from bot.model.meta import Owner, is_built_in
+from bot.model.snapshot import Snapshot
+from bot.model.workloads import Workload, top_owner
+from bot.queues.kueue.diagnose import Kueue
+from bot.queues.kueue.messages import says_never
+from bot.queues.volcano import Volcano
+
+Held = KueueWorkload | PodGroup | Job
+
+
+class Line(NamedTuple):
+    """Work of one namespace that waits in one queue, and in the same way as far as a glance can tell."""
+
+    namespace: str
+    queue: str
+    state: str = ""
+
+
+class Queues:
+    """For one Snapshot, at one time. It costs nothing where no queue is installed."""
+
+    def __init__(self, snapshot: Snapshot, now: datetime) -> None:
+        self._snapshot = snapshot
+        self._now = now
+
+    @cached_property
+    def kueue(self) -> Kueue:
+        return Kueue(self._snapshot, self._now)
+
+    @cached_property
+    def volcano(self) -> Volcano:
+        return Volcano(self._snapshot)
+
+    def diagnose(self, held: Held) -> Finding:
+        if isinstance(held, KueueWorkload):
+            return self.kueue.diagnose(held)
+        if isinstance(held, PodGroup):
+            return self.volcano.diagnose(held)
+        return self.kueue.without_workload(held)
+
+    def workload_of(self, held: Held) -> Workload:
+        if isinstance(held, Job):
+            return top_owner(self._snapshot, held.namespace, Owner(held.kind, held.name))
+        owner = held.metadata.owner
+        if owner is None:
+            return Workload(held.namespace, kinds.KUEUE_WORKLOAD.name, held.name)
+        return top_owner(self._snapshot, held.namespace, owner)
+
+    @cached_property
+    def lines(self) -> dict[Line, list[Held]]:
+        lines: dict[tuple[str, str, str], list[Held]] = {}
+        for workload in self._kueue_workloads():
+            key = workload.metadata.namespace, workload.spec.queue_name, _state_at_a_glance(workload)
+            lines.setdefault(key, []).append(workload)
+        for group in self._volcano_groups():
+            lines.setdefault((group.namespace, group.spec.queue, ""), []).append(group)
+        for job in self._jobs_without_workload():
+            lines.setdefault((job.namespace, job.labels[QUEUE_LABEL], "unseen"), []).append(job)
+        return {Line(*key): held for key, held in lines.items()}
+
+    def _kueue_workloads(self) -> Iterator[KueueWorkload]:
+        """One whose pods exist, behind Kueue's gate, is told of through them."""
+        waiting = [workload for workload in self._snapshot.list(kinds.KUEUE_WORKLOAD) if workload.is_waiting]
+        gated = set(self._with_gated_pods()) if waiting else set()
+        for workload in waiting:
+            owners = workload.metadata.owner_references
+            if id(workload) not in gated and not (owners and owners[0].kind == "Pod"):
+                yield workload
+
+    def _with_gated_pods(self) -> Iterator[int]:
+        for pods in self._snapshot.pending.values():
+            for pod in pods:
+                if any(gate.name == ADMISSION_GATE for gate in pod.shape.needs.spec.scheduling_gates):
+                    yield id(kueue_workload_of(pod, self._snapshot))
+
+    def _volcano_groups(self) -> Iterator[PodGroup]:
+        """Kubernetes' own controllers make pods without waiting, and may leave a group behind."""
+        for group in self._snapshot.list(kinds.VOLCANO_POD_GROUP):
+            owner = group.metadata.owner
+            if group.awaits_queue and owner and not is_built_in(owner.group):
+                gang = Gang(GangScheduler.VOLCANO, group.namespace, group.name)
+                if not any(pod.pending for pod in self._snapshot.members_of(gang)):
+                    yield group
+
+    def _jobs_without_workload(self) -> Iterator[Job]:
+        """A suspended Job that names no queue was paused by a person. One that is part of another has no Workload."""
+        snapshot = self._snapshot
+        if snapshot.availability(kinds.KUEUE_WORKLOAD) == Availability.LOADING:
+            return
+        links = links_of(snapshot)
+        for job in snapshot.list(kinds.JOB):
+            meta = job.metadata
+            if (
+                not job.spec.suspend
+                or QUEUE_LABEL not in meta.labels
+                or links.owned_by(meta.namespace, "Job", meta.name)
+            ):
+                continue
+            is_whole = meta.owner is None or meta.owner.kind == CronJob.behavior.kind
+            if is_whole and not job.has_ended and not meta.deletion_timestamp:
+                yield job
+
+
+def _state_at_a_glance(workload: KueueWorkload) -> str:
+    if not workload.spec.active or says_never(workload.message):
+        return "blocked"
+    if workload.status.admission:
+        return "reserved"
+    return "" if workload.since == workload.metadata.creation_timestamp else "evicted"
+
+
+def waiting_since(held: Held) -> datetime | None:
+    return held.since if isinstance(held, KueueWorkload) else held.metadata.creation_timestamp
+
+
+def pod_count(held: Held) -> int:
+    if isinstance(held, KueueWorkload):
+        return max(1, held.pod_count)
+    return max(1, held.minimum if isinstance(held, PodGroup) else held.spec.parallelism)

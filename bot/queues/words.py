@@ -1,0 +1,73 @@
+"""What the findings about both kinds of queue have in common."""
+
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from heapq import nlargest
+from typing import Any
+
+import msgspec
+
+from bot.model.causes import Cause
+from bot.model.findings import Actor, Advice, Command, Finding, Fix, RootCause, RootKind
+from bot.model.kinds import AnyKind
+from bot.model.managers import manager_of
+from bot.model.meta import Object
+from bot.model.text import Amount, Listing, Phrase, Ref, capitalised, listing, say
+
+_MOST_HOLDERS = 3
+
+
+def ref_to_work(item: Object) -> Ref:
+    """A Kueue Workload or a PodGroup, by the name of the Job or the like that people know."""
+    owner = item.metadata.owner
+    is_one_thing = owner is not None and (owner.controller or owner.kind != "Pod")
+    return Ref("Workload", item.namespace, owner.name if owner and is_one_thing else item.name)
+
+
+def largest_holders(resource: str, held: Iterable[tuple[Object, int]]) -> Listing | None:
+    holders = [(holder, amount) for holder, amount in held if amount]
+    if not holders:
+        return None
+    largest = nlargest(_MOST_HOLDERS, holders, key=lambda entry: entry[1])
+    shares = [say("{who} ({amount})", who=ref_to_work(who), amount=Amount(resource, amount)) for who, amount in largest]
+    return listing(shares, total=len(holders))
+
+
+def held_by(holders: Listing | None) -> Phrase | str:
+    """To follow a sentence on how much is free."""
+    return say(" The rest is held by {holders}.", holders=holders) if holders else ""
+
+
+def near_name(name: str, names: Iterable[str]) -> str | None:
+    return next(iter(get_close_matches(name, list(names), n=1, cutoff=0.7)), None)
+
+
+def queued(summary: Phrase, *advice: Advice, evidence: Iterable[Phrase] = ()) -> Finding:
+    return Finding(Cause.QUEUED, summary, tuple(evidence), tuple(map(Fix, advice)))
+
+
+def blocked(summary: Phrase, *advice: Advice, evidence: Iterable[Phrase] = ()) -> Finding:
+    return Finding(Cause.QUEUE_BLOCKED, summary, tuple(evidence), tuple(map(Fix, advice)))
+
+
+def whole_queue_blocked(name: str, headline: Phrase, *advice: Advice, evidence: Iterable[Phrase] = ()) -> Finding:
+    """For a fault that holds up all that is in a queue, whoever's it is."""
+    summary = say("{headline}.", headline=capitalised(headline))
+    root_cause = RootCause(RootKind.QUEUE, headline, subject=name)
+    return Finding(Cause.QUEUE_BLOCKED, summary, tuple(evidence), tuple(map(Fix, advice)), root_cause=root_cause)
+
+
+def on_object(verb: str, kind: AnyKind, item: Object, *arguments: str) -> Command:
+    where = ("-n", item.namespace) if item.namespace else ()
+    return Command(("kubectl", *where, verb, f"{kind.resource}/{item.name}", *arguments), item.namespace)
+
+
+def by_patch(text: Phrase, actor: Actor, kind: AnyKind, item: Object, spec: Mapping[str, Any]) -> Advice:
+    """With the command that sets these fields of its spec, unless something would set them back."""
+    manager = manager_of(item)
+    if manager and manager.tool:
+        return Advice(
+            text, actor, costs=(say("It is managed by {manager}, so change it there.", manager=manager.title),)
+        )
+    patch = msgspec.json.encode({"spec": spec}).decode()
+    return Advice(text, actor, commands=(on_object("patch", kind, item, "--type=merge", "-p", patch),))
