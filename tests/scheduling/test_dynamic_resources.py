@@ -195,6 +195,7 @@ TOLD = {
     "an error on one node, though another would serve": (
         [*GPUS, resource_slice("w1", device()), *asking(wanting(1, IS_H100))],
         "which a device of w1 does not have",
+        "That device has `memory`",
         "has()",
     ),
     "an error in the class": (

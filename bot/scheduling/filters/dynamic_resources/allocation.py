@@ -97,7 +97,7 @@ class AllocatedElsewhere(Blocker):
         if all(user is context.pod for user in self.allocated.users):
             yield say("wait: no other pod uses the claim, so the scheduler should allocate it afresh"), "team"
         else:
-            text = "end the pods that use {name}, so that it is allocated afresh; or give this pod a claim of its own"
+            text = "give this pod a claim of its own, or wait for the pods that use {name} to end"
             yield say(text, name=Code(self.claim.name)), "team"
 
 

@@ -25,6 +25,7 @@ class AllocationError(UnmetRequest):
 class _Failure(NamedTuple):
     rejected: Rejection
     missing: str  # the name that the device lacks; otherwise a value is of the wrong type
+    names: list[str]  # those that it has
     near: str | None
     versions: list[str]  # the names in the selector whose values are versions
 
@@ -46,7 +47,10 @@ class SelectorError(AllocationError):
         return say(text, owner=owner, name=Code(failure.missing), node=context.node, hint=hint)
 
     def evidence(self, context: BlockerContext) -> Iterator[Phrase]:
-        yield say("The selector is {expression}.", expression=quote(self._failure(context).rejected.expression))
+        failure = self._failure(context)
+        yield say("The selector is {expression}.", expression=quote(failure.rejected.expression))
+        if failure.missing and failure.names and not failure.near:
+            yield say("That device has {names}.", names=listing(map(Code, failure.names), 12))
 
     def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
         failure = self._failure(context)
@@ -73,7 +77,7 @@ class SelectorError(AllocationError):
         near = [others[name] for name in get_close_matches(missing.lower(), others, n=1, cutoff=0.8)]
         named = [name for name, _ in named_values(rejected.expression, device) if name in device.attributes]
         versions = [name for name in named if device.attributes[name].version]
-        return _Failure(rejected, missing, near[0] if near else None, versions)
+        return _Failure(rejected, missing, names=names, near=near[0] if near else None, versions=versions)
 
 
 class AllUnalike(AllocationError):

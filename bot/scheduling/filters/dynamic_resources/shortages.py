@@ -104,7 +104,7 @@ class TooFewDevices(UnmetRequest):
         return say(
             "{asks}, and no node that it can use has that many{passing}: the nearest, {node}, has {most}.",
             asks=self.asks,
-            passing=say(" that pass its selector") if self.option.selectors.of_request else "",
+            passing=self.passing,
             most=len(self.devices(context.state, context.at)),
             node=context.node,
         )
@@ -120,7 +120,7 @@ class TooFewDevices(UnmetRequest):
 
     def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
         wanted = words.devices(self.option.wanted, self.option.class_name)
-        yield say("add a node with {wanted}", wanted=wanted), "platform"
+        yield say("add a node with {wanted}{passing}", wanted=wanted, passing=self.passing), "platform"
         most = len(self.devices(context.state, context.at))
         change = say("a count of {most} (if the work can do with that)", most=most)
         yield words.rewrite(self.claim, change, context.pending), "team"
@@ -185,7 +185,6 @@ class DevicesTaken(UnmetRequest):
     def summary(self, context: BlockerContext) -> Phrase:
         state, wanted = context.state, self.option.wanted
         free, total = self._free(state, context.at), len(self.devices(state, context.at))
-        passing = say(" that pass its selector") if self.option.selectors.of_request else ""
         if wanted is None:
             text = "{asks}, and some{passing} are taken wherever it would fit: {node} has {free} of {total} free."
         elif free == 0:
@@ -195,7 +194,7 @@ class DevicesTaken(UnmetRequest):
         else:
             text = "{asks}. {node} has {free} of {total} free, but not ones that also suit the rest of what it claims."
         facts: dict[str, Fact] = {"node": context.node, "names": self.names(context), "free": free, "total": total}
-        return say(text, asks=self.asks, passing=passing, **facts)
+        return say(text, asks=self.asks, passing=self.passing, **facts)
 
     def evidence(self, context: BlockerContext) -> Iterator[Phrase]:
         state, nodes = context.state, self.nodes & context.candidates
@@ -261,7 +260,7 @@ def attribute_values(blocker: UnmetRequest, context: BlockerContext) -> Iterator
                 which = say("with {value}", value=words.value(value)) if value else say("without it")
                 shares.append(say("{count} {which}", count=Count(count, "device"), which=which))
             if shares:
-                text = "By {attribute}, the class {name} has on {node} {shares}."
+                text = "On {node}, by {attribute}, the class {name} has {shares}."
                 facts: dict[str, Fact] = {"name": Code(class_name), "node": context.node, "shares": listing(shares, 4)}
                 yield say(text, attribute=Code(constraint.attribute), **facts)
 

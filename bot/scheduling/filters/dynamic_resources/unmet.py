@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from bot.model.text import Code, Listing, Phrase, capitalised, joined, listing, say
+from bot.model.text import Code, Fact, Listing, Phrase, capitalised, joined, listing, say
 from bot.scheduling.blocker import Blocker, BlockerContext
 from bot.scheduling.devices.allocations import Published
 from bot.scheduling.devices.claims import ClaimOrigin, PodClaim
@@ -41,6 +41,11 @@ class UnmetRequest(Blocker):
             resource = Code(self.claim.source_name)
             return say("The pod asks for {resource}, which takes {wanted}", resource=resource, wanted=wanted)
         return say("{claim} asks for {wanted}", claim=capitalised(words.title(self.claim)), wanted=wanted)
+
+    @property
+    def passing(self) -> Fact:
+        """It follows a number of devices."""
+        return say(" that pass its selector") if self.option.selectors.of_request else ""
 
     @property
     def constraints(self) -> list[Constraint]:
