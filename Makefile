@@ -27,7 +27,7 @@ bench: .venv/.dev
 
 # Needs uv.
 lock:
-	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate --extra postgres pyproject.toml -o requirements.lock
+	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate --extra postgres --extra devices pyproject.toml -o requirements.lock
 	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate --all-extras -c requirements.lock pyproject.toml -o requirements-dev.lock
 
 .venv/.runtime: requirements.lock pyproject.toml

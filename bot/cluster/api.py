@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Raw, Struct, field
 
-from bot.cluster.connection import CONNECT_SECONDS, ApiStatus, Connection
+from bot.cluster.connection import CONNECT_SECONDS, ApiConnection, ApiStatus
 from bot.cluster.decode import decoder_of, is_array
 from bot.cluster.kubeconfig import find_access
 from bot.model.errors import ClusterError
@@ -75,7 +75,7 @@ class _ApiResourceList(Struct):
 
 class Api:
     def __init__(self, kubeconfig: str | None = None, context: str | None = None) -> None:
-        self._connection = Connection(find_access(kubeconfig, context))
+        self._connection = ApiConnection(find_access(kubeconfig, context))
         self.host = self._connection.host
         self._versions: dict[AnyKind, str] = {}
 

@@ -9,7 +9,7 @@ from functools import partial
 
 from bot.cluster.api import Api
 from bot.cluster.decode import Decoder
-from bot.cluster.listing import Listing
+from bot.cluster.lister import Lister
 from bot.model import kinds
 from bot.model.builder import Builder, Item, key_of
 from bot.model.errors import ClusterError
@@ -85,22 +85,22 @@ class Cache:
         not_older_than: str = "",
     ) -> str:
         """Read a kind afresh, and return the version to watch from. Nothing is dropped until all is read."""
-        listing = Listing(self.api, self.decoder, kind, namespace, not_older_than=not_older_than)
-        seen = self._take_in(listing, on_batch)
+        lister = Lister(self.api, self.decoder, kind, namespace, not_older_than=not_older_than)
+        seen = self._take_in(lister, on_batch)
         with self.writing() as builder:
             builder.keep_only(kind, namespace, seen)
-        return listing.version
+        return lister.version
 
     def add_pods(self, selection: PodSelection, on_batch: Callable[[int], None]) -> None:
-        listing = Listing(self.api, self.decoder, kinds.POD, selection.namespace, fields=selection.fields)
-        self._take_in(listing, on_batch)
+        lister = Lister(self.api, self.decoder, kinds.POD, selection.namespace, fields=selection.fields)
+        self._take_in(lister, on_batch)
 
-    def _take_in(self, listing: Listing, on_batch: Callable[[int], None]) -> set[Key]:
+    def _take_in(self, lister: Lister, on_batch: Callable[[int], None]) -> set[Key]:
         seen: set[Key] = set()
-        for items in listing.batches(on_restart=seen.clear):
+        for items in lister.batches(on_restart=seen.clear):
             with self.writing() as builder:
                 for item in items:
-                    builder.put(listing.kind, item)
+                    builder.put(lister.kind, item)
                 seen.update(key_of(item) for item in items if builder.holds(item))
             self.log_skipped(items)
             on_batch(len(items))

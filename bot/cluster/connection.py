@@ -44,7 +44,7 @@ class Busy(ClusterError):
         self.retry_after = retry_after
 
 
-class Connection:
+class ApiConnection:
     def __init__(self, access: Access) -> None:
         self._cluster = access.cluster
         self._url = _parsed("kubeconfig's server", access.cluster.server)._replace(auth=None)

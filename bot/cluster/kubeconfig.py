@@ -20,11 +20,11 @@ SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 UNAUTHORIZED = 401  # also the status of credentials that are wrong before they are sent
 
 
-class _Named(Struct):
+class _ByName(Struct):
     name: str
 
 
-class Extension(_Named):
+class Extension(_ByName):
     extension: Any = None
 
 
@@ -39,7 +39,7 @@ class Cluster(Struct, rename="kebab"):
     extensions: tuple[Extension, ...] = ()
 
 
-class Variable(_Named):
+class Variable(_ByName):
     value: str = ""
 
 
@@ -55,7 +55,7 @@ class Plugin(Struct, rename="camel"):
     provide_cluster_info: bool = False
 
 
-class AuthProvider(_Named):
+class AuthProvider(_ByName):
     config: dict[str, str] = {}
 
 
@@ -76,22 +76,22 @@ class User(Struct, rename="kebab"):
     as_user_extra: dict[str, tuple[str, ...]] = {}
 
 
-class _Context(Struct):
+class _KubeContext(Struct):
     cluster: str = ""
     user: str = ""
     namespace: str = ""
 
 
-class _NamedCluster(_Named):
+class _NamedCluster(_ByName):
     cluster: Cluster = field(default_factory=Cluster)
 
 
-class _NamedUser(_Named):
+class _NamedUser(_ByName):
     user: User = field(default_factory=User)
 
 
-class _NamedContext(_Named):
-    context: _Context = field(default_factory=_Context)
+class _NamedContext(_ByName):
+    context: _KubeContext = field(default_factory=_KubeContext)
 
 
 class _File(Struct, rename="kebab"):
@@ -107,7 +107,7 @@ class Access(NamedTuple):
     namespace: str  # where kubectl would put an object that names none
 
 
-N = TypeVar("N", bound=_Named)
+N = TypeVar("N", bound=_ByName)
 
 
 def find_access(kubeconfig: str | None = None, context: str | None = None) -> Access:

@@ -12,7 +12,7 @@ from bot.model.kinds import AnyKind, Availability
 from bot.model.pods import EVERY_POD, PodSelection
 from bot.model.snapshot import PodsWanted
 
-Advance = Callable[[int], None]
+OnBatch = Callable[[int], None]
 
 _PENDING = PodSelection(fields="status.phase=Pending")
 _AT_ONCE = 4
@@ -24,7 +24,7 @@ def list_once(
     api: Api,
     wanted: Sequence[AnyKind],
     namespaces: tuple[str, ...],
-    advance: Advance,
+    advance: OnBatch,
     pods_wanted: PodsWanted | None = None,
 ) -> Cache:
     """Pods must be readable. Any other kind that is forbidden or not installed is marked so."""
@@ -39,7 +39,7 @@ def list_once(
     return cache
 
 
-def _list_kinds(cache: Cache, wanted: Sequence[AnyKind], advance: Advance) -> None:
+def _list_kinds(cache: Cache, wanted: Sequence[AnyKind], advance: OnBatch) -> None:
     with ThreadPoolExecutor(_AT_ONCE) as pool:
 
         def start(to_list: Iterable[AnyKind]) -> list[Future[None]]:
@@ -55,7 +55,7 @@ def _list_kinds(cache: Cache, wanted: Sequence[AnyKind], advance: Advance) -> No
             listing.result()
 
 
-def _list_wanted_pods(cache: Cache, pods_wanted: PodsWanted, advance: Advance, *, pod_count: int) -> None:
+def _list_wanted_pods(cache: Cache, pods_wanted: PodsWanted, advance: OnBatch, *, pod_count: int) -> None:
     """Pods are nearly all of a large cluster, so it starts with the Pending ones, and reads more only on demand."""
     cache.mark(kinds.POD, "", Availability.CURRENT)
     done: set[PodSelection] = set()
@@ -73,7 +73,7 @@ def _list_wanted_pods(cache: Cache, pods_wanted: PodsWanted, advance: Advance, *
         builder.set_gaps(Gaps(unread_pods=max(0, pod_count - read)))
 
 
-def _list(cache: Cache, kind: AnyKind, namespace: str, advance: Advance, retries: int = _RETRIES) -> None:
+def _list(cache: Cache, kind: AnyKind, namespace: str, advance: OnBatch, retries: int = _RETRIES) -> None:
     try:
         cache.relist(kind, namespace, advance)
     except ClusterError as error:

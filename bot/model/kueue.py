@@ -185,7 +185,7 @@ class PreemptionPolicies(Record):
     within_cluster_queue: str = "Never"
 
 
-class _QuotaSpec(Record):
+class _WithResourceGroups(Record):
     resource_groups: tuple[ResourceGroup, ...] = ()
 
     def quota(self, flavor: str, resource: str) -> ResourceQuota | None:
@@ -196,7 +196,7 @@ class _QuotaSpec(Record):
         return None
 
 
-class ClusterQueueSpec(_QuotaSpec):
+class ClusterQueueSpec(_WithResourceGroups):
     cohort: str = ""  # v1beta1
     cohort_name: str = ""
     namespace_selector: LabelSelector | None = None  # without one it admits nobody
@@ -242,7 +242,7 @@ class ClusterQueue(Object):
         return {}
 
 
-class CohortSpec(_QuotaSpec):
+class CohortSpec(_WithResourceGroups):
     parent_name: str = ""
     parent: str = ""  # v1alpha1
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.cluster.listing import Listing
+from bot.cluster.lister import Lister
 from bot.model import kinds
 from tests.support.control_plane import ControlPlane
 from tests.support.objects import controller, node, pod, replica, stamp, thing
@@ -27,14 +27,14 @@ def plane(tmp_path_factory, kubernetes_programs):
 def explain(plane, cli, monkeypatch):
     """Gives the answer, which is checked against that from a full reading, and how many pods were read for it."""
     read = []
-    batches = Listing.batches
+    batches = Lister.batches
 
-    def counting(listing, on_restart):
-        for batch in batches(listing, on_restart):
-            read.extend(batch if listing.kind is kinds.POD else ())
+    def counting(lister, on_restart):
+        for batch in batches(lister, on_restart):
+            read.extend(batch if lister.kind is kinds.POD else ())
             yield batch
 
-    monkeypatch.setattr(Listing, "batches", counting)
+    monkeypatch.setattr(Lister, "batches", counting)
 
     def run(*arguments):
         read.clear()

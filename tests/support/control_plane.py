@@ -219,6 +219,14 @@ class ControlPlane:
                 made = self.set_status(item, item["status"])
         return made
 
+    def accepts(self, item):
+        meta = {name: item["metadata"][name] for name in ("name", "namespace")}
+        try:
+            self.request("POST", self.path(item, named=False) + "?dryRun=All", item | {"metadata": meta})
+        except Refused:
+            return False
+        return True
+
     def install(self, definition):
         """A CustomResourceDefinition. It returns once the kind is served."""
         self.request("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", definition)

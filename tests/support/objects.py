@@ -323,8 +323,9 @@ def builder_of(items, known=("Pod",)):
     builder = Builder()
     for kind, item in decoded(items):
         builder.put(kind, item)
-    for kind in {*known, *(item["kind"] for item in items)}:
-        builder.set_availability(kinds.find(kind), Availability.CURRENT)
+    present = [kinds.find(item["kind"], item.get("apiVersion", "").rpartition("/")[0]) for item in items]
+    for kind in {*map(kinds.find, known), *filter(None, present)}:
+        builder.set_availability(kind, Availability.CURRENT)
     return builder
 
 

@@ -17,7 +17,8 @@ GOOD_DUMP = (
     "Make one with: kubectl get "
     "pods,nodes,events,ns,pvc,pv,sc,csinodes,csidrivers,csistoragecapacities,volumeattachments,"
     "limits,quota,deploy,rs,sts,ds,jobs,cronjobs,controllerrevisions -A -o json "
-    "(where pods claim devices, add resourceslices,deviceclasses,resourceclaims,resourceclaimtemplates)"
+    "(where pods claim devices, add resourceslices,deviceclasses,resourceclaims,resourceclaimtemplates; "
+    "where Kueue or Volcano runs, add its kinds)"
 )
 
 

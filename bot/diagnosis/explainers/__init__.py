@@ -9,13 +9,13 @@ from bot.diagnosis.explainers.explainer import Explainer
 from bot.diagnosis.explainers.gang import GangScheduling
 from bot.diagnosis.explainers.other_scheduler import OtherScheduler
 from bot.diagnosis.explainers.preemption import Preemption
-from bot.diagnosis.explainers.queue import KueueAdmission, VolcanoQueue
+from bot.diagnosis.explainers.queue import KueueAdmission, VolcanoAdmission
 from bot.diagnosis.explainers.scheduling_gates import SchedulingGates
 
 # The first that gives a headline names the cause.
 EXPLAINERS: tuple[Explainer, ...] = (
     KueueAdmission(),
-    VolcanoQueue(),
+    VolcanoAdmission(),
     GangScheduling(),
     SchedulingGates(),
     OtherScheduler(),

@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import ClassVar, NamedTuple
 
 from bot.fixes.finder import FixFinder
+from bot.model.causes import Cause
 from bot.model.findings import AutoscalerStatus, Finding, Fix, RootCause
 from bot.model.kinds import AnyKind, Availability
 from bot.model.pods import Pod
@@ -41,6 +42,7 @@ class Contribution:
     fixes: tuple[Fix, ...] = ()  # they go among those of the cause, by their rank
     root_cause: RootCause | None = None
     unchecked: tuple[Unchecked, ...] = ()  # what the replay cannot judge; it may keep fixes from being verified
+    rules_out: tuple[Cause, ...] = ()  # it has judged these itself, so the scheduler's word on them does not lead
     autoscaler: AutoscalerStatus | None = None
     scaling_since: datetime | None = None  # a node has been on its way since then, so an alert waits longer
 

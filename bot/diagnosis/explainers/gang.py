@@ -28,7 +28,7 @@ from bot.scheduling.replay import Replay
 from bot.simulation.gang import MOST_MEMBERS, place_together
 
 _REST_UNKNOWN = Contribution(unchecked=(Unchecked(say("whether the rest of its gang fits")),))
-_OWN_RULES = Unchecked(say("the gang scheduler's own rules"), causes=(Cause.GANG,))
+_OWN_RULES = Unchecked(say("the gang scheduler's own rules"))
 _WITH_FEWER = say("Only if the work can do with fewer.")
 _MOST_NODES_SEARCHED = 10
 
@@ -157,7 +157,7 @@ class _Members:
             return Contribution(afterwords=(fits,), unchecked=(_OWN_RULES,))
         if not placed:  # whatever keeps this pod off every node is the cause
             none_fits = say("{needs}, so a fix must make room for all of them.", needs=needs)
-            return Contribution(evidence=(none_fits,), unchecked=(_OWN_RULES._replace(causes=()),))
+            return Contribution(evidence=(none_fits,), unchecked=(_OWN_RULES,), rules_out=(Cause.GANG,))
 
         fit = self.group.minimum - missing + len(placed)
         nearest = refusal.groups[0]

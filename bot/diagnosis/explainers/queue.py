@@ -43,7 +43,7 @@ def _is_gated(pod: Pod) -> bool:
     return any(gate.name == ADMISSION_GATE for gate in pod.spec.scheduling_gates)
 
 
-class VolcanoQueue(Explainer):
+class VolcanoAdmission(Explainer):
     needs = (kinds.VOLCANO_POD_GROUP,)
     subject = "its place in Volcano's queue"
 

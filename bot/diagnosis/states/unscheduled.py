@@ -35,7 +35,10 @@ def diagnose_unscheduled(
     contributions = _ask_explainers(UnscheduledPods(pending, status, replay, finder, queues))
     unchecked = _unchecked(replay, contributions)
 
-    finding = _explained(pending, replay, contributions) or _rejected(pending, status, replay, unchecked, finder=finder)
+    finding = _explained(pending, replay, contributions)
+    if finding is None:
+        ruled_out = [cause for contribution in contributions for cause in contribution.rules_out]
+        finding = _rejected(pending, status, replay, unchecked, finder=finder, ruled_out=ruled_out)
     for contribution in reversed(contributions):
         finding = _with_contribution(finding, contribution, pending)
     if replay and not replay.fits:
@@ -89,6 +92,7 @@ def _rejected(
     unchecked: Sequence[Unchecked],
     *,
     finder: FixFinder,
+    ruled_out: Sequence[Cause],
 ) -> Finding:
     """The replay speaks for now. The scheduler's message gives the cause only where the replay cannot."""
     if replay is None:
@@ -97,7 +101,8 @@ def _rejected(
         return scheduler_only.NO_NODES
     if replay.fits:
         return scheduler_only.despite_room(pending, status, replay, unchecked, now=finder.pools.now)
-    if reason := _reason_beyond_replay(status, replay, unchecked):
+    reason = _reason_beyond_replay(status, replay, unchecked)
+    if reason and reason.cause not in ruled_out:
         return scheduler_only.for_reason(pending, status, reason).with_evidence(*replayed.outlook(pending, replay))
     can_verify = not any(item.prevents_verification for item in unchecked)
     return replayed.diagnose(pending, status, replay, finder, can_verify=can_verify)

@@ -17,7 +17,7 @@ from bot.model.redaction import quote
 from bot.model.snapshot import Snapshot
 from bot.model.text import Code, Phrase, listing, say
 from bot.queues.kueue import faults, messages, never_fits, waits
-from bot.queues.kueue.flavors import Assigner, MustWait, Verdict
+from bot.queues.kueue.flavors import Assigner, FlavorVerdict, MustWait
 from bot.queues.kueue.quota import Quotas
 from bot.queues.words import blocked, on_object, queued, ref_to_work, whole_queue_blocked
 
@@ -84,7 +84,7 @@ class Kueue:
             return replace(finding, summary=say("{why} {place}", why=finding.summary, place=place))
         return finding
 
-    def _verdict(self, workload: KueueWorkload, queue: ClusterQueue) -> Verdict:
+    def _verdict(self, workload: KueueWorkload, queue: ClusterQueue) -> FlavorVerdict:
         return Assigner(workload, queue, self._quotas, self._snapshot).verdict()
 
     def _head_of(self, queue: ClusterQueue) -> KueueWorkload | None:

@@ -18,13 +18,13 @@ from bot.model.snapshot import Snapshot
 from bot.model.spec import PodSpec
 from bot.model.taints import Taint, tolerated
 from bot.queues.kueue import messages
-from bot.queues.kueue.quota import Quotas, Room
+from bot.queues.kueue.quota import QuotaRoom, Quotas
 from bot.simulation.admission import admit
 
 _MOST_COMBINATIONS = 2000
 
 
-class Demand(NamedTuple):
+class PodSetDemand(NamedTuple):
     """What one pod set needs of one resource group."""
 
     pod_set: PodSet
@@ -32,7 +32,7 @@ class Demand(NamedTuple):
     flavors: tuple[str, ...]  # those that suit its selector and tolerations, in the queue's order
 
 
-class Mismatch(NamedTuple):
+class FlavorMismatch(NamedTuple):
     flavor: ResourceFlavor
     why: Taint | Requirement
 
@@ -41,7 +41,7 @@ class Unsuited(NamedTuple):
     """No flavor of a resource group suits a pod set."""
 
     pod_set: PodSet
-    mismatches: list[Mismatch]
+    mismatches: list[FlavorMismatch]
 
 
 class Uncovered(NamedTuple):
@@ -55,7 +55,7 @@ class Shortage(NamedTuple):
     flavor: str
     resource: str
     asked: int  # by all the pod sets that would take this flavor
-    room: Room
+    room: QuotaRoom
 
 
 class TooLarge(NamedTuple):
@@ -66,7 +66,7 @@ class MustWait(NamedTuple):
     shortages: list[Shortage]  # one for each flavor that will serve later, the nearest first
 
 
-Verdict = Uncovered | Unsuited | TooLarge | MustWait | None  # None: there is quota for it now
+FlavorVerdict = Uncovered | Unsuited | TooLarge | MustWait | None  # None: there is quota for it now
 
 
 @dataclass
@@ -76,11 +76,11 @@ class Assigner:
     quotas: Quotas
     snapshot: Snapshot
 
-    def verdict(self) -> Verdict:
-        demands: list[Demand] = []
+    def verdict(self) -> FlavorVerdict:
+        demands: list[PodSetDemand] = []
         for pod_set in self.workload.spec.pod_sets:
             for found in self._demands(pod_set):
-                if not isinstance(found, Demand):
+                if not isinstance(found, PodSetDemand):
                     return found
                 demands.append(found)
 
@@ -101,7 +101,7 @@ class Assigner:
             return None
         return TooLarge(max(too_large, key=_share_within_reach))
 
-    def _demands(self, pod_set: PodSet) -> Iterator[Demand | Uncovered | Unsuited]:
+    def _demands(self, pod_set: PodSet) -> Iterator[PodSetDemand | Uncovered | Unsuited]:
         amounts, is_kueue_s_count = self._requests(pod_set)
         groups = self.queue.spec.resource_groups
         for resource in amounts:
@@ -116,7 +116,7 @@ class Assigner:
                 continue
             mismatches = {each.name: self._mismatch(pod_set.spec, each.name) for each in group.flavors}
             if suited := tuple(name for name, mismatch in mismatches.items() if mismatch is None):
-                yield Demand(pod_set, of_group, suited)
+                yield PodSetDemand(pod_set, of_group, suited)
             elif mismatches:
                 yield Unsuited(pod_set, [mismatch for mismatch in mismatches.values() if mismatch])
 
@@ -132,17 +132,17 @@ class Assigner:
         amounts[PODS] = fewest
         return {name: amount for name, amount in amounts.items() if amount}, reported is not None
 
-    def _mismatch(self, spec: PodSpec, name: str) -> Mismatch | None:
+    def _mismatch(self, spec: PodSpec, name: str) -> FlavorMismatch | None:
         flavor = self.snapshot.get(kinds.RESOURCE_FLAVOR, name)
         if flavor is None:
             return None
         for taint in flavor.spec.node_taints:
             if taint.repels and not tolerated(taint, spec.tolerations + flavor.spec.tolerations):
-                return Mismatch(flavor, taint)
+                return FlavorMismatch(flavor, taint)
         unmet = _unmet_requirement(spec, flavor.spec.node_labels)
-        return Mismatch(flavor, unmet) if unmet else None
+        return FlavorMismatch(flavor, unmet) if unmet else None
 
-    def _shortages(self, demands: Sequence[Demand], flavors: Sequence[str]) -> Iterator[Shortage]:
+    def _shortages(self, demands: Sequence[PodSetDemand], flavors: Sequence[str]) -> Iterator[Shortage]:
         asked: dict[tuple[str, str], int] = {}
         for demand, flavor in zip(demands, flavors, strict=True):
             for resource, amount in demand.amounts.items():

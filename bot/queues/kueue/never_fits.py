@@ -14,7 +14,7 @@ from bot.model.selectors import Requirement
 from bot.model.snapshot import Snapshot
 from bot.model.taints import Taint
 from bot.model.text import Amount, Code, Count, Fact, Phrase, listing, say
-from bot.queues.kueue.flavors import Mismatch, Shortage, TooLarge, Uncovered, Unsuited
+from bot.queues.kueue.flavors import FlavorMismatch, Shortage, TooLarge, Uncovered, Unsuited
 from bot.queues.words import blocked, near_name, on_object
 
 NeverFits = Uncovered | Unsuited | TooLarge
@@ -83,7 +83,7 @@ def _unsuited(verdict: Unsuited, queue: ClusterQueue) -> Finding:
     return blocked(summary, *advice[:3])
 
 
-def _mismatch_words(mismatch: Mismatch) -> Phrase:
+def _mismatch_words(mismatch: FlavorMismatch) -> Phrase:
     flavor, why = mismatch
     if isinstance(why, Taint):
         words = "{flavor} has the taint {taint}, which it does not tolerate"
@@ -92,7 +92,7 @@ def _mismatch_words(mismatch: Mismatch) -> Phrase:
     return say("{flavor} has {has}, and it asks for {asks}", flavor=Code(flavor.name), has=has, asks=Code(str(why)))
 
 
-def _ways_to_suit(mismatch: Mismatch) -> Iterator[Advice]:
+def _ways_to_suit(mismatch: FlavorMismatch) -> Iterator[Advice]:
     flavor, why = mismatch
     name = Code(flavor.name)
     if isinstance(why, Requirement):

@@ -13,7 +13,7 @@ from bot.model.meta import Meta
 from bot.model.quantity import Quantity, parse
 from bot.model.snapshot import Snapshot
 
-Member = ClusterQueue | Cohort
+QueueOrCohort = ClusterQueue | Cohort
 
 
 class _Share(NamedTuple):
@@ -33,7 +33,7 @@ class _Share(NamedTuple):
         return max(0, self.used - self.kept)
 
 
-class Room(NamedTuple):
+class QuotaRoom(NamedTuple):
     nominal: int
     used: int
     free: int  # with what it could borrow now
@@ -43,8 +43,8 @@ class Room(NamedTuple):
 class Quotas:
     def __init__(self, snapshot: Snapshot) -> None:
         self._cohorts = {cohort.name: cohort for cohort in snapshot.list(kinds.COHORT)}
-        self._children: dict[str, list[Member]] = {}
-        members: list[Member] = [*snapshot.list(kinds.CLUSTER_QUEUE), *self._cohorts.values()]
+        self._children: dict[str, list[QueueOrCohort]] = {}
+        members: list[QueueOrCohort] = [*snapshot.list(kinds.CLUSTER_QUEUE), *self._cohorts.values()]
         for member in members:
             if member.parent:
                 self._children.setdefault(member.parent, []).append(member)
@@ -56,7 +56,7 @@ class Quotas:
         """A Cohort object that is not in view may add quota of its own."""
         return bool(queue.parent) and not self._sees_cohorts
 
-    def room(self, queue: ClusterQueue, flavor: str, resource: str) -> Room:
+    def room(self, queue: ClusterQueue, flavor: str, resource: str) -> QuotaRoom:
         root, *below = [self._share(member, flavor, resource) for member in reversed(self._ancestry(queue))]
         free, most = root.quota - root.used, root.quota
         for share in below:
@@ -66,22 +66,22 @@ class Quotas:
             free += max(0, share.kept - share.used)
             most += share.kept
         own = self._share(queue, flavor, resource)
-        return Room(nominal=own.quota, used=own.used, free=max(0, free), most=most)
+        return QuotaRoom(nominal=own.quota, used=own.used, free=max(0, free), most=most)
 
     def fellows(self, queue: ClusterQueue) -> list[ClusterQueue]:
         """The other queues with which it shares quota."""
         return [other for other in self._queues_below(self._ancestry(queue)[-1]) if other is not queue]
 
-    def _queues_below(self, member: Member) -> Iterator[ClusterQueue]:
+    def _queues_below(self, member: QueueOrCohort) -> Iterator[ClusterQueue]:
         if isinstance(member, ClusterQueue):
             yield member
             return
         for child in self._children.get(member.name, ()):
             yield from self._queues_below(child)
 
-    def _ancestry(self, queue: ClusterQueue) -> list[Member]:
+    def _ancestry(self, queue: ClusterQueue) -> list[QueueOrCohort]:
         """From the queue up. Cohorts that are each other's parents count as none."""
-        members: list[Member] = [queue]
+        members: list[QueueOrCohort] = [queue]
         seen = set()
         while name := members[-1].parent:
             if name in seen:
@@ -90,13 +90,13 @@ class Quotas:
             members.append(self._cohorts.setdefault(name, Cohort(Meta(name))))  # a cohort needs no object
         return members
 
-    def _share(self, member: Member, flavor: str, resource: str) -> _Share:
+    def _share(self, member: QueueOrCohort, flavor: str, resource: str) -> _Share:
         key = id(member), flavor, resource
         if key not in self._shares:
             self._shares[key] = self._add_up(member, flavor, resource)
         return self._shares[key]
 
-    def _add_up(self, member: Member, flavor: str, resource: str) -> _Share:
+    def _add_up(self, member: QueueOrCohort, flavor: str, resource: str) -> _Share:
         def amount(text: Quantity | None) -> int | None:
             return None if text is None else parse(resource, text)
 

@@ -19,7 +19,7 @@ class Queue(Explainer):
     needs = (kinds.RESOURCE_CLAIM,)
     subject = "its queue"
 
-    def key(self, pod):
+    def key(self, pod, snapshot):
         return pod.labels.get("queue")
 
     def explain(self, unscheduled):
@@ -74,9 +74,9 @@ def test_without_its_kinds_it_is_skipped_and_only_a_forbidden_one_is_mentioned(d
     assert (finding.cause, words(*finding.unchecked), proven(finding)) == ("cpu", unchecked, ["request 4 CPUs"])
 
 
-@pytest.mark.parametrize("field", ["workloadRef", "schedulingGroup"])
-def test_no_fix_is_verified_for_one_pod_of_a_gang(field):
-    finding = finding_of([W1, pod("api", "6", **{field: {"name": "train"}})])
+@pytest.mark.parametrize("gang", [{"workloadRef": {"name": "train"}}, {"schedulingGroup": {"podGroupName": "train"}}])
+def test_no_fix_is_verified_for_one_pod_of_a_gang(gang):
+    finding = finding_of([W1, pod("api", "6", said="0/1 nodes are available: 1 Insufficient cpu.", **gang)])
     assert (words(*finding.unchecked), proven(finding)) == ("whether the rest of its gang fits", [])
 
 

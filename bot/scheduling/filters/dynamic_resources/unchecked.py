@@ -42,7 +42,7 @@ def of_allocation(claims: Sequence[PodClaim], demand: DeviceDemand, prospects: P
         elif outcome.result is AllocatorResult.SELECTOR_UNKNOWN and cel.is_installed():
             yield _devices_for(claim, "a selector could not be evaluated")
         elif outcome.result is AllocatorResult.SELECTOR_UNKNOWN:
-            yield _devices_for(claim, say("selectors need {extra}", extra=Code("pip install 'why-pending[devices]'")))
+            yield _devices_for(claim, say("selectors need the extra {extra}", extra=Code("why-pending[devices]")))
     fallbacks = [demand.options[number] for options in demand.requests for number in options[1:]]
     if any(option.wanted is None for option in fallbacks):
         text = say("a fallback that asks for all devices, which the scheduler of 1.34 does not allocate as written")

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class Listing:
+class Lister:
     api: Api
     decoder: Decoder
     kind: AnyKind
