@@ -51,7 +51,7 @@ def _tune_interpreter() -> None:
     """For a process whose many threads take turns at large, short-lived indexes."""
     sys.setswitchinterval(0.001)  # an answer should not wait long for its turn
     gc.freeze()
-    gc.set_threshold(50_000, 10, 50)  # Snapshots hold no cycles, and a full collection stops every thread
+    gc.set_threshold(200_000, 10, 50)  # Snapshots hold no cycles, and a full collection stops every thread
     # glibc gives each thread an arena, and each arena would keep the most that its thread ever used.
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(_M_ARENA_MAX, 1)

@@ -13,7 +13,9 @@ from itertools import islice
 import urllib3
 
 from bot.model import kinds
+from bot.model.kueue import QUEUE_LABEL
 from tests.support.objects import (
+    GPU,
     ZONE,
     away_from,
     container,
@@ -27,6 +29,7 @@ from tests.support.objects import (
     thing,
     usage,
 )
+from tests.support.queues import admitted, cluster_queue, flavor, local_queue, pod_set, workload
 
 TEAMS, PODS_PER_NODE = 40, 30
 
@@ -211,6 +214,28 @@ def job_pods(count):
     )
 
 
+def queues():
+    """One ClusterQueue, which is full, with a LocalQueue for each team."""
+    yield from (flavor(), cluster_queue(quotas={"a100": 800}, used={"a100": 800}))
+    yield from (local_queue(namespace=namespace_of(i)) for i in range(TEAMS))
+    yield from (admitted(f"holder-{i}", 8, namespace=namespace_of(i)) for i in range(100))
+
+
+def waiting_jobs(count):
+    """Suspended Jobs with their Workloads, of a hundred sizes."""
+    for i in range(count):
+        name, gpus, namespace = f"run-{i}", 1 + i % 8, namespace_of(i)
+        containers = [_container("app", name, f"{1 + i % 100}", "8Gi")]
+        containers[0]["resources"]["limits"] = {GPU: gpus}
+        labels = {
+            f"{prefix}{key}": name for prefix in ("", "batch.kubernetes.io/") for key in ("job-name", "controller-uid")
+        }
+        template = pod(name, namespace=namespace, labels=labels, containers=containers)
+        yield controller("Job", template, meta={"labels": {QUEUE_LABEL: "training"}}, suspend=True)
+        said = f"insufficient unused quota for {GPU} in flavor a100, {gpus} more needed"
+        yield workload(name, pod_set(gpus, containers=containers), said=said, namespace=namespace, minutes=i // 100)
+
+
 def write_dump(path, items):
     """As kubectl writes a List, without holding it all in memory."""
     with open(path, "w") as file:
@@ -225,7 +250,10 @@ def store_in_etcd(plane, items):
     """Straight into etcd, which is many times faster than the API, and takes little from the bot's two cores."""
 
     def put(item):
-        meta, folder = item["metadata"], "minions" if item["kind"] == "Node" else kinds.find(item["kind"]).plural
+        meta, kind = item["metadata"], kinds.find(item["kind"])
+        folder = f"{kind.group}/{kind.plural}" if kind.is_custom else kind.plural
+        if kind is kinds.NODE:
+            folder = "minions"
         key = "/".join(filter(None, ("/registry", folder, meta.get("namespace"), meta["name"])))
         return {
             "requestPut": {

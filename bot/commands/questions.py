@@ -70,7 +70,7 @@ def need(snapshot: Snapshot, *needed: AnyKind) -> None:
 class Explain:
     target: Target = field(default_factory=Target)
     details: bool = False
-    on_record: explain_view.OnRecord = field(default_factory=explain_view.OnRecord)
+    on_record: Callable[[Sequence[Workload]], explain_view.OnRecord] = lambda _: explain_view.OnRecord()
 
     def usage_wanted(self, snapshot: Snapshot) -> Sequence[str]:
         return snapshot.namespaces_with_unscheduled_pods()
@@ -84,7 +84,8 @@ class Explain:
 
         def page() -> Page:
             if found:
-                return explain_view.page(found, context, details=self.details, on_record=self.on_record)
+                on_record = self.on_record([stuck.workload for stuck in found])
+                return explain_view.page(found, context, details=self.details, on_record=on_record)
             return Page("Nothing is stuck", [Section(list(_not_stuck(named, stuck_workloads, context)))])
 
         return Answer(
@@ -195,7 +196,7 @@ class Capacity:
         if options.resources and report.nodes and not report.resources and not report.devices:
             advertised = ", ".join(stuck_workloads.index.resources)
             raise UsageError(f"No node advertises {' or '.join(options.resources)}. They have: {advertised}.")
-        room = headroom.headroom(snapshot, report.nodes) if snapshot.knows(kinds.POD) else None
+        room = headroom.headroom(snapshot, report.columns) if snapshot.knows(kinds.POD) else None
         idle: Sequence[headroom.Idle] = []
         if options.usage:
             most = 3 if context.in_chat else 5

@@ -66,7 +66,8 @@ class Candidates:
         """Of the plans that finish, those that say something new; of the rest, the one that gets furthest."""
         finishing: list[Trial] = []
         stalling: list[Trial] = []
-        for candidate in sorted(self._candidates, key=lambda candidate: candidate.risk):
+        candidates, self._candidates = self._candidates, []  # they refer to this, and a cycle would keep the Snapshot
+        for candidate in sorted(candidates, key=lambda candidate: candidate.risk):
             if self._has_enough(finishing, candidate):
                 break
             if _repeats(candidate.ideas, candidate.risk, finishing):

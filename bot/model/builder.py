@@ -1,9 +1,10 @@
 """Collects objects, from a dump or from watches, and publishes them as Snapshots. Not thread-safe."""
 
 import math
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Hashable, Iterator
 from datetime import datetime
 from itertools import islice
+from typing import Any
 
 from msgspec.structs import astuple, replace
 
@@ -57,6 +58,7 @@ class Builder:
         self._skipped: dict[InvolvedObject, Skipped] = {}
         self._availabilities: dict[AnyKind, Availability] = {}
         self._stale_since: datetime | None = None
+        self._derived: dict[Hashable, Any] = {}
         self._snapshot: Snapshot | None = None
 
     def put(self, kind: AnyKind, item: Item) -> None:
@@ -188,6 +190,7 @@ class Builder:
                 only_namespaces=self._only_namespaces,
                 lone_namespace=self._lone_namespace,
                 gaps=self._gaps,
+                derived=self._derived,
             )
         return self._snapshot
 

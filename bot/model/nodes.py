@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from msgspec import field
@@ -111,6 +112,12 @@ class PoolLabel(NamedTuple):
     name: str
 
 
+@lru_cache(maxsize=256)
+def _shared_amounts(quantities: tuple[tuple[str, Quantity], ...]) -> dict[str, int]:
+    """Thousands of nodes come in a few sizes."""
+    return parse_all(dict(quantities))
+
+
 class Node(Object):
     spec: NodeSpec = field(default_factory=NodeSpec)
     status: NodeStatus = field(default_factory=NodeStatus)
@@ -126,8 +133,8 @@ class Node(Object):
     pool: PoolLabel | None = None
 
     def __post_init__(self) -> None:
-        self.capacity = parse_all(self.status.capacity)
-        self.allocatable = parse_all(self.status.allocatable or self.status.capacity)
+        self.capacity = _shared_amounts(tuple(self.status.capacity.items()))
+        self.allocatable = _shared_amounts(tuple((self.status.allocatable or self.status.capacity).items()))
         readiness = condition(self.status.conditions, "Ready")
         self.ready = readiness is not None and readiness.status == "True"
         self.down = readiness is not None and not self.ready

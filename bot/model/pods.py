@@ -149,7 +149,8 @@ class Pod(Struct, eq=False, gc=False):
     @property
     def pending_since(self) -> datetime | None:
         """A pod that has run is Pending again while its init containers rerun, as after its node reboots."""
-        if self.status is None or not any(container.has_restarted for container in self.status.container_statuses):
+        statuses = self.status.container_statuses if self.status else ()
+        if not statuses or not any(container.has_restarted for container in statuses):
             return self.created
         ready = self.condition("Ready")
         if ready and ready.last_transition_time:

@@ -1,8 +1,9 @@
 """The cluster at one moment. A Snapshot never changes, so a question can read it without a lock."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from datetime import datetime
+from operator import is_
 from typing import Any, NamedTuple, TypeVar
 
 from bot.model import kinds
@@ -20,6 +21,7 @@ from bot.model.quantity import CPU, MEMORY, Amounts
 from bot.model.storage import Claim
 
 T = TypeVar("T", bound=Object)
+R = TypeVar("R")
 Key = tuple[str, str]  # namespace (empty for cluster-wide kinds) and name
 
 NAMESPACE_NAME = "kubernetes.io/metadata.name"  # a label that every namespace has
@@ -55,6 +57,18 @@ class Snapshot:
     only_namespaces: tuple[str, ...]  # empty when the whole cluster is in view
     lone_namespace: str  # the only one with pods, in a dump that may therefore be of just that one
     gaps: Gaps  # of a dump
+    derived: dict[Hashable, tuple[Sequence[object], Any]]  # shared by the Snapshots of one cluster; see `derive`
+
+    def derive(self, name: Hashable, basis: Sequence[object], work_out: Callable[[], R]) -> R:
+        """A result that later Snapshots reuse for as long as `basis`, parts of this one, are the very same objects.
+
+        It must hold no Snapshot, which could then never be freed.
+        """
+        earlier = self.derived.get(name)
+        if earlier is None or not all(map(is_, earlier[0], basis)):
+            earlier = self.derived[name] = basis, work_out()
+        result: R = earlier[1]
+        return result
 
     def availability(self, kind: AnyKind) -> Availability:
         return self.availabilities.get(kind, Availability.NOT_READ)

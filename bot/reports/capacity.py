@@ -15,13 +15,13 @@ from bot.model.quantity import CPU, EPHEMERAL, MEMORY, PODS, Amounts, add_to
 from bot.model.selectors import Selector, selects
 from bot.model.snapshot import Snapshot
 from bot.reports.devices import DriverDevices, claimed_devices
+from bot.reports.node_columns import NodeColumns
 from bot.reports.queues import QueueRow, queue_rows
 
 T = TypeVar("T")
 Order = Literal["name", "requested", "limits", "used", "allocatable", "free"]
 
 _OTHER_NAMESPACES = "(other namespaces)"
-_NO_PODS = Totals()
 _STANDARD_RESOURCES = (CPU, MEMORY, PODS, EPHEMERAL)  # these are listed first, in this order
 _POD_KEYS = ("namespace", "pod")  # any other key to group by is `node` or a node's label
 # Short names for labels that each platform spells its own way. A label of just that name comes first.
@@ -76,11 +76,12 @@ class CapacityReport:
         self.options = options
         self.audience = audience
         self.nodes = _chosen_nodes(snapshot, options)
-        self.resources = _chosen_resources(self.nodes, options)
+        self.columns = NodeColumns(snapshot, self.nodes)
+        self.resources = _chosen_resources(self.columns, options)
 
     @cached_property
     def total(self) -> Row:
-        return Row(by="cluster", name="all", figures=self._figures_of_nodes(self.nodes))
+        return Row(by="cluster", name="all", figures=self._figures_in(self.columns))
 
     @cached_property
     def tree(self) -> list[Row]:
@@ -147,17 +148,18 @@ class CapacityReport:
             return self.ordered(self.tree, self.resources[0])[:most], len(self.tree)
         if options.group_by == ("node",) and not options.namespace:
             # This is the usual question, so it is spared building a row for each node that will not be shown.
-            nodes = nlargest(most, self.nodes, key=self._node_rank)
-            return [self.node_row(node) for node in nodes], len(self.nodes)
+            positions = nlargest(most, range(len(self.nodes)), key=self._node_ranks().__getitem__)
+            return [self.node_row(self.nodes[position]) for position in positions], len(self.nodes)
         return nlargest(most, self.tree, key=self._largest_share), len(self.tree)
 
-    def _node_rank(self, node: Node) -> tuple[bool, float]:
+    def _node_ranks(self) -> list[tuple[bool, float]]:
         """Nodes that are down or cordoned rank highest, and then the fullest."""
-        requested = self.snapshot.requested(node.metadata.name)
-        allocatable = node.allocatable
-        shares = [requested.get(resource, 0) / (allocatable.get(resource) or 1) for resource in self.resources]
-        is_closed = node.down or node.spec.unschedulable
-        return is_closed, max(shares)
+        shares = []
+        for resource in self.resources:
+            pairs = zip(self.columns.requested(resource), self.columns.allocatable(resource), strict=True)
+            shares.append([requested / (allocatable or 1) for requested, allocatable in pairs])
+        are_closed = [node.down or node.spec.unschedulable for node in self.nodes]
+        return list(zip(are_closed, map(max, zip(*shares, strict=True)), strict=True))
 
     def _largest_share(self, row: Row) -> float:
         return max(self.share_requested(row, resource) for resource in self.resources)
@@ -224,31 +226,23 @@ class CapacityReport:
         return figures
 
     def _figures_of_nodes(self, nodes: list[Node]) -> dict[str, Figures]:
-        """Works in lists, a resource at a time, because a mapping for each of 5,000 nodes is much slower.
+        return self._figures_in(NodeColumns(self.snapshot, nodes))
 
-        Asking about a namespace narrows requests, limits and use. What is free always allows for every pod.
-        """
-        node_totals = [self.snapshot.totals.get(node.metadata.name, _NO_PODS) for node in nodes]
-        if self.options.namespace:
-            pods = self._pods_on(nodes)
-            counted = [Totals.of(pods)]
-            used = self._used_by_pods(pods)
-        else:
-            counted = node_totals
-            used = self._used_on_nodes(nodes)
-
-        knows_pods = self.snapshot.knows(kinds.POD)
+    def _figures_in(self, columns: NodeColumns) -> dict[str, Figures]:
+        """Asking about a namespace narrows requests, limits and use. What is free always allows for every pod."""
+        narrowed = self._figures_of_pods(self._pods_on(columns.nodes)) if self.options.namespace else None
+        used = self._used_on_nodes(columns.nodes)
         figures = {}
         for resource in self.resources:
-            allocatable = [node.allocatable.get(resource, 0) for node in nodes]
-            requested = limits = free = None
-            if knows_pods:
-                requested = sum([totals.requests.get(resource, 0) for totals in counted])
-                limits = sum([totals.limits.get(resource, 0) for totals in counted])
-                free = _total_free(resource, allocatable, node_totals)
-            figures[resource] = Figures(
-                requested=requested, limits=limits, used=used.get(resource), allocatable=sum(allocatable), free=free
+            requested, limits, free = (
+                sum(column(resource)) for column in (columns.requested, columns.limits, columns.free)
             )
+            whole = Figures(requested, limits, used.get(resource), sum(columns.allocatable(resource)), free)
+            if narrowed:
+                whole = narrowed[resource]._replace(allocatable=whole.allocatable, free=free)
+            if not self.snapshot.knows(kinds.POD):
+                whole = whole._replace(requested=None, limits=None, free=None)
+            figures[resource] = whole
         return figures
 
     def _used_by_pods(self, pods: Iterable[Pod]) -> Amounts:
@@ -266,16 +260,6 @@ class CapacityReport:
                 if metrics:
                     add_to(used, metrics.used)
         return used
-
-
-def _total_free(resource: str, allocatable: list[int], node_totals: list[Totals]) -> int:
-    """An overcommitted node has nothing free, and takes nothing away from the others."""
-    free = 0
-    for size, totals in zip(allocatable, node_totals, strict=True):
-        requested = totals.requests.get(resource, 0)
-        if size > requested:
-            free += size - requested
-    return free
 
 
 def _chosen_nodes(snapshot: Snapshot, options: Options) -> list[Node]:
@@ -298,12 +282,8 @@ def _has_any_taint(node: Node, wanted: Sequence[str]) -> bool:
     return False
 
 
-def _chosen_resources(nodes: list[Node], options: Options) -> list[str]:
-    resources = set()
-    for node in nodes:
-        for resource, amount in node.allocatable.items():
-            if amount or options.show_zero:
-                resources.add(resource)
+def _chosen_resources(columns: NodeColumns, options: Options) -> list[str]:
+    resources = {resource for resource in columns.resources if options.show_zero or any(columns.allocatable(resource))}
     if options.resources:
         resources = {resource for resource in resources if _contains_any(resource, options.resources)}
     standard = [resource for resource in _STANDARD_RESOURCES if resource in resources]

@@ -3,18 +3,18 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from operator import attrgetter
 from random import Random
 
 from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.model.audience import Audience
 from bot.model.nodes import Node
 from bot.model.pods import Pod
-from bot.model.quantity import CPU, MEMORY, PODS, Amounts, add_to
+from bot.model.quantity import CPU, MEMORY, PODS, Amounts
 from bot.model.snapshot import Snapshot
 from bot.model.workloads import Workload
+from bot.reports.node_columns import NodeColumns
 
-_SAMPLED_NODES = 100  # the pods of this many are enough to tell what is typical
+_MOST_NODES, _SAMPLED_NODES = 200, 40  # above the first, the pods of the second tell what is typical
 
 
 @dataclass(frozen=True)
@@ -55,17 +55,19 @@ class PoolLoad:
     allocatable: int
 
 
-def pool_loads(snapshot: Snapshot) -> list[PoolLoad]:
+def pool_loads(columns: NodeColumns) -> list[PoolLoad]:
     """The fullest first."""
-    totals: dict[str, tuple[dict[str, int], dict[str, int]]] = {}
-    for node in snapshot.nodes:
+    pools: dict[str, list[int]] = {}
+    for position, node in enumerate(columns.nodes):
         if node.pool and not node.down:
-            requested, allocatable = totals.setdefault(node.pool.name, ({}, {}))
-            add_to(requested, snapshot.requested(node.name))
-            add_to(allocatable, node.allocatable)
+            pools.setdefault(node.pool.name, []).append(position)
     loads = []
-    for pool, (requested, allocatable) in totals.items():
-        of_pool = [PoolLoad(pool, name, requested.get(name, 0), whole) for name, whole in allocatable.items() if whole]
+    resources = columns.resources
+    for pool, positions in pools.items():
+        of_pool = []
+        for resource in resources:
+            if whole := _sum_at(columns.allocatable(resource), positions):
+                of_pool.append(PoolLoad(pool, resource, _sum_at(columns.requested(resource), positions), whole))
         if of_pool:
             loads.append(max(of_pool, key=_share))
     return sorted(loads, key=_share, reverse=True)
@@ -75,72 +77,46 @@ def _share(load: PoolLoad) -> float:
     return load.requested / load.allocatable
 
 
-def headroom(snapshot: Snapshot, nodes: Collection[Node]) -> Headroom:
-    """Works in lists, a resource at a time, because a mapping for each of 5,000 nodes is much slower.
-
-    A node is known by its position in `usable`, which is also its position in each list of `free`.
-    """
+def headroom(snapshot: Snapshot, columns: NodeColumns) -> Headroom:
     typical = _median_requests(snapshot) | {PODS: 1}
-    usable = sorted((node for node in nodes if not node.marks), key=attrgetter("metadata.name"))
-    free = _free_by_resource(snapshot, usable, always_include=typical)
-
+    usable = [position for position, node in enumerate(columns.nodes) if not node.marks]
     too_full: set[int] = set()
     for resource, needed in typical.items():
-        too_full.update([position for position, amount in enumerate(free[resource]) if amount < needed])
+        free = columns.free(resource)
+        too_full.update([position for position in usable if free[position] < needed])
 
+    free_pods = columns.free(PODS)
     largest = []
-    if any(free[PODS]):
-        largest.append(_largest_pod(usable, free, by=CPU, then_by=MEMORY))
-        largest.append(_largest_pod(usable, free, by=MEMORY, then_by=CPU))
-    return Headroom(
-        nodes=len(usable),
-        free=_sum_at(free, range(len(usable))),
-        largest=largest,
-        typical=typical,
-        stranded=_sum_at(free, too_full),
-    )
+    if candidates := [position for position in usable if free_pods[position]]:
+        largest.append(_largest_pod(columns, candidates, by=CPU, then_by=MEMORY))
+        largest.append(_largest_pod(columns, candidates, by=MEMORY, then_by=CPU))
+    resources = list(dict.fromkeys([*typical, *columns.resources]))
+
+    def free_at(positions: Collection[int]) -> Amounts:
+        return {resource: _sum_at(columns.free(resource), positions) for resource in resources if positions}
+
+    return Headroom(len(usable), free=free_at(usable), largest=largest, typical=typical, stranded=free_at(too_full))
 
 
-def _free_by_resource(snapshot: Snapshot, nodes: Sequence[Node], *, always_include: Amounts) -> dict[str, list[int]]:
-    """For each resource, how much of it is free on each node."""
-    allocatable_by_node = [node.allocatable for node in nodes]
-    requested_by_node = [snapshot.requested(node.metadata.name) for node in nodes]
-    resources = dict(always_include)  # only the keys matter: a set would lose their order
-    for allocatable in allocatable_by_node:
-        resources.update(allocatable)
-
-    free = {}
-    for resource in resources:
-        amounts = []
-        for allocatable, requested in zip(allocatable_by_node, requested_by_node, strict=True):
-            amount = allocatable.get(resource, 0) - requested.get(resource, 0)
-            amounts.append(amount if amount > 0 else 0)
-        free[resource] = amounts
-    return free
+def _sum_at(amounts: list[int], positions: Collection[int]) -> int:
+    return sum(map(amounts.__getitem__, positions))
 
 
-def _sum_at(free: dict[str, list[int]], positions: Collection[int]) -> Amounts:
-    if not positions:
-        return {}
-    totals = {}
-    for resource, amounts in free.items():
-        totals[resource] = sum([amounts[position] for position in positions])
-    return totals
-
-
-def _largest_pod(nodes: Sequence[Node], free: dict[str, list[int]], *, by: str, then_by: str) -> Largest:
-    """Only nodes that can take one more pod count. Of nodes that tie, the first is chosen."""
-    candidates = [position for position, free_pods in enumerate(free[PODS]) if free_pods]
-    sizes = list(zip(free[by], free[then_by], strict=True))
-    best = max(candidates, key=sizes.__getitem__)
-    node = nodes[best]
-    return Largest(by, node.name, {resource: free[resource][best] for resource in node.allocatable})
+def _largest_pod(columns: NodeColumns, candidates: Sequence[int], *, by: str, then_by: str) -> Largest:
+    """Of nodes that tie, the first by name is chosen."""
+    for resource in (by, then_by):
+        free = columns.free(resource)
+        most = max(map(free.__getitem__, candidates))
+        candidates = [position for position in candidates if free[position] == most]
+    best = min(candidates, key=lambda position: columns.nodes[position].name)
+    node = columns.nodes[best]
+    return Largest(by, node.name, {resource: columns.free(resource)[best] for resource in node.allocatable})
 
 
 def _median_requests(snapshot: Snapshot) -> dict[str, int]:
     """Pods that are tied to their node, as daemon pods are, are left out: they never look for room elsewhere."""
     names = sorted(snapshot.by_node)
-    if len(names) > _SAMPLED_NODES:
+    if len(names) > _MOST_NODES:
         names = Random(0).sample(names, _SAMPLED_NODES)
     pods_by_shape = Counter(pod.shape for name in names for pod in snapshot.by_node[name])
     pods_by_amount: dict[str, Counter[int]] = {CPU: Counter(), MEMORY: Counter()}

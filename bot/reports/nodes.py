@@ -5,8 +5,10 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import lru_cache
 from operator import attrgetter
 from statistics import fmean
+from typing import NamedTuple
 
 from bot.model import kinds
 from bot.model.nodes import INSTANCE_TYPE, Node
@@ -28,21 +30,26 @@ def architecture(node: Node) -> str:
 
 
 def hardware_class(node: Node) -> str:
+    labels = node.metadata.labels
     for key in _HARDWARE_LABELS:
-        value = node.labels.get(key)
+        value = labels.get(key)
         if value and value not in _NOT_HARDWARE:
             return value
-    info = node.status.node_info
-    system = f"{info.kernel_version} {info.os_image}".lower()
-    if node.labels.get("jetson") == "true" or _JETSON.search(system):
+    if labels.get("jetson") == "true":
         return "jetson"
-    if _RASPBERRY_PI.search(system):
-        return "raspberry-pi"
-    return architecture(node)
+    info = node.status.node_info
+    return _board(info.kernel_version, info.os_image) or architecture(node)
 
 
-@dataclass(frozen=True)
-class Entry:
+@lru_cache(maxsize=256)
+def _board(kernel: str, operating_system: str) -> str | None:
+    system = f"{kernel} {operating_system}".lower()
+    if _JETSON.search(system):
+        return "jetson"
+    return "raspberry-pi" if _RASPBERRY_PI.search(system) else None
+
+
+class Entry(NamedTuple):
     """One node in the inventory."""
 
     node: Node
@@ -104,9 +111,11 @@ class LostNodes:
 
 def inventory(snapshot: Snapshot, selector: Selector, now: datetime) -> list[Entry]:
     entries = []
+    has_metrics = bool(snapshot.list(kinds.NODE_METRICS))
     for node in snapshot.nodes:
-        if selects(selector, node.labels):
-            entries.append(Entry(node, hardware=hardware_class(node), age=_age(node, now), load=_load(node, snapshot)))
+        if not selector or selects(selector, node.labels):
+            load = _load(node, snapshot) if has_metrics else {}
+            entries.append(Entry(node, hardware_class(node), _age(node, now), load))
     return sorted(entries, key=_worst_first)
 
 

@@ -5,13 +5,13 @@ from datetime import datetime
 from typing import NamedTuple
 
 from msgspec import Struct
-from sqlalchemy import ColumnElement, Text, func, insert, select, type_coerce
+from sqlalchemy import ColumnElement, Text, false, func, insert, select, type_coerce
 
 from bot.incidents.incident import Incident, LogEntry
 from bot.model.findings import RootCause
 from bot.model.pods import Pod
 from bot.model.workloads import Workload
-from bot.store.rows import Rows, is_about
+from bot.store.rows import MOST_LISTED, Rows, is_about
 from bot.store.tables import incident_log, incidents, reported_pods
 from bot.store.unknown_values import read_struct
 
@@ -22,6 +22,15 @@ class Outline(NamedTuple):
     id: int
     workload: Workload
     root_cause: RootCause | None
+
+
+class Headline(NamedTuple):
+    """Enough of an incident to tell whether it is asked about, and who may see it."""
+
+    id: int
+    workload: Workload
+    channel: str
+    reported_pod: bool  # of the name that was asked for
 
 
 class _RootCauseOnly(Struct):
@@ -43,16 +52,18 @@ class Incidents(Rows):
     def active(self) -> Sequence[Incident]:
         return self._newest_first(incidents.c.resolved_at.is_(None))
 
-    def outlines(self) -> list[Outline]:
-        """Of the active ones. An answer waits for these, so the rest of their facts is not decoded."""
+    def outlines(self, workloads: Sequence[Workload]) -> list[Outline]:
+        """Of their active incidents. An answer waits for these, so the rest of their facts is not decoded."""
         columns = incidents.c
         query = select(columns.id, columns.namespace, columns.kind, columns.name, type_coerce(columns.facts, Text))
+        query = query.where(self.ours(incidents), columns.resolved_at.is_(None))
+        if len(workloads) <= MOST_LISTED:
+            query = query.where(columns.name.in_([workload.name for workload in workloads]))
+        wanted = set(workloads)
         found = []
-        for identifier, namespace, kind, name, facts in self.session.execute(
-            query.where(self.ours(incidents), columns.resolved_at.is_(None))
-        ):
-            root_cause = read_struct(_RootCauseOnly, facts).found_root_cause
-            found.append(Outline(identifier, Workload(namespace, kind, name), root_cause))
+        for identifier, namespace, kind, name, facts in self.session.execute(query).all():
+            if (workload := Workload(namespace, kind, name)) in wanted:
+                found.append(Outline(identifier, workload, read_struct(_RootCauseOnly, facts).found_root_cause))
         return found
 
     def last_resolved(self, workload: Workload, since: datetime) -> Incident | None:
@@ -69,19 +80,21 @@ class Incidents(Rows):
         query = select(LogEntry).join(incidents).where(self.ours(incidents), _open_since(start))
         return self.session.scalars(query.order_by(incident_log.c.id)).all()
 
-    def history(self, name: str, namespaces: Iterable[str] | None, channel: str) -> Sequence[Incident]:
+    def history(self, name: str, namespaces: Iterable[str] | None, channel: str) -> Sequence[Headline]:
         """With a name, only the incidents of a namespace, a workload or a reported pod that is called so."""
-        conditions: list[ColumnElement[bool]] = [incidents.c.opened_at.is_not(None)]
+        columns = incidents.c
+        of_pod = self._reported(name) if name else false()
+        query = select(columns.id, columns.namespace, columns.kind, columns.name, columns.channel, of_pod)
+        query = query.where(self.ours(incidents), columns.opened_at.is_not(None))
         if name:
-            conditions.append(
-                (incidents.c.namespace == name) | (func.lower(incidents.c.name) == name) | self._reported(name)
-            )
+            query = query.where((columns.namespace == name) | (func.lower(columns.name) == name) | of_pod)
         if namespaces is not None:
-            conditions.append(incidents.c.namespace.in_(namespaces) | (incidents.c.channel == channel))
-        return self._newest_first(*conditions, most=MOST_IN_HISTORY)
+            query = query.where(columns.namespace.in_(namespaces) | (columns.channel == channel))
+        rows = self.session.execute(query.order_by(columns.id.desc()).limit(MOST_IN_HISTORY)).all()
+        return [Headline(row[0], Workload(*row[1:4]), channel=row[4], reported_pod=bool(row[5])) for row in rows]
 
-    def reporting(self, pod_name: str) -> Sequence[Incident]:
-        return self._newest_first(self._reported(pod_name), most=MOST_IN_HISTORY)
+    def with_ids(self, identifiers: Sequence[int]) -> Sequence[Incident]:
+        return self._newest_first(incidents.c.id.in_(identifiers))
 
     def _reported(self, pod_name: str) -> ColumnElement[bool]:
         return incidents.c.id.in_(

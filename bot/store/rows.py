@@ -12,6 +12,9 @@ def is_about(table: Table, workload: Workload) -> ColumnElement[bool]:
     return and_(table.c.namespace == workload.namespace, table.c.kind == workload.kind, table.c.name == workload.name)
 
 
+MOST_LISTED = 100  # values in one IN clause; beyond these, it is quicker to read every row
+
+
 class Rows:
     def __init__(self, session: Session, cluster: str) -> None:
         self.session = session

@@ -6,6 +6,7 @@ from datetime import timedelta
 
 import pytest
 
+from tests.support.devices import claim_template, device, device_class, resource_slice, wanting
 from tests.support.objects import event, node, pod, thing
 
 AS_SCANNED, AS_IT_IS = "the most is 2,", "the most is 1,"
@@ -58,11 +59,23 @@ def test_a_small_cluster_is_always_diagnosed_afresh(story, monkeypatch):
     assert AS_IT_IS in story.ask("api")
 
 
-def test_a_kept_diagnosis_keeps_no_snapshot_alive(story):
-    story.tick()
-    old = weakref.ref(story.cluster.publish())
-    story.put(pod("more", "0", on="w1"))
-    story.now += timedelta(seconds=10)
-    assert AGE in story.ask("api")
-    gc.collect()
-    assert old() is None
+@pytest.mark.parametrize("text", ["api", "", "nosuch", "capacity", "digest"])
+def test_nothing_keeps_an_old_snapshot_alive(story, text):
+    """Not even a cycle, since the running bot seldom looks for those."""
+    claims = [{"name": "gpu", "resourceClaimTemplateName": "one"}]
+    story.put(
+        device_class(),
+        resource_slice("w1", device()),
+        claim_template("one", wanting()),
+        pod("trainer", "3", resourceClaims=claims),
+    )
+    gc.disable()
+    try:
+        story.tick()
+        story.ask(text)
+        old = weakref.ref(story.cluster.publish())
+        story.put(pod("more", "0", on="w1"))
+        story.ask(text)
+        assert old() is None
+    finally:
+        gc.enable()

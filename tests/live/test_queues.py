@@ -6,22 +6,7 @@ from bot.model import kinds
 from tests.support.control_plane import ControlPlane
 from tests.support.objects import GPU, node, pod, thing
 from tests.support.programs import eventually
-from tests.support.queues import cluster_queue, flavor, local_queue, volcano_group, volcano_queue, workload
-
-
-def definition(kind, version):
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    return {
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": kind.resource},
-        "spec": {
-            "group": kind.group,
-            "scope": "Namespaced" if kind.namespaced else "Cluster",
-            "names": {"plural": kind.plural, "kind": kind.name},
-            "versions": [{"name": version, "served": True, "storage": True, "schema": schema}],
-        },
-    }
+from tests.support.queues import cluster_queue, definition, flavor, local_queue, volcano_group, volcano_queue, workload
 
 
 @pytest.fixture

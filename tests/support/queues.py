@@ -97,3 +97,19 @@ def volcano_pod(group, number, gpus=2, **options):
     meta = {"annotations": {"scheduling.k8s.io/group-name": group}}
     owner = f"Job.batch.volcano.sh/{group}"
     return pod(f"{group}-{number}", more={GPU: gpus}, owner=owner, meta=meta, schedulerName="volcano", **options)
+
+
+def definition(kind, version):
+    """A CustomResourceDefinition that checks no field."""
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": kind.resource},
+        "spec": {
+            "group": kind.group,
+            "scope": "Namespaced" if kind.namespaced else "Cluster",
+            "names": {"plural": kind.plural, "kind": kind.name},
+            "versions": [{"name": version, "served": True, "storage": True, "schema": schema}],
+        },
+    }

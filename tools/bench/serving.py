@@ -4,17 +4,21 @@ import os
 import re
 import threading
 import time
-from itertools import count
+from contextlib import contextmanager
+from itertools import chain, count
 from pathlib import Path
 
+from bot.model import kinds
 from tests.support.objects import event, pod
 from tests.support.process import BotProcess
 from tests.support.programs import eventually
+from tests.support.queues import definition
 from tests.support.slack import Slack, text_of
 from tools import large_cluster as large
 from tools.bench.figures import show
 
 CHURN_SECONDS, CHURN_RATE, FLOOD, QUIET_SECONDS = 60, 200, 60_000, 45
+WAITING = 10_000
 COMMANDS = (
     "",
     "team-3",
@@ -79,64 +83,92 @@ def lag(plane, slack, name):
     return time.monotonic() - start
 
 
+@contextmanager
+def churning(plane, nodes):
+    """Gives the list to which the number of pods of each batch is added."""
+    stop, done = threading.Event(), []
+    thread = threading.Thread(target=churn, args=(plane, nodes, stop, done), daemon=True)
+    thread.start()
+    try:
+        yield done
+    finally:
+        stop.set()
+        thread.join()
+
+
 def serving(folder, plane, nodes, transfer):
     with Slack() as slack:
         bot, start = BotProcess(folder, plane.kubeconfig, slack, scan_interval="5s"), time.monotonic()
         try:
             bot.start(1200)
             show("the bot is ready", time.monotonic() - start, "s", "the transfer", transfer)
-            exercise(plane, slack, bot, nodes)
+            targets = [f"{large.namespace_of(i)}/stuck{i}" for i in range(min(40, nodes // 10))]
+            while_quiet(plane, slack, bot, targets)
+            under_churn(plane, slack, bot, nodes, targets)
+            after_a_flood(plane, slack, bot)
+            with_a_long_queue(plane, slack, bot, nodes)
         finally:
             bot.kill()
 
 
-def exercise(plane, slack, bot, nodes):
+def show_p95(what, slack, texts):
+    show(f"{what}, p95", p95(slack, texts), "ms", "the aim", 150)
+
+
+def while_quiet(plane, slack, bot, targets):
     def scans():
         return bot.metric("why_pending_scan_seconds_sum"), bot.metric("why_pending_scan_seconds_count")
 
-    targets = [f"{large.namespace_of(i)}/stuck{i}" for i in range(min(40, nodes // 10))]
     eventually(slack.posts, 300)
     time.sleep(10)
     (first, before), asked, cpu = scans(), lists_served(plane), cpu_seconds(bot)
     time.sleep(QUIET_SECONDS)
     total, after = scans()
-    show(
-        "a scan in which nothing changed",
-        (total - first) / (after - before) * 1000,
-        "ms",
-        "the first scans",
-        first * 1000,
-    )
+    each = (total - first) / (after - before)
+    show("a scan in which nothing changed", each * 1000, "ms", "the first scans", first * 1000)
     show(f"requests but watches in {QUIET_SECONDS} quiet seconds", lists_served(plane) - asked, "")
     show("CPU while quiet", (cpu_seconds(bot) - cpu) / QUIET_SECONDS * 1000, "m")
-    show("an answer about one workload, p95", p95(slack, targets), "ms", "Slack's limit", 3000)
+    show_p95("an answer about one workload", slack, targets)
 
-    stop, done, start, cpu = threading.Event(), [], time.monotonic(), cpu_seconds(bot)
-    threading.Thread(target=churn, args=(plane, nodes, stop, done), daemon=True).start()
-    try:
-        show("the same, under churn", p95(slack, targets), "ms", "Slack's limit", 3000)
+
+def under_churn(plane, slack, bot, nodes, targets):
+    start, cpu = time.monotonic(), cpu_seconds(bot)
+    with churning(plane, nodes) as done:
+        show_p95("the same, under churn", slack, targets)
         for text in COMMANDS:
-            show(f"/why-pending {text}, under churn, p95", p95(slack, [text] * 40), "ms", "Slack's limit", 3000)
+            show_p95(f"/why-pending {text}, under churn", slack, [text] * 40)
         early, lags, end = memory(bot, "VmRSS"), [], time.monotonic() + CHURN_SECONDS
         while time.monotonic() < end:
             lags.append(lag(plane, slack, f"probe-{len(lags)}"))
             time.sleep(2)
-    finally:
-        stop.set()
     elapsed = time.monotonic() - start
     show(f"worst lag of the view, at {sum(done) / elapsed:.0f} pod changes a second", max(lags), "s")
     show(f"memory after {CHURN_SECONDS} s more of that", memory(bot, "VmRSS"), "MiB", "before", early)
     show("CPU under churn, scanning every 5 s", (cpu_seconds(bot) - cpu) / elapsed * 1000, "m")
 
-    large.store_in_etcd(
-        plane, (event(pod(f"gone-{i}", namespace="team-0"), "Failed", f"{i} " + "failure " * 30) for i in range(FLOOD))
-    )
+
+def after_a_flood(plane, slack, bot):
+    def has_caught_up():
+        return "it is Running" in slack.ask("team-0/pod/missed") and bot.metric("why_pending_view_age_seconds") == 0
+
+    failures = (event(pod(f"gone-{i}", namespace="team-0"), "Failed", f"{i} " + "failure " * 30) for i in range(FLOOD))
+    large.store_in_etcd(plane, failures)
     plane.kill("kube-apiserver")
     large.store_in_etcd(plane, [pod("missed", on="node-0", namespace="team-0")])  # so that the watch cannot resume
     plane.start_api_server()
-    eventually(
-        lambda: "it is Running" in slack.ask("team-0/pod/missed") and bot.metric("why_pending_view_age_seconds") == 0,
-        1200,
-        2,
-    )
+    eventually(has_caught_up, 1200, 2)
     show(f"peak memory, after {FLOOD:,} events and a relist", memory(bot, "VmHWM"), "MiB")
+
+
+def with_a_long_queue(plane, slack, bot, nodes):
+    before = memory(bot, "VmRSS")
+    large.store_in_etcd(plane, chain(large.queues(), large.waiting_jobs(WAITING)))
+    for kind in (kinds.RESOURCE_FLAVOR, kinds.CLUSTER_QUEUE, kinds.LOCAL_QUEUE, kinds.KUEUE_WORKLOAD):
+        plane.install(definition(kind, "v1beta2"))
+    last = f"{large.namespace_of(WAITING - 1)}/run-{WAITING - 1}"
+    eventually(lambda: f"of {WAITING:,} in line" in slack.ask(last), 300, 2)
+    time.sleep(30)
+    with churning(plane, nodes):
+        for text in (last, "", "team-3", "capacity"):
+            show_p95(f"/why-pending {text}, with {WAITING:,} Workloads", slack, [text] * 40)
+    show("memory that they and their Jobs add", memory(bot, "VmRSS") - before, "MiB", "the aim", 60)

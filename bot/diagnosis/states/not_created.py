@@ -46,7 +46,7 @@ def _refused(snapshot: Snapshot) -> Iterator[MissingPods]:
     for kind in kinds.CONTROLLERS:
         if kind.struct.behavior.uses_replica_sets and snapshot.knows(kinds.REPLICA_SET):
             continue  # it only repeats its ReplicaSet's failure
-        for controller in snapshot.list(kind):
+        for controller in _with_reports(kind, snapshot):
             if failure := _failed_create(kind, controller, snapshot):
                 workload = top_owner(snapshot, controller.namespace, Owner(controller.kind, controller.name))
                 size = max(1, controller.desired - controller.created)
@@ -54,10 +54,15 @@ def _refused(snapshot: Snapshot) -> Iterator[MissingPods]:
                 yield MissingPods(workload, size, failure.since, diagnose_refusal(error), refused=(error, controller))
 
 
+def _with_reports(kind: AnyKind, snapshot: Snapshot) -> list[Controller]:
+    """Those that have a condition or an event, which few of a large cluster's do."""
+    with_events = {(namespace, name) for its_kind, namespace, name in snapshot.events if its_kind is kind}
+    controllers = snapshot.objects.get(kind, {})
+    return [each for key, each in controllers.items() if each.status.conditions or key in with_events]
+
+
 def _failed_create(kind: AnyKind, controller: Controller, snapshot: Snapshot) -> refusal.FailedCreate | None:
-    meta = controller.metadata
-    has_reports = controller.status.conditions or (kind, meta.namespace, meta.name) in snapshot.events
-    if not has_reports or meta.deletion_timestamp:
+    if controller.metadata.deletion_timestamp:
         return None
     if controller.behavior.uses_replica_sets:  # its counts do not show a refused surge
         return refusal.in_condition(controller)

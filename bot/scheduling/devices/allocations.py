@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from typing import NamedTuple
+from weakref import proxy
 
 from bot.model import kinds
 from bot.model.devices import Consumer, Device, DeviceId, PoolId, ResourceClaim, ResourceSlice
@@ -57,8 +58,9 @@ class Allocations:
     """
 
     def __init__(self, state: DeviceNodes) -> None:
-        self._state = state
-        self._origin = self
+        # The state owns this, and a cycle would keep old Snapshots alive.
+        self._state: DeviceNodes = proxy(state)
+        self._origin: Allocations | None = None  # of a fork
         self.inventory = Inventory(state)
         # What has been given up is None.
         self._claims: ChainMap[Hashable, AllocatedClaim | None] = ChainMap()
@@ -77,7 +79,8 @@ class Allocations:
 
     def fork(self, state: DeviceNodes) -> "Allocations":
         other = copy(self)
-        other._state = state
+        other._state = proxy(state)
+        other._origin = self._origin or self
         other._claims, other._holders = self._claims.copy(), self._holders.copy()
         other._claims_used = self._claims_used.copy()
         other._new_nodes = dict(self._new_nodes)
@@ -88,7 +91,7 @@ class Allocations:
     @property
     def are_all_in_view(self) -> bool:
         """If not, a device that looks free may be taken."""
-        return self._origin._sees_every_claim
+        return (self._origin or self)._sees_every_claim
 
     @cached_property
     def _sees_every_claim(self) -> bool:
@@ -123,7 +126,7 @@ class Allocations:
     def prospects(self, demand: DeviceDemand) -> Prospects:
         if demand in self._prospects:
             prospects, read = self._prospects[demand]
-        elif self._origin is self:
+        elif self._origin is None:
             prospects, read = self._judged(demand, self._state.all_nodes, Prospects({}, frozenset())), 0
         else:
             prospects, read = self._origin.prospects(demand), 0

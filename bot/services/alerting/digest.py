@@ -10,10 +10,12 @@ from bot.model import kinds
 from bot.model.audience import Audience
 from bot.reports import disruptions
 from bot.reports.headroom import headroom, pool_loads
+from bot.reports.node_columns import NodeColumns
 from bot.services.alerting.mutes import visible_mutes
 from bot.services.alerting.thread_links import ThreadLinks
 from bot.services.cluster import WatchedCluster
 from bot.store.database import Database
+from bot.store.incidents import Outline
 from bot.store.records import Records
 from bot.views.document import Context, Page, RenderContext
 from bot.views.finding import caveats
@@ -58,15 +60,16 @@ class Digests:
         snapshot = self._cluster.snapshot()
         with self._database.reading() as records:
             day = _review(records, channel, audience, start=start, end=end, zone=self._settings.timezone)
-            threads = self._links.by_incident(records, channel, records.incidents.outlines(), active_since=start)
+            outlines = [Outline(each.id, each.workload, each.facts.found_root_cause) for each in day.still_stuck]
+            threads = self._links.by_incident(records, channel, outlines, active_since=start)
             recorded = records.disruptions(start)
             mutes = visible_mutes(records.mutes(context.now), channel, audience)
         disrupted = disruptions.by_reason(disruptions.disruptions(snapshot, "", audience, start, recorded))
         room = None
         loads = []
         if snapshot.knows(kinds.NODE) and snapshot.knows(kinds.POD):
-            room = headroom(snapshot, snapshot.nodes)
-            loads = pool_loads(snapshot)
+            columns = NodeColumns(snapshot, snapshot.nodes)
+            room, loads = headroom(snapshot, columns), pool_loads(columns)
         around = digest_view.Surroundings(threads, room, pool_loads=loads, disruptions=disrupted, mutes=mutes)
         page = digest_view.page(day, around, self._settings.timezone, context)
         if not self._cluster.current().router.knows_routes:

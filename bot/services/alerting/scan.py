@@ -3,7 +3,7 @@
 import logging
 import weakref
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 _LONGEST_REST = timedelta(minutes=1)  # reminders and ages move even when the cluster does not
 _USAGE_SECONDS = 10
-_GIVE_WAY_SECONDS = 20.0  # in all, so that a stream of commands cannot hold alerts back
+_GIVE_WAY_SECONDS = 20.0  # in one pass, so that a stream of commands cannot hold alerts back
 
 
 class _ScanInputs(NamedTuple):
@@ -94,7 +94,8 @@ class Scanner:
     def _scan(self, view: ClusterView, now: datetime) -> bool:
         """Returns whether the scanner may rest, which it may not while an alert could open or resolve at any moment."""
         stuck_now = view.stuck_workloads.worst_first(now)
-        self._diagnose_all(stuck_now)
+        for stuck in self._giving_way(stuck_now):
+            self._diagnose(stuck)
         observed = self._observe(view, stuck_now, now)
         with self._database.leading() as records:
             report_reachable(records, self._settings, now)
@@ -113,12 +114,12 @@ class Scanner:
             return False
         return all(_has_settled(incident, observed) for incident in incidents)
 
-    def _diagnose_all(self, stuck_now: Sequence[StuckWorkload]) -> None:
+    def _giving_way(self, stuck_now: Sequence[StuckWorkload]) -> Iterator[StuckWorkload]:
         seconds_given_way = 0.0
         for stuck in stuck_now:
             if seconds_given_way < _GIVE_WAY_SECONDS:
                 seconds_given_way += self._cluster.give_way()
-            self._diagnose(stuck)
+            yield stuck
 
     def _diagnose(self, stuck: StuckWorkload) -> None:
         """A bug in one diagnosis must not silence every alert."""
@@ -150,7 +151,7 @@ class Scanner:
 
         observations = {}
         pods_by_cause: Counter[Cause] = Counter()
-        for stuck in watched:
+        for stuck in self._giving_way(watched):
             observations[stuck.workload] = observe(stuck, root_causes[stuck.workload], view.router, now)
             for diagnosis in stuck.diagnoses:
                 pods_by_cause[diagnosis.finding.cause] += diagnosis.size

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from functools import cache
 
 from bot.chat import Chat, Receipt
 from bot.incidents.outbox import Message
@@ -18,18 +19,25 @@ class ThreadLinks:
         return self._chat.link(Receipt(message.channel_id, message.ts)) if message.ts else ""
 
     def by_incident(
-        self, records: Records, channel: str, outlines: Sequence[Outline], *, active_since: datetime
+        self,
+        records: Records,
+        channel: str,
+        outlines: Sequence[Outline],
+        *,
+        active_since: datetime,
+        only: Sequence[int] | None = None,
     ) -> dict[int, str]:
         """For a reader in this channel, or in the default one if it is empty. A team gets no link out of its own."""
         channel = channel or self._default_channel
         root_keys = {each.id: each.root_cause.key if each.root_cause else "" for each in outlines}
+        link_to = cache(lambda channel_id, ts: self._chat.link(Receipt(channel_id, ts)))  # a group is one for many
         own = {}
         others = {}
-        for post in records.outbox.posts(active_since):
+        for post in records.outbox.posts(active_since, only):
             root_cause = post.subject.root_cause
             if root_cause and root_keys.get(post.incident_id, root_cause.key) != root_cause.key:
                 continue  # it is still stuck, but no longer for that
-            link = self._chat.link(Receipt(post.channel_id, post.ts))
+            link = link_to(post.channel_id, post.ts)
             if post.channel == channel:
                 own[post.incident_id] = link
             elif channel == self._default_channel:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
-from typing import NamedTuple, NoReturn
+from functools import partial
+from typing import NamedTuple
 
 from bot.commands import grammar, slash
 from bot.commands.questions import Disruptions, Explain, Nodes, Question, capacity_command
@@ -12,16 +13,17 @@ from bot.commands.targets import NoSuchTarget, Target
 from bot.diagnosis.recent import Borrower
 from bot.diagnosis.stuck_workloads import StuckWorkload
 from bot.incidents.digest import DAY
-from bot.incidents.incident import Incident
 from bot.model import kinds
 from bot.model.errors import StoreError, UsageError
 from bot.model.snapshot import Snapshot
 from bot.model.text import Mention, Since, say
+from bot.model.workloads import Workload
 from bot.services.alerting.digest import Digests
 from bot.services.alerting.mutes import Mutes, Requester
 from bot.services.alerting.thread_links import ThreadLinks
 from bot.services.cluster import WatchedCluster
 from bot.store.database import Database
+from bot.store.incidents import Headline
 from bot.views.document import Action, Actions, Context, Page, RenderContext
 from bot.views.finding import caveats
 from bot.views.messages import help as help_view
@@ -119,7 +121,7 @@ class CommandAnswers:
             except StoreError:
                 notes.append(Context("The database cannot be reached, so older disruptions are missing."))
         if isinstance(question, Explain):
-            question = replace(question, on_record=self._on_record(requester))
+            question = replace(question, on_record=partial(self._on_record, requester))
 
         borrower = Borrower(self._cluster.recent, self._cluster.current().stuck_workloads)
         stuck_workloads = borrower.stuck_workloads
@@ -128,7 +130,10 @@ class CommandAnswers:
             answer = question.answer(stuck_workloads, context)
             page, about = answer.page(), answer.about
         except NoSuchTarget as not_found:
-            page = self._last_diagnosis(question, requester) or _fail_with_hint(not_found, question)
+            last = self._last_diagnosis(question, requester)
+            if last is None:
+                raise NoSuchTarget(_with_hint(str(not_found), question)) from not_found
+            page = last
 
         if borrower.oldest and context.now - borrower.oldest >= _WORTH_TELLING:
             words = "Diagnosed {time} ago. Room that other pods have taken or freed since then is not counted."
@@ -139,15 +144,16 @@ class CommandAnswers:
         # A report holds only what the audience owns, so it may name the namespaces that those workloads are in.
         return _Answered(page, replace(context, audience=context.audience.reach), about)
 
-    def _on_record(self, requester: Requester) -> OnRecord:
+    def _on_record(self, requester: Requester, workloads: Sequence[Workload]) -> OnRecord:
         """An answer does without it while the database is away."""
         now = requester.context.now
         if not self._database.is_prompt(now):
             return OnRecord()
         try:
             with self._database.reading() as records:
-                outlines = records.incidents.outlines()
-                links = self._links.by_incident(records, requester.channel, outlines, active_since=now)
+                outlines = records.incidents.outlines(workloads)
+                only = [outline.id for outline in outlines]
+                links = self._links.by_incident(records, requester.channel, outlines, active_since=now, only=only)
         except StoreError:
             return OnRecord()
         return OnRecord(
@@ -175,38 +181,37 @@ class CommandAnswers:
         if not isinstance(question, Explain) or not question.target.name:
             return None
         try:
-            incidents = self._history(question.target, requester)
+            incidents = self._history(question.target, requester).newest
         except StoreError:  # the answer is then that there is no such thing now, which is still true
             return None
         if not incidents:
             return None
         return history_view.last_diagnosis(question.target.name, incidents[0], requester.context)
 
-    def _history(self, target: Target, requester: Requester) -> Sequence[Incident]:
+    def _history(self, target: Target, requester: Requester) -> history_view.PastIncidents:
         """It includes what was routed to the channel from a namespace that is gone, which no route matches now."""
         audience = requester.context.audience
+        name = target.name or target.namespace
         with self._database.reading() as records:
-            found = records.incidents.history(
-                target.name or target.namespace, audience.reach.namespaces, requester.channel
-            )
-            reporting_pod = records.incidents.reporting(target.name) if target.name else ()
-        incidents = []
-        for incident in found:
-            may_see = audience.owns(incident.workload) or incident.channel == requester.channel
-            if may_see and _is_named(incident, target, reporting_pod):
-                incidents.append(incident)
-        return incidents
+            found = []
+            for each in records.incidents.history(name, audience.reach.namespaces, requester.channel):
+                may_see = audience.owns(each.workload) or each.channel == requester.channel
+                if may_see and _is_named(each, target):
+                    found.append(each)
+            newest = records.incidents.with_ids([each.id for each in found[: history_view.MOST_SHOWN]])
+        return history_view.PastIncidents(newest, len(found), workloads=len({each.workload for each in found}))
 
 
-def _is_named(incident: Incident, target: Target, reporting_pod: Sequence[Incident]) -> bool:
+def _is_named(incident: Headline, target: Target) -> bool:
     """Whether the target names the incident's namespace, its workload, or a pod that it reported."""
-    if target.as_namespace in ("", incident.namespace) or target.names(*incident.workload):
+    namespace = incident.workload.namespace
+    if target.as_namespace in ("", namespace) or target.names(*incident.workload):
         return True
-    return incident in reporting_pod and target.names(incident.namespace, "Pod", target.name)
+    return incident.reported_pod and target.names(namespace, "Pod", target.name)
 
 
-def _fail_with_hint(not_found: NoSuchTarget, question: Question) -> NoReturn:
+def _with_hint(not_found: str, question: Question) -> str:
     """`explain` is the default command, so a target that does not exist may have been meant as another command."""
     if isinstance(question, Explain) and (hint := grammar.suggest_command(question.target.parts, slash.USAGE)):
-        raise NoSuchTarget(f"{not_found} {hint}") from not_found
-    raise not_found
+        return f"{not_found} {hint}"
+    return not_found

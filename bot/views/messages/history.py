@@ -1,6 +1,7 @@
 """Past incidents, and the last diagnosis of a pod that is gone."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from bot.incidents.incident import Incident
 from bot.model.text import Count, Fact, Since, Span, Strong, joined, say
@@ -9,20 +10,26 @@ from bot.views.finding import explanation_parts, name_of, titled
 from bot.views.messages.wording import describe_outcome, past_cause
 from bot.views.render.inline import bullet
 
-_MAX_INCIDENTS = 12
+MOST_SHOWN = 12
 
 
-def page(incidents: Sequence[Incident], context: RenderContext) -> Page:
+class PastIncidents(NamedTuple):
+    newest: Sequence[Incident]
+    total: int
+    workloads: int  # how many they are of
+
+
+def page(past: PastIncidents, context: RenderContext) -> Page:
+    incidents = past.newest
     if not incidents:
         return Page("No incidents", [text("No incident is on record for that.")])
-    title = say("{count} on record", count=Count(len(incidents), "incident"))
-    lines = [_incident_line(incident, context) for incident in incidents[:_MAX_INCIDENTS]]
+    title = say("{count} on record", count=Count(past.total, "incident"))
+    lines = [_incident_line(incident, context) for incident in incidents]
     result = Page(title, [text(joined((Strong(title), context.cluster_label)), *lines)])
 
-    workloads = {incident.workload for incident in incidents}
-    if len(workloads) == 1:
+    if past.workloads == 1:
         result.parts.append(Context(say("Last diagnosis: {summary}", summary=incidents[0].facts.why.summary)))
-    left_out = len(incidents) - _MAX_INCIDENTS
+    left_out = past.total - len(incidents)
     if left_out > 0:
         result.footer.append(Context(say("Newest first; {count} older not shown.", count=left_out)))
     return result
