@@ -17,6 +17,7 @@ from bot.model.builder import Item
 from bot.model.controllers import Controller
 from bot.model.karpenter import NodeClaim
 from bot.model.kinds import AnyKind
+from bot.model.kueue import KueueWorkload
 from bot.model.meta import Object, group_of
 from bot.model.nodes import Node
 from bot.model.snapshot import Skipped
@@ -196,7 +197,7 @@ class Decoder:
         meta.namespace = (meta.namespace or self._namespace) if kind.namespaced else ""
         meta.name = meta.name or meta.generate_name
         self._note(meta.creation_timestamp)
-        if isinstance(found, Controller | Node | NodeClaim):
+        if isinstance(found, Controller | Node | NodeClaim | KueueWorkload):
             for condition in found.status.conditions:
                 self._note(condition.last_transition_time)
                 self._note(condition.last_heartbeat_time)

@@ -47,7 +47,7 @@ class StuckWorkload:
     @cached_property
     def replicas(self) -> ReplicaCounts:
         uncreated = sum(part.size for part in self.without_pods)
-        ready, desired = self.workload_pods.readiness(self.workload)
+        ready, desired = self.workload_pods.readiness(self.workload) if self.pods or self.missing else (0, 0)
         return ReplicaCounts(
             ready=ready, desired=desired or len(self.pods) + uncreated, pending=len(self.pods), uncreated=uncreated
         )
@@ -116,7 +116,7 @@ class StuckWorkload:
 
     def is_stuck_at(self, now: datetime) -> bool:
         """Not yet, if all that it waits for is a terminating pod within its grace period."""
-        return bool(self.pods) or self.since is None or self.since <= now
+        return bool(self.pods or self.queued) or self.since is None or self.since <= now
 
 
 def _most_telling_first(diagnoses: list[Diagnosis]) -> list[Diagnosis]:
@@ -157,11 +157,15 @@ class StuckWorkloads:
 
     def including(self, name: str) -> "StuckWorkloads":
         """With a workload of this name listed by itself, however far back in a queue it is."""
-        if not name or self._front_of_line is None or not self.workload_pods.queues.lines:
+        if not name or self._front_of_line is None or not self._queued:
             return self
         other = self._copy()
         other._asked_about = name
         return other
+
+    @cached_property
+    def _queued(self) -> list[QueuedWork]:
+        return list(find_queued(self.workload_pods.queues, front=self._front_of_line, also=self._asked_about))
 
     def _copy(self) -> "StuckWorkloads":
         other = StuckWorkloads(self.snapshot, self.workload_pods.now, front_of_line=self._front_of_line)
@@ -187,7 +191,7 @@ class StuckWorkloads:
                     entry(self.workload_pods.workload_of(pod)).pods.append(pod)
         for missing in over_quota.with_rivals(list(find_missing_pods(self.snapshot, lambda: self.index))):
             entry(missing.workload).missing = missing
-        for work in find_queued(self.workload_pods.queues, front=self._front_of_line, also=self._asked_about):
+        for work in self._queued:
             entry(work.workload).queued = work
         for stuck in found.values():
             stuck.pods.sort(key=lambda pod: (pod.created is None, pod.created, pod.name))

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
-from weakref import WeakKeyDictionary
 
 from bot.model import kinds
 from bot.model.kueue import GROUP, POD_GROUP_LABEL, KueueWorkload, LocalQueue, ResourceFlavor
@@ -17,7 +16,7 @@ _GOES_TO_THE_BACK = ("PodsReadyTimeout", "AdmissionCheck")
 
 
 class KueueLinks:
-    """Each index is built when it is first asked for. It holds no Snapshot, which could then never be freed."""
+    """Each index is built when it is first asked for."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._workloads: Mapping[Key, KueueWorkload] = snapshot.objects.get(kinds.KUEUE_WORKLOAD, {})
@@ -85,13 +84,9 @@ def _turn(workload: KueueWorkload) -> tuple[int, datetime, str]:
     return -workload.spec.priority, joined or _UNDATED, workload.metadata.name
 
 
-_BY_SNAPSHOT: WeakKeyDictionary[Snapshot, KueueLinks] = WeakKeyDictionary()
-
-
 def links_of(snapshot: Snapshot) -> KueueLinks:
-    if snapshot not in _BY_SNAPSHOT:
-        _BY_SNAPSHOT[snapshot] = KueueLinks(snapshot)
-    return _BY_SNAPSHOT[snapshot]
+    basis = [snapshot.objects.get(kind) for kind in (kinds.KUEUE_WORKLOAD, kinds.LOCAL_QUEUE)]
+    return snapshot.derive(KueueLinks, basis, lambda: KueueLinks(snapshot))
 
 
 def kueue_workload_of(pod: Pod, snapshot: Snapshot) -> KueueWorkload | None:

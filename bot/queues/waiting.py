@@ -34,16 +34,16 @@ class Queues:
     """For one Snapshot, at one time. It costs nothing where no queue is installed."""
 
     def __init__(self, snapshot: Snapshot, now: datetime) -> None:
-        self._snapshot = snapshot
+        self.snapshot = snapshot
         self._now = now
 
     @cached_property
     def kueue(self) -> Kueue:
-        return Kueue(self._snapshot, self._now)
+        return Kueue(self.snapshot, self._now)
 
     @cached_property
     def volcano(self) -> Volcano:
-        return Volcano(self._snapshot)
+        return Volcano(self.snapshot)
 
     def diagnose(self, held: Held) -> Finding:
         if isinstance(held, KueueWorkload):
@@ -54,13 +54,19 @@ class Queues:
 
     def workload_of(self, held: Held) -> Workload:
         if isinstance(held, Job):
-            return top_owner(self._snapshot, held.namespace, Owner(held.kind, held.name))
+            return top_owner(self.snapshot, held.namespace, Owner(held.kind, held.name))
         owner = held.metadata.owner
         if owner is None:
             return Workload(held.namespace, kinds.KUEUE_WORKLOAD.name, held.name)
-        return top_owner(self._snapshot, held.namespace, owner)
+        return top_owner(self.snapshot, held.namespace, owner)
 
-    @cached_property
+    @property
+    def basis(self) -> list[object]:
+        """All that `lines` and `workload_of` read of the Snapshot."""
+        snapshot = self.snapshot
+        objects = [snapshot.objects.get(kind) for kind in (kinds.KUEUE_WORKLOAD, kinds.VOLCANO_POD_GROUP, kinds.JOB)]
+        return [*objects, snapshot.pending, snapshot.availability(kinds.KUEUE_WORKLOAD)]
+
     def lines(self) -> dict[Line, list[Held]]:
         lines: dict[tuple[str, str, str], list[Held]] = {}
         for workload in self._kueue_workloads():
@@ -74,7 +80,7 @@ class Queues:
 
     def _kueue_workloads(self) -> Iterator[KueueWorkload]:
         """One whose pods exist, behind Kueue's gate, is told of through them."""
-        waiting = [workload for workload in self._snapshot.list(kinds.KUEUE_WORKLOAD) if workload.is_waiting]
+        waiting = [workload for workload in self.snapshot.list(kinds.KUEUE_WORKLOAD) if workload.is_waiting]
         gated = set(self._with_gated_pods()) if waiting else set()
         for workload in waiting:
             owners = workload.metadata.owner_references
@@ -82,23 +88,23 @@ class Queues:
                 yield workload
 
     def _with_gated_pods(self) -> Iterator[int]:
-        for pods in self._snapshot.pending.values():
+        for pods in self.snapshot.pending.values():
             for pod in pods:
                 if any(gate.name == ADMISSION_GATE for gate in pod.shape.needs.spec.scheduling_gates):
-                    yield id(kueue_workload_of(pod, self._snapshot))
+                    yield id(kueue_workload_of(pod, self.snapshot))
 
     def _volcano_groups(self) -> Iterator[PodGroup]:
         """Kubernetes' own controllers make pods without waiting, and may leave a group behind."""
-        for group in self._snapshot.list(kinds.VOLCANO_POD_GROUP):
+        for group in self.snapshot.list(kinds.VOLCANO_POD_GROUP):
             owner = group.metadata.owner
             if group.awaits_queue and owner and not is_built_in(owner.group):
                 gang = Gang(GangScheduler.VOLCANO, group.namespace, group.name)
-                if not any(pod.pending for pod in self._snapshot.members_of(gang)):
+                if not any(pod.pending for pod in self.snapshot.members_of(gang)):
                     yield group
 
     def _jobs_without_workload(self) -> Iterator[Job]:
         """A suspended Job that names no queue was paused by a person. One that is part of another has no Workload."""
-        snapshot = self._snapshot
+        snapshot = self.snapshot
         if snapshot.availability(kinds.KUEUE_WORKLOAD) == Availability.LOADING:
             return
         links = links_of(snapshot)

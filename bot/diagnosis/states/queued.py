@@ -4,9 +4,8 @@ A running bot follows only the front of each line one by one. The rest of a line
 thousand runs of a sweep make neither ten thousand incidents nor a slow answer.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
-from heapq import nsmallest
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -24,39 +23,44 @@ _UNDATED = datetime.max.replace(tzinfo=UTC)
 
 class QueuedWork(NamedTuple):
     workload: Workload
-    held: Sequence[Held]
+    held: Sequence[Held]  # the oldest first
+    size: int
+    since: datetime | None
 
-    @property
-    def size(self) -> int:
-        return sum(map(pod_count, self.held))
-
-    @property
-    def since(self) -> datetime | None:
-        return min(filter(None, map(waiting_since, self.held)), default=None)
+    @classmethod
+    def of(cls, workload: Workload, held: Iterable[Held]) -> "QueuedWork":
+        held = sorted(held, key=_age)
+        since = min(filter(None, map(waiting_since, held)), default=None)
+        return cls(workload, held, size=sum(map(pod_count, held)), since=since)
 
 
-def find_queued(queues: Queues, *, front: int | None, also: str = "") -> Iterator[QueuedWork]:
+def find_queued(queues: Queues, *, front: int | None, also: str = "") -> Iterable[QueuedWork]:
     """Without `front`, every workload is listed by itself. So is one that is named `also`, wherever it stands."""
+    listed = queues.snapshot.derive((QueuedWork, front), queues.basis, lambda: _sorted_out(queues, front))
+    named: dict[Workload, list[Held]] = {}
+    for rest in (work for work in listed.values() if also and work.workload.kind == _REST_OF_LINE):
+        # Its Workload, its PodGroup and a CronJob's Jobs all bear a workload's name within their own.
+        for held in [held for held in rest.held if also in held.metadata.name]:
+            if (workload := queues.workload_of(held)).name == also:
+                named.setdefault(workload, list(listed[workload].held) if workload in listed else []).append(held)
+    return (listed | {workload: QueuedWork.of(workload, held) for workload, held in named.items()}).values()
+
+
+def _sorted_out(queues: Queues, front: int | None) -> dict[Workload, QueuedWork]:
     by_workload: dict[Workload, list[Held]] = {}
-    for line, in_line in queues.lines.items():
-        listed = in_line
+    for line, in_line in queues.lines().items():
         if front is not None and len(in_line) > front + 1:
-            listed = nsmallest(front, in_line, key=_age) + _named(also, in_line)
-            is_listed = set(map(id, listed))
-            by_workload[_rest_of(line)] = [held for held in in_line if id(held) not in is_listed]
-        for held in {id(held): held for held in listed}.values():
+            in_line.sort(key=_age)
+            by_workload[_rest_of(line)] = in_line[front:]
+            del in_line[front:]
+        for held in in_line:
             by_workload.setdefault(queues.workload_of(held), []).append(held)
-    return (QueuedWork(workload, held) for workload, held in by_workload.items() if held)
+    return {workload: QueuedWork.of(workload, held) for workload, held in by_workload.items()}
 
 
 def _age(held: Held) -> datetime:
     """By creation, so that one which is at the front stays there."""
     return held.metadata.creation_timestamp or _UNDATED
-
-
-def _named(name: str, in_line: Sequence[Held]) -> list[Held]:
-    """Its Workload, its PodGroup and a CronJob's Jobs all bear a workload's name within their own."""
-    return [held for held in in_line if name in held.metadata.name] if name else []
 
 
 def _rest_of(line: Line) -> Workload:
@@ -66,7 +70,7 @@ def _rest_of(line: Line) -> Workload:
 def diagnose_queued(work: QueuedWork, queues: Queues) -> list[Diagnosis]:
     """The oldest are diagnosed, and the last of those speaks for the rest."""
     is_rest = work.workload.kind == _REST_OF_LINE
-    oldest = nsmallest(1 if is_rest else _MOST_DIAGNOSED, work.held, key=_age)
+    oldest = work.held[: 1 if is_rest else _MOST_DIAGNOSED]
     diagnoses = [Diagnosis(queues.diagnose(held), pods=(), size=pod_count(held)) for held in oldest]
     last = diagnoses[-1]
     finding = last.finding
