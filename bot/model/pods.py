@@ -1,7 +1,9 @@
 """Pods, kept small: replicas share one Shape, and shapes with the same spec share one Needs."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from datetime import datetime
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -211,7 +213,7 @@ class Totals(Struct, frozen=True, gc=False):
     def of(cls, pods: Iterable[Pod]) -> "Totals":
         requests: dict[str, int] = {}
         limits: dict[str, int] = {}
-        for pod in pods:
-            add_to(requests, pod.shape.needs.requests)
-            add_to(limits, pod.shape.needs.limits)
+        for needs, count in Counter(map(attrgetter("shape.needs"), pods)).items():
+            add_to(requests, needs.requests, count)
+            add_to(limits, needs.limits, count)
         return cls(requests, limits)

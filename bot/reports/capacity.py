@@ -1,5 +1,6 @@
 """Requested, limits, used, allocatable and free, as a tree over nodes, node labels, namespaces and pods."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -186,20 +187,28 @@ class CapacityReport:
             return []
         key = keys[0]
         rows = []
-        for name, members in _grouped(pods, lambda pod: self._pod_group_name(pod, key)):
+        for name, members in self._pods_by(key, pods):
             children = self._group_pods(members, keys[1:])
             rows.append(Row(by=key, name=name, figures=self._figures_of_pods(members), children=children))
         return rows
 
-    def _pod_group_name(self, pod: Pod, key: str) -> str:
-        if key not in _POD_KEYS:
-            node = self.snapshot.node(pod.node)
-            return _node_group_name(node, key) if node else ""
-        if not self.audience.sees(pod.namespace):
-            return _OTHER_NAMESPACES
+    def _pods_by(self, key: str, pods: list[Pod]) -> list[tuple[str, list[Pod]]]:
+        """Sorted by name. A group is named once for each node or namespace, and not for each of their pods."""
+        if key == "pod":
+            return _grouped(pods, self._name_of_pod)
+        groups: dict[str, list[Pod]] = {}
+        for name, members in _grouped(pods, attrgetter("shape.namespace" if key == "namespace" else "node")):
+            groups.setdefault(self._group_name(key, name), []).extend(members)
+        return sorted(groups.items())
+
+    def _name_of_pod(self, pod: Pod) -> str:
+        return f"{pod.namespace}/{pod.name}" if self.audience.sees(pod.namespace) else _OTHER_NAMESPACES
+
+    def _group_name(self, key: str, namespace_or_node: str) -> str:
         if key == "namespace":
-            return pod.namespace
-        return f"{pod.namespace}/{pod.name}"
+            return namespace_or_node if self.audience.sees(namespace_or_node) else _OTHER_NAMESPACES
+        node = self.snapshot.node(namespace_or_node)
+        return _node_group_name(node, key) if node else ""
 
     def _pods_on(self, nodes: Iterable[Node]) -> list[Pod]:
         """Only those of the namespace that was asked about, if one was."""
@@ -297,9 +306,9 @@ def _contains_any(resource: str, fragments: Sequence[str]) -> bool:
 
 def _grouped(items: Iterable[T], name_of: Callable[[T], str]) -> list[tuple[str, list[T]]]:
     """Sorted by name."""
-    groups: dict[str, list[T]] = {}
+    groups: dict[str, list[T]] = defaultdict(list)
     for item in items:
-        groups.setdefault(name_of(item), []).append(item)
+        groups[name_of(item)].append(item)
     return sorted(groups.items())
 
 
