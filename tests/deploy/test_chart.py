@@ -1,3 +1,5 @@
+from itertools import product
+
 import pytest
 import yaml
 
@@ -17,7 +19,7 @@ def test_the_role_grants_just_what_is_read(helm, namespaces):
         for kind in (*WATCHED, NODE_METRICS, POD_METRICS)
         if kind.scopes(tuple(namespaces)) and not kind.only
     }
-    assert {(*rule["apiGroups"], resource) for rule in rules for resource in rule["resources"]} == read
+    assert {granted for rule in rules for granted in product(rule["apiGroups"], rule["resources"])} == read
     assert {verb for rule in rules for verb in rule["verbs"]} == {"get", "list", "watch"}
 
 
