@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from bot.incidents.incident import Incident, LogEntry
+from bot.incidents.incident import IncidentSummary, LoggedCount
 from bot.model.causes import Cause
 from bot.model.findings import RootCause, RootKind
 from bot.model.impact import Impact
@@ -59,7 +59,7 @@ class DayEvent:
     """The incidents of one root cause, or else those of one workload."""
 
     root_cause: RootCause | None
-    incidents: list[Incident]  # the longest first
+    incidents: list[IncidentSummary]  # the longest first
     times: int  # incidents that overlap count as one
     seconds: float  # within the digest's period
     weight: float
@@ -77,9 +77,9 @@ class Day:
     end: datetime
     now: list[DayEvent]  # the worst first
     earlier: list[DayEvent]  # the weightiest first
-    still_stuck: list[Incident]
-    new: list[Incident]
-    resolved: list[Incident]
+    still_stuck: list[IncidentSummary]
+    new: list[IncidentSummary]
+    resolved: list[IncidentSummary]
     lost: dict[Cause | LostPool, float]  # pod-seconds, most first
     new_before: int  # in the period of the same length before this one
     lost_before: float
@@ -94,8 +94,8 @@ class Day:
 
 
 def review(
-    incidents: Sequence[Incident],
-    log: Sequence[LogEntry],
+    incidents: Sequence[IncidentSummary],
+    log: Sequence[LoggedCount],
     unreachable: Sequence[tuple[datetime, datetime]],
     *,
     start: datetime,
@@ -104,7 +104,7 @@ def review(
 ) -> Day:
     """`incidents` must reach back a week before `end`, and twice the period. `log` is in order."""
     previous_start = start - (end - start)
-    opened = [incident for incident in incidents if incident.opened_at and incident.opened_at <= end]
+    opened = [incident for incident in incidents if incident.opened_at <= end]
     still_stuck = [incident for incident in opened if not incident.resolved_at]
     resolved = [incident for incident in opened if incident.resolved_at and incident.resolved_at > start]
 
@@ -135,21 +135,21 @@ def review(
     )
 
 
-def _events(incidents: Sequence[Incident], start: datetime, end: datetime) -> list[DayEvent]:
+def _events(incidents: Sequence[IncidentSummary], start: datetime, end: datetime) -> list[DayEvent]:
     """The weightiest first."""
-    grouped: dict[str | Workload, list[Incident]] = {}
-    for incident in sorted(incidents, key=lambda incident: incident.lasted(end), reverse=True):
+    grouped: dict[str | Workload, list[IncidentSummary]] = {}
+    for incident in sorted(incidents, key=lambda each: (each.clear_since or end) - each.since, reverse=True):
         root_cause = _root_cause(incident)
         grouped.setdefault(root_cause.key if root_cause else incident.workload, []).append(incident)
     events = [_event(together, start, end) for together in grouped.values()]
     return sorted(events, key=lambda event: event.weight, reverse=True)
 
 
-def _root_cause(incident: Incident) -> RootCause | None:
+def _root_cause(incident: IncidentSummary) -> RootCause | None:
     return incident.facts.why.root_cause if incident.resolved_at else incident.facts.root_cause
 
 
-def _event(incidents: list[Incident], start: datetime, end: datetime) -> DayEvent:
+def _event(incidents: list[IncidentSummary], start: datetime, end: datetime) -> DayEvent:
     spells: list[tuple[datetime, datetime]] = []
     weight = 0.0
     for incident in sorted(incidents, key=lambda incident: incident.since):
@@ -174,11 +174,13 @@ def _whole_hours(start: datetime, end: datetime, zone: ZoneInfo) -> list[datetim
     return [last - step * back for back in range(bars, -1, -1)]
 
 
-def _opened_between(incidents: Sequence[Incident], start: datetime, end: datetime) -> list[Incident]:
-    return [incident for incident in incidents if incident.opened_at and start < incident.opened_at <= end]
+def _opened_between(incidents: Sequence[IncidentSummary], start: datetime, end: datetime) -> list[IncidentSummary]:
+    return [incident for incident in incidents if start < incident.opened_at <= end]
 
 
-def _offenders(last_week: Sequence[Incident], *, in_period: Sequence[Incident]) -> list[tuple[Workload, int]]:
+def _offenders(
+    last_week: Sequence[IncidentSummary], *, in_period: Sequence[IncidentSummary]
+) -> list[tuple[Workload, int]]:
     """A workload that was not stuck in the digest's own period is left out, so that it is not named for a week."""
     stuck_in_period = {incident.workload for incident in in_period}
     counts = Counter(incident.workload for incident in last_week)
@@ -195,14 +197,14 @@ def _overlap_seconds(one: tuple[datetime, datetime], other: tuple[datetime, date
     return max(0, (end - start).total_seconds())
 
 
-def _lost_its_pool(incident: Incident) -> bool:
+def _lost_its_pool(incident: IncidentSummary) -> bool:
     root_causes = (incident.facts.why.root_cause, incident.facts.root_cause)
     return any(each is not None and each.kind == RootKind.POOL_LOST for each in root_causes)
 
 
-def _stuck_intervals(log: Sequence[LogEntry], end: datetime, *, of_lost_pools: set[int]) -> list[StuckInterval]:
+def _stuck_intervals(log: Sequence[LoggedCount], end: datetime, *, of_lost_pools: set[int]) -> list[StuckInterval]:
     """An entry holds until the next entry of the same incident, and the last one holds until `end`."""
-    by_incident: dict[int, list[LogEntry]] = {}
+    by_incident: dict[int, list[LoggedCount]] = {}
     for entry in log:
         by_incident.setdefault(entry.incident_id, []).append(entry)
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -157,6 +158,21 @@ class Incident:
         return (end - self.since).total_seconds()
 
 
+class IncidentSummary(Struct, frozen=True):
+    """An incident that was opened, to be read only. A digest reads thousands, and a mapped class is slow for that."""
+
+    id: int
+    workload: Workload
+    channel: str
+    facts: Facts
+    impact: Impact
+    since: datetime
+    opened_at: datetime
+    clear_since: datetime | None
+    resolved_at: datetime | None
+    outcome: Outcome | None
+
+
 @dataclass(eq=False)
 class LogEntry:
     """From `at` until the incident's next entry, this many pods were stuck for this cause."""
@@ -164,5 +180,14 @@ class LogEntry:
     incident_id: int
     at: datetime
     change: Transition
+    cause: Cause
+    pods: int
+
+
+class LoggedCount(NamedTuple):
+    """A `LogEntry`, to be read only."""
+
+    incident_id: int
+    at: datetime
     cause: Cause
     pods: int

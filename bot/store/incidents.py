@@ -7,8 +7,9 @@ from typing import NamedTuple
 from msgspec import Struct
 from sqlalchemy import ColumnElement, Text, false, func, insert, select, type_coerce
 
-from bot.incidents.incident import Incident, LogEntry
+from bot.incidents.incident import Incident, IncidentSummary, LoggedCount
 from bot.model.findings import RootCause
+from bot.model.impact import impact_of
 from bot.model.pods import Pod
 from bot.model.workloads import Workload
 from bot.store.rows import MOST_LISTED, Rows, is_about
@@ -72,13 +73,26 @@ class Incidents(Rows):
     def announced_since(self, channel: str, since: datetime) -> Sequence[Incident]:
         return self._newest_first(incidents.c.channel == channel, incidents.c.announced, incidents.c.opened_at > since)
 
-    def open_since(self, start: datetime) -> Sequence[Incident]:
-        """The incidents that were open at any time from `start` on."""
-        return self._newest_first(_open_since(start))
+    def open_since(self, start: datetime) -> list[IncidentSummary]:
+        """The incidents that were open at any time from `start` on, the oldest first."""
+        columns = incidents.c
+        query = select(
+            *(columns.id, columns.namespace, columns.kind, columns.name, columns.channel, columns.facts),
+            *(columns.since, columns.opened_at, columns.clear_since, columns.resolved_at, columns.outcome),
+        )
+        query = query.where(self.ours(incidents), _open_since(start)).order_by(columns.id)
+        found = []
+        for identifier, namespace, kind, name, channel, facts, *course in self.session.execute(query).all():
+            workload = Workload(namespace, kind, name)
+            impact = impact_of(workload, facts.replicas, facts.cause)
+            found.append(IncidentSummary(identifier, workload, channel, facts, impact, *course))
+        return found
 
-    def log_since(self, start: datetime) -> Sequence[LogEntry]:
-        query = select(LogEntry).join(incidents).where(self.ours(incidents), _open_since(start))
-        return self.session.scalars(query.order_by(incident_log.c.id)).all()
+    def log_since(self, start: datetime) -> list[LoggedCount]:
+        log = incident_log.c
+        query = select(log.incident_id, log.at, log.cause, log.pods).join(incidents)
+        query = query.where(self.ours(incidents), _open_since(start)).order_by(log.id)
+        return [LoggedCount(*row) for row in self.session.execute(query).all()]
 
     def history(self, name: str, namespaces: Iterable[str] | None, channel: str) -> Sequence[Headline]:
         """With a name, only the incidents of a namespace, a workload or a reported pod that is called so."""

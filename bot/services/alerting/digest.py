@@ -69,7 +69,9 @@ class Digests:
         loads = []
         if snapshot.knows(kinds.NODE) and snapshot.knows(kinds.POD):
             columns = NodeColumns(snapshot, snapshot.nodes)
-            room, loads = headroom(snapshot, columns), pool_loads(columns)
+            loads = pool_loads(columns)
+            if not loads:
+                room = headroom(snapshot, columns)
         around = digest_view.Surroundings(threads, room, pool_loads=loads, disruptions=disrupted, mutes=mutes)
         page = digest_view.page(day, around, self._settings.timezone, context)
         if not self._cluster.current().router.knows_routes:
@@ -101,7 +103,7 @@ def _review(
     """Counts only the incidents that the channel may see."""
     previous_start = start - (end - start)
     incidents = []
-    for incident in reversed(records.incidents.open_since(min(end - WEEK, previous_start))):
+    for incident in records.incidents.open_since(min(end - WEEK, previous_start)):
         if audience.owns(incident.workload) or incident.channel == channel:
             incidents.append(incident)
     incident_ids = {incident.id for incident in incidents}

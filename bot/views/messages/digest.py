@@ -31,7 +31,7 @@ class Surroundings:
     """What a digest shows besides incidents."""
 
     threads: Mapping[int, str]  # their addresses, by incident
-    room: Headroom | None
+    room: Headroom | None  # for a cluster without pools
     pool_loads: Sequence[PoolLoad]
     disruptions: Mapping[str, int]
     mutes: Sequence[Mute]

@@ -1,9 +1,9 @@
 """The wording about incidents that alerts, alert groups, the digest and history share."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from bot.incidents.incident import Ending, Incident, Outcome, Stage
+from bot.incidents.incident import Ending, Incident, IncidentSummary, Outcome, Stage
 from bot.model.findings import Explanation, RootCause, RootKind
 from bot.model.text import Fact, Mention, listing, say
 from bot.views.brief import Hit
@@ -12,6 +12,8 @@ from bot.views.finding import name_of
 from bot.views.render.inline import plain
 
 MAX_SHARED_CAUSES = 8  # in one message
+
+_AnyIncident = TypeVar("_AnyIncident", Incident, IncidentSummary)
 
 _OUTCOMES = {
     Outcome.STARTED: "its pods started",
@@ -60,7 +62,7 @@ def workload_names(incidents: Sequence[Incident], most: int) -> Fact:
     return listing((name_of(incident.workload) for incident in incidents), most)
 
 
-def describe_outcome(incident: Incident) -> str:
+def describe_outcome(incident: Incident | IncidentSummary) -> str:
     ending = incident.facts.ending
     return _ENDINGS[ending] if ending and incident.outcome != Outcome.IGNORED else _OUTCOMES[incident.outcome]
 
@@ -76,11 +78,11 @@ def past_root_cause(root_cause: RootCause) -> Fact:
     return say(words, name=root_cause.subject) if words else root_cause.headline
 
 
-def hit_of(incident: Incident) -> Hit:
+def hit_of(incident: Incident | IncidentSummary) -> Hit:
     return Hit(incident.workload, incident.facts.replicas, incident.impact)
 
 
-def worst_first(incidents: Iterable[Incident]) -> list[Incident]:
+def worst_first(incidents: Iterable[_AnyIncident]) -> list[_AnyIncident]:
     return sorted(
         incidents, key=lambda incident: (-incident.impact, incident.facts.replicas.share_ready, incident.since)
     )
