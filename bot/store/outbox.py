@@ -84,6 +84,15 @@ class Outbox(Rows):
         """The alerts and alert groups that tell of an incident."""
         return self._oldest_first(_IS_THREAD, _tells_of(incident))
 
+    def threads_of_active(self) -> dict[int, list[Message]]:
+        """`threads_of` for every active incident at once, by its ID."""
+        query = select(incidents.c.id, Message).select_from(outbox_incidents.join(incidents).join(outbox))
+        query = query.where(self.ours(incidents), incidents.c.resolved_at.is_(None), _IS_THREAD)
+        threads: dict[int, list[Message]] = {}
+        for identifier, thread in self.session.execute(query.order_by(outbox.c.id)):
+            threads.setdefault(identifier, []).append(thread)
+        return threads
+
     def threads_in(self, channel: str, active_since: datetime) -> Sequence[Message]:
         """The alerts and alert groups that tell of an incident that was open at any time from then on."""
         is_active = _is_active_since(active_since)

@@ -16,7 +16,7 @@ from bot.store.records import Records
 
 
 class Notifier:
-    """Serves one scan: call `note` for each incident, and then `finish`."""
+    """Serves one scan: make it before any incident moves on, call `note` for each, and then `finish`."""
 
     def __init__(self, records: Records, view: ClusterView, settings: Settings, now: datetime) -> None:
         self._records = records
@@ -26,6 +26,7 @@ class Notifier:
         self._now = now
         self._new_alerts = NewAlerts(records, view, settings, now)
         self._replies = Replies(records.outbox, view, settings, now)
+        self._threads = records.outbox.threads_of_active()
         self._mutes = records.mutes(now)
         for mute in self._mutes:
             if mute.channel:
@@ -62,18 +63,14 @@ class Notifier:
             for thread in self._threads_in(incident.channel, incident):
                 thread.channel = new_channel
             return
-        for thread in self._own_threads(incident, incident.channel):
+        for thread in _own(self._threads_in(incident.channel, incident), incident.channel):
             self._outbox.unlink(thread, incident)
+            self._threads[incident.id].remove(thread)
             thread.revise(urgent=True)
         incident.announced = False
 
     def _threads_in(self, channel: str, incident: Incident) -> list[Message]:
-        return [thread for thread in self._outbox.threads_of(incident) if thread.channel == channel]
-
-    def _own_threads(self, incident: Incident, channel: str) -> list[Message]:
-        """Without the groups that list it only for its root cause."""
-        threads = self._threads_in(channel, incident)
-        return [thread for thread in threads if thread.kind == MessageKind.ALERT or not thread.subject.root_cause]
+        return [thread for thread in self._threads.get(incident.id, ()) if thread.channel == channel]
 
     def _is_untold(self, incident: Incident) -> bool:
         """Its root cause is over, or a later release told of it in a kind of message that this one cannot edit."""
@@ -83,7 +80,7 @@ class Notifier:
 
     def _update_messages(self, incident: Incident, notification: Notification) -> None:
         is_urgent = notification.edit == MessageEdit.URGENT
-        for thread in self._outbox.threads_of(incident):
+        for thread in self._threads.get(incident.id, ()):
             thread.revise(urgent=is_urgent)
             has_own_reminders = notification.reply == Transition.REMINDER and thread.root_cause is not None
             if notification.reply and thread.concerns(incident) and not has_own_reminders:
@@ -104,10 +101,16 @@ class Notifier:
         previous = self._records.incidents.last_resolved(
             incident.workload, since=incident.since - self._settings.reopen_within
         )
-        old_threads = self._own_threads(previous, incident.channel) if previous else []
+        old_threads = _own(self._outbox.threads_of(previous), incident.channel) if previous else []
         if not old_threads:
             self._new_alerts.add(incident)
         for thread in old_threads:
             self._outbox.link(thread, [incident])
             thread.revise(urgent=True)
             self._replies.add(thread, [incident], Transition.REOPENED)
+
+
+def _own(threads: Sequence[Message], channel: str) -> list[Message]:
+    """Those in the channel, without the groups that list the incident only for its root cause."""
+    in_channel = [thread for thread in threads if thread.channel == channel]
+    return [thread for thread in in_channel if thread.kind == MessageKind.ALERT or not thread.subject.root_cause]

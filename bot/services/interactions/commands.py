@@ -31,10 +31,12 @@ class Interactions:
         self._actions = ButtonActions(cluster, database, mutes=mutes, answers=self._answers)
 
     def command(self, text: str, origin: Origin) -> Reply:
-        return self._reply(origin, lambda requester: self._answers.answer(text, requester))
+        with self._cluster.answering():
+            return self._reply(origin, lambda requester: self._answers.answer(text, requester))
 
     def click(self, action: str, value: str, origin: Origin) -> Reply:
-        return self._reply(origin, lambda requester: self._actions.press(action, value, requester))
+        with self._cluster.answering():
+            return self._reply(origin, lambda requester: self._actions.press(action, value, requester))
 
     def _reply(self, origin: Origin, work: Callable[[Requester], Reply]) -> Reply:
         router = self._cluster.current().router
@@ -44,8 +46,7 @@ class Interactions:
             sees_nothing = Audience(frozenset())
             return Reply(refusal(router.default_channel), self._cluster.context(sees_nothing))
         try:
-            with self._cluster.answering():
-                return work(requester)
+            return work(requester)
         except UsageError as error:
             page = help_view.plain_answer(str(error))
             page.footer += caveats(self._cluster.snapshot(), requester.context)
