@@ -53,6 +53,7 @@ class Builder:
         self._disruptions: CopyOnWriteGroups[str, Key, Disruption] = CopyOnWriteGroups()
         self._pod_usage: CopyOnWriteGroups[str, str, tuple[ContainerUsage, ...]] = CopyOnWriteGroups()
         self._totals_by_node: dict[str, Totals] = {}
+        self._to_total: set[str] = set()  # nodes; most changes of a pod leave its node's totals as they were
         self._shed_at = MOST_EVENT_SUBJECTS if clock else math.inf
         self._started: dict[str, None] = {}
         self._skipped: dict[InvolvedObject, Skipped] = {}
@@ -172,7 +173,7 @@ class Builder:
     def publish(self) -> Snapshot:
         if self._snapshot is None:
             self._snapshot = Snapshot(
-                totals=self._totals(),  # first: it reads which nodes changed
+                totals=self._totals(),
                 objects=self._objects.publish(),
                 pods=self._pods.publish(),
                 pending=self._pending.publish(),
@@ -195,11 +196,14 @@ class Builder:
         return self._snapshot
 
     def _totals(self) -> dict[str, Totals]:
+        if self._availabilities.get(kinds.POD) == Availability.LOADING:
+            return {}  # else every probe of readiness would add up half-read nodes again
         self._totals_by_node = dict(self._totals_by_node)
-        for node in self._by_node.changed:
+        for node in self._to_total:
             self._totals_by_node.pop(node, None)
             if pods := self._by_node.live.get(node):
                 self._totals_by_node[node] = Totals.of(pods)
+        self._to_total.clear()
         return self._totals_by_node
 
     def _keys(self, kind: AnyKind, namespace: str) -> Iterator[Key]:
@@ -226,6 +230,7 @@ class Builder:
         if kind is kinds.POD and (pod := self._pods.get(*key)):
             self._pods.drop(*key)
             self._unindex(pod)
+            self._to_total.add(pod.node)
         self._snapshot = None
 
     def _put_pod(self, pod: Pod) -> None:
@@ -237,6 +242,7 @@ class Builder:
             self._unindex(old)
             if old.pending and not pod.pending:
                 self._left_pending(pod)
+        self._note_totals_changed(old, pod)
         self._pods.put(shape.namespace, pod.name, pod)
         if shape not in self._members.live:
             for tag in shape.tags():
@@ -249,6 +255,12 @@ class Builder:
         if pod.pending:
             self._pending.put(shape.namespace, pod, None)
         self._snapshot = None
+
+    def _note_totals_changed(self, old: Pod | None, pod: Pod) -> None:
+        if old is None:
+            self._to_total.add(pod.node)
+        elif (old.node, old.holds_room, old.shape.needs) != (pod.node, pod.holds_room, pod.shape.needs):
+            self._to_total |= {old.node, pod.node}
 
     def _unindex(self, pod: Pod) -> None:
         self._pending.drop(pod.namespace, pod)

@@ -2,8 +2,9 @@
 
 from msgspec import field
 
+from bot.model.hardware import INSTANCE_TYPE
 from bot.model.meta import Condition, Meta, Object, Record, condition
-from bot.model.nodes import INSTANCE_TYPE, NODE_POOL
+from bot.model.nodes import NODE_POOL
 from bot.model.quantity import Quantity, parse, parse_all
 from bot.model.selectors import Requirement
 from bot.model.taints import Taint

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from msgspec import field
 
 from bot.model.causes import Cause
+from bot.model.hardware import INSTANCE_TYPE, hardware_class
 from bot.model.meta import Condition, Object, Record, condition
 from bot.model.quantity import Quantity, parse_all
 from bot.model.taints import CONTROL_PLANE, Taint
@@ -15,7 +16,6 @@ from bot.model.taints import CONTROL_PLANE, Taint
 HOSTNAME, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
 REGION = "topology.kubernetes.io/region"
 OS = "kubernetes.io/os"
-INSTANCE_TYPE = "node.kubernetes.io/instance-type"
 OS_LABELS = (OS, "beta.kubernetes.io/os")
 ARCHITECTURE_LABELS = ("kubernetes.io/arch", "beta.kubernetes.io/arch")
 # The labels by which autoscalers and managed clusters name a node's pool.
@@ -112,6 +112,16 @@ class PoolLabel(NamedTuple):
     name: str
 
 
+class Machine(NamedTuple):
+    """As the inventory of nodes lists it."""
+
+    hardware: str = ""
+    architecture: str = ""
+
+
+_shared_machine = lru_cache(maxsize=256)(Machine)
+
+
 @lru_cache(maxsize=256)
 def _shared_amounts(quantities: tuple[tuple[str, Quantity], ...]) -> dict[str, int]:
     """Thousands of nodes come in a few sizes."""
@@ -131,6 +141,7 @@ class Node(Object):
     is_control_plane: bool = False
     marks: tuple[str, ...] = ()  # why an ordinary pod cannot use it
     pool: PoolLabel | None = None
+    machine: Machine = Machine()
 
     def __post_init__(self) -> None:
         self.capacity = _shared_amounts(tuple(self.status.capacity.items()))
@@ -144,6 +155,13 @@ class Node(Object):
         self.is_control_plane = any(key in CONTROL_PLANE for key in role_keys)
         self.marks = tuple(self._marks())
         self.pool = self._pool()
+        self.machine = self._machine()
+
+    def _machine(self) -> Machine:
+        info = self.status.node_info
+        architecture = info.architecture or self.architecture or "unknown"
+        hardware = hardware_class(self.labels, kernel=info.kernel_version, operating_system=info.os_image)
+        return _shared_machine(hardware or architecture, architecture)
 
     def _pool(self) -> PoolLabel | None:
         for key in ALL_POOL_LABELS:

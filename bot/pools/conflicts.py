@@ -7,7 +7,8 @@ from itertools import islice, product
 from typing import NamedTuple
 
 from bot.model import kinds
-from bot.model.nodes import HOSTNAME, INSTANCE_TYPE, ZONE
+from bot.model.hardware import INSTANCE_TYPE
+from bot.model.nodes import HOSTNAME, ZONE
 from bot.model.pods import Pod
 from bot.model.requirements import ANYTHING, LabelValues, Requirements
 from bot.model.selectors import Requirement, equalities

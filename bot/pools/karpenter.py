@@ -7,10 +7,11 @@ from datetime import datetime, timedelta
 from bot.model import kinds
 from bot.model.events import Event
 from bot.model.findings import PoolReason
+from bot.model.hardware import INSTANCE_TYPE
 from bot.model.karpenter import NodeClaim, NodeClass, NodePool
 from bot.model.kinds import Kind
 from bot.model.meta import Condition, condition
-from bot.model.nodes import INSTANCE_TYPE, NODE_POOL, OS, ZONE
+from bot.model.nodes import NODE_POOL, OS, ZONE
 from bot.model.quantity import EPHEMERAL, GI, parse, parse_all
 from bot.model.redaction import quote
 from bot.model.requirements import LabelValues, Requirements, intersected

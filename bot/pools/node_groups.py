@@ -8,9 +8,10 @@ from datetime import datetime, timedelta
 from bot.model import kinds
 from bot.model.events import Event
 from bot.model.findings import PoolReason
+from bot.model.hardware import INSTANCE_TYPE
 from bot.model.kinds import Availability
 from bot.model.node_groups import NodeGroup, NodeGroups
-from bot.model.nodes import HOSTNAME, INSTANCE_TYPE, ZONE, Node
+from bot.model.nodes import HOSTNAME, ZONE, Node
 from bot.model.quantity import MEMORY
 from bot.model.redaction import quote
 from bot.model.requirements import LabelValues

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from bot.model.nodes import INSTANCE_TYPE
+from bot.model.hardware import INSTANCE_TYPE
 from bot.model.pods import Pod
 from bot.model.quantity import CPU, EPHEMERAL, GI, MEMORY, MI, PODS, Amounts
 from bot.model.requirements import LabelValues, Requirements

@@ -1,61 +1,33 @@
 """The inventory of nodes, and a summary of it."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import lru_cache
+from itertools import chain
 from operator import attrgetter
 from statistics import fmean
 from typing import NamedTuple
 
 from bot.model import kinds
-from bot.model.nodes import INSTANCE_TYPE, Node
+from bot.model.nodes import Node
 from bot.model.quantity import CPU, MEMORY
 from bot.model.selectors import Selector, selects
 from bot.model.snapshot import Snapshot
 from bot.model.text import Phrase
 from bot.pools.losses import find_losses
 
-_HARDWARE_LABELS = ("hardware", INSTANCE_TYPE, "beta.kubernetes.io/instance-type")
-_NOT_HARDWARE = ("k3s", "rke2")  # these distributions put their own name in the instance type
-# These boards have no instance type, but show in the name of their kernel or operating system.
-_JETSON = re.compile(r"tegra|jetson")
-_RASPBERRY_PI = re.compile(r"raspberry|raspbian|raspi|\brpi\b|bcm27\d\d")
-
-
-def architecture(node: Node) -> str:
-    return node.status.node_info.architecture or node.labels.get("kubernetes.io/arch", "") or "unknown"
-
-
-def hardware_class(node: Node) -> str:
-    labels = node.metadata.labels
-    for key in _HARDWARE_LABELS:
-        value = labels.get(key)
-        if value and value not in _NOT_HARDWARE:
-            return value
-    if labels.get("jetson") == "true":
-        return "jetson"
-    info = node.status.node_info
-    return _board(info.kernel_version, info.os_image) or architecture(node)
-
-
-@lru_cache(maxsize=256)
-def _board(kernel: str, operating_system: str) -> str | None:
-    system = f"{kernel} {operating_system}".lower()
-    if _JETSON.search(system):
-        return "jetson"
-    return "raspberry-pi" if _RASPBERRY_PI.search(system) else None
-
 
 class Entry(NamedTuple):
     """One node in the inventory."""
 
     node: Node
-    hardware: str
     age: float | None  # seconds
     load: dict[str, float]  # use as a share of allocatable, where metrics say
+
+    @property
+    def hardware(self) -> str:
+        return self.node.machine.hardware
 
     @property
     def pool(self) -> str:
@@ -63,13 +35,11 @@ class Entry(NamedTuple):
 
     @property
     def worker(self) -> bool:
-        return "worker" in self.node.roles or not self.node.is_control_plane
+        return _is_worker(self.node)
 
     @property
     def roles(self) -> list[str]:
-        if self.node.roles:
-            return list(self.node.roles)
-        return ["worker"] if self.worker else ["control-plane"]
+        return list(_roles(self.node))
 
     @property
     def problems(self) -> list[str]:
@@ -115,7 +85,7 @@ def inventory(snapshot: Snapshot, selector: Selector, now: datetime) -> list[Ent
     for node in snapshot.nodes:
         if not selector or selects(selector, node.labels):
             load = _load(node, snapshot) if has_metrics else {}
-            entries.append(Entry(node, hardware_class(node), _age(node, now), load))
+            entries.append(Entry(node, _age(node, now), load))
     return sorted(entries, key=_worst_first)
 
 
@@ -128,10 +98,20 @@ def losses(snapshot: Snapshot, selector: Selector, now: datetime) -> list[LostNo
     return found
 
 
+def _is_worker(node: Node) -> bool:
+    return not node.is_control_plane or "worker" in node.roles
+
+
+def _roles(node: Node) -> tuple[str, ...]:
+    if node.roles:
+        return node.roles
+    return ("control-plane",) if node.is_control_plane else ("worker",)
+
+
 def _worst_first(entry: Entry) -> tuple[bool, bool, bool, str]:
     """Nodes that are not ready come first, then those under pressure, and then those that are cordoned."""
     node = entry.node
-    return node.ready, not node.pressures, not node.spec.unschedulable, node.name
+    return node.ready, not node.pressures, not node.spec.unschedulable, node.metadata.name
 
 
 def _age(node: Node, now: datetime) -> float | None:
@@ -155,10 +135,7 @@ def _load(node: Node, snapshot: Snapshot) -> dict[str, float]:
 
 def summarise(entries: list[Entry]) -> Summary:
     nodes = [entry.node for entry in entries]
-    workers = [entry.node for entry in entries if entry.worker]
-    roles = []
-    for entry in entries:
-        roles += entry.roles
+    workers = [node for node in nodes if _is_worker(node)]
     ages = [entry.age for entry in entries if entry.age is not None]
     youngest_first = [entry for entry in entries if entry.age is not None]
     youngest_first.sort(key=attrgetter("age"))
@@ -167,10 +144,10 @@ def summarise(entries: list[Entry]) -> Summary:
         ready=_count_ready(nodes),
         workers=len(workers),
         workers_ready=_count_ready(workers),
-        by_hardware=_most_common_first(entry.hardware for entry in entries),
-        by_architecture=_most_common_first(architecture(node) for node in nodes),
-        by_role=_most_common_first(roles),
-        by_pool=_most_common_first(entry.pool for entry in entries if entry.pool),
+        by_hardware=_most_common_first(map(attrgetter("machine.hardware"), nodes)),
+        by_architecture=_most_common_first(map(attrgetter("machine.architecture"), nodes)),
+        by_role=_most_common_first(chain.from_iterable(map(_roles, nodes))),
+        by_pool=_most_common_first([node.pool.name for node in nodes if node.pool]),
         not_ready=[node.name for node in nodes if not node.ready],
         under_pressure=[node.name for node in nodes if node.pressures],
         tainted=[node.name for node in nodes if node.spec.taints],

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from msgspec import Struct
-from sqlalchemy import ColumnElement, Text, false, func, insert, select, type_coerce
+from sqlalchemy import ColumnElement, false, func, insert, select
 
 from bot.incidents.incident import Incident, IncidentSummary, LoggedCount
 from bot.model.findings import RootCause
@@ -14,7 +13,6 @@ from bot.model.pods import Pod
 from bot.model.workloads import Workload
 from bot.store.rows import MOST_LISTED, Rows, is_about
 from bot.store.tables import incident_log, incidents, reported_pods
-from bot.store.unknown_values import read_struct
 
 MOST_IN_HISTORY = 500
 
@@ -34,10 +32,6 @@ class Headline(NamedTuple):
     reported_pod: bool  # of the name that was asked for
 
 
-class _RootCauseOnly(Struct):
-    found_root_cause: RootCause | None = None
-
-
 class Incidents(Rows):
     def _newest_first(self, *conditions: ColumnElement[bool], most: int | None = None) -> Sequence[Incident]:
         query = select(Incident).where(self.ours(incidents), *conditions)
@@ -54,9 +48,9 @@ class Incidents(Rows):
         return self._newest_first(incidents.c.resolved_at.is_(None))
 
     def outlines(self, workloads: Sequence[Workload]) -> list[Outline]:
-        """Of their active incidents. An answer waits for these, so the rest of their facts is not decoded."""
+        """Of their active incidents."""
         columns = incidents.c
-        query = select(columns.id, columns.namespace, columns.kind, columns.name, type_coerce(columns.facts, Text))
+        query = select(columns.id, columns.namespace, columns.kind, columns.name, columns.facts)
         query = query.where(self.ours(incidents), columns.resolved_at.is_(None))
         if len(workloads) <= MOST_LISTED:
             query = query.where(columns.name.in_([workload.name for workload in workloads]))
@@ -64,7 +58,7 @@ class Incidents(Rows):
         found = []
         for identifier, namespace, kind, name, facts in self.session.execute(query).all():
             if (workload := Workload(namespace, kind, name)) in wanted:
-                found.append(Outline(identifier, workload, read_struct(_RootCauseOnly, facts).found_root_cause))
+                found.append(Outline(identifier, workload, facts.found_root_cause))
         return found
 
     def last_resolved(self, workload: Workload, since: datetime) -> Incident | None:

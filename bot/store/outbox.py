@@ -2,16 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from functools import cache, partial
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Text, delete, insert, select, type_coerce
+from sqlalchemy import ColumnElement, delete, insert, select
 
 from bot.incidents.incident import Incident
 from bot.incidents.outbox import Message, MessageKind, MessageSubject
 from bot.store.rows import MOST_LISTED, Rows
 from bot.store.tables import incidents, outbox, outbox_incidents
-from bot.store.unknown_values import read_struct
 
 _IS_THREAD = outbox.c.kind.in_([MessageKind.ALERT, MessageKind.ALERT_GROUP])
 
@@ -105,19 +103,14 @@ class Outbox(Rows):
         With `only`, the rows of other incidents than these may be left out.
         """
         is_active = _is_active_since(active_since)
-        subject = type_coerce(outbox.c.subject, Text)
         query = (
-            select(incidents.c.id, outbox.c.channel, outbox.c.channel_id, outbox.c.ts, subject)
+            select(incidents.c.id, outbox.c.channel, outbox.c.channel_id, outbox.c.ts, outbox.c.subject)
             .select_from(outbox_incidents.join(incidents).join(outbox))
             .where(self.ours(incidents), is_active, _IS_THREAD, outbox.c.ts != "")
         )
         if only is not None and len(only) <= MOST_LISTED:
             query = query.where(incidents.c.id.in_(only))
-        read = cache(partial(read_struct, MessageSubject))  # an alert group has a row for each of its incidents
-        rows = self.session.execute(query.order_by(outbox.c.id)).all()
-        return [
-            Post(identifier, channel, channel_id, ts, read(text)) for identifier, channel, channel_id, ts, text in rows
-        ]
+        return [Post(*row) for row in self.session.execute(query.order_by(outbox.c.id)).all()]
 
     def asks_about(self, incident: Incident) -> Sequence[Message]:
         return self._oldest_first(outbox.c.kind == MessageKind.ASK, _tells_of(incident))

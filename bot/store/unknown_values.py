@@ -6,7 +6,7 @@ columns that are given a new value are ever written back.
 """
 
 from enum import Enum
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import msgspec
@@ -34,7 +34,9 @@ def read_enum(members: type[Enum], value: str) -> Any:
         return _STAND_INS.get(members)
 
 
+@lru_cache(maxsize=1024)
 def read_struct(struct: type[msgspec.Struct], text: str) -> Any:
+    """Every scan reads the facts of every active incident, and most are as they were. Answers then find them here."""
     try:
         return msgspec.json.decode(text, type=struct)
     except msgspec.ValidationError:

@@ -44,6 +44,32 @@ def test_replicas_share_one_shape():
     assert [len(pods) for pods in snapshot.members.values()] == [50]
 
 
+def test_totals_follow_pods_that_move_grow_end_and_go():
+    builder = builder_of([pod("a", "1", on="w1"), pod("b", "2", on="w1")])
+
+    def cpu():
+        return {name: totals.requests["cpu"] for name, totals in builder.publish().totals.items()}
+
+    assert cpu() == {"w1": 3000}
+    put(builder, pod("b", "2", on="w2"))
+    assert cpu() == {"w1": 1000, "w2": 2000}
+    put(builder, pod("a", "4", on="w1"))
+    assert cpu() == {"w1": 4000, "w2": 2000}
+    put(builder, pod("a", "4", on="w1") | {"status": {"phase": "Succeeded"}})
+    assert cpu() == {"w2": 2000}
+    builder.delete(*decoded([pod("b", "2", on="w2")])[0])
+    assert cpu() == {}
+
+
+def test_pods_read_while_loading_are_totalled_once_all_are_read():
+    builder = builder_module.Builder()
+    builder.set_availability(kinds.POD, kinds.Availability.LOADING)
+    put(builder, pod("a", "1", on="w1"))
+    builder.publish()
+    builder.set_availability(kinds.POD, kinds.Availability.CURRENT)
+    assert builder.publish().requested("w1")["cpu"] == 1000
+
+
 def test_a_relist_leaves_nothing_of_what_is_gone():
     stuck = pod("a", labels={"app": "x"})
     builder = builder_of([stuck, event(stuck, "FailedScheduling", "no"), pod("b", on="w1")])

@@ -1,6 +1,5 @@
 import pytest
 
-from bot.reports.nodes import hardware_class
 from tests.reports.sample_cluster import CLUSTER, METRICS
 from tests.support.objects import (
     control_plane,
@@ -25,7 +24,7 @@ from tests.support.objects import (
 def test_hardware_class(labels, info, expected):
     item = node("n", labels=labels)
     item["status"]["nodeInfo"] = info
-    assert hardware_class(decoded([item])[0][1]) == expected
+    assert decoded([item])[0][1].machine.hardware == expected
 
 
 def test_node_summary(cli):

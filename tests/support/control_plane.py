@@ -157,6 +157,10 @@ class ControlPlane:
                 [self.programs[name], *arguments], cwd=self.folder, stdout=log, stderr=log
             )
 
+    @property
+    def pids(self):
+        return [process.pid for process in self._running.values()]
+
     def kill(self, name):
         process = self._running.pop(name)
         process.kill()

@@ -2,9 +2,11 @@
 
 import os
 import re
+import statistics
+import tempfile
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain, count
 from pathlib import Path
 
@@ -84,6 +86,26 @@ def lag(plane, slack, name):
 
 
 @contextmanager
+def on_its_own_core(bot, plane):
+    """As in a cluster, where the API server is elsewhere. Its garbage collector would take every core for seconds."""
+
+    def confine(pids, cores):
+        for pid in pids:
+            for thread in Path(f"/proc/{pid}/task").iterdir():
+                with suppress(ProcessLookupError):
+                    os.sched_setaffinity(int(thread.name), cores)
+
+    cores = os.sched_getaffinity(0)
+    others = [os.getpid(), *plane.pids]
+    confine([bot.process.pid], {max(cores)})
+    confine(others, cores - {max(cores)})
+    try:
+        yield
+    finally:
+        confine([bot.process.pid, *others], cores)
+
+
+@contextmanager
 def churning(plane, nodes):
     """Gives the list to which the number of pods of each batch is added."""
     stop, done = threading.Event(), []
@@ -96,17 +118,30 @@ def churning(plane, nodes):
         thread.join()
 
 
-def serving(folder, plane, nodes, transfer):
-    with Slack() as slack:
-        bot, start = BotProcess(folder, plane.kubeconfig, slack, scan_interval="5s"), time.monotonic()
+def seconds_to_start(folder, plane):
+    with Slack() as slack, tempfile.TemporaryDirectory(dir=folder) as its_folder:
+        bot, start = BotProcess(Path(its_folder), plane.kubeconfig, slack, scan_interval="5s"), time.monotonic()
         try:
             bot.start(1200)
-            show("the bot is ready", time.monotonic() - start, "s", "the transfer", transfer)
+            return time.monotonic() - start
+        finally:
+            bot.kill()
+
+
+def serving(folder, plane, nodes, transfer):
+    ready = statistics.median(seconds_to_start(folder, plane) for _ in range(3))
+    show("the bot is ready", ready, "s", "the transfer", transfer)
+    with Slack() as slack:
+        bot = BotProcess(folder, plane.kubeconfig, slack, scan_interval="5s")
+        try:
+            bot.start(1200)
             targets = [f"{large.namespace_of(i)}/stuck{i}" for i in range(min(40, nodes // 10))]
-            while_quiet(plane, slack, bot, targets)
-            under_churn(plane, slack, bot, nodes, targets)
+            with on_its_own_core(bot, plane):
+                while_quiet(plane, slack, bot, targets)
+                under_churn(plane, slack, bot, nodes, targets)
             after_a_flood(plane, slack, bot)
-            with_a_long_queue(plane, slack, bot, nodes)
+            with on_its_own_core(bot, plane):
+                with_a_long_queue(plane, slack, bot, nodes)
         finally:
             bot.kill()
 

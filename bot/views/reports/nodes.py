@@ -6,7 +6,7 @@ from typing import Any
 from bot.model.nodes import Node
 from bot.model.quantity import CPU, MEMORY, in_base_units, show
 from bot.model.text import Count, Fact, Since, Span, Strong, capitalised, joined, listing, say
-from bot.reports.nodes import Entry, LostNodes, Summary, architecture
+from bot.reports.nodes import Entry, LostNodes, Summary
 from bot.views.document import Context, Divider, Page, Part, RenderContext, Table, text
 from bot.views.render.csv import Cell, CsvTable
 from bot.views.render.inline import bullet
@@ -157,7 +157,7 @@ def _table_row(entry: Entry) -> list[Fact]:
         ",".join(entry.roles),
         _age(entry),
         entry.hardware,
-        architecture(node),
+        node.machine.architecture,
         _allocatable_of_capacity(node, CPU),
         _allocatable_of_capacity(node, MEMORY),
         ",".join(ip_addresses),
@@ -238,7 +238,7 @@ def _common_fields(entry: Entry) -> dict[str, Any]:
         "pressure": node.pressures,
         "taints": [str(taint) for taint in node.spec.taints],
         "hardware": entry.hardware,
-        "architecture": architecture(node),
+        "architecture": node.machine.architecture,
         "os": info.operating_system,
         "os_image": info.os_image,
         "kernel": info.kernel_version,
