@@ -13,6 +13,7 @@ from bot.diagnosis.states.not_created import MissingPods, find_missing_pods
 from bot.diagnosis.states.queued import QueuedWork, diagnose_queued, find_queued
 from bot.diagnosis.traces.refusals import trace_refusal
 from bot.diagnosis.workload_pods import WorkloadPods
+from bot.fixes.trials import Pause, never_pause
 from bot.model.causes import Cause
 from bot.model.findings import Finding, ReplicaCounts
 from bot.model.impact import Impact, impact_of
@@ -33,6 +34,7 @@ class StuckWorkload:
     missing: MissingPods | None = None
     queued: QueuedWork | None = None
     diagnoser: Diagnoser | None = None  # in place of `diagnose`
+    _diagnoses: list[Diagnosis] | None = field(default=None, init=False)
 
     @property
     def without_pods(self) -> list[MissingPods | QueuedWork]:
@@ -52,9 +54,16 @@ class StuckWorkload:
             ready=ready, desired=desired or len(self.pods) + uncreated, pending=len(self.pods), uncreated=uncreated
         )
 
-    @cached_property
+    @property
     def diagnoses(self) -> list[Diagnosis]:
-        return self.diagnoser(self) if self.diagnoser else self.diagnose()
+        """Not a `cached_property`: in Python 3.11 all instances share its lock, which a paused scan would hold."""
+        if self._diagnoses is None:
+            self._diagnoses = self.diagnoser(self) if self.diagnoser else self.diagnose()
+        return self._diagnoses
+
+    @diagnoses.setter
+    def diagnoses(self, diagnoses: list[Diagnosis]) -> None:
+        self._diagnoses = diagnoses
 
     def diagnose(self) -> list[Diagnosis]:
         diagnoses = []
@@ -140,11 +149,12 @@ class StuckWorkloads:
         never_tolerate: Collection[str] = (),
         *,
         front_of_line: int | None = None,
+        pause: Pause = never_pause,
     ) -> None:
         """With `front_of_line`, only that many workloads of each line in a queue are listed one by one."""
         self.snapshot = snapshot
         # Each StuckWorkload refers to this, and never back to us: a cycle would keep old Snapshots alive.
-        self.workload_pods = WorkloadPods(snapshot, now, group_labels, never_tolerate)
+        self.workload_pods = WorkloadPods(snapshot, now, group_labels, never_tolerate, pause=pause)
         self._front_of_line = front_of_line
         self._asked_about = ""
         self._diagnoser: Diagnoser | None = None

@@ -5,6 +5,7 @@ from datetime import datetime
 from functools import cached_property
 
 from bot.fixes.finder import FixFinder
+from bot.fixes.trials import Pause, never_pause
 from bot.model.pods import Pod, Shape
 from bot.model.snapshot import Snapshot
 from bot.model.workloads import Workload, workload_of
@@ -17,12 +18,19 @@ from bot.simulation.history import RolloutHistory
 
 class WorkloadPods:
     def __init__(
-        self, snapshot: Snapshot, now: datetime, group_labels: Sequence[str] = (), never_tolerate: Collection[str] = ()
+        self,
+        snapshot: Snapshot,
+        now: datetime,
+        group_labels: Sequence[str] = (),
+        never_tolerate: Collection[str] = (),
+        *,
+        pause: Pause = never_pause,
     ) -> None:
         self.snapshot = snapshot
         self.now = now
         self._group_labels = group_labels
         self._never_tolerate = never_tolerate
+        self._pause = pause
         self._by_shape: dict[Shape, Workload | None] = {}
         self._by_namespace: dict[str, dict[Workload, list[Shape]]] = {}
 
@@ -44,7 +52,7 @@ class WorkloadPods:
 
     @cached_property
     def fix_finder(self) -> FixFinder:
-        return FixFinder(self.index, self.pools, history=self.history)
+        return FixFinder(self.index, self.pools, history=self.history, pause=self._pause)
 
     def pending_pods(self, workload: Workload, pods: Sequence[Pod]) -> PendingPods:
         of_workload = self.pods_of(workload)

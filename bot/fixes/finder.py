@@ -14,7 +14,7 @@ from bot.fixes.pools import GROW
 from bot.fixes.priority import priority_step
 from bot.fixes.rollback import missing_history, rollback_step
 from bot.fixes.search import Search
-from bot.fixes.trials import Trial, Trials
+from bot.fixes.trials import Pause, Trial, Trials, never_pause
 from bot.model import kinds
 from bot.model.causes import Cause
 from bot.model.findings import Finding, Fix, Rank
@@ -48,10 +48,12 @@ class FixFinder:
         manifest: tuple[Simulation, DesiredWorkload] | None = None,
         *,
         history: RolloutHistory | None = None,
+        pause: Pause = never_pause,
     ) -> None:
         """`manifest` is the cluster before a manifest's workload is applied, and that workload."""
         self.pools = pools
         self._manifest = manifest
+        self._pause = pause
         self._history = history or RolloutHistory(state.snapshot)
         self._rivals = Rivals(state)
         self.templates = NodeTemplates(state, pools)
@@ -97,7 +99,7 @@ class FixFinder:
         if pending.controller and pending.controller.desired > MOST_SIMULATED:
             return None
         running = running or RunningWorkload(pending, self._history)
-        return Trials(pending, running.simulation(), running.desired, self._rivals)
+        return Trials(pending, running.simulation(), running.desired, self._rivals, pause=self._pause)
 
     def _try(self, pending: PendingPods, cause: Cause, replay: Replay | None) -> _Tried:
         if not pending.snapshot.knows(kinds.NODE):

@@ -1,6 +1,6 @@
 """Tries a plan on the whole workload, and keeps what came of it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -51,27 +51,42 @@ class Trial:
         return self.risk >= Risk.LAST_RESORT
 
 
+Pause = Callable[[], None]  # called before each trial, so that the caller's thread can give way to another
+
+
+def never_pause() -> None:
+    pass
+
+
 class Trials:
     """Every trial starts from a fork of `start`."""
 
     def __init__(
-        self, pending: PendingPods, start: Simulation, desired: DesiredWorkload, rivals: Rivals | None = None
+        self,
+        pending: PendingPods,
+        start: Simulation,
+        desired: DesiredWorkload,
+        rivals: Rivals | None = None,
+        *,
+        pause: Pause = never_pause,
     ) -> None:
         self.pending = pending
         self.desired = desired
         self._start = start
         self._rivals = rivals
+        self._pause = pause
         self.replays = 0
 
     @cached_property
     def baseline(self) -> Trial:
         """With nothing changed."""
-        return self.run(Plan())
+        return self._simulate(Plan(), None)
 
     def run(self, plan: Plan, supply: Supply | None = None) -> Trial:
         """People add all the nodes at once, not as they are needed, so a plan that was supplied is run again so."""
         supplied = plan
         for _ in range(1 + _MOST_RECHECKS):
+            self._pause()
             given = supply.given if supply else 0
             trial = self._simulate(supplied, supply)
             if supply is None or supply.given == given:

@@ -9,7 +9,7 @@ from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.model.audience import Audience
 from bot.model.nodes import Node
 from bot.model.pods import Pod
-from bot.model.quantity import CPU, MEMORY, PODS, Amounts
+from bot.model.quantity import CPU, MEMORY, PODS, Amounts, add_to
 from bot.model.snapshot import Snapshot
 from bot.model.workloads import Workload
 from bot.reports.node_columns import NodeColumns
@@ -55,22 +55,31 @@ class PoolLoad:
     allocatable: int
 
 
-def pool_loads(columns: NodeColumns) -> list[PoolLoad]:
+def pool_loads(snapshot: Snapshot) -> list[PoolLoad]:
     """The fullest first."""
-    pools: dict[str, list[int]] = {}
-    for position, node in enumerate(columns.nodes):
+    pools: dict[str, list[Node]] = {}
+    for node in snapshot.nodes:
         if node.pool and not node.down:
-            pools.setdefault(node.pool.name, []).append(position)
+            pools.setdefault(node.pool.name, []).append(node)
     loads = []
-    resources = columns.resources
-    for pool, positions in pools.items():
+    for pool, nodes in pools.items():
+        requests = [snapshot.requested(node.metadata.name) for node in nodes]
         of_pool = []
-        for resource in resources:
-            if whole := _sum_at(columns.allocatable(resource), positions):
-                of_pool.append(PoolLoad(pool, resource, _sum_at(columns.requested(resource), positions), whole))
+        for resource, whole in _allocatable(nodes).items():
+            if whole:
+                of_pool.append(PoolLoad(pool, resource, sum([each.get(resource, 0) for each in requests]), whole))
         if of_pool:
             loads.append(max(of_pool, key=_share))
     return sorted(loads, key=_share, reverse=True)
+
+
+def _allocatable(nodes: Sequence[Node]) -> Amounts:
+    """Nodes of one size share one mapping, so it is added once for all of them."""
+    sizes = {id(node.allocatable): node.allocatable for node in nodes}
+    total: dict[str, int] = {}
+    for size, count in Counter([id(node.allocatable) for node in nodes]).items():
+        add_to(total, sizes[size], count)
+    return total
 
 
 def _share(load: PoolLoad) -> float:

@@ -1,9 +1,7 @@
 """The present view of the cluster, shared by scans and commands so that nothing is diagnosed twice."""
 
 import threading
-import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -16,9 +14,8 @@ from bot.incidents.incident import Incident
 from bot.incidents.routing import Destination, Router
 from bot.model.audience import Audience
 from bot.model.snapshot import Snapshot
+from bot.services.turns import Turns
 from bot.views.document import RenderContext
-
-_LONGEST_PAUSE_SECONDS = 0.5
 
 
 def wall_clock() -> datetime:
@@ -66,27 +63,7 @@ class WatchedCluster:
         self._last: ClusterView | None = None
         self.channel_ids: Mapping[str, str] = {}  # kept here, so that commands need no database
         self.recent = RecentDiagnoses()
-        self._answers_under_way = 0
-        self._turn = threading.Condition()
-
-    @contextmanager
-    def answering(self) -> Iterator[None]:
-        """While a command is being answered, a scan gives way to it."""
-        with self._turn:
-            self._answers_under_way += 1
-        try:
-            yield
-        finally:
-            with self._turn:
-                self._answers_under_way -= 1
-                self._turn.notify_all()
-
-    def give_way(self) -> float:
-        """Threads share one interpreter, so a scan calls this between steps. Returns the seconds that it waited."""
-        start = time.monotonic()
-        with self._turn:
-            self._turn.wait_for(lambda: self._answers_under_way == 0, _LONGEST_PAUSE_SECONDS)
-        return time.monotonic() - start
+        self.turns = Turns()
 
     def current(self) -> ClusterView:
         with self._lock:
@@ -95,7 +72,12 @@ class WatchedCluster:
             if self._last is None or self._last.snapshot is not snapshot or self._last.has_aged(now):
                 self.recent.forget_old(now)
                 stuck_workloads = StuckWorkloads(
-                    snapshot, now, settings.group_labels, settings.never_tolerate, front_of_line=FRONT_OF_LINE
+                    snapshot,
+                    now,
+                    settings.group_labels,
+                    settings.never_tolerate,
+                    front_of_line=FRONT_OF_LINE,
+                    pause=self.turns.give_way,
                 )
                 self._last = ClusterView(stuck_workloads, Router(self.settings, snapshot, self.channel_ids))
             elif self._last.router.channel_ids != self.channel_ids:

@@ -68,10 +68,9 @@ class Digests:
         room = None
         loads = []
         if snapshot.knows(kinds.NODE) and snapshot.knows(kinds.POD):
-            columns = NodeColumns(snapshot, snapshot.nodes)
-            loads = pool_loads(columns)
+            loads = pool_loads(snapshot)
             if not loads:
-                room = headroom(snapshot, columns)
+                room = headroom(snapshot, NodeColumns(snapshot, snapshot.nodes))
         around = digest_view.Surroundings(threads, room, pool_loads=loads, disruptions=disrupted, mutes=mutes)
         page = digest_view.page(day, around, self._settings.timezone, context)
         if not self._cluster.current().router.knows_routes:

@@ -3,7 +3,7 @@
 import logging
 import weakref
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -32,7 +32,6 @@ log = logging.getLogger(__name__)
 
 _LONGEST_REST = timedelta(minutes=1)  # reminders and ages move even when the cluster does not
 _USAGE_SECONDS = 10
-_GIVE_WAY_SECONDS = 20.0  # in one pass, so that a stream of commands cannot hold alerts back
 
 
 class _ScanInputs(NamedTuple):
@@ -93,10 +92,12 @@ class Scanner:
 
     def _scan(self, view: ClusterView, now: datetime) -> bool:
         """Returns whether the scanner may rest, which it may not while an alert could open or resolve at any moment."""
-        stuck_now = view.stuck_workloads.worst_first(now)
-        for stuck in self._giving_way(stuck_now):
-            self._diagnose(stuck)
-        observed = self._observe(view, stuck_now, now)
+        with self._cluster.turns.scanning():
+            stuck_now = view.stuck_workloads.worst_first(now)
+            for stuck in stuck_now:
+                self._cluster.turns.give_way()
+                self._diagnose(stuck)
+            observed = self._observe(view, stuck_now, now)
         with self._database.leading() as records:
             report_reachable(records, self._settings, now)
             if observed.resumed:
@@ -114,18 +115,11 @@ class Scanner:
             return False
         return all(_has_settled(incident, observed) for incident in incidents)
 
-    def _giving_way(self, stuck_now: Sequence[StuckWorkload]) -> Iterator[StuckWorkload]:
-        seconds_given_way = 0.0
-        for stuck in stuck_now:
-            if seconds_given_way < _GIVE_WAY_SECONDS:
-                seconds_given_way += self._cluster.give_way()
-            yield stuck
-
     def _diagnose(self, stuck: StuckWorkload) -> None:
         """A bug in one diagnosis must not silence every alert."""
         try:
-            _ = stuck.distinct  # reading it runs the diagnosis, and keeps the result
             self._cluster.recent.keep(stuck, stuck.diagnoses)
+            _ = stuck.distinct  # reading it works it out, and keeps the result
         except Exception:
             log.exception("a diagnosis failed", extra={"workload": "/".join(stuck.workload)})
             self._metrics.job_failures.labels("diagnose").inc()
@@ -151,7 +145,8 @@ class Scanner:
 
         observations = {}
         pods_by_cause: Counter[Cause] = Counter()
-        for stuck in self._giving_way(watched):
+        for stuck in watched:
+            self._cluster.turns.give_way()
             observations[stuck.workload] = observe(stuck, root_causes[stuck.workload], view.router, now)
             for diagnosis in stuck.diagnoses:
                 pods_by_cause[diagnosis.finding.cause] += diagnosis.size

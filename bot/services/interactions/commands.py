@@ -31,11 +31,11 @@ class Interactions:
         self._actions = ButtonActions(cluster, database, mutes=mutes, answers=self._answers)
 
     def command(self, text: str, origin: Origin) -> Reply:
-        with self._cluster.answering():
+        with self._cluster.turns.answering():
             return self._reply(origin, lambda requester: self._answers.answer(text, requester))
 
     def click(self, action: str, value: str, origin: Origin) -> Reply:
-        with self._cluster.answering():
+        with self._cluster.turns.answering():
             return self._reply(origin, lambda requester: self._actions.press(action, value, requester))
 
     def _reply(self, origin: Origin, work: Callable[[Requester], Reply]) -> Reply:

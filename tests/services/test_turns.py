@@ -1,0 +1,55 @@
+import threading
+
+from bot.diagnosis.stuck_workloads import StuckWorkloads
+from bot.services.turns import Turns
+from tests.support.objects import T0, builder_of, node, replica
+
+
+def scan_in_background(turns):
+    """Returns an event that is set once the scan has taken its step."""
+    done = threading.Event()
+
+    def scan():
+        with turns.scanning():
+            turns.give_way()
+        done.set()
+
+    threading.Thread(target=scan, daemon=True).start()
+    return done
+
+
+def test_a_scan_waits_until_the_answer_is_made():
+    turns = Turns(longest_pause=600)
+    with turns.answering():
+        done = scan_in_background(turns)
+        assert not done.wait(0.1)
+        turns.give_way()  # the answer's own diagnosis never waits
+    assert done.wait(60)
+
+
+def test_a_slow_answer_does_not_hold_a_scan_up_for_good():
+    turns = Turns(longest_pause=0.01)
+    with turns.answering():
+        assert scan_in_background(turns).wait(60)
+
+
+def test_a_scan_that_has_given_way_enough_waits_no_more():
+    turns = Turns(longest_pause=600, most_per_scan=0)
+    with turns.answering():
+        assert scan_in_background(turns).wait(60)
+
+
+def test_another_thread_can_diagnose_while_a_diagnosis_is_paused():
+    snapshot = builder_of([node("w1", cpu="4"), replica("web", 0, "5"), replica("api", 0, "5")]).publish()
+    meanwhile = []
+
+    def pause():
+        if threading.current_thread() is scanning and not meanwhile:
+            command = threading.Thread(target=lambda: meanwhile.append(other.lead.cause), daemon=True)
+            command.start()
+            command.join(60)
+
+    scanning = threading.current_thread()
+    one, other = StuckWorkloads(snapshot, T0, pause=pause).worst_first(T0.replace(year=T0.year + 1))
+    cause = one.diagnoses[0].finding.cause
+    assert meanwhile == [cause]
