@@ -22,7 +22,9 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# With bytecode, as an installed package has it, even where PYTHONDONTWRITEBYTECODE is set.
 bench: .venv/.dev
+	$(BIN)/python -m compileall -q bot
 	$(BIN)/python -m tools.bench --nodes $(NODES)
 
 # Needs uv.
@@ -34,6 +36,7 @@ lock:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "why-pending needs Python 3.11 or later: make PYTHON=python3.12")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install -q -r requirements.lock -e .
+	$(BIN)/python -m compileall -q bot
 	@touch $@
 
 .venv/.dev: .venv/.runtime requirements-dev.lock
