@@ -1,5 +1,6 @@
 """The `why-pending` command. It exits with 0 if nothing is stuck, 1 if something is, and 2 on any failure."""
 
+import gc
 import os
 import sys
 import traceback
@@ -129,4 +130,6 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):  # a narrow locale must not turn a bar or a bullet into a crash
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="replace")
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    gc.freeze()  # or Python would search the whole cluster for garbage on its way out
+    sys.exit(status)

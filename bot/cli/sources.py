@@ -1,6 +1,5 @@
 """Where a command that answers once gets its cluster: from dumps, or from one reading of the live cluster."""
 
-import gc
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -67,7 +66,6 @@ class ClusterSource:
         self, settings: Settings, namespace: str, usage: UsageWanted, pods: PodsWanted | None = None
     ) -> tuple[Builder, datetime]:
         """The cluster, and the time that counts as now in it."""
-        gc.set_threshold(200_000)  # nearly all that is read is kept, so frequent collection only costs time
         if not self.files:
             return self._live(settings, namespace, usage, pods), datetime.now(UTC)
         if self.kubeconfig or self.context:
