@@ -36,7 +36,7 @@ def check(
     note_caveats(snapshot, RenderContext(dumps.now))
 
     stuck_workloads = StuckWorkloads(snapshot, dumps.now)
-    findings = [(pod, stuck_workloads.diagnosis_of(pod).finding) for pod in pending]
+    findings = [(pod, stuck_workloads.cause_of(pod)) for pod in pending]
     total = sum(len(in_namespace) for in_namespace in snapshot.pods.values())
     print("\n".join(view.lines(findings, total, verbose=verbose)))
     exit_with(stuck=bool(pending))

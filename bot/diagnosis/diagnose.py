@@ -4,14 +4,17 @@ from collections.abc import Hashable, Iterator, Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
+import msgspec
+
 from bot.diagnosis import explainers
 from bot.diagnosis.diagnosis import Diagnosis
 from bot.diagnosis.next_step import with_next_step
 from bot.diagnosis.states.not_started import diagnose_not_started, names_node
 from bot.diagnosis.states.unscheduled import diagnose_unscheduled
 from bot.diagnosis.workload_pods import WorkloadPods
+from bot.fixes.finder import FixFinder
 from bot.model import kinds
-from bot.model.controllers import qualified_kind, revision_of
+from bot.model.controllers import Job, qualified_kind, revision_of
 from bot.model.events import Disruption, describe_disruption
 from bot.model.findings import Finding
 from bot.model.pods import Needs, Pod, Shape, selector_of
@@ -38,9 +41,9 @@ class _Likeness(NamedTuple):
     rest: Hashable
 
 
-def diagnose(all_pods: WorkloadPods, workload: Workload, pods: Sequence[Pod]) -> list[Diagnosis]:
+def diagnose(all_pods: WorkloadPods, workload: Workload, pods: Sequence[Pod], finder: FixFinder) -> list[Diagnosis]:
     """`pods` are the workload's Pending ones."""
-    index, finder = all_pods.index, all_pods.fix_finder
+    index = all_pods.index
     of_workload = all_pods.pending_pods(workload, pods)
     mended_together: dict[Hashable, list[Pod]] = {}
     for pod in pods:
@@ -54,6 +57,8 @@ def diagnose(all_pods: WorkloadPods, workload: Workload, pods: Sequence[Pod]) ->
         if isinstance(likeness.reported, StartupFailure):
             finding = diagnose_not_started(pending, likeness.reported, finder)
         else:
+            if _is_lone_run(pending):
+                pending.likeness = _likeness_among_runs(pending, likeness)
             finding = diagnose_unscheduled(pending, likeness.reported, finder, all_pods.queues)
         finding = finding.with_evidence_first(*_predecessor(pending), *millibyte_typos(pending.pod.spec))
         finding = with_next_step(finding, pending.pod)
@@ -77,6 +82,18 @@ def _sort_alike(pods: Sequence[Pod], snapshot: Snapshot) -> dict[_Likeness, list
             likeness = _Likeness(scheduling_status(pod, snapshot), rest)
         alike.setdefault(likeness, []).append(pod)
     return alike
+
+
+def _is_lone_run(pending: PendingPods) -> bool:
+    """Whether it is all there is of a Job or a bare pod, and has no past or partner that would set it apart."""
+    is_one_off = pending.workload.is_bare_pod or pending.workload.behavior is Job.behavior
+    return is_one_off and len(pending.workload_pods) == 1 and not (pending.peaks or pending.pod.spec.required_affinity)
+
+
+def _likeness_among_runs(pending: PendingPods, in_workload: _Likeness) -> Hashable:
+    pod, job = pending.pod, pending.controller
+    of_job = (job.desired, msgspec.msgpack.encode(pending.written)) if job else None
+    return pod.namespace, in_workload.rest, pod.shape.annotations.limit_ranger, of_job
 
 
 def _labels_read_by_own_rules(shape: Shape) -> list[str]:

@@ -1,5 +1,6 @@
 """Stuck workloads as people count them: all that one root cause holds up are one problem."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -7,6 +8,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from bot.diagnosis.stuck_workloads import StuckWorkload
+from bot.diagnosis.traces.nodes import repairs
 from bot.diagnosis.workload_pods import WorkloadPods
 from bot.fixes.new_nodes import ADD
 from bot.fixes.pools import GROW
@@ -17,6 +19,12 @@ from bot.model.pods import Pod
 from bot.model.quantity import CPU, MEMORY, add_to
 from bot.model.text import Amount, listing, say
 from bot.model.workloads import Workload
+from bot.scheduling.filters.taint_toleration import failed_nodes
+from bot.scheduling.node_sets import positions
+
+log = logging.getLogger(__name__)
+
+_MOST_CONSULTED = 3  # of a problem's workloads, for the fix that the platform is told
 
 
 @dataclass(eq=False)
@@ -25,13 +33,13 @@ class Problem:
 
     root_cause: RootCause | None
     workloads: list[StuckWorkload] = field(default_factory=list)  # worst first
+    undiagnosed: Sequence[StuckWorkload] = ()  # others that it is known to hold up
 
     @property
     def impact(self) -> Impact:
         return self.workloads[0].impact
 
-    @cached_property
-    def for_platform(self) -> RootCause | None:
+    def for_platform(self, *, with_advice: bool = True) -> RootCause | None:
         """The root cause, with what all of its workloads need, and the one thing to do for them."""
         if self.root_cause is None:
             return None
@@ -40,48 +48,63 @@ class Problem:
         for pod in self._unscheduled:
             add_to(total, pod.requests)
         need = [Amount(resource, total[resource], named=True) for resource in (CPU, MEMORY) if total.get(resource)]
-        return replace(root_cause, need=tuple(need), advice=self._advice(root_cause))
+        root_cause = replace(root_cause, need=tuple(need))
+        try:
+            return replace(root_cause, advice=self._advice(root_cause)) if with_advice else root_cause
+        except Exception:  # the platform must still hear of the root cause
+            log.exception("sizing a fix for several workloads failed")
+            return root_cause
 
     def _most_telling(self, first: RootCause) -> RootCause:
         """To one workload a pool may be just full, where another shows that it has lost nodes."""
         for stuck in self.workloads:
-            root_cause = stuck.lead.root_cause
+            root_cause = stuck.quick.lead.root_cause
             if root_cause and root_cause.kind == RootKind.POOL_LOST:
                 return root_cause
         return first
 
     @cached_property
     def _unscheduled(self) -> list[Pod]:
-        return [pod for stuck in self.workloads for pod in stuck.distinct[0].pods if not pod.node]
+        pods: list[Pod] = []
+        for stuck in self.workloads:
+            pods += stuck.quick.distinct[0].pods
+        for stuck in self.undiagnosed:
+            pods += stuck.pods
+        return [pod for pod in pods if not pod.node]
 
     def _advice(self, root_cause: RootCause) -> Advice | None:
         found = self._first_fix_for_platform()
         if found is None:
             return None
         stuck, fix = found
-        if len(self.workloads) == 1:
+        if len(self.workloads) == 1 and not self.undiagnosed:
             return fix.advice
         if fix.ideas.isdisjoint({ADD, GROW}) and not fix.changes:  # it names no amount
-            return self._with_others_repairs(fix)
+            return _as_one(self._repairs_of_outage(root_cause) or self._repairs_like(fix.advice))
         if not fix.ideas.isdisjoint({ADD, GROW}) and (for_all := self._room_for_all(root_cause)):
             return for_all
         name = f"{stuck.workload.namespace}/{stuck.workload.name}"
         return fix.advice.with_cost(say("That is for {name}; the others may need more.", name=name))
 
-    def _with_others_repairs(self, first: Fix) -> Advice:
+    def _repairs_of_outage(self, root_cause: RootCause) -> list[Advice]:
+        """Each workload's own advice names only the nodes that would suit it."""
+        if root_cause.kind != RootKind.NODES_NOT_READY:
+            return []
+        index = self.workloads[0].workload_pods.index
+        down = (index.nodes[at] for at in positions(index.down))
+        return repairs([node for node in down if failed_nodes(index, node.name).key == root_cause.key])
+
+    def _repairs_like(self, first: Advice) -> list[Advice]:
         """The same repair, where others need it on other nodes."""
-        alike = [first.advice]
+        alike = {repr(first.text): first}
         for stuck in self.workloads:
-            for fix in stuck.lead.fixes:
-                is_same_repair = fix.advice.text.template == first.advice.text.template
-                if is_same_repair and all(fix.advice.text != other.text for other in alike):
-                    alike.append(fix.advice)
-        text = say("{repairs}", repairs=listing(advice.text for advice in alike))
-        commands = dict.fromkeys(command for advice in alike[:3] for command in advice.commands)
-        return replace(first.advice, text=text, commands=tuple(commands))
+            for fix in stuck.quick.lead.fixes:
+                if fix.advice.text.template == first.text.template:
+                    alike.setdefault(repr(fix.advice.text), fix.advice)
+        return list(alike.values())
 
     def _first_fix_for_platform(self) -> tuple[StuckWorkload, Fix] | None:
-        for stuck in self.workloads:
+        for stuck in self.workloads[:_MOST_CONSULTED]:
             for fix in stuck.lead.fixes:
                 if fix.advice.actor == "platform":
                     return stuck, fix
@@ -92,11 +115,17 @@ class Problem:
         autoscaled = all_pods.pools.autoscaled_named(root_cause.subject)
         in_question = 0
         for stuck in self.workloads:
-            for name in stuck.lead.nearest:
+            for name in stuck.quick.lead.nearest:
                 in_question |= all_pods.index.named(name)
         among = autoscaled.nodes if autoscaled else all_pods.pools.by_hand
         templates = all_pods.fix_finder.templates
         return room_for_all(self._unscheduled, all_pods.index, templates, among=among, preferred=in_question)
+
+
+def _as_one(alike: Sequence[Advice]) -> Advice:
+    text = say("{repairs}", repairs=listing(advice.text for advice in alike))
+    commands = dict.fromkeys(command for advice in alike[:3] for command in advice.commands)
+    return replace(alike[0], text=text, commands=tuple(commands))
 
 
 def by_root_cause(
@@ -120,7 +149,8 @@ def by_root_cause(
             problems[cluster, recorded.key].workloads.append(stuck)
         elif len(problems) < most and diagnoses_left:
             diagnoses_left -= 1
-            root_cause = None if stuck.lead.awaits_scheduler else stuck.lead.root_cause
+            lead = stuck.quick.lead
+            root_cause = None if lead.awaits_scheduler else lead.root_cause
             key = root_cause.key if root_cause else stuck.workload
             problems.setdefault((cluster, key), Problem(root_cause)).workloads.append(stuck)
         else:

@@ -29,7 +29,7 @@ class _Kept(NamedTuple):
 class RecentDiagnoses:
     def __init__(self, node_count: Callable[[], int]) -> None:
         self._node_count = node_count
-        self._kept: dict[Workload, _Kept] = {}
+        self._kept: dict[tuple[Workload, bool], _Kept] = {}  # with fixes, and without
 
     @property
     def lends(self) -> bool:
@@ -38,17 +38,20 @@ class RecentDiagnoses:
     def keep(self, stuck: StuckWorkload, diagnoses: list[Diagnosis]) -> None:
         """Not for work in a queue, whose place changes with every other's, and which needs no simulation."""
         is_in_queue = any(each.finding.cause in (Cause.QUEUED, Cause.QUEUE_BLOCKED) for each in diagnoses)
-        if not is_in_queue and self.lends:
-            self._kept[stuck.workload] = _Kept(diagnoses, stuck.workload_pods.now, _basis(stuck))
+        if is_in_queue or not self.lends:
+            return
+        kept = self._kept[stuck.workload, False] = _Kept(diagnoses, stuck.workload_pods.now, _basis(stuck))
+        if stuck.has_fixes:
+            self._kept[stuck.workload, True] = kept
 
     def forget_old(self, now: datetime) -> None:
-        for workload, kept in list(self._kept.items()):
-            if now - kept.at >= HOLD:
-                self._kept.pop(workload, None)
+        for key, kept in list(self._kept.items()):
+            if not _is_recent(kept, now):
+                self._kept.pop(key, None)
 
     def find(self, stuck: StuckWorkload) -> _Kept | None:
-        kept = self._kept.get(stuck.workload)
-        if kept and stuck.workload_pods.now - kept.at < HOLD and kept.basis == _basis(stuck):
+        kept = self._kept.get((stuck.workload, stuck.has_fixes))
+        if kept and _is_recent(kept, stuck.workload_pods.now) and kept.basis == _basis(stuck):
             return kept
         return None
 
@@ -76,6 +79,10 @@ class Borrower:
         if kept.at < stuck.workload_pods.now:
             self.oldest = min(kept.at, self.oldest or kept.at)
         return kept.diagnoses
+
+
+def _is_recent(kept: _Kept, now: datetime) -> bool:
+    return abs(now - kept.at) < HOLD  # the clock may have been set back
 
 
 def _basis(stuck: StuckWorkload) -> list[Any]:

@@ -5,11 +5,12 @@ gives back to the team what its own change caused.
 """
 
 from datetime import timedelta
+from functools import partial
 
 from msgspec.structs import replace
 
 from bot.fixes import patches
-from bot.fixes.new_nodes import ADD
+from bot.fixes.finder import FixFinder
 from bot.fixes.order import merged, shown
 from bot.model.causes import Cause, PodState
 from bot.model.findings import ROLLOUT_CHANGE, Advice, Finding, Fix, Rank, RootCause, RootKind
@@ -18,8 +19,9 @@ from bot.model.nodes import ALL_POOL_LABELS, ZONE
 from bot.model.text import Count, Since, capitalised, say
 from bot.pools.all_pools import Pools
 from bot.pools.losses import ONE_LOSS, Loss
-from bot.scheduling.changes import AddNodes, spec_after
+from bot.scheduling.changes import spec_after
 from bot.scheduling.filters.node_resources.lower import correct_unit
+from bot.scheduling.filters.volume_restrictions import nodes_holding_claims
 from bot.scheduling.node_sets import union
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import Replay
@@ -37,24 +39,26 @@ _STILL_MISSED = timedelta(days=1)  # after that, a new pod that selects the pool
 _LIMITS = (RootKind.POOL_FULL, RootKind.POOL_AT_LIMIT)
 
 
-def traced(finding: Finding, pending: PendingPods, pools: Pools) -> Finding:
+def traced(finding: Finding, pending: PendingPods, replay: Replay, finder: FixFinder) -> Finding:
+    """It gives the same root cause with a quick finder, and so reads no fix that ranks below `Rank.MENDS_POOL`."""
+    pools = finder.pools
     if pending.from_manifest or finding.cause.info.state != PodState.UNSCHEDULABLE:
         return finding
     if finding.fixes and finding.fixes[0].rank == Rank.UNDOES:
         return replace(finding, root_cause=None)
-    if correction := _correction(finding, pending):
-        return replace(finding, root_cause=None, fixes=shown((correction, *finding.fixes)))
+    if corrected := _with_unit_corrected(finding, pending):
+        return replace(corrected, root_cause=None)
     if loss := _loss_behind(finding, pending, pools):
         return _after_loss(finding, loss, pools)
 
-    root_cause = finding.root_cause or _full_pool(finding) or _empty_pool(finding, pending)
+    root_cause = finding.root_cause or _full_pool(finding, pending, replay, finder) or _empty_pool(finding, pending)
     is_rollout_s_doing = any(phrase.template == ROLLOUT_CHANGE for phrase in finding.evidence)
     if root_cause and root_cause.kind in _LIMITS and is_rollout_s_doing:
         root_cause = None
     return replace(finding, root_cause=root_cause)
 
 
-def _correction(finding: Finding, pending: PendingPods) -> Fix | None:
+def _with_unit_corrected(finding: Finding, pending: PendingPods) -> Finding | None:
     """A slip of the unit is the team's to mend, even where the pod would then have to wait for a node."""
     if finding.cause not in (Cause.CPU, Cause.MEMORY) or finding.scaling_since:
         return None
@@ -62,9 +66,10 @@ def _correction(finding: Finding, pending: PendingPods) -> Fix | None:
     if step is None:
         return None
     if finding.fixes and step.idea in finding.fixes[0].ideas:
-        return None
+        return finding
     advice = Advice(step.text, costs=(step.cost,) if step.cost else ())
-    return Fix(patches.with_pod_edit(advice, pending, spec_after(pending.pod.spec, step.changes)), rank=Rank.UNDOES)
+    advice = patches.with_pod_edit(advice, pending, spec_after(pending.pod.spec, step.changes))
+    return replace(finding, fixes=shown((Fix(advice, rank=Rank.UNDOES), *finding.fixes)))
 
 
 def _loss_behind(finding: Finding, pending: PendingPods, pools: Pools) -> Loss | None:
@@ -118,25 +123,28 @@ def _bring_back(loss: Loss) -> Fix:
     return Fix(Advice(say(words, nodes=nodes, pool=loss.pool), "platform"), rank=Rank.REPAIR)
 
 
-def _full_pool(finding: Finding) -> RootCause | None:
-    """Where nothing is wrong with the pod, and more nodes are the first thing to try."""
-    if (
-        finding.cause not in (*_LACK_OF_ROOM, Cause.VOLUME_ZONE)
-        or not finding.fixes
-        or ADD not in finding.fixes[0].ideas
-    ):
+def _full_pool(finding: Finding, pending: PendingPods, replay: Replay, finder: FixFinder) -> RootCause | None:
+    """Where nothing is wrong with the pod, and one more node, of those that people add by hand, would take it."""
+    pod, cause = pending.pod, finding.cause
+    if cause not in (*_LACK_OF_ROOM, Cause.VOLUME_ZONE) or all(blocker.cause != cause for blocker in replay.blockers):
         return None
-    for change in finding.fixes[0].changes:
-        if not isinstance(change, AddNodes):
-            continue
-        pool = change.template.model.pool
-        owner = say("the pool {name}", name=pool.name) if pool else say("the cluster")
-        subject = pool.name if pool else ""
-        zone = change.template.zone or change.template.model.labels.get(ZONE)
-        if finding.cause == Cause.VOLUME_ZONE and zone:
-            return RootCause(RootKind.POOL_LOST, say("{owner} has no node in {zone}", owner=owner, zone=zone), subject)
-        return RootCause(RootKind.POOL_FULL, say("{owner} needs more nodes", owner=owner), subject)
-    return RootCause(RootKind.POOL_FULL, say("the cluster needs more nodes"))
+    is_up_to_autoscaler = any(fix.rank <= Rank.MENDS_POOL for fix in finding.fixes)
+    if is_up_to_autoscaler or pod.tied_to_node or any(nodes_holding_claims(pod, pending.index)):
+        return None
+    choose = partial(finder.templates.choose, replay, finder.pools.by_hand, in_use=pending.nodes_in_use)
+    chosen = pending.once_for_alike("new node", choose)
+    if chosen is None:
+        return None
+    choice, template = chosen
+    if choice.puts_disk_on_spot:
+        return None
+    pool = template.model.pool
+    owner = say("the pool {name}", name=pool.name) if pool else say("the cluster")
+    subject = pool.name if pool else ""
+    zone = template.zone or template.model.labels.get(ZONE)
+    if cause == Cause.VOLUME_ZONE and zone:
+        return RootCause(RootKind.POOL_LOST, say("{owner} has no node in {zone}", owner=owner, zone=zone), subject)
+    return RootCause(RootKind.POOL_FULL, say("{owner} needs more nodes", owner=owner), subject)
 
 
 def _empty_pool(finding: Finding, pending: PendingPods) -> RootCause | None:

@@ -1,7 +1,8 @@
 """Everything that is stuck in one Snapshot, by workload. Listing is cheap; a workload is diagnosed when asked."""
 
+import logging
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 
@@ -13,15 +14,22 @@ from bot.diagnosis.states.not_created import MissingPods, find_missing_pods
 from bot.diagnosis.states.queued import QueuedWork, diagnose_queued, find_queued
 from bot.diagnosis.traces.refusals import trace_refusal
 from bot.diagnosis.workload_pods import WorkloadPods
+from bot.fixes.finder import FixFinder
 from bot.fixes.trials import Pause, never_pause
 from bot.model.causes import Cause
-from bot.model.findings import Finding, ReplicaCounts
+from bot.model.findings import Explanation, Finding, ReplicaCounts, advise
 from bot.model.impact import Impact, impact_of
 from bot.model.nodes import ALL_POOL_LABELS, PoolLabel
 from bot.model.pods import Pod
 from bot.model.snapshot import Snapshot
+from bot.model.text import say
 from bot.model.workloads import Workload
 from bot.scheduling.index import NodeIndex
+
+log = logging.getLogger(__name__)
+
+_FAILED_DIAGNOSIS = Finding(Cause.UNKNOWN, say("The cause could not be worked out, through a bug in why-pending."))
+_FAILED_FIXES = advise(say("go by the cause, since a bug in why-pending kept fixes from being worked out"))
 
 Diagnoser = Callable[["StuckWorkload"], list[Diagnosis]]
 
@@ -34,7 +42,21 @@ class StuckWorkload:
     missing: MissingPods | None = None
     queued: QueuedWork | None = None
     diagnoser: Diagnoser | None = None  # in place of `diagnose`
+    has_fixes: bool = True  # false for `quick`
+    met_bug: bool = field(default=False, init=False)
     _diagnoses: list[Diagnosis] | None = field(default=None, init=False)
+    _distinct: list[Diagnosis] | None = field(default=None, init=False)
+    _quick: "StuckWorkload | None" = field(default=None, init=False)
+    _by_pod: dict[Pod, Finding] | None = field(default=None, init=False)
+
+    @property
+    def quick(self) -> "StuckWorkload":
+        """For when only the causes and the root cause are wanted, which cost a small part of what fixes do."""
+        if not self.has_fixes or self._diagnoses is not None:
+            return self
+        if self._quick is None:
+            self._quick = replace(self, has_fixes=False)
+        return self._quick
 
     @property
     def without_pods(self) -> list[MissingPods | QueuedWork]:
@@ -66,14 +88,29 @@ class StuckWorkload:
         self._diagnoses = diagnoses
 
     def diagnose(self) -> list[Diagnosis]:
+        """A bug that one workload meets must cost no other its answer, nor this one its cause."""
+        try:
+            return _most_telling_first(self._diagnose())
+        except Exception:
+            log.exception("a diagnosis failed", extra={"workload": "/".join(self.workload)})
+        self.met_bug = True
+        if not self.has_fixes:
+            return [Diagnosis(_FAILED_DIAGNOSIS, self.pods, self.replicas.stuck)]
+        return [each._replace(finding=each.finding.with_only(_FAILED_FIXES)) for each in self.quick.diagnoses]
+
+    @property
+    def _finder(self) -> FixFinder:
+        return self.workload_pods.fix_finder if self.has_fixes else self.workload_pods.quick_finder
+
+    def _diagnose(self) -> list[Diagnosis]:
         diagnoses = []
         if self.pods:
-            diagnoses += diagnose(self.workload_pods, self.workload, self.pods)
+            diagnoses += diagnose(self.workload_pods, self.workload, self.pods, self._finder)
         if self.missing:
             diagnoses.append(self._diagnose_missing(self.missing))
         if self.queued:
             diagnoses += diagnose_queued(self.queued, self.workload_pods.queues)
-        return _most_telling_first(diagnoses)
+        return diagnoses
 
     def _diagnose_missing(self, missing: MissingPods) -> Diagnosis:
         finding, snapshot = missing.finding, self.workload_pods.snapshot
@@ -83,44 +120,53 @@ class StuckWorkload:
         # Only a pod that runs shows what a webhook adds, so without one a simulation would leave that out.
         can_simulate = trace is None or (not trace.is_whole and self.replicas.ready)
         if finding.cause == Cause.QUOTA and can_simulate:
-            finding = over_quota.with_fixes(missing._replace(finding=finding), self.workload_pods)
+            finding = over_quota.with_fixes(missing._replace(finding=finding), self.workload_pods, self._finder)
         finding = with_doubts(finding, snapshot, self.workload.namespace)
         return Diagnosis(finding, pods=(), size=missing.size)
 
-    @cached_property
+    @property
     def distinct(self) -> list[Diagnosis]:
         """The diagnoses as people read them: no two alike."""
-        return _most_telling_first(deduplicate(self.diagnoses))
+        if self._distinct is None:
+            self._distinct = _most_telling_first(deduplicate(self.diagnoses))
+        return self._distinct
 
     @property
     def lead(self) -> Finding:
         return self.distinct[0].finding
 
     @property
+    def explanations(self) -> list[Explanation]:
+        """Those of a quick diagnosis have no advice."""
+        findings = ((each.finding if self.has_fixes else each.finding.with_only(), each.size) for each in self.distinct)
+        return [finding.explanation(size) for finding, size in findings]
+
+    @property
     def impact(self) -> Impact:
-        return impact_of(self.workload, self.replicas, self.lead.cause)
+        return impact_of(self.workload, self.replicas, self.quick.lead.cause)
 
     @property
     def pool(self) -> PoolLabel | None:
         """The one that its pods select, or else that of the node on which they are or come nearest to fitting."""
-        pods = self.distinct[0].pods
+        finding, pods, _ = self.quick.distinct[0]
         if not pods:
             return None
         for key in ALL_POOL_LABELS:
             if name := pods[0].spec.node_selector.get(key):
                 return PoolLabel(key, name)
-        node = self.workload_pods.snapshot.node(pods[0].node or next(iter(self.lead.nearest), ""))
+        node = self.workload_pods.snapshot.node(pods[0].node or next(iter(finding.nearest), ""))
         return node.pool if node else None
 
-    @cached_property
-    def by_pod(self) -> dict[Pod, Diagnosis]:
-        return {pod: diagnosis for diagnosis in self.diagnoses for pod in diagnosis.pods}
+    def finding_of(self, pod: Pod) -> Finding:
+        if self._by_pod is None:
+            self._by_pod = {each: diagnosis.finding for diagnosis in self.diagnoses for each in diagnosis.pods}
+        return self._by_pod[pod]
 
     def only(self, pod: Pod) -> "StuckWorkload":
         """The same workload, with the diagnosis of just one of its pods."""
         narrowed = StuckWorkload(self.workload_pods, self.workload, [pod])
         narrowed.replicas = self.replicas
-        narrowed.diagnoses = [Diagnosis(self.by_pod[pod].finding, [pod], 1)]
+        narrowed.diagnoses = [Diagnosis(self.finding_of(pod), [pod], 1)]
         return narrowed
 
     def is_stuck_at(self, now: datetime) -> bool:
@@ -223,9 +269,9 @@ class StuckWorkloads:
     def get(self, workload: Workload) -> StuckWorkload | None:
         return self._by_workload.get(workload)
 
-    def diagnosis_of(self, pod: Pod) -> Diagnosis:
-        """For any Pending pod, even one that is being deleted and so is not stuck."""
+    def cause_of(self, pod: Pod) -> Finding:
+        """A quick diagnosis of any Pending pod, even one that is being deleted and so is not stuck."""
         workload = self.workload_pods.workload_of(pod)
         if pod.deleted:
-            return diagnose(self.workload_pods, workload, [pod])[0]
-        return self._by_workload[workload].by_pod[pod]
+            return diagnose(self.workload_pods, workload, [pod], self.workload_pods.quick_finder)[0].finding
+        return self._by_workload[workload].quick.finding_of(pod)

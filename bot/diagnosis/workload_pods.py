@@ -1,8 +1,9 @@
 """Which pods of one Snapshot make up which workload."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from datetime import datetime
 from functools import cached_property
+from typing import Any
 
 from bot.fixes.finder import FixFinder
 from bot.fixes.trials import Pause, never_pause
@@ -31,6 +32,7 @@ class WorkloadPods:
         self._group_labels = group_labels
         self._never_tolerate = never_tolerate
         self._pause = pause
+        self._worked_out: dict[Hashable, Any] = {}
         self._by_shape: dict[Shape, Workload | None] = {}
         self._by_namespace: dict[str, dict[Workload, list[Shape]]] = {}
 
@@ -54,9 +56,15 @@ class WorkloadPods:
     def fix_finder(self) -> FixFinder:
         return FixFinder(self.index, self.pools, history=self.history, pause=self._pause)
 
+    @cached_property
+    def quick_finder(self) -> FixFinder:
+        return self.fix_finder.quick()
+
     def pending_pods(self, workload: Workload, pods: Sequence[Pod]) -> PendingPods:
         of_workload = self.pods_of(workload)
-        return PendingPods(self.index, workload, pods, workload_pods=of_workload, never_tolerate=self._never_tolerate)
+        return PendingPods(
+            self.index, workload, pods, of_workload, never_tolerate=self._never_tolerate, worked_out=self._worked_out
+        )
 
     def workload_of(self, pod: Pod) -> Workload:
         return self._of_shape(pod.shape) or Workload.of_bare_pod(pod.namespace, pod.name)

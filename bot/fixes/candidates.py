@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from functools import cache, partial
+from math import inf
 from typing import NamedTuple
 
 from bot.fixes.new_nodes import NodeTemplates
@@ -12,6 +13,7 @@ from bot.fixes.search import Plan, Search
 from bot.fixes.strategy import strategy_steps
 from bot.fixes.supply import Cordons, Supply, nodes_being_drained
 from bot.fixes.trials import Trial, Trials
+from bot.model.pods import Pod
 from bot.model.text import say
 from bot.scheduling.blocker import FixStep, Risk, refs
 from bot.scheduling.node_sets import NodeSet
@@ -33,11 +35,13 @@ class Candidates:
         self._candidates: list[_Candidate] = []
 
     def add_waiting(self) -> None:
-        self._candidates.append(_Candidate(Risk.WAIT, frozenset({"wait"}), self._wait))
+        desired = self._trials.desired
+        if desired.outdated or self._leaving(desired.existing):
+            self._candidates.append(_Candidate(Risk.WAIT, frozenset({"wait"}), self._wait))
 
     def add_strategies(self) -> None:
-        if self._trials.baseline.stalls:
-            for step in strategy_steps(self._trials.desired):
+        for step in strategy_steps(self._trials.desired):
+            if self._trials.baseline.stalls:
                 self._add(Plan((step,)), partial(self._only_if_it_finishes, Plan((step,))))
 
     def add_step(self, step: FixStep | None) -> None:
@@ -62,13 +66,13 @@ class Candidates:
         for plan in search.plans():
             self._add(plan, partial(self._deepened, plan, search))
 
-    def results(self) -> list[Trial]:
+    def results(self, most_risk: float = inf) -> list[Trial]:
         """Of the plans that finish, those that say something new; of the rest, the one that gets furthest."""
         finishing: list[Trial] = []
         stalling: list[Trial] = []
         candidates, self._candidates = self._candidates, []  # they refer to this, and a cycle would keep the Snapshot
         for candidate in sorted(candidates, key=lambda candidate: candidate.risk):
-            if self._has_enough(finishing, candidate):
+            if candidate.risk > most_risk or self._has_enough(finishing, candidate):
                 break
             if _repeats(candidate.ideas, candidate.risk, finishing):
                 continue
@@ -124,7 +128,7 @@ class Candidates:
         baseline = self._trials.baseline
         if baseline.stalls or baseline.was_cut_short:
             return None
-        leaving = [pod for pod in baseline.deleted if pod.deleted]
+        leaving = self._leaving(baseline.deleted)
         doubt = None
         if baseline.deleted_by_hand:
             text = DELETE_STUCK_POD
@@ -135,6 +139,11 @@ class Candidates:
         else:
             return None
         return self._trials.run(Plan((FixStep("wait", text, (), risk=Risk.WAIT, doubt=doubt),)))
+
+    def _leaving(self, pods: Iterable[Pod]) -> list[Pod]:
+        """On a node that is down, a pod never finishes terminating."""
+        index = self._trials.pending.index
+        return [pod for pod in pods if pod.deleted and not index.named(pod.node) & index.down]
 
 
 def _repeats(ideas: frozenset[str], risk: int, safer: Iterable[Trial]) -> bool:

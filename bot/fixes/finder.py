@@ -1,6 +1,7 @@
 """Finds a stuck workload's fixes, and puts them in the order in which to try them."""
 
 from collections.abc import Hashable, Sequence
+from copy import copy
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -39,7 +40,11 @@ class _Tried(NamedTuple):
 
 
 class FixFinder:
-    """For one state of the cluster. Pods that one change would mend together are simulated once."""
+    """For one state of the cluster. Pods that one change would mend together are simulated once.
+
+    A quick one serves where only the cause is wanted. It tries just what would undo the team's own change, since that
+    decides whose trouble it is. Its fixes are never shown.
+    """
 
     def __init__(
         self,
@@ -58,6 +63,12 @@ class FixFinder:
         self._rivals = Rivals(state)
         self.templates = NodeTemplates(state, pools)
         self._tried: dict[Hashable, _Tried] = {}
+        self._is_quick = False
+
+    def quick(self) -> "FixFinder":
+        other = copy(self)
+        other._tried, other._is_quick = {}, True
+        return other
 
     def with_fixes(
         self,
@@ -72,10 +83,9 @@ class FixFinder:
 
         `replay` is for pods that found no node. Others could not be created, or cannot start.
         """
-        key = pending.replicas[0], finding.cause
-        if key not in self._tried:
-            self._tried[key] = self._try(pending, finding.cause, replay)
-        tried = self._tried[key]
+        if self._is_quick and replay is None:
+            return finding
+        tried = self._try_once(pending, finding.cause, replay)
 
         ranked = []
         for trial in tried.results:
@@ -92,25 +102,41 @@ class FixFinder:
         unchecked = (*(tried.unproven if ranked else ()), *filter(None, [tried.untried]))
         return replace(finding, fixes=shown(fixes), unchecked=finding.unchecked + unchecked)
 
-    def trials(self, pending: PendingPods, running: RunningWorkload | None = None) -> Trials | None:
-        """None if the workload is too large to simulate."""
+    def trials(self, pending: PendingPods) -> Trials | None:
+        """For sizing a fix. None if the workload is too large to simulate, or no fix will be shown."""
+        return None if self._is_quick else self._trials(pending, RunningWorkload(pending, self._history))
+
+    def _trials(self, pending: PendingPods, running: RunningWorkload) -> Trials | None:
         if self._manifest:
             return Trials(pending, *self._manifest)
         if pending.controller and pending.controller.desired > MOST_SIMULATED:
             return None
-        running = running or RunningWorkload(pending, self._history)
         return Trials(pending, running.simulation(), running.desired, self._rivals, pause=self._pause)
+
+    def _try_once(self, pending: PendingPods, cause: Cause, replay: Replay | None) -> _Tried:
+        own, of_alike = (pending.replicas[0], cause), (pending.likeness, cause)
+        tried = self._tried.get(own) or self._tried.get(of_alike)
+        if tried is None:
+            tried = self._try(pending, cause, replay)
+            names_pending_pods = any(trial.rivals or trial.deleted_by_hand for trial in tried.results)
+            self._tried[own if pending.likeness is None or names_pending_pods else of_alike] = tried
+        return tried
 
     def _try(self, pending: PendingPods, cause: Cause, replay: Replay | None) -> _Tried:
         if not pending.snapshot.knows(kinds.NODE):
             return _Tried([])
         running = RunningWorkload(pending, self._history)
-        trials = self.trials(pending, running)
+        trials = self._trials(pending, running)
         if trials is None:
             return _Tried([], untried=say("fixes, since it wants more than {most} replicas", most=MOST_SIMULATED))
 
         candidates = Candidates(trials, self.templates)
         candidates.add_strategies()
+        if replay and self._is_quick:
+            candidates.add_waiting()
+            candidates.add_plans(Search(pending, replay, only_slips=True))
+            candidates.add_step(rollback_step(pending, running, cause))
+            return _Tried(candidates.results(most_risk=Risk.ROLLBACK))
         if replay or cause == Cause.QUOTA:
             # An autoscaler that adds no node for a pod that exists has a reason, which is told of elsewhere.
             is_asked_already = replay is not None and not self._manifest

@@ -99,6 +99,10 @@ class Facts(Struct, frozen=True, omit_defaults=True):
         return self.found_root_cause
 
     @property
+    def waits_for_platform(self) -> bool:
+        return self.root_cause is not None and self.to_tell.root_cause is not None
+
+    @property
     def root_key(self) -> str:
         return self.root_cause.key if self.root_cause else ""
 

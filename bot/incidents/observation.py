@@ -1,7 +1,10 @@
 """Reads from the stuck workloads of one Snapshot what the lifecycle needs to know."""
 
+import dataclasses
 from collections import Counter
 from datetime import datetime
+
+from msgspec.structs import replace
 
 from bot.diagnosis.stuck_workloads import StuckWorkload, StuckWorkloads
 from bot.incidents.endings import ending_of, stuck_revision
@@ -17,7 +20,6 @@ _MOST_STEPS = 12
 
 def observe(stuck: StuckWorkload, root_cause: RootCause | None, router: Router, now: datetime) -> Observation:
     """`root_cause` is as its problem has it, with what all of the workloads need."""
-    explanations = [diagnosis.finding.explanation(diagnosis.size) for diagnosis in stuck.distinct[:_MOST_EXPLANATIONS]]
     oldest_and_newest = [*stuck.pods[:_TRACKED_AT_EACH_END], *stuck.pods[-_TRACKED_AT_EACH_END:]]
     uids = dict.fromkeys(pod.uid for pod in oldest_and_newest)
     failing = 0
@@ -32,7 +34,7 @@ def observe(stuck: StuckWorkload, root_cause: RootCause | None, router: Router, 
     controller = stuck.workload_pods.snapshot.controller(*stuck.workload)
     facts = Facts(
         stuck.replicas,
-        tuple(explanations),
+        tuple(stuck.explanations[:_MOST_EXPLANATIONS]),
         tuple(uids),
         found_root_cause=root_cause or stuck.lead.root_cause,
         revision=stuck_revision(stuck, since=now - destination.stuck_after),
@@ -46,6 +48,19 @@ def observe(stuck: StuckWorkload, root_cause: RootCause | None, router: Router, 
         failing=failing,
         scale_up_has_failed=scale_up_has_failed,
     )
+
+
+def with_earlier_fixes(seen: Observation, before: Facts) -> Observation:
+    """Where no fix was sought this time, an alert keeps the one that it has for the same trouble."""
+    facts = seen.facts
+    (lead, *others), earlier = facts.explanations, before.explanations[0]
+    is_same_trouble = (lead.cause, lead.summary.template) == (earlier.cause, earlier.summary.template)
+    if not lead.advice and is_same_trouble and facts.revision == before.revision:
+        facts = replace(facts, explanations=(replace(lead, advice=earlier.advice), *others))
+    found, told = facts.found_root_cause, before.found_root_cause
+    if found and told and not found.advice and (found.kind, found.subject) == (told.kind, told.subject):
+        facts = replace(facts, found_root_cause=replace(found, advice=told.advice))
+    return dataclasses.replace(seen, facts=facts)
 
 
 def aftermath(

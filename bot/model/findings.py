@@ -226,6 +226,9 @@ class Finding(Struct, frozen=True):
     def with_evidence_first(self, *more: Phrase) -> "Finding":
         return replace(self, evidence=more + self.evidence)
 
+    def with_only(self, *fixes: Fix) -> "Finding":
+        return replace(self, fixes=fixes)
+
     def unproven(self) -> "Finding":
         """With the same fixes, and no promise about any."""
         fixes = []

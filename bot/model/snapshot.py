@@ -1,7 +1,7 @@
 """The cluster at one moment. A Snapshot never changes, so a question can read it without a lock."""
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from operator import is_
 from typing import Any, NamedTuple, TypeVar
@@ -71,6 +71,17 @@ class Snapshot:
             earlier = self.derived[name] = basis, work_out()
         result: R = earlier[1]
         return result
+
+    def without(self, placed: Collection[Pod]) -> "Snapshot":
+        """As the scheduler would see it once these pods have left their nodes."""
+        gone = set(placed)
+        by_node, totals, members = dict(self.by_node), dict(self.totals), dict(self.members)
+        for node in {pod.node for pod in gone}:
+            by_node[node] = [pod for pod in by_node[node] if pod not in gone]
+            totals[node] = Totals.of(by_node[node])
+        for shape in {pod.shape for pod in gone}:
+            members[shape] = [pod for pod in members[shape] if pod not in gone]
+        return replace(self, by_node=by_node, totals=totals, members=members, derived={})
 
     def availability(self, kind: AnyKind) -> Availability:
         return self.availabilities.get(kind, Availability.NOT_READ)

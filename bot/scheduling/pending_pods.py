@@ -1,8 +1,9 @@
 """Stuck pods with the same needs, and what is known around them."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Hashable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any, TypeVar
 
 from bot.model import kinds
 from bot.model.controllers import Controller, revision_of
@@ -16,6 +17,8 @@ from bot.model.spec import Container, PodSpec, Template
 from bot.model.workloads import Workload
 from bot.scheduling.node_sets import NodeSet, union
 from bot.scheduling.state import SchedulerState
+
+_T = TypeVar("_T")
 
 _KNOWN_SIDECARS = frozenset(
     {
@@ -83,6 +86,20 @@ class PendingPods:
     stuck: Sequence[Pod] = ()  # all that one fix to the workload would have to place
     from_manifest: bool = False  # the pods are those of a manifest
     never_tolerate: Collection[str] = ()  # taint keys
+    worked_out: dict[Hashable, Any] = field(default_factory=dict)  # for `once`; all workloads of a cluster share it
+    # Equal for the one pod of each of several Jobs, say, that nothing but their names and ages tells apart.
+    likeness: Hashable = None
+
+    def once_for_alike(self, key: Hashable, work_out: Callable[[], _T]) -> _T:
+        """For what names neither the pod nor its workload, and does not depend on its age or its events."""
+        return work_out() if self.likeness is None else self.once((self.likeness, key), work_out)
+
+    def once(self, key: Hashable, work_out: Callable[[], _T]) -> _T:
+        """For what follows from the cluster and the key alone, whichever workload asks."""
+        if key not in self.worked_out:
+            self.worked_out[key] = work_out()
+        result: _T = self.worked_out[key]
+        return result
 
     def narrowed(self, pods: Sequence[Pod], stuck: Sequence[Pod]) -> "PendingPods":
         """For other pods of the same workload. What holds for the workload is not worked out again."""

@@ -1,6 +1,7 @@
 """Runs every filter on every node, keeps every blocker, and ranks the nodes by how near they are to fitting."""
 
 from collections import Counter
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -66,6 +67,14 @@ class Replay:
                 self._by_filter.append(blockers)
                 self.blockers += blockers
         self.fits = state.all_nodes & ~union(blocker.nodes for blocker in self.blockers)
+
+    def for_pod(self, pod: Pod) -> "Replay":
+        """The same verdict, for a pod that the filters cannot tell from this one's."""
+        if pod is self.pod:
+            return self
+        other = copy(self)
+        other.pod = pod
+        return other
 
     def _as_met(self, error: Blocker, earlier: list[Blocker]) -> Blocker:
         """The scheduler meets an error only on a node that nothing has ruled out before."""

@@ -36,7 +36,7 @@ class ClusterView(NamedTuple):
 
     def has_aged(self, now: datetime) -> bool:
         """Though nothing changes, a node that is on its way becomes overdue, and so does the scheduler's answer."""
-        return now - self.stuck_workloads.workload_pods.now >= HOLD
+        return abs(now - self.stuck_workloads.workload_pods.now) >= HOLD
 
     def is_loud(self, channel: str, incident: Incident) -> bool:
         """Whether the channel can act on the incident, and wants a ping at its impact."""

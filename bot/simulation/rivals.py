@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Hashable
 from functools import cached_property
-from typing import NamedTuple
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -20,14 +20,10 @@ from bot.simulation.replicas import with_placement
 MOST_GROUPS, MOST_PODS = 20, 200
 
 
-class _AlikePods(NamedTuple):
-    pods: list[Pod]
-    nodes: NodeSet  # those that they could use if they were empty and in service
-
-
 class Rivals:
     def __init__(self, state: SchedulerState) -> None:
         self._state = state
+        self._wanted: dict[Pod, NodeSet] = {}
 
     def competing_for(self, nodes: NodeSet, own: Collection[Pod]) -> list[Pod] | None:
         """Those that could use these nodes, or fresh ones like them. None if they are too many to simulate."""
@@ -36,24 +32,31 @@ class Rivals:
         rivals: list[Pod] = []
         groups: set[Hashable] = set()
         for position, alike in enumerate(self._waiting):
-            others = [pod for pod in alike.pods if pod not in own] if alike.nodes & nodes else []
-            if others:
-                groups.update((position, pod.shape.owner or pod) for pod in others[:MOST_PODS])
+            if not self._nodes_wanted(alike[0]) & nodes:
+                continue
+            if others := list(islice((pod for pod in alike if pod not in own), MOST_PODS + 1)):
+                groups.update((position, pod.shape.owner or pod) for pod in others)
                 rivals += others + self._still_to_come(others[0])
             if len(groups) > MOST_GROUPS or len(rivals) > MOST_PODS:
                 return None
         return rivals
 
     @cached_property
-    def _waiting(self) -> list[_AlikePods]:
+    def _waiting(self) -> list[list[Pod]]:
         snapshot = self._state.snapshot
         by_likeness: dict[Hashable, list[Pod]] = {}
         for pods in snapshot.pending.values():
             for pod in pods:
                 if not (pod.node or pod.deleted or pod.nominated or pod.tied_to_node or pod.spec.scheduling_gates):
                     by_likeness.setdefault(likeness(pod, snapshot), []).append(pod)
-        replays = [(pods, Replay(pods[0], self._state)) for pods in by_likeness.values()]
-        return [_AlikePods(pods, usable_nodes(replay)) for pods, replay in replays if not replay.fits]
+        return list(by_likeness.values())
+
+    def _nodes_wanted(self, pod: Pod) -> NodeSet:
+        """Those that it could use if they were empty and in service. None, if it has a node to go to already."""
+        if pod not in self._wanted:
+            replay = Replay(pod, self._state)
+            self._wanted[pod] = 0 if replay.fits else usable_nodes(replay)
+        return self._wanted[pod]
 
     def _still_to_come(self, pod: Pod) -> list[Pod]:
         """The replicas that its controller makes only once this one runs: later ordinals, or the rest of a rollout."""

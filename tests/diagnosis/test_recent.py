@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 
 from tests.support.devices import claim_template, device, device_class, resource_slice, wanting
-from tests.support.objects import event, node, pod, thing
+from tests.support.objects import T0, event, node, pod, thing
 
 AS_SCANNED, AS_IT_IS = "the most is 2,", "the most is 1,"
 AGE = "Diagnosed 10 s ago"
@@ -17,10 +17,10 @@ AGE = "Diagnosed 10 s ago"
 def story(timeline, monkeypatch):
     """Ten seconds ago 2 CPUs were free. Now 1 is."""
     monkeypatch.setattr("bot.diagnosis.recent.FEWEST_NODES", 2)
-    made = timeline()
+    made = timeline(stuck_after="0s")
     made.put(pod("api", "3"), pod("hog", "2", on="w1"), pod("whole", "4", on="w2"))
     made.tick()
-    made.now += timedelta(seconds=10)
+    made.now = T0 + timedelta(seconds=10)
     made.put(pod("late", "1", on="w1"))
     return made
 

@@ -28,7 +28,7 @@ from tests.support.autoscalers import (
     refused_claim,
     status_map,
 )
-from tests.support.objects import T0, ZONE, pod, thing, told
+from tests.support.objects import T0, ZONE, finding_for, pod, thing, told
 from tests.support.programs import eventually
 
 STATUS = status_map()
@@ -72,7 +72,7 @@ def watch(cluster, monkeypatch):
 def finding_in(cache):
     stuck = StuckWorkloads(cache.snapshot(), datetime.now(UTC))
     waiting = stuck.snapshot.pod("shop", "api")
-    return stuck.diagnosis_of(waiting).finding if waiting else None
+    return finding_for(stuck, waiting) if waiting else None
 
 
 def until(cache, expected):

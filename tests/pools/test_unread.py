@@ -6,7 +6,7 @@ from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.model import kinds
 from bot.model.kinds import Availability
 from tests.support.autoscalers import eks, eks_node, full, group, node_claim, node_pool, pool_node, status_map, waiting
-from tests.support.objects import RENDER_CONTEXT, builder_of, node, thing, told, words
+from tests.support.objects import RENDER_CONTEXT, builder_of, finding_for, node, thing, told, words
 
 API = waiting()
 AT_LIMIT = node_pool(limits={"cpu": "4"}, used={"cpu": "4"})
@@ -17,7 +17,7 @@ def finding_with(items, **availabilities):
     for name, availability in availabilities.items():
         builder.set_availability(getattr(kinds, name), availability)
     stuck = StuckWorkloads(builder.publish(), RENDER_CONTEXT.now)
-    return stuck.diagnosis_of(stuck.snapshot.pod("shop", "api")).finding
+    return finding_for(stuck, stuck.snapshot.pod("shop", "api"))
 
 
 @pytest.mark.parametrize(

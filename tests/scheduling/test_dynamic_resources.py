@@ -33,6 +33,7 @@ from tests.support.objects import (
     ZONE,
     builder_of,
     event,
+    finding_for,
     finding_of,
     node,
     pod,
@@ -298,7 +299,7 @@ def test_a_kind_that_is_not_in_view_is_not_empty(kind, availability):
     builder = builder_of([each for each in tainted(G1, *asking()) if each["kind"] != kind.name], KNOWN)
     builder.set_availability(kind, availability)
     snapshot = builder.publish()
-    finding = StuckWorkloads(snapshot, RENDER_CONTEXT.now).diagnosis_of(snapshot.pod("shop", "api")).finding
+    finding = finding_for(StuckWorkloads(snapshot, RENDER_CONTEXT.now), snapshot.pod("shop", "api"))
     assert (finding.cause, len(finding.unchecked), proven(finding)) == ("taint", 1, [])
 
 

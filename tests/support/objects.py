@@ -340,7 +340,21 @@ def stuck_workloads_of(items, known=("Pod",)):
 
 def finding_of(items, name="api", namespace="shop", known=("Pod",)):
     stuck_workloads = stuck_workloads_of(items, known)
-    return stuck_workloads.diagnosis_of(stuck_workloads.snapshot.pod(namespace, name)).finding
+    return finding_for(stuck_workloads, stuck_workloads.snapshot.pod(namespace, name))
+
+
+def finding_for(stuck_workloads, pending_pod):
+    """With its fixes. Every test that asks for one also holds that a quick diagnosis tells the same."""
+    quick = stuck_workloads.cause_of(pending_pod)
+    if pending_pod.deleted:
+        return quick
+    full = stuck_workloads.get(stuck_workloads.workload_pods.workload_of(pending_pod)).finding_of(pending_pod)
+    assert what_is_told(quick) == what_is_told(full)
+    return full
+
+
+def what_is_told(finding):
+    return finding.cause, finding.summary, finding.root_cause, finding.scaling_since, finding.nearest
 
 
 RENDER_CONTEXT = RenderContext(T0 + timedelta(minutes=10))
@@ -363,6 +377,8 @@ def first_finding(items, workload="web", **options):
     """That of the workload with this name, whether its pods are Pending or were never created."""
     stuck_workloads = StuckWorkloads(builder_of(items).publish(), RENDER_CONTEXT.now, **options)
     [stuck] = stuck_workloads.worst_first(RENDER_CONTEXT.now, lambda each: each.name == workload)
+    quick = stuck.quick.diagnoses[0].finding
+    assert what_is_told(quick) == what_is_told(stuck.diagnoses[0].finding)
     return stuck.diagnoses[0].finding
 
 

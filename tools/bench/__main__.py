@@ -8,9 +8,10 @@ from tools.bench.dumps import dumps, shapes
 from tools.bench.fleet import fleet
 from tools.bench.live import live
 from tools.bench.losses import losses
+from tools.bench.mixed import every_fix, mixed, worst_hour
 from tools.bench.rollouts import rollouts
 
-PARTS = {part.__name__: part for part in (dumps, shapes, rollouts, losses, live, fleet)}
+PARTS = {part.__name__: part for part in (mixed, worst_hour, every_fix, dumps, shapes, rollouts, losses, live, fleet)}
 
 parser = argparse.ArgumentParser(description="Speed and memory on a large cluster.")
 parser.add_argument("--nodes", type=int, default=1000)

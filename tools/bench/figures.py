@@ -12,13 +12,14 @@ def show(what, ours, unit, baseline="", theirs=None):
     print(f"{what:58} {ours:8,.4g} {unit:4} {beside}", flush=True)
 
 
-def run(*command):
-    """Seconds and peak MiB, for the middle one of three runs."""
+def run(*command, clock="wall", times=3):
+    """Seconds, by the wall or of CPU, and peak MiB, for the middle one of the runs."""
 
     def once():
         start = time.monotonic()
         _, status, used = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment()).pid, 0)
         assert os.waitstatus_to_exitcode(status) in (0, 1)
-        return time.monotonic() - start, used.ru_maxrss / 1024
+        seconds = used.ru_utime + used.ru_stime if clock == "cpu" else time.monotonic() - start
+        return seconds, used.ru_maxrss / 1024
 
-    return sorted(once() for _ in range(3))[1]
+    return sorted(once() for _ in range(times))[times // 2]

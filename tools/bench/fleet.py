@@ -9,6 +9,7 @@ from pathlib import Path
 from tests.support.process import BotProcess
 from tests.support.programs import eventually
 from tests.support.slack import Slack
+from tools import large_cluster as large
 from tools.bench.figures import show
 from tools.bench.live import loaded_plane
 from tools.bench.serving import churning, memory, on_its_own_core, show_p95
@@ -22,7 +23,7 @@ def watching(folder, nodes, clusters):
     """One API server stands for each of the clusters. The bot shares nothing between them, since it cannot tell."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=folder)))
-        plane = stack.enter_context(loaded_plane(folder, nodes))
+        plane = stack.enter_context(loaded_plane(folder, large.objects(nodes)))
         slack = stack.enter_context(Slack())
         entries = []
         for number in range(clusters):

@@ -13,17 +13,17 @@ from tools.bench.serving import serving
 
 
 @contextmanager
-def loaded_plane(folder, nodes):
+def loaded_plane(folder, items):
     with ControlPlane(folder, scheduling=False) as plane:
         plane.kill("kube-apiserver")
-        large.store_in_etcd(plane, large.objects(nodes))
+        large.store_in_etcd(plane, items)
         plane.start_api_server()
         eventually(lambda: plane.answers("/api/v1/namespaces/default/pods?resourceVersion=0"), 600, 1)  # it is warm
         yield plane
 
 
 def live(folder, nodes):
-    with loaded_plane(folder, nodes) as plane:
+    with loaded_plane(folder, large.objects(nodes)) as plane:
         transfer = statistics.median(bare_transfer(plane) for _ in range(3))
         print(f"A real API server with {nodes:,} nodes and {nodes * (large.PODS_PER_NODE + 1):,} pods")
         for what, target in (("one stuck workload", "team-3/stuck3"), ("a healthy workload", "team-3/svc3")):

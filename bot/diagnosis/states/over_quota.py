@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from bot.diagnosis import rollout_diff
 from bot.diagnosis.states.not_created import MissingPods
 from bot.diagnosis.workload_pods import WorkloadPods
+from bot.fixes.finder import FixFinder
 from bot.model.causes import Cause
 from bot.model.findings import Finding
 from bot.model.pods import Pod
@@ -20,11 +21,10 @@ def with_rivals(all_missing: Sequence[MissingPods]) -> Iterator[MissingPods]:
         if missing.finding.cause == Cause.QUOTA:
             refused.setdefault(missing.workload.namespace, []).append(missing.workload)
     for missing in all_missing:
-        in_namespace = refused.get(missing.workload.namespace, ())
-        yield missing._replace(rivals=tuple(other for other in in_namespace if other != missing.workload))
+        yield missing._replace(over_quota=refused.get(missing.workload.namespace, ()))
 
 
-def with_fixes(missing: MissingPods, all_pods: WorkloadPods) -> Finding:
+def with_fixes(missing: MissingPods, all_pods: WorkloadPods, finder: FixFinder) -> Finding:
     finding, workload, snapshot = missing.finding, missing.workload, all_pods.snapshot
     serving = [pod for pod in all_pods.pods_of(workload) if pod.holds_room]
     if serving:
@@ -40,9 +40,10 @@ def with_fixes(missing: MissingPods, all_pods: WorkloadPods) -> Finding:
     else:
         shape = shape_of(workload, controller.template, "", snapshot)
         stand_ins = [Pod(workload.name, shape) for _ in range(size)]
-    finding = all_pods.fix_finder.with_fixes(finding, all_pods.pending_pods(workload, stand_ins))
-    if not missing.rivals:
+    finding = finder.with_fixes(finding, all_pods.pending_pods(workload, stand_ins))
+    if len(missing.over_quota) < 2:
         return finding
-    names = listing(rival.label for rival in missing.rivals)
+    rivals = (other.label for other in missing.over_quota if other != workload)
+    names = listing(rivals, total=len(missing.over_quota) - 1)
     rivalry = say("A quota also refuses {names}, which may be first to take any room that appears.", names=names)
     return finding.unproven().with_evidence(rivalry)

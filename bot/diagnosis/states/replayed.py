@@ -13,14 +13,17 @@ from bot.fixes.finder import FixFinder
 from bot.fixes.pod_template import if_template_is_mended
 from bot.model.causes import Cause
 from bot.model.findings import Advice, Finding
+from bot.model.pods import Pod
 from bot.model.redaction import quote
 from bot.model.text import Phrase, listing, say, without_repeats
 from bot.scheduling.blocker import Blocker, BlockerContext, nodes_that
 from bot.scheduling.filters.taint_toleration import other_pools
+from bot.scheduling.index import NodeIndex
 from bot.scheduling.node_sets import NodeSet, positions, union
 from bot.scheduling.overlay import Overlay
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import NodesWithSameBlockers, Replay
+from bot.scheduling.state import SchedulerState
 from bot.signals.scheduler import SchedulingStatus
 
 _SHORTAGES = frozenset({Cause.CPU, Cause.MEMORY, Cause.POD_LIMIT})
@@ -38,9 +41,30 @@ class _Nearest(NamedTuple):
     context: BlockerContext
 
 
+class _Reading(NamedTuple):
+    """The finding before any fix is tried."""
+
+    finding: Finding
+    pod: Pod
+    is_traced: bool  # then it may name the pod or its workload, and holds for no other
+    is_whole: bool
+    needs_repair: bool
+
+
 def diagnose(
     pending: PendingPods, status: SchedulingStatus, replay: Replay, finder: FixFinder, *, can_verify: bool
 ) -> Finding:
+    reading = pending.once_for_alike(("reading", status), lambda: _read(pending, status, replay))
+    if reading.is_traced and reading.pod is not pending.pod:
+        reading = _read(pending, status, replay)
+    finding = reading.finding
+    if not reading.is_whole:
+        can_verify = can_verify and not _unknown_plugin_refuses(status)
+        finding = finder.with_fixes(finding, pending, replay, can_verify=can_verify, needs_repair=reading.needs_repair)
+    return if_template_is_mended(pending, finding)
+
+
+def _read(pending: PendingPods, status: SchedulingStatus, replay: Replay) -> _Reading:
     nearest = _nearest(pending, replay)
     blocker, context = nearest.blocker, nearest.context
     evidence = [
@@ -53,7 +77,6 @@ def diagnose(
     if _unknown_plugin_refuses(status):
         words = "The scheduler also applies a rule that cannot be replayed: {message}"
         evidence.append(say(words, message=quote(status.message)))
-        can_verify = False
 
     deeper = trace_blocker(blocker, context)
     trace = deeper or _as_it_is(blocker, context)
@@ -65,10 +88,8 @@ def diagnose(
         nearest=_nearest_names(nearest),
         other_nodes=_other_nodes(replay, nearest),
     )
-    if not trace.is_whole:
-        needs_repair = blocker.needs_repair or deeper is not None
-        finding = finder.with_fixes(finding, pending, replay, can_verify=can_verify, needs_repair=needs_repair)
-    return if_template_is_mended(pending, finding)
+    is_traced = deeper is not None
+    return _Reading(finding, pending.pod, is_traced, trace.is_whole, needs_repair=blocker.needs_repair or is_traced)
 
 
 def _as_it_is(blocker: Blocker, context: BlockerContext) -> Trace:
@@ -99,14 +120,24 @@ def _once_closed_nodes_are_empty(pending: PendingPods, replay: Replay) -> tuple[
     So replay without them. If such a node is then the nearest, and only its own state is against it, it is the cause.
     """
     closed = union(blocker.nodes for blocker in replay.blockers if blocker.empties_node)
-    terminating = [pod for at in positions(closed) for pod in pending.index.pods_on(at) if pod.deleted]
-    if not terminating:
+    emptied = pending.once(("emptied", closed), lambda: _without_terminating(pending.index, closed))
+    if emptied is None:
         return None
-    later = Replay(pending.pod, Overlay(pending.index).without(terminating), other_pools(pending))
+    later = Replay(pending.pod, emptied, other_pools(pending))
     group = next((group for group in later.groups if group.blockers), None)
     if group and group.nodes & closed and all(blocker.is_node_condition for blocker in group.blockers):
         return later, group
     return None
+
+
+def _without_terminating(state: SchedulerState, nodes: NodeSet) -> SchedulerState | None:
+    """None if these nodes have no such pod. An index is quicker than a large Overlay, and threads may share it."""
+    terminating = [pod for at in positions(nodes) for pod in state.pods_on(at) if pod.deleted]
+    if not terminating:
+        return None
+    if isinstance(state, NodeIndex):
+        return NodeIndex(state.snapshot.without(terminating))
+    return Overlay(state).without(terminating)
 
 
 def _other_blockers(nearest: _Nearest) -> Iterator[Phrase]:

@@ -31,7 +31,7 @@ def diagnose_unscheduled(
     queues = queues or Queues(snapshot, finder.pools.now)
     replay = None
     if snapshot.knows(kinds.NODE) and snapshot.knows(kinds.POD):
-        replay = Replay(pod, pending.index, other_pools(pending))
+        replay = pending.once_for_alike("replay", lambda: Replay(pod, pending.index, other_pools(pending))).for_pod(pod)
     contributions = _ask_explainers(UnscheduledPods(pending, status, replay, finder, queues))
     unchecked = _unchecked(replay, contributions)
 
@@ -42,7 +42,7 @@ def diagnose_unscheduled(
     for contribution in reversed(contributions):
         finding = _with_contribution(finding, contribution, pending)
     if replay and not replay.fits:
-        finding = root_causes.traced(finding, pending, finder.pools)
+        finding = root_causes.traced(finding, pending, replay, finder)
     if replay is None or scheduler_only.scheduler_knows_better(Cause.DEVICE_CLAIM, unchecked):
         finding = finding.with_evidence(*describe_claims(pod, snapshot))
     finding = finding.with_evidence(*volume_restrictions.held_elsewhere(pod, pending.index))
@@ -50,7 +50,8 @@ def diagnose_unscheduled(
     finding = replace(finding, scheduler=status.scheduler_message, unchecked=texts + finding.unchecked)
     if replay is None:
         return finding
-    return replace(finding, replay=replay.tally(), groups=_node_verdicts(replay))
+    tally, groups = pending.once_for_alike("verdicts", lambda: (replay.tally(), _node_verdicts(replay)))
+    return replace(finding, replay=tally, groups=groups)
 
 
 def unchecked_for(pending: PendingPods, status: SchedulingStatus, finder: FixFinder) -> list[Phrase]:

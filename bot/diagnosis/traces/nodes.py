@@ -1,7 +1,7 @@
 """What a node says of itself, and who should have made it ready."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -19,7 +19,7 @@ from bot.model.selectors import NodeTerm, Requirement
 from bot.model.snapshot import Snapshot
 from bot.model.spec import REQUIRED
 from bot.model.taints import Taint
-from bot.model.text import Code, Fact, Phrase, say
+from bot.model.text import Code, Fact, Phrase, listing, say
 from bot.scheduling.changes import as_data
 from bot.scheduling.pending_pods import PendingPods
 
@@ -51,6 +51,14 @@ def repair(node: Node, names: Fact) -> Advice:
         if re.search(pattern, _complaint(node), re.I):
             return Advice(say(words, names=names), "platform", needs_quote=True)
     return Advice(say("repair or replace {names}", names=names), "platform")
+
+
+def repairs(nodes: Sequence[Node]) -> list[Advice]:
+    """One for each way in which these nodes have failed."""
+    alike: dict[str, list[Node]] = {}
+    for node in nodes:
+        alike.setdefault(repair(node, node.name).text.template, []).append(node)
+    return [repair(group[0], listing(node.name for node in group)) for group in alike.values()]
 
 
 def not_ready(symptom: Fact, node: Node, snapshot: Snapshot) -> Trace | None:

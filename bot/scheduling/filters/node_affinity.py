@@ -137,6 +137,7 @@ class LabelMissing(Blocker):
 
     weight = Weight.NOT_SELECTED
     unintended_node = True
+    may_be_slip = True
 
     @property
     def _pair(self) -> Code:
@@ -207,6 +208,7 @@ class TermsUnmet(Blocker):
 
     weight = Weight.NOT_SELECTED
     unintended_node = True
+    may_be_slip = True
 
     @property
     def _terms(self) -> Fact:

@@ -120,6 +120,7 @@ class Skewed(_SpreadBlocker):
 
     weight = Weight.SPREAD
     new_node_helps = True
+    may_be_slip = True
 
     def needed_of_new_node(self, state: SchedulerState) -> Requirement | None:
         key = self.rule.topology_key

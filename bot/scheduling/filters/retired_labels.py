@@ -44,6 +44,7 @@ class LabelRetired(Blocker):
     keys: list[str]
 
     weight = Weight.NOT_SELECTED
+    may_be_slip = True
 
     @property
     def _labels(self) -> dict[str, Fact]:

@@ -18,7 +18,10 @@ from bot.store.records import Records
 class Notifier:
     """Serves one scan: make it before any incident moves on, call `note` for each, and then `finish`."""
 
-    def __init__(self, records: Records, view: ClusterView, settings: Settings, now: datetime) -> None:
+    def __init__(
+        self, records: Records, view: ClusterView, settings: Settings, incidents: Sequence[Incident], *, now: datetime
+    ) -> None:
+        self._incidents = incidents
         self._records = records
         self._outbox = records.outbox
         self._view = view
@@ -47,6 +50,17 @@ class Notifier:
 
     def finish(self, *, first_scan: bool) -> None:
         self._new_alerts.enqueue(first_scan=first_scan)
+
+    def showing_own_fix(self) -> set[Incident]:
+        """Once it has finished: the incidents that have an alert to themselves, with a place for their own fix."""
+        threads = self._outbox.threads_of_active()
+        showing = set()
+        for incident in self._incidents:
+            for thread in threads.get(incident.id, ()):
+                is_team = thread.channel != self._view.router.default_channel
+                if thread.kind == MessageKind.ALERT and not (is_team and incident.facts.waits_for_platform):
+                    showing.add(incident)
+        return showing
 
     def _follow_route(self, incident: Incident) -> None:
         stuck = self._view.stuck_workloads.get(incident.workload)

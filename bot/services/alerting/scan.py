@@ -1,25 +1,24 @@
-"""One scan: moves every incident on, and queues what must be said, in one transaction."""
+"""One scan: moves the incidents on, and queues what must be said, in one transaction for each of its rounds."""
 
 import logging
+import time
 import weakref
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Set
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from bot.diagnosis.diagnosis import Diagnosis
-from bot.diagnosis.problems import Problem, by_root_cause
 from bot.diagnosis.stuck_workloads import StuckWorkload
 from bot.incidents.causes_so_far import time_in_state
 from bot.incidents.incident import Incident, Stage, Transition
 from bot.incidents.lifecycle import Observation, advance, begin
-from bot.incidents.observation import aftermath, observe
+from bot.incidents.observation import aftermath, observe, with_earlier_fixes
 from bot.model.causes import Cause
-from bot.model.findings import Finding, RootCause
+from bot.model.errors import StoreError
 from bot.model.snapshot import Snapshot
-from bot.model.text import say
 from bot.model.workloads import Workload
 from bot.reports.past_use import for_stuck
+from bot.services.alerting.agenda import Agenda
 from bot.services.alerting.incident_log import record_changes, record_opening
 from bot.services.alerting.notify import Notifier
 from bot.services.alerting.qualified_kinds import qualify_stored_kinds
@@ -27,6 +26,7 @@ from bot.services.alerting.reachability import REPORT_UNREACHABLE_AFTER, report_
 from bot.services.cluster import ClusterView, WatchedCluster
 from bot.services.metrics import ClusterMetrics
 from bot.store.database import Database
+from bot.store.engine import translated
 from bot.store.records import Records
 
 log = logging.getLogger(__name__)
@@ -44,14 +44,15 @@ class _ScanInputs(NamedTuple):
     mutes: list[tuple[int, datetime]]
 
 
-class _Observed(NamedTuple):
-    """What one scan found in the cluster, before it opened its transaction."""
+class _Round(NamedTuple):
+    """What one round of a scan found in the cluster, before it opens its transaction."""
 
     view: ClusterView
     now: datetime
     observations: Mapping[Workload, Observation]
-    ignored: set[Workload]
-    resumed: bool  # this is the first scan since the start, or since the cluster was unreachable
+    watched: Set[Workload]  # all that is stuck and not ignored; what has no observation waits for a later round
+    ignored: Set[Workload]
+    resumed: bool  # nothing was watching just before: the bot has started, or the cluster was unreachable
 
 
 class Scanner:
@@ -62,25 +63,43 @@ class Scanner:
         self._settings = cluster.settings
         self._started = cluster.clock()
         self._last_inputs: _ScanInputs | None = None
-        self._rest_until = self._started
+        self._resting_since: datetime | None = None
+        self._agenda = Agenda()
+        self.progressed_at = time.monotonic()  # a scan that makes progress is not hung, however long it takes
 
     def scan(self) -> None:
         with self._metrics.scan_seconds.time():
-            if namespaces := self._cluster.snapshot().namespaces_with_unscheduled_pods():
-                self._cluster.want_usage(namespaces, _USAGE_SECONDS)
-            self._want_peaks()
-            view = self._cluster.current()
-            now = self._cluster.clock()
-            if not view.snapshot.trusted:
-                self._last_inputs = None
-                self._report_if_long_unreachable(view.snapshot, now)
-                return
-            inputs = self._inputs(view.snapshot, now)
-            if inputs == self._last_inputs and now < self._rest_until:
-                return
-            may_rest = self._scan(view, now)
-            self._last_inputs = inputs
-            self._rest_until = now + _LONGEST_REST if may_rest else now
+            while self._run_round():
+                pass
+
+    def _run_round(self) -> bool:
+        """Returns whether another should follow at once."""
+        if namespaces := self._cluster.snapshot().namespaces_with_unscheduled_pods():
+            self._cluster.want_usage(namespaces, _USAGE_SECONDS)
+        self._want_peaks()
+        view = self._cluster.current()
+        now = self._cluster.clock()
+        if not view.snapshot.trusted:
+            self._last_inputs, self._agenda = None, Agenda()
+            self._report_if_long_unreachable(view.snapshot, now)
+            return False
+        inputs = self._inputs(view.snapshot, now)
+        if inputs == self._last_inputs and self._resting_since and abs(now - self._resting_since) < _LONGEST_REST:
+            return False
+
+        self._resting_since = None
+        try:
+            with self._cluster.turns.scanning():
+                found = self._observe(view, now)
+            may_rest = self._record(found)
+        except Exception:  # nothing of the round was written, so the worst must come first again
+            self._agenda = Agenda()
+            raise
+        self._last_inputs = inputs
+        has_backlog = self._agenda.has_backlog(now)
+        if may_rest and not has_backlog:
+            self._resting_since = now
+        return has_backlog
 
     def _want_peaks(self) -> None:
         want = self._cluster.want_past_use
@@ -99,107 +118,115 @@ class Scanner:
             mutes = [(mute.id, mute.until) for mute in records.mutes(now)]
         return _ScanInputs(weakref.ref(snapshot), self._database.epoch, mutes)
 
-    def _scan(self, view: ClusterView, now: datetime) -> bool:
-        """Returns whether the scanner may rest, which it may not while an alert could open or resolve at any moment."""
-        with self._cluster.turns.scanning():
-            stuck_now = view.stuck_workloads.worst_first(now)
-            for stuck in stuck_now:
-                self._cluster.turns.give_way()
-                self._diagnose(stuck)
-            observed = self._observe(view, stuck_now, now)
-        with self._database.leading() as records:
-            report_reachable(records, self._settings, now)
-            if observed.resumed:
-                qualify_stored_kinds(records, view.stuck_workloads, now)
-            incidents = _active_and_new_incidents(records, observed)
-            notifier = Notifier(records, view, self._settings, now=now)
-            for incident in incidents:
-                changes = self._advance(records, incident, observed)
-                if incident.stage != Stage.WATCHING:
-                    notifier.note(incident, changes)
-            notifier.finish(first_scan=not records.state.scanned)
-            records.state.scanned = True
+    def _step(self) -> None:
+        self.progressed_at = time.monotonic()
+        self._cluster.turns.give_way()
 
-        if len(stuck_now) < len(view.stuck_workloads.workloads):  # the others are stuck once a grace period ends
-            return False
-        return all(_has_settled(incident, observed) for incident in incidents)
-
-    def _diagnose(self, stuck: StuckWorkload) -> None:
-        """A bug in one diagnosis must not silence every alert."""
+    @contextmanager
+    def _by_itself(self, workload: Workload) -> Iterator[None]:
+        """A bug that one workload meets must not silence every alert."""
         try:
-            self._cluster.recent.keep(stuck, stuck.diagnoses)
-            _ = stuck.distinct  # reading it works it out, and keeps the result
+            with translated():
+                yield
+        except StoreError:
+            raise
         except Exception:
             log.exception(
-                "a diagnosis failed", extra={"cluster": self._cluster.name, "workload": "/".join(stuck.workload)}
+                "a scan left out a workload", extra={"cluster": self._cluster.name, "workload": "/".join(workload)}
             )
             self._metrics.job_failures.labels("diagnose").inc()
-            finding = Finding(Cause.UNKNOWN, say("The cause could not be worked out, through a bug in why-pending."))
-            stuck.diagnoses = [Diagnosis(finding, stuck.pods, stuck.replicas.stuck)]
 
-    def _for_platform(self, problem: Problem) -> RootCause | None:
-        """After a bug here, the platform still hears of the root cause, with the fix for just one workload."""
-        try:
-            return problem.for_platform
-        except Exception:
-            log.exception("sizing a fix for several workloads failed")
-            self._metrics.job_failures.labels("diagnose").inc()
-            return problem.root_cause
-
-    def _observe(self, view: ClusterView, stuck_now: Sequence[StuckWorkload], now: datetime) -> _Observed:
+    def _observe(self, view: ClusterView, now: datetime) -> _Round:
         """Also sets the metric of stuck pods, which leaves out what is ignored."""
-        ignored = {stuck.workload for stuck in stuck_now if view.router.ignores(stuck)}
+        router = view.router
+        stuck_now = view.stuck_workloads.worst_first(now)
+        ignored = {stuck.workload for stuck in stuck_now if router.ignores(stuck)}
         watched = [stuck for stuck in stuck_now if stuck.workload not in ignored]
-        root_causes: dict[Workload, RootCause | None] = {}
-        for problem in by_root_cause(watched)[0]:
-            root_causes |= dict.fromkeys((stuck.workload for stuck in problem.workloads), self._for_platform(problem))
 
+        def due_at(stuck: StuckWorkload) -> datetime:
+            return min(stuck.since or now, now) + router.destination(stuck).stuck_after
+
+        resumed = not self._agenda.has_caught_up
+        diagnosed = self._agenda.next_round(watched, now, due_at=due_at, on_step=self._step)
         observations = {}
-        pods_by_cause: Counter[Cause] = Counter()
-        for stuck in watched:
-            self._cluster.turns.give_way()
-            observations[stuck.workload] = observe(stuck, root_causes[stuck.workload], view.router, now)
-            for diagnosis in stuck.diagnoses:
-                pods_by_cause[diagnosis.finding.cause] += diagnosis.size
+        for workload, (stuck, root_cause) in diagnosed.items():
+            self._step()
+            with self._by_itself(workload):
+                observations[workload] = observe(stuck, root_cause, router, now)
+                self._cluster.recent.keep(stuck, stuck.diagnoses)
+            if stuck.met_bug:
+                self._metrics.job_failures.labels("diagnose").inc()
+        pods_by_cause = self._agenda.pods_by_cause
         for cause in Cause:
             self._metrics.stuck_pods.labels(cause).set(pods_by_cause[cause])
-        return _Observed(
-            view=view, now=now, observations=observations, ignored=ignored, resumed=self._last_inputs is None
-        )
+        watched_workloads = {stuck.workload for stuck in watched}
+        return _Round(view, now, observations, watched=watched_workloads, ignored=ignored, resumed=resumed)
 
-    def _advance(self, records: Records, incident: Incident, observed: _Observed) -> list[Transition]:
+    def _record(self, found: _Round) -> bool:
+        """Returns whether the scanner may rest, which it may not while an alert could open or resolve at any moment."""
+        stuck_workloads = found.view.stuck_workloads
+        with self._database.leading() as records:
+            report_reachable(records, self._settings, found.now)
+            if found.resumed:
+                qualify_stored_kinds(records, stuck_workloads, found.now)
+            incidents = _incidents_to_move_on(records, found)
+            notifier = Notifier(records, found.view, self._settings, incidents, now=found.now)
+            for incident in incidents:
+                self.progressed_at = time.monotonic()
+                with self._by_itself(incident.workload):
+                    changes = self._advance(records, incident, found)
+                    if incident.stage != Stage.WATCHING:
+                        notifier.note(incident, changes)
+            notifier.finish(first_scan=not records.state.scanned)
+            records.state.scanned = records.state.scanned or self._agenda.has_caught_up
+            showing_fix = notifier.showing_own_fix()
+
+        for incident in incidents:
+            if seen := found.observations.get(incident.workload):
+                shows_fix = incident in showing_fix if incident.announced else None
+                due_at = incident.clock + seen.stuck_after
+                self._agenda.note_incident(incident.workload, due_at=due_at, shows_fix=shows_fix)
+        # Of those that are neither diagnosed nor ignored, some are stuck only once a grace period ends.
+        has_covered_all = len(found.observations) + len(found.ignored) == len(stuck_workloads.workloads)
+        return has_covered_all and all(_has_settled(incident, found) for incident in incidents)
+
+    def _advance(self, records: Records, incident: Incident, found: _Round) -> list[Transition]:
         """Moves one incident on, and records what changed."""
-        stuck_workloads = observed.view.stuck_workloads
-        seen = observed.observations.get(incident.workload)
+        stuck_workloads, workload = found.view.stuck_workloads, incident.workload
+        seen = found.observations.get(workload)
+        if seen:
+            seen = with_earlier_fixes(seen, incident.facts)
         uids_before = incident.facts.uids
-        after = aftermath(
-            incident, seen, stuck_workloads, ignored=incident.workload in observed.ignored, resumed=observed.resumed
-        )
-        changes = advance(incident, seen, after, settings=self._settings, now=observed.now)
+        after = aftermath(incident, seen, stuck_workloads, ignored=workload in found.ignored, resumed=found.resumed)
+        changes = advance(incident, seen, after, settings=self._settings, now=found.now)
         if Transition.FORGOTTEN in changes:
             records.remove(incident)
         if incident.stage == Stage.WATCHING:
             return changes
 
-        stuck = stuck_workloads.get(incident.workload)
+        stuck = stuck_workloads.get(workload)
         if stuck and Transition.OPENED in changes:
             records.incidents.report_pods(incident, stuck.pods)
-            record_opening(records, incident, stuck, now=observed.now)
+            record_opening(records, incident, stuck, now=found.now)
             return changes
         if stuck and incident.facts.uids != uids_before:
             records.incidents.report_pods(incident, stuck.pods)
-        record_changes(records, incident, changes, now=observed.now)
+        record_changes(records, incident, changes, now=found.now)
         return changes
 
 
-def _has_settled(incident: Incident, observed: _Observed) -> bool:
+def _has_settled(incident: Incident, found: _Round) -> bool:
     """Not while a new trouble has yet to last long enough to be news."""
-    seen = observed.observations.get(incident.workload)
-    return incident.is_stuck and seen is not None and time_in_state(incident, observed.now) >= seen.stuck_after
+    seen = found.observations.get(incident.workload)
+    return incident.is_stuck and seen is not None and time_in_state(incident, found.now) >= seen.stuck_after
 
 
-def _active_and_new_incidents(records: Records, observed: _Observed) -> list[Incident]:
+def _incidents_to_move_on(records: Records, found: _Round) -> list[Incident]:
+    """Those of this round's workloads, new ones too, and those of workloads that are no longer stuck."""
     active = {incident.workload: incident for incident in records.incidents.active()}
-    new = [begin(workload, seen) for workload, seen in observed.observations.items() if workload not in active]
+    new = [begin(workload, seen) for workload, seen in found.observations.items() if workload not in active]
     records.add(*new)
-    return [*active.values(), *new]
+    in_round = [
+        each for workload, each in active.items() if workload in found.observations or workload not in found.watched
+    ]
+    return [*in_round, *new]

@@ -89,7 +89,7 @@ def _finding(gap: Gap, stuck_workloads: StuckWorkloads) -> Finding | None:
     """A Pending pod is diagnosed here rather than in the report, so that one that is not shown costs nothing."""
     if gap.problem != "pending" or gap.pod is None:
         return None
-    return stuck_workloads.diagnosis_of(gap.pod).finding
+    return stuck_workloads.cause_of(gap.pod)
 
 
 def _detail(gap: Gap, stuck_workloads: StuckWorkloads) -> Fact:

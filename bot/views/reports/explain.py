@@ -12,7 +12,7 @@ from bot.model.nodes import Node
 from bot.model.quantity import CPU, MEMORY, PODS, show
 from bot.model.redaction import quote
 from bot.model.snapshot import Snapshot
-from bot.model.text import Count, Fact, Since, Strong, joined, listing, say
+from bot.model.text import Code, Count, Fact, Since, Strong, joined, listing, say
 from bot.views import brief
 from bot.views.document import Context, Divider, Page, Part, RenderContext, Status, Table, text
 from bot.views.finding import (
@@ -25,6 +25,8 @@ from bot.views.finding import (
 from bot.views.render.inline import bullet
 from bot.views.reports import problem_list
 from bot.views.reports.problem_list import OnRecord, StuckInCluster, as_hit, hits_of
+
+MOST_PROBLEMS_WITH_FIX = 50  # in a terminal
 
 # These limits apply only in chat. A terminal shows every workload, and every node.
 _MAX_WORKLOADS_IN_DETAIL = 4
@@ -53,35 +55,40 @@ def _problems_in_terminal(workloads: Sequence[StuckWorkload], context: RenderCon
     problems, left_out = by_root_cause(workloads)
     title = problem_list.title_of(problems, workloads, left_out)
     result = Page(title, [text(joined((Strong(title), context.cluster_label)))])
-    for problem in problems:
-        result.parts += [Divider(), *_problem_parts(problem, context, on_record)]
+    for position, problem in enumerate(problems):
+        parts = _problem_parts(problem, context, on_record, with_fix=position < MOST_PROBLEMS_WITH_FIX)
+        result.parts += [Divider(), *parts]
+    if len(problems) > MOST_PROBLEMS_WITH_FIX:
+        words = "Only the worst {most} problems have a fix here. For another's, name its workload: {command}"
+        command = Code(f"why-pending explain {name_of(problems[-1].workloads[0].workload)}")
+        result.footer += [Divider(), Context(say(words, most=MOST_PROBLEMS_WITH_FIX, command=command))]
     return result
 
 
-def _problem_parts(problem: Problem, context: RenderContext, on_record: OnRecord) -> Iterator[Part]:
-    root_cause = problem.for_platform if len(problem.workloads) > 1 else None
+def _problem_parts(problem: Problem, context: RenderContext, on_record: OnRecord, *, with_fix: bool) -> Iterator[Part]:
+    root_cause = problem.for_platform(with_advice=with_fix) if len(problem.workloads) > 1 else None
     if root_cause is None:
-        return _brief_parts(problem.workloads[0], context, on_record, cluster_label=None)
+        [stuck] = problem.workloads
+        return _brief_parts(stuck if with_fix else stuck.quick, context, on_record, cluster_label=None)
     hits = hits_of(problem)
     return brief.root_cause_parts(root_cause, hits, context, heading=brief.root_cause_line(root_cause), most=len(hits))
 
 
 def _small_print(stuck: StuckWorkload, context: RenderContext, on_record: OnRecord) -> Fact:
     waited = Since(stuck.since) if stuck.since else None
-    links = on_record.thread_of([stuck]), runbook(stuck.lead.cause, stuck.workload, context)
+    links = on_record.thread_of([stuck]), runbook(stuck.quick.lead.cause, stuck.workload, context)
     return joined((stuck.workload.plain_kind, stuck_pods_line(stuck.replicas, waited), *links))
 
 
 def _brief_parts(
     stuck: StuckWorkload, context: RenderContext, on_record: OnRecord, *, cluster_label: str | None
 ) -> Iterator[Part]:
-    hit, lead = as_hit(stuck), stuck.distinct[0]
-    explanations = [diagnosis.finding.explanation(diagnosis.size) for diagnosis in stuck.distinct]
+    lead, hit = stuck.distinct[0], as_hit(stuck)
     heading = joined((brief.status_line(hit), cluster_label))
     small_print = _small_print(stuck, context, on_record)
     note = on_record.note_for_team(stuck, context)
     yield from brief.brief_parts(
-        hit, explanations, context, heading=heading, small_print=small_print, instead_of_fix=note
+        hit, stuck.explanations, context, heading=heading, small_print=small_print, instead_of_fix=note
     )
     if lead.finding.uncertain:
         yield Context(lead.finding.evidence[0])

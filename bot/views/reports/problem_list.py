@@ -32,7 +32,7 @@ class OnRecord:
         """The platform's own fix is for all that wait, so a team is not led to one that is for it alone."""
         is_team = context.audience.namespaces is not None
         is_told = stuck.workload in self.root_causes and stuck.workload in self.threads
-        return "Platform has been told." if is_team and is_told and stuck.lead.root_cause else None
+        return "Platform has been told." if is_team and is_told and stuck.quick.lead.root_cause else None
 
     def thread_of(self, workloads: Sequence[StuckWorkload]) -> Fact | None:
         links = (self.threads.get(stuck.workload) for stuck in workloads)
@@ -112,11 +112,13 @@ def _list_item(problem: Problem, cluster: StuckInCluster, *, label: str | None) 
         heading = joined((brief.root_cause_line(problem.root_cause), label, "for platform", thread))
         lines = [heading, *brief.hit_lines(hits_of(problem), _MAX_NAMES)]
     else:
-        lines = [joined((brief.status_line(as_hit(worst)), label, thread)), worst.lead.summary]
-        if note := cluster.on_record.note_for_team(worst, cluster.context):
+        note = cluster.on_record.note_for_team(worst, cluster.context)
+        lead = worst.quick.lead if note else worst.lead
+        lines = [joined((brief.status_line(as_hit(worst)), label, thread)), lead.summary]
+        if note:
             lines.append(say("→ {note}", note=note))
-        elif worst.lead.fixes:
-            lines += brief.fix_lines(worst.lead.fixes[0].advice)
+        elif lead.fixes:
+            lines += brief.fix_lines(lead.fixes[0].advice)
     return Status(problem.impact, lines, details_button(worst.workload))
 
 
