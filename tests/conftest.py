@@ -43,6 +43,15 @@ def _own_settings(monkeypatch, tmp_path):
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "no-kubeconfig"))
 
 
+@pytest.fixture(autouse=True)
+def _no_bug_goes_unnoticed(request, caplog):
+    """The product turns a failed diagnosis into an answer that says so, which a test might take for a right one."""
+    yield
+    if not request.node.get_closest_marker("meets_bug"):
+        failures = [each for each in caplog.get_records("call") if each.name.startswith("bot.diagnosis")]
+        assert not failures, failures[0].exc_text
+
+
 @pytest.fixture(scope="session")
 def kubernetes_programs():
     return needs("kubernetes")

@@ -1,0 +1,172 @@
+"""A scan tells first and advises second, and in a storm it works in bounded rounds."""
+
+from datetime import timedelta
+
+import pytest
+
+from bot.fixes.trials import Trials
+from bot.services.alerting import agenda, scan
+from bot.services.alerting.notify import Notifier
+from tests.support.objects import down, node, replica, thing
+
+TEAM = {"routes": [{"channel": "CTEAM", "namespaces": ["shop"]}]}
+ITS_FIX = "Add a node with more than 9 CPUs"
+
+
+@pytest.fixture
+def advised(monkeypatch):
+    """The names of the workloads for which a fix was simulated."""
+    names = set()
+    run = Trials.run
+
+    def counting(trials, *arguments):
+        names.add(trials.pending.workload.name)
+        return run(trials, *arguments)
+
+    monkeypatch.setattr(Trials, "run", counting)
+    return names
+
+
+@pytest.fixture
+def rounds(monkeypatch):
+    """For each round, the workloads that it diagnosed."""
+    seen = []
+    next_round = agenda.Agenda.next_round
+
+    def recording(*arguments, **options):
+        diagnosed = next_round(*arguments, **options)
+        seen.append(sorted(workload.name for workload in diagnosed))
+        return diagnosed
+
+    monkeypatch.setattr(agenda.Agenda, "next_round", recording)
+    return seen
+
+
+def outage(t, apps):
+    t.put(thing("Namespace", "shop"), node("w1", "1"), node("w2", "1"), down("far1", zone="b"), down("far2", zone="b"))
+    return {app: t.stick(app, cpu="2") for app in apps}
+
+
+def test_no_fix_is_sought_before_an_alert_is_due(sqlite_timeline, advised):
+    t = sqlite_timeline()
+    t.stick("web")
+    t.run("4m")
+    assert advised == set()
+    t.run("1m")
+    assert ITS_FIX in t.posts("shop/web")[0].text
+    assert t.posts("shop/web")[0].edits == []
+
+
+def test_under_a_root_cause_only_the_worst_workload_is_advised(sqlite_timeline, advised):
+    t = sqlite_timeline(**TEAM)
+    outage(t, ["a", "b", "c", "d"])
+    t.run("6m")
+    [message] = t.posts(channel="CALERTS")
+    assert "Repair or replace far1 and far2" in message.text
+    assert len(t.posts(channel="CTEAM")) == 4
+    assert advised == {"a"}
+    assert "request 1 cpu" in t.ask("shop/d -d", "CTEAM").lower()
+
+
+def test_rounds_take_the_worst_first_and_follow_each_other_until_all_are_told(timeline, rounds, monkeypatch):
+    monkeypatch.setattr(agenda, "MOST_WORKLOADS", 2)
+    t = timeline(stuck_after="0s")
+    outage(t, ["a", "b", "c", "d", "e"])
+    t.put(replica("a", 1, "10m", on="w1"))
+    t.tick()
+    assert rounds[:2] == [["b", "c"], ["d", "e"]]
+    assert len(rounds) == 3
+    [message] = t.posts()
+    assert "5 workloads" in message.title
+
+
+def test_the_platform_is_told_what_all_need_whichever_round_came_last(sqlite_timeline, monkeypatch):
+    monkeypatch.setattr(agenda, "MOST_WORKLOADS", 2)
+    t = sqlite_timeline()
+    outage(t, ["a", "b", "c", "d", "e"])
+    t.run("8m")
+    assert "need 10 CPUs" in t.posts()[0].text
+
+
+def test_once_all_are_told_a_scan_is_one_round_and_each_has_its_turn(sqlite_timeline, rounds, monkeypatch):
+    monkeypatch.setattr(agenda, "MOST_WORKLOADS", 2)
+    t = sqlite_timeline(stuck_after="0s")
+    outage(t, ["a", "b", "c", "d", "e", "f"])
+    t.tick()
+    rounds.clear()
+    t.run("1m")
+    assert rounds == [["a", "b"], ["c", "d"], ["e", "f"]]
+    assert "Resolved" not in t.posts()[0].title
+
+
+def test_a_new_trouble_is_told_on_time_in_the_middle_of_a_storm(sqlite_timeline, monkeypatch):
+    monkeypatch.setattr(agenda, "MOST_WORKLOADS", 1)
+    t = sqlite_timeline()
+    outage(t, [f"svc{number}" for number in range(15)])
+    t.run("6m")
+    t.stick("huge", cpu="64")
+    t.run("5m")
+    assert len(t.posts("shop/huge")) == 1
+
+
+def test_what_recovers_resolves_without_waiting_for_its_turn(sqlite_timeline, monkeypatch):
+    monkeypatch.setattr(agenda, "MOST_WORKLOADS", 1)
+    t = sqlite_timeline(stuck_after="0s", resolve_after="0s")
+    for pods in outage(t, ["a", "b", "c"]).values():
+        t.tick()
+        t.start(*pods)
+    t.now += timedelta(minutes=1)
+    t.tick()
+    assert ["Resolved" in post.title for post in t.posts()] == [True]
+
+
+def test_an_alert_does_not_wait_for_the_fixes_of_others_and_gets_its_own_next(sqlite_timeline, monkeypatch):
+    monkeypatch.setattr(agenda, "SECONDS_FOR_FIXES", 0)
+    t = sqlite_timeline(stuck_after="0s")
+    t.tick()
+    for app in ("a", "b", "c"):
+        t.stick(app)
+    monkeypatch.setattr(scan.Scanner, "scan", scan.Scanner._run_round)
+    t.tick()
+    assert [ITS_FIX in post.text for post in t.posts()] == [True, False, False]
+    assert "The fix is being worked out" in t.posts()[1].text
+    t.run("2m")
+    assert [ITS_FIX in post.text for post in t.posts()] == [True, True, True]
+
+
+def test_an_alert_keeps_its_fix_while_others_have_their_turn(sqlite_timeline, monkeypatch):
+    t = sqlite_timeline(stuck_after="0s")
+    t.tick()
+    for app in ("a", "b", "c"):
+        t.stick(app)
+    t.tick()
+    monkeypatch.setattr(agenda, "SECONDS_FOR_FIXES", 0)
+    t.run("4m")
+    assert [post.edits for post in t.posts()] == [[], [], []]
+
+
+def failing_for(name, real, workload_of):
+    def failing(*arguments, **options):
+        if workload_of(*arguments).name == name:
+            raise OverflowError
+        return real(*arguments, **options)
+
+    return failing
+
+
+@pytest.mark.parametrize(
+    ("owner", "step", "workload_of"),
+    [
+        (scan, "observe", lambda stuck, *_: stuck.workload),
+        (scan, "advance", lambda incident, *_: incident.workload),
+        (Notifier, "note", lambda _notifier, incident, *_: incident.workload),
+    ],
+)
+def test_a_bug_that_one_workload_meets_costs_no_other_its_alert(timeline, monkeypatch, owner, step, workload_of):
+    monkeypatch.setattr(owner, step, failing_for("odd", getattr(owner, step), workload_of))
+    t = timeline()
+    t.stick("odd")
+    t.stick("web")
+    t.run("6m")
+    assert len(t.posts("shop/web")) == 1
+    assert t.bot.metrics.job_failures.labels("diagnose")._value.get() > 0
