@@ -22,7 +22,9 @@ from bot.scheduling.state import Placed, SchedulerState, volume_handles
 # Up to this many changes, it is quicker to judge each changed node again than to index all nodes anew.
 _FEW_CHANGES = 2000
 _FEW_UNREAD = 8
+_FEW_CORRECTIONS = 100  # to a census of the base; with more, it is quicker to count afresh
 _CHEAPER_THAN_COUNTING = 4  # reading a line of the log is so many times cheaper than counting a pod
+_CHEAPER_THAN_SLICING = 10  # and than putting a node into SlicedAmounts
 
 _T = TypeVar("_T")
 
@@ -65,6 +67,7 @@ class Overlay(SchedulerState):
         self._having: dict[str, NodeSet] = {}
         self._node_sets: dict[Hashable, tuple[NodeSet, int]] = {}
         self._censuses: dict[tuple[PodQuery, str], tuple[Census, int]] = {}
+        self._lines_to_read = 0  # so far, for `short_of`. Each new amount takes the whole log, until room is sliced
         self._sliced_room: dict[str, tuple[SlicedAmounts, int]] = {}
         self._sorted_room: dict[str, tuple[SortedAmounts, int]] = {}
         self._scores: dict[int, int] = {}  # of the nodes that changed
@@ -89,6 +92,7 @@ class Overlay(SchedulerState):
         other._domains = dict(self._domains)
         other._having = dict(self._having)
         other._censuses = {key: (census.copy(), read) for key, (census, read) in self._censuses.items()}
+        other._lines_to_read = 0
         other._sliced_room = {}
         other._sorted_room = dict(self._sorted_room)
         other._scores = dict(self._scores)
@@ -284,8 +288,11 @@ class Overlay(SchedulerState):
     def short_of(self, resource: str, amount: int) -> NodeSet:
         key = "short", resource, amount
         _, read = self._node_sets.get(key, (0, 0))
-        if amount and len(self._log) > _FEW_CHANGES and len(self._log) - read > _FEW_UNREAD:
-            self._node_sets[key] = self._sliced(resource).below(amount), len(self._log)
+        unread = len(self._log) - read
+        if amount and unread > _FEW_UNREAD:
+            self._lines_to_read += unread
+            if self._lines_to_read > _CHEAPER_THAN_SLICING * len(self.nodes):
+                self._node_sets[key] = self._sliced(resource).below(amount), len(self._log)
         in_base = partial(self.base.short_of, resource, amount)
         return self._nodes_where(key, in_base, lambda at: self.free(at, resource) < amount)
 
@@ -364,7 +371,8 @@ class Overlay(SchedulerState):
         if not self._log and not self.removed_nodes:
             return self.base.census(query, key, among)
         census, read = self._censuses.get((query, key), (None, 0))
-        if census is None and not self.removed_nodes and len(self._log) <= _FEW_CHANGES:
+        is_like_base = not self.removed_nodes and len(self._removed) + len(self.added_nodes) <= _FEW_CORRECTIONS
+        if census is None and is_like_base:
             census = self._first_census(query, key, among)
         elif census is None or len(self._log) - read > _CHEAPER_THAN_COUNTING * (len(census.pods) + 1):
             census = self.count(query, key, among)

@@ -38,10 +38,10 @@ def fitting(one, state):
     return {state.nodes[at].name for at in positions(Replay(one, state).fits)}
 
 
-@pytest.mark.parametrize("few_changes", [0, 2000], ids=["with a long log", "with a short one"])
+@pytest.mark.parametrize("slicing_cost", [0, 2000], ids=["with room sliced", "from the log"])
 @pytest.mark.parametrize("seed", range(8))
-def test_after_nodes_are_removed_and_pods_are_bound(seed, few_changes, monkeypatch):
-    monkeypatch.setattr(overlay, "_FEW_CHANGES", few_changes)
+def test_after_nodes_are_removed_and_pods_are_bound(seed, slicing_cost, monkeypatch):
+    monkeypatch.setattr(overlay, "_CHEAPER_THAN_SLICING", slicing_cost)
     r = random.Random(seed)
     nodes = {f"w{number}": node(f"w{number}", zone="abc"[number % 3]) for number in range(9)}
 
@@ -63,3 +63,18 @@ def test_after_nodes_are_removed_and_pods_are_bound(seed, few_changes, monkeypat
         if fits := Replay(new, state).fits:
             state.bind(new, first(fits))
             running.append(item | {"spec": item["spec"] | {"nodeName": state.nodes[first(fits)].name}})
+
+
+def test_each_new_size_of_pod_does_not_have_every_changed_node_judged_again(monkeypatch):
+    nodes = [node(f"w{number}") for number in range(100)]
+    index = NodeIndex(builder_of([*nodes, pod("web", "1")]).publish())
+    state = Overlay(index)
+    for at in range(100):
+        state.bind(Pod(f"web-{at}", index.snapshot.pod("shop", "web").shape), at)
+    judged = []
+    free = state.free
+    monkeypatch.setattr(state, "free", lambda at, resource: judged.append(at) or free(at, resource))
+    room = free(0, "cpu")
+    short = [state.short_of("cpu", amount) for amount in range(room - 99, room + 101)]
+    assert short == [0] * 100 + [state.all_nodes] * 100
+    assert len(judged) <= 11 * 100
