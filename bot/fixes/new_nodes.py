@@ -67,9 +67,7 @@ class NodeTemplates:
         serverless = union(state.domains(kind.key).get(kind.value, 0) for kind in SERVERLESS)
         for models in self._pools(among & ~ruled_out & ~state.control_plane & ~serverless, in_use):
             templates = tuple(self._by_zone(models, out_of_reach, pod))
-            helpful = [
-                template for template in filter(self._is_allowed, templates) if would_take(template, pod, replay.state)
-            ]
+            helpful = [template for template in filter(self._is_allowed, templates) if would_help(template, replay)]
             if helpful:
                 choice = PoolChoice(
                     templates,
@@ -137,6 +135,13 @@ class NodeTemplates:
                 if pod.tied_to_node and not pod.node:
                     by_node.setdefault(node_of_daemon_pod(pod), []).append(pod)
         return by_node
+
+
+def would_help(template: NodeTemplate, replay: Replay) -> bool:
+    """As `would_take`, with no trial of a node that would be as far from the pod's volume as its model is."""
+    if not template.zone and any(blocker.cause == Cause.VOLUME_ZONE for blocker in replay.on(template.at)):
+        return False
+    return would_take(template, replay.pod, replay.state)
 
 
 def would_take(template: NodeTemplate, pod: Pod, state: SchedulerState) -> bool:

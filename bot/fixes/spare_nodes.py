@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from bot.fixes.new_nodes import NodeTemplates, PoolChoice, add_nodes_step, would_take
+from bot.fixes.new_nodes import NodeTemplates, PoolChoice, add_nodes_step, would_help, would_take
 from bot.fixes.outage_pools import AblePool, OutagePools
+from bot.model.causes import Cause
 from bot.model.pods import Pod
 from bot.model.selectors import selects
 from bot.model.workloads import Workload
@@ -14,7 +15,7 @@ from bot.pools.all_pools import Pools
 from bot.scheduling.blocker import FixStep
 from bot.scheduling.changes import AddNodes
 from bot.scheduling.filters.volume_restrictions import nodes_holding_claims
-from bot.scheduling.node_sets import NodeSet
+from bot.scheduling.node_sets import NodeSet, union
 from bot.scheduling.node_template import NodeTemplate
 from bot.scheduling.replay import Replay
 from bot.simulation.cluster import Simulation
@@ -50,6 +51,8 @@ class SpareNodes:
         self._outage_pools = OutagePools(pools, outage)
         self._templates = NodeTemplates(self._index, pools, lambda template: not self._is_in_outage(template))
         self._any_templates = NodeTemplates(self._index, pools)
+        self._in_outage: dict[NodeTemplate, bool] = {}
+        self._beyond_help: set[tuple[str, str]] = set()  # pods that no new node would take, wherever others go
         self._rivals = Rivals(self._index)
         self._by_hand: dict[NodeSet, _Addition] = {}  # by the pool's nodes
         self._autoscaled = {pool: _Addition(pool.nodes) for pool in pools.autoscaled}
@@ -66,11 +69,16 @@ class SpareNodes:
     def from_anyone(self, pod: Pod, moves: Moves, simulation: Simulation) -> bool:
         """With limits that people raise, and with nodes that they add."""
         replay = self._replay_if_a_node_may_help(pod, simulation)
-        return replay is not None and (
+        if replay is None:
+            return False
+        has_added = (
             self._grow(replay, moves, simulation, within_limits=True)
             or self._grow(replay, moves, simulation, within_limits=False)
             or self._add_by_hand(replay, moves, simulation)
         )
+        if not has_added and _is_cut_off_from_volume(replay):
+            self._beyond_help.add((pod.namespace, pod.name))
+        return has_added
 
     def add_first(self, evacuation: Evacuation) -> None:
         """All that has been found so far, to an evacuation that has yet to run."""
@@ -97,7 +105,9 @@ class SpareNodes:
         return [addition for addition in (*self._by_hand.values(), *self._autoscaled.values()) if addition.counts]
 
     def _replay_if_a_node_may_help(self, pod: Pod, simulation: Simulation) -> Replay | None:
-        if self.count >= _MOST_NODES or any(nodes_holding_claims(pod, simulation.state)):
+        if self.count >= _MOST_NODES or (pod.namespace, pod.name) in self._beyond_help:
+            return None
+        if any(nodes_holding_claims(pod, simulation.state)):
             return None
         replay = Replay(pod, simulation.state)
         return None if replay.fits or any(blocker.blocks_every_node for blocker in replay.blockers) else replay
@@ -147,7 +157,7 @@ class SpareNodes:
             if choice.zones_matter:
                 templates += [each for each in choice.templates if not each.zone and not self._is_in_outage(each)]
             for template in sorted(dict.fromkeys(templates), key=addition.counts.__getitem__):
-                if would_take(template, replay.pod, replay.state):
+                if would_help(template, replay):
                     return choice, template
         return None
 
@@ -177,5 +187,13 @@ class SpareNodes:
         simulation.doubts.clear()  # they are about other workloads
 
     def _is_in_outage(self, template: NodeTemplate) -> bool:
-        labels = template.node("new node").labels
-        return any(selects(selector, labels) for selector in self._outage.selectors)
+        if template not in self._in_outage:
+            labels = template.node("new node").labels
+            self._in_outage[template] = any(selects(selector, labels) for selector in self._outage.selectors)
+        return self._in_outage[template]
+
+
+def _is_cut_off_from_volume(replay: Replay) -> bool:
+    """No node reaches its volume. So no pod is in its way there, though it may wait for one that it must run beside."""
+    out_of_reach = union(blocker.nodes for blocker in replay.blockers if blocker.cause == Cause.VOLUME_ZONE)
+    return out_of_reach == replay.state.all_nodes and not replay.pod.spec.required_affinity

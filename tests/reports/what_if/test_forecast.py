@@ -2,6 +2,7 @@
 
 import pytest
 
+from bot.fixes import new_nodes
 from tests.support.autoscalers import eks, eks_node, group, node_class, node_pool, only, pool_node, status_map
 from tests.support.objects import (
     HOST,
@@ -199,6 +200,27 @@ def test_the_nodes_to_add_first(question, items, text):
 def test_no_node_is_offered_where_none_would_help(question, items):
     fix = Foretold(question, [*NODES, *items]).fix
     assert (fix["changes"], fix["verified"]) == ([], False)
+
+
+def test_no_node_is_tried_that_could_not_reach_the_volume(monkeypatch):
+    tried = []
+    monkeypatch.setattr(new_nodes, "would_take", lambda template, *_: tried.append(template.model.name))
+    assert Foretold("lose zone=a", [*NODES, *database(["w1"], [IN_A])]).stuck == {"db": (1, "volume-zone")}
+    assert tried == []
+
+
+def test_a_pod_whose_volume_is_lost_is_looked_at_once_however_often_the_count_is_tried(monkeypatch):
+    asked_for = []
+    choose = new_nodes.NodeTemplates.choose
+
+    def noting(templates, replay, *arguments, **options):
+        asked_for.append(replay.pod.name)
+        return choose(templates, replay, *arguments, **options)
+
+    monkeypatch.setattr(new_nodes.NodeTemplates, "choose", noting)
+    foretold = Foretold("lose zone=a", [*NODES, *FULL, *database(["w1"], [IN_A], cpu="0")])
+    assert "First add a node to the pool general" in foretold.text
+    assert asked_for.count("db-0") == 1
 
 
 def karpenter(*rules, limit="100", **options):
