@@ -8,6 +8,7 @@ from typing import Any, Protocol
 from bot.commands.node_targets import outage_of
 from bot.commands.targets import Resolved, Target, resolve
 from bot.diagnosis.stuck_workloads import StuckWorkload, StuckWorkloads
+from bot.fixes.trials import Pause, never_pause
 from bot.model import kinds
 from bot.model.errors import UsageError
 from bot.model.events import Disruption
@@ -296,6 +297,7 @@ class Disruptions:
 class WhatIf:
     targets: tuple[str, ...]
     is_drain: bool = False
+    pause: Pause = never_pause
 
     def usage_wanted(self, snapshot: Snapshot) -> Sequence[str]:
         return ()
@@ -303,7 +305,7 @@ class WhatIf:
     def answer(self, stuck_workloads: StuckWorkloads, context: RenderContext) -> Answer:
         need(stuck_workloads.snapshot, kinds.NODE, kinds.POD)
         outage = outage_of(self.targets, stuck_workloads.index, is_drain=self.is_drain)
-        found = forecast(stuck_workloads.workload_pods, outage, context.audience)
+        found = forecast(stuck_workloads.workload_pods, outage, context.audience, pause=self.pause)
         return Answer(
             page=lambda: what_if_view.page(found, self.targets, context),
             data=lambda: what_if_view.data(found, context),

@@ -42,7 +42,7 @@ class _Click:
             self._answering.at_once(self._open_modal)
 
     def _reply(self) -> Reply:
-        return self._interactions.click(self._action_id, self._value, self._origin)
+        return self._interactions.click(self._action_id, self._value, self._origin, may_defer=True)
 
     def _answer_in_channel(self) -> None:
         """A button in a thread's reply is answered in that thread."""
@@ -50,8 +50,11 @@ class _Click:
         thread = container.get("thread_ts") or (self._body.get("message") or {}).get("thread_ts", "")
         if thread == container.get("message_ts"):
             thread = ""
-        reply = self._reply()
-        responses.respond(self._body["response_url"], reply.page, reply.context, public=reply.public, thread=thread)
+
+        def send(reply: Reply) -> None:
+            responses.respond(self._body["response_url"], reply.page, reply.context, public=reply.public, thread=thread)
+
+        self._answering.deliver(self._reply(), send)
 
     def _answer_in_home(self) -> None:
         outcome = None if is_press_of(self._action_id, Action.REFRESH) else self._reply().page.title
@@ -65,5 +68,7 @@ class _Click:
         self._answering.later(lambda: self._answer_in_modal(view_id))
 
     def _answer_in_modal(self, view_id: str) -> None:
-        reply = self._reply()
-        responses.update_modal(self._answering.chat, view_id, reply.page, reply.context)
+        def send(reply: Reply) -> None:
+            responses.update_modal(self._answering.chat, view_id, reply.page, reply.context)
+
+        self._answering.deliver(self._reply(), send)

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from bot.chat import ChatError, ErrorClass
+from bot.listeners.heavy_queue import HeavyQueue, Send
+from bot.services.interactions.commands import Reply
 from bot.services.wiring import Services
 from bot.slack.client import SlackChat
 
@@ -23,6 +25,7 @@ class Answering:
         self._metrics = services.metrics
         self._pool = ThreadPoolExecutor(_ANSWERS_AT_ONCE, "answer")
         self._urgent = ThreadPoolExecutor(_ANSWERS_AT_ONCE, "modal")
+        self._heavy = HeavyQueue(self._run)
 
     def later(self, work: Callable[[], None]) -> None:
         self._pool.submit(self._run, work)
@@ -31,7 +34,15 @@ class Answering:
         """For one call to Slack that cannot wait behind the answers."""
         self._urgent.submit(self._run, work)
 
+    def deliver(self, reply: Reply, send: Send) -> None:
+        """At once, unless the answer has yet to be made."""
+        if reply.finish is None:
+            send(reply)
+        else:
+            self._heavy.add(reply, send)
+
     def stop(self) -> None:
+        self._heavy.stop()
         self._urgent.shutdown()
         self._pool.shutdown()
 

@@ -5,7 +5,7 @@ from typing import Any
 from slack_bolt import Ack, App
 
 from bot.listeners.answering import Answering
-from bot.services.interactions.commands import Origin
+from bot.services.interactions.commands import Origin, Reply
 from bot.slack import responses
 
 
@@ -24,5 +24,8 @@ def _answer(body: dict[str, Any], answering: Answering) -> None:
         team=body.get("team_id", ""),
         is_slash_command=True,
     )
-    reply = answering.interactions.command(body.get("text", ""), origin)
-    responses.respond(body["response_url"], reply.page, reply.context, public=reply.public)
+
+    def send(reply: Reply) -> None:
+        responses.respond(body["response_url"], reply.page, reply.context, public=reply.public)
+
+    answering.deliver(answering.interactions.command(body.get("text", ""), origin, may_defer=True), send)

@@ -7,7 +7,7 @@ from typing import Any
 from slack_bolt import App
 
 from bot.listeners.answering import Answering, patiently
-from bot.services.interactions.commands import Origin
+from bot.services.interactions.commands import Origin, Reply
 from bot.slack import responses
 
 _WRITTEN_BY_A_PERSON = (None, "file_share", "thread_broadcast")  # as a message's subtype
@@ -63,15 +63,22 @@ def _answer_mention(body: dict[str, Any], answering: Answering) -> None:
     if event.get("edited") or not _is_to_be_answered(body, answering):  # an edit is sent as a new mention
         return
     thread = event.get("thread_ts", "")
-    for reply in answering.interactions.mention(_text(event), origin, thread=thread):
-        send = partial(responses.reply, answering.chat, reply.page, reply.context, channel=origin.channel_id)
-        patiently(partial(send, thread=thread or event["ts"], only_for="" if reply.public else origin.user))
+
+    def send(reply: Reply) -> None:
+        post = partial(responses.reply, answering.chat, reply.page, reply.context, channel=origin.channel_id)
+        patiently(partial(post, thread=thread or event["ts"], only_for="" if reply.public else origin.user))
+
+    for reply in answering.interactions.mention(_text(event), origin, thread=thread, may_defer=True):
+        answering.deliver(reply, send)
 
 
 def _answer_direct_message(body: dict[str, Any], answering: Answering) -> None:
     if not _is_to_be_answered(body, answering):
         return
     event, origin = body["event"], _origin(body)
-    reply = answering.interactions.command(_text(event), origin)
-    send = partial(responses.reply, answering.chat, reply.page, reply.context, channel=origin.channel_id)
-    patiently(partial(send, thread=event.get("thread_ts", "")))
+
+    def send(reply: Reply) -> None:
+        post = partial(responses.reply, answering.chat, reply.page, reply.context, channel=origin.channel_id)
+        patiently(partial(post, thread=event.get("thread_ts", "")))
+
+    answering.deliver(answering.interactions.command(_text(event), origin, may_defer=True), send)

@@ -74,7 +74,11 @@ class Evacuation:
     stuck = [moves.workload for moves in evacuation.moves.values() if moves.waiting]
     """
 
-    def __init__(self, index: SchedulerState, outage: Outage, workloads: Workloads) -> None:
+    def __init__(
+        self, index: SchedulerState, outage: Outage, workloads: Workloads, *, pause: Callable[[], None] = lambda: None
+    ) -> None:
+        """`pause` is called between its steps, so that it can give way to other work."""
+        self._pause = pause
         self._workloads = workloads
         self._index = index
         leaving = {pod: at for at in positions(outage.nodes) for pod in index.pods_on(at) if _has_to_move(pod)}
@@ -121,6 +125,7 @@ class Evacuation:
     def _moves_of(self, pod: Pod) -> Moves:
         workload = self._workloads.workload_of(pod)
         if workload not in self.moves:
+            self._pause()
             pods = self._workloads.pods_of(workload)
             ready = len([each for each in pods if each.ready and not each.deleted])
             controller = self._index.snapshot.controller(*workload)
@@ -145,6 +150,7 @@ class Evacuation:
         return evicted
 
     def _leave(self, pod: Pod, moves: Moves) -> None:
+        self._pause()
         if self.evictions:  # otherwise it has gone with its node, or been preempted
             self.simulation.unbind(pod)
         if pod.namespace in self._with_quota:
@@ -192,6 +198,7 @@ class Evacuation:
         return True
 
     def _place(self, pod: Pod, moves: Moves) -> bool:
+        self._pause()
         simulation = self.simulation
         while not simulation.place(pod, may_preempt=simulation.preemptions_tried < MOST_PREEMPTIONS):
             if self._make_room is None or not self._make_room(pod, moves, simulation):

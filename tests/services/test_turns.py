@@ -1,6 +1,9 @@
 import threading
 
+import pytest
+
 from bot.diagnosis.stuck_workloads import StuckWorkloads
+from bot.services import turns as turns_module
 from bot.services.turns import Turns
 from tests.support.objects import T0, builder_of, node, replica
 from tests.support.programs import eventually
@@ -69,3 +72,37 @@ def test_a_scan_that_hangs_holds_up_no_other():
     with turns.scanning():
         assert scan_in_background(turns).wait(60)
         turns.give_way()
+
+
+@pytest.fixture
+def heavy_step(monkeypatch):
+    """Starts heavy work whose turn is over at once, and returns an event that is set when it has taken its step."""
+    monkeypatch.setattr(turns_module, "_HEAVY_TURN_SECONDS", 0)
+
+    def start(turns):
+        done = threading.Event()
+
+        def work():
+            with turns.in_background():
+                turns.give_way()
+            done.set()
+
+        threading.Thread(target=work, daemon=True).start()
+        return done
+
+    return start
+
+
+@pytest.mark.parametrize("other_work", [Turns.answering, Turns.scanning])
+def test_heavy_work_waits_for_answers_and_for_scans(heavy_step, other_work):
+    turns = Turns(longest_pause=600)
+    with other_work(turns):
+        done = heavy_step(turns)
+        assert not done.wait(0.1)
+    assert done.wait(60)
+
+
+def test_a_scan_that_never_ends_does_not_hold_heavy_work_up_for_good(heavy_step):
+    turns = Turns(longest_pause=0.01)
+    with turns.scanning():
+        assert heavy_step(turns).wait(60)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from bot.diagnosis.workload_pods import WorkloadPods
 from bot.fixes.pools import GROW
 from bot.fixes.spare_nodes import SpareNodes
+from bot.fixes.trials import Pause, never_pause
 from bot.model.audience import EVERYONE, Audience
 from bot.model.findings import Advice, Fix
 from bot.model.pods import Pod
@@ -42,17 +43,18 @@ class Forecast:
     new_nodes: Fix | None = None
 
 
-def forecast(live: WorkloadPods, outage: Outage, audience: Audience) -> Forecast:
-    return _Forecaster(live, outage, audience).forecast()
+def forecast(live: WorkloadPods, outage: Outage, audience: Audience, *, pause: Pause = never_pause) -> Forecast:
+    return _Forecaster(live, outage, audience, pause=pause).forecast()
 
 
 class _Forecaster:
-    def __init__(self, live: WorkloadPods, outage: Outage, audience: Audience) -> None:
+    def __init__(self, live: WorkloadPods, outage: Outage, audience: Audience, *, pause: Pause) -> None:
+        self._pause = pause
         self._live = live
         self._outage = outage
         self._audience = audience
         self._is_shown = audience.owns
-        self._evacuation = Evacuation(live.index, outage, live)
+        self._evacuation = Evacuation(live.index, outage, live, pause=pause)
         self._spare = SpareNodes(live.pools, outage)
 
     def forecast(self) -> Forecast:
@@ -126,7 +128,7 @@ class _Forecaster:
             return False
         for _ in range(_MOST_RECHECKS):
             given = spare.count
-            self._evacuation = Evacuation(self._live.index, self._outage, self._live)
+            self._evacuation = Evacuation(self._live.index, self._outage, self._live, pause=self._pause)
             spare.add_first(self._evacuation)
             self._evacuation.run()
             self._evacuation.run(spare.from_anyone)

@@ -1,17 +1,18 @@
 """Answers the text of a command, whether someone typed it or a button held it."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Callable, Sequence, Set
 from enum import Enum, auto
+from functools import partial
 from typing import NamedTuple
 
 from bot.commands import slash
-from bot.commands.questions import Explain, capacity_command
+from bot.commands.questions import Explain, WhatIf, capacity_command
 from bot.commands.requests import Help, MuteRequest, Request, ShowDigest
 from bot.commands.targets import Names, NoSuchTarget
 from bot.commands.vocabulary import Vocabulary
 from bot.incidents.digest import DAY
 from bot.model import kinds
-from bot.model.text import Mention, say
+from bot.model.text import Fact, Mention, say
 from bot.services.alerting.digest import Digests
 from bot.services.interactions.cluster_answers import ClusterAnswers
 from bot.services.interactions.results import Answered, Results
@@ -26,6 +27,12 @@ class Reply(NamedTuple):
     page: Page
     context: RenderContext
     public: bool = False  # everyone in the channel may read it
+    # For a heavy question, this makes the answer, and `page` only says that it takes a while.
+    finish: Callable[[], "Reply"] | None = None
+
+    def saying(self, line: Fact) -> "Reply":
+        """To the same readers."""
+        return Reply(help_view.plain_answer(line), self.context, public=self.public)
 
 
 class Readers(Enum):
@@ -63,6 +70,15 @@ class CommandAnswers:
         if thread and is_in_thread and (about_thread := thread.about_it(request)):
             request, clusters = about_thread, [thread.cluster]
 
+        reply = partial(self._reply, command, request, clusters, is_from_button=is_from_button)
+        if not isinstance(request, WhatIf):
+            return reply()
+        notice = help_view.plain_answer(help_view.TAKES_A_WHILE)
+        return Reply(notice, self.of_all, public=self._readers == Readers.THREAD, finish=reply)
+
+    def _reply(
+        self, command: slash.SlashCommand, request: Request, clusters: Sequence[ClusterAnswers], *, is_from_button: bool
+    ) -> Reply:
         answered = self._answered(request, clusters, is_from_button=is_from_button)
         if isinstance(answered, Reply):
             return answered

@@ -7,7 +7,7 @@ from functools import partial
 
 from bot.commands.notes import on_missing_prometheus
 from bot.commands.past_use import wanted_by
-from bot.commands.questions import Disruptions, Explain, Nodes, Question
+from bot.commands.questions import Disruptions, Explain, Nodes, Question, WhatIf
 from bot.commands.requests import AddMute, History, MuteRequest, ReportRequest, Unmute
 from bot.commands.targets import Names, Target, names_among
 from bot.diagnosis.recent import Borrower
@@ -19,6 +19,7 @@ from bot.model.workloads import Workload
 from bot.services.alerting.mutes import Mutes
 from bot.services.alerting.thread_links import ThreadLinks
 from bot.services.fleet import FleetMember
+from bot.services.interactions.forecasts import RecentForecasts
 from bot.services.requester import Requester
 from bot.store.incidents import Headline
 from bot.views.document import Page, RenderContext
@@ -34,6 +35,7 @@ _WAIT_FOR_NODE_LOAD = 2
 _WAIT_FOR_REAL_USE = 20
 _WAIT_FOR_PAST_USE = 1
 _WORTH_TELLING = timedelta(seconds=5)  # as the age of a diagnosis
+_SECOND = timedelta(seconds=1)  # the least age that can be told
 
 
 @dataclass(frozen=True)
@@ -48,11 +50,14 @@ class ClusterAnswer:
 
 
 class ClusterAnswers:
-    def __init__(self, member: FleetMember, requester: Requester, links: ThreadLinks) -> None:
+    def __init__(
+        self, member: FleetMember, requester: Requester, *, links: ThreadLinks, forecasts: RecentForecasts
+    ) -> None:
         self.cluster, self.database = member
         self.requester = requester
         self.mutes = Mutes(self.database)
         self._links = links
+        self._forecasts = forecasts
         self._context = requester.context
         self._prometheus_note = ""
 
@@ -64,6 +69,8 @@ class ClusterAnswers:
             return ClusterAnswer(
                 self._context, partial(history_view.page, past, self._context), is_empty=not past.total
             )
+        if isinstance(request, WhatIf):
+            return self._what_if(request)
         return self._report(request)
 
     def names_among(self, words: Set[str]) -> Names:
@@ -158,12 +165,25 @@ class ClusterAnswers:
             if borrower.oldest and context.now - borrower.oldest >= _WORTH_TELLING:
                 words = "Diagnosed {time} ago. Room that other pods have taken or freed since then is not counted."
                 found.append(say(words, time=Since(borrower.oldest)))
-            if not self.database.in_reach(context.now):
-                found.append("⚠️ The database cannot be reached, so no alert is being sent.")
-            return found + self.caveats(stuck_workloads.snapshot)
+            return found + self._warnings(stuck_workloads.snapshot)
 
         is_empty = isinstance(question, Explain) and not answer.stuck
         return ClusterAnswer(self._report_context, answer.page, notes, is_empty=is_empty, stuck=answer.workloads)
+
+    def _what_if(self, question: WhatIf) -> ClusterAnswer:
+        self._need_view()
+        forecast = self._forecasts.answer(question, self._context)
+        self._context = replace(self._context, now=self.cluster.clock())  # it may have waited for its turn
+        notes: list[Fact] = []
+        if self._context.now - forecast.began >= _SECOND and not forecast.is_of(self.cluster.current()):
+            notes.append(say("Simulated on the cluster as it was {time} ago.", time=Since(forecast.began)))
+        notes += self._warnings(self.cluster.snapshot())
+        return ClusterAnswer(self._report_context, forecast.copy_of_page, lambda: notes)
+
+    def _warnings(self, snapshot: Snapshot) -> list[Fact]:
+        if self.database.in_reach(self._context.now):
+            return self.caveats(snapshot)
+        return ["⚠️ The database cannot be reached, so no alert is being sent.", *self.caveats(snapshot)]
 
     def _on_record(self, workloads: Sequence[Workload]) -> OnRecord:
         """An answer does without it while the database is away."""

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from functools import partial
 
 from bot.chat import Directory
 from bot.model.errors import StoreError, UsageError
@@ -13,6 +14,7 @@ from bot.services.interactions.access import AccessPolicy, Grant, NoAccess, Orig
 from bot.services.interactions.actions import carry_out
 from bot.services.interactions.answers import CommandAnswers, Readers, Reply
 from bot.services.interactions.cluster_answers import ClusterAnswers
+from bot.services.interactions.forecasts import RecentForecasts
 from bot.services.interactions.home import home_page
 from bot.services.interactions.seen_events import SeenEvents
 from bot.services.interactions.threads import alert_thread
@@ -27,12 +29,15 @@ log = logging.getLogger(__name__)
 
 
 class Interactions:
+    """With `may_defer`, a heavy question is only read and checked, and the caller is left its Reply's `finish`."""
+
     def __init__(self, fleet: Fleet, directory: Directory, *, digests: Digests, links: ThreadLinks) -> None:
         self._fleet = fleet
         self._digests = digests
         self._links = links
         self._access = AccessPolicy(fleet, directory)
         self._seen_events = SeenEvents(fleet)
+        self._forecasts = {name: RecentForecasts(member.cluster) for name, member in fleet.members.items()}
 
     def takes_event(self, event_id: str, origin: Origin) -> bool:
         """Whether this replica is to answer a message. An outsider's gets no reply at all."""
@@ -42,11 +47,11 @@ class Interactions:
             return False
         return self._seen_events.is_new(event_id)
 
-    def command(self, text: str, origin: Origin) -> Reply:
+    def command(self, text: str, origin: Origin, *, may_defer: bool = False) -> Reply:
         """A slash command, or a direct message."""
-        return self._reply(origin, lambda: self._for_asker(origin).answer(text))
+        return self._reply(origin, lambda: self._for_asker(origin).answer(text), may_defer=may_defer)
 
-    def mention(self, text: str, origin: Origin, *, thread: str) -> list[Reply]:
+    def mention(self, text: str, origin: Origin, *, thread: str, may_defer: bool = False) -> list[Reply]:
         """Everyone reads the answer. In a channel that may see nothing, they read only that the asker got one."""
 
         def in_thread(answers: CommandAnswers) -> Reply:
@@ -57,11 +62,12 @@ class Interactions:
             grant = self._access.for_channel(origin)
         except NoAccess:
             notice = self.plain(help_view.ANSWERED_PRIVATELY)._replace(public=True)
-            return [notice, self._reply(origin, lambda: in_thread(self._for_asker(origin, may_share=False)))]
-        reply = self._reply(origin, lambda: in_thread(self._answers(grant, Readers.THREAD)))
+            for_asker = partial(self._for_asker, origin, may_share=False)
+            return [notice, self._reply(origin, lambda: in_thread(for_asker()), may_defer=may_defer)]
+        reply = self._reply(origin, lambda: in_thread(self._answers(grant, Readers.THREAD)), may_defer=may_defer)
         return [reply._replace(public=True)]
 
-    def click(self, action_id: str, value: str, origin: Origin) -> Reply:
+    def click(self, action_id: str, value: str, origin: Origin, *, may_defer: bool = False) -> Reply:
         def work() -> Reply:
             press = buttons.decode(action_id, value, v1_cluster=self._fleet.settings.cluster_name)
             if press.action == Action.SHARE:
@@ -70,7 +76,7 @@ class Interactions:
                 answers = self._for_asker(origin, cluster=press.cluster)
             return carry_out(press, answers)
 
-        return self._reply(origin, work)
+        return self._reply(origin, work, may_defer=may_defer)
 
     def home(self, origin: Origin, *, outcome: Fact | None = None) -> Reply:
         def work() -> Reply:
@@ -90,27 +96,51 @@ class Interactions:
             raise NoAccess(help_view.routes_unknown(self._fleet.settings.channel))
         clusters = []
         for requester in grant.requesters:
-            if only_cluster in ("", requester.context.cluster):
-                clusters.append(ClusterAnswers(self._fleet.members[requester.context.cluster], requester, self._links))
+            name = requester.context.cluster
+            if only_cluster in ("", name):
+                member = self._fleet.members[name]
+                clusters.append(ClusterAnswers(member, requester, links=self._links, forecasts=self._forecasts[name]))
         unknown = () if only_cluster else grant.unknown
         return CommandAnswers(
             clusters, self._fleet.context(), unknown_clusters=unknown, digests=self._digests, readers=readers
         )
 
-    def _reply(self, origin: Origin, work: Callable[[], Reply], say: Callable[[Fact], Reply] | None = None) -> Reply:
-        """Whatever goes wrong, there is a reply."""
-        say = say or self.plain
-        try:
+    def _reply(
+        self,
+        origin: Origin,
+        work: Callable[[], Reply],
+        *,
+        say: Callable[[Fact], Reply] | None = None,
+        may_defer: bool = False,
+    ) -> Reply:
+        def for_member() -> Reply:
             self._access.require_member(origin)
             with self._fleet.turns.answering():
                 return work()
-        except NoAccess as refusal:
-            return say(refusal.reason)
-        except UsageError as error:
-            return say(str(error))
-        except StoreError as error:
-            log.warning("a command needed the database", extra={"reason": str(error)})
-            return say(help_view.NO_DATABASE)
-        except Exception:
-            log.exception("a command failed")
-            return say(help_view.BUG)
+
+        reply = _whatever_goes_wrong(for_member, say or self.plain)
+        heavy_work = reply.finish
+        if heavy_work is None:
+            return reply
+
+        def finish() -> Reply:
+            with self._fleet.turns.in_background():
+                return _whatever_goes_wrong(heavy_work, reply.saying)
+
+        return reply._replace(finish=finish) if may_defer else finish()
+
+
+def _whatever_goes_wrong(work: Callable[[], Reply], say: Callable[[Fact], Reply]) -> Reply:
+    """There is a reply."""
+    try:
+        return work()
+    except NoAccess as refusal:
+        return say(refusal.reason)
+    except UsageError as error:
+        return say(str(error))
+    except StoreError as error:
+        log.warning("a command needed the database", extra={"reason": str(error)})
+        return say(help_view.NO_DATABASE)
+    except Exception:
+        log.exception("a command failed")
+        return say(help_view.BUG)

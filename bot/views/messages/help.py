@@ -84,4 +84,9 @@ ANSWERED_PRIVATELY = "I know of no route to this channel, so only the person who
 FOR_MEMBERS_ONLY = "I answer only members of the organisation that runs me."
 NO_DATABASE = "The database cannot be reached, so nothing was read or changed. Questions about the cluster still work."
 NO_LONGER_THERE = "That is no longer there, or belongs to another channel."
+TAKES_A_WHILE = "That takes a while to simulate. The answer will follow here."
+TOO_BUSY = (
+    "Too many simulations are waiting, so I have not run this one. Ask again in a minute. Other questions still work."
+)
+STOPPING = "I am shutting down, and cannot finish that simulation. Ask again in a minute."
 BUG = "That ran into a bug in why-pending. Its log has the details."
