@@ -177,7 +177,7 @@ def test_stopping_waits_for_no_simulation_and_tells_those_who_wait(slack, simula
 
 def test_a_scan_does_not_wait_for_a_simulation(t, slack, simulations):
     turns = t.services.fleet.turns = Turns(longest_pause=600)
-    slack.command(QUESTION)
+    asked = slack.command(QUESTION)
     eventually(lambda: simulations.count)
     scanned = threading.Event()
 
@@ -188,6 +188,8 @@ def test_a_scan_does_not_wait_for_a_simulation(t, slack, simulations):
 
     threading.Thread(target=scan, daemon=True).start()
     assert scanned.wait(30)
+    simulations.may_end.set()
+    assert hears(slack, asked, ANSWER)
 
 
 def test_a_simulation_gives_way_for_each_pod(t, monkeypatch):
