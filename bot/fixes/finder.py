@@ -63,11 +63,11 @@ class FixFinder:
         self._rivals = Rivals(state)
         self.templates = NodeTemplates(state, pools)
         self._tried: dict[Hashable, _Tried] = {}
-        self._is_quick = False
+        self.is_quick = False
 
     def quick(self) -> "FixFinder":
         other = copy(self)
-        other._tried, other._is_quick = {}, True
+        other._tried, other.is_quick = {}, True
         return other
 
     def with_fixes(
@@ -83,7 +83,7 @@ class FixFinder:
 
         `replay` is for pods that found no node. Others could not be created, or cannot start.
         """
-        if self._is_quick and replay is None:
+        if self.is_quick and replay is None:
             return finding
         tried = self._try_once(pending, finding.cause, replay)
 
@@ -104,7 +104,7 @@ class FixFinder:
 
     def trials(self, pending: PendingPods) -> Trials | None:
         """For sizing a fix. None if the workload is too large to simulate, or no fix will be shown."""
-        return None if self._is_quick else self._trials(pending, RunningWorkload(pending, self._history))
+        return None if self.is_quick else self._trials(pending, RunningWorkload(pending, self._history))
 
     def _trials(self, pending: PendingPods, running: RunningWorkload) -> Trials | None:
         if self._manifest:
@@ -132,7 +132,7 @@ class FixFinder:
 
         candidates = Candidates(trials, self.templates)
         candidates.add_strategies()
-        if replay and self._is_quick:
+        if replay and self.is_quick:
             candidates.add_waiting()
             candidates.add_plans(Search(pending, replay, only_slips=True))
             candidates.add_step(rollback_step(pending, running, cause))

@@ -50,8 +50,10 @@ def diagnose_unscheduled(
     finding = replace(finding, scheduler=status.scheduler_message, unchecked=texts + finding.unchecked)
     if replay is None:
         return finding
-    tally, groups = pending.once_for_alike("verdicts", lambda: (replay.tally(), _node_verdicts(replay)))
-    return replace(finding, replay=tally, groups=groups)
+    finding = replace(finding, replay=pending.once_for_alike("tally", replay.tally))
+    if finder.is_quick:  # each node's verdict is for the details, and would double what a storm's findings hold
+        return finding
+    return replace(finding, groups=pending.once_for_alike("verdicts", lambda: _node_verdicts(replay)))
 
 
 def unchecked_for(pending: PendingPods, status: SchedulingStatus, finder: FixFinder) -> list[Phrase]:
