@@ -69,8 +69,14 @@ class Bot:
         self._chat = chat
         self._caches: dict[str, Cache] = {}
         for entry in settings.cluster_entries:
-            namespaces = settings.for_cluster(entry).namespaces
-            self._caches[entry.name] = Cache(api_for(entry, settings, flags), namespaces, endless=True, name=entry.name)
+            its = settings.for_cluster(entry)
+            self._caches[entry.name] = Cache(
+                api_for(entry, settings, flags),
+                its.namespaces,
+                endless=True,
+                name=entry.name,
+                team_requirements=its.team_requirements,
+            )
         prometheus = prometheus_sources(settings)
         feeds = {name: _feed(cache, prometheus.get(name)) for name, cache in self._caches.items()}
         self._fleet = Fleet(settings, feeds)

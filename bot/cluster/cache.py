@@ -17,6 +17,7 @@ from bot.model.events import Disruption
 from bot.model.gone_nodes import GoneNode
 from bot.model.kinds import AnyKind, Availability
 from bot.model.pods import PodSelection
+from bot.model.selectors import Selector
 from bot.model.snapshot import Key, Skipped, Snapshot
 
 log = logging.getLogger(__name__)
@@ -39,12 +40,22 @@ def availability_after(error: ClusterError) -> Availability:
 
 
 class Cache:
-    def __init__(self, api: Api, namespaces: tuple[str, ...] = (), *, endless: bool = False, name: str = "") -> None:
+    def __init__(
+        self,
+        api: Api,
+        namespaces: tuple[str, ...] = (),
+        *,
+        endless: bool = False,
+        name: str = "",
+        team_requirements: Selector = (),
+    ) -> None:
         self.name = name  # of the cluster, for logs
         self.api = api
         self.namespaces = namespaces
         self.decoder = Decoder()
-        self._builder = Builder(namespaces, clock=partial(datetime.now, UTC) if endless else None)
+        self._builder = Builder(
+            namespaces, clock=partial(datetime.now, UTC) if endless else None, team_requirements=team_requirements
+        )
         self._lock = threading.Lock()
         self._availabilities: dict[AnyKind, dict[str, Availability]] = {}  # by kind, then namespace
         self._stale_since: dict[tuple[AnyKind, str], datetime] = {}  # of essential kinds

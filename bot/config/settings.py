@@ -173,6 +173,12 @@ class Settings(BaseSettings):
     def cluster_entries(self) -> tuple[ClusterEntry, ...]:
         return self.clusters or (ClusterEntry(name=self.cluster_name),)
 
+    @property
+    def team_requirements(self) -> Selector:
+        """All that routes and ignore selectors ask of labels."""
+        selectors = [*(route.labels for route in self.routes), *self.ignore_selectors]
+        return tuple(requirement for selector in selectors for requirement in selector)
+
     def for_cluster(self, entry: ClusterEntry) -> "Settings":
         """The settings as one cluster's services read them."""
         own = {

@@ -2,24 +2,30 @@
 
 A namespace's annotation and labels decide its route. So while a namespace cannot be read, nothing of it is routed to a
 team or shown to one: a route that matches its name may well be another team's.
+
+Work that has no pod yet goes by the labels that its pods would have. Where those cannot be known, only a route that
+takes its whole namespace takes it.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
-from fnmatch import fnmatchcase
 from functools import cached_property, partial
+from itertools import chain
 from typing import NamedTuple
 
 from bot.config import Route, Settings, channel_name
+from bot.diagnosis.states.queued import metadata_of_queued
 from bot.diagnosis.stuck_workloads import StuckWorkload
+from bot.incidents.route_table import RouteTable, matches_any
 from bot.model import kinds
 from bot.model.audience import EVERYONE, Audience
+from bot.model.controllers import Controller
 from bot.model.impact import Impact
 from bot.model.kinds import Availability
-from bot.model.meta import Annotations, Owner
-from bot.model.pods import Shape
+from bot.model.meta import Meta, Owner
+from bot.model.pods import Pod, Shape
 from bot.model.selectors import Requirement, selects
 from bot.model.snapshot import Snapshot
 from bot.model.workloads import Workload, top_owner, workload_of
@@ -32,17 +38,18 @@ class Destination(NamedTuple):
     mention_when: Impact  # the least that pings
 
 
-class _PodMetadata(NamedTuple):
-    labels: Mapping[str, str]
-    annotations: Annotations
-
-
-def _matches_any(name: str, patterns: Iterable[str]) -> bool:
-    return any(fnmatchcase(name, pattern) for pattern in patterns)
-
-
 def _has_every_key(selector: Iterable[Requirement], labels: Mapping[str, str]) -> bool:
     return all(requirement.key in labels for requirement in selector)
+
+
+def _metadata_of_pods(pods: Iterable[Pod]) -> list[Meta]:
+    shapes = dict.fromkeys(pod.shape for pod in pods)
+    return [Meta(labels=shape.labels, annotations=shape.annotations) for shape in shapes]
+
+
+def _makes_no_pods(controller: Controller) -> bool:
+    """As an old ReplicaSet or a CronJob's past run, whose template may be from before the workload had its labels."""
+    return controller.behavior.has_parent and controller.metadata.owner is not None and not controller.desired
 
 
 class Router:
@@ -53,13 +60,15 @@ class Router:
         self._snapshot = snapshot
         self.channel_ids = channel_ids
         self.default_channel = settings.channel
+        self._table = snapshot.derive(RouteTable, [settings.routes], partial(RouteTable, settings.routes))
 
     def spelling(self, channel: str) -> str:
         """How a channel is written now, where it is given both by name and by ID."""
-        for known in self.channels:
-            if self._id(known) == self._id(channel):
-                return known
-        return channel
+        return self._channels_by_id.get(self._id(channel), channel)
+
+    @cached_property
+    def _channels_by_id(self) -> dict[str, str]:
+        return {self._id(channel): channel for channel in self.channels}
 
     def _id(self, channel: str) -> str:
         return self.channel_ids.get(channel, channel)
@@ -108,19 +117,21 @@ class Router:
     def ignores(self, stuck: StuckWorkload) -> bool:
         """A workload is ignored only if all of its stuck pods are."""
         name = stuck.workload.namespace
-        if _matches_any(name, self._settings.ignore_namespaces):
+        if matches_any(name, self._settings.ignore_namespaces):
             return True
         namespace = self._snapshot.get(kinds.NAMESPACE, name)
         if namespace and namespace.metadata.annotations.opted_out:
             return True
-        return all(self._ignores_pod(name, metadata) for metadata in self._pods_metadata(stuck))
+        if known := self._pods_metadata(stuck):
+            return all(self._ignores_pod(name, each, knows_labels=self._knows_route_of(name)) for each in known)
+        return self._ignores_pod(name, Meta(), knows_labels=False)
 
-    def _ignores_pod(self, namespace: str, metadata: _PodMetadata) -> bool:
+    def _ignores_pod(self, namespace: str, metadata: Meta, *, knows_labels: bool) -> bool:
         if metadata.annotations.opted_out:
             return True
         labels = {**self._snapshot.namespace_labels(namespace), **metadata.labels}
         matching = [selector for selector in self._settings.ignore_selectors if selects(selector, labels)]
-        if self._knows_route_of(namespace):
+        if knows_labels:
             return bool(matching)
         return any(_has_every_key(selector, labels) for selector in matching)  # a label may be absent, or only unread
 
@@ -145,29 +156,32 @@ class Router:
         configured = [route.channel for route in self._routes]
         return list(dict.fromkeys([*configured, *self._annotated_channels.values()]))
 
-    def _pods_metadata(self, stuck: StuckWorkload) -> list[_PodMetadata]:
-        """One for each shape of stuck pod, or that of the template if no pod was created. It is never empty."""
-        if shapes := dict.fromkeys(pod.shape for pod in stuck.pods):
-            return [_PodMetadata(shape.labels, shape.annotations) for shape in shapes]
+    def _pods_metadata(self, stuck: StuckWorkload) -> list[Meta]:
+        """One for each shape of stuck pod, or else that of the pods that it would have. Empty if that is not known."""
+        if stuck.pods:
+            return _metadata_of_pods(stuck.pods)
+        if stuck.queued and stuck.queued.pod_metadata:
+            return [stuck.queued.pod_metadata]
         controller = self._snapshot.controller(*stuck.workload)
+        if stuck.missing and stuck.missing.refused:  # it is in view even if its owner, such as a JobSet, is not
+            _, controller = stuck.missing.refused
         if controller and controller.template:
-            metadata = controller.template.metadata
-            return [_PodMetadata(metadata.labels, metadata.annotations)]
-        return [_PodMetadata({}, Annotations())]
+            return [controller.template.metadata]
+        return _metadata_of_pods(stuck.workload_pods.pods_of(stuck.workload))
 
     def _route_of(self, stuck: StuckWorkload) -> Route | None:
-        oldest = self._pods_metadata(stuck)[0]
-        return self._route_of_pod(stuck.workload.namespace, oldest.labels)
+        namespace = stuck.workload.namespace
+        if known := self._pods_metadata(stuck):
+            return self._route_of_pod(namespace, known[0].labels)
+        return self._route_of_namespace(namespace)
 
     def _route_of_pod(self, namespace: str, pod_labels: Mapping[str, str]) -> Route | None:
         """The namespace's annotation decides, and without one the first route that matches."""
         if channel := self._annotated_channels.get(namespace):
             return self._route_to(channel)
         labels = {**self._snapshot.namespace_labels(namespace), **pod_labels}
-        for route in self._routes:
-            if _matches_any(namespace, route.namespaces or ["*"]) and selects(route.labels, labels):
-                return route
-        return None
+        position = self._table.first_match(namespace, labels)
+        return None if position is None else self._routes[position]
 
     def _route_of_namespace(self, namespace: str) -> Route | None:
         """The route that takes the namespace as a whole.
@@ -185,10 +199,12 @@ class Router:
 
     def _route_to(self, channel: str) -> Route:
         """A channel that only an annotation names has a route with no settings of its own."""
-        for route in self._routes:
-            if route.channel == channel:
-                return route
-        return Route.model_construct(channel=channel)
+        return self._first_routes.get(channel) or Route.model_construct(channel=channel)
+
+    @cached_property
+    def _first_routes(self) -> dict[str, Route]:
+        """By channel."""
+        return {route.channel: route for route in reversed(self._routes)}
 
     @cached_property
     def _spellings(self) -> dict[str, str]:
@@ -204,7 +220,7 @@ class Router:
         routes = []
         for route in self._settings.routes:
             channel = self._spellings[self._id(route.channel)]
-            routes.append(route.model_copy(update={"channel": channel}))
+            routes.append(route if channel == route.channel else route.model_copy(update={"channel": channel}))
         return routes
 
     @cached_property
@@ -239,15 +255,10 @@ class Router:
         return audiences
 
     def _labelled_workloads(self) -> Iterator[tuple[Workload, Mapping[str, str]]]:
-        """The workloads that a route may take by the labels that their pods, or their templates, have or lack."""
-        requirements: list[Requirement] = []
-        for route in self._routes:
-            requirements += route.labels
-        if not requirements:
+        """The workloads that a route may take by the labels that their pods have or lack, or would."""
+        keys, matches_absence = self._table.label_keys, self._table.matches_absence
+        if not keys:
             return
-        keys = {requirement.key for requirement in requirements}
-        matches_absence = any(requirement.accepts(None) for requirement in requirements)
-
         with_pods: set[Workload] = set()
         for shape in self._snapshot.members:
             if matches_absence or not keys.isdisjoint(shape.labels):
@@ -255,15 +266,17 @@ class Router:
                     with_pods.add(workload)
                     yield workload, shape.labels
 
+        for workload, metadata in chain(metadata_of_queued(self._snapshot), self._templates()):
+            has_key = not keys.isdisjoint(metadata.labels)
+            # A webhook may add to the pods what their template lacks.
+            if has_key or (matches_absence and workload not in with_pods):
+                yield workload, metadata.labels
+
+    def _templates(self) -> Iterator[tuple[Workload, Meta]]:
         for controller in self._snapshot.controllers():
-            if controller.template is None:
-                continue
-            labels = controller.template.metadata.labels
-            has_key = not keys.isdisjoint(labels)
-            if has_key or matches_absence:
-                workload = top_owner(self._snapshot, controller.namespace, Owner(controller.kind, controller.name))
-                if has_key or workload not in with_pods:  # a webhook may add to the pods what their template lacks
-                    yield workload, labels
+            if not _makes_no_pods(controller) and (template := controller.template):
+                owner = Owner(controller.kind, controller.name)
+                yield top_owner(self._snapshot, controller.namespace, owner), template.metadata
 
     def _workloads_of(self, shape: Shape) -> list[Workload]:
         """Pods of one shape share a workload, unless each of them stands alone."""

@@ -19,6 +19,7 @@ from bot.model.metrics import ContainerUsage, PodMetrics
 from bot.model.nodes import Node
 from bot.model.past_use import PastUse
 from bot.model.pods import Pod, Shape, Tag, Totals
+from bot.model.selectors import Selector
 from bot.model.snapshot import Key, Skipped, Snapshot
 
 Item = Pod | Event | Object | Skipped
@@ -34,7 +35,13 @@ def key_of(item: Item) -> Key:
 
 
 class Builder:
-    def __init__(self, only_namespaces: tuple[str, ...] = (), *, clock: Callable[[], datetime] | None = None) -> None:
+    def __init__(
+        self,
+        only_namespaces: tuple[str, ...] = (),
+        *,
+        clock: Callable[[], datetime] | None = None,
+        team_requirements: Selector = (),
+    ) -> None:
         """With a clock it follows a cluster without end, and notes when nodes go.
 
         It then sheds events whose subject it does not hold, so those should be listed last.
@@ -42,6 +49,7 @@ class Builder:
         self._clock = clock
         self._gone_nodes: dict[str, GoneNode] = {}
         self._only_namespaces = only_namespaces
+        self._team_requirements = team_requirements
         self._lone_namespace = ""
         self._gaps = Gaps()
         self._objects: CopyOnWriteGroups[AnyKind, Key, Object] = CopyOnWriteGroups()
@@ -197,6 +205,7 @@ class Builder:
                 availabilities=dict(self._availabilities),
                 stale_since=self._stale_since,
                 only_namespaces=self._only_namespaces,
+                team_requirements=self._team_requirements,
                 lone_namespace=self._lone_namespace,
                 gaps=self._gaps,
                 derived=self._derived,

@@ -1,5 +1,6 @@
 """Kueue's objects, in v1beta1 and v1beta2. Its Workload is a KueueWorkload here, since ours is another thing."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from functools import lru_cache
 from sys import intern
@@ -7,7 +8,7 @@ from sys import intern
 import msgspec
 from msgspec import field
 
-from bot.model.meta import NO_ANNOTATIONS, Condition, Labels, Object, Record, Time, condition
+from bot.model.meta import NO_ANNOTATIONS, Annotations, Condition, Labels, Meta, Object, Record, Time, condition
 from bot.model.quantity import Quantity, parse_all
 from bot.model.requests import pod_limits, pod_requests
 from bot.model.selectors import LabelSelector
@@ -28,15 +29,35 @@ def _shared(packed: bytes) -> bytes:
     return packed
 
 
+@lru_cache(maxsize=1024)
+def _shared_metadata(labels: tuple[tuple[str, str], ...], ignore: bool) -> Meta:
+    """Just what decides who is told of the pods."""
+    return Meta(labels={intern(key): intern(value) for key, value in labels}, annotations=Annotations(ignore=ignore))
+
+
+def _pod_metadata(pod_sets: Sequence["PodSet"]) -> Meta | None:
+    """Of all its pods together, since often only the workers bear a team's label. The first set's values count."""
+    if not pod_sets:
+        return None
+    labels: Labels = {}
+    for pod_set in reversed(pod_sets):
+        labels |= pod_set.metadata.labels
+    is_ignored = all(pod_set.metadata.annotations.opted_out for pod_set in pod_sets)
+    return _shared_metadata(tuple(labels.items()), is_ignored)
+
+
 class PodSet(Record):
     name: str = "main"
     count: int = 1
     min_count: int | None = None  # with this, Kueue may admit fewer
     template: Template | None = None
     packed_template: bytes = b""
+    metadata: Meta = field(default_factory=Meta)  # of its template
 
     def __post_init__(self) -> None:
-        spec = self.template.spec if self.template else PodSpec()
+        template = self.template or Template()
+        spec, meta = template.spec, template.metadata
+        self.metadata = _shared_metadata(tuple(meta.labels.items()), meta.annotations.opted_out)
         pod_requests(spec)  # a bad quantity fails here
         pod_limits(spec)
         self.name = intern(self.name)
@@ -106,6 +127,7 @@ class KueueWorkload(Object):
     is_finished: bool = False
     is_waiting: bool = False
     pod_count: int = 0
+    pod_metadata: Meta | None = None
     since: datetime | None = None  # when it joined the queue, or was last put back in it
     message: str = ""  # why Kueue has reserved no quota for it
 
@@ -121,6 +143,7 @@ class KueueWorkload(Object):
         if self.is_finished:  # these stay for as long as their Jobs do
             self.spec, self.status = WorkloadSpec(), WorkloadStatus()
             return
+        self.pod_metadata = _pod_metadata(spec.pod_sets)
         status.conditions = tuple(each for each in status.conditions if each.type in _KEPT_CONDITIONS)
         for each in status.conditions:
             each.type, each.reason, each.message = intern(each.type), intern(each.reason), intern(each.message)

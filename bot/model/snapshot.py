@@ -19,6 +19,7 @@ from bot.model.nodes import Node
 from bot.model.past_use import PastUse
 from bot.model.pods import Pod, PodSelection, Shape, Tag, Totals
 from bot.model.quantity import CPU, MEMORY, Amounts
+from bot.model.selectors import Selector
 from bot.model.storage import Claim
 
 T = TypeVar("T", bound=Object)
@@ -57,6 +58,7 @@ class Snapshot:
     availabilities: Mapping[AnyKind, Availability]
     stale_since: datetime | None
     only_namespaces: tuple[str, ...]  # empty when the whole cluster is in view
+    team_requirements: Selector  # all that routes and ignore selectors ask of labels
     lone_namespace: str  # the only one with pods, in a dump that may therefore be of just that one
     gaps: Gaps  # of a dump
     derived: dict[Hashable, tuple[Sequence[object], Any]]  # shared by the Snapshots of one cluster; see `derive`

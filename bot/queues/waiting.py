@@ -1,8 +1,9 @@
 """Finds the work that a queue holds back before it has any pod."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from datetime import datetime
 from functools import cached_property
+from hashlib import blake2b
 from typing import NamedTuple
 
 from bot.model import kinds
@@ -12,7 +13,7 @@ from bot.model.gangs import Gang, GangScheduler, PodGroup
 from bot.model.kinds import Availability
 from bot.model.kueue import ADMISSION_GATE, QUEUE_LABEL, KueueWorkload
 from bot.model.kueue_links import kueue_workload_of, links_of
-from bot.model.meta import Owner, is_built_in
+from bot.model.meta import Labels, Meta, Owner, is_built_in
 from bot.model.snapshot import Snapshot
 from bot.model.workloads import Workload, top_owner
 from bot.queues.kueue.diagnose import Kueue
@@ -28,29 +29,14 @@ class Line(NamedTuple):
     namespace: str
     queue: str
     state: str = ""
+    team: str = ""  # it tells apart work whose labels a route or an ignore selector tells apart
 
 
-class Queues:
-    """For one Snapshot, at one time. It costs nothing where no queue is installed."""
+class Lines:
+    """What waits in one Snapshot. It costs nothing where no queue is installed."""
 
-    def __init__(self, snapshot: Snapshot, now: datetime) -> None:
+    def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
-        self._now = now
-
-    @cached_property
-    def kueue(self) -> Kueue:
-        return Kueue(self.snapshot, self._now)
-
-    @cached_property
-    def volcano(self) -> Volcano:
-        return Volcano(self.snapshot)
-
-    def diagnose(self, held: Held) -> Finding:
-        if isinstance(held, KueueWorkload):
-            return self.kueue.diagnose(held)
-        if isinstance(held, PodGroup):
-            return self.volcano.diagnose(held)
-        return self.kueue.without_workload(held)
 
     def workload_of(self, held: Held) -> Workload:
         if isinstance(held, Job):
@@ -64,18 +50,19 @@ class Queues:
     def basis(self) -> list[object]:
         """All that `lines` and `workload_of` read of the Snapshot."""
         snapshot = self.snapshot
-        objects = [snapshot.objects.get(kind) for kind in (kinds.KUEUE_WORKLOAD, kinds.VOLCANO_POD_GROUP, kinds.JOB)]
-        return [*objects, snapshot.pending, snapshot.availability(kinds.KUEUE_WORKLOAD)]
+        read = (kinds.KUEUE_WORKLOAD, kinds.VOLCANO_POD_GROUP, kinds.JOB, kinds.NAMESPACE)
+        return [*map(snapshot.objects.get, read), snapshot.pending, snapshot.availability(kinds.KUEUE_WORKLOAD)]
 
     def lines(self) -> dict[Line, list[Held]]:
-        lines: dict[tuple[str, str, str], list[Held]] = {}
+        team_of = _Teams(self.snapshot).of
+        lines: dict[tuple[str, str, str, str], list[Held]] = {}
         for workload in self._kueue_workloads():
-            key = workload.metadata.namespace, workload.spec.queue_name, _state_at_a_glance(workload)
+            key = workload.namespace, workload.spec.queue_name, _state_at_a_glance(workload), team_of(workload)
             lines.setdefault(key, []).append(workload)
         for group in self._volcano_groups():
-            lines.setdefault((group.namespace, group.spec.queue, ""), []).append(group)
+            lines.setdefault((group.namespace, group.spec.queue, "", ""), []).append(group)
         for job in self._jobs_without_workload():
-            lines.setdefault((job.namespace, job.labels[QUEUE_LABEL], "unseen"), []).append(job)
+            lines.setdefault((job.namespace, job.labels[QUEUE_LABEL], "unseen", team_of(job)), []).append(job)
         return {Line(*key): held for key, held in lines.items()}
 
     def _kueue_workloads(self) -> Iterator[KueueWorkload]:
@@ -119,6 +106,70 @@ class Queues:
             is_whole = meta.owner is None or meta.owner.kind == CronJob.behavior.kind
             if is_whole and not job.has_ended and not meta.deletion_timestamp:
                 yield job
+
+
+class Queues(Lines):
+    """With why each waits, at one time."""
+
+    def __init__(self, snapshot: Snapshot, now: datetime) -> None:
+        super().__init__(snapshot)
+        self._now = now
+
+    @cached_property
+    def kueue(self) -> Kueue:
+        return Kueue(self.snapshot, self._now)
+
+    @cached_property
+    def volcano(self) -> Volcano:
+        return Volcano(self.snapshot)
+
+    def diagnose(self, held: Held) -> Finding:
+        if isinstance(held, KueueWorkload):
+            return self.kueue.diagnose(held)
+        if isinstance(held, PodGroup):
+            return self.volcano.diagnose(held)
+        return self.kueue.without_workload(held)
+
+
+class _Teams:
+    """Labels that no setting reads, such as the number of a sweep's run, must not split a line."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        self._keys = {requirement.key for requirement in snapshot.team_requirements}
+        self._known: dict[Hashable, str] = {}
+
+    def of(self, held: Held) -> str:
+        """A short code, which is empty for work that fares as it would without labels."""
+        metadata = pod_metadata(held) or Meta()
+        labels = {key: value for key, value in metadata.labels.items() if key in self._keys}
+        is_ignored = metadata.annotations.opted_out
+        if not labels and not is_ignored:
+            return ""
+        key = held.namespace, is_ignored, *labels.items()
+        if key not in self._known:
+            self._known[key] = self._code(held.namespace, labels, is_ignored=is_ignored)
+        return self._known[key]
+
+    def _code(self, namespace: str, labels: Labels, *, is_ignored: bool) -> str:
+        of_namespace = self._snapshot.namespace_labels(namespace)
+        differences = {"ignored"} if is_ignored else set()
+        for requirement in self._snapshot.team_requirements:
+            key = requirement.key
+            if key in labels and requirement.accepts(labels[key]) != requirement.accepts(of_namespace.get(key)):
+                differences.add(str(requirement))
+        if not differences:
+            return ""
+        return blake2b("\n".join(sorted(differences)).encode(), digest_size=4).hexdigest()
+
+
+def pod_metadata(held: Held) -> Meta | None:
+    """That of the pods that it would have. A PodGroup does not tell."""
+    if isinstance(held, KueueWorkload):
+        return held.pod_metadata
+    if isinstance(held, Job) and held.template:
+        return held.template.metadata
+    return None
 
 
 def _state_at_a_glance(workload: KueueWorkload) -> str:

@@ -124,6 +124,8 @@ def instructions(advice: Advice, context: RenderContext) -> Iterator[Part]:
         yield Preformatted(advice.yaml)
     # A command names its namespace and object outright, so it cannot be masked. It can only be left out.
     visible = [command for command in advice.commands if context.audience.sees(command.namespace)]
+    if names_only_others(advice.text, context):  # as another team's work in the same namespace
+        visible = [command for command in visible if command.namespace not in context.audience.shared]
     if context.kubectl_context and any(command.argv[0] == "vcctl" for command in visible):  # it has no such flag
         yield Context(say("First make {name} your current context.", name=Code(context.kubectl_context)), indented=True)
     if visible:

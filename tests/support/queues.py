@@ -52,8 +52,8 @@ def cluster_queue(name="research", quotas=None, used=None, inactive="", version=
     )
 
 
-def pod_set(gpus, count=1, name="main", min_count=None, **spec):
-    template = {"spec": {"containers": [container(limits={GPU: gpus})], **spec}}
+def pod_set(gpus, count=1, name="main", min_count=None, meta=None, **spec):
+    template = {"metadata": meta or {}, "spec": {"containers": [container(limits={GPU: gpus})], **spec}}
     return {"name": name, "count": count, "template": template} | ({"minCount": min_count} if min_count else {})
 
 
@@ -69,7 +69,14 @@ def workload(name, *pod_sets, said=None, owner=None, namespace="shop", minutes=0
 
 
 def admitted(
-    name, gpus, queue="research", in_flavor="a100", conditions=("QuotaReserved", "Admitted"), checks=(), **options
+    name,
+    gpus,
+    queue="research",
+    in_flavor="a100",
+    conditions=("QuotaReserved", "Admitted"),
+    checks=(),
+    meta=None,
+    **options,
 ):
     assignment = {"name": "main", "flavors": {GPU: in_flavor}, "resourceUsage": {GPU: gpus}}
     status = {
@@ -77,7 +84,7 @@ def admitted(
         "conditions": list(map(condition, conditions)),
         "admissionChecks": list(checks),
     }
-    return workload(name, gpus, status=status, **options)
+    return workload(name, pod_set(gpus, meta=meta), status=status, **options)
 
 
 def volcano_queue(name="speech", gpus=None, allocated=0, state="Open", **spec):

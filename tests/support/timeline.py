@@ -150,9 +150,9 @@ class FakeDirectory:
 
 
 class ScriptedCluster:
-    def __init__(self, clock):
+    def __init__(self, clock, settings):
         self._clock = clock
-        self.cluster = Builder(clock=clock)
+        self.cluster = Builder(clock=clock, team_requirements=settings.team_requirements)
         self.set_availability(Availability.CURRENT)
         self.put(node("w1"), node("w2"))
 
@@ -189,10 +189,10 @@ class Timeline(ScriptedCluster):
 
     def __init__(self, url, start=T0, **settings):
         self.now = start
-        super().__init__(lambda: self.now)
         self.settings = Settings(**{"channel": "CALERTS", "digest_at": "off", "database_url": url, **settings})
+        super().__init__(lambda: self.now, self.settings)
         first, *others = (entry.name for entry in self.settings.cluster_entries)
-        self.of = {first: self} | {name: ScriptedCluster(self._clock) for name in others}
+        self.of = {first: self} | {name: ScriptedCluster(self._clock, self.settings) for name in others}
         self.chat = FakeChat(self._clock)
         self.directory = FakeDirectory()
         self._replicas = []

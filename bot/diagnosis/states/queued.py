@@ -1,19 +1,23 @@
 """Sorts the work that queues hold back, and that has no pod yet, into workloads.
 
 A running bot follows only the front of each line one by one. The rest of a line counts as one workload, so that ten
-thousand runs of a sweep make neither ten thousand incidents nor a slow answer.
+thousand runs of a sweep make neither ten thousand incidents nor a slow answer. Each team has lines of its own.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from bot.diagnosis.diagnosis import Diagnosis
+from bot.model import kinds
+from bot.model.kueue import KueueWorkload
+from bot.model.meta import Meta
+from bot.model.snapshot import Snapshot
 from bot.model.text import Count, say
 from bot.model.workloads import Workload
-from bot.queues.waiting import Held, Line, Queues, pod_count, waiting_since
+from bot.queues.waiting import Held, Line, Lines, Queues, pod_count, pod_metadata, waiting_since
 
 FRONT_OF_LINE = 10
 _REST_OF_LINE = "Queue"  # the kind of the workload that stands for it
@@ -26,12 +30,13 @@ class QueuedWork(NamedTuple):
     held: Sequence[Held]  # the oldest first
     size: int
     since: datetime | None
+    pod_metadata: Meta | None  # of the pods that it would have, where that is known
 
     @classmethod
     def of(cls, workload: Workload, held: Iterable[Held]) -> "QueuedWork":
         held = sorted(held, key=_age)
         since = min(filter(None, map(waiting_since, held)), default=None)
-        return cls(workload, held, size=sum(map(pod_count, held)), since=since)
+        return cls(workload, held, size=sum(map(pod_count, held)), since=since, pod_metadata=_pod_metadata(held))
 
 
 def find_queued(queues: Queues, *, front: int | None, also: str = "") -> Iterable[QueuedWork]:
@@ -58,13 +63,37 @@ def _sorted_out(queues: Queues, front: int | None) -> dict[Workload, QueuedWork]
     return {workload: QueuedWork.of(workload, held) for workload, held in by_workload.items()}
 
 
+def metadata_of_queued(snapshot: Snapshot) -> Sequence[tuple[Workload, Meta]]:
+    """What the pods would have, for all that waits or holds quota, and for the rest of each line."""
+    lines = Lines(snapshot)
+    return snapshot.derive(metadata_of_queued, lines.basis, lambda: list(_with_metadata(lines)))
+
+
+def _with_metadata(lines: Lines) -> Iterator[tuple[Workload, Meta]]:
+    work: list[Held] = list(lines.snapshot.list(kinds.KUEUE_WORKLOAD))
+    for line, in_line in lines.lines().items():
+        if metadata := _pod_metadata(in_line):
+            yield _rest_of(line), metadata
+        work += [held for held in in_line if not isinstance(held, KueueWorkload)]
+    for held in work:
+        if metadata := pod_metadata(held):
+            yield lines.workload_of(held), metadata
+
+
+def _pod_metadata(held: Sequence[Held]) -> Meta | None:
+    """The first one's, if that of each is known."""
+    return pod_metadata(held[0]) if all(map(pod_metadata, held)) else None
+
+
 def _age(held: Held) -> datetime:
     """By creation, so that one which is at the front stays there."""
     return held.metadata.creation_timestamp or _UNDATED
 
 
 def _rest_of(line: Line) -> Workload:
-    return Workload(line.namespace, _REST_OF_LINE, "-".join(filter(None, (line.queue, line.state, "backlog"))))
+    return Workload(
+        line.namespace, _REST_OF_LINE, "-".join(filter(None, (line.queue, line.state, "backlog", line.team)))
+    )
 
 
 def diagnose_queued(work: QueuedWork, queues: Queues) -> list[Diagnosis]:

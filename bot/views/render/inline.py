@@ -70,13 +70,24 @@ def _listing_runs(listing: Listing, context: RenderContext) -> Iterator[Run]:
         ]
         if len(unseen) > 1:
             items = [item for item in items if item not in unseen]
-            items.append(say("{count} in other namespaces", count=Count(len(unseen), noun)))
+            items.append(say("{count} {whose}", count=Count(len(unseen), noun), whose=_whose(unseen, context)))
     if listing.more:
         items.append(say("{more} more", more=listing.more))
     for position, item in enumerate(items):
         if position > 0:
             yield Run(_separator(listing, before_last=position == len(items) - 1))
         yield from runs(item, context)
+
+
+def _whose(unseen: Iterable[Ref], context: RenderContext) -> str:
+    is_any_beside = any(context.audience.sees(reference.namespace) for reference in unseen)
+    return "of other teams" if is_any_beside else "in other namespaces"
+
+
+def _is_seen(reference: Ref, context: RenderContext) -> bool:
+    if reference.kind == "Workload":
+        return context.audience.may_name_work(reference.namespace, reference.name)
+    return context.audience.sees(reference.namespace)
 
 
 def _separator(listing: Listing, *, before_last: bool) -> str:
@@ -92,11 +103,13 @@ def _strong_runs(strong: Strong, context: RenderContext) -> Iterator[Run]:
 
 def _reference_run(reference: Ref, context: RenderContext) -> Run:
     if reference.is_aside:
-        is_seen = context.audience.sees(reference.namespace)
+        is_seen = _is_seen(reference, context)
         return _untrusted(f" ({reference.namespace}/{reference.name})" if is_seen else "")
     if not context.audience.sees(reference.namespace):
         what = f"a {_NOUNS[reference.kind]}" if reference.kind in _NOUNS else "an object"
         return Run(f"{what} in another namespace")
+    if not _is_seen(reference, context):
+        return Run("another team's workload")
     if reference.namespace:
         return _untrusted(f"{reference.namespace}/{reference.name}")
     return _untrusted(reference.name)
@@ -181,7 +194,7 @@ def plain(fact: Fact, context: RenderContext) -> str:
 def names_only_others(fact: Fact, context: RenderContext) -> bool:
     """Whether it names objects, and the audience may see none of them."""
     references = list(_references(fact))
-    return bool(references) and not any(context.audience.sees(each.namespace) for each in references)
+    return bool(references) and not any(_is_seen(each, context) for each in references)
 
 
 def _references(fact: Fact) -> Iterator[Ref]:
