@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct, field
 
 from bot.model.errors import YamlError
-from bot.model.meta import Meta, Record
+from bot.model.meta import Meta, Record, believable
 from bot.model.node_groups import NodeGroup, NodeGroups
 
 _TEXT_START = "Cluster-autoscaler status at"
@@ -32,11 +32,9 @@ class ApiStatusConfigMap(Record):
 
 
 def _time(text: str | None) -> datetime | None:
-    """None also for the year 1, which is Go's way to say never."""
-    found = _TIME.search(text or "")
-    if found and not found[1].startswith("0001"):
+    if found := _TIME.search(text or ""):
         with suppress(ValueError):
-            return datetime.fromisoformat(f"{found[1]}T{found[2]}{found[3]}")
+            return believable(datetime.fromisoformat(f"{found[1]}T{found[2]}{found[3]}"))
     return None
 
 

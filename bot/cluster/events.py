@@ -8,7 +8,7 @@ from msgspec import field
 from bot.model import kinds
 from bot.model.events import Event
 from bot.model.karpenter import pool_of_claim
-from bot.model.meta import Meta, Record, Time, group_of
+from bot.model.meta import Meta, Record, Time, believable, group_of
 from bot.model.storage import Reference
 
 LONGEST_MESSAGE = 2048
@@ -21,6 +21,9 @@ class EventSource(Record):
 
 class Series(Record):
     last_observed_time: Time | None = None
+
+    def __post_init__(self) -> None:
+        self.last_observed_time = believable(self.last_observed_time)
 
 
 class ApiEvent(Record):
@@ -42,6 +45,13 @@ class ApiEvent(Record):
     last_timestamp: Time | None = None
     deprecated_first_timestamp: Time | None = None
     deprecated_last_timestamp: Time | None = None
+
+    def __post_init__(self) -> None:
+        self.event_time = believable(self.event_time)
+        self.first_timestamp = believable(self.first_timestamp)
+        self.last_timestamp = believable(self.last_timestamp)
+        self.deprecated_first_timestamp = believable(self.deprecated_first_timestamp)
+        self.deprecated_last_timestamp = believable(self.deprecated_last_timestamp)
 
     @property
     def last(self) -> datetime:

@@ -8,7 +8,18 @@ from sys import intern
 import msgspec
 from msgspec import field
 
-from bot.model.meta import NO_ANNOTATIONS, Annotations, Condition, Labels, Meta, Object, Record, Time, condition
+from bot.model.meta import (
+    NO_ANNOTATIONS,
+    Annotations,
+    Condition,
+    Labels,
+    Meta,
+    Object,
+    Record,
+    Time,
+    bounded,
+    condition,
+)
 from bot.model.quantity import Quantity, parse_all
 from bot.model.requests import pod_limits, pod_requests
 from bot.model.selectors import LabelSelector
@@ -99,6 +110,9 @@ class CheckState(Record):
 
 class RequeueState(Record):
     requeue_at: Time | None = None
+
+    def __post_init__(self) -> None:
+        self.requeue_at = bounded(self.requeue_at)
 
 
 class PodSetRequest(Record):

@@ -1,11 +1,12 @@
 """What all API objects share. Structs name only the fields that we use; the decoder skips the rest unread."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated
 
 import msgspec
 from msgspec import Struct, field
 
+# A struct that has such a field passes it through `believable` or `bounded` as it is decoded.
 Time = Annotated[datetime, msgspec.Meta(tz=True)]
 Labels = dict[str, str]
 
@@ -13,6 +14,20 @@ Labels = dict[str, str]
 NAMESPACE_SELECTOR = "scheduler.alpha.kubernetes.io/node-selector"
 PROJECT_SELECTOR = "openshift.io/node-selector"
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
+
+_FIRST_YEAR, _LAST_YEAR = 1971, 2199
+
+
+def believable(moment: datetime | None) -> datetime | None:
+    """None for a time such as the year 1, which is Go's way to say never, and with which no sum can be done."""
+    return moment if moment and _FIRST_YEAR <= moment.year <= _LAST_YEAR else None
+
+
+def bounded(deadline: datetime | None) -> datetime | None:
+    """For a time that means something merely by being set. An odd one is still long past, or far off."""
+    if deadline is None or believable(deadline):
+        return deadline
+    return datetime(_FIRST_YEAR if deadline.year < _FIRST_YEAR else _LAST_YEAR, 1, 1, tzinfo=UTC)
 
 
 class Record(Struct, rename="camel", omit_defaults=True, gc=False):
@@ -86,6 +101,11 @@ class Meta(Record):
     creation_timestamp: Time | None = None
     deletion_timestamp: Time | None = None
 
+    def __post_init__(self) -> None:
+        self.creation_timestamp = believable(self.creation_timestamp)
+        if self.deletion_timestamp:
+            self.deletion_timestamp = bounded(self.deletion_timestamp)
+
     @property
     def owner(self) -> Owner | None:
         for owner in self.owner_references:
@@ -101,6 +121,11 @@ class Condition(Record):
     message: str = ""
     last_transition_time: Time | None = None
     last_heartbeat_time: Time | None = None  # dates a dump, and is then cleared: a heartbeat is no change
+
+    def __post_init__(self) -> None:
+        self.last_transition_time = believable(self.last_transition_time)
+        if self.last_heartbeat_time:
+            self.last_heartbeat_time = believable(self.last_heartbeat_time)
 
 
 def condition(conditions: tuple[Condition, ...], name: str) -> Condition | None:
