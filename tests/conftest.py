@@ -1,11 +1,13 @@
 import json
 import os
+import sys
 
 import pytest
 from hypothesis import settings
 
 from bot.cli.main import run
 from bot.slack.client import SlackChat, web_client
+from bot.views import failures
 from tests.support.control_plane import ControlPlane
 from tests.support.objects import as_list, pod, thing
 from tests.support.postgres import Postgres
@@ -41,6 +43,16 @@ def _own_settings(monkeypatch, tmp_path):
     ]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "no-kubeconfig"))
+
+
+@pytest.fixture(autouse=True)
+def not_shown(monkeypatch):
+    """The bugs that became a line in a message. They fail the test, unless it expects them and clears this."""
+    errors = []
+    monkeypatch.setattr(failures.log, "exception", lambda _: errors.append(sys.exception()))
+    yield errors
+    if errors:
+        raise errors[0]
 
 
 @pytest.fixture(scope="session")

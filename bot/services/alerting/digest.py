@@ -1,6 +1,6 @@
 """Queues one digest for each local date and channel, for all clusters together, and gathers what a digest shows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -8,6 +8,7 @@ from bot.incidents.digest import DAY, WEEK, Day, latest_due, review
 from bot.incidents.outbox import Message, MessageKind, MessageSubject
 from bot.model import kinds
 from bot.model.audience import EVERYONE, Audience
+from bot.model.text import say
 from bot.reports import disruptions
 from bot.reports.headroom import headroom, pool_loads
 from bot.reports.node_columns import NodeColumns
@@ -19,9 +20,11 @@ from bot.services.fleet import Fleet
 from bot.services.requester import Requester
 from bot.store.incidents import Outline
 from bot.store.records import Records
-from bot.views.document import Page, RenderContext
+from bot.views.document import Page, Part, RenderContext
+from bot.views.failures import contained
 from bot.views.finding import caveats
 from bot.views.messages import digest as digest_view
+from bot.views.messages.wording import in_cluster
 
 _WAIT_FOR_VIEW = timedelta(minutes=5)
 _WAIT_FOR_OTHER_VIEWS = timedelta(seconds=30)  # time enough to load, but not to wait for a cluster that is away
@@ -67,23 +70,32 @@ class Digests:
     def daily_page(self, message: Message) -> tuple[Page, RenderContext]:
         """It covers each cluster that has a route to the channel."""
         readers = []
+        failures: list[Part] = []
         for cluster in self._fleet.clusters:
-            router = cluster.current().router
-            channel = router.spelling(message.channel)
-            if audience := router.audience(channel):
-                channels = {} if audience == EVERYONE else {channel: audience}
-                readers.append(Requester("", channels, cluster.context(audience)))
-        if not readers:  # its route has gone since it was queued
+            with contained("A cluster", failures):  # its name may be none of this channel's business
+                router = cluster.current().router
+                channel = router.spelling(message.channel)
+                if audience := router.audience(channel):
+                    channels = {} if audience == EVERYONE else {channel: audience}
+                    readers.append(Requester("", channels, cluster.context(audience)))
+        if not readers and not failures:  # its route has gone since it was queued
             nothing = Audience(frozenset())
             readers = [Requester("", {message.channel: nothing}, self._fleet.first.cluster.context(nothing))]
         now = self._fleet.clock()
-        return self.page(readers, message.subject.start or now, message.subject.end or now)
+        page, context = self.page(readers, message.subject.start or now, message.subject.end or now)
+        page.footer += failures
+        return page, context
 
     def page(self, readers: Sequence[Requester], start: datetime, end: datetime) -> tuple[Page, RenderContext]:
         """There is a reader for each cluster that it covers."""
-        days = [self._day(reader, start, end) for reader in readers]
-        context = readers[0].context if len(readers) == 1 else self._fleet.context()
-        return digest_view.page(days, self._settings.timezone), context
+        days = []
+        failures: list[Part] = []
+        for reader in readers:
+            with contained(say("What was stuck{where}", where=in_cluster(reader.context)), failures):
+                days.append(self._day(reader, start, end))
+        page = digest_view.page(days, end, self._settings.timezone)
+        page.footer += failures
+        return page, days[0].context if len(days) == 1 else self._fleet.context()
 
     def _day(self, reader: Requester, start: datetime, end: datetime) -> digest_view.ClusterDay:
         context = reader.context
@@ -96,13 +108,21 @@ class Digests:
             threads = self._links.by_incident(records, reader.channels, outlines, active_since=start)
             recorded = records.disruptions(start)
             mutes = visible_mutes(records.mutes(context.now), reader)
-        disrupted = disruptions.by_reason(disruptions.disruptions(snapshot, "", context.audience, start, recorded))
+        failures: list[Part] = []
+        disrupted: Mapping[str, int] = {}
+        with contained("The disruptions", failures):
+            disrupted = disruptions.by_reason(disruptions.disruptions(snapshot, "", context.audience, start, recorded))
         room = None
         loads = []
         if snapshot.knows(kinds.NODE) and snapshot.knows(kinds.POD):
-            loads = pool_loads(snapshot)
-            if not loads:
-                room = headroom(snapshot, NodeColumns(snapshot, snapshot.nodes))
+            with contained("The headroom", failures):
+                loads = pool_loads(snapshot)
+                if not loads:
+                    room = headroom(snapshot, NodeColumns(snapshot, snapshot.nodes))
+        spot = None
+        if snapshot.loaded:
+            with contained("A weak spot", failures):
+                spot = self._weak_spot(cluster, view, context)
         around = digest_view.Surroundings(
             threads,
             room,
@@ -111,7 +131,8 @@ class Digests:
             mutes=mutes,
             warnings=_warnings(view),
             caveats=caveats(snapshot, context),
-            weak_spot=self._weak_spot(cluster, view, context) if snapshot.loaded else None,
+            weak_spot=spot,
+            failures=failures,
         )
         return digest_view.ClusterDay(day, around, context)
 

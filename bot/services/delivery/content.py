@@ -12,7 +12,8 @@ from bot.services.alerting.thread_links import ThreadLinks
 from bot.services.cluster import WatchedCluster
 from bot.services.delivery import broken_channels
 from bot.store.database import Database
-from bot.views.document import Page, RenderContext
+from bot.views.document import Page, Part, RenderContext
+from bot.views.failures import contained
 from bot.views.messages import alert, alert_group, ask, notices
 
 
@@ -29,10 +30,21 @@ class Composer:
             return self._digests.daily_page(message)
         with self._database.reading() as records:
             incidents = records.outbox.subjects(message)
-        context = self._context(message.channel, incidents)
-        page = self._page(message, incidents, context)
-        if page is None:
-            return None
+        subject = message.subject
+        if message.delivered and not message.ts:  # it is being posted afresh, which should not ping again
+            subject = replace(subject, mention="")
+        failures: list[Part] = []
+        with contained("The rest of this message", failures):
+            context = self._context(message.channel, incidents)
+            page = self._page(message, subject, incidents, context)
+            return (page, context) if page else None
+
+        context = self._cluster.context(Audience(frozenset()))
+        if not incidents:
+            return Page("A notice could not be shown", failures), context
+        own = [incident for incident in incidents if message.concerns(incident)]
+        page = alert.names_only(own or incidents, subject.mention, context)
+        page.footer += failures
         return page, context
 
     def _context(self, channel: str, incidents: Sequence[Incident]) -> RenderContext:
@@ -41,10 +53,9 @@ class Composer:
         namespaces = [incident.namespace for incident in incidents]
         return self._cluster.context(audience.including(*namespaces))
 
-    def _page(self, message: Message, incidents: Sequence[Incident], context: RenderContext) -> Page | None:
-        subject = message.subject
-        if message.delivered and not message.ts:  # it is being posted afresh, which should not ping again
-            subject = replace(subject, mention="")
+    def _page(
+        self, message: Message, subject: MessageSubject, incidents: Sequence[Incident], context: RenderContext
+    ) -> Page | None:
         start = subject.start or context.now
         end = subject.end or context.now
         match message.kind:

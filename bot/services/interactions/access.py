@@ -3,6 +3,7 @@
 Whatever cannot be read, a route or a membership, shows less and never more.
 """
 
+import logging
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import reduce
@@ -15,6 +16,8 @@ from bot.model.text import Fact
 from bot.services.fleet import Fleet
 from bot.services.requester import Requester
 from bot.views.messages import help as help_view
+
+log = logging.getLogger(__name__)
 
 
 class Origin(NamedTuple):
@@ -122,7 +125,12 @@ class AccessPolicy:
             elif not router.knows_routes:
                 unknown.append(cluster.name if routed else "")
             elif routed:
-                audiences = {name: router.audience(name) or Audience(frozenset()) for name in routed}
+                try:
+                    audiences = {name: router.audience(name) or Audience(frozenset()) for name in routed}
+                except Exception:
+                    log.exception("a cluster's routes could not be worked out", extra={"cluster": cluster.name})
+                    unknown.append(cluster.name)
+                    continue
                 requesters.append(
                     Requester(user, audiences, cluster.context(reduce(Audience.joined, audiences.values())))
                 )

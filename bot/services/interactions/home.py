@@ -3,7 +3,7 @@
 from bot.commands.questions import Explain
 from bot.model import kinds
 from bot.model.errors import StoreError
-from bot.model.text import Fact
+from bot.model.text import Fact, say
 from bot.reports.headroom import headroom
 from bot.reports.node_columns import NodeColumns
 from bot.reports.pools import nodes_in_no_pool, pool_rooms
@@ -12,19 +12,22 @@ from bot.services.interactions.answers import CommandAnswers
 from bot.services.interactions.cluster_answers import ClusterAnswer, ClusterAnswers
 from bot.services.interactions.results import Results
 from bot.views.document import Context, Page, Part
+from bot.views.failures import contained
 from bot.views.messages import app_home
 from bot.views.messages import clusters as clusters_view
 from bot.views.messages.app_home import ClusterAtHome, ListedMute
+from bot.views.messages.wording import in_cluster
 
 
 def home_page(answers: CommandAnswers, *, outcome: Fact | None) -> Page:
     """`outcome` is that of the button which has just been pressed there."""
     results = Results(answers.clusters, Explain())
     mutes = {cluster: _mutes(cluster) for cluster in answers.clusters}
-    clusters = [_at_home(each, results.answers.get(each), mutes[each] or []) for each in answers.clusters]
+    failures: list[Part] = []
+    clusters = [_at_home(each, results.answers.get(each), mutes[each] or [], failures) for each in answers.clusters]
 
     def notes() -> list[Part]:
-        found = results.notes()
+        found = results.notes() + failures
         if not results.answers:
             found.insert(0, Context(str(results.error())))
         if None in mutes.values():
@@ -47,16 +50,16 @@ def _mutes(cluster: ClusterAnswers) -> list[ListedMute] | None:
         return None
 
 
-def _at_home(cluster: ClusterAnswers, answer: ClusterAnswer | None, mutes: list[ListedMute]) -> ClusterAtHome:
-    view = cluster.cluster.current()
-    snapshot = view.snapshot
+def _at_home(
+    cluster: ClusterAnswers, answer: ClusterAnswer | None, mutes: list[ListedMute], failures: list[Part]
+) -> ClusterAtHome:
+    context, snapshot = cluster.requester.context, cluster.cluster.snapshot()
     pools = []
     room = None
     if answer and snapshot.knows(kinds.NODE):
-        pools = pool_rooms(view.stuck_workloads.workload_pods.pools)
-        others = nodes_in_no_pool(view.stuck_workloads.workload_pods.pools)
-        room = headroom(snapshot, NodeColumns(snapshot, others))
+        with contained(say("The headroom{where}", where=in_cluster(context)), failures):
+            live = cluster.cluster.current().stuck_workloads.workload_pods
+            pools = pool_rooms(live.pools)
+            room = headroom(live.snapshot, NodeColumns(live.snapshot, nodes_in_no_pool(live.pools)))
     stuck = cluster.with_record(answer) if answer else None
-    return ClusterAtHome(
-        cluster.requester.context, stuck, is_current=snapshot.trusted, mutes=mutes, pools=pools, room=room
-    )
+    return ClusterAtHome(context, stuck, is_current=snapshot.trusted, mutes=mutes, pools=pools, room=room)

@@ -15,9 +15,11 @@ from bot.model.errors import StoreError, UsageError
 from bot.model.text import Fact, joined, say
 from bot.services.interactions.cluster_answers import ClusterAnswer, ClusterAnswers
 from bot.views.document import Context, Page, Part, RenderContext
+from bot.views.failures import contained, not_shown
 from bot.views.messages import clusters as clusters_view
 from bot.views.messages.clusters import CalmCluster
 from bot.views.messages.help import NO_DATABASE, plain_answer
+from bot.views.render.inline import plain
 from bot.views.reports import problem_list
 
 log = logging.getLogger(__name__)
@@ -40,6 +42,7 @@ class Results:
         self.answers: dict[ClusterAnswers, ClusterAnswer] = {}
         self._not_found: dict[ClusterAnswers, NoSuchTarget] = {}
         self._failures: dict[ClusterAnswers, str] = {}
+        self._bugs: list[Part] = []
         if isinstance(request, ReportRequest):
             self._wait_for_metrics(request)
         self._ask_each()
@@ -50,9 +53,13 @@ class Results:
         """Every cluster starts to fetch them before any is waited for."""
         started = time.monotonic()
         for cluster in self._clusters[1:]:
-            cluster.want_metrics(question, seconds_spent=inf)
+            self._want_metrics(cluster, question, seconds_spent=inf)
         for cluster in self._clusters:
-            cluster.want_metrics(question, seconds_spent=time.monotonic() - started)
+            self._want_metrics(cluster, question, seconds_spent=time.monotonic() - started)
+
+    def _want_metrics(self, cluster: ClusterAnswers, question: Question, *, seconds_spent: float) -> None:
+        with contained("Measured use", self._bugs):
+            cluster.want_metrics(question, seconds_spent=seconds_spent)
 
     def _ask_each(self) -> None:
         for position, cluster in enumerate(self._clusters):
@@ -66,6 +73,8 @@ class Results:
                 log.warning("a command needed the database", extra={"reason": str(error)})
                 self._failures |= dict.fromkeys(self._clusters[position:], NO_DATABASE)
                 return
+            except Exception:
+                self._failures[cluster] = plain(not_shown("The answer"), cluster.requester.context)
 
     def _look_back(self, target: Target) -> None:
         for cluster in self._not_found:
@@ -83,7 +92,7 @@ class Results:
             if cluster in self._failures and len(self._clusters) > 1:
                 notes.insert(0, self._failures[cluster])
             lines += [(note, cluster.requester.context) for note in notes]
-        return clusters_view.small_print(lines, labelled=len(self._clusters) > 1)
+        return clusters_view.small_print(lines, labelled=len(self._clusters) > 1) + self._bugs[:1]
 
     def error(self) -> UsageError:
         """Why no cluster has answered."""
@@ -110,9 +119,10 @@ class Results:
         shown = with_news or self.answers
         first, *others = shown.values()
         if not others:
-            result = Answered(first.page(), first.context, first.stuck[0] if len(first.stuck) == 1 else None)
+            result = Answered(_page_of(first), first.context, first.stuck[0] if len(first.stuck) == 1 else None)
         elif isinstance(request, Explain) and first.stuck and not request.details:
-            result = Answered(problem_list.page([each.with_record(answer) for each, answer in shown.items()]), of_all)
+            stuck = [each.with_record(answer) for each, answer in shown.items()]
+            result = Answered(clusters_view.problems(stuck, problem_list.page), of_all)
         else:
             result = Answered(_one_after_another([first, *others]), of_all)
         if with_news and without and isinstance(request, Explain):
@@ -126,8 +136,15 @@ def _not_stuck_in(clusters: Sequence[CalmCluster], target: Target) -> Fact:
     return say("It is also in {names}, and not stuck there.", names=clusters_view.names(each.name for each in clusters))
 
 
+def _page_of(answer: ClusterAnswer) -> Page:
+    failures: list[Part] = []
+    with contained(clusters_view.what_is_asked(answer.stuck, answer.context), failures):
+        return answer.page()
+    return Page("The answer could not be shown", failures)
+
+
 def _one_after_another(answers: Sequence[ClusterAnswer]) -> Page:
-    pages = [clusters_view.ClusterPage(each.page(), each.context) for each in answers[: clusters_view.MOST_SHOWN]]
+    pages = [clusters_view.ClusterPage(_page_of(each), each.context) for each in answers[: clusters_view.MOST_SHOWN]]
     first = pages[0].page
     if all(answer.is_empty for answer in answers) and all(each.page == first for each in pages):
         return first

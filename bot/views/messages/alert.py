@@ -36,6 +36,7 @@ _NEWS = {
     Transition.REMINDER: "still stuck, after {time}",
 }
 _IS_BACK = "held up, as the trouble is back"  # for a root cause, whose workloads may be others this time
+_MOST_BARE_NAMES = 30
 _NEWS_WITH_FIX = (Transition.NEW_CAUSE, Transition.REOPENED, Transition.LEFT_TO_TEAM)
 
 
@@ -168,6 +169,19 @@ def reply(subject: MessageSubject, incidents: Sequence[Incident], context: Rende
     if transition in _NEWS_WITH_FIX and explanation.advice and not incident.facts.root_cause:
         to_do = brief.fix_lines(explanation.advice[0])
     return Page(title, [text(heading, explanation.summary, *to_do)])
+
+
+def names_only(incidents: Sequence[Incident], mention: str, context: RenderContext) -> Page:
+    """In place of a message that cannot be composed. It reads nothing that a diagnosis wrote."""
+    stuck = [incident for incident in incidents if incident.stage != Stage.RESOLVED]
+    title = say(
+        "{state}{where}: {names}",
+        state="Stuck" if stuck else "Resolved",
+        where=in_cluster(context),
+        names=workload_names(stuck or incidents, _MOST_BARE_NAMES),
+    )
+    line = joined((title, mention_if_any(mention) if stuck else None), " ")
+    return Page(line, [text(line)])
 
 
 def moved() -> Page:

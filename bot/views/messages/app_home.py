@@ -1,6 +1,7 @@
 """The Home tab: what is stuck for one person's teams, then their mutes and the room in each pool."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from bot.diagnosis.problems import Problem
@@ -9,8 +10,9 @@ from bot.model.text import At, Code, Count, Fact, Strong, joined, say
 from bot.reports.headroom import Headroom
 from bot.reports.pools import PoolRoom
 from bot.views.document import Action, Actions, Context, Divider, OfCluster, Page, Part, RenderContext, Section, text
+from bot.views.failures import contained
 from bot.views.finding import target_of
-from bot.views.messages.clusters import MOST_SHOWN, CalmCluster, names, nothing_stuck
+from bot.views.messages.clusters import MOST_SHOWN, CalmCluster, names, nothing_stuck, problems
 from bot.views.messages.mutes import mute_line
 from bot.views.render.inline import bullet
 from bot.views.reports import problem_list
@@ -42,12 +44,17 @@ def page(
     clusters: Sequence[ClusterAtHome], context: RenderContext, *, notes: Callable[[], list[Part]], outcome: Fact | None
 ) -> Page:
     """`notes` say what is old or missing, so they stand at the top. They are known only once the problems are."""
-    heading, *problems = _stuck_parts(clusters)
+    heading, *stuck = _stuck_parts(clusters)
     assert isinstance(heading, Section)
     parts = [Section(heading.lines, _REFRESH), Context(say("As of {time}", time=At(context.now))), *notes()]
     if outcome:
         parts.append(text(say("→ {outcome}", outcome=outcome)))
-    return Page("Home", [*parts, *problems, *_mute_parts(clusters, context), *_room_parts(clusters)])
+    parts += stuck
+    with contained("The mutes", parts):
+        parts += _mute_parts(clusters, context)
+    with contained("The headroom", parts):
+        parts += _room_parts(clusters)
+    return Page("Home", parts)
 
 
 def only_a_note(note: Fact) -> Page:
@@ -72,7 +79,7 @@ def _stuck_parts(clusters: Sequence[ClusterAtHome]) -> list[Part]:
             return []
         return [Actions([("Mute 1 h", Action.ASK_MUTE, f"mute {target_of(workload)} 1h")])]
 
-    listed = problem_list.page(troubled, most=_MAX_PROBLEMS, below_each=mute_button)
+    listed = problems(troubled, partial(problem_list.page, most=_MAX_PROBLEMS, below_each=mute_button))
     parts = listed.parts + listed.footer
     if calm:
         parts.append(Context(nothing_stuck(calm)))

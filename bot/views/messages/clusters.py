@@ -1,12 +1,17 @@
 """Puts what several clusters have to say on one page."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
-from bot.model.text import Code, Count, Fact, joined, listing, say
-from bot.views.document import Context, OfCluster, Page, Part, RenderContext
-from bot.views.finding import cluster_option
+from bot.diagnosis.stuck_workloads import StuckWorkload
+from bot.model.text import Code, Count, Fact, Strong, joined, listing, say
+from bot.views.document import Context, OfCluster, Page, Part, RenderContext, text
+from bot.views.failures import contained
+from bot.views.finding import cluster_option, name_of
+from bot.views.messages.wording import in_cluster
 from bot.views.render.inline import plain
+from bot.views.reports.problem_list import StuckInCluster
 
 MOST_SHOWN = 10
 _MOST_NOTES = 6
@@ -30,6 +35,29 @@ def one_after_another(pages: Sequence[ClusterPage], title: Fact, *, not_shown: S
         words = "Not shown: {names}. To ask about one, add {option}."
         result.footer.append(Context(say(words, names=names(not_shown), option=Code(cluster_option(not_shown[0])))))
     return result
+
+
+def problems(clusters: Sequence[StuckInCluster], make_page: Callable[[Sequence[StuckInCluster]], Page]) -> Page:
+    """One list of all their problems. A cluster that breaks it is left out, and its stuck workloads are only named."""
+    with suppress(Exception):  # it is raised again below, where it shows whose it is
+        return make_page(clusters)
+    sound = []
+    failures: list[Part] = []
+    for cluster in clusters:
+        with contained(what_is_asked(cluster.workloads, cluster.context), failures):
+            make_page([cluster])
+            sound.append(cluster)
+    result = make_page(sound) if sound else Page("Stuck workloads", [text(Strong("Stuck workloads"))])
+    result.footer += failures
+    return result
+
+
+def what_is_asked(stuck: Sequence[StuckWorkload], context: RenderContext) -> Fact:
+    """To begin the line that says that it could not be shown."""
+    if not stuck:
+        return say("The answer{where}", where=in_cluster(context))
+    workloads = listing((name_of(each.workload) for each in stuck), MOST_SHOWN)
+    return say("What holds up {workloads}{where}", workloads=workloads, where=in_cluster(context))
 
 
 def names(clusters: Iterable[str]) -> Fact:

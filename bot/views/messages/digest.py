@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -13,6 +14,7 @@ from bot.reports.headroom import Headroom, PoolLoad
 from bot.reports.what_if.weak_spots import WeakSpot
 from bot.views import brief
 from bot.views.document import Context, Page, Part, RenderContext, Section, Status, text
+from bot.views.failures import contained
 from bot.views.finding import name_of, thread_link
 from bot.views.messages.clusters import MOST_SHOWN, ClusterPage, names, one_after_another, small_print
 from bot.views.messages.digest_chart import chart
@@ -42,6 +44,7 @@ class Surroundings:
     warnings: Sequence[str] = ()  # that it is incomplete
     caveats: Sequence[Context] = ()
     weak_spot: WeakSpot | None = None
+    failures: Sequence[Part] = ()  # a line for each of these that could not be gathered
 
 
 class ClusterDay(NamedTuple):
@@ -51,20 +54,24 @@ class ClusterDay(NamedTuple):
 
     @property
     def is_quiet(self) -> bool:
-        return not (self.day.now or self.day.earlier or self.day.unseen or self.around.mutes or self.around.warnings)
+        day, around = self.day, self.around
+        return not (day.now or day.earlier or day.unseen or around.mutes or around.warnings or around.failures)
 
 
-def page(clusters: Sequence[ClusterDay], zone: ZoneInfo) -> Page:
-    local_end = clusters[0].day.end.astimezone(zone)
+def page(clusters: Sequence[ClusterDay], end: datetime, zone: ZoneInfo) -> Page:
+    local_end = end.astimezone(zone)
     name = say("Pending pods digest, {date}", date=f"{local_end:%a} {local_end.day} {local_end:%b}")
+    if not clusters:
+        return Page(name, [text(Strong(name))])
     if len(clusters) > 1:
         return _page_of_several(name, clusters)
     [(day, around, context)] = clusters
     verdict = _verdict([day])
     result = _day_page(text(joined((Strong(name), context.cluster_label)), verdict), day, around, context)
     result.title = joined((name, context.cluster_label, verdict))
-    if bars := chart(day, zone):
-        result.parts.append(bars)
+    with contained("The chart", result.parts):
+        if bars := chart(day, zone):
+            result.parts.append(bars)
     result.footer += around.caveats
     return result
 
@@ -92,7 +99,8 @@ def _page_of_several(name: Fact, clusters: Sequence[ClusterDay]) -> Page:
     notes: list[tuple[Fact, RenderContext]] = []
     for cluster in clusters:
         if cluster.is_quiet and cluster.around.weak_spot:
-            notes.append((_to_prevent_more(cluster.around.weak_spot, cluster.context), cluster.context))
+            with contained("A weak spot", result.footer):
+                notes.append((_to_prevent_more(cluster.around.weak_spot, cluster.context), cluster.context))
         notes += [(note.line, cluster.context) for note in cluster.around.caveats]
     result.footer += small_print(notes, labelled=True)
     return result
@@ -100,18 +108,26 @@ def _page_of_several(name: Fact, clusters: Sequence[ClusterDay]) -> Page:
 
 def _day_page(heading: Section, day: Day, around: Surroundings, context: RenderContext) -> Page:
     result = Page("", [heading, *map(Context, around.warnings)])
-    result.parts += [_present_problem(event, around.threads) for event in day.now[:_MAX_EVENTS]]
+    parts = result.parts
+    for event in day.now[:_MAX_EVENTS]:
+        with contained(say("The trouble of {names}", names=_names([event], _MAX_NAMES)), parts):
+            parts.append(_present_problem(event, around.threads))
     if left_out := day.now[_MAX_EVENTS:]:
-        result.parts.append(text(say("Also stuck: {names}.", names=_names(left_out, _MAX_OTHER_WORKLOADS))))
+        parts.append(text(say("Also stuck: {names}.", names=_names(left_out, _MAX_OTHER_WORKLOADS))))
     if main_event := day.main_event:
-        result.parts.append(_main_event_section(main_event, around.threads))
+        with contained("The main event", parts):
+            parts.append(_main_event_section(main_event, around.threads))
     if earlier := [event for event in day.earlier if event is not main_event]:
-        result.parts.append(_earlier_section(earlier, around.threads))
+        parts += _earlier_parts(earlier, around.threads)
     if around.weak_spot:
-        result.parts.append(text(_to_prevent_more(around.weak_spot, context)))
+        with contained("A weak spot", parts):
+            parts.append(text(_to_prevent_more(around.weak_spot, context)))
     if around.mutes:
-        result.parts.append(_mutes_section(around.mutes, context))
-    result.parts += _figures(day, around)
+        with contained("The mutes", parts):
+            parts.append(_mutes_section(around.mutes, context))
+    with contained("Some figures", parts):
+        parts += _figures(day, around)
+    parts += around.failures
     result.footer += map(Context, _period_notes(day))
     return result
 
@@ -181,11 +197,15 @@ def _to_prevent_more(spot: WeakSpot, context: RenderContext) -> Fact:
     return say("{title} {line}", title=Strong("To prevent more:"), line=weak_spot_line(spot, context))
 
 
-def _earlier_section(events: Sequence[DayEvent], threads: Mapping[int, str]) -> Section:
-    lines = [_event_line(event, threads) for event in events[:_MAX_EVENTS]]
+def _earlier_parts(events: Sequence[DayEvent], threads: Mapping[int, str]) -> list[Part]:
+    lines = []
+    failures: list[Part] = []
+    for event in events[:_MAX_EVENTS]:
+        with contained(say("The trouble of {names}", names=_names([event], _MAX_NAMES)), failures):
+            lines.append(_event_line(event, threads))
     if left_out := events[_MAX_EVENTS:]:
         lines.append(say("also {names}", names=_names(left_out, _MAX_OTHER_WORKLOADS)))
-    return text(Strong("Earlier"), *map(bullet, lines))
+    return [text(Strong("Earlier"), *map(bullet, lines)), *failures]
 
 
 def _mutes_section(mutes: Sequence[Mute], context: RenderContext) -> Section:

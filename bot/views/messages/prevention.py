@@ -17,6 +17,7 @@ _BY_ROOT_CAUSE = {
     RootKind.NODE_PRESSURE: "set requests and limits for {name} on the pods of those nodes",
     RootKind.DRAIN: "add nodes before draining others",
     RootKind.COMPONENT: "alert on that component's own health, so that it is mended before pods wait for it",
+    RootKind.QUEUE: "alert when a queue stops admitting work, so that it is mended before a line forms",
 }
 _BY_CAUSE = {
     Cause.IMAGE_PULL: "check in CI that the image can be pulled before it is rolled out",

@@ -8,6 +8,7 @@ from bot.model.findings import Explanation, RootCause, RootKind
 from bot.model.text import Fact, Mention, listing, say
 from bot.views.brief import Hit
 from bot.views.document import RenderContext
+from bot.views.failures import not_shown
 from bot.views.finding import name_of
 from bot.views.render.inline import plain
 
@@ -47,15 +48,21 @@ def by_shared_cause(incidents: Sequence[Incident], context: RenderContext) -> li
     """The most common cause comes first. Within a cause, the worst workload does."""
     causes: dict[str, SharedCause] = {}  # by their text, since a Phrase cannot be a key
     for incident in worst_first(incidents):
-        if incident.stage == Stage.RESOLVED:
-            description = past_cause(incident.facts.why)
-        elif incident.facts.root_cause:
-            description = incident.facts.root_cause.headline
-        else:
-            description = incident.facts.to_tell.cause.gist
+        try:
+            description = _cause_of(incident)
+        except Exception:
+            description = not_shown("The cause")
         cause = causes.setdefault(plain(description, context), SharedCause(description, []))
         cause.incidents.append(incident)
     return sorted(causes.values(), key=lambda cause: len(cause.incidents), reverse=True)
+
+
+def _cause_of(incident: Incident) -> Fact:
+    if incident.stage == Stage.RESOLVED:
+        return past_cause(incident.facts.why)
+    if incident.facts.root_cause:
+        return incident.facts.root_cause.headline
+    return incident.facts.to_tell.cause.gist
 
 
 def workload_names(incidents: Sequence[Incident], most: int) -> Fact:

@@ -23,6 +23,7 @@ from bot.views.document import (
     Status,
     Table,
 )
+from bot.views.failures import not_shown
 from bot.views.render import buttons
 from bot.views.render.inline import printable
 from bot.views.render.mrkdwn import escape, escape_code, to_mrkdwn
@@ -158,6 +159,13 @@ def _blocks(parts: Iterable[Part], context: RenderContext, form: Form) -> Iterat
 
 
 def _blocks_of_part(part: Part, context: RenderContext, form: Form) -> list[Block]:
+    try:
+        return _blocks_by_type(part, context, form)
+    except Exception:
+        return _context_blocks(not_shown("This part"), context)
+
+
+def _blocks_by_type(part: Part, context: RenderContext, form: Form) -> list[Block]:
     match part:
         case Section():
             return _text_blocks(part.lines, part.button, context)

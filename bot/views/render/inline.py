@@ -11,6 +11,7 @@ from bot.model.duration import show_duration
 from bot.model.quantity import CPU, EPHEMERAL, MEMORY, show
 from bot.model.text import Amount, At, Code, Count, Fact, Link, Listing, Mention, Phrase, Ref, Since, Span, Strong, say
 from bot.views.document import RenderContext
+from bot.views.failures import not_shown
 
 # Control characters, and those that reorder text or hide in it.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -27,7 +28,14 @@ class Run(NamedTuple):
     epoch: int = 0  # of a date
 
 
-def runs(fact: Fact, context: RenderContext) -> Iterator[Run]:
+def runs(fact: Fact, context: RenderContext) -> list[Run]:
+    try:
+        return list(_runs(fact, context))
+    except Exception:
+        return list(_runs(not_shown("This line"), context))
+
+
+def _runs(fact: Fact, context: RenderContext) -> Iterator[Run]:
     match fact:
         case str():
             yield _untrusted(fact)
@@ -53,7 +61,7 @@ def _phrase_runs(phrase: Phrase, context: RenderContext) -> Iterator[Run]:
     for literal, placeholder in _parse_template(phrase.template):
         yield Run(literal)
         if placeholder:
-            yield from runs(phrase.facts[placeholder], context)
+            yield from _runs(phrase.facts[placeholder], context)
 
 
 @lru_cache(maxsize=1024)
@@ -76,7 +84,7 @@ def _listing_runs(listing: Listing, context: RenderContext) -> Iterator[Run]:
     for position, item in enumerate(items):
         if position > 0:
             yield Run(_separator(listing, before_last=position == len(items) - 1))
-        yield from runs(item, context)
+        yield from _runs(item, context)
 
 
 def _whose(unseen: Iterable[Ref], context: RenderContext) -> str:
@@ -97,7 +105,7 @@ def _separator(listing: Listing, *, before_last: bool) -> str:
 
 
 def _strong_runs(strong: Strong, context: RenderContext) -> Iterator[Run]:
-    for run in runs(strong.fact, context):
+    for run in _runs(strong.fact, context):
         yield run._replace(strong=True)
 
 

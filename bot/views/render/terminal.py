@@ -21,6 +21,7 @@ from bot.views.document import (
     Status,
     Table,
 )
+from bot.views.failures import not_shown
 from bot.views.render.inline import printable, runs, without_markup
 from bot.views.render.text_tables import chart_as_table, table_lines
 
@@ -37,7 +38,10 @@ def render(page: Page, context: RenderContext, console: Console) -> Styled:
 def _lines_of_parts(parts: Iterable[Part], context: RenderContext, console: Console) -> list[Styled]:
     lines = []
     for part in parts:
-        lines += _lines_of_part(part, context, console)
+        try:
+            lines += _lines_of_part(part, context, console)
+        except Exception:
+            lines += _small_print_lines(Context(not_shown("This part")), context, console)
     return lines
 
 

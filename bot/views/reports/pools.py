@@ -19,6 +19,7 @@ _STATES = {
     PoolReason.NOT_JOINING: "new nodes do not join",
     PoolReason.NOT_READY: "not ready",
     PoolReason.INCOMPATIBLE: "allows no machine type",
+    PoolReason.TOO_LARGE: "its machines are too small",
     "autoscaler-down": "its autoscaler is down",
     "fixed": "not autoscaled",
     "unknown": "not known",
