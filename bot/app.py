@@ -149,8 +149,10 @@ class Bot:
         self._fleet.close()
 
     def _tidy_memory(self) -> None:
-        for cache in self._caches.values():
-            cache.forget(wall_clock() - DAY)
+        now = wall_clock()
+        for name, cache in self._caches.items():
+            if self._fleet.members[name].database.trusts_clock(now):
+                cache.forget(now - DAY)
 
     def _health_failures(self) -> list[str]:
         failures = self._jobs.failing

@@ -1,16 +1,20 @@
 """The APScheduler jobs. Each calls one service. Every cluster has its own, so that a slow one delays no other."""
 
 import logging
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import TypeVar
 
 from apscheduler.executors.pool import ThreadPoolExecutor as JobPool
+from apscheduler.jobstores.base import JobLookupError
 from apscheduler.schedulers.background import BackgroundScheduler
+from apscheduler.triggers.base import BaseTrigger
 
 from bot.model.errors import StoreError
 from bot.services.wiring import ClusterServices, Services
@@ -23,6 +27,7 @@ T = TypeVar("T")
 HUNG_SECONDS = 300
 _CHANNELS_AT_ONCE = 16
 _REPEAT_LOG_SECONDS = 60
+_CLOCK_CHECK_SECONDS = 1
 
 
 @dataclass
@@ -39,6 +44,16 @@ class PeriodicJob:
         return time.monotonic() - self.finished > self.every.total_seconds() + HUNG_SECONDS
 
 
+class _Every(BaseTrigger):  # type: ignore[misc]
+    """APScheduler's own interval would list each run that was missed: millions, if the clock jumps a month ahead."""
+
+    def __init__(self, interval: timedelta) -> None:
+        self._interval = interval
+
+    def get_next_fire_time(self, previous_fire_time: datetime | None, now: datetime) -> datetime:
+        return now + self._interval
+
+
 def _job_id(name: str, owner: ClusterServices) -> str:
     return f"{name} of {owner.cluster.name}" if owner.cluster.settings.clusters else name
 
@@ -49,7 +64,7 @@ class Jobs:
         self._senders = ThreadPoolExecutor(_CHANNELS_AT_ONCE, "deliver")
         self._logged: dict[str, float] = {}
         self._ready: set[ClusterServices] = set()  # it leads them, and has a full view of them
-        self._stopped = False
+        self._stopped = threading.Event()
         first = services.first
         self._jobs = [
             PeriodicJob("deliver", first, self._deliver, timedelta(seconds=0.5), leader_only=False),
@@ -73,30 +88,39 @@ class Jobs:
         for job in self._jobs:
             self._scheduler.add_job(
                 self._run,
-                trigger="interval",
+                trigger=_Every(job.every),
                 args=[job],
                 id=_job_id(job.name, job.owner),
-                seconds=job.every.total_seconds(),
                 next_run_time=datetime.now(UTC),
             )
         self._scheduler.start()
+        threading.Thread(target=self._follow_clock, name="clock", daemon=True).start()
+
+    def _follow_clock(self) -> None:
+        """APScheduler sleeps until the wall clock's time of the next run, which is far off once that has gone back."""
+        while not self._stopped.wait(_CLOCK_CHECK_SECONDS):
+            with suppress(JobLookupError):  # it has just been shut down
+                for scheduled in self._scheduler.get_jobs():
+                    [job] = scheduled.args
+                    if scheduled.next_run_time > datetime.now(UTC) + job.every:
+                        scheduled.modify(next_run_time=datetime.now(UTC))
 
     def stop(self) -> None:
         """Lets deliveries that are under way record their receipts."""
         if self._scheduler.running:
             self._scheduler.shutdown(wait=False)
-        self._stopped = True
+        self._stopped.set()
         self._senders.shutdown(cancel_futures=True)
 
     @property
     def failing(self) -> list[str]:
-        if self._stopped:
+        if self._stopped.is_set():
             return []
         return [f"job {_job_id(job.name, job.owner)}" for job in self._jobs if job.hung or not self._scheduler.running]
 
     def _run(self, job: PeriodicJob) -> None:
         is_ours = job.owner.leads or not job.leader_only
-        if is_ours and not self._stopped:
+        if is_ours and not self._stopped.is_set():
             self._guarded(job.name, job.owner, job.work)
         job.finished = time.monotonic()
 

@@ -50,7 +50,7 @@ class ClusterServices:
         if snapshot.trusted:
             return 0
         unreachable_since = snapshot.stale_since or self._started
-        return (self.cluster.clock() - unreachable_since).total_seconds()
+        return abs(self.cluster.clock() - unreachable_since).total_seconds()
 
 
 class Services:
@@ -60,7 +60,7 @@ class Services:
         links = ThreadLinks(chat, fleet.settings.channel)
         self.digests = Digests(fleet, links)
         self.interactions = Interactions(fleet, directory, digests=self.digests, links=links)
-        pacing = Pacing(fleet.clock())
+        pacing = Pacing()
         self.clusters: dict[str, ClusterServices] = {}
         for name, member in fleet.members.items():
             metrics = self.metrics.of_cluster[name]

@@ -1,5 +1,6 @@
 """Transactions, and the lease that lets one process at a time scan and post."""
 
+import logging
 import os
 import socket
 from collections.abc import Iterator
@@ -14,12 +15,17 @@ from sqlalchemy.orm import Session
 from bot.model.errors import ExpectedError, StoreError
 from bot.store.engine import migrate, pending_migrations, translated
 from bot.store.records import Records
+from bot.store.setback import Setback
 from bot.store.tables import ClusterState, incidents, seen_events
+
+log = logging.getLogger(__name__)
 
 LEASE = timedelta(seconds=15)
 RENEW_EVERY = timedelta(seconds=3)
 _FORGET_REPLICA_AFTER = 4 * LEASE
 _OUT_OF_REACH_AFTER = 4 * LEASE
+_LONGEST_LEASE = 2 * LEASE  # one that ends later than this was written by a clock that was ahead
+_LEAP = timedelta(days=1)  # of the clock, which is then in doubt for as long
 
 
 class LeaseLost(ExpectedError):
@@ -39,6 +45,9 @@ class Database:
         self._opened = False
         self._renewed_at: datetime | None = None
         self._failing_since: datetime | None = None
+        self._lease_seen: tuple[datetime, datetime] | None = None  # its end, and since when it has been that
+        self._setback: Setback | None = None
+        self._leapt_at: datetime | None = None
 
     def open(self, now: datetime) -> None:
         migrate(self.engine)
@@ -85,17 +94,24 @@ class Database:
             yield records
 
     def leads(self, now: datetime) -> bool:
-        return self._until is not None and now < self._until
+        """After the clock has jumped, either way, not until the lease is renewed."""
+        return self._until is not None and timedelta() < self._until - now <= _LONGEST_LEASE
+
+    def trusts_clock(self, now: datetime) -> bool:
+        """Whether to forget what is old by it. A clock that has just leapt may well come back."""
+        if self._renewed_at is None or abs(now - self._renewed_at) >= _LEAP:
+            return False
+        return self._leapt_at is None or abs(now - self._leapt_at) >= _LEAP
 
     def in_reach(self, now: datetime) -> bool:
         """As the lease's renewals show, so that asking costs nothing and never waits."""
         if not self._opened:
             return False
-        return self._failing_since is None or now - self._failing_since < _OUT_OF_REACH_AFTER
+        return self._failing_since is None or abs(now - self._failing_since) < _OUT_OF_REACH_AFTER
 
     def is_prompt(self, now: datetime) -> bool:
         """Whether the last renewal went well and was not long ago, so that a query is unlikely to hang."""
-        return self._failing_since is None and self._renewed_at is not None and now - self._renewed_at < LEASE
+        return self._failing_since is None and self._renewed_at is not None and abs(now - self._renewed_at) < LEASE
 
     def renew(self, now: datetime, *, reaches_cluster: bool) -> bool:
         """Takes or extends the lease. A replica that cannot reach the cluster yields to one that can."""
@@ -114,15 +130,18 @@ class Database:
     def _claim(self, now: datetime, *, reaches_cluster: bool) -> None:
         with self.writing() as records:
             state = records.state
-            records.replicas.remove_silent(before=now - _FORGET_REPLICA_AFTER)
+            records.replicas.remove_silent(now, _FORGET_REPLICA_AFTER)
             records.replicas.check_in(self._holder, now, reaches_cluster=reaches_cluster)
-            is_free = state.lease_until is None or state.lease_until <= now
+            last_known = self._renewed_at or state.lease_until
+            if last_known and abs(now - last_known) >= _LEAP:
+                self._leapt_at = now
             if not reaches_cluster and records.replicas.any_reaches_cluster(since=now - 2 * RENEW_EVERY):
                 self._give_up_lease(state)
-            elif state.holder != self._holder and is_free:
+            elif state.holder != self._holder and self._is_free(state, now):
                 state.holder = self._holder
                 state.epoch += 1
             if state.holder == self._holder:
+                self._redate_if_set_back(records, now)
                 state.lease_until = now + LEASE
 
         # This comes after the commit, because a lease that was not stored is not held.
@@ -131,6 +150,25 @@ class Database:
             self._until = state.lease_until
         else:
             self._forget_lease()
+
+    def _is_free(self, state: ClusterState, now: datetime) -> bool:
+        """However far ahead a lease ends, it has run out once nobody has renewed it for its length."""
+        if not state.holder or state.lease_until is None or state.lease_until <= now:
+            return True
+        if self._lease_seen is None or self._lease_seen[0] != state.lease_until:
+            self._lease_seen = state.lease_until, now
+        return state.lease_until - now > _LONGEST_LEASE and abs(now - self._lease_seen[1]) >= LEASE
+
+    def _redate_if_set_back(self, records: Records, now: datetime) -> None:
+        """The lease shows the last time that any leader's clock read."""
+        until = records.state.lease_until
+        if until and until - now > _LONGEST_LEASE:
+            self._setback = Setback(at=now, by=until - LEASE - now)
+            seconds = round(self._setback.by.total_seconds())
+            log.warning("the clock has gone back", extra={"cluster": self.cluster, "seconds": seconds})
+            self._setback.redate(records)
+        elif self._setback:
+            self._setback.redate_late_writes(records, now)
 
     def release(self) -> None:
         self._forget_lease()
@@ -141,7 +179,7 @@ class Database:
     def _give_up_lease(self, state: ClusterState) -> None:
         if state.holder == self._holder:
             state.holder = ""
-            state.lease_until = None
+            state.lease_until = self._renewed_at  # it has run out, and still shows what the clock read
 
     def _forget_lease(self) -> None:
         self.epoch = None

@@ -1,6 +1,6 @@
 """Queries on the bot's own processes, each of which checks in whenever it asks for the lease."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, delete, func, insert, select
 
@@ -18,8 +18,10 @@ class BotReplicas(Rows):
     def check_out(self, holder: str) -> None:
         self.session.execute(delete(replicas).where(self.ours(replicas), replicas.c.holder == holder))
 
-    def remove_silent(self, *, before: datetime) -> None:
-        self.session.execute(delete(replicas).where(self.ours(replicas), replicas.c.seen_at < before))
+    def remove_silent(self, now: datetime, within: timedelta) -> None:
+        """Also those that were last seen by a clock that was ahead."""
+        is_recent = replicas.c.seen_at.between(now - within, now + within)
+        self.session.execute(delete(replicas).where(self.ours(replicas), ~is_recent))
 
     def any_reaches_cluster(self, *, since: datetime) -> bool:
         return self.count(replicas.c.reaches_cluster, replicas.c.seen_at > since) > 0

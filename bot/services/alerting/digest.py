@@ -20,6 +20,7 @@ from bot.services.fleet import Fleet
 from bot.services.requester import Requester
 from bot.store.incidents import Outline
 from bot.store.records import Records
+from bot.store.tables import ClusterState
 from bot.views.document import Page, Part, RenderContext
 from bot.views.failures import contained
 from bot.views.finding import caveats
@@ -56,7 +57,7 @@ class Digests:
         channels = self._fleet.channels()
         with self._fleet.first.database.leading() as records:
             states = records.states_of(self._fleet.members)  # another cluster may have come first until today
-            is_queued = any(state.digest_date and day <= state.digest_date for state in states)
+            is_queued = any(_has_digested(state, day, due_at) for state in states)
             if not is_queued and due_at > min(state.created_at for state in states):  # none for before the first start
                 since = max(filter(None, (state.digested_until for state in states)), default=now - DAY)
                 _enqueue(records, channels, day=day, since=since, now=now)
@@ -65,7 +66,7 @@ class Digests:
     def _waits_for_view(self, now: datetime) -> bool:
         loaded = [cluster.snapshot().loaded for cluster in self._fleet.clusters]
         patience = _WAIT_FOR_OTHER_VIEWS if any(loaded) else _WAIT_FOR_VIEW
-        return not all(loaded) and now - self._started < patience
+        return not all(loaded) and abs(now - self._started) < patience
 
     def daily_page(self, message: Message) -> tuple[Page, RenderContext]:
         """It covers each cluster that has a route to the channel."""
@@ -139,11 +140,17 @@ class Digests:
     def _weak_spot(self, cluster: WatchedCluster, view: ClusterView, context: RenderContext) -> WeakSpot | None:
         """Where answers may borrow a diagnosis because the cluster is large, this is kept for a while too."""
         key = cluster.name, context.audience
-        kept = {key: each for key, each in self._weak_spots.items() if context.now - each[0] < _WEAK_SPOT_HOLDS}
+        kept = {key: each for key, each in self._weak_spots.items() if abs(context.now - each[0]) < _WEAK_SPOT_HOLDS}
         if key not in kept or not cluster.recent.lends:
             kept[key] = context.now, weak_spot(view.stuck_workloads.workload_pods, context.audience)
         self._weak_spots = kept
         return kept[key][1]
+
+
+def _has_digested(state: ClusterState, day: date, due_at: datetime) -> bool:
+    if state.digest_date:
+        return day <= state.digest_date
+    return state.digested_until is not None and due_at <= state.digested_until  # as after the clock has gone back
 
 
 def _warnings(view: ClusterView) -> list[str]:

@@ -45,6 +45,8 @@ class Retention:
         self._saved = seen
 
     def prune(self) -> None:
-        with self._database.leading() as records:
-            records.forget_gone_nodes(self._cluster.clock() - REMEMBERED_FOR)
-            records.prune(self._cluster.clock() - self._cluster.settings.retention)
+        now = self._cluster.clock()
+        if self._database.trusts_clock(now):
+            with self._database.leading() as records:
+                records.forget_gone_nodes(now - REMEMBERED_FOR)
+                records.prune(now - self._cluster.settings.retention)

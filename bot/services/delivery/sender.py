@@ -71,13 +71,13 @@ class Sender:
         with self._database.reading() as records:
             undelivered = records.outbox.undelivered()
             states = records.states_of(self._fleet.members) if undelivered else ()
-        for state in states:  # a pause is on record so that it outlives a restart, and reaches other replicas
-            if state.paused_until:
-                self._pacing.pause_posts(state.paused_until)
         waiting = [message for message in undelivered if not message.is_from_later_release]
         self._metrics.outbox_depth.set(len(waiting))
 
         now = self._clock()
+        # A pause of posts is on record so that it outlives a restart, and reaches other replicas.
+        if any(state.paused_until and now < state.paused_until for state in states):
+            waiting = [message for message in waiting if message.ts]
         unposted = {message.id for message in undelivered if not message.ts}
         started = 0
         for message in sorted(waiting, key=_priority):
@@ -95,7 +95,7 @@ class Sender:
             self._deliver(message)
         except ChatError as error:
             if message.ts and error.error_class == ErrorClass.RATE_LIMIT:
-                self._pacing.pause_edits(self._clock() + timedelta(seconds=error.retry_after))
+                self._pacing.pause_edits(self._clock(), timedelta(seconds=error.retry_after))
             self.results.failed(message, error)
         except (StoreError, LeaseLost):
             raise

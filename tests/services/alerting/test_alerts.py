@@ -308,7 +308,7 @@ def test_history_and_the_last_diagnosis_until_they_are_pruned(timeline):
     gone = t.ask("web-v1-0")
     assert "is gone" in gone
     assert "The pod asks for 9 CPUs" in gone
-    t.run("31d", every="31d")
+    t.run("31d", every="23h")
     t.bot.retention.prune()
     assert "1 incident on" in t.ask("history")
     assert "No namespace, workload or pod" in t.ask("web-v1-0")

@@ -76,7 +76,7 @@ def test_lost_nodes_are_listed_for_a_day_and_kept_for_a_week(t, lost):
     t.run("3d", every="1d")
     assert "spot" not in t.ask("nodes")
     assert "lost all 3 nodes" in t.posts("thumbs")[0].text
-    t.run("5d", every="5d")
+    t.run("5d", every="20h")
     t.bot.retention.prune()
     assert t.sql("SELECT name FROM gone_nodes") == []
 

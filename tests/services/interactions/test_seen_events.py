@@ -18,7 +18,8 @@ def test_old_events_are_forgotten(sqlite_timeline):
     t = sqlite_timeline()
     t.tick()
     t.services.interactions.takes_event("Ev1", ORIGIN)
-    t.run("91d", every="91d")
+    t.run("90d", every="90d")
+    t.run("1d", every="12h")
     t.services.interactions.takes_event("Ev2", ORIGIN)
     t.bot.retention.prune()
     assert t.sql("SELECT event_id FROM seen_events") == [("Ev2",)]
