@@ -7,11 +7,11 @@ Work that has no pod yet goes by the labels that its pods would have. Where thos
 takes its whole namespace takes it.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -187,15 +187,31 @@ class Router:
         """The route that takes the namespace as a whole.
 
         There is none if the match hangs on a label that the namespace lacks, since any pod may have that label:
-        `team!=vault` must not open the namespace in which that team's pods run.
+        `team!=vault` must not open the namespace in which that team's pods run. Nor is there one while it holds
+        work whose own labels that route refuses.
         """
         route = self._route_of_pod(namespace, {})
-        if route is None or namespace in self._annotated_channels:
+        if route is None or not route.labels or namespace in self._annotated_channels:
             return route
         labels = self._snapshot.namespace_labels(namespace)
-        if _has_every_key(route.labels, labels):
+        if _has_every_key(route.labels, labels) and namespace not in self._shared_namespaces:
             return route
         return None
+
+    @cached_property
+    def _shared_namespaces(self) -> set[str]:
+        """Those that a route takes by their labels, though some work in them has other values for these."""
+        route_of = cache(lambda namespace: self._route_of_pod(namespace, {}))
+        shared = set()
+        for (namespace, _, _), pod_labels in self._labelled:
+            route = route_of(namespace)
+            if route and not selects(route.labels, {**self._snapshot.namespace_labels(namespace), **pod_labels}):
+                shared.add(namespace)
+        return shared
+
+    @cached_property
+    def _labelled(self) -> list[tuple[Workload, Mapping[str, str]]]:
+        return list(self._labelled_workloads(all_of=()))
 
     def _route_to(self, channel: str) -> Route:
         """A channel that only an annotation names has a route with no settings of its own."""
@@ -245,7 +261,8 @@ class Router:
                 namespaces[route.channel].add(name)
 
         workloads: dict[str, set[Workload]] = {}
-        for workload, labels in self._labelled_workloads():
+        shared = self._shared_namespaces
+        for workload, labels in self._labelled_workloads(all_of=shared) if shared else self._labelled:
             if self._knows_route_of(workload.namespace) and (route := self._route_of_pod(workload.namespace, labels)):
                 workloads.setdefault(route.channel, set()).add(workload)
 
@@ -254,22 +271,25 @@ class Router:
             audiences[channel] = Audience(frozenset(namespaces[channel]), frozenset(workloads.get(channel, ())))
         return audiences
 
-    def _labelled_workloads(self) -> Iterator[tuple[Workload, Mapping[str, str]]]:
-        """The workloads that a route may take by the labels that their pods have or lack, or would."""
+    def _labelled_workloads(self, *, all_of: Container[str]) -> Iterator[tuple[Workload, Mapping[str, str]]]:
+        """The workloads that a route may take by the labels that their pods have or lack, or would.
+
+        With them come all others of the namespaces `all_of`.
+        """
         keys, matches_absence = self._table.label_keys, self._table.matches_absence
         if not keys:
             return
         with_pods: set[Workload] = set()
         for shape in self._snapshot.members:
-            if matches_absence or not keys.isdisjoint(shape.labels):
+            if matches_absence or shape.namespace in all_of or not keys.isdisjoint(shape.labels):
                 for workload in self._workloads_of(shape):
                     with_pods.add(workload)
                     yield workload, shape.labels
 
         for workload, metadata in chain(metadata_of_queued(self._snapshot), self._templates()):
             has_key = not keys.isdisjoint(metadata.labels)
-            # A webhook may add to the pods what their template lacks.
-            if has_key or (matches_absence and workload not in with_pods):
+            is_wanted = matches_absence or workload.namespace in all_of
+            if has_key or (is_wanted and workload not in with_pods):  # a webhook may add what a template lacks
                 yield workload, metadata.labels
 
     def _templates(self) -> Iterator[tuple[Workload, Meta]]:

@@ -148,3 +148,20 @@ def test_a_neighbour_at_the_head_of_the_line_is_named_in_no_command(shared):
     assert "job-secret-1" in story.ask("train --details")
     assert "secret" not in story.ask("train --details", "CZIRCON")
     assert [said for said in everything_read_in(story, "ZIRCON") if "secret" in said] == []
+
+
+@pytest.mark.parametrize("selector", ["team!=zircon", "team=maple"])
+@pytest.mark.parametrize("has_pods", [False, True])
+def test_a_namespace_s_label_does_not_show_work_that_has_another(shared, selector, has_pods):
+    story = shared(routes=[ROUTES[0], {"channel": "CMAPLE", "labels": selector}])
+    story.put(thing("Namespace", "shop", meta=MAPLE), workload("unlabelled", 16))
+    story.stick("web")
+    if has_pods:
+        story.stick("train", **ZIRCON)
+    else:
+        story.put(*WORK["a JobSet"])
+    story.run("6m", every="3m")
+    assert [post.channel for post in story.posts("shop/train")] == ["CZIRCON"]
+    read = everything_read_in(story, "MAPLE")
+    assert [said for said in read if "shop/train" in said] == []
+    assert [said for said in read if "shop/web" not in said or "shop/unlabelled" not in said] == []
