@@ -69,8 +69,14 @@ class Bot:
         self._chat = chat
         self._caches: dict[str, Cache] = {}
         for entry in settings.cluster_entries:
-            namespaces = settings.for_cluster(entry).namespaces
-            self._caches[entry.name] = Cache(api_for(entry, settings, flags), namespaces, endless=True, name=entry.name)
+            its = settings.for_cluster(entry)
+            self._caches[entry.name] = Cache(
+                api_for(entry, settings, flags),
+                its.namespaces,
+                endless=True,
+                name=entry.name,
+                team_requirements=its.team_requirements,
+            )
         prometheus = prometheus_sources(settings)
         feeds = {name: _feed(cache, prometheus.get(name)) for name, cache in self._caches.items()}
         self._fleet = Fleet(settings, feeds)
@@ -143,8 +149,10 @@ class Bot:
         self._fleet.close()
 
     def _tidy_memory(self) -> None:
-        for cache in self._caches.values():
-            cache.forget(wall_clock() - DAY)
+        now = wall_clock()
+        for name, cache in self._caches.items():
+            if self._fleet.members[name].database.trusts_clock(now):
+                cache.forget(now - DAY)
 
     def _health_failures(self) -> list[str]:
         failures = self._jobs.failing

@@ -1,11 +1,15 @@
 import json
 import os
+import sys
 
 import pytest
 from hypothesis import settings
 
 from bot.cli.main import run
+from bot.diagnosis import problems, stuck_workloads
+from bot.services.alerting import scan
 from bot.slack.client import SlackChat, web_client
+from bot.views import failures
 from tests.support.control_plane import ControlPlane
 from tests.support.objects import as_list, pod, thing
 from tests.support.postgres import Postgres
@@ -44,12 +48,14 @@ def _own_settings(monkeypatch, tmp_path):
 
 
 @pytest.fixture(autouse=True)
-def _no_bug_goes_unnoticed(request, caplog):
-    """The product turns a failed diagnosis into an answer that says so, which a test might take for a right one."""
-    yield
-    if not request.node.get_closest_marker("meets_bug"):
-        failures = [each for each in caplog.get_records("call") if each.name.startswith("bot.diagnosis")]
-        assert not failures, failures[0].exc_text
+def contained_bugs(monkeypatch):
+    """Those that the product turned into a line that says so. They fail the test, unless it clears this."""
+    errors = []
+    for module in (failures, problems, stuck_workloads, scan):
+        monkeypatch.setattr(module.log, "exception", lambda *_, **__: errors.append(sys.exception()))
+    yield errors
+    if errors:
+        raise errors[0]
 
 
 @pytest.fixture(scope="session")

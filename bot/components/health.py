@@ -11,7 +11,7 @@ from bot.model.findings import Command, kubectl
 from bot.model.managers import manager_of
 from bot.model.nodes import Node
 from bot.model.pods import Pod
-from bot.model.selectors import NAME_FIELD, equalities, selects
+from bot.model.selectors import equalities, selects
 from bot.model.snapshot import Snapshot
 from bot.model.spec import ContainerStatus, PodSpec
 from bot.model.taints import NOT_READY, Taint, Toleration, tolerated
@@ -54,7 +54,7 @@ def scheduler_trouble(snapshot: Snapshot) -> Phrase | None:
 
 def health_on(program: Program, node: Node) -> Health:
     """For a program that each node needs a pod of."""
-    if pods := [pod for pod in program.pods if node.name in (pod.node, _pinned_to(pod))]:
+    if pods := program.pods_for(node.name):
         health = of_pods(pods)
         if health.fault is None:
             return health
@@ -121,14 +121,6 @@ def _logs(program: Program) -> Command:
 
 def _without_pod(program: Program, fault: Phrase, advice: Phrase) -> Health:
     return Health(program.aside, _logs(program), fault, advice)
-
-
-def _pinned_to(pod: Pod) -> str:
-    for term in pod.spec.node_affinity.node_selector_terms if pod.spec.node_affinity else ():
-        for requirement in term.match_fields:
-            if requirement.key == NAME_FIELD and requirement.values:
-                return requirement.values[0]
-    return ""
 
 
 def _untolerated(spec: PodSpec, node: Node) -> Taint | None:

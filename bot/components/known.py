@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from bot.components.programs import Program, named, programs, words_of
+from bot.components.programs import Program, named, once_per_snapshot, programs, words_of
 from bot.model import kinds
 from bot.model.snapshot import Snapshot
 
@@ -89,6 +89,7 @@ _SAYS_NOTHING = frozenset(
 )
 
 
+@once_per_snapshot
 def network_plugins(snapshot: Snapshot) -> list[Program]:
     """The main one first."""
     found = [program for program in named(snapshot, "|".join(_NETWORK_PLUGINS)) if program.is_daemon]
@@ -110,6 +111,7 @@ def namesakes(driver: str, registered: Iterable[str]) -> list[str]:
     return [other for other in registered if own and own <= set(words_of(other))]
 
 
+@once_per_snapshot
 def node_plugins(snapshot: Snapshot, driver: str) -> list[Program]:
     """A driver may have a DaemonSet for each operating system."""
     plugins = [
@@ -137,6 +139,7 @@ def _by_elimination(plugins: Sequence[Program], driver: str, snapshot: Snapshot)
     return possible if len(possible) == 1 else []
 
 
+@once_per_snapshot
 def provisioner(snapshot: Snapshot, name: str, job: str = "provisioner") -> Program | None:
     """For a CSI driver this is its controller. With `job`, it is whichever has that sidecar, such as the attacher."""
     candidates = []
@@ -154,6 +157,7 @@ def is_csi(provisioner: str) -> bool:
     return "." in provisioner and "/" not in provisioner
 
 
+@once_per_snapshot
 def scheduler(snapshot: Snapshot, name: str) -> Program | None:
     """Airflow and others have a scheduler too, so only a program's own name counts."""
     wanted = {*_telling(name), "scheduler"}
@@ -162,6 +166,7 @@ def scheduler(snapshot: Snapshot, name: str) -> Program | None:
     return next(iter(exact or alike), None)
 
 
+@once_per_snapshot
 def device_plugin(snapshot: Snapshot, resource: str) -> Program | None:
     plugins = [program for program in programs(snapshot) if program.is_daemon and "device-plugin" in program.name]
     vendor, _, device = resource.partition("/")
@@ -170,6 +175,7 @@ def device_plugin(snapshot: Snapshot, resource: str) -> Program | None:
     return max(found, key=lambda program: len(program.pods), default=None)
 
 
+@once_per_snapshot
 def backend(snapshot: Snapshot, namespace: str, service: str) -> Program | None:
     """The program behind a webhook's Service. Services are not read, so it goes by the names."""
     neighbours = [program for program in programs(snapshot) if program.namespace == namespace]

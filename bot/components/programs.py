@@ -1,17 +1,22 @@
 """What is installed in the cluster: each controller's pods, under the name that people know them by."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, wraps
+from typing import Concatenate, ParamSpec, TypeVar
 from weakref import WeakKeyDictionary
 
 from bot.model import kinds
 from bot.model.controllers import Controller, Deployment, ReplicaSet
 from bot.model.pods import Pod, Shape
+from bot.model.selectors import NAME_FIELD
 from bot.model.snapshot import Snapshot
 from bot.model.spec import PodSpec
 from bot.model.text import Ref
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
 
 _WORD = re.compile(r"[a-z0-9]+")
 _SHORTEST_PART = 4  # a shorter word counts only at the start of another: `ebs` is not in `openebs`
@@ -40,6 +45,20 @@ class Program:
             names += [container.name, path if "." in host else container.image]
         return frozenset(words_of(" ".join(names)))
 
+    @cached_property
+    def _pods_by_node(self) -> dict[str, list[Pod]]:
+        by_node: dict[str, list[Pod]] = {}
+        for pod in self.pods:
+            by_node.setdefault(pod.node or _pinned_to(pod), []).append(pod)
+        return by_node
+
+    def pods_for(self, node: str) -> Sequence[Pod]:
+        """Those that are on it, or wait to be."""
+        return self._pods_by_node.get(node, ())
+
+    def runs_on(self, node: str) -> bool:
+        return any(pod.node for pod in self.pods_for(node))
+
     def has_word(self, word: str) -> bool:
         if len(word) < _SHORTEST_PART:
             return any(own.startswith(word) for own in self.words)
@@ -55,22 +74,29 @@ def sees_all_programs(snapshot: Snapshot) -> bool:
     return snapshot.knows(kinds.POD) and not snapshot.may_lack_namespaces
 
 
-_BY_SNAPSHOT: WeakKeyDictionary[Snapshot, list[Program]] = WeakKeyDictionary()
+def once_per_snapshot(search: Callable[Concatenate[Snapshot, _P], _T]) -> Callable[Concatenate[Snapshot, _P], _T]:
+    """For a search through every program, which each workload that a component holds up would repeat."""
+    by_snapshot: WeakKeyDictionary[Snapshot, dict[Hashable, _T]] = WeakKeyDictionary()
+
+    @wraps(search)
+    def remembering(snapshot: Snapshot, /, *arguments: _P.args, **options: _P.kwargs) -> _T:
+        found, key = by_snapshot.setdefault(snapshot, {}), (arguments, *options.items())
+        if key not in found:
+            found[key] = search(snapshot, *arguments, **options)
+        return found[key]
+
+    return remembering
 
 
-def programs(snapshot: Snapshot) -> Sequence[Program]:
-    if snapshot not in _BY_SNAPSHOT:
-        _BY_SNAPSHOT[snapshot] = _find_programs(snapshot)
-    return _BY_SNAPSHOT[snapshot]
-
-
-def named(snapshot: Snapshot, pattern: str) -> Iterator[Program]:
+@once_per_snapshot
+def named(snapshot: Snapshot, pattern: str) -> Sequence[Program]:
     """The name may come after that of a Helm release."""
     compiled = re.compile(f"(.*-)?({pattern})")
-    return (program for program in programs(snapshot) if compiled.fullmatch(program.name))
+    return [program for program in programs(snapshot) if compiled.fullmatch(program.name)]
 
 
-def _find_programs(snapshot: Snapshot) -> list[Program]:
+@once_per_snapshot
+def programs(snapshot: Snapshot) -> Sequence[Program]:
     found: dict[tuple[str, str, str], Program] = {}
     for controller in snapshot.controllers((kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET)):
         key = controller.namespace, controller.kind, controller.name
@@ -97,3 +123,11 @@ def _program_of(shape: Shape) -> tuple[str, str] | None:
     if behavior.one_pod_per_node and shape.needs.spec.containers:  # a static pod is owned by its node
         return "Pod", shape.needs.spec.containers[0].name
     return None
+
+
+def _pinned_to(pod: Pod) -> str:
+    for term in pod.spec.node_affinity.node_selector_terms if pod.spec.node_affinity else ():
+        for requirement in term.match_fields:
+            if requirement.key == NAME_FIELD and requirement.values:
+                return requirement.values[0]
+    return ""

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 
+from msgspec import structs
+
 from bot.diagnosis.deduplicate import deduplicate
 from bot.diagnosis.diagnose import diagnose, with_doubts
 from bot.diagnosis.diagnosis import Diagnosis
@@ -29,7 +31,7 @@ from bot.scheduling.index import NodeIndex
 log = logging.getLogger(__name__)
 
 _FAILED_DIAGNOSIS = Finding(Cause.UNKNOWN, say("The cause could not be worked out, through a bug in why-pending."))
-_FAILED_FIXES = advise(say("go by the cause, since a bug in why-pending kept fixes from being worked out"))
+_FAILED_FIXES = (advise(say("go by the cause, since a bug in why-pending kept fixes from being worked out")),)
 
 Diagnoser = Callable[["StuckWorkload"], list[Diagnosis]]
 
@@ -96,7 +98,9 @@ class StuckWorkload:
         self.met_bug = True
         if not self.has_fixes:
             return [Diagnosis(_FAILED_DIAGNOSIS, self.pods, self.replicas.stuck)]
-        return [each._replace(finding=each.finding.with_only(_FAILED_FIXES)) for each in self.quick.diagnoses]
+        return [
+            each._replace(finding=structs.replace(each.finding, fixes=_FAILED_FIXES)) for each in self.quick.diagnoses
+        ]
 
     @property
     def _finder(self) -> FixFinder:
@@ -138,8 +142,8 @@ class StuckWorkload:
     @property
     def explanations(self) -> list[Explanation]:
         """Those of a quick diagnosis have no advice."""
-        findings = ((each.finding if self.has_fixes else each.finding.with_only(), each.size) for each in self.distinct)
-        return [finding.explanation(size) for finding, size in findings]
+        explanations = [diagnosis.finding.explanation(diagnosis.size) for diagnosis in self.distinct]
+        return explanations if self.has_fixes else [each.without_fixes() for each in explanations]
 
     @property
     def impact(self) -> Impact:

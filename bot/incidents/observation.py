@@ -55,8 +55,9 @@ def with_earlier_fixes(seen: Observation, before: Facts) -> Observation:
     facts = seen.facts
     (lead, *others), earlier = facts.explanations, before.explanations[0]
     is_same_trouble = (lead.cause, lead.summary.template) == (earlier.cause, earlier.summary.template)
-    if not lead.advice and is_same_trouble and facts.revision == before.revision:
-        facts = replace(facts, explanations=(replace(lead, advice=earlier.advice), *others))
+    if lead.awaits_fixes and is_same_trouble and facts.revision == before.revision:
+        lead = replace(lead, advice=earlier.advice, awaits_fixes=earlier.awaits_fixes)
+        facts = replace(facts, explanations=(lead, *others))
     found, told = facts.found_root_cause, before.found_root_cause
     if found and told and not found.advice and (found.kind, found.subject) == (told.kind, told.subject):
         facts = replace(facts, found_root_cause=replace(found, advice=told.advice))

@@ -226,9 +226,6 @@ class Finding(Struct, frozen=True):
     def with_evidence_first(self, *more: Phrase) -> "Finding":
         return replace(self, evidence=more + self.evidence)
 
-    def with_only(self, *fixes: Fix) -> "Finding":
-        return replace(self, fixes=fixes)
-
     def unproven(self) -> "Finding":
         """With the same fixes, and no promise about any."""
         fixes = []
@@ -267,6 +264,10 @@ class Explanation(Struct, frozen=True, omit_defaults=True):
     uncertain: bool = False
     root_cause: RootCause | None = None
     awaits_scheduler: bool = False
+    awaits_fixes: bool = False  # none has been sought
+
+    def without_fixes(self) -> "Explanation":
+        return replace(self, advice=(), awaits_fixes=True)
 
     @property
     def is_passing(self) -> bool:

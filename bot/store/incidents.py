@@ -11,7 +11,7 @@ from bot.model.findings import RootCause
 from bot.model.impact import impact_of
 from bot.model.pods import Pod
 from bot.model.workloads import Workload
-from bot.store.rows import MOST_LISTED, Rows, is_about
+from bot.store.rows import MOST_LISTED, Rows, in_batches, is_about
 from bot.store.tables import incident_log, incidents, reported_pods
 
 MOST_IN_HISTORY = 500
@@ -46,6 +46,13 @@ class Incidents(Rows):
 
     def active(self) -> Sequence[Incident]:
         return self._newest_first(incidents.c.resolved_at.is_(None))
+
+    def active_ids(self) -> dict[Workload, int]:
+        """The newest first."""
+        columns = incidents.c
+        query = select(columns.id, columns.namespace, columns.kind, columns.name)
+        query = query.where(self.ours(incidents), columns.resolved_at.is_(None)).order_by(columns.id.desc())
+        return {Workload(*workload): identifier for identifier, *workload in self.session.execute(query).all()}
 
     def outlines(self, workloads: Sequence[Workload]) -> list[Outline]:
         """Of their active incidents."""
@@ -102,7 +109,10 @@ class Incidents(Rows):
         return [Headline(row[0], Workload(*row[1:4]), channel=row[4], reported_pod=bool(row[5])) for row in rows]
 
     def with_ids(self, identifiers: Sequence[int]) -> Sequence[Incident]:
-        return self._newest_first(incidents.c.id.in_(identifiers))
+        found: list[Incident] = []
+        for batch in in_batches(sorted(identifiers, reverse=True)):
+            found += self._newest_first(incidents.c.id.in_(batch))
+        return found
 
     def _reported(self, pod_name: str) -> ColumnElement[bool]:
         return incidents.c.id.in_(

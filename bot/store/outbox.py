@@ -1,14 +1,14 @@
 """Queries on the outbox, and on which incidents each message is about."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, delete, insert, select
+from sqlalchemy import ColumnElement, Select, delete, func, insert, select
 
 from bot.incidents.incident import Incident
 from bot.incidents.outbox import Message, MessageKind, MessageSubject
-from bot.store.rows import MOST_LISTED, Rows
+from bot.store.rows import MOST_LISTED, Rows, in_batches
 from bot.store.tables import incidents, outbox, outbox_incidents
 
 _IS_THREAD = outbox.c.kind.in_([MessageKind.ALERT, MessageKind.ALERT_GROUP])
@@ -46,17 +46,18 @@ class Outbox(Rows):
             self.link(message, about)
 
     def link(self, message: Message, about: Iterable[Incident]) -> None:
-        linked = set(
-            self.session.scalars(
-                select(outbox_incidents.c.incident_id).where(outbox_incidents.c.message_id == message.id)
-            )
-        )
-        rows = []
-        for incident in about:
-            if incident.id not in linked:
-                rows.append({"message_id": message.id, "incident_id": incident.id, "cluster": self.cluster})
-        if rows:
+        unlisted = self.unlisted(message, list(about))
+        if rows := [{"message_id": message.id, "incident_id": each.id, "cluster": self.cluster} for each in unlisted]:
             self.session.execute(insert(outbox_incidents), rows)
+
+    def unlisted(self, message: Message, among: Sequence[Incident]) -> list[Incident]:
+        """Those that the message does not tell of."""
+        links = outbox_incidents.c
+        listed: set[int] = set()
+        for batch in in_batches([incident.id for incident in among]):
+            query = select(links.incident_id).where(links.message_id == message.id, links.incident_id.in_(batch))
+            listed.update(self.session.scalars(query))
+        return [incident for incident in among if incident.id not in listed]
 
     def unlink(self, thread: Message, incident: Incident) -> None:
         """Takes the incident out of the message and out of its replies."""
@@ -82,13 +83,19 @@ class Outbox(Rows):
         """The alerts and alert groups that tell of an incident."""
         return self._oldest_first(_IS_THREAD, _tells_of(incident))
 
-    def threads_of_active(self) -> dict[int, list[Message]]:
-        """`threads_of` for every active incident at once, by its ID."""
-        query = select(incidents.c.id, Message).select_from(outbox_incidents.join(incidents).join(outbox))
-        query = query.where(self.ours(incidents), incidents.c.resolved_at.is_(None), _IS_THREAD)
+    def threads_of_each(self, among: Sequence[Incident]) -> dict[int, list[Message]]:
+        """`threads_of` for many incidents at once, by their IDs."""
+        links = outbox_incidents.c
+        told_of: dict[int, list[int]] = {}  # by the message's ID
+        for batch in in_batches([incident.id for incident in among]):
+            query = select(links.message_id, links.incident_id).where(links.incident_id.in_(batch))
+            for message_id, incident_id in self.session.execute(query).all():
+                told_of.setdefault(message_id, []).append(incident_id)
         threads: dict[int, list[Message]] = {}
-        for identifier, thread in self.session.execute(query.order_by(outbox.c.id)):
-            threads.setdefault(identifier, []).append(thread)
+        for batch in in_batches(sorted(told_of)):
+            for thread in self._oldest_first(_IS_THREAD, outbox.c.id.in_(batch)):
+                for incident_id in told_of[thread.id]:
+                    threads.setdefault(incident_id, []).append(thread)
         return threads
 
     def threads_in(self, channel: str, active_since: datetime) -> Sequence[Message]:
@@ -146,3 +153,31 @@ class Outbox(Rows):
         )
         latest = {incident.workload: incident for incident in self.session.scalars(query)}
         return list(latest.values())
+
+    # The message about a pool that stays full may have told of any number of Jobs. These read few of them.
+
+    def active_subjects(self, message: Message) -> Iterator[Incident]:
+        """They are loaded as they are needed, the oldest first."""
+        return self._load(self._subject_ids(message, incidents.c.resolved_at.is_(None)).order_by(incidents.c.id))
+
+    def resolved_subjects(self, message: Message, *, since: datetime, most: int | None = None) -> Iterator[Incident]:
+        """Likewise, the last to resolve first."""
+        query = self._subject_ids(message, incidents.c.resolved_at >= since)
+        return self._load(query.order_by(incidents.c.resolved_at.desc(), incidents.c.id).limit(most))
+
+    def subject_count(self, message: Message) -> int:
+        """Of the workloads that it has told of."""
+        workloads = select(incidents.c.namespace, incidents.c.kind, incidents.c.name).join(outbox_incidents)
+        workloads = workloads.where(outbox_incidents.c.message_id == message.id).distinct()
+        return self.session.scalar(select(func.count()).select_from(workloads.subquery())) or 0
+
+    def _subject_ids(self, message: Message, condition: ColumnElement[bool]) -> Select[int]:
+        links = outbox_incidents.c
+        is_linked = select(links.incident_id).where(links.message_id == message.id, links.incident_id == incidents.c.id)
+        return select(incidents.c.id).where(self.ours(incidents), condition, is_linked.exists())
+
+    def _load(self, identifiers: Select[int]) -> Iterator[Incident]:
+        for batch in in_batches(self.session.scalars(identifiers).all()):
+            query = select(Incident).where(incidents.c.id.in_(batch))
+            by_id = {incident.id: incident for incident in self.session.scalars(query)}
+            yield from (by_id[identifier] for identifier in batch if identifier in by_id)

@@ -1,5 +1,6 @@
 """What every set of queries shares: a session, confined to one cluster."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from sqlalchemy import ColumnElement, Table, and_
@@ -13,6 +14,12 @@ def is_about(table: Table, workload: Workload) -> ColumnElement[bool]:
 
 
 MOST_LISTED = 100  # values in one IN clause; beyond these, it is quicker to read every row
+_MOST_IN_BATCH = 200
+
+
+def in_batches(identifiers: Sequence[int]) -> Iterator[Sequence[int]]:
+    for start in range(0, len(identifiers), _MOST_IN_BATCH):
+        yield identifiers[start : start + _MOST_IN_BATCH]
 
 
 class Rows:

@@ -122,17 +122,17 @@ def raising(*_arguments, **_options):
     raise OverflowError
 
 
-@pytest.mark.meets_bug
-def test_a_bug_in_the_search_for_fixes_leaves_the_cause(monkeypatch):
+def test_a_bug_in_the_search_for_fixes_leaves_the_cause(monkeypatch, contained_bugs):
     monkeypatch.setattr(Trials, "run", raising)
     [stuck] = all_stuck([node("w1"), pod("api", "5")])
     assert stuck.lead.cause == "cpu"
     assert ["bug" in words(fix.advice.text) for fix in stuck.lead.fixes] == [True]
+    assert type(contained_bugs.pop()) is OverflowError
 
 
-@pytest.mark.meets_bug
-def test_a_bug_in_one_diagnosis_leaves_the_others(cli, monkeypatch):
+def test_a_bug_in_one_diagnosis_leaves_the_others(cli, monkeypatch, contained_bugs):
     monkeypatch.setattr(diagnose, "diagnose_not_started", raising)
     starting = pod("odd", on="w1", status={"phase": "Pending"})
     ran = cli("explain", "-f", [node("w1"), pod("api", "5"), starting])
     assert (ran.code, "more than any node has" in ran.out, "through a bug" in ran.out) == (1, True, True)
+    contained_bugs.clear()

@@ -96,7 +96,7 @@ def _unseen_claim(pending: PendingPods, silence: Finding) -> Finding | None:
 
 
 def _broken_scheduler(pending: PendingPods) -> Finding | None:
-    program = next(named(pending.snapshot, "kube-scheduler"), None)
+    program = next(iter(named(pending.snapshot, "kube-scheduler")), None)
     if program is None or pending.pod.spec.has_other_scheduler:
         return None
     symptom = "The pod fits, but no scheduler has looked at it"

@@ -22,7 +22,7 @@ def best_on(plugins: Iterable[Program], node: Node) -> Health | None:
     """Of DaemonSets that share a job, the one that runs on this node, or else on most others."""
 
     def likeliest(plugin: Program) -> tuple[bool, int]:
-        return any(pod.node == node.name for pod in plugin.pods), len(plugin.pods)
+        return plugin.runs_on(node.name), len(plugin.pods)
 
     plugin = max(plugins, key=likeliest, default=None)
     return health_on(plugin, node) if plugin else None

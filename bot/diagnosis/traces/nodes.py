@@ -80,7 +80,7 @@ def _suspects(node: Node, snapshot: Snapshot, message: str) -> list[Program]:
     for plugin in known.network_plugins(snapshot):
         if not known.is_chained(plugin) or known.is_named_in(plugin, message):
             plugins.append(plugin)
-    here = [plugin for plugin in plugins if any(pod.node == node.name for pod in plugin.pods)]
+    here = [plugin for plugin in plugins if plugin.runs_on(node.name)]
     if any(not known.is_chained(plugin) for plugin in here):
         return here
     if not NO_NETWORK.search(message):
@@ -92,7 +92,7 @@ def _suspects(node: Node, snapshot: Snapshot, message: str) -> list[Program]:
 
 def no_network(symptom: Fact, node: Node, snapshot: Snapshot) -> Trace:
     """For a node that says that it has no network, where no plugin is seen to be unwell."""
-    installers = list(named(snapshot, known.NETWORK_OPERATORS))
+    installers = named(snapshot, known.NETWORK_OPERATORS)
     for installer in installers:
         title = "the network plugin's operator"
         if trace := of_component(symptom, title, health_of(installer), subject=NETWORK_PLUGIN):

@@ -12,7 +12,7 @@ from uuid import uuid4
 from msgspec.structs import replace
 
 from bot.config import Settings
-from bot.incidents.incident import Incident, Stage, Transition
+from bot.incidents.incident import Incident, Transition
 from bot.incidents.notification import (
     GROUPING_WINDOW,
     is_platform_reminder_due,
@@ -68,13 +68,15 @@ class NewAlerts:
             self._post(kind, self._default_channel, incidents, root_cause)
             return
 
-        listed = self._outbox.subjects(message)
-        arriving = [incident for incident in incidents if incident in self._newly_held or incident not in listed]
-        staying = [incident for incident in listed if incident not in arriving and _is_held(incident, root_cause)]
-        was_over = not staying and message.root_cause is not None and message.root_cause.key == root_cause.key
-        if any(incident not in listed for incident in incidents):
+        unlisted = set(self._outbox.unlisted(message, incidents))
+        not_staying = unlisted | self._newly_held.intersection(incidents)
+        arriving = [incident for incident in incidents if incident in not_staying]
+        listed = self._outbox.active_subjects(message)
+        any_stays = any(each not in not_staying and each.facts.root_key == root_cause.key for each in listed)
+        was_over = not any_stays and message.root_cause is not None and message.root_cause.key == root_cause.key
+        if unlisted:
             message.kind = MessageKind.ALERT_GROUP
-        if message.subject.root_cause or not staying:  # a group of the first release may list other causes too
+        if message.subject.root_cause or not any_stays:  # a group of the first release may list other causes too
             message.subject = replace(message.subject, root_cause=root_cause)
 
         if arriving:
@@ -88,7 +90,7 @@ class NewAlerts:
         if loud and (news := owed_ping(loud, thread)):
             self._replies.add(message, loud, news, only_with_ping=True)
         if is_platform_reminder_due(incidents, thread, self._remind_every, self._now):
-            held = [incident for incident in self._outbox.subjects(message) if message.concerns(incident)]
+            held = [incident for incident in self._outbox.active_subjects(message) if message.concerns(incident)]
             self._replies.add(message, held, Transition.REMINDER)
 
     def _message_about(self, root_cause: RootCause, incidents: Sequence[Incident]) -> Message | None:
@@ -107,11 +109,10 @@ class NewAlerts:
         return self._outbox.threads_in(self._default_channel, self._reopen_since)
 
     def _is_open(self, message: Message, root_cause: RootCause) -> bool:
-        for incident in self._outbox.subjects(message):
-            is_recent = incident.resolved_at is None or incident.resolved_at >= self._reopen_since
-            if is_recent and incident.facts.root_key == root_cause.key:
-                return True
-        return False
+        if any(each.facts.root_key == root_cause.key for each in self._outbox.active_subjects(message)):
+            return True
+        resolved = self._outbox.resolved_subjects(message, since=self._reopen_since)
+        return any(each.facts.root_key == root_cause.key for each in resolved)
 
     def _is_superseded(self, message: Message) -> bool:
         """A workload's own alert is, and so is the message about a drain once all that it held up has lost its pool."""
@@ -119,7 +120,7 @@ class NewAlerts:
             return True
         if message.subject.root_cause is None:
             return False
-        return not any(message.concerns(incident) for incident in self._outbox.subjects(message))
+        return not any(message.concerns(incident) for incident in self._outbox.active_subjects(message))
 
     def _tell_channel(self, channel: str, new: list[Incident], *, first_scan: bool) -> None:
         # Alerts that an outage of Slack has held up would all arrive at once, and so they count as new.
@@ -173,10 +174,6 @@ class NewAlerts:
     def _with_ping(self, subject: MessageSubject, channel: str, incidents: Sequence[Incident]) -> MessageSubject:
         mention = subject.mention or self._view.mention(channel, incidents)
         return replace(subject, mention=mention, impact=max(incident.impact for incident in incidents))
-
-
-def _is_held(incident: Incident, root_cause: RootCause) -> bool:
-    return incident.stage != Stage.RESOLVED and incident.facts.root_key == root_cause.key
 
 
 def _without_root_cause(messages: Sequence[Message]) -> list[Message]:

@@ -29,7 +29,7 @@ class Notifier:
         self._now = now
         self._new_alerts = NewAlerts(records, view, settings, now)
         self._replies = Replies(records.outbox, view, settings, now)
-        self._threads = records.outbox.threads_of_active()
+        self._threads = records.outbox.threads_of_each(incidents)
         self._mutes = records.mutes(now)
         for mute in self._mutes:
             if mute.channel:
@@ -53,7 +53,7 @@ class Notifier:
 
     def showing_own_fix(self) -> set[Incident]:
         """Once it has finished: the incidents that have an alert to themselves, with a place for their own fix."""
-        threads = self._outbox.threads_of_active()
+        threads = self._outbox.threads_of_each(self._incidents)
         showing = set()
         for incident in self._incidents:
             for thread in threads.get(incident.id, ()):

@@ -65,7 +65,11 @@ class Scanner:
         self._last_inputs: _ScanInputs | None = None
         self._resting_since: datetime | None = None
         self._agenda = Agenda()
-        self.progressed_at = time.monotonic()  # a scan that makes progress is not hung, however long it takes
+        self._stepped_at = time.monotonic()
+
+    def progressed_at(self) -> float:
+        """By the monotonic clock. A scan that makes progress is not hung, however long it takes."""
+        return self._stepped_at
 
     def scan(self) -> None:
         with self._metrics.scan_seconds.time():
@@ -109,7 +113,7 @@ class Scanner:
 
     def _report_if_long_unreachable(self, snapshot: Snapshot, now: datetime) -> None:
         since = snapshot.stale_since or self._started
-        if now - since >= REPORT_UNREACHABLE_AFTER:
+        if abs(now - since) >= REPORT_UNREACHABLE_AFTER:
             with self._database.leading() as records:
                 report_unreachable(records, self._settings, since=since, now=now)
 
@@ -119,7 +123,7 @@ class Scanner:
         return _ScanInputs(weakref.ref(snapshot), self._database.epoch, mutes)
 
     def _step(self) -> None:
-        self.progressed_at = time.monotonic()
+        self._stepped_at = time.monotonic()
         self._cluster.turns.give_way()
 
     @contextmanager
@@ -167,12 +171,12 @@ class Scanner:
         stuck_workloads = found.view.stuck_workloads
         with self._database.leading() as records:
             report_reachable(records, self._settings, found.now)
-            if found.resumed:
+            if self._last_inputs is None:
                 qualify_stored_kinds(records, stuck_workloads, found.now)
             incidents = _incidents_to_move_on(records, found)
             notifier = Notifier(records, found.view, self._settings, incidents, now=found.now)
             for incident in incidents:
-                self.progressed_at = time.monotonic()
+                self._stepped_at = time.monotonic()
                 with self._by_itself(incident.workload):
                     changes = self._advance(records, incident, found)
                     if incident.stage != Stage.WATCHING:
@@ -223,10 +227,8 @@ def _has_settled(incident: Incident, found: _Round) -> bool:
 
 def _incidents_to_move_on(records: Records, found: _Round) -> list[Incident]:
     """Those of this round's workloads, new ones too, and those of workloads that are no longer stuck."""
-    active = {incident.workload: incident for incident in records.incidents.active()}
+    active = records.incidents.active_ids()
+    in_round = [active[each] for each in active if each in found.observations or each not in found.watched]
     new = [begin(workload, seen) for workload, seen in found.observations.items() if workload not in active]
     records.add(*new)
-    in_round = [
-        each for workload, each in active.items() if workload in found.observations or workload not in found.watched
-    ]
-    return [*in_round, *new]
+    return [*records.incidents.with_ids(in_round), *new]

@@ -1,6 +1,7 @@
 """Makes the page for an outbox row, from the present state of its subject."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
@@ -12,8 +13,13 @@ from bot.services.alerting.thread_links import ThreadLinks
 from bot.services.cluster import WatchedCluster
 from bot.services.delivery import broken_channels
 from bot.store.database import Database
-from bot.views.document import Page, RenderContext
+from bot.store.outbox import Outbox
+from bot.views.document import Page, Part, RenderContext
+from bot.views.failures import contained
 from bot.views.messages import alert, alert_group, ask, notices
+
+_MOST_RESOLVED_READ = 20
+_EVER = datetime.fromtimestamp(0, UTC)
 
 
 class Composer:
@@ -28,11 +34,22 @@ class Composer:
         if message.kind == MessageKind.DIGEST:
             return self._digests.daily_page(message)
         with self._database.reading() as records:
-            incidents = records.outbox.subjects(message)
-        context = self._context(message.channel, incidents)
-        page = self._page(message, incidents, context)
-        if page is None:
-            return None
+            incidents = _to_show(records.outbox, message)
+        subject = message.subject
+        if message.delivered and not message.ts:  # it is being posted afresh, which should not ping again
+            subject = replace(subject, mention="")
+        failures: list[Part] = []
+        with contained("The rest of this message", failures):
+            context = self._context(message.channel, incidents)
+            page = self._page(message, subject, incidents, context)
+            return (page, context) if page else None
+
+        context = self._cluster.context(Audience(frozenset()))
+        if not incidents:
+            return Page("A notice could not be shown", failures), context
+        own = [incident for incident in incidents if message.concerns(incident)]
+        page = alert.names_only(own or incidents, subject.mention, context)
+        page.footer += failures
         return page, context
 
     def _context(self, channel: str, incidents: Sequence[Incident]) -> RenderContext:
@@ -41,15 +58,14 @@ class Composer:
         namespaces = [incident.namespace for incident in incidents]
         return self._cluster.context(audience.including(*namespaces))
 
-    def _page(self, message: Message, incidents: Sequence[Incident], context: RenderContext) -> Page | None:
-        subject = message.subject
-        if message.delivered and not message.ts:  # it is being posted afresh, which should not ping again
-            subject = replace(subject, mention="")
+    def _page(
+        self, message: Message, subject: MessageSubject, incidents: Sequence[Incident], context: RenderContext
+    ) -> Page | None:
         start = subject.start or context.now
         end = subject.end or context.now
         match message.kind:
             case MessageKind.ALERT | MessageKind.ALERT_GROUP:
-                return _alert_page(message, incidents, self._addressee(message, subject, incidents), context)
+                return self._alert_page(message, incidents, self._addressee(message, subject, incidents), context)
             case MessageKind.ASK if incidents:
                 return ask.ask(subject, incidents, self._link_to_alert(incidents[0]), context)
             case MessageKind.REPLY:
@@ -61,6 +77,17 @@ class Composer:
             case MessageKind.BROKEN_CHANNEL:
                 return self._broken_channel_page(message, context)
         return None
+
+    def _alert_page(
+        self, message: Message, incidents: Sequence[Incident], to: alert.Addressee, context: RenderContext
+    ) -> Page | None:
+        if not incidents:  # they have all been routed elsewhere
+            return alert.moved() if message.ts else None
+        if message.kind == MessageKind.ALERT:
+            return alert.alert(incidents[0], to, context)
+        with self._database.reading() as records:
+            size = max(len(incidents), records.outbox.subject_count(message))
+        return alert_group.alert_group(message, incidents, to, context, size=size)
 
     def _broken_channel_page(self, notice: Message, context: RenderContext) -> Page | None:
         with self._database.reading() as records:
@@ -86,14 +113,15 @@ class Composer:
             return [thread for thread in records.outbox.threads_of(incident) if thread.channel == channel]
 
 
-def _alert_page(
-    message: Message, incidents: Sequence[Incident], to: alert.Addressee, context: RenderContext
-) -> Page | None:
-    if not incidents:  # they have all been routed elsewhere
-        return alert.moved() if message.ts else None
-    if message.kind == MessageKind.ALERT_GROUP:
-        return alert_group.alert_group(message, incidents, to, context)
-    return alert.alert(incidents[0], to, context)
+def _to_show(outbox: Outbox, message: Message) -> list[Incident]:
+    """While a group goes on, it names only a few of those that are over, and counts the rest."""
+    active = list(outbox.active_subjects(message)) if message.kind == MessageKind.ALERT_GROUP else []
+    if not any(map(message.concerns, active)):
+        return outbox.subjects(message)
+    latest = {incident.workload: incident for incident in active}
+    for incident in outbox.resolved_subjects(message, since=_EVER, most=_MOST_RESOLVED_READ):
+        latest.setdefault(incident.workload, incident)
+    return list(latest.values())
 
 
 def _reply_page(subject: MessageSubject, incidents: Sequence[Incident], context: RenderContext) -> Page | None:

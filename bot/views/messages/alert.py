@@ -36,6 +36,7 @@ _NEWS = {
     Transition.REMINDER: "still stuck, after {time}",
 }
 _IS_BACK = "held up, as the trouble is back"  # for a root cause, whose workloads may be others this time
+_MOST_BARE_NAMES = 30
 _NEWS_WITH_FIX = (Transition.NEW_CAUSE, Transition.REOPENED, Transition.LEFT_TO_TEAM)
 
 
@@ -112,8 +113,10 @@ def _instead_of_fix(incident: Incident, to: Addressee) -> Fact | None:
     if facts.is_being_mended:
         progress = "a node is on its way" if facts.explanations[0].scaling_since else "its pods are about to start"
         return say("That is being mended: {progress}.", progress=progress)
-    if to.is_team and facts.root_cause and facts.to_tell.root_cause:
+    if to.is_team and facts.waits_for_platform:
         return "Platform has been told." if to.platform_knows else "That is for platform to mend."
+    if facts.to_tell.awaits_fixes:
+        return "The fix is being worked out. Details has it now."
     return None
 
 
@@ -168,6 +171,19 @@ def reply(subject: MessageSubject, incidents: Sequence[Incident], context: Rende
     if transition in _NEWS_WITH_FIX and explanation.advice and not incident.facts.root_cause:
         to_do = brief.fix_lines(explanation.advice[0])
     return Page(title, [text(heading, explanation.summary, *to_do)])
+
+
+def names_only(incidents: Sequence[Incident], mention: str, context: RenderContext) -> Page:
+    """In place of a message that cannot be composed. It reads nothing that a diagnosis wrote."""
+    stuck = [incident for incident in incidents if incident.stage != Stage.RESOLVED]
+    title = say(
+        "{state}{where}: {names}",
+        state="Stuck" if stuck else "Resolved",
+        where=in_cluster(context),
+        names=workload_names(stuck or incidents, _MOST_BARE_NAMES),
+    )
+    line = joined((title, mention_if_any(mention) if stuck else None), " ")
+    return Page(line, [text(line)])
 
 
 def moved() -> Page:

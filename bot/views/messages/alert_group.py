@@ -12,7 +12,7 @@ from bot.model.impact import Impact
 from bot.model.text import Count, Fact, Listing, Mention, Phrase, Strong, joined, listing, say
 from bot.views import brief
 from bot.views.document import Action, Actions, Button, Context, Page, Part, RenderContext, Status, text
-from bot.views.finding import runbook
+from bot.views.finding import name_of, runbook
 from bot.views.messages.alert import Addressee
 from bot.views.messages.wording import (
     MAX_SHARED_CAUSES,
@@ -31,8 +31,10 @@ _MAX_NAMES_PER_CAUSE = 6
 _MAX_NAMES_IN_FOOTER = 3
 
 
-def alert_group(message: Message, incidents: Sequence[Incident], to: Addressee, context: RenderContext) -> Page:
-    """The message of an alert group, as its incidents stand now."""
+def alert_group(
+    message: Message, incidents: Sequence[Incident], to: Addressee, context: RenderContext, *, size: int
+) -> Page:
+    """The message of an alert group, as its incidents stand now. `size` also counts resolved ones that are left out."""
     stuck = []
     resolved = []
     left = []  # still stuck, but no longer this message's concern
@@ -45,13 +47,15 @@ def alert_group(message: Message, incidents: Sequence[Incident], to: Addressee, 
             left.append(incident)
 
     if stuck:
-        title = joined((_open_title(stuck, context, group_size=len(incidents)), mention_if_any(to.mention)), " ")
+        title = joined((_open_title(stuck, context, group_size=size), mention_if_any(to.mention)), " ")
         show = _root_cause_parts if message.subject.root_cause else _storm_parts
         page = Page(title, list(show(stuck, joined((context.cluster_label, mention_if_any(to.mention))), context)))
     else:
-        page = _resolved_group(resolved, context, group_size=len(incidents))
+        page = _resolved_group(resolved, context, group_size=size)
     if stuck and resolved:
-        page.footer.append(_footer_note("No longer stuck: {names}.", resolved))
+        names = (name_of(incident.workload) for incident in resolved)
+        over = listing(names, _MAX_NAMES_IN_FOOTER, total=size - len(stuck) - len(left))
+        page.footer.append(Context(say("No longer stuck: {names}.", names=over)))
     if left:
         page.footer.append(_footer_note("Now stuck for another reason, and told of elsewhere: {names}.", left))
     if stuck:

@@ -11,6 +11,7 @@ from bot.model.duration import show_duration
 from bot.model.quantity import CPU, EPHEMERAL, MEMORY, show
 from bot.model.text import Amount, At, Code, Count, Fact, Link, Listing, Mention, Phrase, Ref, Since, Span, Strong, say
 from bot.views.document import RenderContext
+from bot.views.failures import not_shown
 
 # Control characters, and those that reorder text or hide in it.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -27,7 +28,14 @@ class Run(NamedTuple):
     epoch: int = 0  # of a date
 
 
-def runs(fact: Fact, context: RenderContext) -> Iterator[Run]:
+def runs(fact: Fact, context: RenderContext) -> list[Run]:
+    try:
+        return list(_runs(fact, context))
+    except Exception:
+        return list(_runs(not_shown("This line"), context))
+
+
+def _runs(fact: Fact, context: RenderContext) -> Iterator[Run]:
     match fact:
         case str():
             yield _untrusted(fact)
@@ -53,7 +61,7 @@ def _phrase_runs(phrase: Phrase, context: RenderContext) -> Iterator[Run]:
     for literal, placeholder in _parse_template(phrase.template):
         yield Run(literal)
         if placeholder:
-            yield from runs(phrase.facts[placeholder], context)
+            yield from _runs(phrase.facts[placeholder], context)
 
 
 @lru_cache(maxsize=1024)
@@ -70,13 +78,24 @@ def _listing_runs(listing: Listing, context: RenderContext) -> Iterator[Run]:
         ]
         if len(unseen) > 1:
             items = [item for item in items if item not in unseen]
-            items.append(say("{count} in other namespaces", count=Count(len(unseen), noun)))
+            items.append(say("{count} {whose}", count=Count(len(unseen), noun), whose=_whose(unseen, context)))
     if listing.more:
         items.append(say("{more} more", more=listing.more))
     for position, item in enumerate(items):
         if position > 0:
             yield Run(_separator(listing, before_last=position == len(items) - 1))
-        yield from runs(item, context)
+        yield from _runs(item, context)
+
+
+def _whose(unseen: Iterable[Ref], context: RenderContext) -> str:
+    is_any_beside = any(context.audience.sees(reference.namespace) for reference in unseen)
+    return "of other teams" if is_any_beside else "in other namespaces"
+
+
+def _is_seen(reference: Ref, context: RenderContext) -> bool:
+    if reference.kind == "Workload":
+        return context.audience.may_name_work(reference.namespace, reference.name)
+    return context.audience.sees(reference.namespace)
 
 
 def _separator(listing: Listing, *, before_last: bool) -> str:
@@ -86,17 +105,19 @@ def _separator(listing: Listing, *, before_last: bool) -> str:
 
 
 def _strong_runs(strong: Strong, context: RenderContext) -> Iterator[Run]:
-    for run in runs(strong.fact, context):
+    for run in _runs(strong.fact, context):
         yield run._replace(strong=True)
 
 
 def _reference_run(reference: Ref, context: RenderContext) -> Run:
     if reference.is_aside:
-        is_seen = context.audience.sees(reference.namespace)
+        is_seen = _is_seen(reference, context)
         return _untrusted(f" ({reference.namespace}/{reference.name})" if is_seen else "")
     if not context.audience.sees(reference.namespace):
         what = f"a {_NOUNS[reference.kind]}" if reference.kind in _NOUNS else "an object"
         return Run(f"{what} in another namespace")
+    if not _is_seen(reference, context):
+        return Run("another team's workload")
     if reference.namespace:
         return _untrusted(f"{reference.namespace}/{reference.name}")
     return _untrusted(reference.name)
@@ -181,7 +202,7 @@ def plain(fact: Fact, context: RenderContext) -> str:
 def names_only_others(fact: Fact, context: RenderContext) -> bool:
     """Whether it names objects, and the audience may see none of them."""
     references = list(_references(fact))
-    return bool(references) and not any(context.audience.sees(each.namespace) for each in references)
+    return bool(references) and not any(_is_seen(each, context) for each in references)
 
 
 def _references(fact: Fact) -> Iterator[Ref]:

@@ -3,11 +3,13 @@
 from datetime import timedelta
 
 import pytest
+from sqlalchemy import event
 
 from bot.fixes.trials import Trials
+from bot.incidents.incident import Incident
 from bot.services.alerting import agenda, scan
 from bot.services.alerting.notify import Notifier
-from tests.support.objects import down, node, replica, thing
+from tests.support.objects import down, node, pod, replica, stamp, thing
 
 TEAM = {"routes": [{"channel": "CTEAM", "namespaces": ["shop"]}]}
 ITS_FIX = "Add a node with more than 9 CPUs"
@@ -162,11 +164,42 @@ def failing_for(name, real, workload_of):
         (Notifier, "note", lambda _notifier, incident, *_: incident.workload),
     ],
 )
-def test_a_bug_that_one_workload_meets_costs_no_other_its_alert(timeline, monkeypatch, owner, step, workload_of):
+def test_a_bug_that_one_workload_meets_costs_no_other_its_alert(
+    timeline, monkeypatch, contained_bugs, owner, step, workload_of
+):
     monkeypatch.setattr(owner, step, failing_for("odd", getattr(owner, step), workload_of))
     t = timeline()
     t.stick("odd")
     t.stick("web")
     t.run("6m")
     assert len(t.posts("shop/web")) == 1
-    assert t.bot.metrics.job_failures.labels("diagnose")._value.get() > 0
+    assert t.bot.metrics.job_failures.labels("diagnose")._value.get() == len(contained_bugs) > 0
+    contained_bugs.clear()
+
+
+def test_a_scan_loads_no_more_as_jobs_pass_through_a_pool_that_stays_full(timeline):
+    t = timeline(stuck_after="0s", resolve_after="0s")
+    t.put(pod("hog-1", "3", on="w1"), pod("hog-2", "3", on="w2"), pod("first", "2"))
+    loaded = []
+
+    def note(incident, _context):
+        loaded.append(incident.name)
+
+    def let_jobs_pass(first, count):
+        for number in range(first, first + count):
+            runs = [pod(f"run-{number}-{each}", "2", meta={"creationTimestamp": stamp(t.now)}) for each in range(10)]
+            t.put(*runs)
+            t.run("30s")
+            t.remove(*runs)
+        loaded.clear()
+        t.run("2m", every="2m")
+        return len(loaded)
+
+    event.listen(Incident, "load", note)
+    try:
+        assert let_jobs_pass(0, 4) == let_jobs_pass(4, 6)
+    finally:
+        event.remove(Incident, "load", note)
+    [message] = t.posts()
+    assert "1 of 101 workloads" in message.title
+    assert "and 97 more" in message.text
