@@ -14,7 +14,7 @@ from bot.listeners.socket_mode import SocketMode
 from bot.services.turns import Turns
 from bot.slack.connection import Connection
 from bot.views.document import Action, Actions, Page
-from bot.views.messages.help import BUG, STOPPING, TAKES_A_WHILE, TOO_BUSY
+from bot.views.messages.help import STOPPING, TAKES_A_WHILE, TOO_BUSY
 from tests.support.programs import eventually
 from tests.support.slack import APP_TOKEN, text_of
 from tests.support.timeline import Timeline, rendered
@@ -141,13 +141,14 @@ def test_a_full_queue_says_so_and_holds_up_no_cheap_question(slack, simulations)
     assert hears(slack, slack.command(QUESTION), ANSWER)
 
 
-def test_a_simulation_that_fails_costs_no_other(slack, simulations):
+def test_a_simulation_that_fails_costs_no_other(slack, simulations, contained_bugs):
     simulations.faults.append(ZeroDivisionError())
     first = slack.command(QUESTION)
     eventually(lambda: simulations.count)
     second = slack.command(QUESTION)
     simulations.may_end.set()
-    assert hears(slack, first, BUG)
+    assert hears(slack, first, "could not be shown, through a bug")
+    assert type(contained_bugs.pop()) is ZeroDivisionError
     assert hears(slack, second, ANSWER)
 
 

@@ -124,7 +124,7 @@ def test_what_a_scan_under_way_writes_is_redated_too(story):
     view, began = story.bot.cluster.current(), story.now + timedelta(hours=5)
     jump(story, -MONTH)
     story.bot.keep_lease()
-    story.bot.scanner._scan(view, began)
+    story.bot.scanner._record(story.bot.scanner._observe(view, began))
     story.bot.keep_lease()
     with story.bot.database.reading() as records:
         assert [incident.reminded_at <= story.now for incident in records.incidents.active()] == [True]

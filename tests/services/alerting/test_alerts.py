@@ -359,7 +359,7 @@ def test_downtime_does_not_age_a_new_pod(timeline):
     assert t.posts() == []
 
 
-def test_a_bug_in_one_diagnosis_silences_no_alert(timeline, monkeypatch):
+def test_a_bug_in_one_diagnosis_silences_no_alert(timeline, monkeypatch, contained_bugs):
     monkeypatch.setattr("bot.diagnosis.diagnose.diagnose_not_started", None)
     t = timeline()
     t.put(placed("odd"))
@@ -369,6 +369,7 @@ def test_a_bug_in_one_diagnosis_silences_no_alert(timeline, monkeypatch):
         "shop/odd is stuck, 0 of 1 ready: cause not known",
         "shop/web is down, 0 of 1 ready: not enough CPU",
     ]
+    contained_bugs.clear()
 
 
 def test_the_cause_is_remembered_past_the_start_that_ends_it(timeline):
