@@ -39,6 +39,7 @@ class _Likeness(NamedTuple):
 
     reported: SchedulingStatus | StartupFailure
     rest: Hashable
+    name: str = ""  # the pod's, where it is judged by that: for room that is promised to it, or for its own claims
 
 
 def diagnose(all_pods: WorkloadPods, workload: Workload, pods: Sequence[Pod], finder: FixFinder) -> list[Diagnosis]:
@@ -79,7 +80,8 @@ def _sort_alike(pods: Sequence[Pod], snapshot: Snapshot) -> dict[_Likeness, list
                 own_keys[needs] = _labels_read_by_own_rules(pod.shape)
             explainer_keys = [explainer.key(pod, snapshot) for explainer in explainers.EXPLAINERS]
             rest = (_filter_key(pod, own_keys[needs], snapshot), *explainer_keys)
-            likeness = _Likeness(scheduling_status(pod, snapshot), rest)
+            name = pod.name if pod.nominated or pod.has_own_claims else ""
+            likeness = _Likeness(scheduling_status(pod, snapshot), rest, name)
         alike.setdefault(likeness, []).append(pod)
     return alike
 
@@ -87,13 +89,15 @@ def _sort_alike(pods: Sequence[Pod], snapshot: Snapshot) -> dict[_Likeness, list
 def _is_lone_run(pending: PendingPods) -> bool:
     """Whether it is all there is of a Job or a bare pod, and has no past or partner that would set it apart."""
     is_one_off = pending.workload.is_bare_pod or pending.workload.behavior is Job.behavior
-    return is_one_off and len(pending.workload_pods) == 1 and not (pending.peaks or pending.pod.spec.required_affinity)
+    is_set_apart = pending.peaks or pending.pod.nominated or pending.pod.spec.required_affinity
+    return is_one_off and len(pending.workload_pods) == 1 and not is_set_apart
 
 
 def _likeness_among_runs(pending: PendingPods, in_workload: _Likeness) -> Hashable:
     pod, job = pending.pod, pending.controller
     of_job = (job.desired, msgspec.msgpack.encode(pending.written)) if job else None
-    return pod.namespace, in_workload.rest, pod.shape.annotations.limit_ranger, of_job
+    claims = [(claim.spec, claim.metadata.annotations) for claim in pending.snapshot.claims_of(pod)]
+    return pod.namespace, in_workload.rest, pod.shape.annotations.limit_ranger, of_job, msgspec.msgpack.encode(claims)
 
 
 def _labels_read_by_own_rules(shape: Shape) -> list[str]:
@@ -114,11 +118,8 @@ def _filter_key(pod: Pod, own_keys: list[str], snapshot: Snapshot) -> Hashable:
     labels = tuple(
         (key, value) for key, value in pod.labels.items() if key in own_keys or snapshot.is_read_by_anti_affinity(key)
     )
-    # These are judged by the pod's own name: the room that is promised to it, and the volumes that are made for it.
-    has_own_volumes = any(volume.ephemeral for volume in pod.spec.volumes)
-    name = pod.name if pod.nominated or has_own_volumes else ""
     device_claims = tuple(claim.likeness for claim in claims_of(pod, snapshot))
-    return pod.shape.needs, _owner_key(pod), labels, name, device_claims
+    return pod.shape.needs, _owner_key(pod), labels, device_claims
 
 
 def _owner_key(pod: Pod) -> Hashable:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from bot.scheduling.blocker import MOST_MOVES, Blocker, BlockerContext, FixStep, Risk
+from bot.scheduling.blocker import MOST_MOVES, BlockerContext, FixStep, Risk
 from bot.scheduling.changes import Change, EvictPod, pod_after, state_after
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import Replay
@@ -50,7 +50,9 @@ class Search:
         plans: list[Plan] = []
         for group in self._replay.groups[:MOST_GROUPS]:
             is_control_plane = any(blocker.reserves_control_plane for blocker in group.blockers)
-            if (group is nearest or not is_control_plane) and self._to_lift(group.blockers):
+            if self._only_slips and not any(blocker.may_be_slip for blocker in group.blockers):
+                continue
+            if group is nearest or not is_control_plane:
                 plans += self._lift_blockers(Plan(), self._replay, group.best(self._replay.state))
         return plans
 
@@ -75,15 +77,14 @@ class Search:
 
     def _lift_blockers(self, plan: Plan, replay: Replay, at: int) -> Iterator[Plan]:
         """Lift the node's worst blocker in each way that it offers, and go on from there."""
-        worst = self._to_lift(replay.on(at))
-        if worst is None or len(plan.steps) == MOST_STEPS or self._replays > MOST_REPLAYS:
+        blockers = replay.on(at)
+        if not blockers or len(plan.steps) == MOST_STEPS or self._replays > MOST_REPLAYS:
+            return
+        worst = max(blockers, key=lambda blocker: blocker.weight)
+        if self._only_slips and not (worst.may_be_slip or plan.steps):
             return
         context = BlockerContext(self._pending, replay.pod, replay.state, at=at, candidates=1 << at)
         for step in worst.fix_steps(context):
             evictions = [change for change in plan.changes + step.changes if isinstance(change, EvictPod)]
             if len(evictions) <= MOST_MOVES and (step.risk <= Risk.ROLLBACK or not self._only_slips):
                 yield from self._complete(plan.then(step), at)
-
-    def _to_lift(self, blockers: Sequence[Blocker]) -> Blocker | None:
-        worst = max(blockers, key=lambda blocker: blocker.weight, default=None)
-        return None if worst and self._only_slips and not worst.may_be_slip else worst

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from math import ceil
 
 from bot.fixes.new_nodes import NodeTemplates, PoolChoice, add_nodes_step
 from bot.model.findings import Advice
@@ -16,6 +17,7 @@ from bot.scheduling.replay import Replay
 from bot.scheduling.state import SchedulerState
 
 _MOST_PODS = 500
+_SAMPLE = 200
 
 
 def room_for_all(
@@ -29,13 +31,15 @@ def room_for_all(
 ) -> Advice | None:
     """It places the pods that wait now, and follows no rollout further. None if more nodes would not do.
 
-    `are_all` says that no more pods follow these.
+    `are_all` says that no more pods follow these. Of very many, it places a sample, in which each stands for several.
+    The sample has all of the free room to itself, so the count errs low.
     """
-    if len(pods) > _MOST_PODS:
+    if len(pods) > _MOST_PODS and are_all:
         return None
+    stride = 1 if len(pods) <= _MOST_PODS else ceil(len(pods) / _SAMPLE)
     state = Overlay(index)
     added: dict[NodeSet, tuple[PoolChoice, Counter[NodeTemplate]]] = {}  # by the pool's nodes
-    for pod in sorted(pods, key=_size, reverse=True):
+    for pod in sorted(pods, key=_size, reverse=True)[stride // 2 :: stride]:
         replay = Replay(pod, state)
         if not replay.fits:
             chosen = templates.choose(replay, among, in_use=preferred)
@@ -43,7 +47,7 @@ def room_for_all(
                 return None
             choice, template = chosen
             _, counts = added.setdefault(templates.pool_of(template.at), (choice, Counter()))
-            counts[template] += 1
+            counts[template] += stride if counts[template] else 1  # the last may be nearly empty
             AddNodes(template).edit_cluster(state)
             replay = Replay(pod, state)
         state.bind(pod, first(replay.fits))

@@ -191,6 +191,11 @@ class Pod(Struct, eq=False, gc=False):
                 names.append(f"{self.name}-{volume.name}")
         return names
 
+    @property
+    def has_own_claims(self) -> bool:
+        """They are made for it, and named after it."""
+        return any(volume.ephemeral for volume in self.spec.volumes)
+
     def condition(self, name: str) -> Condition | None:
         return condition(self.status.conditions, name) if self.status else None
 

@@ -131,7 +131,7 @@ class Blocker(ABC):
     is_node_condition: ClassVar[bool] = False  # it ends when the node is back in service
     empties_node: ClassVar[bool] = False  # the node's pods are leaving it
     needs_repair: ClassVar[bool] = False  # the node is broken, so repairing it comes before any other fix
-    may_be_slip: ClassVar[bool] = False  # one of its fix steps may correct the pod's spec, and give nothing up
+    may_be_slip: ClassVar[bool] = False  # a fix may correct the pod's rule, and give nothing up
     aborts_scheduling: ClassVar[bool] = False  # an error: if one of its nodes gets this far, no node is chosen
     # The scheduler stops at a node's first reason, except that it reports every resource shortage.
     counts_beside_others: ClassVar[bool] = False

@@ -93,6 +93,11 @@ class Database:
                 raise LeaseLost("another process holds the lease")
             yield records
 
+    def outlast(self, records: Records, now: datetime) -> None:
+        """For the end of a long `leading` transaction, during which the lease could not be renewed."""
+        if records.state.lease_until and records.state.lease_until < now + LEASE - 2 * RENEW_EVERY:
+            records.state.lease_until = now + LEASE
+
     def leads(self, now: datetime) -> bool:
         """After the clock has jumped, either way, not until the lease is renewed."""
         return self._until is not None and timedelta() < self._until - now <= _LONGEST_LEASE

@@ -156,9 +156,10 @@ class Outbox(Rows):
 
     # The message about a pool that stays full may have told of any number of Jobs. These read few of them.
 
-    def active_subjects(self, message: Message) -> Iterator[Incident]:
+    def active_subjects(self, message: Message, *, most: int | None = None) -> Iterator[Incident]:
         """They are loaded as they are needed, the oldest first."""
-        return self._load(self._subject_ids(message, incidents.c.resolved_at.is_(None)).order_by(incidents.c.id))
+        query = self._subject_ids(message, incidents.c.resolved_at.is_(None))
+        return self._load(query.order_by(incidents.c.id).limit(most))
 
     def resolved_subjects(self, message: Message, *, since: datetime, most: int | None = None) -> Iterator[Incident]:
         """Likewise, the last to resolve first."""

@@ -3,6 +3,7 @@
 import pytest
 
 from bot.diagnosis import diagnose
+from bot.fixes.new_nodes import NodeTemplates
 from bot.fixes.trials import Trials
 from bot.scheduling.replay import Replay
 from bot.views.reports import explain
@@ -10,13 +11,17 @@ from tests.support.objects import (
     RENDER_CONTEXT,
     ZONE,
     away_from,
+    claim,
     controller,
     deployment,
     down,
     node,
+    owned_by,
+    placed,
     pod,
     replica,
     stamp,
+    storage_class,
     stuck_workloads_of,
     what_is_told,
     words,
@@ -73,6 +78,12 @@ def job(name, cpu="3", minutes=0, **spec):
     ]
 
 
+def job_with_disk(name, class_name="disk"):
+    made = claim(f"{name}-x-scratch", class_name, meta=owned_by(f"Pod/{name}-x"))
+    scratch = {"name": "scratch", "ephemeral": {"volumeClaimTemplate": {"spec": made["spec"]}}}
+    return [*job(name, volumes=[scratch]), made]
+
+
 def backlog(count):
     items = [node("w1"), pod("hog", "2", on="w1")]
     for number in range(count):
@@ -91,12 +102,22 @@ def test_alike_jobs_cost_no_more_replays_than_one_does(monkeypatch):
     assert cost(40) == cost(1)
 
 
+def test_jobs_with_a_disk_each_share_the_choice_of_a_new_node(monkeypatch):
+    choices = counting(monkeypatch, NodeTemplates, "choose")
+    items = [*backlog(0), storage_class(), *job_with_disk("a"), *job_with_disk("b")]
+    assert [stuck.quick.lead.root_cause.kind for stuck in all_stuck(items)] == ["pool-full"] * 2
+    assert len(choices) == 1
+
+
 @pytest.mark.parametrize("count", [3, 30])
 def test_sharing_changes_no_job_s_answer(cli, monkeypatch, count):
     items = backlog(count)
     items += job("larger", "9") + job("larger-too", "9") + job("fits-new", "1") + job("fits-old", "1", minutes=-30)
     items += job("typo", nodeSelector={"kubernetes.io/hostname": "w1x"})
     items += job("typo-too", nodeSelector={"kubernetes.io/hostname": "w1x"})
+    items.append(storage_class())
+    for name, class_name in (("disk", "disk"), ("disk-too", "disk"), ("no-class", "none"), ("no-class-too", "none")):
+        items += job_with_disk(name, class_name)
     items += [pod("bare", "3"), pod("bare-too", "3"), pod("elsewhere", "3", namespace="ops")]
     shared = cli("explain", "-f", items, "-o", "json").json, cli("explain", "-f", items, "-d").out
     monkeypatch.setattr(diagnose, "_is_lone_run", lambda pending: False)
@@ -116,6 +137,18 @@ def test_the_platform_gets_one_repair_for_the_whole_outage(cli):
     items = list(mixed_cluster.objects(24, zone_is_down=True))
     [fix] = [line for line in cli("explain", "-f", items).out.splitlines() if "epair or replace" in line]
     assert (fix.count("epair or replace"), "and 5 more" in fix) == (1, True)
+
+
+def test_the_nodes_for_a_great_many_pods_are_counted_from_a_sample(cli):
+    """Each needs a node to itself."""
+    items = [node("w1"), pod("hog", "2", on="w1"), *(pod(f"run-{number}", "3") for number in range(1000))]
+    assert "Add at least 996 nodes" in cli("explain", "-f", items).out
+
+
+def test_a_very_long_word_in_a_message_changes_no_answer():
+    """A pattern that tried each of its letters as a start would not end in the time that the tests have."""
+    [stuck] = all_stuck([node("w1"), placed("api", "ErrImagePull", f"{'9f3a' * 250_000}: not found")])
+    assert "the registry does not have it" in words(stuck.lead.summary)
 
 
 def raising(*_arguments, **_options):

@@ -63,6 +63,13 @@ _ERRORS: dict[Cause, tuple[KubeletError, ...]] = {
             "correct the name or tag, or push the image",
         ),
         KubeletError(
+            r"\b50[0234]\b|service unavailable|bad gateway|internal server error",
+            "the registry answers with an error of its own",
+            "check the registry, and any mirror or proxy in front of it",
+            "platform",
+            _broken("image registry", "an image registry answers with server errors"),
+        ),
+        KubeletError(
             r"no such host|timeout|connection refused|x509|unreachable",
             "the node cannot reach the registry",
             "check the registry's address, and the node's DNS, network and certificates",
@@ -236,7 +243,7 @@ _ERRORS: dict[Cause, tuple[KubeletError, ...]] = {
     ),
 }
 # Image references, URLs and addresses, in which a tag or a port could pass for a status code.
-_NAMES = re.compile(r'(?<=image )"[^"]*"|(?<=reference )"[^"]*"|\S*[\w][/@]\w[^\s:]*(?::\S+)?|\w[.:-]\d[\w.-]*')
+_NAMES = re.compile(r'(?<=image )"[^"]*"|(?<=reference )"[^"]*"|(?<!\S)\S*[\w][/@]\w[^\s:]*(?::\S+)?|\w[.:-]\d[\w.-]*')
 
 
 def known_error(cause: Cause, reported: str) -> tuple[KubeletError, Phrase] | None:

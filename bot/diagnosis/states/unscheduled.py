@@ -18,6 +18,7 @@ from bot.scheduling.blocker import Unchecked
 from bot.scheduling.filters import volume_restrictions
 from bot.scheduling.filters.dynamic_resources.words import describe_claims
 from bot.scheduling.filters.taint_toleration import other_pools
+from bot.scheduling.filters.volume_claims import VOLUME_CAUSES
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import Replay
 from bot.signals.scheduler import SchedulingStatus
@@ -31,7 +32,7 @@ def diagnose_unscheduled(
     queues = queues or Queues(snapshot, finder.pools.now)
     replay = None
     if snapshot.knows(kinds.NODE) and snapshot.knows(kinds.POD):
-        replay = pending.once_for_alike("replay", lambda: Replay(pod, pending.index, other_pools(pending))).for_pod(pod)
+        replay = _replay(pending)
     contributions = _ask_explainers(UnscheduledPods(pending, status, replay, finder, queues))
     unchecked = _unchecked(replay, contributions)
 
@@ -54,6 +55,17 @@ def diagnose_unscheduled(
     if finder.is_quick:  # each node's verdict is for the details, and would double what a storm's findings hold
         return finding
     return replace(finding, groups=pending.once_for_alike("verdicts", lambda: _node_verdicts(replay)))
+
+
+def _replay(pending: PendingPods) -> Replay:
+    """What it says of a pod's own claim names that claim. Where that keeps the pod off a node, nothing is shared."""
+    pod = pending.pod
+    if not pod.has_own_claims:
+        return pending.once_for_alike("replay", lambda: Replay(pod, pending.index, other_pools(pending))).for_pod(pod)
+    replay = Replay(pod, pending.index, other_pools(pending))
+    if any(blocker.cause in VOLUME_CAUSES for blocker in replay.blockers):
+        pending.likeness = None
+    return replay
 
 
 def unchecked_for(pending: PendingPods, status: SchedulingStatus, finder: FixFinder) -> list[Phrase]:

@@ -7,6 +7,7 @@ a message that is open, if there is one, and its thread gets a ping if they dese
 from collections.abc import Sequence
 from datetime import datetime
 from functools import cached_property
+from itertools import chain
 from uuid import uuid4
 
 from msgspec.structs import replace
@@ -123,15 +124,47 @@ class NewAlerts:
         return not any(message.concerns(incident) for incident in self._outbox.active_subjects(message))
 
     def _tell_channel(self, channel: str, new: list[Incident], *, first_scan: bool) -> None:
+        """A team's own trouble must not be buried among what only the platform can mend."""
+        if own := [incident for incident in new if not _is_platform_s(incident)]:
+            self._announce(channel, own, first_scan=first_scan)
+        if held := self._without_further_runs(channel, list(filter(_is_platform_s, new))):
+            self._announce(channel, held, first_scan=first_scan)
+
+    def _without_further_runs(self, channel: str, held: list[Incident]) -> list[Incident]:
+        """Jobs keep coming for as long as a pool stays full. They join the group that tells of it, if there is one."""
+        runs = [incident for incident in held if not incident.workload.behavior.serves]
+        joined: set[Incident] = set()
+        for group in reversed(self._outbox.threads_in(channel, self._reopen_since)) if runs else ():
+            if group.kind != MessageKind.ALERT_GROUP:
+                continue
+            root_key = self._root_key_of(group)
+            if joining := [each for each in runs if each.facts.root_key == root_key and each not in joined]:
+                self._join(group, joining, Transition.JOINED)
+                joined.update(joining)
+        return [incident for incident in held if incident not in joined]
+
+    def _root_key_of(self, message: Message) -> str:
+        """Of a message in a team's channel, by one of its incidents."""
+        resolved = self._outbox.resolved_subjects(message, since=self._reopen_since, most=1)
+        incident = next(chain(self._outbox.active_subjects(message, most=1), resolved), None)
+        return incident.facts.root_key if incident else ""
+
+    def _announce(self, channel: str, new: list[Incident], *, first_scan: bool) -> None:
+        """They are all the team's own, or all the platform's, and are counted and grouped only with their like."""
+        is_platform_s = _is_platform_s(new[0])
+
+        def alike(messages: Sequence[Message]) -> list[Message]:
+            of_channel = [message for message in messages if message.root_cause is None]
+            return [message for message in of_channel if bool(self._root_key_of(message)) == is_platform_s]
+
         # Alerts that an outage of Slack has held up would all arrive at once, and so they count as new.
-        unsent_alerts = _without_root_cause(self._outbox.unsent(channel, MessageKind.ALERT))
-        unsent_groups = _without_root_cause(self._outbox.unsent(channel, MessageKind.ALERT_GROUP))
+        unsent_alerts = alike(self._outbox.unsent(channel, MessageKind.ALERT))
+        unsent_groups = alike(self._outbox.unsent(channel, MessageKind.ALERT_GROUP))
         held_up: list[Incident] = []
         for alert in unsent_alerts:
             held_up += self._outbox.subjects(alert)
         recent = self._records.incidents.announced_since(channel, self._now - GROUPING_WINDOW)
-        if channel == self._default_channel:
-            recent = [incident for incident in recent if not incident.facts.root_cause]
+        recent = [incident for incident in recent if _is_platform_s(incident) == is_platform_s]
         too_many = should_group(new=len(new), within_window=len({*new, *held_up, *recent}), first_scan=first_scan)
 
         if not too_many and not unsent_groups:
@@ -140,7 +173,7 @@ class NewAlerts:
             return
         for alert in unsent_alerts:
             self._records.remove(alert)
-        recent_groups = _without_root_cause(self._outbox.groups_joined_since(channel, self._now - GROUPING_WINDOW))
+        recent_groups = alike(self._outbox.groups_joined_since(channel, self._now - GROUPING_WINDOW))
         if open_groups := [*recent_groups, *unsent_groups]:
             self._join(open_groups[-1], held_up + new, Transition.JOINED)
         else:
@@ -176,5 +209,5 @@ class NewAlerts:
         return replace(subject, mention=mention, impact=max(incident.impact for incident in incidents))
 
 
-def _without_root_cause(messages: Sequence[Message]) -> list[Message]:
-    return [message for message in messages if message.root_cause is None]
+def _is_platform_s(incident: Incident) -> bool:
+    return incident.facts.root_cause is not None

@@ -184,6 +184,7 @@ class Scanner:
             notifier.finish(first_scan=not records.state.scanned)
             records.state.scanned = records.state.scanned or self._agenda.has_caught_up
             showing_fix = notifier.showing_own_fix()
+            self._database.outlast(records, self._cluster.clock())
 
         for incident in incidents:
             if seen := found.observations.get(incident.workload):

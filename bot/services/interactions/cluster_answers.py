@@ -21,7 +21,7 @@ from bot.services.alerting.thread_links import ThreadLinks
 from bot.services.fleet import FleetMember
 from bot.services.interactions.forecasts import RecentForecasts
 from bot.services.requester import Requester
-from bot.store.incidents import Headline
+from bot.store.incidents import MOST_IN_HISTORY, Headline
 from bot.views.document import Page, RenderContext
 from bot.views.finding import caveats
 from bot.views.messages import history as history_view
@@ -215,13 +215,15 @@ class ClusterAnswers:
         name = target.name or target.namespace
         with self.database.reading() as records:
             found = []
-            for each in records.incidents.history(name, audience.reach.namespaces, channels):
+            headlines = records.incidents.history(name, audience.reach.namespaces, channels)
+            for each in headlines:
                 may_see = audience.owns(each.workload) or each.channel in channels
                 is_among = request.among is None or each.workload in request.among
                 if may_see and is_among and _is_named(each, target):
                     found.append(each)
             newest = records.incidents.with_ids([each.id for each in found[: history_view.MOST_SHOWN]])
-        return history_view.PastIncidents(newest, len(found), workloads=len({each.workload for each in found}))
+        workloads = len({each.workload for each in found})
+        return history_view.PastIncidents(newest, len(found), workloads, are_all=len(headlines) < MOST_IN_HISTORY)
 
 
 def _is_named(incident: Headline, target: Target) -> bool:

@@ -17,13 +17,15 @@ class PastIncidents(NamedTuple):
     newest: Sequence[Incident]
     total: int
     workloads: int  # how many they are of
+    are_all: bool = True  # false if no more were read
 
 
 def page(past: PastIncidents, context: RenderContext) -> Page:
     incidents = past.newest
     if not incidents:
         return Page("No incidents", [text("No incident is on record for that.")])
-    title = say("{count} on record", count=Count(past.total, "incident"))
+    words = "{count} on record" if past.are_all else "At least {count} on record"
+    title = say(words, count=Count(past.total, "incident"))
     lines = [_incident_line(incident, context) for incident in incidents]
     result = Page(title, [text(joined((Strong(title), context.cluster_label)), *lines)])
 

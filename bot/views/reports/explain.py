@@ -26,9 +26,11 @@ from bot.views.render.inline import bullet
 from bot.views.reports import problem_list
 from bot.views.reports.problem_list import OnRecord, StuckInCluster, as_hit, hits_of
 
-MOST_PROBLEMS_WITH_FIX = 50  # in a terminal
+# These limits apply to the default answer in a terminal.
+MOST_PROBLEMS_WITH_FIX = 50
+_MOST_NAMES = 100  # for each impact of a root cause
 
-# These limits apply only in chat. A terminal shows every workload, and every node.
+# These limits apply only in chat. With -d, a terminal shows every workload, and every node.
 _MAX_WORKLOADS_IN_DETAIL = 4
 _MAX_DIAGNOSES_IN_DETAIL = 3
 _MAX_NODE_VERDICTS = 15
@@ -70,8 +72,8 @@ def _problem_parts(problem: Problem, context: RenderContext, on_record: OnRecord
     if root_cause is None:
         [stuck] = problem.workloads
         return _brief_parts(stuck if with_fix else stuck.quick, context, on_record, cluster_label=None)
-    hits = hits_of(problem)
-    return brief.root_cause_parts(root_cause, hits, context, heading=brief.root_cause_line(root_cause), most=len(hits))
+    heading = brief.root_cause_line(root_cause)
+    return brief.root_cause_parts(root_cause, hits_of(problem), context, heading=heading, most=_MOST_NAMES)
 
 
 def _small_print(stuck: StuckWorkload, context: RenderContext, on_record: OnRecord) -> Fact:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from bot.diagnosis.problems import Problem, by_root_cause
@@ -64,7 +64,8 @@ def page(
     for problem in problems:
         cluster = cluster_of[problem.workloads[0]]
         item = _list_item(problem, cluster, label=cluster.context.cluster if len(clusters) > 1 else None)
-        result.parts.append(OfCluster(cluster.context, [item], below_each(problem, cluster.context)))
+        beside_its_own = replace(cluster.context, audience=cluster.context.audience.reach)  # as in its alert
+        result.parts.append(OfCluster(beside_its_own, [item], below_each(problem, cluster.context)))
     if left_out and len(clusters) > 1:
         result.footer.append(_left_out_by_cluster([cluster_of[stuck].context.cluster for stuck in left_out], context))
     elif left_out:

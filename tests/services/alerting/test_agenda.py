@@ -9,7 +9,7 @@ from bot.fixes.trials import Trials
 from bot.incidents.incident import Incident
 from bot.services.alerting import agenda, scan
 from bot.services.alerting.notify import Notifier
-from tests.support.objects import down, node, pod, replica, stamp, thing
+from tests.support.objects import down, node, placed, pod, replica, stamp, thing
 
 TEAM = {"routes": [{"channel": "CTEAM", "namespaces": ["shop"]}]}
 ITS_FIX = "Add a node with more than 9 CPUs"
@@ -145,6 +145,67 @@ def test_an_alert_keeps_its_fix_while_others_have_their_turn(sqlite_timeline, mo
     monkeypatch.setattr(agenda, "SECONDS_FOR_FIXES", 0)
     t.run("4m")
     assert [post.edits for post in t.posts()] == [[], [], []]
+
+
+def test_a_team_s_own_trouble_is_not_buried_in_the_platform_s(timeline):
+    t = timeline(**TEAM)
+    t.tick()
+    outage(t, [f"svc{number}" for number in range(12)])
+    t.stick("huge")
+    t.run("6m")
+    own, held = t.posts(channel="CTEAM")
+    assert ("shop/huge" in own.title, ITS_FIX in own.text) == (True, True)
+    assert ("12 workloads" in held.title, "huge" in held.text) == (True, False)
+
+
+def test_jobs_that_pass_through_a_full_pool_make_one_message_for_their_team(timeline):
+    t = timeline(stuck_after="0s", **TEAM)
+    t.put(thing("Namespace", "shop"), pod("hog-1", "3", on="w1"), pod("hog-2", "3", on="w2"))
+    t.tick()
+    for wave in range(4):
+        runs = [pod(f"run-{wave}-{each}", "2", meta={"creationTimestamp": stamp(t.now)}) for each in range(10)]
+        t.put(*runs)
+        t.run("3m")
+        t.remove(*runs)
+        t.run("3m")
+    assert [post.title for post in t.posts(channel="CTEAM")] == ["Resolved: 40 workloads"]
+
+
+def test_a_registry_s_outage_pings_the_platform_and_no_team(sqlite_timeline):
+    t = sqlite_timeline(mention="UPLATFORM", routes=[TEAM["routes"][0] | {"mention": "UTEAM"}])
+    refusal = (
+        "unexpected status from HEAD request to https://harbor.example/v2/app/manifests/1: 503 Service Unavailable"
+    )
+    t.put(thing("Namespace", "shop"), placed("web", "ErrImagePull", refusal), placed("api", "ErrImagePull", refusal))
+    t.run("6m")
+    [message] = t.posts(channel="CALERTS")
+    assert ("UPLATFORM" in message.title, "Check the registry" in message.text) == (True, True)
+    assert not any("UTEAM" in post.text for post in t.posts(channel="CTEAM"))
+
+
+def test_a_round_that_outlasts_the_lease_does_not_hand_it_over(timeline, monkeypatch):
+    t = timeline(stuck_after="0s")
+    other = t.replica()
+    t.stick("web")
+    finish = Notifier.finish
+
+    def slowly(*arguments, **options):
+        t.now += timedelta(seconds=40)
+        finish(*arguments, **options)
+
+    monkeypatch.setattr(Notifier, "finish", slowly)
+    t.bot.keep_lease()
+    t.bot.scanner.scan()
+    assert (other.first.keep_lease(), t.bot.keep_lease()) == (False, True)
+
+
+def test_history_does_not_pass_off_the_most_that_it_reads_as_all(sqlite_timeline, monkeypatch):
+    for module in ("bot.store.incidents", "bot.services.interactions.cluster_answers"):
+        monkeypatch.setattr(f"{module}.MOST_IN_HISTORY", 2)
+    t = sqlite_timeline(stuck_after="0s")
+    outage(t, ["a", "b", "c"])
+    t.tick()
+    assert "At least 2 incidents" in t.ask("history")
 
 
 def failing_for(name, real, workload_of):

@@ -140,6 +140,14 @@ def test_a_neighbour_that_holds_quota_is_not_named(shared):
     assert "shop/secret (5)" in story.ask("train")
 
 
+def test_a_list_of_problems_does_not_put_a_neighbour_in_another_namespace(shared):
+    story = shared()
+    story.put(cluster_queue(used={"a100": 8}), admitted("secret", 8, meta=MAPLE))
+    story.put(*(workload(name, pod_set(4, meta=ZIRCON), said=SHORT) for name in ("train", "tune")))
+    said = story.ask("", "CZIRCON")
+    assert ("another team's workload" in said, "another namespace" in said, "secret" in said) == (True, False, False)
+
+
 def test_a_neighbour_at_the_head_of_the_line_is_named_in_no_command(shared):
     story = shared()
     story.put(cluster_queue(queueingStrategy="StrictFIFO"), workload("secret", pod_set(16, meta=MAPLE), minutes=-9))

@@ -135,7 +135,6 @@ class NodeTooSmall(InsufficientResource):
     """The pod would not fit even if the node were empty."""
 
     weight = Weight.TOO_SMALL
-    may_be_slip = True
 
     def _lack(self) -> Phrase:
         return say("less than {amount} in all", amount=self._request)
