@@ -83,7 +83,7 @@ class Snapshot:
             totals[node] = Totals.of(by_node[node])
         for shape in {pod.shape for pod in gone}:
             members[shape] = [pod for pod in members[shape] if pod not in gone]
-        return replace(self, by_node=by_node, totals=totals, members=members, derived={})
+        return replace(self, by_node=by_node, totals=totals, members=members, derived=dict(self.derived))
 
     def availability(self, kind: AnyKind) -> Availability:
         return self.availabilities.get(kind, Availability.NOT_READ)

@@ -39,7 +39,8 @@ class Loss:
     def as_cluster(self) -> NodeIndex:
         """Just the lost nodes, with no pod on them."""
         objects = {**self.snapshot.objects, kinds.NODE: {("", node.name): node for node in self.nodes}}
-        return NodeIndex(replace(self.snapshot, objects=objects, by_node={}, totals={}, tagged={}, pending={}))
+        empty = replace(self.snapshot, objects=objects, by_node={}, totals={}, tagged={}, pending={}, derived={})
+        return NodeIndex(empty)
 
 
 def find_losses(snapshot: Snapshot) -> list[Loss]:

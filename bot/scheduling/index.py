@@ -6,6 +6,7 @@ from operator import attrgetter
 
 from bot.model import kinds
 from bot.model.csi import VolumeAttachment
+from bot.model.nodes import Node
 from bot.model.pods import Pod, ResolvedTerm, Shape, Tag
 from bot.model.quantity import Amounts
 from bot.model.snapshot import Snapshot
@@ -16,34 +17,47 @@ from bot.scheduling.node_sets import NodeSet, SortedAmounts, union
 from bot.scheduling.state import TOP_SCORE, Placed, SchedulerState, volume_handles
 
 
-class NodeIndex(SchedulerState):
-    def __init__(self, snapshot: Snapshot) -> None:
-        self.snapshot = snapshot
-        self.nodes = sorted(snapshot.nodes, key=attrgetter("metadata.name"))
-        self.all_nodes = (1 << len(self.nodes)) - 1
-        self._positions = {node.name: at for at, node in enumerate(self.nodes)}
+class _NodeLayout:
+    """What follows from the nodes alone. Pods change far more often, so many Snapshots share one."""
+
+    def __init__(self, nodes: Iterable[Node]) -> None:
+        self.nodes = sorted(nodes, key=attrgetter("metadata.name"))
+        self.positions = {node.name: at for at, node in enumerate(self.nodes)}
         self.cordoned = union(1 << at for at, node in enumerate(self.nodes) if node.spec.unschedulable)
         self.down = union(1 << at for at, node in enumerate(self.nodes) if node.down)
         self.control_plane = union(1 << at for at, node in enumerate(self.nodes) if node.is_control_plane)
-        self.taints = self._nodes_by_taint()
+        self.taints: dict[Taint, NodeSet] = {}
+        for at, node in enumerate(self.nodes):
+            for taint in node.spec.taints:
+                if taint.repels:
+                    self.taints[taint] = self.taints.get(taint, 0) | 1 << at
+        # NodeIndex fills these in as it is asked.
+        self.domains: dict[str, dict[str, NodeSet]] = {}
+        self.having: dict[str, NodeSet] = {}
+        self.sizes: dict[str, SortedAmounts] = {}
+
+
+class NodeIndex(SchedulerState):
+    def __init__(self, snapshot: Snapshot) -> None:
+        layout = snapshot.derive(_NodeLayout, [snapshot.objects.get(kinds.NODE)], lambda: _NodeLayout(snapshot.nodes))
+        self.snapshot = snapshot
+        self.nodes = layout.nodes
+        self.all_nodes = (1 << len(self.nodes)) - 1
+        self.cordoned = layout.cordoned
+        self.down = layout.down
+        self.control_plane = layout.control_plane
+        self.taints = layout.taints
+        self._positions = layout.positions
+        self._domains = layout.domains
+        self._having = layout.having
+        self._sizes = layout.sizes
         self.nominated_pods = self._nominated_pods()
-        self._domains: dict[str, dict[str, NodeSet]] = {}
-        self._having: dict[str, NodeSet] = {}
         self._free: dict[str, SortedAmounts] = {}
-        self._sizes: dict[str, SortedAmounts] = {}
         self._censuses: dict[tuple[PodQuery, str, NodeSet], Census] = {}
         self._terms: dict[Tag, list[ResolvedTerm]] = {}
         self._near_limit: dict[tuple[str, int], NodeSet] = {}
         self._with_storage: dict[tuple[str, int], NodeSet] = {}
         self._attached: dict[tuple[int, str], frozenset[str]] = {}
-
-    def _nodes_by_taint(self) -> dict[Taint, NodeSet]:
-        taints: dict[Taint, NodeSet] = {}
-        for at, node in enumerate(self.nodes):
-            for taint in node.spec.taints:
-                if taint.repels:
-                    taints[taint] = taints.get(taint, 0) | 1 << at
-        return taints
 
     def _nominated_pods(self) -> list[Placed]:
         nominated = []

@@ -11,6 +11,9 @@ from bot.model.revisions import ControllerRevision, Revision
 from bot.model.snapshot import Snapshot
 from bot.model.workloads import Workload
 
+_KINDS = (kinds.REPLICA_SET, kinds.CONTROLLER_REVISION)
+_ByOwner = dict[tuple[str, str, str], list[ReplicaSet | ControllerRevision]]
+
 
 def revision_kind(workload: Workload) -> AnyKind:
     return kinds.REPLICA_SET if workload.behavior.uses_replica_sets else kinds.CONTROLLER_REVISION
@@ -26,9 +29,13 @@ class RolloutHistory:
         self._snapshot = snapshot
 
     @cached_property
-    def _by_owner(self) -> dict[tuple[str, str, str], list[ReplicaSet | ControllerRevision]]:
-        found: dict[tuple[str, str, str], list[ReplicaSet | ControllerRevision]] = {}
-        for kind in (kinds.REPLICA_SET, kinds.CONTROLLER_REVISION):
+    def _by_owner(self) -> _ByOwner:
+        basis = [self._snapshot.objects.get(kind) for kind in _KINDS]
+        return self._snapshot.derive(RolloutHistory, basis, self._sort_by_owner)
+
+    def _sort_by_owner(self) -> _ByOwner:
+        found: _ByOwner = {}
+        for kind in _KINDS:
             for item in self._snapshot.objects.get(kind, {}).values():
                 if owner := item.metadata.owner:
                     found.setdefault((item.namespace, qualified_kind(owner), owner.name), []).append(item)

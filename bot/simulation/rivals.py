@@ -6,6 +6,7 @@ from itertools import islice
 
 from msgspec.structs import replace
 
+from bot.model import kinds
 from bot.model.causes import Cause
 from bot.model.controllers import POD_TEMPLATE_HASH
 from bot.model.pods import Pod
@@ -43,6 +44,11 @@ class Rivals:
 
     @cached_property
     def _waiting(self) -> list[list[Pod]]:
+        snapshot = self._state.snapshot
+        basis = [snapshot.pending, *map(snapshot.objects.get, (kinds.VOLUME_CLAIM, kinds.VOLUME))]
+        return snapshot.derive(Rivals, basis, self._sort_by_likeness)
+
+    def _sort_by_likeness(self) -> list[list[Pod]]:
         snapshot = self._state.snapshot
         by_likeness: dict[Hashable, list[Pod]] = {}
         for pods in snapshot.pending.values():
