@@ -119,7 +119,9 @@ class Problem:
                 in_question |= all_pods.index.named(name)
         among = autoscaled.nodes if autoscaled else all_pods.pools.by_hand
         templates = all_pods.fix_finder.templates
-        return room_for_all(self._unscheduled, all_pods.index, templates, among=among, preferred=in_question)
+        return room_for_all(
+            self._unscheduled, all_pods.index, templates, among=among, preferred=in_question, pause=all_pods.pause
+        )
 
 
 def _as_one(alike: Sequence[Advice]) -> Advice:

@@ -31,7 +31,7 @@ class WorkloadPods:
         self.now = now
         self._group_labels = group_labels
         self._never_tolerate = never_tolerate
-        self._pause = pause
+        self.pause = pause
         self._worked_out: dict[Hashable, Any] = {}
         self._by_shape: dict[Shape, Workload | None] = {}
         self._by_namespace: dict[str, dict[Workload, list[Shape]]] = {}
@@ -54,7 +54,7 @@ class WorkloadPods:
 
     @cached_property
     def fix_finder(self) -> FixFinder:
-        return FixFinder(self.index, self.pools, history=self.history, pause=self._pause)
+        return FixFinder(self.index, self.pools, history=self.history, pause=self.pause)
 
     @cached_property
     def quick_finder(self) -> FixFinder:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from math import ceil
 
 from bot.fixes.new_nodes import NodeTemplates, PoolChoice, add_nodes_step
+from bot.fixes.trials import Pause, never_pause
 from bot.model.findings import Advice
 from bot.model.pods import Pod
 from bot.model.quantity import CPU, MEMORY
@@ -28,6 +29,7 @@ def room_for_all(
     among: NodeSet,
     preferred: NodeSet,
     are_all: bool = False,
+    pause: Pause = never_pause,
 ) -> Advice | None:
     """It places the pods that wait now, and follows no rollout further. None if more nodes would not do.
 
@@ -40,6 +42,7 @@ def room_for_all(
     state = Overlay(index)
     added: dict[NodeSet, tuple[PoolChoice, Counter[NodeTemplate]]] = {}  # by the pool's nodes
     for pod in sorted(pods, key=_size, reverse=True)[stride // 2 :: stride]:
+        pause()
         replay = Replay(pod, state)
         if not replay.fits:
             chosen = templates.choose(replay, among, in_use=preferred)

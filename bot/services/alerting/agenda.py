@@ -77,6 +77,7 @@ class Agenda:
         root_causes = self._advise(problems, now, on_step)
         diagnosed = {}
         for problem in problems:
+            on_step()
             root_cause = root_causes.get(problem) or problem.for_platform(with_advice=False)
             for stuck in problem.workloads:
                 diagnosed[stuck.workload] = Diagnosed(stuck.quick, root_cause)
