@@ -1,6 +1,5 @@
 PYTHON ?= python3
 BIN := .venv/bin
-NODES ?= 1000
 
 .PHONY: demo test test-image-python lint bench lock
 
@@ -25,7 +24,7 @@ lint: .venv/.dev
 # With bytecode, as an installed package has it, even where PYTHONDONTWRITEBYTECODE is set.
 bench: .venv/.dev
 	$(BIN)/python -m compileall -q bot
-	$(BIN)/python -m tools.bench --nodes $(NODES)
+	$(BIN)/python -m tools.bench $(if $(NODES),--nodes $(NODES))
 
 # Needs uv.
 lock:

@@ -11,17 +11,17 @@ from tools.bench.losses import losses
 from tools.bench.mixed import every_fix, mixed, worst_hour
 from tools.bench.rollouts import rollouts
 
-PARTS = {part.__name__: part for part in (mixed, worst_hour, every_fix, dumps, shapes, rollouts, losses, live, fleet)}
+ON_MIXED_CLUSTER = (mixed, worst_hour, every_fix)
+PARTS = {part.__name__: part for part in (*ON_MIXED_CLUSTER, dumps, shapes, rollouts, losses, live, fleet)}
 
 parser = argparse.ArgumentParser(description="Speed and memory on a large cluster.")
-parser.add_argument("--nodes", type=int, default=1000)
+parser.add_argument("--nodes", type=int, help="by default 1,500 of the mixed cluster, and 1,000 of the uniform one")
 parser.add_argument("--only", choices=PARTS)
 arguments = parser.parse_args()
 if arguments.only:
+    part = PARTS[arguments.only]
     with tempfile.TemporaryDirectory() as folder:
-        PARTS[arguments.only](Path(folder), arguments.nodes)
+        part(Path(folder), arguments.nodes or (1500 if part in ON_MIXED_CLUSTER else 1000))
 else:
     for name in PARTS:  # each in a process of its own, since a child's peak memory starts from its parent's
-        subprocess.run(
-            [sys.executable, "-m", "tools.bench", f"--nodes={arguments.nodes}", f"--only={name}"], check=True
-        )
+        subprocess.run([sys.executable, "-m", "tools.bench", *sys.argv[1:], f"--only={name}"], check=True)
