@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, false, func, insert, select
+from msgspec import Struct
+from sqlalchemy import ColumnElement, false, func, insert, select, type_coerce
 
 from bot.incidents.incident import Incident, IncidentSummary, LoggedCount
 from bot.model.findings import RootCause
@@ -13,6 +14,7 @@ from bot.model.pods import Pod
 from bot.model.workloads import Workload
 from bot.store.rows import MOST_LISTED, Rows, in_batches, is_about
 from bot.store.tables import incident_log, incidents, reported_pods
+from bot.store.types import JsonStruct
 
 MOST_IN_HISTORY = 500
 
@@ -21,6 +23,12 @@ class Outline(NamedTuple):
     id: int
     workload: Workload
     root_cause: RootCause | None
+
+
+class _FactsInOutline(Struct, frozen=True):
+    """In a storm, an answer reads thousands, and the explanations are most of each."""
+
+    found_root_cause: RootCause | None = None
 
 
 class Headline(NamedTuple):
@@ -57,15 +65,16 @@ class Incidents(Rows):
     def outlines(self, workloads: Sequence[Workload]) -> list[Outline]:
         """Of their active incidents."""
         columns = incidents.c
-        query = select(columns.id, columns.namespace, columns.kind, columns.name, columns.facts)
+        facts = type_coerce(columns.facts, JsonStruct(_FactsInOutline))
+        query = select(columns.id, columns.namespace, columns.kind, columns.name, facts)
         query = query.where(self.ours(incidents), columns.resolved_at.is_(None))
         if len(workloads) <= MOST_LISTED:
             query = query.where(columns.name.in_([workload.name for workload in workloads]))
         wanted = set(workloads)
         found = []
-        for identifier, namespace, kind, name, facts in self.session.execute(query).all():
+        for identifier, namespace, kind, name, stored in self.session.execute(query).all():
             if (workload := Workload(namespace, kind, name)) in wanted:
-                found.append(Outline(identifier, workload, facts.found_root_cause))
+                found.append(Outline(identifier, workload, stored.found_root_cause))
         return found
 
     def last_resolved(self, workload: Workload, since: datetime) -> Incident | None:

@@ -82,7 +82,8 @@ def at_work(plane, slack, bot, nodes):
         time.sleep(1)
     show("CPU, scanning every 30 s", (cpu_seconds(bot) - cpu) / (time.monotonic() - began) * 1000, "m")
     show_p95("the bare command", slack, [""] * 20)
+    show("peak memory", memory(bot, "VmHWM"), "MiB")
     asked = [slack.command(f"what-if lose {ZONE}={zone}") for zone in mixed_cluster.ZONES[:2] * 3]
     show_p95("help and nodes, behind six what-ifs", slack, ["help", "nodes"] * 10)
     assert all("bug in" not in text_of(slack.response(each)) for each in asked)
-    show("peak memory", memory(bot, "VmHWM"), "MiB")
+    show("peak memory, with the what-ifs", memory(bot, "VmHWM"), "MiB")
