@@ -166,6 +166,12 @@ class StuckWorkload:
             self._by_pod = {each: diagnosis.finding for diagnosis in self.diagnoses for each in diagnosis.pods}
         return self._by_pod[pod]
 
+    def afresh(self) -> "StuckWorkload":
+        """The same workload, whose diagnoses are not kept here."""
+        other = replace(self)
+        other.replicas = self.replicas
+        return other
+
     def only(self, pod: Pod) -> "StuckWorkload":
         """The same workload, with the diagnosis of just one of its pods."""
         narrowed = StuckWorkload(self.workload_pods, self.workload, [pod])
