@@ -46,11 +46,11 @@ database:
 # More than one needs PostgreSQL.
 replicas: 1
 
-# Measured for 1,000 nodes; see docs/performance.md. The limit leaves room for 5,000.
+# Measured for 1,500 nodes with a zone down; see docs/performance.md. The limit leaves room for 5,000.
 resources:
   requests:
-    cpu: 50m
-    memory: 192Mi
+    cpu: 100m
+    memory: 256Mi
   limits:
     memory: 768Mi
 
