@@ -17,8 +17,8 @@ from bot.cluster.cache import Cache
 from bot.cluster.entries import KubeFlags, api_for
 from bot.cluster.metrics import MetricsCache
 from bot.cluster.watch import Reflectors
-from bot.config import Settings
 from bot.config.prometheus import PrometheusSource, prometheus_sources
+from bot.config.settings import Settings
 from bot.incidents.digest import DAY
 from bot.jobs import Jobs
 from bot.listeners.answering import Answering

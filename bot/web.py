@@ -7,7 +7,7 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from waitress.server import create_server
 
-from bot.config import Address
+from bot.config.values import Address
 from bot.model.errors import SettingError
 
 MOST_BODY_BYTES = 1 << 20

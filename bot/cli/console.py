@@ -7,7 +7,8 @@ from itertools import count
 from bot.chat import ChatChannel, Receipt
 from bot.cli.output import print_page
 from bot.model.text import say
-from bot.services.interactions.commands import Interactions, Origin
+from bot.services.interactions.access import Origin
+from bot.services.interactions.commands import Interactions
 from bot.views.document import Context, Divider, Page, RenderContext
 
 

@@ -9,7 +9,7 @@ from pydantic import SecretStr
 
 from bot.cli.console import TerminalChat
 from bot.cluster.dumps.load import Dumps
-from bot.config import Settings
+from bot.config.settings import Settings
 from bot.model.snapshot import Snapshot
 from bot.services.fleet import ClusterFeed, Fleet
 from bot.services.wiring import Services

@@ -17,7 +17,7 @@ from bot.commands.grammar import namespace_option
 from bot.commands.notes import on_repeats
 from bot.commands.parser import GrammarCommand, given_options
 from bot.commands.questions import need
-from bot.config import load_settings
+from bot.config.load import load_settings
 from bot.model import kinds
 from bot.model.errors import InputError, UsageError
 from bot.model.pod_makers import NotJudged

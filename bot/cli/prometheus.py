@@ -8,8 +8,8 @@ from bot.cluster.decode import Decoded
 from bot.commands.notes import on_missing_prometheus
 from bot.commands.past_use import wanted_by, wanted_in_advance
 from bot.commands.requests import ReportRequest
-from bot.config import ClusterEntry, Settings
 from bot.config.prometheus import PrometheusSource, prometheus_sources, source_of
+from bot.config.settings import ClusterEntry, Settings
 from bot.config.values import as_prometheus_url
 from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.model.builder import Builder

@@ -14,7 +14,8 @@ from bot.commands.parser import GrammarCommand, build_command, given_options
 from bot.commands.pods_needed import pods_needed
 from bot.commands.questions import Disruptions, Explain, WhatIf
 from bot.commands.requests import ReportRequest
-from bot.config import Settings, load_settings
+from bot.config.load import load_settings
+from bot.config.settings import Settings
 from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.model.errors import ExpectedError, UsageError
 from bot.model.pods import PodSelection

@@ -15,7 +15,9 @@ from pydantic import SecretStr
 
 from bot.cli.prometheus import with_prometheus_url
 from bot.cli.sources import KubeconfigOption, KubeContextOption, PrometheusOption
-from bot.config import Address, Settings, load_settings
+from bot.config.load import load_settings
+from bot.config.settings import Settings
+from bot.config.values import Address
 from bot.model.errors import ExpectedError
 from bot.views.render.inline import printable
 

@@ -11,7 +11,7 @@ import typer
 
 from bot.cluster.dumps.files import size_of
 from bot.cluster.dumps.load import Dumps
-from bot.config import Settings
+from bot.config.settings import Settings
 from bot.model.builder import Builder
 from bot.model.errors import ClusterError, UsageError
 from bot.model.kinds import FOR_MANIFESTS, WATCHED, AnyKind

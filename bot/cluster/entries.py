@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bot.cluster.api import Api
 from bot.cluster.kubeconfig import find_access, own_cluster
-from bot.config import ClusterEntry, Settings
+from bot.config.settings import ClusterEntry, Settings
 from bot.model.errors import ClusterError, SettingError
 
 

@@ -7,10 +7,9 @@ from typing import NamedTuple
 import msgspec
 
 from bot.components.programs import Program, named
-from bot.model.findings import Command, kubectl
-from bot.model.managers import manager_of
 from bot.model.nodes import Node
 from bot.model.pods import Pod
+from bot.model.proposals import Command, OtherTolerates, Proposal, kubectl
 from bot.model.selectors import equalities, selects
 from bot.model.snapshot import Snapshot
 from bot.model.spec import ContainerStatus, PodSpec
@@ -24,8 +23,7 @@ class Health(NamedTuple):
     aside: Ref  # the pod or the controller that shows it
     logs: Command
     fault: Phrase | None = None  # it follows a word for the program
-    advice: Phrase | None = None
-    commands: tuple[Command, ...] = ()
+    remedy: Proposal | None = None
 
 
 def health_of(program: Program) -> Health:
@@ -64,8 +62,7 @@ def health_on(program: Program, node: Node) -> Health:
     if taint := _untolerated(spec, node):
         words = "does not run on {node}, since it does not tolerate the node's taint {taint}"
         fault = say(words, node=node.name, taint=Code(str(taint)))
-        health = _without_pod(program, fault, say("have its DaemonSet tolerate {taint}", taint=Code(str(taint))))
-        return health._replace(commands=_add_toleration(program, taint))
+        return Health(program.aside, _logs(program), fault, _add_toleration(program, taint))
     if not is_meant_for(program, node):
         fault = say("does not run on {node}, which its node selector or affinity leaves out", node=node.name)
         return _without_pod(program, fault, say("have its DaemonSet select {node}, or label the node", node=node.name))
@@ -81,12 +78,12 @@ def of_pods(pods: Sequence[Pod]) -> Health:
     if pod.ready:
         return Health(aside, logs)
     if any(_cannot_pull(container) for container in _containers(pod)):
-        return Health(aside, logs, say("cannot pull its image"), say("mend that pull"), (describe,))
+        return Health(aside, logs, say("cannot pull its image"), _remedy("mend that pull", describe))
     if _restarts(pod):
         return _crashing(pod, aside)
     if pod.pending:
-        return Health(aside, logs, say("is itself Pending"), say("mend what keeps it Pending"), (describe,))
-    return Health(aside, logs, say("is not ready"), say("read its log"), (logs,))
+        return Health(aside, logs, say("is itself Pending"), _remedy("mend what keeps it Pending", describe))
+    return Health(aside, logs, say("is not ready"), _remedy("read its log", logs))
 
 
 def _crashing(pod: Pod, aside: Ref) -> Health:
@@ -97,9 +94,13 @@ def _crashing(pod: Pod, aside: Ref) -> Health:
     ended = worst.last_state.terminated if worst.last_state else None
     if ended and ended.reason == "OOMKilled":
         fault = say("keeps running out of memory (OOMKilled, {restarts})", restarts=restarts)
-        return Health(aside, logs, fault, say("raise its memory limit"))
+        return Health(aside, logs, fault, _remedy("raise its memory limit"))
     fault = say("keeps crashing ({restarts})", restarts=restarts)
-    return Health(aside, logs, fault, say("read why it last crashed"), (logs,))
+    return Health(aside, logs, fault, _remedy("read why it last crashed", logs))
+
+
+def _remedy(words: str, *commands: Command) -> Proposal:
+    return Proposal(say(words), "platform", commands=commands)
 
 
 def _containers(pod: Pod) -> tuple[ContainerStatus, ...]:
@@ -120,7 +121,7 @@ def _logs(program: Program) -> Command:
 
 
 def _without_pod(program: Program, fault: Phrase, advice: Phrase) -> Health:
-    return Health(program.aside, _logs(program), fault, advice)
+    return Health(program.aside, _logs(program), fault, Proposal(advice, "platform"))
 
 
 def _untolerated(spec: PodSpec, node: Node) -> Taint | None:
@@ -139,10 +140,12 @@ def is_meant_for(program: Program, node: Node) -> bool:
     return by_affinity and selects(equalities(spec.node_selector), node.labels)
 
 
-def _add_toleration(program: Program, taint: Taint) -> tuple[Command, ...]:
-    """No command where a tool would undo it."""
-    if program.controller is None or manager_of(program.controller):
-        return ()
+def _add_toleration(program: Program, taint: Taint) -> Proposal:
+    text = say("have its DaemonSet tolerate {taint}", taint=Code(str(taint)))
+    proposal = Proposal(text, "platform", changes=(OtherTolerates(taint, is_node_agent=True),))
+    if program.controller is None:
+        return proposal
     tolerations = msgspec.to_builtins((*program.spec.tolerations, Toleration.of(taint)))
     patch = json.dumps({"spec": {"template": {"spec": {"tolerations": tolerations}}}}, separators=(",", ":"))
-    return (kubectl(program.namespace, "patch", f"daemonset/{program.name}", "-p", patch),)
+    command = kubectl(program.namespace, "patch", f"daemonset/{program.name}", "-p", patch)
+    return proposal._replace(commands=(command,), target=program.controller)

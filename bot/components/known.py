@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from bot.components.programs import Program, named, once_per_snapshot, programs, words_of
+from bot.components.programs import Program, named, programs, words_of
 from bot.model import kinds
+from bot.model.memo import once_per_snapshot
 from bot.model.snapshot import Snapshot
 
 _NETWORK_PLUGINS = (

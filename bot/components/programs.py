@@ -1,22 +1,18 @@
 """What is installed in the cluster: each controller's pods, under the name that people know them by."""
 
 import re
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, wraps
-from typing import Concatenate, ParamSpec, TypeVar
-from weakref import WeakKeyDictionary
+from functools import cached_property
 
 from bot.model import kinds
 from bot.model.controllers import Controller, Deployment, ReplicaSet
+from bot.model.memo import once_per_snapshot
 from bot.model.pods import Pod, Shape
 from bot.model.selectors import NAME_FIELD
 from bot.model.snapshot import Snapshot
 from bot.model.spec import PodSpec
 from bot.model.text import Ref
-
-_P = ParamSpec("_P")
-_T = TypeVar("_T")
 
 _WORD = re.compile(r"[a-z0-9]+")
 _SHORTEST_PART = 4  # a shorter word counts only at the start of another: `ebs` is not in `openebs`
@@ -72,20 +68,6 @@ def words_of(text: str) -> list[str]:
 def sees_all_programs(snapshot: Snapshot) -> bool:
     """Whether one that is not found does not run in the cluster. The cloud may still run it outside."""
     return snapshot.knows(kinds.POD) and not snapshot.may_lack_namespaces
-
-
-def once_per_snapshot(search: Callable[Concatenate[Snapshot, _P], _T]) -> Callable[Concatenate[Snapshot, _P], _T]:
-    """For a search through every program, which each workload that a component holds up would repeat."""
-    by_snapshot: WeakKeyDictionary[Snapshot, dict[Hashable, _T]] = WeakKeyDictionary()
-
-    @wraps(search)
-    def remembering(snapshot: Snapshot, /, *arguments: _P.args, **options: _P.kwargs) -> _T:
-        found, key = by_snapshot.setdefault(snapshot, {}), (arguments, *options.items())
-        if key not in found:
-            found[key] = search(snapshot, *arguments, **options)
-        return found[key]
-
-    return remembering
 
 
 @once_per_snapshot

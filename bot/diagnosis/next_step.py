@@ -2,9 +2,11 @@
 
 from msgspec.structs import replace
 
+from bot.fixes.advice import in_words
 from bot.model.causes import Cause, PodState
-from bot.model.findings import Advice, Command, Finding, Fix, kubectl
+from bot.model.findings import Finding
 from bot.model.pods import Pod
+from bot.model.proposals import Command, Proposal, kubectl
 from bot.model.text import say
 
 _LIST_DEVICES = Command(("kubectl", "get", "resourceslices,resourceclaims", "-A"))
@@ -15,17 +17,17 @@ def with_next_step(finding: Finding, pod: Pod) -> Finding:
         return finding
     describe = kubectl(pod.namespace, "describe", "pod", pod.name)
     if finding.scaling_since or finding.cause.info.is_expected_wait or finding.cause == Cause.PREEMPTING:
-        advice = Advice(say("wait; if it takes long, read the pod's events"), commands=(describe,))
+        advice = Proposal(say("wait; if it takes long, read the pod's events"), commands=(describe,))
     elif finding.cause == Cause.DEVICE_CLAIM and not pod.node:
         text = say("check that a driver publishes the devices that it claims, and that other claims leave some free")
-        advice = Advice(text, "platform", commands=(_LIST_DEVICES,), needs_quote=True)
+        advice = Proposal(text, "platform", commands=(_LIST_DEVICES,), needs_quote=True)
     elif finding.cause.info.state == PodState.UNSCHEDULABLE and finding.replay is None:
         usual = finding.cause.info.usual_fixes
         text = say("try a usual fix: {usual}", usual=usual[0].lower() + usual[1:])
-        advice = Advice(text, needs_quote=True)
+        advice = Proposal(text, needs_quote=True)
     else:
         text = say("read the pod's events, and mend what they name")
-        advice = Advice(
+        advice = Proposal(
             text, "platform" if finding.cause == Cause.SANDBOX else "team", commands=(describe,), needs_quote=True
         )
-    return replace(finding, fixes=(Fix(advice),))
+    return replace(finding, fixes=(in_words(advice),))

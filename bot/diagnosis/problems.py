@@ -10,12 +10,12 @@ from msgspec.structs import replace
 from bot.diagnosis.stuck_workloads import StuckWorkload
 from bot.diagnosis.traces.nodes import repairs
 from bot.diagnosis.workload_pods import WorkloadPods
-from bot.fixes.new_nodes import ADD
-from bot.fixes.pools import GROW
+from bot.fixes.advice import in_words
 from bot.fixes.together import room_for_all
-from bot.model.findings import Advice, Fix, RootCause, RootKind
+from bot.model.findings import Fix, RootCause, RootKind
 from bot.model.impact import Impact
 from bot.model.pods import Pod
+from bot.model.proposals import Proposal
 from bot.model.quantity import CPU, MEMORY, add_to
 from bot.model.text import Amount, listing, say
 from bot.model.workloads import Workload
@@ -50,7 +50,8 @@ class Problem:
         need = [Amount(resource, total[resource], named=True) for resource in (CPU, MEMORY) if total.get(resource)]
         root_cause = replace(root_cause, need=tuple(need))
         try:
-            return replace(root_cause, advice=self._advice(root_cause)) if with_advice else root_cause
+            fix = self._fix_for_all(root_cause) if with_advice else None
+            return replace(root_cause, advice=fix.advice if fix else None)
         except Exception:  # the platform must still hear of the root cause
             log.exception("sizing a fix for several workloads failed")
             return root_cause
@@ -72,21 +73,23 @@ class Problem:
             pods += stuck.pods
         return [pod for pod in pods if not pod.node]
 
-    def _advice(self, root_cause: RootCause) -> Advice | None:
+    def _fix_for_all(self, root_cause: RootCause) -> Fix | None:
         found = self._first_fix_for_platform()
         if found is None:
             return None
         stuck, fix = found
         if len(self.workloads) == 1 and not self.undiagnosed:
-            return fix.advice
-        if fix.ideas.isdisjoint({ADD, GROW}) and not fix.changes:  # it names no amount
-            return _as_one(self._repairs_of_outage(root_cause) or self._repairs_like(fix.advice))
-        if not fix.ideas.isdisjoint({ADD, GROW}) and (for_all := self._room_for_all(root_cause)):
-            return for_all
+            return fix
+        adds_nodes = any(idea.adds_nodes for idea in fix.ideas)
+        if not adds_nodes and not fix.changes:  # it names no amount
+            alike = self._repairs_of_outage(root_cause) or self._repairs_like(fix)
+            return _as_one(alike) if alike else fix
+        if adds_nodes and (steps := self._room_for_all(root_cause)):
+            return in_words(*steps)
         name = f"{stuck.workload.namespace}/{stuck.workload.name}"
-        return fix.advice.with_cost(say("That is for {name}; the others may need more.", name=name))
+        return fix.with_cost(say("That is for {name}; the others may need more.", name=name))
 
-    def _repairs_of_outage(self, root_cause: RootCause) -> list[Advice]:
+    def _repairs_of_outage(self, root_cause: RootCause) -> list[Proposal]:
         """Each workload's own advice names only the nodes that would suit it."""
         if root_cause.kind != RootKind.NODES_NOT_READY:
             return []
@@ -94,13 +97,13 @@ class Problem:
         down = (index.nodes[at] for at in positions(index.down))
         return repairs([node for node in down if failed_nodes(index, node.name).key == root_cause.key])
 
-    def _repairs_like(self, first: Advice) -> list[Advice]:
-        """The same repair, where others need it on other nodes."""
-        alike = {repr(first.text): first}
+    def _repairs_like(self, first: Fix) -> list[Proposal]:
+        """The same repair, on whichever nodes the workloads need it."""
+        alike: dict[str, Proposal] = {}
         for stuck in self.workloads:
-            for fix in stuck.quick.lead.fixes:
-                if fix.advice.text.template == first.text.template:
-                    alike.setdefault(repr(fix.advice.text), fix.advice)
+            for proposal in stuck.quick.lead.proposals:
+                if proposal.text.template == first.advice.text.template and not proposal.changes:
+                    alike.setdefault(repr(proposal.text), proposal)
         return list(alike.values())
 
     def _first_fix_for_platform(self) -> tuple[StuckWorkload, Fix] | None:
@@ -110,7 +113,7 @@ class Problem:
                     return stuck, fix
         return None
 
-    def _room_for_all(self, root_cause: RootCause) -> Advice | None:
+    def _room_for_all(self, root_cause: RootCause) -> list[Proposal]:
         all_pods = self.workloads[0].workload_pods
         autoscaled = all_pods.pools.autoscaled_named(root_cause.subject)
         in_question = 0
@@ -124,10 +127,10 @@ class Problem:
         )
 
 
-def _as_one(alike: Sequence[Advice]) -> Advice:
-    text = say("{repairs}", repairs=listing(advice.text for advice in alike))
-    commands = dict.fromkeys(command for advice in alike[:3] for command in advice.commands)
-    return replace(alike[0], text=text, commands=tuple(commands))
+def _as_one(alike: Sequence[Proposal]) -> Fix:
+    text = say("{repairs}", repairs=listing(proposal.text for proposal in alike))
+    commands = dict.fromkeys(command for proposal in alike[:3] for command in proposal.commands)
+    return in_words(alike[0]._replace(text=text, commands=tuple(commands)))
 
 
 def by_root_cause(

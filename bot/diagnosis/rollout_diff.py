@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from bot.fixes import template_diff
 from bot.fixes.pod_template import pod_from_newer_template
 from bot.model.findings import ROLLOUT_CHANGE
+from bot.model.pods import refs
 from bot.model.text import Fact, Phrase, listing, say
-from bot.scheduling.blocker import refs
 from bot.scheduling.overlay import Overlay
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import Replay

@@ -4,22 +4,23 @@ Blockers and explainers name the root causes that they know. This adds those tha
 gives back to the team what its own change caused.
 """
 
+from collections.abc import Iterator
 from datetime import timedelta
 from functools import partial
 
 from msgspec.structs import replace
 
-from bot.fixes import patches
+from bot.fixes import template_diff
 from bot.fixes.finder import FixFinder
-from bot.fixes.order import merged, shown
-from bot.model.causes import Cause, PodState
-from bot.model.findings import ROLLOUT_CHANGE, Advice, Finding, Fix, Rank, RootCause, RootKind
+from bot.model.causes import Cause
+from bot.model.findings import Finding, RootCause, RootKind
 from bot.model.meta import condition
 from bot.model.nodes import ALL_POOL_LABELS, ZONE
+from bot.model.proposals import Idea, Proposal
+from bot.model.quantity import CPU, MEMORY
 from bot.model.text import Count, Since, capitalised, say
 from bot.pools.all_pools import Pools
 from bot.pools.losses import ONE_LOSS, Loss
-from bot.scheduling.changes import spec_after
 from bot.scheduling.filters.node_resources.lower import correct_unit
 from bot.scheduling.filters.volume_restrictions import nodes_holding_claims
 from bot.scheduling.node_sets import union
@@ -34,49 +35,34 @@ _LACK_OF_ROOM = (
     Cause.POD_LIMIT,
     Cause.VOLUME_LIMIT,
 )
+_OF_AUTOSCALER = (Idea.AWAIT_NODE, Idea.REPAIR_POOL, Idea.MEND_POOL, Idea.RAISE_LIMIT)
 _STILL_MISSED = timedelta(days=1)  # after that, a new pod that selects the pool is its team's mistake
 # A pod that asks for more than before meets these sooner.
 _LIMITS = (RootKind.POOL_FULL, RootKind.POOL_AT_LIMIT)
 
 
-def traced(finding: Finding, pending: PendingPods, replay: Replay, finder: FixFinder) -> Finding:
-    """It gives the same root cause with a quick finder, and so reads no fix that ranks below `Rank.MENDS_POOL`."""
-    pools = finder.pools
-    if pending.from_manifest or finding.cause.info.state != PodState.UNSCHEDULABLE:
-        return finding
-    if finding.fixes and finding.fixes[0].rank == Rank.UNDOES:
-        return replace(finding, root_cause=None)
-    if corrected := _with_unit_corrected(finding, pending):
-        return replace(corrected, root_cause=None)
-    if loss := _loss_behind(finding, pending, pools):
-        return _after_loss(finding, loss, pools)
-
+def traced(finding: Finding, pending: PendingPods, replay: Replay, finder: FixFinder, loss: Loss | None) -> Finding:
+    """It reads no fix, so it gives the same root cause with a quick finder."""
+    if loss:
+        return _after_loss(finding, loss, finder.pools)
     root_cause = finding.root_cause or _full_pool(finding, pending, replay, finder) or _empty_pool(finding, pending)
-    is_rollout_s_doing = any(phrase.template == ROLLOUT_CHANGE for phrase in finding.evidence)
-    if root_cause and root_cause.kind in _LIMITS and is_rollout_s_doing:
+    asks_for_more = pending.old_pods and template_diff.harder_to_place(pending.old_pods[-1], pending.pod)
+    if root_cause and root_cause.kind in _LIMITS and asks_for_more:
         root_cause = None
     return replace(finding, root_cause=root_cause)
 
 
-def _with_unit_corrected(finding: Finding, pending: PendingPods) -> Finding | None:
-    """A slip of the unit is the team's to mend, even where the pod would then have to wait for a node."""
-    if finding.cause not in (Cause.CPU, Cause.MEMORY) or finding.scaling_since:
-        return None
-    step = correct_unit(pending, pending.pod.spec, str(finding.cause))
-    if step is None:
-        return None
-    if finding.fixes and step.idea in finding.fixes[0].ideas:
-        return finding
-    advice = Advice(step.text, costs=(step.cost,) if step.cost else ())
-    advice = patches.with_pod_edit(advice, pending, spec_after(pending.pod.spec, step.changes))
-    return replace(finding, fixes=shown((Fix(advice, rank=Rank.UNDOES), *finding.fixes)))
+def unit_slips(pending: PendingPods) -> list[Proposal]:
+    """These are the team's to mend, even where a pool's rules allow 50Ti, or the pod would then wait for a node."""
+    steps = (correct_unit(pending, pending.pod.spec, resource) for resource in (CPU, MEMORY))
+    return [step._replace(awaits_node=True) for step in steps if step]
 
 
-def _loss_behind(finding: Finding, pending: PendingPods, pools: Pools) -> Loss | None:
+def loss_behind(finding: Finding, pending: PendingPods, pools: Pools) -> Loss | None:
     """The latest loss of nodes that would have taken the pod."""
     pod = pending.pod
     has_other_root = finding.root_cause is not None and not finding.root_cause.kind.is_of_pool
-    if has_other_root or pod.tied_to_node or not pending.index.nodes:
+    if has_other_root or pending.from_manifest or pod.tied_to_node or not pending.index.nodes:
         return None
     for loss in pools.losses:
         made_after = pod.created - loss.at if pod.created else timedelta()
@@ -109,18 +95,17 @@ def _after_loss(finding: Finding, loss: Loss, pools: Pools) -> Finding:
     detail = of_pool.detail if of_pool and is_autoscaled else None
     root_cause = RootCause(RootKind.POOL_LOST, loss.headline, subject=loss.pool, at=loss.at, detail=detail)
     finding = replace(finding, root_cause=root_cause)
-    if not is_autoscaled:
-        finding = replace(finding, fixes=merged([_bring_back(loss)], finding.fixes))
     if finding.cause == Cause.NODE_AFFINITY and not is_autoscaled:  # its selector is as right as it ever was
         summary = say("{lost} The pod can run on no other.", lost=lost)
         return replace(finding.with_evidence_first(finding.summary), summary=summary, nearest=())
     return replace(finding, summary=say("{lost} {why}", lost=lost, why=finding.summary))
 
 
-def _bring_back(loss: Loss) -> Fix:
-    words = "bring back the {nodes} of the pool {pool}" if loss.pool else "bring back the {nodes}"
-    nodes = "lost node" if loss.count == 1 else Count(loss.count, "node")
-    return Fix(Advice(say(words, nodes=nodes, pool=loss.pool), "platform"), rank=Rank.REPAIR)
+def bring_back(finding: Finding, loss: Loss | None, pools: Pools) -> Iterator[Proposal]:
+    if loss and not finding.scaling_since and pools.autoscaled_named(loss.pool) is None:
+        words = "bring back the {nodes} of the pool {pool}" if loss.pool else "bring back the {nodes}"
+        nodes = "lost node" if loss.count == 1 else Count(loss.count, "node")
+        yield Proposal(say(words, nodes=nodes, pool=loss.pool), "platform", Idea.BRING_BACK)
 
 
 def _full_pool(finding: Finding, pending: PendingPods, replay: Replay, finder: FixFinder) -> RootCause | None:
@@ -128,7 +113,7 @@ def _full_pool(finding: Finding, pending: PendingPods, replay: Replay, finder: F
     pod, cause = pending.pod, finding.cause
     if cause not in (*_LACK_OF_ROOM, Cause.VOLUME_ZONE) or all(blocker.cause != cause for blocker in replay.blockers):
         return None
-    is_up_to_autoscaler = any(fix.rank <= Rank.MENDS_POOL for fix in finding.fixes)
+    is_up_to_autoscaler = any(each.idea in _OF_AUTOSCALER and not each.doubt for each in finding.proposals)
     if is_up_to_autoscaler or pod.tied_to_node or any(nodes_holding_claims(pod, pending.index)):
         return None
     choose = partial(finder.templates.choose, replay, finder.pools.by_hand, in_use=pending.nodes_in_use)

@@ -16,13 +16,15 @@ from bot.diagnosis.states.not_created import MissingPods, find_missing_pods
 from bot.diagnosis.states.queued import QueuedWork, diagnose_queued, find_queued
 from bot.diagnosis.traces.refusals import trace_refusal
 from bot.diagnosis.workload_pods import WorkloadPods
-from bot.fixes.finder import FixFinder
+from bot.fixes.advice import in_words
+from bot.fixes.finder import FixFinder, without_trials
 from bot.fixes.trials import Pause, never_pause
 from bot.model.causes import Cause
-from bot.model.findings import Explanation, Finding, ReplicaCounts, advise
+from bot.model.findings import Explanation, Finding, ReplicaCounts
 from bot.model.impact import Impact, impact_of
 from bot.model.nodes import ALL_POOL_LABELS, PoolLabel
 from bot.model.pods import Pod
+from bot.model.proposals import Proposal
 from bot.model.snapshot import Snapshot
 from bot.model.text import say
 from bot.model.workloads import Workload
@@ -31,7 +33,9 @@ from bot.scheduling.index import NodeIndex
 log = logging.getLogger(__name__)
 
 _FAILED_DIAGNOSIS = Finding(Cause.UNKNOWN, say("The cause could not be worked out, through a bug in why-pending."))
-_FAILED_FIXES = (advise(say("go by the cause, since a bug in why-pending kept fixes from being worked out")),)
+_FAILED_FIXES = (
+    in_words(Proposal(say("go by the cause, since a bug in why-pending kept fixes from being worked out"))),
+)
 
 Diagnoser = Callable[["StuckWorkload"], list[Diagnosis]]
 
@@ -113,7 +117,8 @@ class StuckWorkload:
         if self.missing:
             diagnoses.append(self._diagnose_missing(self.missing))
         if self.queued:
-            diagnoses += diagnose_queued(self.queued, self.workload_pods.queues)
+            for each in diagnose_queued(self.queued, self.workload_pods.queues):
+                diagnoses.append(each._replace(finding=without_trials(each.finding, self.workload_pods.policy)))
         return diagnoses
 
     def _diagnose_missing(self, missing: MissingPods) -> Diagnosis:
@@ -125,6 +130,8 @@ class StuckWorkload:
         can_simulate = trace is None or (not trace.is_whole and self.replicas.ready)
         if finding.cause == Cause.QUOTA and can_simulate:
             finding = over_quota.with_fixes(missing._replace(finding=finding), self.workload_pods, self._finder)
+        else:
+            finding = without_trials(finding, self.workload_pods.policy)
         finding = with_doubts(finding, snapshot, self.workload.namespace)
         return Diagnosis(finding, pods=(), size=missing.size)
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from bot.fixes.finder import FixFinder
+from bot.fixes.policy import Policy
 from bot.fixes.trials import Pause, never_pause
 from bot.model.pods import Pod, Shape
 from bot.model.snapshot import Snapshot
@@ -30,7 +31,7 @@ class WorkloadPods:
         self.snapshot = snapshot
         self.now = now
         self._group_labels = group_labels
-        self._never_tolerate = never_tolerate
+        self.policy = Policy(never_tolerate)
         self.pause = pause
         self._worked_out: dict[Hashable, Any] = {}
         self._by_shape: dict[Shape, Workload | None] = {}
@@ -54,7 +55,7 @@ class WorkloadPods:
 
     @cached_property
     def fix_finder(self) -> FixFinder:
-        return FixFinder(self.index, self.pools, history=self.history, pause=self.pause)
+        return FixFinder(self.index, self.pools, self.policy, history=self.history, pause=self.pause)
 
     @cached_property
     def quick_finder(self) -> FixFinder:
@@ -62,9 +63,7 @@ class WorkloadPods:
 
     def pending_pods(self, workload: Workload, pods: Sequence[Pod]) -> PendingPods:
         of_workload = self.pods_of(workload)
-        return PendingPods(
-            self.index, workload, pods, of_workload, never_tolerate=self._never_tolerate, worked_out=self._worked_out
-        )
+        return PendingPods(self.index, workload, pods, of_workload, worked_out=self._worked_out)
 
     def workload_of(self, pod: Pod) -> Workload:
         return self._of_shape(pod.shape) or Workload.of_bare_pod(pod.namespace, pod.name)

@@ -7,7 +7,7 @@ from contextlib import closing
 from bot.cluster.api import Api
 from bot.cluster.cache import Cache
 from bot.cluster.entries import KubeFlags, api_for
-from bot.config import ClusterEntry, Settings
+from bot.config.settings import ClusterEntry, Settings
 from bot.doctor.prometheus import check_prometheus
 from bot.doctor.result import Result
 from bot.incidents.routing import Router

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from bot.config import Settings
+from bot.config.settings import Settings
 from bot.doctor.result import Result
 from bot.model.errors import ExpectedError
 from bot.services.fleet import UNLISTED_CLUSTERS, unlisted_clusters

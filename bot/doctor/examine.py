@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from bot.cluster.entries import KubeFlags
-from bot.config import Settings
+from bot.config.settings import Settings
 from bot.doctor.cluster import check_cluster
 from bot.doctor.database import check_database
 from bot.doctor.result import Result

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from bot.cluster.api import Api
 from bot.cluster.cache import Cache
-from bot.config import ClusterEntry, Settings
 from bot.config.prometheus import prometheus_sources
+from bot.config.settings import ClusterEntry, Settings
 from bot.doctor.result import Result
 from bot.model import kinds
 from bot.model.errors import ClusterError, SettingError

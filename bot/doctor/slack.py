@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from bot.app import slack_chat
-from bot.config import Settings
+from bot.config.settings import Settings
 from bot.doctor.result import Result
 from bot.model.errors import ExpectedError
 from bot.slack import access

@@ -1,52 +1,127 @@
-"""Words a trial as a fix: what to do, in which order, what it costs, and what is proved of it."""
+"""Writes a plan out as a fix: what to do, in which order, what it costs, and what is proved of it."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from bot.fixes import patches
 from bot.fixes.cron_jobs import run_again, waiting_runs
+from bot.fixes.patches import PatchWorkload
+from bot.fixes.plan import Plan
 from bot.fixes.pod_template import set_at_admission
+from bot.fixes.policy import Ruling
+from bot.fixes.ranking import MOST_FIXES, FixOption
 from bot.fixes.rollback import RollBack
 from bot.fixes.search import replay_after
 from bot.fixes.strategy import SetStrategy
 from bot.fixes.trials import Trial
-from bot.model.findings import Advice, Command, Fix, Room, kubectl
-from bot.model.pods import Pod
+from bot.model.advice import WAY_TO_KEEP, Advice, Room
+from bot.model.findings import Fix
+from bot.model.managers import manager_of
+from bot.model.pods import Pod, refs
+from bot.model.proposals import Change, Command, Idea, Proposal, kubectl
 from bot.model.spec import PodSpec
 from bot.model.strategies import ROLLING_UPDATE
-from bot.model.text import Count, Phrase, listing, say, without_repeats
-from bot.scheduling.blocker import MOST_MOVES, refs
-from bot.scheduling.changes import AddNodes, Change, EditTemplate, EvictPod, PatchPod, spec_after
+from bot.model.text import Count, Phrase, say, without_repeats
+from bot.scheduling.changes import AddNodes, EditTemplate, EvictPod, PatchPod, spec_after
 from bot.scheduling.devices.claims import claims_devices
+from bot.scheduling.moves import MOST_MOVES
 from bot.scheduling.pending_pods import PendingPods
 from bot.simulation.daemon_pods import node_of_daemon_pod
 from bot.simulation.desired import WorkloadChange
 
 
-def as_fix(pending: PendingPods, trial: Trial, *, running_now: int, is_proof: bool) -> Fix:
-    """`is_proof` is false where the workload depends on something that the simulation does not model."""
-    steps = trial.plan.steps
+class Proof(NamedTuple):
+    """What a trial of this workload can show."""
+
+    running_now: int = 0
+    can_verify: bool = False  # the pod depends on nothing that the replay does not model
+    is_replayed: bool = False  # it has no node, so a replay can tell whether it would get one
+    is_whole: bool = False  # and the workload depends on nothing that the simulation does not
+
+
+def written(options: Sequence[FixOption], pending: PendingPods | None, proof: Proof) -> tuple[Fix, ...]:
+    """The first few of these, which are in their order. One that stalls has to get the workload further, at least."""
+    fixes: list[Fix] = []
+    for option in options:
+        fix = _as_fix(option, pending, proof)
+        trial = option.trial
+        gets_further = trial is not None and not proof.can_verify and trial.running > proof.running_now
+        if option.stalls and not fix.advice.verified and not gets_further:
+            continue
+        if any(idea.is_undo for idea in option.plan.ideas):
+            fix = replace(fix, advice=replace(fix.advice, notes=(*fix.advice.notes, *_way_to_keep(options))))
+        fixes.append(fix)
+        if len(fixes) == MOST_FIXES:
+            break
+    return tuple(fixes)
+
+
+def in_words(*steps: Proposal) -> Fix:
+    """For what edits no workload, and has no rival for its place: a next step, or the nodes that a report has sized."""
+    return _as_fix(FixOption(Plan(steps), Ruling()), None, Proof())
+
+
+def _way_to_keep(options: Sequence[FixOption]) -> Iterator[Phrase]:
+    """Beside an undo stands the best fix that leaves the new template's purpose alone."""
+    for option in options:
+        plan = option.plan
+        takes_back = any(idea.is_undo or idea in (Idea.CUT, Idea.STOP_PILE_UP) for idea in plan.ideas)
+        if not takes_back and not option.stalls and not option.effort.is_last_resort:
+            yield say(WAY_TO_KEEP, text=say("{text} ({actor})", text=plan.text, actor=plan.actor))
+            return
+
+
+def _as_fix(option: FixOption, pending: PendingPods | None, proof: Proof) -> Fix:
+    plan, trial = Plan(tuple(map(_where_it_lasts, option.plan.steps))), option.trial
+    costs = [*(cost for step in plan.steps for cost in step.costs), *option.ruling.prices]
+    if pending and trial:
+        costs += _effects(pending, trial, is_harmless=not option.ruling.interrupts)
+    costs += [step.doubt for step in plan.steps if step.doubt]
     advice = Advice(
-        text=say("{steps}", steps=listing((step.text for step in steps), len(steps))),
-        actor="platform" if any(step.actor == "platform" for step in steps) else "team",
-        room=_room(pending, trial, running_now),
-        costs=without_repeats([*(step.cost for step in steps if step.cost), *_effects(pending, trial)]),
-        notes=(*(step.note for step in steps if step.note), *_rivals(trial)),
+        plan.text,
+        plan.actor,
+        room=_room(pending, trial, proof.running_now) if pending and trial else None,
+        costs=without_repeats(costs),
+        notes=(*(note for step in plan.steps for note in step.notes), *_rivals(trial)),
+        commands=tuple(command for step in plan.steps for command in step.commands),
+        needs_quote=any(step.needs_quote for step in plan.steps),
     )
-    edited = spec_after(pending.pod.spec, trial.plan.changes)
+    fix = Fix(advice, plan.changes, ideas=plan.ideas, is_tried=trial is not None, undoes=option.undoes)
+    if pending is None or not (trial or plan.edits_workload):
+        return fix
+    fix = replace(fix, advice=_for_workload(advice, pending, plan, trial, is_proof=proof.can_verify and proof.is_whole))
+    if trial and proof.is_replayed:
+        return _with_changes(fix, pending, trial, can_verify=proof.can_verify and not trial.awaits_node)
+    return fix
+
+
+def _where_it_lasts(step: Proposal) -> Proposal:
+    """Without its commands, if something manages the object and would undo them."""
+    manager = manager_of(step.target) if step.target else None
+    if manager is None:
+        return step
+    there = say("It belongs to {manager}, so change it there.", manager=manager.title)
+    return step._replace(commands=(), is_manual=True).with_cost(there)
+
+
+def _for_workload(advice: Advice, pending: PendingPods, plan: Plan, trial: Trial | None, *, is_proof: bool) -> Advice:
+    """With the commands that edit the workload, and with what the trial has proved."""
+    edited = spec_after(pending.pod.spec, plan.changes)
     if set_at_admission(pending, edited):
         words = "{workload} does not say this: it has changed since the pod was made, or a webhook or policy sets it."
-        return Fix(advice.with_cost(say(words, workload=pending.workload.label)))
+        return replace(advice, commands=(), costs=(*advice.costs, say(words, workload=pending.workload.label)))
+    advice = _with_instructions(advice, pending, plan, trial, edited)
+    if not is_proof or trial is None or trial.stalls or trial.doubts or trial.awaits_node or not trial.desired:
+        return advice
+    if any(isinstance(change, AddNodes) and not change.is_promised for change in plan.changes):
+        return advice
+    is_manual = any(step.is_manual for step in plan.steps) or (advice.where and not pending.workload.is_bare_pod)
+    return replace(advice, replicas_running=trial.desired, complete=not is_manual)
 
-    advice = _with_instructions(advice, pending, trial, edited)
-    if is_proof and not trial.stalls and not trial.doubts:
-        is_manual = any(step.is_manual for step in steps) or (advice.where and not pending.workload.is_bare_pod)
-        advice = replace(advice, replicas_running=trial.desired, complete=not is_manual)
-    return Fix(advice)
 
-
-def with_changes(fix: Fix, pending: PendingPods, trial: Trial, *, can_verify: bool) -> Fix:
+def _with_changes(fix: Fix, pending: PendingPods, trial: Trial, *, can_verify: bool) -> Fix:
     """With what the fix means for this one unscheduled pod, verified if a replay then finds it a node."""
     pod = pending.pod
     changes: list[Change] = []
@@ -65,7 +140,7 @@ def with_changes(fix: Fix, pending: PendingPods, trial: Trial, *, can_verify: bo
     shown = [change for change in changes if not isinstance(change, EditTemplate)]
     if (edited := spec_after(pod.spec, changes)) != pod.spec:
         shown.insert(0, PatchPod.between(pod.spec, edited))
-    return Fix(replace(fix.advice, verified=can_verify and leaving is not None), tuple(shown))
+    return replace(fix, advice=replace(fix.advice, verified=can_verify and leaving is not None), changes=tuple(shown))
 
 
 def _back_to(earlier: Pod, pod: Pod) -> EditTemplate:
@@ -89,7 +164,7 @@ def _pods_that_must_leave(pending: PendingPods, changes: Sequence[Change], trial
 
 
 def _room(pending: PendingPods, trial: Trial, running_now: int) -> Room | None:
-    if not pending.is_unscheduled:
+    if not pending.is_unscheduled or trial.awaits_node:
         return None
     wanted = len(pending.replicas)
     if not trial.stalls and not trial.was_cut_short:
@@ -98,12 +173,16 @@ def _room(pending: PendingPods, trial: Trial, running_now: int) -> Room | None:
     return Room(placed, wanted, at_least=trial.was_cut_short and placed < wanted)
 
 
-def _effects(pending: PendingPods, trial: Trial) -> Iterator[Phrase]:
+def _effects(pending: PendingPods, trial: Trial, *, is_harmless: bool) -> Iterator[Phrase]:
     changes = trial.plan.changes
     restarted = [pod for pod in trial.deleted if pod.has_run and not pod.deleted]
-    if restarted and any(isinstance(change, EditTemplate | RollBack) for change in changes):
+    edits = [change for change in changes if isinstance(change, EditTemplate | WorkloadChange)]
+    if restarted and not all(isinstance(change, SetStrategy) for change in edits):
         yield say("It restarts {pods}.", pods=Count(len(restarted), "running pod"))
-    yield from _effects_on_others(trial)
+    if trial.preempted:
+        yield say("The scheduler would preempt {pods}.", pods=refs(trial.preempted))
+    if is_harmless and (trial.preempted or trial.plan.moved):
+        yield say("What has to make way restarts, and there is room for it elsewhere.")
     if trial.stalls and trial.running < trial.desired:
         if trial.is_refused:
             words = "In the end only {running} of its {desired} replicas could be created."
@@ -116,38 +195,27 @@ def _effects(pending: PendingPods, trial: Trial) -> Iterator[Phrase]:
     yield from trial.doubts
 
 
-def _effects_on_others(trial: Trial) -> Iterator[Phrase]:
-    has_moves = any(isinstance(change, EvictPod) for change in trial.plan.changes)
-    if trial.preempted:
-        yield say("The scheduler would preempt {pods}.", pods=refs(trial.preempted))
-    if trial.lost:
-        yield say("No controller would bring back {pods}.", pods=refs(trial.lost))
-    if trial.stranded:
-        words = "There is no room elsewhere for {pods}, which would then be Pending instead."
-        yield say(words, pods=refs(trial.stranded))
-    elif not trial.lost and (has_moves or trial.preempted):
-        yield say("What has to make way restarts, and there is room for it elsewhere.")
-
-
-def _rivals(trial: Trial) -> Iterator[Phrase]:
-    if trial.rivals:
+def _rivals(trial: Trial | None) -> Iterator[Phrase]:
+    if trial and trial.rivals:
         yield say("That allows for {pods}, which would take some of the room.", pods=refs(trial.rivals))
 
 
-def _with_instructions(advice: Advice, pending: PendingPods, trial: Trial, edited: PodSpec) -> Advice:
+def _with_instructions(
+    advice: Advice, pending: PendingPods, plan: Plan, trial: Trial | None, edited: PodSpec
+) -> Advice:
     """Room is made first, then the workload is changed, and only then is anything deleted."""
-    plan = trial.plan
+    advice = replace(advice, commands=())
     first: list[Command] = []
     last: list[Command] = []
     for step in plan.steps:
         deletes = any(isinstance(change, EvictPod) for change in step.changes)
         (last if deletes else first).extend(step.commands)
     is_manual = any(step.is_manual for step in plan.steps)
-    if any(isinstance(change, WorkloadChange | EditTemplate) for change in plan.changes) and not is_manual:
+    if plan.edits_workload and not is_manual:
         first = [*_resume(pending), *first]
 
     for change in plan.changes:
-        if isinstance(change, SetStrategy):
+        if isinstance(change, PatchWorkload):
             advice = patches.with_patch(advice, pending, change.patch)
     is_edit = edited != pending.pod.spec
     if is_edit:
@@ -155,7 +223,9 @@ def _with_instructions(advice: Advice, pending: PendingPods, trial: Trial, edite
 
     replacements = [*_replace_stuck_pods(pending, trial), *(run_again(pending) if is_edit else ())]
     if replacements and (advice.where or is_manual):
-        advice = advice.with_cost(say("Once the change has reached the cluster, run the commands."))
+        advice = replace(
+            advice, costs=(*advice.costs, say("Once the change has reached the cluster, run the commands."))
+        )
     return replace(advice, commands=(*first, *advice.commands, *replacements, *last))
 
 
@@ -164,8 +234,8 @@ def _resume(pending: PendingPods) -> Iterator[Command]:
         yield kubectl(pending.workload.namespace, "rollout", "resume", patches.target(pending.workload))
 
 
-def _replace_stuck_pods(pending: PendingPods, trial: Trial) -> Iterator[Command]:
-    if not trial.deleted_by_hand:
+def _replace_stuck_pods(pending: PendingPods, trial: Trial | None) -> Iterator[Command]:
+    if trial is None or not trial.deleted_by_hand:
         return
     workload, controller = pending.workload, pending.controller
     strategy = controller.spec.update_strategy if controller else None

@@ -1,21 +1,24 @@
-"""Tries ideas on a workload, safest first, until there are enough that work."""
+"""Tries ideas on a workload, the least effort first, until there are enough that work."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cache, partial
-from math import inf
 from typing import NamedTuple
 
+from bot.fixes.drains import nodes_being_drained
 from bot.fixes.new_nodes import NodeTemplates
-from bot.fixes.order import MOST_FIXES
+from bot.fixes.plan import Plan
 from bot.fixes.pod_template import DELETE_STUCK_POD
-from bot.fixes.search import Plan, Search
+from bot.fixes.policy import Permission, Policy
+from bot.fixes.ranking import MOST_FIXES, Effort, FixOption, ranked
+from bot.fixes.search import Search
 from bot.fixes.strategy import strategy_steps
-from bot.fixes.supply import Cordons, Supply, nodes_being_drained
+from bot.fixes.supply import Cordons, Supply
 from bot.fixes.trials import Trial, Trials
-from bot.model.pods import Pod
+from bot.model.pods import Pod, refs
+from bot.model.proposals import Idea, Proposal
 from bot.model.text import say
-from bot.scheduling.blocker import FixStep, Risk, refs
 from bot.scheduling.node_sets import NodeSet
 
 # In replays. Past the first, the search stops if it has a fix; past the second, it stops.
@@ -23,84 +26,110 @@ _ENOUGH_WORK, _MOST_WORK = 1_000, 30_000
 
 
 class _Candidate(NamedTuple):
-    risk: int  # what has to be supplied adds to it
-    ideas: frozenset[str]
+    effort: Effort  # what has to be supplied adds to it
+    ideas: frozenset[Idea]
     run: Callable[[], Trial | None]
 
 
 class Candidates:
-    def __init__(self, trials: Trials, templates: NodeTemplates) -> None:
+    def __init__(self, trials: Trials, templates: NodeTemplates, policy: Policy) -> None:
         self._trials = trials
         self._templates = templates
+        self._policy = policy
         self._candidates: list[_Candidate] = []
 
     def add_waiting(self) -> None:
         desired = self._trials.desired
         if desired.outdated or self._leaving(desired.existing):
-            self._candidates.append(_Candidate(Risk.WAIT, frozenset({"wait"}), self._wait))
+            self._add_idea(Idea.WAIT, self._wait)
 
     def add_strategies(self) -> None:
-        for step in strategy_steps(self._trials.desired):
-            if self._trials.baseline.stalls:
-                self._add(Plan((step,)), partial(self._only_if_it_finishes, Plan((step,))))
+        plans = [Plan((step,)) for step in strategy_steps(self._trials.desired)]
+        if plans and self._trials.baseline.stalls:
+            self._add(plans[0], partial(self._first_that_finishes, plans[:1]))
+            if len(plans) > 1:
+                self._add_idea(Idea.SERVE_FEWER, partial(self._first_that_finishes, plans[1:]), like=Idea.STRATEGY)
 
-    def add_step(self, step: FixStep | None) -> None:
-        if step:
+    def add_steps(self, steps: Iterable[Proposal]) -> None:
+        for step in steps:
             self._add(Plan((step,)), partial(self._supplied, Plan((step,))))
 
     def add_supplies(self, addable: NodeSet) -> None:
         """With the workload as it is. `addable` are the nodes of whose like more may be asked for."""
         if not self._trials.baseline.stalls:
             return
-        ways = [(Risk.ADD_NODES, "add", Cordons.NONE)]
         pending = self._trials.pending
+
+        def run(cordons: Cordons) -> Trial:
+            return self._trials.run(Plan(), Supply(pending, self._templates, addable, cordons))
+
+        self._add_idea(Idea.ADD_NODES, partial(run, Cordons.NONE))
         if pending.index.cordoned:
-            ways.append((Risk.UNCORDON, "uncordon", Cordons.IDLE))
+            self._add_idea(Idea.UNCORDON, partial(run, Cordons.IDLE))
         if nodes_being_drained(pending):
-            ways.append((Risk.LAST_RESORT, "uncordon", Cordons.EVEN_DRAINS))
-        for risk, idea, cordons in ways:
-            supply = Supply(pending, self._templates, addable, cordons)
-            self._candidates.append(_Candidate(risk, frozenset({idea}), partial(self._trials.run, Plan(), supply)))
+            self._add_idea(Idea.UNCORDON, partial(run, Cordons.EVEN_DRAINS), is_last_resort=True)
 
     def add_plans(self, search: Search) -> None:
         for plan in search.plans():
             self._add(plan, partial(self._deepened, plan, search))
 
-    def results(self, most_risk: float = inf) -> list[Trial]:
-        """Of the plans that finish, those that say something new; of the rest, the one that gets furthest."""
-        finishing: list[Trial] = []
-        stalling: list[Trial] = []
+    def results(self, up_to: Idea = Idea.OTHER) -> list[FixOption]:
+        """In no particular order. With `up_to`, ideas that stand later are not tried, and nor are last resorts."""
+        options: list[FixOption] = []
+        finishing: list[FixOption] = []
         candidates, self._candidates = self._candidates, []  # they refer to this, and a cycle would keep the Snapshot
-        for candidate in sorted(candidates, key=lambda candidate: candidate.risk):
-            if candidate.risk > most_risk or self._has_enough(finishing, candidate):
+        for candidate in sorted(candidates, key=lambda candidate: candidate.effort):
+            is_beyond = up_to != Idea.OTHER and candidate.effort[:2] > (False, up_to)
+            if is_beyond or self._has_enough(finishing, candidate):
                 break
-            if _repeats(candidate.ideas, candidate.risk, finishing):
+            if any(
+                each.plan.ideas <= candidate.ideas and each.effort[:2] <= candidate.effort[:2] for each in finishing
+            ):
                 continue
             trial = candidate.run()
-            if trial and trial.plan.steps:
-                (stalling if trial.stalls else finishing).append(trial)
-        if finishing:
-            return _distinct(sorted(finishing, key=lambda trial: trial.risk))
-        return _distinct(sorted(stalling, key=lambda trial: (bool(trial.stranded), -trial.running, trial.risk)))
+            if trial and trial.plan.steps and (option := self._judged(trial)).ruling.permission is not Permission.NEVER:
+                options.append(option)
+                if not trial.stalls:
+                    finishing.append(option)
+        return options
 
-    def _has_enough(self, finishing: list[Trial], next_candidate: _Candidate) -> bool:
-        good = [trial for trial in finishing if not trial.is_last_resort]
-        if self._trials.replays > (_ENOUGH_WORK if good else _MOST_WORK):
+    def proposed(self, step: Proposal) -> FixOption:
+        """For an edit that a source has proposed by itself. One that lets a pool serve the pod needs no other node."""
+        plan = Plan((step,))
+        trial = self._trials.run(plan) if step.awaits_node else self._supplied(plan)
+        if trial.stalls and step.awaits_node:
+            trial = replace(trial, stalls=False, awaits_node=True)
+        return self._judged(trial)
+
+    def _judged(self, trial: Trial) -> FixOption:
+        return FixOption(trial.plan, self._policy.judge(trial.plan, self._trials.pending, trial), trial)
+
+    def _has_enough(self, finishing: list[FixOption], next_candidate: _Candidate) -> bool:
+        has_remedy = any(option.is_remedy for option in finishing)
+        if self._trials.replays > (_ENOUGH_WORK if has_remedy else _MOST_WORK):
             return True
-        if good and next_candidate.risk >= Risk.LAST_RESORT:
+        if has_remedy and next_candidate.effort.is_last_resort:
             return True
-        return len(_distinct([trial for trial in finishing if trial.risk <= next_candidate.risk])) >= MOST_FIXES
+        no_worse = [option for option in finishing if option.effort[:2] <= next_candidate.effort[:2]]
+        return len(no_worse) >= MOST_FIXES and len(ranked(no_worse)) >= MOST_FIXES
 
     def _add(self, plan: Plan, run: Callable[[], Trial | None]) -> None:
-        self._candidates.append(_Candidate(plan.risk, plan.ideas, run))
+        untried = FixOption(plan, self._policy.judge(plan, self._trials.pending))
+        if untried.ruling.permission is not Permission.NEVER:
+            self._candidates.append(_Candidate(untried.effort, plan.ideas, run))
+
+    def _add_idea(
+        self, idea: Idea, run: Callable[[], Trial | None], *, like: Idea | None = None, is_last_resort: bool = False
+    ) -> None:
+        """For what only a trial can turn into a plan. It is passed over once a plan with the idea `like` finishes."""
+        self._candidates.append(_Candidate(Effort(is_last_resort, idea), frozenset({idea, like or idea}), run))
 
     def _supplied(self, plan: Plan) -> Trial:
         supply = Supply(self._trials.pending, self._templates, self._templates.obtainable, Cordons.IDLE)
         return self._trials.run(plan, supply)
 
-    def _only_if_it_finishes(self, plan: Plan) -> Trial | None:
-        trial = self._trials.run(plan)
-        return None if trial.stalls else trial
+    def _first_that_finishes(self, plans: Iterable[Plan]) -> Trial | None:
+        return next((trial for trial in map(self._trials.run, plans) if not trial.stalls), None)
 
     def _deepened(self, plan: Plan, search: Search) -> Trial | None:
         """A cut that lets one pod in may be too little for all. Then the mildest that is enough takes its place."""
@@ -118,7 +147,7 @@ class Candidates:
             if ladder and not run(ladder[-1]).stalls:
                 deeper = run(ladder[bisect_left(ladder, True, key=lambda rung: not run(rung).stalls)])
                 break
-        if deeper and not deeper.is_last_resort:
+        if deeper and self._judged(deeper).is_remedy:
             return deeper
         supplied = self._supplied(plan)
         return deeper if deeper and supplied.stalls else supplied
@@ -138,22 +167,9 @@ class Candidates:
                 doubt = say("A finalizer may hold that up for good.")
         else:
             return None
-        return self._trials.run(Plan((FixStep("wait", text, (), risk=Risk.WAIT, doubt=doubt),)))
+        return self._trials.run(Plan((Proposal(text, idea=Idea.WAIT, doubt=doubt),)))
 
     def _leaving(self, pods: Iterable[Pod]) -> list[Pod]:
         """On a node that is down, a pod never finishes terminating."""
         index = self._trials.pending.index
         return [pod for pod in pods if pod.deleted and not index.named(pod.node) & index.down]
-
-
-def _repeats(ideas: frozenset[str], risk: int, safer: Iterable[Trial]) -> bool:
-    return any(trial.plan.ideas <= ideas and trial.risk <= risk for trial in safer)
-
-
-def _distinct(results: list[Trial]) -> list[Trial]:
-    """Without those that hold all the ideas of an earlier one."""
-    chosen: list[Trial] = []
-    for trial in results:
-        if not any(earlier.plan.ideas <= trial.plan.ideas for earlier in chosen):
-            chosen.append(trial)
-    return chosen

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from bot.fixes.patches import target, with_patch
-from bot.model.findings import Advice, Command, Fix, Rank, kubectl
+from bot.fixes.patches import PatchWorkload, target
+from bot.model.proposals import Command, Idea, Proposal, kubectl
 from bot.model.text import Code, say
 from bot.scheduling.pending_pods import PendingPods
 
@@ -17,16 +17,17 @@ def waiting_runs(pending: PendingPods) -> list[str]:
     return list(dict.fromkeys(pod.shape.owner.name for pod in pending.replicas if pod.shape.owner))
 
 
-def stop_pile_up(pending: PendingPods) -> Fix | None:
+def stop_pile_up(pending: PendingPods) -> Proposal | None:
     runs, cron_job = waiting_runs(pending), pending.controller
     if len(runs) < 2 or (cron_job and (cron_job.spec.suspend or cron_job.spec.concurrency_policy != "Allow")):
         return None
     words = "The {count} runs that wait now all start when room appears. {suspend} stops new runs altogether."
-    advice = Advice(
+    return Proposal(
         say("stop runs from piling up, with {policy}", policy=Code("concurrencyPolicy: Forbid")),
+        idea=Idea.STOP_PILE_UP,
+        changes=(PatchWorkload({"spec": {"concurrencyPolicy": "Forbid"}}),),
         costs=(say(words, count=len(runs), suspend=Code("suspend: true")),),
     )
-    return Fix(with_patch(advice, pending, {"spec": {"concurrencyPolicy": "Forbid"}}), rank=Rank.UNPROVEN)
 
 
 def run_again(pending: PendingPods) -> Iterator[Command]:

@@ -1,27 +1,30 @@
-"""Finds a stuck workload's fixes, and puts them in the order in which to try them."""
+"""The road from proposals to shown fixes: each is judged by the policy, tried, ranked, and written."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from copy import copy
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from bot.fixes.advice import as_fix, with_changes
+from bot.fixes.advice import Proof, written
 from bot.fixes.candidates import Candidates
 from bot.fixes.cron_jobs import stop_pile_up
-from bot.fixes.new_nodes import ADD, NodeTemplates
-from bot.fixes.order import shown
-from bot.fixes.pools import GROW
-from bot.fixes.priority import priority_step
-from bot.fixes.rollback import missing_history, rollback_step
+from bot.fixes.new_nodes import NodeTemplates
+from bot.fixes.plan import Plan
+from bot.fixes.pod_template import if_template_is_mended
+from bot.fixes.policy import Policy, Ruling
+from bot.fixes.priority import priority_steps
+from bot.fixes.ranking import FixOption, ranked
+from bot.fixes.rollback import RollBack, missing_history, undo_steps
 from bot.fixes.search import Search
-from bot.fixes.trials import Pause, Trial, Trials, never_pause
+from bot.fixes.trials import Pause, Trials, never_pause
 from bot.model import kinds
 from bot.model.causes import Cause
-from bot.model.findings import Finding, Fix, Rank
+from bot.model.findings import Finding
+from bot.model.proposals import Idea, Proposal
 from bot.model.text import Phrase, say
 from bot.pools.all_pools import Pools
-from bot.scheduling.blocker import Risk
+from bot.scheduling.changes import EditTemplate
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import Replay
 from bot.scheduling.state import SchedulerState
@@ -32,8 +35,8 @@ from bot.simulation.rivals import Rivals
 from bot.simulation.running import MOST_SIMULATED, RunningWorkload
 
 
-class _Tried(NamedTuple):
-    results: list[Trial]
+class _Searched(NamedTuple):
+    options: Sequence[FixOption] = ()
     running_now: int = 0
     unproven: tuple[Phrase, ...] = ()  # what keeps all of them from being proof
     untried: Phrase | None = None
@@ -50,6 +53,7 @@ class FixFinder:
         self,
         state: SchedulerState,
         pools: Pools,
+        policy: Policy,
         manifest: tuple[Simulation, DesiredWorkload] | None = None,
         *,
         history: RolloutHistory | None = None,
@@ -57,17 +61,18 @@ class FixFinder:
     ) -> None:
         """`manifest` is the cluster before a manifest's workload is applied, and that workload."""
         self.pools = pools
+        self.policy = policy
         self._manifest = manifest
         self._pause = pause
         self._history = history or RolloutHistory(state.snapshot)
         self._rivals = Rivals(state)
         self.templates = NodeTemplates(state, pools)
-        self._tried: dict[Hashable, _Tried] = {}
+        self._searched: dict[Hashable, _Searched] = {}
         self.is_quick = False
 
     def quick(self) -> "FixFinder":
         other = copy(self)
-        other._tried, other.is_quick = {}, True
+        other._searched, other.is_quick = {}, True
         return other
 
     def with_fixes(
@@ -77,78 +82,100 @@ class FixFinder:
         replay: Replay | None = None,
         *,
         can_verify: bool = True,
-        needs_repair: bool = False,
+        sharing_quota: Sequence[PendingPods] | None = (),
     ) -> Finding:
-        """The finding comes with advice in words, and leaves with simulated fixes among that.
+        """The finding comes with all that its sources propose, and leaves with the fixes to show.
 
-        `replay` is for pods that found no node. Others could not be created, or cannot start.
+        `replay` is for pods that found no node. Others could not be created, or cannot start. `sharing_quota` stands
+        for the other workloads that wait for quota, and is None if they cannot be simulated.
         """
-        if self.is_quick and replay is None:
-            return finding
-        tried = self._try_once(pending, finding.cause, replay)
-
-        ranked = []
-        for trial in tried.results:
-            fix = as_fix(pending, trial, running_now=tried.running_now, is_proof=can_verify and not tried.unproven)
-            if replay:
-                fix = with_changes(fix, pending, trial, can_verify=can_verify)
-            else:
-                fix = replace(fix, changes=trial.plan.changes)
-            if not trial.stalls or fix.advice.verified or (not can_verify and trial.running > tried.running_now):
-                ranked.append(replace(fix, rank=_rank(trial), ideas=trial.plan.ideas))
-        fixes = _in_order(ranked, finding.fixes, needs_repair=needs_repair)
-        if pile_up := stop_pile_up(pending):
-            fixes.insert(1, pile_up)
-        unchecked = (*(tried.unproven if ranked else ()), *filter(None, [tried.untried]))
-        return replace(finding, fixes=shown(fixes), unchecked=finding.unchecked + unchecked)
+        searched = _Searched()
+        if finding.open_to_trials and (replay or not self.is_quick):
+            searched = self._search_once(pending, finding.cause, replay, sharing_quota)
+        options = [*self._proposed(finding.proposals, pending, searched.options), *searched.options]
+        if finding.open_to_trials and replay and (replace_pod := if_template_is_mended(pending)):
+            options = [option for option in searched.options if _keeps_template(option)]
+            options = options or [FixOption(Plan((replace_pod,)), Ruling())]
+        elif finding.open_to_trials and (pile_up := stop_pile_up(pending)):
+            options.append(FixOption(Plan((pile_up,)), Ruling()))
+        proof = Proof(searched.running_now, can_verify=can_verify, is_replayed=replay is not None)
+        fixes = written(ranked(options), pending, proof._replace(is_whole=not searched.unproven))
+        unproven = searched.unproven if any(fix.is_tried for fix in fixes) else ()
+        unchecked = (*finding.unchecked, *unproven, *filter(None, [searched.untried]))
+        return replace(finding, fixes=fixes, unchecked=unchecked)
 
     def trials(self, pending: PendingPods) -> Trials | None:
-        """For sizing a fix. None if the workload is too large to simulate, or no fix will be shown."""
+        """For sizing a fix. None if the workload cannot be simulated, or no fix will be shown."""
         return None if self.is_quick else self._trials(pending, RunningWorkload(pending, self._history))
 
-    def _trials(self, pending: PendingPods, running: RunningWorkload) -> Trials | None:
+    def _trials(
+        self, pending: PendingPods, running: RunningWorkload, sharing_quota: Sequence[PendingPods] | None = ()
+    ) -> Trials | None:
+        if not pending.snapshot.knows(kinds.NODE):
+            return None
         if self._manifest:
             return Trials(pending, *self._manifest)
         if pending.controller and pending.controller.desired > MOST_SIMULATED:
             return None
-        return Trials(pending, running.simulation(), running.desired, self._rivals, pause=self._pause)
+        others = None
+        if sharing_quota is not None:
+            others = [RunningWorkload(other, self._history).desired for other in sharing_quota]
+        start = running.simulation(*others or ())
+        return Trials(pending, start, running.desired, self._rivals, sharing_quota=others, pause=self._pause)
 
-    def _try_once(self, pending: PendingPods, cause: Cause, replay: Replay | None) -> _Tried:
+    def _proposed(
+        self, proposals: Iterable[Proposal], pending: PendingPods, searched: Sequence[FixOption]
+    ) -> Iterator[FixOption]:
+        """Each that edits the workload is tried. The search's way of correcting a slip says more, if it found one."""
+        is_corrected = any(Idea.CORRECT in option.plan.ideas and option.is_remedy for option in searched)
+        for proposal in proposals:
+            plan = Plan((proposal,))
+            if proposal.idea == Idea.CORRECT and is_corrected:
+                continue
+            if plan.edits_workload and (trials := self.trials(pending)):
+                yield Candidates(trials, self.templates, self.policy).proposed(proposal)
+            else:
+                yield FixOption(plan, self.policy.judge(plan, pending))
+
+    def _search_once(
+        self, pending: PendingPods, cause: Cause, replay: Replay | None, sharing_quota: Sequence[PendingPods] | None
+    ) -> _Searched:
         own, of_alike = (pending.replicas[0], cause), (pending.likeness, cause)
-        tried = self._tried.get(own) or self._tried.get(of_alike)
-        if tried is None:
-            tried = self._try(pending, cause, replay)
-            names_pending_pods = any(trial.rivals or trial.deleted_by_hand for trial in tried.results)
-            self._tried[own if pending.likeness is None or names_pending_pods else of_alike] = tried
-        return tried
+        searched = self._searched.get(own) or self._searched.get(of_alike)
+        if searched is None:
+            searched = self._search(pending, cause, replay, sharing_quota)
+            trials = [option.trial for option in searched.options if option.trial]
+            names_pending_pods = any(trial.rivals or trial.deleted_by_hand for trial in trials)
+            self._searched[own if pending.likeness is None or names_pending_pods else of_alike] = searched
+        return searched
 
-    def _try(self, pending: PendingPods, cause: Cause, replay: Replay | None) -> _Tried:
+    def _search(
+        self, pending: PendingPods, cause: Cause, replay: Replay | None, sharing_quota: Sequence[PendingPods] | None
+    ) -> _Searched:
         if not pending.snapshot.knows(kinds.NODE):
-            return _Tried([])
+            return _Searched()
         running = RunningWorkload(pending, self._history)
-        trials = self._trials(pending, running)
+        trials = self._trials(pending, running, sharing_quota)
         if trials is None:
-            return _Tried([], untried=say("fixes, since it wants more than {most} replicas", most=MOST_SIMULATED))
-
-        candidates = Candidates(trials, self.templates)
+            return _Searched(untried=say("fixes, since it wants more than {most} replicas", most=MOST_SIMULATED))
+        candidates = Candidates(trials, self.templates, self.policy)
         candidates.add_strategies()
-        if replay and self.is_quick:
+        if not self._manifest:
+            candidates.add_steps(undo_steps(pending, running, cause))
+        if replay:
             candidates.add_waiting()
-            candidates.add_plans(Search(pending, replay, only_slips=True))
-            candidates.add_step(rollback_step(pending, running, cause))
-            return _Tried(candidates.results(most_risk=Risk.ROLLBACK))
+            candidates.add_plans(Search(pending, replay, self.policy, only_slips=self.is_quick))
+        if self.is_quick:
+            return _Searched(candidates.results(up_to=Idea.ROLL_BACK))
+        if replay:
+            candidates.add_steps(priority_steps(pending))
         if replay or cause == Cause.QUOTA:
             # An autoscaler that adds no node for a pod that exists has a reason, which is told of elsewhere.
             is_asked_already = replay is not None and not self._manifest
             candidates.add_supplies(self.pools.by_hand if is_asked_already else self.templates.obtainable)
-        if replay:
-            candidates.add_waiting()
-            candidates.add_step(priority_step(pending))
-            candidates.add_plans(Search(pending, replay))
         if self._manifest:
-            return _Tried(candidates.results())
-        candidates.add_step(rollback_step(pending, running, cause))
-        return _Tried(
+            return _Searched(candidates.results())
+        return _Searched(
             candidates.results(),
             running_now=running.placed_now,
             unproven=tuple(running.unchecked()),
@@ -156,29 +183,14 @@ class FixFinder:
         )
 
 
-def _rank(trial: Trial) -> Rank:
-    if trial.stalls:
-        return Rank.INCOMPLETE
-    if trial.is_last_resort:
-        return Rank.LAST_RESORT
-    gives_something_up = any(step.risk >= Risk.SMALL_CUT for step in trial.plan.steps)
-    if gives_something_up:
-        return Rank.UNPROVEN if trial.doubts else Rank.COMPROMISE
-    counts_only_on_autoscaler = GROW in trial.plan.ideas and len(trial.doubts) == 1
-    if trial.risk <= Risk.ROLLBACK and (counts_only_on_autoscaler or not trial.doubts):
-        return Rank.UNDOES
-    return Rank.COMPROMISE if trial.doubts else Rank.REMEDY
+def without_trials(finding: Finding, policy: Policy) -> Finding:
+    """The same road, for a finding about work that has no pod to simulate."""
+    plans = [Plan((proposal,)) for proposal in finding.proposals]
+    options = ranked(FixOption(plan, policy.judge(plan, None)) for plan in plans)
+    return replace(finding, fixes=written(options, None, Proof()))
 
 
-def _in_order(tried: Sequence[Fix], words: Sequence[Fix], *, needs_repair: bool) -> list[Fix]:
-    """Last resorts are shown only where nothing else finishes."""
-    finishing = [fix for fix in tried if fix.rank < Rank.WORDS]
-    fixes = finishing or list(tried)
-    is_supplied = any(not fix.ideas.isdisjoint({ADD, GROW, "quota"}) for fix in finishing)
-    for fix in words:
-        if needs_repair:
-            fixes.append(replace(fix, rank=Rank.REPAIR, ideas=frozenset({"repair"})))
-        elif not (is_supplied and fix.advice.actor == "platform"):  # else a fix says the same, with figures
-            fixes.append(fix)
-    fixes.sort(key=lambda fix: fix.rank)
-    return fixes
+def _keeps_template(option: FixOption) -> bool:
+    """Whether it finishes, with the template as it is."""
+    edits = any(isinstance(change, EditTemplate | RollBack) for change in option.plan.changes)
+    return not edits and not option.stalls and not option.is_in_doubt

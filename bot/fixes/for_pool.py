@@ -1,45 +1,35 @@
-"""Chooses the fix for a pod that an autoscaler gives no node, and sizes it for the whole workload."""
+"""Proposals for a pod that an autoscaler gives no node, sized for the whole workload."""
 
-import dataclasses
 from collections.abc import Iterator
 
-from msgspec.structs import replace
-
-from bot.fixes.advice import as_fix, with_changes
 from bot.fixes.finder import FixFinder
 from bot.fixes.new_nodes import capacity_of
-from bot.fixes.pools import as_pool_fix, mend_trouble, open_pool, pod_edit, raise_limits
-from bot.fixes.search import Plan
+from bot.fixes.plan import Plan
+from bot.fixes.pools import RULES_ALLOW, mend_trouble, open_pool, pod_edit, raise_limits
 from bot.fixes.supply import Cordons, Supply
-from bot.model.findings import Advice, Fix, Rank
+from bot.model.proposals import Idea, Proposal
+from bot.model.text import say
 from bot.pools.outlook import Outlook
 from bot.pools.verdict import Verdict
-from bot.scheduling.blocker import FixStep, Risk
 from bot.scheduling.changes import AddNodes
-from bot.scheduling.filters.node_resources.lower import correct_unit
 from bot.scheduling.pending_pods import PendingPods
 
-# A cut that lets a new node hold the pod is milder than one into today's free room, and so takes its place.
-_RANK_OF_EDIT: dict[int, Rank] = {Risk.CORRECTION: Rank.UNDOES, Risk.SMALL_CUT: Rank.CHANGES_POOL}
+MAY_NOT_SUIT = say("That pool's nodes may not suit the pod.")
 
 
-def fixes_for_pool(outlook: Outlook, pending: PendingPods, finder: FixFinder) -> Iterator[Fix]:
+def proposals_for_pool(outlook: Outlook, pending: PendingPods, finder: FixFinder) -> Iterator[Proposal]:
     verdict = outlook.lead
     if verdict.limits and (step := raise_limits(verdict.pool, _growth(verdict, pending, finder))):
-        yield as_pool_fix(step, Rank.MENDS_POOL if verdict.is_sure or verdict.pool.unmatched_nodes else Rank.UNPROVEN)
+        is_sure = verdict.is_sure or verdict.pool.unmatched_nodes
+        yield step._replace(notes=(RULES_ALLOW,), doubt=None if is_sure else MAY_NOT_SUIT)
         return
     step = pod_edit(verdict, pending, outlook.demands)
-    if step is None or step.risk == Risk.SMALL_CUT:  # any other edit mends a slip, and the pool is as it should be
-        yield from open_pool(verdict) if verdict.conflicts else mend_trouble(verdict)
     if step:
-        yield _as_edit(step, pending, finder)
-
-
-def unit_corrections(pending: PendingPods, finder: FixFinder) -> Iterator[Fix]:
-    """A pool's rules may allow 50Ti of memory, though no cloud sells such a machine."""
-    for resource in pending.pod.requests:
-        if step := correct_unit(pending, pending.pod.spec, resource):
-            yield _as_edit(step, pending, finder)
+        yield step._replace(awaits_node=True)
+    # A pod that selects a pool and lacks its toleration is at fault, unless it may not have that.
+    if step and step.idea == Idea.TOLERATE and finder.policy.allows(step, pending):
+        return
+    yield from open_pool(verdict) if verdict.conflicts else mend_trouble(verdict)
 
 
 def _growth(verdict: Verdict, pending: PendingPods, finder: FixFinder) -> dict[str, int]:
@@ -56,14 +46,3 @@ def _growth(verdict: Verdict, pending: PendingPods, finder: FixFinder) -> dict[s
         if limit in verdict.limits and growth[limit.resource] <= limit.left:  # the cloud has no machine so small
             growth[limit.resource] = max(1, limit.left) * 2
     return growth
-
-
-def _as_edit(step: FixStep, pending: PendingPods, finder: FixFinder) -> Fix:
-    """The simulation has no node to put the pod on, but it does tell which commands the edit takes."""
-    rank = _RANK_OF_EDIT.get(step.risk, Rank.UNPROVEN)
-    trials = finder.trials(pending)
-    if trials is None:
-        return Fix(Advice(step.text), rank=rank)
-    trial = dataclasses.replace(trials.run(Plan((step,))), stalls=False)
-    fix = with_changes(as_fix(pending, trial, running_now=0, is_proof=False), pending, trial, can_verify=False)
-    return replace(fix, advice=replace(fix.advice, room=None), rank=rank, ideas=frozenset({step.idea}))

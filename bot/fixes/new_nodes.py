@@ -5,15 +5,15 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
-from bot.fixes.pools import GROW, raise_limits
+from bot.fixes.pools import raise_limits
 from bot.model.causes import Cause
 from bot.model.nodes import SERVERLESS, ZONE
 from bot.model.pods import Pod
+from bot.model.proposals import Idea, Proposal
 from bot.model.quantity import CPU, MEMORY, add_to
 from bot.model.text import Count, Fact, Phrase, joined, listing, say
 from bot.pools.all_pools import Pools
 from bot.pools.pool import NODES, Pool
-from bot.scheduling.blocker import DISK_ON_SPOT, FixStep, Risk
 from bot.scheduling.changes import AddNodes
 from bot.scheduling.filters.volume_binding import zones_of_volumes
 from bot.scheduling.node_sets import NodeSet, first, union
@@ -23,7 +23,6 @@ from bot.scheduling.replay import Replay
 from bot.scheduling.state import SchedulerState
 from bot.simulation.daemon_pods import node_of_daemon_pod
 
-ADD = "add"  # the idea of every step that adds nodes by hand
 _MOST_POOLS = 3
 _SAME_SIZE = 0.95  # nodes of one machine type differ a little in what they keep back
 
@@ -152,7 +151,7 @@ def would_take(template: NodeTemplate, pod: Pod, state: SchedulerState) -> bool:
 
 def add_nodes_step(
     choice: PoolChoice, counts: Mapping[NodeTemplate, int], state: SchedulerState, *, at_least: bool
-) -> FixStep:
+) -> Proposal:
     model = next(iter(counts)).model
     total = sum(counts.values())
     amount: Fact = "a node" if total == 1 else Count(total, "node")
@@ -165,15 +164,8 @@ def add_nodes_step(
     if model.pool:
         parts.append(say("to the pool {pool}", pool=model.pool.name))
     parts.append(_zones(counts, choice))
-    return FixStep(
-        idea=ADD,
-        text=say("{words}", words=joined(parts, " ")),
-        changes=changes,
-        risk=Risk.ADD_NODES + (Risk.LAST_RESORT if choice.puts_disk_on_spot else 0),
-        actor="platform",
-        cost=DISK_ON_SPOT if choice.puts_disk_on_spot else None,
-        doubt=_zone_outage(counts, state),
-    )
+    text = say("{words}", words=joined(parts, " "))
+    return Proposal(text, "platform", Idea.ADD_NODES, changes=changes, doubt=_zone_outage(counts, state))
 
 
 def capacity_of(additions: Iterable[AddNodes]) -> dict[str, int]:
@@ -183,16 +175,14 @@ def capacity_of(additions: Iterable[AddNodes]) -> dict[str, int]:
     return total
 
 
-def _grow_step(pool: Pool, additions: tuple[AddNodes, ...], amount: Fact) -> FixStep:
+def _grow_step(pool: Pool, additions: tuple[AddNodes, ...], amount: Fact) -> Proposal:
     """Nobody adds nodes to such a pool by hand. At most its limit has to be raised."""
     step = raise_limits(pool, capacity_of(additions))
     if step is None:
         text = say("let {pool} grow by about {amount}", pool=pool.title, amount=amount)
-        step = FixStep(GROW, text, (), risk=Risk.WAIT)
-    doubt = say("That counts on the cloud to have the machines in stock.")
-    return step._replace(
-        changes=(*step.changes, *(replace(each, is_promised=False) for each in additions)), doubt=doubt
-    )
+        step = Proposal(text, idea=Idea.LET_GROW)
+    step = step.with_cost(say("That counts on the cloud to have the machines in stock."))
+    return step._replace(changes=(*step.changes, *(replace(each, is_promised=False) for each in additions)))
 
 
 def _zone_of(template: NodeTemplate) -> str:

@@ -6,10 +6,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from bot.fixes.new_nodes import capacity_of
-from bot.fixes.pools import GROW, raise_limits
+from bot.fixes.pools import raise_limits
 from bot.model.findings import PoolReason
 from bot.model.nodes import ZONE
 from bot.model.pods import Pod
+from bot.model.proposals import Idea, Proposal
 from bot.model.quantity import add_to
 from bot.model.requirements import LabelValues, Requirements
 from bot.model.selectors import Requirement
@@ -20,7 +21,6 @@ from bot.pools.outlook import Outlook
 from bot.pools.pool import NODES, Pool
 from bot.pools.stand_ins import machine_for, stand_ins
 from bot.pools.verdict import Verdict
-from bot.scheduling.blocker import FixStep, Risk
 from bot.scheduling.changes import AddNodes
 from bot.scheduling.node_sets import positions
 from bot.scheduling.node_template import NodeTemplate
@@ -69,15 +69,15 @@ class OutagePools:
     def has_room(self, pool: Pool, nodes: Counter[NodeTemplate]) -> bool:
         return self._raised_limits(pool, nodes) is None
 
-    def step(self, pool: Pool, nodes: Counter[NodeTemplate]) -> FixStep:
+    def step(self, pool: Pool, nodes: Counter[NodeTemplate]) -> Proposal:
         assert pool.autoscaler is not None
         amount = Count(nodes.total(), "node")
         words = "let {autoscaler} add about {amount} to {pool}"
         text = say(words, autoscaler=pool.autoscaler.title, amount=amount, pool=pool.title)
-        step = self._raised_limits(pool, nodes) or FixStep(GROW, text, (), risk=Risk.WAIT)
-        return step._replace(doubt=say("That counts on the cloud to have the machines in stock."))
+        step = self._raised_limits(pool, nodes) or Proposal(text, idea=Idea.LET_GROW)
+        return step.with_cost(say("That counts on the cloud to have the machines in stock."))
 
-    def _raised_limits(self, pool: Pool, nodes: Counter[NodeTemplate]) -> FixStep | None:
+    def _raised_limits(self, pool: Pool, nodes: Counter[NodeTemplate]) -> Proposal | None:
         capacity = capacity_of(AddNodes(template, count) for template, count in nodes.items())
         return raise_limits(self._after_outage[pool], capacity)
 

@@ -1,19 +1,46 @@
 """Turns a change to a pod into a change to the object that people edit: a command, or YAML where a tool manages it."""
 
+import dataclasses
 import re
+from collections.abc import Collection
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from bot.model.findings import Advice, Command, kubectl
+from bot.model.advice import Advice
 from bot.model.managers import ManagedBy, managed_by, manager_of
+from bot.model.proposals import Command, JsonObject, kubectl
 from bot.model.spec import PodSpec
 from bot.model.taints import DEFAULT_TOLERATIONS
 from bot.model.text import Phrase, say
 from bot.model.workloads import Workload
-from bot.scheduling.changes import JsonObject, as_data
+from bot.scheduling.changes import as_data
 from bot.scheduling.pending_pods import PendingPods
+from bot.simulation.daemon_pods import node_of_daemon_pod
+from bot.simulation.desired import DesiredWorkload, WorkloadChange
+
+
+@dataclass(frozen=True)
+class PatchWorkload(WorkloadChange):
+    """A strategic merge patch to the workload's own object. A subclass says what that does in a simulation."""
+
+    patch: JsonObject
+
+    def edit_workload(self, desired: DesiredWorkload) -> DesiredWorkload:
+        return desired
+
+
+@dataclass(frozen=True)
+class NarrowDaemonSet(PatchWorkload):
+    """A daemon pod's own affinity is its pin to one node, so no edit of the pod can say which nodes get one."""
+
+    nodes: Collection[str]  # those that keep theirs
+
+    def edit_workload(self, desired: DesiredWorkload) -> DesiredWorkload:
+        pods = [pod for pod in desired.pods if node_of_daemon_pod(pod) in self.nodes]
+        return dataclasses.replace(desired, pods=pods).edited(lambda spec: spec)
 
 
 def with_pod_edit(advice: Advice, pending: PendingPods, edited: PodSpec) -> Advice:

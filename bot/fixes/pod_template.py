@@ -4,11 +4,11 @@ from msgspec.structs import replace
 
 from bot.fixes.cron_jobs import run_again
 from bot.model.controllers import StatefulSet
-from bot.model.findings import Advice, Finding, Fix, Rank, kubectl
 from bot.model.pods import Pod
+from bot.model.proposals import Idea, Proposal, kubectl
 from bot.model.spec import PodSpec
 from bot.model.text import say
-from bot.scheduling.changes import PatchPod, with_spec
+from bot.scheduling.changes import with_spec
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import Replay
 from bot.simulation.admission import admit
@@ -41,30 +41,26 @@ def pod_from_newer_template(pending: PendingPods) -> Pod | None:
     return pod_from_template(pending)
 
 
-def if_template_is_mended(pending: PendingPods, finding: Finding) -> Finding:
+def if_template_is_mended(pending: PendingPods) -> Proposal | None:
     """Where the template has been mended already, all that is left is to be rid of the pod."""
     newer = pod_from_newer_template(pending)
     if newer is None or not Replay(newer, pending.index).fits:
-        return finding
-    words = "{workload} has changed since this pod was made, and its present template, as written, would fit."
-    finding = finding.with_evidence_first(say(words, workload=pending.workload.label))
-    keeping = [fix for fix in finding.fixes if not any(isinstance(change, PatchPod) for change in fix.changes)]
-    finishing = tuple(fix for fix in keeping if fix.advice.replicas_running)
-    return replace(finding, fixes=finishing or (Fix(_how_to_replace_pod(pending), rank=Rank.UNDOES),))
+        return None
+    return _how_to_replace_pod(pending)._replace(idea=Idea.WAIT)
 
 
-def _how_to_replace_pod(pending: PendingPods) -> Advice:
+def _how_to_replace_pod(pending: PendingPods) -> Proposal:
     pod, behavior = pending.pod, pending.workload.behavior
     if behavior.uses_replica_sets:  # its old ReplicaSet would only make the same pod again
-        return Advice(say("see that the newer pods become ready; the rollout then removes this one"))
+        return Proposal(say("see that the newer pods become ready; the rollout then removes this one"))
     if isinstance(pending.controller, StatefulSet):
         partition = pending.controller.partition_for(pod.name)
         if partition is not None:
             words = "lower the update's partition to {partition}, then delete the stuck pod"
-            return Advice(say(words, partition=str(partition)))
+            return Proposal(say(words, partition=str(partition)))
     if behavior.is_periodic:
-        return Advice(say("start the run again from the present template"), commands=tuple(run_again(pending)))
-    return Advice(DELETE_STUCK_POD, commands=(kubectl(pod.namespace, "delete", "pod", pod.name),))
+        return Proposal(say("start the run again from the present template"), commands=tuple(run_again(pending)))
+    return Proposal(DELETE_STUCK_POD, commands=(kubectl(pod.namespace, "delete", "pod", pod.name),))
 
 
 def set_at_admission(pending: PendingPods, edited: PodSpec) -> bool:

@@ -1,38 +1,34 @@
 """A daemon pod can go nowhere else. With priority, the scheduler moves what can."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from bot.model.nodes import GKE_POOL
 from bot.model.policies import NODE_CRITICAL, SYSTEM_PRIORITIES
+from bot.model.proposals import Idea, Proposal
 from bot.model.text import Code, say
-from bot.scheduling.blocker import FixStep, Risk
 from bot.scheduling.changes import EditTemplate
 from bot.scheduling.pending_pods import PendingPods
 from bot.simulation.daemon_pods import node_of_daemon_pod
 
 
-def priority_step(pending: PendingPods) -> FixStep | None:
+def priority_steps(pending: PendingPods) -> Iterator[Proposal]:
     pod = pending.pod
     if not pod.tied_to_node or not pending.workload.behavior.is_workload:
-        return None
+        return
     name, value = _class_of_other_daemons(pending) or (NODE_CRITICAL, SYSTEM_PRIORITIES[NODE_CRITICAL])
     if value <= pod.spec.priority:
-        return None
+        return
     doubt = None
     if name == NODE_CRITICAL and pod.namespace != "kube-system" and pending.index.having(GKE_POOL):
         doubt = say("On GKE, a namespace may use that class only if a ResourceQuota allows it.")
     change = EditTemplate(
         lambda spec: replace(spec, priority_class_name=name, priority=value, preemption_policy="PreemptLowerPriority")
     )
-    return FixStep(
-        idea="priority",
-        text=say("give it the priority class {name}", name=Code(name)),
-        changes=(change,),
-        risk=Risk.PRIORITY,
-        doubt=doubt,
-    )
+    text = say("give it the priority class {name}", name=Code(name))
+    yield Proposal(text, idea=Idea.PRIORITY, changes=(change,), doubt=doubt)
 
 
 def _class_of_other_daemons(pending: PendingPods) -> tuple[str, int] | None:

@@ -3,15 +3,13 @@
 from dataclasses import dataclass, replace
 
 from bot.fixes import template_diff
-from bot.fixes.order import ROLLBACK
 from bot.model.causes import Cause
 from bot.model.controllers import Controller, revision_of
-from bot.model.findings import Command, kubectl
 from bot.model.managers import ARGO_CD, HELM, ManagedBy, manager_of
 from bot.model.meta import condition
+from bot.model.proposals import Command, Idea, Proposal, kubectl
 from bot.model.revisions import Revision
 from bot.model.text import Code, Fact, Phrase, Since, joined, listing, say
-from bot.scheduling.blocker import FixStep, Risk
 from bot.scheduling.pending_pods import PendingPods
 from bot.simulation.desired import DesiredWorkload, WorkloadChange
 from bot.simulation.history import revision_kind
@@ -28,7 +26,11 @@ class RollBack(WorkloadChange):
         return replace(self.earlier, strategy=desired.strategy)
 
 
-def rollback_step(pending: PendingPods, running: RunningWorkload, cause: Cause) -> FixStep | None:
+def undo_steps(pending: PendingPods, running: RunningWorkload, cause: Cause) -> list[Proposal]:
+    return list(filter(None, [rollback_step(pending, running, cause)]))
+
+
+def rollback_step(pending: PendingPods, running: RunningWorkload, cause: Cause) -> Proposal | None:
     """None unless the rollout changed something that bears on the cause: else the next would only stick again."""
     controller, revisions = pending.controller, running.revisions
     if controller is None or len(revisions) < 2 or revisions[0].hash != running.wanted_hash:
@@ -48,10 +50,10 @@ def rollback_step(pending: PendingPods, running: RunningWorkload, cause: Cause) 
     undone = say(words, number=str(newest.number), changes=what_and_when)
     revision = joined((str(target.number), _age(target, "made {time} ago")), ", ")
     text = say("roll back to revision {revision}", revision=revision)
-    step = FixStep(ROLLBACK, text, (RollBack(earlier),), risk=Risk.ROLLBACK, note=undone)
+    step = Proposal(text, idea=Idea.ROLL_BACK, changes=(RollBack(earlier),), notes=(undone,))
     if manager := manager_of(controller):
         way_back, commands = _way_back(manager, controller)
-        return step._replace(cost=way_back, commands=commands, is_manual=True)
+        return step._replace(costs=(way_back,), commands=commands, is_manual=True)
     name = f"{controller.kind.lower()}/{controller.name}"
     undo = kubectl(controller.namespace, "rollout", "undo", name, f"--to-revision={target.number}")
     return step._replace(commands=(undo,))

@@ -1,35 +1,18 @@
 """Searches for steps after which one pod has a node, or lacks only room that new nodes would give it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
-from bot.scheduling.blocker import MOST_MOVES, BlockerContext, FixStep, Risk
-from bot.scheduling.changes import Change, EvictPod, pod_after, state_after
+from bot.fixes.plan import Plan
+from bot.fixes.policy import Permission, Policy
+from bot.model.proposals import Change, Idea
+from bot.scheduling.blocker import BlockerContext
+from bot.scheduling.changes import pod_after, state_after
+from bot.scheduling.moves import MOST_MOVES
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import Replay
 
 # Bounds on the search. Past them, a fix would be too much to ask of anyone.
 MOST_GROUPS, MOST_STEPS, MOST_REPLAYS = 8, 4, 120
-
-
-@dataclass(frozen=True, eq=False)
-class Plan:
-    steps: tuple[FixStep, ...] = ()
-
-    def then(self, *steps: FixStep) -> "Plan":
-        return Plan((*self.steps, *steps))
-
-    @property
-    def changes(self) -> tuple[Change, ...]:
-        return tuple(change for step in self.steps for change in step.changes)
-
-    @property
-    def risk(self) -> int:
-        return sum(step.risk for step in self.steps)
-
-    @property
-    def ideas(self) -> frozenset[str]:
-        return frozenset(step.idea for step in self.steps)
 
 
 def replay_after(pending: PendingPods, changes: Sequence[Change]) -> Replay:
@@ -39,7 +22,8 @@ def replay_after(pending: PendingPods, changes: Sequence[Change]) -> Replay:
 class Search:
     """For each of the nearest groups of nodes, takes its best node and lifts that node's blockers one by one."""
 
-    def __init__(self, pending: PendingPods, replay: Replay, *, only_slips: bool = False) -> None:
+    def __init__(self, pending: PendingPods, replay: Replay, policy: Policy, *, only_slips: bool = False) -> None:
+        self._policy = policy
         self._only_slips = only_slips
         self._pending = pending
         self._replay = replay
@@ -70,7 +54,7 @@ class Search:
         self._replays += 1
         replay = replay_after(self._pending, plan.changes)
         lacks_only_room = all(blocker.new_node_helps for blocker in replay.on(at))
-        if replay.fits or (lacks_only_room and plan.ideas.isdisjoint({"move"})):
+        if replay.fits or (lacks_only_room and not plan.moved):
             yield plan
         if not replay.fits:
             yield from self._lift_blockers(plan, replay, at)
@@ -85,6 +69,8 @@ class Search:
             return
         context = BlockerContext(self._pending, replay.pod, replay.state, at=at, candidates=1 << at)
         for step in worst.fix_steps(context):
-            evictions = [change for change in plan.changes + step.changes if isinstance(change, EvictPod)]
-            if len(evictions) <= MOST_MOVES and (step.risk <= Risk.ROLLBACK or not self._only_slips):
-                yield from self._complete(plan.then(step), at)
+            longer = plan.then(step)
+            if len(longer.moved) > MOST_MOVES or (self._only_slips and step.idea > Idea.ROLL_BACK):
+                continue
+            if self._policy.judge(longer, self._pending).permission is not Permission.NEVER:
+                yield from self._complete(longer, at)

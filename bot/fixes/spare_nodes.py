@@ -9,10 +9,10 @@ from bot.fixes.new_nodes import NodeTemplates, PoolChoice, add_nodes_step, would
 from bot.fixes.outage_pools import AblePool, OutagePools
 from bot.model.causes import Cause
 from bot.model.pods import Pod
+from bot.model.proposals import Proposal
 from bot.model.selectors import selects
 from bot.model.workloads import Workload
 from bot.pools.all_pools import Pools
-from bot.scheduling.blocker import FixStep
 from bot.scheduling.changes import AddNodes
 from bot.scheduling.filters.volume_restrictions import nodes_holding_claims
 from bot.scheduling.node_sets import NodeSet, union
@@ -39,7 +39,7 @@ class _Addition:
 
 
 class SpareStep(NamedTuple):
-    step: FixStep
+    step: Proposal
     is_for: set[Workload]
 
 

@@ -3,23 +3,22 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from bot.fixes.patches import PatchWorkload
+from bot.model.proposals import Idea, Proposal
 from bot.model.strategies import RECREATE, ROLLING_UPDATE, RollingUpdate, Strategy
 from bot.model.text import Count, say
-from bot.scheduling.blocker import FixStep, Risk
-from bot.scheduling.changes import JsonObject
-from bot.simulation.desired import DesiredWorkload, WorkloadChange
+from bot.simulation.desired import DesiredWorkload
 
 
 @dataclass(frozen=True)
-class SetStrategy(WorkloadChange):
+class SetStrategy(PatchWorkload):
     strategy: Strategy
-    patch: JsonObject  # to the workload's object
 
     def edit_workload(self, desired: DesiredWorkload) -> DesiredWorkload:
         return replace(desired, strategy=self.strategy)
 
 
-def strategy_steps(desired: DesiredWorkload) -> Iterator[FixStep]:
+def strategy_steps(desired: DesiredWorkload) -> Iterator[Proposal]:
     """Mildest first."""
     behavior, replicas = desired.workload.behavior, len(desired.pods)
     if not behavior.rolls_replicas or behavior.keeps_pod_names or desired.strategy.type != ROLLING_UPDATE:
@@ -28,27 +27,25 @@ def strategy_steps(desired: DesiredWorkload) -> Iterator[FixStep]:
         return
     if behavior.one_pod_per_node:
         if desired.strategy.daemon_set_limits(replicas).max_surge:
-            yield _old_pods_first(desired, 1, risk=Risk.STRATEGY)
+            yield _old_pods_first(desired, 1, idea=Idea.STRATEGY)
         return
     allowed = max(1, desired.strategy.deployment_limits(replicas).max_unavailable)
-    yield _old_pods_first(desired, allowed, risk=Risk.STRATEGY)
+    yield _old_pods_first(desired, allowed, idea=Idea.STRATEGY)
     unavailable = allowed * 2
     while unavailable <= replicas // 2:
-        yield _old_pods_first(desired, unavailable, risk=Risk.SMALL_CUT)
+        yield _old_pods_first(desired, unavailable, idea=Idea.SERVE_FEWER)
         unavailable *= 2
     if replicas > allowed:
-        yield FixStep(
-            idea="strategy",
-            text=say("stop all old pods first (the Recreate strategy)"),
-            changes=(
-                SetStrategy(Strategy(RECREATE), {"spec": {"strategy": {"type": RECREATE, "rollingUpdate": None}}}),
-            ),
-            risk=Risk.LAST_RESORT,
-            cost=say("Nothing serves for a while, in this rollout and in every later one."),
+        patch = {"spec": {"strategy": {"type": RECREATE, "rollingUpdate": None}}}
+        yield Proposal(
+            say("stop all old pods first (the Recreate strategy)"),
+            idea=Idea.SERVE_FEWER,
+            changes=(SetStrategy(patch, Strategy(RECREATE)),),
+            costs=(say("Nothing serves for a while, in this rollout and in every later one."),),
         )
 
 
-def _old_pods_first(desired: DesiredWorkload, unavailable: int, *, risk: int) -> FixStep:
+def _old_pods_first(desired: DesiredWorkload, unavailable: int, *, idea: Idea) -> Proposal:
     if desired.workload.behavior.one_pod_per_node:
         field, cost = "updateStrategy", say("Each node in turn is without it for a while, in every rollout.")
     elif unavailable >= len(desired.pods):
@@ -59,4 +56,4 @@ def _old_pods_first(desired: DesiredWorkload, unavailable: int, *, risk: int) ->
     strategy = Strategy(rolling_update=RollingUpdate(max_surge=0, max_unavailable=unavailable))
     patch = {"spec": {field: {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": unavailable}}}}
     text = say("let old pods go first (maxSurge 0, maxUnavailable {count})", count=str(unavailable))
-    return FixStep("strategy", text, (SetStrategy(strategy, patch),), risk=risk, cost=cost)
+    return Proposal(text, idea=idea, changes=(SetStrategy(patch, strategy),), costs=(cost,))

@@ -4,21 +4,17 @@ Nothing is given before it is needed, so the sum is the least that does.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from datetime import timedelta
+from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 
 import msgspec
 
+from bot.fixes.drains import nodes_being_drained
 from bot.fixes.new_nodes import NodeTemplates, PoolChoice, add_nodes_step, would_take
-from bot.model.events import EVICTED
-from bot.model.findings import Command, kubectl
-from bot.model.managers import manager_of
 from bot.model.pods import Needs
-from bot.model.policies import Quota
+from bot.model.proposals import Command, Idea, Proposal, kubectl
 from bot.model.quantity import MEMORY
 from bot.model.text import Code, listing, say
-from bot.scheduling.blocker import FixStep, Risk
 from bot.scheduling.changes import AddNodes, Uncordon
 from bot.scheduling.filters.node_unschedulable import Cordoned
 from bot.scheduling.filters.volume_restrictions import nodes_holding_claims
@@ -30,8 +26,6 @@ from bot.simulation.cluster import Simulation
 from bot.simulation.queue import competes_only_for_room
 from bot.simulation.quota import SetQuota
 from bot.simulation.rollout import Stalls
-
-_DRAIN_TAKES = timedelta(hours=1)
 
 
 class Cordons(Enum):
@@ -71,15 +65,15 @@ class Supply:
             self.given += 1
         return helped
 
-    def steps(self, *, at_least: bool = False) -> Iterator[FixStep]:
+    def steps(self, *, at_least: bool = False) -> Iterator[Proposal]:
         for change in self._limits.values():
-            yield _quota_step(change.quota, change.limits)
+            yield _quota_step(change)
         if self._uncordons:
-            yield _uncordon_step(self._uncordons, self._draining)
+            yield _uncordon_step(self._uncordons)
         for choice, counts in self._nodes.values():
             step = add_nodes_step(choice, counts, self._pending.index, at_least=at_least)
             if self._uncordons and not choice.autoscaled:  # it takes fewer nodes, so it is another and a milder idea
-                step = step._replace(idea="add the rest", risk=step.risk - Risk.ADD_NODES)
+                step = step._replace(idea=Idea.ADD_THE_REST)
             yield step
 
     def _raise_quota(self, simulation: Simulation, raises: Sequence[SetQuota]) -> bool:
@@ -127,53 +121,28 @@ class Supply:
         return would_take(template, stall.pod, stall.controller.simulation.state)
 
 
-def nodes_being_drained(pending: PendingPods) -> NodeSet:
-    """Cordoned ones from which a pod was evicted at about the time that these pods were made, or since."""
-    if not pending.index.cordoned:
-        return 0
-    stuck_since = pending.pod.created
-    nodes = 0
-    for disruptions in pending.snapshot.disruptions.values():
-        for disruption in disruptions.values():
-            is_recent = stuck_since is None or disruption.at >= stuck_since - _DRAIN_TAKES
-            if disruption.reason == EVICTED and is_recent:
-                nodes |= pending.index.named(disruption.node)
-    return nodes & pending.index.cordoned
-
-
-def _uncordon_step(uncordons: Sequence[Uncordon], draining: NodeSet) -> FixStep:
+def _uncordon_step(uncordons: Sequence[Uncordon]) -> Proposal:
     names = sorted(uncordon.node.name for uncordon in uncordons)
-    drained = sorted(uncordon.node.name for uncordon in uncordons if draining >> uncordon.at & 1)
-    risk: int = Risk.UNCORDON
-    cost = say("Ask first: someone cordoned {nodes} for a reason.", nodes="it" if len(names) == 1 else "them")
-    if drained:
-        risk += Risk.LAST_RESORT
-        cost = say("Pods were lately evicted from {names}, so this would undo a drain.", names=listing(drained))
-    return FixStep(
-        idea="uncordon",
-        text=say("uncordon {nodes}", nodes=listing(names)),
+    return Proposal(
+        say("uncordon {nodes}", nodes=listing(names)),
+        "platform",
+        Idea.UNCORDON,
         changes=tuple(uncordons),
-        risk=risk,
-        actor="platform",
-        cost=cost,
+        costs=(say("Ask first: someone cordoned {nodes} for a reason.", nodes="it" if len(names) == 1 else "them"),),
         commands=(Command(("kubectl", "uncordon", *names)),),
     )
 
 
-def _quota_step(quota: Quota, limits: Mapping[str, str]) -> FixStep:
+def _quota_step(change: SetQuota) -> Proposal:
+    quota, limits = change.quota, change.limits
     figures = [say("{limit} {line}", limit=limit, line=Code(line)) for line, limit in limits.items()]
-    step = FixStep(
-        idea="quota",
-        text=say("raise the quota {name} to {figures}", name=Code(quota.name), figures=listing(figures, len(figures))),
-        changes=(SetQuota(quota, limits),),
-        risk=Risk.RAISE_QUOTA,
-        actor="platform",
-    )
-    if manager := manager_of(quota):
-        cost = say("The quota is managed by {manager}, so change it there.", manager=manager.title)
-        return step._replace(cost=cost, is_manual=True)
     patch = msgspec.json.encode({"spec": {"hard": limits}}).decode()
-    return step._replace(
-        cost=say("A controller that has long been refused may take up to 17 minutes to try again."),
+    return Proposal(
+        say("raise the quota {name} to {figures}", name=Code(quota.name), figures=listing(figures, len(figures))),
+        "platform",
+        Idea.RAISE_QUOTA,
+        changes=(change,),
+        costs=(say("A controller that has long been refused may take up to 17 minutes to try again."),),
         commands=(kubectl(quota.namespace, "patch", f"resourcequota/{quota.name}", "-p", patch),),
+        target=quota,
     )

@@ -6,10 +6,9 @@ from math import ceil
 
 from bot.fixes.new_nodes import NodeTemplates, PoolChoice, add_nodes_step
 from bot.fixes.trials import Pause, never_pause
-from bot.model.findings import Advice
 from bot.model.pods import Pod
+from bot.model.proposals import Proposal
 from bot.model.quantity import CPU, MEMORY
-from bot.model.text import listing, say
 from bot.scheduling.changes import AddNodes
 from bot.scheduling.node_sets import NodeSet, first
 from bot.scheduling.node_template import NodeTemplate
@@ -30,14 +29,14 @@ def room_for_all(
     preferred: NodeSet,
     are_all: bool = False,
     pause: Pause = never_pause,
-) -> Advice | None:
-    """It places the pods that wait now, and follows no rollout further. None if more nodes would not do.
+) -> list[Proposal]:
+    """It places the pods that wait now, and follows no rollout further. Nothing, if more nodes would not do.
 
     `are_all` says that no more pods follow these. Of very many, it places a sample, in which each stands for several.
     The sample has all of the free room to itself, so the count errs low.
     """
     if len(pods) > _MOST_PODS and are_all:
-        return None
+        return []
     stride = 1 if len(pods) <= _MOST_PODS else ceil(len(pods) / _SAMPLE)
     state = Overlay(index)
     added: dict[NodeSet, tuple[PoolChoice, Counter[NodeTemplate]]] = {}  # by the pool's nodes
@@ -47,7 +46,7 @@ def room_for_all(
         if not replay.fits:
             chosen = templates.choose(replay, among, in_use=preferred)
             if chosen is None:
-                return None
+                return []
             choice, template = chosen
             _, counts = added.setdefault(templates.pool_of(template.at), (choice, Counter()))
             counts[template] += stride if counts[template] else 1  # the last may be nearly empty
@@ -57,13 +56,8 @@ def room_for_all(
 
     steps = [add_nodes_step(choice, counts, index, at_least=not are_all) for choice, counts in added.values()]
     if not steps or any(step.actor != "platform" for step in steps):
-        return None
-    return Advice(
-        say("{steps}", steps=listing((step.text for step in steps), len(steps))),
-        "platform",
-        costs=tuple(step.cost for step in steps if step.cost),
-        commands=tuple(command for step in steps for command in step.commands),
-    )
+        return []
+    return steps
 
 
 def _size(pod: Pod) -> tuple[int, int]:

@@ -1,16 +1,16 @@
 """Tries a plan on the whole workload, and keeps what came of it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from bot.fixes.search import Plan
+from bot.fixes.plan import Plan
 from bot.fixes.supply import Supply
 from bot.model.causes import Cause
-from bot.model.pods import Pod
+from bot.model.pods import Pod, refs
+from bot.model.strategies import ROLLING_UPDATE
 from bot.model.text import Phrase, say
-from bot.scheduling.blocker import Risk, refs
-from bot.scheduling.changes import EditTemplate, EvictPod, pod_after, spec_after
+from bot.scheduling.changes import EditTemplate, pod_after, spec_after
 from bot.scheduling.node_sets import NodeSet, union
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import Replay
@@ -30,25 +30,19 @@ class Trial:
     plan: Plan  # with what had to be supplied
     stalls: bool
     was_cut_short: bool
+    gave_up: bool  # on the rest of the rollout, or on others that want the same room
     doubts: tuple[Phrase, ...]
     desired: int
     running: int  # replicas that are as they should be, in the end
-    serving: int  # those and the old ones
+    serves_fewer: bool  # in the end, than are ready now
     is_refused: bool  # it stalls because a pod cannot be created
     deleted: tuple[Pod, ...]  # the workload's pods that held room, in the order in which they went
     deleted_by_hand: tuple[Pod, ...]
     preempted: tuple[Pod, ...]
-    lost: tuple[Pod, ...]
     stranded: tuple[Pod, ...]  # others' pods that made way, and found no other node
     rivals: tuple[Pod, ...]  # others' Pending pods that were placed too
-
-    @property
-    def risk(self) -> int:
-        return self.plan.risk + (Risk.LAST_RESORT if self.lost else 0)
-
-    @property
-    def is_last_resort(self) -> bool:
-        return self.risk >= Risk.LAST_RESORT
+    stops_pods: bool = False  # the plan makes ready pods go before others have taken their place
+    awaits_node: bool = False  # it stalled, but only for want of a node that a pool would add
 
 
 Pause = Callable[[], None]  # called before each trial, so that the caller's thread can give way to another
@@ -68,8 +62,11 @@ class Trials:
         desired: DesiredWorkload,
         rivals: Rivals | None = None,
         *,
+        sharing_quota: Sequence[DesiredWorkload] | None = (),
         pause: Pause = never_pause,
     ) -> None:
+        """`sharing_quota` are the other workloads that wait for quota, or None if they cannot be simulated."""
+        self._sharing_quota = sharing_quota
         self.pending = pending
         self.desired = desired
         self._start = start
@@ -100,8 +97,7 @@ class Trials:
     def _order_is_immaterial(self, trial: Trial) -> bool:
         """Where all pods are alike and need only room, each takes one place of those there are, wherever it lands."""
         pods = self.desired.pods
-        moves = any(isinstance(change, EvictPod) for change in trial.plan.changes)
-        if trial.rivals or trial.preempted or moves:
+        if trial.rivals or trial.preempted or trial.plan.moved or self._sharing_quota:
             return False
         return competes_only_for_room(pods[0]) and all(pod.shape.needs is pods[0].shape.needs for pod in pods)
 
@@ -118,13 +114,37 @@ class Trials:
         rivals = self._rivals_for(plan, desired, may_grow=supply is not None)
         simulation.add_rivals(rivals or ())
         simulation.apply(*plan.changes)
-        result = simulate_rollout(simulation, desired, make_room=supply.make_room if supply else None, limits=LIMITS)
+        result = simulate_rollout(
+            simulation,
+            desired,
+            make_room=supply.make_room if supply else None,
+            limits=LIMITS,
+            sharing_quota=self._sharing_quota or (),
+        )
         self.replays += simulation.replays
 
-        doubts = [*simulation.doubts.values(), *self._unhealthy(kept, is_rolling=bool(desired.outdated))]
+        doubts = list(simulation.doubts.values())
+        if not any(step.mends_start for step in plan.steps):
+            doubts += self._unhealthy(kept, is_rolling=bool(desired.outdated))
+        unseen = []
         if rivals is None and simulation.has_made_room:
-            doubts.append(say("Too many other Pending pods to simulate could take the room first."))
-        return self._with_plan(_trial(result, doubts), plan)
+            unseen.append(say("Too many other Pending pods to simulate could take the room first."))
+        if self._sharing_quota is None:
+            unseen.append(say("Other workloads that could not be simulated wait for quota too, and may take it first."))
+        trial = _trial(result, doubts + unseen)
+        stops_pods = bool(trial.preempted or plan.moved) or self._stops_own_pods(plan, desired, trial)
+        return self._with_plan(replace(trial, gave_up=trial.gave_up or bool(unseen), stops_pods=stops_pods), plan)
+
+    def _stops_own_pods(self, plan: Plan, desired: DesiredWorkload, trial: Trial) -> bool:
+        """A Deployment that keeps its strategy stops no more than it has, if it is rolling already or only surges."""
+        if not plan.edits_workload or not any(pod.ready and not pod.deleted for pod in trial.deleted):
+            return False
+        strategy = desired.strategy
+        if strategy != self.desired.strategy or strategy.type != ROLLING_UPDATE:
+            return True
+        if not desired.workload.behavior.uses_replica_sets:
+            return True
+        return not self.desired.outdated and strategy.deployment_limits(len(desired.pods)).max_unavailable > 0
 
     def _with_plan(self, trial: Trial, plan: Plan) -> Trial:
         doubts = [step.doubt for step in plan.steps if step.doubt and step.doubt not in trial.doubts]
@@ -135,7 +155,7 @@ class Trials:
             return []
         state = self.pending.index
         nodes: NodeSet = self.pending.nodes_in_use if desired.outdated else 0
-        nodes |= union(state.named(change.pod.node) for change in plan.changes if isinstance(change, EvictPod))
+        nodes |= union(state.named(pod.node) for pod in plan.moved)
         if may_grow:
             nodes |= usable_nodes(Replay(pod_after(self.pending.pod, plan.changes), state))
         return self._rivals.competing_for(nodes, own=self._own_pods)
@@ -165,19 +185,20 @@ def _trial(result: RolloutResult, doubts: list[Phrase]) -> Trial:
     if isinstance(result, NotSimulated):
         doubts = [result.reason, *doubts]
     old_placed = [pod for pod in controller.old if simulation.state.where(pod) is not None]
+    ready = [pod for pod in controller.desired.existing if pod.ready and not pod.deleted]
     return Trial(
         plan=Plan(),
         stalls=isinstance(result, Stalls),
         was_cut_short=not isinstance(result, Completes | Stalls),
+        gave_up=isinstance(result, NotSimulated),
         doubts=tuple(doubts),
         desired=len(controller.desired.pods),
         running=controller.running,
-        serving=controller.running + len(old_placed),
+        serves_fewer=controller.running + len(old_placed) < min(len(ready), len(controller.desired.pods)),
         is_refused=isinstance(result, Stalls) and result.refusal is not None,
         deleted=tuple(pod for pod in controller.deleted if pod.node),
         deleted_by_hand=tuple(controller.deleted_by_hand),
         preempted=tuple(simulation.preempted),
-        lost=tuple(simulation.lost),
         stranded=tuple(simulation.displaced),
         rivals=tuple(simulation.rivals_placed),
     )

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from bot.config import Settings
+from bot.config.settings import Settings
 from bot.incidents.incident import Facts, Incident, Stage
 from bot.model.causes import Cause
 from bot.model.findings import Explanation, RootCause, RootKind

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from bot.config import Settings
+from bot.config.settings import Settings
 from bot.incidents.causes_so_far import time_in_state, with_history
 from bot.incidents.incident import Ending, Facts, Incident, Outcome, Stage, Told, Transition
 from bot.model.impact import Impact

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
-from bot.config import Route
+from bot.config.settings import Route
 from bot.model.selectors import selects
 
 _MOST_NAMESPACES = 10_000  # they come and go, and the table lasts

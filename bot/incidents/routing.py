@@ -15,7 +15,8 @@ from functools import cache, cached_property, partial
 from itertools import chain
 from typing import NamedTuple
 
-from bot.config import Route, Settings, channel_name
+from bot.config.settings import Route, Settings
+from bot.config.values import channel_name
 from bot.diagnosis.states.queued import metadata_of_queued
 from bot.diagnosis.stuck_workloads import StuckWorkload
 from bot.incidents.route_table import RouteTable, matches_any

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from bot.chat import ChatError, ErrorClass
 from bot.listeners.heavy_queue import HeavyQueue, Send
-from bot.services.interactions.commands import Reply
+from bot.services.interactions.answers import Reply
 from bot.services.wiring import Services
 from bot.slack.client import SlackChat
 

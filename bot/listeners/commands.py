@@ -5,7 +5,8 @@ from typing import Any
 from slack_bolt import Ack, App
 
 from bot.listeners.answering import Answering
-from bot.services.interactions.commands import Origin, Reply
+from bot.services.interactions.access import Origin
+from bot.services.interactions.answers import Reply
 from bot.slack import responses
 
 

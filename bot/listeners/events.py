@@ -7,7 +7,8 @@ from typing import Any
 from slack_bolt import App
 
 from bot.listeners.answering import Answering, patiently
-from bot.services.interactions.commands import Origin, Reply
+from bot.services.interactions.access import Origin
+from bot.services.interactions.answers import Reply
 from bot.slack import responses
 
 _WRITTEN_BY_A_PERSON = (None, "file_share", "thread_broadcast")  # as a message's subtype

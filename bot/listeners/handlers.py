@@ -7,7 +7,7 @@ from slack_bolt import App
 from slack_bolt.adapter.wsgi import SlackRequestHandler
 from slack_bolt.authorization import AuthorizeResult
 
-from bot.config import Settings
+from bot.config.settings import Settings
 from bot.listeners import actions, commands, events
 from bot.listeners.answering import Answering
 

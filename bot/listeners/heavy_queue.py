@@ -6,7 +6,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from functools import partial
 from typing import Any
 
-from bot.services.interactions.commands import Reply
+from bot.services.interactions.answers import Reply
 from bot.views.messages import help as help_view
 
 Send = Callable[[Reply], None]

@@ -1,63 +1,21 @@
 """What a diagnosis concludes. An Explanation and all in it is stored as JSON, so its fields keep their names."""
 
 from datetime import datetime
-from enum import IntEnum, StrEnum, auto
-from typing import Any, Literal, Protocol
+from enum import StrEnum
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from bot.model.advice import Advice
 from bot.model.causes import Cause
-from bot.model.pods import Pod
+from bot.model.proposals import Actor, Change, Idea, Proposal
 from bot.model.text import Amount, Fact, Listing, Phrase
 
-Actor = Literal["team", "platform"]
 AutoscalerState = Literal["scaling-up", "cannot-help", "failed", "idle"]
 
-# An alert picks these two sentences out of the evidence and the notes by their templates.
+# An alert picks this sentence out of the evidence by its template.
 ROLLOUT_CHANGE = "This rollout {changes}."
-WAY_TO_KEEP = "To keep the change: {text}."
-
-
-class Command(Struct, frozen=True, omit_defaults=True):
-    argv: tuple[str, ...]
-    namespace: str = ""  # an audience that may not see it is not shown the command
-
-
-def kubectl(namespace: str, *arguments: str) -> Command:
-    return Command(("kubectl", "-n", namespace, *arguments), namespace)
-
-
-class Room(Struct, frozen=True, omit_defaults=True):
-    """How many of the stuck replicas a fix would place."""
-
-    placed: int
-    wanted: int
-    at_least: bool = False  # counting stopped early
-
-
-class Advice(Struct, frozen=True, omit_defaults=True):
-    """A fix, as people read it."""
-
-    text: Phrase
-    actor: Actor = "team"
-    verified: bool = False
-    room: Room | None = None
-    costs: tuple[Phrase, ...] = ()  # what to know before doing it
-    notes: tuple[Phrase, ...] = ()  # what only the details need to say
-    commands: tuple[Command, ...] = ()
-    where: Phrase | None = None  # introduces `yaml`
-    yaml: str = ""
-    replicas_running: int = 0  # all of the workload's, if the simulation ends with them placed and nothing in doubt
-    complete: bool = False  # and the nodes and commands are all that it takes
-    needs_quote: bool = False  # it makes sense only beside the cluster's own message
-
-    def with_cost(self, cost: Phrase) -> "Advice":
-        return replace(self, costs=(*self.costs, cost))
-
-    @property
-    def way_to_keep(self) -> Phrase | None:
-        return next((note for note in self.notes if note.template == WAY_TO_KEEP), None)
 
 
 class RootKind(StrEnum):
@@ -99,37 +57,17 @@ class RootCause(Struct, frozen=True, omit_defaults=True):
         return f"pool:{self.subject}" if self.kind.is_of_pool else f"{self.kind}:{self.subject}"
 
 
-class FixChange(Protocol):
-    def as_json(self, pod: Pod | None) -> list[dict[str, Any]]:
-        """There is no pod where none could be created."""
-
-
-class Rank(IntEnum):
-    """The order in which fixes are shown."""
-
-    ON_ITS_WAY = auto()
-    UNDOES = auto()  # a slip, a rollout, or a strategy under which it blocks itself; and it finishes
-    MENDS_POOL = auto()  # the one that the pod is meant for
-    REMEDY = auto()
-    REPAIR = auto()
-    CHANGES_POOL = auto()  # so that it suits the pod
-    COMPROMISE = auto()
-    UNPROVEN = auto()
-    WORDS = auto()
-    LAST_RESORT = auto()
-    INCOMPLETE = auto()
-
-
 class Fix(Struct, frozen=True):
+    """What became of one or more proposals."""
+
     advice: Advice
-    changes: tuple[FixChange, ...] = ()
-    rank: Rank = Rank.WORDS
-    ideas: frozenset[str] = frozenset()  # of two fixes from different sources that share one, only the first is shown
+    changes: tuple[Change, ...] = ()
+    ideas: frozenset[Idea] = frozenset()
+    is_tried: bool = False
+    undoes: bool = False  # the team can end the trouble by taking back something of its own
 
-
-def advise(text: Phrase, actor: Actor = "team") -> Fix:
-    """A fix that is only words: no replay can try it."""
-    return Fix(Advice(text, actor))
+    def with_cost(self, cost: Phrase) -> "Fix":
+        return replace(self, advice=replace(self.advice, costs=(*self.advice.costs, cost)))
 
 
 class SchedulerMessage(Struct, frozen=True):
@@ -197,7 +135,9 @@ class Finding(Struct, frozen=True):
     cause: Cause
     summary: Phrase
     evidence: tuple[Phrase, ...] = ()
-    fixes: tuple[Fix, ...] = ()
+    proposals: tuple[Proposal, ...] = ()
+    open_to_trials: bool = False  # the way out may be a change that a simulation finds, such as a node or a rollback
+    fixes: tuple[Fix, ...] = ()  # only `bot.fixes` fills these in
     others: tuple[Cause, ...] = ()
     unchecked: tuple[Phrase, ...] = ()
     uncertain: bool = False
@@ -219,6 +159,9 @@ class Finding(Struct, frozen=True):
     def actor(self) -> Actor:
         """Who has to act first."""
         return self.fixes[0].advice.actor if self.fixes else "team"
+
+    def proposing(self, *more: Proposal) -> "Finding":
+        return replace(self, proposals=self.proposals + more)
 
     def with_evidence(self, *more: Phrase) -> "Finding":
         return replace(self, evidence=self.evidence + more)

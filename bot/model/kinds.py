@@ -140,7 +140,7 @@ def _pod_group(scheduler: GangScheduler, *versions: str, keep_events: tuple[str,
 POD = Kind("", "Pod", "pods", Object, namespaced=True, essential=True, keep_events=_AllButNoise())
 EVENT = Kind("", "Event", "events", Object, namespaced=True, essential=True)
 
-NODE = Kind("", "Node", "nodes", nodes.Node, essential=True)
+NODE = Kind("", "Node", "nodes", nodes.Node, essential=True, keep_events=("NodeNotSchedulable",))
 NAMESPACE = Kind("", "Namespace", "namespaces", Object)
 
 DEPLOYMENT = _controller(controllers.Deployment, "deployments")

@@ -36,6 +36,6 @@ def managed_by(labels: Labels, annotations: Annotations, owner: Owner | None = N
             return ManagedBy(FLUX, unit, labels[key])
     if annotations.helm_release or labels.get("app.kubernetes.io/managed-by") == HELM:
         return ManagedBy(HELM, "release", annotations.helm_release or labels.get("app.kubernetes.io/instance", ""))
-    if owner:
+    if owner and owner.kind != "CronJob":  # which never touches a Job that it has made
         return ManagedBy("", owner.kind, owner.name)
     return None

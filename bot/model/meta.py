@@ -53,6 +53,8 @@ class Annotations(Struct, frozen=True, omit_defaults=True, gc=False):
     volcano_group: str = field(default="", name="scheduling.k8s.io/group-name")
     kueue_workload: str = field(default="", name="kueue.x-k8s.io/workload")
     kueue_group_size: str = field(default="", name="kueue.x-k8s.io/pod-group-total-count")
+    safe_to_evict: str | bool = field(default="", name="cluster-autoscaler.kubernetes.io/safe-to-evict")
+    do_not_disrupt: str | bool = field(default="", name="karpenter.sh/do-not-disrupt")
     vpa_updates: str = field(default="", name="vpaUpdates")
     helm_hook: str = field(default="", name="helm.sh/hook")
     helm_release: str = field(default="", name="meta.helm.sh/release-name")
@@ -61,6 +63,10 @@ class Annotations(Struct, frozen=True, omit_defaults=True, gc=False):
     @property
     def opted_out(self) -> bool:
         return str(self.ignore).lower() == "true"
+
+    @property
+    def forbids_eviction(self) -> bool:
+        return str(self.safe_to_evict).lower() == "false" or str(self.do_not_disrupt).lower() == "true"
 
 
 NO_ANNOTATIONS = Annotations()

@@ -14,6 +14,7 @@ from bot.model.quantity import Amounts, add_to
 from bot.model.requests import pod_limits, pod_requests
 from bot.model.selectors import Requirement, Selector
 from bot.model.spec import PodSpec, PodStatus, PodTerm, Port, Spread
+from bot.model.text import Listing, Ref, listing
 
 Tag = tuple[Hashable, ...]  # a key under which a Snapshot files shapes
 
@@ -222,3 +223,11 @@ class Totals(Struct, frozen=True, gc=False):
             add_to(requests, needs.requests, count)
             add_to(limits, needs.limits, count)
         return cls(requests, limits)
+
+
+def ref(pod: Pod) -> Ref:
+    return Ref("Pod", pod.namespace, pod.name)
+
+
+def refs(pods: Iterable[Pod], most: int = 3) -> Listing:
+    return listing(map(ref, pods), most)

@@ -105,6 +105,10 @@ class Present(Record):
     """A field that matters only by being there."""
 
 
+class EmptyDir(Record):
+    medium: str = ""
+
+
 class Volume(Record):
     name: str = ""
     persistent_volume_claim: ClaimSource | None = None
@@ -114,6 +118,12 @@ class Volume(Record):
     azure_disk: Present | None = None
     iscsi: Present | None = None
     rbd: Present | None = None
+    empty_dir: EmptyDir | None = None
+    host_path: Present | None = None
+
+    @property
+    def is_on_node_s_disk(self) -> bool:
+        return self.host_path is not None or (self.empty_dir is not None and not self.empty_dir.medium)
 
     @property
     def is_inline_disk(self) -> bool:

@@ -27,11 +27,11 @@ def find_autoscaler(title: str, snapshot: Snapshot) -> Autoscaler:
     if health is None:  # as where the cloud runs it
         return Autoscaler(title)
     fault = None
-    if health.fault and health.advice:
+    if health.fault and health.remedy:
         fault = Trouble(
             PoolReason.IDLE,
             what=say("{autoscaler} {fault}", autoscaler=title, fault=health.fault),
-            advice=say("bring {autoscaler} back: {advice}", autoscaler=title, advice=health.advice),
-            commands=health.commands,
+            advice=say("bring {autoscaler} back: {advice}", autoscaler=title, advice=health.remedy.text),
+            commands=health.remedy.commands,
         )
     return Autoscaler(title, fault, health.logs)

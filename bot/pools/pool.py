@@ -6,9 +6,10 @@ from datetime import datetime, timedelta
 from enum import IntEnum
 from typing import NamedTuple
 
-from bot.model.findings import Actor, Command, PoolReason
+from bot.model.findings import PoolReason
 from bot.model.karpenter import NodePool
 from bot.model.nodes import ZONE
+from bot.model.proposals import Actor, Command
 from bot.model.quantity import Amounts
 from bot.model.requirements import ABSENT, ANYTHING, LabelValues, Requirements
 from bot.model.taints import Taint

@@ -4,24 +4,17 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from bot.model import kinds
-from bot.model.findings import Advice, Command, Finding
+from bot.model.findings import Finding
 from bot.model.gangs import PodGroup, VolcanoQueue
+from bot.model.proposals import Command, Proposal
 from bot.model.quantity import PODS, Amounts, add_to, spell
 from bot.model.redaction import quote
+from bot.model.slips import meant_by
 from bot.model.snapshot import Snapshot
 from bot.model.text import Amount, Code, Phrase, listing, say
-from bot.queues.words import (
-    blocked,
-    by_patch,
-    held_by,
-    largest_holders,
-    near_name,
-    on_object,
-    queued,
-    whole_queue_blocked,
-)
+from bot.queues.words import blocked, by_patch, held_by, largest_holders, on_object, queued, whole_queue_blocked
 
-_WAIT = Advice(say("wait: it starts by itself when there is room"))
+_WAIT = Proposal(say("wait: it starts by itself when there is room"))
 _LET_IN = ("Inqueue", "Running", "Unknown")
 
 
@@ -56,15 +49,15 @@ class Volcano:
         summary = say("Volcano has not yet let it into the queue {queue}.", queue=Code(group.spec.queue))
         text = say("wait; if it takes long, check that Volcano's scheduler runs")
         look = on_object("describe", kinds.VOLCANO_POD_GROUP, group)
-        return self.hold_on(group) or queued(summary, Advice(text, commands=(look,)))
+        return self.hold_on(group) or queued(summary, Proposal(text, commands=(look,)))
 
     def _no_queue(self, group: PodGroup) -> Finding:
         name = Code(group.spec.queue)
         summary = say("It names the Volcano queue {name}, which does not exist, so Volcano passes it over.", name=name)
-        create = Advice(say("create the queue {name}", name=name), "platform")
-        if near := near_name(group.spec.queue, (queue.name for queue in self._snapshot.list(kinds.VOLCANO_QUEUE))):
+        create = Proposal(say("create the queue {name}", name=name), "platform")
+        if near := meant_by(group.spec.queue, (queue.name for queue in self._snapshot.list(kinds.VOLCANO_QUEUE))):
             return blocked(
-                summary, Advice(say("submit it again to {near}, if that was meant", near=Code(near))), create
+                summary, Proposal(say("submit it again to {near}, if that was meant", near=Code(near))), create
             )
         return blocked(summary, create)
 
@@ -93,7 +86,7 @@ class Volcano:
                 summary = say(words, asked=Amount(resource, asked, named=True), total=Amount(resource, total))
                 add = say("add nodes with {more}", more=Amount(resource, asked - total, named=True))
                 evidence = [say("An autoscaler adds no node for work that has not been let in.")]
-                return blocked(summary, Advice(add, "platform"), Advice(say("ask for less")), evidence=evidence)
+                return blocked(summary, Proposal(add, "platform"), Proposal(say("ask for less")), evidence=evidence)
         return None
 
     @cached_property
@@ -154,7 +147,7 @@ def _held_without_running(resource: str, unplaced: list[PodGroup]) -> list[Phras
 
 def _closed(queue: VolcanoQueue) -> Finding:
     words = "the Volcano queue {name} is {state}, and lets nothing in"
-    advice = Advice(
+    advice = Proposal(
         say("open the queue again"),
         "platform",
         costs=(say("Ask first: someone closed it for a reason."),),
@@ -177,4 +170,4 @@ def _above_capability(group: PodGroup, queue: VolcanoQueue) -> Finding | None:
     wanted = {resource: spell(resource, needs[resource]) for resource in above}
     text = say("raise that capability to {wanted}", wanted=listing(wanted.values()))
     more = by_patch(text, "platform", kinds.VOLCANO_QUEUE, queue, {"capability": wanted})
-    return blocked(summary, more, Advice(say("submit it again with fewer or smaller pods, or to a larger queue")))
+    return blocked(summary, more, Proposal(say("submit it again with fewer or smaller pods, or to a larger queue")))

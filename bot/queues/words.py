@@ -1,17 +1,17 @@
 """What the findings about both kinds of queue have in common."""
 
 from collections.abc import Iterable, Mapping
-from difflib import get_close_matches
 from heapq import nlargest
 from typing import Any
 
 import msgspec
 
+from bot.model import kinds
 from bot.model.causes import Cause
-from bot.model.findings import Actor, Advice, Command, Finding, Fix, RootCause, RootKind
+from bot.model.findings import Finding, RootCause, RootKind
 from bot.model.kinds import AnyKind
-from bot.model.managers import manager_of
 from bot.model.meta import Object
+from bot.model.proposals import Actor, Command, Proposal
 from bot.model.text import Amount, Listing, Phrase, Ref, capitalised, listing, say
 
 _MOST_HOLDERS = 3
@@ -38,23 +38,19 @@ def held_by(holders: Listing | None) -> Phrase | str:
     return say(" The rest is held by {holders}.", holders=holders) if holders else ""
 
 
-def near_name(name: str, names: Iterable[str]) -> str | None:
-    return next(iter(get_close_matches(name, list(names), n=1, cutoff=0.7)), None)
+def queued(summary: Phrase, *proposals: Proposal, evidence: Iterable[Phrase] = ()) -> Finding:
+    return Finding(Cause.QUEUED, summary, tuple(evidence), proposals)
 
 
-def queued(summary: Phrase, *advice: Advice, evidence: Iterable[Phrase] = ()) -> Finding:
-    return Finding(Cause.QUEUED, summary, tuple(evidence), tuple(map(Fix, advice)))
+def blocked(summary: Phrase, *proposals: Proposal, evidence: Iterable[Phrase] = ()) -> Finding:
+    return Finding(Cause.QUEUE_BLOCKED, summary, tuple(evidence), proposals)
 
 
-def blocked(summary: Phrase, *advice: Advice, evidence: Iterable[Phrase] = ()) -> Finding:
-    return Finding(Cause.QUEUE_BLOCKED, summary, tuple(evidence), tuple(map(Fix, advice)))
-
-
-def whole_queue_blocked(name: str, headline: Phrase, *advice: Advice, evidence: Iterable[Phrase] = ()) -> Finding:
+def whole_queue_blocked(name: str, headline: Phrase, *proposals: Proposal, evidence: Iterable[Phrase] = ()) -> Finding:
     """For a fault that holds up all that is in a queue, whoever's it is."""
     summary = say("{headline}.", headline=capitalised(headline))
     root_cause = RootCause(RootKind.QUEUE, headline, subject=name)
-    return Finding(Cause.QUEUE_BLOCKED, summary, tuple(evidence), tuple(map(Fix, advice)), root_cause=root_cause)
+    return Finding(Cause.QUEUE_BLOCKED, summary, tuple(evidence), proposals, root_cause=root_cause)
 
 
 def on_object(verb: str, kind: AnyKind, item: Object, *arguments: str) -> Command:
@@ -62,12 +58,8 @@ def on_object(verb: str, kind: AnyKind, item: Object, *arguments: str) -> Comman
     return Command(("kubectl", *where, verb, f"{kind.resource}/{item.name}", *arguments), item.namespace)
 
 
-def by_patch(text: Phrase, actor: Actor, kind: AnyKind, item: Object, spec: Mapping[str, Any]) -> Advice:
-    """With the command that sets these fields of its spec, unless something would set them back."""
-    manager = manager_of(item)
-    if manager and manager.tool:
-        return Advice(
-            text, actor, costs=(say("It is managed by {manager}, so change it there.", manager=manager.title),)
-        )
+def by_patch(text: Phrase, actor: Actor, kind: AnyKind, item: Object, spec: Mapping[str, Any]) -> Proposal:
+    """With the command that sets these fields of its spec. A Workload's owner does not write its spec."""
     patch = msgspec.json.encode({"spec": spec}).decode()
-    return Advice(text, actor, commands=(on_object("patch", kind, item, "--type=merge", "-p", patch),))
+    command = on_object("patch", kind, item, "--type=merge", "-p", patch)
+    return Proposal(text, actor, commands=(command,), target=None if kind is kinds.KUEUE_WORKLOAD else item)

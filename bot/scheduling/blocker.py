@@ -1,24 +1,22 @@
 """What a filter reports: one reason, and the nodes for which it holds. A blocker explains itself, and offers fixes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import ClassVar, NamedTuple
 
 from bot.model.causes import Cause
-from bot.model.findings import Actor, Command, RootCause, kubectl
+from bot.model.findings import RootCause
 from bot.model.pods import Pod
+from bot.model.proposals import Idea, Proposal
 from bot.model.selectors import Requirement
 from bot.model.spec import PodSpec
-from bot.model.text import Count, Fact, Listing, Phrase, Ref, listing, say
-from bot.scheduling.changes import Change, EditTemplate, EvictPod
+from bot.model.text import Count, Fact, Listing, Phrase, say
+from bot.scheduling.changes import EditTemplate
 from bot.scheduling.node_sets import NodeSet
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.state import SchedulerState
-
-MOST_MOVES = 3
-DISK_ON_SPOT = say("It has a disk, and spot nodes can be taken away at any time.")
 
 
 class Weight(IntEnum):
@@ -56,41 +54,6 @@ class Weight(IntEnum):
     OTHER_POOL = 2000
     NOT_PINNED = 100_000
     EVERY_NODE = 1_000_000
-
-
-class Risk(IntEnum):
-    """The order in which fixes are offered. First those that cost least, and last those that give something up."""
-
-    WAIT = 0
-    CORRECTION = 1
-    STRATEGY = 5
-    ROLLBACK = 10
-    UNCORDON = 15
-    RAISE_QUOTA = 18
-    ADD_NODES = 20
-    PRIORITY = 30
-    SMALL_CUT = 40
-    TOLERATE = 45
-    RELAX = 50
-    OTHER_POOL = 60
-    MOVE = 200
-    LAST_RESORT = 1000  # offered only where nothing else helps
-
-
-class FixStep(NamedTuple):
-    """One way to lift one blocker. A fix is made of up to a few."""
-
-    idea: str  # of two fixes that are made of the same ideas, only the safer is shown
-    text: Phrase
-    changes: tuple[Change, ...]
-    risk: int
-    actor: Actor = "team"
-    cost: Phrase | None = None
-    note: Phrase | None = None
-    commands: tuple[Command, ...] = ()  # besides those that edit the template
-    is_manual: bool = False  # it takes more than running those
-    doubt: Phrase | None = None  # why it may not work, though the simulation says so
-    deeper: "Callable[[], Sequence[FixStep]] | None" = None  # more of the same, mildest first, if this is too little
 
 
 class BlockerContext(NamedTuple):
@@ -151,11 +114,11 @@ class Blocker(ABC):
         """For a reason that lies with the state of the nodes, whichever pod meets it."""
         return None
 
-    def advice(self, context: BlockerContext) -> Iterable[tuple[Phrase, Actor]]:
+    def advice(self, context: BlockerContext) -> Iterable[Proposal]:
         """What to do, where that is nothing that a replay can try."""
         return ()
 
-    def fix_steps(self, context: BlockerContext) -> Iterable[FixStep]:
+    def fix_steps(self, context: BlockerContext) -> Iterable[Proposal]:
         """Ways to lift this blocker from the context's node."""
         return ()
 
@@ -204,7 +167,7 @@ class Aborted(Blocker):
         yield from self.error.evidence(context._replace(at=self.at))
         yield say("The scheduler gives up at that error, whatever other nodes have.")
 
-    def advice(self, context: BlockerContext) -> Iterable[tuple[Phrase, Actor]]:
+    def advice(self, context: BlockerContext) -> Iterable[Proposal]:
         return self.error.advice(context._replace(at=self.at))
 
 
@@ -219,53 +182,11 @@ class Unchecked(NamedTuple):
 Filter = Callable[[Pod, SchedulerState], Iterable[Blocker | Unchecked]]
 
 
-def ref(pod: Pod) -> Ref:
-    return Ref("Pod", pod.namespace, pod.name)
-
-
-def refs(pods: Iterable[Pod], most: int = 3) -> Listing:
-    return listing(map(ref, pods), most)
-
-
 def nodes_that(nodes: NodeSet, one: str = "", many: str = "") -> Count:
     """`1 node is`, `3 nodes are`."""
     return Count(nodes.bit_count(), f"node {one}".strip(), f"nodes {many}".strip())
 
 
-def edit(idea: str, text: Phrase, change: Callable[[PodSpec], PodSpec], *, risk: int, cost: Phrase) -> FixStep:
-    """A step that changes the pod's spec."""
-    return FixStep(idea, text, (EditTemplate(change),), risk=risk, cost=cost)
-
-
-def risk_of_moving_to(context: BlockerContext, risk: int, cost: Phrase) -> tuple[int, Phrase]:
-    """For a step that lets the pod onto nodes where it could not go before."""
-    if context.pod.claim_names and context.state.nodes[context.at].is_spot:
-        return Risk.LAST_RESORT + risk, DISK_ON_SPOT
-    return risk, cost
-
-
-def movable(other: Pod, pending: PendingPods) -> bool:
-    """Whether to suggest deleting this pod to make room for the pending one."""
-    pod = pending.pod
-    if pending.from_manifest or not other.node or other.deleted or other.tied_to_node:
-        return False
-    if other.spec.priority > pod.spec.priority:  # it would come straight back
-        return False
-    has_same_owner = pod.shape.owner and other.shape.owner == pod.shape.owner and other.namespace == pod.namespace
-    return not has_same_owner and other not in pending.old_pods  # moving a fellow replica only passes the wait to it
-
-
-def move(pods: Sequence[Pod], pending: PendingPods) -> Iterator[FixStep]:
-    """A step that deletes these pods, if they are few and may all be moved."""
-    if not 0 < len(pods) <= MOST_MOVES or not all(movable(pod, pending) for pod in pods):
-        return
-    nodes = dict.fromkeys(pod.node for pod in pods)
-    all_own = all(pod.namespace == pending.pod.namespace for pod in pods)
-    yield FixStep(
-        idea="move",
-        text=say("move {pods} off {nodes}", pods=refs(pods), nodes=listing(nodes)),
-        changes=tuple(map(EvictPod, pods)),
-        risk=Risk.MOVE + len(pods),
-        actor="team" if all_own else "platform",
-        commands=tuple(kubectl(pod.namespace, "delete", "pod", pod.name) for pod in pods),
-    )
+def edit(idea: Idea, text: Phrase, change: Callable[[PodSpec], PodSpec], *costs: Phrase) -> Proposal:
+    """A proposal to change the pod's spec."""
+    return Proposal(text, idea=idea, changes=(EditTemplate(change),), costs=costs)

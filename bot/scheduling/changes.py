@@ -1,5 +1,6 @@
 """The changes that fixes are made of. Each can be tried on a pod and a cluster, and can print itself as JSON."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -9,26 +10,17 @@ from msgspec.structs import replace
 
 from bot.model.nodes import Node
 from bot.model.pods import Needs, Pod
+from bot.model.proposals import Change, JsonObject
 from bot.model.spec import PodSpec
 from bot.model.taints import CORDON
 from bot.scheduling.node_template import NodeTemplate
 from bot.scheduling.overlay import Overlay
 from bot.scheduling.state import SchedulerState
 
-JsonObject = dict[str, Any]
 
-
-class Change:
-    """A subclass overrides what it affects."""
-
-    def edit_pod(self, spec: PodSpec) -> PodSpec:
-        return spec
-
-    def edit_cluster(self, state: Overlay) -> None:
-        return None
-
-    def as_json(self, pod: Pod | None) -> list[JsonObject]:
-        return []
+class ClusterChange(Change, ABC):
+    @abstractmethod
+    def edit_cluster(self, state: Overlay) -> None: ...
 
 
 def spec_after(spec: PodSpec, changes: Iterable[Change]) -> PodSpec:
@@ -45,7 +37,8 @@ def pod_after(pod: Pod, changes: Iterable[Change]) -> Pod:
 def state_after(state: SchedulerState, changes: Iterable[Change]) -> Overlay:
     changed = Overlay(state)
     for change in changes:
-        change.edit_cluster(changed)
+        if isinstance(change, ClusterChange):
+            change.edit_cluster(changed)
     return changed
 
 
@@ -77,7 +70,7 @@ class PatchPod(Change):
 
 
 @dataclass(frozen=True, eq=False)
-class Uncordon(Change):
+class Uncordon(ClusterChange):
     node: Node
     at: int
 
@@ -95,7 +88,7 @@ class Uncordon(Change):
 
 
 @dataclass(frozen=True)
-class EvictPod(Change):
+class EvictPod(ClusterChange):
     pod: Pod
 
     def edit_cluster(self, state: Overlay) -> None:
@@ -106,7 +99,7 @@ class EvictPod(Change):
 
 
 @dataclass(frozen=True)
-class AddNodes(Change):
+class AddNodes(ClusterChange):
     template: NodeTemplate
     count: int = 1
     is_promised: bool = True  # false where an autoscaler would add them, so that nothing may be verified by them

@@ -1,7 +1,6 @@
 """What nodes do have, where a pod asks for a label that they lack."""
 
-import re
-from difflib import SequenceMatcher, get_close_matches
+from difflib import get_close_matches
 from itertools import islice
 
 from bot.model.text import Code, Phrase, listing, say
@@ -27,23 +26,6 @@ def similar_value(state: SchedulerState, key: str, value: str) -> str | None:
     by_lower_case = {existing.lower(): existing for existing in islice(values, _MOST_COMPARED)}
     near = get_close_matches(value.lower(), by_lower_case, n=1, cutoff=0.6)
     return by_lower_case[near[0]] if near else None
-
-
-def is_typo(written: str, meant: str) -> bool:
-    """Stricter than `similar_value`: eu-1c and gpu-a100 are near eu-1a and gpu-a10, but are names of their own."""
-    written_parts, meant_parts = (re.split(r"[-_.]", value.lower()) for value in (written, meant))
-    if "".join(written_parts) == "".join(meant_parts):
-        return True
-    if len(written_parts) != len(meant_parts):
-        return False
-    for one, other in zip(written_parts, meant_parts, strict=True):
-        if one == other:
-            continue
-        if min(len(one), len(other)) < 3 or not (one + other).isalpha():
-            return False
-        if set(one) != set(other) and SequenceMatcher(a=one, b=other).ratio() < 0.8:
-            return False
-    return True
 
 
 def nodes_with_near_value(state: SchedulerState, key: str, value: str) -> NodeSet:

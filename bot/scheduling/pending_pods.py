@@ -1,6 +1,6 @@
 """Stuck pods with the same needs, and what is known around them."""
 
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -85,7 +85,6 @@ class PendingPods:
     workload_pods: Sequence[Pod] = ()  # every pod of the workload
     stuck: Sequence[Pod] = ()  # all that one fix to the workload would have to place
     from_manifest: bool = False  # the pods are those of a manifest
-    never_tolerate: Collection[str] = ()  # taint keys
     worked_out: dict[Hashable, Any] = field(default_factory=dict)  # for `once`; all workloads of a cluster share it
     # Equal for the one pod of each of several Jobs, say, that nothing but their names and ages tells apart.
     likeness: Hashable = None

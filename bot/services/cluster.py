@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from bot.config import Settings
+from bot.config.settings import Settings
 from bot.diagnosis.recent import HOLD, RecentDiagnoses
 from bot.diagnosis.states.queued import FRONT_OF_LINE
 from bot.diagnosis.stuck_workloads import StuckWorkloads

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple
 
-from bot.config import Settings
+from bot.config.settings import Settings
 from bot.diagnosis.recent import RecentDiagnoses
 from bot.model.audience import Audience
 from bot.model.snapshot import Snapshot

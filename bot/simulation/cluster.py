@@ -4,14 +4,16 @@ from collections.abc import Hashable, Iterable, Sequence
 
 from bot.model import kinds
 from bot.model.pods import Pod, Shape
+from bot.model.proposals import Change
 from bot.model.text import Code, Phrase, say
 from bot.scheduling.blocker import Unchecked
-from bot.scheduling.changes import Change, EvictPod
+from bot.scheduling.changes import ClusterChange, EvictPod
 from bot.scheduling.devices.claims import claims_devices
 from bot.scheduling.filters.node_resources.fit import room_for
 from bot.scheduling.filters.volume_restrictions import is_attached, nodes_holding_claims
 from bot.scheduling.node_sets import NodeSet, first, positions
 from bot.scheduling.overlay import Overlay
+from bot.scheduling.prices import comes_back
 from bot.scheduling.replay import Replay
 from bot.signals.refusal import AdmissionError
 from bot.simulation.preemption import preempt
@@ -66,7 +68,7 @@ class Simulation:
                 self.quota.apply(change)
             elif isinstance(change, EvictPod):
                 self._displace(change.pod)
-            else:
+            elif isinstance(change, ClusterChange):
                 change.edit_cluster(self.state)
             self._note_change()
         self._opened.update(range(nodes_before, len(self.state.nodes)))
@@ -128,7 +130,7 @@ class Simulation:
 
     def _displace(self, pod: Pod) -> None:
         self.unbind(pod)
-        if pod.shape.owner is None:
+        if not comes_back(pod, self.state.snapshot):
             self.lost.append(pod)
         elif not pod.deleted:
             self.displaced.add(Pod(pod.name, pod.shape))

@@ -9,10 +9,10 @@ from msgspec import structs
 
 from bot.model.controllers import Controller, with_revision
 from bot.model.pods import Needs, Pod, Shape
+from bot.model.proposals import Change
 from bot.model.spec import PodAffinity, PodSpec, PodTerm, Spread
 from bot.model.strategies import Strategy
 from bot.model.workloads import Workload
-from bot.scheduling.changes import Change
 
 Rule = TypeVar("Rule", PodTerm, Spread)
 _EDITED = "edited"  # stands for the hash of a template that does not exist yet

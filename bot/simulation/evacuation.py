@@ -11,13 +11,13 @@ from bot.model.quantity import CPU, MEMORY
 from bot.model.selectors import Selector
 from bot.model.text import Phrase
 from bot.model.workloads import Workload
+from bot.scheduling.evictions import Evictions
 from bot.scheduling.node_sets import NodeSet, positions
 from bot.scheduling.overlay import Overlay
 from bot.scheduling.state import SchedulerState
 from bot.signals.refusal import AdmissionError
 from bot.simulation.claims import with_claims
 from bot.simulation.cluster import Simulation
-from bot.simulation.evictions import Evictions
 from bot.simulation.queue import competes_only_for_room
 from bot.simulation.quota import QuotaUsage
 from bot.simulation.replacements import Replacements

@@ -11,11 +11,11 @@ from msgspec.structs import replace
 from bot.model import kinds
 from bot.model.pods import Pod
 from bot.model.policies import Quota, QuotaStatus, Scope
+from bot.model.proposals import Change, JsonObject
 from bot.model.quantity import CPU, EPHEMERAL, MEMORY, parse, spell
 from bot.model.snapshot import Snapshot
 from bot.model.spec import PodSpec
 from bot.model.storage import Claim
-from bot.scheduling.changes import Change, JsonObject
 from bot.signals.refusal import AdmissionError, QuotaLine, RefusalReason
 
 _LineKey = tuple[str, str, str]  # a quota's namespace and name, and one of its lines
@@ -68,6 +68,10 @@ class QuotaUsage:
     def apply(self, change: SetQuota) -> None:
         for line, limit in change.limits.items():
             self._limits[change.quota.namespace, change.quota.name, line] = limit
+
+    def was_raised(self, name: str = "") -> bool:
+        """Of the quota of this name, or of any."""
+        return any(name in ("", raised) for _, raised, _ in self._limits)
 
     def refusal(self, pod: Pod) -> AdmissionError | None:
         exceeded = []

@@ -11,6 +11,7 @@ from bot.model.spec import Container, PodSpec, Resources
 from bot.model.storage import Claim
 from bot.model.workloads import Workload
 from bot.scheduling.pending_pods import PendingPods
+from bot.scheduling.prices import has_controller, job_ends
 from bot.scheduling.state import SchedulerState
 from bot.simulation.claims import claims_made_for
 from bot.simulation.desired import DesiredWorkload
@@ -51,12 +52,12 @@ class Replacements:
 
     def _shape_after(self, pod: Pod) -> Shape | None:
         shape = pod.shape
-        if shape.owner is None or not (shape.owner.controller or shape.owner_behavior.template_path):
+        if not has_controller(shape):
             return None
         owner = self._snapshot.controller_of(shape.namespace, shape.owner)
         if owner is None or (template := owner.template) is None:
             return shape
-        if isinstance(owner, Job) and _job_ends(owner, self._leaving_by_owner[shape.namespace, shape.owner] or 1):
+        if isinstance(owner, Job) and job_ends(owner, self._leaving_by_owner[shape.namespace, shape.owner] or 1):
             return None
         is_updated = isinstance(owner, StatefulSet) and owner.partition_for(pod.name) is None
         if owner.has_newer_template(owner, pod.labels):
@@ -80,20 +81,6 @@ class Replacements:
 def _has_ephemeral_volumes(pod: Pod) -> bool:
     volumes = pod.spec.volumes
     return bool(volumes) and any(volume.ephemeral for volume in volumes)
-
-
-def _job_ends(job: Job, disrupted: int) -> bool:
-    """A disrupted pod counts as a failure, unless the Job's failure policy says otherwise."""
-    if not job.desired:
-        return True
-    for rule in job.spec.pod_failure_policy.rules if job.spec.pod_failure_policy else ():
-        if any(condition.type == "DisruptionTarget" for condition in rule.on_pod_conditions):
-            if rule.action != "Count":
-                return rule.action != "Ignore"
-            break
-    if job.spec.backoff_limit_per_index is not None:
-        return job.spec.backoff_limit_per_index == 0
-    return job.status.failed + disrupted > job.spec.backoff_limit
 
 
 def _with_requests_of(written: PodSpec, actual: PodSpec) -> PodSpec:

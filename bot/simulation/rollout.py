@@ -42,24 +42,46 @@ def simulate_rollout(
     *,
     make_room: Callable[[Stalls], bool] | None = None,
     limits: SimulationLimits | None = None,
+    sharing_quota: Sequence[DesiredWorkload] = (),
 ) -> RolloutResult:
-    """`make_room` may change the cluster when the rollout stalls, and returns whether it did."""
+    """`make_room` may change the cluster when the rollout stalls, and returns whether it did.
+
+    The workloads that are `sharing_quota` are first to take any that appears. Once a quota has been raised, nobody can
+    tell whose pods it will admit, so room is made for them too.
+    """
+    others = [controller_for(simulation, other) for other in sharing_quota]
     controller = controller_for(simulation, desired)
     while True:
         before = simulation.events
-        controller.refused = None
-        controller.sync()
-        for pod in simulation.schedule():
-            controller.note_started(pod)
-        if controller.is_done and not simulation.displaced:
+        _take_turns(simulation, [*others, controller])
+        is_done = controller.is_done and not simulation.displaced
+        waiting = [other for other in others if not other.is_done and simulation.quota.was_raised()]
+        if is_done and not waiting:
             return Completes(controller)
         if limits and (simulation.replays > limits.replays or len(simulation.state.added_nodes) >= limits.added_nodes):
             words = "The simulation stopped at its limit, with {running} of {desired} replicas placed."
             return NotSimulated(controller, say(words, running=controller.running, desired=len(desired.pods)))
-        if simulation.events == before:
-            stall = _stall(controller)
-            if make_room is None or not make_room(stall):
-                return stall
+        if simulation.events != before:
+            continue
+        stalls = [stall for stall in map(_stall, waiting) if _is_same_wait(stall)]
+        if not is_done:
+            stalls.append(_stall(controller))
+        if make_room is None or not any(map(make_room, stalls)):
+            return Completes(controller) if is_done else stalls[-1]
+
+
+def _is_same_wait(stall: Stalls) -> bool:
+    """Whether it waits for room, or for a quota that is being raised anyway."""
+    return stall.refusal is None or stall.controller.simulation.quota.was_raised(stall.refusal.quota)
+
+
+def _take_turns(simulation: Simulation, controllers: Sequence[SimulatedController]) -> None:
+    for controller in controllers:
+        controller.refused = None
+        controller.sync()
+    for pod in simulation.schedule():
+        owners = (controller for controller in controllers if pod in controller.current or pod in controller.old)
+        next(owners, controllers[-1]).note_started(pod)
 
 
 def simulate_together(

@@ -62,8 +62,10 @@ class RunningWorkload:
     def rolled_back(self, revision: Revision) -> DesiredWorkload:
         return self._at(revision.hash, revision.template)
 
-    def simulation(self) -> Simulation:
-        snapshot, new_claims = with_claims(self._pending.index, claims_made_for(self.desired))
+    def simulation(self, *others: DesiredWorkload) -> Simulation:
+        """In which it can be rolled out, beside these others."""
+        claims = [claim for desired in (self.desired, *others) for claim in claims_made_for(desired)]
+        snapshot, new_claims = with_claims(self._pending.index, claims)
         return Simulation(Overlay(self._pending.index, snapshot), QuotaUsage(snapshot, new_claims))
 
     def unchecked(self) -> Iterator[Phrase]:

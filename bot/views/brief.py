@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from bot.model.findings import Advice, Explanation, ReplicaCounts, RootCause
+from bot.model.advice import Advice
+from bot.model.findings import Explanation, ReplicaCounts, RootCause
 from bot.model.impact import Impact
 from bot.model.text import Code, Count, Fact, Phrase, Since, Strong, capitalised, joined, listing, say
 from bot.model.workloads import Workload

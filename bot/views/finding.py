@@ -4,10 +4,12 @@ import shlex
 from collections.abc import Iterator, Sequence
 from urllib.parse import quote
 
+from bot.model.advice import Advice, Room
 from bot.model.causes import Cause
-from bot.model.findings import Advice, Command, Explanation, ReplicaCounts, Room
+from bot.model.findings import Explanation, ReplicaCounts
 from bot.model.gaps import DamagedFile
 from bot.model.kinds import Availability
+from bot.model.proposals import Command
 from bot.model.snapshot import Snapshot
 from bot.model.text import Code, Count, Fact, Link, Ref, Since, Strong, capitalised, joined, listing, say
 from bot.model.workloads import Workload

@@ -7,8 +7,8 @@ import pytest
 
 from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.model.audience import Audience
-from bot.model.findings import Rank
 from bot.model.past_use import PastUse, Peak
+from bot.model.proposals import Idea
 from bot.model.workloads import Workload
 from bot.reports.headroom import idlest
 from bot.reports.past_use import MOST_RESERVERS, for_idle
@@ -46,7 +46,7 @@ def finding(items, peaks):
 
 
 def cuts(found):
-    return {words(fix.advice.text): costs_of(fix) for fix in found.fixes if "lower" in fix.ideas}
+    return {words(fix.advice.text): costs_of(fix) for fix in found.fixes if Idea.CUT in fix.ideas}
 
 
 def cluster(free, web=None):
@@ -95,7 +95,7 @@ def test_the_old_version_s_peak_is_no_evidence_against_a_request_just_raised(on)
     web = deployment(pod("web", "500m"), pod("web", "5"), replicas=1, on=on)
     small = [node("w2", "2"), *web]
     fixes = finding(small, {WEB: {"app": peak(100)}}).fixes
-    assert {fix.rank for fix in fixes if "lower" in fix.ideas} <= {Rank.LAST_RESORT}
+    assert all("less than half" in costs_of(fix) for fix in fixes if Idea.CUT in fix.ideas)
 
 
 def test_a_template_that_has_run_is_judged_by_its_peak_though_no_pod_runs_now():

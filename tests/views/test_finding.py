@@ -1,8 +1,10 @@
 from dataclasses import replace
 
+from bot.model.advice import Advice
 from bot.model.audience import Audience
 from bot.model.causes import Cause
-from bot.model.findings import Advice, Explanation, kubectl
+from bot.model.findings import Explanation
+from bot.model.proposals import kubectl
 from bot.model.snapshot import Skipped
 from bot.model.text import say
 from bot.views.document import Preformatted

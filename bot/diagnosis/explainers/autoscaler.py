@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from bot.diagnosis.explainers.explainer import Contribution, Explainer, UnscheduledPods
-from bot.fixes.for_pool import fixes_for_pool, unit_corrections
-from bot.model.findings import Advice, AutoscalerStatus, Fix, PoolReason, PoolStatus, Rank, RootCause, RootKind
+from bot.fixes.for_pool import MAY_NOT_SUIT, proposals_for_pool
+from bot.model.findings import AutoscalerStatus, PoolReason, PoolStatus, RootCause, RootKind
+from bot.model.proposals import Idea, Proposal
 from bot.model.redaction import quote
 from bot.model.text import Phrase, Since, say
 from bot.pools.autoscalers import CLUSTER_AUTOSCALER, KARPENTER
@@ -103,7 +104,7 @@ def _from_pools(outlook: Outlook, unscheduled: UnscheduledPods) -> Contribution:
         since = outlook.first_attempt(lead.launch.since)
         words = "A node is on its way, {time} so far: {why}." if lead.is_sure else "A node may be on its way: {why}."
         summary = say(words, time=Since(since), why=lead.why)
-        return replace(contribution, lead=summary, fixes=(_wait("wait for the new node"),), scaling_since=since)
+        return replace(contribution, lead=summary, proposals=(_wait("wait for the new node"),), scaling_since=since)
     if lead.reason == PoolReason.IDLE and not lead.trouble:
         return _when_idle(contribution, outlook, unscheduled)
 
@@ -113,7 +114,7 @@ def _from_pools(outlook: Outlook, unscheduled: UnscheduledPods) -> Contribution:
     return replace(
         contribution,
         lead=say(words, why=lead.why, name=lead.pool.name),
-        fixes=tuple(fixes_for_pool(outlook, unscheduled.pending, unscheduled.finder)),
+        proposals=tuple(proposals_for_pool(outlook, unscheduled.pending, unscheduled.finder)),
         root_cause=_root_cause(lead),
     )
 
@@ -147,20 +148,20 @@ def _when_idle(contribution: Contribution, outlook: Outlook, unscheduled: Unsche
     assert autoscaler is not None
     if outlook.is_fresh:
         summary = say("No node has been asked for yet, but {why}.", why=lead.why)
-        return replace(contribution, lead=summary, fixes=(_wait("wait a minute for the autoscaler"),))
+        return replace(contribution, lead=summary, proposals=(_wait("wait a minute for the autoscaler"),))
 
     summary = say("No node is coming, though {why}, and it may grow.", why=lead.why)
-    advice = Advice(
+    advice = Proposal(
         say("read the log of {autoscaler} for why it adds none", autoscaler=autoscaler.title),
         "platform",
+        Idea.MEND_POOL,
         commands=(autoscaler.logs,) if autoscaler.logs else (),
+        doubt=None if lead.is_sure else MAY_NOT_SUIT,
     )
     said = unscheduled.status.autoscaler
     quoted = (say("The autoscaler last said: {message}", message=quote(said.message)),) if said else ()
-    rank = Rank.MENDS_POOL if lead.is_sure else Rank.UNPROVEN
-    fixes = (*unit_corrections(unscheduled.pending, unscheduled.finder), Fix(advice, rank=rank))
     evidence = contribution.evidence + quoted
-    return replace(contribution, lead=summary, evidence=evidence, fixes=fixes, root_cause=_root_cause(lead))
+    return replace(contribution, lead=summary, evidence=evidence, proposals=(advice,), root_cause=_root_cause(lead))
 
 
 def _other_pools(outlook: Outlook) -> Iterator[Phrase]:
@@ -177,8 +178,8 @@ def _other_pools(outlook: Outlook) -> Iterator[Phrase]:
         yield say("Also, {why}, yet it adds no node." if is_unexplained else "Also, {why}.", why=verdict.why)
 
 
-def _wait(words: str) -> Fix:
-    return Fix(Advice(say(words)), rank=Rank.ON_ITS_WAY)
+def _wait(words: str) -> Proposal:
+    return Proposal(say(words), idea=Idea.AWAIT_NODE)
 
 
 def _from_events(unscheduled: UnscheduledPods) -> Contribution | None:
@@ -196,6 +197,6 @@ def _from_events(unscheduled: UnscheduledPods) -> Contribution | None:
         words, fix = "The autoscaler asked for a node for it {time} ago.", _wait("wait for the new node")
     else:
         words = "The autoscaler first asked for a node for it {time} ago, and none has come."
-        fix = Fix(Advice(say("find out why the new node has not joined"), "platform"), rank=Rank.MENDS_POOL)
+        fix = Proposal(say("find out why the new node has not joined"), "platform", Idea.MEND_POOL)
         contribution = replace(contribution, root_cause=_NO_NODE_COMES)
-    return replace(contribution, lead=say(words, time=Since(since)), fixes=(fix,), scaling_since=since)
+    return replace(contribution, lead=say(words, time=Since(since)), proposals=(fix,), scaling_since=since)

@@ -8,9 +8,10 @@ from typing import ClassVar, NamedTuple
 
 from bot.fixes.finder import FixFinder
 from bot.model.causes import Cause
-from bot.model.findings import AutoscalerStatus, Finding, Fix, RootCause
+from bot.model.findings import AutoscalerStatus, Finding, RootCause
 from bot.model.kinds import AnyKind, Availability
 from bot.model.pods import Pod
+from bot.model.proposals import Proposal
 from bot.model.snapshot import Snapshot
 from bot.model.text import Phrase, listing, say
 from bot.queues.waiting import Queues
@@ -39,7 +40,7 @@ class Contribution:
     has_no_like_node: bool = False  # and no node of today is meant for the pod, so what is said of them would mislead
     evidence: tuple[Phrase, ...] = ()  # it goes before that of the cause
     afterwords: tuple[Phrase, ...] = ()  # evidence that goes after it
-    fixes: tuple[Fix, ...] = ()  # they go among those of the cause, by their rank
+    proposals: tuple[Proposal, ...] = ()  # they are ranked together with those of the cause
     root_cause: RootCause | None = None
     unchecked: tuple[Unchecked, ...] = ()  # what the replay cannot judge; it may keep fixes from being verified
     rules_out: tuple[Cause, ...] = ()  # it has judged these itself, so the scheduler's word on them does not lead

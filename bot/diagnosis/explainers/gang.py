@@ -10,18 +10,21 @@ from weakref import WeakKeyDictionary
 
 from bot.diagnosis.explainers.explainer import Contribution, Explainer, UnscheduledPods
 from bot.fixes.finder import FixFinder
+from bot.fixes.plan import Plan
 from bot.fixes.together import room_for_all
 from bot.model import kinds
 from bot.model.causes import Cause
-from bot.model.findings import Advice, Finding, Fix, kubectl
+from bot.model.findings import Finding
 from bot.model.gangs import Gang, GangScheduler, PodGroup
 from bot.model.kinds import Availability
 from bot.model.kueue_links import kueue_workload_of
-from bot.model.pods import Pod
+from bot.model.pods import Pod, refs
+from bot.model.proposals import Proposal, kubectl
+from bot.model.slips import meant_by
 from bot.model.snapshot import Snapshot
 from bot.model.text import Code, Count, Fact, Phrase, listing, say
-from bot.queues.words import near_name, ref_to_work
-from bot.scheduling.blocker import Unchecked, refs
+from bot.queues.words import ref_to_work
+from bot.scheduling.blocker import Unchecked
 from bot.scheduling.filters.node_resources.fit import NodeFull
 from bot.scheduling.node_sets import positions
 from bot.scheduling.replay import Replay
@@ -66,8 +69,8 @@ class GangScheduling(Explainer):
         return judged[gang]
 
 
-def _finding(summary: Phrase, *advice: Advice, evidence: Sequence[Phrase] = ()) -> Finding:
-    return Finding(Cause.GANG, summary, tuple(evidence), tuple(map(Fix, advice)))
+def _finding(summary: Phrase, *advice: Proposal, evidence: Sequence[Phrase] = ()) -> Finding:
+    return Finding(Cause.GANG, summary, tuple(evidence), advice)
 
 
 def _missing_group(gang: Gang, unscheduled: UnscheduledPods) -> Contribution:
@@ -78,16 +81,16 @@ def _missing_group(gang: Gang, unscheduled: UnscheduledPods) -> Contribution:
             return _REST_UNKNOWN
         words = "The scheduler leaves the pod alone until its PodGroup {name} exists and has enough members."
         look = kubectl(gang.namespace, "describe", f"{kind.resource}/{gang.name}")
-        finding = _finding(say(words, name=name), Advice(say("check that both are so"), commands=(look,)))
+        finding = _finding(say(words, name=name), Proposal(say("check that both are so"), commands=(look,)))
         doubt = say("PodGroups are not in view, so that is likely but not known.")
         return replace(_REST_UNKNOWN, headline=finding.in_doubt(doubt), before_filters=True)
     if _takes_no_notice(gang, unscheduled):
         return _REST_UNKNOWN
     summary = say("The pod belongs to the PodGroup {name}, which does not exist.", name=name)
-    advice = [Advice(say("create the PodGroup {name}", name=name))]
-    if near := near_name(gang.name, (group.name for group in snapshot.list(kind, gang.namespace))):
+    advice = [Proposal(say("create the PodGroup {name}", name=name))]
+    if near := meant_by(gang.name, (group.name for group in snapshot.list(kind, gang.namespace))):
         summary = say("{symptom} Its namespace has {near}.", symptom=summary, near=Code(near))
-        advice.insert(0, Advice(say("name {near} in the pods' template, if that was meant", near=Code(near))))
+        advice.insert(0, Proposal(say("name {near} in the pods' template, if that was meant", near=Code(near))))
     return replace(_REST_UNKNOWN, headline=_finding(summary, *advice), before_filters=True)
 
 
@@ -106,7 +109,7 @@ def _too_few(title: Fact, *, wanted: int, members: int, setting: str) -> Finding
         "create {pods}, or find out what keeps the rest from being made", pods=Count(wanted - members, "more pod")
     )
     lower = say("lower {setting} to {count}", setting=Code(setting), count=members)
-    return _finding(summary, Advice(create), Advice(lower, costs=(_WITH_FEWER,)))
+    return _finding(summary, Proposal(create), Proposal(lower, costs=(_WITH_FEWER,)))
 
 
 def _kueue_group(gang: Gang, pod: Pod, snapshot: Snapshot) -> Contribution | None:
@@ -173,12 +176,12 @@ class _Members:
         evidence = [say("Outside the gang, that room is held by {pods}.", pods=refs(holders))] if holders else []
         return Contribution(_finding(summary, *advice, evidence=evidence), unchecked=(_OWN_RULES,))
 
-    def _more_nodes(self, pods: Sequence[Pod]) -> list[Advice]:
+    def _more_nodes(self, pods: Sequence[Pod]) -> list[Proposal]:
         finder, index = self.unscheduled.finder, self.unscheduled.pending.index
-        advice = room_for_all(
+        steps = room_for_all(
             pods, index, finder.templates, among=finder.templates.obtainable, preferred=0, are_all=True
         )
-        return [advice] if advice else []
+        return [Plan(tuple(steps)).as_one()] if steps else []
 
     def _holders(self, refusal: Replay) -> list[Pod]:
         """Of what the nearest nodes are short of, the largest first."""
@@ -193,12 +196,12 @@ class _Members:
                     holders.append(pod)
         return sorted(holders, key=lambda pod: pod.requests[resource], reverse=True)
 
-    def _other_ways(self, holders: Sequence[Pod], fit: int) -> Iterator[Advice]:
+    def _other_ways(self, holders: Sequence[Pod], fit: int) -> Iterator[Proposal]:
         if holders:
-            yield Advice(say("wait until other work leaves room"))
+            yield Proposal(say("wait until other work leaves room"))
         text = say(
             "run it with {pods}, and lower {field} to match",
             pods=Count(fit, "pod"),
             field=Code(self.group.minimum_field),
         )
-        yield Advice(text, costs=(_WITH_FEWER,))
+        yield Proposal(text, costs=(_WITH_FEWER,))

@@ -8,14 +8,15 @@ from bot.diagnosis.explainers.explainer import Contribution, Explainer, Unschedu
 from bot.diagnosis.traces.trace import Trace, of_component, read_log
 from bot.model import kinds
 from bot.model.causes import Cause
-from bot.model.findings import Advice, Finding, Fix, kubectl
+from bot.model.findings import Finding
 from bot.model.gangs import Gang, GangScheduler
 from bot.model.kinds import Availability
 from bot.model.pods import Pod
+from bot.model.proposals import Proposal, kubectl
+from bot.model.slips import is_slip
 from bot.model.snapshot import Snapshot
 from bot.model.text import Code, say
 from bot.scheduling.blocker import Unchecked
-from bot.scheduling.labels import is_typo
 
 _DEFAULT = "default-scheduler"
 
@@ -48,22 +49,22 @@ def _passed_over_by_volcano(gang: Gang, unscheduled: UnscheduledPods, *, otherwi
         return otherwise
     summary = say("Volcano has not looked at the pod: its PodGroup or queue holds it back, or Volcano is not running.")
     look = kubectl(gang.namespace, "describe", f"{kinds.VOLCANO_POD_GROUP.resource}/{gang.name}")
-    fixes = (Fix(Advice(say("read its PodGroup"), commands=(look,))), *otherwise.fixes)
-    return Finding(otherwise.cause, summary, fixes=fixes).in_doubt(say("Volcano's PodGroups are not in view."))
+    fixes = (Proposal(say("read its PodGroup"), commands=(look,)), *otherwise.proposals)
+    return Finding(otherwise.cause, summary, proposals=fixes).in_doubt(say("Volcano's PodGroups are not in view."))
 
 
 def _trace(name: str, snapshot: Snapshot) -> Trace:
     title = say("the scheduler {name}", name=Code(name))
-    if name in ("default", "kube-scheduler", "scheduler") or is_typo(name, _DEFAULT):
+    if name in ("default", "kube-scheduler", "scheduler") or is_slip(name, _DEFAULT):
         summary = say(
             "The pod asks for {title}, but the usual one is called {usual}.", title=title, usual=Code(_DEFAULT)
         )
-        return Trace(summary, (Advice(say("remove {field}", field=Code("schedulerName"))),))
+        return Trace(summary, (Proposal(say("remove {field}", field=Code("schedulerName"))),))
     program = known.scheduler(snapshot, name)
     if program is None:
         summary = say("The pod asks for {title}, which has not looked at it: it is probably not running.", title=title)
         text = say("install or repair {name}, or remove {field}", name=Code(name), field=Code("schedulerName"))
-        return Trace(summary, (Advice(text, "platform"),))
+        return Trace(summary, (Proposal(text, "platform"),))
     health = health_of(program)
     if trace := of_component("Nothing has looked at the pod", title, health, subject=name):
         return trace

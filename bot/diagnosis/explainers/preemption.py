@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from bot.diagnosis.explainers.explainer import Contribution, Explainer, UnscheduledPods
 from bot.model import kinds
 from bot.model.causes import Cause
-from bot.model.findings import Advice, Finding, Fix, advise, kubectl
-from bot.model.pods import Pod
+from bot.model.findings import Finding
+from bot.model.pods import Pod, ref, refs
+from bot.model.proposals import Proposal, kubectl
 from bot.model.snapshot import Snapshot
 from bot.model.text import Code, Phrase, Since, Span, listing, say
-from bot.scheduling.blocker import ref, refs
 from bot.scheduling.changes import with_spec
 from bot.scheduling.filters.node_resources.fit import NodeFull
 from bot.scheduling.node_sets import NodeSet, positions, union
@@ -61,25 +61,25 @@ def _waiting_for(victims: Sequence[Pod], node: str, now: datetime) -> Finding:
     if now - ends[overdue] >= _LONG_PAST:
         words = "{chosen} The grace period ended {time} ago, so waiting will not help."
         summary = say(words, chosen=chosen, time=Since(ends[overdue]))
-        return Finding(Cause.PREEMPTING, summary, fixes=_ways_to_be_rid_of(overdue), nearest=(node,))
+        return Finding(Cause.PREEMPTING, summary, proposals=_ways_to_be_rid_of(overdue), nearest=(node,))
     left = max(ends.values()) - now
     wait = say("wait: their grace period is over")
     if left > timedelta():
         wait = say("wait: their grace period ends in {time}", time=Span(left.total_seconds()))
-    return Finding(Cause.PREEMPTING, chosen, fixes=(advise(wait),), nearest=(node,))
+    return Finding(Cause.PREEMPTING, chosen, proposals=(Proposal(wait),), nearest=(node,))
 
 
-def _ways_to_be_rid_of(victim: Pod) -> tuple[Fix, ...]:
+def _ways_to_be_rid_of(victim: Pod) -> tuple[Proposal, ...]:
     if victim.finalizers:
         words = "repair the controller that should remove the finalizer {names} from {pod}"
-        return (advise(say(words, names=listing(map(Code, victim.finalizers)), pod=ref(victim)), "platform"),)
-    force = Advice(
+        return (Proposal(say(words, names=listing(map(Code, victim.finalizers)), pod=ref(victim)), "platform"),)
+    force = Proposal(
         say("force the deletion of {pod}", pod=ref(victim)),
         "platform",
         costs=(say("Only if its containers have surely stopped."),),
         commands=(kubectl(victim.namespace, "delete", "pod", victim.name, "--force"),),
     )
-    return advise(say("check the kubelet on {node}", node=victim.node), "platform"), Fix(force)
+    return Proposal(say("check the kubelet on {node}", node=victim.node), "platform"), force
 
 
 def _why_not(replay: Replay) -> Phrase | None:

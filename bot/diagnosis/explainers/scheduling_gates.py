@@ -2,7 +2,8 @@
 
 from bot.diagnosis.explainers.explainer import Contribution, Explainer, UnscheduledPods
 from bot.model.causes import Cause
-from bot.model.findings import Finding, advise
+from bot.model.findings import Finding
+from bot.model.proposals import Proposal
 from bot.model.text import Code, listing, say
 
 
@@ -17,4 +18,4 @@ class SchedulingGates(Explainer):
             advice = say("Kueue removes its gate when the queue has quota; see the status of its Workload")
         else:
             advice = say("ask what set the gate why it has not removed it")
-        return Contribution(Finding(Cause.GATED, summary, fixes=(advise(advice),)), before_filters=True)
+        return Contribution(Finding(Cause.GATED, summary, proposals=(Proposal(advice),)), before_filters=True)

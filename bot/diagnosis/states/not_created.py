@@ -1,6 +1,6 @@
 """Finds pods that do not exist yet: refused by quota or admission, or held up by a predecessor that will not go."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
 from itertools import chain
 from typing import NamedTuple
@@ -9,14 +9,14 @@ from bot.diagnosis.states.refused import diagnose_refusal
 from bot.model import kinds
 from bot.model.causes import Cause
 from bot.model.controllers import Controller, StatefulSet
-from bot.model.findings import Advice, Finding, Fix, advise, kubectl
+from bot.model.findings import Finding
 from bot.model.kinds import AnyKind
 from bot.model.meta import Owner
-from bot.model.pods import Pod
+from bot.model.pods import Pod, ref
+from bot.model.proposals import Proposal, kubectl
 from bot.model.snapshot import Snapshot
 from bot.model.text import Code, listing, say
 from bot.model.workloads import Workload, top_owner
-from bot.scheduling.blocker import ref
 from bot.scheduling.filters.taint_toleration import failed_nodes
 from bot.scheduling.index import NodeIndex
 from bot.signals import refusal
@@ -29,7 +29,7 @@ class MissingPods(NamedTuple):
     size: int
     since: datetime | None  # may lie ahead, while a terminating pod is within its grace period
     finding: Finding
-    over_quota: Sequence[Workload] = ()  # all that the namespace's quotas refuse
+    over_quota: Mapping[Workload, int] = {}  # all that the namespace's quotas refuse, and how many pods of each
     refused: tuple[refusal.AdmissionError, Controller] | None = None  # the refusal, and who got it
 
 
@@ -113,15 +113,15 @@ def _diagnose_terminating(pod: Pod, index: NodeIndex) -> Finding:
     node = index.snapshot.node(pod.node)
     waits = say("The next pod waits on {pod}, which is stuck Terminating", pod=ref(pod))
     if node and node.down:
-        repair = advise(say("repair {node}, or delete it if it is gone for good", node=pod.node), "platform")
-        force = Advice(
+        repair = Proposal(say("repair {node}, or delete it if it is gone for good", node=pod.node), "platform")
+        force = Proposal(
             say("force the pod's deletion"),
             costs=(say("Only if the node is surely off: two copies could corrupt its data."),),
             commands=(kubectl(pod.namespace, "delete", "pod", pod.name, "--force"),),
         )
         summary = say("{waits} on {node}, a node that is not ready.", waits=waits, node=pod.node)
         root_cause = failed_nodes(index, pod.node)
-        return Finding(Cause.NODE_NOT_READY, summary, fixes=(repair, Fix(force)), root_cause=root_cause)
+        return Finding(Cause.NODE_NOT_READY, summary, proposals=(repair, force), root_cause=root_cause)
     if pod.finalizers:
         names = listing(map(Code, pod.finalizers))
         summary = say("{waits}, held by the finalizer {names}.", waits=waits, names=names)
@@ -129,4 +129,4 @@ def _diagnose_terminating(pod: Pod, index: NodeIndex) -> Finding:
     else:
         summary = say("{waits} on {node}.", waits=waits, node=pod.node)
         advice = say("check the kubelet on {node}", node=pod.node)
-    return Finding(Cause.TERMINATING, summary, fixes=(advise(advice, "platform"),))
+    return Finding(Cause.TERMINATING, summary, proposals=(Proposal(advice, "platform"),))

@@ -1,13 +1,16 @@
 """Words the trouble of a pod that has a node and still cannot start."""
 
+from msgspec.structs import replace
+
 from bot.diagnosis import rollout_diff
 from bot.diagnosis.states.startup_errors import known_error
 from bot.diagnosis.traces import nodes
 from bot.diagnosis.traces.startup import ABOUT_NETWORK, awaited_neighbour, trace_startup
 from bot.fixes.finder import FixFinder
 from bot.model.causes import Cause
-from bot.model.findings import Advice, Finding, Fix, advise, kubectl
+from bot.model.findings import Finding
 from bot.model.pods import Pod
+from bot.model.proposals import Proposal, kubectl
 from bot.model.redaction import quote
 from bot.model.spec import Container
 from bot.model.text import Code, Fact, Phrase, say
@@ -32,7 +35,7 @@ def names_node(failure: StartupFailure) -> bool:
 
 def diagnose_not_started(pending: PendingPods, failure: StartupFailure, finder: FixFinder) -> Finding:
     if failure.cause == Cause.NODE_NOT_READY:
-        return _on_failed_node(pending)
+        return finder.with_fixes(_on_failed_node(pending), pending)
     reported = ": ".join(filter(None, (failure.reason, failure.message)))
     evidence = []
     if reported:
@@ -53,9 +56,9 @@ def diagnose_not_started(pending: PendingPods, failure: StartupFailure, finder: 
     finding = finding.with_evidence(*evidence)
 
     may_lie_with_rollout = (failure.crashes or failure.cause in _SET_BY_TEMPLATE) and not (trace and trace.is_whole)
-    if may_lie_with_rollout and finding.actor == "team" and pending.workload.behavior.rolls_replicas:
-        return finder.with_fixes(finding, pending)
-    return finding
+    is_team_s = not finding.proposals or finding.proposals[0].actor == "team"
+    may_be_undone = may_lie_with_rollout and is_team_s and pending.workload.behavior.rolls_replicas
+    return finder.with_fixes(replace(finding, open_to_trials=bool(may_be_undone)), pending)
 
 
 def _by_its_log(what: Phrase, pending: PendingPods, failure: StartupFailure, *, is_injected: bool) -> Finding:
@@ -63,15 +66,15 @@ def _by_its_log(what: Phrase, pending: PendingPods, failure: StartupFailure, *, 
     logs = kubectl(
         pod.namespace, "logs", pod.name, "-c", failure.container, *(["--previous"] if failure.crashes else [])
     )
-    fixes = [Fix(Advice(say("read its log"), commands=(logs,)))]
+    fixes = [Proposal(say("read its log"), commands=(logs,))]
     if "OOMKilled" in failure.message:
         where = "in the injector's settings" if is_injected else "in the template"
-        fixes.insert(0, advise(say("raise its memory limit {where}", where=where)))
-        return Finding(failure.cause, say("{what}: it runs out of memory.", what=what), fixes=tuple(fixes))
+        fixes.insert(0, Proposal(say("raise its memory limit {where}", where=where)))
+        return Finding(failure.cause, say("{what}: it runs out of memory.", what=what), proposals=tuple(fixes))
     if not is_injected and (neighbour := awaited_neighbour(pending, failure.container)):
         summary = say("{what}. It may be waiting for {pod}, which has no node.", what=what, pod=neighbour)
-        return Finding(failure.cause, summary, fixes=(advise(say("unstick {pod} first", pod=neighbour)), *fixes))
-    return Finding(failure.cause, say("{what}.", what=what), fixes=tuple(fixes))
+        return Finding(failure.cause, summary, proposals=(Proposal(say("unstick {pod} first", pod=neighbour)), *fixes))
+    return Finding(failure.cause, say("{what}.", what=what), proposals=tuple(fixes))
 
 
 def _by_message(
@@ -81,18 +84,18 @@ def _by_message(
         error, meaning = found
         summary = say("{what}: {meaning}.", what=what, meaning=meaning)
         is_driver_s_error = failure.cause == Cause.VOLUME_MOUNT and error.actor == "platform"
-        advice = Fix(Advice(say(error.advice), error.actor, needs_quote=is_driver_s_error))
+        advice = Proposal(say(error.advice), error.actor, needs_quote=is_driver_s_error)
         if is_injected:
-            advice = advise(say("in the injector's settings, {advice}", advice=say(error.advice)), "platform")
-        return Finding(failure.cause, summary, fixes=(advice,), root_cause=error.root_cause)
+            advice = Proposal(say("in the injector's settings, {advice}", advice=say(error.advice)), "platform")
+        return Finding(failure.cause, summary, proposals=(advice,), root_cause=error.root_cause)
 
     node = pending.snapshot.node(pending.pod.node)
-    fixes: list[Fix] = []
+    fixes: list[Proposal] = []
     if failure.cause == Cause.IMAGE_PULL:
-        fixes = [Fix(Advice(say("check the image's name and tag, and the pod's imagePullSecrets"), needs_quote=True))]
+        fixes = [Proposal(say("check the image's name and tag, and the pod's imagePullSecrets"), needs_quote=True)]
     elif node and failure.cause == Cause.SANDBOX and ABOUT_NETWORK.search(reported):
-        fixes = [Fix(log) for log in [nodes.read_network_log(node, pending.snapshot)] if log]
-    return Finding(failure.cause, say("{what}.", what=what), fixes=tuple(fixes))
+        fixes = [log for log in [nodes.read_network_log(node, pending.snapshot)] if log]
+    return Finding(failure.cause, say("{what}.", what=what), proposals=tuple(fixes))
 
 
 def _what_failed(pod: Pod, failure: StartupFailure, container: Container | None, *, is_injected: bool) -> Phrase:
@@ -128,8 +131,8 @@ def _on_failed_node(pending: PendingPods) -> Finding:
     node = pending.snapshot.node(name)
     if node is None:
         summary = say("The pod is assigned to {node}, which the cluster does not have.", node=name)
-        delete = advise(say("delete the pod; if it sets {field}, correct that", field=Code("nodeName")))
-        return Finding(Cause.NODE_NOT_READY, summary, fixes=(delete,))
+        delete = Proposal(say("delete the pod; if it sets {field}, correct that", field=Code("nodeName")))
+        return Finding(Cause.NODE_NOT_READY, summary, proposals=(delete,))
     symptom = say("The pod is on {node}, which is not ready", node=name)
     if trace := nodes.not_ready(symptom, node, pending.snapshot):
         return trace.as_finding(Cause.NODE_NOT_READY, nodes.own_words(node))
@@ -137,6 +140,6 @@ def _on_failed_node(pending: PendingPods) -> Finding:
         Cause.NODE_NOT_READY,
         say("{symptom}.", symptom=symptom),
         evidence=tuple(nodes.own_words(node)),
-        fixes=(Fix(nodes.repair(node, name)),),
+        proposals=(nodes.repair(node, name),),
         root_cause=failed_nodes(pending.index, name),
     )

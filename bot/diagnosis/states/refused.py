@@ -5,7 +5,8 @@ import re
 from msgspec.structs import replace
 
 from bot.model.causes import Cause
-from bot.model.findings import Advice, Finding, Fix, RootCause, RootKind, advise
+from bot.model.findings import Finding, RootCause, RootKind
+from bot.model.proposals import Proposal
 from bot.model.redaction import quote
 from bot.model.text import Code, Fact, Phrase, joined, listing, say
 from bot.signals.refusal import AdmissionError, RefusalReason
@@ -31,43 +32,48 @@ def the_refusal(error: AdmissionError) -> list[Phrase]:
     return [say("The refusal: {message}", message=quote(error.message))] if error.message else []
 
 
-def _as_it_says(text: str) -> tuple[Fix]:
-    return (Fix(Advice(say(text), needs_quote=True)),)
+def _as_it_says(text: str) -> tuple[Proposal]:
+    return (Proposal(say(text), needs_quote=True),)
 
 
-def _refused(why: Fact, *fixes: Fix) -> Finding:
-    return Finding(Cause.ADMISSION, say("{what}: {why}.", what=CANNOT_BE_CREATED, why=why), fixes=fixes)
+def _refused(why: Fact, *fixes: Proposal) -> Finding:
+    return Finding(Cause.ADMISSION, say("{what}: {why}.", what=CANNOT_BE_CREATED, why=why), proposals=fixes)
 
 
 def _finding(error: AdmissionError) -> Finding:
     quota = Code(error.quota)
     name: Fact = say(" {name}", name=Code(error.name)) if error.name else ""
     match error.reason:
+        case RefusalReason.QUOTA_EXCEEDED if banned := [line.name for line in error.exceeded if line.limit == "0"]:
+            words = "run it without {banned} or in another namespace, since a quota of zero is a ban"
+            return Finding(
+                Cause.QUOTA, _quota_exceeded(error), proposals=(Proposal(say(words, banned=Code(banned[0]))),)
+            )
         case RefusalReason.QUOTA_EXCEEDED:
             fixes = (
-                advise(say("ask for less, or scale down something else in the namespace")),
-                advise(say("raise the quota {quota}", quota=quota), "platform"),
+                Proposal(say("ask for less, or scale down something else in the namespace")),
+                Proposal(say("raise the quota {quota}", quota=quota), "platform"),
             )
-            return Finding(Cause.QUOTA, _quota_exceeded(error), fixes=fixes)
+            return Finding(Cause.QUOTA, _quota_exceeded(error), proposals=fixes)
         case RefusalReason.QUOTA_NEEDS_FIELDS:
             where = listing(map(Code, error.containers)) if error.containers else "every container"
-            advice = advise(say("set them on {where}, or give defaults in a LimitRange", where=where))
-            return Finding(Cause.QUOTA, say("{rule}.", rule=fields_wanted(error)), fixes=(advice,))
+            advice = Proposal(say("set them on {where}, or give defaults in a LimitRange", where=where))
+            return Finding(Cause.QUOTA, say("{rule}.", rule=fields_wanted(error)), proposals=(advice,))
         case RefusalReason.QUOTA_SCOPE:
             return _no_quota_for_scope(error)
         case RefusalReason.QUOTA:
             summary = say("A resource quota refuses the pods.")
-            return Finding(Cause.QUOTA, summary, fixes=_as_it_says("meet the quota, or have it raised"))
+            return Finding(Cause.QUOTA, summary, proposals=_as_it_says("meet the quota, or have it raised"))
         case RefusalReason.WEBHOOK_DOWN:
             return _webhook_down(error)
         case RefusalReason.POD_SECURITY:
             return _security(error)
         case RefusalReason.NO_SERVICE_ACCOUNT:
-            create = advise(say("create the service account, or correct its name"))
+            create = Proposal(say("create the service account, or correct its name"))
             return _refused(say("their service account{name} does not exist", name=name), create)
         case RefusalReason.UNKNOWN:
             summary = say("The pods cannot be created, for a reason that this tool does not know.")
-            return Finding(Cause.UNKNOWN, summary, fixes=_as_it_says("mend what the message names"))
+            return Finding(Cause.UNKNOWN, summary, proposals=_as_it_says("mend what the message names"))
     meaning, what_to_do = _BY_ADMISSION[error.reason]
     return _refused(say(meaning, name=name), *_as_it_says(what_to_do))
 
@@ -86,10 +92,10 @@ def _no_quota_for_scope(error: AdmissionError) -> Finding:
     )
     words = "Pods of {what} are allowed only where a ResourceQuota covers them, and this namespace has none."
     fixes = (
-        advise(say("create a ResourceQuota whose scopeSelector covers them"), "platform"),
-        advise(say("remove their priorityClassName, or what else puts them in that scope")),
+        Proposal(say("create a ResourceQuota whose scopeSelector covers them"), "platform"),
+        Proposal(say("remove their priorityClassName, or what else puts them in that scope")),
     )
-    return Finding(Cause.QUOTA, say(words, what=what), fixes=fixes)
+    return Finding(Cause.QUOTA, say(words, what=what), proposals=fixes)
 
 
 def _security(error: AdmissionError) -> Finding:
@@ -99,12 +105,12 @@ def _security(error: AdmissionError) -> Finding:
     clauses = listing(map(quote, error.clauses), 4)
     if "security context constraint" not in error.message:
         why_not = say("the namespace's pod security rules refuse {clauses}", clauses=clauses)
-        return _refused(why_not, advise(say("set the securityContext as the refusal spells out")))
+        return _refused(why_not, Proposal(say("set the securityContext as the refusal spells out")))
     why_not = say("no security context constraint that they may use allows {clauses}", clauses=clauses)
-    grant = advise(say("grant their service account an SCC that allows it"), "platform")
+    grant = Proposal(say("grant their service account an SCC that allows it"), "platform")
     if all(clause.startswith(_CHOSEN_BY_OPENSHIFT) for clause in error.clauses):
-        return _refused(why_not, advise(say("remove that from the template, and let OpenShift choose")), grant)
-    return _refused(why_not, advise(say("remove those settings, or the containers that need them")), grant)
+        return _refused(why_not, Proposal(say("remove that from the template, and let OpenShift choose")), grant)
+    return _refused(why_not, Proposal(say("remove those settings, or the containers that need them")), grant)
 
 
 def _webhook_down(error: AdmissionError) -> Finding:
@@ -115,7 +121,7 @@ def _webhook_down(error: AdmissionError) -> Finding:
     elif re.search(r'service "[^"]*" not found', error.message):
         what_to_do = "install the webhook's service again, or delete the WebhookConfiguration that was left behind"
     headline = say(words, name=Code(error.name))
-    finding = _refused(headline, Fix(Advice(say(what_to_do), "platform", needs_quote=True)))
+    finding = _refused(headline, Proposal(say(what_to_do), "platform", needs_quote=True))
     return replace(finding, root_cause=RootCause(RootKind.COMPONENT, headline, subject=error.name or "webhook"))
 
 

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from bot.diagnosis import rollout_diff
 from bot.diagnosis.traces.blockers import trace_blocker
 from bot.diagnosis.traces.trace import Trace
-from bot.fixes.finder import FixFinder
 from bot.fixes.pod_template import if_template_is_mended
 from bot.model.causes import Cause
-from bot.model.findings import Advice, Finding
+from bot.model.findings import Finding
 from bot.model.pods import Pod
+from bot.model.proposals import Idea, Proposal
 from bot.model.redaction import quote
 from bot.model.text import Phrase, listing, say, without_repeats
 from bot.scheduling.blocker import Blocker, BlockerContext, nodes_that
@@ -47,21 +47,18 @@ class _Reading(NamedTuple):
     finding: Finding
     pod: Pod
     is_traced: bool  # then it may name the pod or its workload, and holds for no other
-    is_whole: bool
-    needs_repair: bool
 
 
-def diagnose(
-    pending: PendingPods, status: SchedulingStatus, replay: Replay, finder: FixFinder, *, can_verify: bool
-) -> Finding:
+def diagnose(pending: PendingPods, status: SchedulingStatus, replay: Replay) -> Finding:
     reading = pending.once_for_alike(("reading", status), lambda: _read(pending, status, replay))
     if reading.is_traced and reading.pod is not pending.pod:
         reading = _read(pending, status, replay)
-    finding = reading.finding
-    if not reading.is_whole:
-        can_verify = can_verify and not _unknown_plugin_refuses(status)
-        finding = finder.with_fixes(finding, pending, replay, can_verify=can_verify, needs_repair=reading.needs_repair)
-    return if_template_is_mended(pending, finding)
+    if not if_template_is_mended(pending):
+        return reading.finding
+    words = "{workload} has changed since this pod was made, and its present template, as written, would fit."
+    return replace(reading.finding, open_to_trials=True).with_evidence_first(
+        say(words, workload=pending.workload.label)
+    )
 
 
 def _read(pending: PendingPods, status: SchedulingStatus, replay: Replay) -> _Reading:
@@ -74,7 +71,7 @@ def _read(pending: PendingPods, status: SchedulingStatus, replay: Replay) -> _Re
     ]
     if disagreement := _disagreement(status, replay, nearest):
         evidence.append(say(disagreement, message=quote(status.message)))
-    if _unknown_plugin_refuses(status):
+    if unknown_plugin_refuses(status):
         words = "The scheduler also applies a rule that cannot be replayed: {message}"
         evidence.append(say(words, message=quote(status.message)))
 
@@ -88,12 +85,18 @@ def _read(pending: PendingPods, status: SchedulingStatus, replay: Replay) -> _Re
         nearest=_nearest_names(nearest),
         other_nodes=_other_nodes(replay, nearest),
     )
-    is_traced = deeper is not None
-    return _Reading(finding, pending.pod, is_traced, trace.is_whole, needs_repair=blocker.needs_repair or is_traced)
+    if blocker.needs_repair or deeper:
+        finding = replace(finding, proposals=tuple(map(_as_repair, finding.proposals)))
+    return _Reading(finding, pending.pod, is_traced=deeper is not None)
+
+
+def _as_repair(proposal: Proposal) -> Proposal:
+    """Words about what is broken come before any compromise, unlike general advice."""
+    return proposal._replace(idea=Idea.REPAIR) if proposal.idea == Idea.OTHER else proposal
 
 
 def _as_it_is(blocker: Blocker, context: BlockerContext) -> Trace:
-    advice = tuple(Advice(text, actor) for text, actor in blocker.advice(context))
+    advice = tuple(blocker.advice(context))
     return Trace(blocker.summary(context), advice, root_cause=blocker.root_cause(context), is_whole=False)
 
 
@@ -192,7 +195,7 @@ def _disagreement(status: SchedulingStatus, replay: Replay, nearest: _Nearest) -
     return None
 
 
-def _unknown_plugin_refuses(status: SchedulingStatus) -> bool:
+def unknown_plugin_refuses(status: SchedulingStatus) -> bool:
     return any(reason.cause == Cause.UNKNOWN and reason.nodes for reason in status.reasons)
 
 

@@ -12,7 +12,8 @@ from bot.diagnosis.traces import claims
 from bot.diagnosis.traces.trace import of_component
 from bot.model import kinds
 from bot.model.causes import Cause
-from bot.model.findings import Finding, RootCause, RootKind, advise
+from bot.model.findings import Finding, RootCause, RootKind
+from bot.model.proposals import Proposal
 from bot.model.redaction import quote
 from bot.model.snapshot import Snapshot
 from bot.model.storage import Claim
@@ -30,14 +31,14 @@ from bot.signals.scheduler_message import Reason, headline
 NO_NODES = Finding(
     Cause.NO_NODES,
     say("The cluster has no nodes."),
-    fixes=(advise(say("add a node, or find out why none has joined"), "platform"),),
+    proposals=(Proposal(say("add a node, or find out why none has joined"), "platform"),),
     root_cause=RootCause(RootKind.POOL_LOST, say("the cluster has no nodes")),
 )
 _SILENT_SCHEDULER = RootCause(RootKind.COMPONENT, say("kube-scheduler does not answer"), subject="kube-scheduler")
 _LACKS_FEATURE = Finding(
     Cause.NODE_AFFINITY,
     say("The pod uses a feature that no node's kubelet declares."),
-    fixes=(advise(say("upgrade the nodes or turn on the feature gate; or do without the feature"), "platform"),),
+    proposals=(Proposal(say("upgrade the nodes or turn on the feature gate; or do without the feature"), "platform"),),
 )
 _ANSWERS_WITHIN = timedelta(minutes=2)  # it takes a second or so, and a change of its leader half a minute
 _CLAIM_NOT_FOUND = re.compile(r'persistentvolumeclaim "([^"]+)" not found')
@@ -50,8 +51,8 @@ def scheduler_knows_better(cause: Cause, unchecked: Sequence[Unchecked]) -> bool
 
 def without_nodes(pending: PendingPods, status: SchedulingStatus) -> Finding:
     if fault := next(faults(pending.pod, pending.snapshot), None):
-        fixes = tuple(advise(text, actor) for text, actor in fault.remedies(pending))
-        return Finding(fault.cause, fault.sentence(pending), fixes=fixes)
+        fixes = tuple(fault.remedies(pending))
+        return Finding(fault.cause, fault.sentence(pending), proposals=fixes)
     if status.was_rejected:
         return for_reason(pending, status, headline(status.reasons))
     summary = say("The scheduler has said nothing about the pod, and nodes are not in view.")
@@ -64,10 +65,10 @@ def despite_room(
     names = pending.index.names(replay.fits)
     if not status.was_rejected:
         summary = say("The pod fits on {names}, and the scheduler has not yet said anything about it.", names=names)
-        check = advise(say("if this lasts, check that kube-scheduler is running"), "platform")
+        check = Proposal(say("if this lasts, check that kube-scheduler is running"), "platform")
         is_new = pending.pod.created is not None and now - pending.pod.created < _ANSWERS_WITHIN
         root_cause = None if pending.pod.spec.has_other_scheduler else _SILENT_SCHEDULER
-        silence = Finding(Cause.UNKNOWN, summary, fixes=(check,), root_cause=root_cause, awaits_scheduler=is_new)
+        silence = Finding(Cause.UNKNOWN, summary, proposals=(check,), root_cause=root_cause, awaits_scheduler=is_new)
         return _claim_finding(pending) or _broken_scheduler(pending) or _unseen_claim(pending, silence) or silence
 
     finding = for_reason(pending, status, headline(_not_borne_out(status.reasons, replay) or status.reasons))
@@ -91,8 +92,8 @@ def _unseen_claim(pending: PendingPods, silence: Finding) -> Finding | None:
     claim = title(unseen[0])
     words = "The scheduler has said nothing about the pod, as happens while a device claim is missing."
     summary = say("{why} {claim} is not in view.", why=say(words), claim=capitalised(claim))
-    check = advise(say("check that {claim} exists in the pod's namespace", claim=claim))
-    return replace(silence, summary=summary, fixes=(check, *silence.fixes), root_cause=None)
+    check = Proposal(say("check that {claim} exists in the pod's namespace", claim=claim))
+    return replace(silence, summary=summary, proposals=(check, *silence.proposals), root_cause=None)
 
 
 def _broken_scheduler(pending: PendingPods) -> Finding | None:
@@ -168,4 +169,4 @@ def _being_provisioned(claim: Claim, snapshot: Snapshot) -> Finding | None:
 
 
 def _of_fault(fault: volume_claims.Fault) -> Finding:
-    return Finding(Cause.PVC, fault.summary, evidence=fault.evidence, fixes=(advise(fault.advice, fault.actor),))
+    return Finding(Cause.PVC, fault.summary, evidence=fault.evidence, proposals=(Proposal(fault.advice, fault.actor),))

@@ -4,7 +4,8 @@ import re
 from typing import NamedTuple
 
 from bot.model.causes import Cause
-from bot.model.findings import Actor, RootCause, RootKind
+from bot.model.findings import RootCause, RootKind
+from bot.model.proposals import Actor
 from bot.model.redaction import quote
 from bot.model.text import Phrase, say
 

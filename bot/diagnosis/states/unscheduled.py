@@ -1,6 +1,6 @@
 """Diagnoses a pod that has no node. It asks the explainers, and chooses between the replay and the scheduler's word."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -8,10 +8,10 @@ from bot.diagnosis import explainers, rollout_diff, root_causes
 from bot.diagnosis.explainers.explainer import Contribution, UnscheduledPods
 from bot.diagnosis.states import replayed, scheduler_only
 from bot.fixes.finder import FixFinder
-from bot.fixes.order import merged
 from bot.model import kinds
-from bot.model.causes import Cause
+from bot.model.causes import Cause, PodState
 from bot.model.findings import Finding, NodeVerdict
+from bot.model.proposals import Proposal
 from bot.model.text import Phrase, say, without_repeats
 from bot.queues.waiting import Queues
 from bot.scheduling.blocker import Unchecked
@@ -26,8 +26,14 @@ from bot.signals.scheduler_message import Reason, headline
 
 
 def diagnose_unscheduled(
-    pending: PendingPods, status: SchedulingStatus, finder: FixFinder, queues: Queues | None = None
+    pending: PendingPods,
+    status: SchedulingStatus,
+    finder: FixFinder,
+    queues: Queues | None = None,
+    *,
+    also: Iterable[Proposal] = (),
 ) -> Finding:
+    """`also` is what the caller knows to propose."""
     pod, snapshot = pending.pod, pending.snapshot
     queues = queues or Queues(snapshot, finder.pools.now)
     replay = None
@@ -42,8 +48,9 @@ def diagnose_unscheduled(
         finding = _rejected(pending, status, replay, unchecked, finder=finder, ruled_out=ruled_out)
     for contribution in reversed(contributions):
         finding = _with_contribution(finding, contribution, pending)
-    if replay and not replay.fits:
-        finding = root_causes.traced(finding, pending, replay, finder)
+    can_verify = not any(item.prevents_verification for item in unchecked)
+    can_verify &= not replayed.unknown_plugin_refuses(status)
+    finding = _with_fixes(finding.proposing(*also), pending, replay, finder, can_verify=can_verify)
     if replay is None or scheduler_only.scheduler_knows_better(Cause.DEVICE_CLAIM, unchecked):
         finding = finding.with_evidence(*describe_claims(pod, snapshot))
     finding = finding.with_evidence(*volume_restrictions.held_elsewhere(pod, pending.index))
@@ -55,6 +62,23 @@ def diagnose_unscheduled(
     if finder.is_quick:  # each node's verdict is for the details, and would double what a storm's findings hold
         return finding
     return replace(finding, groups=pending.once_for_alike("verdicts", lambda: _node_verdicts(replay)))
+
+
+def _with_fixes(
+    finding: Finding, pending: PendingPods, replay: Replay | None, finder: FixFinder, *, can_verify: bool
+) -> Finding:
+    """And with its root cause, which depends on whether the team can undo the trouble."""
+    if replay is None or replay.fits or finding.cause.info.state != PodState.UNSCHEDULABLE:
+        return finder.with_fixes(finding, pending, can_verify=False)
+    slips = root_causes.unit_slips(pending)
+    loss = root_causes.loss_behind(finding, pending, finder.pools)
+    finding = finding.proposing(*slips, *root_causes.bring_back(finding, loss, finder.pools))
+    finding = finder.with_fixes(finding, pending, replay, can_verify=can_verify)
+    if pending.from_manifest:
+        return finding
+    if (slips and not finding.scaling_since) or (finding.fixes and finding.fixes[0].undoes):
+        return replace(finding, root_cause=None)
+    return root_causes.traced(finding, pending, replay, finder, loss)
 
 
 def _replay(pending: PendingPods) -> Replay:
@@ -119,8 +143,7 @@ def _rejected(
     reason = _reason_beyond_replay(status, replay, unchecked)
     if reason and reason.cause not in ruled_out:
         return scheduler_only.for_reason(pending, status, reason).with_evidence(*replayed.outlook(pending, replay))
-    can_verify = not any(item.prevents_verification for item in unchecked)
-    return replayed.diagnose(pending, status, replay, finder, can_verify=can_verify)
+    return replayed.diagnose(pending, status, replay)
 
 
 def _reason_beyond_replay(status: SchedulingStatus, replay: Replay, unchecked: Sequence[Unchecked]) -> Reason | None:
@@ -148,7 +171,7 @@ def _with_contribution(finding: Finding, contribution: Contribution, pending: Pe
         finding,
         summary=summary,
         evidence=contribution.evidence + evidence + contribution.afterwords,
-        fixes=merged(contribution.fixes, finding.fixes),
+        proposals=contribution.proposals + finding.proposals,
         nearest=() if contribution.has_no_like_node else finding.nearest,
         other_nodes=None if contribution.has_no_like_node else finding.other_nodes,
         root_cause=finding.root_cause or contribution.root_cause,

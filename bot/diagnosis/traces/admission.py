@@ -3,11 +3,13 @@
 from bot.components import known
 from bot.components.health import healthiest
 from bot.components.programs import named
+from bot.diagnosis.traces.nodes import narrowing
 from bot.diagnosis.traces.trace import Trace, of_component
-from bot.fixes import patches
-from bot.model.findings import Advice, kubectl
 from bot.model.kueue_links import flavor_that_selects
+from bot.model.nodes import HOSTNAME
+from bot.model.proposals import Proposal, kubectl
 from bot.model.requests import pod_requests
+from bot.model.selectors import Requirement
 from bot.model.text import Code, say
 from bot.scheduling.pending_pods import PendingPods
 
@@ -19,7 +21,7 @@ def added_request(pending: PendingPods, resource: str) -> Trace | None:
     symptom = say("The pod asks for {resource}, which no node that it can use offers", resource=Code(resource))
     if injected := known.INJECTED_RESOURCES.get(resource):
         summary = say("{symptom}: {why}.", symptom=symptom, why=injected.why)
-        return Trace(summary, (Advice(say(injected.advice), "platform"),))
+        return Trace(summary, (Proposal(say(injected.advice), "platform"),))
     written = pending.written
     if (
         written is None
@@ -29,7 +31,7 @@ def added_request(pending: PendingPods, resource: str) -> Trace | None:
         return None
     summary = say("{symptom}. Its template does not ask for it: a webhook injects that request.", symptom=symptom)
     text = say("have the nodes offer it, or exempt the pod from the webhook that adds it")
-    return Trace(summary, (Advice(text, "platform"),))
+    return Trace(summary, (Proposal(text, "platform"),))
 
 
 def added_selector(pending: PendingPods, key: str, value: str) -> Trace | None:
@@ -52,14 +54,16 @@ def added_selector(pending: PendingPods, key: str, value: str) -> Trace | None:
         "The pod needs a node with {pair}, and none that it can use has that. Not its template but {source} adds it."
     )
     summary = say(words, pair=pair, source=source)
+    if key == HOSTNAME:
+        return Trace(summary, (Proposal(remove, "platform"),))
     if not pending.pod.tied_to_node:
-        add_node = Advice(say("give {pair} to nodes that could run it", pair=pair), "platform")
-        return Trace(summary, (add_node, Advice(remove, "platform")))
-    only_there = Advice(
+        add_node = Proposal(say("give {pair} to nodes that could run it", pair=pair), "platform")
+        return Trace(summary, (add_node, Proposal(remove, "platform")))
+    only_there = Proposal(
         say("select {pair} in the DaemonSet too", pair=pair), costs=(say("It then runs on those nodes alone."),)
     )
-    patch = {"spec": {"template": {"spec": {"nodeSelector": {key: value}}}}}
-    return Trace(summary, (patches.with_patch(only_there, pending, patch), Advice(remove, "platform")))
+    only_there = narrowing(only_there, {"nodeSelector": {key: value}}, Requirement(key, "In", (value,)), pending.index)
+    return Trace(summary, (only_there, Proposal(remove, "platform")))
 
 
 def placeholder_image(pending: PendingPods, image: str) -> Trace | None:
@@ -71,8 +75,8 @@ def placeholder_image(pending: PendingPods, image: str) -> Trace | None:
     symptom = say(words, image=Code(image), injector=injector.title)
     health = healthiest(named(snapshot, injector.program))
     if health and (trace := of_component(symptom, injector.title, health, subject=injector.title)):
-        return trace._replace(advice=(trace.advice[0].with_cost(say("Then delete the stuck pods.")),))
+        return trace._replace(proposals=(trace.proposals[0].with_cost(say("Then delete the stuck pods.")),))
     delete = kubectl(pod.namespace, "delete", "pod", *(stuck.name for stuck in pending.pods[:_MOST_NAMED]))
-    again = Advice(say("make the pod again, so that it is injected"), commands=(delete,) if pod.shape.owner else ())
-    enable = Advice(say("if that one sticks too, label the namespace {label}", label=Code(injector.how_to_enable)))
+    again = Proposal(say("make the pod again, so that it is injected"), commands=(delete,) if pod.shape.owner else ())
+    enable = Proposal(say("if that one sticks too, label the namespace {label}", label=Code(injector.how_to_enable)))
     return Trace(say("{symptom}.", symptom=symptom), (again, enable))

@@ -6,10 +6,11 @@ from bot.diagnosis.traces import admission, claims, devices, drivers, nodes, vol
 from bot.diagnosis.traces.trace import Trace, of_component
 from bot.model import kinds
 from bot.model.causes import Cause
-from bot.model.findings import Advice
 from bot.model.nodes import Node
+from bot.model.proposals import Proposal
 from bot.model.text import Code, Ref, say
 from bot.scheduling.blocker import Blocker, BlockerContext
+from bot.scheduling.contradictions import contradiction
 from bot.scheduling.filters.node_affinity import LabelMissing
 from bot.scheduling.filters.node_ports import PortTaken
 from bot.scheduling.filters.node_resources.fit import NoSuchDevice
@@ -18,6 +19,7 @@ from bot.scheduling.filters.taint_toleration import NodeNotReady, UntoleratedTai
 from bot.scheduling.filters.volume_binding import NoVolume, VolumeNodeAffinityConflict
 from bot.scheduling.filters.volume_claims import ClaimNotReady
 
+_OF_OWN_RULES = (Cause.NODE_AFFINITY, Cause.VOLUME_ZONE, Cause.POD_AFFINITY, Cause.POD_ANTI_AFFINITY)
 _SERVICE_DAEMON = "svclb-"  # k3s gives each LoadBalancer Service a DaemonSet that holds its ports
 
 
@@ -26,6 +28,8 @@ def trace_blocker(blocker: Blocker, context: BlockerContext) -> Trace | None:
     node = state.nodes[context.at]
     if context.pod.tied_to_node and node.serverless and not blocker.goes_without_saying:
         return nodes.takes_no_daemons(pending, node, node.serverless)
+    if blocker.cause in _OF_OWN_RULES and (clash := contradiction(context.pod, state)):
+        return Trace(clash, (), is_whole=False)
     if blocker.cause == Cause.DEVICE_CLAIM:
         return devices.trace_devices(blocker, context)
     match blocker:
@@ -90,7 +94,7 @@ def _device_plugin(blocker: NoSuchDevice, context: BlockerContext) -> Trace | No
         return trace
     words = "{symptom}, though {title}{which} runs on {node}."
     summary = say(words, symptom=symptom, title=title, which=health.aside, node=node.name)
-    look = Advice(say("read its log, to see why it finds no device"), "platform", commands=(health.logs,))
+    look = Proposal(say("read its log, to see why it finds no device"), "platform", commands=(health.logs,))
     return Trace(summary, (look,), is_whole=False)
 
 
@@ -123,4 +127,4 @@ def _port_of_daemon(blocker: PortTaken, context: BlockerContext) -> Trace | None
         text = say("have the program listen on another port, or remove one of the two if they do the same job")
     else:
         text = say("pick another hostPort or none, or remove one of the two if they do the same job")
-    return Trace(say(words, port=port, node=context.node, which=which), (Advice(text),), is_whole=False)
+    return Trace(say(words, port=port, node=context.node, which=which), (Proposal(text),), is_whole=False)

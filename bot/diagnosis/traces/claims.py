@@ -8,9 +8,9 @@ from bot.diagnosis.traces.near_volumes import near_miss
 from bot.diagnosis.traces.trace import Trace, of_platform, read_log
 from bot.model import kinds
 from bot.model.events import Event
-from bot.model.findings import Actor, Advice, kubectl
 from bot.model.meta import SELECTED_NODE
 from bot.model.pods import Pod
+from bot.model.proposals import Actor, Proposal, kubectl
 from bot.model.storage import Claim, StorageClass
 from bot.model.text import Amount, Code, Phrase, listing, say
 from bot.scheduling.filters.volume_binding import nodes_provisioned_for, publishes_capacity
@@ -94,7 +94,7 @@ def _promised_to_gone_node(claim: Claim) -> Trace:
     summary = say(words, name=Code(claim.name), node=claim.metadata.annotations.selected_node)
     command = kubectl(claim.namespace, "annotate", "pvc", claim.name, f"{SELECTED_NODE}-")
     text = say("remove the claim's selected-node annotation, so that another node is chosen")
-    return Trace(summary, (Advice(text, commands=(command,)),))
+    return Trace(summary, (Proposal(text, commands=(command,)),))
 
 
 def _not_provisioned(claim: Claim, storage_class: StorageClass, state: SchedulerState, among: NodeSet) -> Trace | None:
@@ -132,7 +132,7 @@ def _known_error(claim: Claim, event: Event, driver: str) -> Trace | None:
     for error in _ERRORS:
         if re.search(error.pattern, without_names, re.I):
             meaning = say(error.meaning, modes=listing(claim.spec.access_modes))
-            advice = Advice(say(error.advice), error.actor, needs_quote=error.actor == "platform")
+            advice = Proposal(say(error.advice), error.actor, needs_quote=error.actor == "platform")
             if error.actor == "platform":
                 headline = say("{meaning} ({driver})", meaning=meaning, driver=Code(driver))
                 return of_platform(failed, headline, advice, subject=driver)
@@ -141,7 +141,7 @@ def _known_error(claim: Claim, event: Event, driver: str) -> Trace | None:
 
 
 def _other_error(claim: Claim, driver: str, state: SchedulerState) -> Trace:
-    advice = Advice(say("mend the provisioner's error"), "platform", needs_quote=True)
+    advice = Proposal(say("mend the provisioner's error"), "platform", needs_quote=True)
     health = drivers.provisioner_health(driver, state.snapshot)
     more = (read_log(drivers.provisioner_title(driver), health),) if health else ()
     return Trace(say("{failed}.", failed=_could_not_be_made(claim)), (advice, *more))
@@ -163,8 +163,8 @@ def _no_capacity(claim: Claim, storage_class: StorageClass, state: SchedulerStat
         kind=Code(storage_class.name),
         room=say("at most {size} free", size=Amount("storage", largest)) if largest else "no free room",
     )
-    add = Advice(say("add room to that storage, or check what its driver reports in CSIStorageCapacity"), "platform")
-    smaller = Advice(say("recreate the claim with at most {size}", size=Amount("storage", largest)))
+    add = Proposal(say("add room to that storage, or check what its driver reports in CSIStorageCapacity"), "platform")
+    smaller = Proposal(say("recreate the claim with at most {size}", size=Amount("storage", largest)))
     return Trace(summary, (add, smaller) if largest else (add,))
 
 
@@ -174,14 +174,16 @@ def _without_class(claim: Claim, state: SchedulerState) -> Trace | None:
     name = Code(claim.name)
     if claim.class_name == "" and default:
         words = "The claim {name} has an empty storageClassName, which turns off provisioning and the default class."
-        advice = Advice(say("recreate the claim without that field, or with the class {kind}", kind=Code(default.name)))
+        advice = Proposal(
+            say("recreate the claim without that field, or with the class {kind}", kind=Code(default.name))
+        )
         return Trace(say(words, name=name), (advice,))
     lacks_class = claim.class_name is None and not default
     if lacks_class and classes and all(drivers.is_absent(each.driver, state) for each in classes):
         words = "The claim {name} names no StorageClass, none is the default, and no node has the driver of {kinds}."
         summary = say(words, name=name, kinds=listing(Code(each.name) for each in classes))
         text = say("install {driver}, and mark its class as the default", driver=Code(classes[0].driver))
-        return Trace(summary, (Advice(text, "platform"),))
+        return Trace(summary, (Proposal(text, "platform"),))
     return None
 
 
@@ -193,7 +195,9 @@ def of_placed_pod(pod: Pod, state: SchedulerState) -> Trace | None:
         if waits and not claim.metadata.annotations.selected_node:
             words = "The claim {name} gets a volume once the scheduler picks a node, and the pod's {field} bypasses it."
             selector = Code(f"kubernetes.io/hostname: {pod.node}")
-            advice = Advice(say("replace nodeName with the node selector {pair}, and recreate the pod", pair=selector))
+            advice = Proposal(
+                say("replace nodeName with the node selector {pair}, and recreate the pod", pair=selector)
+            )
             return Trace(say(words, name=Code(claim.name), field=Code("nodeName")), (advice,))
         if trace := unbound(claim, state):
             return trace

@@ -4,8 +4,8 @@ from bot.components.health import health_of
 from bot.components.programs import Program, programs, words_of
 from bot.diagnosis.traces.trace import Trace, of_component, read_log
 from bot.model import kinds
-from bot.model.findings import Advice, kubectl
 from bot.model.pods import Pod
+from bot.model.proposals import Proposal, kubectl
 from bot.model.snapshot import Snapshot
 from bot.model.text import Code, say
 from bot.scheduling.blocker import Blocker, BlockerContext
@@ -44,9 +44,9 @@ def _mended_template(blocker: Blocker, context: BlockerContext) -> Trace | None:
     if pod.shape.owner:
         names = [each.name for each in context.pending.pods[:_MOST_DELETED]]
         text = say("delete the Pending pods, so that their claims are made again")
-        advice = Advice(text, commands=(kubectl(pod.namespace, "delete", "pod", *names),))
+        advice = Proposal(text, commands=(kubectl(pod.namespace, "delete", "pod", *names),))
     else:
-        advice = Advice(say("delete the pod and create it again, so that its claim is made again"))
+        advice = Proposal(say("delete the pod and create it again, so that its claim is made again"))
     earlier = say("As it was: {why}", why=blocker.summary(context))
     return Trace(say(words, name=Code(changed[0])), (advice,), evidence=(earlier,))
 

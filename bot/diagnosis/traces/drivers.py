@@ -7,8 +7,8 @@ from bot.components.health import Health, health_of, health_on
 from bot.components.programs import Program, sees_all_programs
 from bot.diagnosis.traces.trace import Trace, of_component, of_platform
 from bot.model import kinds
-from bot.model.findings import Advice
 from bot.model.nodes import Node
+from bot.model.proposals import Proposal
 from bot.model.snapshot import Snapshot
 from bot.model.text import Code, Fact, Phrase, say
 from bot.scheduling.state import SchedulerState
@@ -40,7 +40,7 @@ def node_plugin(symptom: Fact, driver: str, node: Node, state: SchedulerState) -
     if absent := not_installed(symptom, driver, state):
         return absent
     headline = say("{title} is not in the CSINode of {node}", title=title(driver), node=node.name)
-    advice = Advice(say("start the driver's node plugin on {node}", node=node.name), "platform")
+    advice = Proposal(say("start the driver's node plugin on {node}", node=node.name), "platform")
     return of_platform(symptom, headline, advice, subject=driver)
 
 
@@ -73,9 +73,9 @@ def _under_other_name(symptom: Fact, driver: str, state: SchedulerState) -> Trac
     for storage_class in snapshot.list(kinds.STORAGE_CLASS):
         if storage_class.provisioner == other:
             return Trace(
-                summary, (Advice(say("recreate the claim with the class {name}", name=Code(storage_class.name))),)
+                summary, (Proposal(say("recreate the claim with the class {name}", name=Code(storage_class.name))),)
             )
-    return Trace(summary, (Advice(say("make the StorageClass again, for {other}", other=Code(other)), "platform"),))
+    return Trace(summary, (Proposal(say("make the StorageClass again, for {other}", other=Code(other)), "platform"),))
 
 
 def provisioner_title(name: str) -> Phrase:
@@ -100,5 +100,5 @@ def not_installed(symptom: Fact, driver: str, state: SchedulerState) -> Trace | 
         words, what_to_do = "{title} is not installed (no node has registered it)", "install {name}"
     else:
         words, what_to_do = "no node has registered {title}", "install or repair {name}"
-    advice = Advice(say(what_to_do, name=Code(driver)), "platform")
+    advice = Proposal(say(what_to_do, name=Code(driver)), "platform")
     return of_platform(symptom, say(words, title=title(driver)), advice, subject=driver)

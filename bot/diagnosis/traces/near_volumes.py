@@ -2,7 +2,7 @@
 
 from bot.diagnosis.traces.trace import Trace
 from bot.model import kinds
-from bot.model.findings import Advice, Command
+from bot.model.proposals import Command, Proposal
 from bot.model.selectors import show_selector
 from bot.model.storage import Claim, Difference, PersistentVolume
 from bot.model.text import Amount, Code, Fact, Phrase, Ref, listing, say
@@ -30,7 +30,7 @@ def near_miss(claim: Claim, state: SchedulerState) -> Trace | None:
         return Trace(summary, (mends[0],))
     text = say("{steps}", steps=listing((mend.text for mend in mends), len(mends)))
     costs = tuple(cost for mend in mends for cost in mend.costs)
-    return Trace(summary, (Advice(text, "platform", costs=costs),))
+    return Trace(summary, (Proposal(text, "platform", costs=costs),))
 
 
 def _is_near(differences: list[Difference]) -> bool:
@@ -79,38 +79,38 @@ def _reservation(volume: PersistentVolume, claim: Claim) -> Phrase:
     return say("belongs to another claim{holder}", holder=holder)
 
 
-def _mend(difference: Difference, volume: PersistentVolume, claim: Claim) -> Advice:
+def _mend(difference: Difference, volume: PersistentVolume, claim: Claim) -> Proposal:
     name = Code(volume.name)
     match difference:
         case Difference.RESERVED:
             return _release(volume, claim)
         case Difference.CLASS:
             field = Code(f'storageClassName: "{volume.spec.storage_class_name}"')
-            return Advice(say("recreate the claim with {field}", field=field))
+            return Proposal(say("recreate the claim with {field}", field=field))
         case Difference.SIZE:
             words = "correct the capacity of {name} if it is really larger, or else provide a volume of {size}"
-            return Advice(say(words, name=name, size=Amount("storage", claim.size)), "platform")
+            return Proposal(say(words, name=name, size=Amount("storage", claim.size)), "platform")
         case Difference.ACCESS_MODES:
             words = "recreate the claim with {modes}, or add its mode to {name} if the storage allows it"
-            return Advice(say(words, modes=listing(volume.spec.access_modes), name=name))
+            return Proposal(say(words, modes=listing(volume.spec.access_modes), name=name))
         case Difference.VOLUME_MODE:
-            return Advice(
+            return Proposal(
                 say("provide a volume with {field}", field=Code(f"volumeMode: {claim.spec.volume_mode}")), "platform"
             )
         case Difference.ATTRIBUTES_CLASS:
-            return Advice(say("give the claim and {name} the same volumeAttributesClassName", name=name))
+            return Proposal(say("give the claim and {name} the same volumeAttributesClassName", name=name))
         case Difference.LABELS:
-            return Advice(say("label {name}, or recreate the claim without its selector", name=name))
+            return Proposal(say("label {name}, or recreate the claim without its selector", name=name))
 
 
-def _release(volume: PersistentVolume, claim: Claim) -> Advice:
+def _release(volume: PersistentVolume, claim: Claim) -> Proposal:
     """Only the volume of the claim's own predecessor gets a command: another's would hand over its data."""
     name = Code(volume.name)
     if volume.names(claim):
         clear = Command(("kubectl", "patch", "pv", volume.name, "-p", _CLEAR_CLAIM_REF))
         cost = say("The pod then finds the earlier claim's data in it.")
-        return Advice(say("clear the claimRef of {name}", name=name), "platform", costs=(cost,), commands=(clear,))
+        return Proposal(say("clear the claimRef of {name}", name=name), "platform", costs=(cost,), commands=(clear,))
     if volume.status.phase == "Released":
         text = say("create another volume, or empty {name} and clear its claimRef", name=name)
-        return Advice(text, "platform", costs=(say("It still holds the deleted claim's data."),))
-    return Advice(say("create another volume for this claim"), "platform")
+        return Proposal(text, "platform", costs=(say("It still holds the deleted claim's data."),))
+    return Proposal(say("create another volume for this claim"), "platform")

@@ -10,10 +10,10 @@ from bot.components.health import Health, health_of, health_on, healthiest, is_m
 from bot.components.programs import Program, named, sees_all_programs
 from bot.diagnosis.traces import drivers
 from bot.diagnosis.traces.trace import Trace, of_component, of_platform, read_log
-from bot.fixes import patches
-from bot.model.findings import Advice, Command
+from bot.fixes.patches import NarrowDaemonSet
 from bot.model.meta import condition
 from bot.model.nodes import Node, Serverless
+from bot.model.proposals import Command, Idea, JsonObject, Proposal
 from bot.model.redaction import quote
 from bot.model.selectors import NodeTerm, Requirement
 from bot.model.snapshot import Snapshot
@@ -21,7 +21,9 @@ from bot.model.spec import REQUIRED
 from bot.model.taints import Taint
 from bot.model.text import Code, Fact, Phrase, listing, say
 from bot.scheduling.changes import as_data
+from bot.scheduling.node_sets import positions
 from bot.scheduling.pending_pods import PendingPods
+from bot.scheduling.state import SchedulerState
 
 NETWORK_PLUGIN = "network plugin"
 NO_NETWORK = re.compile(r"network ?(?:plugin)? ?(?:is )?not ?ready|cni (?:plugin|config) ", re.I)
@@ -46,14 +48,14 @@ def own_words(node: Node) -> Iterator[Phrase]:
         yield say("{node} reports: {message}", node=node.name, message=quote(complaint))
 
 
-def repair(node: Node, names: Fact) -> Advice:
+def repair(node: Node, names: Fact) -> Proposal:
     for pattern, words in _REPAIRS.items():
         if re.search(pattern, _complaint(node), re.I):
-            return Advice(say(words, names=names), "platform", needs_quote=True)
-    return Advice(say("repair or replace {names}", names=names), "platform")
+            return Proposal(say(words, names=names), "platform", needs_quote=True)
+    return Proposal(say("repair or replace {names}", names=names), "platform")
 
 
-def repairs(nodes: Sequence[Node]) -> list[Advice]:
+def repairs(nodes: Sequence[Node]) -> list[Proposal]:
     """One for each way in which these nodes have failed."""
     alike: dict[str, list[Node]] = {}
     for node in nodes:
@@ -102,14 +104,14 @@ def no_network(symptom: Fact, node: Node, snapshot: Snapshot) -> Trace:
     if advice := read_network_log(node, snapshot):
         headline = say("the network plugin runs on {node}, but has not set it up", node=node.name)
     elif sees_all_programs(snapshot) and not may_have_one:
-        headline, advice = say("no network plugin is installed"), Advice(say("install a CNI plugin"), "platform")
+        headline, advice = say("no network plugin is installed"), Proposal(say("install a CNI plugin"), "platform")
     else:
         headline = say("the network plugin is not ready on {node}", node=node.name)
-        advice = Advice(say("repair the network plugin (CNI) on {node}", node=node.name), "platform")
+        advice = Proposal(say("repair the network plugin (CNI) on {node}", node=node.name), "platform")
     return of_platform(symptom, headline, advice, subject=NETWORK_PLUGIN)
 
 
-def read_network_log(node: Node, snapshot: Snapshot) -> Advice | None:
+def read_network_log(node: Node, snapshot: Snapshot) -> Proposal | None:
     for plugin in known.network_plugins(snapshot):
         if (health := health_on(plugin, node)).fault is None:
             return read_log("the network plugin", health)
@@ -139,13 +141,13 @@ def startup_taint(symptom: Fact, taint: Taint, node: Node, snapshot: Snapshot) -
         if here and owner and owner.is_only_a_signal:
             untaint = Command(("kubectl", "taint", "node", node.name, f"{taint.key}-"))
             text = say("remove the taint from each node on which {title} is ready", title=title)
-            return trace._replace(advice=(Advice(text, "platform", commands=(untaint,)), *trace.advice))
+            return trace._replace(proposals=(Proposal(text, "platform", commands=(untaint,)), *trace.proposals))
         return trace
     if not sees_all_programs(snapshot):
         return None
     headline = say("{title} should lift that taint, and has no pod in the cluster", title=title)
     words = "install {title}, or check it where the cloud runs it"
-    return of_platform(symptom, headline, Advice(say(words, title=title), "platform"), subject=taint.key)
+    return of_platform(symptom, headline, Proposal(say(words, title=title), "platform"), subject=taint.key)
 
 
 def takes_no_daemons(pending: PendingPods, node: Node, kind: Serverless) -> Trace:
@@ -153,12 +155,18 @@ def takes_no_daemons(pending: PendingPods, node: Node, kind: Serverless) -> Trac
         "This daemon pod is for {node}, a {kind} node, which runs no daemons.", node=node.name, kind=kind.title
     )
     exclusion = Requirement(kind.key, "NotIn", (kind.value,))
-    advice = Advice(say("add {rule} to the DaemonSet's node affinity", rule=Code(str(exclusion))))
+    advice = Proposal(say("add {rule} to the DaemonSet's node affinity", rule=Code(str(exclusion))))
     if pending.template is None:
         return Trace(summary, (advice,))
     affinity = pending.template.spec.node_affinity
     terms = affinity.node_selector_terms if affinity else (NodeTerm(),)
     narrowed = [replace(term, match_expressions=(*term.match_expressions, exclusion)) for term in terms]
     spec = {"affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": as_data(narrowed)}}}}
-    advice = advice.with_cost(say("It restarts the DaemonSet's other pods."))
-    return Trace(summary, (patches.with_patch(advice, pending, {"spec": {"template": {"spec": spec}}}),))
+    return Trace(summary, (narrowing(advice, spec, exclusion, pending.index),))
+
+
+def narrowing(proposal: Proposal, spec_patch: JsonObject, rule: Requirement, state: SchedulerState) -> Proposal:
+    """With the patch to a DaemonSet's pod spec that keeps it to the nodes that meet the rule."""
+    nodes = {state.nodes[at].name for at in positions(state.match_requirement(rule))}
+    change = NarrowDaemonSet({"spec": {"template": {"spec": spec_patch}}}, nodes)
+    return proposal._replace(idea=Idea.CORRECT, changes=(change,))

@@ -4,8 +4,9 @@ from bot.components import known
 from bot.components.health import health_of
 from bot.diagnosis.traces.trace import Trace, of_component
 from bot.model.controllers import Controller
-from bot.model.findings import Advice, Finding, RootCause, RootKind
+from bot.model.findings import Finding, RootCause, RootKind
 from bot.model.pods import Needs
+from bot.model.proposals import Proposal
 from bot.model.quantity import CPU, GI, MEMORY, parse
 from bot.model.snapshot import Snapshot
 from bot.model.spec import PodSpec
@@ -26,7 +27,7 @@ def trace_refusal(
     if error.reason == RefusalReason.NO_SERVICE_ACCOUNT and "pre-" in maker.metadata.annotations.helm_hook:
         summary = say("{why} This is a Helm hook, which runs before the chart's objects are made.", why=plain.summary)
         return Trace(
-            summary, (Advice(say("make the service account a hook too, with a lower weight, or correct its name")),)
+            summary, (Proposal(say("make the service account a hook too, with a lower weight, or correct its name")),)
         )
     if maker.template is None:
         return None
@@ -46,7 +47,7 @@ def _webhook_backend(error: AdmissionError, workload: Workload, snapshot: Snapsh
     health = health_of(program)
     if health.fault and (program.namespace, program.kind, program.name) == workload:
         headline = say("{title} refuses the very pods{which} that would serve it", title=title, which=program.aside)
-        advice = Advice(
+        advice = Proposal(
             say("exempt their namespace with a namespaceSelector, or set failurePolicy to Ignore until they run"),
             "platform",
             costs=(say("What is exempt or ignored is not checked by the webhook."),),
@@ -71,9 +72,9 @@ def _injected_container(plain: Finding, error: AdmissionError, written: PodSpec)
         text = say(way)
     else:
         text = say("change {names} in the injector, or relax the namespace's rules", names=names)
-    advice = [Advice(text, "platform")]
+    advice = [Proposal(text, "platform")]
     if written_ones := [name for name in error.containers if name in own]:
-        advice.append(Advice(say("mend {names} in the template too", names=listing(map(Code, written_ones)))))
+        advice.append(Proposal(say("mend {names} in the template too", names=listing(map(Code, written_ones)))))
     return Trace(summary, tuple(advice))
 
 
@@ -97,5 +98,5 @@ def _added_to_request(plain: Finding, error: AdmissionError, admitted: PodSpec, 
             summary = say(words, why=plain.summary, written=Amount(resource, written), added=Amount(resource, added))
             allow = say("raise the quota {quota} to allow for the sidecar", quota=Code(error.quota))
             less = say("ask for less, in the template or for the sidecar")
-            return Trace(summary, (Advice(allow, "platform"), Advice(less)), is_whole=False)
+            return Trace(summary, (Proposal(allow, "platform"), Proposal(less)), is_whole=False)
     return None

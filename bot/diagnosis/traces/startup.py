@@ -8,15 +8,15 @@ from bot.components.health import health_of, of_pods
 from bot.components.programs import named
 from bot.diagnosis.traces import admission, claims, nodes, volumes
 from bot.diagnosis.traces.trace import Trace, of_component
-from bot.fixes import patches
 from bot.model.causes import Cause
-from bot.model.findings import Advice
 from bot.model.nodes import OS, Node
 from bot.model.pods import Pod
+from bot.model.proposals import Idea, Proposal
 from bot.model.quantity import MEMORY
 from bot.model.snapshot import Snapshot
-from bot.model.spec import Container, Resources
+from bot.model.spec import Container, PodSpec, Resources
 from bot.model.text import Code, Fact, Phrase, Ref, listing, say
+from bot.scheduling.blocker import edit
 from bot.scheduling.filters.node_affinity import selects_by
 from bot.scheduling.filters.node_resources.requests import meant_for_millibytes
 from bot.scheduling.pending_pods import PendingPods
@@ -64,7 +64,7 @@ def _volume(what: Phrase, pending: PendingPods, failure: StartupFailure, node: N
     runtime = node.status.node_info.container_runtime_version.partition(":")[0]
     if (socket := _DOCKER_SOCKET.search(failure.message)) and runtime not in ("", "docker"):
         words = "The pod mounts {path}, but {node} runs {runtime} and has no Docker."
-        advice = Advice(say("remove that mount; to build images, use a builder that needs no Docker socket"))
+        advice = Proposal(say("remove that mount; to build images, use a builder that needs no Docker socket"))
         return Trace(say(words, path=Code(socket[1]), node=node.name, runtime=runtime), (advice,), is_whole=False)
     return volumes.not_mounted(what, pending, failure.message, node)
 
@@ -85,10 +85,13 @@ def _millibytes(what: Phrase, pending: PendingPods, failure: StartupFailure) -> 
     if slip is None or not _OUT_OF_MEMORY.search(f"{failure.reason} {failure.message}"):
         return None
     summary = say("{what}: its memory limit {slip} is in thousandths of a byte.", what=what, slip=Code(str(slip)))
-    advice = Advice(say("write {meant} instead", meant=Code(meant_for_millibytes(slip) or "")))
+    text = say("write {meant} instead", meant=Code(meant_for_millibytes(slip) or ""))
+    return Trace(summary, (edit(Idea.CORRECT, text, _all_in_mebibytes)._replace(mends_start=True),))
+
+
+def _all_in_mebibytes(spec: PodSpec) -> PodSpec:
     containers, init_containers = map(_in_mebibytes, spec.containers), map(_in_mebibytes, spec.init_containers)
-    edited = replace(spec, containers=tuple(containers), init_containers=tuple(init_containers))
-    return Trace(summary, (patches.with_pod_edit(advice, pending, edited),))
+    return replace(spec, containers=tuple(containers), init_containers=tuple(init_containers))
 
 
 def _in_mebibytes(container: Container) -> Container:
@@ -108,14 +111,15 @@ def _wrong_platform(what: Phrase, pending: PendingPods, node: Node) -> Trace | N
         "{what}: it has no build for {platform}, the platform of {node}.", what=what, platform=platform, node=node.name
     )
     if node.operating_system != "linux" and not selects_by(spec, OS):
-        advice = Advice(say("select {pair}, if it is a Linux image", pair=Code(f"{OS}=linux")))
-        edited = replace(spec, node_selector=spec.node_selector | {OS: "linux"})
-        return Trace(summary, (patches.with_pod_edit(advice, pending, edited),))
-    build = Advice(say("publish the image for {platform}", platform=platform))
+        text = say("select {pair}, if it is a Linux image", pair=Code(f"{OS}=linux"))
+        select = edit(Idea.CORRECT, text, lambda spec: replace(spec, node_selector=spec.node_selector | {OS: "linux"}))
+        doubt = say("Which platforms the image is built for is not known.")
+        return Trace(summary, (select._replace(mends_start=True, doubt=doubt),))
+    build = Proposal(say("publish the image for {platform}", platform=platform))
     others = {f"{each.operating_system}/{each.architecture}" for each in pending.snapshot.nodes} - {platform}
     if not others:
         return Trace(summary, (build,), is_whole=False)
-    select = Advice(say("select the {others} nodes, if it is built for those", others=listing(sorted(others))))
+    select = Proposal(say("select the {others} nodes, if it is built for those", others=listing(sorted(others))))
     return Trace(summary, (build, select), is_whole=False)
 
 
@@ -125,7 +129,7 @@ def _pull_secret(what: Phrase, pending: PendingPods, message: str) -> Trace | No
         if missing and _ACCESS_DENIED.search(message):
             names = listing(Code(name.strip()) for name in missing[1].split(","))
             summary = say("{what}: its pull secret {names} is not in this namespace.", what=what, names=names)
-            advice = Advice(say("create {names} in this namespace, or correct the name", names=names))
+            advice = Proposal(say("create {names} in this namespace, or correct the name", names=names))
             return Trace(summary, (advice,), is_whole=False)
     return None
 
@@ -140,7 +144,10 @@ def _maker(what: Phrase, pending: PendingPods, *, kind: str, name: str) -> Trace
             job = Ref(owner.kind, pod.namespace, owner.name)
             words = "{symptom}. By its name {job} makes it, and that {fault}."
             summary = say(words, symptom=symptom, job=job, fault=health.fault or "has not finished")
-            return Trace(summary, (Advice(say("get {job} to run", job=job), commands=health.commands),))
+            return Trace(
+                summary,
+                (Proposal(say("get {job} to run", job=job), commands=health.remedy.commands if health.remedy else ()),),
+            )
     if kind == "Secret" and _OF_CERTIFICATE.search(name):
         for program in named(pending.snapshot, "cert-manager"):
             hint = say("{symptom}, and may be a certificate", symptom=symptom)

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from bot.diagnosis.traces import drivers
 from bot.diagnosis.traces.trace import Trace
 from bot.model import kinds
-from bot.model.findings import Advice, Command, kubectl
 from bot.model.nodes import HOSTNAME, Node
-from bot.model.pods import Pod
+from bot.model.pods import Pod, ref
+from bot.model.proposals import Command, Proposal, kubectl
 from bot.model.snapshot import Snapshot
 from bot.model.storage import Claim, PersistentVolume
 from bot.model.text import Code, Count, Fact, listing, say
-from bot.scheduling.blocker import BlockerContext, ref
+from bot.scheduling.blocker import BlockerContext
 from bot.scheduling.filters.taint_toleration import failed_nodes
 from bot.scheduling.filters.volume_binding import location_terms
 from bot.scheduling.pending_pods import PendingPods
@@ -44,17 +44,17 @@ def _node_is_gone(pod: Pod, claim: Claim, volume: PersistentVolume, state: Sched
         return None
     name = Code(claim.name)
     summary = say("The volume of {name} is local to {node}, which has left the cluster.", name=name, node=node)
-    back = Advice(say("bring {node} back, with its disk", node=node), "platform")
+    back = Proposal(say("bring {node} back, with its disk", node=node), "platform")
     loss = (say("The volume's data is lost for good."),)
     if not pod.shape.owner_behavior.keeps_pod_names:
         return Trace(
-            summary, (back, Advice(say("delete the claim {name}, and create it again", name=name), costs=loss))
+            summary, (back, Proposal(say("delete the claim {name}, and create it again", name=name), costs=loss))
         )
     commands = (
         kubectl(pod.namespace, "delete", "pvc", claim.name, "--wait=false"),
         kubectl(pod.namespace, "delete", "pod", pod.name),
     )
-    afresh = Advice(
+    afresh = Proposal(
         say("delete the claim and the pod, so that this replica starts empty"), costs=loss, commands=commands
     )
     return Trace(summary, (back, afresh))
@@ -85,7 +85,7 @@ def leftover_attachments(context: BlockerContext, driver: str) -> Trace | None:
     volumes = listing(Code(each.spec.source.persistent_volume_name) for each in leftovers)
     describe = Command(("kubectl", "describe", "volumeattachment", *(each.name for each in leftovers[:3])))
     text = say("find out why {volumes} did not detach", volumes=volumes)
-    return Trace(summary, (Advice(text, "platform", commands=(describe,)),), is_whole=False)
+    return Trace(summary, (Proposal(text, "platform", commands=(describe,)),), is_whole=False)
 
 
 def not_mounted(symptom: Fact, pending: PendingPods, message: str, node: Node) -> Trace | None:
@@ -147,12 +147,12 @@ def _attached_to(volume: PersistentVolume, snapshot: Snapshot) -> Iterator[str]:
 def _attached_to_gone_node(claim: Claim, node: str) -> Trace:
     words = "The volume of {name} is still attached to {node}, which has left the cluster."
     text = say("see that the disk is detached in the storage, then delete its VolumeAttachment")
-    return Trace(say(words, name=Code(claim.name), node=node), (Advice(text, "platform"),))
+    return Trace(say(words, name=Code(claim.name), node=node), (Proposal(text, "platform"),))
 
 
 def _attached_to_dead_node(claim: Claim, node: str, state: SchedulerState) -> Trace:
     words = "The volume of {name} is still attached to {node}, which is down."
-    advice = Advice(
+    advice = Proposal(
         say("make sure that {node} is off, then mark it out of service", node=node),
         "platform",
         costs=(say("If it still runs, two writers could corrupt the data."),),
@@ -171,4 +171,4 @@ def _in_use(claim: Claim, holder: Pod, pending: PendingPods) -> Trace:
         text = say("run one replica, or give each its own claim, or use a ReadWriteMany volume")
     else:
         text = say("keep both pods on one node with a pod affinity, or use a ReadWriteMany volume")
-    return Trace(summary, (Advice(text),), is_whole=False)
+    return Trace(summary, (Proposal(text),), is_whole=False)

@@ -9,10 +9,11 @@ from bot.components.programs import named
 from bot.model import kinds
 from bot.model.causes import Cause
 from bot.model.controllers import Job
-from bot.model.findings import Advice, Finding, RootCause, RootKind, kubectl
+from bot.model.findings import Finding, RootCause, RootKind
 from bot.model.kinds import Availability
 from bot.model.kueue import QUEUE_LABEL, ClusterQueue, KueueWorkload
 from bot.model.kueue_links import links_of
+from bot.model.proposals import Proposal, kubectl
 from bot.model.redaction import quote
 from bot.model.snapshot import Snapshot
 from bot.model.text import Code, Phrase, listing, say
@@ -102,7 +103,7 @@ class Kueue:
             return waits.behind_head(head, queue, needs, self._snapshot)
         words = "the ClusterQueue {queue} admits strictly in order (StrictFIFO), and {head}, at its head, {why}"
         headline = say(words, queue=Code(queue.name), head=ref_to_work(head), why=never_fits.in_short(verdict))
-        take_out = Advice(
+        take_out = Proposal(
             say("take {head} out of the queue", head=ref_to_work(head)),
             "platform",
             costs=(say("It could never have started. Tell its owner."),),
@@ -120,10 +121,10 @@ class Kueue:
         queue = Code(workload.spec.queue_name)
         if messages.says_never(workload.message):
             summary = say("Kueue will not admit it from the queue {queue} as things are.", queue=queue)
-            finding = blocked(summary, Advice(say("mend what Kueue names"), commands=(look,), needs_quote=True))
+            finding = blocked(summary, Proposal(say("mend what Kueue names"), commands=(look,), needs_quote=True))
         elif workload.message:
             summary = say("It waits in the queue {queue}{why}.", queue=queue, why=_gist(workload.message))
-            finding = queued(summary, Advice(say("wait; if it takes long, read its Workload"), commands=(look,)))
+            finding = queued(summary, Proposal(say("wait; if it takes long, read its Workload"), commands=(look,)))
         else:
             summary = say("Kueue has not yet looked at it in the queue {queue}", queue=queue)
             finding = self._if_silent(summary, workload.since, is_owed=not unseen)
@@ -135,10 +136,10 @@ class Kueue:
         symptom = say("It is suspended until Kueue admits it from the queue {queue}", queue=queue)
         if snapshot.availability(kinds.KUEUE_WORKLOAD) == Availability.NOT_INSTALLED:
             summary = say("{symptom}, but this cluster has no Kueue.", symptom=symptom)
-            return blocked(summary, Advice(say("submit it to a cluster that has, or install Kueue"), "platform"))
+            return blocked(summary, Proposal(say("submit it to a cluster that has, or install Kueue"), "platform"))
         if not snapshot.knows(kinds.KUEUE_WORKLOAD):
             look = kubectl(job.namespace, "get", kinds.KUEUE_WORKLOAD.resource, "-o", "wide")
-            finding = queued(say("{symptom}.", symptom=symptom), Advice(say("read its Workload"), commands=(look,)))
+            finding = queued(say("{symptom}.", symptom=symptom), Proposal(say("read its Workload"), commands=(look,)))
             return finding.in_doubt(
                 say("Kueue's Workloads are not in view, so whether its turn will come is not known.")
             )
@@ -148,16 +149,16 @@ class Kueue:
     def _if_silent(self, symptom: Phrase, since: datetime | None, *, is_owed: bool) -> Finding:
         """`is_owed` says that nothing is known to stand before it."""
         health = healthiest(named(self._snapshot, _PROGRAM))
-        if health and health.fault and health.advice:
+        if health and health.fault and health.remedy:
             headline = say("Kueue{which} {fault}", which=health.aside, fault=health.fault)
-            advice = Advice(say("mend Kueue: {advice}", advice=health.advice), "platform", commands=health.commands)
+            advice = health.remedy._replace(text=say("mend Kueue: {advice}", advice=health.remedy.text))
             finding = blocked(say("{symptom}: {headline}.", symptom=symptom, headline=headline), advice)
             return replace(finding, root_cause=RootCause(RootKind.COMPONENT, headline, subject="kueue"))
         summary = say("{symptom}.", symptom=symptom)
         if not is_owed or since is None or self._now - since < _ANSWERS_WITHIN:
             return queued(summary, waits.WAIT)
         text = say("check that Kueue runs and manages this namespace, and read its log")
-        return blocked(summary, Advice(text, "platform", commands=(health.logs,) if health else ()))
+        return blocked(summary, Proposal(text, "platform", commands=(health.logs,) if health else ()))
 
 
 def _gist(message: str) -> Phrase | str:

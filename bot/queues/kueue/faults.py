@@ -2,13 +2,15 @@
 
 from bot.model import kinds
 from bot.model.controllers import Job, qualified_kind
-from bot.model.findings import Actor, Advice, Finding, kubectl
+from bot.model.findings import Finding
 from bot.model.kueue import QUEUE_LABEL, ClusterQueue, KueueWorkload, LocalQueue
+from bot.model.proposals import Actor, Proposal, kubectl
 from bot.model.redaction import quote
 from bot.model.selectors import selects
+from bot.model.slips import meant_by
 from bot.model.snapshot import Snapshot
 from bot.model.text import Code, Phrase, listing, say
-from bot.queues.words import blocked, by_patch, near_name, on_object, whole_queue_blocked
+from bot.queues.words import blocked, by_patch, on_object, whole_queue_blocked
 
 _SOMEONE_STOPPED_IT = say("Ask first: someone stopped it for a reason.")
 
@@ -36,24 +38,24 @@ def no_local_queue(workload: KueueWorkload, snapshot: Snapshot) -> Finding:
         symptom = say("It waits for the LocalQueue {name}, which does not exist.", name=Code(name))
     if not existing:
         summary = say("{symptom} Its namespace has none at all.", symptom=symptom)
-        return blocked(summary, Advice(say("create a LocalQueue in {where}", where=workload.namespace), "platform"))
-    meant = near_name(name, existing) or (existing[0] if len(existing) == 1 else None)
+        return blocked(summary, Proposal(say("create a LocalQueue in {where}", where=workload.namespace), "platform"))
+    meant = meant_by(name, existing) or (existing[0] if len(existing) == 1 else None)
     names = listing(map(Code, [meant] if meant else existing))
     summary = say("{symptom} Its namespace has {names}.", symptom=symptom, names=names)
     if meant is None:
-        return blocked(summary, Advice(say("set its label {label} to one of those", label=Code(QUEUE_LABEL))))
+        return blocked(summary, Proposal(say("set its label {label} to one of those", label=Code(QUEUE_LABEL))))
     return blocked(summary, _change_queue(workload, meant, snapshot))
 
 
-def _change_queue(workload: KueueWorkload, name: str, snapshot: Snapshot) -> Advice:
+def _change_queue(workload: KueueWorkload, name: str, snapshot: Snapshot) -> Proposal:
     """A suspended job's label can be changed in place. That of a pod cannot, so it is changed where pods are made."""
     text = say("set its label {label} to {name}", label=Code(QUEUE_LABEL), name=Code(name))
     owner = workload.metadata.owner
     if owner is None or qualified_kind(owner) != Job.behavior.kind:
-        return Advice(text)
+        return Proposal(text)
     command = kubectl(workload.namespace, "label", "--overwrite", f"job/{owner.name}", f"{QUEUE_LABEL}={name}")
-    advice = Advice(text, commands=(command,))
     job = snapshot.controller_of(workload.namespace, owner)
+    advice = Proposal(text, commands=(command,), target=job)
     if job and job.metadata.owner:
         words = "Change it in the {kind} too, or the next run will wait again."
         return advice.with_cost(say(words, kind=job.metadata.owner.kind))
@@ -70,9 +72,9 @@ def of_local_queue(local: LocalQueue, snapshot: Snapshot) -> Finding | None:
     if snapshot.lacks(kinds.CLUSTER_QUEUE, target):
         words = "Its LocalQueue {name} leads to the ClusterQueue {target}, which does not exist."
         text = say("create that ClusterQueue, or create the LocalQueue again for another")
-        if near := near_name(target, (queue.name for queue in snapshot.list(kinds.CLUSTER_QUEUE))):
+        if near := meant_by(target, (queue.name for queue in snapshot.list(kinds.CLUSTER_QUEUE))):
             text = say("create the LocalQueue again for {near}, if that is what was meant", near=Code(near))
-        return blocked(say(words, name=name, target=Code(target)), Advice(text, "platform"))
+        return blocked(say(words, name=name, target=Code(target)), Proposal(text, "platform"))
     return None
 
 
@@ -93,16 +95,18 @@ def of_cluster_queue(queue: ClusterQueue, snapshot: Snapshot) -> Finding | None:
         "{queue} admits nothing: {why}", queue=title, why=quote(why.rpartition("workloads: ")[2].rstrip("."))
     )
     look = on_object("describe", kinds.CLUSTER_QUEUE, queue)
-    return whole_queue_blocked(queue.name, headline, Advice(say("mend what that names"), "platform", commands=(look,)))
+    return whole_queue_blocked(
+        queue.name, headline, Proposal(say("mend what that names"), "platform", commands=(look,))
+    )
 
 
 def _missing_flavors(queue: ClusterQueue, title: Phrase, missing: list[str], snapshot: Snapshot) -> Finding:
     names = listing(map(Code, missing))
     words = "{queue} admits nothing, because it lists the ResourceFlavor {names}, which does not exist"
     text = say("create {names}, or take it out of the queue", names=names)
-    if near := near_name(missing[0], (flavor.name for flavor in snapshot.list(kinds.RESOURCE_FLAVOR))):
+    if near := meant_by(missing[0], (flavor.name for flavor in snapshot.list(kinds.RESOURCE_FLAVOR))):
         text = say("list {near} if that was meant; else {text}", near=Code(near), text=text)
-    return whole_queue_blocked(queue.name, say(words, queue=title, names=names), Advice(text, "platform"))
+    return whole_queue_blocked(queue.name, say(words, queue=title, names=names), Proposal(text, "platform"))
 
 
 def namespace_refused(namespace: str, queue: ClusterQueue, snapshot: Snapshot) -> Finding | None:
@@ -124,4 +128,4 @@ def namespace_refused(namespace: str, queue: ClusterQueue, snapshot: Snapshot) -
     summary = say(words, field=Code("namespaceSelector"), name=name, namespace=namespace, keys=keys)
     look = on_object("get", kinds.CLUSTER_QUEUE, queue, "-o", "jsonpath={.spec.namespaceSelector}")
     text = say("label the namespace to suit it, or use a queue that is meant for it")
-    return blocked(summary, Advice(text, "platform", commands=(look,)))
+    return blocked(summary, Proposal(text, "platform", commands=(look,)))

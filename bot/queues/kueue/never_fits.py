@@ -6,16 +6,17 @@ import msgspec
 
 from bot.model import kinds
 from bot.model.controllers import Job, qualified_kind
-from bot.model.findings import Advice, Finding, kubectl
+from bot.model.findings import Finding
 from bot.model.kueue import ClusterQueue, KueueWorkload
-from bot.model.managers import manager_of
+from bot.model.proposals import OtherTolerates, Proposal, kubectl
 from bot.model.quantity import spell
 from bot.model.selectors import Requirement
+from bot.model.slips import meant_by
 from bot.model.snapshot import Snapshot
 from bot.model.taints import Taint
 from bot.model.text import Amount, Code, Count, Fact, Phrase, listing, say
 from bot.queues.kueue.flavors import FlavorMismatch, Shortage, TooLarge, Uncovered, Unsuited
-from bot.queues.words import blocked, near_name, on_object
+from bot.queues.words import blocked, on_object
 
 NeverFits = Uncovered | Unsuited | TooLarge
 
@@ -43,24 +44,24 @@ def in_short(verdict: NeverFits) -> Phrase:
 
 def _uncovered(verdict: Uncovered, workload: KueueWorkload, queue: ClusterQueue, snapshot: Snapshot) -> Finding:
     resource, name = Code(verdict.resource), Code(queue.name)
-    cover = Advice(say("give {queue} a quota for {resource}", queue=name, resource=resource), "platform")
+    cover = Proposal(say("give {queue} a quota for {resource}", queue=name, resource=resource), "platform")
     if limit_range := _limit_range_that_adds(verdict, workload.namespace, snapshot):
         words = (
             "The LimitRange {source} adds a request for {resource}, and the ClusterQueue {queue} has no quota for it."
         )
         exclude = say("or list it under {field} in Kueue's configuration", field=Code("excludeResourcePrefixes"))
         summary = say(words, source=Code(limit_range), resource=resource, queue=name)
-        return blocked(summary, Advice(say("{cover}, {exclude}", cover=cover.text, exclude=exclude), "platform"))
+        return blocked(summary, Proposal(say("{cover}, {exclude}", cover=cover.text, exclude=exclude), "platform"))
     summary = say(
         "It asks for {resource}, and the ClusterQueue {queue} has no quota for it.", resource=resource, queue=name
     )
     covered = [each for group in queue.spec.resource_groups for each in group.covered_resources]
     evidence = [say("The queue covers {resources}.", resources=listing(map(Code, covered), 6))] if covered else []
-    if near := near_name(verdict.resource, covered):
-        ask = Advice(say("ask for {near}, if that is what was meant", near=Code(near)))
+    if near := meant_by(verdict.resource, covered):
+        ask = Proposal(say("ask for {near}, if that is what was meant", near=Code(near)))
         return blocked(summary, ask, cover, evidence=evidence)
     return blocked(
-        summary, Advice(say("submit it to a queue that has some, or drop that request")), cover, evidence=evidence
+        summary, Proposal(say("submit it to a queue that has some, or drop that request")), cover, evidence=evidence
     )
 
 
@@ -80,7 +81,7 @@ def _unsuited(verdict: Unsuited, queue: ClusterQueue) -> Finding:
     reasons = listing(map(_mismatch_words, mismatches), 2)
     summary = say("No flavor of the ClusterQueue {queue} suits it: {reasons}.", queue=Code(queue.name), reasons=reasons)
     advice = [each for mismatch in mismatches[:2] for each in _ways_to_suit(mismatch)]
-    return blocked(summary, *advice[:3])
+    return blocked(summary, *advice, Proposal(say("submit it to a queue that has a flavor for it")))
 
 
 def _mismatch_words(mismatch: FlavorMismatch) -> Phrase:
@@ -92,17 +93,20 @@ def _mismatch_words(mismatch: FlavorMismatch) -> Phrase:
     return say("{flavor} has {has}, and it asks for {asks}", flavor=Code(flavor.name), has=has, asks=Code(str(why)))
 
 
-def _ways_to_suit(mismatch: FlavorMismatch) -> Iterator[Advice]:
+def _ways_to_suit(mismatch: FlavorMismatch) -> Iterator[Proposal]:
     flavor, why = mismatch
     name = Code(flavor.name)
     if isinstance(why, Requirement):
         pair = Code(f"{why.key}={flavor.spec.node_labels[why.key]}")
         cost = say("It then runs on the nodes of {flavor}.", flavor=name)
-        yield Advice(say("submit it again, selecting {pair}, or to another queue", pair=pair), costs=(cost,))
+        yield Proposal(say("submit it again, selecting {pair}, or to another queue", pair=pair), costs=(cost,))
         return
     cost = say("The taint is there to keep out work that is not fit for those nodes.")
-    yield Advice(say("submit it again with a toleration for {key}", key=Code(why.key)), costs=(cost,))
-    yield Advice(say("add that toleration to the ResourceFlavor {flavor}", flavor=name), "platform")
+    changes = (OtherTolerates(why),)
+    yield Proposal(
+        say("submit it again with a toleration for {key}", key=Code(why.key)), changes=changes, costs=(cost,)
+    )
+    yield Proposal(say("add that toleration to the ResourceFlavor {flavor}", flavor=name), "platform", changes=changes)
 
 
 def _too_large(shortage: Shortage, workload: KueueWorkload, queue: ClusterQueue, snapshot: Snapshot) -> Finding:
@@ -121,7 +125,7 @@ def _too_large(shortage: Shortage, workload: KueueWorkload, queue: ClusterQueue,
     return blocked(summary, *filter(None, advice), evidence=evidence)
 
 
-def _fewer_pods(shortage: Shortage, workload: KueueWorkload, snapshot: Snapshot) -> Advice | None:
+def _fewer_pods(shortage: Shortage, workload: KueueWorkload, snapshot: Snapshot) -> Proposal | None:
     if len(workload.spec.pod_sets) != 1 or workload.spec.pod_sets[0].min_count is not None:
         return None
     fit = workload.pod_count * shortage.room.most // shortage.asked
@@ -130,22 +134,19 @@ def _fewer_pods(shortage: Shortage, workload: KueueWorkload, snapshot: Snapshot)
     cost = say("Only if its pods need not all run at once.")
     owner = workload.metadata.owner
     job = snapshot.controller_of(workload.namespace, owner)
-    if owner is None or qualified_kind(owner) != Job.behavior.kind or (job and manager_of(job)):
-        return Advice(say("submit it again with at most {pods}", pods=Count(fit, "pod")), costs=(cost,))
+    if owner is None or qualified_kind(owner) != Job.behavior.kind:
+        return Proposal(say("submit it again with at most {pods}", pods=Count(fit, "pod")), costs=(cost,))
     patch = msgspec.json.encode({"spec": {"parallelism": fit}}).decode()
     command = kubectl(workload.namespace, "patch", f"job/{owner.name}", "-p", patch)
-    return Advice(say("lower its parallelism to {count}", count=fit), costs=(cost,), commands=(command,))
+    return Proposal(say("lower its parallelism to {count}", count=fit), costs=(cost,), commands=(command,), target=job)
 
 
-def _raise_quota(shortage: Shortage, queue: ClusterQueue) -> Advice:
+def _raise_quota(shortage: Shortage, queue: ClusterQueue) -> Proposal:
     flavor, resource, asked, room = shortage
     wanted = room.nominal + asked - room.most
     words = "raise the queue's {resource} in {flavor} to {wanted}"
     text = say(words, resource=Code(resource), flavor=Code(flavor), wanted=spell(resource, wanted))
     cost = say("Quota adds no nodes: they must be there, or come.")
-    if manager := manager_of(queue):
-        there = say("It is managed by {manager}, so change it there.", manager=manager.title)
-        return Advice(text, "platform", costs=(cost, there))
     for group_at, group in enumerate(queue.spec.resource_groups):
         for flavor_at, quotas in enumerate(group.flavors):
             for at, quota in enumerate(quotas.resources):
@@ -153,5 +154,5 @@ def _raise_quota(shortage: Shortage, queue: ClusterQueue) -> Advice:
                     path = f"/spec/resourceGroups/{group_at}/flavors/{flavor_at}/resources/{at}/nominalQuota"
                     patch = msgspec.json.encode([{"op": "replace", "path": path, "value": spell(resource, wanted)}])
                     command = on_object("patch", kinds.CLUSTER_QUEUE, queue, "--type=json", "-p", patch.decode())
-                    return Advice(text, "platform", costs=(cost,), commands=(command,))
-    return Advice(text, "platform", costs=(cost,))
+                    return Proposal(text, "platform", costs=(cost,), commands=(command,), target=queue)
+    return Proposal(text, "platform", costs=(cost,))

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from bot.model import kinds
-from bot.model.findings import Advice, Finding
+from bot.model.findings import Finding
 from bot.model.kueue import ClusterQueue, KueueWorkload
 from bot.model.kueue_links import links_of
 from bot.model.meta import Object
+from bot.model.proposals import Proposal
 from bot.model.quantity import parse
 from bot.model.redaction import quote
 from bot.model.snapshot import Snapshot
@@ -17,7 +18,7 @@ from bot.queues.kueue.flavors import MustWait, Shortage
 from bot.queues.kueue.quota import Quotas
 from bot.queues.words import blocked, by_patch, held_by, largest_holders, on_object, queued, ref_to_work
 
-WAIT = Advice(say("wait: it starts by itself when its turn comes"))
+WAIT = Proposal(say("wait: it starts by itself when its turn comes"))
 
 
 def for_checks(workload: KueueWorkload, snapshot: Snapshot) -> Finding:
@@ -32,10 +33,10 @@ def for_checks(workload: KueueWorkload, snapshot: Snapshot) -> Finding:
     ]
     for check in open_checks:
         name, known = Code(check.name), snapshot.get(kinds.ADMISSION_CHECK, check.name)
-        mend = Advice(say("mend the admission check {name}", name=name), "platform")
+        mend = Proposal(say("mend the admission check {name}", name=name), "platform")
         if check.state == "Rejected":
             summary = say("The admission check {name} has rejected it: {why}.", name=name, why=quote(check.message))
-            return blocked(summary, Advice(say("mend that, and then submit it again"), "platform"))
+            return blocked(summary, Proposal(say("mend that, and then submit it again"), "platform"))
         if known and (why := known.status.why_inactive) is not None:
             summary = say(
                 "It waits for the admission check {name}, which is not active: {why}.", name=name, why=quote(why)
@@ -47,7 +48,7 @@ def for_checks(workload: KueueWorkload, snapshot: Snapshot) -> Finding:
     summary = say("It has its quota, and waits for the admission check {names}.", names=names)
     look = on_object("describe", kinds.KUEUE_WORKLOAD, workload)
     return queued(
-        summary, Advice(say("wait; if it takes long, see what the check says"), commands=(look,)), evidence=said
+        summary, Proposal(say("wait; if it takes long, see what the check says"), commands=(look,)), evidence=said
     )
 
 
@@ -59,7 +60,7 @@ def backing_off(workload: KueueWorkload, now: datetime) -> Finding | None:
     eviction = workload.eviction
     if eviction and eviction.reason == "PodsReadyTimeout":
         words = "Kueue evicted it because its pods did not all get ready in time, and queues it again in {wait}."
-        return queued(say(words, wait=wait), Advice(say("ask again once it has pods, to see what holds them up")))
+        return queued(say(words, wait=wait), Proposal(say("ask again once it has pods, to see what holds them up")))
     return queued(say("Kueue evicted it, and queues it again in {wait}.", wait=wait), WAIT)
 
 
@@ -76,7 +77,7 @@ def behind_head(head: KueueWorkload, queue: ClusterQueue, needs: Shortage | None
     return queued(summary, WAIT, let_others_pass(queue), evidence=evidence)
 
 
-def let_others_pass(queue: ClusterQueue) -> Advice:
+def let_others_pass(queue: ClusterQueue) -> Proposal:
     text = say("let later work pass, with {strategy}", strategy=Code("BestEffortFIFO"))
     advice = by_patch(text, "platform", kinds.CLUSTER_QUEUE, queue, {"queueingStrategy": "BestEffortFIFO"})
     return advice.with_cost(say("Large work may then be passed again and again."))
@@ -129,7 +130,7 @@ def _no_reclaim(queue: ClusterQueue) -> Iterator[Phrase]:
         )
 
 
-def _reclaim(queue: ClusterQueue) -> Iterator[Advice]:
+def _reclaim(queue: ClusterQueue) -> Iterator[Proposal]:
     if queue.spec.preemption.reclaim_within_cohort == "Never":
         text = say("let the queue take its quota back, with {policy}", policy=Code("reclaimWithinCohort: Any"))
         advice = by_patch(text, "platform", kinds.CLUSTER_QUEUE, queue, {"preemption": {"reclaimWithinCohort": "Any"}})

@@ -9,10 +9,11 @@ from bot.diagnosis.states.unscheduled import unchecked_for
 from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.diagnosis.workload_pods import WorkloadPods
 from bot.fixes.autoscaling import SimulatedAutoscalers
+from bot.fixes.policy import Policy
 from bot.model import kinds
 from bot.model.argo_rollouts import ArgoRollout
 from bot.model.controllers import ARGO_TEMPLATE_HASH, Deployment
-from bot.model.pods import Pod
+from bot.model.pods import Pod, refs
 from bot.model.quantity import CPU, MEMORY
 from bot.model.strategies import ON_DELETE, Strategy
 from bot.model.text import Code, Count, Phrase, listing, say
@@ -23,7 +24,6 @@ from bot.reports.fit.spare_room import SpareRoom
 from bot.reports.fit.stalls import REJECTED, diagnose_stall, held_by_dead_nodes, stalled_update
 from bot.reports.fit.stuck_now import unseen_trouble
 from bot.reports.fit.verdicts import Fit, ManifestFit, PoolNodes
-from bot.scheduling.blocker import refs
 from bot.scheduling.node_sets import union
 from bot.scheduling.overlay import Overlay
 from bot.scheduling.pending_pods import PendingPods
@@ -70,7 +70,7 @@ class _Installation:
         self, manifest: AppliedManifest, now: datetime, *, allow_scale_up: bool, never_tolerate: Collection[str]
     ) -> None:
         self._snapshot = manifest.snapshot
-        self._never_tolerate = never_tolerate
+        self._policy = Policy(never_tolerate)
         self._live = WorkloadPods(manifest.snapshot, now)
         self._as_it_is = StuckWorkloads(manifest.before, now)
         self._rivals = Rivals(self._live.index)
@@ -159,7 +159,7 @@ class _Installation:
             unchecked=(*_unknown_nodes(added), *self._unchecked(controller)),
         )
         if isinstance(result, Stalls):
-            finding = diagnose_stall(result, self._live.pools, self._autoscalers, self._never_tolerate)
+            finding = diagnose_stall(result, self._live.pools, self._autoscalers, self._policy)
             return replace(fit, finding=finding, pod=result.pod, stall=stalled_update(result))
         if warnings := tuple(self._warnings(workload, controller)):
             return replace(fit, warnings=warnings)

@@ -1,6 +1,6 @@
 """Why a manifest's workload would stick, where its update would stall, and what would let it through."""
 
-from collections.abc import Collection
+from collections.abc import Iterable
 from dataclasses import replace
 
 from msgspec import structs
@@ -8,17 +8,19 @@ from msgspec import structs
 from bot.diagnosis.diagnose import with_doubts
 from bot.diagnosis.states.refused import diagnose_refusal
 from bot.diagnosis.states.unscheduled import diagnose_unscheduled
+from bot.fixes.advice import in_words
 from bot.fixes.autoscaling import NoGrowth, SimulatedAutoscalers
 from bot.fixes.finder import FixFinder
-from bot.fixes.for_pool import fixes_for_pool
-from bot.fixes.order import merged
+from bot.fixes.for_pool import proposals_for_pool
+from bot.fixes.policy import Policy
 from bot.model.causes import Cause
-from bot.model.findings import Finding, advise
+from bot.model.findings import Finding
+from bot.model.pods import refs
+from bot.model.proposals import Proposal
 from bot.model.strategies import ON_DELETE, RECREATE
 from bot.model.text import listing, say
 from bot.pools.all_pools import Pools
 from bot.reports.fit.verdicts import StalledUpdate
-from bot.scheduling.blocker import refs
 from bot.scheduling.filters.volume_restrictions import diagnose_held_claim
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import Replay
@@ -57,13 +59,11 @@ def held_by_dead_nodes(desired: DesiredWorkload, state: SchedulerState) -> Findi
         return None
     nodes = listing(sorted({pod.node for pod in held}))
     words = "Its update would wait for {pods}, which cannot be stopped while {nodes} cannot be reached."
-    fix = advise(say("bring {nodes} back, or delete the Node once the machine is off", nodes=nodes), "platform")
-    return Finding(Cause.NODE_NOT_READY, say(words, pods=refs(held), nodes=nodes), fixes=(fix,))
+    fix = Proposal(say("bring {nodes} back, or delete the Node once the machine is off", nodes=nodes), "platform")
+    return Finding(Cause.NODE_NOT_READY, say(words, pods=refs(held), nodes=nodes), fixes=(in_words(fix),))
 
 
-def diagnose_stall(
-    stall: Stalls, pools: Pools, autoscalers: SimulatedAutoscalers | None, never_tolerate: Collection[str]
-) -> Finding:
+def diagnose_stall(stall: Stalls, pools: Pools, autoscalers: SimulatedAutoscalers | None, policy: Policy) -> Finding:
     controller = stall.controller
     state, desired = controller.simulation.state, controller.desired
     stuck = list(controller.unready)
@@ -74,36 +74,30 @@ def diagnose_stall(
         workload_pods=desired.existing,
         stuck=() if stall.refusal else stuck or [stall.pod],
         from_manifest=True,
-        never_tolerate=never_tolerate,
     )
     start = controller.undone(), desired
     if autoscalers and state.added_nodes:  # only a real node can be the model for more
-        finder = FixFinder(pools.state, autoscalers.pools_in(state), start)
+        finder = FixFinder(pools.state, autoscalers.pools_in(state), policy, start)
     else:
-        finder = FixFinder(state, pools, start)
+        finder = FixFinder(state, pools, policy, start)
 
-    finding = _finding(stall, pending, finder)
-    if autoscalers and isinstance(no_growth := autoscalers.next_node(stall), NoGrowth):
-        finding = _with_pools(finding, no_growth, pending, finder)
+    no_growth = autoscalers.next_node(stall) if autoscalers else None
+    if not isinstance(no_growth, NoGrowth) or no_growth.why is None:
+        finding = _finding(stall, pending, finder)
+    else:
+        of_pool = proposals_for_pool(no_growth.outlook, pending, finder) if no_growth.outlook else ()
+        finding = _finding(stall, pending, finder, of_pool)
+        lead = say("No further node can be counted on: {why}.", why=no_growth.why)
+        finding = structs.replace(finding, summary=lead).with_evidence_first(finding.summary)
     return with_doubts(finding, state.snapshot, desired.workload.namespace)
 
 
-def _finding(stall: Stalls, pending: PendingPods, finder: FixFinder) -> Finding:
+def _finding(stall: Stalls, pending: PendingPods, finder: FixFinder, of_pool: Iterable[Proposal] = ()) -> Finding:
     if stall.refusal:
         finding = diagnose_refusal(stall.refusal)
         is_exceeded = stall.refusal.reason == RefusalReason.QUOTA_EXCEEDED
-        return finder.with_fixes(finding, pending) if is_exceeded else finding
+        return finder.with_fixes(structs.replace(finding, open_to_trials=is_exceeded), pending)
     held = diagnose_held_claim(stall.pod, pending.index)
     if held and Replay(stall.pod, pending.index).fits:
-        return finder.with_fixes(held, pending)
-    return diagnose_unscheduled(pending, REJECTED, finder)
-
-
-def _with_pools(finding: Finding, no_growth: NoGrowth, pending: PendingPods, finder: FixFinder) -> Finding:
-    if no_growth.why is None:
-        return finding
-    lead = say("No further node can be counted on: {why}.", why=no_growth.why)
-    of_pool = list(fixes_for_pool(no_growth.outlook, pending, finder)) if no_growth.outlook else []
-    return structs.replace(
-        finding, summary=lead, evidence=(finding.summary, *finding.evidence), fixes=merged(of_pool, finding.fixes)
-    )
+        return finder.with_fixes(structs.replace(held, open_to_trials=True), pending)
+    return diagnose_unscheduled(pending, REJECTED, finder, also=of_pool)

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from bot.model.findings import Advice
+from bot.fixes.advice import in_words
+from bot.model.findings import Fix
 from bot.model.pods import Pod
+from bot.model.proposals import Proposal
 from bot.model.snapshot import Snapshot
 from bot.model.text import Code, Count, Phrase, say
+from bot.scheduling.evictions import BudgetUsage
 from bot.simulation.evacuation import Evacuation
-from bot.simulation.evictions import BudgetUsage
 
 _ALLOW_ONE = say("set {rule}", rule=Code("maxUnavailable: 1"))
 
@@ -18,7 +20,7 @@ class BlockingBudget(NamedTuple):
     name: str
     held: Sequence[Pod]  # they would stay on the drained nodes
     summary: Phrase
-    advice: Advice
+    fix: Fix
 
 
 def blocking_budgets(evacuation: Evacuation, is_shown: Callable[[Pod], bool]) -> list[BlockingBudget]:
@@ -42,28 +44,30 @@ def blocking_budgets(evacuation: Evacuation, is_shown: Callable[[Pod], bool]) ->
     for usage, pods in held.items():
         if usage in overlapping:
             summary = say("Another budget selects the same pods, and a pod that has two cannot be evicted.")
-            advice = Advice(say("narrow or delete one of them"))
+            advice = Proposal(say("narrow or delete one of them"))
         elif not all(map(is_shown, usage.pods)):  # its figures would tell of the others
             summary = say("With {rule}, it would allow no further eviction.", rule=Code(usage.budget.rule))
-            advice = Advice(say("ask whoever owns it to loosen it"))
+            advice = Proposal(say("ask whoever owns it to loosen it"))
         else:
             summary, advice = _why(usage, evacuation.simulation.state.snapshot, waiting=waiting, lost=lost)
         if not any(pod in waiting and is_shown(pod) for pod in usage.pods):
             advice = advice.with_cost(say("Then ask again, since the pods that it holds were not tried elsewhere."))
-        found.append(BlockingBudget(usage.budget.namespace, usage.budget.name, pods, summary=summary, advice=advice))
+        found.append(
+            BlockingBudget(usage.budget.namespace, usage.budget.name, pods, summary=summary, fix=in_words(advice))
+        )
     return sorted(found, key=lambda budget: (budget.namespace, budget.name))
 
 
-def _why(usage: BudgetUsage, snapshot: Snapshot, *, waiting: set[Pod], lost: set[Pod]) -> tuple[Phrase, Advice]:
+def _why(usage: BudgetUsage, snapshot: Snapshot, *, waiting: set[Pod], lost: set[Pod]) -> tuple[Phrase, Proposal]:
     rule = Code(usage.budget.rule)
     if usage.desired is None:
-        return say("It sets neither minAvailable nor maxUnavailable, so it allows no eviction."), Advice(_ALLOW_ONE)
+        return say("It sets neither minAvailable nor maxUnavailable, so it allows no eviction."), Proposal(_ALLOW_ONE)
     if not usage.expected:
         words = (
             "{rule} needs pods whose controller has a number of replicas. These have none, so it allows no eviction."
         )
         one_fewer = Code(f"minAvailable: {max(0, usage.healthy - 1)}")
-        return say(words, rule=rule), Advice(say("set {rule} instead", rule=one_fewer))
+        return say(words, rule=rule), Proposal(say("set {rule} instead", rule=one_fewer))
     if usage.desired >= usage.expected:
         words = "With {rule} and {pods}, it allows no eviction even while all are ready."
         return say(words, rule=rule, pods=Count(usage.expected, "pod")), _loosen(usage, usage.desired, snapshot)
@@ -71,22 +75,22 @@ def _why(usage: BudgetUsage, snapshot: Snapshot, *, waiting: set[Pod], lost: set
     keeps = say("With {rule} it keeps {pods} ready", rule=rule, pods=Count(usage.desired, "pod"))
     if not waiting.isdisjoint(usage.pods):
         summary = say("{keeps}, and the replacements for those that are evicted first would stick.", keeps=keeps)
-        return summary, Advice(say("first mend what would keep them Pending"), "platform")
+        return summary, Proposal(say("first mend what would keep them Pending"), "platform")
     if not lost.isdisjoint(usage.pods):
         summary = say("{keeps}, and nothing brings back those that are evicted first.", keeps=keeps)
-        return summary, Advice(say("first start more of them on other nodes"))
+        return summary, Proposal(say("first start more of them on other nodes"))
     summary = say("{keeps}, and only {healthy} so.", keeps=keeps, healthy=Count(usage.healthy, "is", "are"))
-    return summary, Advice(say("first get the others ready"))
+    return summary, Proposal(say("first get the others ready"))
 
 
-def _loosen(usage: BudgetUsage, desired: int, snapshot: Snapshot) -> Advice:
+def _loosen(usage: BudgetUsage, desired: int, snapshot: Snapshot) -> Proposal:
     """For a budget that wants every pod ready."""
     if not all(pod.shape.owner_behavior.serves for pod in usage.pods):  # maxUnavailable would not count them
-        return Advice(say("set {rule}", rule=Code(f"minAvailable: {usage.expected - 1}")))
+        return Proposal(say("set {rule}", rule=Code(f"minAvailable: {usage.expected - 1}")))
     instead = _ALLOW_ONE if usage.budget.spec.min_available is None else say("{set} instead", set=_ALLOW_ONE)
     if not usage.budget.needs_scale and not any(_has_only_disk(pod, snapshot) for pod in usage.pods):
-        return Advice(say("run {count} replicas, or {instead}", count=desired + 1, instead=instead))
-    return Advice(instead, costs=(say("It is then down until its new pod is ready."),) if usage.expected == 1 else ())
+        return Proposal(say("run {count} replicas, or {instead}", count=desired + 1, instead=instead))
+    return Proposal(instead, costs=(say("It is then down until its new pod is ready."),) if usage.expected == 1 else ())
 
 
 def _has_only_disk(pod: Pod, snapshot: Snapshot) -> bool:

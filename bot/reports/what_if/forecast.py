@@ -3,20 +3,22 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from msgspec import structs
+
 from bot.diagnosis.workload_pods import WorkloadPods
-from bot.fixes.pools import GROW
+from bot.fixes.advice import in_words
 from bot.fixes.spare_nodes import SpareNodes
 from bot.fixes.trials import Pause, never_pause
 from bot.model.audience import EVERYONE, Audience
-from bot.model.findings import Advice, Fix
+from bot.model.findings import Fix
 from bot.model.pods import Pod
-from bot.model.text import Phrase, listing, say, without_repeats
+from bot.model.proposals import Idea, Proposal
+from bot.model.text import Phrase, say
 from bot.model.workloads import Workload
 from bot.pools.autoscalers import autoscalers_among
 from bot.reports.what_if import caveats
 from bot.reports.what_if.blocking import BlockingBudget, blocking_budgets
 from bot.reports.what_if.stranded import Stranded
-from bot.scheduling.blocker import FixStep, Risk
 from bot.scheduling.node_sets import positions, union
 from bot.simulation.evacuation import Evacuation, Moves, Outage
 
@@ -148,27 +150,20 @@ class _Forecaster:
             return None
         steps = [step for step, is_for in all_steps if any(map(self._is_shown, is_for))]
         steps = steps or [step for step, _ in all_steps]
-        steps.sort(key=lambda step: step.risk == Risk.WAIT)
-        costs = without_repeats(self._costs(steps, is_proven=is_proven))
+        steps.sort(key=lambda step: step.idea == Idea.LET_GROW)
         shown = self._shown()
         is_in_doubt = any(map(caveats.is_in_doubt, shown))
-        is_by_hand = not any(step.doubt for step in steps)
+        is_by_hand = all(step.idea == Idea.ADD_NODES and not step.doubt for step in steps)
         verified = is_proven and is_by_hand and not is_in_doubt and not self._spare.has_too_many_rivals
-        advice = Advice(
-            say("{steps}", steps=listing((step.text for step in steps), len(steps))),
-            "team" if all(step.risk == Risk.WAIT for step in steps) else "platform",
-            verified=verified,
-            costs=costs,
-            commands=tuple(command for step in steps for command in step.commands),
-            complete=verified and not any(moves.waiting or moves.to_evict for moves in shown),
-        )
-        return Fix(advice, tuple(change for step in steps for change in step.changes))
+        fix = in_words(*steps)
+        for cost in self._costs(steps, is_proven=is_proven):
+            fix = fix.with_cost(cost)
+        complete = verified and not any(moves.waiting or moves.to_evict for moves in shown)
+        return structs.replace(fix, advice=structs.replace(fix.advice, verified=verified, complete=complete))
 
-    def _costs(self, steps: Sequence[FixStep], *, is_proven: bool) -> Iterator[Phrase]:
-        for step in steps:
-            yield from filter(None, (step.cost, step.doubt))
-            if step.idea != GROW and not is_proven:
-                yield say("Pods may land so that it takes more than that.")
+    def _costs(self, steps: Sequence[Proposal], *, is_proven: bool) -> Iterator[Phrase]:
+        if not is_proven and any(step.idea == Idea.ADD_NODES for step in steps):
+            yield say("Pods may land so that it takes more than that.")
         if self._spare.has_too_many_rivals and self._audience == EVERYONE:
             yield say("Pods that are Pending already could take the new room first.")
         elif self._spare.serves_rivals and self._audience == EVERYONE:

@@ -8,13 +8,15 @@ from msgspec.structs import replace
 
 from bot.diagnosis.states.refused import diagnose_refusal
 from bot.diagnosis.workload_pods import WorkloadPods
+from bot.fixes.finder import without_trials
 from bot.fixes.pools import mend_trouble
 from bot.model.causes import Cause
-from bot.model.findings import Advice, Finding, Fix, ReplicaCounts, advise
+from bot.model.findings import Finding, Fix, ReplicaCounts
 from bot.model.impact import Impact
+from bot.model.proposals import Idea, Proposal
 from bot.model.text import say
 from bot.pools.outlook import Outlook
-from bot.scheduling.blocker import Blocker, BlockerContext, Risk
+from bot.scheduling.blocker import Blocker, BlockerContext
 from bot.scheduling.filters.node_affinity import REMOVE_NODE_NAME, NodeNamePin
 from bot.scheduling.filters.volume_restrictions import diagnose_held_claim
 from bot.scheduling.node_sets import NodeSet, union
@@ -56,7 +58,9 @@ class Stranded:
     @cached_property
     def finding(self) -> Finding:
         finding = self._explain()
-        return replace(finding, fixes=(self.new_nodes,)) if self.new_nodes else finding
+        return (
+            replace(finding, fixes=(self.new_nodes,)) if self.new_nodes else without_trials(finding, self._live.policy)
+        )
 
     def _explain(self) -> Finding:
         if self._refusal:
@@ -64,7 +68,7 @@ class Stranded:
         if self._waits_for:
             earlier = self._waits_for.name
             summary = say("Its pods start in order, so none is made while {pod} is not ready.", pod=earlier)
-            return Finding(Cause.STARTING, summary, fixes=(advise(say("first get {pod} ready", pod=earlier)),))
+            return Finding(Cause.STARTING, summary, proposals=(Proposal(say("first get {pod} ready", pod=earlier)),))
         replay = Replay(self.pod, self._state, self._outage.nodes | self._other_pools())
         if replay.fits and (held := diagnose_held_claim(self.pod, self._state)):
             return held
@@ -74,8 +78,8 @@ class Stranded:
         state = self._state
         elsewhere = [group for group in replay.groups if group.nodes & ~self._outage.nodes and group.blockers]
         if not elsewhere:
-            spare = advise(say("keep some nodes in another zone or pool"), "platform")
-            return Finding(Cause.NO_NODES, say("No other node is left for it."), fixes=(spare,))
+            spare = Proposal(say("keep some nodes in another zone or pool"), "platform")
+            return Finding(Cause.NO_NODES, say("No other node is left for it."), proposals=(spare,))
         group = dataclasses.replace(elsewhere[0], nodes=elsewhere[0].nodes & ~self._outage.nodes)
         blocker = group.headline(state)
         pending = PendingPods(state, self.workload, [self.pod], from_manifest=True)
@@ -88,7 +92,7 @@ class Stranded:
             summary = say(words, which="drained" if is_drain else "lost", node=context.node, why=blocker.label())
         else:
             summary = blocker.summary(context)
-        return Finding(blocker.cause, summary, fixes=tuple(_precautions(blocker, context, is_drain=is_drain)))
+        return Finding(blocker.cause, summary, proposals=tuple(_precautions(blocker, context, is_drain=is_drain)))
 
     def _other_pools(self) -> NodeSet:
         """Those behind a taint that none of the workload's own nodes had."""
@@ -103,24 +107,24 @@ class Stranded:
         if lead.trouble is None:
             return finding
         evidence = (say("No node would come: {why}.", why=lead.why),)
-        return replace(finding, evidence=evidence, fixes=(*mend_trouble(lead), *finding.fixes))
+        return replace(finding, evidence=evidence, proposals=(*mend_trouble(lead), *finding.proposals))
 
 
-def _precautions(blocker: Blocker, context: BlockerContext, *, is_drain: bool) -> Iterator[Fix]:
+def _precautions(blocker: Blocker, context: BlockerContext, *, is_drain: bool) -> Iterator[Proposal]:
     """For a pod that no new node would help. None of these is tried."""
     if blocker.cause == Cause.VOLUME_ZONE and is_drain:
-        yield advise(say("plan for it to wait until its node is uncordoned, since the volume cannot move"))
+        yield Proposal(say("plan for it to wait until its node is uncordoned, since the volume cannot move"))
     elif blocker.cause == Cause.VOLUME_ZONE:
-        yield advise(say("keep a replica or a backup of its data elsewhere, since the volume cannot move"))
+        yield Proposal(say("keep a replica or a backup of its data elsewhere, since the volume cannot move"))
     elif isinstance(context.pod.spec.node_affinity, NodeNamePin):
-        yield advise(REMOVE_NODE_NAME)
+        yield Proposal(REMOVE_NODE_NAME)
     elif blocker.cause == Cause.NODE_AFFINITY:
-        yield advise(say("widen its node selector or affinity, so that other nodes can take it too"))
+        yield Proposal(say("widen its node selector or affinity, so that other nodes can take it too"))
     elif blocker.cause in (Cause.POD_AFFINITY, Cause.POD_ANTI_AFFINITY, Cause.TOPOLOGY_SPREAD):
         for step in blocker.fix_steps(context):
-            if step.risk in (Risk.STRATEGY, Risk.RELAX):
-                yield Fix(Advice(step.text, costs=(step.cost,) if step.cost else ()))
+            if step.idea in (Idea.HONOR_TAINTS, Idea.RELAX):
+                yield step._replace(changes=())
     elif blocker.blocks_every_node:
-        yield from (advise(text, actor) for text, actor in blocker.advice(context))
+        yield from blocker.advice(context)
     else:
-        yield advise(say("keep nodes that suit it in another zone or pool"), "platform")
+        yield Proposal(say("keep nodes that suit it in another zone or pool"), "platform")

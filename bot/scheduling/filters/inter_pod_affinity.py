@@ -10,15 +10,17 @@ from msgspec.structs import replace
 from bot.model import kinds
 from bot.model.causes import Cause
 from bot.model.nodes import HOSTNAME, ZONE
-from bot.model.pods import Pod, ResolvedTerm, Shape, Tag
+from bot.model.pods import Pod, ResolvedTerm, Shape, Tag, ref, refs
+from bot.model.proposals import Idea, Proposal
 from bot.model.selectors import Requirement, selects, show_selector
 from bot.model.snapshot import NAMESPACE_NAME, Snapshot
 from bot.model.spec import Affinity, PodAffinity, PodSpec, PodTerm
 from bot.model.text import Code, Fact, Phrase, listing, say
-from bot.scheduling.blocker import Blocker, BlockerContext, FixStep, Risk, Unchecked, Weight, edit, move, ref, refs
+from bot.scheduling.blocker import Blocker, BlockerContext, Unchecked, Weight, edit
 from bot.scheduling.census import PodQuery, SelectedBy, term_selects
 from bot.scheduling.changes import as_data
 from bot.scheduling.labels import describe_label
+from bot.scheduling.moves import move
 from bot.scheduling.neighbours import Neighbours
 from bot.scheduling.node_sets import union
 from bot.scheduling.pending_pods import PendingPods
@@ -123,7 +125,7 @@ def _check_existing_pods(pod: Pod, state: SchedulerState, terms: Iterable[Resolv
 
 def _as_preference(
     term: Term, section: Literal["pod_affinity", "pod_anti_affinity"], *, text: Phrase, cost: Phrase
-) -> FixStep:
+) -> Proposal:
     def change(spec: PodSpec) -> PodSpec:
         affinity = spec.affinity or Affinity()
         rules: PodAffinity = getattr(affinity, section)
@@ -131,7 +133,7 @@ def _as_preference(
         preferred = (*rules.preferred, {"weight": 100, "podAffinityTerm": as_data(term.written)})
         return replace(spec, affinity=replace(affinity, **{section: PodAffinity(required, preferred)}))
 
-    return edit("relax", text, change, risk=Risk.RELAX, cost=cost)
+    return edit(Idea.RELAX, text, change, cost)
 
 
 def _pods_on_nodes(pods: list[Placed], context: BlockerContext, key: str) -> Fact:
@@ -191,7 +193,7 @@ class AffinityUnmet(Blocker):
         elif labelled and not covered:
             yield say("Pods with those labels exist, but in a namespace that the rule does not cover.")
 
-    def fix_steps(self, context: BlockerContext) -> Iterator[FixStep]:
+    def fix_steps(self, context: BlockerContext) -> Iterator[Proposal]:
         yield _as_preference(
             self.term,
             "pod_affinity",
@@ -217,7 +219,7 @@ class _KeptAway(Blocker):
     def evidence(self, context: BlockerContext) -> Iterator[Phrase]:
         yield say("Kept away by {pods}.", pods=_pods_on_nodes(self._pods(), context, self.key))
 
-    def fix_steps(self, context: BlockerContext) -> Iterator[FixStep]:
+    def fix_steps(self, context: BlockerContext) -> Iterator[Proposal]:
         domain = context.state.domain_of(context.at, self.key)
         return move([pod for pod, its_node in self._pods() if domain >> its_node & 1], context.pending)
 
@@ -247,7 +249,7 @@ class AntiAffinityUnmet(_KeptAway):
             pods=self.term.pods,
         )
 
-    def fix_steps(self, context: BlockerContext) -> Iterator[FixStep]:
+    def fix_steps(self, context: BlockerContext) -> Iterator[Proposal]:
         yield _as_preference(
             self.term,
             "pod_anti_affinity",

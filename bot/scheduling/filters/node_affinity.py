@@ -2,23 +2,22 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from bot.model import kinds
 from bot.model.causes import Cause
-from bot.model.findings import Actor
 from bot.model.kueue_links import has_unseen_flavors
-from bot.model.nodes import ARCHITECTURE_LABELS, OS_LABELS, Node
+from bot.model.nodes import ARCHITECTURE_LABELS, HOSTNAME, OS_LABELS, Node
 from bot.model.pods import Pod
+from bot.model.proposals import Idea, Proposal
 from bot.model.selectors import NAME_FIELD, NodeSelector, NodeTerm, Requirement, equalities, show_selector
+from bot.model.slips import is_slip, meant_by
 from bot.model.spec import Affinity, NodeAffinity, PodSpec
 from bot.model.text import Code, Fact, Phrase, joined, listing, say
-from bot.scheduling.blocker import Blocker, BlockerContext, FixStep, Risk, Weight, edit, risk_of_moving_to
+from bot.scheduling.blocker import Blocker, BlockerContext, Weight, edit
 from bot.scheduling.filters.retired_labels import LabelRetired, NotMeant, retired_keys, with_successors
-from bot.scheduling.labels import describe_label, is_typo, nodes_with_near_value
+from bot.scheduling.labels import describe_label, nodes_with_near_value
 from bot.scheduling.node_sets import NodeSet, union
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.state import SchedulerState
@@ -90,38 +89,32 @@ def _outside_pin(spec: PodSpec, state: SchedulerState) -> NodeSet:
     return state.all_nodes & ~union(map(state.named, names))
 
 
-_SLIP = say("Right if that was a slip, and no such node is on its way.")
-
-
-class _Price(NamedTuple):
-    risk: int
-    cost: Phrase
-
-
-def _price_of_relaxing(context: BlockerContext, key: str, asked: Sequence[str], *, no_node_matches: bool) -> _Price:
-    """Unless it mends a typo, it undoes somebody's choice of where the pod runs."""
+def _what_relaxing_is(
+    context: BlockerContext, key: str, asked: Sequence[str], *, no_node_matches: bool
+) -> tuple[Idea, Phrase]:
+    """The idea and its cost. Unless it mends a typo, it undoes somebody's choice of where the pod runs."""
     if no_node_matches and _is_slip(context, key, asked):
-        return _Price(Risk.CORRECTION, _SLIP)
+        return Idea.CORRECT, say("Right if that was a slip, and no such node is on its way.")
     if key in ARCHITECTURE_LABELS:
-        risk, cost = Risk.OTHER_POOL, OTHER_ARCHITECTURE
-    elif no_node_matches:
-        risk, cost = Risk.RELAX, say("Right only if the nodes that it asks for are not on their way.")
-    else:
-        risk, cost = Risk.OTHER_POOL, say("It would run on nodes that it was written to avoid.")
-    return _Price(*risk_of_moving_to(context, Risk.LAST_RESORT + risk, cost))
+        return Idea.OTHER_POOL, OTHER_ARCHITECTURE
+    if no_node_matches:
+        return Idea.OTHER_POOL, say("Right only if the nodes that it asks for are not on their way.")
+    return Idea.OTHER_POOL, say("It would run on nodes that it was written to avoid.")
 
 
 def _is_slip(context: BlockerContext, key: str, asked: Sequence[str]) -> bool:
     """Whether the node has nearly the value that is asked for, or that value under nearly the key."""
     labels = context.state.nodes[context.at].labels
     if key in labels:
-        return any(is_typo(value, labels[key]) for value in asked)
+        return any(is_slip(value, labels[key]) for value in asked)
     return any(_near_key(labels, key, value) for value in asked)
 
 
 def _near_key(labels: Mapping[str, str], key: str, value: str) -> str | None:
     keys = [its_key for its_key, its_value in labels.items() if its_value == value]
-    return next(iter(get_close_matches(key, keys, n=1, cutoff=0.7)), None)
+    return meant_by(key, keys) or next(
+        (other for other in keys if other.rpartition("/")[2] == key.rpartition("/")[2]), None
+    )
 
 
 def _existing_value(node: Node, key: str, pending: PendingPods) -> str | None:
@@ -166,11 +159,14 @@ class LabelMissing(Blocker):
     def nearest(self, state: SchedulerState, among: NodeSet) -> NodeSet:
         return (among & nodes_with_near_value(state, self.key, self.value)) or (among & state.having(self.key)) or among
 
-    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
-        if self.nodes == context.state.all_nodes and not _is_slip(context, self.key, [self.value]):
-            yield say("add a node with {pair}, or bring back the pool that had it", pair=self._pair), "platform"
+    def advice(self, context: BlockerContext) -> Iterator[Proposal]:
+        can_be_ordered = self.key != HOSTNAME
+        if self.nodes == context.state.all_nodes and can_be_ordered and not _is_slip(context, self.key, [self.value]):
+            yield Proposal(
+                say("add a node with {pair}, or bring back the pool that had it", pair=self._pair), "platform"
+            )
 
-    def fix_steps(self, context: BlockerContext) -> Iterator[FixStep]:
+    def fix_steps(self, context: BlockerContext) -> Iterator[Proposal]:
         pending, state = context.pending, context.state
         if self.key in OS_LABELS:  # no image runs on another operating system
             return
@@ -181,7 +177,7 @@ class LabelMissing(Blocker):
             return  # and so might Kueue
         no_node_matches = self.nodes == state.all_nodes
         instead = self._replacement(state.nodes[context.at], pending, no_node_matches=no_node_matches)
-        risk, cost = _price_of_relaxing(context, self.key, [self.value], no_node_matches=no_node_matches)
+        idea, cost = _what_relaxing_is(context, self.key, [self.value], no_node_matches=no_node_matches)
 
         def change(spec: PodSpec) -> PodSpec:
             kept = {key: value for key, value in spec.node_selector.items() if key != self.key}
@@ -191,7 +187,7 @@ class LabelMissing(Blocker):
             text = say("select {new} instead of {old}", new=Code(show_selector(equalities(instead))), old=self._pair)
         else:
             text = say("drop {pair} from the node selector", pair=self._pair)
-        yield edit("selector", text, change, risk=risk, cost=cost)
+        yield edit(idea, text, change, cost)
 
     def _replacement(self, node: Node, pending: PendingPods, *, no_node_matches: bool) -> dict[str, str]:
         """What to select instead: the node's value for this key, or this value under a key that is nearly the same."""
@@ -250,7 +246,7 @@ class TermsUnmet(Blocker):
                 misses.append((term, unmet))
         return min(misses, key=lambda miss: len(miss[1]), default=(NodeTerm(), []))
 
-    def fix_steps(self, context: BlockerContext) -> Iterator[FixStep]:
+    def fix_steps(self, context: BlockerContext) -> Iterator[Proposal]:
         pending, node = context.pending, context.state.nodes[context.at]
         term, unmet = self._closest_term(node)
         if pending.pod.tied_to_node or not unmet or any(requirement.key in OS_LABELS for requirement in unmet):
@@ -274,10 +270,10 @@ class TermsUnmet(Blocker):
         prices = []
         for requirement in unmet:
             asked = requirement.values if requirement in widened else ()
-            prices.append(_price_of_relaxing(context, requirement.key, asked, no_node_matches=no_node_matches))
-        risk, cost = max(prices, key=lambda price: price.risk)
+            prices.append(_what_relaxing_is(context, requirement.key, asked, no_node_matches=no_node_matches))
+        idea, cost = max(prices, key=lambda price: price[0])
         text = say("{changes} in the node affinity", changes=listing(parts, len(parts)))
-        yield edit("selector", text, change, risk=risk, cost=cost)
+        yield edit(idea, text, change, cost)
 
     def _with_term(self, old: NodeTerm, new: NodeTerm) -> NodeSelector | None:
         """An empty term would match no node, so the whole affinity goes instead."""
@@ -309,10 +305,10 @@ class NotPinned(TermsUnmet):
             return say("The pod's node affinity contradicts itself: {terms}.", terms=self._terms)
         return say("The pod is tied to {names}, which the cluster does not have.", names=listing(names))
 
-    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
+    def advice(self, context: BlockerContext) -> Iterator[Proposal]:
         if isinstance(self.affinity, NodeNamePin):
-            yield REMOVE_NODE_NAME, "team"
+            yield Proposal(REMOVE_NODE_NAME)
 
-    def fix_steps(self, context: BlockerContext) -> Iterator[FixStep]:
+    def fix_steps(self, context: BlockerContext) -> Iterator[Proposal]:
         if not isinstance(self.affinity, NodeNamePin):
             yield from super().fix_steps(context)

@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from bot.model.causes import Cause
-from bot.model.findings import Actor
-from bot.model.pods import Pod, Shape, Tag
+from bot.model.pods import Pod, Shape, Tag, ref
+from bot.model.proposals import Proposal
 from bot.model.snapshot import Snapshot
 from bot.model.spec import Port
 from bot.model.text import Fact, Phrase, listing, say
-from bot.scheduling.blocker import Blocker, BlockerContext, FixStep, Weight, move, ref
+from bot.scheduling.blocker import Blocker, BlockerContext, Weight
 from bot.scheduling.census import EACH_NODE, PodQuery
+from bot.scheduling.moves import move
 from bot.scheduling.neighbours import Neighbours
 from bot.scheduling.state import SchedulerState
 
@@ -71,8 +72,8 @@ class PortTaken(Blocker):
         )
         yield say("It is held by {holders}.", holders=listing(holders))
 
-    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
-        yield say("reach the pod through a Service, or pick another host port"), "team"
+    def advice(self, context: BlockerContext) -> Iterator[Proposal]:
+        yield Proposal(say("reach the pod through a Service, or pick another host port"))
 
-    def fix_steps(self, context: BlockerContext) -> Iterator[FixStep]:
+    def fix_steps(self, context: BlockerContext) -> Iterator[Proposal]:
         return move([pod for pod, its_node in self.holders.pods() if its_node == context.at], context.pending)

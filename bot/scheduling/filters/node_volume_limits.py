@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from bot.model import kinds
 from bot.model.causes import Cause
-from bot.model.findings import Actor
 from bot.model.pods import Pod
+from bot.model.proposals import Proposal
 from bot.model.text import Code, Count, Fact, Phrase, say
-from bot.scheduling.blocker import Blocker, BlockerContext, FixStep, Unchecked, Weight, movable, move
+from bot.scheduling.blocker import Blocker, BlockerContext, Unchecked, Weight
+from bot.scheduling.moves import move_cheapest
 from bot.scheduling.node_sets import NodeSet
 from bot.scheduling.state import Placed, SchedulerState, csi_volumes, volume_handles
 
@@ -60,9 +61,9 @@ class DriverMissing(Blocker):
         words = "The driver of its volume, {driver}, is not registered where the pod could run: {names}."
         return say(words, driver=Code(self.driver), names=self.names(context))
 
-    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
+    def advice(self, context: BlockerContext) -> Iterator[Proposal]:
         words = "start the node plugin of {driver} on {names}"
-        yield say(words, driver=Code(self.driver), names=self.names(context)), "platform"
+        yield Proposal(say(words, driver=Code(self.driver), names=self.names(context)), "platform")
 
 
 @dataclass(eq=False)
@@ -85,11 +86,9 @@ class AttachLimitReached(Blocker):
             driver=Code(self.driver),
         )
 
-    def fix_steps(self, context: BlockerContext) -> Iterator[FixStep]:
+    def fix_steps(self, context: BlockerContext) -> Iterator[Proposal]:
         pending = context.pending
         users = [
-            pod
-            for pod in context.state.pods_on(context.at)
-            if movable(pod, pending) and volume_handles(pending.snapshot, [pod], self.driver)
+            pod for pod in context.state.pods_on(context.at) if volume_handles(pending.snapshot, [pod], self.driver)
         ]
-        return move(users[:1], pending)
+        return move_cheapest(users, lambda _: True, pending)

@@ -8,11 +8,12 @@ from msgspec.structs import replace
 from bot.model.causes import Cause
 from bot.model.nodes import HOSTNAME
 from bot.model.pods import Pod, ResolvedTerm, selector_of
+from bot.model.proposals import Idea, Proposal
 from bot.model.selectors import Requirement
 from bot.model.spec import PodSpec, Spread
 from bot.model.taints import tolerated
 from bot.model.text import Code, Count, Fact, Phrase, listing, say
-from bot.scheduling.blocker import Blocker, BlockerContext, FixStep, Risk, Weight, edit
+from bot.scheduling.blocker import Blocker, BlockerContext, Weight, edit
 from bot.scheduling.census import Census, SelectedBy
 from bot.scheduling.filters.node_affinity import matching_nodes
 from bot.scheduling.filters.taint_toleration import tolerated_nodes
@@ -82,10 +83,10 @@ class _SpreadBlocker(Blocker):
     def _key(self) -> Code:
         return Code(self.rule.topology_key)
 
-    def fix_steps(self, context: BlockerContext) -> Iterator[FixStep]:
+    def fix_steps(self, context: BlockerContext) -> Iterator[Proposal]:
         text = say("make the spread over {key} a preference (ScheduleAnyway)", key=self._key)
         cost = say("Replicas may then bunch together, and fail together.")
-        yield edit("relax", text, self._soften, risk=Risk.RELAX, cost=cost)
+        yield edit(Idea.RELAX, text, self._soften, cost)
 
     def _soften(self, spec: PodSpec) -> PodSpec:
         """The API allows one soft rule for a key, and no minDomains on it."""
@@ -145,12 +146,12 @@ class Skewed(_SpreadBlocker):
         domains = state.domains(self.rule.topology_key).items()
         return [value for value, nodes in domains if nodes & self.eligible and not nodes & self.eligible & ~closed]
 
-    def fix_steps(self, context: BlockerContext) -> Iterator[FixStep]:
+    def fix_steps(self, context: BlockerContext) -> Iterator[Proposal]:
         has_the_field = not context.state.nodes[context.at].is_older_than(26)
         if has_the_field and self._closed_domains(context):
             text = say("set {policy} on the spread over {key}", policy=Code("nodeTaintsPolicy: Honor"), key=self._key)
             cost = say("Nodes that are cordoned or down then stop counting too.")
-            yield edit("taints policy", text, self._honor_taints, risk=Risk.STRATEGY, cost=cost)
+            yield edit(Idea.HONOR_TAINTS, text, self._honor_taints, cost)
         yield from super().fix_steps(context)
 
     def _honor_taints(self, spec: PodSpec) -> PodSpec:

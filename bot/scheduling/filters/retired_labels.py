@@ -7,11 +7,11 @@ from functools import partial
 from msgspec.structs import replace
 
 from bot.model.nodes import RETIRED_LABELS
+from bot.model.proposals import Idea, Proposal
 from bot.model.selectors import NodeSelector, NodeTerm
 from bot.model.spec import NodeAffinity, PodSpec
 from bot.model.text import Code, Fact, Phrase, listing, say
-from bot.scheduling.blocker import Blocker, BlockerContext, FixStep, Risk, Weight
-from bot.scheduling.changes import EditTemplate
+from bot.scheduling.blocker import Blocker, BlockerContext, Weight, edit
 from bot.scheduling.state import SchedulerState
 
 
@@ -56,9 +56,9 @@ class LabelRetired(Blocker):
     def summary(self, context: BlockerContext) -> Phrase:
         return say("The pod asks for the label {old}, which Kubernetes has replaced with {new}.", **self._labels)
 
-    def fix_steps(self, context: BlockerContext) -> Iterator[FixStep]:
-        change = EditTemplate(partial(with_successors, keys=self.keys))
-        yield FixStep("selector", say("select {new} instead of {old}", **self._labels), (change,), Risk.CORRECTION)
+    def fix_steps(self, context: BlockerContext) -> Iterator[Proposal]:
+        text = say("select {new} instead of {old}", **self._labels)
+        yield edit(Idea.CORRECT, text, partial(with_successors, keys=self.keys))
 
 
 class NotMeant(LabelRetired):
@@ -67,5 +67,5 @@ class NotMeant(LabelRetired):
     weight = Weight.NOT_PINNED
     unintended_node = True
 
-    def fix_steps(self, context: BlockerContext) -> Iterator[FixStep]:
+    def fix_steps(self, context: BlockerContext) -> Iterator[Proposal]:
         return iter(())

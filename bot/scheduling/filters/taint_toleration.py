@@ -6,21 +6,20 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from bot.model.causes import Cause
-from bot.model.findings import Actor, RootCause, RootKind
+from bot.model.findings import RootCause, RootKind
 from bot.model.meta import condition
-from bot.model.nodes import ARCHITECTURE_LABELS, FARGATE, OS, ZONE, Node
+from bot.model.nodes import FARGATE, OS, ZONE
 from bot.model.pods import Pod
+from bot.model.proposals import Idea, Proposal
 from bot.model.spec import PodSpec
 from bot.model.taints import CONTROL_PLANE, CORDON, Taint, Toleration, tolerated
 from bot.model.text import Code, Fact, Phrase, Since, say
-from bot.scheduling.blocker import Blocker, BlockerContext, FixStep, Risk, Weight, edit, nodes_that, risk_of_moving_to
+from bot.scheduling.blocker import Blocker, BlockerContext, Weight, edit, nodes_that
 from bot.scheduling.filters.dynamic_resources import allocation
-from bot.scheduling.filters.node_affinity import OTHER_ARCHITECTURE, matching_nodes, selects_by
+from bot.scheduling.filters.node_affinity import matching_nodes, selects_by
 from bot.scheduling.node_sets import NodeSet, union
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.state import SchedulerState
-
-_ACCELERATORS = ("/gpu", "/tpu", "/neuron")
 
 
 def check(pod: Pod, state: SchedulerState) -> Iterator[Blocker]:
@@ -74,13 +73,11 @@ def _without_its_devices(pod: Pod, state: SchedulerState) -> NodeSet:
     return union(blocker.nodes for blocker in blockers if not blocker.new_node_helps)
 
 
-def _guards_unwanted_device(taint: Taint, node: Node, pod: Pod) -> bool:
-    if pod.spec.resource_claims:  # a fix puts it only where its claims are met
-        return False
-    devices = [name for name, amount in node.allocatable.items() if amount and name.endswith(_ACCELERATORS)]
-    if taint.key in node.allocatable:
-        devices.append(taint.key)
-    return bool(devices) and pod.requests.keys().isdisjoint(devices)
+def tolerate(taint: Taint, idea: Idea = Idea.TOLERATE) -> Proposal:
+    def change(spec: PodSpec) -> PodSpec:
+        return replace(spec, tolerations=(*spec.tolerations, Toleration.of(taint)))
+
+    return edit(idea, say("tolerate {taint}", taint=Code(str(taint))), change)
 
 
 def failed_nodes(state: SchedulerState, node: str) -> RootCause:
@@ -166,8 +163,8 @@ class NodeUnderPressure(Blocker):
         headline = say("{count} running out of {lack}", count=nodes_that(self.nodes, "is", "are"), lack=self._lack)
         return RootCause(RootKind.NODE_PRESSURE, headline, subject=self._lack)
 
-    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
-        yield say("free some {lack} on {names}", lack=self._lack, names=self.names(context)), "platform"
+    def advice(self, context: BlockerContext) -> Iterator[Proposal]:
+        yield Proposal(say("free some {lack} on {names}", lack=self._lack, names=self.names(context)), "platform")
 
 
 @dataclass(eq=False)
@@ -203,48 +200,20 @@ class UntoleratedTaint(Blocker):
         headline = say("{count} closed by the taint {taint}", count=count, taint=Code(self.taint.key))
         return RootCause(RootKind.COMPONENT, headline, subject=self.taint.key)
 
-    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
+    def advice(self, context: BlockerContext) -> Iterator[Proposal]:
         if self.taint.is_transient:
             words = "find out why {taint} is still on {names}"
-            yield say(words, names=self.names(context), taint=Code(self.taint.key)), "platform"
+            yield Proposal(say(words, names=self.names(context), taint=Code(self.taint.key)), "platform")
 
-    def fix_steps(self, context: BlockerContext) -> Iterator[FixStep]:
-        pod, state, taint = context.pod, context.state, self.taint
-        node = state.nodes[context.at]
-        if taint.key in context.pending.never_tolerate or not self._may_be_tolerated(pod, node):
+    def fix_steps(self, context: BlockerContext) -> Iterator[Proposal]:
+        pod, state = context.pod, context.state
+        if state.nodes[context.at].labels.get(OS, "linux") != "linux" and not selects_by(pod.spec, OS):
             return
         own_nodes = matching_nodes(pod.spec, state) & tolerated_nodes(pod.spec, state)
         for resource, amount in pod.requests.items():
             own_nodes &= ~state.smaller_than(resource, amount) | state.served_by_devices(resource)
         own_nodes &= ~_without_its_devices(pod, state)
-        risk: int = Risk.OTHER_POOL if own_nodes else Risk.TOLERATE  # with nodes of its own, it would be trespassing
-        cost = self._cost()
-        if taint.is_for_system_pods:
-            risk += Risk.LAST_RESORT
-        elif _guards_unwanted_device(taint, node, pod):
-            risk, cost = risk + Risk.LAST_RESORT, say("It would take room on nodes that are kept for their devices.")
-        risk, cost = risk_of_moving_to(context, risk, cost)
-        toleration = Toleration.of(taint)
-        yield edit(
-            "tolerate",
-            say("tolerate {taint}", taint=self._taint),
-            lambda spec: replace(spec, tolerations=(*spec.tolerations, toleration)),
-            risk=risk,
-            cost=cost,
-        )
-
-    def _may_be_tolerated(self, pod: Pod, node: Node) -> bool:
-        taint = self.taint
-        if taint.is_transient or not taint.key:
-            return False
-        return node.labels.get(OS, "linux") == "linux" or selects_by(pod.spec, OS)
-
-    def _cost(self) -> Phrase:
-        if self.taint.key in ARCHITECTURE_LABELS:
-            return OTHER_ARCHITECTURE
-        if self.taint.is_for_system_pods:
-            return say("Those nodes are kept for the cluster's own components.")
-        return say("Those nodes were set aside for something; ask their owner.")
+        yield tolerate(self.taint, Idea.OTHER_POOL if own_nodes else Idea.TOLERATE)
 
 
 class MadeForAnotherPod(UntoleratedTaint):
@@ -260,11 +229,11 @@ class MadeForAnotherPod(UntoleratedTaint):
             "No Fargate profile matched this pod when it was created."
         )
 
-    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
-        yield say("have a Fargate profile match its namespace and labels, then recreate the pod"), "platform"
-        yield say("add a node group"), "platform"
+    def advice(self, context: BlockerContext) -> Iterator[Proposal]:
+        yield Proposal(say("have a Fargate profile match its namespace and labels, then recreate the pod"), "platform")
+        yield Proposal(say("add a node group"), "platform")
 
-    def fix_steps(self, context: BlockerContext) -> Iterator[FixStep]:
+    def fix_steps(self, context: BlockerContext) -> Iterator[Proposal]:
         return iter(())
 
 
@@ -280,6 +249,3 @@ class ControlPlaneTaint(UntoleratedTaint):
     def summary(self, context: BlockerContext) -> Phrase:
         words = "Only the control plane could run it ({names}), and the taint {taint} keeps ordinary pods off."
         return say(words, names=self.names(context), taint=self._taint)
-
-    def _cost(self) -> Phrase:
-        return say("It would share a machine with the control plane.")

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from bot.model import kinds
 from bot.model.causes import Cause
-from bot.model.findings import Actor
 from bot.model.nodes import HOSTNAME, RETIRED_LABELS, ZONE
 from bot.model.pods import Pod
+from bot.model.proposals import Proposal
 from bot.model.selectors import NodeSelector, NodeTerm, Selector, show_selector
 from bot.model.snapshot import Snapshot
 from bot.model.storage import Claim, PersistentVolume, StorageClass
@@ -204,11 +204,11 @@ class VolumeNodeAffinityConflict(Blocker):
     def severity(self, state: SchedulerState, at: int) -> float:
         return 0 if self._location.nodes else 1  # a volume that no node reaches explains most
 
-    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
+    def advice(self, context: BlockerContext) -> Iterator[Proposal]:
         if not self._volumes_are_apart(context.state):
             words = "bring up a node that reaches the volume, which is {place}"
-            yield say(words, place=self._location.description), "platform"
-        yield say("restore {name} from a snapshot, in a place where the pod can run", name=Code(self.claim)), "team"
+            yield Proposal(say(words, place=self._location.description), "platform")
+        yield Proposal(say("restore {name} from a snapshot, in a place where the pod can run", name=Code(self.claim)))
 
 
 @dataclass(eq=False)
@@ -234,11 +234,15 @@ class NoVolume(Blocker):
         words = "No node that it can use has a free {kind} volume of {size} for the claim {name}."
         return say(words, kind=class_name, size=Amount("storage", self.claim.size), name=name)
 
-    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
+    def advice(self, context: BlockerContext) -> Iterator[Proposal]:
         class_name = Code(self.storage_class.name)
         if self.claim.metadata.annotations.selected_node:
-            yield say("recreate the claim {name}, which holds no data yet", name=Code(self.claim.name)), "team"
+            yield Proposal(say("recreate the claim {name}, which holds no data yet", name=Code(self.claim.name)))
         elif self.storage_class.provisions:
-            yield say("add a node where {kind} makes volumes, or use another class", kind=class_name), "platform"
+            yield Proposal(
+                say("add a node where {kind} makes volumes, or use another class", kind=class_name), "platform"
+            )
         else:
-            yield say("create a PersistentVolume of the class {kind} on a node with room", kind=class_name), "platform"
+            yield Proposal(
+                say("create a PersistentVolume of the class {kind} on a node with room", kind=class_name), "platform"
+            )

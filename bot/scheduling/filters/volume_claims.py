@@ -7,8 +7,8 @@ from difflib import get_close_matches
 from bot.model import kinds
 from bot.model.causes import Cause
 from bot.model.events import Event, most_telling
-from bot.model.findings import Actor
 from bot.model.pods import Pod
+from bot.model.proposals import Actor, Proposal
 from bot.model.redaction import quote
 from bot.model.snapshot import Snapshot
 from bot.model.storage import Claim
@@ -185,5 +185,5 @@ class ClaimNotReady(Blocker):
     def evidence(self, context: BlockerContext) -> tuple[Phrase, ...]:
         return self.fault.evidence
 
-    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
-        yield self.fault.advice, self.fault.actor
+    def advice(self, context: BlockerContext) -> Iterator[Proposal]:
+        yield Proposal(self.fault.advice, self.fault.actor)

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 from bot.model import kinds
 from bot.model.causes import Cause
-from bot.model.findings import Actor, Finding, advise
-from bot.model.pods import Pod
+from bot.model.findings import Finding
+from bot.model.pods import Pod, refs
+from bot.model.proposals import Proposal
 from bot.model.snapshot import Snapshot
 from bot.model.storage import Claim
 from bot.model.text import Code, Fact, Phrase, say
-from bot.scheduling.blocker import Blocker, BlockerContext, FixStep, Weight, move, refs
+from bot.scheduling.blocker import Blocker, BlockerContext, Weight
+from bot.scheduling.moves import move
 from bot.scheduling.state import Placed, SchedulerState
 
 
@@ -57,8 +59,8 @@ def diagnose_held_claim(pod: Pod, state: SchedulerState) -> Finding | None:
     held = next(held_elsewhere(pod, state), None)
     if held is None:
         return None
-    own_claims = advise(say("give each pod its own claim, or use one that is ReadWriteMany"))
-    return Finding(Cause.VOLUME_MOUNT, held, fixes=(own_claims,))
+    own_claims = Proposal(say("give each pod its own claim, or use one that is ReadWriteMany"))
+    return Finding(Cause.VOLUME_MOUNT, held, proposals=(own_claims,))
 
 
 def _claims_in_use(pod: Pod, state: SchedulerState, mode: str) -> Iterator[tuple[str, list[Placed]]]:
@@ -85,8 +87,8 @@ class ClaimInUse(Blocker):
         words = "The claim {name} allows one pod at a time (ReadWriteOncePod), and {users} has it."
         return say(words, name=Code(self.claim), users=refs(self.users))
 
-    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
-        yield say("give each pod its own claim, or run one replica with the Recreate strategy"), "team"
+    def advice(self, context: BlockerContext) -> Iterator[Proposal]:
+        yield Proposal(say("give each pod its own claim, or run one replica with the Recreate strategy"))
 
-    def fix_steps(self, context: BlockerContext) -> Iterator[FixStep]:
+    def fix_steps(self, context: BlockerContext) -> Iterator[Proposal]:
         return move(self.users, context.pending)

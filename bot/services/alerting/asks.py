@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 from msgspec.structs import replace
 
-from bot.config import Settings
+from bot.config.settings import Settings
 from bot.incidents.incident import Incident, Stage
 from bot.incidents.lifecycle import REPEAT_PING
 from bot.incidents.notification import last_ping

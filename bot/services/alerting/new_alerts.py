@@ -12,7 +12,7 @@ from uuid import uuid4
 
 from msgspec.structs import replace
 
-from bot.config import Settings
+from bot.config.settings import Settings
 from bot.incidents.incident import Incident, Transition
 from bot.incidents.notification import (
     GROUPING_WINDOW,

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from bot.config import Settings
+from bot.config.settings import Settings
 from bot.incidents.incident import Incident, Stage, Transition
 from bot.incidents.notification import MessageEdit, Notification, decide_notification
 from bot.incidents.outbox import Message, MessageKind

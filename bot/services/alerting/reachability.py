@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from bot.config import Settings
+from bot.config.settings import Settings
 from bot.incidents.outbox import Message, MessageKind, MessageSubject
 from bot.store.records import Records
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from uuid import uuid4
 
-from bot.config import Settings
+from bot.config.settings import Settings
 from bot.incidents.incident import Incident, Transition
 from bot.incidents.notification import may_ping, reply_to_reuse
 from bot.incidents.outbox import Message, MessageKind, MessageSubject

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from bot.model.findings import Finding, Fix, Room
+from bot.model.advice import Room
+from bot.model.findings import Finding, Fix
 from bot.model.pods import Pod
 from bot.model.text import capitalised
 from bot.views.document import RenderContext

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from bot.model.advice import Advice
 from bot.model.audience import EVERYONE, Audience
 from bot.model.causes import Cause
 from bot.model.controllers import Job
-from bot.model.findings import Advice, Finding
+from bot.model.findings import Finding
 from bot.model.impact import Impact
 from bot.model.pods import Pod
 from bot.model.text import Code, Count, Fact, Listing, Strong, capitalised, joined, listing, say
@@ -128,7 +129,7 @@ def _unreachable(nodes: Sequence[str]) -> Status:
 def _budget(budget: BlockingBudget) -> Status:
     name = Strong(f"{budget.namespace}/{budget.name}")
     heading = say("{name} (PodDisruptionBudget) would hold {pods} for good", name=name, pods=_pod_names(budget.held, 2))
-    return Status(Impact.DEGRADED, [heading, budget.summary, *fix_lines(budget.advice)])
+    return Status(Impact.DEGRADED, [heading, budget.summary, *fix_lines(budget.fix.advice)])
 
 
 def _stuck(stuck: Stranded, context: RenderContext) -> Status:

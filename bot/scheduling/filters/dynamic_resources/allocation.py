@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from bot.model import kinds
 from bot.model.causes import Cause
-from bot.model.findings import Actor
-from bot.model.pods import Pod
+from bot.model.pods import Pod, refs
+from bot.model.proposals import Proposal
 from bot.model.text import Code, Fact, Phrase, say
-from bot.scheduling.blocker import Blocker, BlockerContext, Unchecked, Weight, refs
+from bot.scheduling.blocker import Blocker, BlockerContext, Unchecked, Weight
 from bot.scheduling.devices.allocations import AllocatedClaim
 from bot.scheduling.devices.allocator import AllocatorResult
 from bot.scheduling.devices.claims import PodClaim, claims_devices, claims_of, resource_claims_of
@@ -93,12 +93,12 @@ class AllocatedElsewhere(Blocker):
         if others := [user for user in self.allocated.users if isinstance(user, Pod) and user is not context.pod]:
             yield say("It keeps them for as long as it is used by {pods}.", pods=refs(others))
 
-    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
+    def advice(self, context: BlockerContext) -> Iterator[Proposal]:
         if all(user is context.pod for user in self.allocated.users):
-            yield say("wait: no other pod uses the claim, so the scheduler should allocate it afresh"), "team"
+            yield Proposal(say("wait: no other pod uses the claim, so the scheduler should allocate it afresh"))
         else:
             text = "give this pod a claim of its own, or wait for the pods that use {name} to end"
-            yield say(text, name=Code(self.claim.name)), "team"
+            yield Proposal(say(text, name=Code(self.claim.name)))
 
 
 @dataclass(eq=False)
@@ -115,5 +115,5 @@ class ClaimFullyReserved(Blocker):
         text = "The ResourceClaim {name} is reserved for {most} pods already, and no more can share one claim."
         return say(text, name=Code(self.claim.name), most=_MOST_USERS)
 
-    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
-        yield say("give some of the pods another ResourceClaim"), "team"
+    def advice(self, context: BlockerContext) -> Iterator[Proposal]:
+        yield Proposal(say("give some of the pods another ResourceClaim"))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import NamedTuple
 
-from bot.model.findings import Actor
+from bot.model.proposals import Proposal
 from bot.model.redaction import quote
 from bot.model.text import Code, Fact, Phrase, capitalised, listing, say
 from bot.scheduling.blocker import BlockerContext, Weight
@@ -52,7 +52,7 @@ class SelectorError(AllocationError):
         if failure.missing and failure.names and not failure.near:
             yield say("That device has {names}.", names=listing(map(Code, failure.names), 12))
 
-    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
+    def advice(self, context: BlockerContext) -> Iterator[Proposal]:
         failure = self._failure(context)
         if failure.near:
             change = say("{near} in place of {name}", near=Code(failure.near), name=Code(failure.missing))
@@ -63,9 +63,9 @@ class SelectorError(AllocationError):
         else:
             change = say("a selector that compares each value with one of its own type, and ends in true or false")
         if failure.rejected.is_of_class:
-            yield say("give the DeviceClass {name} {change}", name=self.class_name, change=change), "platform"
+            yield Proposal(say("give the DeviceClass {name} {change}", name=self.class_name, change=change), "platform")
         else:
-            yield words.rewrite(self.claim, change, context.pending), "team"
+            yield Proposal(words.rewrite(self.claim, change, context.pending))
 
     def _failure(self, context: BlockerContext) -> _Failure:
         resource_slice, device = self.devices(context.state, context.at, Selection.ERROR)[0]
@@ -93,9 +93,9 @@ class AllUnalike(AllocationError):
     def evidence(self, context: BlockerContext) -> Iterator[Phrase]:
         return attribute_values(self, context)
 
-    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
+    def advice(self, context: BlockerContext) -> Iterator[Proposal]:
         change = say("a count in place of allocationMode All, or no matchAttribute for {name}", name=self.attributes)
-        yield words.rewrite(self.claim, change, context.pending), "team"
+        yield Proposal(words.rewrite(self.claim, change, context.pending))
 
 
 class PoolIncomplete(AllocationError):
@@ -107,9 +107,9 @@ class PoolIncomplete(AllocationError):
         driver, pool = self._pool(context)
         return say(text, asks=self.asks, node=context.node, driver=Code(driver), pool=Code(pool))
 
-    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
+    def advice(self, context: BlockerContext) -> Iterator[Proposal]:
         text = "if this lasts, find out why the driver {driver} does not publish the rest"
-        yield say(text, driver=Code(self._pool(context)[0])), "platform"
+        yield Proposal(say(text, driver=Code(self._pool(context)[0])), "platform")
 
     def _pool(self, context: BlockerContext) -> tuple[str, str]:
         allocations = context.state.allocations
@@ -125,5 +125,5 @@ class TooManyDevices(AllocationError):
         text = "{claim} would take more than {most} devices on {node}, which is the limit for one claim."
         return say(text, claim=capitalised(words.title(self.claim)), most=MOST_DEVICES, node=context.node)
 
-    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
-        yield words.rewrite(self.claim, say("at most {most} devices", most=MOST_DEVICES), context.pending), "team"
+    def advice(self, context: BlockerContext) -> Iterator[Proposal]:
+        yield Proposal(words.rewrite(self.claim, say("at most {most} devices", most=MOST_DEVICES), context.pending))

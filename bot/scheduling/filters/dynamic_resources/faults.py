@@ -3,14 +3,14 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from difflib import get_close_matches
 
 from bot.model import kinds
 from bot.model.causes import Cause
-from bot.model.findings import Actor
 from bot.model.kinds import AnyKind
 from bot.model.pods import Pod
+from bot.model.proposals import Proposal
 from bot.model.redaction import quote
+from bot.model.slips import meant_by
 from bot.model.snapshot import Snapshot
 from bot.model.text import Code, Fact, Phrase, capitalised, listing, say
 from bot.scheduling.blocker import Blocker, BlockerContext, Weight
@@ -36,12 +36,12 @@ class ClaimFault(Blocker):
         return say("{label}.", label=capitalised(self.label()))
 
     @abstractmethod
-    def remedies(self, pending: PendingPods) -> Iterator[tuple[Phrase, Actor]]: ...
+    def remedies(self, pending: PendingPods) -> Iterator[Proposal]: ...
 
     def summary(self, context: BlockerContext) -> Phrase:
         return self.sentence(context.pending)
 
-    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
+    def advice(self, context: BlockerContext) -> Iterator[Proposal]:
         return self.remedies(context.pending)
 
 
@@ -87,8 +87,7 @@ def _creation_error(claim: PodClaim, pod: Pod, snapshot: Snapshot) -> str:
 
 
 def _near_name(name: str, kind: AnyKind, snapshot: Snapshot, namespace: str = "") -> str | None:
-    names = sorted(each.name for each in snapshot.list(kind, namespace))
-    return next(iter(get_close_matches(name, names, n=1, cutoff=0.75)), None)
+    return meant_by(name, (each.name for each in snapshot.list(kind, namespace)))
 
 
 @dataclass(eq=False)
@@ -98,16 +97,18 @@ class ClaimGone(ClaimFault):
     def label(self) -> Fact:
         return say("the ResourceClaim {name} {state}", name=Code(self.claim.name), state=self.state)
 
-    def remedies(self, pending: PendingPods) -> Iterator[tuple[Phrase, Actor]]:
+    def remedies(self, pending: PendingPods) -> Iterator[Proposal]:
         name, namespace = self.claim.name, pending.pod.namespace
         if self.claim.source is ClaimOrigin.TEMPLATE:
-            yield say("replace the pod, since a claim is made from {source} only once", source=self._source), "team"
+            yield Proposal(say("replace the pod, since a claim is made from {source} only once", source=self._source))
         elif self.claim.stored:
-            yield say("let the pods that still use {name} end, then create it again", name=Code(name)), "team"
+            yield Proposal(say("let the pods that still use {name} end, then create it again", name=Code(name)))
         else:
             if near := _near_name(name, kinds.RESOURCE_CLAIM, pending.snapshot, namespace):
-                yield say("set resourceClaimName to {near}, if that is what was meant", near=Code(near)), "team"
-            yield say("create {source} in the namespace {namespace}", source=self._source, namespace=namespace), "team"
+                yield Proposal(say("set resourceClaimName to {near}, if that is what was meant", near=Code(near)))
+            yield Proposal(
+                say("create {source} in the namespace {namespace}", source=self._source, namespace=namespace)
+            )
 
     @property
     def _source(self) -> Phrase:
@@ -121,12 +122,12 @@ class TemplateMissing(ClaimFault):
     def sentence(self, pending: PendingPods) -> Phrase:
         return say("{label}, so the pod's device claim cannot be made.", label=capitalised(self.label()))
 
-    def remedies(self, pending: PendingPods) -> Iterator[tuple[Phrase, Actor]]:
+    def remedies(self, pending: PendingPods) -> Iterator[Proposal]:
         namespace = pending.pod.namespace
         if near := _near_name(self.claim.source_name, kinds.RESOURCE_CLAIM_TEMPLATE, pending.snapshot, namespace):
-            yield say("set resourceClaimTemplateName to {near}, if that is what was meant", near=Code(near)), "team"
+            yield Proposal(say("set resourceClaimTemplateName to {near}, if that is what was meant", near=Code(near)))
         template = words.title(self.claim)
-        yield say("create {template} in the namespace {namespace}", template=template, namespace=namespace), "team"
+        yield Proposal(say("create {template} in the namespace {namespace}", template=template, namespace=namespace))
 
 
 @dataclass(eq=False)
@@ -139,11 +140,11 @@ class ClaimNotCreated(ClaimFault):
     def sentence(self, pending: PendingPods) -> Phrase:
         return say("{label}: {message}", label=capitalised(self.label()), message=quote(self.message))
 
-    def remedies(self, pending: PendingPods) -> Iterator[tuple[Phrase, Actor]]:
+    def remedies(self, pending: PendingPods) -> Iterator[Proposal]:
         if "exceeded quota" in self.message:
-            yield say("raise that quota, or end a pod of this namespace that has a device claim"), "platform"
+            yield Proposal(say("raise that quota, or end a pod of this namespace that has a device claim"), "platform")
         else:
-            yield say("mend what that message names; the claim is then made by itself"), "team"
+            yield Proposal(say("mend what that message names; the claim is then made by itself"))
 
 
 @dataclass(eq=False)
@@ -163,7 +164,9 @@ class ClassMissing(ClaimFault):
             classes=listing(map(Code, sorted(names, key=lambda name: name != near))) if names else "none",
         )
 
-    def remedies(self, pending: PendingPods) -> Iterator[tuple[Phrase, Actor]]:
+    def remedies(self, pending: PendingPods) -> Iterator[Proposal]:
         if near := _near_name(self.class_name, kinds.DEVICE_CLASS, pending.snapshot):
-            yield words.rewrite(self.claim, say("the class {near}", near=Code(near)), pending), "team"
-        yield say("install the driver that brings the DeviceClass {name}", name=Code(self.class_name)), "platform"
+            yield Proposal(words.rewrite(self.claim, say("the class {near}", near=Code(near)), pending))
+        yield Proposal(
+            say("install the driver that brings the DeviceClass {name}", name=Code(self.class_name)), "platform"
+        )

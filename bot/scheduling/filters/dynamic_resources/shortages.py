@@ -2,25 +2,27 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import combinations, islice
+from functools import cache
+from itertools import islice
 
 from bot.model.devices import Attribute, DeviceCapacity
-from bot.model.findings import Actor, RootCause, RootKind
-from bot.model.pods import Pod
+from bot.model.findings import RootCause, RootKind
+from bot.model.pods import Pod, ref, refs
+from bot.model.proposals import Proposal
 from bot.model.redaction import quote
 from bot.model.text import Code, Count, Fact, Phrase, Ref, capitalised, joined, listing, say
-from bot.scheduling.blocker import MOST_MOVES, BlockerContext, FixStep, Weight, movable, move, ref, refs
+from bot.scheduling.blocker import BlockerContext, Weight
 from bot.scheduling.devices.allocator import AllocatorResult
 from bot.scheduling.devices.demand import DeviceDemand
 from bot.scheduling.devices.selectors import Selection, Selectors, named_values, rejection
 from bot.scheduling.filters.dynamic_resources import words
 from bot.scheduling.filters.dynamic_resources.unmet import UnmetRequest
+from bot.scheduling.moves import move_cheapest
 from bot.scheduling.node_sets import NodeSet, positions, union
 from bot.scheduling.overlay import Overlay
 from bot.scheduling.state import SchedulerState
 
 _MOST_NODES_SEARCHED = 20  # for holders, and for the values that devices have
-_MOVE_CANDIDATES = 8
 
 
 class DevicesAbsent(UnmetRequest):
@@ -51,12 +53,14 @@ class DevicesAbsent(UnmetRequest):
         headline = say("no driver publishes a device of the class {name}", name=self.class_name)
         return RootCause(RootKind.COMPONENT, headline, subject=self.option.class_name)
 
-    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
+    def advice(self, context: BlockerContext) -> Iterator[Proposal]:
         if self.nodes_with_class(context.state):
-            yield say("add a node that suits the pod and has devices of {name}", name=self.class_name), "platform"
+            yield Proposal(
+                say("add a node that suits the pod and has devices of {name}", name=self.class_name), "platform"
+            )
         else:
             text = "start or repair the DRA driver for {name} on the nodes that have such devices, or add such a node"
-            yield say(text, name=self.class_name), "platform"
+            yield Proposal(say(text, name=self.class_name), "platform")
 
     def nodes_with_class(self, state: SchedulerState) -> NodeSet:
         any_of_class = self.option._replace(claim=0, selectors=Selectors(self.option.selectors.of_class), wanted=1)
@@ -79,11 +83,11 @@ class SelectorMismatch(UnmetRequest):
         summary = say(text, asks=self.asks, expression=quote(expression))
         return say("{summary} They have {values}.", summary=summary, values=values) if values else summary
 
-    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
+    def advice(self, context: BlockerContext) -> Iterator[Proposal]:
         _, values = self._rejected(context)
         change = say("a selector that allows {values}", values=values or "these devices")
-        yield words.rewrite(self.claim, change, context.pending), "team"
-        yield say("add a node whose devices pass the selector"), "platform"
+        yield Proposal(words.rewrite(self.claim, change, context.pending))
+        yield Proposal(say("add a node whose devices pass the selector"), "platform")
 
     def _rejected(self, context: BlockerContext) -> tuple[str, Fact | None]:
         return _rejected(self, context.state, self.nodes & context.candidates)
@@ -118,12 +122,12 @@ class TooFewDevices(UnmetRequest):
             yield say(text, node=context.node, expression=quote(expression), values=values or "other values")
         yield from super().evidence(context)
 
-    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
+    def advice(self, context: BlockerContext) -> Iterator[Proposal]:
         wanted = words.devices(self.option.wanted, self.option.class_name)
-        yield say("add a node with {wanted}{passing}", wanted=wanted, passing=self.passing), "platform"
+        yield Proposal(say("add a node with {wanted}{passing}", wanted=wanted, passing=self.passing), "platform")
         most = len(self.devices(context.state, context.at))
         change = say("a count of {most} (if the work can do with that)", most=most)
-        yield words.rewrite(self.claim, change, context.pending), "team"
+        yield Proposal(words.rewrite(self.claim, change, context.pending))
 
 
 class TooFewForAllRequests(UnmetRequest):
@@ -143,9 +147,9 @@ class TooFewForAllRequests(UnmetRequest):
     def evidence(self, context: BlockerContext) -> Iterator[Phrase]:
         yield say("The requests are those of {claims}.", claims=listing(map(words.title, self.claims)))
 
-    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
-        yield say("add a node with enough devices for all the requests together"), "platform"
-        yield words.rewrite(self.claim, say("fewer devices (if the work allows)"), context.pending), "team"
+    def advice(self, context: BlockerContext) -> Iterator[Proposal]:
+        yield Proposal(say("add a node with enough devices for all the requests together"), "platform")
+        yield Proposal(words.rewrite(self.claim, say("fewer devices (if the work allows)"), context.pending))
 
 
 class DevicesUnalike(UnmetRequest):
@@ -166,10 +170,10 @@ class DevicesUnalike(UnmetRequest):
     def evidence(self, context: BlockerContext) -> Iterator[Phrase]:
         return attribute_values(self, context)
 
-    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
+    def advice(self, context: BlockerContext) -> Iterator[Proposal]:
         change = say("no matchAttribute for {attribute} (if the work can do without)", attribute=self.attributes)
-        yield words.rewrite(self.claim, change, context.pending), "team"
-        yield say("add a node that has enough devices with the same {name}", name=self.attributes), "platform"
+        yield Proposal(words.rewrite(self.claim, change, context.pending))
+        yield Proposal(say("add a node that has enough devices with the same {name}", name=self.attributes), "platform")
 
 
 class DevicesTaken(UnmetRequest):
@@ -215,21 +219,19 @@ class DevicesTaken(UnmetRequest):
             yield say("Its devices must all have the same {names}.", names=self.attributes)
         yield from super().evidence(context)
 
-    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
-        yield say("wait for a pod that holds such a device to end, or have its owner stop it"), "team"
-        yield say("add devices of the class {name}", name=self.class_name), "platform"
+    def advice(self, context: BlockerContext) -> Iterator[Proposal]:
+        yield Proposal(say("wait for a pod that holds such a device to end, or have its owner stop it"))
+        yield Proposal(say("add devices of the class {name}", name=self.class_name), "platform")
 
-    def fix_steps(self, context: BlockerContext) -> Iterator[FixStep]:
-        """The fewest holders whose going frees enough. A pod that nothing would bring back comes last."""
+    def fix_steps(self, context: BlockerContext) -> Iterator[Proposal]:
+        @cache
+        def frees_enough(leaving: tuple[Pod, ...]) -> bool:
+            later = Overlay(context.state).without(leaving)
+            return later.allocations.outcome_on(context.at, self.demand).result is AllocatorResult.ALLOCATED
+
         holders = [holder for holder in self._holders(context.state, context.at) if isinstance(holder, Pod)]
-        pods = [pod for pod in holders if movable(pod, context.pending)]
-        pods.sort(key=lambda pod: (pod.shape.owner is None, pod.spec.priority, pod.name))
-        for count in range(1, MOST_MOVES + 1):
-            for leaving in combinations(pods[:_MOVE_CANDIDATES], count):
-                later = Overlay(context.state).without(leaving)
-                if later.allocations.outcome_on(context.at, self.demand).result is AllocatorResult.ALLOCATED:
-                    yield from move(leaving, context.pending)
-                    return
+        holders.sort(key=lambda pod: (pod.spec.priority, pod.name))
+        return move_cheapest(holders, frees_enough, context.pending)
 
     def _free(self, state: SchedulerState, at: int) -> int:
         allocations = state.allocations

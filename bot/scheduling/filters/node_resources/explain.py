@@ -1,16 +1,16 @@
 """Words a lack of room: larger than any node, fragmented, simply full, or reserved but idle."""
 
 from collections.abc import Iterator
-from difflib import get_close_matches
 from heapq import nlargest
 from itertools import islice
 
 from bot.model import kinds
 from bot.model.causes import Cause, cause_of_resource
-from bot.model.pods import Pod
+from bot.model.pods import Pod, ref, refs
 from bot.model.quantity import CPU, PODS
+from bot.model.slips import meant_by
 from bot.model.text import Amount, Code, Count, Fact, Phrase, listing, say
-from bot.scheduling.blocker import BlockerContext, nodes_that, ref, refs
+from bot.scheduling.blocker import BlockerContext, nodes_that
 from bot.scheduling.node_sets import NodeSet, positions
 from bot.scheduling.state import SchedulerState
 
@@ -58,7 +58,7 @@ def near_resource(state: SchedulerState, resource: str) -> str | None:
     """For one that no node offers: one that some do, of nearly the same name."""
     if resource in state.resources:
         return None
-    return next(iter(get_close_matches(resource, state.resources, n=1, cutoff=0.8)), None)
+    return meant_by(resource, state.resources)
 
 
 def _too_large(context: BlockerContext, asked: Amount) -> Phrase:

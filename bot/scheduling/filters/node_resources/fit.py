@@ -1,21 +1,19 @@
 """NodeResourcesFit: a pod's requests must fit in what a node's other pods have not requested."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from heapq import nlargest
-from itertools import combinations
 
 from bot.model.causes import Cause, cause_of_resource
-from bot.model.findings import Actor
 from bot.model.pods import Pod
+from bot.model.proposals import Proposal
 from bot.model.quantity import PODS, add_to
 from bot.model.text import Amount, Code, Fact, Phrase, say
-from bot.scheduling.blocker import MOST_MOVES, Blocker, BlockerContext, FixStep, Weight, movable, move
+from bot.scheduling.blocker import Blocker, BlockerContext, Weight
 from bot.scheduling.filters.node_resources import explain, lower, peaks, requests
+from bot.scheduling.moves import MOST_MOVES, move_cheapest
 from bot.scheduling.node_sets import NodeSet, positions, union
 from bot.scheduling.state import SchedulerState
-
-_MOVE_CANDIDATES = 8
 
 
 def _promised(pod: Pod, state: SchedulerState) -> dict[int, dict[str, int]]:
@@ -105,7 +103,7 @@ class InsufficientResource(Blocker):
     def severity(self, state: SchedulerState, at: int) -> float:
         return 1 - state.free(at, self.resource) / self.asked
 
-    def fix_steps(self, context: BlockerContext) -> Iterator[FixStep]:
+    def fix_steps(self, context: BlockerContext) -> Iterator[Proposal]:
         if self.resource != PODS:
             room = room_for(context.pod, context.state, context.at)
             yield from lower.lower_request(context, self.resource, room[self.resource])
@@ -123,12 +121,11 @@ class NodeFull(InsufficientResource):
         yield from explain.holders(context, self.resource)
         yield from peaks.idle_neighbours(context, self.resource)
 
-    def fix_steps(self, context: BlockerContext) -> Iterator[FixStep]:
+    def fix_steps(self, context: BlockerContext) -> Iterator[Proposal]:
         yield from super().fix_steps(context)
         room = room_for(context.pod, context.state, context.at)
         lacking = {name: asked - room[name] for name, asked in context.pod.requests.items() if asked > room[name]}
-        candidates = [pod for pod in context.state.pods_on(context.at) if movable(pod, context.pending)]
-        yield from move(_fewest_to_move(candidates, lacking), context.pending)
+        yield from _make_room(context, lacking)
 
 
 class NodeTooSmall(InsufficientResource):
@@ -139,20 +136,20 @@ class NodeTooSmall(InsufficientResource):
     def _lack(self) -> Phrase:
         return say("less than {amount} in all", amount=self._request)
 
-    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
+    def advice(self, context: BlockerContext) -> Iterator[Proposal]:
         if not requests.unit_typos(context.pending, context.pending.pod.spec, self.resource):
-            yield say("add a node with more than {amount}", amount=self._request), "platform"
+            yield Proposal(say("add a node with more than {amount}", amount=self._request), "platform")
 
 
 class NoSuchDevice(InsufficientResource):
     weight = Weight.NO_DEVICE
     unintended_node = True
 
-    def advice(self, context: BlockerContext) -> Iterator[tuple[Phrase, Actor]]:
+    def advice(self, context: BlockerContext) -> Iterator[Proposal]:
         if near := explain.near_resource(context.state, self.resource):
-            yield say("ask for {near}, if that is what was meant", near=Code(near)), "team"
+            yield Proposal(say("ask for {near}, if that is what was meant", near=Code(near)))
         words = "add a node with {resource}, or repair the device plugin that should advertise it"
-        yield say(words, resource=Code(self.resource)), "platform"
+        yield Proposal(say(words, resource=Code(self.resource)), "platform")
 
 
 class DevicesNotAdvertised(InsufficientResource):
@@ -162,25 +159,17 @@ class DevicesNotAdvertised(InsufficientResource):
     is_node_condition = True
 
 
-def _fewest_to_move(pods: list[Pod], lacking: dict[str, int]) -> tuple[Pod, ...]:
-    """The smallest pod that frees enough, else the smallest pair or triple among the largest."""
+def _make_room(context: BlockerContext, lacking: dict[str, int]) -> Iterator[Proposal]:
+    def size(pod: Pod) -> tuple[float, str]:
+        return sum(pod.requests.get(resource, 0) / amount for resource, amount in lacking.items()), pod.name
 
-    def size(pod: Pod) -> float:
-        return sum(pod.requests.get(resource, 0) / amount for resource, amount in lacking.items())
-
-    def frees_enough(chosen: tuple[Pod, ...]) -> bool:
+    def frees_enough(chosen: Sequence[Pod]) -> bool:
         return all(
             sum(pod.requests.get(resource, 0) for pod in chosen) >= amount for resource, amount in lacking.items()
         )
 
+    pods = list(context.state.pods_on(context.at))
     for resource, amount in lacking.items():
         if sum(nlargest(MOST_MOVES, (pod.requests.get(resource, 0) for pod in pods))) < amount:
-            return ()
-    # A pod that nothing would bring back comes last.
-    pods = sorted(pods, key=lambda pod: (pod.shape.owner is None, size(pod), pod.name))
-    largest = sorted(pods, key=size)[-_MOVE_CANDIDATES:]
-    for count in range(1, MOST_MOVES + 1):
-        for chosen in combinations(pods if count == 1 else largest, count):
-            if frees_enough(chosen):
-                return chosen
-    return ()
+            return
+    yield from move_cheapest(sorted(pods, key=size), frees_enough, context.pending)

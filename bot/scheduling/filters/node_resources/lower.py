@@ -8,12 +8,13 @@ from msgspec.structs import replace
 from bot.model import kinds
 from bot.model.causes import Cause, cause_of_resource
 from bot.model.pods import Pod
+from bot.model.proposals import Idea, Proposal
 from bot.model.quantity import CPU, EPHEMERAL, GI, MEMORY, MI, exact, in_bytes, parse, spell
 from bot.model.requests import pod_requests
 from bot.model.spec import Container, PodSpec, Resources
 from bot.model.text import Amount, Code, Fact, Phrase, joined, listing, say
-from bot.scheduling.blocker import BlockerContext, FixStep, Risk, edit
-from bot.scheduling.changes import EditTemplate, spec_after
+from bot.scheduling.blocker import BlockerContext, edit
+from bot.scheduling.changes import spec_after
 from bot.scheduling.filters.node_resources import peaks
 from bot.scheduling.filters.node_resources.peaks import WHOLE_POD, Cuts
 from bot.scheduling.filters.node_resources.requests import defaulting_range, unit_typos
@@ -24,7 +25,7 @@ _RUNGS = 8
 _LEAST_REQUEST = {CPU: 10, MEMORY: 16 * MI}
 
 
-def lower_request(context: BlockerContext, resource: str, room: int) -> Iterator[FixStep]:
+def lower_request(context: BlockerContext, resource: str, room: int) -> Iterator[Proposal]:
     """At most one step, which brings the pod's request within the room on this node."""
     pending, spec, asked = context.pending, context.pod.spec, context.pod.requests[resource]
     if correction := correct_unit(pending, spec, resource):
@@ -33,23 +34,25 @@ def lower_request(context: BlockerContext, resource: str, room: int) -> Iterator
 
     if resource == EPHEMERAL and resource not in context.state.resources:
         text = say("drop its request and limit for ephemeral storage, which these nodes do not account for")
-        yield edit("lower", text, _without_disk, risk=Risk.SMALL_CUT, cost=say("Nothing then limits its use of disk."))
+        yield edit(Idea.CUT, text, _without_disk, say("Nothing then limits its use of disk."))
         return
 
     node_is_too_small = context.state.smaller_than(resource, asked) >> context.at & 1
     least = min(room, asked // DEEPEST_CUT) if node_is_too_small else asked // DEEPEST_CUT
 
-    def is_not_too_deep(step: FixStep) -> bool:
-        return step.risk < Risk.LAST_RESORT or _request_after(step, spec, resource) >= least
+    def is_not_too_deep(step: Proposal) -> bool:
+        after = spec_after(spec, step.changes)
+        is_enough = pod_requests(after).get(resource, 0) >= least
+        return is_enough or peaks.justifies(pending, spec, resource, cuts_between(spec, after, resource))
 
-    def deeper() -> list[FixStep]:
+    def deeper() -> list[Proposal]:
         targets = _lower_targets(resource, asked=asked, room=room)
         steps = (cut_to(pending, context.pod, resource, target) for target in targets)
         return [step for step in steps if step and is_not_too_deep(step)]
 
     may_fit = room >= least or (room > 0 and bool(pending.peaks))
     step = cut_to(pending, context.pod, resource, room) if may_fit else None
-    if step and (room >= least or step.risk < Risk.LAST_RESORT):
+    if step and (room >= least or is_not_too_deep(step)):
         yield step._replace(deeper=deeper)
 
 
@@ -73,39 +76,35 @@ def _lower_targets(resource: str, *, asked: int, room: int) -> list[int]:
     return sorted((target for target in targets if 0 < target < _round_down(resource, room)), reverse=True)
 
 
-def correct_unit(pending: PendingPods, spec: PodSpec, resource: str) -> FixStep | None:
+def correct_unit(pending: PendingPods, spec: PodSpec, resource: str) -> Proposal | None:
     meant = unit_typos(pending, spec, resource)
     if not meant or not _are_allowed(meant, pending, spec, resource):
         return None
-    return _step(pending, spec, resource, cuts=meant, risk=Risk.CORRECTION, cost=say("Right only if that was a slip."))
+    return _step(pending, spec, resource, cuts=meant, idea=Idea.CORRECT, cost=say("Right only if that was a slip."))
 
 
-def cut_to(pending: PendingPods, pod: Pod, resource: str, target: int) -> FixStep | None:
+def cut_to(pending: PendingPods, pod: Pod, resource: str, target: int) -> Proposal | None:
     spec = pod.spec
     cuts = _cuts(pending, spec, resource, target)
     if not cuts:
         return None
-    asked = pod.requests[resource]
-    left = pod_requests(_resized(spec, resource, cuts)).get(resource, 0)
-    risk: int = Risk.SMALL_CUT
     cost: Phrase | None
-    if cause_of_resource(resource) == Cause.EXTENDED_RESOURCE:
-        risk += Risk.LAST_RESORT
-        cost = say("It was written for {asked}, and may not run on fewer.", asked=Amount(resource, asked))
-    elif peaks.justifies(pending, spec, resource, cuts):
+    if peaks.justifies(pending, spec, resource, cuts) or cause_of_resource(resource) == Cause.EXTENDED_RESOURCE:
         cost = None
-    elif left * 2 < asked:
-        risk += Risk.LAST_RESORT
-        cost = say("That is less than half of the {asked} that it asks for.", asked=Amount(resource, asked))
     elif resource == MEMORY:
         cost = say("If it uses more than that, it is among the first to be evicted.")
     else:
         cost = say("It gets less than it asked for; check that it can run on that.")
-    return _step(pending, spec, resource, cuts=cuts, risk=risk, cost=cost)
+    return _step(pending, spec, resource, cuts=cuts, idea=Idea.CUT, cost=cost)
 
 
-def _request_after(step: FixStep, spec: PodSpec, resource: str) -> int:
-    return pod_requests(spec_after(spec, step.changes)).get(resource, 0)
+def cuts_between(before: PodSpec, after: PodSpec, resource: str) -> Cuts:
+    """The requests that are lower afterwards."""
+    earlier = {container.name: container.request(resource) for container in before.all_containers}
+    earlier[WHOLE_POD] = before.pod_level_request(resource)
+    later = {container.name: container.request(resource) for container in after.all_containers}
+    later[WHOLE_POD] = after.pod_level_request(resource)
+    return {name: amount for name, amount in later.items() if amount < earlier.get(name, 0)}
 
 
 def _round_down(resource: str, amount: int) -> int:
@@ -231,7 +230,9 @@ def _resized(spec: PodSpec, resource: str, cuts: Cuts, *, with_equal_limits: boo
     )
 
 
-def _step(pending: PendingPods, spec: PodSpec, resource: str, *, cuts: Cuts, risk: int, cost: Phrase | None) -> FixStep:
+def _step(
+    pending: PendingPods, spec: PodSpec, resource: str, *, cuts: Cuts, idea: Idea, cost: Phrase | None
+) -> Proposal:
     containers = {container.name: container for container in spec.all_containers}
     figures: list[Fact] = []
     source = None
@@ -247,8 +248,8 @@ def _step(pending: PendingPods, spec: PodSpec, resource: str, *, cuts: Cuts, ris
     text = say("request {figures}", figures=joined((listing(figures, len(figures)), where), " "))
 
     def change(current: PodSpec) -> PodSpec:
-        return _resized(current, resource, cuts, with_equal_limits=risk == Risk.CORRECTION)
+        return _resized(current, resource, cuts, with_equal_limits=idea == Idea.CORRECT)
 
     if peak := peaks.quote(pending, spec, resource, cuts):
         cost = say("{peak} {cost}", peak=peak, cost=cost) if cost else peak
-    return FixStep("lower", text, (EditTemplate(change),), risk=risk, cost=cost)
+    return edit(idea, text, change, *filter(None, [cost]))

@@ -1,0 +1,31 @@
+"""The one test for whether a name is a slip for another. A fix that corrects a name must pass it."""
+
+import re
+from collections.abc import Iterable
+from difflib import SequenceMatcher
+from itertools import islice
+
+_MOST_COMPARED = 2000
+_TOP_DOMAINS = {"com", "io", "org", "net"}  # the rest of a vendor's name is what people remember
+
+
+def is_slip(written: str, meant: str) -> bool:
+    """Case, separators and a letter or two in a word. But eu-1c, gpu-a100 and preprod are names of their own."""
+    written_parts, meant_parts = (re.split(r"[-_./]", value.lower()) for value in (written, meant))
+    if "".join(written_parts) == "".join(meant_parts):
+        return True
+    return len(written_parts) == len(meant_parts) and all(map(_is_same_word, written_parts, meant_parts))
+
+
+def _is_same_word(one: str, other: str) -> bool:
+    if one == other or {one, other} <= _TOP_DOMAINS:
+        return True
+    if min(len(one), len(other)) < 3 or not (one + other).isalpha() or abs(len(one) - len(other)) > 1:
+        return False
+    return set(one) == set(other) or SequenceMatcher(a=one, b=other).ratio() >= 0.8
+
+
+def meant_by(written: str, names: Iterable[str]) -> str | None:
+    """The one of these names for which it is a slip. None if it could stand for several."""
+    near = {name for name in islice(names, _MOST_COMPARED) if name != written and is_slip(written, name)}
+    return near.pop() if len(near) == 1 else None
