@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from bot.incidents.outbox import _TOLD_IN_REPLIES
+from bot.incidents.incident import Transition
+from bot.incidents.notification import _REPLIES_GRAVEST_FIRST
 from bot.model.gangs import GangScheduler
 
 ROOT = Path(__file__).parent.parent
@@ -19,7 +20,7 @@ SOURCES = {
 
 # Tables that are subscripted, though only some members can reach them, with those members.
 ONLY_FOR = {
-    "bot.views.messages.alert._NEWS": lambda: set(_TOLD_IN_REPLIES),
+    "bot.views.messages.alert._NEWS": lambda: {*_REPLIES_GRAVEST_FIRST, Transition.REOPENED, Transition.JOINED},
     "bot.model.kinds.POD_GROUPS": lambda: set(GangScheduler) - {GangScheduler.KUEUE},
     "bot.diagnosis.states.refused._BY_ADMISSION": lambda: lacking(matched_in("bot.diagnosis.states.refused")),
 }

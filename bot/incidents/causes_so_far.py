@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from msgspec.structs import replace
 
 from bot.config import Settings
-from bot.incidents.incident import Facts, Incident, Stage
+from bot.incidents.incident import NEXT_FOUND, Facts, Incident, Stage
 from bot.model.causes import Cause
 from bot.model.findings import Explanation, RootCause, RootKind
 from bot.model.impact import impact_of
@@ -28,13 +28,15 @@ def with_history(
         return facts
 
     held, state_since = before.held, before.state_since
-    if before.worst is not None and _trouble(lead) != _trouble(before.explanations[0]):
+    if _trouble(lead) != _trouble(before.explanations[0]):
         ended = _trouble(before.explanations[0])
         held = held | {ended: held.get(ended, 0) + time_in_state(incident, now).total_seconds()}
         state_since = now
     in_state = now - (state_since or incident.since)
 
-    team_keeps = before.team_keeps if before.worst is not None else _told_as_team_s_own(before, facts)
+    team_keeps = before.team_keeps
+    if team_keeps == NEXT_FOUND:
+        team_keeps = facts.root_key if facts.cause == before.cause else ""
     found = None if facts.root_key == team_keeps else facts.root_cause
     if before.root_cause:  # all that it held up move on in one scan, whatever their routes, and so keep one message
         stuck_after = settings.stuck_after
@@ -43,11 +45,11 @@ def with_history(
     return replace(
         facts,
         earlier=_held_longer(before.why, lead, held, in_state),
-        found_root_cause=_root_cause(before, found, may_change=has_settled or has_struck),
+        root_cause=_root_cause(before, found, may_change=has_settled or has_struck),
         team_keeps=team_keeps,
         state_since=state_since,
         held=held,
-        worst=max(impact, before.worst or impact),
+        worst=max(impact, before.worst),
         revision=facts.revision or before.revision,
         most_desired=max(facts.most_desired, before.most_desired),
         ending=before.ending,
@@ -76,14 +78,6 @@ def _root_cause(before: Facts, found: RootCause | None, *, may_change: bool) -> 
         return replace(found, subject=earlier.subject)  # an outage stays one as it spreads from a pool to a zone
     is_the_same = found is not None and found.key == before.root_key
     return found if is_the_same or may_change else before.root_cause
-
-
-def _told_as_team_s_own(before: Facts, facts: Facts) -> str:
-    """The first release told the platform only of failed nodes. An upgrade is no reason to post the rest again."""
-    root_cause = facts.root_cause
-    if root_cause is None or root_cause.kind == RootKind.NODES_NOT_READY or facts.cause != before.cause:
-        return ""
-    return root_cause.key
 
 
 def _held_longer(

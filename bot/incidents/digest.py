@@ -154,8 +154,7 @@ def _event(incidents: list[IncidentSummary], start: datetime, end: datetime) -> 
     weight = 0.0
     for incident in sorted(incidents, key=lambda incident: incident.since):
         since, until = incident.since, incident.clear_since or end
-        worst = incident.impact if incident.facts.worst is None else incident.facts.worst
-        weight += _overlap_seconds((since, until), (start, end)) * _WEIGHTS[worst]
+        weight += _overlap_seconds((since, until), (start, end)) * _WEIGHTS[incident.facts.worst]
         if spells and since <= spells[-1][1]:
             spells[-1] = spells[-1][0], max(until, spells[-1][1])
         else:

@@ -5,13 +5,15 @@ from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple
 
-import msgspec
 from msgspec import Struct
 
 from bot.model.causes import Cause
-from bot.model.findings import Explanation, ReplicaCounts, RootCause, RootKind
+from bot.model.findings import Explanation, ReplicaCounts, RootCause
 from bot.model.impact import Impact, impact_of
 from bot.model.workloads import Workload
+
+# A migration cannot ask the cluster which root cause lies behind an open incident, so it leaves that to the next scan.
+NEXT_FOUND = "*"
 
 
 class Stage(StrEnum):
@@ -41,7 +43,7 @@ class Transition(StrEnum):
     RECOUNTED = "recounted"
     REFRESHED = "refreshed"  # only the wording or the age moved
     NEW_CAUSE = "new-cause"
-    ROOT_CAUSE_FOUND = "nodes-failed"  # the first release knew no other root cause
+    ROOT_CAUSE_FOUND = "root-cause-found"
     LEFT_TO_TEAM = "left-to-team"  # the root cause is over, and it is still stuck
     JOINED = "joined"  # a message that was out already has taken it in
     WORSENED = "worsened"  # it was told without a ping, and now deserves one
@@ -56,19 +58,19 @@ class Transition(StrEnum):
 
 
 class Facts(Struct, frozen=True, omit_defaults=True):
-    """What was last seen. Stored as JSON, so a field keeps its name and a new one needs a default."""
+    """What was last seen. Stored as JSON."""
 
-    replicas: ReplicaCounts = msgspec.field(name="standing")
+    replicas: ReplicaCounts
     explanations: tuple[Explanation, ...]
     uids: tuple[str, ...] = ()  # of the oldest and newest stuck pods
     earlier: Explanation | None = None  # the trouble that held it longest, if that is not the present one
     queued_until: datetime | None = None  # when a gate or a queue was last seen to hold the pods
     overdue: bool = False  # a scale-up has had its time
-    found_root_cause: RootCause | None = None  # it outlasts the states that the pods pass through as it is mended
-    team_keeps: str = ""  # the key of a root cause that the first release had already told as the team's own
+    root_cause: RootCause | None = None  # it outlasts the states that the pods pass through as it is mended
+    team_keeps: str = ""  # the key of a root cause that has been told without a message of its own, or NEXT_FOUND
     state_since: datetime | None = None  # when the present trouble followed another
     held: dict[str, float] = {}  # the seconds for which each earlier trouble held it
-    worst: Impact | None = None  # None where the first release wrote these facts
+    worst: Impact = Impact.WAITING  # since it opened
     revision: str = ""  # the hash of the template that sticks
     most_desired: int = 0  # by its controller, where that is in view
     ending: Ending | None = None
@@ -90,13 +92,6 @@ class Facts(Struct, frozen=True, omit_defaults=True):
     def to_tell(self) -> Explanation:
         """The present trouble. That pods are starting explains nothing, so the last answer stands until they have."""
         return self.why if self.is_being_mended else self.explanations[0]
-
-    @property
-    def root_cause(self) -> RootCause | None:
-        lead = self.explanations[0]
-        if lead.shared and lead.cause == Cause.NODE_NOT_READY:
-            return RootCause(RootKind.NODES_NOT_READY, lead.shared)
-        return self.found_root_cause
 
     @property
     def waits_for_platform(self) -> bool:

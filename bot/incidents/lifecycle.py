@@ -69,7 +69,7 @@ def advance(
     if _is_moving_again(incident, seen, settings=settings, now=now):
         # Pods are waiting, but none for long. Give them the time to prove stuck before calling it over.
         incident.outcome = Outcome.STARTED
-        incident.facts = replace(incident.facts, found_root_cause=before.root_cause)
+        incident.facts = replace(incident.facts, root_cause=before.root_cause)
         _note_ending(incident, after)
         return _clear(incident, max(settings.resolve_after, seen.stuck_after), now)
     return _still_stuck(incident, before, seen, settings=settings, now=now)
@@ -134,8 +134,6 @@ def _still_stuck(
         changes.append(Transition.ROOT_CAUSE_FOUND if facts.root_cause else Transition.LEFT_TO_TEAM)
         incident.acknowledged_by = ""  # whoever took on the one trouble did not take on the other
         incident.told = replace(incident.told, platform_acknowledged_by="")
-    elif before.worst is None and facts.root_cause:  # the first release had one acknowledgement for all
-        incident.told = replace(incident.told, platform_acknowledged_by=incident.acknowledged_by)
     incident.facts = replace(facts, ending=None)
     incident.clear_since = None
     incident.outcome = None

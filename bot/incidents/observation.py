@@ -36,7 +36,7 @@ def observe(stuck: StuckWorkload, root_cause: RootCause | None, router: Router, 
         stuck.replicas,
         tuple(stuck.explanations[:_MOST_EXPLANATIONS]),
         tuple(uids),
-        found_root_cause=root_cause or stuck.lead.root_cause,
+        root_cause=root_cause or stuck.lead.root_cause,
         revision=stuck_revision(stuck, since=now - destination.stuck_after),
         most_desired=controller.desired if controller else 0,
     )
@@ -58,9 +58,9 @@ def with_earlier_fixes(seen: Observation, before: Facts) -> Observation:
     if lead.awaits_fixes and is_same_trouble and facts.revision == before.revision:
         lead = replace(lead, advice=earlier.advice, awaits_fixes=earlier.awaits_fixes)
         facts = replace(facts, explanations=(lead, *others))
-    found, told = facts.found_root_cause, before.found_root_cause
+    found, told = facts.root_cause, before.root_cause
     if found and told and not found.advice and (found.kind, found.subject) == (told.kind, told.subject):
-        facts = replace(facts, found_root_cause=replace(found, advice=told.advice))
+        facts = replace(facts, root_cause=replace(found, advice=told.advice))
     return dataclasses.replace(seen, facts=facts)
 
 

@@ -7,42 +7,27 @@ from uuid import uuid4
 
 from msgspec import Struct
 
-from bot.incidents.incident import Incident, Stage, Transition
-from bot.model.findings import RootCause, RootKind
+from bot.incidents.incident import Incident, Stage
+from bot.model.findings import RootCause
 from bot.model.impact import Impact
-from bot.model.text import say
 
 _URGENT_GROUP_EDIT_PAUSE = timedelta(seconds=5)  # a group may have urgent news at every scan
-_TOLD_IN_REPLIES = (
-    Transition.NEW_CAUSE,
-    Transition.NONE_READY,
-    Transition.TENFOLD,
-    Transition.REMINDER,
-    Transition.REOPENED,
-    Transition.WORSENED,
-    Transition.JOINED,
-    Transition.LEFT_TO_TEAM,
-)
-_FAILED_NODES = RootCause(RootKind.NODES_NOT_READY, say("nodes are not ready"))
 
 
 class MessageKind(StrEnum):
-    """The values are stored, in the outbox's keys too, so they keep the spelling of the first release."""
-
     ALERT = "alert"
-    ALERT_GROUP = "fold"  # many incidents in one message
+    ALERT_GROUP = "alert-group"  # many incidents in one message
     REPLY = "reply"
     ASK = "ask"  # a team asks the platform for help
     DIGEST = "digest"
-    CLUSTER_UNREACHABLE = "blind"
-    CLUSTER_REACHABLE = "sight"
+    CLUSTER_UNREACHABLE = "cluster-unreachable"
+    CLUSTER_REACHABLE = "cluster-reachable"
     BROKEN_CHANNEL = "broken-channel"
     RETRACTION = "retraction"  # a doubled post, to be deleted
-    UNKNOWN = "unknown"  # how a kind of a later release is read; it is never written
 
 
 class MessageSubject(Struct, frozen=True, omit_defaults=True):
-    """Each kind uses what it needs. Stored as JSON, so a field keeps its name."""
+    """Each kind uses what it needs. Stored as JSON."""
 
     mention: str = ""
     change: str = ""
@@ -84,26 +69,19 @@ class Message:
     id: int = field(init=False)
 
     @property
-    def is_from_later_release(self) -> bool:
-        """This release has no words for such a message, and leaves it in the outbox for one that has."""
-        if self.kind == MessageKind.REPLY:
-            return self.subject.change not in _TOLD_IN_REPLIES
-        return self.kind == MessageKind.UNKNOWN
-
-    @property
     def root_cause(self) -> RootCause | None:
-        if self.subject.root_cause is None and self.subject.change == Transition.ROOT_CAUSE_FOUND:
-            return _FAILED_NODES  # as the first release marked it
         return self.subject.root_cause
 
     def concerns(self, incident: Incident) -> bool:
         """Whether an incident that it has told of is still its business."""
         if incident.stage == Stage.RESOLVED:
             return False
-        if self.kind == MessageKind.ALERT_GROUP and self.subject.root_cause:
-            return incident.facts.root_key == self.subject.root_cause.key
-        # The first release told the platform of teams' workloads in any group that was open.
-        return incident.channel == self.channel or incident.facts.root_key == _FAILED_NODES.key
+        if self.kind == MessageKind.ALERT_GROUP and self.root_cause:
+            return incident.facts.root_key == self.root_cause.key
+        if incident.channel == self.channel:
+            return True
+        # Another channel's workload is listed only for what the platform must mend.
+        return self.kind == MessageKind.ALERT_GROUP and incident.facts.to_tell.root_cause is not None
 
     @property
     def is_unsent(self) -> bool:

@@ -259,7 +259,6 @@ class Explanation(Struct, frozen=True, omit_defaults=True):
     pods: int
     evidence: tuple[Phrase, ...] = ()
     advice: tuple[Advice, ...] = ()
-    shared: Phrase | None = None  # the first release wrote just a root cause's headline, here
     scaling_since: datetime | None = None
     uncertain: bool = False
     root_cause: RootCause | None = None

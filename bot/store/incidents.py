@@ -28,7 +28,7 @@ class Outline(NamedTuple):
 class _FactsInOutline(Struct, frozen=True):
     """In a storm, an answer reads thousands, and the explanations are most of each."""
 
-    found_root_cause: RootCause | None = None
+    root_cause: RootCause | None = None
 
 
 class Headline(NamedTuple):
@@ -74,7 +74,7 @@ class Incidents(Rows):
         found = []
         for identifier, namespace, kind, name, stored in self.session.execute(query).all():
             if (workload := Workload(namespace, kind, name)) in wanted:
-                found.append(Outline(identifier, workload, stored.found_root_cause))
+                found.append(Outline(identifier, workload, stored.root_cause))
         return found
 
     def last_resolved(self, workload: Workload, since: datetime) -> Incident | None:

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Any
 
-from sqlalchemy import JSON, Boolean, Column, Date, ForeignKey, Index, Integer, MetaData, Table, UniqueConstraint, event
+from sqlalchemy import JSON, Boolean, Column, Date, ForeignKey, Index, Integer, MetaData, Table, UniqueConstraint
 from sqlalchemy.orm import registry
-from sqlalchemy.orm.attributes import set_committed_value
 
 from bot.incidents.incident import Facts, Incident, LogEntry, Outcome, Stage, Told, Transition
 from bot.incidents.mutes import Mute
@@ -74,15 +73,14 @@ clusters = Table(
     *_required(Integer, "epoch"),
     *_required(Boolean, "scanned"),
     *_optional(Date, "digest_date"),
-    *_optional(Moment, "lease_until", "digested_until", "paused_until"),
-    Column("blind_since", Moment, key="unreachable_since"),
+    *_optional(Moment, "lease_until", "digested_until", "paused_until", "unreachable_since"),
 )
 replicas = Table(
     "replicas",
     metadata,
     *_primary_key(OutsideText, "cluster", "holder"),
     *_required(Moment, "seen_at"),
-    Column("sighted", Boolean, key="reaches_cluster", nullable=False),
+    *_required(Boolean, "reaches_cluster"),
 )
 channel_names = Table(
     "channel_names",
@@ -175,17 +173,3 @@ _mappers.map_imperatively(Incident, incidents)
 _mappers.map_imperatively(LogEntry, incident_log)
 _mappers.map_imperatively(Message, outbox)
 _mappers.map_imperatively(Mute, mutes)
-
-
-@event.listens_for(Incident, "load")
-def _infer_unknown_stage(incident: Incident, _: object) -> None:
-    """No one stage can stand in for those of a later release, but the incident's times tell which is nearest."""
-    if incident.stage is not None:
-        return
-    if incident.resolved_at:
-        stage = Stage.RESOLVED
-    elif incident.opened_at:
-        stage = Stage.OPEN
-    else:
-        stage = Stage.WATCHING
-    set_committed_value(incident, "stage", stage)  # unlike an assignment, this is not written back

@@ -2,12 +2,11 @@
 
 from datetime import UTC, datetime
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any
 
 import msgspec
 from sqlalchemy import BigInteger, DateTime, Dialect, Integer, Text, TypeDecorator
-
-from bot.store.unknown_values import read_enum, read_struct
 
 Id = BigInteger().with_variant(Integer, "sqlite")
 
@@ -42,7 +41,7 @@ class OutsideText(TypeDecorator[str]):
 
 
 class EnumText(TypeDecorator[StrEnum]):
-    """An enum as plain text, so that a new member needs no migration."""
+    """An enum as plain text, since the two databases have no enum type in common."""
 
     impl = Text
     cache_ok = True
@@ -55,7 +54,7 @@ class EnumText(TypeDecorator[StrEnum]):
         return None if value is None else str(value)
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> StrEnum | None:
-        return None if value is None else read_enum(self.members, value)
+        return None if value is None else self.members(value)
 
 
 class JsonStruct(TypeDecorator[Any]):
@@ -74,4 +73,10 @@ class JsonStruct(TypeDecorator[Any]):
     def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
         if value is None:
             return None
-        return read_struct(self.struct, value)
+        return _read_struct(self.struct, value)
+
+
+@lru_cache(maxsize=1024)
+def _read_struct(struct: type[msgspec.Struct], text: str) -> Any:
+    """Every scan reads the facts of every active incident, and most are as they were. Answers then find them here."""
+    return msgspec.json.decode(text, type=struct)

@@ -21,7 +21,8 @@ from tests.support.objects import T0
 
 LATER = T0 + timedelta(hours=1)
 TOO_LARGE = Explanation(Cause.CPU, say("too large"), pods=1)
-NODES_DOWN = Explanation(Cause.NODE_NOT_READY, say("down"), pods=1, shared=say("2 nodes are not ready"))
+OUTAGE = RootCause(RootKind.NODES_NOT_READY, say("2 nodes are not ready"))
+NODES_DOWN = Explanation(Cause.NODE_NOT_READY, say("down"), pods=1, root_cause=OUTAGE)
 ROUTINE = MessageEdit.ROUTINE
 URGENT = MessageEdit.URGENT
 
@@ -29,7 +30,7 @@ URGENT = MessageEdit.URGENT
 def incident(why=TOO_LARGE, **fields):
     """Unless told otherwise it is open, and its team has been told."""
     fields = {"stage": Stage.OPEN, "channel": "#team", "announced": True} | fields
-    facts = Facts(ReplicaCounts(ready=0, desired=1, pending=1), (why,))
+    facts = Facts(ReplicaCounts(ready=0, desired=1, pending=1), (why,), root_cause=why.root_cause)
     return Incident("shop", "Deployment", "web", facts=facts, since=T0, clock=T0, **fields)
 
 
@@ -168,7 +169,6 @@ REUSE = {
     "an alert's news gets a reply of its own": (ALERT, reply(TENFOLD, 1), False),
     "an unsent reply takes the news": (ALERT, reply(TENFOLD, 30, delivered=0), True),
     "one that may have landed does not": (ALERT, reply(TENFOLD, 1, delivered=0, attempted_at=T0), False),
-    "nor does one of a later release": (ALERT, reply(TENFOLD, 1, kind=MessageKind.UNKNOWN, delivered=0), False),
     "a group's recent reply is edited": (GROUP, reply(TENFOLD, 9), True),
     "unless that would lose a ping": (GROUP, reply(TENFOLD, 9, mention=""), False),
     "a group's older reply is not": (GROUP, reply(TENFOLD, 10), False),

@@ -7,10 +7,8 @@ from prometheus_client import generate_latest
 
 from bot.model.kinds import Availability
 from bot.services.fleet import unlisted_clusters
-from bot.services.interactions.commands import Origin
 from tests.support.objects import thing
 from tests.support.slack import text_of
-from tests.support.timeline import rendered
 
 CLUSTERS = [{"name": "eu"}, {"name": "us", "context": "arn", "kubectl_context": "prod us"}]
 ROUTES = [{"channel": "CSHOP", "namespaces": ["shop"], "clusters": ["u*"]}]
@@ -139,7 +137,7 @@ def test_records_and_buttons_from_the_time_of_one_cluster_carry_over(sqlite_time
     before = sqlite_timeline()
     before.stick("web")
     before.run("6m", every="3m")
-    [(incident,)] = before.sql("SELECT id FROM incidents")
+    posted = before.posts()[0].payload
     before.close()
 
     t = sqlite_timeline(clusters=[CLUSTERS[1], {"name": "default"}], start=before.now)
@@ -147,8 +145,8 @@ def test_records_and_buttons_from_the_time_of_one_cluster_carry_over(sqlite_time
     t.of["default"].stick("web")
     t.run("10m", every="2m")
     assert len(t.posts()) == 1
-    reply = t.services.interactions.click("v1.details", str(incident), Origin("UCLICKER", "CALERTS"))
-    assert "shop/web*: down, 0 of 1 ready · default" in text_of(rendered(reply.page, reply.context))
+    details, _ = t.click(posted, "Details")
+    assert "shop/web*: down, 0 of 1 ready · default" in details
     assert unlisted_clusters(t.settings, t.bot.database) == []
 
     renamed = sqlite_timeline(clusters=CLUSTERS)

@@ -1,5 +1,4 @@
 import hashlib
-import sqlite3
 from contextlib import closing
 from pathlib import Path
 
@@ -12,9 +11,9 @@ from bot.store.database import Database
 from bot.store.engine import open_engine
 from bot.store.tables import metadata
 from tests.support.objects import T0
+from tests.support.released import RELEASED, restore
 from tests.support.timeline import Timeline
 
-RELEASED = Path(__file__).parent / "released"
 MIGRATIONS = Path(__file__).parents[2] / "migrations" / "versions"
 
 
@@ -62,11 +61,10 @@ def test_released_migrations_are_never_edited():
 
 
 @pytest.mark.parametrize("dump", sorted(RELEASED.glob("*.sql")), ids=lambda path: path.stem)
-def test_a_released_database_opens_whole(dump, tmp_path):
+def test_a_released_database_opens_whole(dump, database_url):
     """Each dump was written by `python -m tools.record_database` at that schema."""
-    with closing(sqlite3.connect(tmp_path / "old.db")) as connection:
-        connection.executescript(dump.read_text())
-    with closing(Timeline(f"sqlite:///{tmp_path}/old.db", channel="#alerts")) as t:
+    restore(dump, database_url)
+    with closing(Timeline(database_url, channel="#alerts")) as t:
         t.chat.ids = {"#alerts": "CALERTS"}
         t.stick("web", cpu="6")
         t.run("1h", every="20m")

@@ -10,10 +10,8 @@ The dump holds every kind of message. When it was taken, at 10:36:
 - the alert for shop/late had just reached Slack, but the answer had been lost.
 """
 
-import sqlite3
 from contextlib import closing
 from datetime import timedelta
-from pathlib import Path
 
 import msgspec
 import pytest
@@ -22,9 +20,10 @@ from sqlalchemy import select
 from bot.incidents.outbox import MessageKind
 from bot.store.tables import metadata
 from tests.support.objects import T0, pod, stamp
+from tests.support.released import RELEASED, restore
 from tests.support.timeline import Post, Timeline
 
-DUMP = Path(__file__).parent / "released" / "by_commit" / "25c42c8.sql"
+DUMP = RELEASED / "by_commit" / "25c42c8.sql"
 SETTINGS = {
     "channel": "#alerts",
     "mention": "SPLATFORM",
@@ -34,10 +33,9 @@ SETTINGS = {
 
 
 @pytest.fixture
-def t(tmp_path):
-    with closing(sqlite3.connect(tmp_path / "old.db")) as connection:
-        connection.executescript(DUMP.read_text())
-    with closing(Timeline(f"sqlite:///{tmp_path}/old.db", start=T0 + timedelta(minutes=38), **SETTINGS)) as timeline:
+def t(database_url):
+    restore(DUMP, database_url)
+    with closing(Timeline(database_url, start=T0 + timedelta(minutes=38), **SETTINGS)) as timeline:
         yield timeline
 
 
@@ -61,7 +59,7 @@ def restore_cluster(t):
     t.put(pod("db-0", owner="StatefulSet.apps.kruise.io/db", **no_scheduler))
 
 
-def test_every_row_is_read_without_a_stand_in_or_a_loss(t):
+def test_every_row_is_read_without_a_loss(t):
     for table in metadata.tables.values():
         with t.bot.database.engine.connect() as connection:
             read_rows = connection.execute(select(table).order_by(*table.primary_key)).all()

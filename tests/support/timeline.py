@@ -280,7 +280,7 @@ class Timeline(ScriptedCluster):
         return texts[True], texts[False]
 
     def sql(self, statement):
-        """Reads or changes the database behind the bot's back, as another release would."""
+        """Reads or changes the database behind the bot's back."""
         with self.bot.database.engine.begin() as connection:
             result = connection.exec_driver_sql(statement)
             return [tuple(row) for row in result] if result.returns_rows else None

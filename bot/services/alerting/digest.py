@@ -105,7 +105,7 @@ class Digests:
         snapshot = view.snapshot
         with database.reading() as records:
             day = _review(records, reader, start=start, end=end, zone=self._settings.timezone)
-            outlines = [Outline(each.id, each.workload, each.facts.found_root_cause) for each in day.still_stuck]
+            outlines = [Outline(each.id, each.workload, each.facts.root_cause) for each in day.still_stuck]
             threads = self._links.by_incident(records, reader.channels, outlines, active_since=start)
             recorded = records.disruptions(start)
             mutes = visible_mutes(records.mutes(context.now), reader)

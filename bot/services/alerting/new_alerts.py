@@ -77,8 +77,7 @@ class NewAlerts:
         was_over = not any_stays and message.root_cause is not None and message.root_cause.key == root_cause.key
         if unlisted:
             message.kind = MessageKind.ALERT_GROUP
-        if message.subject.root_cause or not any_stays:  # a group of the first release may list other causes too
-            message.subject = replace(message.subject, root_cause=root_cause)
+        message.subject = replace(message.subject, root_cause=root_cause)
 
         if arriving:
             self._join(message, arriving, Transition.REOPENED if was_over else Transition.JOINED)

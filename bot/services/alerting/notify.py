@@ -87,7 +87,7 @@ class Notifier:
         return [thread for thread in self._threads.get(incident.id, ()) if thread.channel == channel]
 
     def _is_untold(self, incident: Incident) -> bool:
-        """Its root cause is over, or a later release told of it in a kind of message that this one cannot edit."""
+        """Whether no message in its channel is about it any more, as when its root cause is over."""
         if incident.stage != Stage.OPEN:
             return False
         return not any(thread.concerns(incident) for thread in self._threads_in(incident.channel, incident))

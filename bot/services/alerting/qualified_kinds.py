@@ -1,7 +1,8 @@
 """Carries incidents and mutes over from the first release, which stored every workload under its plain kind.
 
 It knew OpenKruise's StatefulSet as `StatefulSet`, which now means only the built-in one. A migration cannot mend such
-rows, because only the cluster can tell which of the two a row was about.
+rows, because only the cluster can tell which of the two a row was about. Without this,
+an upgrade would resolve their alerts, post them again, and end their mutes.
 """
 
 from collections.abc import Collection

@@ -69,16 +69,15 @@ class Sender:
         busy = self._pacing.busy_channels()  # taken first: a delivery that ends meanwhile may not show in what is read
         self.results.flush()
         with self._database.reading() as records:
-            undelivered = records.outbox.undelivered()
-            states = records.states_of(self._fleet.members) if undelivered else ()
-        waiting = [message for message in undelivered if not message.is_from_later_release]
+            waiting = records.outbox.undelivered()
+            states = records.states_of(self._fleet.members) if waiting else ()
         self._metrics.outbox_depth.set(len(waiting))
+        unposted = {message.id for message in waiting if not message.ts}
 
         now = self._clock()
         # A pause of posts is on record so that it outlives a restart, and reaches other replicas.
         if any(state.paused_until and now < state.paused_until for state in states):
             waiting = [message for message in waiting if message.ts]
-        unposted = {message.id for message in undelivered if not message.ts}
         started = 0
         for message in sorted(waiting, key=_priority):
             if message.channel in busy or message.parent_id in unposted:

@@ -69,7 +69,7 @@ class Interactions:
 
     def click(self, action_id: str, value: str, origin: Origin, *, may_defer: bool = False) -> Reply:
         def work() -> Reply:
-            press = buttons.decode(action_id, value, v1_cluster=self._fleet.settings.cluster_name)
+            press = buttons.decode(action_id, value)
             if press.action == Action.SHARE:
                 answers = self._answers(self._access.for_channel(origin), Readers.SHARED_WITH, press.cluster)
             else:

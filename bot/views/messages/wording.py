@@ -20,7 +20,7 @@ _OUTCOMES = {
     Outcome.STARTED: "its pods started",
     Outcome.REMOVED: "its pods were removed without running",
     Outcome.IGNORED: "it is now ignored, and may still be stuck",
-    None: "it ended",  # in a way that only a later release knows
+    None: "it ended",  # a digest's event may be over while one of its incidents has no outcome yet
 }
 _ENDINGS = {
     Ending.ROLLED_BACK: "it was rolled back",

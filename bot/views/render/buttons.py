@@ -2,7 +2,6 @@
 
 action ID     value
 v2.details    ["prod-eu","17"]    the cluster, or "" for all that the presser may see, and the button's own value
-v1.details    17                  posted by earlier releases, which had one cluster
 """
 
 from typing import NamedTuple
@@ -29,11 +28,9 @@ def encode(action: Action, value: str, cluster: str) -> dict[str, str] | None:
     return {"action_id": f"v2.{action}", "value": held}
 
 
-def decode(action_id: str, held: str, *, v1_cluster: str) -> Press:
+def decode(action_id: str, held: str) -> Press:
     version, _, name = action_id.partition(".")
     try:
-        if version == "v1":
-            return Press(Action(name), held, v1_cluster)
         if version == "v2":
             cluster, value = msgspec.json.decode(held, type=tuple[str, str])
             return Press(Action(name), value, cluster)
@@ -47,4 +44,4 @@ def is_press_of(action_id: str, *actions: Action) -> bool:
 
 
 def unknown_button() -> UsageError:
-    return UsageError("This release does not know that button.")
+    return UsageError("That button is no longer offered. Please use a command, or the buttons of a newer message.")

@@ -1,6 +1,7 @@
 import pytest
 
 from bot.services.interactions.commands import Origin
+from bot.views.document import Action
 from tests.support.slack import text_of
 from tests.support.timeline import rendered
 
@@ -47,14 +48,21 @@ def test_help_names_every_option(t):
 @pytest.mark.parametrize(
     ("action", "value", "answer"),
     [
-        ("v1.ask-details", "explain shop/deployment/web --details", "Every node, nearest first"),
-        ("v1.ask-capacity", "capacity", "Capacity of 2 nodes"),
-        ("v1.share", "deploy web —det -A -n=Shop", "Every node, nearest first"),
-        ("v1.share", "explain -f dump.json", "works only in a terminal"),
-        ("v1.details", "9" * 19, "does not know that button"),
-        ("v1.acknowledge-all", "404", "no longer on record"),
-        ("v9.new", "1", "does not know that button"),
+        ("v2.ask-details", '["","explain shop/deployment/web --details"]', "Every node, nearest first"),
+        ("v2.ask-capacity", '["default","capacity"]', "Capacity of 2 nodes"),
+        ("v2.share", '["","deploy web —det -A -n=Shop"]', "Every node, nearest first"),
+        ("v2.share", '["","explain -f dump.json"]', "works only in a terminal"),
+        ("v2.details", '["default","9999999999999999999"]', "no longer offered"),
+        ("v2.acknowledge-all", '["default","404"]', "no longer on record"),
+        ("v1.details", "1", "no longer offered"),
+        ("v9.new", "1", "no longer offered"),
     ],
 )
 def test_buttons_as_posted_messages_hold_them(t, action, value, answer):
     assert answer in press(t, action, value)
+
+
+def test_the_actions_that_posted_buttons_hold_keep_their_names():
+    posted = """details capacity acknowledge mute-hour mute-day acknowledge-all ask-details ask-capacity share
+        ask-platform ask-platform-all ask-mute unmute refresh"""
+    assert set(posted.split()) <= set(Action)

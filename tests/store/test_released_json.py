@@ -1,35 +1,22 @@
-"""Names that released databases and posted buttons hold. More may be added; none may change or go."""
+"""Every field that schema 0004 could hold in its JSON comes through the migrations, and is read."""
+
+import json
+from contextlib import closing
 
 import msgspec
 import pytest
+from sqlalchemy import select
 
-from bot.incidents.incident import Ending, Facts, Outcome, Stage, Told, Transition
-from bot.incidents.outbox import MessageKind, MessageSubject
-from bot.model.causes import Cause
-from bot.model.findings import RootKind
-from bot.model.gone_nodes import GoneNode
-from bot.views.document import Action
-
-VALUES = {
-    Stage: "watching open resolved",
-    Outcome: "started removed ignored",
-    Ending: "rolled-back template-changed nodes-added scaled-down deleted",
-    RootKind: "pool-lost pool-full pool-at-limit pool-failing nodes-not-ready node-pressure drain component",
-    Transition: """opened recounted refreshed new-cause nodes-failed none-ready tenfold reminder cleared resolved
-        reopened acknowledged forgotten left-to-team joined worsened""",
-    MessageKind: "alert fold reply ask digest blind sight broken-channel retraction",
-    Action: """details capacity acknowledge mute-hour mute-day acknowledge-all ask-details ask-capacity share
-        ask-platform ask-platform-all ask-mute unmute refresh""",
-    Cause: """cpu memory ephemeral-storage extended-resource pod-limit taint node-not-ready node-pressure cordoned
-        no-nodes node-affinity pod-affinity pod-anti-affinity topology-spread host-port pvc volume-zone volume-limit
-        device-claim gated gang no-scheduler preempting scheduler-error image-pull container-config volume-mount
-        sandbox starting quota admission terminating unknown""",
-}
+from bot.store.database import Database
+from bot.store.engine import open_engine
+from bot.store.tables import metadata
+from tests.support.objects import T0
+from tests.support.released import RELEASED, restore, run_sql
 
 TIME = "2026-03-02T10:00:00Z"
 PHRASE = {"type": "phrase", "template": "words"}
 EVERY_FACT = {
-    "text": "w1",
+    "text": "w1 é \x00",
     "number": 3,
     "amount": {"type": "amount", "resource": "cpu", "value": 500, "named": True},
     "ref": {"type": "ref", "kind": "Pod", "namespace": "shop", "name": "web", "is_aside": True},
@@ -37,6 +24,7 @@ EVERY_FACT = {
     "count": {"type": "count", "number": 2, "one": "node is", "many": "nodes are"},
     "span": {"type": "span", "seconds": 1.5},
     "since": {"type": "since", "moment": TIME},
+    "at": {"type": "at", "moment": TIME},
     "person": {"type": "person", "id": "U1"},
     "link": {"type": "link", "url": "https://example.com", "label": "runbook"},
     "strong": {"type": "strong", "fact": "web"},
@@ -53,6 +41,8 @@ ADVICE = {
     "commands": [{"argv": ["kubectl", "uncordon", "w1"], "namespace": "shop"}],
     "where": PHRASE,
     "yaml": "spec: {}",
+    "replicas_running": 2,
+    "complete": True,
 }
 ROOT_CAUSE = {
     "kind": "pool-lost",
@@ -69,14 +59,13 @@ EXPLANATION = {
     "pods": 2,
     "evidence": [PHRASE],
     "advice": [ADVICE],
-    "shared": PHRASE,
     "scaling_since": TIME,
     "uncertain": True,
     "root_cause": ROOT_CAUSE,
     "awaits_scheduler": True,
 }
 DOCUMENTS = {
-    Facts: {
+    "incidents.facts": {
         "standing": {"ready": 1, "desired": 4, "pending": 2, "uncreated": 1},
         "explanations": [EXPLANATION],
         "uids": ["a"],
@@ -92,7 +81,7 @@ DOCUMENTS = {
         "most_desired": 4,
         "ending": "deleted",
     },
-    Told: {
+    "incidents.told": {
         "causes": ["cpu"],
         "pods": 2,
         "serving": True,
@@ -101,7 +90,7 @@ DOCUMENTS = {
         "asked_by": "U1",
         "platform_acknowledged_by": "U2",
     },
-    MessageSubject: {
+    "outbox.subject": {
         "mention": "S1",
         "change": "tenfold",
         "start": TIME,
@@ -112,16 +101,19 @@ DOCUMENTS = {
         "user": "U1",
         "impact": 2,
     },
-    GoneNode: {"name": "w1", "at": TIME, "labels": {"a": "b"}, "allocatable": {"cpu": "4"}, "created": TIME},
+    "gone_nodes.node": {"name": "w1", "at": TIME, "labels": {"a": "b"}, "allocatable": {"cpu": "4"}, "created": TIME},
 }
+RENAMED = {"standing": "replicas", "found_root_cause": "root_cause"}
 
 
-@pytest.mark.parametrize(("enum", "released"), VALUES.items(), ids=[enum.__name__ for enum in VALUES])
-def test_released_values_stay(enum, released):
-    assert set(released.split()) - {member.value for member in enum} == set()
-
-
-@pytest.mark.parametrize(("struct", "document"), DOCUMENTS.items(), ids=[struct.__name__ for struct in DOCUMENTS])
-def test_released_json_is_read_and_written_back_whole(struct, document):
-    read = msgspec.json.decode(msgspec.json.encode(document), type=struct)
-    assert msgspec.json.decode(msgspec.json.encode(read)) == document
+@pytest.mark.parametrize(("place", "document"), DOCUMENTS.items(), ids=DOCUMENTS)
+def test_released_json_is_read_whole(tmp_path, place, document):
+    url = f"sqlite:///{tmp_path}/old.db"
+    table, column = place.split(".")
+    restore(RELEASED / "0004.sql", url)
+    run_sql(url, f"UPDATE {table} SET {column} = ?", (json.dumps(document),))
+    with closing(Database(open_engine(url), "default")) as database:
+        database.open(T0)
+        with database.engine.connect() as connection:
+            read = connection.scalar(select(metadata.tables[table].c[column]))
+    assert json.loads(msgspec.json.encode(read)) == {RENAMED.get(name, name): value for name, value in document.items()}
