@@ -48,7 +48,8 @@ def written(options: Sequence[FixOption], pending: PendingPods | None, proof: Pr
         fix = _as_fix(option, pending, proof)
         trial = option.trial
         gets_further = trial is not None and not proof.can_verify and trial.running > proof.running_now
-        if option.stalls and not fix.advice.verified and not gets_further:
+        mends_start = any(step.mends_start for step in option.plan.steps)
+        if option.stalls and not (fix.advice.verified or gets_further or mends_start):
             continue
         if any(idea.is_undo for idea in option.plan.ideas):
             fix = replace(fix, advice=replace(fix.advice, notes=(*fix.advice.notes, *_way_to_keep(options))))

@@ -24,7 +24,7 @@ from bot.model.findings import Finding
 from bot.model.proposals import Idea, Proposal
 from bot.model.text import Phrase, say
 from bot.pools.all_pools import Pools
-from bot.scheduling.changes import EditTemplate
+from bot.scheduling.changes import EditTemplate, spec_after
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import Replay
 from bot.scheduling.state import SchedulerState
@@ -126,11 +126,12 @@ class FixFinder:
     def _proposed(
         self, proposals: Iterable[Proposal], pending: PendingPods, searched: Sequence[FixOption]
     ) -> Iterator[FixOption]:
-        """Each that edits the workload is tried. The search's way of correcting a slip says more, if it found one."""
-        is_corrected = any(Idea.CORRECT in option.plan.ideas and option.is_remedy for option in searched)
+        """Each that edits the workload is tried. Where the search came to the same edit, it knows what else that takes."""
+        spec = pending.pod.spec
         for proposal in proposals:
             plan = Plan((proposal,))
-            if proposal.idea == Idea.CORRECT and is_corrected:
+            found = (spec_after(spec, option.plan.changes) for option in searched if option.is_remedy)
+            if proposal.awaits_node and spec_after(spec, plan.changes) in found:
                 continue
             if plan.edits_workload and (trials := self.trials(pending)):
                 yield Candidates(trials, self.templates, self.policy).proposed(proposal)

@@ -17,7 +17,7 @@ from bot.scheduling.filters.volume_binding import location_terms
 from bot.scheduling.state import SchedulerState
 
 
-class _Rule(NamedTuple):
+class _NodeRule(NamedTuple):
     """A node must meet one of its terms."""
 
     title: Phrase
@@ -34,23 +34,23 @@ def contradiction(pod: Pod, state: SchedulerState) -> Phrase | None:
     return _attracted_and_repelled(pod)
 
 
-def _own_rules(pod: Pod) -> Iterator[_Rule]:
+def _own_rules(pod: Pod) -> Iterator[_NodeRule]:
     spec = pod.spec
     if spec.node_selector:
         selector = equalities(spec.node_selector)
-        yield _Rule(say("its node selector asks for {labels}", labels=_shown([selector])), [selector])
+        yield _NodeRule(say("its node selector asks for {labels}", labels=_shown([selector])), [selector])
     if spec.node_affinity and not pod.tied_to_node:
         terms = [term.match_expressions for term in spec.node_affinity.node_selector_terms]
         if terms and all(terms):
-            yield _Rule(say("its node affinity asks for {labels}", labels=_shown(terms)), terms)
+            yield _NodeRule(say("its node affinity asks for {labels}", labels=_shown(terms)), terms)
 
 
-def _of_volumes(pod: Pod, snapshot: Snapshot) -> Iterator[_Rule]:
+def _of_volumes(pod: Pod, snapshot: Snapshot) -> Iterator[_NodeRule]:
     for claim in snapshot.claims_of(pod):
         if volume := snapshot.get(kinds.VOLUME, claim.spec.volume_name):
             terms = location_terms(volume)
             words = "the volume of {name} can be reached only from {labels}"
-            yield _Rule(say(words, name=Code(claim.name), labels=_shown(terms)), terms)
+            yield _NodeRule(say(words, name=Code(claim.name), labels=_shown(terms)), terms)
 
 
 def _shown(terms: Sequence[Selector]) -> Fact:

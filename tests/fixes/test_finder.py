@@ -99,17 +99,17 @@ def daemon_on_a_full_node(*more):
     )
 
 
-def test_a_daemon_is_given_priority_and_not_cut():
+def test_a_daemon_is_given_room_or_priority_and_not_cut():
     finding = daemon_on_a_full_node(node("w2"))
-    assert complete(finding)[0] == "give it the priority class `system-node-critical`"
-    assert "preempt shop/cache. What has to make way restarts, and there is room" in costs_of(finding.fixes[0])
+    assert complete(finding) == ["move shop/cache off w1", "give it the priority class `system-node-critical`"]
+    assert "The scheduler would preempt shop/cache." in costs_of(finding.fixes[1])
     patch = '{"spec":{"template":{"spec":{"priorityClassName":"system-node-critical"}}}}'
-    assert commands_of(finding.fixes[0]) == [f"kubectl -n shop patch daemonset/web -p {patch}"]
+    assert commands_of(finding.fixes[1]) == [f"kubectl -n shop patch daemonset/web -p {patch}"]
 
 
 def test_with_a_node_for_what_it_preempts():
     assert (
-        complete(daemon_on_a_full_node())[0]
+        complete(daemon_on_a_full_node())[1]
         == "give it the priority class `system-node-critical` and add a node like w1"
     )
 
@@ -117,7 +117,7 @@ def test_with_a_node_for_what_it_preempts():
 def test_the_class_that_other_daemons_have_comes_first():
     other = pod("logs", "0", on="w1", owner="DaemonSet/logs", priorityClassName="agents", priority=1000)
     finding = daemon_on_a_full_node(node("w2"), other)
-    assert complete(finding)[0] == "give it the priority class `agents`"
+    assert complete(finding)[1] == "give it the priority class `agents`"
 
 
 @pytest.mark.parametrize(("policy", "advised"), [("Allow", True), ("Forbid", False)])

@@ -31,8 +31,7 @@ def test_a_limit_is_raised_for_the_whole_workload():
 def test_a_slip_of_the_unit_is_corrected_though_the_pool_s_rules_allow_it():
     pool = node_pool()
     fixes = fixes_of(*N1, waiting(memory="50Ti"), pool, workload="api")
-    assert "50Gi" in texts(fixes)[0]
-    assert texts(fixes)[1].startswith("read the log")
+    assert texts(fixes) == ["request 50Gi of memory"]
 
 
 def test_every_limit_that_would_be_met_is_raised():

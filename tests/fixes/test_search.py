@@ -97,7 +97,7 @@ def test_a_new_node_comes_with_its_daemon_pods():
 def test_no_more_than_three_pods_are_moved():
     small = [pod(f"s{i}", "500m", on="w1", owner="ReplicaSet/s") for i in range(8)]
     assert proven(finding_of([W1, *small, pod("api", "2")])) == ["add a node like w1"]
-    assert proven(finding_of([W1, *small, daemon("1500m")]))[-1].count("shop/") == 3
+    assert proven(finding_of([W1, *small, daemon("1500m")]))[0].count("shop/") == 3
 
 
 @pytest.mark.parametrize(
@@ -205,7 +205,7 @@ def test_a_request_is_not_lowered_where_a_move_is_enough():
     """Lowering the CPU request is not needed once the pod that has the memory, and the CPU too, is moved."""
     hog = pod("hog", "3", "16Gi", on="w1", owner="ReplicaSet/hog")
     agent = pod("api", "3", "1Gi", affinity=pinned("w1"), owner="DaemonSet/api")
-    assert proven(finding_of([W1, node("spare"), hog, agent]))[1:] == ["move shop/hog off w1"]
+    assert proven(finding_of([W1, node("spare"), hog, agent]))[:1] == ["move shop/hog off w1"]
 
 
 @pytest.mark.parametrize(
@@ -260,6 +260,7 @@ def test_no_fix_has_a_part_that_could_be_left_out(hog_claims, fixes):
     drivers = [{"name": "disk.example", "allocatable": {"count": 1 + len(hog_claims)}}]
     items = [
         W1,
+        node("spare", "8"),
         thing("CSINode", "w1", spec={"drivers": drivers}),
         *bound("a"),
         *bound("b"),

@@ -188,9 +188,10 @@ def test_a_managed_quota_gets_no_command():
     assert "the Argo CD application `tenants`" in costs_of(fix)
 
 
-def test_a_quota_that_refuses_others_too_is_no_promise():
+def test_a_quota_is_raised_for_all_that_wait_for_it():
+    """Each lacks one pod, and whichever controller comes first takes what appears."""
     finding = first_finding([W1, W2, *over_quota(3), *over_quota(3, "api")])
-    assert complete(finding) == []
+    assert complete(finding) == ["raise the quota `budget` to 4 `cpu`"]
     assert "also refuses Deployment/api" in words(*finding.evidence)
 
 

@@ -335,7 +335,7 @@ def test_no_command_changes_a_queue_that_helm_manages():
     queue = cluster_queue(stopPolicy="Hold")
     queue["metadata"]["labels"] = {"app.kubernetes.io/managed-by": "Helm"}
     advice = lead(queue, workload("sweep", 1)).fixes[0].advice
-    assert (advice.commands, "managed by Helm" in words(*advice.costs)) == ((), True)
+    assert (advice.commands, "belongs to Helm" in words(*advice.costs)) == ((), True)
 
 
 @pytest.mark.parametrize(

@@ -146,7 +146,11 @@ def test_selectors(expression, fits):
 MADE = {"resourceClaimStatuses": [{"name": "gpu", "resourceClaimName": "api-gpu-x7"}]}
 QUOTA_REFUSAL = "PodResourceClaim gpu: create ResourceClaim api-gpu-: is forbidden: exceeded quota: gpus"
 TOLD = {
-    "no such claim": ([resource_claim("a101"), pod("api", **sharing("a100"))], "`a100` does not exist", "to `a101`"),
+    "no such claim": (
+        [resource_claim("shared"), pod("api", **sharing("shraed"))],
+        "`shraed` does not exist",
+        "to `shared`",
+    ),
     "a claim that is being deleted": (
         [resource_claim("a100", meta={"deletionTimestamp": stamp()}), pod("api", **sharing("a100"))],
         "`a100` is being deleted",
