@@ -22,6 +22,8 @@ def _is_same_word(one: str, other: str) -> bool:
         return True
     if min(len(one), len(other)) < 3 or not (one + other).isalpha() or abs(len(one) - len(other)) > 1:
         return False
+    if one[:-1] == other[:-1] or one.lstrip("x") == other.lstrip("x"):  # poola and poolb; large and xlarge
+        return False
     return set(one) == set(other) or SequenceMatcher(a=one, b=other).ratio() >= 0.8
 
 
