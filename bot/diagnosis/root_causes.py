@@ -62,7 +62,7 @@ def loss_behind(finding: Finding, pending: PendingPods, pools: Pools) -> Loss | 
     """The latest loss of nodes that would have taken the pod."""
     pod = pending.pod
     has_other_root = finding.root_cause is not None and not finding.root_cause.kind.is_of_pool
-    if has_other_root or pending.from_manifest or pod.tied_to_node or not pending.index.nodes:
+    if has_other_root or not pending.exist or pod.tied_to_node or not pending.index.nodes:
         return None
     for loss in pools.losses:
         made_after = pod.created - loss.at if pod.created else timedelta()

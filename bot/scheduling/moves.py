@@ -17,7 +17,7 @@ _MOST_COMBINED = 8
 
 def movable(other: Pod, pending: PendingPods) -> bool:
     pod = pending.pod
-    if pending.from_manifest or not other.node or other.deleted or other.tied_to_node:
+    if not pending.exist or not other.node or other.deleted or other.tied_to_node:
         return False
     if other.spec.priority > pod.spec.priority or HOSTNAME in other.spec.node_selector:  # it would come straight back
         return False

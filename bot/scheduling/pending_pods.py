@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -33,6 +34,12 @@ _KNOWN_SIDECARS = frozenset(
         "kuma-sidecar",
     }
 )
+
+
+class PodOrigin(Enum):
+    CLUSTER = auto()
+    MANIFEST = auto()
+    REPLACEMENT = auto()  # a controller would make them, once nodes are lost or drained
 
 
 class _Fellows:
@@ -84,7 +91,9 @@ class PendingPods:
     pods: Sequence[Pod]  # the first speaks for all
     workload_pods: Sequence[Pod] = ()  # every pod of the workload
     stuck: Sequence[Pod] = ()  # all that one fix to the workload would have to place
-    from_manifest: bool = False  # the pods are those of a manifest
+    origin: PodOrigin = PodOrigin.CLUSTER
+    leaving: NodeSet = 0  # the nodes that replacements have to leave
+    kept_for_others: NodeSet = 0  # and those that they were never meant for
     worked_out: dict[Hashable, Any] = field(default_factory=dict)  # for `once`; all workloads of a cluster share it
     # Equal for the one pod of each of several Jobs, say, that nothing but their names and ages tells apart.
     likeness: Hashable = None
@@ -105,6 +114,15 @@ class PendingPods:
         other = replace(self, pods=pods, stuck=stuck)
         other._fellows = self._fellows
         return other
+
+    @property
+    def from_manifest(self) -> bool:
+        return self.origin is PodOrigin.MANIFEST
+
+    @property
+    def exist(self) -> bool:
+        """Only then has any scheduler or autoscaler looked at them."""
+        return self.origin is PodOrigin.CLUSTER
 
     @property
     def pod(self) -> Pod:

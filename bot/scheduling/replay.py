@@ -46,8 +46,12 @@ class NodesWithSameBlockers:
 class Replay:
     """For example, `Replay(pod, NodeIndex(snapshot)).fits` is the set of nodes that would take the pod now."""
 
-    def __init__(self, pod: Pod, state: SchedulerState, other_pools: NodeSet = 0) -> None:
-        """`other_pools` are nodes that the pod was never meant for, though no blocker says so. They rank last."""
+    def __init__(self, pod: Pod, state: SchedulerState, other_pools: NodeSet = 0, *, leaving: NodeSet = 0) -> None:
+        """`other_pools` are nodes that the pod was never meant for, though no blocker says so. They rank last.
+
+        Those that it is `leaving` are not ranked at all, since nobody asks why it is not there.
+        """
+        self._ranked = state.all_nodes & ~leaving
         self.pod = pod
         self.state = state
         self._other_pools = other_pools
@@ -111,7 +115,7 @@ class Replay:
 
     def _split(self) -> list[tuple[NodeSet, tuple[Blocker, ...]]]:
         """Each blocker splits every set of nodes in two: those that it blocks, and the rest."""
-        parts: list[tuple[NodeSet, tuple[Blocker, ...]]] = [(self.state.all_nodes, ())] if self.state.nodes else []
+        parts: list[tuple[NodeSet, tuple[Blocker, ...]]] = [(self._ranked, ())] if self._ranked else []
         for blocker in self.blockers:
             halves = []
             for nodes, blockers in parts:
@@ -137,7 +141,7 @@ class Replay:
     def candidates(self, group: NodesWithSameBlockers, blocker: Blocker) -> NodeSet:
         """The nodes that are as good as this group but for the blocker's filter."""
         of_filter = next(blockers for blockers in self._by_filter if blocker in blockers)
-        nodes = self.state.all_nodes
+        nodes = self._ranked
         for other in self.blockers:
             # A node that is short of another resource, or of this one in another way, is part of the same story.
             is_like_shortage = other in of_filter and other.counts_beside_others and not other.unintended_node

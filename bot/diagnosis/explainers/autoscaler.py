@@ -47,7 +47,7 @@ class NewNode(Explainer):
         if pools.autoscaled and _needs_devices(replay):
             text = say("whether an autoscaler would add a node with its devices, since pools do not list theirs")
             unchecked.append(Unchecked(text, prevents_verification=False))
-        elif pools.autoscaled and not pending.from_manifest:
+        elif pools.autoscaled and pending.exist:
             outlook = Outlook(replay, pools, pending.nodes_in_use)
             if _is_whole_picture(outlook, unscheduled):
                 contribution = _from_pools(outlook, unscheduled)

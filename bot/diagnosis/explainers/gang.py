@@ -53,7 +53,7 @@ class GangScheduling(Explainer):
     def explain(self, unscheduled: UnscheduledPods) -> Contribution | None:
         pending = unscheduled.pending
         gang = pending.pod.shape.gang
-        if gang is None or pending.from_manifest:
+        if gang is None or not pending.exist:
             return _REST_UNKNOWN if gang or pending.pod.spec.workload_ref else None
         if gang.scheduler == GangScheduler.KUEUE:
             return _kueue_group(gang, pending.pod, pending.snapshot)

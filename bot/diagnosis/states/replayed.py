@@ -33,7 +33,7 @@ _NODES_COUNTED = re.compile(r"0/(\d{1,9}) nodes")
 _MOST_NEAREST = 3
 
 
-class _Nearest(NamedTuple):
+class Nearest(NamedTuple):
     """The nodes nearest to fitting, and the blocker that gives the headline."""
 
     group: NodesWithSameBlockers
@@ -49,11 +49,15 @@ class _Reading(NamedTuple):
     is_traced: bool  # then it may name the pod or its workload, and holds for no other
 
 
+def replay_on(state: SchedulerState, pending: PendingPods) -> Replay:
+    return Replay(pending.pod, state, other_pools(pending) | pending.kept_for_others, leaving=pending.leaving)
+
+
 def diagnose(pending: PendingPods, status: SchedulingStatus, replay: Replay) -> Finding:
     reading = pending.once_for_alike(("reading", status), lambda: _read(pending, status, replay))
     if reading.is_traced and reading.pod is not pending.pod:
         reading = _read(pending, status, replay)
-    if not if_template_is_mended(pending):
+    if not pending.exist or not if_template_is_mended(pending):
         return reading.finding
     words = "{workload} has changed since this pod was made, and its present template, as written, would fit."
     return replace(reading.finding, open_to_trials=True).with_evidence_first(
@@ -62,7 +66,7 @@ def diagnose(pending: PendingPods, status: SchedulingStatus, replay: Replay) -> 
 
 
 def _read(pending: PendingPods, status: SchedulingStatus, replay: Replay) -> _Reading:
-    nearest = _nearest(pending, replay)
+    nearest = nearest_to_fitting(pending, replay)
     blocker, context = nearest.blocker, nearest.context
     evidence = [
         *rollout_diff.of_unscheduled(pending),
@@ -105,16 +109,16 @@ def outlook(pending: PendingPods, replay: Replay | None) -> Iterator[Phrase]:
     if replay and replay.fits:
         yield say("By the default scheduler's rules it would fit on {names}.", names=pending.index.names(replay.fits))
     elif replay and replay.groups:
-        nearest = _nearest(pending, replay)
+        nearest = nearest_to_fitting(pending, replay)
         yield say("It would not fit now either. {why}", why=nearest.blocker.summary(nearest.context))
 
 
-def _nearest(pending: PendingPods, replay: Replay) -> _Nearest:
+def nearest_to_fitting(pending: PendingPods, replay: Replay) -> Nearest:
     replay, group = _once_closed_nodes_are_empty(pending, replay) or (replay, replay.groups[0])
     blocker = group.headline(pending.index)
     at, candidates = group.best(pending.index), replay.candidates(group, blocker)
     context = BlockerContext(pending, pending.pod, pending.index, at=at, candidates=candidates)
-    return _Nearest(group, blocker, context)
+    return Nearest(group, blocker, context)
 
 
 def _once_closed_nodes_are_empty(pending: PendingPods, replay: Replay) -> tuple[Replay, NodesWithSameBlockers] | None:
@@ -122,11 +126,11 @@ def _once_closed_nodes_are_empty(pending: PendingPods, replay: Replay) -> tuple[
 
     So replay without them. If such a node is then the nearest, and only its own state is against it, it is the cause.
     """
-    closed = union(blocker.nodes for blocker in replay.blockers if blocker.empties_node)
+    closed = union(blocker.nodes for blocker in replay.blockers if blocker.empties_node) & ~pending.leaving
     emptied = pending.once(("emptied", closed), lambda: _without_terminating(pending.index, closed))
     if emptied is None:
         return None
-    later = Replay(pending.pod, emptied, other_pools(pending))
+    later = replay_on(emptied, pending)
     group = next((group for group in later.groups if group.blockers), None)
     if group and group.nodes & closed and all(blocker.is_node_condition for blocker in group.blockers):
         return later, group
@@ -143,7 +147,7 @@ def _without_terminating(state: SchedulerState, nodes: NodeSet) -> SchedulerStat
     return Overlay(state).without(terminating)
 
 
-def _other_blockers(nearest: _Nearest) -> Iterator[Phrase]:
+def _other_blockers(nearest: Nearest) -> Iterator[Phrase]:
     """What else the nearest node has against it."""
     labels = []
     for other in nearest.group.blockers:
@@ -162,7 +166,7 @@ def _other_blockers(nearest: _Nearest) -> Iterator[Phrase]:
     yield say(words, node=nearest.context.node, labels=listing(labels, 4))
 
 
-def _other_nodes(replay: Replay, nearest: _Nearest) -> Phrase | None:
+def _other_nodes(replay: Replay, nearest: Nearest) -> Phrase | None:
     """Why not the rest, by the worst blocker of each."""
     if nearest.blocker.blocks_every_node:
         return None
@@ -180,7 +184,7 @@ def _other_nodes(replay: Replay, nearest: _Nearest) -> Phrase | None:
     return say("Also ruled out: {parts}.", parts=listing(parts, 4)) if parts else None
 
 
-def _disagreement(status: SchedulingStatus, replay: Replay, nearest: _Nearest) -> str | None:
+def _disagreement(status: SchedulingStatus, replay: Replay, nearest: Nearest) -> str | None:
     """A sentence for where the scheduler saw something other than the replay does."""
     reported = {reason.cause for reason in status.reasons}
     on_nearest = {blocker.cause for blocker in nearest.group.blockers}
@@ -199,7 +203,7 @@ def unknown_plugin_refuses(status: SchedulingStatus) -> bool:
     return any(reason.cause == Cause.UNKNOWN and reason.nodes for reason in status.reasons)
 
 
-def _nearest_names(nearest: _Nearest) -> tuple[str, ...]:
+def _nearest_names(nearest: Nearest) -> tuple[str, ...]:
     """The nearest node and its runners-up."""
     if nearest.blocker.blocks_every_node:
         return ()

@@ -1,6 +1,7 @@
 """Diagnoses a pod that has no node. It asks the explainers, and chooses between the replay and the scheduler's word."""
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -17,12 +18,19 @@ from bot.queues.waiting import Queues
 from bot.scheduling.blocker import Unchecked
 from bot.scheduling.filters import volume_restrictions
 from bot.scheduling.filters.dynamic_resources.words import describe_claims
-from bot.scheduling.filters.taint_toleration import other_pools
 from bot.scheduling.filters.volume_claims import VOLUME_CAUSES
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import Replay
 from bot.signals.scheduler import SchedulingStatus
 from bot.signals.scheduler_message import Reason, headline
+
+REJECTED = SchedulingStatus("Unschedulable")  # for a pod that does not exist, so that the replay decides
+
+
+class Explained(NamedTuple):
+    finding: Finding  # with its proposals, and no fixes yet
+    replay: Replay | None
+    can_verify: bool
 
 
 def diagnose_unscheduled(
@@ -33,7 +41,24 @@ def diagnose_unscheduled(
     *,
     also: Iterable[Proposal] = (),
 ) -> Finding:
-    """`also` is what the caller knows to propose."""
+    """With its fixes, among them what the caller `also` proposes. Its root cause depends on what the team can undo."""
+    finding, replay, can_verify = explain_unscheduled(pending, status, finder, queues)
+    if replay is None or replay.fits or finding.cause.info.state != PodState.UNSCHEDULABLE:
+        return finder.with_fixes(finding.proposing(*also), pending, can_verify=False)
+    slips = root_causes.unit_slips(pending)
+    loss = root_causes.loss_behind(finding, pending, finder.pools)
+    finding = finding.proposing(*also, *slips, *root_causes.bring_back(finding, loss, finder.pools))
+    finding = finder.with_fixes(finding, pending, replay, can_verify=can_verify)
+    if not pending.exist:
+        return finding
+    if (slips and not finding.scaling_since) or (finding.fixes and finding.fixes[0].undoes):
+        return replace(finding, root_cause=None)
+    return root_causes.traced(finding, pending, replay, finder, loss)
+
+
+def explain_unscheduled(
+    pending: PendingPods, status: SchedulingStatus, finder: FixFinder, queues: Queues | None = None
+) -> Explained:
     pod, snapshot = pending.pod, pending.snapshot
     queues = queues or Queues(snapshot, finder.pools.now)
     replay = None
@@ -48,45 +73,26 @@ def diagnose_unscheduled(
         finding = _rejected(pending, status, replay, unchecked, finder=finder, ruled_out=ruled_out)
     for contribution in reversed(contributions):
         finding = _with_contribution(finding, contribution, pending)
-    can_verify = not any(item.prevents_verification for item in unchecked)
-    can_verify &= not replayed.unknown_plugin_refuses(status)
-    finding = _with_fixes(finding.proposing(*also), pending, replay, finder, can_verify=can_verify)
+
     if replay is None or scheduler_only.scheduler_knows_better(Cause.DEVICE_CLAIM, unchecked):
         finding = finding.with_evidence(*describe_claims(pod, snapshot))
     finding = finding.with_evidence(*volume_restrictions.held_elsewhere(pod, pending.index))
     texts = tuple(item.text for item in unchecked)
     finding = replace(finding, scheduler=status.scheduler_message, unchecked=texts + finding.unchecked)
-    if replay is None:
-        return finding
-    finding = replace(finding, replay=pending.once_for_alike("tally", replay.tally))
-    if finder.is_quick:  # each node's verdict is for the details, and would double what a storm's findings hold
-        return finding
-    return replace(finding, groups=pending.once_for_alike("verdicts", lambda: _node_verdicts(replay)))
-
-
-def _with_fixes(
-    finding: Finding, pending: PendingPods, replay: Replay | None, finder: FixFinder, *, can_verify: bool
-) -> Finding:
-    """And with its root cause, which depends on whether the team can undo the trouble."""
-    if replay is None or replay.fits or finding.cause.info.state != PodState.UNSCHEDULABLE:
-        return finder.with_fixes(finding, pending, can_verify=False)
-    slips = root_causes.unit_slips(pending)
-    loss = root_causes.loss_behind(finding, pending, finder.pools)
-    finding = finding.proposing(*slips, *root_causes.bring_back(finding, loss, finder.pools))
-    finding = finder.with_fixes(finding, pending, replay, can_verify=can_verify)
-    if pending.from_manifest:
-        return finding
-    if (slips and not finding.scaling_since) or (finding.fixes and finding.fixes[0].undoes):
-        return replace(finding, root_cause=None)
-    return root_causes.traced(finding, pending, replay, finder, loss)
+    if replay:
+        finding = replace(finding, replay=pending.once_for_alike("tally", replay.tally))
+    if replay and not finder.is_quick:  # each node's verdict is for the details, and would double a storm's findings
+        finding = replace(finding, groups=pending.once_for_alike("verdicts", lambda: _node_verdicts(replay)))
+    is_beyond_replay = any(item.prevents_verification for item in unchecked) or replayed.unknown_plugin_refuses(status)
+    return Explained(finding, replay, can_verify=not is_beyond_replay)
 
 
 def _replay(pending: PendingPods) -> Replay:
     """What it says of a pod's own claim names that claim. Where that keeps the pod off a node, nothing is shared."""
     pod = pending.pod
     if not pod.has_own_claims:
-        return pending.once_for_alike("replay", lambda: Replay(pod, pending.index, other_pools(pending))).for_pod(pod)
-    replay = Replay(pod, pending.index, other_pools(pending))
+        return pending.once_for_alike("replay", lambda: replayed.replay_on(pending.index, pending)).for_pod(pod)
+    replay = replayed.replay_on(pending.index, pending)
     if any(blocker.cause in VOLUME_CAUSES for blocker in replay.blockers):
         pending.likeness = None
     return replay
@@ -136,7 +142,7 @@ def _rejected(
     """The replay speaks for now. The scheduler's message gives the cause only where the replay cannot."""
     if replay is None:
         return scheduler_only.without_nodes(pending, status)
-    if not pending.index.nodes:
+    if not pending.index.all_nodes & ~pending.leaving:
         return scheduler_only.NO_NODES
     if replay.fits:
         return scheduler_only.despite_room(pending, status, replay, unchecked, now=finder.pools.now)

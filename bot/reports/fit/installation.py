@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from bot.components.health import scheduler_trouble
-from bot.diagnosis.states.unscheduled import unchecked_for
+from bot.diagnosis.states.unscheduled import REJECTED, unchecked_for
 from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.diagnosis.workload_pods import WorkloadPods
 from bot.fixes.autoscaling import SimulatedAutoscalers
@@ -21,12 +21,12 @@ from bot.model.workloads import Workload
 from bot.reports.fit.caveats import caveats
 from bot.reports.fit.scale_up import may_autoscale, new_nodes
 from bot.reports.fit.spare_room import SpareRoom
-from bot.reports.fit.stalls import REJECTED, diagnose_stall, held_by_dead_nodes, stalled_update
+from bot.reports.fit.stalls import diagnose_stall, held_by_dead_nodes, stalled_update
 from bot.reports.fit.stuck_now import unseen_trouble
 from bot.reports.fit.verdicts import Fit, ManifestFit, PoolNodes
 from bot.scheduling.node_sets import union
 from bot.scheduling.overlay import Overlay
-from bot.scheduling.pending_pods import PendingPods
+from bot.scheduling.pending_pods import PendingPods, PodOrigin
 from bot.simulation.claims import claims_waiting_for_free_volumes
 from bot.simulation.cluster import Simulation
 from bot.simulation.controllers import SimulatedController
@@ -205,7 +205,7 @@ class _Installation:
     def _unchecked(self, controller: SimulatedController) -> Iterator[Phrase]:
         desired = controller.desired
         if desired.pods:
-            pending = PendingPods(self._live.index, desired.workload, desired.pods, from_manifest=True)
+            pending = PendingPods(self._live.index, desired.workload, desired.pods, origin=PodOrigin.MANIFEST)
             yield from unchecked_for(pending, REJECTED, self._live.fix_finder)
         if claims_waiting_for_free_volumes(desired, self._snapshot) > 1:
             yield say("whether there is a free volume for each replica")

@@ -7,7 +7,7 @@ from msgspec import structs
 
 from bot.diagnosis.diagnose import with_doubts
 from bot.diagnosis.states.refused import diagnose_refusal
-from bot.diagnosis.states.unscheduled import diagnose_unscheduled
+from bot.diagnosis.states.unscheduled import REJECTED, diagnose_unscheduled
 from bot.fixes.advice import in_words
 from bot.fixes.autoscaling import NoGrowth, SimulatedAutoscalers
 from bot.fixes.finder import FixFinder
@@ -22,15 +22,12 @@ from bot.model.text import listing, say
 from bot.pools.all_pools import Pools
 from bot.reports.fit.verdicts import StalledUpdate
 from bot.scheduling.filters.volume_restrictions import diagnose_held_claim
-from bot.scheduling.pending_pods import PendingPods
+from bot.scheduling.pending_pods import PendingPods, PodOrigin
 from bot.scheduling.replay import Replay
 from bot.scheduling.state import SchedulerState
 from bot.signals.refusal import RefusalReason
-from bot.signals.scheduler import SchedulingStatus
 from bot.simulation.desired import DesiredWorkload
 from bot.simulation.rollout import Completes, Stalls, simulate_rollout
-
-REJECTED = SchedulingStatus("Unschedulable")  # so that the replay decides, whichever scheduler a pod names
 
 
 def stalled_update(stall: Stalls) -> StalledUpdate | None:
@@ -73,7 +70,7 @@ def diagnose_stall(stall: Stalls, pools: Pools, autoscalers: SimulatedAutoscaler
         stuck or [stall.pod],
         workload_pods=desired.existing,
         stuck=() if stall.refusal else stuck or [stall.pod],
-        from_manifest=True,
+        origin=PodOrigin.MANIFEST,
     )
     start = controller.undone(), desired
     if autoscalers and state.added_nodes:  # only a real node can be the model for more

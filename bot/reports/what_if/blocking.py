@@ -4,15 +4,22 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from bot.fixes.advice import in_words
+from bot.model.budgets import DisruptionBudget
 from bot.model.findings import Fix
+from bot.model.managers import manager_of
 from bot.model.pods import Pod
-from bot.model.proposals import Proposal
+from bot.model.proposals import Idea, Proposal
 from bot.model.snapshot import Snapshot
 from bot.model.text import Code, Count, Phrase, say
 from bot.scheduling.evictions import BudgetUsage
 from bot.simulation.evacuation import Evacuation
 
 _ALLOW_ONE = say("set {rule}", rule=Code("maxUnavailable: 1"))
+
+
+DELETE_UNREACHABLE = in_words(
+    Proposal(say("once the machine is off, delete the Node instead of draining it"), "platform")
+)
 
 
 class BlockingBudget(NamedTuple):
@@ -50,12 +57,23 @@ def blocking_budgets(evacuation: Evacuation, is_shown: Callable[[Pod], bool]) ->
             advice = Proposal(say("ask whoever owns it to loosen it"))
         else:
             summary, advice = _why(usage, evacuation.simulation.state.snapshot, waiting=waiting, lost=lost)
+        if advice.idea == Idea.OTHER:
+            advice = _for_its_owner(advice, usage.budget)
         if not any(pod in waiting and is_shown(pod) for pod in usage.pods):
             advice = advice.with_cost(say("Then ask again, since the pods that it holds were not tried elsewhere."))
         found.append(
             BlockingBudget(usage.budget.namespace, usage.budget.name, pods, summary=summary, fix=in_words(advice))
         )
     return sorted(found, key=lambda budget: (budget.namespace, budget.name))
+
+
+def _for_its_owner(edit: Proposal, budget: DisruptionBudget) -> Proposal:
+    """An operator's budget guards something that only the operator can move, such as a database's primary."""
+    manager = manager_of(budget)
+    if manager is None or manager.tool:
+        return edit._replace(target=budget)
+    words = "have the operator of {owner} move the pods, since the budget is its own; many do once a node is cordoned"
+    return Proposal(say(words, owner=manager.title))
 
 
 def _why(usage: BudgetUsage, snapshot: Snapshot, *, waiting: set[Pod], lost: set[Pod]) -> tuple[Phrase, Proposal]:
@@ -75,12 +93,12 @@ def _why(usage: BudgetUsage, snapshot: Snapshot, *, waiting: set[Pod], lost: set
     keeps = say("With {rule} it keeps {pods} ready", rule=rule, pods=Count(usage.desired, "pod"))
     if not waiting.isdisjoint(usage.pods):
         summary = say("{keeps}, and the replacements for those that are evicted first would stick.", keeps=keeps)
-        return summary, Proposal(say("first mend what would keep them Pending"), "platform")
+        return summary, Proposal(say("first mend what would keep them Pending"), "platform", Idea.REPAIR)
     if not lost.isdisjoint(usage.pods):
         summary = say("{keeps}, and nothing brings back those that are evicted first.", keeps=keeps)
-        return summary, Proposal(say("first start more of them on other nodes"))
+        return summary, Proposal(say("first start more of them on other nodes"), idea=Idea.REPAIR)
     summary = say("{keeps}, and only {healthy} so.", keeps=keeps, healthy=Count(usage.healthy, "is", "are"))
-    return summary, Proposal(say("first get the others ready"))
+    return summary, Proposal(say("first get the others ready"), idea=Idea.REPAIR)
 
 
 def _loosen(usage: BudgetUsage, desired: int, snapshot: Snapshot) -> Proposal:

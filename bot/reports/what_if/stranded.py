@@ -1,12 +1,13 @@
 """A workload whose replacement pods would not run, and why."""
 
-import dataclasses
 from collections.abc import Iterator
 from functools import cached_property
 
 from msgspec.structs import replace
 
 from bot.diagnosis.states.refused import diagnose_refusal
+from bot.diagnosis.states.replayed import Nearest, nearest_to_fitting
+from bot.diagnosis.states.unscheduled import REJECTED, explain_unscheduled
 from bot.diagnosis.workload_pods import WorkloadPods
 from bot.fixes.finder import without_trials
 from bot.fixes.pools import mend_trouble
@@ -20,7 +21,7 @@ from bot.scheduling.blocker import Blocker, BlockerContext
 from bot.scheduling.filters.node_affinity import REMOVE_NODE_NAME, NodeNamePin
 from bot.scheduling.filters.volume_restrictions import diagnose_held_claim
 from bot.scheduling.node_sets import NodeSet, union
-from bot.scheduling.pending_pods import PendingPods
+from bot.scheduling.pending_pods import PendingPods, PodOrigin
 from bot.scheduling.replay import Replay
 from bot.scheduling.state import SchedulerState
 from bot.simulation.evacuation import Moves, Outage
@@ -69,36 +70,41 @@ class Stranded:
             earlier = self._waits_for.name
             summary = say("Its pods start in order, so none is made while {pod} is not ready.", pod=earlier)
             return Finding(Cause.STARTING, summary, proposals=(Proposal(say("first get {pod} ready", pod=earlier)),))
-        replay = Replay(self.pod, self._state, self._outage.nodes | self._other_pools())
+        pending = PendingPods(
+            self._state,
+            self.workload,
+            [self.pod],
+            origin=PodOrigin.REPLACEMENT,
+            leaving=self._outage.nodes,
+            kept_for_others=self._other_pools(),
+        )
+        finding, replay, _ = explain_unscheduled(pending, REJECTED, self._live.quick_finder, self._live.queues)
+        assert replay is not None
         if replay.fits and (held := diagnose_held_claim(self.pod, self._state)):
             return held
-        return self._with_pool_trouble(self._explain_replay(replay), replay)
-
-    def _explain_replay(self, replay: Replay) -> Finding:
-        state = self._state
-        elsewhere = [group for group in replay.groups if group.nodes & ~self._outage.nodes and group.blockers]
-        if not elsewhere:
+        # Its evidence tells of pods where they would be by then, and not where anybody could look them up.
+        finding = replace(finding, evidence=(), other_nodes=None, scheduler=None, root_cause=None)
+        if finding.cause == Cause.NO_NODES:
             spare = Proposal(say("keep some nodes in another zone or pool"), "platform")
-            return Finding(Cause.NO_NODES, say("No other node is left for it."), proposals=(spare,))
-        group = dataclasses.replace(elsewhere[0], nodes=elsewhere[0].nodes & ~self._outage.nodes)
-        blocker = group.headline(state)
-        pending = PendingPods(state, self.workload, [self.pod], from_manifest=True)
-        candidates = replay.candidates(group, blocker) & ~self._outage.nodes
-        context = BlockerContext(pending, self.pod, state, at=group.best(state), candidates=candidates)
+            finding = replace(finding, summary=say("No other node is left for it."), proposals=(spare,))
+        elif finding.open_to_trials and not any(proposal.idea == Idea.REPAIR for proposal in finding.proposals):
+            finding = self._in_advance(finding, nearest_to_fitting(pending, replay))
+        return self._with_pool_trouble(finding, replay)
+
+    def _in_advance(self, finding: Finding, nearest: Nearest) -> Finding:
+        """Nothing is wrong with the pod today, so neither another pool's taint nor its own selector is the news."""
+        group, blocker, context = nearest
         is_drain = self._outage.is_drain
-        # The blocker's own summary would take another pool's taint for the news, or a cordon for the pod's fault.
         if (blocker.unintended_node and is_drain) or (blocker.cause == Cause.TAINT and not group.is_intended):
             words = "Only the {which} nodes suit it. The nearest other is {node} ({why})."
             summary = say(words, which="drained" if is_drain else "lost", node=context.node, why=blocker.label())
-        else:
-            summary = blocker.summary(context)
-        return Finding(blocker.cause, summary, proposals=tuple(_precautions(blocker, context, is_drain=is_drain)))
+            finding = replace(finding, summary=summary)
+        return replace(finding, proposals=tuple(_precautions(blocker, context, is_drain=is_drain)))
 
     def _other_pools(self) -> NodeSet:
         """Those behind a taint that none of the workload's own nodes had."""
         taints = self._live.index.taints.items()
-        theirs = (nodes for taint, nodes in taints if not taint.is_transient and not nodes & self._nodes_before)
-        return union(theirs)
+        return union(nodes for taint, nodes in taints if not taint.is_transient and not nodes & self._nodes_before)
 
     def _with_pool_trouble(self, finding: Finding, replay: Replay) -> Finding:
         if not self._live.pools.autoscaled or self.waits_for_autoscaler:
@@ -106,12 +112,11 @@ class Stranded:
         lead = Outlook(replay, self._live.pools, self._nodes_before).lead
         if lead.trouble is None:
             return finding
-        evidence = (say("No node would come: {why}.", why=lead.why),)
-        return replace(finding, evidence=evidence, proposals=(*mend_trouble(lead), *finding.proposals))
+        return finding.with_evidence(say("No node would come: {why}.", why=lead.why)).proposing(*mend_trouble(lead))
 
 
 def _precautions(blocker: Blocker, context: BlockerContext, *, is_drain: bool) -> Iterator[Proposal]:
-    """For a pod that no new node would help. None of these is tried."""
+    """For a pod that no new node would help."""
     if blocker.cause == Cause.VOLUME_ZONE and is_drain:
         yield Proposal(say("plan for it to wait until its node is uncordoned, since the volume cannot move"))
     elif blocker.cause == Cause.VOLUME_ZONE:
@@ -123,7 +128,7 @@ def _precautions(blocker: Blocker, context: BlockerContext, *, is_drain: bool) -
     elif blocker.cause in (Cause.POD_AFFINITY, Cause.POD_ANTI_AFFINITY, Cause.TOPOLOGY_SPREAD):
         for step in blocker.fix_steps(context):
             if step.idea in (Idea.HONOR_TAINTS, Idea.RELAX):
-                yield step._replace(changes=())
+                yield step._replace(changes=(), idea=Idea.OTHER)
     elif blocker.blocks_every_node:
         yield from blocker.advice(context)
     else:

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from bot.model.advice import Advice
 from bot.model.audience import EVERYONE, Audience
 from bot.model.causes import Cause
 from bot.model.controllers import Job
@@ -13,7 +12,7 @@ from bot.model.impact import Impact
 from bot.model.pods import Pod
 from bot.model.text import Code, Count, Fact, Listing, Strong, capitalised, joined, listing, say
 from bot.model.workloads import Workload
-from bot.reports.what_if.blocking import BlockingBudget
+from bot.reports.what_if.blocking import DELETE_UNREACHABLE, BlockingBudget
 from bot.reports.what_if.forecast import Forecast
 from bot.reports.what_if.stranded import Stranded
 from bot.views.brief import fix_lines
@@ -122,8 +121,7 @@ def _new_nodes(forecast: Forecast, context: RenderContext) -> Iterator[Part]:
 def _unreachable(nodes: Sequence[str]) -> Status:
     heading = say("{names} cannot be reached, so evicted pods would stay Terminating", names=Strong(listing(nodes)))
     why = "kubectl waits for them to go, and so does a StatefulSet before it replaces one."
-    advice = Advice(say("once the machine is off, delete the Node instead of draining it"), "platform")
-    return Status(Impact.DEGRADED, [heading, why, *fix_lines(advice)])
+    return Status(Impact.DEGRADED, [heading, why, *fix_lines(DELETE_UNREACHABLE.advice)])
 
 
 def _budget(budget: BlockingBudget) -> Status:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.objects import away_from, bound, budget, down, mounting, node, pod, replica
+from tests.support.objects import away_from, bound, budget, down, mounting, node, owned_by, pod, replica
 from tests.support.what_if import Foretold, serving
 
 NODES = [node("w1"), node("w2"), node("w3")]
@@ -104,3 +104,23 @@ def test_an_unreachable_node_hangs_a_drain_but_not_a_loss(cli):
     assert (drained.code, "1 unreachable node would hang the drain" in drained.out) == (1, True)
     assert Foretold("drain w2", cluster).data["unreachable"] == ["w2"]
     assert cli("what-if", "lose", "w2", "-f", cluster).code == 0
+
+
+@pytest.mark.parametrize(
+    ("meta", "said", "edits"),
+    [
+        (owned_by("Cluster.postgresql.cnpg.io/orders"), "the operator of the Cluster `orders`", False),
+        (
+            {"labels": {"argocd.argoproj.io/instance": "shop"}},
+            "the Argo CD application `shop`, so change it there",
+            True,
+        ),
+    ],
+    ids=["an operator", "a tool"],
+)
+def test_a_budget_s_owner_is_named_and_an_operator_s_is_not_edited(meta, said, edits):
+    guard = budget("web", maxUnavailable=0)
+    guard["metadata"] |= meta
+    text = " ".join(Foretold("drain w1", [*NODES, *WEB, guard]).text.split())
+    assert said in text
+    assert ("maxUnavailable: 1" in text) == edits
