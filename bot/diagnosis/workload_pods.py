@@ -7,6 +7,7 @@ from typing import Any
 
 from bot.fixes.finder import FixFinder
 from bot.fixes.trials import Pause, never_pause
+from bot.model.history import RolloutHistory
 from bot.model.pods import Pod, Shape
 from bot.model.snapshot import Snapshot
 from bot.model.workloads import Workload, workload_of
@@ -14,7 +15,6 @@ from bot.pools.all_pools import Pools
 from bot.queues.waiting import Queues
 from bot.scheduling.index import NodeIndex
 from bot.scheduling.pending_pods import PendingPods
-from bot.simulation.history import RolloutHistory
 
 
 class WorkloadPods:

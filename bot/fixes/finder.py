@@ -19,6 +19,7 @@ from bot.fixes.trials import Pause, Trial, Trials, never_pause
 from bot.model import kinds
 from bot.model.causes import Cause
 from bot.model.findings import Finding, Fix, Rank
+from bot.model.history import RolloutHistory
 from bot.model.text import Phrase, say
 from bot.pools.all_pools import Pools
 from bot.scheduling.blocker import Risk
@@ -27,7 +28,6 @@ from bot.scheduling.replay import Replay
 from bot.scheduling.state import SchedulerState
 from bot.simulation.cluster import Simulation
 from bot.simulation.desired import DesiredWorkload
-from bot.simulation.history import RolloutHistory
 from bot.simulation.rivals import Rivals
 from bot.simulation.running import MOST_SIMULATED, RunningWorkload
 

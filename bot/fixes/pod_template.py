@@ -35,10 +35,7 @@ def pod_from_template(pending: PendingPods) -> Pod | None:
 
 def pod_from_newer_template(pending: PendingPods) -> Pod | None:
     """The same, but only if the template has changed since the pod was made."""
-    controller, owner = pending.controller, pending.owner
-    if controller is None or owner is None or not controller.has_newer_template(owner, pending.pod.labels):
-        return None
-    return pod_from_template(pending)
+    return pod_from_template(pending) if pending.is_outdated else None
 
 
 def if_template_is_mended(pending: PendingPods, finding: Finding) -> Finding:

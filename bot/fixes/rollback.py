@@ -7,6 +7,7 @@ from bot.fixes.order import ROLLBACK
 from bot.model.causes import Cause
 from bot.model.controllers import Controller, revision_of
 from bot.model.findings import Command, kubectl
+from bot.model.history import revision_kind
 from bot.model.managers import ARGO_CD, HELM, ManagedBy, manager_of
 from bot.model.meta import condition
 from bot.model.revisions import Revision
@@ -14,7 +15,6 @@ from bot.model.text import Code, Fact, Phrase, Since, joined, listing, say
 from bot.scheduling.blocker import FixStep, Risk
 from bot.scheduling.pending_pods import PendingPods
 from bot.simulation.desired import DesiredWorkload, WorkloadChange
-from bot.simulation.history import revision_kind
 from bot.simulation.running import RunningWorkload
 
 _ABOUT_STARTING = (Cause.IMAGE_PULL, Cause.CONTAINER_CONFIG, Cause.VOLUME_MOUNT, Cause.STARTING)

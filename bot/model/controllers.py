@@ -150,10 +150,6 @@ class Controller(Object):
         for ordinal in range(self.first_ordinal, self.first_ordinal + count):
             yield f"{self.name}-{ordinal}"
 
-    def has_newer_template(self, owner: "Controller", pod_labels: Mapping[str, str]) -> bool:
-        """Whether its template has changed since it made this pod, whose direct owner is `owner`."""
-        return _differ(pod_labels.get(REVISION_HASH, ""), self.status.update_revision)
-
     @property
     def strategy(self) -> Strategy:
         return self.spec.strategy or self.spec.update_strategy or Strategy()
@@ -170,9 +166,6 @@ class Deployment(Controller):
         is_patchable=True,
         rolls_replicas=True,
     )
-
-    def has_newer_template(self, owner: Controller, pod_labels: Mapping[str, str]) -> bool:
-        return _differ(owner.metadata.annotations.revision, self.metadata.annotations.revision)
 
 
 class _ReplicaSetSpec(ControllerSpec):
@@ -310,11 +303,6 @@ class CronJob(Job):
     def job_spec(self) -> ControllerSpec:
         return self.spec.job_template.spec if self.spec.job_template else self.spec
 
-    def has_newer_template(self, owner: Controller, pod_labels: Mapping[str, str]) -> bool:
-        if owner.template is None or self.template is None:
-            return False
-        return owner.template.spec != self.template.spec
-
 
 # Owners whose objects are never read from a cluster.
 ARGO_ROLLOUT = ControllerBehavior(
@@ -395,8 +383,3 @@ def with_revision(pod_labels: Mapping[str, str], behavior: ControllerBehavior, r
     if not behavior.rolls_replicas:
         return dict(pod_labels)
     return {**pod_labels, POD_TEMPLATE_HASH if behavior.uses_replica_sets else REVISION_HASH: revision}
-
-
-def _differ(revision: str, other: str) -> bool:
-    """False unless both are known."""
-    return bool(revision and other and revision != other)

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from bot.model import kinds
 from bot.model.controllers import Controller, revision_of
+from bot.model.history import RolloutHistory, outdated_among
 from bot.model.kueue_links import flavor_that_selects
 from bot.model.meta import NAMESPACE_SELECTOR, PROJECT_SELECTOR
 from bot.model.past_use import Peaks
@@ -38,30 +39,20 @@ _KNOWN_SIDECARS = frozenset(
 class _Fellows:
     """What follows from all of a workload's pods, whichever of them is being diagnosed."""
 
-    def __init__(self, state: SchedulerState, pods: Sequence[Pod]) -> None:
+    def __init__(self, state: SchedulerState, workload: Workload, pods: Sequence[Pod]) -> None:
         self._state = state
+        self._workload = workload
         self._pods = pods
-        self._older: dict[str, list[Pod]] = {}
+        self.history = RolloutHistory(state.snapshot)
 
-    def older_than(self, revision: str) -> list[Pod]:
-        if revision not in self._older:
-            self._older[revision] = self._find_older(revision)
-        return self._older[revision]
+    @cached_property
+    def wanted_hash(self) -> str:
+        return self.history.wanted_hash(self._workload, self._pods)
 
-    def _find_older(self, revision: str) -> list[Pod]:
-        own_times = []
-        others = []
-        for pod in self._pods:
-            if revision_of(pod.labels) != revision:
-                if pod.holds_room and not pod.pending:
-                    others.append(pod)
-            elif pod.created:
-                own_times.append(pod.created)
-        if not revision or not own_times:
-            return []
-        began = min(own_times)
-        older_revisions = {revision_of(pod.labels) for pod in others if pod.created and pod.created <= began}
-        return [pod for pod in others if revision_of(pod.labels) in older_revisions]
+    @cached_property
+    def outdated_and_running(self) -> list[Pod]:
+        outdated = outdated_among(self._pods, self.wanted_hash)
+        return [pod for pod in self._pods if pod in outdated and pod.holds_room and not pod.pending]
 
     @cached_property
     def nodes(self) -> NodeSet:
@@ -145,7 +136,19 @@ class PendingPods:
     @property
     def old_pods(self) -> list[Pod]:
         """Running pods of the workload's other revisions, if this pod's is the newest."""
-        return self._fellows.older_than(revision_of(self.pod.labels))
+        revision = revision_of(self.pod.labels)
+        if not revision or self.from_manifest or revision != self._fellows.wanted_hash:
+            return []
+        return self._fellows.outdated_and_running
+
+    @property
+    def history(self) -> RolloutHistory:
+        return self._fellows.history
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether the workload's template is known to have changed since the pod was made."""
+        return self.history.is_outdated(self.workload, self.pod)
 
     @property
     def nodes_in_use(self) -> NodeSet:
@@ -158,7 +161,7 @@ class PendingPods:
         owner = self.owner
         if self.from_manifest or owner is None or owner.template is None:
             return None
-        return None if owner.has_newer_template(owner, self.pod.labels) else owner.template.spec
+        return None if owner is self.controller and self.is_outdated else owner.template.spec
 
     def was_given_selector(self, key: str) -> bool:
         """Whether admission, or Kueue, put this label into the pod's node selector."""
@@ -200,4 +203,4 @@ class PendingPods:
 
     @cached_property
     def _fellows(self) -> _Fellows:
-        return _Fellows(self.index, self.workload_pods)
+        return _Fellows(self.index, self.workload, self.workload_pods)

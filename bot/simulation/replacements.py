@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from bot.model.controllers import Controller, Job, StatefulSet
+from bot.model.history import RolloutHistory
 from bot.model.pods import Needs, Pod, Shape
 from bot.model.spec import Container, PodSpec, Resources
 from bot.model.storage import Claim
@@ -14,7 +15,6 @@ from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.state import SchedulerState
 from bot.simulation.claims import claims_made_for
 from bot.simulation.desired import DesiredWorkload
-from bot.simulation.history import RolloutHistory
 from bot.simulation.replicas import with_node_name
 from bot.simulation.running import RunningWorkload
 
@@ -59,7 +59,7 @@ class Replacements:
         if isinstance(owner, Job) and _job_ends(owner, self._leaving_by_owner[shape.namespace, shape.owner] or 1):
             return None
         is_updated = isinstance(owner, StatefulSet) and owner.partition_for(pod.name) is None
-        if owner.has_newer_template(owner, pod.labels):
+        if RolloutHistory(self._snapshot).is_outdated(Workload.of_controller(owner), pod):
             return self._from_newer_template(pod, owner) if is_updated else shape
         spec = with_node_name(pod.spec, template.spec.node_name)
         if not shape.annotations.vpa_updates:  # whose webhook would set the same requests again

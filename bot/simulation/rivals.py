@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from bot.model import kinds
 from bot.model.causes import Cause
 from bot.model.controllers import POD_TEMPLATE_HASH
+from bot.model.history import RolloutHistory
 from bot.model.pods import Pod
 from bot.model.workloads import top_owner
 from bot.scheduling.node_sets import NodeSet, union
@@ -24,6 +25,7 @@ MOST_GROUPS, MOST_PODS = 20, 200
 class Rivals:
     def __init__(self, state: SchedulerState) -> None:
         self._state = state
+        self._history = RolloutHistory(state.snapshot)
         self._wanted: dict[Pod, NodeSet] = {}
 
     def competing_for(self, nodes: NodeSet, own: Collection[Pod]) -> list[Pod] | None:
@@ -74,7 +76,7 @@ class Rivals:
         controller = snapshot.controller(*workload)
         if controller is None or not controller.behavior.rolls_replicas or not owner.created:
             return []
-        if controller.has_newer_template(owner, pod.labels):
+        if self._history.is_outdated(workload, pod):
             return []
         shape = with_placement(pod.shape, replace(pod.spec, volumes=()))
         return [Pod(pod.name, shape) for _ in range(min(MOST_PODS, controller.desired - owner.created))]

@@ -7,6 +7,7 @@ from functools import cached_property
 from msgspec import structs
 
 from bot.model.controllers import Job, revision_of
+from bot.model.history import RolloutHistory, outdated_among
 from bot.model.pods import Needs, Pod, Shape
 from bot.model.revisions import Revision
 from bot.model.spec import Template
@@ -19,7 +20,6 @@ from bot.simulation.claims import claims_made_for, claims_waiting_for_free_volum
 from bot.simulation.cluster import Simulation
 from bot.simulation.daemon_pods import daemon_nodes, node_of_daemon_pod
 from bot.simulation.desired import DesiredWorkload
-from bot.simulation.history import RolloutHistory, outdated_among
 from bot.simulation.quota import QuotaUsage
 from bot.simulation.replicas import daemon_pods_of, replicas_of, shape_of, with_placement
 

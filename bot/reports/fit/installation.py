@@ -12,6 +12,7 @@ from bot.fixes.autoscaling import SimulatedAutoscalers
 from bot.model import kinds
 from bot.model.argo_rollouts import ArgoRollout
 from bot.model.controllers import ARGO_TEMPLATE_HASH, Deployment
+from bot.model.history import outdated_among
 from bot.model.pods import Pod
 from bot.model.quantity import CPU, MEMORY
 from bot.model.strategies import ON_DELETE, Strategy
@@ -31,7 +32,6 @@ from bot.simulation.claims import claims_waiting_for_free_volumes
 from bot.simulation.cluster import Simulation
 from bot.simulation.controllers import SimulatedController
 from bot.simulation.desired import DesiredWorkload
-from bot.simulation.history import outdated_among
 from bot.simulation.installed import looks_unchanged
 from bot.simulation.manifests import AppliedManifest, ManifestWorkload, Turn
 from bot.simulation.quota import QuotaUsage

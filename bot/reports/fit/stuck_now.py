@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from bot.diagnosis.stuck_workloads import StuckWorkloads
+from bot.model.history import outdated_among
 from bot.model.text import Phrase, say
 from bot.model.workloads import Workload
 from bot.scheduling.overlay import Overlay
 from bot.simulation.cluster import Simulation
-from bot.simulation.history import outdated_among
 from bot.simulation.manifests import desired_workload
 from bot.simulation.quota import QuotaUsage
 from bot.simulation.rollout import Stalls, simulate_rollout
