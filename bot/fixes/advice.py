@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from bot.fixes import patches
 from bot.fixes.cron_jobs import run_again, waiting_runs
 from bot.fixes.pod_template import set_at_admission
+from bot.fixes.put_back import PutBack
 from bot.fixes.rollback import RollBack
 from bot.fixes.search import replay_after
 from bot.fixes.strategy import SetStrategy
@@ -150,7 +151,9 @@ def _with_instructions(advice: Advice, pending: PendingPods, trial: Trial, edite
         if isinstance(change, SetStrategy):
             advice = patches.with_patch(advice, pending, change.patch)
     is_edit = edited != pending.pod.spec
-    if is_edit:
+    if put_back := next((change for change in plan.changes if isinstance(change, PutBack)), None):
+        advice = patches.with_spec_patch(advice, pending, put_back.patch)
+    elif is_edit:
         advice = patches.with_pod_edit(advice, pending, edited)
 
     replacements = [*_replace_stuck_pods(pending, trial), *(run_again(pending) if is_edit else ())]

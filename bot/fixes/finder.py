@@ -13,9 +13,9 @@ from bot.fixes.new_nodes import ADD, NodeTemplates
 from bot.fixes.order import shown
 from bot.fixes.pools import GROW
 from bot.fixes.priority import priority_step
-from bot.fixes.rollback import missing_history, rollback_step
 from bot.fixes.search import Search
 from bot.fixes.trials import Pause, Trial, Trials, never_pause
+from bot.fixes.undo import missing_history, undo_steps
 from bot.model import kinds
 from bot.model.causes import Cause
 from bot.model.findings import Finding, Fix, Rank
@@ -135,7 +135,8 @@ class FixFinder:
         if replay and self.is_quick:
             candidates.add_waiting()
             candidates.add_plans(Search(pending, replay, only_slips=True))
-            candidates.add_step(rollback_step(pending, running, cause))
+            for step in undo_steps(pending, running, cause):
+                candidates.add_step(step)
             return _Tried(candidates.results(most_risk=Risk.ROLLBACK))
         if replay or cause == Cause.QUOTA:
             # An autoscaler that adds no node for a pod that exists has a reason, which is told of elsewhere.
@@ -147,7 +148,8 @@ class FixFinder:
             candidates.add_plans(Search(pending, replay))
         if self._manifest:
             return _Tried(candidates.results())
-        candidates.add_step(rollback_step(pending, running, cause))
+        for step in undo_steps(pending, running, cause):
+            candidates.add_step(step)
         return _Tried(
             candidates.results(),
             running_now=running.placed_now,

@@ -8,7 +8,7 @@ from bot.model.findings import WAY_TO_KEEP, Fix, Rank
 from bot.model.text import say
 
 MOST_FIXES = 3
-ROLLBACK = "rollback"
+ROLLBACK, PUT_BACK = "rollback", "put back"
 
 
 def shown(fixes: Sequence[Fix]) -> tuple[Fix, ...]:
@@ -20,7 +20,7 @@ def _with_way_to_keep(rollback: Fix, fixes: Sequence[Fix]) -> Fix:
     """Beside a rollback stands the best fix that leaves the new template's purpose alone."""
     notes = [note for note in rollback.advice.notes if note.template != WAY_TO_KEEP]
     for fix in fixes:
-        if fix.rank < Rank.LAST_RESORT and fix.ideas.isdisjoint({ROLLBACK, "lower"}):
+        if fix.rank < Rank.LAST_RESORT and fix.ideas.isdisjoint({ROLLBACK, PUT_BACK, "lower"}):
             text = say("{text} ({actor})", text=fix.advice.text, actor=fix.advice.actor)
             notes.append(say(WAY_TO_KEEP, text=text))
             break

@@ -18,12 +18,16 @@ from bot.scheduling.pending_pods import PendingPods
 
 def with_pod_edit(advice: Advice, pending: PendingPods, edited: PodSpec) -> Advice:
     """The advice, with how to give the workload's pods this spec."""
+    return with_spec_patch(advice, pending, _merge_patch(pending, edited))
+
+
+def with_spec_patch(advice: Advice, pending: PendingPods, spec_patch: JsonObject) -> Advice:
+    """`spec_patch` is a strategic merge patch to the spec in the workload's template."""
     workload = pending.workload
-    spec_patch = _merge_patch(pending, edited)
     patch: JsonObject = {"spec": spec_patch}
     for field in reversed(workload.behavior.template_path):
         patch = {field: patch}
-    return with_patch(advice, pending, patch, _set_resources(workload, spec_patch))
+    return with_patch(advice, pending, patch, _short_command(workload, spec_patch))
 
 
 def with_patch(advice: Advice, pending: PendingPods, patch: JsonObject, shorter: Command | None = None) -> Advice:
@@ -64,12 +68,15 @@ def target(workload: Workload) -> str:
     return f"{workload.kind.lower()}/{workload.name}"
 
 
-def _set_resources(workload: Workload, spec_patch: JsonObject) -> Command | None:
-    """The short command for the usual fix, which changes one container's resources and nothing else."""
+def _short_command(workload: Workload, spec_patch: JsonObject) -> Command | None:
+    """For the usual fixes, which change one container's resources or its image, and nothing else."""
     if list(spec_patch) != ["containers"] or len(spec_patch["containers"]) != 1:
         return None
     [container] = spec_patch["containers"]
-    if container["resources"] is None:
+    if container.keys() == {"name", "image"}:
+        pair = f"{container['name']}={container['image']}"
+        return kubectl(workload.namespace, "set", "image", target(workload), pair)
+    if container.keys() != {"name", "resources"} or container["resources"] is None:
         return None
     flags = []
     for side, amounts in container["resources"].items():

@@ -1,23 +1,24 @@
-"""Going back to the revision that last ran, for a rollout that has not finished."""
+"""Going back to an earlier revision: what comes back, what is taken back, and how to do it."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from bot.fixes import template_diff
+from bot.fixes.differences import Difference
 from bot.fixes.order import ROLLBACK
-from bot.model.causes import Cause
-from bot.model.controllers import Controller, revision_of
-from bot.model.findings import Command, kubectl
-from bot.model.history import revision_kind
-from bot.model.managers import ARGO_CD, HELM, ManagedBy, manager_of
-from bot.model.meta import condition
+from bot.fixes.patches import target
+from bot.model.controllers import Controller
+from bot.model.findings import kubectl
+from bot.model.managers import ARGO_CD, ManagedBy, manager_of
 from bot.model.revisions import Revision
-from bot.model.text import Code, Fact, Phrase, Since, joined, listing, say
+from bot.model.templates import ConfigSource, SpecWithSources
+from bot.model.text import At, Code, Fact, Phrase, joined, listing, say
+from bot.model.workloads import Workload
 from bot.scheduling.blocker import FixStep, Risk
-from bot.scheduling.pending_pods import PendingPods
 from bot.simulation.desired import DesiredWorkload, WorkloadChange
-from bot.simulation.running import RunningWorkload
 
-_ABOUT_STARTING = (Cause.IMAGE_PULL, Cause.CONTAINER_CONFIG, Cause.VOLUME_MOUNT, Cause.STARTING)
+_VERSION_LABELS = {"helm.sh/chart": "the chart", "app.kubernetes.io/version": "the app version"}
+_GENERATED = re.compile(r"[-.](?:[a-z]*\d[a-z\d]*|[bcdfghkmt]{10})$")  # a version, or a hash of the content
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,84 +29,65 @@ class RollBack(WorkloadChange):
         return replace(self.earlier, strategy=desired.strategy)
 
 
-def rollback_step(pending: PendingPods, running: RunningWorkload, cause: Cause) -> FixStep | None:
-    """None unless the rollout changed something that bears on the cause: else the next would only stick again."""
-    controller, revisions = pending.controller, running.revisions
-    if controller is None or len(revisions) < 2 or revisions[0].hash != running.wanted_hash:
-        return None
-    newest = revisions[0]
-    target = _last_that_ran(controller, revisions[1:], running.desired)
-    if target is None:
-        return None
-    earlier = running.rolled_back(target)
-    if not earlier.pods or not running.desired.pods:
-        return None
-    changes = _changes(cause, (target, earlier), (newest, running.desired))
-    if not changes:
-        return None
-    words = "That undoes revision {number}, which {changes}."
-    what_and_when = joined((_age(newest, "{time} ago"), listing(changes, 4)), " ")
-    undone = say(words, number=str(newest.number), changes=what_and_when)
-    revision = joined((str(target.number), _age(target, "made {time} ago")), ", ")
-    text = say("roll back to revision {revision}", revision=revision)
-    step = FixStep(ROLLBACK, text, (RollBack(earlier),), risk=Risk.ROLLBACK, note=undone)
+def rollback_step(
+    controller: Controller, revision: Revision, earlier: DesiredWorkload, *, named: Sequence[Difference]
+) -> FixStep:
+    """`named` are the fields for its headline."""
+    text = say("roll back to revision {number}", number=str(revision.number))
+    comes_back = [say("with {old}", old=listing(old, 2))] if (old := [each.old for each in named if each.old]) else []
+    if gone := [each.new for each in named if each.new and not each.old]:
+        comes_back.append(say("without {new}", new=listing(gone, 2)))
+    if comes_back:
+        text = say("{text}, {what}", text=text, what=listing(comes_back))
+    step = FixStep(ROLLBACK, text, (RollBack(earlier),), risk=Risk.ROLLBACK)
     if manager := manager_of(controller):
-        way_back, commands = _way_back(manager, controller)
-        return step._replace(cost=way_back, commands=commands, is_manual=True)
-    name = f"{controller.kind.lower()}/{controller.name}"
-    undo = kubectl(controller.namespace, "rollout", "undo", name, f"--to-revision={target.number}")
+        return step._replace(cost=_way_back(manager, controller, revision), is_manual=True)
+    name = target(Workload.of_controller(controller))
+    undo = kubectl(controller.namespace, "rollout", "undo", name, f"--to-revision={revision.number}")
     return step._replace(commands=(undo,))
 
 
-def missing_history(pending: PendingPods, running: RunningWorkload) -> Phrase | None:
-    """For a rollout that can be seen in the pods, but whose earlier template cannot."""
-    workload = pending.workload
-    if not workload.behavior.rolls_replicas or not running.desired.outdated:
+def doubt_about_sources(old: SpecWithSources, present: SpecWithSources, *, is_running: bool) -> Phrase | None:
+    """For new pods of `old`. What only that names may have been pruned, and these kinds are never read.
+
+    A running pod vouches for a name that is kept from release to release, but not for one that each release makes anew.
+    """
+    named_now = {(source.kind, source.name) for source in present.sources}
+    unsure = [ConfigSource(each.kind, each.name) for each in old.sources if (each.kind, each.name) not in named_now]
+    if old.service_account_name not in ("", "default", present.service_account_name):
+        unsure.append(ConfigSource("ServiceAccount", old.service_account_name))
+    if is_running:
+        unsure = [source for source in unsure if _GENERATED.search(source.name)]
+    if not unsure:
         return None
-    kind = revision_kind(workload)
-    if pending.snapshot.knows(kind):
-        return None
-    return say("a rollback, since {kind}s are not in view", kind=kind.name)
+    words = "New pods would need {sources}, which the template no longer names and which may have been deleted."
+    return say(words, sources=listing(source.title for source in dict.fromkeys(unsure)))
 
 
-def _last_that_ran(controller: Controller, earlier: list[Revision], desired: DesiredWorkload) -> Revision | None:
-    ran = {revision_of(pod.labels) for pod in desired.outdated if pod.ready}
-    if controller.status.current_revision != controller.status.update_revision:
-        ran.add(controller.status.current_revision)
-    for revision in earlier:
-        if revision.hash in ran:
-            return revision
-    progress = condition(controller.status.conditions, "Progressing")
-    is_unfinished = progress is not None and progress.reason != "NewReplicaSetAvailable"
-    has_run = any(pod.ready for pod in desired.existing)
-    return earlier[0] if is_unfinished and not has_run else None  # its strategy has stopped all the old pods
-
-
-def _changes(cause: Cause, old: tuple[Revision, DesiredWorkload], new: tuple[Revision, DesiredWorkload]) -> list[Fact]:
-    (old_revision, old_workload), (new_revision, new_workload) = old, new
-    old_pod, new_pod = old_workload.pods[0], new_workload.pods[0]
-    if cause in _ABOUT_STARTING:
-        sources = template_diff.new_config_sources(old_revision, new_revision)
-        if cause == Cause.VOLUME_MOUNT:
-            return list(sources)
-        return [*template_diff.changed_images(old_revision.template.spec, new_revision.template.spec), *sources]
-    if cause == Cause.QUOTA:
-        return [*template_diff.raised_requests(old_pod, new_pod), *template_diff.raised_limits(old_pod, new_pod)]
-    return template_diff.harder_to_place(old_pod, new_pod)
-
-
-def _age(revision: Revision, words: str) -> Phrase | None:
-    return say(words, time=Since(revision.created)) if revision.created else None
-
-
-def _way_back(manager: ManagedBy, controller: Controller) -> tuple[Phrase, tuple[Command, ...]]:
+def _way_back(manager: ManagedBy, controller: Controller, revision: Revision) -> Phrase:
     """`kubectl rollout undo` would be undone, or leave the tool with a wrong idea of what runs."""
-    if manager.tool == HELM and manager.name:
-        namespace = controller.metadata.annotations.helm_release_namespace or controller.namespace
-        words = "It belongs to {release}, all of which goes back one step; {history} shows whether that is far enough."
-        command = Command(("helm", "-n", namespace, "rollback", manager.name), namespace)
-        return say(words, release=manager.title, history=Code("helm history")), (command,)
+    if manager.is_helm_release:
+        return _in_helm_history(manager, controller, revision)
     if manager.tool == ARGO_CD:
         words = "It belongs to {application}: revert the commit, or turn auto-sync off and roll back there."
-        return say(words, application=manager.title), ()
-    return say("It belongs to {manager}, so revert the change there.", manager=manager.title), ()
+        return say(words, application=manager.title)
+    return say("It belongs to {manager}, so revert the change there.", manager=manager.title)
+
+
+def _in_helm_history(manager: ManagedBy, controller: Controller, revision: Revision) -> Phrase:
+    """Helm numbers its own revisions, and keeps them in Secrets. So the number is never known."""
+    namespace = controller.metadata.annotations.helm_release_namespace or controller.namespace
+    labels = revision.template.metadata.labels
+    signs: list[Fact] = []
+    for key, what in _VERSION_LABELS.items():
+        if key in labels:
+            signs.append(say("{what} {value}", what=what, value=Code(labels[key])))
+    signs += [say("the image {image}", image=Code(container.image)) for container in revision.spec.containers[:1]]
+    when = say("from about {time}", time=At(revision.created)) if revision.created else None
+    words = (
+        "It belongs to {release}, whose revisions have other numbers. In {history}, find the one {which}, "
+        "and roll the whole release back to that number."
+    )
+    history = Code(f"helm -n {namespace} history {manager.name}")
+    which = joined((when, say("with {signs}", signs=listing(signs))), " ")
+    return say(words, release=manager.title, history=history, which=which)

@@ -7,7 +7,6 @@ from bot.model.quantity import CPU, PODS
 from bot.model.revisions import Revision
 from bot.model.selectors import equalities, show_selector
 from bot.model.spec import PodSpec
-from bot.model.templates import config_sources
 from bot.model.text import Amount, Code, Fact, listing, say
 
 
@@ -25,15 +24,14 @@ def changed_images(old: PodSpec, new: PodSpec) -> Iterator[Fact]:
 
 
 def new_config_sources(old: Revision, new: Revision) -> Iterator[Fact]:
-    known = config_sources(old.packed_template)
-    for source in config_sources(new.packed_template):
+    known = old.spec.sources
+    for source in new.spec.sources:
         if source in known:
             continue
-        whole = say("the {kind} {name}", kind=source.kind, name=Code(source.name))
         if source.key:
-            yield say("began to read {key} from {source}", key=Code(source.key), source=whole)
+            yield say("began to read {key} from {source}", key=Code(source.key), source=source.title)
         else:
-            yield say("began to use {source}", source=whole)
+            yield say("began to use {source}", source=source.title)
 
 
 def raised_limits(old: Pod, new: Pod) -> Iterator[Fact]:
@@ -92,6 +90,10 @@ def _new_needs(old: Pod, new: Pod) -> Iterator[Fact]:
     ports = [port.host_port for port in new.shape.needs.host_ports if port not in old.shape.needs.host_ports]
     if ports:
         yield say("added the host port {ports}", ports=listing(map(str, ports)))
+    if new.spec.runtime_class_name != old.spec.runtime_class_name:
+        yield "changed the runtime class"
+    if new.spec.priority_class_name != old.spec.priority_class_name and new.spec.priority < old.spec.priority:
+        yield "lowered the priority"
     for use in new.spec.resource_claims:
         if use not in old.spec.resource_claims:
             name = use.resource_claim_name or use.resource_claim_template_name

@@ -4,6 +4,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from bot.fixes.failures import Failures
+from bot.fixes.put_back import PutBack
+from bot.fixes.rollback import RollBack
 from bot.fixes.search import Plan
 from bot.fixes.supply import Supply
 from bot.model.causes import Cause
@@ -121,7 +124,7 @@ class Trials:
         result = simulate_rollout(simulation, desired, make_room=supply.make_room if supply else None, limits=LIMITS)
         self.replays += simulation.replays
 
-        doubts = [*simulation.doubts.values(), *self._unhealthy(kept, is_rolling=bool(desired.outdated))]
+        doubts = [*simulation.doubts.values(), *self._unhealthy(plan, kept, is_rolling=bool(desired.outdated))]
         if rivals is None and simulation.has_made_room:
             doubts.append(say("Too many other Pending pods to simulate could take the room first."))
         return self._with_plan(_trial(result, doubts), plan)
@@ -144,14 +147,25 @@ class Trials:
     def _own_pods(self) -> frozenset[Pod]:
         return frozenset(self.desired.existing)
 
-    def _unhealthy(self, kept: list[Pod], *, is_rolling: bool) -> Iterator[Phrase]:
+    def _unhealthy(self, plan: Plan, kept: list[Pod], *, is_rolling: bool) -> Iterator[Phrase]:
         """The simulation takes a placed pod to start. Where pods of the same template do not, that is no proof."""
         placed = [pod for pod in kept if pod.node and not pod.ready and not pod.deleted]
-        if failing := [pod for pod in placed if pod.pending and self._cannot_start(pod)]:
+        failing = [pod for pod in placed if pod.pending and self._cannot_start(pod)]
+        # These are offered only where they leave nothing in the template that is seen to fail.
+        is_undo = any(isinstance(change, PutBack | RollBack) for change in plan.changes)
+        if any(isinstance(change, PutBack) for change in plan.changes):
+            failing = [pod for pod in failing if not self._failures.blames_template(pod)]
+        if failing:
             yield say("That does not mend what keeps {pods} from starting.", pods=refs(failing))
+        elif not is_undo and (failure := self._failures.of_present_template):
+            yield say("The template would still have {what}.", what=failure.words)
         unready = [pod for pod in placed if not pod.pending]
         if unready and is_rolling and self.desired.workload.behavior.rolls_replicas:
             yield say("A rollout waits for pods to be ready, and that has not happened to {pods}.", pods=refs(unready))
+
+    @cached_property
+    def _failures(self) -> Failures:
+        return Failures(self.pending)
 
     def _cannot_start(self, pod: Pod) -> bool:
         failure = startup_failure(pod, self.pending.snapshot)

@@ -6,6 +6,7 @@ from bot.model.meta import Annotations, Labels, Object, Owner
 from bot.model.text import Code, Phrase, say
 
 HELM, ARGO_CD, FLUX = "Helm", "Argo CD", "Flux"
+_RELEASE = "release"
 _FLUX_KINDS = {"helm.toolkit.fluxcd.io/name": "HelmRelease", "kustomize.toolkit.fluxcd.io/name": "Kustomization"}
 
 
@@ -13,6 +14,11 @@ class ManagedBy(NamedTuple):
     tool: str  # empty for an operator, which is known only by the custom resource that owns the object
     unit: str = ""  # what the tool calls a set of objects, such as a release
     name: str = ""
+
+    @property
+    def is_helm_release(self) -> bool:
+        """Whether Helm itself installed it, so that `helm` commands apply."""
+        return (self.tool, self.unit) == (HELM, _RELEASE)
 
     @property
     def title(self) -> Phrase:
@@ -34,8 +40,10 @@ def managed_by(labels: Labels, annotations: Annotations, owner: Owner | None = N
     for key, unit in _FLUX_KINDS.items():
         if key in labels:
             return ManagedBy(FLUX, unit, labels[key])
-    if annotations.helm_release or labels.get("app.kubernetes.io/managed-by") == HELM:
-        return ManagedBy(HELM, "release", annotations.helm_release or labels.get("app.kubernetes.io/instance", ""))
+    if annotations.helm_release:
+        return ManagedBy(HELM, _RELEASE, annotations.helm_release)
+    if labels.get("app.kubernetes.io/managed-by") == HELM:  # a chart writes this, whichever tool applies it
+        return ManagedBy(HELM, "chart installed as", labels.get("app.kubernetes.io/instance", ""))
     if owner:
         return ManagedBy("", owner.kind, owner.name)
     return None

@@ -9,7 +9,7 @@ from msgspec import field
 from bot.model.controllers import DaemonSet, ReplicaSet, StatefulSet, qualified_kind, revision_of
 from bot.model.meta import Object, Record
 from bot.model.spec import Template
-from bot.model.templates import TemplateWithSources, pack, unpack
+from bot.model.templates import SpecWithSources, TemplateWithSources, pack, unpack, unpack_with_sources
 
 
 class Revision(NamedTuple):
@@ -17,10 +17,15 @@ class Revision(NamedTuple):
     hash: str  # what `revision_of` gives for its pods
     created: datetime | None
     packed_template: bytes
+    ready: int = 0  # pods, as its ReplicaSet counts them
 
     @property
     def template(self) -> Template:
         return unpack(self.packed_template)
+
+    @property
+    def spec(self) -> SpecWithSources:
+        return unpack_with_sources(self.packed_template)
 
     @classmethod
     def of_replica_set(cls, replica_set: ReplicaSet) -> "Revision | None":
@@ -28,7 +33,8 @@ class Revision(NamedTuple):
         if not number.isdecimal() or template is None:
             return None
         template_hash = revision_of(template.metadata.labels) or replica_set.name.rpartition("-")[2]
-        return cls(int(number), template_hash, replica_set.metadata.creation_timestamp, replica_set.packed_template)
+        created = replica_set.metadata.creation_timestamp
+        return cls(int(number), template_hash, created, replica_set.packed_template, ready=replica_set.ready)
 
 
 class _SpecPatch(Record):

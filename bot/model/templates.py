@@ -1,11 +1,12 @@
 """The template of one revision of a workload, with the Secrets and ConfigMaps that it names.
 
 A cluster keeps ten or so revisions of every workload, and few are ever looked at. So each is held packed, in a fifth
-of the memory. Environment values are never decoded.
+of the memory. Environment values are never decoded, and commands are kept only as part of a checksum.
 """
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
+from zlib import crc32
 
 import msgspec
 from msgspec import field
@@ -13,57 +14,129 @@ from msgspec import field
 from bot.model.meta import Meta, Record
 from bot.model.requests import pod_limits, pod_requests
 from bot.model.spec import Container, Named, PodSpec, Template, Volume
+from bot.model.text import Code, Phrase, say
+
+SECRET, CONFIG_MAP = "Secret", "ConfigMap"
 
 
-class _KeySelector(Record):
+class _Reference(Record):
     name: str = ""
     key: str = ""
+    optional: bool = False
 
 
 class _ValueSource(Record):
-    secret_key_ref: _KeySelector | None = None
-    config_map_key_ref: _KeySelector | None = None
+    secret_key_ref: _Reference | None = None
+    config_map_key_ref: _Reference | None = None
 
 
 class _EnvVar(Record):
+    name: str = ""
     value_from: _ValueSource | None = None
+
+    @property
+    def sources(self) -> list["ConfigSource"]:
+        return _named(self.value_from.secret_key_ref, self.value_from.config_map_key_ref) if self.value_from else []
 
 
 class _EnvSource(Record):
-    secret_ref: Named | None = None
-    config_map_ref: Named | None = None
+    prefix: str = ""
+    secret_ref: _Reference | None = None
+    config_map_ref: _Reference | None = None
 
 
-class _ContainerWithSources(Container):
-    env: tuple[_EnvVar, ...] = ()
+class ContainerWithSources(Container):
+    env: tuple[_EnvVar, ...] = ()  # only those that come from a Secret or a ConfigMap
     env_from: tuple[_EnvSource, ...] = ()
+    # These three, and the names of the other variables, are dropped once they are in `checksum`.
+    command: Any = None
+    args: Any = None
+    security_context: Any = None
+    checksum: int = 0
+
+    def __post_init__(self) -> None:
+        names = [variable.name for variable in self.env if not variable.sources]
+        settings = (self.command or None, self.args or None, self.security_context or None, names)
+        if any(settings):
+            self.checksum = crc32(msgspec.json.encode(settings, order="sorted"))
+        self.command = self.args = self.security_context = None
+        self.env = tuple([variable for variable in self.env if variable.sources])
+
+    @property
+    def sources(self) -> list["ConfigSource"]:
+        sources = []
+        for whole in self.env_from:
+            sources += _named(whole.secret_ref, whole.config_map_ref)
+        for variable in self.env:
+            sources += variable.sources
+        return sources
 
 
 class _SecretVolume(Record):
     secret_name: str = ""
+    optional: bool = False
 
 
-class _VolumeWithSources(Volume):
+class _Projection(Record):
+    secret: _Reference | None = None
+    config_map: _Reference | None = None
+
+
+class _Projected(Record):
+    sources: tuple[_Projection, ...] = ()
+
+
+class VolumeWithSources(Volume):
     secret: _SecretVolume | None = None
-    config_map: Named | None = None
+    config_map: _Reference | None = None
+    projected: _Projected | None = None
+
+    @property
+    def sources(self) -> list["ConfigSource"]:
+        sources = _named(None, self.config_map)
+        if self.secret:
+            sources.append(ConfigSource(SECRET, self.secret.secret_name, optional=self.secret.optional))
+        for part in self.projected.sources if self.projected else ():
+            sources += _named(part.secret, part.config_map)
+        return sources
 
 
-class _SpecWithSources(PodSpec):
-    containers: tuple[_ContainerWithSources, ...] = ()
-    init_containers: tuple[_ContainerWithSources, ...] = ()
-    volumes: tuple[_VolumeWithSources, ...] = ()
+class SpecWithSources(PodSpec):
+    containers: tuple[ContainerWithSources, ...] = ()
+    init_containers: tuple[ContainerWithSources, ...] = ()
+    volumes: tuple[VolumeWithSources, ...] = ()
     image_pull_secrets: tuple[Named, ...] = ()
+    service_account_name: str = ""
+
+    @property
+    def sources(self) -> list["ConfigSource"]:
+        """What its pods cannot start without."""
+        sources = [ConfigSource(SECRET, secret.name) for secret in self.image_pull_secrets]
+        for volume in self.volumes:
+            sources += volume.sources
+        for container in self.containers + self.init_containers:
+            sources += container.sources
+        return [source for source in dict.fromkeys(sources) if not source.optional]
 
 
 class TemplateWithSources(Record):
     metadata: Meta = field(default_factory=Meta)
-    spec: _SpecWithSources = field(default_factory=_SpecWithSources)
+    spec: SpecWithSources = field(default_factory=SpecWithSources)
 
 
 class ConfigSource(NamedTuple):
     kind: str  # Secret or ConfigMap
     name: str
     key: str = ""
+    optional: bool = False
+
+    @property
+    def title(self) -> Phrase:
+        return say("the {kind} {name}", kind=self.kind, name=Code(self.name))
+
+    @property
+    def title_with_key(self) -> Phrase:
+        return say("the key {key} of {source}", key=Code(self.key), source=self.title) if self.key else self.title
 
 
 def pack(template: TemplateWithSources) -> bytes:
@@ -77,31 +150,14 @@ def unpack(packed: bytes) -> Template:
     return msgspec.msgpack.decode(packed, type=Template)
 
 
-def config_sources(packed: bytes) -> list[ConfigSource]:
-    """What the template's pods cannot start without."""
-    spec = msgspec.msgpack.decode(packed, type=TemplateWithSources).spec
-    sources = [ConfigSource("Secret", secret.name) for secret in spec.image_pull_secrets]
-    for volume in spec.volumes:
-        if volume.secret:
-            sources.append(ConfigSource("Secret", volume.secret.secret_name))
-        if volume.config_map:
-            sources.append(ConfigSource("ConfigMap", volume.config_map.name))
-    for container in spec.containers + spec.init_containers:
-        sources += _of_environment(container)
-    return list(dict.fromkeys(sources))
+@lru_cache(maxsize=256)
+def unpack_with_sources(packed: bytes) -> SpecWithSources:
+    return msgspec.msgpack.decode(packed, type=TemplateWithSources).spec
 
 
-def _of_environment(container: _ContainerWithSources) -> list[ConfigSource]:
+def _named(secret: _Reference | None, config_map: _Reference | None) -> list[ConfigSource]:
     sources = []
-    for whole in container.env_from:
-        if whole.secret_ref:
-            sources.append(ConfigSource("Secret", whole.secret_ref.name))
-        if whole.config_map_ref:
-            sources.append(ConfigSource("ConfigMap", whole.config_map_ref.name))
-    for variable in container.env:
-        source = variable.value_from or _ValueSource()
-        if source.secret_key_ref:
-            sources.append(ConfigSource("Secret", source.secret_key_ref.name, source.secret_key_ref.key))
-        if source.config_map_key_ref:
-            sources.append(ConfigSource("ConfigMap", source.config_map_key_ref.name, source.config_map_key_ref.key))
+    for kind, reference in ((SECRET, secret), (CONFIG_MAP, config_map)):
+        if reference:
+            sources.append(ConfigSource(kind, reference.name, reference.key, optional=reference.optional))
     return sources

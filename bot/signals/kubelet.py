@@ -11,6 +11,7 @@ from bot.model.events import Event, most_telling
 from bot.model.pods import Pod
 from bot.model.snapshot import Snapshot
 from bot.model.spec import ContainerStatus, PodStatus, StateDetail
+from bot.model.templates import CONFIG_MAP, SECRET, ConfigSource
 
 
 class StartupFailure(NamedTuple):
@@ -78,6 +79,17 @@ _CRASH_LOOP = "CrashLoopBackOff"
 _LOST = ("Unknown", "ContainerStatusUnknown")
 _NEVER_RAN = ("StartError", "ContainerCannotRun")
 _HAS_SANDBOX = "PodReadyToStartContainers"
+_MISSING_SOURCE = re.compile(r'(secret|configmap)s? "([^"]+)" not found', re.I)
+_MISSING_KEY = re.compile(r"couldn't find key (\S+) in (Secret|ConfigMap) [^/\s]+/([\w.-]+)")
+
+
+def missing_source(message: str) -> ConfigSource | None:
+    """The Secret or ConfigMap, or the key of one, that the kubelet says it cannot find."""
+    if whole := _MISSING_SOURCE.search(message):
+        return ConfigSource(SECRET if whole[1].lower() == "secret" else CONFIG_MAP, whole[2])
+    if key := _MISSING_KEY.search(message):
+        return ConfigSource(key[2], key[3], key[1])
+    return None
 
 
 def startup_failure(pod: Pod, snapshot: Snapshot) -> StartupFailure:

@@ -10,7 +10,7 @@ from bot.model.controllers import Job, revision_of
 from bot.model.history import RolloutHistory, outdated_among
 from bot.model.pods import Needs, Pod, Shape
 from bot.model.revisions import Revision
-from bot.model.spec import Template
+from bot.model.spec import PodSpec, Template
 from bot.model.strategies import RollingUpdate, Strategy
 from bot.model.text import Phrase, say
 from bot.scheduling.node_sets import positions
@@ -82,7 +82,7 @@ class RunningWorkload:
             yield say("its pods on nodes that are not ready, which are not replaced until those are back or deleted")
 
     def shape_from(self, template: Template, revision: str) -> Shape:
-        """With the containers that were injected into its other pods."""
+        """With the containers, tolerations and node selector that admission added to its other pods."""
         shape = shape_of(self._workload, template, revision, self._pending.snapshot)
         spec, sample, is_injected = shape.needs.spec, self._pending.pod.spec, self._pending.is_injected
         written = {container.name for container in spec.all_containers}
@@ -93,7 +93,22 @@ class RunningWorkload:
             containers=spec.containers + tuple(filter(injected.__contains__, sample.containers)),
             init_containers=spec.init_containers + tuple(filter(injected.__contains__, sample.init_containers)),
         )
-        return structs.replace(shape, needs=Needs.of(spec))
+        return structs.replace(shape, needs=Needs.of(self._with_added_rules(spec)))
+
+    def _with_added_rules(self, spec: PodSpec) -> PodSpec:
+        """A toleration that is named after a resource comes only with a request for that resource."""
+        sample = self._pending.pod
+        own = next((each for each in self.revisions if each.hash == revision_of(sample.labels)), None)
+        if own is None:
+            return spec
+        expected = shape_of(self._workload, own.template, own.hash, self._pending.snapshot).needs.spec
+        not_requested = sample.requests.keys() - Needs.of(spec).requests.keys()
+        tolerations = spec.tolerations
+        for toleration in sample.spec.tolerations:
+            if toleration not in expected.tolerations + tolerations and toleration.key not in not_requested:
+                tolerations += (toleration,)
+        selector = {key: value for key, value in sample.spec.node_selector.items() if key not in expected.node_selector}
+        return structs.replace(spec, tolerations=tolerations, node_selector=selector | spec.node_selector)
 
     @cached_property
     def _existing(self) -> list[Pod]:

@@ -1,0 +1,183 @@
+"""What a workload's pods, and the events of those that are gone, show to fail: an image, a Secret or a ConfigMap."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from bot.model import kinds
+from bot.model.causes import Cause
+from bot.model.controllers import revision_of
+from bot.model.pods import Pod
+from bot.model.quantity import MEMORY, exact
+from bot.model.revisions import Revision
+from bot.model.snapshot import Snapshot
+from bot.model.spec import Container
+from bot.model.templates import ConfigSource, ContainerWithSources, SpecWithSources
+from bot.model.text import Code, Phrase, say
+from bot.scheduling.pending_pods import PendingPods
+from bot.signals.kubelet import StartupFailure, missing_source, startup_failure
+
+_NO_SUCH_IMAGE = re.compile(r"not ?found|manifest unknown|InvalidImageName|invalid reference", re.I)
+_LONGEST_PREFIX, _RANDOM_SUFFIX = 58, 5  # the two parts of a name that the API server generates
+_CRASH_LOOP = 3  # restarts
+
+
+class Failure(NamedTuple):
+    """It holds against any template that has the same source, or the same image in the same setting."""
+
+    words: Phrase
+    source: ConfigSource | None = None
+    image: str = ""
+    credentials: SpecWithSources | None = None  # one that pulls as this does
+    crashed: tuple[SpecWithSources, ContainerWithSources] | None = None  # one that runs the container as this does
+    memory_limit: str = ""  # at most
+    revision: str = ""  # the hash of the one in which it was seen
+
+    @property
+    def is_missing(self) -> bool:
+        """Whether something does not exist, so that no pod can start with it on any node."""
+        return not (self.credentials or self.crashed or self.memory_limit)
+
+    def is_in(self, spec: SpecWithSources) -> bool:
+        if self.source:
+            kind, name, key, _ = self.source
+            return any((each.kind, each.name) == (kind, name) and key in ("", each.key) for each in spec.sources)
+        if self.credentials and _credentials(self.credentials) != _credentials(spec):
+            return False
+        same_image = [each for each in spec.containers + spec.init_containers if each.image == self.image]
+        if self.memory_limit:
+            limits = [each.resources.limits.get(MEMORY) for each in same_image]
+            return any(limit and exact(limit) <= exact(self.memory_limit) for limit in limits)
+        if self.crashed:
+            its_spec, container = self.crashed
+            runs_alike = any((each.name, each.checksum) == (container.name, container.checksum) for each in same_image)
+            return runs_alike and its_spec.sources == spec.sources
+        return bool(same_image)
+
+
+class Failures:
+    def __init__(self, pending: PendingPods) -> None:
+        self._pending = pending
+        is_tracked = pending.workload.behavior.rolls_replicas and not pending.from_manifest
+        self._revisions = pending.history.of(pending.workload) if is_tracked else []
+
+    def all_in(self, spec: SpecWithSources) -> list[Failure]:
+        return [failure for failure in self._distinct if failure.is_in(spec)]
+
+    def blames_template(self, pod: Pod) -> bool:
+        return pod in self._by_pod
+
+    @cached_property
+    def of_present_template(self) -> Failure | None:
+        """None once a pod of it is ready."""
+        if not self._revisions or self._revisions[0].ready:
+            return None
+        present = self._revisions[0]
+        if any(pod.ready and revision_of(pod.labels) == present.hash for pod in self._pending.workload_pods):
+            return None
+        return next(iter(self.all_in(present.spec)), None)
+
+    @cached_property
+    def _distinct(self) -> list[Failure]:
+        return list({id(failure): failure for failure in self._by_pod.values()}.values())
+
+    @cached_property
+    def _by_pod(self) -> dict[Pod, Failure]:
+        found = {}
+        blamed: dict[tuple[str, StartupFailure], Failure | None] = {}
+        for pod, revisions in self._troubled_pods():
+            reported = _reported(pod, self._pending.snapshot)
+            for revision in revisions:
+                if (revision.hash, reported) not in blamed:
+                    blamed[revision.hash, reported] = _blame(reported, revision)
+                if failure := blamed[revision.hash, reported]:
+                    if pod.node or not self._has_passed(failure, pod):
+                        found[pod] = failure
+                    break
+        return found
+
+    def _has_passed(self, failure: Failure, gone: Pod) -> bool:
+        """Whether a pod that was made since has become ready with the same thing, as after an image was pushed."""
+        last_seen = self._pending.snapshot.events_of_pod(gone)[0].last
+        alike = {revision.hash for revision in self._revisions if failure.is_in(revision.spec)}
+        for pod in self._pending.workload_pods:
+            if pod.ready and pod.created and pod.created > last_seen and revision_of(pod.labels) in alike:
+                return True
+        return False
+
+    def _troubled_pods(self) -> Iterator[tuple[Pod, list[Revision]]]:
+        """Each with the revisions that may have made it. A pod that is gone is known by its events."""
+        if not self._revisions:
+            return
+        pending, workload = self._pending, self._pending.workload
+        for pod in pending.workload_pods:
+            if pod.node and pod.status and not pod.ready and not pod.has_ended:
+                yield pod, [revision for revision in self._revisions if revision.hash == revision_of(pod.labels)]
+        makers = {workload.name: self._revisions}
+        if workload.behavior.uses_replica_sets:
+            makers = {f"{workload.name}-{revision.hash}": [revision] for revision in self._revisions}
+        gone = pending.once("pods that are gone", lambda: _gone_pods(pending.snapshot))
+        for maker, revisions in makers.items():
+            for name, uid in gone.get((workload.namespace, f"{maker}-"[:_LONGEST_PREFIX]), ()):
+                yield Pod(name, pending.pod.shape, uid=uid), revisions
+
+
+def _gone_pods(snapshot: Snapshot) -> dict[tuple[str, str], set[tuple[str, str]]]:
+    """Their names and UIDs, by namespace and by what their controller put before a random suffix or an ordinal."""
+    gone: dict[tuple[str, str], set[tuple[str, str]]] = {}
+    for (kind, namespace, name), events in snapshot.events.items():
+        if kind is not kinds.POD:
+            continue
+        pod = snapshot.pod(namespace, name)
+        for event in events.values():
+            if pod is None or event.uid not in ("", pod.uid):
+                for prefix in (name[:-_RANDOM_SUFFIX], name.rstrip("0123456789")):
+                    gone.setdefault((namespace, prefix), set()).add((name, event.uid))
+    return gone
+
+
+def _reported(pod: Pod, snapshot: Snapshot) -> StartupFailure:
+    if pod.pending:
+        return startup_failure(pod, snapshot)
+    for container in pod.status.container_statuses if pod.status else ():
+        ended = container.last_state.terminated if container.last_state else None
+        if container.restart_count >= _CRASH_LOOP:
+            why = ended.reason if ended else ""
+            return StartupFailure(Cause.CONTAINER_CONFIG, container.name, message=why, crashes=True)
+    return StartupFailure(Cause.STARTING)
+
+
+def _blame(reported: StartupFailure, revision: Revision) -> Failure | None:
+    """None where the trouble may be the node's, or is not about this template."""
+    spec = revision.spec
+    if source := missing_source(reported.message):
+        return Failure(say("{source}, which was not found", source=source.title_with_key), source=source)
+    for container in spec.containers + spec.init_containers:
+        if not _is_about(reported, container):
+            continue
+        image = Code(container.image)
+        if reported.cause == Cause.IMAGE_PULL:
+            words = say("the image {image}, which could not be pulled", image=image)
+            is_missing = _NO_SUCH_IMAGE.search(f"{reported.reason} {reported.message}")
+            return Failure(
+                words, image=container.image, credentials=None if is_missing else spec, revision=revision.hash
+            )
+        limit = container.resources.limits.get(MEMORY)
+        if "OOMKilled" in reported.message and limit:
+            words = say("the image {image} with a limit at which it ran out of memory", image=image)
+            return Failure(words, image=container.image, memory_limit=str(limit), revision=revision.hash)
+        if reported.cause == Cause.CONTAINER_CONFIG:
+            words = say("the container {name}, which failed as it is", name=Code(container.name))
+            return Failure(words, image=container.image, crashed=(spec, container), revision=revision.hash)
+    return None
+
+
+def _is_about(reported: StartupFailure, container: Container) -> bool:
+    if reported.container:
+        return reported.container == container.name
+    return f'"{container.image}"' in reported.message
+
+
+def _credentials(spec: SpecWithSources) -> object:
+    return spec.image_pull_secrets, spec.service_account_name

@@ -1,0 +1,152 @@
+"""Puts back only the fields that are at fault, and keeps the rest of a release."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial, reduce
+from itertools import combinations, islice
+
+import msgspec
+from msgspec.structs import replace
+
+from bot.fixes.differences import Difference, Part
+from bot.fixes.failures import Failures
+from bot.fixes.merge_patch import combined, patched
+from bot.fixes.order import PUT_BACK
+from bot.model.revisions import Revision
+from bot.model.spec import Container, PodSpec
+from bot.model.templates import SpecWithSources
+from bot.model.text import Code, Phrase, listing, say
+from bot.scheduling.blocker import FixStep, Risk
+from bot.scheduling.changes import EditTemplate, JsonObject, as_data, pod_after
+from bot.scheduling.overlay import Overlay
+from bot.scheduling.pending_pods import PendingPods
+from bot.scheduling.replay import Replay
+from bot.simulation.running import RunningWorkload
+
+_MOST_CHOICES, _MOST_TESTED = 2, 12
+Fields = Sequence[Difference]
+
+
+@dataclass(frozen=True)
+class PutBack(EditTemplate):
+    """It brings its own patch, since a pod's spec lacks some of these fields and admission has changed others."""
+
+    patch: JsonObject
+
+
+class PutBacks:
+    """`fields` are all in which the present template differs from that of `revision`."""
+
+    def __init__(
+        self, pending: PendingPods, running: RunningWorkload, failures: Failures, *, revision: Revision, fields: Fields
+    ) -> None:
+        self._pending = pending
+        self._running = running
+        self._failures = failures
+        self._revision = revision
+        self._fields = fields
+        self._present = running.revisions[0]
+
+    def choices(self, suspects: Fields, *, needs_node: bool) -> Iterator[Fields]:
+        """The fewest suspects that may do, and then all of them. Each with the fields that are seen to fail."""
+        failing = self._failing_fields()
+        if failing is None:
+            return
+        has_found = False
+        for size in range(1, min(3, len(suspects))):
+            few = ([*chosen, *failing] for chosen in islice(combinations(suspects, size), _MOST_TESTED))
+            for fields in islice(filter(self._finds_node, few) if needs_node else few, _MOST_CHOICES):
+                has_found = True
+                yield fields
+            if has_found:
+                break
+        if 0 < len(suspects) + len(failing) < len(self._fields):  # else a rollback does the same, and restarts less
+            yield [*suspects, *failing]
+
+    def step(self, fields: Fields) -> FixStep:
+        actions = []
+        if old := [field.old for field in fields if field.old]:
+            actions.append(say("put back {old}", old=listing(old)))
+        if new := [field.new for field in fields if field.new and not field.old]:
+            actions.append(say("remove {new}", new=listing(new)))
+        text = say("{actions}, as in revision {number}", actions=listing(actions), number=str(self._revision.number))
+        kept = [field for field in self._fields if field not in fields]
+        return FixStep(
+            PUT_BACK,
+            text,
+            (self._change(fields),),
+            risk=Risk.ROLLBACK - 1,
+            cost=say("That keeps {kept}, which may rely on what is undone.", kept=listing(map(as_change, kept))),
+            doubt=_parted_from_settings(fields, kept),
+        )
+
+    def spec_after(self, fields: Fields) -> SpecWithSources:
+        return patched(self._present.spec, _patch(fields))
+
+    def _failing_fields(self) -> Fields | None:
+        """Those without which the template keeps something that is seen to fail. None if no patch is rid of that."""
+        if self._failures.of_present_template is None:
+            return []
+        fields = [field for field in self._fields if field.patch and field.part in (Part.CONFIG, Part.IMAGE)]
+        if self._failures.all_in(self.spec_after(fields)):
+            return None
+        for field in sorted(fields, key=lambda field: field.part != Part.IMAGE):
+            fewer = [other for other in fields if other is not field]
+            if not self._failures.all_in(self.spec_after(fewer)):
+                fields = fewer
+        return fields
+
+    def _finds_node(self, fields: Fields) -> bool:
+        pending = self._pending
+        pod = self._running.desired.pods[0] if pending.is_outdated and not pending.pod.tied_to_node else pending.pod
+        return bool(Replay(pod_after(pod, [self._change(fields)]), self._without_own_pods).fits)
+
+    @cached_property
+    def _without_own_pods(self) -> Overlay:
+        return Overlay(self._pending.index).without(pod for pod in self._running.desired.existing if pod.holds_room)
+
+    def _change(self, fields: Fields) -> PutBack:
+        before, after = self._admitted(self._present.spec), self._admitted(self.spec_after(fields))
+        return PutBack(_edit_between(before, after), _patch(fields))
+
+    def _admitted(self, spec: SpecWithSources) -> PodSpec:
+        template = replace(self._present.template, spec=msgspec.convert(as_data(spec), PodSpec))
+        return self._running.shape_from(template, self._present.hash).needs.spec
+
+
+def as_change(field: Difference) -> Phrase:
+    return field.new or say("the removal of {old}", old=field.old or "")
+
+
+def _patch(fields: Fields) -> JsonObject:
+    return reduce(combined, (field.patch or {} for field in fields), {})
+
+
+def _parted_from_settings(fields: Fields, kept: Fields) -> Phrase | None:
+    new_settings = {field.container for field in kept if field.part == Part.SETTINGS}
+    for field in fields:
+        if field.part == Part.IMAGE and field.container in new_settings:
+            return say("The earlier image has not run with the new settings of {name}.", name=Code(field.container))
+    return None
+
+
+def _edit_between(before: PodSpec, after: PodSpec) -> Callable[[PodSpec], PodSpec]:
+    """It touches only what differs, so a pod keeps its own claims and whatever a webhook gave it."""
+    changed = _changed(before, after)
+    containers = {}
+    for old, new in zip(before.all_containers, after.all_containers, strict=True):
+        containers[new.name] = _changed(old, new)
+    return partial(_edited, changed, containers)
+
+
+def _changed(before: msgspec.Struct, after: msgspec.Struct) -> JsonObject:
+    values = msgspec.structs.asdict(after)
+    return {name: value for name, value in values.items() if value != getattr(before, name)}
+
+
+def _edited(changed: JsonObject, containers: dict[str, JsonObject], spec: PodSpec) -> PodSpec:
+    def edit(container: Container) -> Container:
+        return replace(container, **containers.get(container.name, {}))
+
+    lists = {"containers": tuple(map(edit, spec.containers)), "init_containers": tuple(map(edit, spec.init_containers))}
+    return replace(spec, **changed | lists)

@@ -1,0 +1,72 @@
+"""Which of a workload's earlier revisions served, as far as the cluster still shows."""
+
+from collections import Counter
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from itertools import pairwise
+from typing import NamedTuple
+
+from bot.model.controllers import Controller, revision_of
+from bot.model.meta import condition
+from bot.model.revisions import Revision
+from bot.model.strategies import ON_DELETE, RECREATE
+from bot.simulation.running import RunningWorkload
+
+_LEFT_ALONE = timedelta(hours=1)  # nobody leaves a revision in place for longer while nothing of the workload serves
+_SAME_MOMENT = timedelta(seconds=2)
+
+
+class Earlier(NamedTuple):
+    revision: Revision
+    has_served: bool  # false where nothing shows whether it did
+    ready: int = 0  # pods
+
+
+def earlier_revisions(controller: Controller, running: RunningWorkload) -> list[Earlier]:
+    """Newest first, without those that are known never to have served. None at all once the rollout has finished."""
+    present, *earlier = running.revisions
+    existing = running.desired.existing
+    ready = Counter(revision_of(pod.labels) for pod in existing if pod.ready and not pod.deleted)
+    for revision in running.revisions:
+        ready[revision.hash] = max(ready[revision.hash], revision.ready)
+
+    # While an old pod serves, no rollout since has finished.
+    if serving := [revision for revision in earlier if ready[revision.hash]]:
+        return [Earlier(revision, has_served=True, ready=ready[revision.hash]) for revision in serving]
+    status = controller.status
+    if status.current_revision != status.update_revision and controller.strategy.type != ON_DELETE:
+        return [Earlier(revision, has_served=True) for revision in earlier if revision.hash == status.current_revision]
+    if ready[present.hash] or not _is_unfinished(controller, running):
+        return []
+    stuck = {revision_of(pod.labels) for pod in existing if pod.pending}
+    return [each for each in _by_their_times(controller, running.revisions) if each.revision.hash not in stuck]
+
+
+def _is_unfinished(controller: Controller, running: RunningWorkload) -> bool:
+    """Only a Deployment says so itself. Of other kinds, the stuck pods must have come with the revision."""
+    if controller.behavior.uses_replica_sets:
+        progress = condition(controller.status.conditions, "Progressing")
+        return progress is not None and progress.reason != "NewReplicaSetAvailable"
+    if controller.status.current_revision and controller.status.current_revision == controller.status.update_revision:
+        return False
+    made = running.revisions[0].created
+    times = [pod.created for pod in running.desired.existing if pod.created]
+    return bool(made and times and min(times) - made < _LEFT_ALONE)
+
+
+def _by_their_times(controller: Controller, revisions: list[Revision]) -> Iterator[Earlier]:
+    """For a workload whose strategy has stopped all the old pods."""
+    down_since = _down_since(controller)
+    for successor, revision in pairwise(revisions):
+        made = revision.created
+        if made and down_since and made > down_since + _SAME_MOMENT:
+            continue
+        was_left_alone = bool(made and successor.created and successor.created - made > _LEFT_ALONE)
+        # Under Recreate, the outage begins as the last revision that served is stopped.
+        preceded_outage = bool(made and down_since and made < down_since - _SAME_MOMENT)
+        yield Earlier(revision, was_left_alone or (preceded_outage and controller.strategy.type == RECREATE))
+
+
+def _down_since(controller: Controller) -> datetime | None:
+    available = condition(controller.status.conditions, "Available")
+    return available.last_transition_time if available and available.status == "False" else None

@@ -1,0 +1,208 @@
+"""Undoes as little of a stuck rollout as will do: nothing if it is mended already, else a field, else all of it."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from bot.fixes import patches, template_diff
+from bot.fixes.differences import Difference, Part, differences
+from bot.fixes.failures import Failures
+from bot.fixes.pod_template import DELETE_STUCK_POD
+from bot.fixes.put_back import PutBacks, as_change
+from bot.fixes.rollback import doubt_about_sources, rollback_step
+from bot.fixes.served import Earlier, earlier_revisions
+from bot.model.causes import Cause
+from bot.model.controllers import Controller, revision_of
+from bot.model.findings import kubectl
+from bot.model.history import revision_kind
+from bot.model.revisions import Revision
+from bot.model.strategies import ON_DELETE
+from bot.model.text import Fact, Phrase, Since, joined, listing, say
+from bot.scheduling.blocker import FixStep, Risk, refs
+from bot.scheduling.pending_pods import PendingPods
+from bot.scheduling.replay import Replay
+from bot.simulation.desired import DesiredWorkload
+from bot.simulation.rivals import usable_nodes
+from bot.simulation.running import RunningWorkload
+
+_ABOUT_STARTING = (Cause.IMAGE_PULL, Cause.CONTAINER_CONFIG, Cause.VOLUME_MOUNT, Cause.STARTING)
+_MOST_TARGETS = 3
+
+
+def undo_steps(pending: PendingPods, running: RunningWorkload, cause: Cause) -> Iterator[FixStep]:
+    """Best first. None unless the rollout changed something that bears on the cause: else the next would stick too."""
+    controller, revisions = pending.controller, running.revisions
+    if controller is None or len(revisions) < 2 or revisions[0].hash != running.wanted_hash:
+        return
+    if not running.desired.pods:
+        return
+    undo = _Undo(pending, running, cause, controller)
+    if undo.is_about_old_pods:
+        if undo.is_mended():
+            yield undo.let_it_finish()
+            return
+        if not undo.keeps_failure():
+            return
+    for target, earlier, changes in islice(undo.targets(), _MOST_TARGETS):
+        for step in undo.steps_to(target, earlier, changes):
+            if controller.spec.paused:  # the commands begin with that
+                step = step._replace(text=say("resume the rollout and {text}", text=step.text))
+            yield step
+
+
+def missing_history(pending: PendingPods, running: RunningWorkload) -> Phrase | None:
+    """For a rollout that can be seen in the pods, but whose earlier template cannot."""
+    workload = pending.workload
+    if not workload.behavior.rolls_replicas or not running.desired.outdated:
+        return None
+    kind = revision_kind(workload)
+    if pending.snapshot.knows(kind):
+        return None
+    return say("a rollback, since {kind}s are not in view", kind=kind.name)
+
+
+class _Undo:
+    def __init__(self, pending: PendingPods, running: RunningWorkload, cause: Cause, controller: Controller) -> None:
+        self._pending = pending
+        self._running = running
+        self._cause = cause
+        self._controller = controller
+        self._present = running.revisions[0]
+        self._failures = Failures(pending)
+
+    @property
+    def is_about_old_pods(self) -> bool:
+        """Whether the pods that cannot start are all of earlier revisions."""
+        revisions = {revision_of(pod.labels) for pod in self._pending.pods}
+        return self._cause in _ABOUT_STARTING and revisions.isdisjoint({"", self._present.hash})
+
+    def is_mended(self) -> bool:
+        """Whether the present revision gets further than they do, or is rid of what fails in them."""
+        desired, failures = self._running.desired, self._failures
+        current = [pod for pod in desired.existing if pod not in desired.outdated]
+        if any(failures.blames_template(pod) for pod in current):
+            return False
+        has_started = any(pod.has_run for pod in current)
+        return has_started or (failures.blames_template(self._pending.pod) and not self.keeps_failure())
+
+    def keeps_failure(self) -> bool:
+        return self._failures.of_present_template is not None
+
+    def let_it_finish(self) -> FixStep:
+        workload, number = self._pending.workload, str(self._present.number)
+        words = "The stuck pods are of an earlier revision, and revision {number} is not seen to fail as they do."
+        step = FixStep("wait", DELETE_STUCK_POD, (), risk=Risk.WAIT, note=say(words, number=number))
+        if self._controller.spec.paused:
+            resume = kubectl(workload.namespace, "rollout", "resume", patches.target(workload))
+            return step._replace(text=say("resume the rollout of revision {number}", number=number), commands=(resume,))
+        if workload.behavior.replaces_pending_pods and self._controller.strategy.type != ON_DELETE:
+            return step._replace(text=say("let the rollout of revision {number} finish", number=number))
+        return step
+
+    def targets(self) -> Iterator[tuple[Earlier, DesiredWorkload, list[Fact]]]:
+        """Each with what has changed since that bears on the cause. They end at one that served and could still."""
+        for target in earlier_revisions(self._controller, self._running):
+            earlier = self._running.rolled_back(target.revision)
+            if not earlier.pods:
+                continue
+            changes = self._changes(target.revision, earlier)
+            if changes:
+                yield target, earlier, changes
+            if target.has_served and not target.ready and (not changes or self._could_run(target, earlier)):
+                return
+
+    def steps_to(self, target: Earlier, earlier: DesiredWorkload, changes: list[Fact]) -> Iterator[FixStep]:
+        revision, present = target.revision, self._present
+        fields = differences(revision.spec, present.spec)
+        suspects = self._suspects(fields)
+        template = self._controller.template
+        if template and template.spec == present.template.spec:  # a paused Deployment makes no revision of an edit
+            put_backs = PutBacks(self._pending, self._running, self._failures, revision=revision, fields=fields)
+            for chosen in put_backs.choices(suspects, needs_node=self._cause != Cause.QUOTA):
+                step = put_backs.step(chosen)
+                doubt = doubt_about_sources(put_backs.spec_after(chosen), present.spec, is_running=bool(target.ready))
+                yield step._replace(doubt=step.doubt or doubt)
+
+        makes_pods = target.ready < len(earlier.pods)
+        if makes_pods and self._is_broken(target):
+            return
+        named = [*suspects, *(field for field in fields if field.part == Part.IMAGE)]
+        named = named or [field for field in fields if field.part == Part.CONFIG] or fields
+        step = rollback_step(self._controller, revision, earlier, named=named)
+        doubt = doubt_about_sources(revision.spec, present.spec, is_running=bool(target.ready)) if makes_pods else None
+        notes = joined((self._undone(target, changes), self._left_alone(earlier)), " ")
+        yield step._replace(
+            cost=say("{costs}", costs=joined((step.cost, _taken_back(fields)), " ")) if len(fields) > 1 else step.cost,
+            note=say("{notes}", notes=notes),
+            doubt=doubt,
+        )
+
+    def _suspects(self, fields: Sequence[Difference]) -> list[Difference]:
+        """The fields that may keep a pod from being made or placed. What keeps one from starting is seen to fail."""
+        if self._cause in _ABOUT_STARTING:
+            return []
+        parts = [Part.SIZE] if self._cause == Cause.QUOTA else [Part.SIZE, Part.NODES, Part.PLACEMENT]
+        suspects = []
+        for field in fields:
+            if field.part not in parts or field.patch is None:
+                continue
+            # A daemon has pods only where its rules allow, and their affinity is the pin to a node.
+            is_about_nodes = field.part == Part.NODES or "affinity" in field.patch
+            if not (is_about_nodes and self._pending.workload.behavior.one_pod_per_node):
+                suspects.append(field)
+        return suspects
+
+    def _changes(self, revision: Revision, earlier: DesiredWorkload) -> list[Fact]:
+        old_pod, new_pod = earlier.pods[0], self._running.desired.pods[0]
+        if self._cause in _ABOUT_STARTING:
+            sources = list(template_diff.new_config_sources(revision, self._present))
+            if self._cause == Cause.VOLUME_MOUNT:
+                return sources
+            return [*template_diff.changed_images(revision.spec, self._present.spec), *sources]
+        if self._cause == Cause.QUOTA:
+            return [*template_diff.raised_requests(old_pod, new_pod), *template_diff.raised_limits(old_pod, new_pod)]
+        return template_diff.harder_to_place(old_pod, new_pod)
+
+    def _is_broken(self, target: Earlier) -> bool:
+        """Against a revision that served, another's crash says little: they may differ in what is not read."""
+        for failure in self._failures.all_in(target.revision.spec):
+            is_its_own = failure.revision == target.revision.hash and not target.ready
+            if failure.is_missing or is_its_own or not target.has_served:
+                return True
+        return False
+
+    def _could_run(self, target: Earlier, earlier: DesiredWorkload) -> bool:
+        if self._is_broken(target):
+            return False
+        pending = self._pending
+        return pending.snapshot.has_autoscaled_pools or bool(usable_nodes(Replay(earlier.pods[0], pending.index)))
+
+    def _undone(self, target: Earlier, changes: list[Fact]) -> Phrase:
+        since = [revision for revision in self._running.revisions if revision.number > target.revision.number]
+        numbers = listing(str(revision.number) for revision in reversed(since))
+        made = self._present.created
+        # A revision that is rolled out again keeps the time at which it was first made.
+        is_dated = len(since) == 1 and made and target.revision.created and made >= target.revision.created
+        when = say("{time} ago", time=Since(made)) if made and is_dated else None
+        words = (
+            "That undoes {which} {numbers}, which {changes}, and any change to what is not read, "
+            "such as environment values.{unproven}"
+        )
+        return say(
+            words,
+            which="revision" if len(since) == 1 else "revisions",
+            numbers=numbers,
+            changes=joined((when, listing(changes, 4)), " "),
+            unproven="" if target.has_served else " No pod is left to show that the earlier revision ran.",
+        )
+
+    def _left_alone(self, earlier: DesiredWorkload) -> Phrase | None:
+        strategy = self._controller.strategy
+        behind = {pod.name for pod in earlier.pods[: strategy.partition]}
+        staying = [pod for pod in earlier.existing if pod in earlier.outdated and not pod.pending]
+        if strategy.type != ON_DELETE:
+            staying = [pod for pod in staying if pod.name in behind]
+        return say("Its update strategy leaves {pods} unchanged.", pods=refs(staying)) if staying else None
+
+
+def _taken_back(fields: Sequence[Difference]) -> Phrase:
+    return say("It takes back {changes}.", changes=listing(map(as_change, fields), len(fields)))
