@@ -2,26 +2,39 @@
 
 from hashlib import blake2b
 from sys import intern
+from typing import Any
 from weakref import WeakValueDictionary
 
 import msgspec
 from msgspec import field
 
 from bot.model.controllers import behavior_of, qualified_kind
+from bot.model.mentions import names_in
 from bot.model.meta import Meta, Record
 from bot.model.pods import Needs, Pod, Shape
 from bot.model.requests import resize_is_infeasible
-from bot.model.spec import ContainerState, ContainerStatus, PodSpec, PodStatus, StateDetail
+from bot.model.spec import Container, ContainerState, ContainerStatus, PendingStatus, PodSpec, PodStatus, StateDetail
 
 _PHASES = frozenset({"Pending", "Running", "Succeeded", "Failed", "Unknown"})
 _DISRUPTION_TARGET = "DisruptionTarget"
 _encode = msgspec.msgpack.encode
+_decode_spec = msgspec.msgpack.Decoder(PodSpec).decode
+
+
+class _ApiContainer(Container):
+    command: Any = None
+    args: Any = None
+
+
+class _ApiSpec(PodSpec):
+    containers: tuple[_ApiContainer, ...] = ()
+    init_containers: tuple[_ApiContainer, ...] = ()
 
 
 class ApiPod(Record):
     metadata: Meta
     kind: str = ""
-    spec: PodSpec = field(default_factory=PodSpec)
+    spec: _ApiSpec = field(default_factory=_ApiSpec)
     status: PodStatus = field(default_factory=PodStatus)
 
 
@@ -41,7 +54,10 @@ class PodInterner:
             if condition.status == "True":
                 ready = ready or condition.type == "Ready"
                 disrupted = disrupted or condition.type == _DISRUPTION_TARGET
-        shape = self._shape(pod, meta.namespace or default_namespace)
+        namespace = meta.namespace or default_namespace
+        if phase == "Pending":
+            status = _with_mentions(status, spec, namespace)
+        shape = self._shape(pod, namespace)
         is_crashing = not ready and any(container.restart_count for container in status.container_statuses)
         needs_status = disrupted or phase not in ("Running", "Succeeded") or (is_crashing and phase == "Running")
         return Pod(
@@ -64,6 +80,8 @@ class PodInterner:
             spec.affinity.node_affinity = None
         spec.node_name = ""
         spec.volumes = spec.placing_volumes
+        for container in spec.containers + spec.init_containers:
+            container.command = container.args = None
 
         resized = [
             (container.name, container.resources, container.allocated_resources)
@@ -90,9 +108,17 @@ class PodInterner:
     def _shared_needs(self, key: bytes, pod: ApiPod) -> Needs:
         needs = self._needs.get(key)
         if needs is None:
-            needs = Needs.of(pod.spec, pod.status)
+            needs = Needs.of(_decode_spec(_encode(pod.spec)), pod.status)
             self._needs[key] = needs
         return needs
+
+
+def _with_mentions(status: PodStatus, spec: _ApiSpec, namespace: str) -> PodStatus:
+    mentions = {}
+    for container in spec.containers + spec.init_containers:
+        if container.command or container.args:
+            mentions[container.name] = names_in(container.command, container.args, namespace)
+    return PendingStatus(**msgspec.structs.asdict(status), mentions=mentions) if mentions else status
 
 
 def _trimmed(status: PodStatus, phase: str) -> PodStatus:

@@ -9,11 +9,12 @@ from msgspec import Struct
 
 from bot.model.controllers import BARE_POD, ControllerBehavior, behavior_of, qualified_kind
 from bot.model.gangs import Gang, gang_of
+from bot.model.mentions import checksum
 from bot.model.meta import NO_ANNOTATIONS, Annotations, Condition, Labels, Owner, condition
 from bot.model.quantity import Amounts, add_to
 from bot.model.requests import pod_limits, pod_requests
 from bot.model.selectors import Requirement, Selector
-from bot.model.spec import PodSpec, PodStatus, PodTerm, Port, Spread
+from bot.model.spec import PendingStatus, PodSpec, PodStatus, PodTerm, Port, Spread
 
 Tag = tuple[Hashable, ...]  # a key under which a Snapshot files shapes
 
@@ -195,6 +196,10 @@ class Pod(Struct, eq=False, gc=False):
     def has_own_claims(self) -> bool:
         """They are made for it, and named after it."""
         return any(volume.ephemeral for volume in self.spec.volumes)
+
+    def mentions(self, name: str, container: str) -> bool:
+        """Whether the container's command or arguments hold this name. It is known only while the pod is Pending."""
+        return isinstance(self.status, PendingStatus) and checksum(name) in self.status.mentions.get(container, ())
 
     def condition(self, name: str) -> Condition | None:
         return condition(self.status.conditions, name) if self.status else None

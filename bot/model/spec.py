@@ -244,3 +244,7 @@ class PodStatus(Record):
     resize: str = ""
     resources: Resources | None = None  # of the pod as a whole
     allocated_resources: dict[str, Quantity] | None = None
+
+
+class PendingStatus(PodStatus):
+    mentions: dict[str, frozenset[int]] = {}  # by container; see `mentions.py`

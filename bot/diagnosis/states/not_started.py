@@ -69,7 +69,9 @@ def _by_its_log(what: Phrase, pending: PendingPods, failure: StartupFailure, *, 
         fixes.insert(0, advise(say("raise its memory limit {where}", where=where)))
         return Finding(failure.cause, say("{what}: it runs out of memory.", what=what), fixes=tuple(fixes))
     if not is_injected and (neighbour := awaited_neighbour(pending, failure.container)):
-        summary = say("{what}. It may be waiting for {pod}, which has no node.", what=what, pod=neighbour)
+        summary = say(
+            "{what}. Going by its command, it may be waiting for {pod}, which has no node.", what=what, pod=neighbour
+        )
         return Finding(failure.cause, summary, fixes=(advise(say("unstick {pod} first", pod=neighbour)), *fixes))
     return Finding(failure.cause, say("{what}.", what=what), fixes=tuple(fixes))
 

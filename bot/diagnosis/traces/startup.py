@@ -4,36 +4,33 @@ import re
 
 from msgspec.structs import replace
 
-from bot.components.health import health_of, of_pods
-from bot.components.programs import named
+from bot.components.health import of_pods
 from bot.diagnosis.traces import admission, claims, nodes, volumes
-from bot.diagnosis.traces.trace import Trace, of_component
+from bot.diagnosis.traces.trace import Trace
 from bot.fixes import patches
 from bot.model.causes import Cause
+from bot.model.controllers import Job
 from bot.model.findings import Advice
 from bot.model.nodes import OS, Node
 from bot.model.pods import Pod
 from bot.model.quantity import MEMORY
 from bot.model.snapshot import Snapshot
-from bot.model.spec import Container, Resources
+from bot.model.spec import Container, PendingStatus, Resources
+from bot.model.templates import ConfigSource
 from bot.model.text import Code, Fact, Phrase, Ref, listing, say
+from bot.model.workloads import workload_of
 from bot.scheduling.filters.node_affinity import selects_by
 from bot.scheduling.filters.node_resources.requests import meant_for_millibytes
 from bot.scheduling.pending_pods import PendingPods
-from bot.signals.kubelet import StartupFailure, startup_failure
+from bot.signals.kubelet import StartupFailure, missing_source, startup_failure
 
 _WRONG_PLATFORM = re.compile(r"no match for platform|no matching manifest|cannot be used on this platform|exec format")
 ABOUT_NETWORK = re.compile(r"set ?up .*network|pod network|network ?plugin|network is not ready|\bcni\b", re.I)
 _NOT_THE_PLUGIN_S = re.compile(r"network-?attachment-?definition", re.I)
-_MISSING_SOURCE = re.compile(r'(secret|configmap)s? "([^"]+)" not found', re.I)
 _NO_PULL_SECRET = re.compile(r"pull secrets \(([^)]+)\)")
 _ACCESS_DENIED = re.compile(r"unauthorized|denied|forbidden|authentication required|no basic auth", re.I)
 _OUT_OF_MEMORY = re.compile(r"no space left|OOM|memory|OCI runtime|sandbox container|init-p|cgroup|shim task", re.I)
-_MAKES_SOMETHING = re.compile(r"creat|gen|make|cert|secret|init|setup|bootstrap")
-_WAITS = re.compile(r"wait|check|ready|migrat|db|database|sql|postgres|redis|mongo|kafka")
-_OF_CERTIFICATE = re.compile(r"\b(certs?|tls)\b")
 _DOCKER_SOCKET = re.compile(r"hostPath type check failed: (\S*docker\.sock)")
-_RELEASE = "app.kubernetes.io/instance"
 
 
 def trace_startup(what: Phrase, pending: PendingPods, failure: StartupFailure, image: str | None) -> Trace | None:
@@ -45,8 +42,8 @@ def trace_startup(what: Phrase, pending: PendingPods, failure: StartupFailure, i
         return _wrong_platform(what, pending, node)
     if failure.cause == Cause.IMAGE_PULL:
         return admission.placeholder_image(pending, image or "") or _pull_secret(what, pending, message)
-    if source := _MISSING_SOURCE.search(message):
-        return _maker(what, pending, kind="Secret" if source[1].lower() == "secret" else "ConfigMap", name=source[2])
+    if source := missing_source(message):
+        return None if source.key else _maker(what, pending, source)
     if failure.cause == Cause.VOLUME_MOUNT:
         return _volume(what, pending, failure, node)
     if node and failure.cause == Cause.SANDBOX and ABOUT_NETWORK.search(message):
@@ -130,31 +127,30 @@ def _pull_secret(what: Phrase, pending: PendingPods, message: str) -> Trace | No
     return None
 
 
-def _maker(what: Phrase, pending: PendingPods, *, kind: str, name: str) -> Trace | None:
-    """For a Secret or ConfigMap that is missing: what should have made it. Neither is ever read, so names decide."""
-    symptom = say("{what}: the {kind} {name} does not exist", what=what, kind=kind, name=Code(name))
+def _maker(what: Phrase, pending: PendingPods, source: ConfigSource) -> Trace | None:
+    """For a Secret or ConfigMap that is missing: a Job that has not started, and has its name in a command."""
     for pod in _pending_neighbours(pending):
         owner = pod.shape.owner
-        if owner and _makes(pod, name, pending.snapshot):
-            health = of_pods([pod])
-            job = Ref(owner.kind, pod.namespace, owner.name)
-            words = "{symptom}. By its name {job} makes it, and that {fault}."
-            summary = say(words, symptom=symptom, job=job, fault=health.fault or "has not finished")
-            return Trace(summary, (Advice(say("get {job} to run", job=job), commands=health.commands),))
-    if kind == "Secret" and _OF_CERTIFICATE.search(name):
-        for program in named(pending.snapshot, "cert-manager"):
-            hint = say("{symptom}, and may be a certificate", symptom=symptom)
-            if trace := of_component(hint, "cert-manager", health_of(program), subject="cert-manager"):
-                return trace
+        if (
+            owner is None
+            or pod.shape.owner_behavior is not Job.behavior
+            or not _may_make(pod, source, pending.snapshot)
+        ):
+            continue
+        health = of_pods([pod])
+        job = Ref(owner.kind, pod.namespace, owner.name)
+        words = "{what}: {source} does not exist. {job}, whose command names it, may be what makes it, and {fault}."
+        summary = say(words, what=what, source=source.title, job=job, fault=health.fault or "has not finished")
+        run = Advice(say("get {job} to run", job=job), commands=health.commands)
+        return Trace(summary, (run, Advice(say("create {source}, or correct its name", source=source.title))))
     return None
 
 
-def _makes(pod: Pod, name: str, snapshot: Snapshot) -> bool:
-    """A Job that is named after the Secret, and is not itself waiting for it."""
-    job = pod.shape.owner.name if pod.shape.owner and not pod.shape.owner_behavior.serves else ""
-    if not job.startswith(name) or not _MAKES_SOMETHING.search(job.removeprefix(name)):
+def _may_make(pod: Pod, source: ConfigSource, snapshot: Snapshot) -> bool:
+    """Not if it is itself waiting for it."""
+    if not any(pod.mentions(source.name, container.name) for container in pod.spec.all_containers):
         return False
-    return not pod.node or f'"{name}" not found' not in startup_failure(pod, snapshot).message
+    return not pod.node or missing_source(startup_failure(pod, snapshot).message) != source
 
 
 def _pending_neighbours(pending: PendingPods) -> list[Pod]:
@@ -163,17 +159,16 @@ def _pending_neighbours(pending: PendingPods) -> list[Pod]:
 
 
 def awaited_neighbour(pending: PendingPods, container: str) -> Fact | None:
-    """An init container often waits for the database of its own release."""
-    pod = pending.pod
-    if not _WAITS.search(container):
+    """A pod without a node that the container's command names: itself, or its workload if none of that is ready."""
+    pod, snapshot = pending.pod, pending.snapshot
+    if not isinstance(pod.status, PendingStatus):
         return None
-    release = pod.labels.get(_RELEASE)
     for other in _pending_neighbours(pending):
-        is_related = other.labels.get(_RELEASE) == release if release else _stem(other) == _stem(pod)
-        if is_related and not other.node:
+        if other.node:
+            continue
+        workload = workload_of(snapshot, other.shape, ())
+        is_named = workload is not None and pod.mentions(workload.name, container)
+        controller = snapshot.controller(*workload) if workload else None
+        if pod.mentions(other.name, container) or (is_named and not (controller and controller.ready)):
             return Ref("Pod", other.namespace, other.name)
     return None
-
-
-def _stem(pod: Pod) -> str:
-    return pod.name.partition("-")[0]

@@ -205,10 +205,6 @@ COMPONENTS = {
         ],
         "Host port 6379 is taken on w1 by a daemon (shop/cache)",
     ),
-    "the Job that makes a Secret": (
-        [W1, *failing("FailedMount", 'secret "certs" not found'), pod("certs-make-x", "99", owner="Job/certs-make")],
-        "shop/certs-make makes it, and that is itself Pending",
-    ),
 }
 
 ADMISSION = {
@@ -583,10 +579,6 @@ FALSE_BLAME = {
     "a container beyond the template's": (
         refused("any security context constraint: [.containers[1].runAsUser: Invalid value: 1337: must be in range]"),
         "`containers[1]`, which a webhook injects",
-    ),
-    "a Job that only needs the Secret": (
-        [W1, *failing("FailedMount", 'secret "db" not found'), pod("db-migrate-x", "99", owner="Job/db-migrate")],
-        "create the Secret",
     ),
     "a driver whose volume is mounted already": (
         [W1, *csi_plugin("disk-node"), *with_disk(TIME_OUT.replace("data tok", "tok"))],
