@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from bot.fixes.merge_patch import REPLACE
 from bot.model.quantity import CPU, Quantity, exact
-from bot.model.selectors import equalities, show_selector
 from bot.model.spec import REQUIRED, Container
 from bot.model.templates import SECRET, ConfigSource, ContainerWithSources, SpecWithSources, VolumeWithSources
 from bot.model.text import Code, Phrase, listing, say
@@ -23,6 +22,10 @@ class Part(Enum):
     CONFIG = auto()
     SETTINGS = auto()  # how a container's program is run
     OTHER = auto()
+
+    @property
+    def is_about_starting(self) -> bool:
+        return self in (Part.IMAGE, Part.CONFIG, Part.SETTINGS)
 
 
 class Difference(NamedTuple):
@@ -118,7 +121,8 @@ def _node_rules(old: SpecWithSources, new: SpecWithSources) -> Iterator[Differen
     if old.node_selector != new.node_selector:
         selectors = old.node_selector, new.node_selector
         keys = [key for key in selectors[0] | selectors[1] if selectors[0].get(key) != selectors[1].get(key)]
-        before, after = (show_selector(equalities({key: its[key] for key in keys if key in its})) for its in selectors)
+        pairs = ({key: selector[key] for key in keys if key in selector} for selector in selectors)
+        before, after = (", ".join(f"{key}={value}" for key, value in each.items()) for each in pairs)
         patch = {"nodeSelector": {key: old.node_selector.get(key) for key in keys}}
         yield _named(Part.NODES, "node selector", before, after, patch=patch)
     if old.node_affinity != new.node_affinity:
@@ -246,8 +250,11 @@ def _config(old: list[ConfigSource], new: list[ConfigSource], patch: JsonObject 
     after = [source for source in new if source not in old]
     if not before and not after:  # only their order or a prefix has changed
         before, after = old, new
-    return Difference(Part.CONFIG, _titles(before), _titles(after), patch)
+    is_needed = len(after) > len(before)  # a release that reads one more will not work without it
+    return Difference(Part.CONFIG, _titles(before), _titles(after), None if is_needed else patch)
 
 
 def _titles(sources: list[ConfigSource]) -> Phrase | None:
-    return say("{sources}", sources=listing(source.title_with_key for source in sources)) if sources else None
+    if not sources:
+        return None
+    return say("the reference to {sources}", sources=listing(source.title_with_key for source in sources))

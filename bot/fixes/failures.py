@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+from bot.fixes.served import made_during_outage
 from bot.model import kinds
 from bot.model.causes import Cause
 from bot.model.controllers import revision_of
@@ -16,7 +17,11 @@ from bot.model.spec import Container
 from bot.model.templates import ConfigSource, ContainerWithSources, SpecWithSources
 from bot.model.text import Code, Phrase, say
 from bot.scheduling.pending_pods import PendingPods
+from bot.scheduling.replay import Replay
 from bot.signals.kubelet import StartupFailure, missing_source, startup_failure
+from bot.simulation.admission import refusal_of
+from bot.simulation.quota import QuotaUsage
+from bot.simulation.replicas import shape_of
 
 _NO_SUCH_IMAGE = re.compile(r"not ?found|manifest unknown|InvalidImageName|invalid reference", re.I)
 _LONGEST_PREFIX, _RANDOM_SUFFIX = 58, 5  # the two parts of a name that the API server generates
@@ -71,16 +76,50 @@ class Failures:
     @cached_property
     def of_present_template(self) -> Failure | None:
         """None once a pod of it is ready."""
-        if not self._revisions or self._revisions[0].ready:
+        if not self._revisions or self._is_ready(self._revisions[0]):
             return None
-        present = self._revisions[0]
-        if any(pod.ready and revision_of(pod.labels) == present.hash for pod in self._pending.workload_pods):
-            return None
-        return next(iter(self.all_in(present.spec)), None)
+        return next(iter(self.all_in(self._revisions[0].spec)), None)
 
     @cached_property
     def _distinct(self) -> list[Failure]:
-        return list({id(failure): failure for failure in self._by_pod.values()}.values())
+        return [*{id(failure): failure for failure in self._by_pod.values()}.values(), *self._never_ready()]
+
+    def _never_ready(self) -> Iterator[Failure]:
+        """If nothing kept a revision's pods from a node and none became ready, what it brought does not start."""
+        between, serving = self._since_last_served()
+        if serving is None:
+            return
+        explained = {revision_of(pod.labels) for pod in self._pending.workload_pods if pod.pending}
+        explained |= {failure.revision for failure in self._by_pod.values()}
+        for revision in between:
+            if revision.hash in explained or self._is_ready(revision):
+                continue
+            container = _first_with_news(serving.spec, revision.spec)
+            if container and self._has_room(revision):
+                words = "the image {image} as in revision {number}, of which no pod became ready"
+                what = say(words, image=Code(container.image), number=str(revision.number))
+                yield Failure(what, image=container.image, crashed=(revision.spec, container), revision=revision.hash)
+
+    def _since_last_served(self) -> tuple[list[Revision], Revision | None]:
+        """A Deployment stops its oldest ready pods first, so while those serve, a later revision would keep its own."""
+        controller, earlier = self._pending.controller, self._revisions[1:]
+        if controller is None or not controller.behavior.uses_replica_sets:
+            return [], None
+        if serving := next((revision for revision in reversed(earlier) if self._is_ready(revision)), None):
+            return earlier[: earlier.index(serving)], serving
+        too_late = made_during_outage(controller, self._revisions)
+        return too_late, next((revision for revision in earlier if revision not in too_late), None)
+
+    def _is_ready(self, revision: Revision) -> bool:
+        pods = self._pending.workload_pods
+        return bool(revision.ready) or any(pod.ready and revision_of(pod.labels) == revision.hash for pod in pods)
+
+    def _has_room(self, revision: Revision) -> bool:
+        pending, snapshot = self._pending, self._pending.snapshot
+        pod = Pod(pending.pod.name, shape_of(pending.workload, revision.template, revision.hash, snapshot))
+        if refusal_of(pod.shape.needs, pod.namespace, snapshot) or QuotaUsage(snapshot).refusal(pod):
+            return False
+        return bool(Replay(pod, pending.index).fits)
 
     @cached_property
     def _by_pod(self) -> dict[Pod, Failure]:
@@ -123,6 +162,15 @@ class Failures:
                 yield Pod(name, pending.pod.shape, uid=uid), revisions
 
 
+def _first_with_news(old: SpecWithSources, new: SpecWithSources) -> ContainerWithSources | None:
+    """The first container with a new image. Failing that any, if the pod reads something new."""
+    images = {container.image for container in old.all_containers}
+    for container in new.containers + new.init_containers:
+        if container.image not in images:
+            return container
+    return new.containers[0] if new.containers and not set(new.sources) <= set(old.sources) else None
+
+
 def _gone_pods(snapshot: Snapshot) -> dict[tuple[str, str], set[tuple[str, str]]]:
     """Their names and UIDs, by namespace and by what their controller put before a random suffix or an ordinal."""
     gone: dict[tuple[str, str], set[tuple[str, str]]] = {}
@@ -152,7 +200,9 @@ def _blame(reported: StartupFailure, revision: Revision) -> Failure | None:
     """None where the trouble may be the node's, or is not about this template."""
     spec = revision.spec
     if source := missing_source(reported.message):
-        return Failure(say("{source}, which was not found", source=source.title_with_key), source=source)
+        return Failure(
+            say("{source}, which was not found", source=source.title_with_key), source=source, revision=revision.hash
+        )
     for container in spec.containers + spec.init_containers:
         if not _is_about(reported, container):
             continue

@@ -12,6 +12,7 @@ from bot.fixes.differences import Difference, Part
 from bot.fixes.failures import Failures
 from bot.fixes.merge_patch import combined, patched
 from bot.fixes.order import PUT_BACK
+from bot.fixes.rollback import doubt_about_sources
 from bot.model.revisions import Revision
 from bot.model.spec import Container, PodSpec
 from bot.model.templates import SpecWithSources
@@ -38,7 +39,7 @@ class PutBacks:
     """`fields` are all in which the present template differs from that of `revision`."""
 
     def __init__(
-        self, pending: PendingPods, running: RunningWorkload, failures: Failures, *, revision: Revision, fields: Fields
+        self, pending: PendingPods, running: RunningWorkload, failures: Failures, revision: Revision, fields: Fields
     ) -> None:
         self._pending = pending
         self._running = running
@@ -47,7 +48,18 @@ class PutBacks:
         self._fields = fields
         self._present = running.revisions[0]
 
-    def choices(self, suspects: Fields, *, needs_node: bool) -> Iterator[Fields]:
+    def steps(self, suspects: Fields, *, needs_node: bool, ready: int) -> Iterator[FixStep]:
+        """`ready` is how many pods of the earlier revision are."""
+        present, template = self._present, self._pending.template
+        if template is None or template.spec != present.template.spec:  # a paused Deployment makes no new revision
+            return
+        for fields in self._choices(suspects, needs_node=needs_node):
+            spec = self._spec_after(fields)
+            if all(failure.is_in(present.spec) for failure in self._failures.all_in(spec)):
+                step = self._step(fields)
+                yield step._replace(doubt=step.doubt or doubt_about_sources(spec, present.spec, is_running=ready > 0))
+
+    def _choices(self, suspects: Fields, *, needs_node: bool) -> Iterator[Fields]:
         """The fewest suspects that may do, and then all of them. Each with the fields that are seen to fail."""
         failing = self._failing_fields()
         if failing is None:
@@ -55,7 +67,7 @@ class PutBacks:
         has_found = False
         for size in range(1, min(3, len(suspects))):
             few = ([*chosen, *failing] for chosen in islice(combinations(suspects, size), _MOST_TESTED))
-            for fields in islice(filter(self._finds_node, few) if needs_node else few, _MOST_CHOICES):
+            for fields in islice(filter(self.finds_node, few) if needs_node else few, _MOST_CHOICES):
                 has_found = True
                 yield fields
             if has_found:
@@ -63,7 +75,7 @@ class PutBacks:
         if 0 < len(suspects) + len(failing) < len(self._fields):  # else a rollback does the same, and restarts less
             yield [*suspects, *failing]
 
-    def step(self, fields: Fields) -> FixStep:
+    def _step(self, fields: Fields) -> FixStep:
         actions = []
         if old := [field.old for field in fields if field.old]:
             actions.append(say("put back {old}", old=listing(old)))
@@ -80,23 +92,27 @@ class PutBacks:
             doubt=_parted_from_settings(fields, kept),
         )
 
-    def spec_after(self, fields: Fields) -> SpecWithSources:
+    def _spec_after(self, fields: Fields) -> SpecWithSources:
         return patched(self._present.spec, _patch(fields))
 
     def _failing_fields(self) -> Fields | None:
         """Those without which the template keeps something that is seen to fail. None if no patch is rid of that."""
         if self._failures.of_present_template is None:
             return []
-        fields = [field for field in self._fields if field.patch and field.part in (Part.CONFIG, Part.IMAGE)]
-        if self._failures.all_in(self.spec_after(fields)):
+        about_starting = [field for field in self._fields if field.part.is_about_starting]
+        is_unexplained = any(failure.crashed for failure in self._failures.all_in(self._present.spec))
+        if is_unexplained and len(about_starting) > 1:  # any of them may be why
+            return None
+        fields = [field for field in about_starting if field.patch]
+        if self._failures.all_in(self._spec_after(fields)):
             return None
         for field in sorted(fields, key=lambda field: field.part != Part.IMAGE):
             fewer = [other for other in fields if other is not field]
-            if not self._failures.all_in(self.spec_after(fewer)):
+            if not self._failures.all_in(self._spec_after(fewer)):
                 fields = fewer
         return fields
 
-    def _finds_node(self, fields: Fields) -> bool:
+    def finds_node(self, fields: Fields) -> bool:
         pending = self._pending
         pod = self._running.desired.pods[0] if pending.is_outdated and not pending.pod.tied_to_node else pending.pod
         return bool(Replay(pod_after(pod, [self._change(fields)]), self._without_own_pods).fits)
@@ -106,7 +122,7 @@ class PutBacks:
         return Overlay(self._pending.index).without(pod for pod in self._running.desired.existing if pod.holds_room)
 
     def _change(self, fields: Fields) -> PutBack:
-        before, after = self._admitted(self._present.spec), self._admitted(self.spec_after(fields))
+        before, after = self._admitted(self._present.spec), self._admitted(self._spec_after(fields))
         return PutBack(_edit_between(before, after), _patch(fields))
 
     def _admitted(self, spec: SpecWithSources) -> PodSpec:

@@ -56,15 +56,27 @@ def _is_unfinished(controller: Controller, running: RunningWorkload) -> bool:
 
 def _by_their_times(controller: Controller, revisions: list[Revision]) -> Iterator[Earlier]:
     """For a workload whose strategy has stopped all the old pods."""
-    down_since = _down_since(controller)
+    down_since, too_late = _down_since(controller), made_during_outage(controller, revisions)
     for successor, revision in pairwise(revisions):
-        made = revision.created
-        if made and down_since and made > down_since + _SAME_MOMENT:
+        if revision in too_late:
             continue
+        made = revision.created
         was_left_alone = bool(made and successor.created and successor.created - made > _LEFT_ALONE)
         # Under Recreate, the outage begins as the last revision that served is stopped.
         preceded_outage = bool(made and down_since and made < down_since - _SAME_MOMENT)
         yield Earlier(revision, was_left_alone or (preceded_outage and controller.strategy.type == RECREATE))
+
+
+def made_during_outage(controller: Controller, revisions: list[Revision]) -> list[Revision]:
+    """The earlier revisions that never became available. Times are to the second, so a close call is left out."""
+    down_since = _down_since(controller)
+    found = []
+    for successor, revision in pairwise(revisions):
+        if down_since is None or revision.created is None or revision.created < down_since:
+            continue
+        if max(revision.created, successor.created or down_since) >= down_since + _SAME_MOMENT:
+            found.append(revision)
+    return found
 
 
 def _down_since(controller: Controller) -> datetime | None:

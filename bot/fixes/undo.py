@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 from bot.fixes import patches, template_diff
 from bot.fixes.differences import Difference, Part, differences
@@ -9,7 +10,7 @@ from bot.fixes.failures import Failures
 from bot.fixes.pod_template import DELETE_STUCK_POD
 from bot.fixes.put_back import PutBacks, as_change
 from bot.fixes.rollback import doubt_about_sources, rollback_step
-from bot.fixes.served import Earlier, earlier_revisions
+from bot.fixes.served import earlier_revisions
 from bot.model.causes import Cause
 from bot.model.controllers import Controller, revision_of
 from bot.model.findings import kubectl
@@ -42,11 +43,10 @@ def undo_steps(pending: PendingPods, running: RunningWorkload, cause: Cause) -> 
             return
         if not undo.keeps_failure():
             return
-    for target, earlier, changes in islice(undo.targets(), _MOST_TARGETS):
-        for step in undo.steps_to(target, earlier, changes):
-            if controller.spec.paused:  # the commands begin with that
-                step = step._replace(text=say("resume the rollout and {text}", text=step.text))
-            yield step
+    for step in undo.steps():
+        if controller.spec.paused:  # the commands begin with that
+            step = step._replace(text=say("resume the rollout and {text}", text=step.text))
+        yield step
 
 
 def missing_history(pending: PendingPods, running: RunningWorkload) -> Phrase | None:
@@ -58,6 +58,15 @@ def missing_history(pending: PendingPods, running: RunningWorkload) -> Phrase | 
     if pending.snapshot.knows(kind):
         return None
     return say("a rollback, since {kind}s are not in view", kind=kind.name)
+
+
+class _Target(NamedTuple):
+    revision: Revision
+    has_served: bool
+    ready: int  # pods
+    workload: DesiredWorkload  # once it is rolled back
+    fields: list[Difference]
+    changes: list[Fact]  # those since that bear on the cause
 
 
 class _Undo:
@@ -98,43 +107,44 @@ class _Undo:
             return step._replace(text=say("let the rollout of revision {number} finish", number=number))
         return step
 
-    def targets(self) -> Iterator[tuple[Earlier, DesiredWorkload, list[Fact]]]:
-        """Each with what has changed since that bears on the cause. They end at one that served and could still."""
-        for target in earlier_revisions(self._controller, self._running):
-            earlier = self._running.rolled_back(target.revision)
+    def steps(self) -> Iterator[FixStep]:
+        """Values come from the latest target that has a node: an older one is only for a rollback to fall back on."""
+        has_values = False
+        for target in islice(self._targets(), _MOST_TARGETS):
+            suspects = self._suspects(target.fields)
+            if not has_values:
+                put_backs = PutBacks(self._pending, self._running, self._failures, target.revision, target.fields)
+                yield from put_backs.steps(suspects, needs_node=self._cause != Cause.QUOTA, ready=target.ready)
+                has_values = bool(target.ready) or put_backs.finds_node(suspects)
+            if target.ready >= len(target.workload.pods) or not self._is_broken(target):
+                yield self._rollback(target, suspects)
+
+    def _targets(self) -> Iterator[_Target]:
+        """They end at one that served and could still, or since which nothing has changed that matters."""
+        for revision, has_served, ready in earlier_revisions(self._controller, self._running):
+            earlier = self._running.rolled_back(revision)
             if not earlier.pods:
                 continue
-            changes = self._changes(target.revision, earlier)
+            fields = differences(revision.spec, self._present.spec)
+            changes = self._changes(revision, earlier, fields)
+            target = _Target(revision, has_served, ready, earlier, fields, changes)
             if changes:
-                yield target, earlier, changes
-            if target.has_served and not target.ready and (not changes or self._could_run(target, earlier)):
+                yield target
+            if has_served and not ready and (not changes or self._could_run(target)):
                 return
 
-    def steps_to(self, target: Earlier, earlier: DesiredWorkload, changes: list[Fact]) -> Iterator[FixStep]:
-        revision, present = target.revision, self._present
-        fields = differences(revision.spec, present.spec)
-        suspects = self._suspects(fields)
-        template = self._controller.template
-        if template and template.spec == present.template.spec:  # a paused Deployment makes no revision of an edit
-            put_backs = PutBacks(self._pending, self._running, self._failures, revision=revision, fields=fields)
-            for chosen in put_backs.choices(suspects, needs_node=self._cause != Cause.QUOTA):
-                step = put_backs.step(chosen)
-                doubt = doubt_about_sources(put_backs.spec_after(chosen), present.spec, is_running=bool(target.ready))
-                yield step._replace(doubt=step.doubt or doubt)
-
-        makes_pods = target.ready < len(earlier.pods)
-        if makes_pods and self._is_broken(target):
-            return
+    def _rollback(self, target: _Target, suspects: list[Difference]) -> FixStep:
+        revision, fields = target.revision, target.fields
         named = [*suspects, *(field for field in fields if field.part == Part.IMAGE)]
-        named = named or [field for field in fields if field.part == Part.CONFIG] or fields
-        step = rollback_step(self._controller, revision, earlier, named=named)
-        doubt = doubt_about_sources(revision.spec, present.spec, is_running=bool(target.ready)) if makes_pods else None
-        notes = joined((self._undone(target, changes), self._left_alone(earlier)), " ")
-        yield step._replace(
-            cost=say("{costs}", costs=joined((step.cost, _taken_back(fields)), " ")) if len(fields) > 1 else step.cost,
-            note=say("{notes}", notes=notes),
-            doubt=doubt,
-        )
+        if self._cause in (Cause.CONTAINER_CONFIG, Cause.VOLUME_MOUNT):
+            named += [field for field in fields if field.part == Part.CONFIG]
+        step = rollback_step(self._controller, revision, target.workload, named=named or fields)
+        if len(fields) > 1:  # else the headline says it all
+            step = step._replace(cost=_sentences(_taken_back(fields), step.cost))
+        if target.ready < len(target.workload.pods):
+            doubt = doubt_about_sources(revision.spec, self._present.spec, is_running=bool(target.ready))
+            step = step._replace(doubt=doubt)
+        return step._replace(note=_sentences(self._undone(target), self._left_alone(target.workload)))
 
     def _suspects(self, fields: Sequence[Difference]) -> list[Difference]:
         """The fields that may keep a pod from being made or placed. What keeps one from starting is seen to fail."""
@@ -151,18 +161,20 @@ class _Undo:
                 suspects.append(field)
         return suspects
 
-    def _changes(self, revision: Revision, earlier: DesiredWorkload) -> list[Fact]:
+    def _changes(self, revision: Revision, earlier: DesiredWorkload, fields: Sequence[Difference]) -> list[Fact]:
         old_pod, new_pod = earlier.pods[0], self._running.desired.pods[0]
         if self._cause in _ABOUT_STARTING:
             sources = list(template_diff.new_config_sources(revision, self._present))
             if self._cause == Cause.VOLUME_MOUNT:
                 return sources
             return [*template_diff.changed_images(revision.spec, self._present.spec), *sources]
+        if all(field.part.is_about_starting for field in fields):  # their pods differ only by admission
+            return []
         if self._cause == Cause.QUOTA:
             return [*template_diff.raised_requests(old_pod, new_pod), *template_diff.raised_limits(old_pod, new_pod)]
         return template_diff.harder_to_place(old_pod, new_pod)
 
-    def _is_broken(self, target: Earlier) -> bool:
+    def _is_broken(self, target: _Target) -> bool:
         """Against a revision that served, another's crash says little: they may differ in what is not read."""
         for failure in self._failures.all_in(target.revision.spec):
             is_its_own = failure.revision == target.revision.hash and not target.ready
@@ -170,13 +182,13 @@ class _Undo:
                 return True
         return False
 
-    def _could_run(self, target: Earlier, earlier: DesiredWorkload) -> bool:
+    def _could_run(self, target: _Target) -> bool:
         if self._is_broken(target):
             return False
-        pending = self._pending
-        return pending.snapshot.has_autoscaled_pools or bool(usable_nodes(Replay(earlier.pods[0], pending.index)))
+        pending, pod = self._pending, target.workload.pods[0]
+        return pending.snapshot.has_autoscaled_pools or bool(usable_nodes(Replay(pod, pending.index)))
 
-    def _undone(self, target: Earlier, changes: list[Fact]) -> Phrase:
+    def _undone(self, target: _Target) -> Phrase:
         since = [revision for revision in self._running.revisions if revision.number > target.revision.number]
         numbers = listing(str(revision.number) for revision in reversed(since))
         made = self._present.created
@@ -191,7 +203,7 @@ class _Undo:
             words,
             which="revision" if len(since) == 1 else "revisions",
             numbers=numbers,
-            changes=joined((when, listing(changes, 4)), " "),
+            changes=joined((when, listing(target.changes, 4)), " "),
             unproven="" if target.has_served else " No pod is left to show that the earlier revision ran.",
         )
 
@@ -206,3 +218,7 @@ class _Undo:
 
 def _taken_back(fields: Sequence[Difference]) -> Phrase:
     return say("It takes back {changes}.", changes=listing(map(as_change, fields), len(fields)))
+
+
+def _sentences(*sentences: Phrase | None) -> Phrase:
+    return say("{sentences}", sentences=joined(sentences, " "))

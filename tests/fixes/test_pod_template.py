@@ -71,7 +71,7 @@ OUTDATED = {
         [
             controller("Deployment", pod("web", "1"), meta=revision(2)),
             controller("ReplicaSet", pod("web-1", "9"), meta=owned_by("Deployment/web") | revision(1)),
-            pod("api", "9", owner="ReplicaSet/web-1"),
+            pod("api", "9", owner="ReplicaSet/web-1", labels={"pod-template-hash": "1"}),
         ],
         [],
     ),

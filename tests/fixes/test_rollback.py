@@ -20,7 +20,7 @@ from tests.support.objects import (
 
 NODES = [node(name, labels={"pool": "general"}) for name in ("w1", "w2")]
 OLD, RAISED = pod("web", "2"), pod("web", "3")
-BACK = "roll back to revision 1, made 11 min ago"
+BACK = "roll back to revision 1, with the CPU request of 2"
 
 
 def rollout(*templates, **options):
@@ -33,7 +33,8 @@ def test_it_names_the_revision_what_changed_and_how_to_keep_that():
     assert (complete(finding)[0], finding.actor, fix.advice.verified) == (BACK, "team", True)
     assert commands_of(fix) == ["kubectl -n shop rollout undo deployment/web --to-revision=1"]
     assert costs_of(fix) == (
-        "That undoes revision 2, which 10 min ago raised CPU from 2 to 3. "
+        "That undoes revision 2, which 10 min ago raised CPU from 2 to 3, "
+        "and any change to what is not read, such as environment values. "
         "To keep the change: add 2 nodes to the pool general (platform)."
     )
 
@@ -65,17 +66,22 @@ def test_without_replica_sets_it_says_so():
 
 HELM = {"annotations": {"meta.helm.sh/release-name": "store", "meta.helm.sh/release-namespace": "apps"}}
 MANAGED = {
-    "Helm": (HELM, "the Helm release `store`", ["helm -n apps rollback store"]),
-    "Argo CD": ({"labels": {"argocd.argoproj.io/instance": "store"}}, "the Argo CD application `store`", []),
-    "Flux": (HELM | {"labels": {"helm.toolkit.fluxcd.io/name": "store"}}, "the Flux HelmRelease `store`", []),
+    "Helm": (HELM, "In `helm -n apps history store`, find the one from about"),
+    "a chart that another tool applied": (
+        {"labels": {"app.kubernetes.io/managed-by": "Helm", "app.kubernetes.io/instance": "store"}},
+        "the Helm chart installed as `store`, so revert the change there",
+    ),
+    "Argo CD": ({"labels": {"argocd.argoproj.io/instance": "store"}}, "the Argo CD application `store`"),
+    "Flux": (HELM | {"labels": {"helm.toolkit.fluxcd.io/name": "store"}}, "the Flux HelmRelease `store`"),
 }
 
 
-@pytest.mark.parametrize(("meta", "named", "commands"), MANAGED.values(), ids=MANAGED)
-def test_a_managed_workload_goes_back_there(meta, named, commands):
+@pytest.mark.parametrize(("meta", "named"), MANAGED.values(), ids=MANAGED)
+def test_a_managed_workload_goes_back_there(meta, named):
     fix = first_finding(rollout(OLD, pod("web", "9"), meta=meta)).fixes[0]
-    assert (words(fix.advice.text), commands_of(fix), fix.advice.complete) == (BACK, commands, False)
+    assert (words(fix.advice.text), commands_of(fix), fix.advice.complete) == (BACK, [], False)
     assert named in costs_of(fix)
+    assert ("helm -n" in costs_of(fix)) == (meta is HELM)
 
 
 FROM_SECRET = [{"name": "TOKEN", "valueFrom": {"secretKeyRef": {"name": "api", "key": "token"}}}]
@@ -92,7 +98,7 @@ def test_a_pod_that_cannot_start(fields, reason, change):
     labels = {"app": "web", "pod-template-hash": "v2"}
     failing = placed("web-v2-0", reason, "not found", owner="ReplicaSet/web-v2", labels=labels, **new["spec"])
     finding = first_finding([*rollout(old, new, pending=0), failing])
-    assert complete(finding) == [BACK] * bool(change)
+    assert [fix.partition(",")[0] for fix in complete(finding)] == ["roll back to revision 1"] * bool(change)
     assert not change or change in costs_of(finding.fixes[0])
 
 
