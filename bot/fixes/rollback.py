@@ -10,11 +10,13 @@ from bot.fixes.patches import target
 from bot.model.controllers import Controller
 from bot.model.findings import kubectl
 from bot.model.managers import ARGO_CD, ManagedBy, manager_of
+from bot.model.pods import Pod
 from bot.model.revisions import Revision
+from bot.model.strategies import Strategy
 from bot.model.templates import ConfigSource, SpecWithSources
 from bot.model.text import At, Code, Fact, Phrase, joined, listing, say
 from bot.model.workloads import Workload
-from bot.scheduling.blocker import FixStep, Risk
+from bot.scheduling.blocker import FixStep, Risk, refs
 from bot.simulation.desired import DesiredWorkload, WorkloadChange
 
 _VERSION_LABELS = {"helm.sh/chart": "the chart", "app.kubernetes.io/version": "the app version"}
@@ -26,7 +28,7 @@ class RollBack(WorkloadChange):
     earlier: DesiredWorkload
 
     def edit_workload(self, desired: DesiredWorkload) -> DesiredWorkload:
-        return replace(self.earlier, strategy=desired.strategy)
+        return self.earlier
 
 
 def rollback_step(
@@ -34,17 +36,30 @@ def rollback_step(
 ) -> FixStep:
     """`named` are the fields for its headline."""
     text = say("roll back to revision {number}", number=str(revision.number))
-    comes_back = [say("with {old}", old=listing(old, 2))] if (old := [each.old for each in named if each.old]) else []
+    comes_back = [say("with {old}", old=listing(old))] if (old := [each.old for each in named if each.old]) else []
     if gone := [each.new for each in named if each.new and not each.old]:
-        comes_back.append(say("without {new}", new=listing(gone, 2)))
+        comes_back.append(say("without {new}", new=listing(gone)))
     if comes_back:
         text = say("{text}, {what}", text=text, what=listing(comes_back))
-    step = FixStep(ROLLBACK, text, (RollBack(earlier),), risk=Risk.ROLLBACK)
+    behind = behind_partition(earlier)
+    doubt = None
+    if revision.hash == controller.status.current_revision and all(pod.pending for pod in behind):
+        # Behind a partition, a deleted pod comes back as the current revision, so the partition holds nothing back.
+        earlier = replace(earlier, strategy=Strategy(earlier.strategy.type))
+    elif stuck := [pod for pod in behind if pod.pending]:
+        doubt = say("The update's partition keeps that from reaching {pods}.", pods=refs(stuck))
+    step = FixStep(ROLLBACK, text, (RollBack(earlier),), risk=Risk.ROLLBACK, doubt=doubt)
     if manager := manager_of(controller):
         return step._replace(cost=_way_back(manager, controller, revision), is_manual=True)
     name = target(Workload.of_controller(controller))
     undo = kubectl(controller.namespace, "rollout", "undo", name, f"--to-revision={revision.number}")
     return step._replace(commands=(undo,))
+
+
+def behind_partition(desired: DesiredWorkload) -> list[Pod]:
+    """The outdated pods that a StatefulSet's update does not reach."""
+    names = {pod.name for pod in desired.pods[: desired.strategy.partition]}
+    return [pod for pod in desired.existing if pod in desired.outdated and pod.name in names]
 
 
 def doubt_about_sources(old: SpecWithSources, present: SpecWithSources, *, is_running: bool) -> Phrase | None:

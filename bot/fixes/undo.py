@@ -9,7 +9,7 @@ from bot.fixes.differences import Difference, Part, differences
 from bot.fixes.failures import Failures
 from bot.fixes.pod_template import DELETE_STUCK_POD
 from bot.fixes.put_back import PutBacks, as_change
-from bot.fixes.rollback import doubt_about_sources, rollback_step
+from bot.fixes.rollback import behind_partition, doubt_about_sources, rollback_step
 from bot.fixes.served import earlier_revisions
 from bot.model.causes import Cause
 from bot.model.controllers import Controller, revision_of
@@ -88,7 +88,7 @@ class _Undo:
         """Whether the present revision gets further than they do, or is rid of what fails in them."""
         desired, failures = self._running.desired, self._failures
         current = [pod for pod in desired.existing if pod not in desired.outdated]
-        if any(failures.blames_template(pod) for pod in current):
+        if self._pending.pod in behind_partition(desired) or any(map(failures.blames_template, current)):
             return False
         has_started = any(pod.has_run for pod in current)
         return has_started or (failures.blames_template(self._pending.pod) and not self.keeps_failure())
@@ -143,7 +143,7 @@ class _Undo:
             step = step._replace(cost=_sentences(_taken_back(fields), step.cost))
         if target.ready < len(target.workload.pods):
             doubt = doubt_about_sources(revision.spec, self._present.spec, is_running=bool(target.ready))
-            step = step._replace(doubt=doubt)
+            step = step._replace(doubt=step.doubt or doubt)
         return step._replace(note=_sentences(self._undone(target), self._left_alone(target.workload)))
 
     def _suspects(self, fields: Sequence[Difference]) -> list[Difference]:
@@ -208,16 +208,14 @@ class _Undo:
         )
 
     def _left_alone(self, earlier: DesiredWorkload) -> Phrase | None:
-        strategy = self._controller.strategy
-        behind = {pod.name for pod in earlier.pods[: strategy.partition]}
-        staying = [pod for pod in earlier.existing if pod in earlier.outdated and not pod.pending]
-        if strategy.type != ON_DELETE:
-            staying = [pod for pod in staying if pod.name in behind]
+        outdated = earlier.outdated if earlier.strategy.type == ON_DELETE else behind_partition(earlier)
+        staying = [pod for pod in earlier.existing if pod in outdated and not pod.pending]
         return say("Its update strategy leaves {pods} unchanged.", pods=refs(staying)) if staying else None
 
 
 def _taken_back(fields: Sequence[Difference]) -> Phrase:
-    return say("It takes back {changes}.", changes=listing(map(as_change, fields), len(fields)))
+    removals_last = sorted(fields, key=lambda field: field.new is None)
+    return say("It takes back {changes}.", changes=listing(map(as_change, removals_last), len(fields)))
 
 
 def _sentences(*sentences: Phrase | None) -> Phrase:

@@ -368,6 +368,23 @@ def test_a_stateful_set_whose_image_is_mended_only_loses_its_stuck_pod():
     assert commands_of(first_finding(items).fixes[0])[-1].startswith("kubectl -n shop delete pod web-1")
 
 
+@pytest.mark.parametrize("partition", [1, 2], ids=["a canary", "the partition was raised past the stuck pod"])
+def test_a_rollback_behind_a_partition_replaces_the_stuck_pod(partition):
+    status = {"currentRevision": "web-r1", "updateRevision": "web-r2"}
+    strategy = {"rollingUpdate": {"partition": partition}}
+    items = [
+        *NODES,
+        controller("StatefulSet", web("gone"), status, replicas=2, updateStrategy=strategy),
+        *revisions_of("StatefulSet", web(), web("gone")),
+        member("StatefulSet", "web-0", 1, web(), on="w2"),
+        member("StatefulSet", "web-1", 2, web("gone"), placed, waiting="ErrImagePull", message=NOT_FOUND),
+    ]
+    assert commands_of(first_finding(items).fixes[0]) == [
+        "kubectl -n shop rollout undo statefulset/web --to-revision=1",
+        "kubectl -n shop delete pod web-1 --ignore-not-found --wait=false",
+    ]
+
+
 def test_a_daemon_set_s_request_is_put_back():
     items = [
         *NODES,
