@@ -12,7 +12,7 @@ from bot.model.text import Code, Phrase, listing, say
 from bot.scheduling.changes import JsonObject, as_data
 
 
-class Part(Enum):
+class Bearing(Enum):
     """What a field bears on."""
 
     SIZE = auto()  # it asks for more than it did
@@ -25,25 +25,25 @@ class Part(Enum):
 
     @property
     def is_about_starting(self) -> bool:
-        return self in (Part.IMAGE, Part.CONFIG, Part.SETTINGS)
+        return self in (Bearing.IMAGE, Bearing.CONFIG, Bearing.SETTINGS)
 
 
-class Difference(NamedTuple):
+class ChangedField(NamedTuple):
     """One field, as it was and as it is.
 
     For example:
 
-        Difference(Part.NODES, old=None, new=say("the node selector disk=ssd"), patch={"nodeSelector": {"disk": None}})
+        ChangedField(Bearing.NODES, None, say("the node selector disk=ssd"), patch={"nodeSelector": {"disk": None}})
     """
 
-    part: Part
+    bearing: Bearing
     old: Phrase | None  # None where the template has no such field
     new: Phrase | None
     patch: JsonObject | None = None  # to the new spec; None where too little of the field is read to write one
     container: str = ""
 
 
-def differences(old: SpecWithSources, new: SpecWithSources) -> list[Difference]:
+def differences(old: SpecWithSources, new: SpecWithSources) -> list[ChangedField]:
     found = [*_resources(old, new), *_node_rules(old, new), *_pod_rules(old, new), *_names(old, new)]
     found += _containers("containers", old.containers, new.containers)
     found += _containers("initContainers", old.init_containers, new.init_containers)
@@ -52,30 +52,32 @@ def differences(old: SpecWithSources, new: SpecWithSources) -> list[Difference]:
         before, after = ([ConfigSource(SECRET, each.name) for each in spec.image_pull_secrets] for spec in (old, new))
         found.append(_config(before, after, {"imagePullSecrets": _whole_list(old.image_pull_secrets)}))
     if old.resources != new.resources:
-        found.append(_unnamed(Part.OTHER, "pod-level resources", old.resources, new.resources))
+        found.append(_unnamed(Bearing.OTHER, "pod-level resources", old.resources, new.resources))
     if old.resource_claims != new.resource_claims:
-        found.append(_unnamed(Part.OTHER, "device claims", old.resource_claims, new.resource_claims))
+        found.append(_unnamed(Bearing.OTHER, "device claims", old.resource_claims, new.resource_claims))
     if old.host_network != new.host_network:
-        found.append(_unnamed(Part.OTHER, "use of the host's network", old.host_network, new.host_network))
+        found.append(_unnamed(Bearing.OTHER, "use of the host's network", old.host_network, new.host_network))
     return found
 
 
-def _unnamed(part: Part, subject: str, old: object, new: object, *, patch: JsonObject | None = None) -> Difference:
+def _unnamed(
+    bearing: Bearing, subject: str, old: object, new: object, *, patch: JsonObject | None = None
+) -> ChangedField:
     """For a field whose value is too long for a sentence."""
     before = say("the earlier {subject}", subject=subject) if old else None
-    return Difference(part, before, say("the new {subject}", subject=subject) if new else None, patch)
+    return ChangedField(bearing, before, say("the new {subject}", subject=subject) if new else None, patch)
 
 
-def _named(part: Part, subject: str, old: str, new: str, *, patch: JsonObject | None = None) -> Difference:
+def _named(bearing: Bearing, subject: str, old: str, new: str, *, patch: JsonObject | None = None) -> ChangedField:
     before, after = (say("the {subject} {value}", subject=subject, value=Code(value)) for value in (old, new))
-    return Difference(part, before if old else None, after if new else None, patch)
+    return ChangedField(bearing, before if old else None, after if new else None, patch)
 
 
 def _whole_list(members: Sequence[object]) -> list[JsonObject] | None:
     return [*as_data(members), REPLACE] if members else None
 
 
-def _resources(old: SpecWithSources, new: SpecWithSources) -> Iterator[Difference]:
+def _resources(old: SpecWithSources, new: SpecWithSources) -> Iterator[ChangedField]:
     for field, before, after in (
         ("containers", old.containers, new.containers),
         ("initContainers", old.init_containers, new.init_containers),
@@ -86,7 +88,7 @@ def _resources(old: SpecWithSources, new: SpecWithSources) -> Iterator[Differenc
                 yield from _figures(field, earlier[container.name], container, is_alone=len(new.all_containers) == 1)
 
 
-def _figures(field: str, old: Container, new: Container, *, is_alone: bool) -> Iterator[Difference]:
+def _figures(field: str, old: Container, new: Container, *, is_alone: bool) -> Iterator[ChangedField]:
     """A request and its limit go back together, since neither may cross the other."""
     sides = {
         "request": (old.resources.requests, new.resources.requests),
@@ -106,7 +108,7 @@ def _figures(field: str, old: Container, new: Container, *, is_alone: bool) -> I
         may_be_more = any(now is None or exact(now) > exact(was or 0) for was, now in changed.values())
         figures = {f"{side}s": {resource: was} for side, (was, _) in changed.items()}
         patch = {field: [{"name": new.name, "resources": figures}]}
-        yield Difference(Part.SIZE if may_be_more else Part.OTHER, old_words, new_words, patch)
+        yield ChangedField(Bearing.SIZE if may_be_more else Bearing.OTHER, old_words, new_words, patch)
 
 
 def _amounts(resource: str, by_side: dict[str, Quantity | None], container: str | None) -> Phrase | None:
@@ -117,77 +119,79 @@ def _amounts(resource: str, by_side: dict[str, Quantity | None], container: str 
     return say("{words} for {container}", words=words, container=Code(container)) if container else words
 
 
-def _node_rules(old: SpecWithSources, new: SpecWithSources) -> Iterator[Difference]:
+def _node_rules(old: SpecWithSources, new: SpecWithSources) -> Iterator[ChangedField]:
     if old.node_selector != new.node_selector:
         selectors = old.node_selector, new.node_selector
         keys = [key for key in selectors[0] | selectors[1] if selectors[0].get(key) != selectors[1].get(key)]
         pairs = ({key: selector[key] for key in keys if key in selector} for selector in selectors)
         before, after = (", ".join(f"{key}={value}" for key, value in each.items()) for each in pairs)
         patch = {"nodeSelector": {key: old.node_selector.get(key) for key in keys}}
-        yield _named(Part.NODES, "node selector", before, after, patch=patch)
+        yield _named(Bearing.NODES, "node selector", before, after, patch=patch)
     if old.node_affinity != new.node_affinity:
         affinity = {"affinity": {"nodeAffinity": {REQUIRED: as_data(old.node_affinity)}}}
-        yield _unnamed(Part.NODES, "node affinity", old.node_affinity, new.node_affinity, patch=affinity)
+        yield _unnamed(Bearing.NODES, "node affinity", old.node_affinity, new.node_affinity, patch=affinity)
     dropped = tuple(toleration for toleration in old.tolerations if toleration not in new.tolerations)
     added = tuple(toleration for toleration in new.tolerations if toleration not in old.tolerations)
     if dropped:
         taints = ", ".join(toleration.key or "every taint" for toleration in dropped)
-        yield _named(Part.NODES, "toleration of", taints, "", patch={"tolerations": as_data(new.tolerations + dropped)})
+        yield _named(
+            Bearing.NODES, "toleration of", taints, "", patch={"tolerations": as_data(new.tolerations + dropped)}
+        )
     # One that has only been reworded is no second change.
     if others := [each.key or "every taint" for each in added if all(each.key != gone.key for gone in dropped)]:
-        yield _named(Part.OTHER, "toleration of", "", ", ".join(others))
+        yield _named(Bearing.OTHER, "toleration of", "", ", ".join(others))
 
 
-def _pod_rules(old: SpecWithSources, new: SpecWithSources) -> Iterator[Difference]:
+def _pod_rules(old: SpecWithSources, new: SpecWithSources) -> Iterator[ChangedField]:
     for field, subject, before, after in (
         ("podAffinity", "pod affinity", old.required_affinity, new.required_affinity),
         ("podAntiAffinity", "pod anti-affinity", old.required_anti_affinity, new.required_anti_affinity),
     ):
         if before != after:
             patch = {"affinity": {field: {REQUIRED: as_data(before) or None}}}
-            yield _unnamed(Part.PLACEMENT, subject, before, after, patch=patch)
+            yield _unnamed(Bearing.PLACEMENT, subject, before, after, patch=patch)
     old_spread, new_spread = old.topology_spread_constraints, new.topology_spread_constraints
     if old_spread != new_spread:
         spread = {"topologySpreadConstraints": _whole_list(old_spread)}
-        yield _unnamed(Part.PLACEMENT, "spread rules", old_spread, new_spread, patch=spread)
+        yield _unnamed(Bearing.PLACEMENT, "spread rules", old_spread, new_spread, patch=spread)
 
 
-def _names(old: SpecWithSources, new: SpecWithSources) -> Iterator[Difference]:
-    for part, field, subject, before, after in (
-        (Part.PLACEMENT, "priorityClassName", "priority class", old.priority_class_name, new.priority_class_name),
-        (Part.NODES, "runtimeClassName", "runtime class", old.runtime_class_name, new.runtime_class_name),
-        (Part.OTHER, "serviceAccountName", "service account", old.service_account_name, new.service_account_name),
-        (Part.OTHER, "schedulerName", "scheduler", old.scheduler_name, new.scheduler_name),
+def _names(old: SpecWithSources, new: SpecWithSources) -> Iterator[ChangedField]:
+    for bearing, field, subject, before, after in (
+        (Bearing.PLACEMENT, "priorityClassName", "priority class", old.priority_class_name, new.priority_class_name),
+        (Bearing.NODES, "runtimeClassName", "runtime class", old.runtime_class_name, new.runtime_class_name),
+        (Bearing.OTHER, "serviceAccountName", "service account", old.service_account_name, new.service_account_name),
+        (Bearing.OTHER, "schedulerName", "scheduler", old.scheduler_name, new.scheduler_name),
     ):
         if before != after:
-            yield _named(part, subject, before, after, patch={field: before or None})
+            yield _named(bearing, subject, before, after, patch={field: before or None})
 
 
 def _containers(
     field: str, old: Sequence[ContainerWithSources], new: Sequence[ContainerWithSources]
-) -> Iterator[Difference]:
+) -> Iterator[ChangedField]:
     before, after = ({container.name: container for container in each} for each in (old, new))
     for name in before | after:
         if name not in before:
-            yield _named(Part.OTHER, "container", "", name)
+            yield _named(Bearing.OTHER, "container", "", name)
         elif name not in after:
-            yield _named(Part.OTHER, "container", name, "")
+            yield _named(Bearing.OTHER, "container", name, "")
         else:
             for difference in _in_container(before[name], after[name]):
                 patch = {field: [{"name": name, **difference.patch}]} if difference.patch else None
                 yield difference._replace(patch=patch, container=name)
 
 
-def _in_container(old: ContainerWithSources, new: ContainerWithSources) -> Iterator[Difference]:
+def _in_container(old: ContainerWithSources, new: ContainerWithSources) -> Iterator[ChangedField]:
     if old.image != new.image:
         before, after = old.image.rpartition("/")[2], new.image.rpartition("/")[2]
         if before == after:  # only the registry or the path differs
             before, after = old.image, new.image
-        yield _named(Part.IMAGE, "image", before, after, patch={"image": old.image})
+        yield _named(Bearing.IMAGE, "image", before, after, patch={"image": old.image})
     if old.checksum != new.checksum:
         words = "the {which} command, variables or security context of {name}"
         earlier, later = (say(words, which=which, name=Code(new.name)) for which in ("earlier", "new"))
-        yield Difference(Part.SETTINGS, earlier, later)
+        yield ChangedField(Bearing.SETTINGS, earlier, later)
     yield from _host_ports(old, new)
     if old.env_from != new.env_from:
         before_all, after_all = ([source for source in each.sources if not source.key] for each in (old, new))
@@ -195,7 +199,7 @@ def _in_container(old: ContainerWithSources, new: ContainerWithSources) -> Itera
     yield from _variables(old, new)
 
 
-def _host_ports(old: Container, new: Container) -> Iterator[Difference]:
+def _host_ports(old: Container, new: Container) -> Iterator[ChangedField]:
     earlier = {port.container_port: port.host_port for port in old.ports}
     numbers = [port.container_port for port in new.ports]
     for port in new.ports:
@@ -204,10 +208,10 @@ def _host_ports(old: Container, new: Container) -> Iterator[Difference]:
             patch = {"ports": [{"containerPort": port.container_port, "hostPort": before or None}]}
             is_unique = numbers.count(port.container_port) == 1  # a patch cannot tell TCP from UDP
             texts = str(before or ""), str(port.host_port or "")
-            yield _named(Part.PLACEMENT, "host port", *texts, patch=patch if is_unique else None)
+            yield _named(Bearing.PLACEMENT, "host port", *texts, patch=patch if is_unique else None)
 
 
-def _variables(old: ContainerWithSources, new: ContainerWithSources) -> Iterator[Difference]:
+def _variables(old: ContainerWithSources, new: ContainerWithSources) -> Iterator[ChangedField]:
     """One that was added may have had a plain value before, which is not read. So only a reference is put back."""
     before, after = ({variable.name: variable for variable in each.env} for each in (old, new))
     for name in before | after:
@@ -220,7 +224,7 @@ def _variables(old: ContainerWithSources, new: ContainerWithSources) -> Iterator
         yield _config(was.sources if was else [], now.sources if now else [], patch=patch)
 
 
-def _volumes(old: Sequence[VolumeWithSources], new: Sequence[VolumeWithSources]) -> Iterator[Difference]:
+def _volumes(old: Sequence[VolumeWithSources], new: Sequence[VolumeWithSources]) -> Iterator[ChangedField]:
     """Mounts are not read, so a volume is never added or removed, nor changed to another type."""
     before, after = ({volume.name: volume for volume in each} for each in (old, new))
     for name in before | after:
@@ -229,7 +233,7 @@ def _volumes(old: Sequence[VolumeWithSources], new: Sequence[VolumeWithSources])
             continue
         old_sources, new_sources = was.sources if was else [], now.sources if now else []
         if not old_sources and not new_sources:
-            yield _unnamed(Part.OTHER, f"volume {name}", was, now)
+            yield _unnamed(Bearing.OTHER, f"volume {name}", was, now)
             continue
         patch = None
         if was and now and ((was.secret and now.secret) or (was.config_map and now.config_map)):
@@ -245,13 +249,13 @@ def _undoing(old: JsonObject, new: JsonObject) -> JsonObject:
     return patch
 
 
-def _config(old: list[ConfigSource], new: list[ConfigSource], patch: JsonObject | None) -> Difference:
+def _config(old: list[ConfigSource], new: list[ConfigSource], patch: JsonObject | None) -> ChangedField:
     before = [source for source in old if source not in new]
     after = [source for source in new if source not in old]
     if not before and not after:  # only their order or a prefix has changed
         before, after = old, new
     is_needed = len(after) > len(before)  # a release that reads one more will not work without it
-    return Difference(Part.CONFIG, _titles(before), _titles(after), None if is_needed else patch)
+    return ChangedField(Bearing.CONFIG, _titles(before), _titles(after), None if is_needed else patch)
 
 
 def _titles(sources: list[ConfigSource]) -> Phrase | None:

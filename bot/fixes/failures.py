@@ -28,7 +28,7 @@ _LONGEST_PREFIX, _RANDOM_SUFFIX = 58, 5  # the two parts of a name that the API 
 _CRASH_LOOP = 3  # restarts
 
 
-class Failure(NamedTuple):
+class SeenFailure(NamedTuple):
     """It holds against any template that has the same source, or the same image in the same setting."""
 
     words: Phrase
@@ -67,24 +67,24 @@ class Failures:
         is_tracked = pending.workload.behavior.rolls_replicas and not pending.from_manifest
         self._revisions = pending.history.of(pending.workload) if is_tracked else []
 
-    def all_in(self, spec: SpecWithSources) -> list[Failure]:
+    def all_in(self, spec: SpecWithSources) -> list[SeenFailure]:
         return [failure for failure in self._distinct if failure.is_in(spec)]
 
     def blames_template(self, pod: Pod) -> bool:
         return pod in self._by_pod
 
     @cached_property
-    def of_present_template(self) -> Failure | None:
+    def of_present_template(self) -> SeenFailure | None:
         """None once a pod of it is ready."""
         if not self._revisions or self._is_ready(self._revisions[0]):
             return None
         return next(iter(self.all_in(self._revisions[0].spec)), None)
 
     @cached_property
-    def _distinct(self) -> list[Failure]:
+    def _distinct(self) -> list[SeenFailure]:
         return [*{id(failure): failure for failure in self._by_pod.values()}.values(), *self._never_ready()]
 
-    def _never_ready(self) -> Iterator[Failure]:
+    def _never_ready(self) -> Iterator[SeenFailure]:
         """If nothing kept a revision's pods from a node and none became ready, what it brought does not start."""
         between, serving = self._since_last_served()
         if serving is None:
@@ -98,7 +98,9 @@ class Failures:
             if container and self._has_room(revision):
                 words = "the image {image} as in revision {number}, of which no pod became ready"
                 what = say(words, image=Code(container.image), number=str(revision.number))
-                yield Failure(what, image=container.image, crashed=(revision.spec, container), revision=revision.hash)
+                yield SeenFailure(
+                    what, image=container.image, crashed=(revision.spec, container), revision=revision.hash
+                )
 
     def _since_last_served(self) -> tuple[list[Revision], Revision | None]:
         """A Deployment stops its oldest ready pods first, so while those serve, a later revision would keep its own."""
@@ -122,9 +124,9 @@ class Failures:
         return bool(Replay(pod, pending.index).fits)
 
     @cached_property
-    def _by_pod(self) -> dict[Pod, Failure]:
+    def _by_pod(self) -> dict[Pod, SeenFailure]:
         found = {}
-        blamed: dict[tuple[str, StartupFailure], Failure | None] = {}
+        blamed: dict[tuple[str, StartupFailure], SeenFailure | None] = {}
         for pod, revisions in self._troubled_pods():
             reported = _reported(pod, self._pending.snapshot)
             for revision in revisions:
@@ -136,7 +138,7 @@ class Failures:
                     break
         return found
 
-    def _has_passed(self, failure: Failure, gone: Pod) -> bool:
+    def _has_passed(self, failure: SeenFailure, gone: Pod) -> bool:
         """Whether a pod that was made since has become ready with the same thing, as after an image was pushed."""
         last_seen = self._pending.snapshot.events_of_pod(gone)[0].last
         alike = {revision.hash for revision in self._revisions if failure.is_in(revision.spec)}
@@ -196,11 +198,11 @@ def _reported(pod: Pod, snapshot: Snapshot) -> StartupFailure:
     return StartupFailure(Cause.STARTING)
 
 
-def _blame(reported: StartupFailure, revision: Revision) -> Failure | None:
+def _blame(reported: StartupFailure, revision: Revision) -> SeenFailure | None:
     """None where the trouble may be the node's, or is not about this template."""
     spec = revision.spec
     if source := missing_source(reported.message):
-        return Failure(
+        return SeenFailure(
             say("{source}, which was not found", source=source.title_with_key), source=source, revision=revision.hash
         )
     for container in spec.containers + spec.init_containers:
@@ -210,16 +212,16 @@ def _blame(reported: StartupFailure, revision: Revision) -> Failure | None:
         if reported.cause == Cause.IMAGE_PULL:
             words = say("the image {image}, which could not be pulled", image=image)
             is_missing = _NO_SUCH_IMAGE.search(f"{reported.reason} {reported.message}")
-            return Failure(
+            return SeenFailure(
                 words, image=container.image, credentials=None if is_missing else spec, revision=revision.hash
             )
         limit = container.resources.limits.get(MEMORY)
         if "OOMKilled" in reported.message and limit:
             words = say("the image {image} with a limit at which it ran out of memory", image=image)
-            return Failure(words, image=container.image, memory_limit=str(limit), revision=revision.hash)
+            return SeenFailure(words, image=container.image, memory_limit=str(limit), revision=revision.hash)
         if reported.cause == Cause.CONTAINER_CONFIG:
             words = say("the container {name}, which failed as it is", name=Code(container.name))
-            return Failure(words, image=container.image, crashed=(spec, container), revision=revision.hash)
+            return SeenFailure(words, image=container.image, crashed=(spec, container), revision=revision.hash)
     return None
 
 

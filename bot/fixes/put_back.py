@@ -8,7 +8,7 @@ from itertools import combinations, islice
 import msgspec
 from msgspec.structs import replace
 
-from bot.fixes.differences import Difference, Part
+from bot.fixes.differences import Bearing, ChangedField
 from bot.fixes.failures import Failures
 from bot.fixes.merge_patch import combined, patched
 from bot.fixes.order import PUT_BACK
@@ -25,7 +25,7 @@ from bot.scheduling.replay import Replay
 from bot.simulation.running import RunningWorkload
 
 _MOST_CHOICES, _MOST_TESTED = 2, 12
-Fields = Sequence[Difference]
+Fields = Sequence[ChangedField]
 
 
 @dataclass(frozen=True)
@@ -99,14 +99,14 @@ class PutBacks:
         """Those without which the template keeps something that is seen to fail. None if no patch is rid of that."""
         if self._failures.of_present_template is None:
             return []
-        about_starting = [field for field in self._fields if field.part.is_about_starting]
+        about_starting = [field for field in self._fields if field.bearing.is_about_starting]
         is_unexplained = any(failure.crashed for failure in self._failures.all_in(self._present.spec))
         if is_unexplained and len(about_starting) > 1:  # any of them may be why
             return None
         fields = [field for field in about_starting if field.patch]
         if self._failures.all_in(self._spec_after(fields)):
             return None
-        for field in sorted(fields, key=lambda field: field.part != Part.IMAGE):
+        for field in sorted(fields, key=lambda field: field.bearing != Bearing.IMAGE):
             fewer = [other for other in fields if other is not field]
             if not self._failures.all_in(self._spec_after(fewer)):
                 fields = fewer
@@ -130,7 +130,7 @@ class PutBacks:
         return self._running.shape_from(template, self._present.hash).needs.spec
 
 
-def as_change(field: Difference) -> Phrase:
+def as_change(field: ChangedField) -> Phrase:
     return field.new or say("the removal of {old}", old=field.old or "")
 
 
@@ -139,9 +139,9 @@ def _patch(fields: Fields) -> JsonObject:
 
 
 def _parted_from_settings(fields: Fields, kept: Fields) -> Phrase | None:
-    new_settings = {field.container for field in kept if field.part == Part.SETTINGS}
+    new_settings = {field.container for field in kept if field.bearing == Bearing.SETTINGS}
     for field in fields:
-        if field.part == Part.IMAGE and field.container in new_settings:
+        if field.bearing == Bearing.IMAGE and field.container in new_settings:
             return say("The earlier image has not run with the new settings of {name}.", name=Code(field.container))
     return None
 

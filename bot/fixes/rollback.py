@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from bot.fixes.differences import Difference
+from bot.fixes.differences import ChangedField
 from bot.fixes.order import ROLLBACK
 from bot.fixes.patches import target
 from bot.model.controllers import Controller
@@ -32,7 +32,7 @@ class RollBack(WorkloadChange):
 
 
 def rollback_step(
-    controller: Controller, revision: Revision, earlier: DesiredWorkload, *, named: Sequence[Difference]
+    controller: Controller, revision: Revision, earlier: DesiredWorkload, *, named: Sequence[ChangedField]
 ) -> FixStep:
     """`named` are the fields for its headline."""
     text = say("roll back to revision {number}", number=str(revision.number))

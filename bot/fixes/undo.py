@@ -5,7 +5,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from bot.fixes import patches, template_diff
-from bot.fixes.differences import Difference, Part, differences
+from bot.fixes.differences import Bearing, ChangedField, differences
 from bot.fixes.failures import Failures
 from bot.fixes.pod_template import DELETE_STUCK_POD
 from bot.fixes.put_back import PutBacks, as_change
@@ -60,12 +60,12 @@ def missing_history(pending: PendingPods, running: RunningWorkload) -> Phrase | 
     return say("a rollback, since {kind}s are not in view", kind=kind.name)
 
 
-class _Target(NamedTuple):
+class _RollbackTarget(NamedTuple):
     revision: Revision
     has_served: bool
     ready: int  # pods
     workload: DesiredWorkload  # once it is rolled back
-    fields: list[Difference]
+    fields: list[ChangedField]
     changes: list[Fact]  # those since that bear on the cause
 
 
@@ -119,7 +119,7 @@ class _Undo:
             if target.ready >= len(target.workload.pods) or not self._is_broken(target):
                 yield self._rollback(target, suspects)
 
-    def _targets(self) -> Iterator[_Target]:
+    def _targets(self) -> Iterator[_RollbackTarget]:
         """They end at one that served and could still, or since which nothing has changed that matters."""
         for revision, has_served, ready in earlier_revisions(self._controller, self._running):
             earlier = self._running.rolled_back(revision)
@@ -127,17 +127,17 @@ class _Undo:
                 continue
             fields = differences(revision.spec, self._present.spec)
             changes = self._changes(revision, earlier, fields)
-            target = _Target(revision, has_served, ready, earlier, fields, changes)
+            target = _RollbackTarget(revision, has_served, ready, earlier, fields, changes)
             if changes:
                 yield target
             if has_served and not ready and (not changes or self._could_run(target)):
                 return
 
-    def _rollback(self, target: _Target, suspects: list[Difference]) -> FixStep:
+    def _rollback(self, target: _RollbackTarget, suspects: list[ChangedField]) -> FixStep:
         revision, fields = target.revision, target.fields
-        named = [*suspects, *(field for field in fields if field.part == Part.IMAGE)]
+        named = [*suspects, *(field for field in fields if field.bearing == Bearing.IMAGE)]
         if self._cause in (Cause.CONTAINER_CONFIG, Cause.VOLUME_MOUNT):
-            named += [field for field in fields if field.part == Part.CONFIG]
+            named += [field for field in fields if field.bearing == Bearing.CONFIG]
         step = rollback_step(self._controller, revision, target.workload, named=named or fields)
         if len(fields) > 1:  # else the headline says it all
             step = step._replace(cost=_sentences(_taken_back(fields), step.cost))
@@ -146,35 +146,35 @@ class _Undo:
             step = step._replace(doubt=step.doubt or doubt)
         return step._replace(note=_sentences(self._undone(target), self._left_alone(target.workload)))
 
-    def _suspects(self, fields: Sequence[Difference]) -> list[Difference]:
+    def _suspects(self, fields: Sequence[ChangedField]) -> list[ChangedField]:
         """The fields that may keep a pod from being made or placed. What keeps one from starting is seen to fail."""
         if self._cause in _ABOUT_STARTING:
             return []
-        parts = [Part.SIZE] if self._cause == Cause.QUOTA else [Part.SIZE, Part.NODES, Part.PLACEMENT]
+        bearings = [Bearing.SIZE] if self._cause == Cause.QUOTA else [Bearing.SIZE, Bearing.NODES, Bearing.PLACEMENT]
         suspects = []
         for field in fields:
-            if field.part not in parts or field.patch is None:
+            if field.bearing not in bearings or field.patch is None:
                 continue
             # A daemon has pods only where its rules allow, and their affinity is the pin to a node.
-            is_about_nodes = field.part == Part.NODES or "affinity" in field.patch
+            is_about_nodes = field.bearing == Bearing.NODES or "affinity" in field.patch
             if not (is_about_nodes and self._pending.workload.behavior.one_pod_per_node):
                 suspects.append(field)
         return suspects
 
-    def _changes(self, revision: Revision, earlier: DesiredWorkload, fields: Sequence[Difference]) -> list[Fact]:
+    def _changes(self, revision: Revision, earlier: DesiredWorkload, fields: Sequence[ChangedField]) -> list[Fact]:
         old_pod, new_pod = earlier.pods[0], self._running.desired.pods[0]
         if self._cause in _ABOUT_STARTING:
             sources = list(template_diff.new_config_sources(revision, self._present))
             if self._cause == Cause.VOLUME_MOUNT:
                 return sources
             return [*template_diff.changed_images(revision.spec, self._present.spec), *sources]
-        if all(field.part.is_about_starting for field in fields):  # their pods differ only by admission
+        if all(field.bearing.is_about_starting for field in fields):  # their pods differ only by admission
             return []
         if self._cause == Cause.QUOTA:
             return [*template_diff.raised_requests(old_pod, new_pod), *template_diff.raised_limits(old_pod, new_pod)]
         return template_diff.harder_to_place(old_pod, new_pod)
 
-    def _is_broken(self, target: _Target) -> bool:
+    def _is_broken(self, target: _RollbackTarget) -> bool:
         """Against a revision that served, another's crash says little: they may differ in what is not read."""
         for failure in self._failures.all_in(target.revision.spec):
             is_its_own = failure.revision == target.revision.hash and not target.ready
@@ -182,13 +182,13 @@ class _Undo:
                 return True
         return False
 
-    def _could_run(self, target: _Target) -> bool:
+    def _could_run(self, target: _RollbackTarget) -> bool:
         if self._is_broken(target):
             return False
         pending, pod = self._pending, target.workload.pods[0]
         return pending.snapshot.has_autoscaled_pools or bool(usable_nodes(Replay(pod, pending.index)))
 
-    def _undone(self, target: _Target) -> Phrase:
+    def _undone(self, target: _RollbackTarget) -> Phrase:
         since = [revision for revision in self._running.revisions if revision.number > target.revision.number]
         numbers = listing(str(revision.number) for revision in reversed(since))
         made = self._present.created
@@ -213,7 +213,7 @@ class _Undo:
         return say("Its update strategy leaves {pods} unchanged.", pods=refs(staying)) if staying else None
 
 
-def _taken_back(fields: Sequence[Difference]) -> Phrase:
+def _taken_back(fields: Sequence[ChangedField]) -> Phrase:
     removals_last = sorted(fields, key=lambda field: field.new is None)
     return say("It takes back {changes}.", changes=listing(map(as_change, removals_last), len(fields)))
 

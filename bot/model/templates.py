@@ -19,15 +19,15 @@ from bot.model.text import Code, Phrase, say
 SECRET, CONFIG_MAP = "Secret", "ConfigMap"
 
 
-class _Reference(Record):
+class _SourceName(Record):
     name: str = ""
     key: str = ""
     optional: bool = False
 
 
 class _ValueSource(Record):
-    secret_key_ref: _Reference | None = None
-    config_map_key_ref: _Reference | None = None
+    secret_key_ref: _SourceName | None = None
+    config_map_key_ref: _SourceName | None = None
 
 
 class _EnvVar(Record):
@@ -41,26 +41,26 @@ class _EnvVar(Record):
 
 class _EnvSource(Record):
     prefix: str = ""
-    secret_ref: _Reference | None = None
-    config_map_ref: _Reference | None = None
+    secret_ref: _SourceName | None = None
+    config_map_ref: _SourceName | None = None
 
 
 class ContainerWithSources(Container):
     env: tuple[_EnvVar, ...] = ()  # only those that come from a Secret or a ConfigMap
     env_from: tuple[_EnvSource, ...] = ()
-    # These three, and the names of the other variables, are dropped once they are in `checksum`.
+    # These three, and the names of the variables with plain values, are dropped once they are in `checksum`.
     command: Any = None
     args: Any = None
     security_context: Any = None
     checksum: int = 0
 
     def __post_init__(self) -> None:
-        names = [variable.name for variable in self.env if not variable.sources]
+        names = [variable.name for variable in self.env if variable.value_from is None]
         settings = (self.command or None, self.args or None, self.security_context or None, names)
         if any(settings):
-            self.checksum = crc32(msgspec.json.encode(settings, order="sorted"))
+            self.checksum = crc32(msgspec.msgpack.encode(settings, order="sorted"))
         self.command = self.args = self.security_context = None
-        self.env = tuple([variable for variable in self.env if variable.sources])
+        self.env = tuple([variable for variable in self.env if variable.value_from and variable.sources])
 
     @property
     def sources(self) -> list["ConfigSource"]:
@@ -78,8 +78,8 @@ class _SecretVolume(Record):
 
 
 class _Projection(Record):
-    secret: _Reference | None = None
-    config_map: _Reference | None = None
+    secret: _SourceName | None = None
+    config_map: _SourceName | None = None
 
 
 class _Projected(Record):
@@ -88,7 +88,7 @@ class _Projected(Record):
 
 class VolumeWithSources(Volume):
     secret: _SecretVolume | None = None
-    config_map: _Reference | None = None
+    config_map: _SourceName | None = None
     projected: _Projected | None = None
 
     @property
@@ -155,7 +155,7 @@ def unpack_with_sources(packed: bytes) -> SpecWithSources:
     return msgspec.msgpack.decode(packed, type=TemplateWithSources).spec
 
 
-def _named(secret: _Reference | None, config_map: _Reference | None) -> list[ConfigSource]:
+def _named(secret: _SourceName | None, config_map: _SourceName | None) -> list[ConfigSource]:
     sources = []
     for kind, reference in ((SECRET, secret), (CONFIG_MAP, config_map)):
         if reference:
