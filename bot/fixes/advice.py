@@ -11,6 +11,7 @@ from bot.fixes.patches import PatchWorkload
 from bot.fixes.plan import Plan
 from bot.fixes.pod_template import set_at_admission
 from bot.fixes.policy import Ruling
+from bot.fixes.put_back import PutBack
 from bot.fixes.ranking import MOST_FIXES, FixOption
 from bot.fixes.rollback import RollBack
 from bot.fixes.search import replay_after
@@ -219,7 +220,9 @@ def _with_instructions(
         if isinstance(change, PatchWorkload):
             advice = patches.with_patch(advice, pending, change.patch)
     is_edit = edited != pending.pod.spec
-    if is_edit:
+    if put_back := next((change for change in plan.changes if isinstance(change, PutBack)), None):
+        advice = patches.with_spec_patch(advice, pending, put_back.patch)
+    elif is_edit:
         advice = patches.with_pod_edit(advice, pending, edited)
 
     replacements = [*_replace_stuck_pods(pending, trial), *(run_again(pending) if is_edit else ())]

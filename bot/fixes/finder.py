@@ -15,12 +15,14 @@ from bot.fixes.pod_template import if_template_is_mended
 from bot.fixes.policy import Policy, Ruling
 from bot.fixes.priority import priority_steps
 from bot.fixes.ranking import FixOption, ranked
-from bot.fixes.rollback import RollBack, missing_history, undo_steps
+from bot.fixes.rollback import RollBack
 from bot.fixes.search import Search
 from bot.fixes.trials import Pause, Trials, never_pause
+from bot.fixes.undo import missing_history, undo_steps
 from bot.model import kinds
 from bot.model.causes import Cause
 from bot.model.findings import Finding
+from bot.model.history import RolloutHistory
 from bot.model.proposals import Idea, Proposal
 from bot.model.text import Phrase, say
 from bot.pools.all_pools import Pools
@@ -30,7 +32,6 @@ from bot.scheduling.replay import Replay
 from bot.scheduling.state import SchedulerState
 from bot.simulation.cluster import Simulation
 from bot.simulation.desired import DesiredWorkload
-from bot.simulation.history import RolloutHistory
 from bot.simulation.rivals import Rivals
 from bot.simulation.running import MOST_SIMULATED, RunningWorkload
 
@@ -126,7 +127,7 @@ class FixFinder:
     def _proposed(
         self, proposals: Iterable[Proposal], pending: PendingPods, searched: Sequence[FixOption]
     ) -> Iterator[FixOption]:
-        """Each that edits the workload is tried. Where the search came to the same edit, it knows what else that takes."""
+        """Each that edits the workload is tried, unless the search has come to the same edit."""
         spec = pending.pod.spec
         for proposal in proposals:
             plan = Plan((proposal,))

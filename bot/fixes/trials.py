@@ -4,7 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from bot.fixes.failures import Failures
 from bot.fixes.plan import Plan
+from bot.fixes.put_back import PutBack
+from bot.fixes.rollback import RollBack
 from bot.fixes.supply import Supply
 from bot.model.causes import Cause
 from bot.model.pods import Pod, refs
@@ -125,7 +128,7 @@ class Trials:
 
         doubts = list(simulation.doubts.values())
         if not any(step.mends_start for step in plan.steps):
-            doubts += self._unhealthy(kept, is_rolling=bool(desired.outdated))
+            doubts += self._unhealthy(plan, kept, is_rolling=bool(desired.outdated))
         unseen = []
         if rivals is None and simulation.has_made_room:
             unseen.append(say("Too many other Pending pods to simulate could take the room first."))
@@ -164,14 +167,25 @@ class Trials:
     def _own_pods(self) -> frozenset[Pod]:
         return frozenset(self.desired.existing)
 
-    def _unhealthy(self, kept: list[Pod], *, is_rolling: bool) -> Iterator[Phrase]:
+    def _unhealthy(self, plan: Plan, kept: list[Pod], *, is_rolling: bool) -> Iterator[Phrase]:
         """The simulation takes a placed pod to start. Where pods of the same template do not, that is no proof."""
         placed = [pod for pod in kept if pod.node and not pod.ready and not pod.deleted]
-        if failing := [pod for pod in placed if pod.pending and self._cannot_start(pod)]:
+        failing = [pod for pod in placed if pod.pending and self._cannot_start(pod)]
+        # These are offered only where they leave nothing in the template that is seen to fail.
+        is_undo = any(isinstance(change, PutBack | RollBack) for change in plan.changes)
+        if any(isinstance(change, PutBack) for change in plan.changes):
+            failing = [pod for pod in failing if not self._failures.blames_template(pod)]
+        if failing:
             yield say("That does not mend what keeps {pods} from starting.", pods=refs(failing))
+        elif not is_undo and (failure := self._failures.of_present_template):
+            yield say("The template would still have {what}.", what=failure.words)
         unready = [pod for pod in placed if not pod.pending]
         if unready and is_rolling and self.desired.workload.behavior.rolls_replicas:
             yield say("A rollout waits for pods to be ready, and that has not happened to {pods}.", pods=refs(unready))
+
+    @cached_property
+    def _failures(self) -> Failures:
+        return Failures(self.pending)
 
     def _cannot_start(self, pod: Pod) -> bool:
         failure = startup_failure(pod, self.pending.snapshot)

@@ -5,11 +5,12 @@ from itertools import combinations
 
 from bot.model.nodes import HOSTNAME
 from bot.model.pods import Pod, refs
-from bot.model.proposals import Idea, Proposal, kubectl
+from bot.model.proposals import Actor, Command, Idea, Proposal, kubectl
 from bot.model.text import listing, say
 from bot.scheduling.changes import EvictPod
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.prices import Harm, comes_back, harm_of
+from bot.scheduling.state import SchedulerState
 
 MOST_MOVES = 3
 _MOST_COMBINED = 8
@@ -29,16 +30,30 @@ def move(pods: Sequence[Pod], pending: PendingPods) -> Iterator[Proposal]:
     """All of these pods, if they are few and may all be moved."""
     if not 0 < len(pods) <= MOST_MOVES or not all(movable(pod, pending) for pod in pods):
         return
-    all_come_back = all(comes_back(pod, pending.snapshot) for pod in pods)
-    words = "move {pods} off {nodes}" if all_come_back else "delete {pods} from {nodes}"
-    all_own = all(pod.namespace == pending.pod.namespace for pod in pods)
-    yield Proposal(
-        say(words, pods=refs(pods), nodes=listing(dict.fromkeys(pod.node for pod in pods))),
-        "team" if all_own else "platform",
-        Idea.MOVE,
-        changes=tuple(map(EvictPod, pods)),
-        commands=tuple(kubectl(pod.namespace, "delete", "pod", pod.name) for pod in pods),
-    )
+    returning = [pod for pod in pods if comes_back(pod, pending.snapshot)]
+    words = "move {pods} off {nodes}" if len(returning) == len(pods) else "delete {pods} from {nodes}"
+    text = say(words, pods=refs(pods), nodes=listing(dict.fromkeys(pod.node for pod in pods)))
+    commands = [kubectl(pod.namespace, "delete", "pod", pod.name) for pod in pods]
+    is_own_affair = all(pod.namespace == pending.pod.namespace for pod in pods)
+    costs = []
+    if nodes := sorted({pod.node for pod in returning if _may_land_again(pod, pods, pending.index)}):
+        commands = [Command(("kubectl", "cordon", *nodes)), *commands, Command(("kubectl", "uncordon", *nodes))]
+        costs.append(say("{nodes} is cordoned meanwhile, so that nothing lands there again.", nodes=listing(nodes)))
+        is_own_affair = False
+    actor: Actor = "team" if is_own_affair else "platform"
+    changes = tuple(map(EvictPod, pods))
+    yield Proposal(text, actor, Idea.MOVE, changes=changes, costs=tuple(costs), commands=tuple(commands))
+
+
+def _may_land_again(pod: Pod, all_moved: Sequence[Pod], state: SchedulerState) -> bool:
+    """A replacement is made while the pod still holds its room, unless it has the same name, or another pod has gone."""
+    at = state.position(pod.node)
+    if at is None or state.cordoned >> at & 1:
+        return False
+    if len(all_moved) > 1 or pod.shape.owner_behavior.keeps_pod_names:
+        return True
+    has_room = all(amount <= state.free(at, resource) for resource, amount in pod.requests.items())
+    return has_room and not pod.shape.needs.host_ports
 
 
 def move_cheapest(

@@ -250,3 +250,17 @@ def test_no_fix_breaks_the_policy(seed):
             assert not any(key in said for key in ("forbidden", "pressure", "ToBeDeleted"))
         if "deployment/web" in said and "--requests=cpu=" in said:
             assert int(said.partition("--requests=cpu=")[2].split()[0].removesuffix("m")) >= 2500
+
+
+@pytest.mark.parametrize(
+    ("neighbours", "verbs"),
+    [
+        (harmless("a", "3"), ["delete"]),
+        ([*harmless("a", "1"), *harmless("b", "1"), *database()], ["cordon", "delete", "delete", "uncordon"]),
+        ([*harmless("a", "1"), *database()], ["cordon", "delete", "uncordon"]),
+    ],
+    ids=["its replacement finds the node full", "the second would take the room of the first", "there is room for it"],
+)
+def test_the_node_is_cordoned_where_a_moved_pod_could_land_on_it_again(neighbours, verbs):
+    fix = first_finding([W1, SPARE, *ON_W1, *neighbours]).fixes[0]
+    assert [word for line in commands_of(fix) for word in line.split() if word.endswith(("cordon", "delete"))] == verbs

@@ -221,7 +221,11 @@ class _KeptAway(Blocker):
 
     def fix_steps(self, context: BlockerContext) -> Iterator[Proposal]:
         domain = context.state.domain_of(context.at, self.key)
-        return move([pod for pod, its_node in self._pods() if domain >> its_node & 1], context.pending)
+        for step in move([pod for pod, its_node in self._pods() if domain >> its_node & 1], context.pending):
+            if domain.bit_count() > 1:
+                yield step._replace(doubt=say("What is moved may land on another node just as near."))
+            else:
+                yield step
 
 
 class ExistingPodsAntiAffinity(_KeptAway):
