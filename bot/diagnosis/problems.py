@@ -11,6 +11,7 @@ from bot.diagnosis.stuck_workloads import StuckWorkload
 from bot.diagnosis.traces.nodes import repairs
 from bot.diagnosis.workload_pods import WorkloadPods
 from bot.fixes.new_nodes import ADD
+from bot.fixes.node_supply import Sources
 from bot.fixes.pools import GROW
 from bot.fixes.together import room_for_all
 from bot.model.findings import Advice, Fix, RootCause, RootKind
@@ -117,10 +118,10 @@ class Problem:
         for stuck in self.workloads:
             for name in stuck.quick.lead.nearest:
                 in_question |= all_pods.index.named(name)
-        among = autoscaled.nodes if autoscaled else all_pods.pools.by_hand
+        sources = Sources(like=autoscaled.nodes if autoscaled else all_pods.pools.by_hand)
         templates = all_pods.fix_finder.templates
         return room_for_all(
-            self._unscheduled, all_pods.index, templates, among=among, preferred=in_question, pause=all_pods.pause
+            self._unscheduled, all_pods.index, templates, sources=sources, preferred=in_question, pause=all_pods.pause
         )
 
 

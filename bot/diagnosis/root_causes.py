@@ -133,11 +133,9 @@ def _full_pool(finding: Finding, pending: PendingPods, replay: Replay, finder: F
         return None
     choose = partial(finder.templates.choose, replay, finder.pools.by_hand, in_use=pending.nodes_in_use)
     chosen = pending.once_for_alike("new node", choose)
-    if chosen is None:
+    if chosen is None or chosen.puts_disk_on_spot:
         return None
-    choice, template = chosen
-    if choice.puts_disk_on_spot:
-        return None
+    template = chosen.template
     pool = template.model.pool
     owner = say("the pool {name}", name=pool.name) if pool else say("the cluster")
     subject = pool.name if pool else ""

@@ -6,7 +6,8 @@ from functools import cache, partial
 from math import inf
 from typing import NamedTuple
 
-from bot.fixes.new_nodes import NodeTemplates
+from bot.fixes.node_supply import Sources, anywhere
+from bot.fixes.node_templates import NodeTemplates
 from bot.fixes.order import MOST_FIXES
 from bot.fixes.pod_template import DELETE_STUCK_POD
 from bot.fixes.search import Plan, Search
@@ -16,7 +17,6 @@ from bot.fixes.trials import Trial, Trials
 from bot.model.pods import Pod
 from bot.model.text import say
 from bot.scheduling.blocker import FixStep, Risk, refs
-from bot.scheduling.node_sets import NodeSet
 
 # In replays. Past the first, the search stops if it has a fix; past the second, it stops.
 _ENOUGH_WORK, _MOST_WORK = 1_000, 30_000
@@ -48,8 +48,8 @@ class Candidates:
         if step:
             self._add(Plan((step,)), partial(self._supplied, Plan((step,))))
 
-    def add_supplies(self, addable: NodeSet) -> None:
-        """With the workload as it is. `addable` are the nodes of whose like more may be asked for."""
+    def add_supplies(self, sources: Sources) -> None:
+        """With the workload as it is."""
         if not self._trials.baseline.stalls:
             return
         ways = [(Risk.ADD_NODES, "add", Cordons.NONE)]
@@ -59,7 +59,7 @@ class Candidates:
         if nodes_being_drained(pending):
             ways.append((Risk.LAST_RESORT, "uncordon", Cordons.EVEN_DRAINS))
         for risk, idea, cordons in ways:
-            supply = Supply(pending, self._templates, addable, cordons)
+            supply = Supply(pending, self._templates, sources, cordons)
             self._candidates.append(_Candidate(risk, frozenset({idea}), partial(self._trials.run, Plan(), supply)))
 
     def add_plans(self, search: Search) -> None:
@@ -95,7 +95,7 @@ class Candidates:
         self._candidates.append(_Candidate(plan.risk, plan.ideas, run))
 
     def _supplied(self, plan: Plan) -> Trial:
-        supply = Supply(self._trials.pending, self._templates, self._templates.obtainable, Cordons.IDLE)
+        supply = Supply(self._trials.pending, self._templates, anywhere(self._templates.pools), Cordons.IDLE)
         return self._trials.run(plan, supply)
 
     def _only_if_it_finishes(self, plan: Plan) -> Trial | None:

@@ -9,7 +9,9 @@ from msgspec.structs import replace
 from bot.fixes.advice import as_fix, with_changes
 from bot.fixes.candidates import Candidates
 from bot.fixes.cron_jobs import stop_pile_up
-from bot.fixes.new_nodes import ADD, NodeTemplates
+from bot.fixes.new_nodes import ADD
+from bot.fixes.node_supply import Sources, anywhere
+from bot.fixes.node_templates import NodeTemplates
 from bot.fixes.order import shown
 from bot.fixes.pools import GROW
 from bot.fixes.priority import priority_step
@@ -140,7 +142,7 @@ class FixFinder:
         if replay or cause == Cause.QUOTA:
             # An autoscaler that adds no node for a pod that exists has a reason, which is told of elsewhere.
             is_asked_already = replay is not None and not self._manifest
-            candidates.add_supplies(self.pools.by_hand if is_asked_already else self.templates.obtainable)
+            candidates.add_supplies(Sources(like=self.pools.by_hand) if is_asked_already else anywhere(self.pools))
         if replay:
             candidates.add_waiting()
             candidates.add_step(priority_step(pending))

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from bot.fixes.advice import as_fix, with_changes
 from bot.fixes.finder import FixFinder
 from bot.fixes.new_nodes import capacity_of
+from bot.fixes.node_supply import Sources
 from bot.fixes.pools import as_pool_fix, mend_trouble, open_pool, pod_edit, raise_limits
 from bot.fixes.search import Plan
 from bot.fixes.supply import Cordons, Supply
@@ -46,7 +47,7 @@ def _growth(verdict: Verdict, pending: PendingPods, finder: FixFinder) -> dict[s
     """What the whole workload would add to a pool: in nodes like its present ones, or else in one for each pod."""
     pool = verdict.pool
     if pool.nodes and (trials := finder.trials(pending)):
-        trial = trials.run(Plan(), Supply(pending, finder.templates, pool.nodes, Cordons.NONE))
+        trial = trials.run(Plan(), Supply(pending, finder.templates, Sources(like=pool.nodes), Cordons.NONE))
         growth = capacity_of(change for change in trial.plan.changes if isinstance(change, AddNodes))
         if not trial.stalls and all(growth.get(limit.resource, 0) > limit.left for limit in verdict.limits):
             return growth

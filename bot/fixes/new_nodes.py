@@ -1,179 +1,82 @@
-"""Which nodes could be added for a pod, and how to ask for them."""
+"""The nodes that one pool was given, and how to ask for them."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
-from functools import cached_property
 from typing import NamedTuple
 
+from bot.fixes.node_templates import zone_of
+from bot.fixes.node_traits import Traits
 from bot.fixes.pools import GROW, raise_limits
-from bot.model.causes import Cause
-from bot.model.nodes import SERVERLESS, ZONE
-from bot.model.pods import Pod
+from bot.model.nodes import ZONE
 from bot.model.quantity import CPU, MEMORY, add_to
-from bot.model.text import Count, Fact, Phrase, joined, listing, say
-from bot.pools.all_pools import Pools
+from bot.model.text import Amount, Code, Count, Fact, Phrase, joined, listing, say
 from bot.pools.pool import NODES, Pool
+from bot.pools.stand_ins import STAND_IN
 from bot.scheduling.blocker import DISK_ON_SPOT, FixStep, Risk
 from bot.scheduling.changes import AddNodes
-from bot.scheduling.filters.volume_binding import zones_of_volumes
-from bot.scheduling.node_sets import NodeSet, first, union
+from bot.scheduling.node_sets import NodeSet
 from bot.scheduling.node_template import NodeTemplate
-from bot.scheduling.overlay import Overlay
-from bot.scheduling.replay import Replay
 from bot.scheduling.state import SchedulerState
-from bot.simulation.daemon_pods import node_of_daemon_pod
 
 ADD = "add"  # the idea of every step that adds nodes by hand
-_MOST_POOLS = 3
-_SAME_SIZE = 0.95  # nodes of one machine type differ a little in what they keep back
 
 
-class PoolChoice(NamedTuple):
-    """A pool to grow, with a template for each zone, the likeliest first."""
-
-    templates: tuple[NodeTemplate, ...]
-    is_uniform: bool  # any new node of the pool would be like them
-    zones_matter: bool
-    puts_disk_on_spot: bool
+class Addition(NamedTuple):
     autoscaled: Pool | None
+    peers: NodeSet  # the nodes that the pool had
+    added: NodeSet
+    counts: Mapping[NodeTemplate, int]
+    traits: Mapping[NodeTemplate, Traits]
+    puts_disk_on_spot: bool
 
+    @property
+    def total(self) -> int:
+        return sum(self.counts.values())
 
-class NodeTemplates:
-    def __init__(
-        self, state: SchedulerState, pools: Pools, is_allowed: Callable[[NodeTemplate], bool] = lambda _: True
-    ) -> None:
-        self._is_allowed = is_allowed
-        self._state = state
-        self._all_pools = pools
-        self._templates: dict[tuple[int, str], NodeTemplate] = {}
+    @property
+    def changes(self) -> tuple[AddNodes, ...]:
+        return tuple(AddNodes(template, count) for template, count in self.counts.items())
 
-    @cached_property
-    def obtainable(self) -> NodeSet:
-        """The nodes of whose like more could be had: by hand, or from an autoscaler that is well."""
-        pools = self._all_pools
-        unwell = [pool for pool in pools.autoscaled if not pool.is_well]
-        return self._state.all_nodes & ~union(pool.nodes for pool in unwell)
+    def words(self) -> tuple[Fact | None, Fact | None]:
+        """What kind of nodes, and where: `like w1` and `in a`. Several kinds are all told in the second."""
+        names_zones = any(traits.zone for traits in self.traits.values())
+        likenesses: dict[Hashable, Fact | None] = {}
+        counts: Counter[tuple[str, Hashable]] = Counter()
+        for template, count in self.counts.items():
+            model, traits = template.model, self.traits[template]
+            names_model = traits.is_special or not (self.autoscaled or model.pool)
+            size = frozenset(model.allocatable.items())
+            kind = traits.labels, (size, template.node("").spec.taints) if names_model else None
+            likenesses.setdefault(kind, _likeness(template, traits, names_model=names_model))
+            counts[zone_of(template) if names_zones else "", kind] += count
 
-    def pool_of(self, at: int) -> NodeSet:
-        autoscaled = self._all_pools.autoscaled_pool_of(at)
-        return autoscaled.nodes if autoscaled else self._state.pool_of(at)
+        common = likenesses.popitem()[1] if len(likenesses) == 1 else None
+        shares = []
+        for (zone, key), count in sorted(counts.items(), key=lambda share: share[0][0]):
+            where = say("in {zone}", zone=zone or "no zone") if names_zones else None
+            if len(counts) == 1:
+                return common, where
+            shares.append(joined([say("{count}", count=count), likenesses.get(key), where], " "))
+        return common, say("({shares})", shares=listing(shares, len(shares)))
 
-    def choose(self, replay: Replay, among: NodeSet, *, in_use: NodeSet) -> tuple[PoolChoice, NodeTemplate] | None:
-        """The first pool and zone in which one more node would take the pod. `in_use` is where its fellows run."""
-        state, pod = self._state, replay.pod
-        lasting = [blocker for blocker in replay.blockers if not blocker.new_node_helps]
-        ruled_out = union(blocker.nodes for blocker in lasting if blocker.cause != Cause.VOLUME_ZONE)
-        out_of_reach = union(blocker.nodes for blocker in lasting)
-        serverless = union(state.domains(kind.key).get(kind.value, 0) for kind in SERVERLESS)
-        for models in self._pools(among & ~ruled_out & ~state.control_plane & ~serverless, in_use):
-            templates = tuple(self._by_zone(models, out_of_reach, pod))
-            helpful = [template for template in filter(self._is_allowed, templates) if would_help(template, replay)]
-            if helpful:
-                choice = PoolChoice(
-                    templates,
-                    is_uniform=self._is_uniform(helpful[0], models),
-                    zones_matter=len(helpful) < len(templates),
-                    puts_disk_on_spot=bool(pod.claim_names) and helpful[0].model.is_spot and not models & in_use,
-                    autoscaled=self._all_pools.autoscaled_pool_of(first(models)),
-                )
-                return choice, helpful[0]
-        return None
-
-    def _pools(self, models: NodeSet, in_use: NodeSet) -> list[NodeSet]:
-        """The workload's own comes first, and spot nodes last."""
-        state = self._state
-        pools = []
-        while models:
-            pools.append(self.pool_of(first(models)) & models)
-            models &= ~pools[-1]
-        pools.sort(key=lambda pool: (not pool & in_use, state.nodes[first(pool)].is_spot, -pool.bit_count()))
-        return pools[:_MOST_POOLS]
-
-    def _by_zone(self, models: NodeSet, out_of_reach: NodeSet, pod: Pod) -> Iterator[NodeTemplate]:
-        """Zones in which the pool has working nodes come first. Others borrow a model from one of those."""
-        state = self._state
-        zones = state.domains(ZONE)
-
-        def largest(among: NodeSet) -> int:
-            return state.sizes(MEMORY).top(among & ~out_of_reach or among)
-
-        in_zones = [nodes & models for nodes in zones.values()] + [models & ~state.having(ZONE)]
-        for nodes in sorted(filter(None, in_zones), key=lambda nodes: not nodes & ~state.down):
-            yield self._template(largest(nodes))
-        autoscaled = self._all_pools.autoscaled_pool_of(first(models))
-        for zone in dict.fromkeys((*zones, *zones_of_volumes(pod, state.snapshot))):
-            if not zones.get(zone, 0) & models and (autoscaled is None or autoscaled.allows_zone(zone)):
-                yield self._template(largest(models), zone)
-
-    def _is_uniform(self, template: NodeTemplate, models: NodeSet) -> bool:
-        state = self._state
-        pool = state.pool_of(template.at)
-        in_zone = state.domain_of(template.at, ZONE) or pool
-        size = template.model.allocatable
-        smaller = union(state.smaller_than(name, int(size.get(name, 0) * _SAME_SIZE)) for name in (CPU, MEMORY))
-        return not pool & smaller and not pool & in_zone & ~models
-
-    def _template(self, at: int, zone: str = "") -> NodeTemplate:
-        if (at, zone) not in self._templates:
-            node = self._state.nodes[at]
-            daemons: dict[Hashable, Pod] = {}
-            for pod in self._pending_daemons.get(node.name, ()):
-                if all(amount <= node.allocatable.get(resource, 0) for resource, amount in pod.requests.items()):
-                    daemons[pod.namespace, pod.shape.owner] = pod
-            for pod in self._state.pods_on(at):
-                if pod.tied_to_node:  # an old pod and its surge count once; static pods all have one owner
-                    is_daemon = pod.shape.owner_behavior.is_workload
-                    daemons.setdefault((pod.namespace, pod.shape.owner if is_daemon else pod.name), pod)
-            self._templates[at, zone] = NodeTemplate(node, at, daemon_pods=tuple(daemons.values()), zone=zone)
-        return self._templates[at, zone]
-
-    @cached_property
-    def _pending_daemons(self) -> dict[str, list[Pod]]:
-        by_node: dict[str, list[Pod]] = {}
-        for pods in self._state.snapshot.pending.values():
-            for pod in pods:
-                if pod.tied_to_node and not pod.node:
-                    by_node.setdefault(node_of_daemon_pod(pod), []).append(pod)
-        return by_node
-
-
-def would_help(template: NodeTemplate, replay: Replay) -> bool:
-    """As `would_take`, with no trial of a node that would be as far from the pod's volume as its model is."""
-    if not template.zone and any(blocker.cause == Cause.VOLUME_ZONE for blocker in replay.on(template.at)):
-        return False
-    return would_take(template, replay.pod, replay.state)
-
-
-def would_take(template: NodeTemplate, pod: Pod, state: SchedulerState) -> bool:
-    grown = Overlay(state)
-    grown.add_nodes(template, 1)
-    return bool(Replay(pod, grown).fits)
-
-
-def add_nodes_step(
-    choice: PoolChoice, counts: Mapping[NodeTemplate, int], state: SchedulerState, *, at_least: bool
-) -> FixStep:
-    model = next(iter(counts)).model
-    total = sum(counts.values())
-    amount: Fact = "a node" if total == 1 else Count(total, "node")
-    changes = tuple(AddNodes(template, count) for template, count in counts.items())
-    if choice.autoscaled:
-        return _grow_step(choice.autoscaled, changes, amount)
-    parts: list[Fact | None] = [say("add at least {amount}" if at_least else "add {amount}", amount=amount)]
-    if not model.pool or not choice.is_uniform:
-        parts.append(say("like {node}", node=model.name))
-    if model.pool:
-        parts.append(say("to the pool {pool}", pool=model.pool.name))
-    parts.append(_zones(counts, choice))
-    return FixStep(
-        idea=ADD,
-        text=say("{words}", words=joined(parts, " ")),
-        changes=changes,
-        risk=Risk.ADD_NODES + (Risk.LAST_RESORT if choice.puts_disk_on_spot else 0),
-        actor="platform",
-        cost=DISK_ON_SPOT if choice.puts_disk_on_spot else None,
-        doubt=_zone_outage(counts, state),
-    )
+    def step(self, index: SchedulerState, *, at_least: bool) -> FixStep:
+        amount: Fact = "a node" if self.total == 1 else Count(self.total, "node")
+        like, where = self.words()
+        if self.autoscaled:
+            return _grow_step(self.autoscaled, self.changes, joined([amount, like, where], " "))
+        pool = next(iter(self.counts)).model.pool
+        to_pool = say("to the pool {pool}", pool=pool.name) if pool else None
+        nodes = joined([amount, like, to_pool, where], " ")
+        return FixStep(
+            idea=ADD,
+            text=say("add at least {nodes}" if at_least else "add {nodes}", nodes=nodes),
+            changes=self.changes,
+            risk=Risk.ADD_NODES + (Risk.LAST_RESORT if self.puts_disk_on_spot else 0),
+            actor="platform",
+            cost=DISK_ON_SPOT if self.puts_disk_on_spot else None,
+            doubt=_zone_outage(self.counts, index),
+        )
 
 
 def capacity_of(additions: Iterable[AddNodes]) -> dict[str, int]:
@@ -183,34 +86,33 @@ def capacity_of(additions: Iterable[AddNodes]) -> dict[str, int]:
     return total
 
 
-def _grow_step(pool: Pool, additions: tuple[AddNodes, ...], amount: Fact) -> FixStep:
+def _likeness(template: NodeTemplate, traits: Traits, *, names_model: bool) -> Fact | None:
+    model = template.model
+    parts = []
+    if names_model and model.name == STAND_IN:
+        sizes = [Amount(resource, model.capacity.get(resource, 0), named=True) for resource in (CPU, MEMORY)]
+        parts.append(say("of {sizes}", sizes=listing(sizes)))
+    elif names_model:
+        parts.append(say("like {node}", node=model.name))
+    if traits.labels:
+        parts.append(say("with {labels}", labels=listing(map(Code, traits.labels), len(traits.labels))))
+    return joined(parts, " ") if parts else None
+
+
+def _grow_step(pool: Pool, additions: tuple[AddNodes, ...], nodes: Fact) -> FixStep:
     """Nobody adds nodes to such a pool by hand. At most its limit has to be raised."""
     step = raise_limits(pool, capacity_of(additions))
     if step is None:
-        text = say("let {pool} grow by about {amount}", pool=pool.title, amount=amount)
-        step = FixStep(GROW, text, (), risk=Risk.WAIT)
+        step = FixStep(GROW, say("let {pool} grow by about {nodes}", pool=pool.title, nodes=nodes), (), risk=Risk.WAIT)
     doubt = say("That counts on the cloud to have the machines in stock.")
     return step._replace(
         changes=(*step.changes, *(replace(each, is_promised=False) for each in additions)), doubt=doubt
     )
 
 
-def _zone_of(template: NodeTemplate) -> str:
-    return template.zone or template.model.labels.get(ZONE, "")
-
-
-def _zones(counts: Mapping[NodeTemplate, int], choice: PoolChoice) -> Fact | None:
-    by_zone = sorted((_zone_of(template), count) for template, count in counts.items())
-    if len(by_zone) > 1:
-        shares = [say("{count} in {zone}", count=count, zone=zone or "no zone") for zone, count in by_zone]
-        return say("({shares})", shares=listing(shares, len(shares)))
-    [(zone, _)] = by_zone
-    return say("in {zone}", zone=zone) if zone and choice.zones_matter else None
-
-
-def _zone_outage(counts: Mapping[NodeTemplate, int], state: SchedulerState) -> Phrase | None:
-    for template in counts:
-        nodes = state.domains(ZONE).get(_zone_of(template), 0)
+def _zone_outage(templates: Iterable[NodeTemplate], state: SchedulerState) -> Phrase | None:
+    for zone in map(zone_of, templates):
+        nodes = state.domains(ZONE).get(zone, 0)
         if nodes and not nodes & ~state.down:
-            return say("No node in {zone} is ready, so new ones there may fail too.", zone=_zone_of(template))
+            return say("No node in {zone} is ready, so new ones there may fail too.", zone=zone)
     return None

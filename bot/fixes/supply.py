@@ -3,31 +3,27 @@
 Nothing is given before it is needed, so the sum is the least that does.
 """
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
 from enum import Enum, auto
 
 import msgspec
 
-from bot.fixes.new_nodes import NodeTemplates, PoolChoice, add_nodes_step, would_take
+from bot.fixes.node_supply import NodeSupply, Sources, may_use_new_node
+from bot.fixes.node_templates import NodeTemplates
 from bot.model.events import EVICTED
 from bot.model.findings import Command, kubectl
 from bot.model.managers import manager_of
-from bot.model.pods import Needs
 from bot.model.policies import Quota
 from bot.model.quantity import MEMORY
 from bot.model.text import Code, listing, say
 from bot.scheduling.blocker import FixStep, Risk
 from bot.scheduling.changes import AddNodes, Uncordon
 from bot.scheduling.filters.node_unschedulable import Cordoned
-from bot.scheduling.filters.volume_restrictions import nodes_holding_claims
 from bot.scheduling.node_sets import NodeSet, union
-from bot.scheduling.node_template import NodeTemplate
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import Replay
 from bot.simulation.cluster import Simulation
-from bot.simulation.queue import competes_only_for_room
 from bot.simulation.quota import SetQuota
 from bot.simulation.rollout import Stalls
 
@@ -43,27 +39,24 @@ class Cordons(Enum):
 
 
 class Supply:
-    def __init__(self, pending: PendingPods, templates: NodeTemplates, addable: NodeSet, cordons: Cordons) -> None:
-        """`addable` are the nodes of whose like more can be had."""
+    def __init__(self, pending: PendingPods, templates: NodeTemplates, sources: Sources, cordons: Cordons) -> None:
         self._pending = pending
-        self._templates = templates
-        self._addable = addable
+        self._nodes = NodeSupply(templates.pools, templates)
+        self._sources = sources
         self._draining = nodes_being_drained(pending)
         self._may_uncordon = 0 if cordons is Cordons.NONE else pending.index.cordoned & ~pending.index.down
         if cordons is Cordons.IDLE:
             self._may_uncordon &= ~self._draining
         self._limits: dict[tuple[str, str], SetQuota] = {}
         self._uncordons: list[Uncordon] = []
-        self._nodes: dict[int, tuple[PoolChoice, Counter[NodeTemplate]]] = {}  # by the pool's nodes
-        self._last: tuple[PoolChoice, NodeTemplate] | None = None
-        self._last_needs: Needs | None = None
+        self._grown: Simulation | None = None  # the last that was given a node
         self.given = 0
 
     def make_room(self, stall: Stalls) -> bool:
         simulation, pod = stall.controller.simulation, stall.pod
         if stall.refusal:
             helped = self._raise_quota(simulation, list(simulation.quota.raises_for(pod)))
-        elif pod.tied_to_node or pod.spec.scheduling_gates or any(nodes_holding_claims(pod, simulation.state)):
+        elif not may_use_new_node(pod, simulation.state):
             helped = False
         else:
             helped = self._uncordon(stall) or self._add_node(stall)
@@ -76,9 +69,11 @@ class Supply:
             yield _quota_step(change.quota, change.limits)
         if self._uncordons:
             yield _uncordon_step(self._uncordons, self._draining)
-        for choice, counts in self._nodes.values():
-            step = add_nodes_step(choice, counts, self._pending.index, at_least=at_least)
-            if self._uncordons and not choice.autoscaled:  # it takes fewer nodes, so it is another and a milder idea
+        if self._grown is None:
+            return
+        for addition in self._nodes.additions(self._grown.state, rivals=self._grown.rivals_placed):
+            step = addition.step(self._pending.index, at_least=at_least)
+            if self._uncordons and not addition.autoscaled:  # it takes fewer nodes, so it is another and milder idea
                 step = step._replace(idea="add the rest", risk=step.risk - Risk.ADD_NODES)
             yield step
 
@@ -108,23 +103,11 @@ class Supply:
 
     def _add_node(self, stall: Stalls) -> bool:
         simulation = stall.controller.simulation
-        chosen = self._last
-        if chosen is None or not self._still_helps(chosen[1], stall):
-            replay = Replay(stall.pod, simulation.state)
-            chosen = self._templates.choose(replay, self._addable, in_use=self._pending.nodes_in_use)
-        if chosen is None:
-            return False
-        choice, template = self._last = chosen
-        self._last_needs = stall.pod.shape.needs
-        _, counts = self._nodes.setdefault(self._templates.pool_of(template.at), (choice, Counter()))
-        counts[template] += 1
-        simulation.apply(AddNodes(template))
-        return True
-
-    def _still_helps(self, template: NodeTemplate, stall: Stalls) -> bool:
-        if stall.pod.shape.needs is self._last_needs and competes_only_for_room(stall.pod):
-            return True
-        return would_take(template, stall.pod, stall.controller.simulation.state)
+        node = self._nodes.next_node(stall.pod, simulation.state, self._sources, in_use=self._pending.nodes_in_use)
+        if node:
+            simulation.apply(AddNodes(node.template))
+            self._grown = simulation
+        return node is not None
 
 
 def nodes_being_drained(pending: PendingPods) -> NodeSet:

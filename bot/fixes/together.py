@@ -1,10 +1,10 @@
 """Nodes for several workloads at once. Each one's own fix makes room for just that one."""
 
-from collections import Counter
 from collections.abc import Sequence
 from math import ceil
 
-from bot.fixes.new_nodes import NodeTemplates, PoolChoice, add_nodes_step
+from bot.fixes.node_supply import NodeSupply, Sources
+from bot.fixes.node_templates import NodeTemplates
 from bot.fixes.trials import Pause, never_pause
 from bot.model.findings import Advice
 from bot.model.pods import Pod
@@ -12,7 +12,6 @@ from bot.model.quantity import CPU, MEMORY
 from bot.model.text import listing, say
 from bot.scheduling.changes import AddNodes
 from bot.scheduling.node_sets import NodeSet, first
-from bot.scheduling.node_template import NodeTemplate
 from bot.scheduling.overlay import Overlay
 from bot.scheduling.replay import Replay
 from bot.scheduling.state import SchedulerState
@@ -26,7 +25,7 @@ def room_for_all(
     index: SchedulerState,
     templates: NodeTemplates,
     *,
-    among: NodeSet,
+    sources: Sources,
     preferred: NodeSet,
     are_all: bool = False,
     pause: Pause = never_pause,
@@ -40,23 +39,23 @@ def room_for_all(
         return None
     stride = 1 if len(pods) <= _MOST_PODS else ceil(len(pods) / _SAMPLE)
     state = Overlay(index)
-    added: dict[NodeSet, tuple[PoolChoice, Counter[NodeTemplate]]] = {}  # by the pool's nodes
+    supply = NodeSupply(templates.pools, templates)
     for pod in sorted(pods, key=_size, reverse=True)[stride // 2 :: stride]:
         pause()
         replay = Replay(pod, state)
         if not replay.fits:
-            chosen = templates.choose(replay, among, in_use=preferred)
-            if chosen is None:
+            node = supply.next_node(pod, state, sources, in_use=preferred)
+            if node is None:
                 return None
-            choice, template = chosen
-            _, counts = added.setdefault(templates.pool_of(template.at), (choice, Counter()))
-            counts[template] += stride if counts[template] else 1  # the last may be nearly empty
-            AddNodes(template).edit_cluster(state)
+            AddNodes(node.template).edit_cluster(state)
             replay = Replay(pod, state)
         state.bind(pod, first(replay.fits))
 
-    steps = [add_nodes_step(choice, counts, index, at_least=not are_all) for choice, counts in added.values()]
-    if not steps or any(step.actor != "platform" for step in steps):
+    steps = []
+    for addition in supply.additions(state):  # the last node of each kind may be nearly empty
+        counts = {template: 1 + (count - 1) * stride for template, count in addition.counts.items()}
+        steps.append(addition._replace(counts=counts).step(index, at_least=not are_all))
+    if all(step.actor != "platform" for step in steps):
         return None
     return Advice(
         say("{steps}", steps=listing((step.text for step in steps), len(steps))),

@@ -17,6 +17,7 @@ from bot.scheduling.node_sets import first
 from bot.scheduling.node_template import NodeTemplate
 from bot.scheduling.state import SchedulerState
 
+STAND_IN = "a new node"  # its name
 # A pool's rules may allow any size, but these are about the most that every cloud sells.
 _LARGEST = {CPU: 192_000, MEMORY: 1536 * GI}
 _MOST_GPUS = 8
@@ -77,7 +78,7 @@ def stand_ins(
     zones = sorted(allowed.only or pool.subnet_zones or state.domains(ZONE))
     for zone in [zone for zone in zones if allowed.has(zone) and pool.allows_zone(zone)] if zones else [""]:
         in_zone = _with_aliases(labels | {ZONE: zone} if zone else labels, pool)
-        node = Node(Meta("a new node", labels=in_zone), NodeSpec(taints=pool.taints), status)
+        node = Node(Meta(STAND_IN, labels=in_zone), NodeSpec(taints=pool.taints), status)
         yield NodeTemplate(node, like, daemon_pods=())
 
 

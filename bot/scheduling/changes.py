@@ -115,6 +115,8 @@ class AddNodes(Change):
         state.add_nodes(self.template, self.count)
 
     def as_json(self, pod: Pod | None) -> list[JsonObject]:
+        if not self.is_promised:
+            return []
         change = {"action": "clone", "kind": "Node", "name": self.template.model.name, "count": self.count}
         return [change | {"labels": self.template.changed_labels}]
 

@@ -3,7 +3,7 @@
 import pytest
 
 from bot.diagnosis import diagnose
-from bot.fixes.new_nodes import NodeTemplates
+from bot.fixes.node_templates import NodeTemplates
 from bot.fixes.trials import Trials
 from bot.scheduling.replay import Replay
 from bot.views.reports import explain

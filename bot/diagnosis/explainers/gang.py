@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 
 from bot.diagnosis.explainers.explainer import Contribution, Explainer, UnscheduledPods
 from bot.fixes.finder import FixFinder
+from bot.fixes.node_supply import anywhere
 from bot.fixes.together import room_for_all
 from bot.model import kinds
 from bot.model.causes import Cause
@@ -175,9 +176,7 @@ class _Members:
 
     def _more_nodes(self, pods: Sequence[Pod]) -> list[Advice]:
         finder, index = self.unscheduled.finder, self.unscheduled.pending.index
-        advice = room_for_all(
-            pods, index, finder.templates, among=finder.templates.obtainable, preferred=0, are_all=True
-        )
+        advice = room_for_all(pods, index, finder.templates, sources=anywhere(finder.pools), preferred=0, are_all=True)
         return [advice] if advice else []
 
     def _holders(self, refusal: Replay) -> list[Pod]:

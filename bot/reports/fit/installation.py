@@ -8,7 +8,6 @@ from bot.components.health import scheduler_trouble
 from bot.diagnosis.states.unscheduled import unchecked_for
 from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.diagnosis.workload_pods import WorkloadPods
-from bot.fixes.autoscaling import SimulatedAutoscalers
 from bot.model import kinds
 from bot.model.argo_rollouts import ArgoRollout
 from bot.model.controllers import ARGO_TEMPLATE_HASH, Deployment
@@ -18,7 +17,7 @@ from bot.model.strategies import ON_DELETE, Strategy
 from bot.model.text import Code, Count, Phrase, listing, say
 from bot.model.workloads import Workload
 from bot.reports.fit.caveats import caveats
-from bot.reports.fit.scale_up import may_autoscale, new_nodes
+from bot.reports.fit.scale_up import SimulatedAutoscalers, may_autoscale, new_nodes
 from bot.reports.fit.spare_room import SpareRoom
 from bot.reports.fit.stalls import REJECTED, diagnose_stall, held_by_dead_nodes, stalled_update
 from bot.reports.fit.stuck_now import unseen_trouble

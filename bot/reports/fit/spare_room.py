@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from bot.fixes.autoscaling import SimulatedAutoscalers
-from bot.reports.fit.scale_up import new_nodes
+from bot.reports.fit.scale_up import SimulatedAutoscalers, new_nodes
 from bot.reports.fit.verdicts import AutoscalerMaximum, SpareReplicas
 from bot.simulation.controllers import SimulatedController
 from bot.simulation.manifests import ManifestWorkload

@@ -8,7 +8,6 @@ from msgspec import structs
 from bot.diagnosis.diagnose import with_doubts
 from bot.diagnosis.states.refused import diagnose_refusal
 from bot.diagnosis.states.unscheduled import diagnose_unscheduled
-from bot.fixes.autoscaling import NoGrowth, SimulatedAutoscalers
 from bot.fixes.finder import FixFinder
 from bot.fixes.for_pool import fixes_for_pool
 from bot.fixes.order import merged
@@ -17,6 +16,7 @@ from bot.model.findings import Finding, advise
 from bot.model.strategies import ON_DELETE, RECREATE
 from bot.model.text import listing, say
 from bot.pools.all_pools import Pools
+from bot.reports.fit.scale_up import NoGrowth, SimulatedAutoscalers
 from bot.reports.fit.verdicts import StalledUpdate
 from bot.scheduling.blocker import refs
 from bot.scheduling.filters.volume_restrictions import diagnose_held_claim
@@ -83,8 +83,8 @@ def diagnose_stall(
         finder = FixFinder(state, pools, start)
 
     finding = _finding(stall, pending, finder)
-    if autoscalers and isinstance(no_growth := autoscalers.next_node(stall), NoGrowth):
-        finding = _with_pools(finding, no_growth, pending, finder)
+    if autoscalers:
+        finding = _with_pools(finding, autoscalers.why_no_node(stall), pending, finder)
     return with_doubts(finding, state.snapshot, desired.workload.namespace)
 
 

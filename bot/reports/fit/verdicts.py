@@ -7,7 +7,7 @@ from typing import NamedTuple
 from bot.model.findings import Finding
 from bot.model.pod_makers import NotJudged
 from bot.model.pods import Pod
-from bot.model.text import Phrase
+from bot.model.text import Fact, Phrase
 from bot.model.workloads import Workload
 
 
@@ -18,6 +18,8 @@ class PoolNodes(NamedTuple):
     title: Phrase
     nodes: int
     is_described: bool  # false for an empty node group
+    like: Fact | None = None  # where not every node of the pool would do
+    where: Fact | None = None
 
 
 class StalledUpdate(NamedTuple):

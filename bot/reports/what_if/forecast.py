@@ -62,7 +62,7 @@ class _Forecaster:
         stuck = self._stranded()
         if self._live.pools.autoscaled:
             down = {moves.workload for moves in self._evacuation.moves.values() if moves.waiting and not moves.ready}
-            self._spare.stopped_autoscalers = autoscalers_among(down, self._live.snapshot)
+            self._spare.supply.stopped_autoscalers = autoscalers_among(down, self._live.snapshot)
             for each in stuck.values():
                 each.waits_for_autoscaler = True
             self._evacuation.run(self._spare.from_autoscalers)
@@ -90,7 +90,7 @@ class _Forecaster:
         shown = self._shown()
         running = [moves for moves in shown if moves.workload not in stuck and not moves.lost]
         serving = [moves for moves in running if moves.workload.behavior.serves]
-        stopped = self._spare.stopped_autoscalers if stuck else ()
+        stopped = self._spare.supply.stopped_autoscalers if stuck else ()
         notes = [
             say("No new node would come from {autoscaler}, which would be down itself.", autoscaler=title)
             for title in stopped
@@ -123,7 +123,7 @@ class _Forecaster:
         spare = self._spare
         given = spare.count
         self._evacuation.run(spare.from_anyone)
-        spare.note_who_is_served(self._evacuation)
+        spare.take_stock(self._evacuation)
         if spare.count == given or sum(moves.count for moves in self._evacuation.moves.values()) > _MOST_RECHECKED:
             return False
         for _ in range(_MOST_RECHECKS):
@@ -132,7 +132,7 @@ class _Forecaster:
             spare.add_first(self._evacuation)
             self._evacuation.run()
             self._evacuation.run(spare.from_anyone)
-            spare.note_who_is_served(self._evacuation)
+            spare.take_stock(self._evacuation)
             if spare.count == given:
                 return True
         return False
@@ -171,7 +171,7 @@ class _Forecaster:
                 yield say("Pods may land so that it takes more than that.")
         if self._spare.has_too_many_rivals and self._audience == EVERYONE:
             yield say("Pods that are Pending already could take the new room first.")
-        elif self._spare.serves_rivals and self._audience == EVERYONE:
+        elif self._spare.rivals_served and self._audience == EVERYONE:
             yield say("Some of that goes to pods that are Pending already.")
         if self._spare.is_within_drain:
             yield say("New nodes would match the selector too, so drain the old ones by name.")

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from bot.diagnosis.workload_pods import WorkloadPods
-from bot.fixes.outage_pools import OutagePools
+from bot.fixes.node_supply import NodeSupply
 from bot.model import kinds
 from bot.model.audience import Audience
 from bot.model.causes import Cause
@@ -104,7 +104,7 @@ def _stays_down(pods: Sequence[Pod], outage: Outage, live: WorkloadPods) -> bool
 
 def _may_get_new_node(replay: Replay, outage: Outage, live: WorkloadPods) -> bool:
     if not live.pools.unread:
-        return bool(OutagePools(live.pools, outage).able(replay))
+        return any(NodeSupply(live.pools, None, outage).able_pools(replay))
     out_of_reach = union(blocker.nodes for blocker in replay.blockers if blocker.cause == Cause.VOLUME_ZONE)
     is_zone_of_volume = bool(outage.selectors) and out_of_reach == replay.state.all_nodes
     return not is_zone_of_volume and not Demands(replay).rule_out_new_nodes

@@ -141,5 +141,5 @@ def _maximum_sentence(maximum: AutoscalerMaximum) -> Phrase:
 
 
 def _new_nodes(by_pool: Sequence[PoolNodes], noun: str = "new node") -> Fact:
-    shares = [say("{nodes} in {pool}", nodes=Count(each.nodes, noun), pool=each.title) for each in by_pool]
+    shares = [joined([Count(each.nodes, noun), each.like, "in", each.title, each.where], " ") for each in by_pool]
     return say("about {shares}", shares=listing(shares, len(shares)))

@@ -96,8 +96,10 @@ FAILS = {
         [*apps(), refused_claim("apps-x", "InsufficientInstanceCapacity", -1)],
         "no stock",
     ),
+    "a priority that is not worth a node": ([web(1, priority=-20)], groups(), "adds none for a pod with a priority"),
     "no autoscaler": ([web(1)], [node("w1"), full("w1")], "no autoscaler's pool is in view"),
     "pools that are not in the dump": ([web(1)], KARPENTER, "the dump lacks nodepools"),
+    "claims that are not in the dump": ([web(1)], [each for each in apps() if each != JOINED], "lacks nodeclaims"),
     "a quota": ([web(2)], [*apps(), QUOTA], "The quota `team` has no room"),
     "a daemon needs its own node": ([web(None, kind="DaemonSet")], apps(), "2 CPUs"),
 }

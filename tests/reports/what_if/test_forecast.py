@@ -2,8 +2,19 @@
 
 import pytest
 
-from bot.fixes import new_nodes
-from tests.support.autoscalers import eks, eks_node, group, node_class, node_pool, only, pool_node, status_map
+from bot.fixes import node_templates
+from bot.reports.what_if import forecast
+from tests.support.autoscalers import (
+    eks,
+    eks_node,
+    group,
+    node_class,
+    node_pool,
+    only,
+    pool_node,
+    refused_claim,
+    status_map,
+)
 from tests.support.objects import (
     HOST,
     ZONE,
@@ -16,6 +27,7 @@ from tests.support.objects import (
     control_plane,
     controller,
     deployment,
+    down,
     node,
     pod,
     replica,
@@ -204,20 +216,20 @@ def test_no_node_is_offered_where_none_would_help(question, items):
 
 def test_no_node_is_tried_that_could_not_reach_the_volume(monkeypatch):
     tried = []
-    monkeypatch.setattr(new_nodes, "would_take", lambda template, *_: tried.append(template.model.name))
+    monkeypatch.setattr(node_templates, "would_take", lambda template, *_: tried.append(template.model.name))
     assert Foretold("lose zone=a", [*NODES, *database(["w1"], [IN_A])]).stuck == {"db": (1, "volume-zone")}
     assert tried == []
 
 
 def test_a_pod_whose_volume_is_lost_is_looked_at_once_however_often_the_count_is_tried(monkeypatch):
     asked_for = []
-    choose = new_nodes.NodeTemplates.choose
+    choose = node_templates.NodeTemplates.choose
 
     def noting(templates, replay, *arguments, **options):
         asked_for.append(replay.pod.name)
         return choose(templates, replay, *arguments, **options)
 
-    monkeypatch.setattr(new_nodes.NodeTemplates, "choose", noting)
+    monkeypatch.setattr(node_templates.NodeTemplates, "choose", noting)
     foretold = Foretold("lose zone=a", [*NODES, *FULL, *database(["w1"], [IN_A], cpu="0")])
     assert "First add a node to the pool general" in foretold.text
     assert asked_for.count("db-0") == 1
@@ -232,7 +244,7 @@ def node_group(most):
     return [status_map(group(eks("web"), 3, most)), *map(eks_node, ALL)]
 
 
-GROWS = "Let Karpenter add about 1 node to the NodePool apps"
+GROWS = "Let the NodePool apps grow by about a node"
 AUTOSCALED = {
     "it would add one": ("drain w1", [*karpenter(), *FULL], True, GROWS),
     "a lost node frees the limit": ("lose w1", [*karpenter(limit="12"), *FULL], True, GROWS),
@@ -282,6 +294,48 @@ def test_a_pool_that_is_not_ready_is_not_counted_on():
     assert not foretold.data["stuck"][0]["waits_for_autoscaler"]
     assert "No node would come" in foretold.text
     assert "NodePool apps" in foretold.fix["text"]
+
+
+def test_a_pool_whose_launch_has_lately_failed_is_not_counted_on():
+    stock_out = refused_claim("apps-x", "InsufficientInstanceCapacity", 5)
+    [stuck] = Foretold("lose w1", [*karpenter(), *FULL, stock_out]).data["stuck"]
+    assert not stuck["waits_for_autoscaler"]
+
+
+def test_a_pool_whose_claims_are_not_in_the_dump_is_not_counted_on(cli):
+    [stuck] = cli("what-if", "lose", "w1", "-f", [*karpenter(), *FULL], "-o", "json").json["stuck"]
+    assert not stuck["waits_for_autoscaler"]
+
+
+def test_a_node_in_a_zone_that_is_down_is_no_promise():
+    items = [NODES[0], down("w4", labels=GENERAL, zone="d"), *database(["w4"], [(ZONE, "d")])]
+    fix = Foretold("lose w4", items).fix
+    assert (fix["text"], fix["verified"]) == ("Add a node to the pool general in d", False)
+
+
+UNVERIFIED = {
+    "another scheduler places the pods": serving("web", "2", ALL * 2, schedulerName="x"),
+    "a crowd of Pending pods": [*FULL, *(pod(f"task-{number}", f"{3000 + number}m") for number in range(30))],
+}
+
+
+@pytest.mark.parametrize("items", UNVERIFIED.values(), ids=UNVERIFIED)
+def test_nodes_that_may_not_do_are_not_verified(items):
+    fix = Foretold("lose w1", [*NODES, *items]).fix
+    assert (fix["changes"][0]["action"], fix["verified"]) == ("clone", False)
+
+
+def test_a_count_that_was_not_tried_again_is_not_verified(monkeypatch):
+    monkeypatch.setattr(forecast, "_MOST_RECHECKED", 1)
+    fix = Foretold("lose w1", [*NODES, *FULL]).fix
+    assert (fix["text"], fix["verified"]) == ("Add a node to the pool general", False)
+
+
+def test_nodes_are_shared_among_the_zones_that_are_left():
+    fix = Foretold(
+        "lose zone=a", [node("w1", "16", labels=GENERAL), *NODES[1:], *serving("web", "4", ["w1"] * 3 + ALL)]
+    ).fix
+    assert fix["text"] == "Add 4 nodes to the pool general (2 in b and 2 in c)"
 
 
 def test_an_autoscaler_adds_no_node_for_itself():
