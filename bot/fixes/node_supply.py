@@ -141,17 +141,14 @@ class NodeSupply:
         """It saves the replays for each pod that is like the last."""
         if node.autoscaled:  # a pod with rules may suit a pool that comes earlier, though the last did not
             return competes_only_for_room(pod) and not (keeps_limits and self._limit_in_the_way(node, state))
-        if self._zones_to_share(state):
+        if self._to_balance(state):
             return False
         return competes_only_for_room(pod) or would_take(node.template, pod, state)
 
-    def _zones_to_share(self, state: Overlay) -> Counter[str]:
-        """How many each zone has had by hand, if the advice has to name zones and so should not crowd one."""
-        added: Counter[str] = Counter()
-        for node, count in self._given(state):
-            if not node.autoscaled:
-                added[zone_of(node.template)] += count
-        return added if len(added) > 1 or self._outage.selectors else Counter()
+    def _to_balance(self, state: Overlay) -> Counter[NodeTemplate]:
+        """The nodes added by hand, if the advice has to name zones and so should not crowd one."""
+        added = Counter({node.template: count for node, count in self._given(state) if not node.autoscaled})
+        return added if self._outage.selectors or len(set(map(zone_of, added))) > 1 else Counter()
 
     def _offers(self, replay: Replay, sources: Sources, in_use: NodeSet) -> Iterator[tuple[OfferedNode, bool]]:
         """Karpenter goes by its weights. Among node groups, and among limits to raise, the workload's own is first."""
@@ -183,7 +180,7 @@ class NodeSupply:
         """What is lost has no new nodes either. What is drained has them, if nothing else will do."""
         assert isinstance(replay.state, Overlay)
         templates = self._templates or NodeTemplates(replay.state, self._pools)
-        added = self._zones_to_share(replay.state)
+        added = self._to_balance(replay.state)
         node = templates.choose(replay, models, in_use=in_use, outside=self._outage.selectors, added=added)
         if node is None and self._outage.is_drain and self._outage.selectors:
             return templates.choose(replay, models, in_use=in_use, added=added)

@@ -50,11 +50,11 @@ class NodeTemplates:
         *,
         in_use: NodeSet,
         outside: Sequence[Selector] = (),
-        added: Counter[str] | None = None,
+        added: Counter[NodeTemplate] | None = None,
     ) -> OfferedNode | None:
         """In the first pool and zone in which one more node would take the pod. `in_use` is where its fellows run.
 
-        The node matches no selector in `outside`. Zones to which the fewest were `added` come first.
+        The node matches no selector in `outside`. Zones in which its pool has the fewest of `added` come first.
         """
         state, pod = self._state, replay.pod
         lasting = [blocker for blocker in replay.blockers if not blocker.new_node_helps]
@@ -101,7 +101,9 @@ class NodeTemplates:
         pools.sort(key=lambda pool: (not pool & in_use, state.nodes[first(pool)].is_spot, -pool.bit_count()))
         return pools[:_MOST_POOLS]
 
-    def _by_zone(self, models: NodeSet, out_of_reach: NodeSet, pod: Pod, added: Counter[str]) -> Iterator[NodeTemplate]:
+    def _by_zone(
+        self, models: NodeSet, out_of_reach: NodeSet, pod: Pod, added: Counter[NodeTemplate]
+    ) -> Iterator[NodeTemplate]:
         """Zones in which the pool has working nodes come first. Others borrow a model from one of those."""
         state = self._state
         zones = state.domains(ZONE)
@@ -109,9 +111,11 @@ class NodeTemplates:
         def largest(among: NodeSet) -> int:
             return state.sizes(MEMORY).top(among & ~out_of_reach or among)
 
-        in_zones = [zones[zone] & models for zone in sorted(zones, key=added.__getitem__)]
-        in_zones.append(models & ~state.having(ZONE))
-        for nodes in sorted(filter(None, in_zones), key=lambda nodes: not nodes & ~state.down):
+        def count_added(nodes: NodeSet) -> int:
+            return sum(count for template, count in added.items() if nodes >> template.at & 1)
+
+        in_zones = [nodes & models for nodes in zones.values()] + [models & ~state.having(ZONE)]
+        for nodes in sorted(filter(None, in_zones), key=lambda nodes: (not nodes & ~state.down, count_added(nodes))):
             yield self._template(largest(nodes))
         autoscaled = self.pools.autoscaled_pool_of(first(models))
         for zone in dict.fromkeys((*zones, *zones_of_volumes(pod, state.snapshot))):

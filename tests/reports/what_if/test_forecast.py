@@ -331,11 +331,14 @@ def test_a_count_that_was_not_tried_again_is_not_verified(monkeypatch):
     assert (fix["text"], fix["verified"]) == ("Add a node to the pool general", False)
 
 
-def test_nodes_are_shared_among_the_zones_that_are_left():
-    fix = Foretold(
-        "lose zone=a", [node("w1", "16", labels=GENERAL), *NODES[1:], *serving("web", "4", ["w1"] * 3 + ALL)]
-    ).fix
-    assert fix["text"] == "Add 4 nodes to the pool general (2 in b and 2 in c)"
+def test_each_pool_s_nodes_are_shared_among_the_zones_that_are_left():
+    items = []
+    for pool in ("red", "blue"):
+        items += [node(f"{pool}-{zone}", zone=zone, labels={"pool": pool}) for zone in "bc"]
+        items += [node(f"{pool}-a", "16", labels={"pool": pool}), *serving(pool, "4", [f"{pool}-b", f"{pool}-c"])]
+    for number, pool in enumerate(["red", "blue"] * 2):
+        items += serving(f"web-{number}", f"{3000 + number}m", [f"{pool}-a"])
+    assert Foretold("lose zone=a", items).fix["text"].count("(1 in b and 1 in c)") == 2
 
 
 def test_an_autoscaler_adds_no_node_for_itself():
