@@ -29,6 +29,7 @@ from bot.scheduling.changes import AddNodes, EditTemplate, EvictPod, PatchPod, s
 from bot.scheduling.devices.claims import claims_devices
 from bot.scheduling.moves import MOST_MOVES
 from bot.scheduling.pending_pods import PendingPods
+from bot.scheduling.prices import comes_back
 from bot.simulation.daemon_pods import node_of_daemon_pod
 from bot.simulation.desired import WorkloadChange
 
@@ -120,7 +121,8 @@ def _for_workload(advice: Advice, pending: PendingPods, plan: Plan, trial: Trial
     if any(isinstance(change, AddNodes) and not change.is_promised for change in plan.changes):
         return advice
     is_manual = any(step.is_manual for step in plan.steps) or (advice.where and not pending.workload.is_bare_pod)
-    return replace(advice, replicas_running=trial.desired, complete=not is_manual)
+    loses_pods = not all(comes_back(pod, pending.snapshot) for pod in (*plan.moved, *trial.preempted))
+    return replace(advice, replicas_running=trial.desired, complete=not is_manual and not loses_pods)
 
 
 def _with_changes(fix: Fix, pending: PendingPods, trial: Trial, *, can_verify: bool) -> Fix:

@@ -7,7 +7,8 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from bot.fixes.drains import nodes_being_drained
-from bot.fixes.new_nodes import NodeTemplates
+from bot.fixes.node_supply import Sources, anywhere
+from bot.fixes.node_templates import NodeTemplates
 from bot.fixes.plan import Plan
 from bot.fixes.pod_template import DELETE_STUCK_POD
 from bot.fixes.policy import Permission, Policy
@@ -19,7 +20,6 @@ from bot.fixes.trials import Trial, Trials
 from bot.model.pods import Pod, refs
 from bot.model.proposals import Idea, Proposal
 from bot.model.text import say
-from bot.scheduling.node_sets import NodeSet
 
 # In replays. Past the first, the search stops if it has a fix; past the second, it stops.
 _ENOUGH_WORK, _MOST_WORK = 1_000, 30_000
@@ -54,14 +54,14 @@ class Candidates:
         for step in steps:
             self._add(Plan((step,)), partial(self._supplied, Plan((step,))))
 
-    def add_supplies(self, addable: NodeSet) -> None:
-        """With the workload as it is. `addable` are the nodes of whose like more may be asked for."""
+    def add_supplies(self, sources: Sources) -> None:
+        """With the workload as it is."""
         if not self._trials.baseline.stalls:
             return
         pending = self._trials.pending
 
         def run(cordons: Cordons) -> Trial:
-            return self._trials.run(Plan(), Supply(pending, self._templates, addable, cordons))
+            return self._trials.run(Plan(), Supply(pending, self._templates, sources, cordons))
 
         self._add_idea(Idea.ADD_NODES, partial(run, Cordons.NONE))
         if pending.index.cordoned:
@@ -125,7 +125,7 @@ class Candidates:
         self._candidates.append(_Candidate(Effort(is_last_resort, idea), frozenset({idea, like or idea}), run))
 
     def _supplied(self, plan: Plan) -> Trial:
-        supply = Supply(self._trials.pending, self._templates, self._templates.obtainable, Cordons.IDLE)
+        supply = Supply(self._trials.pending, self._templates, anywhere(self._templates.pools), Cordons.IDLE)
         return self._trials.run(plan, supply)
 
     def _first_that_finishes(self, plans: Iterable[Plan]) -> Trial | None:

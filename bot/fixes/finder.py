@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from bot.fixes.advice import Proof, written
 from bot.fixes.candidates import Candidates
 from bot.fixes.cron_jobs import stop_pile_up
-from bot.fixes.new_nodes import NodeTemplates
+from bot.fixes.node_supply import Sources, anywhere
+from bot.fixes.node_templates import NodeTemplates
 from bot.fixes.plan import Plan
 from bot.fixes.pod_template import if_template_is_mended
 from bot.fixes.policy import Policy, Ruling
@@ -174,7 +175,7 @@ class FixFinder:
         if replay or cause == Cause.QUOTA:
             # An autoscaler that adds no node for a pod that exists has a reason, which is told of elsewhere.
             is_asked_already = replay is not None and not self._manifest
-            candidates.add_supplies(self.pools.by_hand if is_asked_already else self.templates.obtainable)
+            candidates.add_supplies(Sources(like=self.pools.by_hand) if is_asked_already else anywhere(self.pools))
         if self._manifest:
             return _Searched(candidates.results())
         return _Searched(

@@ -5,6 +5,7 @@ from enum import IntEnum, auto
 from typing import NamedTuple
 
 from bot.fixes.drains import nodes_being_drained
+from bot.fixes.new_nodes import DISK_ON_SPOT
 from bot.fixes.plan import Plan
 from bot.fixes.rollback import RollBack
 from bot.fixes.strategy import SetStrategy
@@ -34,7 +35,6 @@ from bot.scheduling.state import SchedulerState
 from bot.simulation.quota import SetQuota
 
 _ACCELERATORS = ("/gpu", "/tpu", "/neuron")
-DISK_ON_SPOT = say("It has a disk, and spot nodes can be taken away at any time.")
 
 
 class Permission(IntEnum):
@@ -200,9 +200,8 @@ def _on_cluster(plan: Plan, pending: PendingPods) -> Iterator[Ruling]:
                 yield _NEVER  # a quota of zero is a ban
             case SetStrategy() if change.strategy.type == RECREATE:
                 yield _last_resort()
-            case AddNodes() if change.template.model.is_spot and pending.pod.claim_names:
-                if not any(state.nodes[at].is_spot for at in positions(pending.nodes_in_use)):
-                    yield _last_resort(DISK_ON_SPOT)
+            case AddNodes() if change.puts_disk_on_spot:
+                yield _last_resort(DISK_ON_SPOT)
 
 
 def _on_making_way(pods: Sequence[Pod], snapshot: Snapshot) -> Iterator[Ruling]:

@@ -103,11 +103,14 @@ class AddNodes(ClusterChange):
     template: NodeTemplate
     count: int = 1
     is_promised: bool = True  # false where an autoscaler would add them, so that nothing may be verified by them
+    puts_disk_on_spot: bool = False  # they are spot nodes, for a pod with a claim whose workload runs on none
 
     def edit_cluster(self, state: Overlay) -> None:
         state.add_nodes(self.template, self.count)
 
     def as_json(self, pod: Pod | None) -> list[JsonObject]:
+        if not self.is_promised:
+            return []
         change = {"action": "clone", "kind": "Node", "name": self.template.model.name, "count": self.count}
         return [change | {"labels": self.template.changed_labels}]
 

@@ -46,7 +46,7 @@ def move(pods: Sequence[Pod], pending: PendingPods) -> Iterator[Proposal]:
 
 
 def _may_land_again(pod: Pod, all_moved: Sequence[Pod], state: SchedulerState) -> bool:
-    """A replacement is made while the pod still holds its room, unless it has the same name, or another pod has gone."""
+    """A replacement is made while the pod still holds its room, unless it has the same name or another has gone."""
     at = state.position(pod.node)
     if at is None or state.cordoned >> at & 1:
         return False

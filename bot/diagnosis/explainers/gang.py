@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 
 from bot.diagnosis.explainers.explainer import Contribution, Explainer, UnscheduledPods
 from bot.fixes.finder import FixFinder
+from bot.fixes.node_supply import anywhere
 from bot.fixes.plan import Plan
 from bot.fixes.together import room_for_all
 from bot.model import kinds
@@ -178,9 +179,7 @@ class _Members:
 
     def _more_nodes(self, pods: Sequence[Pod]) -> list[Proposal]:
         finder, index = self.unscheduled.finder, self.unscheduled.pending.index
-        steps = room_for_all(
-            pods, index, finder.templates, among=finder.templates.obtainable, preferred=0, are_all=True
-        )
+        steps = room_for_all(pods, index, finder.templates, sources=anywhere(finder.pools), preferred=0, are_all=True)
         return [Plan(tuple(steps)).as_one()] if steps else []
 
     def _holders(self, refusal: Replay) -> list[Pod]:

@@ -9,7 +9,6 @@ from bot.diagnosis.diagnose import with_doubts
 from bot.diagnosis.states.refused import diagnose_refusal
 from bot.diagnosis.states.unscheduled import REJECTED, diagnose_unscheduled
 from bot.fixes.advice import in_words
-from bot.fixes.autoscaling import NoGrowth, SimulatedAutoscalers
 from bot.fixes.finder import FixFinder
 from bot.fixes.for_pool import proposals_for_pool
 from bot.fixes.policy import Policy
@@ -20,6 +19,7 @@ from bot.model.proposals import Proposal
 from bot.model.strategies import ON_DELETE, RECREATE
 from bot.model.text import listing, say
 from bot.pools.all_pools import Pools
+from bot.reports.fit.scale_up import SimulatedAutoscalers
 from bot.reports.fit.verdicts import StalledUpdate
 from bot.scheduling.filters.volume_restrictions import diagnose_held_claim
 from bot.scheduling.pending_pods import PendingPods, PodOrigin
@@ -78,8 +78,8 @@ def diagnose_stall(stall: Stalls, pools: Pools, autoscalers: SimulatedAutoscaler
     else:
         finder = FixFinder(state, pools, policy, start)
 
-    no_growth = autoscalers.next_node(stall) if autoscalers else None
-    if not isinstance(no_growth, NoGrowth) or no_growth.why is None:
+    no_growth = autoscalers.why_no_node(stall) if autoscalers else None
+    if no_growth is None or no_growth.why is None:
         finding = _finding(stall, pending, finder)
     else:
         of_pool = proposals_for_pool(no_growth.outlook, pending, finder) if no_growth.outlook else ()
