@@ -1,7 +1,8 @@
 """Sorts a workload's Pending pods into sets that are alike, and diagnoses each set once."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from datetime import timedelta
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -10,6 +11,7 @@ from bot.diagnosis import explainers
 from bot.diagnosis.diagnosis import Diagnosis
 from bot.diagnosis.next_step import with_next_step
 from bot.diagnosis.states.not_started import diagnose_not_started, names_node
+from bot.diagnosis.states.over_quota import sharing_quota
 from bot.diagnosis.states.unscheduled import diagnose_unscheduled
 from bot.diagnosis.workload_pods import WorkloadPods
 from bot.fixes.finder import FixFinder
@@ -42,10 +44,13 @@ class _Likeness(NamedTuple):
     name: str = ""  # the pod's, where it is judged by that: for room that is promised to it, or for its own claims
 
 
-def diagnose(all_pods: WorkloadPods, workload: Workload, pods: Sequence[Pod], finder: FixFinder) -> list[Diagnosis]:
-    """`pods` are the workload's Pending ones."""
+def diagnose(
+    all_pods: WorkloadPods, workload: Workload, pods: Sequence[Pod], finder: FixFinder, refused: Mapping[Workload, int]
+) -> list[Diagnosis]:
+    """`pods` are the workload's Pending ones, and `refused` those of its namespace that wait for quota."""
     index = all_pods.index
     of_workload = all_pods.pending_pods(workload, pods)
+    of_workload.sharing_quota = partial(sharing_quota, workload, all_pods, refused)
     mended_together: dict[Hashable, list[Pod]] = {}
     for pod in pods:
         if not pod.node:

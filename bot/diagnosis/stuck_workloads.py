@@ -1,7 +1,7 @@
 """Everything that is stuck in one Snapshot, by workload. Listing is cheap; a workload is diagnosed when asked."""
 
 import logging
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -47,6 +47,7 @@ class StuckWorkload:
     pods: list[Pod] = field(default_factory=list)  # the Pending ones, oldest first
     missing: MissingPods | None = None
     queued: QueuedWork | None = None
+    refused: Mapping[Workload, int] = field(default_factory=dict)  # all that its namespace's quotas refuse
     diagnoser: Diagnoser | None = None  # in place of `diagnose`
     has_fixes: bool = True  # false for `quick`
     met_bug: bool = field(default=False, init=False)
@@ -113,7 +114,7 @@ class StuckWorkload:
     def _diagnose(self) -> list[Diagnosis]:
         diagnoses = []
         if self.pods:
-            diagnoses += diagnose(self.workload_pods, self.workload, self.pods, self._finder)
+            diagnoses += diagnose(self.workload_pods, self.workload, self.pods, self._finder, self.refused)
         if self.missing:
             diagnoses.append(self._diagnose_missing(self.missing))
         if self.queued:
@@ -129,7 +130,9 @@ class StuckWorkload:
         # Only a pod that runs shows what a webhook adds, so without one a simulation would leave that out.
         can_simulate = trace is None or (not trace.is_whole and self.replicas.ready)
         if finding.cause == Cause.QUOTA and can_simulate:
-            finding = over_quota.with_fixes(missing._replace(finding=finding), self.workload_pods, self._finder)
+            finding = over_quota.with_fixes(
+                missing._replace(finding=finding), self.workload_pods, self._finder, self.refused
+            )
         else:
             finding = without_trials(finding, self.workload_pods.policy)
         finding = with_doubts(finding, snapshot, self.workload.namespace)
@@ -257,17 +260,20 @@ class StuckWorkloads:
     @cached_property
     def _by_workload(self) -> dict[Workload, StuckWorkload]:
         found: dict[Workload, StuckWorkload] = {}
+        all_missing = list(find_missing_pods(self.snapshot, lambda: self.index))
+        refused = over_quota.refused_by_namespace(all_missing)
 
         def entry(workload: Workload) -> StuckWorkload:
             if workload not in found:
-                found[workload] = StuckWorkload(self.workload_pods, workload, diagnoser=self._diagnoser)
+                beside = refused.get(workload.namespace, {})
+                found[workload] = StuckWorkload(self.workload_pods, workload, refused=beside, diagnoser=self._diagnoser)
             return found[workload]
 
         for pods in self.snapshot.pending.values():
             for pod in pods:
                 if not pod.deleted:
                     entry(self.workload_pods.workload_of(pod)).pods.append(pod)
-        for missing in over_quota.with_rivals(list(find_missing_pods(self.snapshot, lambda: self.index))):
+        for missing in all_missing:
             entry(missing.workload).missing = missing
         for work in self._queued:
             entry(work.workload).queued = work
@@ -290,5 +296,5 @@ class StuckWorkloads:
         """A quick diagnosis of any Pending pod, even one that is being deleted and so is not stuck."""
         workload = self.workload_pods.workload_of(pod)
         if pod.deleted:
-            return diagnose(self.workload_pods, workload, [pod], self.workload_pods.quick_finder)[0].finding
+            return diagnose(self.workload_pods, workload, [pod], self.workload_pods.quick_finder, {})[0].finding
         return self._by_workload[workload].quick.finding_of(pod)

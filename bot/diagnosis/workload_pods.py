@@ -55,7 +55,7 @@ class WorkloadPods:
 
     @cached_property
     def fix_finder(self) -> FixFinder:
-        return FixFinder(self.index, self.pools, self.policy, history=self.history, pause=self.pause)
+        return FixFinder(self.index, self.pools, self.policy, pause=self.pause)
 
     @cached_property
     def quick_finder(self) -> FixFinder:

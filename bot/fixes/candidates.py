@@ -12,7 +12,7 @@ from bot.fixes.node_templates import NodeTemplates
 from bot.fixes.plan import Plan
 from bot.fixes.pod_template import DELETE_STUCK_POD
 from bot.fixes.policy import Permission, Policy
-from bot.fixes.ranking import MOST_FIXES, Effort, FixOption, ranked
+from bot.fixes.ranking import MOST_FIXES, UNDOING, Effort, FixOption, ranked
 from bot.fixes.search import Search
 from bot.fixes.strategy import strategy_steps
 from bot.fixes.supply import Cordons, Supply
@@ -73,24 +73,22 @@ class Candidates:
         for plan in search.plans():
             self._add(plan, partial(self._deepened, plan, search))
 
-    def results(self, up_to: Idea = Idea.OTHER) -> list[FixOption]:
-        """In no particular order. With `up_to`, ideas that stand later are not tried, and nor are last resorts."""
+    def results(self, *, only_to_undo: bool = False) -> list[FixOption]:
+        """In no particular order. `only_to_undo` asks just whether anything would undo the team's own change."""
         options: list[FixOption] = []
-        finishing: list[FixOption] = []
         candidates, self._candidates = self._candidates, []  # they refer to this, and a cycle would keep the Snapshot
         for candidate in sorted(candidates, key=lambda candidate: candidate.effort):
-            is_beyond = up_to != Idea.OTHER and candidate.effort[:2] > (False, up_to)
-            if is_beyond or self._has_enough(finishing, candidate):
+            finishing = [option for option in options if not option.stalls]
+            no_worse = [option for option in finishing if option.effort.is_at_most(candidate.effort)]
+            if only_to_undo and (not candidate.effort.is_at_most(UNDOING) or any(each.undoes for each in finishing)):
                 break
-            if any(
-                each.plan.ideas <= candidate.ideas and each.effort[:2] <= candidate.effort[:2] for each in finishing
-            ):
+            if self._has_worked_enough(finishing, candidate) or len(ranked(no_worse)) >= MOST_FIXES:
+                break
+            if any(option.plan.ideas <= candidate.ideas for option in no_worse):
                 continue
             trial = candidate.run()
             if trial and trial.plan.steps and (option := self._judged(trial)).ruling.permission is not Permission.NEVER:
                 options.append(option)
-                if not trial.stalls:
-                    finishing.append(option)
         return options
 
     def proposed(self, step: Proposal) -> FixOption:
@@ -104,14 +102,10 @@ class Candidates:
     def _judged(self, trial: Trial) -> FixOption:
         return FixOption(trial.plan, self._policy.judge(trial.plan, self._trials.pending, trial), trial)
 
-    def _has_enough(self, finishing: list[FixOption], next_candidate: _Candidate) -> bool:
-        has_remedy = any(option.is_remedy for option in finishing)
-        if self._trials.replays > (_ENOUGH_WORK if has_remedy else _MOST_WORK):
-            return True
-        if has_remedy and next_candidate.effort.is_last_resort:
-            return True
-        no_worse = [option for option in finishing if option.effort[:2] <= next_candidate.effort[:2]]
-        return len(no_worse) >= MOST_FIXES and len(ranked(no_worse)) >= MOST_FIXES
+    def _has_worked_enough(self, finishing: list[FixOption], next_candidate: _Candidate) -> bool:
+        if any(option.is_remedy for option in finishing):
+            return self._trials.replays > _ENOUGH_WORK or next_candidate.effort.is_last_resort
+        return self._trials.replays > _MOST_WORK
 
     def _add(self, plan: Plan, run: Callable[[], Trial | None]) -> None:
         untried = FixOption(plan, self._policy.judge(plan, self._trials.pending))

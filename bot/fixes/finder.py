@@ -23,8 +23,7 @@ from bot.fixes.undo import missing_history, undo_steps
 from bot.model import kinds
 from bot.model.causes import Cause
 from bot.model.findings import Finding
-from bot.model.history import RolloutHistory
-from bot.model.proposals import Idea, Proposal
+from bot.model.proposals import Proposal
 from bot.model.text import Phrase, say
 from bot.pools.all_pools import Pools
 from bot.scheduling.changes import EditTemplate, spec_after
@@ -58,7 +57,6 @@ class FixFinder:
         policy: Policy,
         manifest: tuple[Simulation, DesiredWorkload] | None = None,
         *,
-        history: RolloutHistory | None = None,
         pause: Pause = never_pause,
     ) -> None:
         """`manifest` is the cluster before a manifest's workload is applied, and that workload."""
@@ -66,7 +64,6 @@ class FixFinder:
         self.policy = policy
         self._manifest = manifest
         self._pause = pause
-        self._history = history or RolloutHistory(state.snapshot)
         self._rivals = Rivals(state)
         self.templates = NodeTemplates(state, pools)
         self._searched: dict[Hashable, _Searched] = {}
@@ -84,35 +81,31 @@ class FixFinder:
         replay: Replay | None = None,
         *,
         can_verify: bool = True,
-        sharing_quota: Sequence[PendingPods] | None = (),
     ) -> Finding:
         """The finding comes with all that its sources propose, and leaves with the fixes to show.
 
-        `replay` is for pods that found no node. Others could not be created, or cannot start. `sharing_quota` stands
-        for the other workloads that wait for quota, and is None if they cannot be simulated.
+        `replay` is for pods that found no node. Others could not be created, or cannot start.
         """
         searched = _Searched()
         if finding.open_to_trials and (replay or not self.is_quick):
-            searched = self._search_once(pending, finding.cause, replay, sharing_quota)
+            searched = self._search_once(pending, finding.cause, replay)
         options = [*self._proposed(finding.proposals, pending, searched.options), *searched.options]
         if finding.open_to_trials and replay and (replace_pod := if_template_is_mended(pending)):
             options = [option for option in searched.options if _keeps_template(option)]
             options = options or [FixOption(Plan((replace_pod,)), Ruling())]
         elif finding.open_to_trials and (pile_up := stop_pile_up(pending)):
             options.append(FixOption(Plan((pile_up,)), Ruling()))
-        proof = Proof(searched.running_now, can_verify=can_verify, is_replayed=replay is not None)
-        fixes = written(ranked(options), pending, proof._replace(is_whole=not searched.unproven))
+        proof = Proof(searched.running_now, can_verify, is_replayed=replay is not None, is_whole=not searched.unproven)
+        fixes = written(ranked(options), pending, proof)
         unproven = searched.unproven if any(fix.is_tried for fix in fixes) else ()
         unchecked = (*finding.unchecked, *unproven, *filter(None, [searched.untried]))
         return replace(finding, fixes=fixes, unchecked=unchecked)
 
     def trials(self, pending: PendingPods) -> Trials | None:
         """For sizing a fix. None if the workload cannot be simulated, or no fix will be shown."""
-        return None if self.is_quick else self._trials(pending, RunningWorkload(pending, self._history))
+        return None if self.is_quick else self._trials(pending, RunningWorkload(pending))
 
-    def _trials(
-        self, pending: PendingPods, running: RunningWorkload, sharing_quota: Sequence[PendingPods] | None = ()
-    ) -> Trials | None:
+    def _trials(self, pending: PendingPods, running: RunningWorkload) -> Trials | None:
         if not pending.snapshot.knows(kinds.NODE):
             return None
         if self._manifest:
@@ -120,8 +113,8 @@ class FixFinder:
         if pending.controller and pending.controller.desired > MOST_SIMULATED:
             return None
         others = None
-        if sharing_quota is not None:
-            others = [RunningWorkload(other, self._history).desired for other in sharing_quota]
+        if (sharing_quota := pending.sharing_quota()) is not None:
+            others = [RunningWorkload(other).desired for other in sharing_quota]
         start = running.simulation(*others or ())
         return Trials(pending, start, running.desired, self._rivals, sharing_quota=others, pause=self._pause)
 
@@ -140,25 +133,21 @@ class FixFinder:
             else:
                 yield FixOption(plan, self.policy.judge(plan, pending))
 
-    def _search_once(
-        self, pending: PendingPods, cause: Cause, replay: Replay | None, sharing_quota: Sequence[PendingPods] | None
-    ) -> _Searched:
+    def _search_once(self, pending: PendingPods, cause: Cause, replay: Replay | None) -> _Searched:
         own, of_alike = (pending.replicas[0], cause), (pending.likeness, cause)
         searched = self._searched.get(own) or self._searched.get(of_alike)
         if searched is None:
-            searched = self._search(pending, cause, replay, sharing_quota)
+            searched = self._search(pending, cause, replay)
             trials = [option.trial for option in searched.options if option.trial]
             names_pending_pods = any(trial.rivals or trial.deleted_by_hand for trial in trials)
             self._searched[own if pending.likeness is None or names_pending_pods else of_alike] = searched
         return searched
 
-    def _search(
-        self, pending: PendingPods, cause: Cause, replay: Replay | None, sharing_quota: Sequence[PendingPods] | None
-    ) -> _Searched:
+    def _search(self, pending: PendingPods, cause: Cause, replay: Replay | None) -> _Searched:
         if not pending.snapshot.knows(kinds.NODE):
             return _Searched()
-        running = RunningWorkload(pending, self._history)
-        trials = self._trials(pending, running, sharing_quota)
+        running = RunningWorkload(pending)
+        trials = self._trials(pending, running)
         if trials is None:
             return _Searched(untried=say("fixes, since it wants more than {most} replicas", most=MOST_SIMULATED))
         candidates = Candidates(trials, self.templates, self.policy)
@@ -169,7 +158,7 @@ class FixFinder:
             candidates.add_waiting()
             candidates.add_plans(Search(pending, replay, self.policy, only_slips=self.is_quick))
         if self.is_quick:
-            return _Searched(candidates.results(up_to=Idea.ROLL_BACK))
+            return _Searched(candidates.results(only_to_undo=True))
         if replay:
             candidates.add_steps(priority_steps(pending))
         if replay or cause == Cause.QUOTA:

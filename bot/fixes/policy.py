@@ -30,9 +30,9 @@ from bot.scheduling.filters.node_resources.lower import cuts_between
 from bot.scheduling.filters.taint_toleration import tolerated_nodes
 from bot.scheduling.node_sets import NodeSet, positions, union
 from bot.scheduling.pending_pods import PendingPods
-from bot.scheduling.prices import Harm, prices_of
+from bot.scheduling.prices import Harm, comes_back, prices_of
 from bot.scheduling.state import SchedulerState
-from bot.simulation.quota import SetQuota
+from bot.simulation.quota import QuotaUsage, SetQuota
 
 _ACCELERATORS = ("/gpu", "/tpu", "/neuron")
 
@@ -207,6 +207,12 @@ def _on_cluster(plan: Plan, pending: PendingPods) -> Iterator[Ruling]:
 def _on_making_way(pods: Sequence[Pod], snapshot: Snapshot) -> Iterator[Ruling]:
     for harm, why in prices_of(pods, snapshot):
         yield Ruling(_PERMISSIONS[harm], (why,), interrupts=True)
+    quota = QuotaUsage(snapshot)
+    for pod in pods:
+        quota.remove(pod)
+        if comes_back(pod, snapshot) and quota.refusal(pod):  # the quota came after the pod, or has been lowered
+            yield _NEVER
+        quota.add(pod)
     if pods and not snapshot.knows(kinds.DISRUPTION_BUDGET):
         yield _allowed(say("Disruption budgets are not in view, so check that none forbids it."))
 

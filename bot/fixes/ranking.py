@@ -23,6 +23,13 @@ class Effort(NamedTuple):
     place: Idea
     size: tuple[int, ...] = ()
 
+    def is_at_most(self, other: "Effort") -> bool:
+        """Whatever their sizes."""
+        return (self.is_last_resort, self.place) <= (other.is_last_resort, other.place)
+
+
+UNDOING = Effort(is_last_resort=False, place=Idea.ROLL_BACK)
+
 
 @dataclass(frozen=True, eq=False)
 class FixOption:
@@ -56,7 +63,8 @@ class FixOption:
 
     @property
     def undoes(self) -> bool:
-        return self.is_remedy and not self.is_in_doubt and Idea.WAIT <= self.effort.place <= Idea.ROLL_BACK
+        is_up_to_team = self.effort.is_at_most(UNDOING) and self.effort.place != Idea.AWAIT_NODE
+        return is_up_to_team and not self.stalls and not self.is_in_doubt
 
 
 def _rank(option: FixOption) -> tuple[object, ...]:

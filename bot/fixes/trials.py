@@ -132,7 +132,8 @@ class Trials:
         unseen = []
         if rivals is None and simulation.has_made_room:
             unseen.append(say("Too many other Pending pods to simulate could take the room first."))
-        if self._sharing_quota is None:
+        needs_quota = plan.edits_workload or self.desired.outdated or not self.pending.is_unscheduled
+        if self._sharing_quota is None and needs_quota:
             unseen.append(say("Other workloads that could not be simulated wait for quota too, and may take it first."))
         trial = _trial(result, doubts + unseen)
         stops_pods = bool(trial.preempted or plan.moved) or self._stops_own_pods(plan, desired, trial)

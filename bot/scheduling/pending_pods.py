@@ -85,6 +85,8 @@ class PendingPods:
     origin: PodOrigin = PodOrigin.CLUSTER
     leaving: NodeSet = 0  # the nodes that replacements have to leave
     kept_for_others: NodeSet = 0  # and those that they were never meant for
+    # Stand-ins for the other workloads that its namespace's quotas refuse. None if they cannot all be simulated.
+    sharing_quota: "Callable[[], Sequence[PendingPods] | None]" = tuple
     worked_out: dict[Hashable, Any] = field(default_factory=dict)  # for `once`; all workloads of a cluster share it
     # Equal for the one pod of each of several Jobs, say, that nothing but their names and ages tells apart.
     likeness: Hashable = None

@@ -53,7 +53,6 @@ class Simulation:
         self.unchecked: Sequence[Unchecked] = ()  # for the last pod that was tried
         self.has_made_room = False
         self.preempted: list[Pod] = []
-        self.lost: list[Pod] = []  # they had to go, and nothing brings them back
         self.rivals_placed: list[Pod] = []
         self.doubts: dict[str, Phrase] = {}  # by subject
 
@@ -130,9 +129,7 @@ class Simulation:
 
     def _displace(self, pod: Pod) -> None:
         self.unbind(pod)
-        if not comes_back(pod, self.state.snapshot):
-            self.lost.append(pod)
-        elif not pod.deleted:
+        if comes_back(pod, self.state.snapshot) and not pod.deleted:
             self.displaced.add(Pod(pod.name, pod.shape))
 
     def _waits_for_volume(self, pod: Pod) -> bool:

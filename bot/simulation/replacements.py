@@ -70,7 +70,7 @@ class Replacements:
     def _from_newer_template(self, pod: Pod, owner: Controller) -> Shape:
         assert owner.template is not None
         pending = PendingPods(self._index, Workload.of_controller(owner), [pod])
-        running = RunningWorkload(pending, RolloutHistory(self._snapshot))
+        running = RunningWorkload(pending)
         newer = running.shape_from(owner.template, owner.status.update_revision)
         spec = replace(newer.needs.spec, volumes=pod.spec.volumes)
         if spec.priority_class_name == pod.spec.priority_class_name:  # PriorityClasses may not be in view

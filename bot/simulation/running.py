@@ -7,7 +7,7 @@ from functools import cached_property
 from msgspec import structs
 
 from bot.model.controllers import Job, revision_of
-from bot.model.history import RolloutHistory, outdated_among
+from bot.model.history import outdated_among
 from bot.model.pods import Needs, Pod, Shape
 from bot.model.revisions import Revision
 from bot.model.spec import PodSpec, Template
@@ -27,9 +27,9 @@ MOST_SIMULATED = 20_000  # replicas
 
 
 class RunningWorkload:
-    def __init__(self, pending: PendingPods, history: RolloutHistory) -> None:
+    def __init__(self, pending: PendingPods) -> None:
         self._pending = pending
-        self._history = history
+        self._history = pending.history
         self._workload = pending.workload
         self._controller = pending.controller
 

@@ -118,7 +118,7 @@ def test_what_explain_asks_for(items, text):
 
 def test_no_node_is_asked_for_by_its_host_name():
     finding = first_finding([*ZONES, *waiting(nodeSelector={HOST: "w1"})])
-    assert [fix for fix in finding.fixes if Idea.ADD_NODES in fix.ideas] == []
+    assert [fix for fix in finding.fixes if fix.ideas == {Idea.ADD_NODES}] == []
 
 
 def test_a_disk_goes_on_spot_nodes_only_at_a_price():

@@ -32,6 +32,7 @@ from tests.support.objects import (
     usage,
     words,
 )
+from tests.support.what_if import in_namespace
 
 W1, SPARE = node("w1"), node("spare", "16", zone="b")
 ON_W1 = [*bound("data", (HOST, "w1")), *deployment(pod("web", "2", volumes=mounting("data")), replicas=1)]
@@ -264,3 +265,24 @@ def test_no_fix_breaks_the_policy(seed):
 def test_the_node_is_cordoned_where_a_moved_pod_could_land_on_it_again(neighbours, verbs):
     fix = first_finding([W1, SPARE, *ON_W1, *neighbours]).fixes[0]
     assert [word for line in commands_of(fix) for word in line.split() if word.endswith(("cordon", "delete"))] == verbs
+
+
+def test_no_pod_is_moved_whose_quota_would_refuse_its_replacement():
+    neighbour = in_namespace("data", harmless("a", "4"))
+    lowered = thing("ResourceQuota", "team", "data", spec={"hard": {"pods": "1"}}, status={"used": {"pods": "2"}})
+    assert moves(first_finding([W1, SPARE, *ON_W1, *neighbour])) == ["move data/a-v1-0 off w1"]
+    assert moves(first_finding([W1, SPARE, *ON_W1, *neighbour, lowered])) == []
+
+
+@pytest.mark.parametrize("neighbour_waits", [False, True])
+def test_old_pods_do_not_go_first_where_a_neighbour_would_take_their_quota(neighbour_waits):
+    web = deployment(pod("web", "2"), pod("web", "2", "1Gi"), replicas=2, on=["w1", "w1"])
+    quota = thing("ResourceQuota", "team", spec={"hard": {"cpu": "6"}}, status={"used": {"cpu": "6"}})
+    batch = deployment(pod("batch", "2", nodeSelector={"pool": "none"}), replicas=2, pending=0)
+    refusal = 'pods "batch" is forbidden: exceeded quota: team, requested: cpu=2, used: cpu=6, limited: cpu=6'
+    batch[0]["spec"]["replicas"] = 2
+    batch[0]["status"]["conditions"] = [
+        {"type": "ReplicaFailure", "status": "True", "reason": "FailedCreate", "message": refusal}
+    ]
+    finding = first_finding([W1, *web, quota, *(batch if neighbour_waits else ())])
+    assert ("maxSurge 0" in told(finding)) != neighbour_waits

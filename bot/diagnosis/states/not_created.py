@@ -1,6 +1,6 @@
 """Finds pods that do not exist yet: refused by quota or admission, or held up by a predecessor that will not go."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from itertools import chain
 from typing import NamedTuple
@@ -29,7 +29,6 @@ class MissingPods(NamedTuple):
     size: int
     since: datetime | None  # may lie ahead, while a terminating pod is within its grace period
     finding: Finding
-    over_quota: Mapping[Workload, int] = {}  # all that the namespace's quotas refuse, and how many pods of each
     refused: tuple[refusal.AdmissionError, Controller] | None = None  # the refusal, and who got it
 
 

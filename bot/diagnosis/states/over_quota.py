@@ -1,6 +1,7 @@
 """For pods that a quota refuses, the workload's template stands in, so that fixes can be simulated."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Mapping
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -20,37 +21,39 @@ from bot.simulation.running import MOST_SIMULATED
 _MOST_SHARING, _MOST_SHARED_PODS = 20, 500  # past these, each answer would cost as much as all of them together
 
 
-def with_rivals(all_missing: Sequence[MissingPods]) -> Iterator[MissingPods]:
+def refused_by_namespace(all_missing: Iterable[MissingPods]) -> dict[str, dict[Workload, int]]:
+    """The workloads that quotas refuse, and how many pods of each."""
     refused: dict[str, dict[Workload, int]] = {}
     for missing in all_missing:
         if missing.finding.cause == Cause.QUOTA:
             refused.setdefault(missing.workload.namespace, {})[missing.workload] = missing.size
-    for missing in all_missing:
-        yield missing._replace(over_quota=refused.get(missing.workload.namespace, {}))
+    return refused
 
 
-def with_fixes(missing: MissingPods, all_pods: WorkloadPods, finder: FixFinder) -> Finding:
+def with_fixes(
+    missing: MissingPods, all_pods: WorkloadPods, finder: FixFinder, refused: Mapping[Workload, int]
+) -> Finding:
     finding, workload = missing.finding, missing.workload
     if serving := _serving(workload, all_pods):
         finding = finding.with_evidence_first(*rollout_diff.of_refused(all_pods.pending_pods(workload, serving)))
-    if len(missing.over_quota) > 1:
-        rivals = (other.label for other in missing.over_quota if other != workload)
+    if len(refused) > 1:
+        rivals = (other.label for other in refused if other != workload)
         words = "A quota also refuses {names}, which may be first to take any room that appears."
-        finding = finding.with_evidence(say(words, names=listing(rivals, total=len(missing.over_quota) - 1)))
+        finding = finding.with_evidence(say(words, names=listing(rivals, total=len(refused) - 1)))
     pending = None if finder.is_quick else _stand_ins(workload, missing.size, all_pods)
     if pending is None:
         return without_trials(finding, finder.policy)
-    finding = replace(finding, open_to_trials=True)
-    return finder.with_fixes(finding, pending, sharing_quota=_sharing_quota(missing, all_pods))
+    pending.sharing_quota = partial(sharing_quota, workload, all_pods, refused)
+    return finder.with_fixes(replace(finding, open_to_trials=True), pending)
 
 
-def _sharing_quota(missing: MissingPods, all_pods: WorkloadPods) -> list[PendingPods] | None:
-    """None if they cannot all be simulated."""
-    if len(missing.over_quota) > _MOST_SHARING or sum(missing.over_quota.values()) - missing.size > _MOST_SHARED_PODS:
+def sharing_quota(
+    workload: Workload, all_pods: WorkloadPods, refused: Mapping[Workload, int]
+) -> list[PendingPods] | None:
+    """The others that would take any quota that a fix frees. None if they cannot all be simulated."""
+    if len(refused) > _MOST_SHARING or sum(refused.values()) - refused.get(workload, 0) > _MOST_SHARED_PODS:
         return None
-    others = [
-        _stand_ins(other, size, all_pods) for other, size in missing.over_quota.items() if other != missing.workload
-    ]
+    others = [_stand_ins(other, size, all_pods) for other, size in refused.items() if other != workload]
     return list(filter(None, others)) if all(others) else None
 
 
