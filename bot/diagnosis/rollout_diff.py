@@ -24,7 +24,7 @@ def of_unscheduled(pending: PendingPods) -> Iterator[Phrase]:
 def of_refused(serving: PendingPods) -> Iterator[Phrase]:
     """Where no new pod could be made, the template stands in for one, and is compared with the pods that serve."""
     if new := pod_from_newer_template(serving):
-        yield from _sentence(list(template_diff.raised_requests(serving.pod, new)))
+        yield from _sentence(template_diff.harder_to_admit(serving.pod, new))
 
 
 def changed_images(pending: PendingPods) -> Iterator[Phrase]:

@@ -183,6 +183,9 @@ def _effects(pending: PendingPods, trial: Trial, *, is_harmless: bool) -> Iterat
     edits = [change for change in changes if isinstance(change, EditTemplate | WorkloadChange)]
     if restarted and not all(isinstance(change, SetStrategy) for change in edits):
         yield say("It restarts {pods}.", pods=Count(len(restarted), "running pod"))
+    if trial.deleted_by_hand and Idea.WAIT not in trial.plan.ideas:
+        words = "It also deletes {pods}, since a stuck pod is not replaced when its template changes."
+        yield say(words, pods=refs(trial.deleted_by_hand))
     if trial.preempted:
         yield say("The scheduler would preempt {pods}.", pods=refs(trial.preempted))
     if is_harmless and (trial.preempted or trial.plan.moved):
@@ -228,7 +231,7 @@ def _with_instructions(
         advice = patches.with_pod_edit(advice, pending, edited)
 
     replacements = [*_replace_stuck_pods(pending, trial), *(run_again(pending) if is_edit else ())]
-    if replacements and (advice.where or is_manual):
+    if replacements and is_manual:
         advice = replace(
             advice, costs=(*advice.costs, say("Once the change has reached the cluster, run the commands."))
         )

@@ -24,7 +24,7 @@ class Earlier(NamedTuple):
 
 def earlier_revisions(controller: Controller, running: RunningWorkload) -> list[Earlier]:
     """Newest first, without those that are known never to have served. None at all once the rollout has finished."""
-    present, *earlier = running.revisions
+    earlier = running.revisions[1:]
     existing = running.desired.existing
     ready = Counter(revision_of(pod.labels) for pod in existing if pod.ready and not pod.deleted)
     for revision in running.revisions:
@@ -36,7 +36,7 @@ def earlier_revisions(controller: Controller, running: RunningWorkload) -> list[
     status = controller.status
     if status.current_revision != status.update_revision and controller.strategy.type != ON_DELETE:
         return [Earlier(revision, has_served=True) for revision in earlier if revision.hash == status.current_revision]
-    if ready[present.hash] or not _is_unfinished(controller, running):
+    if not _is_unfinished(controller, running):
         return []
     stuck = {revision_of(pod.labels) for pod in existing if pod.pending}
     return [each for each in _by_their_times(controller, running.revisions) if each.revision.hash not in stuck]
@@ -50,7 +50,7 @@ def _is_unfinished(controller: Controller, running: RunningWorkload) -> bool:
     if controller.status.current_revision and controller.status.current_revision == controller.status.update_revision:
         return False
     made = running.revisions[0].created
-    times = [pod.created for pod in running.desired.existing if pod.created]
+    times = [pod.created for pod in running.desired.existing if pod.created and pod.pending]
     return bool(made and times and min(times) - made < _LEFT_ALONE)
 
 

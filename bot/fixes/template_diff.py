@@ -14,6 +14,14 @@ def harder_to_place(old: Pod, new: Pod) -> list[Fact]:
     return [*raised_requests(old, new), *_placement_changes(old, new), *_new_needs(old, new)]
 
 
+def harder_to_admit(old: Pod, new: Pod) -> list[Fact]:
+    """To a quota, which may cover only one priority class."""
+    changes = [*raised_requests(old, new), *_raised_limits(old, new)]
+    if new.spec.priority_class_name not in ("", old.spec.priority_class_name):
+        changes.append(say("set the priority class {name}", name=Code(new.spec.priority_class_name)))
+    return changes
+
+
 def changed_images(old: PodSpec, new: PodSpec) -> Iterator[Fact]:
     old_images = {container.name: container.image for container in old.all_containers}
     for container in new.all_containers:
@@ -34,8 +42,7 @@ def new_config_sources(old: Revision, new: Revision) -> Iterator[Fact]:
             yield say("began to use {source}", source=source.title)
 
 
-def raised_limits(old: Pod, new: Pod) -> Iterator[Fact]:
-    """Only a quota minds these."""
+def _raised_limits(old: Pod, new: Pod) -> Iterator[Fact]:
     for resource, amount in new.shape.needs.limits.items():
         before = old.shape.needs.limits.get(resource, 0)
         if amount > before and new.requests.get(resource, 0) <= old.requests.get(resource, 0):

@@ -153,7 +153,7 @@ class _Undo:
         bearings = [Bearing.SIZE] if self._cause == Cause.QUOTA else [Bearing.SIZE, Bearing.NODES, Bearing.PLACEMENT]
         suspects = []
         for field in fields:
-            if field.bearing not in bearings or field.patch is None:
+            if field.patch is None or not (field.bearing in bearings or "priorityClassName" in field.patch):
                 continue
             # A daemon has pods only where its rules allow, and their affinity is the pin to a node.
             is_about_nodes = field.bearing == Bearing.NODES or "affinity" in field.patch
@@ -171,7 +171,7 @@ class _Undo:
         if all(field.bearing.is_about_starting for field in fields):  # their pods differ only by admission
             return []
         if self._cause == Cause.QUOTA:
-            return [*template_diff.raised_requests(old_pod, new_pod), *template_diff.raised_limits(old_pod, new_pod)]
+            return template_diff.harder_to_admit(old_pod, new_pod)
         return template_diff.harder_to_place(old_pod, new_pod)
 
     def _is_broken(self, target: _RollbackTarget) -> bool:

@@ -57,8 +57,19 @@ class JobTemplate(Record):
     spec: "ControllerSpec"
 
 
+class ExitCodes(Record):
+    operator: str = "In"
+    values: tuple[int, ...] = ()
+
+    @property
+    def match_a_stopped_pod(self) -> bool:
+        """One that ends on SIGTERM or SIGKILL."""
+        return any((code in self.values) == (self.operator == "In") for code in (143, 137))
+
+
 class FailureRule(Record):
     action: str = ""
+    on_exit_codes: ExitCodes | None = None
     on_pod_conditions: tuple[Condition, ...] = ()
 
 

@@ -65,31 +65,34 @@ def _harms(fellows: Sequence[Pod], snapshot: Snapshot) -> Iterator[tuple[Harm, s
         yield Harm.INTERRUPTS, "The data of {pods} would be out of service for a while."
     owner = snapshot.controller_of(pod.namespace, pod.shape.owner)
     if owner and owner.template and any(volume.is_on_node_s_disk for volume in owner.template.spec.volumes):
-        yield Harm.INTERRUPTS, "What {pods} kept on the node's disk would be left behind."
+        yield Harm.INTERRUPTS, "Whatever {pods} kept on the node's disk would be lost to the new pod."
 
 
 def comes_back(pod: Pod, snapshot: Snapshot, *, stopped: int = 1) -> bool:
-    """`stopped` counts the pods of its owner that go together."""
+    """Whether it is deleted or preempted. `stopped` counts the pods of its owner that go together."""
     owner = snapshot.controller_of(pod.namespace, pod.shape.owner)
-    return has_controller(pod.shape) and not (isinstance(owner, Job) and job_ends(owner, stopped))
+    if isinstance(owner, Job):
+        return not any(job_ends(owner, stopped, is_disruption=way) for way in (True, False))
+    return has_controller(pod.shape)
 
 
 def has_controller(shape: Shape) -> bool:
     return shape.owner is not None and bool(shape.owner.controller or shape.owner_behavior.template_path)
 
 
-def job_ends(job: Job, disrupted: int) -> bool:
-    """A disrupted pod counts as a failure, unless the Job's failure policy says otherwise."""
+def job_ends(job: Job, stopped: int, *, is_disruption: bool = True) -> bool:
+    """A stopped pod counts as a failure, unless the Job's policy says otherwise. A plain deletion is no disruption."""
     if not job.desired:
         return True
     for rule in job.spec.pod_failure_policy.rules if job.spec.pod_failure_policy else ():
-        if any(condition.type == "DisruptionTarget" for condition in rule.on_pod_conditions):
+        is_about_disruption = any(condition.type == "DisruptionTarget" for condition in rule.on_pod_conditions)
+        if (is_disruption and is_about_disruption) or (rule.on_exit_codes and rule.on_exit_codes.match_a_stopped_pod):
             if rule.action != "Count":
                 return rule.action != "Ignore"
             break
     if job.spec.backoff_limit_per_index is not None:
         return job.spec.backoff_limit_per_index == 0
-    return job.status.failed + disrupted > job.spec.backoff_limit
+    return job.status.failed + stopped > job.spec.backoff_limit
 
 
 @once_per_snapshot

@@ -130,6 +130,8 @@ def instructions(advice: Advice, context: RenderContext) -> Iterator[Part]:
         visible = [command for command in visible if command.namespace not in context.audience.shared]
     if context.kubectl_context and any(command.argv[0] == "vcctl" for command in visible):  # it has no such flag
         yield Context(say("First make {name} your current context.", name=Code(context.kubectl_context)), indented=True)
+    if visible and advice.where:
+        yield Context("Once that has reached the cluster, run:", indented=True)
     if visible:
         yield Preformatted("\n".join(_to_paste(command, context) for command in visible))
 

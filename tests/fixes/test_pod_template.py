@@ -8,6 +8,7 @@ from tests.support.objects import (
     controller,
     event,
     finding_of,
+    first_finding,
     mounting,
     node,
     owned_by,
@@ -145,3 +146,12 @@ def test_a_stateful_set_s_own_claims_are_not_news():
 
     items = [W1, *bound("data-db-0"), *bound("data-db-1"), member("db-0", "1", "1", on="w1"), member("db-1", "2", "9")]
     assert "This rollout raised CPU from 1 to 9." in told(finding_of(items, "db-1"))
+
+
+def test_a_stuck_pod_is_said_to_ask_for_what_its_template_no_longer_does():
+    """The present template does not fit either, so the fix is for that one."""
+    stateful_set = controller("StatefulSet", pod("web", memory="8Gi"), {"updateRevision": "web-2"}, replicas=1)
+    stuck = pod("web-0", memory="24Gi", labels={"controller-revision-hash": "web-1"}, owner="StatefulSet/web")
+    finding = first_finding([W1, pod("hog", memory="12Gi", on="w1"), stateful_set, stuck])
+    assert words(finding.summary).endswith("The template no longer asks for that.")
+    assert "It also deletes shop/web-0" in words(*finding.fixes[0].advice.costs)

@@ -14,6 +14,7 @@ from tests.support.objects import (
     budget,
     commands_of,
     complete,
+    container,
     controller,
     costs_of,
     deployment,
@@ -64,10 +65,19 @@ def with_scratch(name, cpu):
     return deployment(template, replicas=2, on=["w1", "spare"], pending=0)
 
 
+DISRUPTED = {"type": "DisruptionTarget", "status": "True"}
 PRECIOUS = {
     "the only replica of a database": (database(), "No other replica serves while shop/db-0"),
     "the only replica of a service": ([replica("cart", 0, "2", on="w1")], "No other replica serves"),
     "a Job that is never tried again": (job(backoffLimit=0), "would fail, and not be tried again"),
+    "a Job that fails on any exit code": (
+        job(podFailurePolicy={"rules": [{"action": "FailJob", "onExitCodes": {"operator": "NotIn", "values": [0]}}]}),
+        "would fail, and not be tried again",
+    ),
+    "a Job that forgives only a disruption": (
+        job(backoffLimit=0, podFailurePolicy={"rules": [{"action": "Ignore", "onPodConditions": [DISRUPTED]}]}),
+        "would fail, and not be tried again",
+    ),
     "a Job that starts again": (job(backoffLimit=3), "would start again from the beginning"),
     "a bare pod": ([pod("debug", "2", on="w1")], "No controller would bring back shop/debug"),
     "a pod with data on the node": (with_scratch("cache", "2"), "kept on the node's disk"),
@@ -161,7 +171,9 @@ SIGNS = {
 @pytest.mark.parametrize(("signs", "uncordons"), SIGNS.values(), ids=SIGNS)
 def test_a_drain_that_is_under_way_is_not_undone(signs, uncordons):
     web = deployment(pod("web", "2"), replicas=2, on=["w1"])
-    assert texts(first_finding([CORDONED, *web, *signs]))[0] == ("uncordon w1" if uncordons else "add a node like w1")
+    finding = first_finding([CORDONED, *web, *signs])
+    assert texts(finding)[0] == ("uncordon w1" if uncordons else "add a node like w1")
+    assert ("A drain seems to be under way" in words(finding.summary)) != uncordons
 
 
 def test_a_ban_is_not_lifted():
@@ -172,7 +184,7 @@ def test_a_ban_is_not_lifted():
         {"type": "ReplicaFailure", "status": "True", "reason": "FailedCreate", "message": refusal}
     ]
     finding = first_finding([W1, *items, thing("ResourceQuota", "ban", spec={"hard": {"pods": "0"}})])
-    assert texts(finding) == ["run it without `pods` or in another namespace, since a quota of zero is a ban"]
+    assert [text.partition(",")[0] for text in texts(finding)] == ["do without what the quota `ban` bans"]
 
 
 def test_an_undo_says_that_it_goes_below_what_is_used():
@@ -286,3 +298,42 @@ def test_old_pods_do_not_go_first_where_a_neighbour_would_take_their_quota(neigh
     ]
     finding = first_finding([W1, *web, quota, *(batch if neighbour_waits else ())])
     assert ("maxSurge 0" in told(finding)) != neighbour_waits
+
+
+@pytest.mark.parametrize(
+    ("spec", "first"),
+    [
+        ({"nodeSelector": {ZONE: "c"}}, f"drop `{ZONE}=c` from the node selector"),
+        ({"affinity": node_affinity([rule(ZONE, "In", "c")])}, f"drop `{ZONE}=c` in the node affinity"),
+    ],
+    ids=["selector", "affinity"],
+)
+def test_a_zone_is_dropped_where_each_replica_s_disk_is_in_another(spec, first):
+    disk = {"name": "data", "persistentVolumeClaim": {"claimName": "data-web-0"}}
+    claims = [{"metadata": {"name": "data"}, "spec": {"accessModes": ["ReadWriteOnce"]}}]
+    items = [
+        *bound("data-web-0", (ZONE, "a")),
+        *bound("data-web-1", (ZONE, "b")),
+        controller("StatefulSet", pod("web", **spec), replicas=2, volumeClaimTemplates=claims),
+        pod("web-0", labels={"app": "web"}, owner="StatefulSet/web", volumes=[disk], **spec),
+    ]
+    finding = first_finding([W1, SPARE, node("w3", zone="c"), *items])
+    assert complete(finding) == [first]
+
+
+def test_a_priority_class_that_a_quota_bans_is_taken_off_a_release():
+    release = pod("web", containers=[container(cpu="100m", memory="128Mi", image="app:2")], priorityClassName="top")
+    items = deployment(pod("web"), release, replicas=1, on=["w1"], pending=0)
+    refusal = 'pods "web" is forbidden: exceeded quota: ban, requested: pods=1, used: pods=0, limited: pods=0'
+    items[-2]["spec"]["replicas"] = 1
+    items[-2]["status"]["conditions"] = [
+        {"type": "ReplicaFailure", "status": "True", "reason": "FailedCreate", "message": refusal}
+    ]
+    scope = {"matchExpressions": [{"scopeName": "PriorityClass", "operator": "In", "values": ["top"]}]}
+    ban = thing("ResourceQuota", "ban", spec={"hard": {"pods": "0"}, "scopeSelector": scope})
+    assert complete(first_finding([W1, *items, ban]))[0] == "remove the priority class `top`, as in revision 1"
+
+
+def test_the_most_free_room_is_not_said_of_all_nodes_where_one_out_of_reach_has_more():
+    finding = first_finding([W1, node("w2", "4"), pod("a", "3500m", on="w1"), pod("b", "3", on="w2"), *ON_W1])
+    assert words(finding.summary).startswith("No node that it can use has 2 CPUs free: the most is 500m")

@@ -44,11 +44,9 @@ def _finding(error: AdmissionError) -> Finding:
     quota = Code(error.quota)
     name: Fact = say(" {name}", name=Code(error.name)) if error.name else ""
     match error.reason:
-        case RefusalReason.QUOTA_EXCEEDED if banned := [line.name for line in error.exceeded if line.limit == "0"]:
-            words = "run it without {banned} or in another namespace, since a quota of zero is a ban"
-            return Finding(
-                Cause.QUOTA, _quota_exceeded(error), proposals=(Proposal(say(words, banned=Code(banned[0]))),)
-            )
+        case RefusalReason.QUOTA_EXCEEDED if any(line.limit == "0" for line in error.exceeded):
+            words = "do without what the quota {quota} bans, such as a priority class or a device, or ask its owner why"
+            return Finding(Cause.QUOTA, _quota_exceeded(error), proposals=(Proposal(say(words, quota=quota)),))
         case RefusalReason.QUOTA_EXCEEDED:
             fixes = (
                 Proposal(say("ask for less, or scale down something else in the namespace")),

@@ -9,7 +9,9 @@ from msgspec.structs import replace
 from bot.diagnosis import rollout_diff
 from bot.diagnosis.traces.blockers import trace_blocker
 from bot.diagnosis.traces.trace import Trace
-from bot.fixes.pod_template import if_template_is_mended
+from bot.fixes import template_diff
+from bot.fixes.drains import nodes_being_drained
+from bot.fixes.pod_template import if_template_is_mended, pod_from_newer_template
 from bot.model.causes import Cause
 from bot.model.findings import Finding
 from bot.model.pods import Pod
@@ -57,12 +59,19 @@ def diagnose(pending: PendingPods, status: SchedulingStatus, replay: Replay) -> 
     reading = pending.once_for_alike(("reading", status), lambda: _read(pending, status, replay))
     if reading.is_traced and reading.pod is not pending.pod:
         reading = _read(pending, status, replay)
-    if not pending.exist or not if_template_is_mended(pending):
-        return reading.finding
+    finding = reading.finding
+    if not pending.exist:
+        return finding
+    if finding.cause == Cause.CORDONED and nodes_being_drained(pending) & pending.index.named(finding.nearest[0]):
+        finding = replace(finding, summary=say("{why} A drain seems to be under way.", why=finding.summary))
+    newer = pod_from_newer_template(pending)
+    if newer and template_diff.harder_to_place(newer, pending.pod):
+        summary = say("{why} The template no longer asks for that.", why=finding.summary)
+        finding = replace(finding, summary=summary)
+    if not if_template_is_mended(pending):
+        return finding
     words = "{workload} has changed since this pod was made, and its present template, as written, would fit."
-    return replace(reading.finding, open_to_trials=True).with_evidence_first(
-        say(words, workload=pending.workload.label)
-    )
+    return replace(finding, open_to_trials=True).with_evidence_first(say(words, workload=pending.workload.label))
 
 
 def _read(pending: PendingPods, status: SchedulingStatus, replay: Replay) -> _Reading:

@@ -151,8 +151,9 @@ def _maker(what: Phrase, pending: PendingPods, source: ConfigSource) -> Trace | 
 
 
 def _may_make(pod: Pod, source: ConfigSource, snapshot: Snapshot) -> bool:
-    """Not if it is itself waiting for it."""
-    if not any(pod.mentions(source.name, container.name) for container in pod.spec.all_containers):
+    """Not if it only reads it, or is itself waiting for it."""
+    naming = [container.name for container in pod.spec.all_containers if pod.mentions(source.name, container.name)]
+    if not any(pod.mentions(verb, container) for container in naming for verb in ("create", "apply", "generate")):
         return False
     return not pod.node or missing_source(startup_failure(pod, snapshot).message) != source
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -179,15 +180,19 @@ class LabelMissing(Blocker):
         instead = self._replacement(state.nodes[context.at], pending, no_node_matches=no_node_matches)
         idea, cost = _what_relaxing_is(context, self.key, [self.value], no_node_matches=no_node_matches)
 
-        def change(spec: PodSpec) -> PodSpec:
+        def change(spec: PodSpec, added: Mapping[str, str]) -> PodSpec:
             kept = {key: value for key, value in spec.node_selector.items() if key != self.key}
-            return replace(spec, node_selector=kept | instead)
+            return replace(spec, node_selector={**kept, **added})
 
-        if instead:
-            text = say("select {new} instead of {old}", new=Code(show_selector(equalities(instead))), old=self._pair)
-        else:
-            text = say("drop {pair} from the node selector", pair=self._pair)
-        yield edit(idea, text, change, cost)
+        text = say("drop {pair} from the node selector", pair=self._pair)
+        drop = edit(idea, text, partial(change, added={}), cost)
+        if not instead:
+            yield drop
+            return
+        text = say("select {new} instead of {old}", new=Code(show_selector(equalities(instead))), old=self._pair)
+        step = edit(idea, text, partial(change, added=instead), cost)
+        # Other replicas may need other values, as when each has its disk in another zone.
+        yield step if idea == Idea.CORRECT else step._replace(deeper=lambda: [drop])
 
     def _replacement(self, node: Node, pending: PendingPods, *, no_node_matches: bool) -> dict[str, str]:
         """What to select instead: the node's value for this key, or this value under a key that is nearly the same."""
@@ -251,29 +256,36 @@ class TermsUnmet(Blocker):
         term, unmet = self._closest_term(node)
         if pending.pod.tied_to_node or not unmet or any(requirement.key in OS_LABELS for requirement in unmet):
             return
-        # A list of values is widened to take in the node's. Any other requirement is dropped.
-        widened: dict[Requirement, Requirement] = {}
-        parts = []
+        widened = {}
         for requirement in unmet:
             value = _existing_value(node, requirement.key, pending)
             if requirement.operator == "In" and value is not None:
                 widened[requirement] = replace(requirement, values=(*requirement.values, value))
-                parts.append(say("allow {pair}", pair=Code(f"{requirement.key}={value}")))
+        step = self._relaxing(context, term, unmet, widened)
+        if widened and step.idea != Idea.CORRECT:
+            step = step._replace(deeper=lambda: [self._relaxing(context, term, unmet, {})])
+        yield step
+
+    def _relaxing(
+        self, context: BlockerContext, term: NodeTerm, unmet: list[Requirement], widened: dict[Requirement, Requirement]
+    ) -> Proposal:
+        """What is not `widened` to take in the node's value is dropped."""
+        no_node_matches = self.nodes == context.state.all_nodes
+        parts, meanings = [], []
+        for requirement in unmet:
+            if requirement in widened:
+                parts.append(say("allow {pair}", pair=Code(f"{requirement.key}={widened[requirement].values[-1]}")))
             else:
                 parts.append(say("drop {rule}", rule=Code(str(requirement))))
+            asked = requirement.values if requirement in widened else ()
+            meanings.append(_what_relaxing_is(context, requirement.key, asked, no_node_matches=no_node_matches))
+        idea, cost = max(meanings, key=lambda meaning: meaning[0])
         relaxed = self._with_term(term, _relax(term, unmet, widened))
 
         def change(spec: PodSpec) -> PodSpec:
             return replace(spec, affinity=replace(spec.affinity or Affinity(), node_affinity=NodeAffinity(relaxed)))
 
-        no_node_matches = self.nodes == context.state.all_nodes
-        prices = []
-        for requirement in unmet:
-            asked = requirement.values if requirement in widened else ()
-            prices.append(_what_relaxing_is(context, requirement.key, asked, no_node_matches=no_node_matches))
-        idea, cost = max(prices, key=lambda price: price[0])
-        text = say("{changes} in the node affinity", changes=listing(parts, len(parts)))
-        yield edit(idea, text, change, cost)
+        return edit(idea, say("{changes} in the node affinity", changes=listing(parts, len(parts))), change, cost)
 
     def _with_term(self, old: NodeTerm, new: NodeTerm) -> NodeSelector | None:
         """An empty term would match no node, so the whole affinity goes instead."""

@@ -42,8 +42,10 @@ def lacking_secret(made):
 
 
 NAMES_IT = [container(args=["create", "--secret-name=web-tls"])]
+READS_IT = [container(command=["kubectl", "get", "secret", "web-tls"])]
 MAKERS = {
     "a Job whose arguments name it": ([pod("setup-x", owner="Job/setup", containers=NAMES_IT)], True),
+    "a Job that only reads it": ([pod("backup-x", owner="Job/backup", containers=READS_IT)], False),
     "a Job with a like name": ([pod("web-tls-create-x", "99", owner="Job/web-tls-create")], False),
     "a Job that waits for it too": (lacking_secret(placed("setup-x", owner="Job/setup", containers=NAMES_IT)), False),
     "a server that names it": ([pod("proxy-0", owner="StatefulSet/proxy", containers=NAMES_IT)], False),

@@ -88,6 +88,8 @@ def _too_full(context: BlockerContext, asked: Amount, node: str) -> Phrase:
     roomiest = state.roomiest(resource, context.candidates)
     most = state.free(roomiest, resource)
     total = state.free_room(resource).total(context.candidates)
+    if state.free(state.roomiest(resource, state.all_nodes), resource) > most:
+        node = _which_nodes(context, context.candidates)
     if most >= asked.value:
         words = "The only room for {asked}, on {best}, is promised to a pod of equal or higher priority."
     elif total >= asked.value:
