@@ -77,13 +77,6 @@ def exit_with(*, stuck: bool) -> NoReturn:
     raise typer.Exit(1 if stuck else 0)
 
 
-def finish(
-    answer: Answer, *, form: Format, snapshot: Snapshot, context: RenderContext, notes: Sequence[str]
-) -> NoReturn:
-    print_answer(answer, form=form, snapshot=snapshot, context=context, notes=notes)
-    exit_with(stuck=answer.stuck)
-
-
 def print_answer(
     answer: Answer, *, form: Format, snapshot: Snapshot, context: RenderContext, notes: Sequence[str]
 ) -> None:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any, NoReturn
 
-from bot.cli.output import Format, OutputOption, finish, refuse_damage, refuse_false_calm
+from bot.cli.output import Format, OutputOption, exit_with, print_answer, refuse_damage, refuse_false_calm
 from bot.cli.prometheus import PrometheusReading
 from bot.cli.sources import ClusterSource, FilesOption, KubeconfigOption, KubeContextOption, PrometheusOption
 from bot.commands import notes
@@ -74,7 +74,8 @@ def _report(question: ReportRequest, source: ClusterSource, form: Format, *, opt
     if is_about_all_pods and not answer.stuck:
         refuse_false_calm(snapshot)
     all_notes = [*option_notes, *notes.on_missing_metrics(question, snapshot, form)]
-    finish(answer, form=form, snapshot=snapshot, context=context, notes=all_notes)
+    print_answer(answer, form=form, snapshot=snapshot, context=context, notes=all_notes)
+    exit_with(stuck=answer.stuck)
 
 
 def _pods_wanted(

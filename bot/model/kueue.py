@@ -219,7 +219,6 @@ class ResourceGroup(Record):
 
 class PreemptionPolicies(Record):
     reclaim_within_cohort: str = "Never"
-    within_cluster_queue: str = "Never"
 
 
 class _WithResourceGroups(Record):

@@ -234,5 +234,5 @@ def ref(pod: Pod) -> Ref:
     return Ref("Pod", pod.namespace, pod.name)
 
 
-def refs(pods: Iterable[Pod], most: int = 3) -> Listing:
-    return listing(map(ref, pods), most)
+def refs(pods: Iterable[Pod]) -> Listing:
+    return listing(map(ref, pods))

@@ -46,11 +46,11 @@ def blocked(summary: Phrase, *proposals: Proposal, evidence: Iterable[Phrase] = 
     return Finding(Cause.QUEUE_BLOCKED, summary, tuple(evidence), proposals)
 
 
-def whole_queue_blocked(name: str, headline: Phrase, *proposals: Proposal, evidence: Iterable[Phrase] = ()) -> Finding:
+def whole_queue_blocked(name: str, headline: Phrase, *proposals: Proposal) -> Finding:
     """For a fault that holds up all that is in a queue, whoever's it is."""
     summary = say("{headline}.", headline=capitalised(headline))
     root_cause = RootCause(RootKind.QUEUE, headline, subject=name)
-    return Finding(Cause.QUEUE_BLOCKED, summary, tuple(evidence), proposals, root_cause=root_cause)
+    return Finding(Cause.QUEUE_BLOCKED, summary, proposals=proposals, root_cause=root_cause)
 
 
 def on_object(verb: str, kind: AnyKind, item: Object, *arguments: str) -> Command:
