@@ -135,8 +135,7 @@ def _untolerated(spec: PodSpec, node: Node) -> Taint | None:
 
 def is_meant_for(program: Program, node: Node) -> bool:
     spec = program.spec
-    terms = spec.node_affinity.node_selector_terms if spec.node_affinity else ()
-    by_affinity = not terms or any(selects(term.match_expressions, node.labels) for term in terms)
+    by_affinity = not spec.node_terms or any(selects(term.match_expressions, node.labels) for term in spec.node_terms)
     return by_affinity and selects(equalities(spec.node_selector), node.labels)
 
 

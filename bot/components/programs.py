@@ -108,7 +108,7 @@ def _program_of(shape: Shape) -> tuple[str, str] | None:
 
 
 def _pinned_to(pod: Pod) -> str:
-    for term in pod.spec.node_affinity.node_selector_terms if pod.spec.node_affinity else ():
+    for term in pod.spec.node_terms:
         for requirement in term.match_fields:
             if requirement.key == NAME_FIELD and requirement.values:
                 return requirement.values[0]

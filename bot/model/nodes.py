@@ -170,6 +170,10 @@ class Node(Object):
         return None
 
     @property
+    def pool_name(self) -> str:
+        return self.pool.name if self.pool else ""
+
+    @property
     def serverless(self) -> Serverless | None:
         return next((kind for kind in SERVERLESS if self.labels.get(kind.key) == kind.value), None)
 

@@ -6,7 +6,7 @@ from msgspec import field
 
 from bot.model.meta import Condition, Labels, Meta, Record
 from bot.model.quantity import Quantity, parse
-from bot.model.selectors import LabelSelector, NodeSelector
+from bot.model.selectors import LabelSelector, NodeSelector, NodeTerm
 from bot.model.taints import Toleration
 
 REQUIRED, PREFERRED = (
@@ -172,6 +172,11 @@ class PodSpec(Record):
     @property
     def node_affinity(self) -> NodeSelector | None:
         return self.affinity.node_affinity.required if self.affinity and self.affinity.node_affinity else None
+
+    @property
+    def node_terms(self) -> tuple[NodeTerm, ...]:
+        """Those of its required node affinity."""
+        return self.node_affinity.node_selector_terms if self.node_affinity else ()
 
     @property
     def required_affinity(self) -> tuple[PodTerm, ...]:

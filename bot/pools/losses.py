@@ -54,10 +54,10 @@ def _losses(snapshot: Snapshot) -> Iterator[Loss]:
     departures: dict[str, list[tuple[datetime, Node]]] = {}
     for gone in snapshot.gone_nodes.values():
         node = gone.as_node()
-        departures.setdefault(_pool_name(node), []).append((gone.at, node))
+        departures.setdefault(node.pool_name, []).append((gone.at, node))
     present: dict[str, list[Node]] = {}
     for node in snapshot.nodes:
-        present.setdefault(_pool_name(node), []).append(node)
+        present.setdefault(node.pool_name, []).append(node)
 
     for pool, went in departures.items():
         last = max(at for at, _ in went)
@@ -73,10 +73,6 @@ def _losses(snapshot: Snapshot) -> Iterator[Loss]:
         joined = [node for node in left if node.name not in came_back and _joined_after(node, since)]
         if len(nodes) > len(joined):
             yield Loss(pool, nodes, count=len(nodes) - len(joined), left=len(left), at=last, snapshot=snapshot)
-
-
-def _pool_name(node: Node) -> str:
-    return node.pool.name if node.pool else ""
 
 
 def _joined_after(node: Node, moment: datetime) -> bool:

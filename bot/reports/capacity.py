@@ -115,7 +115,7 @@ class CapacityReport:
         )
 
     def _pool_of(self, node: Node) -> str:
-        name = node.pool.name if node.pool else ""
+        name = node.pool_name
         return name if name not in node.name and self._has_several_pools else ""
 
     @cached_property

@@ -33,7 +33,7 @@ class Entry(NamedTuple):
 
     @property
     def pool(self) -> str:
-        return self.node.pool.name if self.node.pool else ""
+        return self.node.pool_name
 
     @property
     def worker(self) -> bool:

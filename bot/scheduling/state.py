@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 
 from bot.model import kinds
+from bot.model.causes import Cause
 from bot.model.csi import VolumeAttachment
 from bot.model.nodes import ALL_POOL_LABELS, Node
 from bot.model.pods import Pod, ResolvedTerm, Shape, Tag
@@ -163,6 +164,10 @@ class SchedulerState(ABC):
     def served_by_devices(self, resource: str) -> NodeSet:
         """Nodes on which an extended resource is not counted, since the scheduler claims devices for it."""
         return self.smaller_than(resource, 1) if class_serving(resource, self.snapshot) else 0
+
+    @property
+    def tainted_as_down(self) -> NodeSet:
+        return union(nodes for taint, nodes in self.taints.items() if taint.cause == Cause.NODE_NOT_READY)
 
     def pool_of(self, at: int) -> NodeSet:
         """The nodes of the same pool. Those that name no pool count as one."""

@@ -170,8 +170,7 @@ def _unmet_requirement(spec: PodSpec, labels: Labels) -> Requirement | None:
     """Only the keys that the flavor has are compared."""
     if unmet := _first_unmet(equalities(spec.node_selector), labels):
         return unmet
-    terms = spec.node_affinity.node_selector_terms if spec.node_affinity else ()
-    by_term = [_first_unmet(term.match_expressions, labels) for term in terms]
+    by_term = [_first_unmet(term.match_expressions, labels) for term in spec.node_terms]
     return by_term[0] if by_term and all(by_term) else None
 
 

@@ -59,7 +59,7 @@ def matching_nodes(spec: PodSpec, state: SchedulerState) -> NodeSet:
 
 
 def selects_by(spec: PodSpec, key: str) -> bool:
-    for term in _terms(spec):
+    for term in spec.node_terms:
         if any(requirement.key == key for requirement in term.match_expressions):
             return True
     return key in spec.node_selector
@@ -67,19 +67,15 @@ def selects_by(spec: PodSpec, key: str) -> bool:
 
 def pinned_to(spec: PodSpec) -> set[str] | None:
     """The node names that the affinity allows, if every term lists some."""
-    if not _terms(spec):
+    if not spec.node_terms:
         return None
     names: set[str] = set()
-    for term in _terms(spec):
+    for term in spec.node_terms:
         lists = [set(field.values) for field in term.match_fields if field.key == NAME_FIELD and field.operator == "In"]
         if not lists:
             return None
         names |= set.intersection(*lists)
     return names
-
-
-def _terms(spec: PodSpec) -> tuple[NodeTerm, ...]:
-    return spec.node_affinity.node_selector_terms if spec.node_affinity else ()
 
 
 def _outside_pin(spec: PodSpec, state: SchedulerState) -> NodeSet:

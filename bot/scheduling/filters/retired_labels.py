@@ -18,7 +18,7 @@ from bot.scheduling.state import SchedulerState
 def retired_keys(spec: PodSpec, state: SchedulerState) -> list[str]:
     """Those that the pod asks for, and that no node has."""
     keys = list(spec.node_selector)
-    for term in spec.node_affinity.node_selector_terms if spec.node_affinity else ():
+    for term in spec.node_terms:
         keys += [requirement.key for requirement in term.match_expressions if not requirement.accepts(None)]
     return [key for key in dict.fromkeys(keys) if key in RETIRED_LABELS and not state.having(key)]
 
@@ -31,7 +31,7 @@ def with_successors(spec: PodSpec, keys: list[str]) -> PodSpec:
     if spec.affinity is None or spec.node_affinity is None:
         return spec
     terms = []
-    for term in spec.node_affinity.node_selector_terms:
+    for term in spec.node_terms:
         expressions = tuple(replace(rule, key=successor(rule.key)) for rule in term.match_expressions)
         terms.append(NodeTerm(expressions, term.match_fields))
     return replace(spec, affinity=replace(spec.affinity, node_affinity=NodeAffinity(NodeSelector(tuple(terms)))))

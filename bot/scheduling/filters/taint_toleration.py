@@ -84,18 +84,14 @@ def failed_nodes(state: SchedulerState, node: str) -> RootCause:
     """The outage that this node is part of: that of every node, or of its whole zone, or else of its pool."""
     at = state.position(node)
     assert at is not None
-    down = (
-        state.down
-        | 1 << at
-        | union(nodes for taint, nodes in state.taints.items() if taint.cause == Cause.NODE_NOT_READY)
-    )
-    zone, pool = state.domain_of(at, ZONE), state.nodes[at].pool
+    down = state.down | state.tainted_as_down | 1 << at
+    zone = state.domain_of(at, ZONE)
     if not state.all_nodes & ~state.control_plane & ~down:
         subject = ""
     elif zone and not zone & ~down:
         subject, down = state.nodes[at].labels[ZONE], zone
     else:
-        subject, down = pool.name if pool else "", down & state.pool_of(at)
+        subject, down = state.nodes[at].pool_name, down & state.pool_of(at)
     return RootCause(RootKind.NODES_NOT_READY, _outage(state, down), subject=subject)
 
 

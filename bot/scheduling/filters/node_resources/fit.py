@@ -66,8 +66,8 @@ def _shortages(state: SchedulerState, resource: str, asked: int, short: NodeSet)
 def _down_with_device(state: SchedulerState, resource: str, without: NodeSet) -> NodeSet:
     if not without:
         return 0
-    down = union(nodes for taint, nodes in state.taints.items() if taint.cause == Cause.NODE_NOT_READY)
-    return union(1 << at for at in positions(without & down) if resource in state.nodes[at].allocatable)
+    down = without & state.tainted_as_down
+    return union(1 << at for at in positions(down) if resource in state.nodes[at].allocatable)
 
 
 @dataclass(eq=False)
