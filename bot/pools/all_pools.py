@@ -56,7 +56,11 @@ class Pools:
     def autoscaled_named(self, name: str) -> Pool | None:
         return next((pool for pool in self.autoscaled if pool.name == name), None)
 
-    def labelled(self) -> Iterator[Pool]:
+    @property
+    def all(self) -> list[Pool]:
+        return [*self.autoscaled, *self._labelled()]
+
+    def _labelled(self) -> Iterator[Pool]:
         """The other pools: nodes that share a pool label."""
         rest = self.by_hand
         for key in ALL_POOL_LABELS:

@@ -51,6 +51,11 @@ class PoolLimit(NamedTuple):
     def left(self) -> int:
         return self.most - self.used
 
+    @property
+    def room(self) -> int:
+        """A pool that is over its limit has none."""
+        return max(0, self.left)
+
 
 class Ceiling(NamedTuple):
     """The most that any new node would have of one resource, and what sets that."""

@@ -16,6 +16,7 @@ from bot.model.quantity import CPU, EPHEMERAL, MEMORY, PODS, Amounts, add_to
 from bot.model.selectors import Selector, selects
 from bot.model.snapshot import Snapshot
 from bot.reports.devices import DriverDevices, claimed_devices
+from bot.reports.headroom import pods_on
 from bot.reports.node_columns import NodeColumns
 from bot.reports.queues import QueueRow, queue_rows
 
@@ -171,7 +172,7 @@ class CapacityReport:
             return []
         key = keys[0]
         if key in _POD_KEYS:
-            return self._group_pods(self._pods_on(nodes), keys)
+            return self._group_pods(pods_on(self.snapshot, nodes, self.options.namespace), keys)
         rows = []
         for name, members in _grouped(nodes, lambda node: _node_group_name(node, key)):
             figures = self._figures_of_nodes(members)
@@ -210,16 +211,6 @@ class CapacityReport:
         node = self.snapshot.node(namespace_or_node)
         return _node_group_name(node, key) if node else ""
 
-    def _pods_on(self, nodes: Iterable[Node]) -> list[Pod]:
-        """Only those of the namespace that was asked about, if one was."""
-        pods: list[Pod] = []
-        for node in nodes:
-            pods += self.snapshot.by_node.get(node.name, ())
-        namespace = self.options.namespace
-        if namespace:
-            return [pod for pod in pods if pod.namespace == namespace]
-        return pods
-
     def _figures_of_pods(self, pods: list[Pod]) -> dict[str, Figures]:
         totals = Totals.of(pods)
         used = self._used_by_pods(pods)
@@ -239,7 +230,8 @@ class CapacityReport:
 
     def _figures_in(self, columns: NodeColumns) -> dict[str, Figures]:
         """Asking about a namespace narrows requests, limits and use. What is free always allows for every pod."""
-        narrowed = self._figures_of_pods(self._pods_on(columns.nodes)) if self.options.namespace else None
+        namespace = self.options.namespace
+        narrowed = self._figures_of_pods(pods_on(self.snapshot, columns.nodes, namespace)) if namespace else None
         used = self._used_on_nodes(columns.nodes)
         figures = {}
         for resource in self.resources:

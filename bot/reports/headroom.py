@@ -1,7 +1,7 @@
 """What an ordinary pod can still get, what fragmentation strands, and who reserves most and uses least."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from heapq import nlargest
 from operator import attrgetter
@@ -193,8 +193,11 @@ def _use_of(workload: Workload, pods: list[Pod], snapshot: Snapshot) -> Iterator
             yield Idle(workload, resource, requested=requested, used=used, peak=peak)
 
 
-def pods_on(snapshot: Snapshot, nodes: Collection[Node], namespace: str) -> Iterator[Pod]:
+def pods_on(snapshot: Snapshot, nodes: Iterable[Node], namespace: str) -> list[Pod]:
+    """Only those of the namespace that was asked about, if one was."""
+    pods: list[Pod] = []
     for node in nodes:
-        for pod in snapshot.by_node.get(node.name, ()):
-            if not namespace or pod.namespace == namespace:
-                yield pod
+        pods += snapshot.by_node.get(node.name, ())
+    if namespace:
+        return [pod for pod in pods if pod.namespace == namespace]
+    return pods

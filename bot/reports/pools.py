@@ -9,23 +9,12 @@ from bot.model.nodes import Node
 from bot.model.quantity import CPU, MEMORY, PODS, Amounts
 from bot.model.text import Phrase
 from bot.pools.all_pools import Pools
-from bot.pools.pool import Pool
+from bot.pools.pool import Pool, PoolLimit
 from bot.reports.node_columns import NodeColumns
 from bot.scheduling.node_sets import positions, union
 
 # Besides a PoolReason, which here holds for the pool as a whole.
 OtherState = Literal["fixed", "unknown", "autoscaler-down"]
-
-
-@dataclass(frozen=True)
-class LimitRow:
-    resource: str
-    used: int
-    most: int
-
-    @property
-    def room(self) -> int:
-        return max(0, self.most - self.used)
 
 
 @dataclass(frozen=True)
@@ -35,7 +24,7 @@ class PoolRow:
     autoscaler: str  # empty if it has none
     nodes: int
     ready: int
-    limits: tuple[LimitRow, ...]
+    limits: tuple[PoolLimit, ...]
     state: PoolReason | OtherState
     why: Phrase | None = None  # a clause, if it is unwell
 
@@ -49,7 +38,7 @@ class PoolRoom:
 
 def pool_rows(pools: Pools, only: Iterable[Node] | None = None) -> list[PoolRow]:
     """Those that are unwell come first. With `only`, just the pools of those nodes."""
-    chosen = [*pools.autoscaled, *pools.labelled()]
+    chosen = pools.all
     if only is not None:
         nodes = union(pools.state.named(node.name) for node in only)
         chosen = [pool for pool in chosen if pool.nodes & nodes]
@@ -59,12 +48,12 @@ def pool_rows(pools: Pools, only: Iterable[Node] | None = None) -> list[PoolRow]
 
 def pool_rooms(pools: Pools) -> list[PoolRoom]:
     """In the order of `pool_rows`."""
-    rooms = [PoolRoom(_row(pool, pools), *_room(pool, pools)) for pool in (*pools.autoscaled, *pools.labelled())]
+    rooms = [PoolRoom(_row(pool, pools), *_room(pool, pools)) for pool in pools.all]
     return sorted(rooms, key=lambda room: _unwell_first(room.row))
 
 
 def nodes_in_no_pool(pools: Pools) -> list[Node]:
-    in_a_pool = union(pool.nodes for pool in (*pools.autoscaled, *pools.labelled()))
+    in_a_pool = union(pool.nodes for pool in pools.all)
     return [pools.state.nodes[at] for at in positions(pools.state.all_nodes & ~in_a_pool)]
 
 
@@ -94,7 +83,7 @@ def _row(pool: Pool, pools: Pools) -> PoolRow:
         autoscaler=pool.autoscaler.title.removeprefix("the ") if pool.autoscaler else "",
         nodes=pool.nodes.bit_count() + pool.unmatched_nodes,
         ready=(pool.nodes & ~pools.state.down).bit_count() + pool.unmatched_nodes,
-        limits=tuple(LimitRow(*limit) for limit in pool.limits),
+        limits=pool.limits,
         state=state,
         why=why,
     )
