@@ -7,7 +7,7 @@ from bot.cli.sources import ClusterSource
 from bot.cluster.decode import Decoded
 from bot.commands.notes import on_missing_prometheus
 from bot.commands.past_use import wanted_by, wanted_in_advance
-from bot.commands.requests import ReportRequest
+from bot.commands.questions import Question
 from bot.config.prometheus import PrometheusSource, prometheus_sources, source_of
 from bot.config.settings import ClusterEntry, Settings
 from bot.config.values import as_prometheus_url
@@ -46,7 +46,7 @@ def workloads_in(manifest: Iterable[Decoded]) -> list[Workload]:
 class PrometheusReading:
     """Make it before the cluster is read. Without a Prometheus, it does nothing."""
 
-    def __init__(self, settings: Settings, cluster: ClusterSource, subject: ReportRequest | list[Workload]) -> None:
+    def __init__(self, settings: Settings, cluster: ClusterSource, subject: Question | list[Workload]) -> None:
         """The subject is a question, or the workloads of a manifest."""
         self._settings = settings
         self._subject = subject

@@ -12,8 +12,7 @@ from bot.commands import notes
 from bot.commands.grammar import has_help_option
 from bot.commands.parser import GrammarCommand, build_command, given_options
 from bot.commands.pods_needed import pods_needed
-from bot.commands.questions import Disruptions, Explain, WhatIf
-from bot.commands.requests import ReportRequest
+from bot.commands.questions import Disruptions, Explain, Question, WhatIf, usage_wanted
 from bot.config.load import load_settings
 from bot.config.settings import Settings
 from bot.diagnosis.stuck_workloads import StuckWorkloads
@@ -48,7 +47,7 @@ class ReportCommand(GrammarCommand):
 
     def invoke(self, ctx: Any) -> NoReturn:
         question = self.request(ctx)
-        assert isinstance(question, ReportRequest)
+        assert isinstance(question, Question)
         source = ClusterSource(
             ctx.params["files"], ctx.params["kubeconfig"], ctx.params["context"], ctx.params["prometheus_url"]
         )
@@ -56,11 +55,11 @@ class ReportCommand(GrammarCommand):
         _report(question, source, form, option_notes=notes.on_options(question, given_options(ctx), form))
 
 
-def _report(question: ReportRequest, source: ClusterSource, form: Format, *, option_notes: list[str]) -> NoReturn:
+def _report(question: Question, source: ClusterSource, form: Format, *, option_notes: list[str]) -> NoReturn:
     settings = load_settings()
     prometheus = PrometheusReading(settings, source, question)
     pods = partial(_pods_wanted, question, settings, prometheus) if isinstance(question, Explain) else None
-    builder, now = source.read(settings, _fallback_namespace(question), question.usage_wanted, pods)
+    builder, now = source.read(settings, _fallback_namespace(question), partial(usage_wanted, question), pods)
     option_notes += prometheus.add_to(builder, now)
     snapshot = builder.publish()
     context = RenderContext(now, cluster=settings.cluster_name, runbooks=settings.runbooks)
@@ -86,7 +85,7 @@ def _pods_wanted(
     return pods_needed(question.target, StuckWorkloads(snapshot, now, settings.group_labels), RenderContext(now), done)
 
 
-def _fallback_namespace(question: ReportRequest) -> str:
+def _fallback_namespace(question: Question) -> str:
     """The namespace to read if the whole cluster is forbidden. The other reports need the nodes, so they have none."""
     if isinstance(question, Explain):
         return question.target.namespace

@@ -11,8 +11,8 @@ from typing import Annotated, TypeVar
 
 import typer
 
-from bot.commands.questions import Capacity, DaemonSets, Disruptions, Explain, Nodes, WhatIf
-from bot.commands.requests import AddMute, History, ListMutes, ReportRequest, Request, ShowDigest, Unmute
+from bot.commands.questions import Capacity, DaemonSets, Disruptions, Explain, Nodes, Question, WhatIf
+from bot.commands.requests import AddMute, History, ListMutes, Request, ShowDigest, Unmute
 from bot.commands.targets import Target
 from bot.model.duration import parse_duration
 from bot.model.errors import UsageError
@@ -198,7 +198,7 @@ def unmute(
     return Unmute(_target_or_all(target, namespace))
 
 
-REPORTS: tuple[Callable[..., ReportRequest], ...] = (explain, capacity, nodes, daemonsets, disruptions, what_if)
+REPORTS: tuple[Callable[..., Question], ...] = (explain, capacity, nodes, daemonsets, disruptions, what_if)
 # These need the records of the running bot.
 SLACK_ONLY: tuple[Callable[..., Request], ...] = (history, digest, mute, unmute)
 # The terminal defines these itself. Slack knows their names so that it can say where they work.

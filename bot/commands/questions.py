@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Any, Protocol
+from typing import Any
 
 from bot.commands.node_targets import outage_of
 from bot.commands.targets import Resolved, Target, resolve
@@ -48,13 +48,6 @@ class Answer:
     workloads: Sequence[StuckWorkload] = ()  # that `explain` found, the worst first
 
 
-class Question(Protocol):
-    def usage_wanted(self, snapshot: Snapshot) -> Sequence[str] | None:
-        """The namespaces whose pods' metrics would help, or None for all. The nodes' metrics are always read too."""
-
-    def answer(self, stuck_workloads: StuckWorkloads, context: RenderContext) -> Answer: ...
-
-
 _MOST_NOT_STUCK = 10
 _HOW_TO_BRING_INTO_VIEW = {
     Availability.NOT_IN_DUMP: "add them to the dump",
@@ -78,9 +71,6 @@ class Explain:
     details: bool = False
     among: frozenset[Workload] | None = None  # as in the thread of an alert group
     on_record: Callable[[Sequence[Workload]], OnRecord] = lambda _: OnRecord()
-
-    def usage_wanted(self, snapshot: Snapshot) -> Sequence[str]:
-        return snapshot.namespaces_with_unscheduled_pods()
 
     def answer(self, stuck_workloads: StuckWorkloads, context: RenderContext) -> Answer:
         stuck_workloads = stuck_workloads.including(self.target.name)
@@ -193,9 +183,6 @@ class _PoolsSection:
 class Capacity:
     options: capacity.Options = field(default_factory=capacity.Options)
 
-    def usage_wanted(self, snapshot: Snapshot) -> Sequence[str] | None:
-        return None if self.options.usage else ()
-
     def answer(self, stuck_workloads: StuckWorkloads, context: RenderContext) -> Answer:
         snapshot = stuck_workloads.snapshot
         options = self.options
@@ -226,9 +213,6 @@ class Nodes:
     selector: Selector = ()
     load_period: timedelta = DEFAULT_LOAD_PERIOD
 
-    def usage_wanted(self, snapshot: Snapshot) -> Sequence[str]:
-        return ()
-
     def answer(self, stuck_workloads: StuckWorkloads, context: RenderContext) -> Answer:
         need(stuck_workloads.snapshot, kinds.NODE)
         entries = nodes.inventory(stuck_workloads.snapshot, self.selector, context.now, self.load_period)
@@ -247,9 +231,6 @@ class Nodes:
 @dataclass(frozen=True)
 class DaemonSets:
     namespace: str = ""
-
-    def usage_wanted(self, snapshot: Snapshot) -> Sequence[str]:
-        return ()
 
     def answer(self, stuck_workloads: StuckWorkloads, context: RenderContext) -> Answer:
         snapshot = stuck_workloads.snapshot
@@ -272,9 +253,6 @@ class Disruptions:
     namespace: str = ""
     since: timedelta | None = None
     recorded: Sequence[Disruption] = ()
-
-    def usage_wanted(self, snapshot: Snapshot) -> Sequence[str]:
-        return ()
 
     def answer(self, stuck_workloads: StuckWorkloads, context: RenderContext) -> Answer:
         if not stuck_workloads.snapshot.knows(kinds.EVENT):
@@ -299,9 +277,6 @@ class WhatIf:
     is_drain: bool = False
     pause: Pause = never_pause
 
-    def usage_wanted(self, snapshot: Snapshot) -> Sequence[str]:
-        return ()
-
     def answer(self, stuck_workloads: StuckWorkloads, context: RenderContext) -> Answer:
         need(stuck_workloads.snapshot, kinds.NODE, kinds.POD)
         outage = outage_of(self.targets, stuck_workloads.index, is_drain=self.is_drain)
@@ -312,6 +287,18 @@ class WhatIf:
             csv_table=lambda: what_if_view.csv_table(found, context),
             stuck=bool(found.stuck or found.blocked_by or found.unreachable),
         )
+
+
+Question = Explain | Capacity | Nodes | DaemonSets | Disruptions | WhatIf
+
+
+def usage_wanted(question: Question, snapshot: Snapshot) -> Sequence[str] | None:
+    """The namespaces whose pods' metrics would help, or None for all. The nodes' metrics are always read too."""
+    if isinstance(question, Explain):
+        return snapshot.namespaces_with_unscheduled_pods()
+    if isinstance(question, Capacity) and question.options.usage:
+        return None
+    return ()
 
 
 def _check_namespace(namespace: str, stuck_workloads: StuckWorkloads, context: RenderContext) -> None:

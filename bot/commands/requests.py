@@ -4,7 +4,7 @@ from collections.abc import Set
 from dataclasses import dataclass
 from datetime import timedelta
 
-from bot.commands.questions import Capacity, DaemonSets, Disruptions, Explain, Nodes, WhatIf
+from bot.commands.questions import Question
 from bot.commands.targets import Target
 from bot.model.workloads import Workload
 
@@ -42,6 +42,5 @@ class Unmute:
     target: Target
 
 
-ReportRequest = Explain | Capacity | Nodes | DaemonSets | Disruptions | WhatIf
 MuteRequest = ListMutes | AddMute | Unmute
-Request = ReportRequest | MuteRequest | History | ShowDigest | Help
+Request = Question | MuteRequest | History | ShowDigest | Help

@@ -7,8 +7,8 @@ from functools import partial
 
 from bot.commands.notes import on_missing_prometheus
 from bot.commands.past_use import wanted_by
-from bot.commands.questions import Disruptions, Explain, Nodes, Question, WhatIf
-from bot.commands.requests import AddMute, History, MuteRequest, ReportRequest, Unmute
+from bot.commands.questions import Disruptions, Explain, Nodes, Question, WhatIf, usage_wanted
+from bot.commands.requests import AddMute, History, MuteRequest, Unmute
 from bot.commands.targets import Names, Target, names_among
 from bot.diagnosis.recent import Borrower
 from bot.diagnosis.stuck_workloads import StuckWorkload
@@ -61,7 +61,7 @@ class ClusterAnswers:
         self._context = requester.context
         self._prometheus_note = ""
 
-    def answer(self, request: ReportRequest | MuteRequest | History) -> ClusterAnswer:
+    def answer(self, request: Question | MuteRequest | History) -> ClusterAnswer:
         if isinstance(request, MuteRequest):
             return self._about_mutes(request)
         if isinstance(request, History):
@@ -85,7 +85,7 @@ class ClusterAnswers:
     def want_metrics(self, question: Question, *, seconds_spent: float) -> None:
         """It waits for what is left of the question's patience, which all clusters share."""
         self._want_past_use(question, seconds_spent)
-        namespaces = question.usage_wanted(self.cluster.snapshot())
+        namespaces = usage_wanted(question, self.cluster.snapshot())
         if namespaces:
             patience: float = _WAIT_TO_REFINE
         elif namespaces is None:  # those of every namespace, as for `capacity -u`

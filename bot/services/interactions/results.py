@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from bot.commands import grammar, slash
 from bot.commands.questions import Explain, Question
-from bot.commands.requests import History, MuteRequest, ReportRequest
+from bot.commands.requests import History, MuteRequest
 from bot.commands.targets import NoSuchTarget, Target
 from bot.diagnosis.stuck_workloads import StuckWorkload
 from bot.model.errors import StoreError, UsageError
@@ -36,14 +36,14 @@ class Answered(NamedTuple):
 class Results:
     """A cluster that cannot answer holds up no other, and becomes a note."""
 
-    def __init__(self, clusters: Sequence[ClusterAnswers], request: ReportRequest | MuteRequest | History) -> None:
+    def __init__(self, clusters: Sequence[ClusterAnswers], request: Question | MuteRequest | History) -> None:
         self._clusters = clusters
         self._request = request
         self.answers: dict[ClusterAnswers, ClusterAnswer] = {}
         self._not_found: dict[ClusterAnswers, NoSuchTarget] = {}
         self._failures: dict[ClusterAnswers, str] = {}
         self._bugs: list[Part] = []
-        if isinstance(request, ReportRequest):
+        if isinstance(request, Question):
             self._wait_for_metrics(request)
         self._ask_each()
         if isinstance(request, Explain) and not self.answers:
