@@ -51,7 +51,7 @@ class TerminalChat:
 
     def ask(self, interactions: Interactions, channel: str, command: str, line: str) -> None:
         text = line.strip().removeprefix(command).strip()
-        reply = interactions.command(text, Origin("you", channel))
+        reply = interactions.command(text, Origin("you", channel)).finished()
         self.show(f"{command} {text}".strip(), reply.page, reply.context)
 
     def prompt(self, interactions: Interactions, channel: str, command: str) -> None:

@@ -43,7 +43,7 @@ class _Click:
             self._answering.at_once(self._open_modal)
 
     def _reply(self) -> Reply:
-        return self._interactions.click(self._action_id, self._value, self._origin, may_defer=True)
+        return self._interactions.click(self._action_id, self._value, self._origin)
 
     def _answer_in_channel(self) -> None:
         """A button in a thread's reply is answered in that thread."""

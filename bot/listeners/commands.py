@@ -29,4 +29,4 @@ def _answer(body: dict[str, Any], answering: Answering) -> None:
     def send(reply: Reply) -> None:
         responses.respond(body["response_url"], reply.page, reply.context, public=reply.public)
 
-    answering.deliver(answering.interactions.command(body.get("text", ""), origin, may_defer=True), send)
+    answering.deliver(answering.interactions.command(body.get("text", ""), origin), send)

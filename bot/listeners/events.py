@@ -69,7 +69,7 @@ def _answer_mention(body: dict[str, Any], answering: Answering) -> None:
         post = partial(responses.reply, answering.chat, reply.page, reply.context, channel=origin.channel_id)
         patiently(partial(post, thread=thread or event["ts"], only_for="" if reply.public else origin.user))
 
-    for reply in answering.interactions.mention(_text(event), origin, thread=thread, may_defer=True):
+    for reply in answering.interactions.mention(_text(event), origin, thread=thread):
         answering.deliver(reply, send)
 
 
@@ -82,4 +82,4 @@ def _answer_direct_message(body: dict[str, Any], answering: Answering) -> None:
         post = partial(responses.reply, answering.chat, reply.page, reply.context, channel=origin.channel_id)
         patiently(partial(post, thread=event.get("thread_ts", "")))
 
-    answering.deliver(answering.interactions.command(_text(event), origin, may_defer=True), send)
+    answering.deliver(answering.interactions.command(_text(event), origin), send)

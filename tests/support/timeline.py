@@ -248,7 +248,7 @@ class Timeline(ScriptedCluster):
         return [post for post in self.chat.all if post.thread]
 
     def answer(self, text, channel="CALERTS", name="", *, user="UASKER"):
-        reply = self.services.interactions.command(text, Origin(user, channel, name))
+        reply = self.services.interactions.command(text, Origin(user, channel, name)).finished()
         return rendered(reply.page, reply.context)
 
     def ask(self, text, channel="CALERTS", name="", **who):
@@ -256,7 +256,8 @@ class Timeline(ScriptedCluster):
 
     def _reply_to_button(self, payload, label, channel, *, user="UCLICKER", team=""):
         button = buttons_of(payload)[label]
-        return self.services.interactions.click(button["action_id"], button["value"], Origin(user, channel, team=team))
+        origin = Origin(user, channel, team=team)
+        return self.services.interactions.click(button["action_id"], button["value"], origin).finished()
 
     def press(self, payload, label, channel="CALERTS"):
         reply = self._reply_to_button(payload, label, channel)
@@ -275,7 +276,8 @@ class Timeline(ScriptedCluster):
     def mention(self, text, channel="CALERTS", *, thread="", user="UASKER"):
         """What everyone reads, and what only the asker does."""
         texts = {True: "", False: ""}
-        for reply in self.services.interactions.mention(text, Origin(user, channel), thread=thread):
+        for first in self.services.interactions.mention(text, Origin(user, channel), thread=thread):
+            reply = first.finished()
             texts[reply.public] += text_of(rendered(reply.page, reply.context))
         return texts[True], texts[False]
 

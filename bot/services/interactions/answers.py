@@ -30,6 +30,10 @@ class Reply(NamedTuple):
     # For a heavy question, this makes the answer, and `page` only says that it takes a while.
     finish: Callable[[], "Reply"] | None = None
 
+    def finished(self) -> "Reply":
+        """For a caller that can wait."""
+        return self.finish() if self.finish else self
+
     def saying(self, line: Fact) -> "Reply":
         """To the same readers."""
         return Reply(help_view.plain_answer(line), self.context, public=self.public)

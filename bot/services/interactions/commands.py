@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 class Interactions:
-    """With `may_defer`, a heavy question is only read and checked, and the caller is left its Reply's `finish`."""
+    """A heavy question is only read and checked, and the caller is left its Reply's `finish`."""
 
     def __init__(self, fleet: Fleet, directory: Directory, *, digests: Digests, links: ThreadLinks) -> None:
         self._fleet = fleet
@@ -47,11 +47,11 @@ class Interactions:
             return False
         return self._seen_events.is_new(event_id)
 
-    def command(self, text: str, origin: Origin, *, may_defer: bool = False) -> Reply:
+    def command(self, text: str, origin: Origin) -> Reply:
         """A slash command, or a direct message."""
-        return self._reply(origin, lambda: self._for_asker(origin).answer(text), may_defer=may_defer)
+        return self._reply(origin, lambda: self._for_asker(origin).answer(text))
 
-    def mention(self, text: str, origin: Origin, *, thread: str, may_defer: bool = False) -> list[Reply]:
+    def mention(self, text: str, origin: Origin, *, thread: str) -> list[Reply]:
         """Everyone reads the answer. In a channel that may see nothing, they read only that the asker got one."""
 
         def in_thread(answers: CommandAnswers) -> Reply:
@@ -63,11 +63,11 @@ class Interactions:
         except NoAccess:
             notice = self.plain(help_view.ANSWERED_PRIVATELY)._replace(public=True)
             for_asker = partial(self._for_asker, origin, may_share=False)
-            return [notice, self._reply(origin, lambda: in_thread(for_asker()), may_defer=may_defer)]
-        reply = self._reply(origin, lambda: in_thread(self._answers(grant, Readers.THREAD)), may_defer=may_defer)
+            return [notice, self._reply(origin, lambda: in_thread(for_asker()))]
+        reply = self._reply(origin, lambda: in_thread(self._answers(grant, Readers.THREAD)))
         return [reply._replace(public=True)]
 
-    def click(self, action_id: str, value: str, origin: Origin, *, may_defer: bool = False) -> Reply:
+    def click(self, action_id: str, value: str, origin: Origin) -> Reply:
         def work() -> Reply:
             press = buttons.decode(action_id, value)
             if press.action == Action.SHARE:
@@ -76,7 +76,7 @@ class Interactions:
                 answers = self._for_asker(origin, cluster=press.cluster)
             return carry_out(press, answers)
 
-        return self._reply(origin, work, may_defer=may_defer)
+        return self._reply(origin, work)
 
     def home(self, origin: Origin, *, outcome: Fact | None = None) -> Reply:
         def work() -> Reply:
@@ -105,14 +105,7 @@ class Interactions:
             clusters, self._fleet.context(), unknown_clusters=unknown, digests=self._digests, readers=readers
         )
 
-    def _reply(
-        self,
-        origin: Origin,
-        work: Callable[[], Reply],
-        *,
-        say: Callable[[Fact], Reply] | None = None,
-        may_defer: bool = False,
-    ) -> Reply:
+    def _reply(self, origin: Origin, work: Callable[[], Reply], *, say: Callable[[Fact], Reply] | None = None) -> Reply:
         def for_member() -> Reply:
             self._access.require_member(origin)
             with self._fleet.turns.answering():
@@ -127,7 +120,7 @@ class Interactions:
             with self._fleet.turns.in_background():
                 return _whatever_goes_wrong(heavy_work, reply.saying)
 
-        return reply._replace(finish=finish) if may_defer else finish()
+        return reply._replace(finish=finish)
 
 
 def _whatever_goes_wrong(work: Callable[[], Reply], say: Callable[[Fact], Reply]) -> Reply:

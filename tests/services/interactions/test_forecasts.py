@@ -88,7 +88,7 @@ def test_a_small_cluster_is_simulated_again_after_any_change(t, simulations):
 
 
 def test_a_question_that_waited_behind_its_like_gets_that_answer_with_its_age(t, simulations):
-    waiting = t.services.interactions.command(QUESTION, Origin("UOTHER", "CALERTS"), may_defer=True)
+    waiting = t.services.interactions.command(QUESTION, Origin("UOTHER", "CALERTS"))
     t.ask(QUESTION)
     t.put(node("w3"))
     t.now += timedelta(minutes=2)
