@@ -22,6 +22,9 @@ MOST_WORKLOADS = 1000
 SECONDS_FOR_CAUSES = 3.0
 SECONDS_FOR_FIXES = 1.0
 
+# Only the diagnoses of the worst are kept for answers. Those of a whole storm would take too much memory.
+_MOST_KEPT = 1000
+
 _T = TypeVar("_T")
 
 
@@ -48,6 +51,7 @@ class _Remembered:
 class Diagnosed(NamedTuple):
     stuck: StuckWorkload  # with its fixes, if they were sought
     root_cause: RootCause | None  # with what all of its workloads need
+    is_kept: bool  # for answers
 
 
 class Agenda:
@@ -67,6 +71,8 @@ class Agenda:
     ) -> dict[Workload, Diagnosed]:
         """`due_at` serves until `note_incident` has told better. `on_step` is called before each diagnosis."""
         self._round += 1
+        kept = {stuck.workload for stuck in worst_first[:_MOST_KEPT]}
+        worst_first = [stuck if stuck.workload in kept else stuck.afresh() for stuck in worst_first]
         self._entries = {stuck.workload: self._entries.get(stuck.workload) or _Remembered() for stuck in worst_first}
         in_turn = sorted(worst_first, key=lambda stuck: self._place_in_line(stuck, now))
         for stuck in _for_at_most(SECONDS_FOR_CAUSES, in_turn[:MOST_WORKLOADS], on_step):
@@ -80,7 +86,7 @@ class Agenda:
             on_step()
             root_cause = root_causes.get(problem) or problem.for_platform(with_advice=False)
             for stuck in problem.workloads:
-                diagnosed[stuck.workload] = Diagnosed(stuck.quick, root_cause)
+                diagnosed[stuck.workload] = Diagnosed(stuck.quick, root_cause, is_kept=stuck.workload in kept)
         return diagnosed
 
     def note_incident(self, workload: Workload, *, due_at: datetime, shows_fix: bool | None) -> None:

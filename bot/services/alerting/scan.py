@@ -32,7 +32,6 @@ from bot.store.records import Records
 log = logging.getLogger(__name__)
 
 _LONGEST_REST = timedelta(minutes=1)  # reminders and ages move even when the cluster does not
-_MOST_KEPT = 1000
 _USAGE_SECONDS = 10
 _PEAKS_SECONDS = 2
 
@@ -152,16 +151,13 @@ class Scanner:
             return min(stuck.since or now, now) + router.destination(stuck).stuck_after
 
         resumed = not self._agenda.has_caught_up
-        # Only the diagnoses of the worst are kept for answers. Those of a whole storm would take too much memory.
-        kept = {stuck.workload for stuck in watched[:_MOST_KEPT]}
-        watched = [stuck if stuck.workload in kept else stuck.afresh() for stuck in watched]
         diagnosed = self._agenda.next_round(watched, now, due_at=due_at, on_step=self._step)
         observations = {}
-        for workload, (stuck, root_cause) in diagnosed.items():
+        for workload, (stuck, root_cause, is_kept) in diagnosed.items():
             self._step()
             with self._by_itself(workload):
                 observations[workload] = observe(stuck, root_cause, router, now)
-                if workload in kept:
+                if is_kept:
                     self._cluster.recent.keep(stuck, stuck.diagnoses)
             if stuck.met_bug:
                 self._metrics.job_failures.labels("diagnose").inc()
