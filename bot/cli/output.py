@@ -51,8 +51,7 @@ def print_note(note: str) -> None:
 
 def note_caveats(snapshot: Snapshot, context: RenderContext) -> None:
     for caveat in caveats(snapshot, context):
-        if isinstance(caveat, Context):
-            print_note(plain(caveat.line, context))
+        print_note(plain(caveat, context))
 
 
 def refuse_damage(files: Sequence[DamagedFile]) -> None:
@@ -84,8 +83,7 @@ def print_answer(
         refuse_damage(snapshot.gaps.damaged_files)
     if form == Format.TEXT:
         page = answer.page()
-        page.footer += [Context(note) for note in notes]
-        page.footer += caveats(snapshot, context)
+        page.footer += map(Context, [*notes, *caveats(snapshot, context)])
         print_page(page, context)
         return
 

@@ -8,7 +8,7 @@ from enum import StrEnum
 from bot.model.audience import EVERYONE, Audience
 from bot.model.causes import Cause
 from bot.model.impact import Impact
-from bot.model.text import Fact
+from bot.model.text import Fact, Strong, joined
 
 
 @dataclass(frozen=True)
@@ -149,3 +149,12 @@ class Page:
 def text(*lines: Fact | None) -> Section:
     """A section of the lines that are not None."""
     return Section([line for line in lines if line is not None])
+
+
+def one_line(line: Fact) -> Page:
+    return Page(line, [text(line)])
+
+
+def headed(title: Fact, context: RenderContext, *lines: Fact | None) -> Page:
+    """A page that opens with its title and the name of its cluster."""
+    return Page(title, [text(joined((Strong(title), context.cluster_label)), *lines)])

@@ -1,7 +1,7 @@
 """A diagnosis in full, and the pieces of it that every view shows. `brief` has the short form."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from urllib.parse import quote
 
 from bot.model.advice import Advice, Room
@@ -83,7 +83,9 @@ def runbook(cause: Cause, workload: Workload, context: RenderContext) -> Link | 
     return Link(url, "Runbook")
 
 
-def thread_link(url: str) -> Link | None:
+def thread_link(urls: Iterable[str | None]) -> Link | None:
+    """To the first of several threads that has an address."""
+    url = next(filter(None, urls), None)
     return Link(url, "Thread") if url else None
 
 
@@ -141,7 +143,7 @@ def _to_paste(command: Command, context: RenderContext) -> str:
     return shlex.join([program, *arguments])
 
 
-def caveats(snapshot: Snapshot, context: RenderContext) -> list[Context]:
+def caveats(snapshot: Snapshot, context: RenderContext) -> list[Fact]:
     """Says where the snapshot behind an answer is old or incomplete."""
     notes = [_staleness_note(snapshot)]
     if snapshot.only_namespaces:
@@ -160,7 +162,7 @@ def caveats(snapshot: Snapshot, context: RenderContext) -> list[Context]:
     notes.append(_skipped_note(snapshot, context))
     notes.append(_damaged_files_note(snapshot.gaps.damaged_files))
     notes.append(stray_files_note(snapshot.gaps.stray_files))
-    return [Context(note) for note in notes if note is not None]
+    return [note for note in notes if note is not None]
 
 
 def _some_namespaces_note(namespaces: Sequence[str]) -> Fact:

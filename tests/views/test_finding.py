@@ -23,7 +23,7 @@ def commands_shown(context, *commands):
 
 def caveats_after_skipping(context, *skipped):
     snapshot = replace(builder_of([]).publish(), skipped=skipped)
-    return words(*(note.line for note in caveats(snapshot, context)))
+    return words(*caveats(snapshot, context))
 
 
 def test_a_command_in_another_teams_namespace_is_left_out():

@@ -8,10 +8,10 @@ from bot.model.errors import UsageError
 from bot.services.alerting.asks import AskResult, ask_platform
 from bot.services.interactions.answers import CommandAnswers, Reply
 from bot.services.interactions.cluster_answers import ClusterAnswers
-from bot.views.document import Action, Actions, Page
+from bot.views.document import Action, Actions, Page, one_line
 from bot.views.finding import target_of
 from bot.views.messages import mutes as mutes_view
-from bot.views.messages.help import NO_LONGER_THERE, plain_answer
+from bot.views.messages.help import NO_LONGER_THERE
 from bot.views.render.buttons import Press, unknown_button
 
 _WITH_COMMAND_TEXT = (Action.ASK_DETAILS, Action.ASK_CAPACITY, Action.ASK_MUTE, Action.SHARE)
@@ -63,10 +63,10 @@ def _change(press: Press, incidents: list[Incident], cluster: ClusterAnswers) ->
             result = ask_platform(
                 records, identifiers, cluster.cluster.settings, user=requester.user, now=requester.context.now
             )
-        return plain_answer(_CONFIRMATIONS[result])
+        return one_line(_CONFIRMATIONS[result])
     if cluster.mutes.acknowledge(requester, incidents):
-        return plain_answer("Acknowledged. There will be no reminders.")
-    return plain_answer("That is over already.")
+        return one_line("Acknowledged. There will be no reminders.")
+    return one_line("That is over already.")
 
 
 def _incidents(press: Press, cluster: ClusterAnswers) -> list[Incident]:

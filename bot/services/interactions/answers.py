@@ -17,7 +17,7 @@ from bot.services.alerting.digest import Digests
 from bot.services.interactions.cluster_answers import ClusterAnswers
 from bot.services.interactions.results import Answered, Results
 from bot.services.interactions.threads import AlertThread
-from bot.views.document import Action, Actions, Button, Context, Page, RenderContext
+from bot.views.document import Action, Actions, Button, Context, Page, RenderContext, one_line
 from bot.views.messages import clusters as clusters_view
 from bot.views.messages import help as help_view
 from bot.views.reports.problem_list import details_button
@@ -36,7 +36,7 @@ class Reply(NamedTuple):
 
     def saying(self, line: Fact) -> "Reply":
         """To the same readers."""
-        return Reply(help_view.plain_answer(line), self.context, public=self.public)
+        return Reply(one_line(line), self.context, public=self.public)
 
 
 class Readers(Enum):
@@ -69,7 +69,7 @@ class CommandAnswers:
         request = command.request
         clusters = [each for each in self.clusters if command.cluster in ("", each.cluster.name)]
         if not clusters:
-            return Reply(help_view.plain_answer(clusters_view.routes_unknown([command.cluster]).line), self.of_all)
+            return Reply(one_line(clusters_view.routes_unknown([command.cluster]).line), self.of_all)
         is_in_thread = thread and thread.cluster in clusters and not command.means_everything
         if thread and is_in_thread and (about_thread := thread.about_it(request)):
             request, clusters = about_thread, [thread.cluster]
@@ -77,7 +77,7 @@ class CommandAnswers:
         reply = partial(self._reply, command, request, clusters, is_from_button=is_from_button)
         if not isinstance(request, WhatIf):
             return reply()
-        notice = help_view.plain_answer(help_view.TAKES_A_WHILE)
+        notice = one_line(help_view.TAKES_A_WHILE)
         return Reply(notice, self.of_all, public=self._readers == Readers.THREAD, finish=reply)
 
     def _reply(
@@ -132,7 +132,7 @@ class CommandAnswers:
             return answered
         error = results.error()
         is_untyped_name = is_from_button and isinstance(error, NoSuchTarget)  # which its words would repeat
-        page = help_view.plain_answer(help_view.NO_LONGER_THERE if is_untyped_name else str(error))
+        page = one_line(help_view.NO_LONGER_THERE if is_untyped_name else str(error))
         page.footer += results.notes()
         if self.unknown_clusters:
             page.footer.append(clusters_view.routes_unknown(self.unknown_clusters))

@@ -80,7 +80,7 @@ class ClusterAnswers:
         return CalmCluster(self.cluster.name, is_current=self.cluster.snapshot().trusted)
 
     def caveats(self, snapshot: Snapshot | None = None) -> list[Fact]:
-        return [note.line for note in caveats(snapshot or self.cluster.snapshot(), self._context)]
+        return caveats(snapshot or self.cluster.snapshot(), self._context)
 
     def want_metrics(self, question: Question, *, seconds_spent: float) -> None:
         """It waits for what is left of the question's patience, which all clusters share."""

@@ -18,7 +18,7 @@ from bot.services.interactions.forecasts import RecentForecasts
 from bot.services.interactions.home import home_page
 from bot.services.interactions.seen_events import SeenEvents
 from bot.services.interactions.threads import alert_thread
-from bot.views.document import Action
+from bot.views.document import Action, one_line
 from bot.views.messages import app_home
 from bot.views.messages import help as help_view
 from bot.views.render import buttons
@@ -85,7 +85,7 @@ class Interactions:
         return self._reply(origin, work, say=lambda note: Reply(app_home.only_a_note(note), self._fleet.context()))
 
     def plain(self, line: Fact) -> Reply:
-        return Reply(help_view.plain_answer(line), self._fleet.context())
+        return Reply(one_line(line), self._fleet.context())
 
     def _for_asker(self, origin: Origin, *, cluster: str = "", may_share: bool = True) -> CommandAnswers:
         readers = Readers.ASKER_WHO_MAY_SHARE if may_share and self._access.may_share(origin) else Readers.ASKER

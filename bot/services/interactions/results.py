@@ -14,11 +14,11 @@ from bot.diagnosis.stuck_workloads import StuckWorkload
 from bot.model.errors import StoreError, UsageError
 from bot.model.text import Fact, joined, say
 from bot.services.interactions.cluster_answers import ClusterAnswer, ClusterAnswers
-from bot.views.document import Context, Page, Part, RenderContext
+from bot.views.document import Context, Page, Part, RenderContext, one_line
 from bot.views.failures import contained, not_shown
 from bot.views.messages import clusters as clusters_view
 from bot.views.messages.clusters import CalmCluster
-from bot.views.messages.help import NO_DATABASE, plain_answer
+from bot.views.messages.help import NO_DATABASE
 from bot.views.render.inline import plain
 from bot.views.reports import problem_list
 
@@ -114,7 +114,7 @@ class Results:
         without = [cluster.as_calm() for cluster, answer in self.answers.items() if answer.is_empty]
         request = self._request
         if not with_news and len(without) > 1 and isinstance(request, Explain) and request.target == Target():
-            return Answered(plain_answer(clusters_view.nothing_stuck(without)), of_all)
+            return Answered(one_line(clusters_view.nothing_stuck(without)), of_all)
 
         shown = with_news or self.answers
         first, *others = shown.values()

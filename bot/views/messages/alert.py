@@ -9,7 +9,7 @@ from bot.model.causes import PodState
 from bot.model.impact import Impact
 from bot.model.text import Count, Fact, Mention, Since, Span, Strong, capitalised, joined, say
 from bot.views import brief
-from bot.views.document import Action, Actions, Context, Page, RenderContext, text
+from bot.views.document import Action, Actions, Context, Page, RenderContext, one_line, text
 from bot.views.finding import name_of, runbook, stuck_pods_line, titled
 from bot.views.messages.wording import (
     MAX_SHARED_CAUSES,
@@ -182,10 +182,8 @@ def names_only(incidents: Sequence[Incident], mention: str, context: RenderConte
         where=in_cluster(context),
         names=workload_names(stuck or incidents, _MOST_BARE_NAMES),
     )
-    line = joined((title, mention_if_any(mention) if stuck else None), " ")
-    return Page(line, [text(line)])
+    return one_line(joined((title, mention_if_any(mention) if stuck else None), " "))
 
 
 def moved() -> Page:
-    line = "This alert is now routed to another channel."
-    return Page(line, [text(line)])
+    return one_line("This alert is now routed to another channel.")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bot.diagnosis.problems import Problem
 from bot.incidents.mutes import Mute
-from bot.model.text import At, Code, Count, Fact, Strong, joined, say
+from bot.model.text import At, Code, Fact, Strong, joined, say
 from bot.reports.headroom import Headroom
 from bot.reports.pools import PoolRoom
 from bot.views.document import Action, Actions, Context, Divider, OfCluster, Page, Part, RenderContext, Section, text
@@ -14,7 +14,7 @@ from bot.views.failures import contained
 from bot.views.finding import target_of
 from bot.views.messages.clusters import MOST_SHOWN, CalmCluster, names, nothing_stuck, problems
 from bot.views.messages.mutes import mute_line
-from bot.views.render.inline import bullet
+from bot.views.render.inline import bullet, first_lines
 from bot.views.reports import problem_list
 from bot.views.reports.headroom import free_line, outside_pools_line
 from bot.views.reports.pools import room_line
@@ -117,9 +117,7 @@ def _room_parts(clusters: Sequence[ClusterAtHome]) -> Iterator[Part]:
         yield Divider()
     for cluster in with_nodes[:MOST_SHOWN]:
         lines: list[Fact] = [joined((Strong("Headroom"), cluster.context.cluster_label))]
-        lines += [bullet(room_line(room)) for room in cluster.pools[:_MAX_POOLS]]
-        if left_out := cluster.pools[_MAX_POOLS:]:
-            lines.append(say("and {count}", count=Count(len(left_out), "more pool")))
+        lines += first_lines(cluster.pools, lambda room: bullet(room_line(room)), most=_MAX_POOLS, noun="pool")
         if cluster.room and not cluster.pools:
             lines.append(free_line(cluster.room))
         elif cluster.room and cluster.room.nodes:

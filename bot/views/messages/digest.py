@@ -21,7 +21,7 @@ from bot.views.messages.digest_chart import chart
 from bot.views.messages.mutes import mute_line
 from bot.views.messages.prevention import prevention, weak_spot_line
 from bot.views.messages.wording import describe_outcome, hit_of, past_root_cause, worst_first
-from bot.views.render.inline import bullet
+from bot.views.render.inline import bullet, first_lines
 from bot.views.reports.disruptions import reasons_line
 from bot.views.reports.headroom import free_line, pool_loads_line
 
@@ -42,7 +42,7 @@ class Surroundings:
     disruptions: Mapping[str, int]
     mutes: Sequence[Mute]
     warnings: Sequence[str] = ()  # that it is incomplete
-    caveats: Sequence[Context] = ()
+    caveats: Sequence[Fact] = ()
     weak_spot: WeakSpot | None = None
     failures: Sequence[Part] = ()  # a line for each of these that could not be gathered
 
@@ -72,7 +72,7 @@ def page(clusters: Sequence[ClusterDay], end: datetime, zone: ZoneInfo) -> Page:
     with contained("The chart", result.parts):
         if bars := chart(day, zone):
             result.parts.append(bars)
-    result.footer += around.caveats
+    result.footer += map(Context, around.caveats)
     return result
 
 
@@ -101,7 +101,7 @@ def _page_of_several(name: Fact, clusters: Sequence[ClusterDay]) -> Page:
         if cluster.is_quiet and cluster.around.weak_spot:
             with contained("A weak spot", result.footer):
                 notes.append((_to_prevent_more(cluster.around.weak_spot, cluster.context), cluster.context))
-        notes += [(note.line, cluster.context) for note in cluster.around.caveats]
+        notes += [(note, cluster.context) for note in cluster.around.caveats]
     result.footer += small_print(notes, labelled=True)
     return result
 
@@ -144,8 +144,7 @@ def _verdict(days: Sequence[Day]) -> Fact:
 
 
 def _thread(event: DayEvent, threads: Mapping[int, str]) -> Fact | None:
-    links = (threads.get(incident.id) for incident in event.incidents)
-    return thread_link(next(filter(None, links), ""))
+    return thread_link(threads.get(incident.id) for incident in event.incidents)
 
 
 def _names(events: Sequence[DayEvent], most: int) -> Fact:
@@ -209,10 +208,7 @@ def _earlier_parts(events: Sequence[DayEvent], threads: Mapping[int, str]) -> li
 
 
 def _mutes_section(mutes: Sequence[Mute], context: RenderContext) -> Section:
-    lines = [bullet(mute_line(mute, context)) for mute in mutes[:_MAX_MUTES]]
-    left_out = len(mutes) - _MAX_MUTES
-    if left_out > 0:
-        lines.append(say("and {count} more", count=left_out))
+    lines = first_lines(mutes, lambda mute: bullet(mute_line(mute, context)), most=_MAX_MUTES)
     return text(Strong("Muted"), *lines)
 
 

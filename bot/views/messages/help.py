@@ -37,10 +37,6 @@ def usage(commands: Mapping[str, tuple[str, str]], clusters: Sequence[str], cont
     return page
 
 
-def plain_answer(line: Fact) -> Page:
-    return Page(line, [text(line)])
-
-
 def how_to_start(default_channel: str, *, knows_all_routes: bool) -> Fact:
     return say(
         "{why}, so I have nothing to show you yet. Join your team's alert channel (if it is private, invite me too). "

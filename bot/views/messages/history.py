@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from bot.incidents.incident import Incident
 from bot.model.text import Count, Fact, Since, Span, Strong, joined, say
-from bot.views.document import Context, Page, RenderContext, text
+from bot.views.document import Context, Page, RenderContext, headed, text
 from bot.views.finding import explanation_parts, name_of, titled
 from bot.views.messages.wording import describe_outcome, in_cluster, past_cause
 from bot.views.render.inline import bullet
@@ -27,7 +27,7 @@ def page(past: PastIncidents, context: RenderContext) -> Page:
     words = "{count} on record" if past.are_all else "At least {count} on record"
     title = say(words, count=Count(past.total, "incident"))
     lines = [_incident_line(incident, context) for incident in incidents]
-    result = Page(title, [text(joined((Strong(title), context.cluster_label)), *lines)])
+    result = headed(title, context, *lines)
 
     if past.workloads == 1:
         result.parts.append(Context(say("Last diagnosis: {summary}", summary=incidents[0].facts.why.summary)))

@@ -6,7 +6,7 @@ from datetime import datetime
 from bot.incidents.incident import Incident, Stage
 from bot.incidents.outbox import MessageSubject
 from bot.model.text import Code, Since, Span, Strong, joined, say
-from bot.views.document import Context, Page, RenderContext, text
+from bot.views.document import Context, Page, RenderContext, one_line, text
 from bot.views.messages.alert_group import parts_by_cause
 from bot.views.messages.wording import channel_link, in_cluster, mention_if_any, workload_names
 
@@ -34,7 +34,7 @@ def cluster_reachable(start: datetime, end: datetime, context: RenderContext) ->
     """The notice that the cluster can be reached again."""
     outage = Span((end - start).total_seconds())
     title = say("The cluster{where} is in view again, after {time}", where=in_cluster(context), time=outage)
-    return Page(title, [text(title)])
+    return one_line(title)
 
 
 def broken_channel(subject: MessageSubject, untold: Sequence[Incident], context: RenderContext) -> Page:

@@ -1,11 +1,11 @@
 """Renders facts into runs of text. This is the one place that masks what an audience may not see."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC
 from functools import lru_cache
 from string import Formatter
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 from bot.model.duration import show_duration
 from bot.model.quantity import CPU, EPHEMERAL, MEMORY, show
@@ -16,6 +16,8 @@ from bot.views.failures import not_shown
 # Control characters, and those that reorder text or hide in it.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _NOUNS = {"Pod": "pod", "Workload": "workload"}  # for what is in a namespace that the audience may not see
+
+_T = TypeVar("_T")
 
 
 class Run(NamedTuple):
@@ -219,3 +221,12 @@ def _references(fact: Fact) -> Iterator[Ref]:
 
 def bullet(fact: Fact) -> Phrase:
     return say("• {fact}", fact=fact)
+
+
+def first_lines(items: Sequence[_T], line_of: Callable[[_T], Fact], *, most: int, noun: str = "") -> list[Fact]:
+    """A line for each of the first items, and then `and 3 more`; with a noun, `and 3 more pools`."""
+    lines = [line_of(item) for item in items[:most]]
+    if left_out := len(items) - len(lines):
+        rest = Count(left_out, f"more {noun}") if noun else say("{count} more", count=left_out)
+        lines.append(say("and {rest}", rest=rest))
+    return lines

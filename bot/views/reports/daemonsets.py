@@ -6,9 +6,9 @@ from typing import Any
 
 from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.model.findings import Finding
-from bot.model.text import Count, Fact, Strong, joined, listing, say
+from bot.model.text import Count, Fact, joined, listing, say
 from bot.reports.daemonsets import Coverage, Gap
-from bot.views.document import Context, Divider, Page, RenderContext, Section, text
+from bot.views.document import Context, Divider, Page, RenderContext, Section, headed, text
 from bot.views.finding import name_of, titled
 from bot.views.render.csv import Cell, CsvTable
 from bot.views.render.inline import bullet, plain
@@ -33,7 +33,7 @@ def page(coverages: Sequence[Coverage], stuck_workloads: StuckWorkloads, context
     complete = [coverage for coverage in coverages if coverage.is_complete]
     incomplete = [coverage for coverage in coverages if not coverage.is_complete]
     title = say("{complete} of {count} fully ready", complete=len(complete), count=Count(len(coverages), "DaemonSet"))
-    result = Page(title, [text(joined((Strong(title), context.cluster_label)))])
+    result = headed(title, context)
 
     shown = incomplete[:_MAX_DAEMON_SETS_IN_CHAT] if context.in_chat else incomplete
     for coverage in shown:

@@ -6,6 +6,7 @@ from typing import Any
 from bot.model.text import Code, Fact, Strong, say
 from bot.reports.devices import DeviceCount, DriverDevices
 from bot.views.document import Context, Divider, Part, RenderContext, Table, text
+from bot.views.render.inline import first_lines
 from bot.views.render.text_tables import bar, percent
 
 _MOST_IN_CHAT = 8
@@ -17,10 +18,7 @@ def parts(drivers: Sequence[DriverDevices], context: RenderContext) -> Iterator[
         return
     yield Divider()
     if context.in_chat:
-        lines = [_chat_line(driver) for driver in drivers[:_MOST_IN_CHAT]]
-        if len(drivers) > _MOST_IN_CHAT:
-            lines.append(say("and {count} more", count=len(drivers) - _MOST_IN_CHAT))
-        yield text(Strong("Devices"), *lines)
+        yield text(Strong("Devices"), *first_lines(drivers, _chat_line, most=_MOST_IN_CHAT))
     else:
         header = ("DEVICES", "CLAIMED", "", "", "PUBLISHED", "FREE")
         rows = [row for driver in drivers for row in _table_rows(driver)]

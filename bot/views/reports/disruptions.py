@@ -6,7 +6,7 @@ from typing import Any
 from bot.model.events import Disruption, describe_disruption
 from bot.model.text import Count, Fact, Ref, Since, Span, Strong, joined, listing, say
 from bot.reports.disruptions import by_reason
-from bot.views.document import Context, Divider, Page, RenderContext, Table, text
+from bot.views.document import Context, Divider, Page, RenderContext, Table, headed, text
 from bot.views.render.csv import CsvTable
 from bot.views.render.inline import bullet
 
@@ -22,7 +22,7 @@ def page(disruptions: Sequence[Disruption], window: float | None, context: Rende
     if window:
         title = say("{title} in the last {time}", title=title, time=Span(window))
     reasons = reasons_line(by_reason(disruptions)) if disruptions else None
-    result = Page(title, [text(joined((Strong(title), context.cluster_label)), reasons)])
+    result = headed(title, context, reasons)
 
     if context.in_chat:
         result.parts.append(text(*map(_chat_line, disruptions[:_MAX_IN_CHAT])))

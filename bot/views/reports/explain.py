@@ -14,7 +14,7 @@ from bot.model.redaction import quote
 from bot.model.snapshot import Snapshot
 from bot.model.text import Code, Count, Fact, Since, Strong, joined, listing, say
 from bot.views import brief
-from bot.views.document import Context, Divider, Page, Part, RenderContext, Status, Table, text
+from bot.views.document import Context, Divider, Page, Part, RenderContext, Status, Table, headed, text
 from bot.views.finding import (
     explanation_parts,
     name_of,
@@ -56,7 +56,7 @@ def page(workloads: Sequence[StuckWorkload], context: RenderContext, *, details:
 def _problems_in_terminal(workloads: Sequence[StuckWorkload], context: RenderContext, on_record: OnRecord) -> Page:
     problems, left_out = by_root_cause(workloads)
     title = problem_list.title_of(problems, workloads, left_out)
-    result = Page(title, [text(joined((Strong(title), context.cluster_label)))])
+    result = headed(title, context)
     for position, problem in enumerate(problems):
         parts = _problem_parts(problem, context, on_record, with_fix=position < MOST_PROBLEMS_WITH_FIX)
         result.parts += [Divider(), *parts]
@@ -102,7 +102,7 @@ def _brief_parts(
 
 def _detailed_page(workloads: Sequence[StuckWorkload], context: RenderContext, on_record: OnRecord) -> Page:
     title = problem_list.count_line(workloads)
-    result = Page(title, [text(joined((Strong(title), context.cluster_label)))])
+    result = headed(title, context)
     shown = workloads[:_MAX_WORKLOADS_IN_DETAIL] if context.in_chat else workloads
     for stuck in shown:
         result.parts += [Divider(), *_detailed_parts(stuck, context, on_record, cluster_label=None)]

@@ -5,10 +5,10 @@ from typing import Any
 
 from bot.model.findings import PoolReason
 from bot.model.quantity import CPU, Amounts, in_base_units
-from bot.model.text import Amount, Count, Fact, Strong, capitalised, joined, listing, say
+from bot.model.text import Amount, Count, Fact, Strong, capitalised, joined, listing, say, without_repeats
 from bot.reports.pools import PoolRoom, PoolRow
 from bot.views.document import Divider, Part, RenderContext, Table, text
-from bot.views.render.inline import bullet, plain
+from bot.views.render.inline import bullet, first_lines, plain
 
 _MOST_IN_CHAT = 8
 _STATES = {
@@ -31,18 +31,11 @@ def parts(rows: Sequence[PoolRow], context: RenderContext) -> Iterator[Part]:
         return
     yield Divider()
     if context.in_chat:
-        lines = [bullet(_chat_line(row)) for row in rows[:_MOST_IN_CHAT]]
-        if len(rows) > _MOST_IN_CHAT:
-            lines.append(say("and {count}", count=Count(len(rows) - _MOST_IN_CHAT, "more pool")))
-        yield text(Strong("Pools"), *lines)
+        yield text(Strong("Pools"), *first_lines(rows, _chat_line, most=_MOST_IN_CHAT, noun="pool"))
     else:
         header = ("POOL", "AUTOSCALER", "READY", "LIMIT", "ROOM TO GROW", "STATE")
         yield Table(header, [_table_row(row) for row in rows])
-    reasons = []
-    for row in rows:
-        if row.why and row.why not in reasons:
-            reasons.append(row.why)
-    if reasons:
+    if reasons := without_repeats(row.why for row in rows if row.why):
         yield text(*(say("{why}.", why=capitalised(why)) for why in reasons[:_MOST_IN_CHAT]))
 
 
@@ -65,7 +58,7 @@ def _chat_line(row: PoolRow) -> Fact:
             for each in row.limits
         )
         room = say("{shares} left", shares=listing(shares))
-    return joined((Strong(row.name), size, _STATES[row.state], room))
+    return bullet(joined((Strong(row.name), size, _STATES[row.state], room)))
 
 
 def room_line(room: PoolRoom) -> Fact:

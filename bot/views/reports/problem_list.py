@@ -35,8 +35,7 @@ class OnRecord:
         return "Platform has been told." if is_team and is_told and stuck.quick.lead.root_cause else None
 
     def thread_of(self, workloads: Sequence[StuckWorkload]) -> Fact | None:
-        links = (self.threads.get(stuck.workload) for stuck in workloads)
-        return thread_link(next(filter(None, links), ""))
+        return thread_link(self.threads.get(stuck.workload) for stuck in workloads)
 
 
 class StuckInCluster(NamedTuple):

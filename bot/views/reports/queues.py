@@ -7,6 +7,7 @@ from bot.model.quantity import in_base_units, show
 from bot.model.text import Amount, Code, Fact, Strong, joined, say
 from bot.reports.queues import QueueQuota, QueueRow
 from bot.views.document import Divider, Part, RenderContext, Table, text
+from bot.views.render.inline import first_lines
 from bot.views.render.text_tables import bar, percent
 
 _MOST_IN_CHAT = 8
@@ -16,14 +17,11 @@ def parts(rows: Sequence[QueueRow], context: RenderContext) -> Iterator[Part]:
     if not rows:
         return
     yield Divider()
-    if not context.in_chat:
+    if context.in_chat:
+        yield text(Strong("Queues"), *first_lines(rows, _chat_line, most=_MOST_IN_CHAT))
+    else:
         header = ("QUEUE", "USED", "", "", "QUOTA", "WAITING")
         yield Table(header, [cells for row in rows for cells in _table_rows(row)], numeric=frozenset(range(1, 6)))
-        return
-    lines = [_chat_line(row) for row in rows[:_MOST_IN_CHAT]]
-    if len(rows) > _MOST_IN_CHAT:
-        lines.append(say("and {count} more", count=len(rows) - _MOST_IN_CHAT))
-    yield text(Strong("Queues"), *lines)
 
 
 def _table_rows(row: QueueRow) -> Iterator[list[Fact]]:

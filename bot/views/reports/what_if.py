@@ -16,7 +16,7 @@ from bot.reports.what_if.blocking import DELETE_UNREACHABLE, BlockingBudget
 from bot.reports.what_if.forecast import Forecast
 from bot.reports.what_if.stranded import Stranded
 from bot.views.brief import fix_lines
-from bot.views.document import Context, Divider, Page, Part, RenderContext, Status, text
+from bot.views.document import Context, Divider, Page, Part, RenderContext, Status, headed, text
 from bot.views.finding import instructions, name_of, not_checked
 from bot.views.render.csv import Cell, CsvTable
 from bot.views.render.inline import names_only_others, plain
@@ -32,7 +32,7 @@ def page(forecast: Forecast, targets: Sequence[str], context: RenderContext) -> 
     most = _MOST_IN_CHAT if context.in_chat else _MOST_IN_TERMINAL
     question, verdict = _question(forecast, targets), _verdict(forecast, context)
     title = say("{question}: {verdict}", question=question, verdict=verdict)
-    result = Page(title, [text(joined((Strong(title), context.cluster_label)), _pods_to_move(forecast, context))])
+    result = headed(title, context, _pods_to_move(forecast, context))
     result.parts += _new_nodes(forecast, context)
     gap = [] if context.in_chat else [Divider()]
     if forecast.unreachable:
