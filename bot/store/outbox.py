@@ -41,7 +41,7 @@ class Outbox(Rows):
 
     def enqueue(self, message: Message, about: Iterable[Incident] = ()) -> None:
         """A message whose key is there already is not added again."""
-        if not self.has(message.key):
+        if self.by_key(message.key) is None:
             self.add(message)
             self.link(message, about)
 
@@ -136,9 +136,6 @@ class Outbox(Rows):
 
     def made_since(self, kind: MessageKind, since: datetime) -> Sequence[Message]:
         return self._oldest_first(outbox.c.kind == kind, outbox.c.created_at > since)
-
-    def has(self, key: str) -> bool:
-        return self.by_key(key) is not None
 
     def by_key(self, key: str) -> Message | None:
         return self.session.scalar(select(Message).where(self.ours(outbox), outbox.c.key == key))

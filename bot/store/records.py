@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import cached_property
 
-from sqlalchemy import ColumnElement, Table, delete, insert, select, update
+from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from bot.incidents.mutes import Mute
@@ -66,9 +66,7 @@ class Records(Rows):
         return {row.name: row.channel_id for row in rows}
 
     def learn_channel(self, name: str, channel_id: str, now: datetime) -> None:
-        key = {"cluster": self.cluster, "name": name}
-        self.session.execute(delete(channel_names).filter_by(**key))
-        self.session.execute(insert(channel_names).values(**key, channel_id=channel_id, seen_at=now))
+        self.put(channel_names, {"name": name}, channel_id=channel_id, seen_at=now)
 
     def disruptions(self, since: datetime) -> list[Disruption]:
         rows = self.session.execute(
@@ -94,27 +92,19 @@ class Records(Rows):
 
     def save_disruptions(self, found: Iterable[Disruption]) -> None:
         for disruption in found:
-            key = {
-                "cluster": self.cluster,
-                "namespace": disruption.namespace,
-                "name": disruption.name,
-                "uid": disruption.uid,
-            }
             owner = disruption.owner or Owner("", "")
             preemptor_namespace, preemptor_name = disruption.preemptor or ("", "")
-            self.session.execute(delete(disruptions).filter_by(**key))
-            self.session.execute(
-                insert(disruptions).values(
-                    **key,
-                    reason=disruption.reason,
-                    at=disruption.at,
-                    node=disruption.node,
-                    owner_kind=qualified_kind(owner),
-                    owner_name=owner.name,
-                    preemptor_namespace=preemptor_namespace,
-                    preemptor_name=preemptor_name,
-                    labels=disruption.labels,
-                )
+            self.put(
+                disruptions,
+                {"namespace": disruption.namespace, "name": disruption.name, "uid": disruption.uid},
+                reason=disruption.reason,
+                at=disruption.at,
+                node=disruption.node,
+                owner_kind=qualified_kind(owner),
+                owner_name=owner.name,
+                preemptor_namespace=preemptor_namespace,
+                preemptor_name=preemptor_name,
+                labels=disruption.labels,
             )
 
     def gone_nodes(self, since: datetime) -> Sequence[GoneNode]:
@@ -123,22 +113,17 @@ class Records(Rows):
 
     def save_gone_nodes(self, found: Iterable[GoneNode]) -> None:
         for gone in found:
-            key = {"cluster": self.cluster, "name": gone.name}
-            self.session.execute(delete(gone_nodes).filter_by(**key))
-            self.session.execute(insert(gone_nodes).values(**key, node=gone, at=gone.at))
+            self.put(gone_nodes, {"name": gone.name}, node=gone, at=gone.at)
 
     def forget_gone_nodes(self, before: datetime) -> None:
-        self._delete(gone_nodes, gone_nodes.c.at < before)
+        self.delete_where(gone_nodes, gone_nodes.c.at < before)
 
     def prune(self, before: datetime) -> None:
         """An open incident, and the messages about it, stay however old they are."""
         has_incident = select(outbox_incidents).where(outbox_incidents.c.message_id == outbox.c.id).exists()
-        self._delete(incidents, incidents.c.resolved_at < before)
-        self._delete(outbox, outbox.c.created_at < before, ~has_incident)
-        self._delete(channel_names, channel_names.c.seen_at < before)
-        self._delete(mutes, mutes.c.until < before)
-        self._delete(disruptions, disruptions.c.at < before)
-        self._delete(seen_events, seen_events.c.at < before)
-
-    def _delete(self, table: Table, *conditions: ColumnElement[bool]) -> None:
-        self.session.execute(delete(table).where(self.ours(table), *conditions))
+        self.delete_where(incidents, incidents.c.resolved_at < before)
+        self.delete_where(outbox, outbox.c.created_at < before, ~has_incident)
+        self.delete_where(channel_names, channel_names.c.seen_at < before)
+        self.delete_where(mutes, mutes.c.until < before)
+        self.delete_where(disruptions, disruptions.c.at < before)
+        self.delete_where(seen_events, seen_events.c.at < before)

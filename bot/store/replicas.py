@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, delete, func, insert, select
+from sqlalchemy import ColumnElement, func, select
 
 from bot.store.rows import Rows
 from bot.store.tables import replicas
@@ -10,18 +10,15 @@ from bot.store.tables import replicas
 
 class BotReplicas(Rows):
     def check_in(self, holder: str, now: datetime, *, reaches_cluster: bool) -> None:
-        self.check_out(holder)
-        self.session.execute(
-            insert(replicas).values(cluster=self.cluster, holder=holder, seen_at=now, reaches_cluster=reaches_cluster)
-        )
+        self.put(replicas, {"holder": holder}, seen_at=now, reaches_cluster=reaches_cluster)
 
     def check_out(self, holder: str) -> None:
-        self.session.execute(delete(replicas).where(self.ours(replicas), replicas.c.holder == holder))
+        self.delete_where(replicas, replicas.c.holder == holder)
 
     def remove_silent(self, now: datetime, within: timedelta) -> None:
         """Also those that were last seen by a clock that was ahead."""
         is_recent = replicas.c.seen_at.between(now - within, now + within)
-        self.session.execute(delete(replicas).where(self.ours(replicas), ~is_recent))
+        self.delete_where(replicas, ~is_recent)
 
     def any_reaches_cluster(self, *, since: datetime) -> bool:
         return self.count(replicas.c.reaches_cluster, replicas.c.seen_at > since) > 0

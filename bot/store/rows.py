@@ -1,9 +1,9 @@
 """What every set of queries shares: a session, confined to one cluster."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Table, and_
+from sqlalchemy import ColumnElement, Table, and_, delete, insert
 from sqlalchemy.orm import Session
 
 from bot.model.workloads import Workload
@@ -39,3 +39,11 @@ class Rows:
 
     def remove(self, row: object) -> None:
         self.session.delete(row)
+
+    def delete_where(self, table: Table, *conditions: ColumnElement[bool]) -> None:
+        self.session.execute(delete(table).where(self.ours(table), *conditions))
+
+    def put(self, table: Table, key: Mapping[str, str], **values: object) -> None:
+        """Writes a row, in place of any that has this key."""
+        self.session.execute(delete(table).filter_by(cluster=self.cluster, **key))
+        self.session.execute(insert(table).values(cluster=self.cluster, **key, **values))
