@@ -48,7 +48,7 @@ def _channels_to_mute(scope: Workload, requester: Requester) -> list[str]:
     return [channel for channel, audience in requester.channels.items() if _concerns(audience, scope)]
 
 
-def _scopes(target: Target, stuck_workloads: StuckWorkloads, audience: Audience) -> list[Workload]:
+def scopes_of(target: Target, stuck_workloads: StuckWorkloads, audience: Audience) -> list[Workload]:
     named = resolve(target, stuck_workloads, audience)
     workloads = list(named.workloads)
     for pod in named.pods:
@@ -91,12 +91,6 @@ class Mutes:
         with self._database.reading() as records:
             return visible_mutes(records.mutes(requester.context.now), requester)
 
-    def mute_target(
-        self, requester: Requester, stuck_workloads: StuckWorkloads, target: Target, duration: timedelta, reason: str
-    ) -> Page:
-        scopes = _scopes(target, stuck_workloads, requester.context.audience)
-        return self.mute(requester, scopes, duration, reason=reason)
-
     def mute(self, requester: Requester, scopes: Sequence[Workload], duration: timedelta, reason: str = "") -> Page:
         """Replaces any mute that the same channel has put on the same scope."""
         now = requester.context.now
@@ -122,7 +116,7 @@ class Mutes:
     def unmute(self, requester: Requester, stuck_workloads: StuckWorkloads, target: Target) -> Unmuted:
         scopes = []
         with suppress(NoSuchTarget):
-            scopes = _scopes(target, stuck_workloads, requester.context.audience)
+            scopes = scopes_of(target, stuck_workloads, requester.context.audience)
         return self._end(requester, lambda mutes: _to_end(_named(mutes, target, scopes), requester))
 
     def unmute_one(self, requester: Requester, mute_id: int) -> Unmuted:

@@ -16,7 +16,7 @@ from bot.model.errors import StoreError, UsageError
 from bot.model.snapshot import Snapshot
 from bot.model.text import Fact, Since, say
 from bot.model.workloads import Workload
-from bot.services.alerting.mutes import Mutes
+from bot.services.alerting.mutes import Mutes, scopes_of
 from bot.services.alerting.thread_links import ThreadLinks
 from bot.services.fleet import FleetMember
 from bot.services.interactions.forecasts import RecentForecasts
@@ -123,9 +123,8 @@ class ClusterAnswers:
         if isinstance(request, AddMute):
             if request.target != Target():
                 self._need_view()
-            page = self.mutes.mute_target(
-                self.requester, stuck_workloads, request.target, duration=request.duration, reason=request.reason
-            )
+            scopes = scopes_of(request.target, stuck_workloads, self.requester.context.audience)
+            page = self.mutes.mute(self.requester, scopes, request.duration, request.reason)
             return ClusterAnswer(context, lambda: page)
         if isinstance(request, Unmute):
             ended, remaining = self.mutes.unmute(self.requester, stuck_workloads, request.target)
