@@ -7,8 +7,8 @@ from functools import partial
 
 from bot.commands.notes import on_missing_prometheus
 from bot.commands.past_use import wanted_by
-from bot.commands.questions import Disruptions, Explain, Nodes, Question, WhatIf
-from bot.commands.requests import AddMute, History, MuteRequest, ReportRequest, Unmute
+from bot.commands.questions import Disruptions, Explain, Nodes, Question, WhatIf, usage_wanted
+from bot.commands.requests import AddMute, History, MuteRequest, Unmute
 from bot.commands.targets import Names, Target, names_among
 from bot.diagnosis.recent import Borrower
 from bot.diagnosis.stuck_workloads import StuckWorkload
@@ -16,7 +16,7 @@ from bot.model.errors import StoreError, UsageError
 from bot.model.snapshot import Snapshot
 from bot.model.text import Fact, Since, say
 from bot.model.workloads import Workload
-from bot.services.alerting.mutes import Mutes
+from bot.services.alerting.mutes import Mutes, scopes_of
 from bot.services.alerting.thread_links import ThreadLinks
 from bot.services.fleet import FleetMember
 from bot.services.interactions.forecasts import RecentForecasts
@@ -61,7 +61,7 @@ class ClusterAnswers:
         self._context = requester.context
         self._prometheus_note = ""
 
-    def answer(self, request: ReportRequest | MuteRequest | History) -> ClusterAnswer:
+    def answer(self, request: Question | MuteRequest | History) -> ClusterAnswer:
         if isinstance(request, MuteRequest):
             return self._about_mutes(request)
         if isinstance(request, History):
@@ -80,12 +80,12 @@ class ClusterAnswers:
         return CalmCluster(self.cluster.name, is_current=self.cluster.snapshot().trusted)
 
     def caveats(self, snapshot: Snapshot | None = None) -> list[Fact]:
-        return [note.line for note in caveats(snapshot or self.cluster.snapshot(), self._context)]
+        return caveats(snapshot or self.cluster.snapshot(), self._context)
 
     def want_metrics(self, question: Question, *, seconds_spent: float) -> None:
         """It waits for what is left of the question's patience, which all clusters share."""
         self._want_past_use(question, seconds_spent)
-        namespaces = question.usage_wanted(self.cluster.snapshot())
+        namespaces = usage_wanted(question, self.cluster.snapshot())
         if namespaces:
             patience: float = _WAIT_TO_REFINE
         elif namespaces is None:  # those of every namespace, as for `capacity -u`
@@ -123,9 +123,8 @@ class ClusterAnswers:
         if isinstance(request, AddMute):
             if request.target != Target():
                 self._need_view()
-            page = self.mutes.mute_target(
-                self.requester, stuck_workloads, request.target, duration=request.duration, reason=request.reason
-            )
+            scopes = scopes_of(request.target, stuck_workloads, self.requester.context.audience)
+            page = self.mutes.mute(self.requester, scopes, request.duration, request.reason)
             return ClusterAnswer(context, lambda: page)
         if isinstance(request, Unmute):
             ended, remaining = self.mutes.unmute(self.requester, stuck_workloads, request.target)
