@@ -75,7 +75,7 @@ def fit(
     applied.not_judged.extend(not_judged)
     result = fit_all(applied, now, allow_scale_up=allow_scale_up, never_tolerate=settings.never_tolerate)
 
-    reader = RenderContext(now, cluster=settings.cluster_name)
+    reader = RenderContext(now, cluster=settings.cluster_name, runbooks=settings.runbooks)
     if output != Format.TEXT:
         notes += [plain(line, reader) for line in _left_out(result)]
     print_answer(fit_answer(result, reader), form=output, snapshot=snapshot, context=reader, notes=notes)

@@ -40,6 +40,7 @@ _ACCELERATORS = ("/gpu", "/tpu", "/neuron")
 class Permission(IntEnum):
     ALLOWED = auto()
     LAST_RESORT = auto()  # shown only where nothing else helps
+    VERY_LAST_RESORT = auto()  # and after any other, since it destroys something
     NEVER = auto()
 
 
@@ -53,7 +54,7 @@ _NEVER = Ruling(Permission.NEVER)
 _PERMISSIONS = {
     Harm.NONE: Permission.ALLOWED,
     Harm.INTERRUPTS: Permission.ALLOWED,
-    Harm.LOSES: Permission.LAST_RESORT,
+    Harm.LOSES: Permission.VERY_LAST_RESORT,
     Harm.BREAKS_BUDGET: Permission.NEVER,
 }
 

@@ -44,7 +44,7 @@ class FixOption:
         ideas = [step.idea for step in self.plan.steps]
         place = max(*ideas, Idea.INTERRUPT) if self.ruling.interrupts else max(ideas)
         size = len(ideas), sum(ideas), len(self.plan.changes) if self.plan.moved else 0
-        return Effort(self.ruling.permission is Permission.LAST_RESORT, place, size)
+        return Effort(self.ruling.permission is not Permission.ALLOWED, place, size)
 
     @property
     def stalls(self) -> bool:
@@ -70,8 +70,8 @@ class FixOption:
 def _rank(option: FixOption) -> tuple[object, ...]:
     """By how far it gets, then by the policy's word, by whether it is in doubt, by its idea, and by its size."""
     shortfall = option.trial.desired - option.trial.running if option.trial and option.stalls else 0
-    is_last_resort, place, size = option.effort
-    return option.stalls, shortfall, is_last_resort, option.is_in_doubt, place, size
+    _, place, size = option.effort
+    return option.stalls, shortfall, option.ruling.permission, option.is_in_doubt, place, size
 
 
 def ranked(options: Iterable[FixOption]) -> list[FixOption]:

@@ -88,3 +88,7 @@ def add_to(total: dict[str, int], more: Amounts, times: int = 1) -> None:
 def raise_to(total: dict[str, int], other: Amounts) -> None:
     for resource, amount in other.items():
         total[resource] = max(total.get(resource, 0), amount)
+
+
+def spell_all(amounts: Amounts) -> dict[str, Quantity]:
+    return {resource: spell(resource, amount) for resource, amount in amounts.items()}

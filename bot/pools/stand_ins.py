@@ -9,7 +9,7 @@ from bot.model.hardware import INSTANCE_TYPE
 from bot.model.meta import Labels, Meta
 from bot.model.nodes import ARCHITECTURE_LABELS, OS, ZONE, Node, NodeSpec, NodeStatus
 from bot.model.pods import Pod
-from bot.model.quantity import CPU, EPHEMERAL, GI, MEMORY, PODS, Amounts, spell
+from bot.model.quantity import CPU, EPHEMERAL, GI, MEMORY, PODS, Amounts, spell_all
 from bot.model.requirements import LabelValues, Requirements
 from bot.pools.pool import MachineType, Pool
 from bot.pools.sizes import NodeSizes
@@ -73,7 +73,7 @@ def stand_ins(
     if machine.name:
         labels[INSTANCE_TYPE] = machine.name
 
-    status = NodeStatus(_spelled(machine.capacity), _spelled(machine.allocatable))
+    status = NodeStatus(spell_all(machine.capacity), spell_all(machine.allocatable))
     allowed = requirements.get(ZONE, LabelValues())
     zones = sorted(allowed.only or pool.subnet_zones or state.domains(ZONE))
     for zone in [zone for zone in zones if allowed.has(zone) and pool.allows_zone(zone)] if zones else [""]:
@@ -95,7 +95,3 @@ def _some_value(values: LabelValues, preferred: str) -> str | None:
 
 def _with_aliases(labels: Labels, pool: Pool) -> Labels:
     return {alias: labels[key] for alias, key in pool.aliases.items() if key in labels} | labels
-
-
-def _spelled(amounts: Amounts) -> dict[str, str | int | float]:
-    return {resource: spell(resource, amount) for resource, amount in amounts.items()}

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple, TypeVar
 
 from bot.model import kinds
 from bot.model.audience import Audience
-from bot.model.nodes import POOL_LABELS, ZONE, Node
+from bot.model.nodes import ALL_POOL_LABELS, ZONE, Node
 from bot.model.pods import Pod, Totals
 from bot.model.quantity import CPU, EPHEMERAL, MEMORY, PODS, Amounts, add_to
 from bot.model.selectors import Selector, selects
@@ -29,7 +29,7 @@ _POD_KEYS = ("namespace", "pod")  # any other key to group by is `node` or a nod
 # Short names for labels that each platform spells its own way. A label of just that name comes first.
 _LABEL_ALIASES = {
     "zone": (ZONE, "failure-domain.beta.kubernetes.io/zone"),
-    "pool": POOL_LABELS,
+    "pool": ALL_POOL_LABELS,
 }
 
 

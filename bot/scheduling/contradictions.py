@@ -12,8 +12,8 @@ from bot.model.pods import Pod
 from bot.model.requirements import intersected
 from bot.model.selectors import Selector, equalities, show_selector
 from bot.model.snapshot import Snapshot
-from bot.model.text import Code, Fact, Phrase, capitalised, joined, say
-from bot.scheduling.filters.volume_binding import location_terms
+from bot.model.text import Code, Phrase, capitalised, say
+from bot.scheduling.filters.volume_binding import alternatives, location_terms
 from bot.scheduling.state import SchedulerState
 
 
@@ -38,11 +38,11 @@ def _own_rules(pod: Pod) -> Iterator[_NodeRule]:
     spec = pod.spec
     if spec.node_selector:
         selector = equalities(spec.node_selector)
-        yield _NodeRule(say("its node selector asks for {labels}", labels=_shown([selector])), [selector])
+        yield _NodeRule(say("its node selector asks for {labels}", labels=alternatives([selector])), [selector])
     if spec.node_affinity and not pod.tied_to_node:
         terms = [term.match_expressions for term in spec.node_affinity.node_selector_terms]
         if terms and all(terms):
-            yield _NodeRule(say("its node affinity asks for {labels}", labels=_shown(terms)), terms)
+            yield _NodeRule(say("its node affinity asks for {labels}", labels=alternatives(terms)), terms)
 
 
 def _of_volumes(pod: Pod, snapshot: Snapshot) -> Iterator[_NodeRule]:
@@ -50,11 +50,7 @@ def _of_volumes(pod: Pod, snapshot: Snapshot) -> Iterator[_NodeRule]:
         if volume := snapshot.get(kinds.VOLUME, claim.spec.volume_name):
             terms = location_terms(volume)
             words = "the volume of {name} can be reached only from {labels}"
-            yield _NodeRule(say(words, name=Code(claim.name), labels=_shown(terms)), terms)
-
-
-def _shown(terms: Sequence[Selector]) -> Fact:
-    return joined((Code(show_selector(term)) for term in terms), " or ")
+            yield _NodeRule(say(words, name=Code(claim.name), labels=alternatives(terms)), terms)
 
 
 def _can_both_hold(one: Selector, other: Selector, state: SchedulerState) -> bool:

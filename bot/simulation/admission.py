@@ -8,7 +8,7 @@ from bot.model import kinds
 from bot.model.meta import Annotations
 from bot.model.pods import Needs
 from bot.model.policies import SYSTEM_PRIORITIES, Limit
-from bot.model.quantity import Amounts, Quantity, exact, spell
+from bot.model.quantity import Quantity, exact, spell_all
 from bot.model.requests import pod_requests
 from bot.model.snapshot import Snapshot
 from bot.model.spec import Container, PodSpec, Resources
@@ -129,7 +129,7 @@ def _outside_limit_ranges(needs: Needs, namespace: str, snapshot: Snapshot) -> I
         for container in needs.spec.all_containers:
             yield from _breaches(rule, container.resources.requests, container.resources.limits)
     for rule in _limit_rules(snapshot, namespace, "Pod"):
-        yield from _breaches(rule, _spelled(needs.requests), _spelled(needs.limits))
+        yield from _breaches(rule, spell_all(needs.requests), spell_all(needs.limits))
 
 
 def _missing_classes(spec: PodSpec, snapshot: Snapshot) -> Iterator[str]:
@@ -138,10 +138,6 @@ def _missing_classes(spec: PodSpec, snapshot: Snapshot) -> Iterator[str]:
         yield f"no PriorityClass with name {priority} was found"
     if snapshot.lacks(kinds.RUNTIME_CLASS, runtime):
         yield f'RuntimeClass "{runtime}" not found'
-
-
-def _spelled(amounts: Amounts) -> dict[str, str]:
-    return {resource: spell(resource, amount) for resource, amount in amounts.items()}
 
 
 def _breaches(rule: Limit, requests: Mapping[str, Quantity], limits: Mapping[str, Quantity]) -> Iterator[str]:

@@ -90,3 +90,8 @@ INVALID = {
 def test_what_the_api_server_would_refuse_is_an_error(cli, words, workload):
     ran = cli("fit", [workload], "-f", CLUSTER)
     assert (ran.code, f"web in the manifest is not valid: {words}" in ran.err) == (2, True)
+
+
+def test_what_would_stick_has_its_runbook(cli, monkeypatch):
+    monkeypatch.setenv("WHY_PENDING_RUNBOOKS", "https://wiki.example/{cause}")
+    assert "https://wiki.example/cpu" in cli("fit", [web("8")], "-f", CLUSTER).out

@@ -337,3 +337,9 @@ def test_a_priority_class_that_a_quota_bans_is_taken_off_a_release():
 def test_the_most_free_room_is_not_said_of_all_nodes_where_one_out_of_reach_has_more():
     finding = first_finding([W1, node("w2", "4"), pod("a", "3500m", on="w1"), pod("b", "3", on="w2"), *ON_W1])
     assert words(finding.summary).startswith("No node that it can use has 2 CPUs free: the most is 500m")
+
+
+def test_a_deep_cut_comes_before_a_pod_is_lost_even_where_it_is_in_doubt():
+    unready = pod("web-y", "1", on="spare", affinity=pinned("spare"), owner="DaemonSet/web", status={"conditions": []})
+    finding = first_finding([W1, SPARE, *daemon(), unready, pod("debug", "3700m", on="w1")])
+    assert texts(finding)[:2] == ["request 300m of CPU", "delete shop/debug from w1"]

@@ -106,3 +106,8 @@ def test_a_team_sees_other_namespaces_only_as_a_sum(key, names):
 def test_an_overcommitted_node_takes_nothing_from_what_is_free_elsewhere(capacity):
     document = capacity(more=[pod("extra", "2", on="w1")])
     assert document["total"]["cpu"]["free"] == capacity()["total"]["cpu"]["free"]
+
+
+def test_a_pool_is_known_by_every_label_that_names_one(cli):
+    dump = [node("w1", labels={"kops.k8s.io/instancegroup": "workers"}), pod("web", on="w1")]
+    assert "workers" in cli("capacity", "-f", dump, "-g", "pool").out

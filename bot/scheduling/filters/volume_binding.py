@@ -77,7 +77,7 @@ def _location_of(volume: PersistentVolume, nodes: NodeSet) -> VolumeLocation:
             return VolumeLocation(nodes, say("on the node {names}", names=listing(only.values)), is_local=True)
         case [[only]] if only.operator == "In" and only.key.endswith("zone"):
             return VolumeLocation(nodes, say("in zone {names}", names=listing(only.values)), is_local=False)
-    return VolumeLocation(nodes, say("on nodes with {terms}", terms=_alternatives(terms)), is_local=False)
+    return VolumeLocation(nodes, say("on nodes with {terms}", terms=alternatives(terms)), is_local=False)
 
 
 def zones_of_volumes(pod: Pod, snapshot: Snapshot) -> Iterator[str]:
@@ -95,7 +95,7 @@ def location_terms(volume: PersistentVolume) -> list[Selector]:
     return [volume_zone.requirements_of(volume)]
 
 
-def _alternatives(selectors: Iterable[Selector]) -> Fact:
+def alternatives(selectors: Iterable[Selector]) -> Fact:
     return joined((Code(show_selector(selector)) for selector in selectors), " or ")
 
 
@@ -228,7 +228,7 @@ class NoVolume(Blocker):
             words = "The volume of {name} is being made for {node}, where the pod can no longer go."
             return say(words, name=name, node=selected)
         if self.storage_class.provisions:
-            places = _alternatives(term.match_label_expressions for term in self.storage_class.allowed_topologies)
+            places = alternatives(term.match_label_expressions for term in self.storage_class.allowed_topologies)
             words = "The class {kind} makes volumes only at {places}, where no node can run the pod."
             return say(words, kind=class_name, places=places)
         words = "No node that it can use has a free {kind} volume of {size} for the claim {name}."
