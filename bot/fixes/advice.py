@@ -114,7 +114,7 @@ def _for_workload(advice: Advice, pending: PendingPods, plan: Plan, trial: Trial
     edited = spec_after(pending.pod.spec, plan.changes)
     if set_at_admission(pending, edited):
         words = "{workload} does not say this: it has changed since the pod was made, or a webhook or policy sets it."
-        return replace(advice, commands=(), costs=(*advice.costs, say(words, workload=pending.workload.label)))
+        return replace(advice, commands=()).with_cost(say(words, workload=pending.workload.label))
     advice = _with_instructions(advice, pending, plan, trial, edited)
     if not is_proof or trial is None or trial.stalls or trial.doubts or trial.awaits_node or not trial.desired:
         return advice
@@ -232,9 +232,7 @@ def _with_instructions(
 
     replacements = [*_replace_stuck_pods(pending, trial), *(run_again(pending) if is_edit else ())]
     if replacements and is_manual:
-        advice = replace(
-            advice, costs=(*advice.costs, say("Once the change has reached the cluster, run the commands."))
-        )
+        advice = advice.with_cost(say("Once the change has reached the cluster, run the commands."))
     return replace(advice, commands=(*first, *advice.commands, *replacements, *last))
 
 

@@ -57,9 +57,7 @@ def _label_keys(pod: Pod, snapshot: Snapshot) -> Iterator[str]:
     yield from spec.node_selector
     yield from (rule.topology_key for rule in spec.required_spread)
     yield from (term.topology_key for term in (*spec.required_affinity, *spec.required_anti_affinity))
-    selectors: list[Selector] = []
-    if spec.node_affinity:
-        selectors += [term.match_expressions for term in spec.node_affinity.node_selector_terms]
+    selectors: list[Selector] = [term.match_expressions for term in spec.node_terms]
     for claim in snapshot.claims_of(pod):
         if volume := snapshot.get(kinds.VOLUME, claim.spec.volume_name):
             selectors += location_terms(volume)

@@ -1,6 +1,7 @@
 """A fix as people read it. Only `bot.fixes` writes one. It is stored as JSON, so its fields keep their names."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.model.proposals import Actor, Command
 from bot.model.text import Phrase
@@ -31,6 +32,9 @@ class Advice(Struct, frozen=True, omit_defaults=True):
     replicas_running: int = 0  # all of the workload's, if the simulation ends with them placed and nothing in doubt
     complete: bool = False  # and the nodes and commands are all that it takes
     needs_quote: bool = False  # it makes sense only beside the cluster's own message
+
+    def with_cost(self, cost: Phrase) -> "Advice":
+        return replace(self, costs=(*self.costs, cost))
 
     @property
     def way_to_keep(self) -> Phrase | None:

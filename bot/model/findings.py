@@ -67,7 +67,7 @@ class Fix(Struct, frozen=True):
     undoes: bool = False  # the team can end the trouble by taking back something of its own
 
     def with_cost(self, cost: Phrase) -> "Fix":
-        return replace(self, advice=replace(self.advice, costs=(*self.advice.costs, cost)))
+        return replace(self, advice=self.advice.with_cost(cost))
 
 
 class SchedulerMessage(Struct, frozen=True):

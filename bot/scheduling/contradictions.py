@@ -39,10 +39,9 @@ def _own_rules(pod: Pod) -> Iterator[_NodeRule]:
     if spec.node_selector:
         selector = equalities(spec.node_selector)
         yield _NodeRule(say("its node selector asks for {labels}", labels=alternatives([selector])), [selector])
-    if spec.node_affinity and not pod.tied_to_node:
-        terms = [term.match_expressions for term in spec.node_affinity.node_selector_terms]
-        if terms and all(terms):
-            yield _NodeRule(say("its node affinity asks for {labels}", labels=alternatives(terms)), terms)
+    terms = [term.match_expressions for term in spec.node_terms]
+    if terms and all(terms) and not pod.tied_to_node:
+        yield _NodeRule(say("its node affinity asks for {labels}", labels=alternatives(terms)), terms)
 
 
 def _of_volumes(pod: Pod, snapshot: Snapshot) -> Iterator[_NodeRule]:

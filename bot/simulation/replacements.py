@@ -37,12 +37,12 @@ class Replacements:
         shape = self._shapes[pod.shape]
         if shape is None:
             return None
-        name = f"{pod.name}-next" if _has_ephemeral_volumes(pod) else pod.name  # so that it gets claims of its own
+        name = f"{pod.name}-next" if pod.has_own_claims else pod.name  # so that it gets new ones
         return Pod(name, shape, phase="Running", ready=pod.ready or self._is_on_failed_node(pod))
 
     def new_claims(self) -> Iterator[Claim]:
-        for pod in filter(_has_ephemeral_volumes, self._leaving):
-            if replacement := self.of(pod):
+        for pod in self._leaving:
+            if pod.has_own_claims and (replacement := self.of(pod)):
                 yield from claims_made_for(
                     DesiredWorkload(Workload.of_bare_pod(pod.namespace, pod.name), [replacement])
                 )
@@ -76,11 +76,6 @@ class Replacements:
         if spec.priority_class_name == pod.spec.priority_class_name:  # PriorityClasses may not be in view
             spec = replace(spec, priority=pod.spec.priority, preemption_policy=pod.spec.preemption_policy)
         return replace(pod.shape, labels=pod.labels | newer.labels, needs=Needs.of(spec))
-
-
-def _has_ephemeral_volumes(pod: Pod) -> bool:
-    volumes = pod.spec.volumes
-    return bool(volumes) and any(volume.ephemeral for volume in volumes)
 
 
 def _with_requests_of(written: PodSpec, actual: PodSpec) -> PodSpec:

@@ -94,7 +94,7 @@ def _stays_down(pods: Sequence[Pod], outage: Outage, live: WorkloadPods) -> bool
     replacements = Replacements(live.index, pods)
     for pod in {pod.shape: pod for pod in pods}.values():
         replacement = replacements.of(pod)
-        if replacement is None or any(volume.ephemeral for volume in pod.spec.volumes):
+        if replacement is None or pod.has_own_claims:
             return False
         replay = Replay(replacement, state)
         if replay.fits or preempt(replay) or _may_get_new_node(replay, outage, live):

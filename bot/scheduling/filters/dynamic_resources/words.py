@@ -36,7 +36,7 @@ def value(found: Attribute | DeviceCapacity) -> Fact:
 
 
 def rewrite(claim: PodClaim, change: Phrase, pending: PendingPods) -> Phrase:
-    """Proposal to ask for something else. `change` finishes "create it again with ..."."""
+    """How to ask for something else. `change` finishes "create it again with ..."."""
     if claim.source is ClaimOrigin.RESOURCE or pending.from_manifest:
         return say("write {claim} with {change}", claim=title(claim), change=change)
     words = "delete {claim}, which cannot be edited, and create it again with {change}"
