@@ -18,6 +18,7 @@ IDEAS = {
     Idea.WAIT: "Wait for pods to go, or delete a stuck pod whose template has been mended",
     Idea.LET_GROW: "Let an autoscaler add nodes",
     Idea.CORRECT: "Correct a slip, such as a unit, a misspelt value or a retired label",
+    Idea.COMPLY: "Give the pod what admission asks for, such as a limit or a securityContext, or create what it names",
     Idea.STRATEGY: "Let old pods go first, where they hold the room, the port, the disk or the quota",
     Idea.HONOR_TAINTS: "Have a spread leave out the nodes that a taint keeps the pod off",
     Idea.PUT_BACK: "Put back the one field that is at fault",

@@ -14,7 +14,7 @@ from bot.cluster.dumps.load import Dumps
 from bot.config.settings import Settings
 from bot.model.builder import Builder
 from bot.model.errors import ClusterError, UsageError
-from bot.model.kinds import FOR_MANIFESTS, WATCHED, AnyKind
+from bot.model.kinds import WATCHED, AnyKind
 from bot.model.snapshot import PodsWanted, Snapshot
 
 FilesOption = Annotated[
@@ -92,7 +92,7 @@ class ClusterSource:
         from bot.cluster.list_once import list_once
 
         api = Api(find_access(self.kubeconfig, self.context))
-        kinds = (*WATCHED, *FOR_MANIFESTS, *self.more_kinds)
+        kinds = (*WATCHED, *self.more_kinds)
         with progress("cluster", None) as advance:
             try:
                 cache = list_once(api, kinds, settings.namespaces, advance, pods)

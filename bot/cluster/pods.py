@@ -79,7 +79,8 @@ class PodInterner:
         if spec.node_name and spec.affinity and owner and behavior_of(qualified_kind(owner)).one_pod_per_node:
             spec.affinity.node_affinity = None
         spec.node_name = ""
-        spec.volumes = spec.placing_volumes
+        if spec.volumes:
+            spec.volumes, spec.set_aside = spec.placing_volumes, spec.other_volumes
         for container in spec.containers + spec.init_containers:
             container.command = container.args = None
 

@@ -1,17 +1,18 @@
 """Writes a plan out as a fix: what to do, in which order, what it costs, and what is proved of it."""
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from bot.fixes import patches
 from bot.fixes.cron_jobs import run_again, waiting_runs
+from bot.fixes.merge_patch import combined
 from bot.fixes.patches import PatchWorkload
 from bot.fixes.plan import Plan
 from bot.fixes.pod_template import set_at_admission
 from bot.fixes.policy import Ruling
-from bot.fixes.put_back import PutBack
 from bot.fixes.ranking import MOST_FIXES, FixOption
 from bot.fixes.rollback import RollBack
 from bot.fixes.search import replay_after
@@ -25,7 +26,7 @@ from bot.model.proposals import Change, Command, Idea, Proposal, kubectl
 from bot.model.spec import PodSpec
 from bot.model.strategies import ROLLING_UPDATE
 from bot.model.text import Count, Phrase, say, without_repeats
-from bot.scheduling.changes import AddNodes, EditTemplate, EvictPod, PatchPod, spec_after
+from bot.scheduling.changes import AddNodes, EditTemplate, EvictPod, PatchPod, PatchTemplate, spec_after
 from bot.scheduling.devices.claims import claims_devices
 from bot.scheduling.moves import MOST_MOVES
 from bot.scheduling.pending_pods import PendingPods
@@ -150,7 +151,8 @@ def _with_changes(fix: Fix, pending: PendingPods, trial: Trial, *, can_verify: b
 def _back_to(earlier: Pod, pod: Pod) -> EditTemplate:
     """Its volumes stay, since their mounts are not read, and so does a daemon pod's pin to its node."""
     affinity = pod.spec.affinity if pod.tied_to_node else earlier.spec.affinity
-    return EditTemplate(lambda spec: replace(earlier.spec, volumes=spec.volumes, affinity=affinity))
+    volumes = {"volumes": pod.spec.volumes, "set_aside": pod.spec.set_aside}
+    return EditTemplate(lambda _: replace(earlier.spec, affinity=affinity, **volumes))
 
 
 def _pods_that_must_leave(pending: PendingPods, changes: Sequence[Change], trial: Trial) -> list[EvictPod] | None:
@@ -225,8 +227,8 @@ def _with_instructions(
         if isinstance(change, PatchWorkload):
             advice = patches.with_patch(advice, pending, change.patch)
     is_edit = edited != pending.pod.spec
-    if put_back := next((change for change in plan.changes if isinstance(change, PutBack)), None):
-        advice = patches.with_spec_patch(advice, pending, put_back.patch)
+    if own_patches := [change.patch for change in plan.changes if isinstance(change, PatchTemplate)]:
+        advice = patches.with_spec_patch(advice, pending, reduce(combined, own_patches))
     elif is_edit:
         advice = patches.with_pod_edit(advice, pending, edited)
 

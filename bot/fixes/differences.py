@@ -189,7 +189,7 @@ def _in_container(old: ContainerWithSources, new: ContainerWithSources) -> Itera
         if before == after:  # only the registry or the path differs
             before, after = old.image, new.image
         yield _named(Bearing.IMAGE, "image", before, after, patch={"image": old.image})
-    if old.checksum != new.checksum:
+    if (old.checksum, old.security_context) != (new.checksum, new.security_context):
         words = "the {which} command, variables or security context of {name}"
         earlier, later = (say(words, which=which, name=Code(new.name)) for which in ("earlier", "new"))
         yield ChangedField(Bearing.SETTINGS, earlier, later)

@@ -56,7 +56,7 @@ class SeenFailure(NamedTuple):
             return any(limit and exact(limit) <= exact(self.memory_limit) for limit in limits)
         if self.crashed:
             its_spec, container = self.crashed
-            runs_alike = any((each.name, each.checksum) == (container.name, container.checksum) for each in same_image)
+            runs_alike = any(_how_it_runs(each) == _how_it_runs(container) for each in same_image)
             return runs_alike and its_spec.sources == spec.sources
         return bool(same_image)
 
@@ -233,3 +233,7 @@ def _is_about(reported: StartupFailure, container: Container) -> bool:
 
 def _credentials(spec: SpecWithSources) -> object:
     return spec.image_pull_secrets, spec.service_account_name
+
+
+def _how_it_runs(container: ContainerWithSources) -> object:
+    return container.name, container.checksum, container.security_context

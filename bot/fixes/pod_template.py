@@ -27,6 +27,7 @@ def pod_from_template(pending: PendingPods) -> Pod | None:
         containers=new.containers + tuple(filter(pending.is_injected, old.containers)),
         init_containers=new.init_containers + tuple(filter(pending.is_injected, old.init_containers)),
         volumes=old.volumes if pending.workload.behavior.keeps_pod_names else new.placing_volumes,
+        set_aside=old.set_aside,
         priority=old.priority,
         overhead=old.overhead,
     )

@@ -17,7 +17,7 @@ from bot.model.revisions import Revision
 from bot.model.spec import Container, PodSpec
 from bot.model.templates import SpecWithSources
 from bot.model.text import Code, Phrase, listing, say
-from bot.scheduling.changes import EditTemplate, as_data, pod_after
+from bot.scheduling.changes import PatchTemplate, as_data, pod_after
 from bot.scheduling.overlay import Overlay
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import Replay
@@ -28,10 +28,8 @@ Fields = Sequence[ChangedField]
 
 
 @dataclass(frozen=True)
-class PutBack(EditTemplate):
-    """It brings its own patch, since a pod's spec lacks some of these fields and admission has changed others."""
-
-    patch: JsonObject
+class PutBack(PatchTemplate):
+    """Fields of an earlier revision."""
 
 
 class PutBacks:

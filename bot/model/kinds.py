@@ -19,6 +19,7 @@ from bot.model import (
     policies,
     revisions,
     storage,
+    vertical_autoscalers,
 )
 from bot.model.controllers import Controller
 from bot.model.gangs import GangScheduler
@@ -185,6 +186,15 @@ DISRUPTION_BUDGET = Kind(
 )
 PRIORITY_CLASS = Kind("scheduling.k8s.io", "PriorityClass", "priorityclasses", policies.PriorityClass)
 RUNTIME_CLASS = Kind("node.k8s.io", "RuntimeClass", "runtimeclasses", policies.RuntimeClass)
+SERVICE_ACCOUNT = Kind("", "ServiceAccount", "serviceaccounts", Object, namespaced=True)
+VERTICAL_AUTOSCALER = Kind(
+    "autoscaling.k8s.io",
+    "VerticalPodAutoscaler",
+    "verticalpodautoscalers",
+    vertical_autoscalers.VerticalAutoscaler,
+    namespaced=True,
+    optional=True,
+)
 HORIZONTAL_AUTOSCALER = Kind(
     "autoscaling", "HorizontalPodAutoscaler", "horizontalpodautoscalers", policies.HorizontalAutoscaler, namespaced=True
 )
@@ -268,6 +278,10 @@ WATCHED: tuple[AnyKind, ...] = (
     VOLUME,
     LIMIT_RANGE,
     RESOURCE_QUOTA,
+    SERVICE_ACCOUNT,
+    PRIORITY_CLASS,
+    RUNTIME_CLASS,
+    VERTICAL_AUTOSCALER,
     DISRUPTION_BUDGET,
     *CONTROLLERS,
     CONTROLLER_REVISION,
@@ -280,9 +294,7 @@ WATCHED: tuple[AnyKind, ...] = (
     *OF_AUTOSCALERS,
     *OF_QUEUES,
 )
-# Admission has already applied these to a pod that exists; only `fit` needs them.
-FOR_MANIFESTS: tuple[AnyKind, ...] = (PRIORITY_CLASS, RUNTIME_CLASS)
-ALL: tuple[AnyKind, ...] = (*WATCHED, *FOR_MANIFESTS, HORIZONTAL_AUTOSCALER, NODE_METRICS, POD_METRICS)
+ALL: tuple[AnyKind, ...] = (*WATCHED, HORIZONTAL_AUTOSCALER, NODE_METRICS, POD_METRICS)
 
 _BY_GROUP_AND_NAME = {(kind.group, kind.name): kind for kind in ALL} | {("events.k8s.io", "Event"): EVENT}
 _BY_NAME = {kind.name: kind for kind in reversed(ALL)}  # of several, the first

@@ -33,6 +33,7 @@ class Idea(IntEnum):
     WAIT = auto()
     LET_GROW = auto()
     CORRECT = auto()
+    COMPLY = auto()
     STRATEGY = auto()
     HONOR_TAINTS = auto()
     PUT_BACK = auto()

@@ -3,9 +3,11 @@
 from typing import Any
 
 from msgspec import field
+from msgspec.structs import replace
 
 from bot.model.meta import Condition, Labels, Meta, Record
 from bot.model.quantity import Quantity, parse
+from bot.model.security import NO_SECURITY_CONTEXT, SecurityContext
 from bot.model.selectors import LabelSelector, NodeSelector, NodeTerm
 from bot.model.taints import Toleration
 
@@ -33,6 +35,7 @@ class Container(Record):
     resources: Resources = field(default_factory=Resources)
     ports: tuple[Port, ...] = ()
     restart_policy: str = ""
+    security_context: SecurityContext = NO_SECURITY_CONTEXT
 
     @property
     def is_sidecar(self) -> bool:
@@ -120,6 +123,22 @@ class Volume(Record):
     rbd: Present | None = None
     empty_dir: EmptyDir | None = None
     host_path: Present | None = None
+    nfs: Present | None = None
+    azure_file: Present | None = None
+    cephfs: Present | None = None
+    fc: Present | None = None
+    flex_volume: Present | None = None
+    git_repo: Present | None = None
+
+    @property
+    def is_restricted(self) -> bool:
+        """Whether it is of a type that the Pod Security level restricted forbids."""
+        shares = self.nfs or self.azure_file or self.cephfs
+        return self.is_inline_disk or bool(self.host_path or shares or self.fc or self.flex_volume or self.git_repo)
+
+    @property
+    def bears_on_placing(self) -> bool:
+        return bool(self.persistent_volume_claim or self.ephemeral or self.is_inline_disk)
 
     @property
     def is_on_node_s_disk(self) -> bool:
@@ -157,6 +176,7 @@ class PodSpec(Record):
     tolerations: tuple[Toleration, ...] = ()
     topology_spread_constraints: tuple[Spread, ...] = ()
     volumes: tuple[Volume, ...] = ()
+    set_aside: tuple[Volume, ...] = ()  # no field of the API; see `with_placing_volumes`
     resource_claims: tuple[DeviceClaimUse, ...] = ()
     scheduling_gates: tuple[Named, ...] = ()
     scheduler_name: str = "default-scheduler"
@@ -164,7 +184,13 @@ class PodSpec(Record):
     priority_class_name: str = ""
     preemption_policy: str = "PreemptLowerPriority"
     runtime_class_name: str = ""
+    service_account_name: str = ""
+    security_context: SecurityContext = NO_SECURITY_CONTEXT
     host_network: bool = False
+    host_pid: bool = field(default=False, name="hostPID")
+    host_ipc: bool = field(default=False, name="hostIPC")
+    host_users: bool = True
+    os: Named | None = None
     active_deadline_seconds: int | None = None
     workload_ref: Present | None = None
     scheduling_group: SchedulingGroup | None = None
@@ -201,13 +227,17 @@ class PodSpec(Record):
     @property
     def placing_volumes(self) -> tuple[Volume, ...]:
         """Those that can bear on where the pod runs, unlike tokens, Secrets and ConfigMaps."""
-        return tuple(
-            [
-                volume
-                for volume in self.volumes
-                if volume.persistent_volume_claim or volume.ephemeral or volume.is_inline_disk
-            ]
-        )
+        return tuple([volume for volume in self.volumes if volume.bears_on_placing])
+
+    @property
+    def other_volumes(self) -> tuple[Volume, ...]:
+        """Those of the rest that matter to Pod Security or to a drain, such as a hostPath or an emptyDir."""
+        others = [volume for volume in self.volumes if not volume.bears_on_placing]
+        return self.set_aside + tuple([volume for volume in others if volume.empty_dir or volume.is_restricted])
+
+    def with_placing_volumes(self) -> "PodSpec":
+        """As a pod's spec is kept, so that the scheduler's rules can pass over one without `volumes`."""
+        return replace(self, volumes=self.placing_volumes, set_aside=self.other_volumes)
 
     def pod_level_request(self, resource: str) -> int:
         return parse(resource, self.resources.requests.get(resource, 0)) if self.resources else 0

@@ -48,18 +48,17 @@ class _EnvSource(Record):
 class ContainerWithSources(Container):
     env: tuple[_EnvVar, ...] = ()  # only those that come from a Secret or a ConfigMap
     env_from: tuple[_EnvSource, ...] = ()
-    # These three, and the names of the variables with plain values, are dropped once they are in `checksum`.
+    # These two, and the names of the variables with plain values, are dropped once they are in `checksum`.
     command: Any = None
     args: Any = None
-    security_context: Any = None
     checksum: int = 0
 
     def __post_init__(self) -> None:
         names = [variable.name for variable in self.env if variable.value_from is None]
-        settings = (self.command or None, self.args or None, self.security_context or None, names)
+        settings = (self.command or None, self.args or None, names)
         if any(settings):
             self.checksum = crc32(msgspec.msgpack.encode(settings, order="sorted"))
-        self.command = self.args = self.security_context = None
+        self.command = self.args = None
         self.env = tuple([variable for variable in self.env if variable.value_from and variable.sources])
 
     @property
@@ -106,7 +105,6 @@ class SpecWithSources(PodSpec):
     init_containers: tuple[ContainerWithSources, ...] = ()
     volumes: tuple[VolumeWithSources, ...] = ()
     image_pull_secrets: tuple[Named, ...] = ()
-    service_account_name: str = ""
 
     @property
     def sources(self) -> list["ConfigSource"]:

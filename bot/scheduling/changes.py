@@ -53,6 +53,13 @@ class EditTemplate(Change):
 
 
 @dataclass(frozen=True)
+class PatchTemplate(EditTemplate):
+    """It brings its own patch, since a pod's spec lacks some of a template's fields and admission changes others."""
+
+    patch: JsonObject
+
+
+@dataclass(frozen=True)
 class PatchPod(Change):
     """All of a fix's edits, as one RFC 6902 patch."""
 

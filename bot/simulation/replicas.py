@@ -25,7 +25,7 @@ def shape_of(workload: Workload, template: Template, revision: str, snapshot: Sn
     return Shape(
         workload.namespace,
         with_revision(template.metadata.labels, workload.behavior, revision),
-        Needs.of(replace(spec, volumes=spec.placing_volumes)),
+        Needs.of(spec.with_placing_volumes()),
         owner=Owner(workload.kind, workload.name, controller=True),
         annotations=annotations,
     )
