@@ -1,6 +1,6 @@
 """Runs the reports that Slack has too, adding the options that choose a cluster and the form of the answer."""
 
-from collections.abc import Set
+from collections.abc import Collection, Set
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any, NoReturn
@@ -15,6 +15,7 @@ from bot.commands.pods_needed import pods_needed
 from bot.commands.questions import Disruptions, Explain, Question, WhatIf, usage_wanted
 from bot.config.load import load_settings
 from bot.config.settings import Settings
+from bot.diagnosis.states.not_created import namespaces_with_refusals
 from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.model.errors import ExpectedError, UsageError
 from bot.model.pods import PodSelection
@@ -49,7 +50,11 @@ class ReportCommand(GrammarCommand):
         question = self.request(ctx)
         assert isinstance(question, Question)
         source = ClusterSource(
-            ctx.params["files"], ctx.params["kubeconfig"], ctx.params["context"], ctx.params["prometheus_url"]
+            ctx.params["files"],
+            ctx.params["kubeconfig"],
+            ctx.params["context"],
+            ctx.params["prometheus_url"],
+            config_maps_in=partial(_namespaces_with_new_pods, question),
         )
         form = Format(ctx.params["output"])
         _report(question, source, form, option_notes=notes.on_options(question, given_options(ctx), form))
@@ -83,6 +88,13 @@ def _pods_wanted(
     now = datetime.now(UTC)
     prometheus.start(snapshot, now)
     return pods_needed(question.target, StuckWorkloads(snapshot, now, settings.group_labels), RenderContext(now), done)
+
+
+def _namespaces_with_new_pods(question: Question, snapshot: Snapshot) -> Collection[str]:
+    """Those in which a fix or a lost node could bring about pods that need a ConfigMap."""
+    if isinstance(question, Explain):
+        return {*snapshot.pending, *namespaces_with_refusals(snapshot)}
+    return snapshot.pods.keys() if isinstance(question, WhatIf) else ()
 
 
 def _fallback_namespace(question: Question) -> str:

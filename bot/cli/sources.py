@@ -1,7 +1,7 @@
 """Where a command that answers once gets its cluster: from dumps, or from one reading of the live cluster."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -14,7 +14,7 @@ from bot.cluster.dumps.load import Dumps
 from bot.config.settings import Settings
 from bot.model.builder import Builder
 from bot.model.errors import ClusterError, UsageError
-from bot.model.kinds import WATCHED, AnyKind
+from bot.model.kinds import CONFIG_MAP_NAMES, WATCHED, AnyKind
 from bot.model.snapshot import PodsWanted, Snapshot
 
 FilesOption = Annotated[
@@ -66,6 +66,7 @@ class ClusterSource:
     context: str | None = None
     prometheus_url: str | None = field(default=None, repr=False)
     more_kinds: Sequence[AnyKind] = ()  # that only this command reads from a live cluster
+    config_maps_in: Callable[[Snapshot], Collection[str]] = lambda _: ()  # the namespaces in which their names matter
 
     def read(
         self, settings: Settings, namespace: str, usage: UsageWanted, pods: PodsWanted | None = None
@@ -88,6 +89,7 @@ class ClusterSource:
 
     def _live(self, settings: Settings, namespace: str, usage: UsageWanted, pods: PodsWanted | None) -> Builder:
         from bot.cluster.api import Api  # the Kubernetes client takes a good part of a second to import
+        from bot.cluster.config_maps import config_map_names
         from bot.cluster.kubeconfig import find_access
         from bot.cluster.list_once import list_once
 
@@ -103,5 +105,8 @@ class ClusterSource:
                     raise ClusterError(f"{error}. With rights in one namespace only, pass -n", _FORBIDDEN) from error
                 cache = list_once(api, kinds, (namespace,), advance)
             cache.read_usage(usage(cache.snapshot()))
+            config_maps = list(config_map_names(api, self.config_maps_in(cache.snapshot())))
         with cache.writing() as builder:
+            for names in config_maps:
+                builder.put(CONFIG_MAP_NAMES, names)
             return builder

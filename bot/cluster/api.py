@@ -13,11 +13,13 @@ from bot.cluster.decode import decoder_of, is_array
 from bot.cluster.kubeconfig import Access
 from bot.model.errors import ClusterError
 from bot.model.kinds import AnyKind, Availability
+from bot.model.meta import Meta, Object
 
 T = TypeVar("T")
 
 PAGE_SIZE = 500
 LIST_SECONDS = 60
+_METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 _BLOCK = 1 << 18
 # The server ends each watch after WATCH_SECONDS, so a silence much longer than that is a dead connection.
 WATCH_SECONDS, WATCH_GRACE_SECONDS = 40, 10
@@ -36,6 +38,11 @@ class ListPage(Struct):
     @property
     def array(self) -> Raw | bytes:
         return self.items if is_array(self.items) else b"[]"
+
+
+class _MetadataPage(Struct):
+    metadata: ListMeta = field(default_factory=ListMeta)
+    items: list[Object] | None = None
 
 
 class WatchEvent(Struct):
@@ -87,6 +94,17 @@ class Api:
         while page.metadata.more:
             page = self._document(self._path(kind, namespace), ListPage, query | {"continue": page.metadata.more})
             yield page
+
+    def names(self, kind: AnyKind, namespace: str) -> Iterator[Meta]:
+        """The server is asked for metadata alone, so that no object's contents are even sent."""
+        query: dict[str, Any] = {"limit": PAGE_SIZE}
+        while True:
+            with self._connection.get(self._path(kind, namespace), query, LIST_SECONDS, accept=_METADATA) as response:
+                page: _MetadataPage = decoder_of(_MetadataPage).decode(response.data)
+            yield from (item.metadata for item in page.items or ())
+            if not page.metadata.more:
+                return
+            query["continue"] = page.metadata.more
 
     def count(self, kind: AnyKind) -> int | None:
         """In all namespaces. None where there is at most one, or the server does not say."""

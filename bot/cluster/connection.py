@@ -4,8 +4,9 @@ import ipaddress
 import ssl
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from time import monotonic, sleep
 from typing import Any
@@ -23,6 +24,7 @@ from bot.cluster.credentials import ANONYMOUS, Credential, Credentials, imperson
 from bot.cluster.kubeconfig import UNAUTHORIZED, Access, Cluster, content_of
 from bot.model.errors import ClusterError
 
+JSON = "application/json"
 CONNECT_SECONDS = 5
 MOST_RETRIES, MOST_WAIT_SECONDS = 10, 120  # for one request that the server asks to send later
 _TOO_MANY_REQUESTS = 429
@@ -51,17 +53,19 @@ class ApiConnection:
         self.host = self._url.url.rstrip("/")
         self._credentials = Credentials(access)
         self._headers = impersonation(access.user)
-        self._headers.update({"Accept": "application/json", "User-Agent": "why-pending"})
+        self._headers.update({"User-Agent": "why-pending"})
         self._lock = threading.Lock()
         self._transport: tuple[bytes, Any] | None = None  # with the client certificate that it presents
 
     @contextmanager
-    def get(self, path: str, query: Mapping[str, Any], seconds: float) -> Iterator[HTTPResponse]:
+    def get(self, path: str, query: Mapping[str, Any], seconds: float, *, accept: str = JSON) -> Iterator[HTTPResponse]:
         """`seconds` is the longest silence. Whatever goes wrong, also while the body is read, is a ClusterError."""
         # Like kubectl, it sends no credentials where anyone on the way could read them.
         credential = self._credentials.current() if self._url.scheme == "https" else ANONYMOUS
         try:
-            response = self._send_patiently(path, query, seconds, credential)
+            response = self._send_patiently(
+                partial(self._send, path, query, seconds, credential, accept=accept), is_watch="watch" in query
+            )
             try:
                 yield response
             finally:
@@ -72,22 +76,23 @@ class ApiConnection:
         except msgspec.DecodeError as error:
             raise ClusterError(f"{self.host}{path} did not answer as Kubernetes does: {error}") from None
 
-    def _send_patiently(
-        self, path: str, query: Mapping[str, Any], seconds: float, credential: Credential
-    ) -> HTTPResponse:
+    def _send_patiently(self, send: Callable[[], HTTPResponse], *, is_watch: bool) -> HTTPResponse:
         """A watch does not wait here: its kind would look current meanwhile."""
         give_up_at = monotonic() + MOST_WAIT_SECONDS
-        for _ in range(0 if "watch" in query else MOST_RETRIES):
+        for _ in range(0 if is_watch else MOST_RETRIES):
             try:
-                return self._send(path, query, seconds, credential)
+                return send()
             except Busy as busy:
                 if monotonic() + busy.retry_after > give_up_at:
                     raise
                 sleep(busy.retry_after)
-        return self._send(path, query, seconds, credential)
+        return send()
 
-    def _send(self, path: str, query: Mapping[str, Any], seconds: float, credential: Credential) -> HTTPResponse:
+    def _send(
+        self, path: str, query: Mapping[str, Any], seconds: float, credential: Credential, *, accept: str
+    ) -> HTTPResponse:
         headers = self._headers.copy()
+        headers["Accept"] = accept
         if credential.secret:
             headers["Authorization"] = f"{credential.scheme} {credential.secret}"
         if self._wants_gzip and "watch" not in query:

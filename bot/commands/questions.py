@@ -7,6 +7,7 @@ from typing import Any
 
 from bot.commands.node_targets import outage_of
 from bot.commands.targets import Resolved, Target, resolve
+from bot.diagnosis.states.not_created import namespaces_to_size
 from bot.diagnosis.stuck_workloads import StuckWorkload, StuckWorkloads
 from bot.fixes.trials import Pause, never_pause
 from bot.model import kinds
@@ -295,7 +296,7 @@ Question = Explain | Capacity | Nodes | DaemonSets | Disruptions | WhatIf
 def usage_wanted(question: Question, snapshot: Snapshot) -> Sequence[str] | None:
     """The namespaces whose pods' metrics would help, or None for all. The nodes' metrics are always read too."""
     if isinstance(question, Explain):
-        return snapshot.namespaces_with_unscheduled_pods()
+        return namespaces_to_size(snapshot)
     if isinstance(question, Capacity) and question.options.usage:
         return None
     return ()

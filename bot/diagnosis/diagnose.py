@@ -11,7 +11,7 @@ from bot.diagnosis import explainers
 from bot.diagnosis.diagnosis import Diagnosis
 from bot.diagnosis.next_step import with_next_step
 from bot.diagnosis.states.not_started import diagnose_not_started, names_node
-from bot.diagnosis.states.over_quota import sharing_quota
+from bot.diagnosis.states.refused_workloads import sharing_quota
 from bot.diagnosis.states.unscheduled import diagnose_unscheduled
 from bot.diagnosis.workload_pods import WorkloadPods
 from bot.fixes.finder import FixFinder

@@ -11,10 +11,9 @@ from msgspec import structs
 from bot.diagnosis.deduplicate import deduplicate
 from bot.diagnosis.diagnose import diagnose, with_doubts
 from bot.diagnosis.diagnosis import Diagnosis
-from bot.diagnosis.states import over_quota
 from bot.diagnosis.states.not_created import MissingPods, find_missing_pods
 from bot.diagnosis.states.queued import QueuedWork, diagnose_queued, find_queued
-from bot.diagnosis.traces.refusals import trace_refusal
+from bot.diagnosis.states.refused_workloads import diagnose_missing, refused_by_namespace
 from bot.diagnosis.workload_pods import WorkloadPods
 from bot.fixes.advice import in_words
 from bot.fixes.finder import FixFinder, without_trials
@@ -123,19 +122,8 @@ class StuckWorkload:
         return diagnoses
 
     def _diagnose_missing(self, missing: MissingPods) -> Diagnosis:
-        finding, snapshot = missing.finding, self.workload_pods.snapshot
-        trace = trace_refusal(finding, *missing.refused, self.workload, snapshot) if missing.refused else None
-        if trace:
-            finding = trace.as_finding(finding.cause, finding.evidence)
-        # Only a pod that runs shows what a webhook adds, so without one a simulation would leave that out.
-        can_simulate = trace is None or (not trace.is_whole and self.replicas.ready)
-        if finding.cause == Cause.QUOTA and can_simulate:
-            finding = over_quota.with_fixes(
-                missing._replace(finding=finding), self.workload_pods, self._finder, self.refused
-            )
-        else:
-            finding = without_trials(finding, self.workload_pods.policy)
-        finding = with_doubts(finding, snapshot, self.workload.namespace)
+        finding = diagnose_missing(missing, self.workload_pods, self._finder, self.refused)
+        finding = with_doubts(finding, self.workload_pods.snapshot, self.workload.namespace)
         return Diagnosis(finding, pods=(), size=missing.size)
 
     @property
@@ -261,7 +249,7 @@ class StuckWorkloads:
     def _by_workload(self) -> dict[Workload, StuckWorkload]:
         found: dict[Workload, StuckWorkload] = {}
         all_missing = list(find_missing_pods(self.snapshot, lambda: self.index))
-        refused = over_quota.refused_by_namespace(all_missing)
+        refused = refused_by_namespace(all_missing)
 
         def entry(workload: Workload) -> StuckWorkload:
             if workload not in found:

@@ -14,7 +14,8 @@ def waiting_runs(pending: PendingPods) -> list[str]:
     """The names of the Jobs."""
     if not pending.workload.behavior.is_periodic or pending.from_manifest:
         return []
-    return list(dict.fromkeys(pod.shape.owner.name for pod in pending.replicas if pod.shape.owner))
+    made_by_runs = [pod.shape for pod in pending.replicas if not pod.shape.owner_behavior.is_periodic]
+    return list(dict.fromkeys(shape.owner.name for shape in made_by_runs if shape.owner))
 
 
 def stop_pile_up(pending: PendingPods) -> Proposal | None:

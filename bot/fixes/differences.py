@@ -56,6 +56,9 @@ def differences(old: SpecWithSources, new: SpecWithSources) -> list[ChangedField
         found.append(_unnamed(Bearing.OTHER, "pod-level resources", old.resources, new.resources))
     if old.resource_claims != new.resource_claims:
         found.append(_unnamed(Bearing.OTHER, "device claims", old.resource_claims, new.resource_claims))
+    if old.security_context != new.security_context:
+        contexts = old.security_context, new.security_context
+        found.append(_unnamed(Bearing.SETTINGS, "security context of the pod", *contexts))
     if old.host_network != new.host_network:
         found.append(_unnamed(Bearing.OTHER, "use of the host's network", old.host_network, new.host_network))
     return found
@@ -165,7 +168,8 @@ def _names(old: SpecWithSources, new: SpecWithSources) -> Iterator[ChangedField]
         (Bearing.OTHER, "schedulerName", "scheduler", old.scheduler_name, new.scheduler_name),
     ):
         if before != after:
-            yield _named(bearing, subject, before, after, patch={field: before or None})
+            fields = [field, "serviceAccount"] if field == "serviceAccountName" and not before else [field]  # its alias
+            yield _named(bearing, subject, before, after, patch=dict.fromkeys(fields, before or None))
 
 
 def _containers(

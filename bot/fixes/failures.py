@@ -1,6 +1,5 @@
 """What a workload's pods, and the events of those that are gone, show to fail: an image, a Secret or a ConfigMap."""
 
-import re
 from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -13,17 +12,16 @@ from bot.model.pods import Pod
 from bot.model.quantity import MEMORY, exact
 from bot.model.revisions import Revision
 from bot.model.snapshot import Snapshot
-from bot.model.spec import Container
-from bot.model.templates import ConfigSource, ContainerWithSources, SpecWithSources
+from bot.model.templates import CONFIG_MAP, ConfigSource, ContainerWithSources, SpecWithSources
 from bot.model.text import Code, Phrase, say
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import Replay
 from bot.signals.kubelet import StartupFailure, missing_source, startup_failure
-from bot.simulation.admission import refusal_of
 from bot.simulation.quota import QuotaUsage
+from bot.simulation.refusals import is_refused
 from bot.simulation.replicas import shape_of
+from bot.simulation.starting import config_map_exists, is_about, is_no_such_image
 
-_NO_SUCH_IMAGE = re.compile(r"not ?found|manifest unknown|InvalidImageName|invalid reference", re.I)
 _LONGEST_PREFIX, _RANDOM_SUFFIX = 58, 5  # the two parts of a name that the API server generates
 _CRASH_LOOP = 3  # restarts
 
@@ -68,7 +66,13 @@ class Failures:
         self._revisions = pending.history.of(pending.workload) if is_tracked else []
 
     def all_in(self, spec: SpecWithSources) -> list[SeenFailure]:
-        return [failure for failure in self._distinct if failure.is_in(spec)]
+        found = [failure for failure in self._distinct if failure.is_in(spec)]
+        namespace, snapshot = self._pending.workload.namespace, self._pending.snapshot
+        for kind, name, *_ in spec.sources:
+            if kind == CONFIG_MAP and config_map_exists(name, namespace, snapshot) is False:
+                source = ConfigSource(kind, name)
+                found.append(SeenFailure(say("{source}, which does not exist", source=source.title), source=source))
+        return found
 
     def blames_template(self, pod: Pod) -> bool:
         return pod in self._by_pod
@@ -119,7 +123,7 @@ class Failures:
     def _has_room(self, revision: Revision) -> bool:
         pending, snapshot = self._pending, self._pending.snapshot
         pod = Pod(pending.pod.name, shape_of(pending.workload, revision.template, revision.hash, snapshot))
-        if refusal_of(pod.shape.needs, pod.namespace, snapshot) or QuotaUsage(snapshot).refusal(pod):
+        if is_refused(pod.shape, snapshot) or QuotaUsage(snapshot).refusal(pod):
             return False
         return bool(Replay(pod, pending.index).fits)
 
@@ -206,12 +210,12 @@ def _blame(reported: StartupFailure, revision: Revision) -> SeenFailure | None:
             say("{source}, which was not found", source=source.title_with_key), source=source, revision=revision.hash
         )
     for container in spec.containers + spec.init_containers:
-        if not _is_about(reported, container):
+        if not is_about(reported, container):
             continue
         image = Code(container.image)
         if reported.cause == Cause.IMAGE_PULL:
             words = say("the image {image}, which could not be pulled", image=image)
-            is_missing = _NO_SUCH_IMAGE.search(f"{reported.reason} {reported.message}")
+            is_missing = is_no_such_image(reported)
             return SeenFailure(
                 words, image=container.image, credentials=None if is_missing else spec, revision=revision.hash
             )
@@ -223,12 +227,6 @@ def _blame(reported: StartupFailure, revision: Revision) -> SeenFailure | None:
             words = say("the container {name}, which failed as it is", name=Code(container.name))
             return SeenFailure(words, image=container.image, crashed=(spec, container), revision=revision.hash)
     return None
-
-
-def _is_about(reported: StartupFailure, container: Container) -> bool:
-    if reported.container:
-        return reported.container == container.name
-    return f'"{container.image}"' in reported.message
 
 
 def _credentials(spec: SpecWithSources) -> object:

@@ -32,6 +32,7 @@ from bot.scheduling.replay import Replay
 from bot.scheduling.state import SchedulerState
 from bot.simulation.cluster import Simulation
 from bot.simulation.desired import DesiredWorkload
+from bot.simulation.objects import PutObject
 from bot.simulation.rivals import Rivals
 from bot.simulation.running import MOST_SIMULATED, RunningWorkload
 
@@ -121,14 +122,15 @@ class FixFinder:
     def _proposed(
         self, proposals: Iterable[Proposal], pending: PendingPods, searched: Sequence[FixOption]
     ) -> Iterator[FixOption]:
-        """Each that edits the workload is tried, unless the search has come to the same edit."""
+        """Each that edits the workload, or what admits it, is tried, unless the search has come to the same edit."""
         spec = pending.pod.spec
         for proposal in proposals:
             plan = Plan((proposal,))
             found = (spec_after(spec, option.plan.changes) for option in searched if option.is_remedy)
             if proposal.awaits_node and spec_after(spec, plan.changes) in found:
                 continue
-            if plan.edits_workload and (trials := self.trials(pending)):
+            can_be_tried = plan.edits_workload or any(isinstance(change, PutObject) for change in plan.changes)
+            if can_be_tried and (trials := self.trials(pending)):
                 yield Candidates(trials, self.templates, self.policy).proposed(proposal)
             else:
                 yield FixOption(plan, self.policy.judge(plan, pending))

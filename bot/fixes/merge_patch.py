@@ -1,12 +1,14 @@
-"""Strategic merge patches to a pod's spec, applied as the API server would, for the fields that a fix puts back."""
+"""Strategic merge patches to a pod's spec, applied as the API server would, for the fields that a fix changes."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
 from bot.model.proposals import JsonObject
-from bot.model.templates import SpecWithSources
+from bot.model.spec import PodSpec
 from bot.scheduling.changes import as_data
+
+Spec = TypeVar("Spec", bound=PodSpec)
 
 REPLACE = {"$patch": "replace"}  # as a list's last item, it keeps the list from being merged
 # Any other list is replaced whole.
@@ -19,8 +21,8 @@ _MERGE_KEYS = {
 }
 
 
-def patched(spec: SpecWithSources, patch: JsonObject) -> SpecWithSources:
-    return msgspec.convert(_without_directives(combined(as_data(spec), patch)), SpecWithSources)
+def patched(spec: Spec, patch: JsonObject) -> Spec:
+    return msgspec.convert(_without_directives(combined(as_data(spec), patch)), type(spec))
 
 
 def combined(first: JsonObject, second: JsonObject) -> JsonObject:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial, reduce
+from functools import cached_property, reduce
 from itertools import combinations, islice
 
 import msgspec
@@ -12,15 +12,18 @@ from bot.fixes.differences import Bearing, ChangedField
 from bot.fixes.failures import Failures
 from bot.fixes.merge_patch import combined, patched
 from bot.fixes.rollback import doubt_about_sources
+from bot.fixes.template_patch import edit_between
+from bot.model.pods import Shape
 from bot.model.proposals import Idea, JsonObject, Proposal
 from bot.model.revisions import Revision
-from bot.model.spec import Container, PodSpec
+from bot.model.spec import PodSpec
 from bot.model.templates import SpecWithSources
 from bot.model.text import Code, Phrase, listing, say
 from bot.scheduling.changes import PatchTemplate, as_data, pod_after
 from bot.scheduling.overlay import Overlay
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import Replay
+from bot.simulation.refusals import is_refused
 from bot.simulation.running import RunningWorkload
 
 _MOST_CHOICES, _MOST_TESTED = 2, 12
@@ -45,18 +48,19 @@ class PutBacks:
         self._fields = fields
         self._present = running.revisions[0]
 
-    def steps(self, suspects: Fields, *, needs_node: bool, ready: int) -> Iterator[Proposal]:
-        """`ready` is how many pods of the earlier revision are."""
+    def steps(self, suspects: Fields, *, may_do: Callable[[Fields], bool], ready: int) -> Iterator[Proposal]:
+        """`may_do` is a quick test of a choice of fields, and `ready` how many pods of the earlier revision are."""
         present, template = self._present, self._pending.template
         if template is None or template.spec != present.template.spec:  # a paused Deployment makes no new revision
             return
-        for fields in self._choices(suspects, needs_node=needs_node):
+        for fields in self._choices(suspects, may_do):
             spec = self._spec_after(fields)
             if all(failure.is_in(present.spec) for failure in self._failures.all_in(spec)):
                 step = self._step(fields)
-                yield step._replace(doubt=step.doubt or doubt_about_sources(spec, present.spec, is_running=ready > 0))
+                doubt = doubt_about_sources(spec, present.spec, self._pending, is_running=ready > 0)
+                yield step._replace(doubt=step.doubt or doubt)
 
-    def _choices(self, suspects: Fields, *, needs_node: bool) -> Iterator[Fields]:
+    def _choices(self, suspects: Fields, may_do: Callable[[Fields], bool]) -> Iterator[Fields]:
         """The fewest suspects that may do, and then all of them. Each with the fields that are seen to fail."""
         failing = self._failing_fields()
         if failing is None:
@@ -64,7 +68,7 @@ class PutBacks:
         has_found = False
         for size in range(1, min(3, len(suspects))):
             few = ([*chosen, *failing] for chosen in islice(combinations(suspects, size), _MOST_TESTED))
-            for fields in islice(filter(self.finds_node, few) if needs_node else few, _MOST_CHOICES):
+            for fields in islice(filter(may_do, few), _MOST_CHOICES):
                 has_found = True
                 yield fields
             if has_found:
@@ -113,17 +117,20 @@ class PutBacks:
         pod = self._running.desired.pods[0] if pending.is_outdated and not pending.pod.tied_to_node else pending.pod
         return bool(Replay(pod_after(pod, [self._change(fields)]), self._without_own_pods).fits)
 
+    def is_admitted(self, fields: Fields) -> bool:
+        return not is_refused(self._shape(self._spec_after(fields)), self._pending.snapshot)
+
     @cached_property
     def _without_own_pods(self) -> Overlay:
         return Overlay(self._pending.index).without(pod for pod in self._running.desired.existing if pod.holds_room)
 
     def _change(self, fields: Fields) -> PutBack:
-        before, after = self._admitted(self._present.spec), self._admitted(self._spec_after(fields))
-        return PutBack(_edit_between(before, after), _patch(fields))
+        before, after = self._shape(self._present.spec), self._shape(self._spec_after(fields))
+        return PutBack(edit_between(before.needs.spec, after.needs.spec), _patch(fields))
 
-    def _admitted(self, spec: SpecWithSources) -> PodSpec:
+    def _shape(self, spec: SpecWithSources) -> Shape:
         template = replace(self._present.template, spec=msgspec.convert(as_data(spec), PodSpec))
-        return self._running.shape_from(template, self._present.hash).needs.spec
+        return self._running.shape_from(template, self._present.hash)
 
 
 def as_change(field: ChangedField) -> Phrase:
@@ -140,25 +147,3 @@ def _parted_from_settings(fields: Fields, kept: Fields) -> Phrase | None:
         if field.bearing == Bearing.IMAGE and field.container in new_settings:
             return say("The earlier image has not run with the new settings of {name}.", name=Code(field.container))
     return None
-
-
-def _edit_between(before: PodSpec, after: PodSpec) -> Callable[[PodSpec], PodSpec]:
-    """It touches only what differs, so a pod keeps its own claims and whatever a webhook gave it."""
-    changed = _changed(before, after)
-    containers = {}
-    for old, new in zip(before.all_containers, after.all_containers, strict=True):
-        containers[new.name] = _changed(old, new)
-    return partial(_edited, changed, containers)
-
-
-def _changed(before: msgspec.Struct, after: msgspec.Struct) -> JsonObject:
-    values = msgspec.structs.asdict(after)
-    return {name: value for name, value in values.items() if value != getattr(before, name)}
-
-
-def _edited(changed: JsonObject, containers: dict[str, JsonObject], spec: PodSpec) -> PodSpec:
-    def edit(container: Container) -> Container:
-        return replace(container, **containers.get(container.name, {}))
-
-    lists = {"containers": tuple(map(edit, spec.containers)), "init_containers": tuple(map(edit, spec.init_containers))}
-    return replace(spec, **changed | lists)

@@ -6,16 +6,20 @@ from dataclasses import dataclass, replace
 
 from bot.fixes.differences import ChangedField
 from bot.fixes.patches import target
+from bot.model import kinds
 from bot.model.controllers import Controller
 from bot.model.managers import ARGO_CD, ManagedBy, manager_of
 from bot.model.pods import Pod, refs
 from bot.model.proposals import Idea, Proposal, kubectl
 from bot.model.revisions import Revision
 from bot.model.strategies import Strategy
-from bot.model.templates import ConfigSource, SpecWithSources
+from bot.model.templates import CONFIG_MAP, ConfigSource, SpecWithSources
 from bot.model.text import At, Code, Fact, Phrase, joined, listing, say
 from bot.model.workloads import Workload
+from bot.scheduling.pending_pods import PendingPods
 from bot.simulation.desired import DesiredWorkload, WorkloadChange
+from bot.simulation.refusals import DEFAULT_ACCOUNT
+from bot.simulation.starting import config_map_exists
 
 _VERSION_LABELS = {"helm.sh/chart": "the chart", "app.kubernetes.io/version": "the app version"}
 _GENERATED = re.compile(r"[-.](?:[a-z]*\d[a-z\d]*|[bcdfghkmt]{10})$")  # a version, or a hash of the content
@@ -60,15 +64,24 @@ def behind_partition(desired: DesiredWorkload) -> list[Pod]:
     return [pod for pod in desired.existing if pod in desired.outdated and pod.name in names]
 
 
-def doubt_about_sources(old: SpecWithSources, present: SpecWithSources, *, is_running: bool) -> Phrase | None:
-    """For new pods of `old`. What only that names may have been pruned, and these kinds are never read.
+def doubt_about_sources(
+    old: SpecWithSources, present: SpecWithSources, pending: PendingPods, *, is_running: bool
+) -> Phrase | None:
+    """For new pods of `old`. What only that names may have been pruned, and of these kinds little is in view.
 
     A running pod vouches for a name that is kept from release to release, but not for one that each release makes anew.
     """
+    snapshot, namespace = pending.snapshot, pending.pod.namespace
     named_now = {(source.kind, source.name) for source in present.sources}
-    unsure = [ConfigSource(each.kind, each.name) for each in old.sources if (each.kind, each.name) not in named_now]
-    if old.service_account_name not in ("", "default", present.service_account_name):
-        unsure.append(ConfigSource("ServiceAccount", old.service_account_name))
+    unsure = []
+    for kind, name, *_ in old.sources:
+        is_there = kind == CONFIG_MAP and config_map_exists(name, namespace, snapshot)
+        if (kind, name) not in named_now and not is_there:
+            unsure.append(ConfigSource(kind, name))
+    account = old.service_account_name
+    is_there = snapshot.get(kinds.SERVICE_ACCOUNT, account, namespace) is not None
+    if account not in ("", DEFAULT_ACCOUNT, present.service_account_name) and not is_there:
+        unsure.append(ConfigSource("ServiceAccount", account))
     if is_running:
         unsure = [source for source in unsure if _GENERATED.search(source.name)]
     if not unsure:

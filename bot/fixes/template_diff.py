@@ -7,6 +7,7 @@ from bot.model.quantity import CPU, PODS
 from bot.model.revisions import Revision
 from bot.model.selectors import equalities, show_selector
 from bot.model.spec import PodSpec
+from bot.model.taints import DEFAULT_TOLERATIONS
 from bot.model.text import Amount, Code, Fact, listing, say
 
 
@@ -71,7 +72,9 @@ def _placement_changes(old: Pod, new: Pod) -> Iterator[Fact]:
     selected = {key: value for key, value in after.node_selector.items() if before.node_selector.get(key) != value}
     if selected:
         yield say("set the node selector {selector}", selector=Code(show_selector(equalities(selected))))
-    dropped = [toleration for toleration in before.tolerations if toleration not in after.tolerations]
+    dropped = [
+        toleration for toleration in before.tolerations if toleration not in after.tolerations + DEFAULT_TOLERATIONS
+    ]
     if dropped:
         taints = listing(Code(toleration.key or "every taint") for toleration in dropped)
         yield say("dropped the toleration of {keys}", keys=taints)

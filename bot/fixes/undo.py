@@ -1,6 +1,7 @@
 """Undoes as little of a stuck rollout as will do: nothing if it is mended already, else a field, else all of it."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
@@ -22,10 +23,12 @@ from bot.model.text import Fact, Phrase, Since, joined, listing, say
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import Replay
 from bot.simulation.desired import DesiredWorkload
+from bot.simulation.refusals import is_refused
 from bot.simulation.rivals import usable_nodes
 from bot.simulation.running import RunningWorkload
 
 _ABOUT_STARTING = (Cause.IMAGE_PULL, Cause.CONTAINER_CONFIG, Cause.VOLUME_MOUNT, Cause.STARTING)
+_ABOUT_ADMISSION = (Cause.QUOTA, Cause.ADMISSION)
 _MOST_TARGETS = 3
 
 
@@ -114,7 +117,8 @@ class _Undo:
             suspects = self._suspects(target.fields)
             if not has_values:
                 put_backs = PutBacks(self._pending, self._running, self._failures, target.revision, target.fields)
-                yield from put_backs.steps(suspects, needs_node=self._cause != Cause.QUOTA, ready=target.ready)
+                may_do = put_backs.is_admitted if self._cause in _ABOUT_ADMISSION else put_backs.finds_node
+                yield from put_backs.steps(suspects, may_do=may_do, ready=target.ready)
                 has_values = bool(target.ready) or put_backs.finds_node(suspects)
             if target.ready >= len(target.workload.pods) or not self._is_broken(target):
                 yield self._rollback(target, suspects)
@@ -142,13 +146,24 @@ class _Undo:
         if len(fields) > 1:  # else the headline says it all
             step = step._replace(costs=(_taken_back(fields), *step.costs))
         if target.ready < len(target.workload.pods):
-            doubt = doubt_about_sources(revision.spec, self._present.spec, is_running=bool(target.ready))
+            doubt = doubt_about_sources(revision.spec, self._present.spec, self._pending, is_running=bool(target.ready))
             step = step._replace(doubt=step.doubt or doubt)
+        if self._cause == Cause.ADMISSION and not self._is_refused:
+            step = step._replace(doubt=say("If the rule is newer than that revision, it may refuse its pods too."))
         return step._replace(notes=(self._undone(target), *self._left_alone(target.workload)))
+
+    @cached_property
+    def _is_refused(self) -> bool:
+        """Whether the simulation refuses the present template too, for more than want of quota."""
+        return is_refused(self._running.desired.pods[0].shape, self._pending.snapshot)
 
     def _suspects(self, fields: Sequence[ChangedField]) -> list[ChangedField]:
         """The fields that may keep a pod from being made or placed. What keeps one from starting is seen to fail."""
         if self._cause in _ABOUT_STARTING:
+            return []
+        if self._cause in _ABOUT_ADMISSION and self._is_refused:
+            return [field for field in fields if field.patch and not field.bearing.is_about_starting]
+        if self._cause == Cause.ADMISSION:  # nothing shows which field it minds
             return []
         bearings = [Bearing.SIZE] if self._cause == Cause.QUOTA else [Bearing.SIZE, Bearing.NODES, Bearing.PLACEMENT]
         suspects = []
@@ -168,6 +183,10 @@ class _Undo:
             if self._cause == Cause.VOLUME_MOUNT:
                 return sources
             return [*template_diff.changed_images(revision.spec, self._present.spec), *sources]
+        if self._cause in _ABOUT_ADMISSION and is_refused(old_pod.shape, self._pending.snapshot):
+            return []
+        if self._cause == Cause.ADMISSION or (self._cause == Cause.QUOTA and self._is_refused):
+            return [say("brought {changes}", changes=listing(map(as_change, fields)))] if fields else ["came last"]
         if all(field.bearing.is_about_starting for field in fields):  # their pods differ only by admission
             return []
         if self._cause == Cause.QUOTA:

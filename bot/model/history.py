@@ -4,20 +4,27 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from bot.model import kinds
-from bot.model.controllers import ReplicaSet, qualified_kind, revision_of
+from bot.model.controllers import Controller, ReplicaSet, qualified_kind, revision_of
 from bot.model.kinds import AnyKind
+from bot.model.meta import Condition, condition
 from bot.model.pods import Pod
 from bot.model.revisions import ControllerRevision, Revision
 from bot.model.snapshot import Snapshot
 from bot.model.workloads import Workload
 
 _KINDS = (kinds.REPLICA_SET, kinds.CONTROLLER_REVISION)
-_NOT_IN_VIEW = "unseen"  # stands for the hash of a revision that is known only by its number
+_NOT_IN_VIEW = "unseen"  # stands for the hash of a revision that is known only by its number, or was never made
 _ByOwner = dict[tuple[str, str, str], list[ReplicaSet | ControllerRevision]]
 
 
 def revision_kind(workload: Workload) -> AnyKind:
     return kinds.REPLICA_SET if workload.behavior.uses_replica_sets else kinds.CONTROLLER_REVISION
+
+
+def refused_replica_set(controller: Controller) -> Condition | None:
+    """What a Deployment says while it cannot make the ReplicaSet for its present template."""
+    progress = condition(controller.status.conditions, "Progressing")
+    return progress if progress and progress.reason == "ReplicaSetCreateError" else None
 
 
 def outdated_among(pods: Iterable[Pod], revision: str) -> frozenset[Pod]:
@@ -77,6 +84,8 @@ class RolloutHistory:
         controller = self._snapshot.controller(*workload)
         if controller and controller.status.update_revision:
             return controller.status.update_revision
+        if controller and refused_replica_set(controller):
+            return _NOT_IN_VIEW
         revisions = self.of(workload)
         if not revisions:
             return ""

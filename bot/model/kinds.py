@@ -195,6 +195,8 @@ VERTICAL_AUTOSCALER = Kind(
     namespaced=True,
     optional=True,
 )
+# Only a terminal asks for these, with its user's rights.
+CONFIG_MAP_NAMES = Kind("", "ConfigMap", "configmaps", policies.ConfigMapNames)
 HORIZONTAL_AUTOSCALER = Kind(
     "autoscaling", "HorizontalPodAutoscaler", "horizontalpodautoscalers", policies.HorizontalAutoscaler, namespaced=True
 )

@@ -64,6 +64,14 @@ class Annotations(Struct, frozen=True, omit_defaults=True, gc=False):
     def opted_out(self) -> bool:
         return str(self.ignore).lower() == "true"
 
+    def was_defaulted(self, container: str, resource: str, side: str = "request") -> bool:
+        """The note reads `LimitRanger plugin set: cpu, memory request for container app; cpu limit for ...`."""
+        for part in self.limit_ranger.removeprefix("LimitRanger plugin set: ").split("; "):
+            resources, _, target = part.partition(f" {side} for ")
+            if resource in resources.split(", ") and target.split()[-1:] == [container]:
+                return True
+        return False
+
     @property
     def forbids_eviction(self) -> bool:
         return str(self.safe_to_evict).lower() == "false" or str(self.do_not_disrupt).lower() == "true"

@@ -99,3 +99,9 @@ class RuntimeScheduling(Record):
 class RuntimeClass(Object):
     overhead: Overhead = field(default_factory=Overhead)
     scheduling: RuntimeScheduling = field(default_factory=RuntimeScheduling)
+
+
+class ConfigMapNames(Object):
+    """Those of one namespace, after which it is named. No more of a ConfigMap is ever read."""
+
+    names: frozenset[str] = frozenset()

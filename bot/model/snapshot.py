@@ -85,6 +85,16 @@ class Snapshot:
             members[shape] = [pod for pod in members[shape] if pod not in gone]
         return replace(self, by_node=by_node, totals=totals, members=members, derived=dict(self.derived))
 
+    def with_objects(self, kind: Kind[T], items: Iterable[T]) -> "Snapshot":
+        """With these added, or in place of their namesakes. The kind then counts as known."""
+        added = {(item.namespace, item.name): item for item in items}
+        return replace(
+            self,
+            objects={**self.objects, kind: {**self.objects.get(kind, {}), **added}},
+            availabilities={**self.availabilities, kind: Availability.CURRENT},
+            derived=dict(self.derived),
+        )
+
     def availability(self, kind: AnyKind) -> Availability:
         return self.availabilities.get(kind, Availability.NOT_READ)
 

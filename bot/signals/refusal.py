@@ -9,6 +9,7 @@ from bot.model.controllers import Controller
 from bot.model.kinds import AnyKind
 from bot.model.meta import condition
 from bot.model.snapshot import Snapshot
+from bot.model.text import Phrase
 
 FAILED_CREATE = "FailedCreate"
 
@@ -24,6 +25,7 @@ class RefusalReason(Enum):
     NO_SERVICE_ACCOUNT = auto()
     LIMIT_RANGE = auto()
     NO_CLASS = auto()
+    NODE_SELECTOR = auto()
     INVALID = auto()
     FORBIDDEN = auto()
     UNKNOWN = auto()
@@ -47,21 +49,24 @@ class AdmissionError(NamedTuple):
     exceeded: tuple[QuotaLine, ...] = ()
     unstated: tuple[str, ...] = ()  # the fields that the quota wants
     containers: tuple[str, ...] = ()  # those that the message blames
-    name: str = ""  # of the webhook, the policy or the service account
+    name: str = ""  # of the webhook, the policy, the service account, the class or the Pod Security level
     service: tuple[str, str] | None = None  # the namespace and name of the one behind a webhook that does not answer
     clauses: tuple[str, ...] = ()  # the security rules that the pod breaks
+    why: Phrase | None = None  # a clause with the figures, where a simulation found it
 
 
 _QUOTA_EXCEEDED = re.compile(r"exceeded quota: ([^\s,]+), requested: (\S+), used: (\S+), limited: (\S+)")
 _QUOTA_NEEDS_FIELDS = re.compile(r"failed quota: ([^\s:]+): must specify (.+)", re.S)
 _WEBHOOK_DOWN = re.compile(r'failed calling webhook "([\w.-]+)"')
 _SERVICE = re.compile(r"https://([a-z0-9-]+)\.([a-z0-9-]+)\.svc\b")
-_NAME = re.compile(r"""(?:admission webhook|AdmissionPolicy|serviceaccount) ["']([\w.-]+)["']""")
+_NAME = re.compile(
+    r"""(?:(?:admission webhook|AdmissionPolicy|serviceaccount|RuntimeClass) ["']|PriorityClass with name )([\w.-]+)"""
+)
 _UNSTATED = re.compile(r"([\w./-]+)(?: for: ([\w,-]+))?")
 _POSITION = re.compile(r"\b(?:initContainers|containers)\[\d+\]")  # as OpenShift names them
 # Where it says "pod or container", one setting on the pod mends them all.
 _BLAMED = re.compile(r'(?<!pod or )containers? ((?:"[\w-]+"(?:, )?)+)')
-_POD_SECURITY = re.compile(r'(?:violates|violate) PodSecurity "[^"]*": (.*)', re.S)
+_POD_SECURITY = re.compile(r'(?:violates|violate) PodSecurity "([^"]*)": (.*)', re.S)
 _IN_BRACKETS = re.compile(r" \([^()]*\)")
 _SCC_CLAUSE = re.compile(r"([\w.\[\]]+): Invalid value: (.+?): ")
 _SCC_NOISE = re.compile(r'provider "?[\w-]+"?: Forbidden: not usable by user or serviceaccount(?:, )?')
@@ -74,8 +79,9 @@ _PATTERNS = {
     RefusalReason.POLICY: r"admission webhook|AdmissionPolicy",
     RefusalReason.POD_SECURITY: r"PodSecurity|pod security|security context constraint",
     RefusalReason.NO_SERVICE_ACCOUNT: r"service ?account .*not found",
-    RefusalReason.LIMIT_RANGE: r"usage per (?:Container|Pod)|limit to request ratio",
+    RefusalReason.LIMIT_RANGE: r"usage per (?:Container|Pod|PersistentVolumeClaim)|limit to request ratio",
     RefusalReason.NO_CLASS: r"no PriorityClass|RuntimeClass .*not found",
+    RefusalReason.NODE_SELECTOR: r"node label selector|conflicts with RuntimeClass|nodeSelector\[",
     RefusalReason.INVALID: r"is invalid",
     RefusalReason.FORBIDDEN: r"forbidden|denied",
 }
@@ -115,13 +121,14 @@ def _security_rules(message: str) -> AdmissionError:
     """OpenShift also lists every constraint that the pod may not use, which says nothing."""
     blamed = [name for names in _BLAMED.findall(message) for name in names.replace('"', "").split(", ") if name]
     if violations := _POD_SECURITY.search(message):
-        clauses = _IN_BRACKETS.sub("", violations[1]).split(", ")
+        clauses = _IN_BRACKETS.sub("", violations[2]).split(", ")
     else:
         message = _SCC_NOISE.sub("", message)
         blamed += _POSITION.findall(message)
         clauses = [f"{_PATH_NOISE.sub('', path) or path}: {value}" for path, value in _SCC_CLAUSE.findall(message)]
+    level = violations[1] if violations else ""
     containers, distinct = tuple(dict.fromkeys(blamed)), tuple(dict.fromkeys(clauses))
-    return AdmissionError(RefusalReason.POD_SECURITY, message, containers=containers, clauses=distinct)
+    return AdmissionError(RefusalReason.POD_SECURITY, message, containers=containers, name=level, clauses=distinct)
 
 
 def _amounts(text: str) -> dict[str, str]:

@@ -1,28 +1,25 @@
-"""What the API server does to a pod on its way in: defaults, classes and LimitRanges."""
-
-from collections.abc import Iterator, Mapping
+"""What the API server adds to a pod on its way in: defaults, and what its namespace and its classes give it."""
 
 from msgspec.structs import replace
 
 from bot.model import kinds
-from bot.model.meta import Annotations
-from bot.model.pods import Needs
-from bot.model.policies import SYSTEM_PRIORITIES, Limit
-from bot.model.quantity import Quantity, exact, spell_all
+from bot.model.meta import Annotations, Labels
+from bot.model.policies import SYSTEM_PRIORITIES
 from bot.model.requests import pod_requests
 from bot.model.snapshot import Snapshot
 from bot.model.spec import Container, PodSpec, Resources
 from bot.model.taints import DEFAULT_TOLERATIONS, Taint, tolerated
-from bot.signals.refusal import AdmissionError, RefusalReason
+from bot.simulation.limit_ranges import LimitRanges
 
 
 def admit(spec: PodSpec, namespace: str, snapshot: Snapshot) -> tuple[PodSpec, Annotations]:
     """The spec as it would be stored, and LimitRanger's note of what it set."""
-    rules = _limit_rules(snapshot, namespace, "Container")
+    ranges = LimitRanges(snapshot, namespace)
     admitted = replace(
         spec,
-        containers=tuple(_with_defaults(container, spec, rules) for container in spec.containers),
-        init_containers=tuple(_with_defaults(container, spec, rules) for container in spec.init_containers),
+        containers=tuple(_with_defaults(container, spec, ranges) for container in spec.containers),
+        init_containers=tuple(_with_defaults(container, spec, ranges) for container in spec.init_containers),
+        node_selector=namespace_selector(namespace, snapshot) | spec.node_selector,
     )
     note = _limit_ranger_note(spec, admitted)
     admitted = _with_default_tolerations(admitted)
@@ -32,24 +29,23 @@ def admit(spec: PodSpec, namespace: str, snapshot: Snapshot) -> tuple[PodSpec, A
     return admitted, Annotations(limit_ranger=note)
 
 
-def _limit_rules(snapshot: Snapshot, namespace: str, limit_type: str) -> list[Limit]:
-    rules = []
-    for limit_range in snapshot.list(kinds.LIMIT_RANGE, namespace):
-        rules += [rule for rule in limit_range.spec.limits if rule.type == limit_type]
-    return rules
+def namespace_selector(name: str, snapshot: Snapshot) -> Labels:
+    """What the namespace adds to each node selector. It is taken that the plugin which does so is turned on."""
+    namespace = snapshot.get(kinds.NAMESPACE, name)
+    if namespace is None:
+        return {}
+    annotations = namespace.metadata.annotations
+    pairs = (
+        pair.partition("=") for pair in f"{annotations.node_selector},{annotations.project_node_selector}".split(",")
+    )
+    return {key.strip(): value.strip() for key, is_pair, value in pairs if is_pair}
 
 
-def _with_defaults(container: Container, spec: PodSpec, rules: list[Limit]) -> Container:
-    """In each union, what stands further right wins."""
-    limits = container.resources.limits
-    requests = limits | container.resources.requests  # a limit stands in for a request
-    for rule in rules:
-        limits = rule.max | rule.default | limits
-        requests = rule.min | rule.max | rule.default | rule.default_request | requests
+def _with_defaults(container: Container, spec: PodSpec, ranges: LimitRanges) -> Container:
     ports = container.ports
     if spec.host_network:
         ports = tuple(replace(port, host_port=port.host_port or port.container_port) for port in ports)
-    return replace(container, resources=Resources(requests, limits), ports=ports)
+    return replace(container, resources=ranges.with_defaults(container.resources), ports=ports)
 
 
 def _limit_ranger_note(written: PodSpec, admitted: PodSpec) -> str:
@@ -58,6 +54,8 @@ def _limit_ranger_note(written: PodSpec, admitted: PodSpec) -> str:
         stated = before.resources.requests.keys() | before.resources.limits.keys()
         if defaulted := sorted(after.resources.requests.keys() - stated):
             notes.append(f"{', '.join(defaulted)} request for container {before.name}")
+        if defaulted := sorted(after.resources.limits.keys() - before.resources.limits.keys()):
+            notes.append(f"{', '.join(defaulted)} limit for container {before.name}")
     return "; ".join(notes)
 
 
@@ -101,52 +99,3 @@ def _with_priority(spec: PodSpec, snapshot: Snapshot) -> PodSpec:
                 preemption_policy=priority_class.preemption_policy,
             )
     return replace(spec, priority=SYSTEM_PRIORITIES.get(spec.priority_class_name, spec.priority))
-
-
-def refusal_of(needs: Needs, namespace: str, snapshot: Snapshot) -> AdmissionError | None:
-    """Why such a pod would be refused, quota aside."""
-    problems = {
-        RefusalReason.NO_CLASS: _missing_classes(needs.spec, snapshot),
-        RefusalReason.INVALID: _requests_above_limits(needs.spec),
-        RefusalReason.LIMIT_RANGE: _outside_limit_ranges(needs, namespace, snapshot),
-    }
-    for reason, messages in problems.items():
-        if message := next(messages, None):
-            return AdmissionError(reason, message)
-    return None
-
-
-def _requests_above_limits(spec: PodSpec) -> Iterator[str]:
-    for container in spec.all_containers:
-        requests = container.resources.requests
-        for resource, limit in container.resources.limits.items():
-            if exact(requests.get(resource, 0)) > exact(limit):
-                yield f"the {resource} request of {container.name}, {requests[resource]}, is above its limit of {limit}"
-
-
-def _outside_limit_ranges(needs: Needs, namespace: str, snapshot: Snapshot) -> Iterator[str]:
-    for rule in _limit_rules(snapshot, namespace, "Container"):
-        for container in needs.spec.all_containers:
-            yield from _breaches(rule, container.resources.requests, container.resources.limits)
-    for rule in _limit_rules(snapshot, namespace, "Pod"):
-        yield from _breaches(rule, spell_all(needs.requests), spell_all(needs.limits))
-
-
-def _missing_classes(spec: PodSpec, snapshot: Snapshot) -> Iterator[str]:
-    priority, runtime = spec.priority_class_name, spec.runtime_class_name
-    if priority not in SYSTEM_PRIORITIES and snapshot.lacks(kinds.PRIORITY_CLASS, priority):
-        yield f"no PriorityClass with name {priority} was found"
-    if snapshot.lacks(kinds.RUNTIME_CLASS, runtime):
-        yield f'RuntimeClass "{runtime}" not found'
-
-
-def _breaches(rule: Limit, requests: Mapping[str, Quantity], limits: Mapping[str, Quantity]) -> Iterator[str]:
-    for name, least in rule.min.items():
-        if exact(requests.get(name, 0)) < exact(least):
-            yield f"minimum {name} usage per {rule.type} is {least}, but request is {requests.get(name, 'not set')}"
-    for name, most in rule.max.items():
-        if name not in limits or exact(limits[name]) > exact(most):
-            yield f"maximum {name} usage per {rule.type} is {most}, but limit is {limits.get(name, 'not set')}"
-    for name, ratio in rule.max_limit_request_ratio.items():
-        if name not in limits or exact(limits[name]) > exact(ratio) * exact(requests.get(name, 0)):
-            yield f"{name} max limit to request ratio per {rule.type} is {ratio}, which the pod exceeds"

@@ -19,12 +19,13 @@ from bot.signals.refusal import AdmissionError
 from bot.simulation.preemption import preempt
 from bot.simulation.queue import SchedulingQueue
 from bot.simulation.quota import QuotaUsage, SetQuota
+from bot.simulation.refusals import refusals_of
 
 _SAME_DEVICES = say("That counts on each new node's driver to publish the same devices.")
 
 
 class Simulation:
-    """It plays the API server's quota check and the scheduler. For example:
+    """It plays the API server's admission and the scheduler. For example:
 
     simulation = Simulation(Overlay(index), QuotaUsage(index.snapshot))
     simulation.apply(AddNodes(template, 2))
@@ -87,6 +88,10 @@ class Simulation:
             self._unmounted[pod] = None
             return False
         return True
+
+    def refusal(self, pod: Pod) -> AdmissionError | None:
+        """Why no pod like this would be admitted, whatever room its quotas have."""
+        return next(refusals_of(pod.shape, self.state.snapshot, self.quota.new_claims_of(pod)), None)
 
     def create(self, pod: Pod) -> AdmissionError | None:
         if refusal := self.quota.refusal(pod):

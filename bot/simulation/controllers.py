@@ -12,7 +12,6 @@ from bot.model.text import Phrase, say
 from bot.scheduling.node_sets import NodeSet
 from bot.scheduling.replay import Replay
 from bot.signals.refusal import AdmissionError
-from bot.simulation.admission import refusal_of
 from bot.simulation.cluster import Simulation
 from bot.simulation.daemon_pods import node_of_daemon_pod
 from bot.simulation.desired import DesiredWorkload
@@ -30,10 +29,7 @@ class SimulatedController(ABC):
         self.deleted: list[Pod] = []  # of those that held room
         self.deleted_by_hand: list[Pod] = []  # stuck pods that the controller would never replace
         self.refused: tuple[Pod, AdmissionError] | None = None
-        self._invalid = None
-        if desired.pods:
-            model = desired.pods[0]
-            self._invalid = refusal_of(model.shape.needs, model.namespace, simulation.state.snapshot)
+        self._invalid = simulation.refusal(desired.pods[-1]) if desired.pods else None
         for pod in desired.existing:
             self._adopt(pod)
 

@@ -21,6 +21,7 @@ from bot.simulation.cluster import Simulation
 from bot.simulation.queue import competes_only_for_room
 from bot.simulation.quota import QuotaUsage
 from bot.simulation.replacements import Replacements
+from bot.simulation.starting import Lack, Lacks
 
 MOST_PREEMPTIONS = 500  # each looks at every pod of many nodes
 
@@ -55,6 +56,7 @@ class Moves:
     was_down: bool = False
     was_preempted: bool = False
     refusal: AdmissionError | None = None
+    lacks: Sequence[Lack] = ()  # what keeps a replacement from starting on any node
     unchecked: list[Phrase] = field(default_factory=list)
     doubts: dict[str, Phrase] = field(default_factory=dict)
 
@@ -92,6 +94,7 @@ class Evacuation:
         self.simulation = Simulation(state, QuotaUsage(snapshot))
         self.evictions = Evictions(snapshot) if outage.is_drain else None
         self._with_quota = {quota.namespace for quota in snapshot.list(kinds.RESOURCE_QUOTA)}
+        self._lacks = Lacks(snapshot)
         self._make_room: MakeRoom | None = None
         self._preempted: list[Moves] = []
 
@@ -178,7 +181,7 @@ class Evacuation:
         for pod in sorted(moves.waiting, key=_ordinal) if moves.is_ordered else list(moves.waiting):
             if moves.unready_before(pod) or not self._create(pod, moves):
                 break
-            if pod.shape in failed or not self._place(pod, moves):
+            if moves.lacks or pod.shape in failed or not self._place(pod, moves):
                 failed.add(pod.shape)
                 continue
             predecessor = moves.waiting.pop(pod)
@@ -189,11 +192,17 @@ class Evacuation:
         return len(moves.waiting) < before
 
     def _create(self, pod: Pod, moves: Moves) -> bool:
-        if pod not in moves.created and pod.namespace in self._with_quota:
+        if pod in moves.created:
+            return True
+        moves.refusal = self.simulation.refusal(pod)
+        if pod.namespace in self._with_quota and not moves.refusal:
             moves.refusal = self.simulation.quota.refusal(pod)
-            if moves.refusal:
-                return False
+        if moves.refusal:
+            return False
+        if pod.namespace in self._with_quota:
             self.simulation.quota.add(pod)
+        if not moves.created:
+            moves.lacks = list(self._lacks.of(pod.spec, self._replacements.sources_of(pod), pod.namespace))
         moves.created.add(pod)
         return True
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from bot.model import kinds
+from bot.model.controllers import POD_TEMPLATE_HASH
 from bot.model.pods import Pod
 from bot.model.policies import Quota, QuotaStatus, Scope
 from bot.model.proposals import Change, JsonObject
@@ -16,8 +17,10 @@ from bot.model.quantity import CPU, EPHEMERAL, MEMORY, parse, spell
 from bot.model.snapshot import Snapshot
 from bot.model.spec import PodSpec
 from bot.model.storage import Claim
+from bot.model.workloads import top_owner
 from bot.signals.refusal import AdmissionError, QuotaLine, RefusalReason
 
+_COUNT = "count/"
 _LineKey = tuple[str, str, str]  # a quota's namespace and name, and one of its lines
 
 
@@ -48,11 +51,20 @@ class _Charge(NamedTuple):
         return self.quota.namespace, self.quota.name, self.line
 
 
+class _Made(NamedTuple):
+    """An object other than a pod, with the line of a quota that counts it."""
+
+    namespace: str
+    line: str
+    name: str
+
+
 class QuotaUsage:
     def __init__(self, snapshot: Snapshot, new_claims: Iterable[Claim] = ()) -> None:
         self._snapshot = snapshot
         self._quotas: dict[str, Iterable[Quota]] = {}  # by namespace; forks share it
         self._uncharged_claims = {(claim.namespace, claim.name): claim for claim in new_claims}
+        self._made: frozenset[_Made] = frozenset()
         self._added: Counter[_LineKey] = Counter()  # on top of what each quota's status says is used
         self._limits: dict[_LineKey, str] = {}  # those that were changed
 
@@ -74,19 +86,28 @@ class QuotaUsage:
         return any(name in ("", raised) for _, raised, _ in self._limits)
 
     def refusal(self, pod: Pod) -> AdmissionError | None:
-        exceeded = []
-        for charge in self._charges(pod):
-            if _is_unstated(pod.spec, charge.line, charge.resource):
-                return AdmissionError(
-                    RefusalReason.QUOTA_NEEDS_FIELDS, quota=charge.quota.name, unstated=(charge.line,)
-                )
-            if self._exceeds(charge):
-                exceeded.append(charge)
+        if demands := list(self.demands(pod.spec, pod.namespace)):
+            name = demands[0][0]
+            lines = tuple(line for quota, line in demands if quota == name)
+            lacking = dict.fromkeys(container for line in lines for container in _not_stating(pod.spec, line))
+            return AdmissionError(
+                RefusalReason.QUOTA_NEEDS_FIELDS, quota=name, unstated=lines, containers=tuple(lacking)
+            )
+        exceeded = list(filter(self._exceeds, self._charges(pod)))
         if not exceeded:
             return None
         quota = exceeded[0].quota
-        lines = tuple(self._line(charge) for charge in exceeded if charge.quota is quota)
-        return AdmissionError(RefusalReason.QUOTA_EXCEEDED, quota=quota.name, exceeded=lines)
+        figures = tuple(self._line(charge) for charge in exceeded if charge.quota is quota)
+        return AdmissionError(RefusalReason.QUOTA_EXCEEDED, quota=quota.name, exceeded=figures)
+
+    def demands(self, spec: PodSpec, namespace: str) -> Iterator[tuple[str, str]]:
+        """The quotas, with their lines, that want a figure which the pod does not state."""
+        for quota in self._quotas_for(spec, namespace):
+            yield from ((quota.name, line) for line in quota.spec.hard if _not_stating(spec, line))
+
+    def new_claims_of(self, pod: Pod) -> list[Claim]:
+        keys = [(pod.namespace, name) for name in pod.claim_names]
+        return [self._uncharged_claims[key] for key in keys if key in self._uncharged_claims]
 
     def raises_for(self, pod: Pod) -> Iterator[SetQuota]:
         """The least limits at which the pod would be admitted."""
@@ -113,22 +134,45 @@ class QuotaUsage:
         return QuotaLine(charge.line, asked=asked, used=used, limit=self._limit(charge))
 
     def _count(self, pod: Pod, sign: int) -> None:
-        for charge in self._charges(pod):
+        for charge in list(self._charges(pod)):
             self._added[charge.key] += sign * charge.amount
+            if charge.resource == "objects":
+                self._made |= {made for made in self._to_be_made(pod) if made.line == charge.line}
         for name in pod.claim_names:  # a claim is charged once, and outlives its pod
             self._uncharged_claims.pop((pod.namespace, name), None)
 
+    def _quotas_for(self, spec: PodSpec, namespace: str) -> list[Quota]:
+        if namespace not in self._quotas:
+            self._quotas[namespace] = self._snapshot.list(kinds.RESOURCE_QUOTA, namespace)
+        return [quota for quota in self._quotas[namespace] if _is_in_scope(quota, spec)]
+
     def _charges(self, pod: Pod) -> Iterator[_Charge]:
-        if pod.namespace not in self._quotas:
-            self._quotas[pod.namespace] = self._snapshot.list(kinds.RESOURCE_QUOTA, pod.namespace)
-        for quota in self._quotas[pod.namespace]:
-            if not _is_in_scope(quota, pod.spec):
-                continue
-            keys = [(pod.namespace, name) for name in pod.claim_names]
-            claims = [self._uncharged_claims[key] for key in keys if key in self._uncharged_claims]
+        for quota in self._quotas_for(pod.spec, pod.namespace):
+            claims = self.new_claims_of(pod)
             for line in quota.spec.hard:
                 if counted := _counted_for(line, pod, claims):
                     yield _Charge(quota, line, *counted)
+                elif line.startswith(_COUNT) and any(made.line == line for made in self._to_be_made(pod)):
+                    yield _Charge(quota, line, "objects", 1)
+
+    def _to_be_made(self, pod: Pod) -> list[_Made]:
+        """The controllers that have to be made before this pod can be. Each is charged with its first pod."""
+        owner, namespace, snapshot = pod.shape.owner, pod.namespace, self._snapshot
+        if owner is None or pod.uid:
+            return []
+        revision = pod.labels.get(POD_TEMPLATE_HASH, "")
+        workload = top_owner(snapshot, namespace, owner)
+        wanted = {(kind, workload.name) for kind in kinds.CONTROLLERS if kind.name == workload.kind}
+        if workload.behavior.uses_replica_sets and revision:
+            wanted.add((kinds.REPLICA_SET, f"{workload.name}-{revision}"))
+        if pod.shape.owner_behavior.is_periodic:
+            wanted.add((kinds.JOB, f"{workload.name}-next"))
+        made = [
+            _Made(namespace, _COUNT + kind.resource, name)
+            for kind, name in wanted
+            if snapshot.lacks(kind, name, namespace)
+        ]
+        return [each for each in made if each not in self._made]
 
 
 def as_applied(quota: Quota, snapshot: Snapshot) -> Quota:
@@ -142,6 +186,9 @@ def as_applied(quota: Quota, snapshot: Snapshot) -> Quota:
         charges = [_counted_for_claims(line, claims), *(_counted_for(line, pod, []) for pod in counted_pods)]
         if counted := list(filter(None, charges)):
             used[line] = spell(counted[0][0], sum(amount for _, amount in counted))
+    for kind in kinds.CONTROLLERS:
+        if (line := _COUNT + kind.resource) in quota.spec.hard:
+            used.setdefault(line, len(snapshot.list(kind, quota.namespace)))
     return replace(quota, status=QuotaStatus(used))
 
 
@@ -172,13 +219,14 @@ def _counted_for(line: str, pod: Pod, claims: list[Claim]) -> tuple[str, int] | 
     return None
 
 
-def _is_unstated(spec: PodSpec, line: str, resource: str) -> bool:
+def _not_stating(spec: PodSpec, line: str) -> list[str]:
     """A quota on CPU or memory admits only pods that state it for every container, or for the pod as a whole."""
-    if resource not in (CPU, MEMORY) or spec.resources:
-        return False
-    if line.startswith("limits."):
-        return any(resource not in container.resources.limits for container in spec.all_containers)
-    return any(resource not in container.resources.requests for container in spec.all_containers)
+    side, _, resource = line.rpartition(".")
+    if resource not in (CPU, MEMORY) or side not in ("", "requests", "limits") or spec.resources:
+        return []
+    if side == "limits":
+        return [container.name for container in spec.all_containers if resource not in container.resources.limits]
+    return [container.name for container in spec.all_containers if resource not in container.resources.requests]
 
 
 def _is_in_scope(quota: Quota, spec: PodSpec) -> bool:

@@ -5,19 +5,17 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from bot.model.controllers import Controller, Job, StatefulSet
+from bot.model.controllers import Job, ReplicaSet, StatefulSet, revision_of
 from bot.model.history import RolloutHistory
-from bot.model.pods import Needs, Pod, Shape
-from bot.model.spec import Container, PodSpec, Resources
+from bot.model.pods import Pod, Shape
 from bot.model.storage import Claim
+from bot.model.templates import ConfigSource, unpack_with_sources
 from bot.model.workloads import Workload
-from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.prices import has_controller, job_ends
 from bot.scheduling.state import SchedulerState
 from bot.simulation.claims import claims_made_for
 from bot.simulation.desired import DesiredWorkload
-from bot.simulation.replicas import with_node_name
-from bot.simulation.running import RunningWorkload
+from bot.simulation.replicas import shape_of
 
 
 class Replacements:
@@ -59,34 +57,27 @@ class Replacements:
             return shape
         if isinstance(owner, Job) and job_ends(owner, self._leaving_by_owner[shape.namespace, shape.owner] or 1):
             return None
-        is_updated = isinstance(owner, StatefulSet) and owner.partition_for(pod.name) is None
-        if RolloutHistory(self._snapshot).is_outdated(Workload.of_controller(owner), pod):
-            return self._from_newer_template(pod, owner) if is_updated else shape
-        spec = with_node_name(pod.spec, template.spec.node_name)
-        if not shape.annotations.vpa_updates:  # whose webhook would set the same requests again
-            spec = _with_requests_of(template.spec, spec)
-        return shape if spec is pod.spec else replace(shape, needs=Needs.of(spec))
+        workload = Workload.of_controller(owner)
+        history = RolloutHistory(self._snapshot)
+        revision = revision_of(pod.labels)
+        if isinstance(owner, StatefulSet) and history.is_outdated(workload, pod):
+            if owner.partition_for(pod.name) is not None:
+                return shape
+            revision = owner.status.update_revision
+        made = shape_of(workload, template, revision, self._snapshot, like=[pod])
+        needs = replace(made.needs, spec=replace(made.needs.spec, volumes=pod.spec.volumes))
+        labels = pod.labels if revision == revision_of(pod.labels) else pod.labels | made.labels
+        return replace(
+            shape,
+            labels=labels,
+            needs=needs,
+            annotations=replace(shape.annotations, limit_ranger=made.annotations.limit_ranger),
+        )
 
-    def _from_newer_template(self, pod: Pod, owner: Controller) -> Shape:
-        assert owner.template is not None
-        pending = PendingPods(self._index, Workload.of_controller(owner), [pod])
-        running = RunningWorkload(pending)
-        newer = running.shape_from(owner.template, owner.status.update_revision)
-        spec = replace(newer.needs.spec, volumes=pod.spec.volumes)
-        if spec.priority_class_name == pod.spec.priority_class_name:  # PriorityClasses may not be in view
-            spec = replace(spec, priority=pod.spec.priority, preemption_policy=pod.spec.preemption_policy)
-        return replace(pod.shape, labels=pod.labels | newer.labels, needs=Needs.of(spec))
-
-
-def _with_requests_of(written: PodSpec, actual: PodSpec) -> PodSpec:
-    """A pod that was resized in place comes back at the size that its template states."""
-    stated = {container.name: container for container in written.containers}
-    containers = tuple(_as_stated(container, stated.get(container.name)) for container in actual.containers)
-    return actual if containers == actual.containers else replace(actual, containers=containers)
-
-
-def _as_stated(container: Container, stated: Container | None) -> Container:
-    if stated is None or all(stated.request(name) == container.request(name) for name in stated.resources.requests):
-        return container
-    now, then = container.resources, stated.resources
-    return replace(container, resources=Resources(now.requests | then.requests, now.limits | then.limits))
+    def sources_of(self, pod: Pod) -> list[ConfigSource]:
+        """The Secrets and ConfigMaps that a replacement needs, where its template is kept with them."""
+        owner = self._snapshot.controller_of(pod.namespace, pod.shape.owner)
+        if isinstance(owner, ReplicaSet):
+            return unpack_with_sources(owner.packed_template).sources if owner.packed_template else []
+        revisions = RolloutHistory(self._snapshot).of(Workload.of_controller(owner)) if owner else []
+        return next((each.spec.sources for each in revisions if each.hash == revision_of(pod.labels)), [])

@@ -14,11 +14,14 @@ from bot.model.workloads import Workload
 from bot.scheduling.filters.node_affinity import NodeNamePin
 from bot.simulation.admission import admit
 from bot.simulation.daemon_pods import pinned, with_daemon_tolerations
+from bot.simulation.injections import with_injections
 
 
-def shape_of(workload: Workload, template: Template, revision: str, snapshot: Snapshot) -> Shape:
-    """As admission would store it, webhooks aside."""
-    spec = with_node_name(template.spec, template.spec.node_name)
+def shape_of(
+    workload: Workload, template: Template, revision: str, snapshot: Snapshot, *, like: Iterable[Pod] = ()
+) -> Shape:
+    """As admission would store it. `like` are live pods of the workload, which show what webhooks do."""
+    spec = with_node_name(with_injections(template.spec, like, workload, snapshot), template.spec.node_name)
     if workload.behavior.one_pod_per_node:
         spec = with_daemon_tolerations(spec)
     spec, annotations = admit(spec, workload.namespace, snapshot)

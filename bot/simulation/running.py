@@ -8,9 +8,9 @@ from msgspec import structs
 
 from bot.model.controllers import Job, revision_of
 from bot.model.history import outdated_among
-from bot.model.pods import Needs, Pod, Shape
+from bot.model.pods import Pod, Shape
 from bot.model.revisions import Revision
-from bot.model.spec import PodSpec, Template
+from bot.model.spec import Template
 from bot.model.strategies import RollingUpdate, Strategy
 from bot.model.text import Phrase, say
 from bot.scheduling.node_sets import positions
@@ -84,33 +84,9 @@ class RunningWorkload:
             yield say("its pods on nodes that are not ready, which are not replaced until those are back or deleted")
 
     def shape_from(self, template: Template, revision: str) -> Shape:
-        """With the containers, tolerations and node selector that admission added to its other pods."""
-        shape = shape_of(self._workload, template, revision, self._pending.snapshot)
-        spec, sample, is_injected = shape.needs.spec, self._pending.pod.spec, self._pending.is_injected
-        written = {container.name for container in spec.all_containers}
-        injected = [container for container in sample.all_containers if is_injected(container)]
-        injected = [container for container in injected if container.name not in written]
-        spec = structs.replace(
-            spec,
-            containers=spec.containers + tuple(filter(injected.__contains__, sample.containers)),
-            init_containers=spec.init_containers + tuple(filter(injected.__contains__, sample.init_containers)),
-        )
-        return structs.replace(shape, needs=Needs.of(self._with_added_rules(spec)))
-
-    def _with_added_rules(self, spec: PodSpec) -> PodSpec:
-        """A toleration that is named after a resource comes only with a request for that resource."""
-        sample = self._pending.pod
-        own = next((each for each in self.revisions if each.hash == revision_of(sample.labels)), None)
-        if own is None:
-            return spec
-        expected = shape_of(self._workload, own.template, own.hash, self._pending.snapshot).needs.spec
-        not_requested = sample.requests.keys() - Needs.of(spec).requests.keys()
-        tolerations = spec.tolerations
-        for toleration in sample.spec.tolerations:
-            if toleration not in expected.tolerations + tolerations and toleration.key not in not_requested:
-                tolerations += (toleration,)
-        selector = {key: value for key, value in sample.spec.node_selector.items() if key not in expected.node_selector}
-        return structs.replace(spec, tolerations=tolerations, node_selector=selector | spec.node_selector)
+        """With what admission added to its live pods: to those of that revision, if there are any."""
+        pods = [pod for pod in self._existing if revision_of(pod.labels) == revision] or self._existing
+        return shape_of(self._workload, template, revision, self._pending.snapshot, like=pods)
 
     @cached_property
     def _existing(self) -> list[Pod]:
@@ -120,15 +96,15 @@ class RunningWorkload:
         return not pod.has_ended and self._pending.snapshot.pod(pod.namespace, pod.name) is pod
 
     def _at(self, revision: str, template: Template | None) -> DesiredWorkload:
-        """A pod of that revision is the best model for more, since it shows what webhooks do."""
+        """A stuck pod of that revision is the best model for more, since it shows what admission does today."""
         outdated = outdated_among(self._existing, revision)
         current = [pod for pod in self._existing if pod not in outdated]
-        if current and (self._pending.pod not in current or not self._exists(self._pending.pod)):
-            shape = current[-1].shape
-        elif current or template is None:
-            shape = self._pending.pod.shape
-        else:
+        if template and self._pending.pod not in current:
             shape = self.shape_from(template, revision)
+        elif current and self._pending.pod not in current:
+            shape = current[-1].shape
+        else:
+            shape = self._pending.pod.shape
         desired = DesiredWorkload(self._workload, (), self._existing, outdated=outdated, controller=self._controller)
         if self._workload.behavior.one_pod_per_node:
             pods = daemon_pods_of(self._workload, shape, self._daemon_nodes(template))

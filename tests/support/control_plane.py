@@ -18,7 +18,6 @@ _KINDS = {
     kind.name: kind
     for kind in (
         *kinds.ALL,
-        Kind("", "ServiceAccount", "serviceaccounts", Object, namespaced=True),
         Kind(_RBAC, "ClusterRole", "clusterroles", Object),
         Kind(_RBAC, "ClusterRoleBinding", "clusterrolebindings", Object),
     )
@@ -59,7 +58,9 @@ class Refused(Exception):
 
 
 class ControlPlane:
-    def __init__(self, folder, *, scheduling=True):
+    def __init__(self, folder, *, scheduling=True, admits_in_full=False):
+        """`admits_in_full` turns on the plugins for ServiceAccounts and for a namespace's node selector."""
+        self._admits_in_full = admits_in_full
         self.folder, self.programs, self._scheduling = Path(folder), programs("kubernetes"), scheduling
         self.port, self.etcd = free_port(), f"http://127.0.0.1:{free_port()}"
         self.url = f"https://127.0.0.1:{self.port}"
@@ -127,7 +128,9 @@ class ControlPlane:
             service_account_key_file="accounts.key",
             service_account_signing_key_file="accounts.key",
             # These expect a kubelet, or controllers that do not run here.
-            disable_admission_plugins="ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection",
+            disable_admission_plugins="TaintNodesByCondition,StorageObjectInUseProtection"
+            + ("" if self._admits_in_full else ",ServiceAccount"),
+            enable_admission_plugins="PodNodeSelector" if self._admits_in_full else "",
         )
         eventually(lambda: self.ca.exists() and self.answers("/readyz"), 300, 0.2)
 
@@ -170,8 +173,8 @@ class ControlPlane:
     def freeze_api_server(self, frozen=True):
         self._running["kube-apiserver"].send_signal(signal.SIGSTOP if frozen else signal.SIGCONT)
 
-    def request(self, method, path, body=None):
-        kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
+    def request(self, method, path, body=None, *, patch_type="merge"):
+        kind = f"application/{patch_type}-patch+json" if method == "PATCH" else "application/json"
         headers = {"Authorization": f"Bearer {TOKEN}", "Content-Type": kind}
         response = self._http.request(
             method, self.url + path, body=None if body is None else json.dumps(body), headers=headers

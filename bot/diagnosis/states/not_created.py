@@ -10,6 +10,7 @@ from bot.model import kinds
 from bot.model.causes import Cause
 from bot.model.controllers import Controller, StatefulSet
 from bot.model.findings import Finding
+from bot.model.history import refused_replica_set
 from bot.model.kinds import AnyKind
 from bot.model.meta import Owner
 from bot.model.pods import Pod, ref
@@ -41,10 +42,17 @@ def find_missing_pods(snapshot: Snapshot, index: Callable[[], NodeIndex]) -> Ite
             yield missing
 
 
+def namespaces_with_refusals(snapshot: Snapshot) -> set[str]:
+    return {missing.workload.namespace for missing in _refused(snapshot)}
+
+
+def namespaces_to_size(snapshot: Snapshot) -> list[str]:
+    """Those in which a fix may change a request or a limit, so that their pods' real use matters."""
+    return sorted(namespaces_with_refusals(snapshot).union(snapshot.namespaces_with_unscheduled_pods()))
+
+
 def _refused(snapshot: Snapshot) -> Iterator[MissingPods]:
     for kind in kinds.CONTROLLERS:
-        if kind.struct.behavior.uses_replica_sets and snapshot.knows(kinds.REPLICA_SET):
-            continue  # it only repeats its ReplicaSet's failure
         for controller in _with_reports(kind, snapshot):
             if failure := _failed_create(kind, controller, snapshot):
                 workload = top_owner(snapshot, controller.namespace, Owner(controller.kind, controller.name))
@@ -63,8 +71,10 @@ def _with_reports(kind: AnyKind, snapshot: Snapshot) -> list[Controller]:
 def _failed_create(kind: AnyKind, controller: Controller, snapshot: Snapshot) -> refusal.FailedCreate | None:
     if controller.metadata.deletion_timestamp:
         return None
-    if controller.behavior.uses_replica_sets:  # its counts do not show a refused surge
-        return refusal.in_condition(controller)
+    if no_replica_set := refused_replica_set(controller):
+        return refusal.FailedCreate(no_replica_set.message, no_replica_set.last_transition_time)
+    if controller.behavior.uses_replica_sets:  # it repeats its ReplicaSet's failure; its counts show no refused surge
+        return None if snapshot.knows(kinds.REPLICA_SET) else refusal.in_condition(controller)
     if controller.created >= controller.desired:
         return None
     return refusal.in_condition(controller) or refusal.in_events(kind, controller, snapshot)

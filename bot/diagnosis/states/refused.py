@@ -4,28 +4,57 @@ import re
 
 from msgspec.structs import replace
 
+from bot.fixes.compliance import claims_to_make, ways_to_comply
 from bot.model.causes import Cause
+from bot.model.controllers import Controller
 from bot.model.findings import Finding, RootCause, RootKind
 from bot.model.proposals import Proposal
 from bot.model.redaction import quote
-from bot.model.text import Code, Fact, Phrase, joined, listing, say
+from bot.model.text import Code, Fact, Phrase, capitalised, joined, listing, say
+from bot.scheduling.pending_pods import PendingPods
 from bot.signals.refusal import AdmissionError, RefusalReason
+from bot.simulation.quota import QuotaUsage
+from bot.simulation.refusals import refusals_of
 
 # What each means, and what to do. The message itself says the rest.
 _BY_ADMISSION = {
     RefusalReason.POLICY: ("an admission policy{name} denies them", "change the pod to meet the policy"),
     RefusalReason.LIMIT_RANGE: ("they are outside the namespace's LimitRange", "bring requests and limits within it"),
     RefusalReason.NO_CLASS: ("a class that they name does not exist", "correct the class's name, or create it"),
+    RefusalReason.NODE_SELECTOR: ("their node selector is not allowed", "select only what the namespace allows"),
     RefusalReason.INVALID: ("their spec is not valid", "correct the field that the message names"),
     RefusalReason.FORBIDDEN: ("the API server forbids them", "mend what the message names"),
 }
 _CHOSEN_BY_OPENSHIFT = ("runAsUser", "fsGroup", "supplementalGroups", "seLinuxOptions")
+_MOST_OTHERS = 4
+_OBJECTS = {"count/replicasets.apps": "its new ReplicaSet", "count/jobs.batch": "a new Job"}
 _SCOPE_VALUES = re.compile(r"PriorityClass In \[([^\]]+)\]")
 CANNOT_BE_CREATED = "The pods cannot be created"
 
 
 def diagnose_refusal(error: AdmissionError) -> Finding:
-    return _finding(error).with_evidence(*the_refusal(error))
+    finding = _finding(error).with_evidence(*the_refusal(error))
+    return replace(finding, summary=_refused(error.why).summary) if error.why else finding
+
+
+def with_own_reading(
+    finding: Finding, error: AdmissionError, pending: PendingPods, source: Controller | None
+) -> Finding:
+    """Where the simulation refuses the pod for the same reason, it has the figures, and the edits that mend them.
+
+    `source` is the object that people edit, in the cluster or in a manifest. A bare pod has none.
+    """
+    pod, snapshot = pending.pod, pending.snapshot
+    found = list(refusals_of(pod.shape, snapshot, claims_to_make(source, snapshot)))
+    found += [each for each in [QuotaUsage(snapshot).refusal(pod)] if each and each.unstated]
+    same = next((each for each in found if each.reason == error.reason), None)
+    if same is None:
+        return finding
+    if same.why:
+        finding = replace(finding, summary=_refused(same.why).summary)
+    others = [each.why or fields_wanted(each) for each in found if each is not same]
+    finding = finding.with_evidence_first(*(say("Also, {why}.", why=why) for why in others[:_MOST_OTHERS]))
+    return replace(finding, proposals=tuple(ways_to_comply(source, pending)) or finding.proposals)
 
 
 def the_refusal(error: AdmissionError) -> list[Phrase]:
@@ -56,7 +85,7 @@ def _finding(error: AdmissionError) -> Finding:
         case RefusalReason.QUOTA_NEEDS_FIELDS:
             where = listing(map(Code, error.containers)) if error.containers else "every container"
             advice = Proposal(say("set them on {where}, or give defaults in a LimitRange", where=where))
-            return Finding(Cause.QUOTA, say("{rule}.", rule=fields_wanted(error)), proposals=(advice,))
+            return Finding(Cause.QUOTA, say("{rule}.", rule=capitalised(fields_wanted(error))), proposals=(advice,))
         case RefusalReason.QUOTA_SCOPE:
             return _no_quota_for_scope(error)
         case RefusalReason.QUOTA:
@@ -78,7 +107,7 @@ def _finding(error: AdmissionError) -> Finding:
 
 def fields_wanted(error: AdmissionError) -> Phrase:
     fields = listing(map(Code, error.unstated), 4)
-    return say("The quota {quota} admits only pods that state {fields}", quota=Code(error.quota), fields=fields)
+    return say("the quota {quota} admits only pods that state {fields}", quota=Code(error.quota), fields=fields)
 
 
 def _no_quota_for_scope(error: AdmissionError) -> Finding:
@@ -124,9 +153,13 @@ def _webhook_down(error: AdmissionError) -> Finding:
 
 
 def _quota_exceeded(error: AdmissionError) -> Phrase:
-    words = "{used} of {limit} {name} is used, and a pod needs {asked}"
-    figures = [
-        say(words, name=Code(line.name), asked=line.asked, used=line.used, limit=line.limit) for line in error.exceeded
-    ]
-    summary = "The quota {quota} has no room for the pods: {figures}."
-    return say(summary, quota=Code(error.quota), figures=joined(figures, "; "))
+    figures, what = [], "the pods"
+    for line in error.exceeded:
+        used = say("{used} of {limit} {name} is used", name=Code(line.name), used=line.used, limit=line.limit)
+        if line.name.startswith("count/") and line.name != "count/pods":
+            what = _OBJECTS.get(line.name, "it")
+            figures.append(used)
+        else:
+            figures.append(say("{used}, and a pod needs {asked}", used=used, asked=line.asked))
+    summary = "The quota {quota} has no room for {what}: {figures}."
+    return say(summary, quota=Code(error.quota), what=what, figures=joined(figures, "; "))

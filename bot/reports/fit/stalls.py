@@ -6,7 +6,7 @@ from dataclasses import replace
 from msgspec import structs
 
 from bot.diagnosis.diagnose import with_doubts
-from bot.diagnosis.states.refused import diagnose_refusal
+from bot.diagnosis.states.refused import diagnose_refusal, with_own_reading
 from bot.diagnosis.states.unscheduled import REJECTED, diagnose_unscheduled
 from bot.fixes.advice import in_words
 from bot.fixes.finder import FixFinder
@@ -91,7 +91,9 @@ def diagnose_stall(stall: Stalls, pools: Pools, autoscalers: SimulatedAutoscaler
 
 def _finding(stall: Stalls, pending: PendingPods, finder: FixFinder, of_pool: Iterable[Proposal] = ()) -> Finding:
     if stall.refusal:
-        finding = diagnose_refusal(stall.refusal)
+        finding = with_own_reading(
+            diagnose_refusal(stall.refusal), stall.refusal, pending, stall.controller.desired.controller
+        )
         is_exceeded = stall.refusal.reason == RefusalReason.QUOTA_EXCEEDED
         return finder.with_fixes(structs.replace(finding, open_to_trials=is_exceeded), pending)
     held = diagnose_held_claim(stall.pod, pending.index)

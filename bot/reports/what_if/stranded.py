@@ -5,9 +5,11 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from bot.diagnosis.states.refused import diagnose_refusal
+from bot.diagnosis.states.refused import diagnose_refusal, with_own_reading
 from bot.diagnosis.states.replayed import Nearest, nearest_to_fitting
+from bot.diagnosis.states.stand_ins import stand_ins
 from bot.diagnosis.states.unscheduled import REJECTED, explain_unscheduled
+from bot.diagnosis.states.would_not_start import will_not_start
 from bot.diagnosis.workload_pods import WorkloadPods
 from bot.fixes.finder import without_trials
 from bot.fixes.pools import mend_trouble
@@ -24,6 +26,7 @@ from bot.scheduling.node_sets import NodeSet, union
 from bot.scheduling.pending_pods import PendingPods, PodOrigin
 from bot.scheduling.replay import Replay
 from bot.scheduling.state import SchedulerState
+from bot.signals.refusal import AdmissionError, RefusalReason
 from bot.simulation.evacuation import Moves, Outage
 
 
@@ -42,6 +45,7 @@ class Stranded:
         self.new_nodes: Fix | None = None  # if they would let it run
         self._nodes_before = moves.nodes_before
         self._refusal = None if pending else moves.refusal
+        self._lacks = moves.lacks
         self._waits_for = None if pending else moves.unready_before(self.pod)
         self._state = state
         self._outage = outage
@@ -58,12 +62,25 @@ class Stranded:
 
     @cached_property
     def finding(self) -> Finding:
+        if self._refusal and self._refusal.reason != RefusalReason.QUOTA_EXCEEDED:
+            return self._refused(self._refusal)
         finding = self._explain()
         return (
             replace(finding, fixes=(self.new_nodes,)) if self.new_nodes else without_trials(finding, self._live.policy)
         )
 
+    def _refused(self, error: AdmissionError) -> Finding:
+        """Its fixes are tried on the cluster as it is, since they are to be made beforehand."""
+        finding = diagnose_refusal(error)
+        pending = stand_ins(self.workload, self.count, self._live)
+        if pending is None:
+            return without_trials(finding, self._live.policy)
+        finding = with_own_reading(finding, error, pending, pending.controller)
+        return self._live.fix_finder.with_fixes(finding, pending, can_verify=False)
+
     def _explain(self) -> Finding:
+        if self._lacks:
+            return will_not_start(self._lacks)
         if self._refusal:
             return diagnose_refusal(self._refusal)
         if self._waits_for:

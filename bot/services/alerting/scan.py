@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from bot.diagnosis.states.not_created import namespaces_to_size
 from bot.diagnosis.stuck_workloads import StuckWorkload
 from bot.incidents.causes_so_far import time_in_state
 from bot.incidents.incident import Incident, Stage, Transition
@@ -78,7 +79,7 @@ class Scanner:
 
     def _run_round(self) -> bool:
         """Returns whether another should follow at once."""
-        if namespaces := self._cluster.snapshot().namespaces_with_unscheduled_pods():
+        if namespaces := namespaces_to_size(self._cluster.snapshot()):
             self._cluster.want_usage(namespaces, _USAGE_SECONDS)
         self._want_peaks()
         view = self._cluster.current()

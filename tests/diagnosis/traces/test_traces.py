@@ -253,7 +253,7 @@ ADMISSION = {
     ),
     "the team's own is the team's": (
         refused('violates PodSecurity "restricted:latest": runAsNonRoot != true (pod or container "app" must set it)'),
-        "set the securityContext",
+        "`app` `allowPrivilegeEscalation: false`",
         "!injects",
     ),
     "limits that a sidecar lacks": (

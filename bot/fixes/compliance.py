@@ -1,0 +1,206 @@
+"""For pods that admission refuses: the least that gets them admitted, however many rules stand in the way.
+
+One refusal is mended, the template is admitted again, and so on until nothing refuses it.
+"""
+
+from collections.abc import Iterator
+from functools import reduce
+
+from msgspec.structs import replace
+
+from bot.fixes import missing_objects
+from bot.fixes.figures import NewFigures, new_figures
+from bot.fixes.looser_rules import looser_rules
+from bot.fixes.merge_patch import combined, patched
+from bot.fixes.plan import Plan
+from bot.fixes.template_patch import edit_between
+from bot.model import kinds
+from bot.model.controllers import Controller
+from bot.model.kinds import AnyKind
+from bot.model.meta import Meta
+from bot.model.proposals import Idea, JsonObject, Proposal
+from bot.model.quantity import MEMORY, exact
+from bot.model.snapshot import Snapshot
+from bot.model.spec import Container, PodSpec, Template
+from bot.model.storage import Claim
+from bot.model.text import Amount, Code, Fact, Phrase, listing, say, without_repeats
+from bot.scheduling.changes import PatchTemplate
+from bot.scheduling.pending_pods import PendingPods
+from bot.simulation import refusals
+from bot.simulation.pod_security import SecurityLevel, Violation, violations
+from bot.simulation.replicas import shape_of
+
+_MOST_ROUNDS = 40
+_MAY_BE_ROOT = say("If an image runs as root, the node will not start it: then set a runAsUser too.")
+
+
+def ways_to_comply(source: Controller | None, pending: PendingPods) -> Iterator[Proposal]:
+    """`source` is the object that people edit; a bare pod has none. Room in a quota is left to the trial to supply."""
+    template = source.template if source and source.template else Template(spec=pending.pod.spec)
+    mending = _Mending(template, pending)
+    is_mended = mending.mend_all()
+    steps = mending.steps
+    yield from mending.advice
+    if is_mended and steps:
+        yield mending.as_proposal()
+    if not is_mended or not steps or any(step.idea > Idea.COMPLY for step in steps):
+        yield from looser_rules(pending, claims_to_make(source, pending.snapshot))
+
+
+def claims_to_make(source: Controller | None, snapshot: Snapshot) -> list[Claim]:
+    """Those of a StatefulSet's last pod that do not exist yet."""
+    if source is None or not source.desired:
+        return []
+    last = f"{source.name}-{source.first_ordinal + source.desired - 1}"
+    claims = [
+        Claim(Meta(f"{each.metadata.name}-{last}", source.namespace), each.spec)
+        for each in source.spec.volume_claim_templates
+    ]
+    return [claim for claim in claims if snapshot.get(kinds.VOLUME_CLAIM, claim.name, claim.namespace) is None]
+
+
+class _Mending:
+    def __init__(self, template: Template, pending: PendingPods) -> None:
+        self._template = template
+        self._pending = pending
+        self._snapshot, self._namespace = pending.snapshot, pending.pod.namespace
+        self._patch: JsonObject = {}
+        self._written = template.spec
+        self._steps: list[Proposal] = []
+        self._resized: dict[str, bool] = {}  # by container: whether a figure is a guess
+        self.advice: list[Proposal] = []  # in words, for what no command can mend
+
+    @property
+    def _admitted(self) -> PodSpec:
+        return self._as_admitted(self._written)
+
+    def _as_admitted(self, written: PodSpec) -> PodSpec:
+        pending = self._pending
+        template = replace(self._template, spec=written)
+        return shape_of(pending.workload, template, "", self._snapshot, like=pending.workload_pods).needs.spec
+
+    @property
+    def steps(self) -> list[Proposal]:
+        return [*self._steps, *map(self._resizing, self._resized)]
+
+    def mend_all(self) -> bool:
+        for kind, name in refusals.missing_objects(self._admitted, self._namespace, self._snapshot):
+            self._mend_name(kind, name)
+        for key, value, _ in refusals.selector_conflicts(self._admitted, self._namespace, self._snapshot):
+            text = say("select {pair}", pair=Code(f"{key}={value}"))
+            cost = say("It then runs on other nodes than it was written for.")
+            self._add(Proposal(text, idea=Idea.RELAX, costs=(cost,)), {"nodeSelector": {key: value}})
+        return self._mend_security() and self._mend_figures()
+
+    def as_proposal(self) -> Proposal:
+        plan = Plan(tuple(self.steps))
+        changes = plan.changes
+        if self._patch:
+            before = self._as_admitted(self._template.spec)
+            changes += (PatchTemplate(edit_between(before, self._admitted), self._patch),)
+        doubts = without_repeats(step.doubt for step in plan.steps if step.doubt)
+        whole = plan.as_one()._replace(idea=max(plan.ideas), changes=changes, doubt=next(iter(doubts), None))
+        return reduce(Proposal.with_cost, doubts[1:], whole)
+
+    def _add(self, step: Proposal | None, patch: JsonObject) -> None:
+        self._steps += filter(None, [step])
+        self._patch = combined(self._patch, patch)
+        self._written = patched(self._template.spec, self._patch)
+
+    def _in_container(self, name: str, patch: JsonObject) -> JsonObject | None:
+        """None for one that a webhook injects, which no edit of the template reaches."""
+        for field, containers in (
+            ("containers", self._written.containers),
+            ("initContainers", self._written.init_containers),
+        ):
+            if any(container.name == name for container in containers):
+                return {field: [{"name": name, **patch}]}
+        return None
+
+    def _mend_name(self, kind: AnyKind, name: str) -> None:
+        step, patch = missing_objects.mend(kind, name, self._pending)
+        self._add(step, patch)
+        if step.idea == Idea.RELAX:
+            self.advice.append(missing_objects.ask_for(kind, name))
+
+    def _mend_security(self) -> bool:
+        found = violations(self._admitted, SecurityLevel.of(self._snapshot.namespace_labels(self._namespace)))
+        groups: dict[tuple[bool, str], list[Violation]] = {}
+        for violation in found:
+            patch = violation.patch
+            if patch and violation.container:
+                patch = self._in_container(violation.container, patch)
+            if patch is None:
+                return False
+            self._add(None, patch)
+            groups.setdefault((violation.is_lacking, violation.container), []).append(violation)
+        alike: dict[tuple[bool, tuple[str, ...]], list[Fact]] = {}
+        for (is_lacking, container), its in groups.items():
+            key = is_lacking, tuple(violation.setting for violation in its)
+            alike.setdefault(key, []).append(Code(container) if container else "the pod")
+        for (is_lacking, settings), owners in alike.items():
+            self._steps.append(self._securing(settings, owners, is_lacking=is_lacking))
+        return True
+
+    def _securing(self, settings: tuple[str, ...], owners: list[Fact], *, is_lacking: bool) -> Proposal:
+        facts = {"settings": listing(map(Code, settings), 4), "owners": listing(owners)}
+        if not is_lacking:
+            may_need = say("It may not work without {settings}.", settings=facts["settings"])
+            return Proposal(say("remove {settings} from {owners}", **facts), idea=Idea.RELAX, doubt=may_need)
+        spec = self._admitted
+        users = [each.security_context.run_as_user or spec.security_context.run_as_user for each in spec.all_containers]
+        is_new = spec.security_context.run_as_non_root and not self._template.spec.security_context.run_as_non_root
+        doubt = _MAY_BE_ROOT if is_new and not all(users) else None
+        return Proposal(say("give {owners} {settings}", **facts), idea=Idea.COMPLY, doubt=doubt)
+
+    def _mend_figures(self) -> bool:
+        for _ in range(_MOST_ROUNDS):
+            admitted = self._admitted
+            figures = next(new_figures(admitted, self._written, self._pending), None)
+            if figures is None:
+                return True
+            if not self._resize(figures, admitted):
+                return False
+        return False
+
+    def _resize(self, figures: NewFigures, admitted: PodSpec) -> bool:
+        name = figures.container
+        stated = _container(self._written, name)
+        if stated is None or figures.request < 0 or figures.limit == 0:
+            return False
+        now = _container(admitted, name) or stated
+        patch = self._in_container(name, {"resources": figures.as_patch(stated.resources, now.resources)})
+        self._add(None, patch or {})
+        self._resized[name] = self._resized.get(name, False) or figures.is_guess
+        return True
+
+    def _resizing(self, name: str) -> Proposal:
+        before, after = _container(self._template.spec, name), _container(self._written, name)
+        assert before is not None
+        assert after is not None
+        words, costs, is_cut = [], [], False
+        for side, old, new in (
+            ("request", before.resources.requests, after.resources.requests),
+            ("limit", before.resources.limits, after.resources.limits),
+        ):
+            for resource in sorted(resource for resource in new if new[resource] != old.get(resource)):
+                figure = say("{resource} {side}", resource=refusals.resource_name(resource), side=side)
+                words.append(say("a {figure} of {amount}", figure=figure, amount=str(new[resource])))
+                is_cut |= exact(new[resource]) < exact(old.get(resource, 0))
+                if (side, resource) == ("limit", MEMORY):
+                    costs.append(say("{name} is killed if it uses more than that.", name=Code(name)))
+        text = say("give {name} {figures}", name=Code(name), figures=listing(words, len(words)))
+        return Proposal(text, idea=Idea.CUT if is_cut else Idea.COMPLY, costs=tuple(costs), doubt=self._doubt(after))
+
+    def _doubt(self, resized: Container) -> Phrase | None:
+        name, limit = Code(resized.name), resized.resources.limits.get(MEMORY)
+        used = self._pending.observed_use(resized.name, MEMORY)
+        if limit and exact(limit) < used:
+            return say("{name} has been seen to use {used}.", name=name, used=Amount(MEMORY, used, named=True))
+        if self._resized[resized.name]:
+            return say("The figures for {name} are a guess, since nothing shows what it needs.", name=name)
+        return None
+
+
+def _container(spec: PodSpec, name: str) -> Container | None:
+    return next((container for container in spec.all_containers if container.name == name), None)
