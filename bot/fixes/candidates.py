@@ -73,6 +73,12 @@ class Candidates:
         for plan in search.plans():
             self._add(plan, partial(self._deepened, plan, search))
 
+    def add_plans_after(self, first: Proposal, search: Search) -> None:
+        """`search` is for the pod as the first step leaves it."""
+        for plan in filter(search.is_minimal, search.plans()):
+            whole = Plan((first, *plan.steps))
+            self._add(whole, partial(self._supplied, whole))
+
     def results(self, *, only_to_undo: bool = False) -> list[FixOption]:
         """In no particular order. `only_to_undo` asks just whether anything would undo the team's own change."""
         options: list[FixOption] = []

@@ -189,6 +189,8 @@ class _Mending:
                 is_cut |= exact(new[resource]) < exact(old.get(resource, 0))
                 if (side, resource) == ("limit", MEMORY):
                     costs.append(say("{name} is killed if it uses more than that.", name=Code(name)))
+        if self._resized[name]:
+            costs.insert(0, say("That is a guess, since nothing shows what {name} needs.", name=Code(name)))
         text = say("give {name} {figures}", name=Code(name), figures=listing(words, len(words)))
         return Proposal(text, idea=Idea.CUT if is_cut else Idea.COMPLY, costs=tuple(costs), doubt=self._doubt(after))
 
@@ -197,8 +199,9 @@ class _Mending:
         used = self._pending.observed_use(resized.name, MEMORY)
         if limit and exact(limit) < used:
             return say("{name} has been seen to use {used}.", name=name, used=Amount(MEMORY, used, named=True))
-        if self._resized[resized.name]:
-            return say("The figures for {name} are a guess, since nothing shows what it needs.", name=name)
+        is_application = resized.name == self._written.containers[0].name  # helpers seldom need more than is guessed
+        if limit and is_application and self._resized[resized.name]:
+            return say("It may need much more memory.")
         return None
 
 

@@ -26,7 +26,7 @@ from bot.model.findings import Finding
 from bot.model.proposals import Proposal
 from bot.model.text import Phrase, say
 from bot.pools.all_pools import Pools
-from bot.scheduling.changes import EditTemplate, spec_after
+from bot.scheduling.changes import EditTemplate, pod_after, spec_after
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import Replay
 from bot.scheduling.state import SchedulerState
@@ -131,9 +131,21 @@ class FixFinder:
                 continue
             can_be_tried = plan.edits_workload or any(isinstance(change, PutObject) for change in plan.changes)
             if can_be_tried and (trials := self.trials(pending)):
-                yield Candidates(trials, self.templates, self.policy).proposed(proposal)
+                yield from self._tried(proposal, trials)
             else:
                 yield FixOption(plan, self.policy.judge(plan, pending))
+
+    def _tried(self, proposal: Proposal, trials: Trials) -> Iterator[FixOption]:
+        """A refusal may hide a second fault, which shows only once the pod is admitted and looks for a node."""
+        candidates, pending = Candidates(trials, self.templates, self.policy), trials.pending
+        option = candidates.proposed(proposal)
+        yield option
+        finds_no_node = option.trial is not None and option.stalls and not option.trial.is_refused
+        if finds_no_node and not pending.is_unscheduled and not pending.pod.node and not pending.pod.tied_to_node:
+            pod = pod_after(pending.pod, proposal.changes)
+            admitted = pending.narrowed([pod], [pod])
+            candidates.add_plans_after(proposal, Search(admitted, Replay(pod, pending.index), self.policy))
+            yield from candidates.results()
 
     def _search_once(self, pending: PendingPods, cause: Cause, replay: Replay | None) -> _Searched:
         own, of_alike = (pending.replicas[0], cause), (pending.likeness, cause)

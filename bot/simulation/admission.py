@@ -83,7 +83,7 @@ def _with_runtime_class(spec: PodSpec, snapshot: Snapshot) -> PodSpec:
     return replace(
         spec,
         overhead=runtime.overhead.pod_fixed,
-        node_selector=spec.node_selector | runtime.scheduling.node_selector,
+        node_selector=runtime.scheduling.node_selector | spec.node_selector,
         tolerations=spec.tolerations + runtime.scheduling.tolerations,
     )
 

@@ -120,13 +120,13 @@ def _of_either(context: SecurityContext, spec: PodSpec, level: SecurityLevel) ->
         yield Violation("windowsOptions.hostProcess: true", None)
     for field, profile in (("seccompProfile", context.seccomp_profile), ("appArmorProfile", context.app_armor_profile)):
         if profile and profile.type == "Unconfined":
-            yield _has(f"{field}.type: Unconfined", **{field: None})
+            yield _has(f"{field}.type: Unconfined", **{field: {"type": "RuntimeDefault"}})
     selinux = context.se_linux_options
     if selinux and (selinux.user or selinux.role or _SELINUX_TYPES.get(selinux.type, _LATEST + 1) > level.minor):
         yield _has("seLinuxOptions", seLinuxOptions={"type": None, "user": None, "role": None})
     if level.name == RESTRICTED and _minds_root(spec, level):
         if context.run_as_non_root is False:
-            yield _has("runAsNonRoot: false", runAsNonRoot=None)
+            yield _has("runAsNonRoot: false", runAsNonRoot=True)
         if context.run_as_user == 0 and level.minor >= 23:
             yield _has("runAsUser: 0", runAsUser=None)
 

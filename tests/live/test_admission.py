@@ -173,7 +173,7 @@ def test_drawn_pods_are_admitted_refused_and_mended_as_the_api_server_has_it(ser
     last = thing("ResourceQuota", "none", "default", spec={"hard": {"pods": "0"}})
     server.create(thing("ServiceAccount", "default", "default"), last)
     server.set_status(last, {"hard": {"pods": "0"}, "used": {"pods": "0"}})
-    eventually(lambda: "exceeded quota" in str(offered(server, "default", drawn_spec(random.Random(0)))[1]))
+    eventually(lambda: "exceeded quota" in str(offered(server, "default", pod("web")["spec"])[1]))
 
     seen = Counter()
     for namespace, r in draws.items():

@@ -123,6 +123,7 @@ class ControlPlane:
             service_cluster_ip_range="10.96.0.0/24",
             token_auth_file="tokens",
             authorization_mode="RBAC",
+            allow_privileged="true",
             feature_gates=_GATES,
             service_account_issuer="https://tests",
             service_account_key_file="accounts.key",
