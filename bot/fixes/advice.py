@@ -31,6 +31,7 @@ from bot.scheduling.devices.claims import claims_devices
 from bot.scheduling.moves import MOST_MOVES
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.prices import comes_back
+from bot.simulation.claims import MakeClaims
 from bot.simulation.daemon_pods import node_of_daemon_pod
 from bot.simulation.desired import WorkloadChange
 
@@ -90,6 +91,7 @@ def _as_fix(option: FixOption, pending: PendingPods | None, proof: Proof) -> Fix
         costs=without_repeats(costs),
         notes=(*(note for step in plan.steps for note in step.notes), *_rivals(trial)),
         commands=tuple(command for step in plan.steps for command in step.commands),
+        yaml=plan.yaml,
         needs_quote=any(step.needs_quote for step in plan.steps),
     )
     fix = Fix(advice, plan.changes, ideas=plan.ideas, is_tried=trial is not None, undoes=option.undoes)
@@ -143,7 +145,12 @@ def _with_changes(fix: Fix, pending: PendingPods, trial: Trial, *, can_verify: b
     changes += leaving or ()
 
     shown = [change for change in changes if not isinstance(change, EditTemplate)]
-    if (edited := spec_after(pod.spec, changes)) != pod.spec:
+    edited = spec_after(pod.spec, changes)
+    makes_claims = any(isinstance(change, MakeClaims) and not change.patches for change in changes)
+    if makes_claims or edited.volumes != pod.spec.volumes:
+        # No patch can say it. A pod keeps only some of its volumes here, so their positions are not known.
+        can_verify, edited = False, replace(edited, volumes=pod.spec.volumes)
+    if edited != pod.spec:
         shown.insert(0, PatchPod.between(pod.spec, edited))
     return replace(fix, advice=replace(fix.advice, verified=can_verify and leaving is not None), changes=tuple(shown))
 
@@ -220,7 +227,7 @@ def _with_instructions(
         deletes = any(isinstance(change, EvictPod) for change in step.changes)
         (last if deletes else first).extend(step.commands)
     is_manual = any(step.is_manual for step in plan.steps)
-    if plan.edits_workload and not is_manual:
+    if plan.edits_controller and not is_manual:
         first = [*_resume(pending), *first]
 
     for change in plan.changes:

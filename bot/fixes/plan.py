@@ -6,6 +6,7 @@ from bot.model.pods import Pod
 from bot.model.proposals import Actor, Change, Idea, Proposal
 from bot.model.text import Phrase, listing, say, without_repeats
 from bot.scheduling.changes import EditTemplate, EvictPod
+from bot.simulation.claims import MakeClaims
 from bot.simulation.desired import WorkloadChange
 
 
@@ -44,7 +45,17 @@ class Plan:
 
     @property
     def edits_workload(self) -> bool:
+        """Its own object, or its claims."""
+        return self.edits_controller or any(isinstance(change, MakeClaims) for change in self.changes)
+
+    @property
+    def edits_controller(self) -> bool:
         return any(isinstance(change, EditTemplate | WorkloadChange) for change in self.changes)
+
+    @property
+    def yaml(self) -> str:
+        """What its commands read."""
+        return "".join(change.yaml for change in self.changes if isinstance(change, MakeClaims))
 
     @property
     def moved(self) -> list[Pod]:

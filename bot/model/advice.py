@@ -27,7 +27,7 @@ class Advice(Struct, frozen=True, omit_defaults=True):
     costs: tuple[Phrase, ...] = ()  # what to know before doing it
     notes: tuple[Phrase, ...] = ()  # what only the details need to say
     commands: tuple[Command, ...] = ()
-    where: Phrase | None = None  # introduces `yaml`
+    where: Phrase | None = None  # introduces `yaml`; without it, `yaml` is what a command reads with `-f -`
     yaml: str = ""
     replicas_running: int = 0  # all of the workload's, if the simulation ends with them placed and nothing in doubt
     complete: bool = False  # and the nodes and commands are all that it takes

@@ -5,6 +5,10 @@ from collections.abc import Iterable
 from difflib import SequenceMatcher
 from itertools import islice
 
+from bot.model.kinds import AnyKind, Kind
+from bot.model.snapshot import Snapshot, T
+from bot.model.text import Phrase, Ref, listing, say
+
 _MOST_COMPARED = 2000
 _TOP_DOMAINS = {"com", "io", "org", "net"}  # the rest of a vendor's name is what people remember
 
@@ -31,3 +35,19 @@ def meant_by(written: str, names: Iterable[str]) -> str | None:
     """The one of these names for which it is a slip. None if it could stand for several."""
     near = {name for name in islice(names, _MOST_COMPARED) if name != written and is_slip(written, name)}
     return near.pop() if len(near) == 1 else None
+
+
+def meant_object(written: str, kind: AnyKind, snapshot: Snapshot, namespace: str = "") -> str | None:
+    return meant_by(written, (each.name for each in snapshot.list(kind, namespace)))
+
+
+def namesakes(name: str, kind: Kind[T], snapshot: Snapshot) -> list[T]:
+    """For a name that one namespace lacks: what has it in the others."""
+    return [each for each in snapshot.list(kind) if each.name == name]
+
+
+def elsewhere(name: str, kind: AnyKind, snapshot: Snapshot) -> tuple[Phrase, ...]:
+    """The same as evidence, which an audience sees only if it may see those namespaces."""
+    found = [Ref(kind.name, each.namespace, name) for each in namesakes(name, kind, snapshot)]
+    words = "There is {found}, but a {kind} serves only its own namespace."
+    return (say(words, found=listing(found), kind=kind.name),) if found else ()

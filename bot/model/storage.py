@@ -7,7 +7,7 @@ import msgspec
 from msgspec import field
 
 from bot.model import csi
-from bot.model.meta import Object, Record
+from bot.model.meta import Meta, Object, Record
 from bot.model.quantity import Quantity, parse, parse_all
 from bot.model.selectors import NodeSelector, Selector, selects
 from bot.model.spec import ClaimSpec, Present
@@ -17,9 +17,20 @@ class Phase(Record):
     phase: str = ""
 
 
+class SpecWithSource(ClaimSpec):
+    """A claim that was made again without its source would be empty."""
+
+    data_source: dict[str, str | None] | None = None
+    data_source_ref: dict[str, str | None] | None = None
+
+
 class Claim(Object):
-    spec: ClaimSpec = field(default_factory=ClaimSpec)
+    spec: SpecWithSource = field(default_factory=SpecWithSource)
     status: Phase = field(default_factory=Phase)
+
+    @classmethod
+    def of(cls, metadata: Meta, spec: ClaimSpec) -> "Claim":
+        return cls(metadata, SpecWithSource(**msgspec.structs.asdict(spec)))
 
     def __post_init__(self) -> None:
         parse_all(self.spec.resources.requests)  # a bad quantity fails here, not in a rule

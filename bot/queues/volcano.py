@@ -9,7 +9,7 @@ from bot.model.gangs import PodGroup, VolcanoQueue
 from bot.model.proposals import Command, Proposal
 from bot.model.quantity import PODS, Amounts, add_to, spell
 from bot.model.redaction import quote
-from bot.model.slips import meant_by
+from bot.model.slips import meant_object
 from bot.model.snapshot import Snapshot
 from bot.model.text import Amount, Code, Phrase, listing, say
 from bot.queues.words import blocked, by_patch, held_by, largest_holders, on_object, queued, whole_queue_blocked
@@ -55,11 +55,15 @@ class Volcano:
         name = Code(group.spec.queue)
         summary = say("It names the Volcano queue {name}, which does not exist, so Volcano passes it over.", name=name)
         create = Proposal(say("create the queue {name}", name=name), "platform")
-        if near := meant_by(group.spec.queue, (queue.name for queue in self._snapshot.list(kinds.VOLCANO_QUEUE))):
-            return blocked(
-                summary, Proposal(say("submit it again to {near}, if that was meant", near=Code(near))), create
-            )
-        return blocked(summary, create)
+        near = meant_object(group.spec.queue, kinds.VOLCANO_QUEUE, self._snapshot)
+        if near is None:
+            return blocked(summary, create)
+        if group.metadata.owner:  # which has the name too, and cannot be edited if it is a Volcano Job
+            correct = Proposal(say("submit it again to {near}, if that was meant", near=Code(near)))
+        else:
+            text = say("move its PodGroup to {near}, if that was meant", near=Code(near))
+            correct = by_patch(text, "team", kinds.VOLCANO_POD_GROUP, group, {"queue": near})
+        return blocked(summary, correct, create)
 
     def _ancestry(self, queue: VolcanoQueue | None) -> Iterator[VolcanoQueue]:
         """The root's capability is the cluster's, which is judged by itself."""

@@ -2,15 +2,19 @@
 
 import dataclasses
 from collections import ChainMap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
 from bot.model import kinds
 from bot.model.meta import Meta
+from bot.model.pods import Pod
+from bot.model.proposals import JsonObject
 from bot.model.snapshot import Key, Snapshot
 from bot.model.storage import Claim, PersistentVolume, Phase
+from bot.scheduling.changes import ClusterChange
+from bot.scheduling.overlay import Overlay
 from bot.scheduling.state import SchedulerState
 from bot.simulation.desired import DesiredWorkload
 
@@ -21,9 +25,9 @@ def claims_made_for(desired: DesiredWorkload) -> Iterator[Claim]:
         for volume in pod.spec.volumes:
             if volume.ephemeral:
                 meta = Meta(f"{pod.name}-{volume.name}", pod.namespace)
-                yield Claim(meta, volume.ephemeral.volume_claim_template.spec)
+                yield Claim.of(meta, volume.ephemeral.volume_claim_template.spec)
         for template in templates:
-            yield Claim(Meta(f"{template.metadata.name}-{pod.name}", pod.namespace), template.spec)
+            yield Claim.of(Meta(f"{template.metadata.name}-{pod.name}", pod.namespace), template.spec)
 
 
 def claims_waiting_for_free_volumes(desired: DesiredWorkload, snapshot: Snapshot) -> int:
@@ -37,14 +41,31 @@ def claims_waiting_for_free_volumes(desired: DesiredWorkload, snapshot: Snapshot
     return count
 
 
-def with_claims(state: SchedulerState, claims: Iterable[Claim]) -> tuple[Snapshot, list[Claim]]:
-    """The cluster with those of the claims that it lacks, and which those are."""
+@dataclasses.dataclass(frozen=True, eq=False)
+class MakeClaims(ClusterChange):
+    """Claims that people make, each in the place of any that has its name."""
+
+    claims: Sequence[Claim]
+    yaml: str = ""  # for the command that reads `-f -`
+    patches: Sequence[JsonObject] = ()  # what that comes to, for the claims that exist
+
+    def edit_cluster(self, state: Overlay) -> None:
+        state.snapshot, _ = with_claims(state, self.claims, replacing=True)
+
+    def as_json(self, pod: Pod | None) -> list[JsonObject]:
+        return list(self.patches)
+
+
+def with_claims(
+    state: SchedulerState, claims: Iterable[Claim], *, replacing: bool = False
+) -> tuple[Snapshot, list[Claim]]:
+    """The cluster with those of the claims that it lacks, or with all if `replacing`, and which those are."""
     snapshot = state.snapshot
     added: dict[Key, Claim] = {}
     classes: dict[Key, Any] = {}
     taken: set[str] = set()
     for claim in claims:
-        if snapshot.get(kinds.VOLUME_CLAIM, claim.name, claim.namespace):
+        if not replacing and snapshot.get(kinds.VOLUME_CLAIM, claim.name, claim.namespace):
             continue
         class_name = _default_class(snapshot) if claim.class_name is None else claim.class_name
         spec = replace(claim.spec, storage_class_name=class_name)

@@ -10,6 +10,8 @@ from bot.model.causes import Cause
 from bot.model.impact import Impact
 from bot.model.text import Fact, Strong, joined
 
+END_OF_INPUT = "EOF"  # of a here-document
+
 
 @dataclass(frozen=True)
 class RenderContext:

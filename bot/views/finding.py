@@ -13,7 +13,7 @@ from bot.model.proposals import Command
 from bot.model.snapshot import Snapshot
 from bot.model.text import Code, Count, Fact, Link, Ref, Since, Strong, capitalised, joined, listing, say
 from bot.model.workloads import Workload
-from bot.views.document import Context, Part, Preformatted, RenderContext, text
+from bot.views.document import END_OF_INPUT, Context, Part, Preformatted, RenderContext, text
 from bot.views.render.inline import bullet, names_only_others
 
 _MAX_REASON_LENGTH = 150
@@ -135,7 +135,19 @@ def instructions(advice: Advice, context: RenderContext) -> Iterator[Part]:
     if visible and advice.where:
         yield Context("Once that has reached the cluster, run:", indented=True)
     if visible:
-        yield Preformatted("\n".join(_to_paste(command, context) for command in visible))
+        yield Preformatted(_script(visible, advice.yaml, context))
+
+
+def _script(commands: Sequence[Command], yaml: str, context: RenderContext) -> str:
+    """A `kubectl wait` checks that the rest is still safe, so then each command runs only if the last succeeded."""
+    is_guarded = any(command.argv[3:4] == ("wait",) for command in commands)
+    lines = []
+    for position, command in enumerate(commands, 1):
+        ending = " &&" if is_guarded and position < len(commands) else ""
+        if command.argv[-2:] == ("-f", "-"):
+            ending = f" <<'{END_OF_INPUT}'{ending}\n{yaml}{END_OF_INPUT}"
+        lines.append(_to_paste(command, context) + ending)
+    return "\n".join(lines)
 
 
 def _to_paste(command: Command, context: RenderContext) -> str:

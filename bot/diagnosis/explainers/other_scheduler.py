@@ -2,6 +2,8 @@
 
 from collections.abc import Hashable
 
+from msgspec.structs import replace
+
 from bot.components import known
 from bot.components.health import health_of
 from bot.diagnosis.explainers.explainer import Contribution, Explainer, UnscheduledPods
@@ -11,12 +13,14 @@ from bot.model.causes import Cause
 from bot.model.findings import Finding
 from bot.model.gangs import Gang, GangScheduler
 from bot.model.kinds import Availability
+from bot.model.memo import once_per_snapshot
 from bot.model.pods import Pod
-from bot.model.proposals import Proposal, kubectl
-from bot.model.slips import is_slip
+from bot.model.proposals import Idea, Proposal, kubectl
+from bot.model.slips import is_slip, meant_by
 from bot.model.snapshot import Snapshot
 from bot.model.text import Code, say
 from bot.scheduling.blocker import Unchecked
+from bot.scheduling.changes import PatchTemplate
 
 _DEFAULT = "default-scheduler"
 
@@ -59,8 +63,14 @@ def _trace(name: str, snapshot: Snapshot) -> Trace:
         summary = say(
             "The pod asks for {title}, but the usual one is called {usual}.", title=title, usual=Code(_DEFAULT)
         )
-        return Trace(summary, (Proposal(say("remove {field}", field=Code("schedulerName"))),))
+        return Trace(summary, (_correct_to(_DEFAULT),))
     program = known.scheduler(snapshot, name)
+    at_work = _schedulers_at_work(snapshot) if program is None else set()
+    if name not in at_work and (meant := meant_by(name, at_work)):
+        summary = say(
+            "The pod asks for {title}, but other pods were placed by {meant}.", title=title, meant=Code(meant)
+        )
+        return Trace(summary, (_correct_to(meant),))
     if program is None:
         summary = say("The pod asks for {title}, which has not looked at it: it is probably not running.", title=title)
         text = say("install or repair {name}, or remove {field}", name=Code(name), field=Code("schedulerName"))
@@ -72,6 +82,18 @@ def _trace(name: str, snapshot: Snapshot) -> Trace:
         "The pod asks for {title}{which}, which runs but has not looked at it.", title=title, which=health.aside
     )
     return Trace(summary, (read_log(title, health),))
+
+
+@once_per_snapshot
+def _schedulers_at_work(snapshot: Snapshot) -> set[str]:
+    members = snapshot.members.items()
+    return {shape.needs.spec.scheduler_name for shape, pods in members if any(pod.node for pod in pods)}
+
+
+def _correct_to(name: str) -> Proposal:
+    text = say("set {field}", field=Code(f"schedulerName: {name}"))
+    change = PatchTemplate(lambda spec: replace(spec, scheduler_name=name), {"schedulerName": name})
+    return Proposal(text, idea=Idea.CORRECT, changes=(change,))
 
 
 def _has_condition(pod: Pod) -> bool:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from bot.diagnosis import rollout_diff
 from bot.diagnosis.traces.blockers import trace_blocker
+from bot.diagnosis.traces.claim_mends import with_claims_mended
 from bot.diagnosis.traces.trace import Trace
 from bot.fixes import template_diff
 from bot.fixes.drains import nodes_being_drained
@@ -20,6 +21,8 @@ from bot.model.redaction import quote
 from bot.model.text import Phrase, listing, say, without_repeats
 from bot.scheduling.blocker import Blocker, BlockerContext, nodes_that
 from bot.scheduling.filters.taint_toleration import other_pools
+from bot.scheduling.filters.volume_binding import NoVolume
+from bot.scheduling.filters.volume_claims import ClaimNotReady
 from bot.scheduling.index import NodeIndex
 from bot.scheduling.node_sets import NodeSet, positions, union
 from bot.scheduling.overlay import Overlay
@@ -90,6 +93,8 @@ def _read(pending: PendingPods, status: SchedulingStatus, replay: Replay) -> _Re
 
     deeper = trace_blocker(blocker, context)
     trace = deeper or _as_it_is(blocker, context)
+    mended = with_claims_mended(trace, pending) if isinstance(blocker, ClaimNotReady | NoVolume) else None
+    trace = mended or trace
     finding = trace.as_finding(blocker.cause, evidence)
     finding = replace(
         finding,
@@ -98,9 +103,9 @@ def _read(pending: PendingPods, status: SchedulingStatus, replay: Replay) -> _Re
         nearest=_nearest_names(nearest),
         other_nodes=_other_nodes(replay, nearest),
     )
-    if blocker.needs_repair or deeper:
+    if (blocker.needs_repair or deeper) and not mended:
         finding = replace(finding, proposals=tuple(map(_as_repair, finding.proposals)))
-    return _Reading(finding, pending.pod, is_traced=deeper is not None)
+    return _Reading(finding, pending.pod, is_traced=bool(deeper or mended))
 
 
 def _as_repair(proposal: Proposal) -> Proposal:

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from bot.components.health import health_of
 from bot.components.programs import named
 from bot.diagnosis.traces import claims
-from bot.diagnosis.traces.trace import of_component
+from bot.diagnosis.traces.claim_mends import with_claims_mended
+from bot.diagnosis.traces.trace import Trace, of_component
 from bot.model import kinds
 from bot.model.causes import Cause
 from bot.model.findings import Finding, RootCause, RootKind
@@ -146,15 +147,17 @@ def _claim_finding(pending: PendingPods) -> Finding | None:
     """For a claim that is at fault, or whose volume is still being made."""
     pod, snapshot = pending.pod, pending.snapshot
     if fault := next(volume_claims.faults(pod, snapshot), None):
-        return _traced(snapshot.get(kinds.VOLUME_CLAIM, fault.claim, pod.namespace), pending) or _of_fault(fault)
+        claim = snapshot.get(kinds.VOLUME_CLAIM, fault.claim, pod.namespace)
+        trace = (claim and claims.unbound(claim, pending.index)) or _as_it_is(fault)
+        return (with_claims_mended(trace, pending) or trace).as_finding(Cause.PVC)
     for claim in snapshot.claims_of(pod):
         if not claim.bound and (finding := _being_provisioned(claim, snapshot)):
             return _traced(claim, pending) or finding
     return None
 
 
-def _traced(claim: Claim | None, pending: PendingPods) -> Finding | None:
-    trace = claims.unbound(claim, pending.index) if claim else None
+def _traced(claim: Claim, pending: PendingPods) -> Finding | None:
+    trace = claims.unbound(claim, pending.index)
     return trace.as_finding(Cause.PVC) if trace else None
 
 
@@ -169,4 +172,8 @@ def _being_provisioned(claim: Claim, snapshot: Snapshot) -> Finding | None:
 
 
 def _of_fault(fault: volume_claims.Fault) -> Finding:
-    return Finding(Cause.PVC, fault.summary, evidence=fault.evidence, proposals=(Proposal(fault.advice, fault.actor),))
+    return _as_it_is(fault).as_finding(Cause.PVC)
+
+
+def _as_it_is(fault: volume_claims.Fault) -> Trace:
+    return Trace(fault.summary, (Proposal(fault.advice, fault.actor),), fault.evidence)

@@ -1,22 +1,27 @@
 """Why a volume claim has no volume."""
 
 import re
+from collections import Counter
 from typing import NamedTuple
 
 from bot.diagnosis.traces import drivers
+from bot.diagnosis.traces.claim_edits import EditClaim, recreate
 from bot.diagnosis.traces.near_volumes import near_miss
 from bot.diagnosis.traces.trace import Trace, of_platform, read_log
 from bot.model import kinds
 from bot.model.events import Event
 from bot.model.meta import SELECTED_NODE
 from bot.model.pods import Pod
-from bot.model.proposals import Actor, Proposal, kubectl
-from bot.model.storage import Claim, StorageClass
+from bot.model.proposals import Actor, Command, JsonObject, Proposal, kubectl
+from bot.model.slips import meant_by, meant_object
+from bot.model.storage import Claim, Difference, StorageClass
 from bot.model.text import Amount, Code, Phrase, listing, say
 from bot.scheduling.filters.volume_binding import nodes_provisioned_for, publishes_capacity
-from bot.scheduling.filters.volume_claims import as_evidence, latest_event
+from bot.scheduling.filters.volume_claims import as_evidence, fault_of, latest_event
 from bot.scheduling.node_sets import NodeSet
 from bot.scheduling.state import SchedulerState
+
+_IS_DEFAULT = "storageclass.kubernetes.io/is-default-class"
 
 
 class _ProvisioningError(NamedTuple):
@@ -24,6 +29,7 @@ class _ProvisioningError(NamedTuple):
     meaning: str
     advice: str
     actor: Actor = "team"
+    fields: JsonObject | None = None  # of a claim that would not meet it
 
 
 # The first that matches the provisioner's message decides.
@@ -36,7 +42,8 @@ _ERRORS = (
     _ProvisioningError(
         r"access ?modes?|multi.?(?:node|writer)|volume capabilit.* not supported",
         "it asks for {modes}, which its class does not offer",
-        "recreate the claim with ReadWriteOnce, or with a class for shared volumes",
+        "recreate the claim with a class for shared volumes",
+        fields={"accessModes": ["ReadWriteOnce"]},
     ),
     _ProvisioningError(
         r"selector is not supported", "a claim with a selector is never provisioned", "recreate the claim without it"
@@ -78,15 +85,39 @@ def unbound(claim: Claim, state: SchedulerState, among: NodeSet = 0) -> Trace | 
     if claim.bound or claim.metadata.deletion_timestamp or claim.status.phase == "Lost":
         return None
     if claim.spec.volume_name:
-        return near_miss(claim, state)
+        return near_miss(claim, state) or _misspelt_volume(claim, state)
     storage_class = snapshot.get(kinds.STORAGE_CLASS, claim.class_name)
     if snapshot.lacks(kinds.NODE, claim.metadata.annotations.selected_node):
         return _promised_to_gone_node(claim)
     if storage_class and storage_class.provisions:
-        return _not_provisioned(claim, storage_class, state, among)
-    if storage_class or snapshot.knows(kinds.STORAGE_CLASS):
-        return near_miss(claim, state) or _without_class(claim, state)
+        return _meant_for_hand_made(claim, storage_class, state) or _not_provisioned(claim, storage_class, state, among)
+    if storage_class:
+        return near_miss(claim, state)
+    if snapshot.knows(kinds.STORAGE_CLASS):
+        return _without_class(claim, state)
     return near_miss(claim, state) if claim.class_name == "" else None
+
+
+def _misspelt_volume(claim: Claim, state: SchedulerState) -> Trace | None:
+    snapshot, written = state.snapshot, claim.spec.volume_name
+    volume = snapshot.get(kinds.VOLUME, meant_object(written, kinds.VOLUME, snapshot))
+    fault = fault_of(claim, snapshot)
+    if not fault or not volume or snapshot.get(kinds.VOLUME, written):
+        return None
+    if not set(volume.differences(claim)) <= {Difference.CLASS}:
+        return None
+    fields: JsonObject = {"volumeName": volume.name}
+    if volume.differences(claim):
+        fields["storageClassName"] = volume.spec.storage_class_name
+    return Trace(fault.summary, (recreate(claim, fields), Proposal(fault.advice, fault.actor)))
+
+
+def _meant_for_hand_made(claim: Claim, storage_class: StorageClass, state: SchedulerState) -> Trace | None:
+    """No provisioner is seen to serve the class, and a volume of that class nearly suits."""
+    volume = state.free_volumes.nearest(claim)
+    if volume is None or not set(volume.differences(claim)) <= {Difference.SIZE, Difference.ACCESS_MODES}:
+        return None
+    return near_miss(claim, state) if drivers.is_absent(storage_class.driver, state) else None
 
 
 def _promised_to_gone_node(claim: Claim) -> Trace:
@@ -136,7 +167,8 @@ def _known_error(claim: Claim, event: Event, driver: str) -> Trace | None:
             if error.actor == "platform":
                 headline = say("{meaning} ({driver})", meaning=meaning, driver=Code(driver))
                 return of_platform(failed, headline, advice, subject=driver)
-            return Trace(say("{failed}: {meaning}.", failed=failed, meaning=meaning), (advice,))
+            edits = [recreate(claim, error.fields)] if error.fields else []
+            return Trace(say("{failed}: {meaning}.", failed=failed, meaning=meaning), (*edits, advice))
     return None
 
 
@@ -169,22 +201,66 @@ def _no_capacity(claim: Claim, storage_class: StorageClass, state: SchedulerStat
 
 
 def _without_class(claim: Claim, state: SchedulerState) -> Trace | None:
-    classes = [each for each in state.snapshot.list(kinds.STORAGE_CLASS) if each.provisions]
-    default = next((each for each in classes if each.is_default), None)
-    name = Code(claim.name)
-    if claim.class_name == "" and default:
-        words = "The claim {name} has an empty storageClassName, which turns off provisioning and the default class."
-        advice = Proposal(
-            say("recreate the claim without that field, or with the class {kind}", kind=Code(default.name))
-        )
-        return Trace(say(words, name=name), (advice,))
-    lacks_class = claim.class_name is None and not default
-    if lacks_class and classes and all(drivers.is_absent(each.driver, state) for each in classes):
+    """For a claim that names no class, or one that does not exist."""
+    snapshot, name = state.snapshot, Code(claim.name)
+    names = {each.name for each in snapshot.list(kinds.STORAGE_CLASS)}
+    names |= {volume.spec.storage_class_name for volume in snapshot.list(kinds.VOLUME)}  # these need no such object
+    classes = [each for each in snapshot.list(kinds.STORAGE_CLASS) if each.provisions]
+    has_default = any(each.is_default for each in snapshot.list(kinds.STORAGE_CLASS))
+    fault, near = fault_of(claim, snapshot), near_miss(claim, state)
+    if not fault or (claim.class_name and claim.class_name in names) or (claim.class_name is None and has_default):
+        return near
+    meant = meant_by(claim.class_name, names) if claim.class_name else None
+    if near and not meant and not any(isinstance(change, EditClaim) for change in near.proposals[0].changes):
+        return near
+    usable = _usable_classes(claim, names, state)
+    if claim.class_name is None and classes and not usable:
         words = "The claim {name} names no StorageClass, none is the default, and no node has the driver of {kinds}."
         summary = say(words, name=name, kinds=listing(Code(each.name) for each in classes))
         text = say("install {driver}, and mark its class as the default", driver=Code(classes[0].driver))
-        return Trace(summary, (Proposal(text, "platform"),))
-    return None
+        return near or Trace(summary, (Proposal(text, "platform"),))
+    chosen = meant or next(iter(usable), None)
+    if chosen is None or (near and not meant and chosen not in {each.name for each in classes}):
+        return near
+
+    summary, otherwise = fault.summary, Proposal(fault.advice, fault.actor)
+    edit = recreate(claim, {"storageClassName": chosen})
+    if not meant and len(usable) > 1:
+        edit = edit.with_cost(
+            say("That class is a guess: {others} would do too.", others=listing(map(Code, usable[1:])))
+        )
+    if claim.class_name == "":
+        words = "The claim {name} has an empty storageClassName, which turns off provisioning and the default class."
+        summary = say(words, name=name)
+    elif claim.class_name is None and snapshot.get(kinds.STORAGE_CLASS, chosen):
+        otherwise = _as_default(chosen)
+    elif not meant:
+        edit = edit.with_cost(
+            say("It may not be the kind of storage that {name} stood for.", name=Code(claim.class_name or ""))
+        )
+    return Trace(summary, (edit, otherwise), fault.evidence)
+
+
+def _usable_classes(claim: Claim, names: set[str], state: SchedulerState) -> list[str]:
+    """Those that would give it a volume: the default, then those that its namespace and the cluster use most."""
+    bound = [other for other in state.snapshot.list(kinds.VOLUME_CLAIM) if other.bound]
+    in_cluster = Counter(other.class_name for other in bound)
+    in_namespace = Counter(other.class_name for other in bound if other.namespace == claim.namespace)
+    ranks = {}
+    for name in sorted(names - {claim.class_name or ""}):
+        known = state.snapshot.get(kinds.STORAGE_CLASS, name)
+        has_volume = bool(state.free_volumes.suiting(EditClaim({"storageClassName": name}).applied(claim)))
+        if has_volume or (known and known.provisions and not drivers.is_absent(known.driver, state)):
+            ranks[name] = bool(known and known.is_default), in_namespace[name], in_cluster[name], has_volume
+    return sorted(ranks, key=ranks.__getitem__, reverse=True)
+
+
+def _as_default(name: str) -> Proposal:
+    mark = Command(("kubectl", "annotate", "--overwrite", "storageclass", name, f"{_IS_DEFAULT}=true"))
+    cost = say("Every claim in the cluster that names no class then gets that one.")
+    return Proposal(
+        say("mark {name} as the default class", name=Code(name)), "platform", costs=(cost,), commands=(mark,)
+    )
 
 
 def of_placed_pod(pod: Pod, state: SchedulerState) -> Trace | None:

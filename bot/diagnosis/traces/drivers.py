@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from bot.components import known
 from bot.components.health import Health, health_of, health_on
 from bot.components.programs import Program, sees_all_programs
+from bot.diagnosis.traces.claim_edits import EditClaim
 from bot.diagnosis.traces.trace import Trace, of_component, of_platform
 from bot.model import kinds
 from bot.model.nodes import Node
@@ -72,9 +73,8 @@ def _under_other_name(symptom: Fact, driver: str, state: SchedulerState) -> Trac
     summary = say(words, symptom=symptom, driver=Code(driver), other=Code(other))
     for storage_class in snapshot.list(kinds.STORAGE_CLASS):
         if storage_class.provisioner == other:
-            return Trace(
-                summary, (Proposal(say("recreate the claim with the class {name}", name=Code(storage_class.name))),)
-            )
+            text = say("recreate the claim with the class {name}", name=Code(storage_class.name))
+            return Trace(summary, (Proposal(text, changes=(EditClaim({"storageClassName": storage_class.name}),)),))
     return Trace(summary, (Proposal(say("make the StorageClass again, for {other}", other=Code(other)), "platform"),))
 
 

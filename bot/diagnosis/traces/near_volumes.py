@@ -1,8 +1,9 @@
 """For a claim that no volume matches: the volume that nearly does, and how it differs."""
 
+from bot.diagnosis.traces.claim_edits import of_size, recreate
 from bot.diagnosis.traces.trace import Trace
 from bot.model import kinds
-from bot.model.proposals import Command, Proposal
+from bot.model.proposals import Command, JsonObject, Proposal
 from bot.model.selectors import show_selector
 from bot.model.storage import Claim, Difference, PersistentVolume
 from bot.model.text import Amount, Code, Fact, Phrase, Ref, listing, say
@@ -26,11 +27,26 @@ def near_miss(claim: Claim, state: SchedulerState) -> Trace | None:
     how = listing((_describe(difference, volume, claim) for difference in differences), len(differences))
     summary = say(words, claim=Code(claim.name), volume=Code(volume.name), how=how)
     mends = [_mend(difference, volume, claim) for difference in differences]
+    to_suit = _claim_to_suit(volume, claim, differences)
     if len(mends) == 1:
-        return Trace(summary, (mends[0],))
+        return Trace(summary, (*to_suit, mends[0]))
     text = say("{steps}", steps=listing((mend.text for mend in mends), len(mends)))
     costs = tuple(cost for mend in mends for cost in mend.costs)
-    return Trace(summary, (Proposal(text, "platform", costs=costs),))
+    return Trace(summary, (*to_suit, Proposal(text, "platform", costs=costs)))
+
+
+def _claim_to_suit(volume: PersistentVolume, claim: Claim, differences: list[Difference]) -> list[Proposal]:
+    offered: dict[Difference, JsonObject] = {
+        Difference.CLASS: {"storageClassName": volume.spec.storage_class_name},
+        Difference.SIZE: of_size(volume.size),
+        Difference.ACCESS_MODES: {"accessModes": list(volume.spec.access_modes)},
+    }
+    if not offered.keys() >= set(differences):
+        return []
+    fields: JsonObject = {}
+    for difference in differences:
+        fields |= offered[difference]
+    return [recreate(claim, fields)]
 
 
 def _is_near(differences: list[Difference]) -> bool:
@@ -85,14 +101,12 @@ def _mend(difference: Difference, volume: PersistentVolume, claim: Claim) -> Pro
         case Difference.RESERVED:
             return _release(volume, claim)
         case Difference.CLASS:
-            field = Code(f'storageClassName: "{volume.spec.storage_class_name}"')
-            return Proposal(say("recreate the claim with {field}", field=field))
+            return Proposal(say("provide a volume of the claim's class"), "platform")
         case Difference.SIZE:
             words = "correct the capacity of {name} if it is really larger, or else provide a volume of {size}"
             return Proposal(say(words, name=name, size=Amount("storage", claim.size)), "platform")
         case Difference.ACCESS_MODES:
-            words = "recreate the claim with {modes}, or add its mode to {name} if the storage allows it"
-            return Proposal(say(words, modes=listing(volume.spec.access_modes), name=name))
+            return Proposal(say("add the claim's mode to {name}, if the storage allows it", name=name), "platform")
         case Difference.VOLUME_MODE:
             return Proposal(
                 say("provide a volume with {field}", field=Code(f"volumeMode: {claim.spec.volume_mode}")), "platform"

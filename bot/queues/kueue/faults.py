@@ -1,5 +1,7 @@
 """A Workload's way to its quota is broken: it is deactivated, or a queue is missing, stopped or closed to it."""
 
+from msgspec import json
+
 from bot.model import kinds
 from bot.model.controllers import Job, qualified_kind
 from bot.model.findings import Finding
@@ -7,7 +9,7 @@ from bot.model.kueue import QUEUE_LABEL, ClusterQueue, KueueWorkload, LocalQueue
 from bot.model.proposals import Actor, Proposal, kubectl
 from bot.model.redaction import quote
 from bot.model.selectors import selects
-from bot.model.slips import meant_by
+from bot.model.slips import elsewhere, meant_by, meant_object
 from bot.model.snapshot import Snapshot
 from bot.model.text import Code, Phrase, listing, say
 from bot.queues.words import blocked, by_patch, on_object, whole_queue_blocked
@@ -32,19 +34,25 @@ def deactivated(workload: KueueWorkload) -> Finding | None:
 
 def no_local_queue(workload: KueueWorkload, snapshot: Snapshot) -> Finding:
     name = workload.spec.queue_name
-    existing = sorted(queue.name for queue in snapshot.list(kinds.LOCAL_QUEUE, workload.namespace))
+    queues = snapshot.list(kinds.LOCAL_QUEUE, workload.namespace)
+    existing = sorted(queue.name for queue in queues)
     symptom = say("It names no LocalQueue, so Kueue will never admit it.")
     if name:
         symptom = say("It waits for the LocalQueue {name}, which does not exist.", name=Code(name))
+    evidence = elsewhere(name, kinds.LOCAL_QUEUE, snapshot)
     if not existing:
         summary = say("{symptom} Its namespace has none at all.", symptom=symptom)
-        return blocked(summary, Proposal(say("create a LocalQueue in {where}", where=workload.namespace), "platform"))
-    meant = meant_by(name, existing) or (existing[0] if len(existing) == 1 else None)
+        create = Proposal(say("create a LocalQueue in {where}", where=workload.namespace), "platform")
+        return blocked(summary, create, evidence=evidence)
+    leading_there = [queue.name for queue in queues if queue.spec.cluster_queue == name]  # it names the ClusterQueue
+    likely = leading_there or existing
+    meant = meant_by(name, existing) or (likely[0] if len(likely) == 1 else None)
     names = listing(map(Code, [meant] if meant else existing))
     summary = say("{symptom} Its namespace has {names}.", symptom=symptom, names=names)
     if meant is None:
-        return blocked(summary, Proposal(say("set its label {label} to one of those", label=Code(QUEUE_LABEL))))
-    return blocked(summary, _change_queue(workload, meant, snapshot))
+        choose = Proposal(say("set its label {label} to one of those", label=Code(QUEUE_LABEL)))
+        return blocked(summary, choose, evidence=evidence)
+    return blocked(summary, _change_queue(workload, meant, snapshot), evidence=evidence)
 
 
 def _change_queue(workload: KueueWorkload, name: str, snapshot: Snapshot) -> Proposal:
@@ -72,7 +80,7 @@ def of_local_queue(local: LocalQueue, snapshot: Snapshot) -> Finding | None:
     if snapshot.lacks(kinds.CLUSTER_QUEUE, target):
         words = "Its LocalQueue {name} leads to the ClusterQueue {target}, which does not exist."
         text = say("create that ClusterQueue, or create the LocalQueue again for another")
-        if near := meant_by(target, (queue.name for queue in snapshot.list(kinds.CLUSTER_QUEUE))):
+        if near := meant_object(target, kinds.CLUSTER_QUEUE, snapshot):
             text = say("create the LocalQueue again for {near}, if that is what was meant", near=Code(near))
         return blocked(say(words, name=name, target=Code(target)), Proposal(text, "platform"))
     return None
@@ -104,9 +112,25 @@ def _missing_flavors(queue: ClusterQueue, title: Phrase, missing: list[str], sna
     names = listing(map(Code, missing))
     words = "{queue} admits nothing, because it lists the ResourceFlavor {names}, which does not exist"
     text = say("create {names}, or take it out of the queue", names=names)
-    if near := meant_by(missing[0], (flavor.name for flavor in snapshot.list(kinds.RESOURCE_FLAVOR))):
-        text = say("list {near} if that was meant; else {text}", near=Code(near), text=text)
-    return whole_queue_blocked(queue.name, say(words, queue=title, names=names), Proposal(text, "platform"))
+    corrections = _correct_flavors(queue, missing, snapshot)
+    return whole_queue_blocked(
+        queue.name, say(words, queue=title, names=names), *corrections, Proposal(text, "platform")
+    )
+
+
+def _correct_flavors(queue: ClusterQueue, missing: list[str], snapshot: Snapshot) -> list[Proposal]:
+    """A queue may list a flavor only once."""
+    paths = {}
+    for group_at, group in enumerate(queue.spec.resource_groups):
+        for at, flavor in enumerate(group.flavors):
+            paths[flavor.name] = f"/spec/resourceGroups/{group_at}/flavors/{at}/name"
+    meant = {near: name for name in missing if (near := meant_object(name, kinds.RESOURCE_FLAVOR, snapshot))}
+    if len(meant) < len(missing) or meant.keys() & paths.keys():
+        return []
+    operations = [{"op": "replace", "path": paths[name], "value": near} for near, name in meant.items()]
+    patch = on_object("patch", kinds.CLUSTER_QUEUE, queue, "--type=json", "-p", json.encode(operations).decode())
+    text = say("list {near}, if that was meant", near=listing(map(Code, meant)))
+    return [Proposal(text, "platform", commands=(patch,), target=queue)]
 
 
 def namespace_refused(namespace: str, queue: ClusterQueue, snapshot: Snapshot) -> Finding | None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from difflib import get_close_matches
 
 from bot.model import kinds
 from bot.model.causes import Cause
@@ -17,7 +16,6 @@ from bot.scheduling.blocker import Blocker, BlockerContext, Unchecked, Weight
 from bot.scheduling.state import SchedulerState
 
 VOLUME_CAUSES = (Cause.PVC, Cause.VOLUME_ZONE, Cause.VOLUME_LIMIT)
-_MOST_COMPARED = 200  # claims searched for a name that is nearly the same
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,7 @@ def faults(pod: Pod, snapshot: Snapshot) -> Iterator[Fault]:
         claim = snapshot.get(kinds.VOLUME_CLAIM, name, pod.namespace)
         if claim is None:
             yield _missing(pod, name, snapshot)
-        elif fault := _fault_of(claim, snapshot):
+        elif fault := fault_of(claim, snapshot):
             yield fault
 
 
@@ -68,9 +66,9 @@ def as_evidence(event: Event | None) -> tuple[Phrase, ...]:
     return (say("The claim's last event: {message}", message=quote(event.message)),)
 
 
-def absent(name: str, evidence: tuple[Phrase, ...] = ()) -> Fault:
+def absent(name: str) -> Fault:
     summary = say("The volume claim {name} does not exist.", name=Code(name))
-    return Fault(name, summary, say("create the claim, or correct its name in the pod"), evidence=evidence)
+    return Fault(name, summary, say("correct its name in the pod, or create the claim"))
 
 
 def waiting_for(claim: Claim, provisioner: str, evidence: tuple[Phrase, ...]) -> Fault:
@@ -84,19 +82,20 @@ def _missing(pod: Pod, name: str, snapshot: Snapshot) -> Fault:
     if any(volume.ephemeral and name == f"{pod.name}-{volume.name}" for volume in pod.spec.volumes):
         summary = say("The claim {name}, for its ephemeral volume, has not been created.", name=Code(name))
         return Fault(name, summary, say("check the namespace's storage quota and the pod's events"))
-    others = [claim.name for claim in snapshot.list(kinds.VOLUME_CLAIM, pod.namespace)]
-    near = get_close_matches(name, others[:_MOST_COMPARED], n=1, cutoff=0.8)
-    if near:
-        return absent(name, (say("The namespace has a claim named {near}.", near=Code(near[0])),))
     return absent(name)
 
 
-def _fault_of(claim: Claim, snapshot: Snapshot) -> Fault | None:
+def fault_of(claim: Claim, snapshot: Snapshot) -> Fault | None:
     name = Code(claim.name)
     if claim.metadata.deletion_timestamp:
         summary = say("The volume claim {name} is being deleted.", name=name)
         return Fault(claim.name, summary, say("let the deletion finish, then create the claim again"))
-    if claim.status.phase == "Lost" or snapshot.lacks(kinds.VOLUME, claim.spec.volume_name):
+    lacks_volume = snapshot.lacks(kinds.VOLUME, claim.spec.volume_name)
+    if lacks_volume and not claim.bound and claim.status.phase != "Lost":
+        words = "The claim {name} names the volume {volume}, which does not exist."
+        advice = say("create that volume, or recreate the claim with another")
+        return Fault(claim.name, say(words, name=name, volume=Code(claim.spec.volume_name)), advice, actor="platform")
+    if claim.status.phase == "Lost" or lacks_volume:
         words = "The claim {name} has lost its volume: {volume} is gone, or belongs to another claim."
         advice = say("restore the volume, or recreate the claim and accept the loss of its data")
         return Fault(claim.name, say(words, name=name, volume=Code(claim.spec.volume_name)), advice, actor="platform")

@@ -8,6 +8,7 @@ from rich.text import Text as Styled
 from bot.model.impact import Impact
 from bot.model.text import Fact
 from bot.views.document import (
+    END_OF_INPUT,
     Actions,
     Chart,
     Context,
@@ -54,7 +55,9 @@ def _lines_of_part(part: Part, context: RenderContext, console: Console) -> list
         case Context():
             return _small_print_lines(part, context, console)
         case Preformatted():
-            return [Styled(f"    {line}", "green") for line in printable(part.text).splitlines()]
+            lines = printable(part.text).splitlines()
+            indent = "" if END_OF_INPUT in lines else "    "  # a shell would not see the end of a here-document
+            return [Styled(indent + line, "green") for line in lines]
         case Table():
             return _styled_table_lines(part, context)
         case Actions():

@@ -1,19 +1,25 @@
 """What is wrong with a device claim itself, so that the scheduler tries no node."""
 
+import re
+import shlex
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from bot.model import kinds
 from bot.model.causes import Cause
 from bot.model.kinds import AnyKind
+from bot.model.managers import manager_of
 from bot.model.pods import Pod
-from bot.model.proposals import Proposal
+from bot.model.proposals import Idea, Proposal, kubectl
 from bot.model.redaction import quote
-from bot.model.slips import meant_by
+from bot.model.slips import elsewhere, meant_object
 from bot.model.snapshot import Snapshot
+from bot.model.spec import PodSpec
 from bot.model.text import Code, Fact, Phrase, capitalised, listing, say
-from bot.scheduling.blocker import Blocker, BlockerContext, Weight
+from bot.scheduling.blocker import Blocker, BlockerContext, Weight, edit
 from bot.scheduling.devices.claims import ClaimOrigin, PodClaim, claims_of
 from bot.scheduling.filters.dynamic_resources import words
 from bot.scheduling.node_sets import NodeSet
@@ -21,6 +27,11 @@ from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.state import SchedulerState
 
 _NOT_CREATED = "FailedResourceClaimCreation"
+_PLAIN_NAME = re.compile(r"[a-z0-9.-]+")  # sed reads nothing in it as a command
+_KINDS: dict[ClaimOrigin, AnyKind] = {
+    ClaimOrigin.CLAIM: kinds.RESOURCE_CLAIM,
+    ClaimOrigin.TEMPLATE: kinds.RESOURCE_CLAIM_TEMPLATE,
+}
 
 
 @dataclass(eq=False)
@@ -40,6 +51,10 @@ class ClaimFault(Blocker):
 
     def summary(self, context: BlockerContext) -> Phrase:
         return self.sentence(context.pending)
+
+    def evidence(self, context: BlockerContext) -> tuple[Phrase, ...]:
+        kind, name, snapshot = _KINDS.get(self.claim.source), self.claim.source_name, context.state.snapshot
+        return elsewhere(name, kind, snapshot) if kind and snapshot.lacks(kind, name, context.pod.namespace) else ()
 
     def advice(self, context: BlockerContext) -> Iterator[Proposal]:
         return self.remedies(context.pending)
@@ -86,8 +101,25 @@ def _creation_error(claim: PodClaim, pod: Pod, snapshot: Snapshot) -> str:
     return ""
 
 
-def _near_name(name: str, kind: AnyKind, snapshot: Snapshot, namespace: str = "") -> str | None:
-    return meant_by(name, (each.name for each in snapshot.list(kind, namespace)))
+def _correct_name(claim: PodClaim, pending: PendingPods) -> Iterator[Proposal]:
+    """For a claim or a template that the pod names, and that does not exist."""
+    pod, snapshot, kind = pending.pod, pending.snapshot, _KINDS[claim.source]
+    near = meant_object(claim.source_name, kind, snapshot, pod.namespace)
+    if near is None:
+        return
+    field = "resource_claim_name" if claim.source is ClaimOrigin.CLAIM else "resource_claim_template_name"
+
+    def correct(spec: PodSpec) -> PodSpec:
+        uses = spec.resource_claims
+        corrected = [replace(use, **{field: near}) if getattr(use, field) == claim.source_name else use for use in uses]
+        return replace(spec, resource_claims=tuple(corrected))
+
+    step = edit(Idea.CORRECT, say("correct the name of the {kind} to {near}", kind=kind.name, near=Code(near)), correct)
+    shared = snapshot.get(kinds.RESOURCE_CLAIM, near, pod.namespace) if claim.source is ClaimOrigin.CLAIM else None
+    own = {each.name for each in pending.workload_pods}
+    if shared and any(user.name not in own for user in shared.status.reserved_for):
+        step = step.with_cost(say("Other pods use that claim, and these would share their devices."))
+    yield step
 
 
 @dataclass(eq=False)
@@ -104,8 +136,7 @@ class ClaimGone(ClaimFault):
         elif self.claim.stored:
             yield Proposal(say("let the pods that still use {name} end, then create it again", name=Code(name)))
         else:
-            if near := _near_name(name, kinds.RESOURCE_CLAIM, pending.snapshot, namespace):
-                yield Proposal(say("set resourceClaimName to {near}, if that is what was meant", near=Code(near)))
+            yield from _correct_name(self.claim, pending)
             yield Proposal(
                 say("create {source} in the namespace {namespace}", source=self._source, namespace=namespace)
             )
@@ -124,8 +155,7 @@ class TemplateMissing(ClaimFault):
 
     def remedies(self, pending: PendingPods) -> Iterator[Proposal]:
         namespace = pending.pod.namespace
-        if near := _near_name(self.claim.source_name, kinds.RESOURCE_CLAIM_TEMPLATE, pending.snapshot, namespace):
-            yield Proposal(say("set resourceClaimTemplateName to {near}, if that is what was meant", near=Code(near)))
+        yield from _correct_name(self.claim, pending)
         template = words.title(self.claim)
         yield Proposal(say("create {template} in the namespace {namespace}", template=template, namespace=namespace))
 
@@ -156,7 +186,7 @@ class ClassMissing(ClaimFault):
 
     def sentence(self, pending: PendingPods) -> Phrase:
         names = sorted(each.name for each in pending.snapshot.list(kinds.DEVICE_CLASS))
-        near = _near_name(self.class_name, kinds.DEVICE_CLASS, pending.snapshot)
+        near = meant_object(self.class_name, kinds.DEVICE_CLASS, pending.snapshot)
         return say(
             "{claim} asks for the DeviceClass {name}, which does not exist. The cluster has {classes}.",
             claim=capitalised(words.title(self.claim)),
@@ -165,8 +195,19 @@ class ClassMissing(ClaimFault):
         )
 
     def remedies(self, pending: PendingPods) -> Iterator[Proposal]:
-        if near := _near_name(self.class_name, kinds.DEVICE_CLASS, pending.snapshot):
-            yield Proposal(words.rewrite(self.claim, say("the class {near}", near=Code(near)), pending))
+        if near := meant_object(self.class_name, kinds.DEVICE_CLASS, pending.snapshot):
+            text = words.rewrite(self.claim, say("the class {near}", near=Code(near)), pending)
+            yield Proposal(text, costs=tuple(self._how_to_rewrite(near, pending)))
         yield Proposal(
             say("install the driver that brings the DeviceClass {name}", name=Code(self.class_name)), "platform"
         )
+
+    def _how_to_rewrite(self, meant: str, pending: PendingPods) -> Iterator[Phrase]:
+        """Its driver's settings are not read, so it cannot be written out. The field's path differs by API version."""
+        kind, namespace = _KINDS.get(self.claim.source), pending.pod.namespace
+        stored = pending.snapshot.get(kind, self.claim.source_name, namespace) if kind and pending.exist else None
+        if kind and stored and not manager_of(stored) and _PLAIN_NAME.fullmatch(self.class_name + meant):
+            read = kubectl(namespace, "get", f"{kind.resource}/{stored.name}", "-o", "json").argv
+            correct = "sed", f's/"deviceClassName": "{self.class_name}"/"deviceClassName": "{meant}"/'
+            line = " | ".join(map(shlex.join, (read, correct, ("kubectl", "replace", "--force", "-f", "-"))))
+            yield say("To make it again: {line}", line=Code(line))
