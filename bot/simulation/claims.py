@@ -50,7 +50,9 @@ class MakeClaims(ClusterChange):
     patches: Sequence[JsonObject] = ()  # what that comes to, for the claims that exist
 
     def edit_cluster(self, state: Overlay) -> None:
-        state.snapshot, _ = with_claims(state, self.claims, replacing=True)
+        # With a UID of their own, they do not inherit the events of those that they replace.
+        made = [replace(claim, metadata=replace(claim.metadata, uid="made")) for claim in self.claims]
+        state.snapshot, _ = with_claims(state, made, replacing=True)
 
     def as_json(self, pod: Pod | None) -> list[JsonObject]:
         return list(self.patches)

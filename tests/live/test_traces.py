@@ -1,5 +1,8 @@
 """The storage rules against the real scheduler, and the commands that traces give against the real controllers."""
 
+import re
+import shlex
+
 import pytest
 
 from bot.signals.scheduler_message import counts_of, parse_message
@@ -114,3 +117,25 @@ def test_a_real_pod_security_refusal_is_read(cluster, cli):
     cluster.create(thing("Namespace", "strict", meta={"labels": labels}), controller("Deployment", template))
     [refused] = eventually(lambda: explained(cli, cluster, "strict")["uncreated"], pause=0.5)
     assert refused["summary"].endswith("pod security rules refuse `host namespaces`.")
+
+
+def test_a_stateful_set_gets_right_claims_and_a_right_template(cluster, cli):
+    template = {"metadata": {"name": "data"}, "spec": claim("data", "dsik")["spec"]}
+    subject = controller("StatefulSet", pod("web"), replicas=2, volumeClaimTemplates=[template])
+    volumes = [volume(f"pv-{number}") for number in range(2)]
+    cluster.create(node("w1"), storage_class(provisioner="kubernetes.io/no-provisioner"), *volumes, subject)
+    [stuck] = eventually(lambda: explained(cli, cluster, "web")["pods"], pause=0.5)
+    fix = stuck["fixes"][0]
+    for _, *arguments in fix["commands"]:
+        cluster.kubectl(*arguments, stdin=fix["yaml"])
+
+    def running():
+        cluster.run_pods()
+        return {each["metadata"]["uid"] for each in cluster.list("Pod", "web") if each["status"]["phase"] == "Running"}
+
+    eventually(lambda: len(running()) == 2, 90)
+    before, piped = running(), None
+    for step in re.search("`(kubectl -n shop get .*?)`", fix["cost"])[1].split(" | "):
+        piped = cluster.kubectl(*shlex.split(step)[1:], stdin=piped).stdout
+    assert cluster.get(subject)["spec"]["volumeClaimTemplates"][0]["spec"]["storageClassName"] == "disk"
+    assert running() == before

@@ -12,13 +12,16 @@ from bot.diagnosis.traces.missing_claims import mend_missing
 from bot.diagnosis.traces.trace import Trace
 from bot.fixes.patches import target
 from bot.model import kinds
+from bot.model.causes import Cause
 from bot.model.managers import manager_of
 from bot.model.proposals import Command, Idea, JsonObject, Proposal, kubectl
 from bot.model.spec import EphemeralSource, PodSpec
 from bot.model.storage import Claim
 from bot.model.text import Code, Count, Phrase, listing, say, without_repeats
 from bot.scheduling.changes import PatchTemplate, as_data
+from bot.scheduling.node_sets import union
 from bot.scheduling.pending_pods import PendingPods
+from bot.scheduling.replay import Replay
 from bot.simulation.claims import MakeClaims, claims_made_for
 from bot.simulation.running import RunningWorkload
 
@@ -46,7 +49,16 @@ def with_claims_mended(trace: Trace, pending: PendingPods) -> Trace | None:
         mends, others = [mend], [proposal for proposal in others if not _edit_in(proposal)]
     if not mends and not evidence:
         return None
+    if mends and _is_kept_out_besides(pending):
+        mends = [mends[0]._replace(awaits_node=True, doubt=say("Something else keeps it off every node too."))]
     return trace._replace(proposals=(*mends, *others), evidence=(*evidence, *trace.evidence), is_whole=False)
+
+
+def _is_kept_out_besides(pending: PendingPods) -> bool:
+    """Then a trial stalls, and yet the claim has to be mended."""
+    blockers = [each for each in Replay(pending.pod, pending.index).blockers if each.cause != Cause.PVC]
+    closed = union(blocker.nodes for blocker in blockers if not blocker.new_node_helps)
+    return bool(closed) and closed == pending.index.all_nodes
 
 
 def _edit_in(proposal: Proposal) -> EditClaim | None:
@@ -183,6 +195,7 @@ def _remake(faulty: Sequence[_Faulty], pending: PendingPods) -> Proposal | None:
         scaled = claim_commands.while_scaled_down(pending, min(plan.positions), [delete, create])
         if scaled and plan.templates:
             commands = [check, *scaled]
+            mend = mend._replace(notes=(say("It is scaled down meanwhile, which stops no running pod."),))
         else:
             written, commands = [], [check, delete, _delete_pods_of(old, pending)]
             mend = mend._replace(is_manual=bool(plan.templates))
@@ -212,7 +225,7 @@ def _with_template_mend(mend: Proposal, plan: _Remaking, pending: PendingPods) -
             say("First mend {field}, or the claims come back as they were. {how}", field=field, how=how)
         )
     cost = say("Then mend {field} too, or replicas that are added later will stick.", field=field)
-    return mend._replace(costs=(cost,), notes=(how,))
+    return mend._replace(costs=(cost,), notes=(how, *mend.notes))
 
 
 def _is_held(unbound: Sequence[Claim], pending: PendingPods) -> bool:

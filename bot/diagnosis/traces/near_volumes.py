@@ -36,16 +36,17 @@ def near_miss(claim: Claim, state: SchedulerState) -> Trace | None:
 
 
 def _claim_to_suit(volume: PersistentVolume, claim: Claim, differences: list[Difference]) -> list[Proposal]:
-    offered: dict[Difference, JsonObject] = {
-        Difference.CLASS: {"storageClassName": volume.spec.storage_class_name},
-        Difference.SIZE: of_size(volume.size),
-        Difference.ACCESS_MODES: {"accessModes": list(volume.spec.access_modes)},
-    }
-    if not offered.keys() >= set(differences):
-        return []
     fields: JsonObject = {}
     for difference in differences:
-        fields |= offered[difference]
+        match difference:
+            case Difference.CLASS:
+                fields["storageClassName"] = volume.spec.storage_class_name
+            case Difference.SIZE:
+                fields |= of_size(volume.size)
+            case Difference.ACCESS_MODES:
+                fields["accessModes"] = list(volume.spec.access_modes)
+            case _:
+                return []
     return [recreate(claim, fields)]
 
 

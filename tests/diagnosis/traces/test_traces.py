@@ -283,7 +283,7 @@ NEAR_MISSES = {
         "`near`, differs in its volumeMode",
     ),
     "another mode": ([STATIC, volume("pv"), *wants(claim("data", mode="ReadWriteMany"))], "access mode (ReadWriteOnce"),
-    "another class": ([STATIC, volume("pv"), *wants(claim("data", ""))], 'storageClassName: "disk"'),
+    "another class": ([STATIC, volume("pv"), *wants(claim("data", ""))], "storageClassName: disk"),
     "another attributes class": (
         [STATIC, volume("pv"), *wants(claim("data", volumeAttributesClassName="fast"))],
         "attributes class (none, where the claim has `fast`)",
@@ -544,7 +544,7 @@ FALSE_BLAME = {
     ),
     "a driver under another name": (
         [DYNAMIC, storage_class("auto", "disk.managed.example"), csi_node("w1", "disk.managed.example"), *wants()],
-        "recreate the claim with the class `auto`",
+        "with `storageClassName: auto`",
     ),
     "a provisioner that is no CSI driver's": (
         [DYNAMIC, *program("Deployment", "local-disk-provisioner", "w1", ailing={"w1": crashing()}), *wants()],

@@ -28,10 +28,6 @@ from bot.scheduling.state import SchedulerState
 
 _NOT_CREATED = "FailedResourceClaimCreation"
 _PLAIN_NAME = re.compile(r"[a-z0-9.-]+")  # sed reads nothing in it as a command
-_KINDS: dict[ClaimOrigin, AnyKind] = {
-    ClaimOrigin.CLAIM: kinds.RESOURCE_CLAIM,
-    ClaimOrigin.TEMPLATE: kinds.RESOURCE_CLAIM_TEMPLATE,
-}
 
 
 @dataclass(eq=False)
@@ -42,6 +38,7 @@ class ClaimFault(Blocker):
 
     weight = Weight.EVERY_NODE
     blocks_every_node = True
+    may_be_slip = True
 
     def sentence(self, pending: PendingPods) -> Phrase:
         return say("{label}.", label=capitalised(self.label()))
@@ -52,9 +49,24 @@ class ClaimFault(Blocker):
     def summary(self, context: BlockerContext) -> Phrase:
         return self.sentence(context.pending)
 
+    @property
+    def _kind(self) -> AnyKind:
+        """Of what the pod names."""
+        return kinds.RESOURCE_CLAIM if self.claim.source is ClaimOrigin.CLAIM else kinds.RESOURCE_CLAIM_TEMPLATE
+
+    def _meant(self, pending: PendingPods) -> str | None:
+        name, snapshot, namespace = self.claim.source_name, pending.snapshot, pending.pod.namespace
+        if snapshot.get(self._kind, name, namespace):
+            return None
+        return meant_object(name, self._kind, snapshot, namespace)
+
     def evidence(self, context: BlockerContext) -> tuple[Phrase, ...]:
-        kind, name, snapshot = _KINDS.get(self.claim.source), self.claim.source_name, context.state.snapshot
-        return elsewhere(name, kind, snapshot) if kind and snapshot.lacks(kind, name, context.pod.namespace) else ()
+        name, snapshot = self.claim.source_name, context.state.snapshot
+        return elsewhere(name, self._kind, snapshot) if snapshot.lacks(self._kind, name, context.pod.namespace) else ()
+
+    def fix_steps(self, context: BlockerContext) -> Iterator[Proposal]:
+        if meant := self._meant(context.pending):
+            yield _correct_name(self.claim, meant, context.pending)
 
     def advice(self, context: BlockerContext) -> Iterator[Proposal]:
         return self.remedies(context.pending)
@@ -101,12 +113,8 @@ def _creation_error(claim: PodClaim, pod: Pod, snapshot: Snapshot) -> str:
     return ""
 
 
-def _correct_name(claim: PodClaim, pending: PendingPods) -> Iterator[Proposal]:
-    """For a claim or a template that the pod names, and that does not exist."""
-    pod, snapshot, kind = pending.pod, pending.snapshot, _KINDS[claim.source]
-    near = meant_object(claim.source_name, kind, snapshot, pod.namespace)
-    if near is None:
-        return
+def _correct_name(claim: PodClaim, near: str, pending: PendingPods) -> Proposal:
+    pod, snapshot = pending.pod, pending.snapshot
     field = "resource_claim_name" if claim.source is ClaimOrigin.CLAIM else "resource_claim_template_name"
 
     def correct(spec: PodSpec) -> PodSpec:
@@ -114,12 +122,14 @@ def _correct_name(claim: PodClaim, pending: PendingPods) -> Iterator[Proposal]:
         corrected = [replace(use, **{field: near}) if getattr(use, field) == claim.source_name else use for use in uses]
         return replace(spec, resource_claims=tuple(corrected))
 
-    step = edit(Idea.CORRECT, say("correct the name of the {kind} to {near}", kind=kind.name, near=Code(near)), correct)
+    step = edit(
+        Idea.CORRECT, say("correct the name of the {kind} to {near}", kind=str(claim.source), near=Code(near)), correct
+    )
     shared = snapshot.get(kinds.RESOURCE_CLAIM, near, pod.namespace) if claim.source is ClaimOrigin.CLAIM else None
     own = {each.name for each in pending.workload_pods}
     if shared and any(user.name not in own for user in shared.status.reserved_for):
         step = step.with_cost(say("Other pods use that claim, and these would share their devices."))
-    yield step
+    return step
 
 
 @dataclass(eq=False)
@@ -136,7 +146,8 @@ class ClaimGone(ClaimFault):
         elif self.claim.stored:
             yield Proposal(say("let the pods that still use {name} end, then create it again", name=Code(name)))
         else:
-            yield from _correct_name(self.claim, pending)
+            if near := self._meant(pending):
+                yield Proposal(say("set resourceClaimName to {near}, if that is what was meant", near=Code(near)))
             yield Proposal(
                 say("create {source} in the namespace {namespace}", source=self._source, namespace=namespace)
             )
@@ -155,7 +166,8 @@ class TemplateMissing(ClaimFault):
 
     def remedies(self, pending: PendingPods) -> Iterator[Proposal]:
         namespace = pending.pod.namespace
-        yield from _correct_name(self.claim, pending)
+        if near := self._meant(pending):
+            yield Proposal(say("set resourceClaimTemplateName to {near}, if that is what was meant", near=Code(near)))
         template = words.title(self.claim)
         yield Proposal(say("create {template} in the namespace {namespace}", template=template, namespace=namespace))
 
@@ -204,9 +216,9 @@ class ClassMissing(ClaimFault):
 
     def _how_to_rewrite(self, meant: str, pending: PendingPods) -> Iterator[Phrase]:
         """Its driver's settings are not read, so it cannot be written out. The field's path differs by API version."""
-        kind, namespace = _KINDS.get(self.claim.source), pending.pod.namespace
-        stored = pending.snapshot.get(kind, self.claim.source_name, namespace) if kind and pending.exist else None
-        if kind and stored and not manager_of(stored) and _PLAIN_NAME.fullmatch(self.class_name + meant):
+        kind, namespace = self._kind, pending.pod.namespace
+        stored = pending.snapshot.get(kind, self.claim.source_name, namespace) if pending.exist else None
+        if stored and not manager_of(stored) and _PLAIN_NAME.fullmatch(self.class_name + meant):
             read = kubectl(namespace, "get", f"{kind.resource}/{stored.name}", "-o", "json").argv
             correct = "sed", f's/"deviceClassName": "{self.class_name}"/"deviceClassName": "{meant}"/'
             line = " | ".join(map(shlex.join, (read, correct, ("kubectl", "replace", "--force", "-f", "-"))))
