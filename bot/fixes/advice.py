@@ -97,10 +97,20 @@ def _as_fix(option: FixOption, pending: PendingPods | None, proof: Proof) -> Fix
     fix = Fix(advice, plan.changes, ideas=plan.ideas, is_tried=trial is not None, undoes=option.undoes)
     if pending is None or not (trial or plan.edits_workload):
         return fix
+    if _names_what_is_not_replayed(plan, pending):
+        proof = proof._replace(can_verify=False)
     fix = replace(fix, advice=_for_workload(advice, pending, plan, trial, is_proof=proof.can_verify and proof.is_whole))
     if trial and proof.is_replayed:
         return _with_changes(fix, pending, trial, can_verify=proof.can_verify and not trial.awaits_node)
     return fix
+
+
+def _names_what_is_not_replayed(plan: Plan, pending: PendingPods) -> bool:
+    """The pod's own replay says nothing of a claim that the plan gives it."""
+    before, after = pending.pod.spec, spec_after(pending.pod.spec, plan.changes)
+    if (before.volumes, before.resource_claims) == (after.volumes, after.resource_claims):
+        return False
+    return any(item.prevents_verification for item in replay_after(pending, plan.changes).unchecked)
 
 
 def _where_it_lasts(step: Proposal) -> Proposal:

@@ -42,6 +42,10 @@ class Claim(Object):
         )
 
     @property
+    def is_for_sharing(self) -> bool:
+        return bool({"ReadWriteMany", "ReadOnlyMany"} & set(self.spec.access_modes))
+
+    @property
     def class_name(self) -> str | None:
         legacy = self.metadata.annotations.storage_class
         return self.spec.storage_class_name if legacy is None else legacy

@@ -214,7 +214,12 @@ def _without_class(claim: Claim, state: SchedulerState) -> Trace | None:
     if near and not meant and not any(isinstance(change, EditClaim) for change in near.proposals[0].changes):
         return near
     usable = _usable_classes(claim, names, state)
-    if claim.class_name is None and classes and not usable:
+    if (
+        claim.class_name is None
+        and classes
+        and not usable
+        and all(drivers.is_absent(each.driver, state) for each in classes)
+    ):
         words = "The claim {name} names no StorageClass, none is the default, and no node has the driver of {kinds}."
         summary = say(words, name=name, kinds=listing(Code(each.name) for each in classes))
         text = say("install {driver}, and mark its class as the default", driver=Code(classes[0].driver))
@@ -246,11 +251,13 @@ def _usable_classes(claim: Claim, names: set[str], state: SchedulerState) -> lis
     bound = [other for other in state.snapshot.list(kinds.VOLUME_CLAIM) if other.bound]
     in_cluster = Counter(other.class_name for other in bound)
     in_namespace = Counter(other.class_name for other in bound if other.namespace == claim.namespace)
+    sharing = {other.class_name for other in bound if other.is_for_sharing}  # most classes cannot
     ranks = {}
     for name in sorted(names - {claim.class_name or ""}):
         known = state.snapshot.get(kinds.STORAGE_CLASS, name)
         has_volume = bool(state.free_volumes.suiting(EditClaim({"storageClassName": name}).applied(claim)))
-        if has_volume or (known and known.provisions and not drivers.is_absent(known.driver, state)):
+        provisions = known is not None and known.provisions and not drivers.is_absent(known.driver, state)
+        if has_volume or (provisions and (not claim.is_for_sharing or name in sharing)):
             ranks[name] = bool(known and known.is_default), in_namespace[name], in_cluster[name], has_volume
     return sorted(ranks, key=ranks.__getitem__, reverse=True)
 

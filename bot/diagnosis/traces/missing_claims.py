@@ -36,7 +36,7 @@ def mend_missing(volumes: dict[str, str], pending: PendingPods) -> tuple[list[Pr
             others = [Ref("Workload", namespace, user.name) for user in sorted(users - {pending.workload})]
             if others:
                 costs.append(say("{near} is in use by {others}.", near=Code(near.name), others=listing(others)))
-            if not others or pending.workload in users or _is_for_sharing(near):
+            if not others or pending.workload in users or near.is_for_sharing:
                 meant[name] = near.name
             else:
                 models[name] = near
@@ -48,10 +48,6 @@ def mend_missing(volumes: dict[str, str], pending: PendingPods) -> tuple[list[Pr
         corrected = {volume: meant[name] for volume, name in volumes.items() if name in meant}
         return [_correct(corrected)._replace(costs=tuple(costs))], evidence
     return [_create(models, costs, pending)] if models and pending.exist else [], evidence
-
-
-def _is_for_sharing(claim: Claim) -> bool:
-    return bool({"ReadWriteMany", "ReadOnlyMany"} & set(claim.spec.access_modes))
 
 
 def _users(claim: Claim, pending: PendingPods) -> Iterator[Workload]:

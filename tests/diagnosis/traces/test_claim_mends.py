@@ -124,6 +124,10 @@ def test_a_claim_is_mended_though_a_taint_is_in_the_way_too():
     assert (fix.advice.verified, fix.advice.complete) == (False, False)
 
 
+def test_a_shared_claim_is_not_sent_to_a_class_that_serves_none():
+    assert commands_of(first_fix([*FAST, claim("data", "efs", "ReadWriteMany"), *web("data")])) == []
+
+
 def test_a_claim_that_helm_manages_gets_no_command():
     fix = first_fix([*FAST, claim("data", "fastssd", meta=HELM), *web("data")])
     assert (commands_of(fix), fix.advice.yaml, fix.advice.complete) == ([], "", False)
