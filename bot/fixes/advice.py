@@ -22,7 +22,7 @@ from bot.model.advice import WAY_TO_KEEP, Advice, Room
 from bot.model.findings import Fix
 from bot.model.managers import manager_of
 from bot.model.pods import Pod, refs
-from bot.model.proposals import Change, Command, Idea, Proposal, kubectl
+from bot.model.proposals import Change, Command, Idea, JsonObject, Proposal, kubectl
 from bot.model.spec import PodSpec
 from bot.model.strategies import ROLLING_UPDATE
 from bot.model.text import Count, Phrase, say, without_repeats
@@ -53,7 +53,8 @@ def written(options: Sequence[FixOption], pending: PendingPods | None, proof: Pr
         trial = option.trial
         gets_further = trial is not None and not proof.can_verify and trial.running > proof.running_now
         mends_start = any(step.mends_start for step in option.plan.steps)
-        if option.stalls and not (fix.advice.verified or gets_further or mends_start):
+        ends_refusal = bool(trial and pending and pending.are_stand_ins and not trial.is_refused)
+        if option.stalls and not (fix.advice.verified or gets_further or mends_start or ends_refusal):
             continue
         if any(idea.is_undo for idea in option.plan.ideas):
             fix = replace(fix, advice=replace(fix.advice, notes=(*fix.advice.notes, *_way_to_keep(options))))
@@ -244,15 +245,20 @@ def _with_instructions(
         if isinstance(change, PatchWorkload):
             advice = patches.with_patch(advice, pending, change.patch)
     is_edit = edited != pending.pod.spec
-    if own_patches := [change.patch for change in plan.changes if isinstance(change, PatchTemplate)]:
-        advice = patches.with_spec_patch(advice, pending, reduce(combined, own_patches))
-    elif is_edit:
-        advice = patches.with_pod_edit(advice, pending, edited)
+    if is_edit or any(isinstance(change, PatchTemplate) for change in plan.changes):
+        advice = patches.with_spec_patch(advice, pending, _spec_patch(pending, plan))
 
     replacements = [*_replace_stuck_pods(pending, trial), *(run_again(pending) if is_edit else ())]
     if replacements and is_manual:
         advice = advice.with_cost(say("Once the change has reached the cluster, run the commands."))
     return replace(advice, commands=(*first, *advice.commands, *replacements, *last))
+
+
+def _spec_patch(pending: PendingPods, plan: Plan) -> JsonObject:
+    """The patches that changes bring, and one for all the other edits."""
+    own = [change.patch for change in plan.changes if isinstance(change, PatchTemplate)]
+    edited = spec_after(pending.pod.spec, (change for change in plan.changes if not isinstance(change, PatchTemplate)))
+    return reduce(combined, [*own, patches.merge_patch(pending, edited)])
 
 
 def _resume(pending: PendingPods) -> Iterator[Command]:

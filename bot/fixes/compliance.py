@@ -53,7 +53,7 @@ def claims_to_make(source: Controller | None, snapshot: Snapshot) -> list[Claim]
         return []
     last = f"{source.name}-{source.first_ordinal + source.desired - 1}"
     claims = [
-        Claim(Meta(f"{each.metadata.name}-{last}", source.namespace), each.spec)
+        Claim.of(Meta(f"{each.metadata.name}-{last}", source.namespace), each.spec)
         for each in source.spec.volume_claim_templates
     ]
     return [claim for claim in claims if snapshot.get(kinds.VOLUME_CLAIM, claim.name, claim.namespace) is None]

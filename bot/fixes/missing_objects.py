@@ -5,7 +5,7 @@ from bot.model.kinds import AnyKind
 from bot.model.meta import Meta, Object
 from bot.model.policies import PriorityClass
 from bot.model.proposals import Command, Idea, JsonObject, Proposal, kubectl
-from bot.model.slips import meant_by
+from bot.model.slips import elsewhere, meant_object
 from bot.model.spec import PodSpec
 from bot.model.text import Code, Ref, listing, say
 from bot.scheduling.pending_pods import PendingPods
@@ -35,8 +35,7 @@ def mend(kind: AnyKind, name: str, pending: PendingPods) -> tuple[Proposal, Json
         ("a pod that names", kind, name, namespace),
         lambda: next((shape.needs.spec for shape in shapes if names_in(shape.needs.spec)[kind] == name), None),
     )
-    known = snapshot.list(kind, namespace if kind.namespaced else None)
-    if user is None and (meant := meant_by(name, [each.name for each in known])):
+    if user is None and (meant := meant_object(name, kind, snapshot, namespace if kind.namespaced else "")):
         text = say("correct the {kind} to {name}", kind=kind.name, name=Code(meant))
         return Proposal(text, idea=Idea.CORRECT), {_FIELDS[kind]: meant}
     if kind is kinds.SERVICE_ACCOUNT:
@@ -61,10 +60,7 @@ def _create_account(name: str, pending: PendingPods) -> Proposal:
     snapshot, namespace = pending.snapshot, pending.pod.namespace
     in_use = {pod.spec.service_account_name for pod in pending.workload_pods if pod.ready}
     costs = [say("A new account has no cloud identity or pull secrets, and only the roles already bound to its name.")]
-    namesakes = [each for each in snapshot.list(kinds.SERVICE_ACCOUNT) if each.name == name]
-    if namesakes:
-        words = "There is {others}, but a pod can use only an account of its own namespace."
-        costs.append(say(words, others=listing(Ref("ServiceAccount", each.namespace, name) for each in namesakes)))
+    costs += elsewhere(name, kinds.SERVICE_ACCOUNT, snapshot)
     return Proposal(
         say("create the ServiceAccount {name}", name=Code(name)),
         idea=Idea.BRING_BACK if in_use - {"", DEFAULT_ACCOUNT, name} else Idea.COMPLY,

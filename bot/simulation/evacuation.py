@@ -194,14 +194,15 @@ class Evacuation:
     def _create(self, pod: Pod, moves: Moves) -> bool:
         if pod in moves.created:
             return True
-        moves.refusal = self.simulation.refusal(pod)
+        is_first = not moves.created  # what holds for it holds for the rest, but for the room in a quota
+        moves.refusal = self.simulation.refusal(pod) if is_first else None
         if pod.namespace in self._with_quota and not moves.refusal:
             moves.refusal = self.simulation.quota.refusal(pod)
         if moves.refusal:
             return False
         if pod.namespace in self._with_quota:
             self.simulation.quota.add(pod)
-        if not moves.created:
+        if is_first and self._lacks.may_know_of(pod.namespace):
             moves.lacks = list(self._lacks.of(pod.spec, self._replacements.sources_of(pod), pod.namespace))
         moves.created.add(pod)
         return True

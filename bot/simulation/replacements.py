@@ -5,6 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from bot.model import kinds
+from bot.model.spec import PodSpec
+from bot.simulation.admission import namespace_selector
+from bot.simulation.limit_ranges import LimitRanges
 from bot.model.controllers import Job, ReplicaSet, StatefulSet, revision_of
 from bot.model.history import RolloutHistory
 from bot.model.pods import Pod, Shape
@@ -58,12 +62,13 @@ class Replacements:
         if isinstance(owner, Job) and job_ends(owner, self._leaving_by_owner[shape.namespace, shape.owner] or 1):
             return None
         workload = Workload.of_controller(owner)
-        history = RolloutHistory(self._snapshot)
         revision = revision_of(pod.labels)
-        if isinstance(owner, StatefulSet) and history.is_outdated(workload, pod):
+        if isinstance(owner, StatefulSet) and RolloutHistory(self._snapshot).is_outdated(workload, pod):
             if owner.partition_for(pod.name) is not None:
                 return shape
             revision = owner.status.update_revision
+        elif self._comes_back_as_it_is(pod, template.spec):
+            return shape
         made = shape_of(workload, template, revision, self._snapshot, like=[pod])
         needs = replace(made.needs, spec=replace(made.needs.spec, volumes=pod.spec.volumes))
         labels = pod.labels if revision == revision_of(pod.labels) else pod.labels | made.labels
@@ -73,6 +78,19 @@ class Replacements:
             needs=needs,
             annotations=replace(shape.annotations, limit_ranger=made.annotations.limit_ranger),
         )
+
+    def _comes_back_as_it_is(self, pod: Pod, written: PodSpec) -> bool:
+        """A short cut for most pods: those that were not resized, and have nothing from a rule that may have changed."""
+        spec, snapshot = pod.spec, self._snapshot
+        if written.node_name or spec.runtime_class_name or pod.shape.annotations.limit_ranger:
+            return False
+        if LimitRanges(snapshot, pod.namespace).default_requests or namespace_selector(pod.namespace, snapshot):
+            return False
+        priority_class = snapshot.get(kinds.PRIORITY_CLASS, spec.priority_class_name)
+        if spec.priority_class_name != written.priority_class_name or (priority_class and priority_class.value != spec.priority):
+            return False
+        actual = {container.name: container.resources for container in spec.containers}
+        return all(container.resources == actual.get(container.name) for container in written.containers)
 
     def sources_of(self, pod: Pod) -> list[ConfigSource]:
         """The Secrets and ConfigMaps that a replacement needs, where its template is kept with them."""

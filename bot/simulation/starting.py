@@ -45,6 +45,9 @@ class Lacks:
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
 
+    def may_know_of(self, namespace: str) -> bool:
+        return namespace in self._snapshot.pending or self._snapshot.get(kinds.CONFIG_MAP_NAMES, namespace) is not None
+
     def of(self, spec: PodSpec, sources: Iterable[ConfigSource], namespace: str) -> Iterator[Lack]:
         for container in spec.all_containers:
             if pod := self._seen.get((namespace, container.image)):
