@@ -46,7 +46,8 @@ def fit(
         bool, typer.Option("--allow-scale-up", help="Pass what an autoscaler's pool can still grow to hold.")
     ] = False,
     strict: Annotated[
-        bool, typer.Option("--strict", help="Exit with 2 if something that probably makes pods was not judged.")
+        bool,
+        typer.Option("--strict", help="Exit with 2 if room, or something that probably makes pods, was not judged."),
     ] = False,
     files: FilesOption = None,
     output: OutputOption = Format.TEXT,
@@ -81,6 +82,8 @@ def fit(
     print_answer(fit_answer(result, reader), form=output, snapshot=snapshot, context=reader, notes=notes)
     if strict and result.not_judged:
         raise InputError(f"--strict is set, and {_names(result.not_judged)} could not be judged")
+    if strict and result.without_room:
+        raise InputError("--strict is set, and room could not be judged, since only some namespaces' pods are in view")
     exit_with(stuck=result.sticks)
 
 

@@ -6,14 +6,19 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
-from bot.cluster.decode import Decoded, Decoder
+from bot.cluster.decode import Decoded, Decoder, decoder_of
+from bot.cluster.written import Written
 from bot.model import kinds
 from bot.model.argo_rollouts import ArgoRollout
-from bot.model.controllers import ARGO_ROLLOUT
-from bot.model.kinds import Kind
+from bot.model.builder import Item
+from bot.model.controllers import ARGO_ROLLOUT, Controller
+from bot.model.kinds import AnyKind, Kind
+from bot.model.manifest_pods import ManifestPod
 from bot.model.meta import Object, Owner, Record
 from bot.model.pod_makers import NotJudged, probably_makes_pods
+from bot.model.pods import Pod
 from bot.model.policies import HorizontalAutoscaler, ScaleSpec
+from bot.model.snapshot import Skipped
 
 
 class _ScaleTarget(Record):
@@ -65,6 +70,25 @@ class ManifestDecoder(Decoder):
         super().__init__(default_namespace)
         self.other_objects = 0  # of kinds that are not read
         self.not_judged: list[NotJudged] = []
+
+    def array(self, data: bytes | Raw, kind_name: str = "", group: str = "") -> list[Decoded]:
+        """One by one, even if they are all pods."""
+        return [each for raw in decoder_of(list[Raw]).decode(data) for each in self.any_object(raw, kind_name, group)]
+
+    def one(self, kind: AnyKind, raw: Raw | bytes) -> Item | None:
+        item = super().one(kind, raw)
+        if not isinstance(item, Controller | Pod):
+            return item
+        try:
+            written = Written.of(raw)
+            if faults := list(written.faults(item if isinstance(item, Controller) else None)):
+                return Skipped(kind.name, item.namespace, item.name, "; ".join(faults))
+            if isinstance(item, Pod):
+                return ManifestPod(**msgspec.structs.asdict(item), sources=written.sources)
+            written.add_to(item)
+        except ValueError as error:
+            return Skipped(kind.name, item.namespace, item.name, str(error))
+        return item
 
     def of_other_kind(self, raw: Raw | bytes, kind_name: str, group: str) -> Iterator[Decoded]:
         if kind := _KINDS.get((group, kind_name)):

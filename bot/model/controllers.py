@@ -15,7 +15,8 @@ from bot.model.meta import Condition, Object, Owner, Record, group_of, is_built_
 from bot.model.requests import pod_limits, pod_requests
 from bot.model.spec import ClaimTemplate, Template
 from bot.model.strategies import Strategy
-from bot.model.templates import TemplateWithSources, pack, unpack
+from bot.model.template_digests import TemplateDigest
+from bot.model.templates import ConfigSource, TemplateWithSources, pack, unpack
 
 POD_TEMPLATE_HASH = "pod-template-hash"
 REVISION_HASH = "controller-revision-hash"
@@ -120,6 +121,9 @@ class Controller(Object):
 
     spec: ControllerSpec = field(default_factory=ControllerSpec)
     status: ControllerStatus = field(default_factory=ControllerStatus)
+    # Of its template. These are no fields of the API, and only `fit` fills them in; see `cluster/written.py`.
+    digest: TemplateDigest | None = None
+    sources: tuple[ConfigSource, ...] = ()
 
     def __post_init__(self) -> None:
         if self.template:  # a bad quantity fails here, not in a filter

@@ -1,7 +1,7 @@
 """The template of one revision of a workload, with the Secrets and ConfigMaps that it names.
 
 A cluster keeps ten or so revisions of every workload, and few are ever looked at. So each is held packed, in a fifth
-of the memory. Environment values are never decoded, and commands are kept only as part of a checksum.
+of the memory. Environment values are not decoded, and commands are kept only as part of a checksum.
 """
 
 from functools import lru_cache

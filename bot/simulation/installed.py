@@ -1,13 +1,9 @@
 """What the cluster has now of a manifest's workload. An Argo Rollout is known only by its ReplicaSets."""
 
-from msgspec.structs import replace
-
 from bot.model import kinds
 from bot.model.argo_rollouts import ArgoRollout
-from bot.model.controllers import ARGO_TEMPLATE_HASH, Controller, qualified_kind
-from bot.model.pods import Needs
+from bot.model.controllers import Controller, qualified_kind
 from bot.model.snapshot import Snapshot
-from bot.model.spec import Template
 from bot.model.workloads import Workload
 
 
@@ -21,11 +17,11 @@ def installed_replicas(new: Controller, snapshot: Snapshot) -> int | None:
 
 
 def looks_unchanged(new: Controller, snapshot: Snapshot) -> bool:
-    """Whether the cluster has this template already, as far as can be told: environment values are never read."""
-    templates = [installed.template for installed in _installed(new, snapshot)]
-    if len(templates) != 1 or templates[0] is None or new.template is None:
+    """Whether applying it would leave the template as it is. False where either was read without a digest."""
+    digests = [installed.digest for installed in _installed(new, snapshot)]
+    if len(digests) != 1 or digests[0] is None or new.digest is None:
         return False
-    return _outline(templates[0]) == _outline(new.template)
+    return not digests[0].is_changed_by(new.digest)
 
 
 def _installed(new: Controller, snapshot: Snapshot) -> list[Controller]:
@@ -39,13 +35,3 @@ def _installed(new: Controller, snapshot: Snapshot) -> list[Controller]:
         if owner and replica_set.desired and (qualified_kind(owner), owner.name) == (new.kind, new.name):
             replica_sets.append(replica_set)
     return replica_sets
-
-
-def _outline(template: Template) -> object:
-    """A template, without what the API server spells otherwise than a manifest may."""
-    spec = template.spec
-    needs = Needs.of(spec)
-    labels = {key: value for key, value in template.metadata.labels.items() if key != ARGO_TEMPLATE_HASH}
-    images = [container.image for container in spec.all_containers]
-    rest = replace(spec, containers=(), init_containers=(), resources=None, volumes=spec.placing_volumes)
-    return labels, images, needs.requests, needs.limits, needs.host_ports, rest

@@ -16,12 +16,14 @@ from bot.model.devices import ResourceClaim
 from bot.model.errors import InputError
 from bot.model.karpenter import NodePool
 from bot.model.kinds import AnyKind, Availability
+from bot.model.manifest_pods import ManifestPod
 from bot.model.meta import Annotations, Object
 from bot.model.pod_makers import NotJudged
 from bot.model.pods import Needs, Pod, Shape
 from bot.model.policies import HorizontalAutoscaler, Quota
 from bot.model.snapshot import Skipped, Snapshot
 from bot.model.storage import Claim
+from bot.model.templates import ConfigSource
 from bot.model.workloads import Workload
 from bot.scheduling.index import NodeIndex
 from bot.scheduling.node_sets import positions
@@ -53,6 +55,7 @@ class ManifestWorkload(NamedTuple):
     turn: Turn
     autoscaler: HorizontalAutoscaler | None
     made_too_late: Sequence[str] = ()  # what a hook needs of the objects that are made after it
+    sources: Sequence[ConfigSource] = ()  # the Secrets and ConfigMaps that its pods cannot start without
 
 
 class AppliedManifest(NamedTuple):
@@ -104,7 +107,9 @@ def _workloads(pod_makers: Collection[_PodMaker], index: NodeIndex) -> tuple[lis
             if maker.spec.workload_ref and maker.template is None:
                 continue
         autoscaler = autoscalers.get(_workload_of(maker))
-        workloads.append(ManifestWorkload(desired_workload(maker, index, autoscaler), _turn(maker), autoscaler))
+        sources = maker.sources if isinstance(maker, Controller | ManifestPod) else ()
+        desired = desired_workload(maker, index, autoscaler)
+        workloads.append(ManifestWorkload(desired, _turn(maker), autoscaler, sources=sources))
     return workloads, not_judged
 
 
@@ -157,7 +162,10 @@ def _with_referenced_template(rollout: ArgoRollout, manifest: Iterable[_PodMaker
     for maker in manifest:
         if isinstance(maker, Controller) and _workload_of(maker) == referenced:
             source = maker
-    return replace(rollout, spec=replace(rollout.spec, template=source.template if source else None))
+    if source is None:
+        return replace(rollout, spec=replace(rollout.spec, template=None))
+    spec = replace(rollout.spec, template=source.template)
+    return replace(rollout, spec=spec, digest=source.digest, sources=source.sources)
 
 
 def _unjudged_parts(rollout: ArgoRollout) -> Iterator[NotJudged]:

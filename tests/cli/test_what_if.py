@@ -41,6 +41,7 @@ def test_json_and_csv(cli):
         ["stuck", "shop", "Deployment/web"],
         ["blocked_by", "shop", "PodDisruptionBudget/mail"],
         ["lost", "shop", "Pod/debug"],
+        ["needs_flag", "shop", "Pod/debug"],
     ]
 
 

@@ -1,5 +1,9 @@
-"""The real control plane as judge of what `fit` says about room to grow, and about a quota that a manifest brings."""
+"""The real control plane as judge of what `fit` says about room to grow, a manifest's quota, and its templates."""
 
+import json
+
+from tests.simulation.test_installed import is_rollout
+from tests.support.full_template import EDITS, full_workload
 from tests.support.objects import controller, node, pod, thing
 from tests.support.programs import eventually
 
@@ -32,3 +36,15 @@ def test_a_new_quota_is_charged_for_what_runs_already(cluster, cli):
     cluster.create(web)
     eventually(lambda: len(cluster.list("Pod", "web")) == 2)
     assert not cluster.accepts(pod("third", "1"))
+
+
+def test_a_template_counts_as_changed_exactly_when_applying_it_changes_it(cluster):
+    cluster.kubectl("apply", "-f", "-", stdin=json.dumps(full_workload()))
+    cluster.kubectl("-n", "shop", "rollout", "restart", "deployment/web")
+    installed = cluster.get(full_workload())
+    without_record = installed | {"metadata": full_workload()["metadata"]}
+    for name, (path, value, rolls) in EDITS.items():
+        new = full_workload("Deployment", path, value)
+        applied = cluster.kubectl("apply", "-f", "-", "--dry-run=server", "-o", "json", stdin=json.dumps(new))
+        assert (json.loads(applied.stdout)["spec"]["template"] != installed["spec"]["template"]) == rolls, name
+        assert (is_rollout(new, installed), is_rollout(new, without_record)) == (rolls, rolls), name

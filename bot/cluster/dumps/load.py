@@ -25,10 +25,10 @@ GOOD_DUMP = (
 class Dumps:
     """The cluster that some files describe. A kind that none of them holds is unknown, not empty."""
 
-    def __init__(self) -> None:
+    def __init__(self, decoder: Decoder | None = None) -> None:
         self.builder = Builder()
         self.pending_in_order: dict[Key, None] = {}
-        self._decoder = Decoder()
+        self._decoder = decoder or Decoder()
         self._files = Files(self._decoder, GOOD_DUMP)
 
     @property

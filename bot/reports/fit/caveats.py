@@ -20,7 +20,7 @@ def caveats(desired: DesiredWorkload, snapshot: Snapshot) -> Iterator[Phrase]:
         return
     spec = desired.pods[0].spec
     if spec.priority > 0:
-        yield say("With its priority it may preempt other pods, which is not counted here.")
+        yield say("With its priority it may preempt pods other than placeholders, which is not counted here.")
     if spec.priority_class_name not in ("", *SYSTEM_PRIORITIES) and not snapshot.knows(kinds.PRIORITY_CLASS):
         yield say("PriorityClasses are not in view, so its own is taken to exist.")
     if spec.runtime_class_name and not snapshot.knows(kinds.RUNTIME_CLASS):

@@ -19,11 +19,13 @@ from bot.model.strategies import ON_DELETE, Strategy
 from bot.model.text import Code, Count, Phrase, listing, say
 from bot.model.workloads import Workload
 from bot.reports.fit.caveats import caveats
+from bot.reports.fit.in_view import sees_all_pods, without_room
 from bot.reports.fit.scale_up import SimulatedAutoscalers, may_autoscale, new_nodes
+from bot.reports.fit.shared_fix import shared_fix
 from bot.reports.fit.spare_room import SpareRoom
 from bot.reports.fit.stalls import diagnose_stall, held_by_dead_nodes, stalled_update
 from bot.reports.fit.stuck_now import unseen_trouble
-from bot.reports.fit.verdicts import Fit, ManifestFit, PoolNodes
+from bot.reports.fit.verdicts import Fit, ManifestFit, PoolNodes, SharedFix
 from bot.scheduling.node_sets import union
 from bot.scheduling.overlay import Overlay
 from bot.scheduling.pending_pods import PendingPods, PodOrigin
@@ -46,22 +48,30 @@ def fit_all(
     manifest: AppliedManifest, now: datetime, *, allow_scale_up: bool = False, never_tolerate: Collection[str] = ()
 ) -> ManifestFit:
     installation = _Installation(manifest, now, allow_scale_up=allow_scale_up, never_tolerate=never_tolerate)
+    start = installation.cluster.fork()
     fits: list[Fit] = []
-    for turn in Turn:
-        workloads = [workload for workload in manifest.workloads if workload.turn is turn]
-        if turn is Turn.TOGETHER:
-            fits += installation.apply(workloads, installation.cluster)
-        else:
-            for workload in workloads:
-                fits += installation.apply([workload], installation.cluster.fork())
+    for batch, stays in _batches(manifest.workloads):
+        fits += installation.apply(batch, installation.cluster if stays else installation.cluster.fork())
+    judges_room = sees_all_pods(manifest.before)
     return ManifestFit(
-        fits,
+        fits if judges_room else [without_room(fit, manifest.before) for fit in fits],
         not_judged=manifest.not_judged,
         may_autoscale=may_autoscale(manifest.snapshot),
         allows_scale_up=allow_scale_up,
         scheduler_trouble=scheduler_trouble(manifest.before),
-        new_nodes=list(installation.most_new_nodes.values()),
+        new_nodes=list(installation.most_new_nodes.values()) if judges_room else [],
+        shared_fix=installation.shared_fix(manifest.workloads, fits, start) if judges_room else None,
     )
+
+
+def _batches(workloads: Sequence[ManifestWorkload]) -> Iterator[tuple[list[ManifestWorkload], bool]]:
+    """Those that are applied at the same time, in order, and whether their pods stay."""
+    for turn in Turn:
+        in_turn = [workload for workload in workloads if workload.turn is turn]
+        if turn is Turn.TOGETHER:
+            yield in_turn, True
+        else:
+            yield from (([workload], False) for workload in in_turn)
 
 
 class _Installation:
@@ -96,6 +106,17 @@ class _Installation:
             if rivals is None and result.controller.deleted:
                 fit = replace(fit, unchecked=(*fit.unchecked, _TOO_MANY_RIVALS))
             yield fit
+
+    def shared_fix(
+        self, workloads: Sequence[ManifestWorkload], fits: Sequence[Fit], start: Simulation
+    ) -> SharedFix | None:
+        stuck = {fit.workload: fit.pod for fit in fits if fit.finding and fit.pod}
+        if len(stuck) < 2:
+            return None
+        batches = []
+        for batch, stays in _batches(workloads):
+            batches.append(([self._against_cluster(workload.desired) for workload in batch], stays))
+        return shared_fix(stuck, batches, start, live=self._live, policy=self._policy)
 
     def _together(
         self, simulation: Simulation, updates: Sequence[DesiredWorkload], rivals: Sequence[Pod] | None
@@ -170,6 +191,9 @@ class _Installation:
     def _notes(self, result: Completes | Stalls) -> Iterator[Phrase]:
         controller = result.controller
         desired = controller.desired
+        if placeholders := _preempted_for(controller):
+            words = "It counts on preempting {count} of negative priority, taken to be placeholders: {pods}."
+            yield say(words, count=Count(len(placeholders), "pod"), pods=refs(placeholders))
         if controller.deleted_by_hand:
             words = "It will not replace {pods} by itself: delete what is Pending once this is applied."
             yield say(words, pods=refs(controller.deleted_by_hand))
@@ -184,7 +208,7 @@ class _Installation:
         elif replaced := [pod for pod in desired.outdated if not pod.deleted]:
             yield say("It replaces {count} that it has now.", count=Count(len(replaced), "pod"))
         elif desired.existing and not desired.outdated and self._next_rollout_sticks(controller, desired.strategy):
-            yield say("Its images and needs are unchanged, but any other change would start a rollout that sticks.")
+            yield say("Its template is unchanged, but any change of it would start a rollout that sticks.")
 
     def _warnings(self, workload: ManifestWorkload, finished: SimulatedController) -> Iterator[Phrase]:
         if trouble := unseen_trouble(finished.desired.workload, self._as_it_is):
@@ -216,6 +240,16 @@ class _Installation:
 def _kept_pods(finished: SimulatedController) -> list[Pod]:
     """Outdated ones that the controller does not replace by itself."""
     return [pod for pod in finished.desired.outdated if pod in finished.current]
+
+
+def _preempted_for(controller: SimulatedController) -> list[Pod]:
+    """Those that were preempted on the nodes of its new pods."""
+    simulation = controller.simulation
+    if not simulation.preempted:
+        return []
+    state, made = simulation.state, controller.current.keys() - controller.desired.existing
+    nodes = set(map(state.where, made))
+    return [pod for pod in simulation.preempted if state.base.where(pod) in nodes]
 
 
 def _pod_size(desired: DesiredWorkload) -> tuple[int, int]:

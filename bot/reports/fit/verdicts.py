@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from bot.model.findings import Finding
+from bot.model.findings import Finding, Fix
 from bot.model.pod_makers import NotJudged
 from bot.model.pods import Pod
 from bot.model.text import Fact, Phrase
@@ -26,7 +26,7 @@ class StalledUpdate(NamedTuple):
     updated: int
     old: int
     rule: Phrase | None  # why the controller keeps the old pods
-    end_fits: bool  # all new pods would run, if the old ones went first
+    end_fits: bool | None  # all new pods would run, if the old ones went first; None if room was not judged
 
 
 class SpareReplicas(NamedTuple):
@@ -47,7 +47,7 @@ class AutoscalerMaximum(NamedTuple):
 class Fit:
     workload: Workload
     wanted: int
-    placed: int
+    placed: int | None  # None if room was not judged
     finding: Finding | None = None  # why the rest would stick
     pod: Pod | None = None  # the first that would
     stall: StalledUpdate | None = None
@@ -59,6 +59,11 @@ class Fit:
     unchecked: tuple[Phrase, ...] = ()
 
 
+class SharedFix(NamedTuple):
+    fix: Fix
+    serves: Sequence[Workload]  # of those that would stick
+
+
 @dataclass(frozen=True)
 class ManifestFit:
     workloads: Sequence[Fit]
@@ -67,7 +72,13 @@ class ManifestFit:
     allows_scale_up: bool
     scheduler_trouble: Phrase | None
     new_nodes: Sequence[PoolNodes]
+    shared_fix: SharedFix | None = None
 
     @property
     def sticks(self) -> bool:
         return any(fit.finding for fit in self.workloads)
+
+    @property
+    def without_room(self) -> list[Fit]:
+        """The workloads for which room was not judged."""
+        return [fit for fit in self.workloads if fit.placed is None]

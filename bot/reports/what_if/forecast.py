@@ -1,6 +1,6 @@
 """Runs an evacuation in stages: as the cluster is, with what autoscalers would add, and with what people could."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from msgspec import structs
@@ -18,6 +18,7 @@ from bot.model.workloads import Workload
 from bot.pools.autoscalers import autoscalers_among
 from bot.reports.what_if import caveats
 from bot.reports.what_if.blocking import BlockingBudget, blocking_budgets
+from bot.reports.what_if.refusals import DrainFlag, flags_needed
 from bot.reports.what_if.stranded import Stranded
 from bot.scheduling.node_sets import positions, union
 from bot.simulation.evacuation import Evacuation, Moves, Outage
@@ -37,6 +38,7 @@ class Forecast:
     blocked_by: Sequence[BlockingBudget]
     unreachable: Sequence[str]  # nodes on which a drain would wait for pods that stay Terminating
     knows_budgets: bool
+    flags: Mapping[DrainFlag, Sequence[Pod]]  # without which kubectl refuses the drain
     lost: Sequence[Pod]
     interrupted: Sequence[Workload]  # none of their pods would be ready for a while
     preempted: Sequence[Workload]  # they would make way, and find other nodes
@@ -106,12 +108,20 @@ class _Forecaster:
             blocked_by=blocking_budgets(evacuation, lambda pod: self._is_shown(live.workload_of(pod))),
             unreachable=self._unreachable(shown),
             knows_budgets=caveats.knows_budgets(live.snapshot, self._audience),
+            flags=self._flags(),
             lost=sorted(lost, key=lambda pod: (pod.namespace, pod.name)),
             interrupted=sorted(moves.workload for moves in serving if moves.was_down),
             preempted=sorted(moves.workload for moves in running if moves.was_preempted),
             notes=[*notes, *caveats.notes(shown, self._outage, live)],
             unchecked=caveats.unchecked(shown, evacuation, live, audience=self._audience),
         )
+
+    def _flags(self) -> dict[DrainFlag, list[Pod]]:
+        live = self._live
+        if not self._outage.is_drain:
+            return {}
+        pods = (pod for at in positions(self._outage.nodes) for pod in live.index.pods_on(at))
+        return flags_needed(pod for pod in pods if self._is_shown(live.workload_of(pod)))
 
     def _unreachable(self, shown: Sequence[Moves]) -> list[str]:
         index = self._live.index

@@ -1,19 +1,39 @@
 """The answer to `fit`, in words."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from enum import Enum
 
 from bot.model.pod_makers import NotJudged
-from bot.model.text import Code, Count, Fact, Phrase, Strong, joined, listing, say
+from bot.model.text import Code, Count, Fact, Phrase, Strong, capitalised, joined, listing, say
 from bot.reports.fit.verdicts import AutoscalerMaximum, Fit, ManifestFit, PoolNodes, SpareReplicas, StalledUpdate
 from bot.views.document import Context, Divider, Page, Part, RenderContext, text
-from bot.views.finding import explanation_parts, not_checked, runbook, titled
+from bot.views.finding import explanation_parts, instructions, name_of, not_checked, runbook, titled
 
 NO_WORKLOAD = say("The manifest holds no workload, so there is nothing to schedule.")
 NONE_JUDGED = say("The manifest holds no workload that can be judged.")
+_ROOM_NOT_JUDGED = say("Room was not judged, since pods that are out of view may hold it.")
+_LEAST_FOR_TOTAL = 4  # workloads
+
+
+class _Outcome(Enum):
+    """The worst first, with the words for one workload and for several."""
+
+    STICKS = "would stick", "would stick"
+    MAY_STICK = "may still stick", "may still stick"
+    NOT_JUDGED = "not judged", "not judged"
+    GROWS = "fits after a scale-up", "fit after a scale-up"
+    FITS = "fits", "fit"
+
+    def of(self, workloads: int) -> str:
+        one, several = self.value
+        return one if workloads == 1 else several
 
 
 def page(manifest: ManifestFit, context: RenderContext) -> Page:
     result = Page("fit")
+    if len(manifest.workloads) + len(manifest.not_judged) >= _LEAST_FOR_TOTAL or manifest.shared_fix:
+        result.parts += [*_opening(manifest, context), Divider()]
     for fit in manifest.workloads:
         result.parts += _workload_parts(fit, context, may_grow=manifest.allows_scale_up)
         result.parts.append(Divider())
@@ -26,6 +46,31 @@ def page(manifest: ManifestFit, context: RenderContext) -> Page:
     return result
 
 
+def _opening(manifest: ManifestFit, context: RenderContext) -> Iterator[Part]:
+    counts = Counter(map(_outcome, manifest.workloads))
+    counts[_Outcome.NOT_JUDGED] += len(manifest.not_judged)
+    shares = [
+        say("{count} {outcome}", count=counts[each], outcome=each.of(counts[each])) for each in _Outcome if counts[each]
+    ]
+    lines: list[Fact] = [
+        Strong(say("{all}: {shares}", all=Count(counts.total(), "workload"), shares=joined(shares, ", ")))
+    ]
+    stuck = [fit.workload for fit in manifest.workloads if fit.finding]
+    if stuck:
+        lines.append(say("Would stick: {names}.", names=listing(map(name_of, stuck))))
+    yield text(*lines)
+    if manifest.shared_fix is None:
+        return
+    advice, served = manifest.shared_fix.fix.advice, manifest.shared_fix.serves
+    effect: Fact = "nothing would stick then"
+    if rest := [workload for workload in stuck if workload not in served]:
+        effect = say("for all but {names}", names=listing(map(name_of, rest)))
+    words = "→ {action} ({effect}; {actor})"
+    yield text(say(words, action=Strong(capitalised(advice.text)), effect=effect, actor=advice.actor))
+    yield Context(joined((*advice.costs, "Each fix below is for its own workload alone."), " "), indented=True)
+    yield from instructions(advice, context)
+
+
 def no_workload_line(manifest: ManifestFit) -> Phrase:
     return NONE_JUDGED if manifest.not_judged else NO_WORKLOAD
 
@@ -33,6 +78,8 @@ def no_workload_line(manifest: ManifestFit) -> Phrase:
 def warning_lines(manifest: ManifestFit) -> Iterator[Phrase]:
     for fit in manifest.workloads:
         yield from (say("{name} may still stick. {why}", name=titled(fit.workload), why=why) for why in fit.warnings)
+    if manifest.without_room:
+        yield _ROOM_NOT_JUDGED
     if manifest.scheduler_trouble:
         yield manifest.scheduler_trouble
 
@@ -66,17 +113,20 @@ def _footer(manifest: ManifestFit) -> Iterator[Part]:
 
 
 def _workload_parts(fit: Fit, context: RenderContext, *, may_grow: bool) -> Iterator[Part]:
-    verdict = say(
-        "{outcome}: {placed} of {wanted} would schedule",
-        outcome=_outcome(fit),
-        placed=fit.placed,
-        wanted=Count(fit.wanted, "pod"),
-    )
+    wanted, outcome = Count(fit.wanted, "pod"), _outcome(fit).of(1)
+    if fit.placed is None:
+        verdict = say(
+            "room was not judged for its {wanted}, since pods that are out of view may hold it", wanted=wanted
+        )
+    else:
+        verdict = say(
+            "{outcome}: {placed} of {wanted} would schedule", outcome=outcome, placed=fit.placed, wanted=wanted
+        )
     heading: list[Fact] = [joined((titled(fit.workload), verdict))]
     if fit.stall:
         heading.append(_stall_line(fit, fit.stall))
     if fit.finding:
-        explanation = fit.finding.explanation(fit.wanted - fit.placed)
+        explanation = fit.finding.explanation(fit.wanted - (fit.placed or 0))
         yield from explanation_parts(explanation, context, with_instructions=1, heading=heading)
         if fit.finding.other_nodes:
             yield Context(fit.finding.other_nodes)
@@ -90,12 +140,14 @@ def _workload_parts(fit: Fit, context: RenderContext, *, may_grow: bool) -> Iter
         yield not_checked(fit.unchecked)
 
 
-def _outcome(fit: Fit) -> str:
+def _outcome(fit: Fit) -> _Outcome:
     if fit.finding:
-        return "would stick"
+        return _Outcome.STICKS
+    if fit.placed is None:
+        return _Outcome.NOT_JUDGED
     if fit.warnings:
-        return "may still stick"
-    return "fits after a scale-up" if fit.new_nodes else "fits"
+        return _Outcome.MAY_STICK
+    return _Outcome.GROWS if fit.new_nodes else _Outcome.FITS
 
 
 def _stall_line(fit: Fit, stall: StalledUpdate) -> Fact:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from bot.reports.fit.verdicts import AutoscalerMaximum, Fit, ManifestFit, PoolNodes, StalledUpdate
+from bot.reports.fit.verdicts import AutoscalerMaximum, Fit, ManifestFit, PoolNodes, SharedFix, StalledUpdate
 from bot.views.document import RenderContext
 from bot.views.render.csv import Cell, CsvTable
 from bot.views.render.inline import plain
@@ -15,6 +15,7 @@ def data(manifest: ManifestFit, context: RenderContext) -> dict[str, Any]:
         "autoscaler_likely": manifest.may_autoscale,
         "workloads": [_workload_data(fit, context) for fit in manifest.workloads],
         "new_nodes": _nodes_data(manifest.new_nodes),
+        "shared_fix": manifest.shared_fix and _shared_fix_data(manifest.shared_fix, context),
         "not_judged": [unjudged._asdict() for unjudged in manifest.not_judged],
     }
 
@@ -28,7 +29,7 @@ def _workload_data(fit: Fit, context: RenderContext) -> dict[str, Any]:
     return {
         "namespace": fit.workload.namespace,
         "workload": fit.workload.label,
-        "fits": fit.finding is None,
+        "fits": None if fit.placed is None else fit.finding is None,
         "replicas": fit.wanted,
         "placed": fit.placed,
         "stall": fit.stall and _stall_data(fit.stall),
@@ -39,6 +40,16 @@ def _workload_data(fit: Fit, context: RenderContext) -> dict[str, Any]:
         "notes": [plain(note, context) for note in fit.notes],
         "unchecked": [plain(phrase, context) for phrase in fit.unchecked],
         "why": why,
+    }
+
+
+def _shared_fix_data(shared: SharedFix, context: RenderContext) -> dict[str, Any]:
+    advice = shared.fix.advice
+    return {
+        "text": plain(advice.text, context),
+        "commands": [list(command.argv) for command in advice.commands],
+        "changes": [entry for change in shared.fix.changes for entry in change.as_json(None)],
+        "serves": [{"namespace": each.namespace, "workload": each.label} for each in shared.serves],
     }
 
 

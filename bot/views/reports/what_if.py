@@ -14,18 +14,24 @@ from bot.model.text import Code, Count, Fact, Listing, Strong, capitalised, join
 from bot.model.workloads import Workload
 from bot.reports.what_if.blocking import DELETE_UNREACHABLE, BlockingBudget
 from bot.reports.what_if.forecast import Forecast
+from bot.reports.what_if.refusals import DrainFlag
 from bot.reports.what_if.stranded import Stranded
 from bot.views.brief import fix_lines
 from bot.views.document import Context, Divider, Page, Part, RenderContext, Status, headed, text
 from bot.views.finding import instructions, name_of, not_checked
 from bot.views.render.csv import Cell, CsvTable
-from bot.views.render.inline import names_only_others, plain
+from bot.views.render.inline import bullet, names_only_others, plain
 from bot.views.reports.finding_json import finding_data, with_changes
 
 _MOST_IN_CHAT, _MOST_IN_TERMINAL = 6, 30  # of workloads, and of budgets
 _MOST_NAMES = 10
 _FOR_LACK_OF_ROOM = (Cause.CPU, Cause.MEMORY, Cause.EPHEMERAL_STORAGE, Cause.EXTENDED_RESOURCE, Cause.POD_LIMIT)
 _LONGEST_TARGET = 100
+_WHY_FLAG = {
+    DrainFlag.IGNORE_DAEMON_SETS: "{flag}, which leaves {count} of DaemonSets in place",
+    DrainFlag.DELETE_EMPTY_DIRS: "{flag}, which deletes the emptyDir data of {pods}",
+    DrainFlag.FORCE: "{flag}, since no controller manages {pods}",
+}
 
 
 def page(forecast: Forecast, targets: Sequence[str], context: RenderContext) -> Page:
@@ -87,7 +93,11 @@ def _verdict(forecast: Forecast, context: RenderContext) -> Fact:
         clauses.append(say("{what} would stick{blocks}", what=what, blocks=blocks))
     if forecast.lost:
         clauses.append(say("{count} would be lost", count=Count(len(forecast.lost), "pod")))
-    return joined(clauses, ", but ") if is_calm else listing(clauses, len(clauses))
+    if with_data := forecast.flags.get(DrainFlag.DELETE_EMPTY_DIRS):
+        clauses.append(say("{count} would lose emptyDir data", count=Count(len(with_data), "pod")))
+    if is_calm and clauses[1:]:
+        return joined((clauses[0], listing(clauses[1:])), ", but ")
+    return listing(clauses, len(clauses))
 
 
 def _pods_to_move(forecast: Forecast, context: RenderContext) -> Fact:
@@ -170,8 +180,11 @@ def _side_effects(forecast: Forecast) -> Iterator[Fact]:
         yield say(words, title=Strong("Lost:"), pods=_pod_names(forecast.lost, _MOST_NAMES), them=them)
         if any(pod.shape.owner_behavior is Job.behavior for pod in forecast.lost):
             yield say("A Job counts such a pod as failed, and gives up beyond its {field}.", field=Code("backoffLimit"))
-        if forecast.is_drain and any(pod.shape.owner is None for pod in forecast.lost):
-            yield say("Without {flag}, kubectl refuses to drain a node that has such a pod.", flag=Code("--force"))
+    if forecast.flags:
+        yield Strong("kubectl would refuse this drain without:")
+    for flag, pods in forecast.flags.items():
+        names = _pod_names(pods, _MOST_NAMES)
+        yield bullet(say(_WHY_FLAG[flag], flag=Code(flag.value), count=Count(len(pods), "pod"), pods=names))
     if forecast.interrupted:
         title = Strong("Down until a new pod is ready:")
         yield say("{title} {names}.", title=title, names=_workload_names(forecast.interrupted))
@@ -208,10 +221,15 @@ def data(forecast: Forecast, context: RenderContext) -> dict[str, Any]:
         "stuck": [_stuck_data(stuck, new_nodes, context) for stuck in forecast.stuck],
         "blocked_by": [_budget_data(budget, context) for budget in forecast.blocked_by],
         "unreachable": forecast.unreachable,
-        "lost": [{"namespace": pod.namespace, "name": pod.name} for pod in forecast.lost],
+        "lost": _pods_data(forecast.lost),
+        "needs_flags": [{"flag": flag.value, "pods": _pods_data(pods)} for flag, pods in forecast.flags.items()],
         "notes": [plain(note, context) for note in forecast.notes],
         "unchecked": [plain(phrase, context) for phrase in forecast.unchecked],
     }
+
+
+def _pods_data(pods: Sequence[Pod]) -> list[dict[str, str]]:
+    return [{"namespace": pod.namespace, "name": pod.name} for pod in pods]
 
 
 def _fixes_data(finding: Finding, context: RenderContext) -> list[dict[str, Any]]:
@@ -248,4 +266,6 @@ def csv_table(forecast: Forecast, context: RenderContext) -> CsvTable:
         rows.append(["blocked_by", budget.namespace, name, len(budget.held), None, summary])
     rows += [["unreachable", None, f"Node/{name}", None, None, None] for name in forecast.unreachable]
     rows += [["lost", pod.namespace, f"Pod/{pod.name}", 1, None, None] for pod in forecast.lost]
+    for flag, pods in forecast.flags.items():
+        rows += [["needs_flag", pod.namespace, f"Pod/{pod.name}", 1, None, flag.value] for pod in pods]
     return CsvTable(("outcome", "namespace", "name", "count", "cause", "summary"), rows)

@@ -1,0 +1,34 @@
+"""What can be said where the pods of some namespaces are out of view, so that nodes may be fuller than they look."""
+
+from dataclasses import replace
+
+from bot.model.causes import Cause
+from bot.model.snapshot import Snapshot
+from bot.reports.fit.verdicts import Fit
+
+
+def sees_all_pods(snapshot: Snapshot) -> bool:
+    """A dump that does not tell how it was made is believed, unless its own controllers count pods that it lacks."""
+    if snapshot.only_namespaces or snapshot.gaps.only_namespaces is not None:
+        return False
+    if not snapshot.lone_namespace:
+        return True
+    return not any(each.ready and each.namespace != snapshot.lone_namespace for each in snapshot.controllers())
+
+
+def without_room(fit: Fit, snapshot: Snapshot) -> Fit:
+    """More pods only take room away, so what sticks still does, unless it waits for one of them to run beside."""
+    if fit.finding and not _may_have_unseen_partner(fit, snapshot):
+        stall = fit.stall and fit.stall._replace(end_fits=None)
+        return replace(fit, finding=fit.finding.unproven(), stall=stall, new_nodes=())
+    return Fit(fit.workload, fit.wanted, placed=None, warnings=fit.warnings, notes=fit.notes, unchecked=fit.unchecked)
+
+
+def _may_have_unseen_partner(fit: Fit, snapshot: Snapshot) -> bool:
+    if fit.finding is None or fit.pod is None or Cause.POD_AFFINITY not in fit.finding.causes:
+        return False
+    in_view = {*snapshot.pods, *(snapshot.gaps.only_namespaces or ())}
+    for term in fit.pod.spec.required_affinity:
+        if term.namespace_selector or not in_view.issuperset(term.namespaces or [fit.pod.namespace]):
+            return True
+    return False
