@@ -19,12 +19,12 @@ from bot.model.template_digests import RESTARTED_AT, TemplateDigest
 from bot.model.templates import ConfigSource, TemplateWithSources
 
 
-class _Annotations(Record):
+class _ApplyRecord(Record):
     last_applied: str = field(default="", name="kubectl.kubernetes.io/last-applied-configuration")
 
 
-class _Meta(Record):
-    annotations: _Annotations = field(default_factory=_Annotations)
+class _WrittenMeta(Record):
+    annotations: _ApplyRecord = field(default_factory=_ApplyRecord)
 
 
 class _Mounts(Record):
@@ -42,7 +42,7 @@ class _MountingSpec(Record):
 class Written(Record):
     """A controller or a pod in full. It holds environment values, so it is never kept."""
 
-    metadata: _Meta = field(default_factory=_Meta)
+    metadata: _WrittenMeta = field(default_factory=_WrittenMeta)
     spec: dict[str, Any] = {}
 
     @classmethod

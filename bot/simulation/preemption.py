@@ -16,7 +16,7 @@ from bot.scheduling.state import SchedulerState
 
 MOST_NODES = 100  # the scheduler, too, looks at only some
 
-_Held = frozenset[tuple[str, int]]  # amounts by resource
+_HeldRoom = frozenset[tuple[str, int]]  # amounts by resource
 
 
 class Victims(NamedTuple):
@@ -52,14 +52,14 @@ def preempt_placeholders(replay: Replay) -> Victims | None:
 
 
 @lru_cache(maxsize=1)
-def _placeholders(index: SchedulerState) -> tuple[dict[int, list[Pod]], dict[_Held, NodeSet]]:
+def _placeholders(index: SchedulerState) -> tuple[dict[int, list[Pod]], dict[_HeldRoom, NodeSet]]:
     """By node; and those nodes by what placeholders hold of them, so that most are ruled out together."""
     by_node: dict[int, list[Pod]] = {}
     for shape, pods in index.snapshot.members.items():
         for pod in pods if shape.needs.spec.priority < 0 else ():
             if (at := index.where(pod)) is not None:
                 by_node.setdefault(at, []).append(pod)
-    nodes_holding: dict[_Held, NodeSet] = {}
+    nodes_holding: dict[_HeldRoom, NodeSet] = {}
     for at, placeholders in by_node.items():
         held = frozenset(Totals.of(placeholders).requests.items())
         nodes_holding[held] = nodes_holding.get(held, 0) | 1 << at

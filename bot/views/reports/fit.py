@@ -16,7 +16,7 @@ _ROOM_NOT_JUDGED = say("Room was not judged, since pods that are out of view may
 _LEAST_FOR_TOTAL = 4  # workloads
 
 
-class _Outcome(Enum):
+class _FitOutcome(Enum):
     """The worst first, with the words for one workload and for several."""
 
     STICKS = "would stick", "would stick"
@@ -48,9 +48,11 @@ def page(manifest: ManifestFit, context: RenderContext) -> Page:
 
 def _opening(manifest: ManifestFit, context: RenderContext) -> Iterator[Part]:
     counts = Counter(map(_outcome, manifest.workloads))
-    counts[_Outcome.NOT_JUDGED] += len(manifest.not_judged)
+    counts[_FitOutcome.NOT_JUDGED] += len(manifest.not_judged)
     shares = [
-        say("{count} {outcome}", count=counts[each], outcome=each.of(counts[each])) for each in _Outcome if counts[each]
+        say("{count} {outcome}", count=counts[each], outcome=each.of(counts[each]))
+        for each in _FitOutcome
+        if counts[each]
     ]
     lines: list[Fact] = [
         Strong(say("{all}: {shares}", all=Count(counts.total(), "workload"), shares=joined(shares, ", ")))
@@ -140,14 +142,14 @@ def _workload_parts(fit: Fit, context: RenderContext, *, may_grow: bool) -> Iter
         yield not_checked(fit.unchecked)
 
 
-def _outcome(fit: Fit) -> _Outcome:
+def _outcome(fit: Fit) -> _FitOutcome:
     if fit.finding:
-        return _Outcome.STICKS
+        return _FitOutcome.STICKS
     if fit.placed is None:
-        return _Outcome.NOT_JUDGED
+        return _FitOutcome.NOT_JUDGED
     if fit.warnings:
-        return _Outcome.MAY_STICK
-    return _Outcome.GROWS if fit.new_nodes else _Outcome.FITS
+        return _FitOutcome.MAY_STICK
+    return _FitOutcome.GROWS if fit.new_nodes else _FitOutcome.FITS
 
 
 def _stall_line(fit: Fit, stall: StalledUpdate) -> Fact:
