@@ -1,6 +1,7 @@
 """`fit`: whether the workloads of a manifest would schedule, before it is applied."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Annotated
 
@@ -12,6 +13,7 @@ from bot.cli.sources import ClusterSource, FilesOption, KubeconfigOption, KubeCo
 from bot.cluster.decode import Decoded
 from bot.cluster.dumps.files import Files
 from bot.cluster.manifest import ManifestDecoder
+from bot.cluster.written import ComparingDecoder
 from bot.commands.fit import fit_answer
 from bot.commands.grammar import namespace_option
 from bot.commands.notes import on_repeats
@@ -60,8 +62,10 @@ def fit(
         raise UsageError("standard input can hold the manifest or the dump, not both")
     source = ClusterSource(files, kubeconfig, context, prometheus_url, more_kinds=[kinds.HORIZONTAL_AUTOSCALER])
     settings = load_settings()
-    objects, not_judged = _read_manifest(manifest, namespace or source.default_namespace())
+    decoder = ManifestDecoder(namespace or source.default_namespace())
+    objects = _read_manifest(manifest, decoder)
     namespaces = _namespaces_of(objects)
+    source = replace(source, decoder=ComparingDecoder(objects), config_maps_in=lambda _: namespaces)
     notes = on_repeats(given_options(invocation))
     if namespace and namespaces and namespace not in namespaces:
         notes.append("-n/--namespace does not apply, because every object in the manifest names another namespace.")
@@ -72,8 +76,8 @@ def fit(
     snapshot = builder.publish()
     refuse_damage(snapshot.gaps.damaged_files)
     need(snapshot, kinds.NODE, kinds.POD)
-    applied = apply_manifest(builder, objects)
-    applied.not_judged.extend(not_judged)
+    applied = apply_manifest(builder, objects, decoder.may_make)
+    applied.not_judged.extend(decoder.not_judged)
     result = fit_all(applied, now, allow_scale_up=allow_scale_up, never_tolerate=settings.never_tolerate)
 
     reader = RenderContext(now, cluster=settings.cluster_name, runbooks=settings.runbooks)
@@ -87,8 +91,7 @@ def fit(
     exit_with(stuck=result.sticks)
 
 
-def _read_manifest(manifest: str, default_namespace: str) -> tuple[list[Decoded], list[NotJudged]]:
-    decoder = ManifestDecoder(default_namespace)
+def _read_manifest(manifest: str, decoder: ManifestDecoder) -> list[Decoded]:
     files = Files(decoder, _GOOD_MANIFEST)
     objects = list(files.read(manifest))
     refuse_damage(files.damaged)
@@ -97,7 +100,7 @@ def _read_manifest(manifest: str, default_namespace: str) -> tuple[list[Decoded]
         raise InputError(f"{name}: it holds only an empty list. {_GOOD_MANIFEST}")
     if note := stray_files_note(files.strays):
         print_note(plain(note, RenderContext(datetime.now(UTC))))
-    return objects, decoder.not_judged
+    return objects
 
 
 def _namespaces_of(objects: Sequence[Decoded]) -> list[str]:

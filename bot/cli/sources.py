@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from bot.cluster.decode import Decoder
 from bot.cluster.dumps.files import size_of
 from bot.cluster.dumps.load import Dumps
 from bot.config.settings import Settings
@@ -67,6 +68,7 @@ class ClusterSource:
     prometheus_url: str | None = field(default=None, repr=False)
     more_kinds: Sequence[AnyKind] = ()  # that only this command reads from a live cluster
     config_maps_in: Callable[[Snapshot], Collection[str]] = lambda _: ()  # the namespaces in which their names matter
+    decoder: Decoder | None = None  # where a command needs more of some objects than the others do
 
     def read(
         self, settings: Settings, namespace: str, usage: UsageWanted, pods: PodsWanted | None = None
@@ -77,7 +79,7 @@ class ClusterSource:
         if self.kubeconfig or self.context:
             raise UsageError("-f reads a dump, so --kubeconfig and --context do not go with it")
         with progress("dump", size_of(self.files) or None) as advance:
-            dumps = Dumps().read(self.files, advance)
+            dumps = Dumps(self.decoder).read(self.files, advance)
         return dumps.builder, dumps.now
 
     def default_namespace(self) -> str:
@@ -97,13 +99,13 @@ class ClusterSource:
         kinds = (*WATCHED, *self.more_kinds)
         with progress("cluster", None) as advance:
             try:
-                cache = list_once(api, kinds, settings.namespaces, advance, pods)
+                cache = list_once(api, kinds, settings.namespaces, advance, pods, decoder=self.decoder)
             except ClusterError as error:
                 if error.status != _FORBIDDEN:
                     raise
                 if not namespace:
                     raise ClusterError(f"{error}. With rights in one namespace only, pass -n", _FORBIDDEN) from error
-                cache = list_once(api, kinds, (namespace,), advance)
+                cache = list_once(api, kinds, (namespace,), advance, decoder=self.decoder)
             cache.read_usage(usage(cache.snapshot()))
             config_maps = list(config_map_names(api, self.config_maps_in(cache.snapshot())))
         with cache.writing() as builder:

@@ -48,11 +48,12 @@ class Cache:
         endless: bool = False,
         name: str = "",
         team_requirements: Selector = (),
+        decoder: Decoder | None = None,
     ) -> None:
         self.name = name  # of the cluster, for logs
         self.api = api
         self.namespaces = namespaces
-        self.decoder = Decoder()
+        self.decoder = decoder or Decoder()
         self._builder = Builder(
             namespaces, clock=partial(datetime.now, UTC) if endless else None, team_requirements=team_requirements
         )

@@ -5,6 +5,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from bot.cluster.api import PAGE_SIZE, Api
 from bot.cluster.cache import Cache, availability_after
+from bot.cluster.decode import Decoder
 from bot.model import kinds
 from bot.model.errors import ClusterError
 from bot.model.gaps import Gaps
@@ -26,9 +27,11 @@ def list_once(
     namespaces: tuple[str, ...],
     advance: OnBatch,
     pods_wanted: PodsWanted | None = None,
+    *,
+    decoder: Decoder | None = None,
 ) -> Cache:
     """Pods must be readable. Any other kind that is forbidden or not installed is marked so."""
-    cache = Cache(api, namespaces)
+    cache = Cache(api, namespaces, decoder=decoder)
     api.server_version()  # one clear failure, not one for each kind
     pod_count = api.count(kinds.POD) if pods_wanted and not namespaces else None
     if pods_wanted and pod_count and pod_count > PAGE_SIZE:

@@ -1,5 +1,6 @@
 """Decodes a manifest. Unlike a dump, nothing in it that makes pods may be passed over in silence."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,14 +12,18 @@ from bot.cluster.written import Written
 from bot.model import kinds
 from bot.model.argo_rollouts import ArgoRollout
 from bot.model.builder import Item
-from bot.model.controllers import ARGO_ROLLOUT, Controller
+from bot.model.controllers import ARGO_ROLLOUT, Controller, Job
 from bot.model.kinds import AnyKind, Kind
 from bot.model.manifest_pods import ManifestPod
-from bot.model.meta import Object, Owner, Record
+from bot.model.meta import Object, Owner, Record, is_built_in
 from bot.model.pod_makers import NotJudged, probably_makes_pods
 from bot.model.pods import Pod
 from bot.model.policies import HorizontalAutoscaler, ScaleSpec
 from bot.model.snapshot import Skipped
+from bot.model.templates import CONFIG_MAP, SECRET, ConfigSource
+
+_COMMANDS = re.compile(r'"(?:command|args)":\[((?:"(?:[^"\\]|\\.)*",?)*)')
+_NAME = re.compile(r"[a-z0-9][a-z0-9.-]*")
 
 
 class _ScaleTarget(Record):
@@ -70,6 +75,7 @@ class ManifestDecoder(Decoder):
         super().__init__(default_namespace)
         self.other_objects = 0  # of kinds that are not read
         self.not_judged: list[NotJudged] = []
+        self.may_make: set[ConfigSource] = set()  # by itself, or through a Job or a custom resource that names them
 
     def array(self, data: bytes | Raw, kind_name: str = "", group: str = "") -> list[Decoded]:
         """One by one, even if they are all pods."""
@@ -86,6 +92,8 @@ class ManifestDecoder(Decoder):
             if isinstance(item, Pod):
                 return ManifestPod(**msgspec.structs.asdict(item), sources=written.sources)
             written.add_to(item)
+            if isinstance(item, Job):
+                self._note_names(_COMMANDS.findall(msgspec.json.format(bytes(raw), indent=-1).decode()))
         except ValueError as error:
             return Skipped(kind.name, item.namespace, item.name, str(error))
         return item
@@ -100,8 +108,12 @@ class ManifestDecoder(Decoder):
             return
         self.other_objects += 1
         found = msgspec.json.decode(raw, type=_AnyObject)
+        meta = found.metadata if isinstance(found.metadata, dict) else {}
+        if kind_name in (CONFIG_MAP, SECRET):
+            self.may_make.add(ConfigSource(kind_name, str(meta.get("name"))))
+        elif not is_built_in(group) and not group.endswith(".k8s.io"):  # as an ExternalSecret or a Certificate does
+            self._note_names([meta.get("name"), found.spec])
         if probably_makes_pods(kind_name, group, found.spec):
-            meta = found.metadata if isinstance(found.metadata, dict) else {}
             unjudged = NotJudged(
                 api_version=str(found.api_version or group),
                 kind=kind_name,
@@ -110,3 +122,7 @@ class ManifestDecoder(Decoder):
                 reason="it probably makes pods, and its kind is not simulated",
             )
             self.not_judged.append(unjudged)
+
+    def _note_names(self, value: object) -> None:
+        for name in _NAME.findall(str(value)):
+            self.may_make |= {ConfigSource(CONFIG_MAP, name), ConfigSource(SECRET, name)}

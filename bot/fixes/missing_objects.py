@@ -7,24 +7,16 @@ from bot.model.policies import PriorityClass
 from bot.model.proposals import Command, Idea, JsonObject, Proposal, kubectl
 from bot.model.slips import elsewhere, meant_object
 from bot.model.spec import PodSpec
-from bot.model.text import Code, Ref, listing, say
+from bot.model.text import Code, say
 from bot.scheduling.pending_pods import PendingPods
 from bot.simulation.objects import PutObject
-from bot.simulation.refusals import DEFAULT_ACCOUNT
+from bot.simulation.refusals import DEFAULT_ACCOUNT, names_in
 
 _FIELDS: dict[AnyKind, str] = {
     kinds.SERVICE_ACCOUNT: "serviceAccountName",
     kinds.PRIORITY_CLASS: "priorityClassName",
     kinds.RUNTIME_CLASS: "runtimeClassName",
 }
-
-
-def names_in(spec: PodSpec) -> dict[AnyKind, str]:
-    return {
-        kinds.SERVICE_ACCOUNT: spec.service_account_name,
-        kinds.PRIORITY_CLASS: spec.priority_class_name,
-        kinds.RUNTIME_CLASS: spec.runtime_class_name,
-    }
 
 
 def mend(kind: AnyKind, name: str, pending: PendingPods) -> tuple[Proposal, JsonObject]:

@@ -86,6 +86,9 @@ class ControllerSpec(Record):
     completions: int | None = None
     suspend: bool = False
     paused: bool = False
+    revision_history_limit: int = 10
+    successful_jobs_history_limit: int = 3
+    failed_jobs_history_limit: int = 1
     concurrency_policy: str = "Allow"
     pod_management_policy: str = "OrderedReady"
     template: Template | None = None

@@ -16,7 +16,7 @@ from bot.scheduling.overlay import Overlay
 from bot.scheduling.prices import comes_back
 from bot.scheduling.replay import Replay
 from bot.signals.refusal import AdmissionError
-from bot.simulation.preemption import preempt
+from bot.simulation.preemption import preempt, preempt_placeholders
 from bot.simulation.queue import SchedulingQueue
 from bot.simulation.quota import QuotaUsage, SetQuota
 from bot.simulation.refusals import refusals_of
@@ -34,7 +34,7 @@ class Simulation:
     """
 
     def __init__(self, state: Overlay, quota: QuotaUsage, *, is_cautious: bool = False) -> None:
-        """A cautious one counts neither on preemption, nor on a pod to land by chance on the node that has its disk."""
+        """A cautious one preempts only placeholders, and never counts on a pod to land by chance beside its disk."""
         self.state = state
         self.quota = quota
         self._is_cautious = is_cautious
@@ -91,7 +91,10 @@ class Simulation:
 
     def refusal(self, pod: Pod) -> AdmissionError | None:
         """Why no pod like this would be admitted, whatever room its quotas have."""
-        return next(refusals_of(pod.shape, self.state.snapshot, self.quota.new_claims_of(pod)), None)
+        snapshot = self.state.snapshot
+        new = {claim.name for claim in self.quota.new_claims_of(pod)}
+        claims = [claim for claim in snapshot.claims_of(pod) if claim.name in new]  # as a fix may have made them
+        return next(refusals_of(pod.shape, snapshot, claims), None)
 
     def create(self, pod: Pod) -> AdmissionError | None:
         if refusal := self.quota.refusal(pod):
@@ -149,7 +152,7 @@ class Simulation:
         return False
 
     def _place(self, pod: Pod) -> bool:
-        return self.place(pod, may_preempt=not self._is_cautious and pod in self._created)
+        return self.place(pod, may_preempt=pod in self._created)
 
     def place(self, pod: Pod, *, may_preempt: bool) -> bool:
         """The scheduler's turn for one pod. Returns whether it got a node."""
@@ -179,12 +182,15 @@ class Simulation:
         if not may_preempt or pod.spec.priority <= self.state.lowest_priority:
             return 0
         self.preemptions_tried += 1
-        victims = preempt(replay)
+        victims = preempt_placeholders(replay) if self._is_cautious else preempt(replay)
         if victims is None:
             return 0
         self.preempted += victims.pods
         for victim in victims.pods:
-            self._displace(victim)
+            if self._is_cautious:  # a placeholder is meant to be left Pending
+                self.unbind(victim)
+            else:
+                self._displace(victim)
         return 1 << victims.at
 
     def _after_binding(self, pod: Pod, at: int, fits: NodeSet) -> NodeSet:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from bot.model import kinds
 from bot.model.argo_rollouts import ArgoRollout
@@ -14,25 +14,27 @@ from bot.model.builder import Builder, Item
 from bot.model.controllers import Controller, ControllerStatus, Job, qualified_kind
 from bot.model.devices import ResourceClaim
 from bot.model.errors import InputError
+from bot.model.history import RolloutHistory
 from bot.model.karpenter import NodePool
 from bot.model.kinds import AnyKind, Availability
 from bot.model.manifest_pods import ManifestPod
-from bot.model.meta import Annotations, Object
+from bot.model.meta import Annotations, Meta, Object
 from bot.model.pod_makers import NotJudged
 from bot.model.pods import Needs, Pod, Shape
 from bot.model.policies import HorizontalAutoscaler, Quota
 from bot.model.snapshot import Skipped, Snapshot
 from bot.model.storage import Claim
 from bot.model.templates import ConfigSource
-from bot.model.workloads import Workload
+from bot.model.workloads import Workload, workload_of
 from bot.scheduling.index import NodeIndex
 from bot.scheduling.node_sets import positions
 from bot.simulation.admission import admit
 from bot.simulation.claims import claims_made_for, with_claims
 from bot.simulation.daemon_pods import daemon_nodes
 from bot.simulation.desired import DesiredWorkload
-from bot.simulation.installed import installed_replicas
+from bot.simulation.installed import installed_replicas, looks_unchanged
 from bot.simulation.quota import as_applied
+from bot.simulation.refusals import DEFAULT_ACCOUNT, names_in
 from bot.simulation.replicas import daemon_pods_of, replicas_of, shape_of, with_node_name
 
 MOST_REPLICAS = 150_000  # the most pods that a cluster supports
@@ -55,7 +57,9 @@ class ManifestWorkload(NamedTuple):
     turn: Turn
     autoscaler: HorizontalAutoscaler | None
     made_too_late: Sequence[str] = ()  # what a hook needs of the objects that are made after it
-    sources: Sequence[ConfigSource] = ()  # the Secrets and ConfigMaps that its pods cannot start without
+    sources: Sequence[
+        ConfigSource
+    ] = ()  # the Secrets and ConfigMaps that its pods need, and the manifest does not bring
 
 
 class AppliedManifest(NamedTuple):
@@ -66,7 +70,10 @@ class AppliedManifest(NamedTuple):
     before: Snapshot
 
 
-def apply_manifest(builder: Builder, items: Iterable[tuple[AnyKind, Item]]) -> AppliedManifest:
+def apply_manifest(
+    builder: Builder, items: Iterable[tuple[AnyKind, Item]], may_make: Collection[ConfigSource] = ()
+) -> AppliedManifest:
+    """`may_make` are the Secrets and ConfigMaps that the manifest brings."""
     before = builder.publish()
     pod_makers: dict[Hashable, _PodMaker] = {}
     claims: list[Claim] = []
@@ -82,10 +89,13 @@ def apply_manifest(builder: Builder, items: Iterable[tuple[AnyKind, Item]]) -> A
             if isinstance(item, Claim):
                 claims.append(item)
             else:
-                builder.put(kind, _as_stored(item, before))
+                builder.put(kind, _as_stored(kind, item, before))
+
+    for account in _new_default_accounts({maker.namespace for maker in pod_makers.values()}, before):
+        builder.put(kinds.SERVICE_ACCOUNT, account)
 
     index = NodeIndex(builder.publish())
-    workloads, not_judged = _workloads(pod_makers.values(), index)
+    workloads, not_judged = _workloads(pod_makers.values(), index, may_make)
     workloads = [each._replace(made_too_late=_made_too_late(each, after_hooks)) for each in workloads]
     for workload in workloads:
         claims += claims_made_for(workload.desired)
@@ -96,8 +106,25 @@ def apply_manifest(builder: Builder, items: Iterable[tuple[AnyKind, Item]]) -> A
     return AppliedManifest(snapshot, workloads, new_claims, not_judged, before)
 
 
-def _workloads(pod_makers: Collection[_PodMaker], index: NodeIndex) -> tuple[list[ManifestWorkload], list[NotJudged]]:
+def _new_default_accounts(namespaces: Iterable[str], cluster: Snapshot) -> list[Object]:
+    """A namespace that is yet to be made gets one, and no other."""
+    if not cluster.get(kinds.SERVICE_ACCOUNT, DEFAULT_ACCOUNT, "default"):
+        return []
+    return [Object(Meta(DEFAULT_ACCOUNT, name)) for name in namespaces if cluster.lacks(kinds.NAMESPACE, name)]
+
+
+def _live_pods(namespaces: Iterable[str], snapshot: Snapshot) -> dict[Workload | None, list[Pod]]:
+    pods: dict[Workload | None, list[Pod]] = {}
+    for shape in snapshot.shapes(("namespace", name) for name in namespaces):
+        pods.setdefault(workload_of(snapshot, shape), []).extend(snapshot.members[shape])
+    return pods
+
+
+def _workloads(
+    pod_makers: Collection[_PodMaker], index: NodeIndex, may_make: Collection[ConfigSource]
+) -> tuple[list[ManifestWorkload], list[NotJudged]]:
     autoscalers = _autoscalers(index.snapshot)
+    live_pods = _live_pods({maker.namespace for maker in pod_makers}, index.snapshot)
     workloads: list[ManifestWorkload] = []
     not_judged: list[NotJudged] = []
     for maker in filter(_is_installed, pod_makers):
@@ -108,7 +135,8 @@ def _workloads(pod_makers: Collection[_PodMaker], index: NodeIndex) -> tuple[lis
                 continue
         autoscaler = autoscalers.get(_workload_of(maker))
         sources = maker.sources if isinstance(maker, Controller | ManifestPod) else ()
-        desired = desired_workload(maker, index, autoscaler)
+        sources = [source for source in sources if ConfigSource(source.kind, source.name) not in may_make]
+        desired = desired_workload(maker, index, autoscaler, like=live_pods.get(_workload_of(maker), ()))
         workloads.append(ManifestWorkload(desired, _turn(maker), autoscaler, sources=sources))
     return workloads, not_judged
 
@@ -118,12 +146,16 @@ def _made_too_late(workload: ManifestWorkload, made: Collection[tuple[AnyKind, s
         return []
     pod = workload.desired.pods[0]
     needs: list[tuple[AnyKind, str]] = [(kinds.VOLUME_CLAIM, name) for name in pod.claim_names]
-    needs += [(kinds.PRIORITY_CLASS, pod.spec.priority_class_name), (kinds.RUNTIME_CLASS, pod.spec.runtime_class_name)]
+    needs += names_in(pod.spec).items()
     return [f"{kind.name}/{name}" for kind, name in needs if (kind, name) in made]
 
 
-def _as_stored(item: Object, cluster: Snapshot) -> Object:
-    """Applying an object leaves its status as it is."""
+def _as_stored(kind: AnyKind, item: Object, cluster: Snapshot) -> Object:
+    """Applying an object leaves its status as it is, and the labels and annotations that others gave a namespace."""
+    if kind is kinds.NAMESPACE and (namespace := cluster.get(kinds.NAMESPACE, item.name)):
+        stated = {field: value for field, value in asdict(item.metadata.annotations).items() if value}
+        annotations = replace(namespace.metadata.annotations, **stated)
+        return Object(replace(item.metadata, labels=namespace.labels | item.labels, annotations=annotations))
     if isinstance(item, Quota):
         return as_applied(item, cluster)
     if isinstance(item, NodePool) and (live := cluster.get(kinds.NODE_POOL, item.name)):
@@ -212,14 +244,15 @@ def _turn(maker: _PodMaker) -> Turn:
 
 
 def desired_workload(
-    maker: _PodMaker, index: NodeIndex, autoscaler: HorizontalAutoscaler | None = None
+    maker: _PodMaker, index: NodeIndex, autoscaler: HorizontalAutoscaler | None = None, *, like: Sequence[Pod] = ()
 ) -> DesiredWorkload:
+    """`like` are the pods that it has now."""
     workload = _workload_of(maker)
     if isinstance(maker, Controller):
         if fault := next(_faults(maker), None):
             raise InputError(f"{workload.plain_kind} {workload.name} in the manifest is not valid: {fault}")
         count = _replica_count(maker, index.snapshot, autoscaler)
-        return DesiredWorkload(workload, _pods_of(maker, count, index), controller=maker, strategy=maker.strategy)
+        return DesiredWorkload(workload, _pods_of(maker, count, index, like), controller=maker, strategy=maker.strategy)
     spec, annotations = admit(with_node_name(maker.spec, maker.node), maker.namespace, index.snapshot)
     pod = Pod(maker.name, Shape(maker.namespace, maker.labels, Needs.of(spec), annotations=annotations))
     return DesiredWorkload(workload, [pod])
@@ -236,13 +269,15 @@ def _faults(controller: Controller) -> Iterator[str]:
         yield from rolling_update.faults()
 
 
-def _pods_of(controller: Controller, count: int, index: NodeIndex) -> list[Pod]:
+def _pods_of(controller: Controller, count: int, index: NodeIndex, like: Sequence[Pod]) -> list[Pod]:
     workload, template = Workload.of_controller(controller), controller.template
     if template is None or not template.spec.containers:
         raise InputError(f"{workload.label} in the manifest has no containers")
     if count > MOST_REPLICAS:
         raise InputError(f"{workload.label} in the manifest has more than {MOST_REPLICAS:,} replicas")
-    shape = shape_of(workload, template, "new", index.snapshot)
+    snapshot = index.snapshot
+    revision = RolloutHistory(snapshot).wanted_hash(workload, like) if looks_unchanged(controller, snapshot) else ""
+    shape = shape_of(workload, template, revision or "new", snapshot, like=like)
     if not controller.behavior.one_pod_per_node:
         return replicas_of(controller, shape, count)
     nodes = positions(daemon_nodes(template.spec, index))

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from bot.model import kinds
 from bot.model.controllers import POD_TEMPLATE_HASH
+from bot.model.kinds import AnyKind
 from bot.model.pods import Pod
 from bot.model.policies import Quota, QuotaStatus, Scope
 from bot.model.proposals import Change, JsonObject
@@ -20,7 +21,7 @@ from bot.model.storage import Claim
 from bot.model.workloads import top_owner
 from bot.signals.refusal import AdmissionError, QuotaLine, RefusalReason
 
-_COUNT = "count/"
+_COUNT, _OBJECTS = "count/", "objects"
 _LineKey = tuple[str, str, str]  # a quota's namespace and name, and one of its lines
 
 
@@ -110,9 +111,27 @@ class QuotaUsage:
         return [self._uncharged_claims[key] for key in keys if key in self._uncharged_claims]
 
     def raises_for(self, pod: Pod) -> Iterator[SetQuota]:
-        """The least limits at which the pod would be admitted."""
+        """The least limits at which the pod would be admitted. A count leaves room for the next time too."""
         for charge in filter(self._exceeds, self._charges(pod)):
-            yield SetQuota(charge.quota, {charge.line: spell(charge.resource, self._used(charge) + charge.amount)})
+            amount = self._yet_to_come(pod) if charge.resource == _OBJECTS else charge.amount
+            yield SetQuota(charge.quota, {charge.line: spell(charge.resource, self._used(charge) + amount)})
+
+    def _yet_to_come(self, pod: Pod) -> int:
+        """A Deployment keeps its old ReplicaSets beside the present and the next, and a CronJob its last Jobs."""
+        assert pod.shape.owner is not None
+        snapshot = self._snapshot
+        controller = snapshot.controller(*top_owner(snapshot, pod.namespace, pod.shape.owner))
+        if controller is None:
+            return 1
+        spec = controller.spec
+        kind: AnyKind
+        kind, most = kinds.REPLICA_SET, spec.revision_history_limit + 2
+        if controller.behavior.is_periodic:
+            kind, most = kinds.JOB, spec.successful_jobs_history_limit + spec.failed_jobs_history_limit + 1
+        owners = [
+            snapshot.controller_of(pod.namespace, each.metadata.owner) for each in snapshot.list(kind, pod.namespace)
+        ]
+        return max(1, most - len([owner for owner in owners if owner is controller]))
 
     def add(self, pod: Pod) -> None:
         self._count(pod, 1)
@@ -136,7 +155,7 @@ class QuotaUsage:
     def _count(self, pod: Pod, sign: int) -> None:
         for charge in list(self._charges(pod)):
             self._added[charge.key] += sign * charge.amount
-            if charge.resource == "objects":
+            if charge.resource == _OBJECTS:
                 self._made |= {made for made in self._to_be_made(pod) if made.line == charge.line}
         for name in pod.claim_names:  # a claim is charged once, and outlives its pod
             self._uncharged_claims.pop((pod.namespace, name), None)
@@ -153,7 +172,7 @@ class QuotaUsage:
                 if counted := _counted_for(line, pod, claims):
                     yield _Charge(quota, line, *counted)
                 elif line.startswith(_COUNT) and any(made.line == line for made in self._to_be_made(pod)):
-                    yield _Charge(quota, line, "objects", 1)
+                    yield _Charge(quota, line, _OBJECTS, 1)
 
     def _to_be_made(self, pod: Pod) -> list[_Made]:
         """The controllers that have to be made before this pod can be. Each is charged with its first pod."""

@@ -52,16 +52,21 @@ def is_refused(shape: Shape, snapshot: Snapshot) -> bool:
     return any(refusals_of(shape, snapshot)) or any(QuotaUsage(snapshot).demands(shape.needs.spec, shape.namespace))
 
 
+def names_in(spec: PodSpec) -> dict[AnyKind, str]:
+    return {
+        kinds.SERVICE_ACCOUNT: spec.service_account_name,
+        kinds.PRIORITY_CLASS: spec.priority_class_name,
+        kinds.RUNTIME_CLASS: spec.runtime_class_name,
+    }
+
+
 def missing_objects(spec: PodSpec, namespace: str, snapshot: Snapshot) -> Iterator[tuple[AnyKind, str]]:
     """Every namespace has a default account. Where that is not in view, neither are its others."""
     knows_accounts = snapshot.get(kinds.SERVICE_ACCOUNT, DEFAULT_ACCOUNT, namespace) is not None
-    if knows_accounts and snapshot.lacks(kinds.SERVICE_ACCOUNT, spec.service_account_name, namespace):
-        yield kinds.SERVICE_ACCOUNT, spec.service_account_name
-    priority = spec.priority_class_name
-    if priority not in SYSTEM_PRIORITIES and snapshot.lacks(kinds.PRIORITY_CLASS, priority):
-        yield kinds.PRIORITY_CLASS, priority
-    if snapshot.lacks(kinds.RUNTIME_CLASS, spec.runtime_class_name):
-        yield kinds.RUNTIME_CLASS, spec.runtime_class_name
+    for kind, name in names_in(spec).items():
+        is_given = not knows_accounts if kind is kinds.SERVICE_ACCOUNT else name in SYSTEM_PRIORITIES
+        if not is_given and snapshot.lacks(kind, name, namespace if kind.namespaced else ""):
+            yield kind, name
 
 
 def selector_conflicts(spec: PodSpec, namespace: str, snapshot: Snapshot) -> Iterator[tuple[str, str, Fact]]:

@@ -6,19 +6,19 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from bot.model import kinds
-from bot.model.spec import PodSpec
-from bot.simulation.admission import namespace_selector
-from bot.simulation.limit_ranges import LimitRanges
 from bot.model.controllers import Job, ReplicaSet, StatefulSet, revision_of
 from bot.model.history import RolloutHistory
 from bot.model.pods import Pod, Shape
+from bot.model.spec import PodSpec
 from bot.model.storage import Claim
 from bot.model.templates import ConfigSource, unpack_with_sources
 from bot.model.workloads import Workload
 from bot.scheduling.prices import has_controller, job_ends
 from bot.scheduling.state import SchedulerState
+from bot.simulation.admission import namespace_selector
 from bot.simulation.claims import claims_made_for
 from bot.simulation.desired import DesiredWorkload
+from bot.simulation.limit_ranges import LimitRanges
 from bot.simulation.replicas import shape_of
 
 
@@ -87,7 +87,9 @@ class Replacements:
         if LimitRanges(snapshot, pod.namespace).default_requests or namespace_selector(pod.namespace, snapshot):
             return False
         priority_class = snapshot.get(kinds.PRIORITY_CLASS, spec.priority_class_name)
-        if spec.priority_class_name != written.priority_class_name or (priority_class and priority_class.value != spec.priority):
+        if spec.priority_class_name != written.priority_class_name or (
+            priority_class and priority_class.value != spec.priority
+        ):
             return False
         actual = {container.name: container.resources for container in spec.containers}
         return all(container.resources == actual.get(container.name) for container in written.containers)

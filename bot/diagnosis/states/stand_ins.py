@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from bot.diagnosis.workload_pods import WorkloadPods
-from bot.fixes.missing_objects import names_in
 from bot.model import kinds
 from bot.model.controllers import Controller
 from bot.model.kinds import AnyKind
@@ -19,7 +18,7 @@ from bot.scheduling.overlay import Overlay
 from bot.scheduling.pending_pods import PendingPods
 from bot.signals.refusal import AdmissionError, RefusalReason
 from bot.simulation.pod_security import ENFORCE
-from bot.simulation.refusals import DEFAULT_ACCOUNT
+from bot.simulation.refusals import DEFAULT_ACCOUNT, names_in
 from bot.simulation.replicas import shape_of
 from bot.simulation.running import MOST_SIMULATED
 

@@ -6,12 +6,15 @@ from datetime import datetime
 
 from bot.components.health import scheduler_trouble
 from bot.diagnosis.states.unscheduled import REJECTED, unchecked_for
+from bot.diagnosis.states.would_not_start import will_not_start
 from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.diagnosis.workload_pods import WorkloadPods
+from bot.fixes.finder import without_trials
 from bot.fixes.policy import Policy
 from bot.model import kinds
 from bot.model.argo_rollouts import ArgoRollout
 from bot.model.controllers import ARGO_TEMPLATE_HASH, Deployment
+from bot.model.findings import Finding
 from bot.model.history import outdated_among
 from bot.model.pods import Pod, refs
 from bot.model.quantity import CPU, MEMORY
@@ -38,6 +41,7 @@ from bot.simulation.manifests import AppliedManifest, ManifestWorkload, Turn
 from bot.simulation.quota import QuotaUsage
 from bot.simulation.rivals import Rivals
 from bot.simulation.rollout import Completes, Stalls, simulate_together
+from bot.simulation.starting import Lacks
 
 _CROWDED = say("Applied by itself it would fit, but not together with the rest of the manifest.")
 _TIGHT = say("Room is tight: it would stick if the manifest's pods happened to be placed in another order.")
@@ -82,6 +86,7 @@ class _Installation:
         self._policy = Policy(never_tolerate)
         self._live = WorkloadPods(manifest.snapshot, now)
         self._as_it_is = StuckWorkloads(manifest.before, now)
+        self._lacks = Lacks(manifest.before)
         self._rivals = Rivals(self._live.index)
         self._autoscalers = SimulatedAutoscalers(self._live.pools) if allow_scale_up else None
         self._spare_room = SpareRoom(manifest.workloads, self._autoscalers)
@@ -178,15 +183,26 @@ class _Installation:
             notes=(*self._notes(result), *caveats(desired, self._snapshot)),
             unchecked=(*_unknown_nodes(added), *self._unchecked(controller)),
         )
+        lacks = self._lacking(workload)
         if isinstance(result, Stalls):
             finding = diagnose_stall(result, self._live.pools, self._autoscalers, self._policy)
-            return replace(fit, finding=finding, pod=result.pod, stall=stalled_update(result))
-        if warnings := tuple(self._warnings(workload, controller)):
+            notes = (*(each.summary for each in lacks), *fit.notes)
+            return replace(fit, finding=finding, pod=result.pod, stall=stalled_update(result), notes=notes)
+        kept = [pod for pod in desired.existing if pod in controller.current and not pod.pending]
+        if lacks and len(kept) < fit.wanted:
+            return Fit(desired.workload, fit.wanted, len(kept), finding=lacks[0], pod=desired.pods[0])
+        if warnings := (*(each.summary for each in lacks), *self._warnings(workload, controller)):
             return replace(fit, warnings=warnings)
         spare_room = self._spare_room
         return replace(
             fit, spare=spare_room.replicas(workload, controller), maximum=spare_room.maximum(workload, controller)
         )
+
+    def _lacking(self, workload: ManifestWorkload) -> list[Finding]:
+        """At most one: why a new pod would not start on any node."""
+        pods = workload.desired.pods
+        lacks = list(self._lacks.of(pods[0].spec, workload.sources, pods[0].namespace)) if pods else []
+        return [without_trials(will_not_start(lacks), self._policy)] if lacks else []
 
     def _notes(self, result: Completes | Stalls) -> Iterator[Phrase]:
         controller = result.controller

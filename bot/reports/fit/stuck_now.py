@@ -1,4 +1,4 @@
-"""A workload may be stuck already for a reason that the simulation cannot see, such as a sidecar or a missing image."""
+"""A workload may be stuck already for a reason that the simulation cannot see, such as a policy or a container that fails."""
 
 from dataclasses import replace
 
@@ -32,8 +32,8 @@ def _stalls_as_it_is(workload: Workload, cluster: StuckWorkloads) -> bool:
     wanted = live.history.wanted_hash(workload, pods)
     started = [pod for pod in pods if not pod.pending]
     for pod in pods:
-        if pod.pending:  # made again from the template, they lack what admission has added
+        if pod.pending:  # they are made again from the template
             simulation.delete(pod)
     outdated = outdated_among(started, wanted)
-    desired = replace(desired_workload(controller, live.index), existing=started, outdated=outdated)
+    desired = replace(desired_workload(controller, live.index, like=pods), existing=started, outdated=outdated)
     return isinstance(simulate_rollout(simulation, desired), Stalls)
