@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 from bot.model.causes import Cause
-from bot.model.nodes import SERVERLESS, ZONE
+from bot.model.nodes import HOSTNAME, SERVERLESS, ZONE
 from bot.model.pods import Pod
 from bot.model.quantity import MEMORY
 from bot.model.selectors import Selector, selects
@@ -42,6 +43,7 @@ class NodeTemplates:
         self._state = state
         self.pools = pools
         self._templates: dict[tuple[int, str], NodeTemplate] = {}
+        self._relabelled: dict[Hashable, NodeTemplate] = {}
 
     def choose(
         self,
@@ -68,7 +70,8 @@ class NodeTemplates:
             keys = {rule.key for blocker in replay.blockers if (rule := blocker.needed_of_new_node(replay.state))}
             if without_volume:
                 keys.add(ZONE)
-            for template in self._by_zone(models, out_of_reach, pod, added or Counter()):
+            for as_it_is in self._by_zone(models, out_of_reach, pod, added or Counter()):
+                template = self._as_labelled_in(replay.state, as_it_is)
                 if matches_any(template, outside):
                     continue
                 if not _would_help(template, replay):
@@ -86,6 +89,14 @@ class NodeTemplates:
                     puts_disk_on_spot=bool(pod.claim_names) and template.model.is_spot and not models & in_use,
                 )
         return None
+
+    def _as_labelled_in(self, state: SchedulerState, template: NodeTemplate) -> NodeTemplate:
+        labels = state.nodes[template.at].labels
+        if labels is template.model.labels:
+            return template
+        put_back = labels.items() - template.model.labels.items() - {(HOSTNAME, labels.get(HOSTNAME))}
+        relabelled = replace(template, put_back=dict(sorted(put_back)))
+        return self._relabelled.setdefault((template, frozenset(put_back)), relabelled)
 
     def _pool_of(self, at: int) -> NodeSet:
         autoscaled = self.pools.autoscaled_pool_of(at)

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from bot.fixes.vertical_autoscalers import caps_between, without_caps
 from bot.model.advice import Advice
 from bot.model.managers import ManagedBy, managed_by, manager_of
 from bot.model.proposals import Command, JsonObject, kubectl
@@ -45,7 +46,38 @@ class NarrowDaemonSet(PatchWorkload):
 
 def with_pod_edit(advice: Advice, pending: PendingPods, edited: PodSpec) -> Advice:
     """The advice, with how to give the workload's pods this spec."""
-    return with_spec_patch(advice, pending, _merge_patch(pending, edited))
+    for_template = without_caps(edited, pending)
+    if for_template != edited:
+        advice = _with_caps(advice, pending, edited)
+    if for_template == pending.pod.spec:
+        return advice
+    advice = with_spec_patch(advice, pending, _merge_patch(pending, for_template))
+    named = {name for term in pending.pod.spec.required_affinity for name in term.namespaces}
+    for namespace in {name for term in edited.required_affinity for name in term.namespaces} - named:
+        advice = _naming(advice, namespace)
+    return advice
+
+
+def _naming(advice: Advice, namespace: str) -> Advice:
+    """A command is hidden from those who may not see its namespace. YAML is shown to all, so it does not name it."""
+    yaml = re.sub(rf"(?m)(namespaces:\n *- )'?{re.escape(namespace)}'?$", r"\1NAMESPACE_OF_THOSE_PODS", advice.yaml)
+    commands = tuple(replace(command, namespace=namespace) for command in advice.commands)
+    return replace(advice, yaml=yaml, commands=commands)
+
+
+def _with_caps(advice: Advice, pending: PendingPods, edited: PodSpec) -> Advice:
+    autoscaler, namespace = pending.vertical_autoscaler, pending.workload.namespace
+    assert autoscaler is not None
+    patch = autoscaler.patch_that_caps(caps_between(pending.pod.spec, edited, pending))
+    if manager := manager_of(autoscaler):
+        where = say("The VerticalPodAutoscaler belongs to {manager}, so change it there:", manager=manager.title)
+        return replace(advice, where=where, yaml=msgspec.yaml.encode(patch).decode())
+    document = msgspec.json.encode(patch).decode()
+    commands = [kubectl(namespace, "patch", f"verticalpodautoscaler/{autoscaler.name}", "--type=merge", "-p", document)]
+    if not pending.workload.behavior.is_periodic:  # whose run is made again
+        names = sorted(pod.name for pod in pending.workload_pods if pod.pending and not pod.node)
+        commands.append(kubectl(namespace, "delete", "pod", *names, "--ignore-not-found", "--wait=false"))
+    return replace(advice, commands=(*commands, *advice.commands))
 
 
 def with_spec_patch(advice: Advice, pending: PendingPods, spec_patch: JsonObject) -> Advice:

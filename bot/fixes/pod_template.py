@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from bot.fixes.cron_jobs import run_again
+from bot.fixes.vertical_autoscalers import without_caps
 from bot.model.controllers import StatefulSet
 from bot.model.pods import Pod
 from bot.model.proposals import Idea, Proposal, kubectl
@@ -74,7 +75,7 @@ def set_at_admission(pending: PendingPods, edited: PodSpec) -> bool:
     for key, value in actual.node_selector.items():
         if value != edited.node_selector.get(key) and value != written.node_selector.get(key):
             return True
-    return _changes_overruled_request(written, actual, edited)
+    return _changes_overruled_request(written, actual, without_caps(edited, pending))
 
 
 def _changes_overruled_request(written: PodSpec, actual: PodSpec, edited: PodSpec) -> bool:

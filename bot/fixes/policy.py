@@ -10,21 +10,22 @@ from bot.fixes.plan import Plan
 from bot.fixes.rollback import RollBack
 from bot.fixes.strategy import SetStrategy
 from bot.fixes.trials import Trial
+from bot.fixes.vertical_autoscalers import caps_between
 from bot.model import kinds
 from bot.model.causes import Cause, cause_of_resource
 from bot.model.nodes import ARCHITECTURE_LABELS
 from bot.model.pods import Pod
 from bot.model.proposals import Idea, OtherTolerates, Proposal
-from bot.model.quantity import CPU, EPHEMERAL, MEMORY, exact
+from bot.model.quantity import CPU, EPHEMERAL, MEMORY, exact, parse
 from bot.model.requests import pod_requests
 from bot.model.snapshot import Snapshot
 from bot.model.spec import PodSpec
 from bot.model.strategies import RECREATE
 from bot.model.taints import CONTROL_PLANE, Taint, Toleration
 from bot.model.text import Amount, Code, Phrase, say, without_repeats
-from bot.scheduling.changes import AddNodes, Uncordon
+from bot.scheduling.changes import AddNodes, Relabel, Uncordon
 from bot.scheduling.contradictions import contradiction
-from bot.scheduling.filters.node_affinity import OTHER_ARCHITECTURE, matching_nodes
+from bot.scheduling.filters.node_affinity import OTHER_ARCHITECTURE, matching_nodes, selects_by
 from bot.scheduling.filters.node_resources import peaks
 from bot.scheduling.filters.node_resources.lower import cuts_between
 from bot.scheduling.filters.taint_toleration import tolerated_nodes
@@ -109,7 +110,9 @@ class Policy:
             yield from _on_observed_use(before, after, pending, is_undo=step.idea.is_undo)
             if not step.idea.is_undo:
                 yield from (_on_toleration(toleration, pending) for toleration in added)
-            if not step.idea.is_undo and step.idea != Idea.CORRECT:
+            if caps := caps_between(before, after, pending):
+                yield from _on_caps(caps, before, after, pending) if step.idea == Idea.CAP else [_NEVER]
+            elif not step.idea.is_undo and step.idea != Idea.CORRECT:
                 yield from _on_requests(before, after, pending)
                 yield from _on_placement(before, after, pending)
             before = after
@@ -173,6 +176,24 @@ def _on_requests(before: PodSpec, after: PodSpec, pending: PendingPods) -> Itera
             yield _last_resort(say("That is less than half of the {asked} that it asks for.", asked=amount))
 
 
+def _on_caps(
+    caps: dict[tuple[str, str], int], before: PodSpec, after: PodSpec, pending: PendingPods
+) -> Iterator[Ruling]:
+    """Nobody chose the request, but it comes from use. So a deep cut waits for more nodes, if those could hold it."""
+    state, autoscaler = pending.index, pending.vertical_autoscaler
+    assert autoscaler is not None
+    rulings = list(_on_requests(before, after, pending))
+    large_enough = _open_to(before, state)
+    for (name, resource), amount in caps.items():
+        large_enough &= ~state.smaller_than(resource, pod_requests(before)[resource])
+        least = parse(resource, autoscaler.recommended(name).lower_bound.get(resource, 0))
+        if amount < least:
+            words = "The autoscaler reckons that {name} needs at least {least}."
+            rulings.append(_last_resort(say(words, name=Code(name), least=Amount(resource, least, named=True))))
+    for ruling in rulings:
+        yield ruling if large_enough else ruling._replace(permission=Permission.ALLOWED)
+
+
 def _on_placement(before: PodSpec, after: PodSpec, pending: PendingPods) -> Iterator[Ruling]:
     state = pending.index
     drops_selector = not before.node_selector.items() <= after.node_selector.items()
@@ -203,6 +224,16 @@ def _on_cluster(plan: Plan, pending: PendingPods) -> Iterator[Ruling]:
                 yield _last_resort()
             case AddNodes() if change.puts_disk_on_spot:
                 yield _last_resort(DISK_ON_SPOT)
+            case Relabel() if any(_is_relied_on(at, key, state) for at, key in change.values):
+                yield _NEVER
+
+
+def _is_relied_on(at: int, key: str, state: SchedulerState) -> bool:
+    """Whether a pod, placed or waiting, has chosen this node by the value that the label has now."""
+    if key not in state.nodes[at].labels:
+        return False
+    specs = (shape.needs.spec for shape in state.snapshot.members)
+    return any(selects_by(spec, key) and matching_nodes(spec, state) >> at & 1 for spec in specs)
 
 
 def _on_making_way(pods: Sequence[Pod], snapshot: Snapshot) -> Iterator[Ruling]:

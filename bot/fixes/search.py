@@ -4,9 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from bot.fixes.plan import Plan
 from bot.fixes.policy import Permission, Policy
+from bot.fixes.vertical_autoscalers import as_cap
 from bot.model.proposals import Change, Idea
-from bot.scheduling.blocker import BlockerContext
+from bot.scheduling.blocker import Blocker, BlockerContext
 from bot.scheduling.changes import pod_after, state_after
+from bot.scheduling.filters import lost_labels
+from bot.scheduling.filters.node_resources.fit import InsufficientResource
+from bot.scheduling.filters.node_resources.requests import large_defaults
 from bot.scheduling.moves import MOST_MOVES
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import Replay
@@ -32,9 +36,11 @@ class Search:
     def plans(self) -> list[Plan]:
         nearest = self._replay.groups[0]
         plans: list[Plan] = []
+        if not self._only_slips:
+            plans += self._on_own_nodes()
         for group in self._replay.groups[:MOST_GROUPS]:
             is_control_plane = any(blocker.reserves_control_plane for blocker in group.blockers)
-            if self._only_slips and not any(blocker.may_be_slip for blocker in group.blockers):
+            if self._only_slips and not any(map(self._may_be_slip, group.blockers)):
                 continue
             if group is nearest or not is_control_plane:
                 plans += self._lift_blockers(Plan(), self._replay, group.best(self._replay.state))
@@ -48,6 +54,18 @@ class Search:
             if replay_after(self._pending, [change for change in plan.changes if change is not left_out]).fits:
                 return False
         return True
+
+    def _on_own_nodes(self) -> Iterator[Plan]:
+        """Where those have lost a label: put it back, or else follow them before any other node is chosen."""
+        if lost := lost_labels.lost_labels(self._pending):
+            if step := lost_labels.put_back(self._pending):
+                yield from self._complete(Plan((step,)), lost[0].at)
+            yield from self._lift_blockers(Plan(), self._replay, lost[0].at)
+
+    def _may_be_slip(self, blocker: Blocker) -> bool:
+        if isinstance(blocker, InsufficientResource):
+            return bool(large_defaults(self._pending, blocker.resource))
+        return blocker.may_be_slip
 
     def _complete(self, plan: Plan, at: int) -> Iterator[Plan]:
         """The plan if it is enough, and each way to go on from it if it is not."""
@@ -65,10 +83,11 @@ class Search:
         if not blockers or len(plan.steps) == MOST_STEPS or self._replays > MOST_REPLAYS:
             return
         worst = max(blockers, key=lambda blocker: blocker.weight)
-        if self._only_slips and not (worst.may_be_slip or plan.steps):
+        if self._only_slips and not (self._may_be_slip(worst) or plan.steps):
             return
         context = BlockerContext(self._pending, replay.pod, replay.state, at=at, candidates=1 << at)
-        for step in worst.fix_steps(context):
+        for proposed in worst.fix_steps(context):
+            step = as_cap(proposed, replay.pod.spec, self._pending)
             longer = plan.then(step)
             if len(longer.moved) > MOST_MOVES or (self._only_slips and step.idea > Idea.ROLL_BACK):
                 continue

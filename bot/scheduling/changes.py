@@ -1,7 +1,7 @@
 """The changes that fixes are made of. Each can be tried on a pod and a cluster, and can print itself as JSON."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -64,10 +64,11 @@ class PatchPod(Change):
     """All of a fix's edits, as one RFC 6902 patch."""
 
     operations: list[JsonObject]
+    after: PodSpec
 
     @classmethod
     def between(cls, before: PodSpec, after: PodSpec) -> "PatchPod":
-        return cls(list(_differences("/spec", as_data(before), as_data(after))))
+        return cls(list(_differences("/spec", as_data(before), as_data(after))), after)
 
     def as_json(self, pod: Pod | None) -> list[JsonObject]:
         if pod is None:
@@ -92,6 +93,23 @@ class Uncordon(ClusterChange):
                 paths.append(f"/spec/taints/{index}")
         operations = [{"op": "remove", "path": path} for path in paths]
         return [{"action": "patch", "kind": "Node", "name": self.node.name, "patch": operations}]
+
+
+@dataclass(frozen=True, eq=False)
+class Relabel(ClusterChange):
+    values: Mapping[tuple[int, str], str]  # by a node's position and a key
+    nodes: Sequence[Node]  # all, as they are
+
+    def edit_cluster(self, state: Overlay) -> None:
+        state.relabel(self.values)
+
+    def as_json(self, pod: Pod | None) -> list[JsonObject]:
+        changes = []
+        for (at, key), value in self.values.items():
+            node = self.nodes[at]
+            patch = list(_differences("/metadata/labels", node.labels, node.labels | {key: value}))
+            changes.append({"action": "patch", "kind": "Node", "name": node.name, "patch": patch})
+        return changes
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """What a fresh node would be like."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
@@ -19,14 +19,16 @@ class NodeTemplate:
     at: int  # the model's position
     daemon_pods: tuple[Pod, ...]
     zone: str = ""  # if it is not the model's
+    put_back: Mapping[str, str] = field(default_factory=dict)  # labels that the same fix gives the model
 
     @property
     def changed_labels(self) -> Mapping[str, str]:
         """Storage drivers, and older releases, repeat the zone under keys of their own."""
         old_zone = self.model.labels.get(ZONE)
         if not self.zone:
-            return {}
-        return {key: self.zone for key, value in self.model.labels.items() if value == old_zone} | {ZONE: self.zone}
+            return self.put_back
+        repeated = {key: self.zone for key, value in self.model.labels.items() if value == old_zone}
+        return {**self.put_back, **repeated, ZONE: self.zone}
 
     def node(self, name: str) -> Node:
         model = self.model

@@ -65,6 +65,7 @@ class Overlay(SchedulerState):
         self._free: dict[int, Mapping[str, int]] = {}  # by position, of the resources that have changed there
         self._domains: dict[str, Mapping[str, NodeSet]] = {}
         self._having: dict[str, NodeSet] = {}
+        self._relabelled: frozenset[str] = frozenset()  # keys of which the base's answers no longer hold
         self._node_sets: dict[Hashable, tuple[NodeSet, int]] = {}
         self._censuses: dict[tuple[PodQuery, str], tuple[Census, int]] = {}
         self._lines_to_read = 0  # so far, for `short_of`. Each new amount takes the whole log, until room is sliced
@@ -143,6 +144,19 @@ class Overlay(SchedulerState):
             if taint.key == CORDON:
                 taints[taint] &= ~(1 << at)
         self.taints = taints
+
+    def relabel(self, values: Mapping[tuple[int, str], str]) -> None:
+        """By a node's position and a key."""
+        nodes = list(self.nodes)
+        for (at, key), value in values.items():
+            metadata = replace(nodes[at].metadata, labels=nodes[at].labels | {key: value})
+            nodes[at] = replace(nodes[at], metadata=metadata)
+        self.nodes = nodes
+        self._relabelled |= {key for _, key in values}
+        self._censuses = {}
+        for key in self._relabelled:
+            self._domains[key] = self._with_nodes({}, key, positions(self.all_nodes))
+            self._having[key] = union(self._domains[key].values())
 
     def cordon(self, nodes: NodeSet) -> None:
         self.cordoned |= nodes
@@ -265,7 +279,7 @@ class Overlay(SchedulerState):
         return None if at is None or self.removed_nodes >> at & 1 else at
 
     def domains(self, key: str) -> Mapping[str, NodeSet]:
-        if not self.added_nodes and not self.removed_nodes:
+        if not self.added_nodes and not self.removed_nodes and key not in self._relabelled:
             return self.base.domains(key)
         if key not in self._domains:
             domains = self._without_removed(self.base.domains(key)) if self.removed_nodes else self.base.domains(key)
@@ -368,10 +382,11 @@ class Overlay(SchedulerState):
                     yield pod, self._bound[pod]
 
     def census(self, query: PodQuery, key: str, among: NodeSet) -> Census:
-        if not self._log and not self.removed_nodes:
+        has_same_domains = not self.removed_nodes and key not in self._relabelled
+        if not self._log and has_same_domains:
             return self.base.census(query, key, among)
         census, read = self._censuses.get((query, key), (None, 0))
-        is_like_base = not self.removed_nodes and len(self._removed) + len(self.added_nodes) <= _FEW_CORRECTIONS
+        is_like_base = has_same_domains and len(self._removed) + len(self.added_nodes) <= _FEW_CORRECTIONS
         if census is None and is_like_base:
             census = self._first_census(query, key, among)
         elif census is None or len(self._log) - read > _CHEAPER_THAN_COUNTING * (len(census.pods) + 1):

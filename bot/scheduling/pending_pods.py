@@ -16,6 +16,7 @@ from bot.model.pods import Pod
 from bot.model.quantity import CPU, MEMORY, raise_to
 from bot.model.snapshot import Snapshot
 from bot.model.spec import Container, PodSpec, Template
+from bot.model.vertical_autoscalers import VerticalAutoscaler
 from bot.model.workloads import Workload
 from bot.scheduling.node_sets import NodeSet, union
 from bot.scheduling.state import SchedulerState
@@ -209,6 +210,30 @@ class PendingPods:
         if owner is None or owner.template is None:
             return container.name in _KNOWN_SIDECARS and len(self.pod.spec.all_containers) > 1
         return all(written.name != container.name for written in owner.template.spec.all_containers)
+
+    @cached_property
+    def vertical_autoscaler(self) -> VerticalAutoscaler | None:
+        """The one that sizes the workload's new pods. Of several, the oldest does."""
+        own = []
+        for autoscaler in self.snapshot.list(kinds.VERTICAL_AUTOSCALER, self.pod.namespace):
+            target = autoscaler.spec.target_ref
+            if target and (target.kind, target.name) == (self.workload.plain_kind, self.workload.name):
+                own.append(autoscaler)
+        own = [autoscaler for autoscaler in own if autoscaler.is_on and not self.from_manifest]
+        return min(own, key=lambda autoscaler: str(autoscaler.metadata.creation_timestamp), default=None)
+
+    def is_autoscaled(self, container: str, resource: str) -> bool:
+        """Whether a VerticalPodAutoscaler sets this request. Where they are not in view, its note on the pod says."""
+        note = self.pod.shape.annotations.vpa_updates
+        names = [each.name for each in self.pod.spec.containers]
+        if container not in names or (not note and self.vertical_autoscaler is None):
+            return False
+        # It reads `Pod resources updated by web: container 0: cpu request, memory request; container 1: ...`.
+        was_set = f"{resource} request" in note.partition(f"container {names.index(container)}: ")[2].partition(";")[0]
+        if autoscaler := self.vertical_autoscaler:
+            is_recommended = resource in autoscaler.recommended(container).target
+            return autoscaler.controls(container, resource) and (was_set or is_recommended)
+        return was_set and not self.snapshot.knows(kinds.VERTICAL_AUTOSCALER)
 
     @property
     def peaks(self) -> Peaks:

@@ -6,24 +6,57 @@ from bot.diagnosis.traces import admission, claims, devices, drivers, nodes, vol
 from bot.diagnosis.traces.trace import Trace, of_component
 from bot.model import kinds
 from bot.model.causes import Cause
+from bot.model.findings import RootCause, RootKind
 from bot.model.nodes import Node
-from bot.model.proposals import Proposal
+from bot.model.proposals import Idea, Proposal
 from bot.model.text import Code, Ref, say
 from bot.scheduling.blocker import Blocker, BlockerContext
 from bot.scheduling.contradictions import contradiction
+from bot.scheduling.filters import lost_labels
 from bot.scheduling.filters.node_affinity import LabelMissing
 from bot.scheduling.filters.node_ports import PortTaken
-from bot.scheduling.filters.node_resources.fit import NoSuchDevice
+from bot.scheduling.filters.node_resources.fit import InsufficientResource, NoSuchDevice
 from bot.scheduling.filters.node_volume_limits import AttachLimitReached, DriverMissing
 from bot.scheduling.filters.taint_toleration import NodeNotReady, UntoleratedTaint
 from bot.scheduling.filters.volume_binding import NoVolume, VolumeNodeAffinityConflict
 from bot.scheduling.filters.volume_claims import ClaimNotReady
 
 _OF_OWN_RULES = (Cause.NODE_AFFINITY, Cause.VOLUME_ZONE, Cause.POD_AFFINITY, Cause.POD_ANTI_AFFINITY)
+_OF_LABELS = (Cause.NODE_AFFINITY, Cause.VOLUME_ZONE, Cause.POD_AFFINITY, Cause.TOPOLOGY_SPREAD)
 _SERVICE_DAEMON = "svclb-"  # k3s gives each LoadBalancer Service a DaemonSet that holds its ports
 
 
 def trace_blocker(blocker: Blocker, context: BlockerContext) -> Trace | None:
+    trace = _trace(blocker, context)
+    if trace and trace.root_cause:  # such as the driver that should have labelled the node
+        return trace
+    return _of_lost_labels(blocker, context) or trace or _of_unseen_autoscaler(blocker, context)
+
+
+def _of_lost_labels(blocker: Blocker, context: BlockerContext) -> Trace | None:
+    pending = context.pending
+    lost = lost_labels.lost_labels(pending)
+    if not lost or not (blocker.cause in _OF_LABELS or blocker.new_node_helps):
+        return None
+    summary = say("{why} {loss}", why=blocker.summary(context), loss=lost_labels.describe(lost, pending))
+    headline = say("nodes have lost their label {key}", key=Code(lost[0].key))
+    root_cause = RootCause(RootKind.COMPONENT, headline, subject=lost[0].key)
+    return Trace(summary, tuple(lost_labels.in_words(pending)), root_cause=root_cause, is_whole=False)
+
+
+def _of_unseen_autoscaler(blocker: Blocker, context: BlockerContext) -> Trace | None:
+    """A patch would have to repeat its other policies, so none can be written."""
+    pending = context.pending
+    if not isinstance(blocker, InsufficientResource) or pending.vertical_autoscaler:
+        return None
+    if not any(pending.is_autoscaled(container.name, blocker.resource) for container in pending.pod.spec.containers):
+        return None
+    words = "set {field} in the workload's VerticalPodAutoscaler to what a node has room for, and delete the stuck pods"
+    advice = Proposal(say(words, field=Code("maxAllowed")), idea=Idea.CUT)
+    return Trace(blocker.summary(context), (advice,), is_whole=False)
+
+
+def _trace(blocker: Blocker, context: BlockerContext) -> Trace | None:
     pending, state = context.pending, context.state
     node = state.nodes[context.at]
     if context.pod.tied_to_node and node.serverless and not blocker.goes_without_saying:

@@ -1,21 +1,24 @@
 """InterPodAffinity: the pods that this one must run beside or away from, and those that must be away from it."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
 from bot.model import kinds
 from bot.model.causes import Cause
+from bot.model.controllers import Controller
 from bot.model.nodes import HOSTNAME, ZONE
-from bot.model.pods import Pod, ResolvedTerm, Shape, Tag, ref, refs
+from bot.model.pods import Needs, Pod, ResolvedTerm, Shape, Tag, ref, refs
 from bot.model.proposals import Idea, Proposal
-from bot.model.selectors import Requirement, selects, show_selector
+from bot.model.selectors import LabelSelector, Requirement, selects, show_selector
+from bot.model.slips import meant_by
 from bot.model.snapshot import NAMESPACE_NAME, Snapshot
 from bot.model.spec import Affinity, PodAffinity, PodSpec, PodTerm
 from bot.model.text import Code, Fact, Phrase, listing, say
+from bot.model.workloads import Workload
 from bot.scheduling.blocker import Blocker, BlockerContext, Unchecked, Weight, edit
 from bot.scheduling.census import PodQuery, SelectedBy, term_selects
 from bot.scheduling.changes import as_data
@@ -27,6 +30,8 @@ from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.state import Placed, SchedulerState
 
 _DOMAIN_NAMES = {HOSTNAME: "node", ZONE: "zone"}
+_NAME_KEYS = {"app", "app.kubernetes.io/name", "k8s-app"}  # each says which program a pod runs
+_NO_NEEDS = Needs.of(PodSpec())
 
 
 class Term(NamedTuple):
@@ -110,7 +115,7 @@ def _check_affinity(pod: Pod, state: SchedulerState, terms: Sequence[Term]) -> I
     for term, census in zip(terms, companions, strict=True):
         allowed = state.having(term.key) if is_first_of_group else census.occupied
         if nodes := state.all_nodes & ~allowed:
-            yield AffinityUnmet(nodes, Cause.POD_AFFINITY, term=term, companions=census.pods, term_count=len(terms))
+            yield AffinityUnmet(nodes, Cause.POD_AFFINITY, term=term, companions=census.pods, query=query)
 
 
 def _check_existing_pods(pod: Pod, state: SchedulerState, terms: Iterable[ResolvedTerm]) -> Iterator[Blocker]:
@@ -136,6 +141,57 @@ def _as_preference(
     return edit(Idea.RELAX, text, change, cost)
 
 
+def _with_terms(spec: PodSpec, change: Callable[[PodTerm], PodTerm]) -> PodSpec:
+    """One pod has to match all the terms of an affinity, so they are corrected together."""
+    affinity = spec.affinity or Affinity()
+    rules = replace(affinity.pod_affinity or PodAffinity(), required=tuple(map(change, spec.required_affinity)))
+    return replace(spec, affinity=replace(affinity, pod_affinity=rules))
+
+
+def _in_other_namespace(query: SelectedBy, context: BlockerContext) -> Proposal | None:
+    """If such pods run in just one, or in one for which the rule's is a slip. Staging is no stand-in for production."""
+    anywhere = SelectedBy(tuple(replace(term, namespace_selector=()) for term in query.terms))
+    found = context.state.count(anywhere, HOSTNAME, context.state.all_nodes).pods
+    samples = {pod.namespace: pod for pod in found if pod.labels != context.pod.labels}
+    meant = [near for name in query.terms[0].namespaces if (near := meant_by(name, samples))] or list(samples)
+    if len(meant) != 1:
+        return None
+    words = "look for {pods} in the namespace of {sample}, in the pod affinity"
+    text = say(words, pods=Code(show_selector(query.terms[0].selector or ())), sample=ref(samples[meant[0]]))
+    change = partial(_with_terms, change=lambda term: replace(term, namespaces=tuple(meant)))
+    return edit(Idea.CORRECT, text, change, say("Right if those are the pods that it is meant to run beside."))
+
+
+def _with_label_meant(query: SelectedBy, context: BlockerContext) -> Proposal | None:
+    """For the first label that no pod in the rule's namespaces has, if just one that they do have is nearly it."""
+    snapshot = context.pending.snapshot
+    any_labels = SelectedBy((replace(query.terms[0], selector=()),))
+    shapes = [shape for shape in snapshot.shapes(any_labels.tags(snapshot)) if any_labels.matches(snapshot, shape)]
+    labels = {pair for shape in shapes for pair in shape.labels.items()}
+    for rule in (rule for term in query.terms for rule in term.selector or ()):
+        if rule.operator != "In" or len(rule.values) != 1 or (old := (rule.key, rule.values[0])) in labels:
+            continue
+        keys = sorted(key for key, value in labels if value == old[1])
+        near_key = meant_by(rule.key, keys) or next((key for key in keys if {key, rule.key} <= _NAME_KEYS), None)
+        near_value = meant_by(old[1], (value for key, value in labels if key == rule.key))
+        if not near_key and not near_value:
+            return None
+        new = (rule.key, near_value) if near_value else (near_key or rule.key, old[1])
+        text = say("run beside {new} instead of {old}", new=Code("=".join(new)), old=Code("=".join(old)))
+        change = partial(_with_terms, change=partial(_with_label, old=old, new=new))
+        return edit(Idea.CORRECT, text, change, say("Right if that was a slip."))
+    return None
+
+
+def _with_label(term: PodTerm, old: tuple[str, str], new: tuple[str, str]) -> PodTerm:
+    if term.label_selector is None:
+        return term
+    labels = dict(new if pair == old else pair for pair in term.label_selector.match_labels.items())
+    wrong, right = (Requirement(key, "In", (value,)) for key, value in (old, new))
+    rules = tuple(right if rule == wrong else rule for rule in term.label_selector.match_expressions)
+    return replace(term, label_selector=LabelSelector(labels, rules))
+
+
 def _pods_on_nodes(pods: list[Placed], context: BlockerContext, key: str) -> Fact:
     """Those in the domains where the pod could otherwise run, if there are any."""
     state = context.state
@@ -148,9 +204,10 @@ def _pods_on_nodes(pods: list[Placed], context: BlockerContext, key: str) -> Fac
 class AffinityUnmet(Blocker):
     term: Term
     companions: Mapping[Pod, int]
-    term_count: int
+    query: SelectedBy  # by all of its terms
 
     weight = Weight.AFFINITY
+    may_be_slip = True
 
     def needed_of_new_node(self, state: SchedulerState) -> Requirement:
         beside = [value for value, nodes in state.domains(self.term.key).items() if nodes & ~self.nodes]
@@ -164,7 +221,7 @@ class AffinityUnmet(Blocker):
             ending = "no node has that label"
         elif self.companions:
             ending = "no node that it can use is near one"
-        elif self.term_count == 1:
+        elif len(self.query.terms) == 1:
             ending = "none is running"
         else:
             ending = "no running pod matches all of its affinity terms"
@@ -193,7 +250,29 @@ class AffinityUnmet(Blocker):
         elif labelled and not covered:
             yield say("Pods with those labels exist, but in a namespace that the rule does not cover.")
 
+    def absent_partners(self, pending: PendingPods) -> list[Controller]:
+        """The workloads that would make the pods that it needs, where none of those has a node."""
+        snapshot, partners = pending.snapshot, []
+        if self.companions:
+            return []
+        for controller in snapshot.controllers((kinds.DEPLOYMENT, kinds.STATEFUL_SET)):
+            if controller.template and Workload.of_controller(controller) != pending.workload:
+                shape = Shape(controller.namespace, controller.template.metadata.labels, _NO_NEEDS)
+                if self.query.matches(snapshot, shape):
+                    partners.append(controller)
+        return partners
+
+    def _corrections(self, context: BlockerContext) -> Iterator[Proposal]:
+        """Where nothing that the rule selects exists, or is meant to."""
+        snapshot, term = context.pending.snapshot, self.term
+        is_selected = any(self.query.matches(snapshot, shape) for shape in snapshot.shapes(self.query.tags(snapshot)))
+        if is_selected or term.written.label_selector is None or self.absent_partners(context.pending):
+            return
+        if correction := _in_other_namespace(self.query, context) or _with_label_meant(self.query, context):
+            yield correction
+
     def fix_steps(self, context: BlockerContext) -> Iterator[Proposal]:
+        yield from self._corrections(context)
         yield _as_preference(
             self.term,
             "pod_affinity",

@@ -17,6 +17,7 @@ from bot.model.slips import is_slip, meant_by
 from bot.model.spec import Affinity, NodeAffinity, PodSpec
 from bot.model.text import Code, Fact, Phrase, joined, listing, say
 from bot.scheduling.blocker import Blocker, BlockerContext, Weight, edit
+from bot.scheduling.filters.lost_labels import lost_labels
 from bot.scheduling.filters.retired_labels import LabelRetired, NotMeant, retired_keys, with_successors
 from bot.scheduling.labels import describe_label, nodes_with_near_value
 from bot.scheduling.node_sets import NodeSet, union
@@ -102,6 +103,8 @@ def _what_relaxing_is(
 def _is_slip(context: BlockerContext, key: str, asked: Sequence[str]) -> bool:
     """Whether the node has nearly the value that is asked for, or that value under nearly the key."""
     labels = context.state.nodes[context.at].labels
+    if any(lost.key == key for lost in lost_labels(context.pending)):  # the rule has been met, so it is right
+        return False
     if key in labels:
         return any(is_slip(value, labels[key]) for value in asked)
     return any(_near_key(labels, key, value) for value in asked)

@@ -2,14 +2,16 @@
 
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from msgspec.structs import replace
 
 from bot.model.causes import Cause
-from bot.model.nodes import HOSTNAME
+from bot.model.nodes import HOSTNAME, RETIRED_LABELS
 from bot.model.pods import Pod, ResolvedTerm, selector_of
 from bot.model.proposals import Idea, Proposal
 from bot.model.selectors import Requirement
+from bot.model.slips import meant_by
 from bot.model.spec import PodSpec, Spread
 from bot.model.taints import tolerated
 from bot.model.text import Code, Count, Fact, Phrase, listing, say
@@ -88,6 +90,10 @@ class _SpreadBlocker(Blocker):
         cost = say("Replicas may then bunch together, and fail together.")
         yield edit(Idea.RELAX, text, self._soften, cost)
 
+    def _with_rule(self, new: Spread, spec: PodSpec) -> PodSpec:
+        rules = tuple(new if rule == self.rule else rule for rule in spec.topology_spread_constraints)
+        return replace(spec, topology_spread_constraints=rules)
+
     def _soften(self, spec: PodSpec) -> PodSpec:
         """The API allows one soft rule for a key, and no minDomains on it."""
         rules = spec.topology_spread_constraints
@@ -103,6 +109,7 @@ class _SpreadBlocker(Blocker):
 
 class KeyMissing(_SpreadBlocker):
     weight = Weight.NO_TOPOLOGY_KEY
+    may_be_slip = True
 
     def label(self) -> Fact:
         return say("no {key} label to spread by", key=self._key)
@@ -112,6 +119,15 @@ class KeyMissing(_SpreadBlocker):
 
     def evidence(self, context: BlockerContext) -> Iterator[Phrase]:
         yield describe_label(context.state, self.rule.topology_key)
+
+    def fix_steps(self, context: BlockerContext) -> Iterator[Proposal]:
+        key, labels = self.rule.topology_key, context.state.nodes[context.at].labels
+        meant = RETIRED_LABELS.get(key) or meant_by(key, labels)
+        is_taken = any(rule.topology_key == meant for rule in context.pod.spec.required_spread)
+        if meant and meant in labels and not is_taken and not context.state.having(key):
+            text = say("spread over {new} instead of {old}", new=Code(meant), old=self._key)
+            yield edit(Idea.CORRECT, text, partial(self._with_rule, replace(self.rule, topology_key=meant)))
+        yield from super().fix_steps(context)
 
 
 @dataclass(eq=False)
@@ -151,20 +167,34 @@ class Skewed(_SpreadBlocker):
         if has_the_field and self._closed_domains(context):
             text = say("set {policy} on the spread over {key}", policy=Code("nodeTaintsPolicy: Honor"), key=self._key)
             cost = say("Nodes that are cordoned or down then stop counting too.")
-            yield edit(Idea.HONOR_TAINTS, text, self._honor_taints, cost)
+            honoring = replace(self.rule, node_taints_policy="Honor")
+            yield edit(Idea.HONOR_TAINTS, text, partial(self._with_rule, honoring), cost)
+        if 0 < (found := len(self._domains(context))) < (self.rule.min_domains or 1):
+            yield self._lower_min_domains(found, context)
         yield from super().fix_steps(context)
 
-    def _honor_taints(self, spec: PodSpec) -> PodSpec:
-        honoring = replace(self.rule, node_taints_policy="Honor")
-        rules = tuple(honoring if rule == self.rule else rule for rule in spec.topology_spread_constraints)
-        return replace(spec, topology_spread_constraints=rules)
+    def _domains(self, context: BlockerContext) -> list[str]:
+        return [
+            value for value, nodes in context.state.domains(self.rule.topology_key).items() if nodes & self.eligible
+        ]
+
+    def _lower_min_domains(self, found: int, context: BlockerContext) -> Proposal:
+        """It is a slip if the rollout brought it, and no node is likely to come and meet it."""
+        pending, key = context.pending, self.rule.topology_key
+        earlier = [rule.min_domains for pod in pending.old_pods[-1:] for rule in pod.spec.required_spread]
+        is_new = bool(pending.old_pods) and self.rule.min_domains not in earlier
+        is_slip = is_new and key != HOSTNAME and not pending.snapshot.has_autoscaled_pools
+        text = say(
+            "lower {field} to {found} in the spread over {key}", field=Code("minDomains"), found=found, key=self._key
+        )
+        cost = say("The pods then spread evenly over {found} only.", found=Count(found, "domain"))
+        change = partial(self._with_rule, replace(self.rule, min_domains=found))
+        return edit(Idea.CORRECT if is_slip else Idea.FEWER_DOMAINS, text, change, cost)
 
     def evidence(self, context: BlockerContext) -> Iterator[Phrase]:
         if closed := self._closed_domains(context):
             yield say("The spread also counts {domains}, where a taint keeps the pod off.", domains=listing(closed))
-        by_value = context.state.domains(self.rule.topology_key)
-        domains = [value for value, nodes in by_value.items() if nodes & self.eligible]
-        domains.sort(key=lambda value: (self.counts.get(value, 0), value))
+        domains = sorted(self._domains(context), key=lambda value: (self.counts.get(value, 0), value))
         counts = (say("{count} in {domain}", count=self.counts.get(value, 0), domain=value) for value in domains)
         yield say("Matching pods now: {counts}.", counts=listing(counts, 5, total=len(domains)))
         wanted = self.rule.min_domains or 1

@@ -1,5 +1,6 @@
 """Lower requests that would fit: which containers to cut, to what figure, and how low is too low."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from math import ceil
 
@@ -17,20 +18,24 @@ from bot.scheduling.blocker import BlockerContext, edit
 from bot.scheduling.changes import spec_after
 from bot.scheduling.filters.node_resources import peaks
 from bot.scheduling.filters.node_resources.peaks import WHOLE_POD, Cuts
-from bot.scheduling.filters.node_resources.requests import defaulting_range, unit_typos
+from bot.scheduling.filters.node_resources.requests import defaulting_range, large_defaults, unit_typos
 from bot.scheduling.pending_pods import PendingPods
 
 DEEPEST_CUT = 10  # a tenth of the request is no longer the same program, unless its peak shows that it is
 _RUNGS = 8
 _LEAST_REQUEST = {CPU: 10, MEMORY: 16 * MI}
+_LEAST_FOR_HELPER = {CPU: 50, MEMORY: 64 * MI}
 
 
 def lower_request(context: BlockerContext, resource: str, room: int) -> Iterator[Proposal]:
-    """At most one step, which brings the pod's request within the room on this node."""
+    """Each step brings the pod's request within the room on this node."""
     pending, spec, asked = context.pending, context.pod.spec, context.pod.requests[resource]
     if correction := correct_unit(pending, spec, resource):
         yield correction
         return
+
+    if steps := _size_helpers(pending, spec, resource, room):
+        yield steps[0]._replace(deeper=lambda: steps[1:])
 
     if resource == EPHEMERAL and resource not in context.state.resources:
         text = say("drop its request and limit for ephemeral storage, which these nodes do not account for")
@@ -54,6 +59,31 @@ def lower_request(context: BlockerContext, resource: str, room: int) -> Iterator
     step = cut_to(pending, context.pod, resource, room) if may_fit else None
     if step and (room >= least or is_not_too_deep(step)):
         yield step._replace(deeper=deeper)
+
+
+def _size_helpers(pending: PendingPods, spec: PodSpec, resource: str, room: int) -> list[Proposal]:
+    """For containers whose figure nobody chose: the most that fits, and then each half of that. Their limits stay."""
+    names = large_defaults(pending, resource)
+    requests = {each.name: each.request(resource) for each in spec.all_containers if each.name in names}
+    if not requests:
+        return []
+
+    def cuts_at(most: int) -> Cuts:
+        return {name: most for name, request in requests.items() if request > most}
+
+    def pod_request(most: int) -> int:
+        return pod_requests(_resized(spec, resource, cuts_at(most))).get(resource, 0)
+
+    steps: list[Proposal] = []
+    most = bisect_right(range(max(requests.values())), room, key=pod_request) - 1
+    while most >= _LEAST_FOR_HELPER[resource] and len(steps) < _RUNGS:
+        cuts = cuts_at(_round_down(resource, most))
+        if not _are_allowed(cuts, pending, spec, resource):
+            break
+        cost = say("The figure is a guess, from what fits. The container names none, and got the LimitRange's default.")
+        steps.append(_step(pending, spec, resource, cuts=cuts, idea=Idea.CORRECT, cost=cost, is_default=True))
+        most //= 2
+    return steps
 
 
 def _without_disk(spec: PodSpec) -> PodSpec:
@@ -180,7 +210,7 @@ def _cut_long_running(pending: PendingPods, spec: PodSpec, resource: str, room: 
     requests = {
         container.name: container.request(resource)
         for container in spec.long_running
-        if container.request(resource) and not pending.is_injected(container)
+        if container.request(resource) and _can_be_cut(pending, container, resource)
     }
     if excess <= 0 or not requests:
         return {}
@@ -193,6 +223,14 @@ def _cut_long_running(pending: PendingPods, spec: PodSpec, resource: str, room: 
     if in_all < excess:
         return cuts  # which are then refused
     return {name: _round_down(resource, requests[name] - ceil(excess * part / in_all)) for name, part in unused.items()}
+
+
+def _can_be_cut(pending: PendingPods, container: Container, resource: str) -> bool:
+    """One fix edits either the autoscaler or the template."""
+    autoscaled = [each for each in pending.pod.spec.containers if pending.is_autoscaled(each.name, resource)]
+    if autoscaled:
+        return any(each.name == container.name for each in autoscaled)
+    return not pending.is_injected(container)
 
 
 def _cut_by_size(requests: dict[str, int], resource: str, excess: int) -> Cuts:
@@ -231,7 +269,14 @@ def _resized(spec: PodSpec, resource: str, cuts: Cuts, *, with_equal_limits: boo
 
 
 def _step(
-    pending: PendingPods, spec: PodSpec, resource: str, *, cuts: Cuts, idea: Idea, cost: Phrase | None
+    pending: PendingPods,
+    spec: PodSpec,
+    resource: str,
+    *,
+    cuts: Cuts,
+    idea: Idea,
+    cost: Phrase | None,
+    is_default: bool = False,
 ) -> Proposal:
     containers = {container.name: container for container in spec.all_containers}
     figures: list[Fact] = []
@@ -242,13 +287,13 @@ def _step(
             figures.append(figure)
         else:
             figures.append(say("{figure} for {whom}", figure=figure, whom=Code(name) if name else "the pod"))
-        if source is None and name in containers:
+        if source is None and name in containers and not is_default:
             source = defaulting_range(pending, containers[name], resource)
     where = say("(in the container, or as the default in {source})", source=source) if source else None
     text = say("request {figures}", figures=joined((listing(figures, len(figures)), where), " "))
 
     def change(current: PodSpec) -> PodSpec:
-        return _resized(current, resource, cuts, with_equal_limits=idea == Idea.CORRECT)
+        return _resized(current, resource, cuts, with_equal_limits=idea == Idea.CORRECT and not is_default)
 
     if peak := peaks.quote(pending, spec, resource, cuts):
         cost = say("{peak} {cost}", peak=peak, cost=cost) if cost else peak

@@ -9,6 +9,7 @@ from bot.model.text import Amount, Code, Fact, Phrase, listing, say
 from bot.scheduling.pending_pods import PendingPods
 
 _MILLICORES = 1000
+_LARGE_DEFAULT = 10  # a tenth of a node
 
 
 def origins(pending: PendingPods, resource: str) -> Iterator[Phrase]:
@@ -32,6 +33,10 @@ def origins(pending: PendingPods, resource: str) -> Iterator[Phrase]:
                 written=Code(f"{resource}: {spell(resource, request)}"),
                 meant=Code(spell(resource, meant)),
             )
+        if pending.is_autoscaled(container.name, resource):
+            words = "A VerticalPodAutoscaler sets the request of {name}, whatever the template says."
+            yield say(words, name=Code(container.name))
+            continue
         if _limit_became_request(pending, container, resource):
             yield say("{name} sets only a limit, which Kubernetes takes as its request too.", name=Code(container.name))
         if source := defaulting_range(pending, container, resource):
@@ -92,6 +97,27 @@ def defaulting_range(pending: PendingPods, container: Container, resource: str) 
     return "the namespace's LimitRange"
 
 
+def large_defaults(pending: PendingPods, resource: str) -> list[str]:
+    """The helpers that ask for nothing, and that a LimitRange gave a good part of a node.
+
+    The first container is taken for the program itself, unless another asks for half as much in its own words.
+    """
+    spec, note = pending.pod.spec, pending.pod.shape.annotations.limit_ranger
+    if not note or resource not in (CPU, MEMORY):
+        return []
+    defaulted = [container for container in spec.all_containers if _was_defaulted(note, container, resource)]
+    stated = max((each.request(resource) for each in spec.containers if each not in defaulted), default=0)
+    helpers = []
+    for container in defaulted:
+        request = container.request(resource)
+        is_program = container is spec.containers[0] and stated * 2 < request
+        is_large = pending.index.smaller_than(resource, request * _LARGE_DEFAULT + 1)
+        is_ours = not pending.is_injected(container) and not pending.is_autoscaled(container.name, resource)
+        if is_large and is_ours and not is_program:
+            helpers.append(container.name)
+    return helpers
+
+
 def _was_defaulted(annotation: str, container: Container, resource: str) -> bool:
     """The annotation reads `LimitRanger plugin set: cpu, memory request for container app; cpu limit for ...`."""
     for part in annotation.removeprefix("LimitRanger plugin set: ").split("; "):
@@ -110,6 +136,8 @@ def unit_typos(pending: PendingPods, spec: PodSpec, resource: str) -> dict[str, 
 def _unit_typo(pending: PendingPods, container: Container, resource: str) -> int | None:
     """What was probably meant, if the figure is a thousand times that and far beyond every node."""
     asked = container.request(resource)
+    if pending.is_autoscaled(container.name, resource):
+        return None
     if resource == CPU and asked >= 100 * _MILLICORES and asked % _MILLICORES == 0:
         meant = asked // 1000
     elif resource == MEMORY and asked >= 256 * GI and asked % GI == 0:
