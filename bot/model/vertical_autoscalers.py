@@ -27,7 +27,7 @@ class UpdatePolicy(Record):
     update_mode: str = "Auto"
 
 
-class AutoscalerSpec(Record):
+class VerticalSpec(Record):
     target_ref: Owner | None = None
     update_policy: UpdatePolicy = field(default_factory=UpdatePolicy)
     resource_policy: ResourcePolicy = field(default_factory=ResourcePolicy)
@@ -43,13 +43,13 @@ class Recommendation(Record):
     container_recommendations: tuple[Recommended, ...] = ()
 
 
-class AutoscalerStatus(Record):
+class VerticalStatus(Record):
     recommendation: Recommendation = field(default_factory=Recommendation)
 
 
 class VerticalAutoscaler(Object):
-    spec: AutoscalerSpec = field(default_factory=AutoscalerSpec)
-    status: AutoscalerStatus = field(default_factory=AutoscalerStatus)
+    spec: VerticalSpec = field(default_factory=VerticalSpec)
+    status: VerticalStatus = field(default_factory=VerticalStatus)
 
     def __post_init__(self) -> None:
         for written in self.spec.resource_policy.container_policies:  # a bad quantity fails here, not in a fix

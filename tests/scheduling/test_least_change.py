@@ -43,15 +43,15 @@ def test_the_helper_is_sized_and_the_program_is_not(resource, default, fits, ord
     assert "guess" in costs_of(fix)
 
 
-@pytest.mark.parametrize(("fields", "fits"), [({}, "16Gi"), ({"restartPolicy": "Always"}, "6Gi")])
+@pytest.mark.parametrize(("fields", "fits"), [({}, "10Gi"), ({"restartPolicy": "Always"}, "6Gi")])
 def test_an_init_container_or_a_sidecar(fields, fits):
     finding = with_default("memory", "64Gi", containers=[APP], initContainers=[container("helper", **fields)])
     assert complete(finding)[0] == f"request {fits} of memory for `helper`"
 
 
 def test_it_is_made_small_enough_for_every_replica():
-    finding = with_default("memory", "16Gi", replicas=4, containers=[container("app", "1", "2Gi"), container("helper")])
-    assert complete(finding)[0] == "request 3.5Gi of memory for `helper`"
+    finding = with_default("memory", "16Gi", replicas=4, containers=[container("app", "1", "6Gi"), container("helper")])
+    assert complete(finding)[0] == "request 1.5Gi of memory for `helper`"
 
 
 def test_not_below_the_minimum():

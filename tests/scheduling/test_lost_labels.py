@@ -63,6 +63,11 @@ def test_it_comes_before_new_nodes_where_the_rest_are_full():
     assert complete(first_finding(items))[0] == "put the label `disk=ssd` back on s2"
 
 
+def test_others_that_wait_for_the_label_leave_it_unproven():
+    [fix, *_] = first_finding([*storage(), pod("db", "3", **SSD), *web(**SSD)]).fixes
+    assert (commands_of(fix), fix.advice.complete) == (["kubectl label node s1 s2 disk=ssd"], False)
+
+
 def test_new_nodes_get_it_too():
     [fix, *_] = first_finding([OTHER, *storage(), *web(pending=8, **SSD)]).fixes
     assert fix.advice.complete

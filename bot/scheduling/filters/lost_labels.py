@@ -1,6 +1,7 @@
 """Labels that nodes have lost. The scheduler checks a rule only as it places a pod, so a placed pod is a witness."""
 
 from collections.abc import Iterator
+from itertools import product
 from typing import NamedTuple
 
 from bot.model import kinds
@@ -179,7 +180,24 @@ def put_back(pending: PendingPods) -> Proposal | None:
         changes=(Relabel({(label.at, label.key): label.value or "" for label in lost}, state.nodes),),
         costs=tuple(costs),
         commands=tuple(commands),
+        doubt=say("Other pods that select it would take some of the room.") if _draws_others(lost, pending) else None,
     )
+
+
+def _draws_others(lost: list[LostLabel], pending: PendingPods) -> bool:
+    """No simulation makes their daemon pods, or counts them as rivals for nodes that they cannot use today."""
+    snapshot, own = pending.snapshot, set(pending.workload_pods or pending.pods)
+    specs = [pod.spec for pods in snapshot.pending.values() for pod in pods if not pod.node and pod not in own]
+    specs += [daemons.template.spec for daemons in snapshot.list(kinds.DAEMON_SET) if daemons.template]
+    for spec in specs:
+        rules = [
+            *equalities(spec.node_selector),
+            *(rule for term in spec.node_terms for rule in term.match_expressions),
+        ]
+        for rule, label in product(rules, lost):
+            if rule.key == label.key and rule.accepts(label.value) and not rule.accepts(label.now):
+                return True
+    return False
 
 
 def in_words(pending: PendingPods) -> Iterator[Proposal]:

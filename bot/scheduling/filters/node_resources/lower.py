@@ -28,7 +28,7 @@ _LEAST_FOR_HELPER = {CPU: 50, MEMORY: 64 * MI}
 
 
 def lower_request(context: BlockerContext, resource: str, room: int) -> Iterator[Proposal]:
-    """Each step brings the pod's request within the room on this node."""
+    """At most one step, which brings the pod's request within the room on this node."""
     pending, spec, asked = context.pending, context.pod.spec, context.pod.requests[resource]
     if correction := correct_unit(pending, spec, resource):
         yield correction
@@ -36,6 +36,7 @@ def lower_request(context: BlockerContext, resource: str, room: int) -> Iterator
 
     if steps := _size_helpers(pending, spec, resource, room):
         yield steps[0]._replace(deeper=lambda: steps[1:])
+        return
 
     if resource == EPHEMERAL and resource not in context.state.resources:
         text = say("drop its request and limit for ephemeral storage, which these nodes do not account for")
@@ -62,7 +63,7 @@ def lower_request(context: BlockerContext, resource: str, room: int) -> Iterator
 
 
 def _size_helpers(pending: PendingPods, spec: PodSpec, resource: str, room: int) -> list[Proposal]:
-    """For containers whose figure nobody chose: the most that fits, and then each half of that. Their limits stay."""
+    """For containers whose figure nobody chose: what the program asks for, or as much as fits, and then each half."""
     names = large_defaults(pending, resource)
     requests = {each.name: each.request(resource) for each in spec.all_containers if each.name in names}
     if not requests:
@@ -75,12 +76,15 @@ def _size_helpers(pending: PendingPods, spec: PodSpec, resource: str, room: int)
         return pod_requests(_resized(spec, resource, cuts_at(most))).get(resource, 0)
 
     steps: list[Proposal] = []
-    most = bisect_right(range(max(requests.values())), room, key=pod_request) - 1
+    fitting = bisect_right(range(max(requests.values())), room, key=pod_request) - 1
+    of_program = max((each.request(resource) for each in spec.containers if each.name not in names), default=0)
+    needed = [_least_allowed([each], pending, resource) for each in spec.all_containers if each.name in names]
+    most = min(fitting, max(of_program, _LEAST_FOR_HELPER[resource], ceil(max(needed) * peaks.MARGIN)))
     while most >= _LEAST_FOR_HELPER[resource] and len(steps) < _RUNGS:
         cuts = cuts_at(_round_down(resource, most))
         if not _are_allowed(cuts, pending, spec, resource):
             break
-        cost = say("The figure is a guess, from what fits. The container names none, and got the LimitRange's default.")
+        cost = say("The figure is a guess. The container names none, and so got the LimitRange's default.")
         steps.append(_step(pending, spec, resource, cuts=cuts, idea=Idea.CORRECT, cost=cost, is_default=True))
         most //= 2
     return steps
