@@ -1,19 +1,18 @@
 """Writes a plan out as a fix: what to do, in which order, what it costs, and what is proved of it."""
 
 from collections.abc import Iterator, Sequence
-from functools import reduce
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from bot.fixes import patches
 from bot.fixes.cron_jobs import run_again, waiting_runs
-from bot.fixes.merge_patch import combined
 from bot.fixes.patches import PatchWorkload
 from bot.fixes.plan import Plan
 from bot.fixes.pod_template import set_at_admission
 from bot.fixes.policy import Ruling
 from bot.fixes.ranking import MOST_FIXES, FixOption
+from bot.fixes.retry import try_again
 from bot.fixes.rollback import RollBack
 from bot.fixes.search import replay_after
 from bot.fixes.strategy import SetStrategy
@@ -22,7 +21,7 @@ from bot.model.advice import WAY_TO_KEEP, Advice, Room
 from bot.model.findings import Fix
 from bot.model.managers import manager_of
 from bot.model.pods import Pod, refs
-from bot.model.proposals import Change, Command, Idea, JsonObject, Proposal, kubectl
+from bot.model.proposals import Change, Command, Idea, Proposal, kubectl
 from bot.model.spec import PodSpec
 from bot.model.strategies import ROLLING_UPDATE
 from bot.model.text import Count, Phrase, say, without_repeats
@@ -245,20 +244,18 @@ def _with_instructions(
         if isinstance(change, PatchWorkload):
             advice = patches.with_patch(advice, pending, change.patch)
     is_edit = edited != pending.pod.spec
-    if is_edit or any(isinstance(change, PatchTemplate) for change in plan.changes):
-        advice = patches.with_spec_patch(advice, pending, _spec_patch(pending, plan))
+    if own := [change.patch for change in plan.changes if isinstance(change, PatchTemplate)]:
+        others = (change for change in plan.changes if not isinstance(change, PatchTemplate))
+        advice = patches.with_pod_edit(advice, pending, spec_after(pending.pod.spec, others), own)
+    elif is_edit:
+        advice = patches.with_pod_edit(advice, pending, edited)
 
     replacements = [*_replace_stuck_pods(pending, trial), *(run_again(pending) if is_edit else ())]
     if replacements and is_manual:
         advice = advice.with_cost(say("Once the change has reached the cluster, run the commands."))
+    if pending.refused and first and not plan.edits_controller and not is_manual:
+        last += try_again(pending.refused)
     return replace(advice, commands=(*first, *advice.commands, *replacements, *last))
-
-
-def _spec_patch(pending: PendingPods, plan: Plan) -> JsonObject:
-    """The patches that changes bring, and one for all the other edits."""
-    own = [change.patch for change in plan.changes if isinstance(change, PatchTemplate)]
-    edited = spec_after(pending.pod.spec, (change for change in plan.changes if not isinstance(change, PatchTemplate)))
-    return reduce(combined, [*own, patches.merge_patch(pending, edited)])
 
 
 def _resume(pending: PendingPods) -> Iterator[Command]:

@@ -141,7 +141,7 @@ class FixFinder:
         option = candidates.proposed(proposal)
         yield option
         finds_no_node = option.trial is not None and option.stalls and not option.trial.is_refused
-        if finds_no_node and not pending.is_unscheduled and not pending.pod.node and not pending.pod.tied_to_node:
+        if finds_no_node and pending.are_stand_ins and not pending.pod.tied_to_node:
             pod = pod_after(pending.pod, proposal.changes)
             admitted = pending.narrowed([pod], [pod])
             candidates.add_plans_after(proposal, Search(admitted, Replay(pod, pending.index), self.policy))

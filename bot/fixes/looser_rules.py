@@ -52,7 +52,7 @@ def _wider_bounds(oversteps: list[Overstep]) -> Proposal | None:
     return Proposal(
         say("in the LimitRange {name}, set {bounds}", name=Code(limit_range.name), bounds=listing(words.values())),
         "platform",
-        Idea.OTHER_POOL,
+        Idea.LOOSEN,
         changes=(PutObject(kinds.LIMIT_RANGE, msgspec.convert(data, LimitRange)),),
         costs=(say("That holds for the whole namespace."),),
         commands=(
@@ -84,7 +84,7 @@ def _lower_level(admitted: PodSpec, pending: PendingPods) -> Iterator[Proposal]:
     yield Proposal(
         say("lower the namespace's Pod Security level to {level}", level=lower),
         "platform",
-        Idea.OTHER_POOL,
+        Idea.LOOSEN,
         changes=(PutObject(kinds.NAMESPACE, relabelled),),
         costs=(say("Every pod in the namespace may then do the same."),),
         commands=(Command(("kubectl", "label", "namespace", name, f"{ENFORCE}={lower}", "--overwrite"), name),),

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from bot.fixes.cron_jobs import run_again
+from bot.fixes.vertical_autoscalers import without_caps
 from bot.model.controllers import StatefulSet
 from bot.model.pods import Pod
 from bot.model.proposals import Idea, Proposal, kubectl
@@ -11,32 +12,20 @@ from bot.model.text import say
 from bot.scheduling.changes import with_spec
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import Replay
-from bot.simulation.admission import admit
+from bot.simulation.replicas import shape_of
 
 DELETE_STUCK_POD = say("delete the stuck pod, so that the next is made from the present template")
 
 
-def pod_from_template(pending: PendingPods) -> Pod | None:
-    """The pod as the template would make it now, with its own claims, and with what was injected into it."""
-    if pending.template is None or pending.pod.tied_to_node:
-        return None
-    old = pending.pod.spec
-    new, _ = admit(pending.template.spec, pending.pod.namespace, pending.snapshot)
-    spec = replace(
-        new,
-        containers=new.containers + tuple(filter(pending.is_injected, old.containers)),
-        init_containers=new.init_containers + tuple(filter(pending.is_injected, old.init_containers)),
-        volumes=old.volumes if pending.workload.behavior.keeps_pod_names else new.placing_volumes,
-        set_aside=old.set_aside,
-        priority=old.priority,
-        overhead=old.overhead,
-    )
-    return with_spec(pending.pod, spec)
-
-
 def pod_from_newer_template(pending: PendingPods) -> Pod | None:
-    """The same, but only if the template has changed since the pod was made."""
-    return pod_from_template(pending) if pending.is_outdated else None
+    """The pod as the template would make it now, if that has changed since it was made. It keeps its own claims."""
+    pod, template = pending.pod, pending.template
+    if template is None or pod.tied_to_node or not pending.is_outdated:
+        return None
+    spec = shape_of(pending.workload, template, "", pending.snapshot, like=[pod]).needs.spec
+    return with_spec(
+        pod, replace(spec, volumes=pod.spec.volumes) if pending.workload.behavior.keeps_pod_names else spec
+    )
 
 
 def if_template_is_mended(pending: PendingPods) -> Proposal | None:
@@ -74,7 +63,7 @@ def set_at_admission(pending: PendingPods, edited: PodSpec) -> bool:
     for key, value in actual.node_selector.items():
         if value != edited.node_selector.get(key) and value != written.node_selector.get(key):
             return True
-    return _changes_overruled_request(written, actual, edited)
+    return _changes_overruled_request(written, actual, without_caps(edited, pending))
 
 
 def _changes_overruled_request(written: PodSpec, actual: PodSpec, edited: PodSpec) -> bool:

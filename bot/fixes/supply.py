@@ -125,7 +125,6 @@ def _quota_step(change: SetQuota) -> Proposal:
         "platform",
         Idea.RAISE_QUOTA,
         changes=(change,),
-        costs=(say("A controller that has long been refused may take up to 17 minutes to try again."),),
         commands=(kubectl(quota.namespace, "patch", f"resourcequota/{quota.name}", "-p", patch),),
         target=quota,
     )

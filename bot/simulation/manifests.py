@@ -134,8 +134,8 @@ def _workloads(
             if maker.spec.workload_ref and maker.template is None:
                 continue
         autoscaler = autoscalers.get(_workload_of(maker))
-        sources = maker.sources if isinstance(maker, Controller | ManifestPod) else ()
-        sources = [source for source in sources if ConfigSource(source.kind, source.name) not in may_make]
+        needed = maker.sources if isinstance(maker, Controller | ManifestPod) else ()
+        sources = [source for source in needed if ConfigSource(source.kind, source.name) not in may_make]
         desired = desired_workload(maker, index, autoscaler, like=live_pods.get(_workload_of(maker), ()))
         workloads.append(ManifestWorkload(desired, _turn(maker), autoscaler, sources=sources))
     return workloads, not_judged

@@ -80,7 +80,7 @@ class Replacements:
         )
 
     def _comes_back_as_it_is(self, pod: Pod, written: PodSpec) -> bool:
-        """A short cut for most pods: those that were not resized, and have nothing from a rule that may have changed."""
+        """A short cut for most pods: they were not resized, and have nothing from a rule that may have changed."""
         spec, snapshot = pod.spec, self._snapshot
         if written.node_name or spec.runtime_class_name or pod.shape.annotations.limit_ranger:
             return False

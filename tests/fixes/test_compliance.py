@@ -257,7 +257,7 @@ def test_a_policy_s_refusal_of_a_release_ends_in_a_rollback_that_is_not_proof():
 
 def test_a_quota_on_replica_sets_is_raised_to_what_the_history_needs():
     line = "count/replicasets.apps"
-    message = f"Failed to create new replica set: exceeded quota: team, requested: {line}=1, used: {line}=1, limited: {line}=1"
+    message = f"exceeded quota: team, requested: {line}=1, used: {line}=1, limited: {line}=1"
     *earlier, present = deployment(pod("web"), replicas=2, on=["w1", "w2"], pending=0, revisionHistoryLimit=3)
     present["spec"]["template"] = controller("Deployment", sized("1Gi"))["spec"]["template"]
     present["status"]["conditions"] = [

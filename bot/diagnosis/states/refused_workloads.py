@@ -9,6 +9,7 @@ from bot.diagnosis import rollout_diff
 from bot.diagnosis.states.not_created import MissingPods
 from bot.diagnosis.states.refused import with_own_reading
 from bot.diagnosis.states.stand_ins import kind_of_missing, stand_ins
+from bot.diagnosis.traces.claim_sizes import claims_within_bounds
 from bot.diagnosis.traces.refusals import trace_refusal
 from bot.diagnosis.workload_pods import WorkloadPods
 from bot.fixes.cron_jobs import run_again
@@ -59,9 +60,11 @@ def diagnose_missing(
     if pending is None:
         return without_trials(finding, finder.policy)
     pending.sharing_quota = partial(sharing_quota, workload, all_pods, refused)
+    pending.refused = maker
     if mended := _if_mended_since(finding, error, maker, pending):
         return finder.with_fixes(mended, pending)
     finding = with_own_reading(finding, error, pending, pending.controller)
+    finding = finding.proposing(*claims_within_bounds(pending))
     return finder.with_fixes(replace(finding, open_to_trials=finding.cause != Cause.UNKNOWN), pending)
 
 

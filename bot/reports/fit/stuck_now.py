@@ -1,4 +1,4 @@
-"""A workload may be stuck already for a reason that the simulation cannot see, such as a policy or a container that fails."""
+"""A workload may be stuck already for a reason that the simulation cannot see, such as a policy or a crash."""
 
 from dataclasses import replace
 
