@@ -55,12 +55,20 @@ def written(options: Sequence[FixOption], pending: PendingPods | None, proof: Pr
         ends_refusal = bool(trial and pending and pending.are_stand_ins and not trial.is_refused)
         if option.stalls and not (fix.advice.verified or gets_further or mends_start or ends_refusal):
             continue
+        if any(_is_same_edit(fix.advice, earlier.advice) for earlier in fixes):
+            continue
         if any(idea.is_undo for idea in option.plan.ideas):
             fix = replace(fix, advice=replace(fix.advice, notes=(*fix.advice.notes, *_way_to_keep(options))))
         fixes.append(fix)
         if len(fixes) == MOST_FIXES:
             break
     return tuple(fixes)
+
+
+def _is_same_edit(one: Advice, other: Advice) -> bool:
+    """As when to correct a slip is to put back what was there. The platform's part may be in words alone."""
+    says_how = bool(one.commands or one.yaml) and one.actor == other.actor == "team"
+    return says_how and (one.commands, one.yaml) == (other.commands, other.yaml)
 
 
 def in_words(*steps: Proposal) -> Fix:

@@ -64,6 +64,7 @@ class _Mending:
         self._template = template
         self._pending = pending
         self._snapshot, self._namespace = pending.snapshot, pending.pod.namespace
+        self._level = SecurityLevel.of(self._snapshot.namespace_labels(self._namespace))
         self._patch: JsonObject = {}
         self._written = template.spec
         self._steps: list[Proposal] = []
@@ -124,7 +125,7 @@ class _Mending:
             self.advice.append(missing_objects.ask_for(kind, name))
 
     def _mend_security(self) -> bool:
-        found = violations(self._admitted, SecurityLevel.of(self._snapshot.namespace_labels(self._namespace)))
+        found = violations(self._admitted, self._level)
         groups: dict[tuple[bool, str], list[Violation]] = {}
         for violation in found:
             patch = violation.patch
@@ -134,24 +135,34 @@ class _Mending:
                 return False
             self._add(None, patch)
             groups.setdefault((violation.is_lacking, violation.container), []).append(violation)
-        alike: dict[tuple[bool, tuple[str, ...]], list[Fact]] = {}
+        alike: dict[tuple[bool, tuple[str, ...]], list[str]] = {}
         for (is_lacking, container), its in groups.items():
-            key = is_lacking, tuple(violation.setting for violation in its)
-            alike.setdefault(key, []).append(Code(container) if container else "the pod")
-        for (is_lacking, settings), owners in alike.items():
-            self._steps.append(self._securing(settings, owners, is_lacking=is_lacking))
+            alike.setdefault((is_lacking, tuple(violation.setting for violation in its)), []).append(container)
+        for (is_lacking, settings), containers in alike.items():
+            owners = listing(Code(container) if container else "the pod" for container in containers)
+            named = listing(map(Code, settings), 4)
+            self._steps.append(self._giving(named, owners) if is_lacking else self._removing(named, owners, containers))
         return True
 
-    def _securing(self, settings: tuple[str, ...], owners: list[Fact], *, is_lacking: bool) -> Proposal:
-        facts = {"settings": listing(map(Code, settings), 4), "owners": listing(owners)}
-        if not is_lacking:
-            may_need = say("It may not work without {settings}.", settings=facts["settings"])
-            return Proposal(say("remove {settings} from {owners}", **facts), idea=Idea.RELAX, doubt=may_need)
-        spec = self._admitted
-        users = [each.security_context.run_as_user or spec.security_context.run_as_user for each in spec.all_containers]
-        is_new = spec.security_context.run_as_non_root and not self._template.spec.security_context.run_as_non_root
-        doubt = _MAY_BE_ROOT if is_new and not all(users) else None
-        return Proposal(say("give {owners} {settings}", **facts), idea=Idea.COMPLY, doubt=doubt)
+    def _giving(self, settings: Fact, owners: Fact) -> Proposal:
+        spec, before = self._admitted, self._as_admitted(self._template.spec)
+        may_be_root = False
+        for old, new in zip(before.all_containers, spec.all_containers, strict=True):
+            was_vouched_for = old.security_context.run_as_non_root or before.security_context.run_as_non_root
+            must_not_be = new.security_context.run_as_non_root or spec.security_context.run_as_non_root
+            has_user = new.security_context.run_as_user or spec.security_context.run_as_user
+            may_be_root |= bool(must_not_be and not was_vouched_for and not has_user)
+        text = say("give {owners} {settings}", owners=owners, settings=settings)
+        return Proposal(text, idea=Idea.COMPLY, doubt=_MAY_BE_ROOT if may_be_root else None)
+
+    def _removing(self, settings: Fact, owners: Fact, containers: list[str]) -> Proposal:
+        """Where those containers serve without them, that only puts a field back."""
+        text = say("remove {settings} from {owners}", owners=owners, settings=settings)
+        for spec in {pod.shape.needs: pod.spec for pod in self._pending.workload_pods if pod.ready}.values():
+            if all(_container(spec, name) for name in containers if name) and not violations(spec, self._level):
+                cost = say("Its serving pods run without that, but the rest of the rollout may rely on it.")
+                return Proposal(text, idea=Idea.PUT_BACK, costs=(cost,))
+        return Proposal(text, idea=Idea.RELAX, doubt=say("It may not work without {settings}.", settings=settings))
 
     def _mend_figures(self) -> bool:
         for _ in range(_MOST_ROUNDS):

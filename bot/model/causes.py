@@ -289,7 +289,7 @@ class Cause(StrEnum):
         PodState.NOT_CREATED,
         gist="refused by the API server",
         meaning="A webhook, policy, LimitRange or validation refuses it",
-        usual_fixes="Correct what the refusal complains of",
+        usual_fixes="Give it the setting or the figure that is wanted; create what it names; roll back",
     )
     TERMINATING = CauseInfo(
         "terminating",

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.objects import (
+    claim,
     commands_of,
     container,
     controller,
@@ -13,6 +14,7 @@ from tests.support.objects import (
     node,
     owned_by,
     pod,
+    storage_class,
     thing,
     usage,
     words,
@@ -285,3 +287,35 @@ def test_a_cron_job_is_mended_and_its_refused_run_made_again():
 
 def test_a_cron_job_that_is_mended_already_only_needs_its_run_made_again():
     assert own_commands(first_fix(*cron_job(sized("2Gi", "2Gi"), sized("2Gi")))) == AGAIN
+
+
+def test_a_forbidden_setting_that_a_release_brought_is_taken_out_and_its_image_kept():
+    added = {"capabilities": {"add": ["NET_ADMIN"]}}
+    release = pod("web", containers=[container(image="registry.example/app:2", securityContext=added)])
+    fix = first_fix(level("baseline"), *refused(INSECURE, pod("web"), release, on=["w1", "w2"]))
+    assert words(fix.advice.text) == "remove `capabilities.add: [NET_ADMIN]` from `app`"
+
+
+def test_a_slip_that_is_also_a_put_back_is_shown_once():
+    release = pod("web", serviceAccountName="chekout", containers=[container(image="registry.example/app:2")])
+    items = refused(NO_ACCOUNT.format("chekout"), pod("web", serviceAccountName="checkout"), release, on=["w1", "w2"])
+    fixes = first_finding([*NODES, *accounts("checkout"), *items]).fixes
+    assert [own_commands(fix)[0].split()[0] for fix in fixes] == ["patch", "rollout"]
+
+
+@pytest.mark.parametrize(
+    ("bound", "first"),
+    [
+        ({"min": "20Gi"}, "create -f -"),
+        ({"max": "8Gi"}, "create -f -"),
+        ({"max": "1Gi"}, "patch limitrange/house-rules"),
+    ],
+)
+def test_claims_are_made_at_a_size_that_is_allowed_unless_that_is_far_too_small(bound, first):
+    disk = {"metadata": {"name": "data"}, "spec": claim("data")["spec"]}
+    database = controller("StatefulSet", pod("web"), replicas=2, volumeClaimTemplates=[disk])
+    rule = limit_range("PersistentVolumeClaim", **{field: {"storage": size} for field, size in bound.items()})
+    failure = event(database, "FailedCreate", "forbidden: maximum storage usage per PersistentVolumeClaim is 8Gi")
+    fix = first_fix(rule, storage_class(), claim("other"), database, failure)
+    assert own_commands(fix)[0].startswith(first)
+    assert fix.advice.complete

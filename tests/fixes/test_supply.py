@@ -174,7 +174,11 @@ def over_quota(replicas, app="web", **options):
 def test_a_quota_is_raised_to_a_figure():
     fix = first_finding([W1, *over_quota(4)]).fixes[0]
     assert (words(fix.advice.text), fix.advice.complete) == ("raise the quota `budget` to 4 `cpu`", True)
-    assert commands_of(fix) == ['kubectl -n shop patch resourcequota/budget -p {"spec":{"hard":{"cpu":"4"}}}']
+    raised, *wake = commands_of(fix)
+    assert raised == 'kubectl -n shop patch resourcequota/budget -p {"spec":{"hard":{"cpu":"4"}}}'
+    assert [command.partition(" why-pending/retry")[0] for command in wake] == [
+        "kubectl -n shop annotate replicaset/web-v1"
+    ] * 2
 
 
 def test_with_the_nodes_that_the_pods_then_need():

@@ -73,15 +73,8 @@ def _finding(error: AdmissionError) -> Finding:
     quota = Code(error.quota)
     name: Fact = say(" {name}", name=Code(error.name)) if error.name else ""
     match error.reason:
-        case RefusalReason.QUOTA_EXCEEDED if any(line.limit == "0" for line in error.exceeded):
-            words = "do without what the quota {quota} bans, such as a priority class or a device, or ask its owner why"
-            return Finding(Cause.QUOTA, _quota_exceeded(error), proposals=(Proposal(say(words, quota=quota)),))
         case RefusalReason.QUOTA_EXCEEDED:
-            fixes = (
-                Proposal(say("ask for less, or scale down something else in the namespace")),
-                Proposal(say("raise the quota {quota}", quota=quota), "platform"),
-            )
-            return Finding(Cause.QUOTA, _quota_exceeded(error), proposals=fixes)
+            return Finding(Cause.QUOTA, _quota_exceeded(error), proposals=_for_full_quota(error))
         case RefusalReason.QUOTA_NEEDS_FIELDS:
             where = listing(map(Code, error.containers)) if error.containers else "every container"
             advice = Proposal(say("set them on {where}, or give defaults in a LimitRange", where=where))
@@ -103,6 +96,17 @@ def _finding(error: AdmissionError) -> Finding:
             return Finding(Cause.UNKNOWN, summary, proposals=_as_it_says("mend what the message names"))
     meaning, what_to_do = _BY_ADMISSION[error.reason]
     return _refused(say(meaning, name=name), *_as_it_says(what_to_do))
+
+
+def _for_full_quota(error: AdmissionError) -> tuple[Proposal, ...]:
+    quota = Code(error.quota)
+    if any(line.limit == "0" for line in error.exceeded):
+        words = "do without what the quota {quota} bans, such as a priority class or a device, or ask its owner why"
+        return (Proposal(say(words, quota=quota)),)
+    less = say("ask for less, or scale down something else in the namespace")
+    if any(line.name in _OBJECTS for line in error.exceeded):
+        less = say("delete those that are no longer needed, and keep a shorter history")
+    return Proposal(less), Proposal(say("raise the quota {quota}", quota=quota), "platform")
 
 
 def fields_wanted(error: AdmissionError) -> Phrase:

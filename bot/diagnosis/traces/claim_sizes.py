@@ -25,7 +25,7 @@ def claims_within_bounds(pending: PendingPods) -> Iterator[Proposal]:
         return
     made: list[Claim] = []
     edits: dict[int, EditClaim] = {}
-    is_smaller = False
+    share = 1.0  # of what it asks for
     for at, template in enumerate(controller.spec.volume_claim_templates):
         names = (f"{template.metadata.name}-{pod_name}" for pod_name in controller.pod_names(controller.desired))
         labels = template.metadata.labels | pending.template.metadata.labels if pending.template else {}
@@ -35,17 +35,18 @@ def claims_within_bounds(pending: PendingPods) -> Iterator[Proposal]:
         if overstep:
             edits[at] = EditClaim(of_size(parse("storage", overstep.bound)))
             made += map(edits[at].applied, claims)
-            is_smaller |= overstep.field == "max"
+            share = min(share, made[-1].size / max(1, claims[0].size))
     manager = manager_of(controller)
     if not made or (manager and not manager.tool):  # an operator is the one to make the claims
         return
     sizes = listing(edit.words for edit in edits.values())
-    costs = [say("Then mend {field} too, or later replicas will be refused.", field=Code("volumeClaimTemplates"))]
+    mend_too = say("Then mend {field} too, or later replicas will be refused.", field=Code("volumeClaimTemplates"))
     yield Proposal(
         say("create {claims} with {sizes}", claims=Count(len(made), "claim"), sizes=sizes),
-        idea=Idea.CUT if is_smaller else Idea.COMPLY,
+        idea=Idea.CUT if share < 1 else Idea.COMPLY,
         changes=(MakeClaims(made, claim_commands.as_yaml(made)),),
-        costs=(say("That is less than it asks for."), *costs) if is_smaller else tuple(costs),
+        costs=(mend_too,),
+        doubt=say("That is less than half of what it asks for.") if share * 2 < 1 else None,
         notes=(claim_commands.how_to_mend_templates(controller, edits, target(pending.workload)),),
         commands=(kubectl(namespace, "create", "-f", "-"),),
     )

@@ -10,10 +10,10 @@ from tests.support.objects import (
     controller,
     deployment,
     down,
+    event,
     mounting,
     node,
     pod,
-    replica,
     storage_class,
     thing,
 )
@@ -103,8 +103,9 @@ def test_a_template_that_no_pod_gets_yet_is_tried_too(fit, strategy, cpu, warnin
 
 
 def test_it_warns_of_a_trouble_that_it_cannot_simulate(cli):
-    with_sidecar = replica("web", 0, containers=[container(cpu="100m"), container("proxy", "9")])
-    cluster = [*NODES, *deployment(pod("web", "100m"), replicas=1, pending=0), with_sidecar]
+    *made, present = deployment(pod("web", "100m"), replicas=1, pending=0)
+    made[0]["spec"]["replicas"] = 1
+    cluster = [*NODES, *made, present, event(made[0], "FailedCreate", 'admission webhook "policy" denied the request')]
     ran = cli("fit", [web()], "-f", cluster)
     assert (ran.code, "shop/web (Deployment) · may still stick" in ran.out) == (0, True)
     assert "It is stuck now, and this check cannot tell whether the manifest mends that." in ran.out
