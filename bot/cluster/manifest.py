@@ -75,7 +75,8 @@ class ManifestDecoder(Decoder):
         super().__init__(default_namespace)
         self.other_objects = 0  # of kinds that are not read
         self.not_judged: list[NotJudged] = []
-        self.may_make: set[ConfigSource] = set()  # by itself, or through a Job or a custom resource that names them
+        # Secrets and ConfigMaps, with their namespaces. One that a Job or a custom resource names may be made in any.
+        self.may_make: set[tuple[str, ConfigSource]] = set()
 
     def array(self, data: bytes | Raw, kind_name: str = "", group: str = "") -> list[Decoded]:
         """One by one, even if they are all pods."""
@@ -110,7 +111,8 @@ class ManifestDecoder(Decoder):
         found = msgspec.json.decode(raw, type=_AnyObject)
         meta = found.metadata if isinstance(found.metadata, dict) else {}
         if kind_name in (CONFIG_MAP, SECRET):
-            self.may_make.add(ConfigSource(kind_name, str(meta.get("name"))))
+            namespace = str(meta.get("namespace") or self._namespace)
+            self.may_make.add((namespace, ConfigSource(kind_name, str(meta.get("name")))))
         elif not is_built_in(group) and not group.endswith(".k8s.io"):  # as an ExternalSecret or a Certificate does
             self._note_names([meta.get("name"), found.spec])
         if probably_makes_pods(kind_name, group, found.spec):
@@ -125,4 +127,4 @@ class ManifestDecoder(Decoder):
 
     def _note_names(self, value: object) -> None:
         for name in _NAME.findall(str(value)):
-            self.may_make |= {ConfigSource(CONFIG_MAP, name), ConfigSource(SECRET, name)}
+            self.may_make |= {("", ConfigSource(kind, name)) for kind in (CONFIG_MAP, SECRET)}

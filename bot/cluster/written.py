@@ -8,11 +8,12 @@ import msgspec
 from msgspec import Raw, field
 
 from bot.cluster.decode import Decoded, Decoder, without_nulls
+from bot.model import kinds
 from bot.model.argo_rollouts import ArgoRollout
 from bot.model.builder import Item
 from bot.model.controllers import Controller
 from bot.model.kinds import AnyKind
-from bot.model.meta import Record
+from bot.model.meta import Object, Record
 from bot.model.selectors import LabelSelector, selects, show_selector
 from bot.model.spec import Named
 from bot.model.template_digests import RESTARTED_AT, TemplateDigest
@@ -100,7 +101,10 @@ class ComparingDecoder(Decoder):
     def __init__(self, manifest: Iterable[Decoded]) -> None:
         super().__init__()
         self._compared: set[tuple[str, str]] = set()
-        for _, item in manifest:
+        self._namespaces: dict[str, Object] = {}  # as the manifest has them
+        for kind, item in manifest:
+            if kind is kinds.NAMESPACE and isinstance(item, Object):
+                self._namespaces[item.name] = item
             if isinstance(item, Controller):
                 self._compared.add((item.namespace, item.name))
             if isinstance(item, ArgoRollout) and item.spec.workload_ref:
@@ -108,6 +112,9 @@ class ComparingDecoder(Decoder):
 
     def one(self, kind: AnyKind, raw: Raw | bytes) -> Item | None:
         item = super().one(kind, raw)
+        if kind is kinds.NAMESPACE and isinstance(item, Object) and item.name in self._namespaces:
+            for key in _applied_labels(raw) - self._namespaces[item.name].labels.keys():
+                item.labels.pop(key, None)
         if isinstance(item, Controller) and self._is_compared(item):
             try:
                 written = Written.of(raw)
@@ -122,6 +129,13 @@ class ComparingDecoder(Decoder):
         if owner and owner.kind == ArgoRollout.behavior.kind:
             return controller.desired > 0 and (controller.namespace, owner.name) in self._compared
         return (controller.namespace, controller.name) in self._compared
+
+
+def _applied_labels(raw: Raw | bytes) -> set[str]:
+    """`kubectl apply` takes these away if the next manifest leaves them out, and keeps those that others gave."""
+    with suppress(ValueError):
+        return set(msgspec.json.decode(Written.of(raw).metadata.annotations.last_applied, type=Object).labels)
+    return set()
 
 
 def _last_applied(written: Written, controller: Controller) -> Written | None:

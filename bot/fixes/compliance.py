@@ -19,7 +19,7 @@ from bot.model.controllers import Controller
 from bot.model.kinds import AnyKind
 from bot.model.meta import Meta
 from bot.model.proposals import Idea, JsonObject, Proposal
-from bot.model.quantity import MEMORY, exact
+from bot.model.quantity import CPU, MEMORY, exact
 from bot.model.snapshot import Snapshot
 from bot.model.spec import Container, PodSpec, Template
 from bot.model.storage import Claim
@@ -31,6 +31,7 @@ from bot.simulation.pod_security import SecurityLevel, Violation, violations
 from bot.simulation.replicas import shape_of
 
 _MOST_ROUNDS = 40
+_PAST_LIMIT = {MEMORY: "{name} is killed if it uses more memory.", CPU: "{name} is slowed if it wants more CPU."}
 _MAY_BE_ROOT = say("If an image runs as root, the node will not start it: then set a runAsUser too.")
 
 
@@ -198,8 +199,8 @@ class _Mending:
                 figure = say("{resource} {side}", resource=refusals.resource_name(resource), side=side)
                 words.append(say("a {figure} of {amount}", figure=figure, amount=str(new[resource])))
                 is_cut |= exact(new[resource]) < exact(old.get(resource, 0))
-                if (side, resource) == ("limit", MEMORY):
-                    costs.append(say("{name} is killed if it uses more than that.", name=Code(name)))
+                if side == "limit" and resource in _PAST_LIMIT:
+                    costs.append(say(_PAST_LIMIT[resource], name=Code(name)))
         if self._resized[name]:
             costs.insert(0, say("That is a guess, since nothing shows what {name} needs.", name=Code(name)))
         text = say("give {name} {figures}", name=Code(name), figures=listing(words, len(words)))

@@ -1,6 +1,6 @@
 """Requests and limits that admission would accept, as near as may be to those that a pod has."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from math import ceil, floor
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from bot.simulation.quota import QuotaUsage
 from bot.simulation.refusals import requests_above_limits
 
 _GUESSES = {CPU: 100, MEMORY: 256 * MI}
+_LEAST = {CPU: 10, MEMORY: 32 * MI}
 _ABOVE_USE = 1.25
 
 
@@ -47,6 +48,8 @@ def new_figures(admitted: PodSpec, written: PodSpec, pending: PendingPods) -> It
         if overstep.type != POD:
             has_own_limit = overstep.name in stated and resource in stated[overstep.name].limits
             yield _within(overstep, containers[overstep.name], pending, keeps_limit=has_own_limit)
+        elif shrunk := _defaults_shrunk(overstep, admitted, stated, pending):
+            yield shrunk
         elif written.containers:
             own = [containers[container.name] for container in written.containers]
             largest = max(own, key=lambda each: _amount(each.resources.requests | each.resources.limits, resource) or 0)
@@ -74,6 +77,31 @@ def _sized(container: Container, resource: str, pending: PendingPods, *, needs_l
     request = known or _GUESSES.get(resource, 1)
     limit = max(request, used) if needs_limit else _amount(container.resources.limits, resource)
     return NewFigures(container.name, resource, request, limit, is_guess=not known)
+
+
+def _defaults_shrunk(
+    overstep: Overstep, admitted: PodSpec, stated: Mapping[str, Resources], pending: PendingPods
+) -> NewFigures | None:
+    """Under a pod's maximum, limits that nobody chose give way first. They share what the others leave."""
+    resource = overstep.resource
+    limits = {each.name: _amount(each.resources.limits, resource) or 0 for each in admitted.long_running}
+    defaulted = [name for name in limits if limits[name] and name in stated and resource not in stated[name].limits]
+    if overstep.field != "max" or not defaulted:
+        return None
+    chosen = sum(limit for name, limit in limits.items() if name not in defaulted)
+    asked = {name: _amount(stated[name].requests, resource) or 0 for name in defaulted}
+    needed = {
+        name: max(asked[name], pending.observed_use(name, resource), _LEAST.get(resource, 1)) for name in defaulted
+    }
+    spare = parse(resource, overstep.bound) - chosen - sum(needed.values())
+    if spare < 0:
+        return None
+    for name in sorted(defaulted, key=needed.__getitem__):
+        limit = max(needed[name], _rounded(resource, needed[name] + spare / len(defaulted), up=False))
+        if limit < limits[name]:
+            request = next(each.request(resource) for each in admitted.long_running if each.name == name)
+            return NewFigures(name, resource, min(request, limit), limit)
+    return None
 
 
 def _within(overstep: Overstep, container: Container, pending: PendingPods, *, keeps_limit: bool) -> NewFigures:

@@ -5,7 +5,7 @@ from bot.model.kinds import AnyKind
 from bot.model.meta import Meta, Object
 from bot.model.policies import PriorityClass
 from bot.model.proposals import Command, Idea, JsonObject, Proposal, kubectl
-from bot.model.slips import elsewhere, meant_object
+from bot.model.slips import elsewhere, is_own_name, meant_object
 from bot.model.spec import PodSpec
 from bot.model.text import Code, say
 from bot.scheduling.pending_pods import PendingPods
@@ -27,9 +27,12 @@ def mend(kind: AnyKind, name: str, pending: PendingPods) -> tuple[Proposal, Json
         ("a pod that names", kind, name, namespace),
         lambda: next((shape.needs.spec for shape in shapes if names_in(shape.needs.spec)[kind] == name), None),
     )
-    if user is None and (meant := meant_object(name, kind, snapshot, namespace if kind.namespaced else "")):
-        text = say("correct the {kind} to {name}", kind=kind.name, name=Code(meant))
-        return Proposal(text, idea=Idea.CORRECT), {_FIELDS[kind]: meant}
+    meant = None if user else meant_object(name, kind, snapshot, namespace if kind.namespaced else "")
+    if meant and not (kind is kinds.SERVICE_ACCOUNT and _is_another_s(meant, name, pending)):
+        correct = Proposal(say("correct the {kind} to {name}", kind=kind.name, name=Code(meant)), idea=Idea.CORRECT)
+        if kind is kinds.SERVICE_ACCOUNT and meant not in _accounts_in_use(pending):
+            correct = correct.with_cost(say("It then has all the rights of {name}.", name=Code(meant)))
+        return correct, {_FIELDS[kind]: meant}
     if kind is kinds.SERVICE_ACCOUNT:
         return _create_account(name, pending), {}
     if kind is kinds.PRIORITY_CLASS and user:
@@ -41,6 +44,19 @@ def mend(kind: AnyKind, name: str, pending: PendingPods) -> tuple[Proposal, Json
     return remove._replace(doubt=doubt), {_FIELDS[kind]: None}
 
 
+def _accounts_in_use(pending: PendingPods) -> set[str]:
+    return {pod.spec.service_account_name for pod in pending.workload_pods if pod.ready}
+
+
+def _is_another_s(account: str, written: str, pending: PendingPods) -> bool:
+    """An identity is never borrowed on a likeness: not against the workload's own name, nor one named after another."""
+    workload = pending.workload
+    if account in _accounts_in_use(pending) or account == workload.name:
+        return False
+    has_namesake = any(pending.snapshot.get(kind, account, workload.namespace) for kind in kinds.CONTROLLERS)
+    return is_own_name(written, account, workload.name) or (has_namesake and account not in workload.name)
+
+
 def ask_for(kind: AnyKind, name: str) -> Proposal:
     """For a class of which nothing shows what it should hold. Doing without a runtime is the greater risk."""
     text = say("create the {kind} {name}", kind=kind.name, name=Code(name))
@@ -50,12 +66,11 @@ def ask_for(kind: AnyKind, name: str) -> Proposal:
 def _create_account(name: str, pending: PendingPods) -> Proposal:
     """An account that the serving pods still use has rights that a new one lacks, so to go back to it comes first."""
     snapshot, namespace = pending.snapshot, pending.pod.namespace
-    in_use = {pod.spec.service_account_name for pod in pending.workload_pods if pod.ready}
     costs = [say("A new account has no cloud identity or pull secrets, and only the roles already bound to its name.")]
     costs += elsewhere(name, kinds.SERVICE_ACCOUNT, snapshot)
     return Proposal(
         say("create the ServiceAccount {name}", name=Code(name)),
-        idea=Idea.BRING_BACK if in_use - {"", DEFAULT_ACCOUNT, name} else Idea.COMPLY,
+        idea=Idea.BRING_BACK if _accounts_in_use(pending) - {"", DEFAULT_ACCOUNT, name} else Idea.COMPLY,
         changes=(PutObject(kinds.SERVICE_ACCOUNT, Object(Meta(name, namespace))),),
         costs=tuple(costs),
         commands=(kubectl(namespace, "create", "serviceaccount", name),),

@@ -2,7 +2,8 @@
 
 import dataclasses
 import re
-from collections.abc import Collection, Sequence
+import shlex
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -13,11 +14,12 @@ from msgspec.structs import replace
 from bot.fixes.merge_patch import combined
 from bot.fixes.vertical_autoscalers import caps_between, without_caps
 from bot.model.advice import Advice
+from bot.model.controllers import Job
 from bot.model.managers import ManagedBy, managed_by, manager_of
 from bot.model.proposals import Command, JsonObject, kubectl
 from bot.model.spec import PodSpec
 from bot.model.taints import DEFAULT_TOLERATIONS
-from bot.model.text import Phrase, say
+from bot.model.text import Code, Phrase, say
 from bot.model.workloads import Workload
 from bot.scheduling.changes import as_data
 from bot.scheduling.pending_pods import PendingPods
@@ -97,10 +99,33 @@ def with_patch(advice: Advice, pending: PendingPods, patch: JsonObject, shorter:
     where = _where_to_edit(pending)
     if where:
         yaml = re.sub(r"(?m)^ *- \$patch: replace\n", "", msgspec.yaml.encode(patch).decode())
-        return replace(advice, where=where, yaml=yaml)
+        return replace(advice, where=where, yaml=yaml, notes=(*advice.notes, *_job_again(pending, patch)))
     document = msgspec.json.encode(patch).decode()
     command = shorter or kubectl(workload.namespace, "patch", target(workload), "-p", document)
     return replace(advice, commands=(command, *advice.commands))
+
+
+def _job_again(pending: PendingPods, patch: JsonObject) -> Iterator[Phrase]:
+    """The rest of a Job is not kept here, so kubectl has to read it. What ties it to its old UID has to go."""
+    workload = pending.workload
+    if workload.behavior is not Job.behavior or pending.from_manifest or _manager(pending) or not pending.controller:
+        return
+    if any(pod.has_run for pod in pending.workload_pods):  # their work would be lost
+        return
+    labels = {"labels": dict.fromkeys(("controller-uid", "batch.kubernetes.io/controller-uid"))}
+    whole = combined(patch, {"metadata": labels, "spec": {"selector": None, "template": {"metadata": labels}}})
+    line = replacing(workload.namespace, target(workload), ("-p", msgspec.json.encode(whole).decode()))
+    yield say("With this cluster as the current context, this makes it again: {line}", line=line)
+
+
+def replacing(namespace: str, subject: str, patch: Sequence[str], *flags: str) -> Code:
+    """A pipeline that deletes an object and makes it again, for a change to a field that cannot be edited."""
+    steps = (
+        kubectl(namespace, "get", subject, "-o", "json").argv,
+        ("kubectl", "patch", "--local", "-f", "-", *patch, "-o", "json"),
+        ("kubectl", "replace", "--force", *flags, "-f", "-"),
+    )
+    return Code(" | ".join(map(shlex.join, steps)))
 
 
 def _where_to_edit(pending: PendingPods) -> Phrase | None:

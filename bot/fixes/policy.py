@@ -23,7 +23,7 @@ from bot.model.spec import PodSpec
 from bot.model.strategies import RECREATE
 from bot.model.taints import CONTROL_PLANE, Taint, Toleration
 from bot.model.text import Amount, Code, Phrase, say, without_repeats
-from bot.scheduling.changes import AddNodes, Relabel, Uncordon
+from bot.scheduling.changes import AddNodes, PatchTemplate, Relabel, Uncordon
 from bot.scheduling.contradictions import contradiction
 from bot.scheduling.filters.node_affinity import OTHER_ARCHITECTURE, matching_nodes, selects_by
 from bot.scheduling.filters.node_resources import peaks
@@ -109,7 +109,8 @@ class Policy:
             if any(toleration.key in self._never_tolerate for toleration in added):
                 yield _NEVER
             yield from _on_observed_use(before, after, pending, is_undo=step.idea.is_undo)
-            if not step.idea.is_undo:
+            # One that comes with a patch of the template's own fields is admission's, as from a RuntimeClass.
+            if not any(isinstance(change, PatchTemplate | RollBack) for change in step.changes):
                 yield from (_on_toleration(toleration, pending) for toleration in added)
             if caps := caps_between(before, after, pending):
                 yield from _on_caps(caps, before, after, pending) if step.idea == Idea.CAP else [_NEVER]

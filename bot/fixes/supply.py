@@ -23,6 +23,9 @@ from bot.simulation.cluster import Simulation
 from bot.simulation.quota import SetQuota
 from bot.simulation.rollout import Stalls
 
+_KEPT_AS_HISTORY = ("count/replicasets.apps", "count/jobs.batch")
+_HISTORY = say("That count allows for as many old ones as its history limit keeps, so that it does not stick again.")
+
 
 class Cordons(Enum):
     """Which cordons may be lifted."""
@@ -125,6 +128,7 @@ def _quota_step(change: SetQuota) -> Proposal:
         "platform",
         Idea.RAISE_QUOTA,
         changes=(change,),
+        costs=(_HISTORY,) if not limits.keys().isdisjoint(_KEPT_AS_HISTORY) else (),
         commands=(kubectl(quota.namespace, "patch", f"resourcequota/{quota.name}", "-p", patch),),
         target=quota,
     )

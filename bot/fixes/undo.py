@@ -162,7 +162,9 @@ class _Undo:
         if self._cause in _ABOUT_STARTING:
             return []
         if self._cause in _ABOUT_ADMISSION and self._is_refused:
-            return [field for field in fields if field.patch and not field.bearing.is_about_starting]
+            # To drop a class or an account that the release brought would run its new code without it.
+            may_go_back = [field for field in fields if field.old or field.bearing == Bearing.SIZE]
+            return [field for field in may_go_back if field.patch and not field.bearing.is_about_starting]
         if self._cause == Cause.ADMISSION:  # nothing shows which field it minds
             return []
         bearings = [Bearing.SIZE] if self._cause == Cause.QUOTA else [Bearing.SIZE, Bearing.NODES, Bearing.PLACEMENT]

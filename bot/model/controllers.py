@@ -54,6 +54,10 @@ class Ordinals(Record):
     start: int = 0
 
 
+class ClaimRetention(Record):
+    when_scaled: str = "Retain"
+
+
 class JobTemplate(Record):
     spec: "ControllerSpec"
 
@@ -97,6 +101,7 @@ class ControllerSpec(Record):
     update_strategy: Strategy | None = None
     ordinals: Ordinals | None = None
     volume_claim_templates: tuple[ClaimTemplate, ...] = ()
+    persistent_volume_claim_retention_policy: ClaimRetention | None = None
     backoff_limit: int = 6
     backoff_limit_per_index: int | None = None
     pod_failure_policy: PodFailurePolicy | None = None

@@ -56,6 +56,8 @@ class Annotations(Struct, frozen=True, omit_defaults=True, gc=False):
     safe_to_evict: str | bool = field(default="", name="cluster-autoscaler.kubernetes.io/safe-to-evict")
     do_not_disrupt: str | bool = field(default="", name="karpenter.sh/do-not-disrupt")
     vpa_updates: str = field(default="", name="vpaUpdates")
+    istio_inject: str | bool = field(default="", name="sidecar.istio.io/inject")
+    linkerd_inject: str = field(default="", name="linkerd.io/inject")
     helm_hook: str = field(default="", name="helm.sh/hook")
     helm_release: str = field(default="", name="meta.helm.sh/release-name")
     helm_release_namespace: str = field(default="", name="meta.helm.sh/release-namespace")

@@ -15,10 +15,20 @@ _TOP_DOMAINS = {"com", "io", "org", "net"}  # the rest of a vendor's name is wha
 
 def is_slip(written: str, meant: str) -> bool:
     """Case, separators and a letter or two in a word. But eu-1c, gpu-a100 and preprod are names of their own."""
-    written_parts, meant_parts = (re.split(r"[-_./]", value.lower()) for value in (written, meant))
+    written_parts, meant_parts = _words(written), _words(meant)
     if "".join(written_parts) == "".join(meant_parts):
         return True
     return len(written_parts) == len(meant_parts) and all(map(_is_same_word, written_parts, meant_parts))
+
+
+def is_own_name(written: str, near: str, workload: str) -> bool:
+    """Whether the two differ by a word of the workload's name, as data-marta and data-maria do for the tenant marta."""
+    own = set(_words(workload)).intersection(_words(written))
+    return any(word not in near.lower() for word in own)
+
+
+def _words(name: str) -> list[str]:
+    return re.split(r"[-_./]", name.lower())
 
 
 def _is_same_word(one: str, other: str) -> bool:

@@ -12,9 +12,8 @@ from bot.model.quantity import exact
 _Path = tuple[str | int, ...]
 
 RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
-_KEY = secrets.token_bytes(
-    32
-)  # it ends with the process, so a digest of a short secret cannot be tried against guesses
+# It ends with the process, so that a digest of a short secret cannot be tried against guesses.
+_KEY = secrets.token_bytes(32)
 _DEFAULT = b""  # stands for a value that the API server stores just as it does no value
 
 _FREE_MAPS = {"labels", "annotations", "nodeSelector", "matchLabels", "volumeAttributes"}  # people choose their keys

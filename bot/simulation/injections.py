@@ -1,6 +1,6 @@
 """What webhooks and policies did to a workload's live pod. They are not read, and are taken to do it again."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -9,13 +9,16 @@ from msgspec.structs import asdict, replace
 from bot.model import kinds
 from bot.model.controllers import revision_of
 from bot.model.history import RolloutHistory
+from bot.model.meta import Meta
 from bot.model.pods import Pod
 from bot.model.quantity import CPU, MEMORY, Quantity
 from bot.model.security import SecurityContext
 from bot.model.snapshot import Snapshot
-from bot.model.spec import Container, PodSpec, Resources
+from bot.model.spec import Container, PodSpec, Resources, Template
 from bot.model.taints import Toleration
+from bot.model.text import Code, Phrase, listing, say
 from bot.model.workloads import Workload
+from bot.scheduling.changes import with_spec
 from bot.simulation.admission import admit
 from bot.simulation.daemon_pods import with_daemon_tolerations
 from bot.simulation.desired import without_merged_label_keys
@@ -24,8 +27,9 @@ _UNSET = PodSpec()
 _SET_WHOLE = ("affinity", "topology_spread_constraints", "scheduler_name", "runtime_class_name", "priority_class_name")
 
 
-def with_injections(spec: PodSpec, pods: Iterable[Pod], workload: Workload, snapshot: Snapshot) -> PodSpec:
+def with_injections(template: Template, pods: Iterable[Pod], workload: Workload, snapshot: Snapshot) -> PodSpec:
     """A template's spec, with all that the newest of the workload's pods has beyond the template that made it."""
+    spec = template.spec
     pod = max(pods, key=lambda pod: (pod.created is not None, pod.created), default=None)
     owner = snapshot.controller_of(pod.namespace, pod.shape.owner) if pod else None
     if pod is None or owner is None or owner.template is None:
@@ -34,9 +38,37 @@ def with_injections(spec: PodSpec, pods: Iterable[Pod], workload: Workload, snap
     if owner.behavior.rolls_replicas and revision_of(pod.labels) != owner.status.update_revision:
         revisions = RolloutHistory(snapshot).of(workload)
         written = next((each.template.spec for each in revisions if each.hash == revision_of(pod.labels)), None)
+    if meshes := meshes_turned_off(template.metadata, pod, snapshot):
+        pod = with_spec(pod, _without(meshes, pod.spec))
     if written is None:  # the pod's own template may be gone, so that only a container is surely no part of it
         return _LivePod(pod, owner.template.spec, snapshot).with_its_containers(spec)
     return _LivePod(pod, written, snapshot).applied_to(spec)
+
+
+def meshes_turned_off(template: Meta, pod: Pod, snapshot: Snapshot) -> tuple[str, ...]:
+    """By the template or, where that says nothing, by its namespace. Each names its containers after itself."""
+    namespace = snapshot.get(kinds.NAMESPACE, pod.namespace)
+    switches = (_mesh_switches(namespace.metadata) if namespace else {}) | _mesh_switches(template)
+    return tuple(mesh for mesh, value in switches.items() if value in ("false", "disabled"))
+
+
+def _mesh_switches(meta: Meta) -> dict[str, str]:
+    labels, annotations = meta.labels, meta.annotations
+    istio = labels.get("sidecar.istio.io/inject") or labels.get("istio-injection") or annotations.istio_inject
+    switches = {"istio": str(istio).lower(), "linkerd": annotations.linkerd_inject}
+    return {mesh: value for mesh, value in switches.items() if value}
+
+
+def _without(meshes: tuple[str, ...], spec: PodSpec) -> PodSpec:
+    containers = tuple(container for container in spec.containers if not container.name.startswith(meshes))
+    init_containers = tuple(container for container in spec.init_containers if not container.name.startswith(meshes))
+    return replace(spec, containers=containers, init_containers=init_containers)
+
+
+def injected_note(spec: PodSpec, written: PodSpec) -> Iterator[Phrase]:
+    own = {container.name for container in written.all_containers}
+    if injected := [Code(container.name) for container in spec.all_containers if container.name not in own]:
+        yield say("That counts {names}, which a webhook has added to its present pods.", names=listing(injected))
 
 
 class _LivePod:

@@ -42,6 +42,7 @@ MOST_REPLICAS = 150_000  # the most pods that a cluster supports
 _HOOKS_OF_AN_INSTALL = re.compile(r"install|upgrade|sync(?!fail)")
 
 _PodMaker = Controller | Pod
+_MadeSources = Collection[tuple[str, ConfigSource]]  # with their namespaces; empty for any
 
 
 class Turn(Enum):
@@ -71,7 +72,7 @@ class AppliedManifest(NamedTuple):
 
 
 def apply_manifest(
-    builder: Builder, items: Iterable[tuple[AnyKind, Item]], may_make: Collection[ConfigSource] = ()
+    builder: Builder, items: Iterable[tuple[AnyKind, Item]], may_make: _MadeSources = ()
 ) -> AppliedManifest:
     """`may_make` are the Secrets and ConfigMaps that the manifest brings."""
     before = builder.publish()
@@ -121,7 +122,7 @@ def _live_pods(namespaces: Iterable[str], snapshot: Snapshot) -> dict[Workload |
 
 
 def _workloads(
-    pod_makers: Collection[_PodMaker], index: NodeIndex, may_make: Collection[ConfigSource]
+    pod_makers: Collection[_PodMaker], index: NodeIndex, may_make: _MadeSources
 ) -> tuple[list[ManifestWorkload], list[NotJudged]]:
     autoscalers = _autoscalers(index.snapshot)
     live_pods = _live_pods({maker.namespace for maker in pod_makers}, index.snapshot)
@@ -135,10 +136,14 @@ def _workloads(
                 continue
         autoscaler = autoscalers.get(_workload_of(maker))
         needed = maker.sources if isinstance(maker, Controller | ManifestPod) else ()
-        sources = [source for source in needed if ConfigSource(source.kind, source.name) not in may_make]
+        sources = [source for source in needed if not _is_among(source, maker.namespace, may_make)]
         desired = desired_workload(maker, index, autoscaler, like=live_pods.get(_workload_of(maker), ()))
         workloads.append(ManifestWorkload(desired, _turn(maker), autoscaler, sources=sources))
     return workloads, not_judged
+
+
+def _is_among(source: ConfigSource, namespace: str, made: _MadeSources) -> bool:
+    return any((scope, ConfigSource(source.kind, source.name)) in made for scope in (namespace, ""))
 
 
 def _made_too_late(workload: ManifestWorkload, made: Collection[tuple[AnyKind, str]]) -> list[str]:
@@ -276,6 +281,11 @@ def _pods_of(controller: Controller, count: int, index: NodeIndex, like: Sequenc
     if count > MOST_REPLICAS:
         raise InputError(f"{workload.label} in the manifest has more than {MOST_REPLICAS:,} replicas")
     snapshot = index.snapshot
+    installed = snapshot.controller(*workload)
+    if installed and installed.template and workload.behavior.is_patchable and not template.spec.service_account_name:
+        # To leave the field out does not clear it: the API server fills it in again from its older name.
+        account = installed.template.spec.service_account_name
+        template = replace(template, spec=replace(template.spec, service_account_name=account))
     revision = RolloutHistory(snapshot).wanted_hash(workload, like) if looks_unchanged(controller, snapshot) else ""
     shape = shape_of(workload, template, revision or "new", snapshot, like=like)
     if not controller.behavior.one_pod_per_node:

@@ -115,16 +115,21 @@ class _FigureWords:
 
     def __init__(self, shape: Shape, ranges: LimitRanges) -> None:
         self._annotations = shape.annotations
+        self._containers = [container.name for container in shape.needs.spec.long_running]
         self._ranges = ranges
 
     def of(self, container: str, resource: str, side: str, figure: Quantity | None) -> Phrase:
         words = say("{resource} {side} of {figure}", resource=resource_name(resource), side=side, figure=str(figure))
         defaults = self._ranges.default_limits if side == "limit" else self._ranges.default_requests
-        if resource not in defaults or not self._annotations.was_defaulted(container, resource, side):
+        names = [container] if container else self._containers
+        defaulted = [name for name in names if self._annotations.was_defaulted(name, resource, side)]
+        if resource not in defaults or not defaulted:
             return words
-        return say(
-            "{words} (a default from the LimitRange {name})", words=words, name=Code(defaults[resource].limit_range)
-        )
+        figure, source = defaults[resource]
+        if container:
+            return say("{words} (a default from the LimitRange {name})", words=words, name=Code(source))
+        whose = listing(map(Code, defaulted))
+        return say("{words} (with a default of {figure} for {whose})", words=words, figure=str(figure), whose=whose)
 
     def outside(self, overstep: Overstep) -> Phrase:
         name, resource = overstep.name, overstep.resource
@@ -143,7 +148,7 @@ class _FigureWords:
             "max": "allows at most {bound}",
             "maxLimitRequestRatio": "wants a limit of at most {bound} times the request",
         }
-        who = {POD: say("the pod as a whole"), CLAIM: say("the claim {name}", name=Code(name))}
+        who = {POD: say("the pod as a whole"), CLAIM: say("each new claim, such as {name},", name=Code(name))}
         return say(
             "{who} has {figures}, and the LimitRange {range} {rule}",
             who=who.get(overstep.type, Code(name)),

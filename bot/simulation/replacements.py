@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from bot.model import kinds
 from bot.model.controllers import Job, ReplicaSet, StatefulSet, revision_of
 from bot.model.history import RolloutHistory
+from bot.model.meta import Meta
 from bot.model.pods import Pod, Shape
 from bot.model.spec import PodSpec
 from bot.model.storage import Claim
@@ -18,6 +19,7 @@ from bot.scheduling.state import SchedulerState
 from bot.simulation.admission import namespace_selector
 from bot.simulation.claims import claims_made_for
 from bot.simulation.desired import DesiredWorkload
+from bot.simulation.injections import meshes_turned_off
 from bot.simulation.limit_ranges import LimitRanges
 from bot.simulation.replicas import shape_of
 
@@ -90,6 +92,8 @@ class Replacements:
         if spec.priority_class_name != written.priority_class_name or (
             priority_class and priority_class.value != spec.priority
         ):
+            return False
+        if len(spec.all_containers) > len(written.all_containers) and meshes_turned_off(Meta(), pod, snapshot):
             return False
         actual = {container.name: container.resources for container in spec.containers}
         return all(container.resources == actual.get(container.name) for container in written.containers)

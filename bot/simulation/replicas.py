@@ -21,7 +21,7 @@ def shape_of(
     workload: Workload, template: Template, revision: str, snapshot: Snapshot, *, like: Iterable[Pod] = ()
 ) -> Shape:
     """As admission would store it. `like` are live pods of the workload, which show what webhooks do."""
-    spec = with_node_name(with_injections(template.spec, like, workload, snapshot), template.spec.node_name)
+    spec = with_node_name(with_injections(template, like, workload, snapshot), template.spec.node_name)
     if workload.behavior.one_pod_per_node:
         spec = with_daemon_tolerations(spec)
     spec, annotations = admit(spec, workload.namespace, snapshot)

@@ -227,7 +227,7 @@ def test_a_deleted_priority_class_is_made_again_from_its_pods():
 def test_all_refusals_are_named_and_mended_at_once():
     items = refused(NO_ACCOUNT.format("checkout"), sized("2Gi", serviceAccountName="checkout"))
     finding = first_finding([*NODES, *accounts(), limit_range(default={"memory": "1Gi"}), *items])
-    assert "Also, `app` has a memory request of 2Gi" in words(*finding.evidence)
+    assert "Also, `app` has a memory request of 2Gi" in words(finding.summary)
     assert own_commands(finding.fixes[0]) == ["create serviceaccount checkout", SET + "--limits=memory=2Gi"]
 
 
@@ -319,3 +319,39 @@ def test_claims_are_made_at_a_size_that_is_allowed_unless_that_is_far_too_small(
     fix = first_fix(rule, storage_class(), claim("other"), database, failure)
     assert own_commands(fix)[0].startswith(first)
     assert fix.advice.complete
+
+
+@pytest.mark.parametrize(
+    ("written", "near", "neighbours"),
+    [("tenant-web", "tenant-wbe", []), ("marta", "maria", [controller("Deployment", pod("maria"))])],
+    ids=["the name is the workload's own", "the near one is named after another workload"],
+)
+def test_no_identity_is_borrowed_on_a_likeness(written, near, neighbours):
+    items = refused(NO_ACCOUNT.format(written), pod("web", serviceAccountName=written))
+    assert own_commands(first_fix(*accounts(near), *neighbours, *items)) == [f"create serviceaccount {written}"]
+
+
+def test_a_misspelt_sandbox_is_never_simply_dropped_from_a_release():
+    sandbox = thing("RuntimeClass", "gvisor", overhead={"podFixed": {"cpu": "1"}})
+    release = pod("web", runtimeClassName="gvsior", containers=[container(cpu="100m", image="registry.example/app:2")])
+    items = refused('pod rejected: RuntimeClass "gvsior" not found', pod("web"), release, on=["w1", "w2"])
+    fixes = first_finding([*NODES, sandbox, quota({"cpu": "1"}, {"cpu": "200m"}), *items]).fixes
+    texts = [words(fix.advice.text) for fix in fixes]
+    assert not any(text.startswith("remove") for text in texts)
+    assert any("correct the RuntimeClass to `gvisor`" in text for text in texts)
+
+
+def test_under_a_pod_s_maximum_the_defaults_give_way_and_not_the_application():
+    rules = [{"type": "Container", "default": {"memory": "1Gi"}}, {"type": "Pod", "max": {"memory": "4Gi"}}]
+    containers = [container(memory="3Gi", limits={"memory": "3Gi"}), container("metrics"), container("logs")]
+    items = [thing("LimitRange", "rules", spec={"limits": rules}), *refused(OUTSIDE, pod("web", containers=containers))]
+    finding = first_finding([*NODES, *items])
+    assert "5Gi (with a default of 1Gi for `metrics` and `logs`)" in words(finding.summary)
+    text = "give `metrics` a memory limit of 512Mi and give `logs` a memory limit of 512Mi"
+    assert words(finding.fixes[0].advice.text) == text
+
+
+def test_a_job_that_has_not_run_comes_with_the_way_to_make_it_again():
+    job = controller("Job", sized("2Gi"))
+    fix = first_fix(limit_range(default={"memory": "1Gi"}), job, event(job, "FailedCreate", ABOVE_LIMIT))
+    assert "get job/web -o json | kubectl patch --local" in costs_of(fix)

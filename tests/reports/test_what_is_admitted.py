@@ -1,5 +1,7 @@
 """`fit` and `what-if` put their pods through the same admission as fixes do."""
 
+import json
+
 import pytest
 
 from bot.cli.sources import ClusterSource
@@ -120,8 +122,7 @@ def test_only_a_new_template_takes_a_replica_set_and_only_a_new_workload_a_deplo
 
 
 def test_fit_counts_the_sidecar_of_the_present_pods(cli):
-    with_sidecar = replica("web", 0, on="w1", containers=[container(cpu="100m"), container("istio-proxy", "1")])
-    cluster = [*NODES, *deployment(pod("web"), replicas=1, pending=0), with_sidecar]
+    cluster = meshed("1")
     assert cli("fit", [web(cpu="2")], "-f", cluster).code == 0
     ran = cli("fit", [web(cpu="3500m")], "-f", cluster)
     assert (ran.code, "istio-proxy" in ran.out) == (1, True)
@@ -144,3 +145,41 @@ def test_a_running_pod_whose_config_map_was_deleted_would_not_come_back(cli, con
     config_maps()
     [stuck] = cli("what-if", "drain", "w1", "-f", cluster, "-o", "json").json["stuck"]
     assert "the ConfigMap `settings`, which does not exist" in stuck["summary"]
+
+
+def test_a_config_map_that_the_manifest_puts_in_another_namespace_does_not_count(cli, config_maps):
+    config_maps()
+    misplaced = SETTINGS | {"metadata": {"name": "settings", "namespace": "data"}}
+    assert cli("fit", [web(**READS_SETTINGS), misplaced], "-f", NODES).code == 1
+
+
+def test_to_leave_an_account_out_does_not_clear_it(cli):
+    running = deployment(pod("web", serviceAccountName="deleted"), replicas=1, on=["w1"], pending=0)
+    assert cli("fit", [web(cpu="200m")], "-f", [*NODES, *ACCOUNTS, *running]).code == 1
+    assert cli("fit", [web(serviceAccountName="default")], "-f", [*NODES, *ACCOUNTS, *running]).code == 0
+
+
+def test_a_manifest_takes_away_the_level_that_it_applied_itself(cli):
+    record = {"kubectl.kubernetes.io/last-applied-configuration": json.dumps(RESTRICTED)}
+    applied = RESTRICTED | {"metadata": RESTRICTED["metadata"] | {"annotations": record}}
+    assert cli("fit", [thing("Namespace", "shop"), web()], "-f", [*NODES, applied]).code == 0
+
+
+def meshed(sidecar):
+    with_sidecar = replica("web", 0, on="w1", containers=[container(cpu="100m"), container("istio-proxy", sidecar)])
+    return [*NODES, *deployment(pod("web"), replicas=1, pending=0), with_sidecar]
+
+
+@pytest.mark.parametrize("part", ["labels", "annotations"])
+def test_a_release_that_opts_out_of_the_mesh_has_no_sidecar(cli, part):
+    release = web(cpu="3500m")
+    metadata = release["spec"]["template"]["metadata"]
+    metadata[part] = metadata.get(part, {}) | {"sidecar.istio.io/inject": "false"}
+    assert cli("fit", [release], "-f", meshed("1")).code == 0
+
+
+def test_what_if_says_that_it_counts_a_sidecar_unless_the_namespace_has_turned_that_off(cli):
+    ran = cli("what-if", "drain", "w1", "-f", meshed("3900m"))
+    assert (ran.code, "istio-proxy" in ran.out) == (1, True)
+    turned_off = thing("Namespace", "shop", meta={"labels": {"istio-injection": "disabled"}})
+    assert cli("what-if", "drain", "w1", "-f", [*meshed("3900m"), turned_off]).code == 0

@@ -52,8 +52,10 @@ def with_own_reading(
         return finding
     if same.why:
         finding = replace(finding, summary=_refused(same.why).summary)
-    others = [each.why or fields_wanted(each) for each in found if each is not same]
-    finding = finding.with_evidence_first(*(say("Also, {why}.", why=why) for why in others[:_MOST_OTHERS]))
+    others = [say("Also, {why}.", why=each.why or fields_wanted(each)) for each in found if each is not same]
+    if others:
+        finding = replace(finding, summary=say("{first} {second}", first=finding.summary, second=others[0]))
+        finding = finding.with_evidence_first(*others[1:_MOST_OTHERS])
     return replace(finding, proposals=tuple(ways_to_comply(source, pending)) or finding.proposals)
 
 
@@ -70,7 +72,6 @@ def _refused(why: Fact, *fixes: Proposal) -> Finding:
 
 
 def _finding(error: AdmissionError) -> Finding:
-    quota = Code(error.quota)
     name: Fact = say(" {name}", name=Code(error.name)) if error.name else ""
     match error.reason:
         case RefusalReason.QUOTA_EXCEEDED:

@@ -21,5 +21,6 @@ def will_not_start(lacks: Sequence[Lack]) -> Finding:
 def _what_to_do(lack: Lack) -> Phrase:
     if lack.meant:
         return say("in place of {what}, name {meant}", what=lack.what, meant=Code(lack.meant))
-    verb = "push" if lack.cause == Cause.IMAGE_PULL else "create"
-    return say("{verb} {what} first, or correct its name", verb=verb, what=lack.what)
+    if lack.cause == Cause.IMAGE_PULL:
+        return say("push {what} first, or correct its name", what=lack.what)
+    return say("create {what} in its namespace first, or correct the name", what=lack.what)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from msgspec import json
 
 from bot.diagnosis.traces.claim_edits import EditClaim
-from bot.fixes.patches import target
+from bot.fixes.patches import replacing, target
 from bot.model.controllers import Controller
 from bot.model.managers import manager_of
 from bot.model.proposals import Command, JsonObject, kubectl
@@ -59,15 +59,22 @@ def while_scaled_down(pending: PendingPods, first: int, commands: Sequence[Comma
     going = [pod for pod in pending.workload_pods if pod.name in names]
     if any(pod.node for pod in going):
         return None
-    checks = []
+    before: list[Command] = []
+    after: list[Command] = []
+    retention = controller.spec.persistent_volume_claim_retention_policy
+    if retention and retention.when_scaled != "Retain":  # it would delete their other claims, and the new ones
+        for commands_then, policy in ((before, "Retain"), (after, retention.when_scaled)):
+            patch = {"spec": {"persistentVolumeClaimRetentionPolicy": {"whenScaled": policy}}}
+            commands_then.append(kubectl(namespace, "patch", subject, "-p", _text(patch)))
     if any(claim.bound for pod in going for claim in pending.snapshot.claims_of(pod)):
-        checks.append(kubectl(namespace, "wait", subject, _KEEPS_CLAIMS, "--timeout=5s"))
+        before.append(kubectl(namespace, "wait", subject, _KEEPS_CLAIMS, "--timeout=5s"))
     return [
-        *checks,
+        *before,
         kubectl(namespace, "scale", subject, f"--current-replicas={controller.desired}", f"--replicas={first}"),
         kubectl(namespace, "delete", "pod", *sorted(pod.name for pod in going), "--ignore-not-found"),
         *commands,
         kubectl(namespace, "scale", subject, f"--replicas={controller.desired}"),
+        *after,
     ]
 
 
@@ -79,10 +86,5 @@ def how_to_mend_templates(controller: Controller, edits: Mapping[int, EditClaim]
         words = "Change it in {manager}. It cannot be edited, so just before that is applied, run {command}"
         return say(words, manager=manager.title, command=Code(shlex.join(orphan.argv)))
     patch = [each for at, edit in edits.items() for each in operations(edit, f"/spec/volumeClaimTemplates/{at}")]
-    steps = (
-        kubectl(namespace, "get", subject, "-o", "json").argv,
-        ("kubectl", "patch", "--local", "-f", "-", "--type=json", "-p", _text(patch), "-o", "json"),
-        ("kubectl", "replace", "--force", "--cascade=orphan", "-f", "-"),
-    )
-    words = "With this cluster as the current context, this does so and restarts no pod: {line}"
-    return say(words, line=Code(" | ".join(map(shlex.join, steps))))
+    line = replacing(namespace, subject, ("--type=json", "-p", _text(patch)), "--cascade=orphan")
+    return say("With this cluster as the current context, this does so and restarts no pod: {line}", line=line)

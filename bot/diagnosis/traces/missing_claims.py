@@ -9,7 +9,7 @@ from bot.diagnosis.traces.claim_commands import as_yaml
 from bot.model import kinds
 from bot.model.meta import Meta
 from bot.model.proposals import Command, Idea, JsonObject, Proposal, kubectl
-from bot.model.slips import elsewhere, meant_object, namesakes
+from bot.model.slips import elsewhere, is_own_name, meant_object, namesakes
 from bot.model.spec import ClaimSource, ClaimSpec, PodSpec
 from bot.model.storage import Claim
 from bot.model.text import Code, Phrase, Ref, listing, say
@@ -36,18 +36,30 @@ def mend_missing(volumes: dict[str, str], pending: PendingPods) -> tuple[list[Pr
             others = [Ref("Workload", namespace, user.name) for user in sorted(users - {pending.workload})]
             if others:
                 costs.append(say("{near} is in use by {others}.", near=Code(near.name), others=listing(others)))
-            if not others or pending.workload in users or near.is_for_sharing:
+            may_mount = not others or near.is_for_sharing
+            if pending.workload in users or (may_mount and not is_own_name(name, near.name, pending.workload.name)):
                 meant[name] = near.name
             else:
                 models[name] = near
         else:
             evidence += elsewhere(name, kinds.VOLUME_CLAIM, snapshot)
-            if len(found := namesakes(name, kinds.VOLUME_CLAIM, snapshot)) == 1:
+            if len(found := namesakes(name, kinds.VOLUME_CLAIM, snapshot) or _sibling(name, pending)) == 1:
                 models[name] = found[0]
     if meant:
         corrected = {volume: meant[name] for volume, name in volumes.items() if name in meant}
         return [_correct(corrected)._replace(costs=tuple(costs))], evidence
     return [_create(models, costs, pending)] if models and pending.exist else [], evidence
+
+
+def _sibling(name: str, pending: PendingPods) -> list[Claim]:
+    """One of the claims whose names differ only in their last part, if other workloads use them and all are alike."""
+    stem = name.rpartition("-")[0]
+    claims = pending.snapshot.list(kinds.VOLUME_CLAIM, pending.pod.namespace)
+    family = [claim for claim in claims if stem and claim.name.rpartition("-")[0] == stem]
+    if len({(claim.class_name, claim.size, claim.spec.access_modes) for claim in family}) != 1:
+        return []
+    users = [set(_users(claim, pending)) for claim in family]
+    return family[:1] if all(its and pending.workload not in its for its in users) else []
 
 
 def _users(claim: Claim, pending: PendingPods) -> Iterator[Workload]:

@@ -7,9 +7,10 @@ from bot.model.argo_rollouts import ArgoRollout
 from bot.model.controllers import Job
 from bot.model.policies import SYSTEM_PRIORITIES
 from bot.model.snapshot import Snapshot
-from bot.model.text import Code, Phrase, listing, say
+from bot.model.text import Phrase, say
 from bot.scheduling.filters.node_resources.requests import millibyte_typos
 from bot.simulation.desired import DesiredWorkload
+from bot.simulation.injections import injected_note
 
 
 def caveats(desired: DesiredWorkload, snapshot: Snapshot) -> Iterator[Phrase]:
@@ -25,10 +26,8 @@ def caveats(desired: DesiredWorkload, snapshot: Snapshot) -> Iterator[Phrase]:
         yield say("PriorityClasses are not in view, so its own is taken to exist.")
     if spec.runtime_class_name and not snapshot.knows(kinds.RUNTIME_CLASS):
         yield say("RuntimeClasses are not in view, so its overhead is not counted.")
-    template = desired.controller.template if desired.controller else None
-    own = {container.name for container in (template.spec if template else spec).all_containers}
-    if injected := [Code(container.name) for container in spec.all_containers if container.name not in own]:
-        yield say("That counts {names}, which a webhook has added to its present pods.", names=listing(injected))
+    if desired.controller and desired.controller.template:
+        yield from injected_note(spec, desired.controller.template.spec)
     yield from millibyte_typos(spec)
 
 

@@ -28,6 +28,7 @@ from bot.scheduling.replay import Replay
 from bot.scheduling.state import SchedulerState
 from bot.signals.refusal import AdmissionError, RefusalReason
 from bot.simulation.evacuation import Moves, Outage
+from bot.simulation.injections import injected_note
 
 
 class Stranded:
@@ -106,6 +107,9 @@ class Stranded:
             finding = replace(finding, summary=say("No other node is left for it."), proposals=(spare,))
         elif finding.open_to_trials and not any(proposal.idea == Idea.REPAIR for proposal in finding.proposals):
             finding = self._in_advance(finding, nearest_to_fitting(pending, replay))
+        if (written := pending.written) and finding.cause in (Cause.CPU, Cause.MEMORY):
+            for note in injected_note(self.pod.spec, written):
+                finding = replace(finding, summary=say("{why} {note}", why=finding.summary, note=note))
         return self._with_pool_trouble(finding, replay)
 
     def _in_advance(self, finding: Finding, nearest: Nearest) -> Finding:

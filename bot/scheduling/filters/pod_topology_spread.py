@@ -147,6 +147,9 @@ class Skewed(_SpreadBlocker):
         return say("would skew the spread over {key}", key=self._key)
 
     def summary(self, context: BlockerContext) -> Phrase:
+        if 0 < (found := len(self._domains(context))) < (wanted := self.rule.min_domains or 1):
+            words = "The pods must spread over at least {wanted} values of {key} (minDomains), and there are {found}."
+            return say(words, wanted=wanted, key=self._key, found=found)
         words = "The pods must spread over {key} to within {skew}, and wherever one could run has its share already."
         return say(words, key=self._key, skew=Count(self.rule.max_skew, "pod"))
 

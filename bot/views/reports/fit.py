@@ -69,8 +69,10 @@ def _opening(manifest: ManifestFit, context: RenderContext) -> Iterator[Part]:
         effect = say("for all but {names}", names=listing(map(name_of, rest)))
     words = "→ {action} ({effect}; {actor})"
     yield text(say(words, action=Strong(capitalised(advice.text)), effect=effect, actor=advice.actor))
-    yield Context(joined((*advice.costs, "Each fix below is for its own workload alone."), " "), indented=True)
+    if advice.costs:
+        yield Context(joined(advice.costs, " "), indented=True)
     yield from instructions(advice, context)
+    yield Context(say("Each fix below is for its own workload alone."), indented=True)
 
 
 def no_workload_line(manifest: ManifestFit) -> Phrase:
