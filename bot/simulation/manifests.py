@@ -134,12 +134,24 @@ def _workloads(
             not_judged += _unjudged_parts(maker)
             if maker.spec.workload_ref and maker.template is None:
                 continue
+        if isinstance(maker, Controller):
+            maker = _with_account_kept(maker, index.snapshot)
         autoscaler = autoscalers.get(_workload_of(maker))
         needed = maker.sources if isinstance(maker, Controller | ManifestPod) else ()
         sources = [source for source in needed if not _is_among(source, maker.namespace, may_make)]
         desired = desired_workload(maker, index, autoscaler, like=live_pods.get(_workload_of(maker), ()))
         workloads.append(ManifestWorkload(desired, _turn(maker), autoscaler, sources=sources))
     return workloads, not_judged
+
+
+def _with_account_kept(new: Controller, cluster: Snapshot) -> Controller:
+    """To leave serviceAccountName out does not clear it: the API server fills it in again from its older name."""
+    installed, template = cluster.controller(*Workload.of_controller(new)), new.spec.template
+    if not new.behavior.rolls_replicas or template is None or template.spec.service_account_name:
+        return new
+    account = installed.template.spec.service_account_name if installed and installed.template else ""
+    template = replace(template, spec=replace(template.spec, service_account_name=account))
+    return replace(new, spec=replace(new.spec, template=template))
 
 
 def _is_among(source: ConfigSource, namespace: str, made: _MadeSources) -> bool:
@@ -281,11 +293,6 @@ def _pods_of(controller: Controller, count: int, index: NodeIndex, like: Sequenc
     if count > MOST_REPLICAS:
         raise InputError(f"{workload.label} in the manifest has more than {MOST_REPLICAS:,} replicas")
     snapshot = index.snapshot
-    installed = snapshot.controller(*workload)
-    if installed and installed.template and workload.behavior.is_patchable and not template.spec.service_account_name:
-        # To leave the field out does not clear it: the API server fills it in again from its older name.
-        account = installed.template.spec.service_account_name
-        template = replace(template, spec=replace(template.spec, service_account_name=account))
     revision = RolloutHistory(snapshot).wanted_hash(workload, like) if looks_unchanged(controller, snapshot) else ""
     shape = shape_of(workload, template, revision or "new", snapshot, like=like)
     if not controller.behavior.one_pod_per_node:

@@ -2,6 +2,8 @@
 
 import json
 import random
+import shlex
+import subprocess
 from collections import Counter
 
 import pytest
@@ -21,7 +23,7 @@ from bot.simulation.quota import QuotaUsage
 from bot.simulation.refusals import refusals_of
 from bot.simulation.replicas import shape_of
 from tests.support.control_plane import ControlPlane, Refused
-from tests.support.objects import builder_of, controller, decoded, pod, thing
+from tests.support.objects import builder_of, controller, decoded, event, first_finding, node, pod, thing
 from tests.support.programs import eventually
 
 PODS_IN_EACH = 20
@@ -179,7 +181,6 @@ def test_drawn_pods_are_admitted_refused_and_mended_as_the_api_server_has_it(ser
     for namespace, r in draws.items():
         for _ in range(PODS_IN_EACH):
             seen[judged(server, worlds[namespace], drawn_spec(r))] += 1
-    print(dict(seen))
     assert seen["admitted"] > count
     assert seen["mended"] > count
 
@@ -216,3 +217,19 @@ def test_only_the_names_of_config_maps_are_asked_for(server):
     [default, new] = config_map_names(api, ["default", "not-made-yet"])
     assert (default.name, default.names) == ("default", {"settings", "kube-root-ca.crt"})
     assert new.names == {"kube-root-ca.crt"}
+
+
+def test_a_job_is_made_again_by_the_pipeline_in_its_fix(server):
+    variables = [{"name": "MODE", "value": "never read"}]
+    template = pod("web", namespace="default", restartPolicy="Never", priorityClassName="urgnet")
+    template["spec"]["containers"][0]["env"] = variables
+    job = server.create(controller("Job", template))
+    failure = event(job, "FailedCreate", "no PriorityClass with name urgnet was found")
+    [fix] = first_finding([node("w1"), *CLASSES, job, failure]).fixes
+    pipeline = fix.advice.notes[0].facts["line"].text
+    kubectl = shlex.join([str(server.programs["kubectl"]), f"--kubeconfig={server.kubeconfig}"])
+    subprocess.run(
+        ["bash", "-o", "pipefail", "-c", pipeline.replace("kubectl ", f"{kubectl} ")], check=True, timeout=60
+    )
+    spec = server.get(job)["spec"]["template"]["spec"]
+    assert (spec["priorityClassName"], spec["containers"][0]["env"]) == ("urgent", variables)

@@ -155,7 +155,8 @@ def test_a_config_map_that_the_manifest_puts_in_another_namespace_does_not_count
 
 def test_to_leave_an_account_out_does_not_clear_it(cli):
     running = deployment(pod("web", serviceAccountName="deleted"), replicas=1, on=["w1"], pending=0)
-    assert cli("fit", [web(cpu="200m")], "-f", [*NODES, *ACCOUNTS, *running]).code == 1
+    ran = cli("fit", [web(cpu="200m")], "-f", [*NODES, *ACCOUNTS, *running])
+    assert (ran.code, "create serviceaccount deleted" in ran.out) == (1, True)
     assert cli("fit", [web(serviceAccountName="default")], "-f", [*NODES, *ACCOUNTS, *running]).code == 0
 
 

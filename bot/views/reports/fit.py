@@ -104,11 +104,11 @@ def _footer(manifest: ManifestFit) -> Iterator[Part]:
     if manifest.new_nodes:
         words = "This allows for {nodes}." if manifest.sticks else "The whole manifest takes {nodes}."
         yield text(say(words, nodes=_new_nodes(manifest.new_nodes)))
-        words = "That counts on the cloud to have the machines in stock. Judged without what admission webhooks add."
+        words = "That counts on the cloud to have the machines in stock. Judged without asking admission webhooks."
     elif manifest.allows_scale_up:
-        words = "Judged without what admission webhooks would add."
+        words = "Judged without asking admission webhooks."
     else:
-        words = "Judged on today's nodes, and without what admission webhooks would add. "
+        words = "Judged on today's nodes, and without asking admission webhooks. "
         if manifest.may_autoscale:
             words += "This cluster seems to have an autoscaler: --allow-scale-up counts the nodes that it could add."
         else:

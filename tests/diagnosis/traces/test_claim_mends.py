@@ -230,3 +230,25 @@ def test_pasted_commands_read_the_yaml_and_stop_if_the_claim_has_been_bound(fail
     done = subprocess.run(["sh", "-c", stand_in + script.text], capture_output=True, text=True, check=False)
     assert done.stdout.split() == verbs
     assert done.stderr == ("" if failing else advice.yaml)
+
+
+def test_a_policy_that_deletes_claims_is_suspended_while_it_is_scaled_down():
+    database, *rest = stateful("dsik")
+    database["spec"]["persistentVolumeClaimRetentionPolicy"] = {"whenScaled": "Delete"}
+    commands = commands_of(first_fix([node("w1"), storage_class(), database, *rest]))
+    steps = [command for command in commands if " scale " in command or "whenScaled" in command]
+    assert ["Retain" in steps[0], "--replicas=0" in steps[1], "--replicas=3" in steps[2], "Delete" in steps[3]] == [
+        True
+    ] * 4
+
+
+def test_a_shared_claim_of_another_tenant_is_not_mounted_on_a_likeness():
+    other = [*bound("data-wbe", mode="ReadWriteMany"), pod("other", on="w1", volumes=mounting("data-wbe"))]
+    fix = first_fix([node("w1"), storage_class(), *other, *web("data-web")])
+    assert words(fix.advice.text) == "give it a claim of its own, `data-web`"
+
+
+def test_a_missing_claim_is_modelled_on_its_siblings():
+    other = [*bound("invoices-dk"), pod("other", on="w1", volumes=mounting("invoices-dk"))]
+    fix = first_fix([node("w1"), storage_class(), *other, *web("invoices-de")])
+    assert words(fix.advice.text) == "give it a claim of its own, `invoices-de`"
