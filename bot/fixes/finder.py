@@ -141,10 +141,12 @@ class FixFinder:
         option = candidates.proposed(proposal)
         yield option
         finds_no_node = option.trial is not None and option.stalls and not option.trial.is_refused
-        if finds_no_node and pending.are_stand_ins and not pending.pod.tied_to_node:
-            pod = pod_after(pending.pod, proposal.changes)
-            admitted = pending.narrowed([pod], [pod])
-            candidates.add_plans_after(proposal, Search(admitted, Replay(pod, pending.index), self.policy))
+        if not finds_no_node or not pending.are_stand_ins or pending.pod.tied_to_node:
+            return
+        pod = pod_after(pending.pod, proposal.changes)
+        replay = Replay(pod, pending.index)
+        if replay.groups and not replay.fits:
+            candidates.add_plans_after(proposal, Search(pending.narrowed([pod], [pod]), replay, self.policy))
             yield from candidates.results()
 
     def _search_once(self, pending: PendingPods, cause: Cause, replay: Replay | None) -> _Searched:

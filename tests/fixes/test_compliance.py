@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.objects import (
+    RENDER_CONTEXT,
     claim,
     commands_of,
     container,
@@ -15,6 +16,7 @@ from tests.support.objects import (
     owned_by,
     pod,
     storage_class,
+    stuck_workloads_of,
     thing,
     usage,
     words,
@@ -355,3 +357,9 @@ def test_a_job_that_has_not_run_comes_with_the_way_to_make_it_again():
     job = controller("Job", sized("2Gi"))
     fix = first_fix(limit_range(default={"memory": "1Gi"}), job, event(job, "FailedCreate", ABOVE_LIMIT))
     assert "get job/web -o json | kubectl patch --local" in costs_of(fix)
+
+
+def test_a_refusal_is_mended_in_a_cluster_without_nodes():
+    items = refused(NO_ACCOUNT.format("checkout"), pod("web", serviceAccountName="checkout"))
+    [stuck] = stuck_workloads_of(items, known=("Pod", "Node")).worst_first(RENDER_CONTEXT.now)
+    assert own_commands(stuck.lead.fixes[0]) == ["create serviceaccount checkout"]

@@ -116,7 +116,7 @@ def test_a_real_pod_security_refusal_is_read(cluster, cli):
     template = pod("web", namespace="strict", hostNetwork=True, hostPID=True)
     cluster.create(thing("Namespace", "strict", meta={"labels": labels}), controller("Deployment", template))
     [refused] = eventually(lambda: explained(cli, cluster, "strict")["uncreated"], pause=0.5)
-    assert refused["summary"].endswith("pod security rules refuse `host namespaces`.")
+    assert refused["summary"].endswith("is baseline, and the pod has `hostNetwork: true` and `hostPID: true`.")
 
 
 def test_a_stateful_set_gets_right_claims_and_a_right_template(cluster, cli):
