@@ -19,7 +19,7 @@ from bot.model.controllers import Controller
 from bot.model.kinds import AnyKind
 from bot.model.meta import Meta
 from bot.model.proposals import Idea, JsonObject, Proposal
-from bot.model.quantity import CPU, MEMORY, exact
+from bot.model.quantity import CPU, MEMORY, exact, resource_name
 from bot.model.snapshot import Snapshot
 from bot.model.spec import Container, PodSpec, Template
 from bot.model.storage import Claim
@@ -196,7 +196,7 @@ class _Mending:
             ("limit", before.resources.limits, after.resources.limits),
         ):
             for resource in sorted(resource for resource in new if new[resource] != old.get(resource)):
-                figure = say("{resource} {side}", resource=refusals.resource_name(resource), side=side)
+                figure = say("{resource} {side}", resource=resource_name(resource), side=side)
                 words.append(say("a {figure} of {amount}", figure=figure, amount=str(new[resource])))
                 is_cut |= exact(new[resource]) < exact(old.get(resource, 0))
                 if side == "limit" and resource in _PAST_LIMIT:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bot.fixes.merge_patch import REPLACE
 from bot.model.proposals import JsonObject
-from bot.model.quantity import CPU, Quantity, exact
+from bot.model.quantity import Quantity, exact, resource_name
 from bot.model.spec import REQUIRED, Container
 from bot.model.templates import SECRET, ConfigSource, ContainerWithSources, SpecWithSources, VolumeWithSources
 from bot.model.text import Code, Phrase, listing, say
@@ -119,7 +119,7 @@ def _amounts(resource: str, by_side: dict[str, Quantity | None], container: str 
     stated = [say("{side} of {amount}", side=side, amount=str(amount)) for side, amount in by_side.items() if amount]
     if not stated:
         return None
-    words = say("the {name} {figures}", name="CPU" if resource == CPU else resource, figures=listing(stated))
+    words = say("the {name} {figures}", name=resource_name(resource), figures=listing(stated))
     return say("{words} for {container}", words=words, container=Code(container)) if container else words
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from bot.model.pods import Pod
-from bot.model.quantity import CPU, PODS
+from bot.model.quantity import PODS, resource_name
 from bot.model.revisions import Revision
 from bot.model.selectors import equalities, show_selector
 from bot.model.spec import PodSpec
@@ -48,11 +48,7 @@ def _raised_limits(old: Pod, new: Pod) -> Iterator[Fact]:
         before = old.shape.needs.limits.get(resource, 0)
         if amount > before and new.requests.get(resource, 0) <= old.requests.get(resource, 0):
             words = "raised the {name} limit from {old} to {new}"
-            yield say(words, name=_name(resource), old=Amount(resource, before), new=Amount(resource, amount))
-
-
-def _name(resource: str) -> str:
-    return "CPU" if resource == CPU else resource
+            yield say(words, name=resource_name(resource), old=Amount(resource, before), new=Amount(resource, amount))
 
 
 def raised_requests(old: Pod, new: Pod) -> Iterator[Fact]:
@@ -61,7 +57,7 @@ def raised_requests(old: Pod, new: Pod) -> Iterator[Fact]:
         if resource != PODS and amount > before:
             yield say(
                 "raised {name} from {old} to {new}",
-                name=_name(resource),
+                name=resource_name(resource),
                 old=Amount(resource, before),
                 new=Amount(resource, amount),
             )

@@ -44,6 +44,10 @@ def in_bytes(resource: str) -> bool:
     return resource in (MEMORY, EPHEMERAL, "storage") or resource.startswith("hugepages-")
 
 
+def resource_name(resource: str) -> str:
+    return "CPU" if resource == CPU else resource
+
+
 def spell(resource: str, amount: int) -> str:
     """The exact quantity, as one would write it in a manifest."""
     if resource == CPU:

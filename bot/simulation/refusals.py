@@ -6,7 +6,7 @@ from bot.model import kinds
 from bot.model.kinds import AnyKind
 from bot.model.pods import Shape
 from bot.model.policies import SYSTEM_PRIORITIES
-from bot.model.quantity import CPU, Quantity, exact
+from bot.model.quantity import Quantity, exact, resource_name
 from bot.model.snapshot import Snapshot
 from bot.model.spec import PodSpec
 from bot.model.storage import Claim
@@ -104,10 +104,6 @@ def _below_level(found: list[Violation], level: SecurityLevel) -> Phrase:
     ]
     words = "the namespace's Pod Security level is {level}, and {clauses}"
     return say(words, level=level.name, clauses=joined(clauses[:4], "; "))
-
-
-def resource_name(resource: str) -> str:
-    return "CPU" if resource == CPU else resource
 
 
 class _FigureWords:

@@ -25,7 +25,7 @@ from bot.scheduling.replay import Replay
 from bot.simulation.claims import MakeClaims, claims_made_for
 from bot.simulation.running import RunningWorkload
 
-_MOST_REPLICAS = 50  # each stuck pod that has a claim of its own is diagnosed by itself, with a trial of them all
+MOST_REPLICAS = 50  # each stuck pod that has a claim of its own is diagnosed by itself, with a trial of them all
 
 
 class _Faulty(NamedTuple):
@@ -84,7 +84,7 @@ def _mend_unbound(pending: PendingPods) -> Proposal | None:
     controller, faulty = pending.controller, list(_faulty(pending))
     if controller is None and pending.workload.behavior.keeps_pod_names:  # its claim templates are not in view
         return None
-    is_large = max(len(pending.replicas), controller.desired if controller else 0) > _MOST_REPLICAS
+    is_large = max(len(pending.replicas), controller.desired if controller else 0) > MOST_REPLICAS
     if not faulty or (is_large and pending.pod is not pending.replicas[0] and _has_claim_for_each(pending)):
         return None
     ephemeral = {volume.name for volume in pending.pod.spec.volumes if volume.ephemeral}
@@ -171,7 +171,7 @@ def _remaking(faulty: Sequence[_Faulty], pending: PendingPods) -> _Remaking:
 def _remake(faulty: Sequence[_Faulty], pending: PendingPods) -> Proposal | None:
     plan, controller, namespace = _remaking(faulty, pending), pending.controller, pending.pod.namespace
     old = [each.claim for each in plan.replaced.values()]
-    if not old or len(plan.made) > _MOST_REPLICAS * len(faulty) or _is_held(old, pending):
+    if not old or len(plan.made) > MOST_REPLICAS * len(faulty) or _is_held(old, pending):
         return None
     patches = []
     for name, each in plan.replaced.items():

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from bot.diagnosis.traces import claim_commands
 from bot.diagnosis.traces.claim_edits import EditClaim, of_size
+from bot.diagnosis.traces.claim_mends import MOST_REPLICAS
 from bot.fixes.patches import target
 from bot.model import kinds
 from bot.model.managers import manager_of
@@ -16,12 +17,10 @@ from bot.scheduling.pending_pods import PendingPods
 from bot.simulation.claims import MakeClaims
 from bot.simulation.limit_ranges import LimitRanges
 
-_MOST_REPLICAS = 50
-
 
 def claims_within_bounds(pending: PendingPods) -> Iterator[Proposal]:
     controller, snapshot, namespace = pending.controller, pending.snapshot, pending.workload.namespace
-    if controller is None or controller.desired > _MOST_REPLICAS:
+    if controller is None or controller.desired > MOST_REPLICAS:
         return
     made: list[Claim] = []
     edits: dict[int, EditClaim] = {}
