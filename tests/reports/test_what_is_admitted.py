@@ -184,3 +184,11 @@ def test_what_if_says_that_it_counts_a_sidecar_unless_the_namespace_has_turned_t
     assert (ran.code, "istio-proxy" in ran.out) == (1, True)
     turned_off = thing("Namespace", "shop", meta={"labels": {"istio-injection": "disabled"}})
     assert cli("what-if", "drain", "w1", "-f", [*meshed("3900m"), turned_off]).code == 0
+
+
+def test_the_one_fix_for_all_does_not_claim_a_workload_that_would_not_start(cli, config_maps):
+    config_maps()
+    large = [controller("Deployment", pod(name, cpu="3"), replicas=3) for name in ("cart", "search")]
+    pools = [node(name, labels={"pool": "general"}) for name in ("w1", "w2")]
+    shared = cli("fit", [*large, web(**READS_SETTINGS)], "-f", [*pools, NODES[-1]], "-o", "json").json["shared_fix"]
+    assert [each["workload"] for each in shared["serves"]] == ["Deployment/cart", "Deployment/search"]

@@ -115,7 +115,8 @@ class _Installation:
     def shared_fix(
         self, workloads: Sequence[ManifestWorkload], fits: Sequence[Fit], start: Simulation
     ) -> SharedFix | None:
-        stuck = {fit.workload: fit.pod for fit in fits if fit.finding and fit.pod}
+        cannot_start = {each.desired.workload for each in workloads if self._lacking(each)}  # whatever room there is
+        stuck = {fit.workload: fit.pod for fit in fits if fit.finding and fit.pod and fit.workload not in cannot_start}
         if len(stuck) < 2:
             return None
         batches = []
