@@ -63,9 +63,8 @@ def diagnose_not_started(pending: PendingPods, failure: StartupFailure, finder: 
 
 def _by_its_log(what: Phrase, pending: PendingPods, failure: StartupFailure, *, is_injected: bool) -> Finding:
     pod = pending.pod
-    logs = kubectl(
-        pod.namespace, "logs", pod.name, "-c", failure.container, *(["--previous"] if failure.crashes else [])
-    )
+    # This shows the latest attempt. With --previous it would often fail, since the kubelet removes the one before.
+    logs = kubectl(pod.namespace, "logs", pod.name, "-c", failure.container)
     fixes = [Proposal(say("read its log"), commands=(logs,))]
     if "OOMKilled" in failure.message:
         where = "in the injector's settings" if is_injected else "in the template"
