@@ -6,6 +6,7 @@ WORKDIR /src
 COPY requirements.lock ./
 RUN python3 -m venv /opt/why-pending && /opt/why-pending/bin/pip install --no-cache-dir --no-deps -r requirements.lock
 COPY pyproject.toml README.md LICENSE ./
+COPY deploy/chart/Chart.yaml deploy/chart/
 COPY migrations migrations
 COPY bot bot
 RUN /opt/why-pending/bin/pip install --no-cache-dir --no-deps .

@@ -27,10 +27,13 @@ def pytest_addoption(parser):
     parser.addoption(
         "--incidents", type=int, default=1, help="random incidents of each kind to mend on real controllers"
     )
+    parser.addoption("--record", action="store_true", help="keep the real node's dumps, to be replayed")
     parser.addoption("--first-seed", type=int, default=0, help="the seed of the first of either")
 
 
 def needs(name):
+    if os.environ.get("QUICK") == "true":
+        pytest.skip(f"make test-quick does without {name}")
     try:
         return programs(name)
     except Missing as missing:

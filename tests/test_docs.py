@@ -15,7 +15,7 @@ from tools import cause_tables
 
 ROOT = Path(__file__).parent.parent
 DOCS = ROOT / "docs"
-PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(DOCS.glob("*.md"))]
 COMMANDS = typer.main.get_command(app).commands
 FLAGS = {each.opts[-1] for command in COMMANDS.values() for each in command.params if each.opts[-1].startswith("--")}
 

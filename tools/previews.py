@@ -11,7 +11,8 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from bot.cli.demo import Demo
+from bot.cli.console import TerminalChat
+from bot.demo.story import CHANNEL, story_told_to
 from bot.views.render import block_kit
 from tests.support.objects import node, pod
 from tests.support.timeline import Timeline
@@ -51,16 +52,15 @@ await browser.close();
 
 
 def messages(folder):
-    stage, shown = Demo(folder), []
-    stage.chat.show = lambda caption, page, context: shown.append(block_kit.render(page, context)["blocks"])
-    stage.after(0)
-    stage.after(6)
-    alert = next(each for each in shown if "shop/checkout" in json.dumps(each))
-    stage.after(40)
-    digest = next(each for each in shown if "digest" in json.dumps(each))
-    stage.ask("")
-    stage.ask("capacity")
-    stage.fleet.close()
+    chat, shown = TerminalChat(), []
+    chat.show = lambda caption, page, context: shown.append(block_kit.render(page, context)["blocks"])
+    with story_told_to(chat) as story:
+        story.workloads_stick()
+        alert = next(each for each in shown if "shop/checkout" in json.dumps(each))
+        story.digest_falls_due()
+        digest = shown[-1]
+        for question in ("", "capacity"):
+            chat.ask(story.services.interactions, CHANNEL, "/why-pending", question)
     return {
         "alert": alert,
         "answer": shown[-2],

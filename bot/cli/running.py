@@ -99,7 +99,7 @@ def demo() -> None:
 def doctor(
     kubeconfig: KubeconfigOption = None, context: KubeContextOption = None, prometheus_url: PrometheusOption = None
 ) -> None:
-    """Test a set-up: each cluster, each permission, Prometheus, the database, Slack and each channel."""
+    """Test a set-up: each cluster and its rights, Prometheus, the database, Slack, each channel and sample messages."""
     from bot.cluster.entries import KubeFlags
     from bot.doctor.examine import examine
 

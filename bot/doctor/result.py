@@ -4,6 +4,6 @@ from typing import Literal, NamedTuple
 
 
 class Result(NamedTuple):
-    verdict: Literal["ok", "warn", "FAIL"]
+    verdict: Literal["ok", "note", "warn", "FAIL"]  # a note is of something that could not be checked
     subject: str
     detail: str = ""

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from bot.app import slack_chat
 from bot.config.settings import Settings
+from bot.doctor.block_kit import check_block_kit
 from bot.doctor.result import Result
 from bot.model.errors import ExpectedError
 from bot.slack import access
@@ -30,6 +31,7 @@ def check_slack(settings: Settings, channels: list[str]) -> Iterator[Result]:
     yield from _commands_arrive(chat, settings)
     for channel in channels:
         yield _channel(chat, channel, identity)
+    yield from check_block_kit(chat)
 
 
 def _history_scope(identity: Identity) -> Result:

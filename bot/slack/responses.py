@@ -48,7 +48,11 @@ def reply(
 
 
 def publish_home(chat: SlackChat, user: str, page: Page, context: RenderContext) -> None:
-    call(chat.client.views_publish, user_id=user, view={"type": "home", "blocks": block_kit.view_blocks(page, context)})
+    call(chat.client.views_publish, user_id=user, view=home_view(page, context))
+
+
+def home_view(page: Page, context: RenderContext) -> dict[str, Any]:
+    return {"type": "home", "blocks": block_kit.view_blocks(page, context)}
 
 
 def open_modal(chat: SlackChat, trigger_id: str, page: Page, context: RenderContext) -> str:

@@ -43,7 +43,7 @@ database:
   size: 1Gi
   storageClass: "" # the cluster's default; never NFS, on which SQLite's locks do not hold
 
-# More than one needs PostgreSQL.
+# More than one needs PostgreSQL, and gets a PodDisruptionBudget.
 replicas: 1
 
 # Measured for 1,500 nodes with a zone down; see docs/performance.md. The limit leaves room for 5,000.
@@ -73,6 +73,11 @@ monitoring:
 serviceAccount:
   # These give the pod a cloud identity, for a kubeconfig's login plugin.
   annotations: {}
+
+# Replicas prefer different nodes and zones. A podAntiAffinity or constraints of your own replace the chart's.
+affinity: {}
+# One without a labelSelector gets that of the bot's pods.
+topologySpreadConstraints: []
 
 nodeSelector: {}
 tolerations: []

@@ -300,14 +300,8 @@ def test_the_answer_tells_a_forbidden_kind_from_one_that_the_dump_lacks(server, 
     assert cli("nodes", "-f", [pod("a")]).err == "ERR This needs nodes, which are not in view: add them to the dump.\n"
 
 
-@pytest.mark.parametrize(
-    ("plurals", "line"),
-    [
-        ([], "ok    list and watch extendeddaemonsets.datadoghq.com: this cluster has no such kind"),
-        (["extendeddaemonsets"], "warn  list and watch extendeddaemonsets.datadoghq.com: forbidden"),
-    ],
-)
-def test_the_doctor_asks_for_the_right_to_a_kind_only_where_it_is_installed(server, cli, plurals, line):
+@pytest.mark.parametrize(("plurals", "is_asked_for"), [([], False), (["extendeddaemonsets"], True)])
+def test_the_doctor_asks_for_the_right_to_a_kind_only_where_it_is_installed(server, cli, plurals, is_asked_for):
     install(server, *plurals)
     server.paths |= {"/version": {"gitVersion": "v1.34.3"}, EXTENDED_DAEMON_SETS: 403}
-    assert line in cli("doctor").out
+    assert ("warn  list and watch extendeddaemonsets.datadoghq.com: forbidden" in cli("doctor").out) == is_asked_for

@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 from bot.config import Settings
+from bot.config.settings import ClusterEntry, Route
 from bot.model.kinds import NODE_GROUPS, NODE_METRICS, POD_METRICS, WATCHED
 from bot.slack.access import HISTORY_SCOPES
 from bot.slack.identity import NEEDED_SCOPES
@@ -89,6 +90,12 @@ def test_the_pod_and_the_service_take_both_ip_families(helm):
         ({}, "existingSecret"),
         (NEEDED | {"replicas": 2}, "needs PostgreSQL"),
         (NEEDED | {"replica": 1}, "replica"),
+        (NEEDED | {"settings": {"stuck_afer": "2m"}}, "stuck_afer is not a setting; did you mean stuck_after?"),
+        (NEEDED | {"settings": {"stuckafter": "2m"}}, "settings.stuckafter is not a setting"),
+        (NEEDED | {"settings": {"routes": [{"channel": "C1"}, {"namespace": "a"}]}}, "routes[1].namespace is not"),
+        (NEEDED | {"settings": {"clusters": [{"name": "a", "contxt": "b"}]}}, "did you mean context?"),
+        (NEEDED | {"resources": {"request": {"cpu": 1}}}, "request"),
+        (NEEDED | {"affinity": {"nodeAfinity": {}}}, "nodeAfinity"),
         (NEEDED | {"openShift": "yes"}, "openShift"),
         (NEEDED | {"settings": {"database_url": "postgresql://"}}, "would stand in a ConfigMap"),
         (NEEDED | {"settings": {"prometheus_token": "t"}}, "prometheus.existingSecret"),
@@ -135,6 +142,63 @@ def test_installed_and_run_as_its_service_account(helm, cluster, slack, bots, tm
         bool(namespaces),
     )
     assert "forbidden" not in bot.log
+
+
+def test_the_chart_knows_the_names_of_the_settings():
+    models = {"settings": Settings, "routes": Route, "clusters": ClusterEntry}
+    names = yaml.safe_load((DEPLOY / "chart/setting-names.yaml").read_text())
+    assert names == {level: list(model.model_fields) for level, model in models.items()}
+
+
+@pytest.mark.parametrize("name", ["stuck_after", "stuckAfter", "stuck-after", "WHY_PENDING_STUCK_AFTER"])
+def test_a_setting_may_be_spelt_as_the_bot_allows(helm, name):
+    assert f"{name}: 2m" in rendered(helm, settings={name: "2m"})["ConfigMap"]["data"]["settings.yaml"]
+
+
+TWO_REPLICAS = {"replicas": 2, "database": {"existingSecret": "db"}}
+
+
+def test_only_several_replicas_get_a_budget(helm):
+    objects = rendered(helm, **TWO_REPLICAS)
+    budget = objects["PodDisruptionBudget"]["spec"]
+    assert (budget["maxUnavailable"], budget["selector"]) == (1, objects["Deployment"]["spec"]["selector"])
+    assert "PodDisruptionBudget" not in rendered(helm)
+
+
+def test_replicas_part_on_nodes_without_zones_though_one_is_emptier(helm, cluster):
+    template = rendered(helm, **TWO_REPLICAS)["Deployment"]["spec"]["template"]
+    rules = {name: template["spec"][name] for name in ("affinity", "topologySpreadConstraints")}
+    cluster.create(node("empty"), node("busy"), pod("other", "2", "4Gi", on="busy"))
+    places = set()
+    for name in ("first", "second"):
+        replica = pod(name, **rules)
+        replica["metadata"]["labels"] = template["metadata"]["labels"]
+        places.add(cluster.verdict(cluster.create(replica))[0])
+    assert places == {"empty", "busy"}
+
+
+def test_placement_of_one_s_own(helm):
+    node_affinity = {"preferredDuringSchedulingIgnoredDuringExecution": []}
+    constraint = {"topologyKey": "rack", "maxSkew": 2, "whenUnsatisfiable": "DoNotSchedule"}
+    objects = rendered(helm, affinity={"nodeAffinity": node_affinity}, topologySpreadConstraints=[constraint])
+    spec = objects["Deployment"]["spec"]
+    placed = spec["template"]["spec"]
+    assert placed["topologySpreadConstraints"] == [constraint | {"labelSelector": spec["selector"]}]
+    assert placed["affinity"]["nodeAffinity"] == node_affinity
+    assert "podAntiAffinity" in placed["affinity"]
+
+
+def test_values_of_an_earlier_release_lack_the_placement(helm):
+    assert rendered(helm, affinity=None, topologySpreadConstraints=None) == rendered(helm)
+
+
+EVICTABLE = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+
+
+@pytest.mark.parametrize(("own", "value"), [({}, "true"), ({EVICTABLE: "false"}, "false")])
+def test_its_node_may_be_scaled_down(helm, own, value):
+    template = rendered(helm, podAnnotations=own)["Deployment"]["spec"]["template"]
+    assert template["metadata"]["annotations"][EVICTABLE] == value
 
 
 def test_the_slack_manifest_matches_the_code():

@@ -2,8 +2,6 @@
 
 import json
 import random
-import shlex
-import subprocess
 from collections import Counter
 
 import pytest
@@ -227,9 +225,6 @@ def test_a_job_is_made_again_by_the_pipeline_in_its_fix(server):
     failure = event(job, "FailedCreate", "no PriorityClass with name urgnet was found")
     [fix] = first_finding([node("w1"), *CLASSES, job, failure]).fixes
     pipeline = fix.advice.notes[0].facts["line"].text
-    kubectl = shlex.join([str(server.programs["kubectl"]), f"--kubeconfig={server.kubeconfig}"])
-    subprocess.run(
-        ["bash", "-o", "pipefail", "-c", pipeline.replace("kubectl ", f"{kubectl} ")], check=True, timeout=60
-    )
+    server.run(["bash", "-o", "pipefail", "-c", pipeline])
     spec = server.get(job)["spec"]["template"]["spec"]
     assert (spec["priorityClassName"], spec["containers"][0]["env"]) == ("urgent", variables)

@@ -238,7 +238,9 @@ def test_doctor(cluster, slack, bots):
     assert doctor.process.wait(60) == 2
     cluster.patch(thing("Namespace", "routed"), {"metadata": {"annotations": None}})
     for expected in (
-        "ok    list and watch pods\n",
+        "kinds that this cluster has can be read",
+        "warn  metrics.k8s.io: absent or failing",
+        "ok    Slack sample alert\nok    Slack sample digest\nok    Slack sample Home\n",
         "will be created",
         "warn  Slack scopes: add channels:history",
         "ok    Slack socket",
@@ -246,6 +248,7 @@ def test_doctor(cluster, slack, bots):
         "FAIL  channel #missing: Slack knows no channel",
     ):
         assert expected in doctor.log
+    assert "list and watch" not in doctor.log
     nobody = (
         cluster.kubectl("create", "serviceaccount", "nobody") and cluster.kubectl("create", "token", "nobody").stdout
     )

@@ -34,8 +34,9 @@ def test_both_queues_are_found_through_discovery(plane, cli):
 
     eventually(lambda: causes() == {"JobSet/sweep": "queue-blocked", "Job/resnet": "queued"})
     doctor = cli("doctor", "--kubeconfig", plane.kubeconfig).out
-    assert "ok    list and watch workloads.kueue.x-k8s.io\n" in doctor
-    assert "cohorts.kueue.x-k8s.io: this cluster has no such kind" in doctor
+    [rights] = [line for line in doctor.splitlines() if line.startswith("ok    rights: all")]
+    assert "kueue.x-k8s.io" in rights
+    assert "cohorts" not in doctor
 
 
 @pytest.mark.parametrize(

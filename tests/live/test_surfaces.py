@@ -84,8 +84,8 @@ def test_doctor_checks_each_cluster_and_says_what_an_earlier_app_lacks(cluster, 
     assert doctor.process.wait(60) == 2
     for expected in (
         "FAIL  away: cluster: ",
-        "ok    eu: list and watch pods\n",
-        "ok    us: list and watch pods in ops\n",
+        "ok    eu: rights: all ",
+        "ok    us: rights: all ",
         "warn  us: kubectl_context: not set",
         "warn  Slack mentions: off; add app_mentions:read, subscribe to app_mention",
         "warn  Slack direct messages: off; add im:history",

@@ -59,7 +59,7 @@ def test_on_a_large_cluster_peaks_are_asked_for_before_all_pods_are_read(cluster
 
 
 def test_doctor_says_what_is_missing(cluster, cli, in_eu, monkeypatch):
-    monkeypatch.setattr("bot.doctor.cluster._permissions", lambda *_: ())  # they take seconds, and have their own tests
+    monkeypatch.setattr("bot.doctor.cluster.check_rights", lambda *_: ())  # they take seconds, and have their own tests
     cluster.create(node("w1"), node("w2"))
 
     def lines(*arguments):

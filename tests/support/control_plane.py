@@ -1,6 +1,7 @@
-"""A real Kubernetes control plane on loopback. No kubelet runs, so tests write what one would report."""
+"""A real Kubernetes control plane on loopback. Unless a guest joins it, tests write what a kubelet would report."""
 
 import json
+import os
 import signal
 import subprocess
 from pathlib import Path
@@ -25,6 +26,10 @@ _KINDS = {
 _CONTROLLERS = (
     "deployment,replicaset,statefulset,daemonset,job,resourcequota,persistentvolume-binder,garbagecollector,"
     "resourceclaim-controller,disruption"
+)
+_CONTROLLERS_OF_NODES = (
+    "serviceaccount,serviceaccount-token,root-ca-cert-publisher,nodelifecycle,taint-eviction-controller,namespace,"
+    "attachdetach,pvc-protection,pv-protection"
 )
 _GATES = "DRAExtendedResource=true"  # as it is by default from 1.36
 # Owners before what they own.
@@ -58,9 +63,10 @@ class Refused(Exception):
 
 
 class ControlPlane:
-    def __init__(self, folder, *, scheduling=True, admits_in_full=False):
-        """`admits_in_full` turns on the plugins for ServiceAccounts and for a namespace's node selector."""
-        self._admits_in_full = admits_in_full
+    def __init__(self, folder, *, scheduling=True, admits_in_full=False, has_kubelet=False):
+        """`admits_in_full` turns on the plugins for ServiceAccounts and for a namespace's node selector.
+        `has_kubelet` turns on every default plugin, and the controllers that a real node needs."""
+        self._admits_in_full, self._has_kubelet = admits_in_full, has_kubelet
         self.folder, self.programs, self._scheduling = Path(folder), programs("kubernetes"), scheduling
         self.port, self.etcd = free_port(), f"http://127.0.0.1:{free_port()}"
         self.url = f"https://127.0.0.1:{self.port}"
@@ -109,7 +115,19 @@ class ControlPlane:
                 "kube_api_burst": 1000,
             }
             self._run("kube-scheduler", **client)
-            self._run("kube-controller-manager", controllers=_CONTROLLERS, pvclaimbinder_sync_period="1s", **client)
+            controllers = {"controllers": _CONTROLLERS, "pvclaimbinder_sync_period": "1s"}
+            if self._has_kubelet:
+                controllers["controllers"] += f",{_CONTROLLERS_OF_NODES}"
+                controllers |= {"service_account_private_key_file": "accounts.key", "root_ca_file": self.ca}
+                controllers["node_monitor_grace_period"] = "40s"
+            self._run("kube-controller-manager", **controllers, **client)
+
+    def _plugins_turned_off(self):
+        """They expect a kubelet, or controllers that run only beside one."""
+        if self._has_kubelet:
+            return ""
+        plugins = "TaintNodesByCondition,StorageObjectInUseProtection"
+        return plugins if self._admits_in_full else f"{plugins},ServiceAccount"
 
     def start_api_server(self):
         self._run(
@@ -128,9 +146,8 @@ class ControlPlane:
             service_account_issuer="https://tests",
             service_account_key_file="accounts.key",
             service_account_signing_key_file="accounts.key",
-            # These expect a kubelet, or controllers that do not run here.
-            disable_admission_plugins="TaintNodesByCondition,StorageObjectInUseProtection"
-            + ("" if self._admits_in_full else ",ServiceAccount"),
+            kubelet_preferred_address_types="ExternalIP",
+            disable_admission_plugins=self._plugins_turned_off(),
             enable_admission_plugins="PodNodeSelector" if self._admits_in_full else "",
         )
         eventually(lambda: self.ca.exists() and self.answers("/readyz"), 300, 0.2)
@@ -192,18 +209,18 @@ class ControlPlane:
             while response.read(1 << 20):
                 pass
 
-    def kubectl(self, *arguments, stdin=None):
-        command = [
-            self.programs["kubectl"],
-            "--kubeconfig",
-            self.kubeconfig,
-            "--cache-dir",
-            self.folder / "cache",
-            *arguments,
-        ]
-        done = subprocess.run(command, input=stdin, capture_output=True, text=True, check=False, timeout=120)
-        assert done.returncode == 0, done.stderr
+    def run(self, command, *, stdin=None, cwd=None):
+        """A command as someone with this cluster's kubeconfig and kubectl would run it. It must succeed."""
+        path = os.pathsep.join([str(Path(self.programs["kubectl"]).parent), os.environ["PATH"]])
+        env = os.environ | {"PATH": path, "KUBECONFIG": self.kubeconfig, "KUBECACHEDIR": self.folder / "cache"}
+        done = subprocess.run(
+            command, input=stdin, cwd=cwd, env=env, capture_output=True, text=True, check=False, timeout=700
+        )
+        assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
         return done
+
+    def kubectl(self, *arguments, stdin=None):
+        return self.run(["kubectl", *arguments], stdin=stdin)
 
     @staticmethod
     def path(item, named=True):

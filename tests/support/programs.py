@@ -42,6 +42,7 @@ SETS = {
         ["etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager", "kubectl"],
     ),
     "helm": ("micromamba", ["kubernetes-helm"], ["helm"]),
+    "actionlint": ("micromamba", ["actionlint", "shellcheck"], ["actionlint", "shellcheck"]),
     "postgresql": ("micromamba", ["postgresql"], ["initdb", "postgres"]),
     "image-python": ("micromamba", [f"python={IMAGE_PYTHON}"], [str(CACHE / "image-python/bin/python")]),
     "prometheus": (  # conda-forge's package lacks promtool
@@ -49,6 +50,11 @@ SETS = {
         ["prometheus", "prometheus-node-exporter"],
         ["prometheus", "promtool", "prometheus-node-exporter"],
     ),
+}
+# Fetched only by the tests that boot a guest.
+GUEST_SETS = {
+    "kubelet": ("micromamba", ["kubernetes-node=1.34.3"], ["kubelet"]),
+    "buildah": ("micromamba", ["buildah"], ["buildah"]),
 }
 
 
@@ -58,7 +64,7 @@ class Missing(Exception):
 
 def programs(name):
     """The paths of a set's programs, by name."""
-    tool, packages, wanted = SETS[name]
+    tool, packages, wanted = (SETS | GUEST_SETS)[name]
     prefix = CACHE / name
     debian = sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")))
     places = os.pathsep.join([str(prefix / "bin"), str(prefix / "usr/bin"), os.environ["PATH"], *debian])

@@ -121,7 +121,9 @@ class Slack:
         self._by_people = []
         self._numbers = count(1)
         self._listener = socket.create_server(("127.0.0.1", 0))
-        self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
+        self.port = self._listener.getsockname()[1]
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.public_url = self.url  # as the bot reaches it
         self._loop = asyncio.new_event_loop()
 
     def __enter__(self):
@@ -156,7 +158,7 @@ class Slack:
     def envelope(self, **payload):
         """A payload as Slack sends it, and the ID under which its responses are kept."""
         identifier = str(next(self._numbers))
-        return identifier, {**payload, "response_url": f"{self.url}/respond/{identifier}"}
+        return identifier, {**payload, "response_url": f"{self.public_url}/respond/{identifier}"}
 
     def send(self, kind, connection=-1, **payload):
         identifier, payload = self.envelope(**payload)
@@ -290,11 +292,26 @@ class Slack:
         token = APP_TOKEN if method == "apps.connections.open" else BOT_TOKEN
         if request.headers.get("Authorization") != f"Bearer {token}":
             fault = "invalid_auth"
+        if method == "blocks.validate" and not fault:
+            return web.json_response(self._validation(arguments))
         result = fault if fault and fault != "hang up" else self._call(method, arguments)
         if fault == "hang up":
             request.transport.abort()
         body = {"ok": False, "error": result} if isinstance(result, str) else {"ok": True, **result}
         return web.json_response(body, headers={"X-OAuth-Scopes": ",".join(self.scopes)})
+
+    def _validation(self, arguments):
+        [(kind, text)] = arguments.items()
+        payload = json.loads(text)
+        blocks = payload["blocks"] if kind == "view" else payload
+        errors = [
+            {"pointer": f"/{index}/type", "code": "failed_constraint", "message": f"unsupported type: {block['type']}"}
+            for index, block in enumerate(blocks)
+            if block["type"] in self.refused_blocks
+        ]
+        if errors or (view_breach(payload) if kind == "view" else breach({"text": "-", "blocks": blocks})):
+            return {"ok": False, "error": f"invalid_{kind}", "errors": errors}
+        return {"ok": True}
 
     def _call(self, method, arguments):
         """A result, or an error's code."""
@@ -306,7 +323,7 @@ class Slack:
             case "auth.test":
                 return {"team": "Tests", "team_id": TEAM, "user_id": "UBOT", "bot_id": "B1", **self.identity}
             case "apps.connections.open":
-                return {"url": self.url.replace("http", "ws") + "/socket"}
+                return {"url": self.public_url.replace("http", "ws") + "/socket"}
             case "chat.postMessage":
                 return self._refusal(arguments) or self._post(channel, arguments)
             case "chat.update":

@@ -21,10 +21,6 @@ labels:
   app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
-{{- define "why-pending.settings" -}}
-{{- toYaml (merge (dict "channel" .Values.slack.channel "namespaces" .Values.namespaces) .Values.settings) -}}
-{{- end }}
-
 {{- define "why-pending.priorityClass" -}}
 {{- .Values.priorityClass.name | default (ternary (include "why-pending.wideName" .) "" .Values.priorityClass.create) -}}
 {{- end }}

@@ -37,9 +37,9 @@ spec:
         {{- end }}
       annotations:
         checksum/settings: {{ include "why-pending.settings" . | sha256sum }}
-        {{- with .Values.podAnnotations }}
-        {{- toYaml . | nindent 8 }}
-        {{- end }}
+        {{- /* Without this, the emptyDir at /tmp would keep the cluster autoscaler from removing the node. */}}
+        {{- $evictable := dict "cluster-autoscaler.kubernetes.io/safe-to-evict" "true" }}
+        {{- merge dict (.Values.podAnnotations | default dict) $evictable | toYaml | nindent 8 }}
     spec:
       serviceAccountName: {{ include "why-pending.name" . }}
       enableServiceLinks: false # a Service named why-pending would set variables with our prefix
@@ -55,15 +55,7 @@ spec:
       {{- end }}
       nodeSelector: {{ toJson .Values.nodeSelector }}
       tolerations: {{ toJson .Values.tolerations }}
-      topologySpreadConstraints:
-        {{- range list "topology.kubernetes.io/zone" "kubernetes.io/hostname" }}
-        - topologyKey: {{ . }}
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels:
-              {{- include "why-pending.selector" $ | nindent 14 }}
-        {{- end }}
+      {{- include "why-pending.spread" . | nindent 6 }}
       securityContext:
         runAsNonRoot: true
         {{- if not $openShift }}

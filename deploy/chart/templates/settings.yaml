@@ -7,6 +7,8 @@
 {{- if regexMatch "(?i)prometheus.?url\":\"https?://[^/\"]*@" (toJson .Values.settings) }}
 {{- fail "the password in prometheus_url would stand in a ConfigMap: set WHY_PENDING_PROMETHEUS_URL from a Secret, in extraEnv" }}
 {{- end }}
+{{- $known := .Files.Get "setting-names.yaml" | fromYaml }}
+{{- include "why-pending.checkNames" (dict "values" .Values.settings "place" "settings" "known" $known "level" "settings") }}
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -1,0 +1,59 @@
+# The names that `settings` may use, so that a misspelt one is refused before it stops the bot.
+# A test holds these against the code.
+settings:
+  - slack_bot_token
+  - slack_app_token
+  - slack_signing_secret
+  - slack_api_url
+  - channel
+  - mention
+  - mention_when
+  - command
+  - answer_anywhere
+  - cluster_name
+  - clusters
+  - namespaces
+  - database_url
+  - listen
+  - log_level
+  - scan_interval
+  - stuck_after
+  - resolve_after
+  - scale_up_after
+  - waiting_after
+  - reopen_within
+  - remind_every
+  - retention
+  - digest_at
+  - timezone
+  - prometheus_url
+  - prometheus_token
+  - prometheus_token_file
+  - prometheus_tenant
+  - prometheus_labels
+  - prometheus_network_devices
+  - prometheus_disk_devices
+  - group_labels
+  - never_tolerate
+  - ignore_namespaces
+  - ignore_selectors
+  - runbooks
+  - routes
+routes:
+  - channel
+  - clusters
+  - namespaces
+  - labels
+  - mention
+  - mention_when
+  - stuck_after
+clusters:
+  - name
+  - kubeconfig
+  - context
+  - kubectl_context
+  - namespaces
+  - prometheus_url
+  - prometheus_token_file
+  - prometheus_tenant
+  - prometheus_labels
