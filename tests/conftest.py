@@ -27,8 +27,8 @@ def pytest_addoption(parser):
     parser.addoption(
         "--incidents", type=int, default=1, help="random incidents of each kind to mend on real controllers"
     )
-    parser.addoption("--record", action="store_true", help="keep the real node's dumps, to be replayed")
     parser.addoption("--first-seed", type=int, default=0, help="the seed of the first of either")
+    parser.addoption("--record", action="store_true", help="keep the real node's dumps, to be replayed")
 
 
 def needs(name):

@@ -1,6 +1,6 @@
 """Checks that each kind can be read. All that can makes one line, and each that cannot has its own."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from enum import Enum, auto
@@ -23,19 +23,15 @@ def check_rights(api: Api, namespaces: tuple[str, ...]) -> Iterator[Result]:
     reads = [(kind, scope) for kind in (*WATCHED, NODE_METRICS, POD_METRICS) for scope in kind.scopes(namespaces)]
     with ThreadPoolExecutor(10) as pool:  # each trial watch lasts a second
         outcomes = list(pool.map(lambda read: _try_to_read(api, *read), reads))
-    troubles: list[Result] = []
-    readable = dict.fromkeys(kind for kind, _ in reads)
-    for (kind, _), outcome in zip(reads, outcomes, strict=True):
-        if outcome != _Fine.READABLE:
-            readable.pop(kind, None)
-        if isinstance(outcome, Result) and outcome not in troubles:
-            troubles.append(outcome)
+    troubles = list(dict.fromkeys(outcome for outcome in outcomes if isinstance(outcome, Result)))
+    unread = {kind for (kind, _), outcome in zip(reads, outcomes, strict=True) if outcome != _Fine.READABLE}
+    readable = {kind for kind, _ in reads} - unread
     if readable:
-        yield Result("ok", "rights", _summary(list(readable), is_all=set(troubles) <= {_NO_METRICS}))
+        yield Result("ok", "rights", _summary(readable, is_all=set(troubles) <= {_NO_METRICS}))
     yield from troubles
 
 
-def _summary(readable: Sequence[AnyKind], *, is_all: bool) -> str:
+def _summary(readable: set[AnyKind], *, is_all: bool) -> str:
     """It names the add-ons, since nothing else tells whether they were found."""
     summary = f"{len(readable)} kinds can be read"
     if is_all:

@@ -63,8 +63,9 @@ class Stage(ExitStack):
 
         def is_reported():
             statuses = [pod["status"] for pod in self._list("api/v1", "pods")]
-            events = [f"{event['reason']}: {event['message']} x{event.get('count', 1)}" for event in self._events()]
-            reported = "\n".join([json.dumps(statuses), *events])
+            reported = json.dumps(statuses)
+            for event in self._list("api/v1", "events"):
+                reported += f"\n{event['reason']}: {event['message']} x{event.get('count', 1)}"
             return all(re.search(pattern, reported) for pattern in patterns)
 
         assert _happens(is_reported), f"{patterns} did not come:\n{self.kubectl('get', 'events')}"
@@ -94,9 +95,6 @@ class Stage(ExitStack):
         dump = json.loads(self.kubectl("get", _DUMPED_KINDS, "-A", "-o", "json"))
         dump["items"] = [item for item in dump["items"] if _namespace_of(item) in ("", self.namespace, NEIGHBOUR)]
         return dump
-
-    def _events(self):
-        return self._list("api/v1", "events")
 
     def _list(self, group, plural):
         return json.loads(self.node.cluster.request("GET", f"/{group}/namespaces/{self.namespace}/{plural}"))["items"]
