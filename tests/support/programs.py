@@ -54,7 +54,7 @@ SETS = {
 # Fetched only by the tests that boot a guest.
 GUEST_SETS = {
     "kubelet": ("micromamba", ["kubernetes-node=1.34.3"], ["kubelet"]),
-    "buildah": ("micromamba", ["buildah"], ["buildah"]),
+    "buildah": ("micromamba", ["buildah", "netavark"], ["buildah", str(CACHE / "buildah/lib/podman/netavark")]),
 }
 
 

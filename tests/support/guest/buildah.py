@@ -26,7 +26,9 @@ class Buildah:
     """All that it stores is in `folder`."""
 
     def __init__(self, folder):
-        self._folder, self._program = Path(folder), programs("buildah")["buildah"]
+        self._folder = Path(folder)
+        self._program, netavark = programs("buildah").values()  # which it looks for, though it makes no network
+        self._environment = {"TMPDIR": str(folder), "CONTAINERS_HELPER_BINARY_DIR": os.path.dirname(netavark)}
         self._policy = self._folder / "policy.json"
         self._policy.write_text(json.dumps({"default": [{"type": "insecureAcceptAnything"}]}))  # nothing is pulled
         (self._folder / "Dockerfile").write_text(_BASE_DOCKERFILE)
@@ -43,13 +45,14 @@ class Buildah:
         return image
 
     def _build(self, tag, *arguments):
-        self._run("build", "--isolation=chroot", "--pull=never", "--tag", tag, *arguments)
+        limits = ["--ulimit=nofile=1024", "--ulimit=nproc=4096"]  # its own are more than a container may set
+        self._run("build", "--isolation=chroot", "--pull=never", *limits, "--tag", tag, *arguments)
 
     def _run(self, verb, *arguments):
         storage = ["--storage-driver=vfs", "--root", self._folder / "storage", "--runroot", self._folder / "run"]
         done = subprocess.run(
             [self._program, *storage, verb, "--signature-policy", self._policy, *arguments],
-            env=os.environ | {"TMPDIR": str(self._folder)},
+            env=os.environ | self._environment,
             capture_output=True,
             text=True,
             check=False,
