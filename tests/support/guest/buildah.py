@@ -23,7 +23,7 @@ RUN python3 -m compileall -q /usr/lib/python3*
 
 
 class Buildah:
-    """All that it stores is in `folder`."""
+    """Its images are stored in `folder`."""
 
     def __init__(self, folder):
         self._folder = Path(folder)
