@@ -70,4 +70,5 @@ jobs:
       - name: Publish the release, with its part of the changelog
         run: |
           awk -v heading="## $VERSION" '/^## / { inside = ($0 == heading); next } inside' CHANGELOG.md > notes.md
+          sed --in-place "s#](docs/#]($GITHUB_SERVER_URL/$GITHUB_REPOSITORY/blob/$GITHUB_REF_NAME/docs/#g" notes.md
           gh release create "$GITHUB_REF_NAME" --verify-tag --notes-file notes.md dist/*

@@ -36,7 +36,7 @@ def _summary(readable: set[AnyKind], *, is_all: bool) -> str:
     summary = f"{len(readable)} kinds can be read"
     if is_all:
         summary = f"all {len(readable)} kinds that this cluster has can be read"
-    if add_ons := sorted({kind.group for kind in readable if kind.optional}):
+    if add_ons := sorted({kind.group for kind in readable if kind.optional and kind.group}):
         summary += f", with those of {', '.join(add_ons)}"
     return summary
 

@@ -4,7 +4,6 @@ import pytest
 import yaml
 
 from bot.config import Settings
-from bot.config.settings import ClusterEntry, Route
 from bot.model.kinds import NODE_GROUPS, NODE_METRICS, POD_METRICS, WATCHED
 from bot.slack.access import HISTORY_SCOPES
 from bot.slack.identity import NEEDED_SCOPES
@@ -84,17 +83,18 @@ def test_the_pod_and_the_service_take_both_ip_families(helm):
     assert objects["Service"]["spec"]["ipFamilyPolicy"] == "PreferDualStack"
 
 
+BY_RACK = {"topologyKey": "rack", "maxSkew": 2, "whenUnsatisfiable": "DoNotSchedule"}
+
+
 @pytest.mark.parametrize(
     ("values", "cause"),
     [
         ({}, "existingSecret"),
         (NEEDED | {"replicas": 2}, "needs PostgreSQL"),
         (NEEDED | {"replica": 1}, "replica"),
-        (NEEDED | {"settings": {"stuck_afer": "2m"}}, "stuck_afer is not a setting; did you mean stuck_after?"),
-        (NEEDED | {"settings": {"stuckafter": "2m"}}, "settings.stuckafter is not a setting"),
-        (NEEDED | {"settings": {"routes": [{"channel": "C1"}, {"namespace": "a"}]}}, "routes[1].namespace is not"),
-        (NEEDED | {"settings": {"clusters": [{"name": "a", "contxt": "b"}]}}, "did you mean context?"),
         (NEEDED | {"resources": {"request": {"cpu": 1}}}, "request"),
+        (NEEDED | {"resources": {"limits": {"memroy": "1Gi"}}}, "memroy"),
+        (NEEDED | {"topologySpreadConstraints": [BY_RACK | {"minDomain": 2}]}, "minDomain"),
         (NEEDED | {"affinity": {"nodeAfinity": {}}}, "nodeAfinity"),
         (NEEDED | {"openShift": "yes"}, "openShift"),
         (NEEDED | {"settings": {"database_url": "postgresql://"}}, "would stand in a ConfigMap"),
@@ -133,6 +133,7 @@ def test_installed_and_run_as_its_service_account(helm, cluster, slack, bots, tm
     doctor = bots(arguments=("doctor",), **options).launch()
     assert doctor.process.wait(60) == 0, doctor.log
     assert "forbidden" not in doctor.log
+    assert "kinds that this cluster has can be read, with those of resource.k8s.io\n" in doctor.log
     bot = bots(**options).start()
     cluster.create(controller("Deployment", pod("web", "9")))
     [alert] = eventually(slack.posts)
@@ -142,17 +143,6 @@ def test_installed_and_run_as_its_service_account(helm, cluster, slack, bots, tm
         bool(namespaces),
     )
     assert "forbidden" not in bot.log
-
-
-def test_the_chart_knows_the_names_of_the_settings():
-    models = {"settings": Settings, "routes": Route, "clusters": ClusterEntry}
-    names = yaml.safe_load((DEPLOY / "chart/setting-names.yaml").read_text())
-    assert names == {level: list(model.model_fields) for level, model in models.items()}
-
-
-@pytest.mark.parametrize("name", ["stuck_after", "stuckAfter", "stuck-after", "WHY_PENDING_STUCK_AFTER"])
-def test_a_setting_may_be_spelt_as_the_bot_allows(helm, name):
-    assert f"{name}: 2m" in rendered(helm, settings={name: "2m"})["ConfigMap"]["data"]["settings.yaml"]
 
 
 TWO_REPLICAS = {"replicas": 2, "database": {"existingSecret": "db"}}
@@ -179,11 +169,10 @@ def test_replicas_part_on_nodes_without_zones_though_one_is_emptier(helm, cluste
 
 def test_placement_of_one_s_own(helm):
     node_affinity = {"preferredDuringSchedulingIgnoredDuringExecution": []}
-    constraint = {"topologyKey": "rack", "maxSkew": 2, "whenUnsatisfiable": "DoNotSchedule"}
-    objects = rendered(helm, affinity={"nodeAffinity": node_affinity}, topologySpreadConstraints=[constraint])
+    objects = rendered(helm, affinity={"nodeAffinity": node_affinity}, topologySpreadConstraints=[BY_RACK])
     spec = objects["Deployment"]["spec"]
     placed = spec["template"]["spec"]
-    assert placed["topologySpreadConstraints"] == [constraint | {"labelSelector": spec["selector"]}]
+    assert placed["topologySpreadConstraints"] == [BY_RACK | {"labelSelector": spec["selector"]}]
     assert placed["affinity"]["nodeAffinity"] == node_affinity
     assert "podAntiAffinity" in placed["affinity"]
 

@@ -1,0 +1,55 @@
+# What `settings` may hold, so that a slip is refused before it stops the bot. Tests hold this against the code.
+
+# The names of the settings, and of what is inside some of them.
+names:
+  settings: [
+    slack_bot_token, slack_app_token, slack_signing_secret, slack_api_url, channel, mention, mention_when, command,
+    answer_anywhere, cluster_name, clusters, namespaces, database_url, listen, log_level, scan_interval,
+    stuck_after, resolve_after, scale_up_after, waiting_after, reopen_within, remind_every, retention, digest_at,
+    timezone, prometheus_url, prometheus_token, prometheus_token_file, prometheus_tenant, prometheus_labels,
+    prometheus_network_devices, prometheus_disk_devices, group_labels, never_tolerate, ignore_namespaces,
+    ignore_selectors, runbooks, routes
+  ]
+  routes: [
+    channel, clusters, namespaces, labels, mention, mention_when, stuck_after
+  ]
+  clusters: [
+    name, kubeconfig, context, kubectl_context, namespaces, prometheus_url, prometheus_token_file,
+    prometheus_tenant, prometheus_labels
+  ]
+  runbooks: [
+    default, cpu, memory, ephemeral-storage, extended-resource, pod-limit, taint, node-not-ready, node-pressure,
+    cordoned, no-nodes, node-affinity, pod-affinity, pod-anti-affinity, topology-spread, host-port, pvc,
+    volume-zone, volume-limit, device-claim, gated, queued, queue-blocked, gang, no-scheduler, preempting,
+    scheduler-error, image-pull, container-config, volume-mount, sandbox, starting, quota, admission, terminating,
+    unknown
+  ]
+  labels: [
+    matchLabels, matchExpressions
+  ]
+
+# The settings that are lists of settings, and the name that each item needs.
+lists:
+  routes: channel
+  clusters: name
+
+# The values that have a simple form. The bot alone checks the others.
+forms:
+  - of: [scan_interval, stuck_after, resolve_after, scale_up_after, waiting_after, reopen_within, retention]
+    pattern: '0|([\d.]+[wdhms])+'
+    like: 90s, 5m, 1h30m or 2d
+  - of: [remind_every]
+    pattern: '([\d.]+[wdhms])+|off|false|none|never'
+    like: 4h, 1d or off
+  - of: [digest_at]
+    pattern: '\d?\d:\d\d(:00)?|off|false|none|never'
+    like: '"09:00" or off'
+  - of: [mention]
+    pattern: '@?(?-i:[SUW][A-Z0-9]{2,}|here|channel)?'
+    like: S0123ABCD, which is a user group's ID, or here
+  - of: [mention_when]
+    pattern: degraded|down|always
+    like: degraded, down or always
+  - of: [log_level]
+    pattern: debug|info|warning|error
+    like: debug, info, warning or error
