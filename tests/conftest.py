@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 from bot.cli.main import run
+from bot.config import load_settings
 from bot.diagnosis import problems, stuck_workloads
 from bot.services.alerting import scan
 from bot.slack.client import SlackChat, web_client
@@ -131,6 +132,16 @@ def timeline(database_url):
 def sqlite_timeline(tmp_path):
     """The same, for what does not depend on the database."""
     yield from _timelines(f"sqlite:///{tmp_path}/test.db")
+
+
+@pytest.fixture
+def settings_from(tmp_path, monkeypatch):
+    def load(content):
+        (tmp_path / "settings.yaml").write_bytes(content if isinstance(content, bytes) else content.encode())
+        monkeypatch.setenv("WHY_PENDING_CONFIG", str(tmp_path / "settings.yaml"))
+        return load_settings()
+
+    return load
 
 
 @pytest.fixture

@@ -8,16 +8,6 @@ from bot.config import load_settings
 from bot.model.errors import SettingError
 
 
-@pytest.fixture
-def from_file(tmp_path, monkeypatch):
-    def load(content):
-        (tmp_path / "settings.yaml").write_bytes(content if isinstance(content, bytes) else content.encode())
-        monkeypatch.setenv("WHY_PENDING_CONFIG", str(tmp_path / "settings.yaml"))
-        return load_settings()
-
-    return load
-
-
 @pytest.mark.parametrize(
     ("name", "value", "hint"),
     [
@@ -60,17 +50,17 @@ FILE = "digest_at: 10:30\nstuck_after: 1m\nroutes:\n- {channel: '#Shop', namespa
         FILE.replace("digest_at", "WHY_PENDING_DIGEST_AT") + "mention:\n",
     ],
 )
-def test_spellings_of_the_file(from_file, content):
-    settings = from_file(content)
+def test_spellings_of_the_file(settings_from, content):
+    settings = settings_from(content)
     [route] = settings.routes
     assert (settings.digest_at, settings.stuck_after) == (time(10, 30), timedelta(minutes=1))
     assert (route.channel, route.namespaces, route.stuck_after) == ("#shop", ("no", "shop-*"), timedelta(minutes=2))
 
 
-def test_the_environment_wins(from_file, monkeypatch):
+def test_the_environment_wins(settings_from, monkeypatch):
     monkeypatch.setenv("WHY_PENDING_DIGEST_AT", "off")
     monkeypatch.setenv("SLACK_BOT_TOKEN", "xoxb-1\n")
-    settings = from_file(FILE + "slack_bot_token: xoxb-2\n")
+    settings = settings_from(FILE + "slack_bot_token: xoxb-2\n")
     assert (settings.digest_at, settings.slack_bot_token.get_secret_value()) == (None, "xoxb-1")
 
 
@@ -101,13 +91,13 @@ def test_the_environment_wins(from_file, monkeypatch):
         ("routes: " + "[" * 300 + "]" * 300, "is refused: it nests deeper"),
     ],
 )
-def test_mistakes_in_the_file(from_file, content, cause):
+def test_mistakes_in_the_file(settings_from, content, cause):
     with pytest.raises(SettingError, match=cause):
-        from_file(content)
+        settings_from(content)
 
 
-def test_routes_share_settings_through_a_merge_key(from_file):
-    first, second = from_file(
+def test_routes_share_settings_through_a_merge_key(settings_from):
+    first, second = settings_from(
         "routes:\n- &shop {channel: C123, namespaces: [shop], mention: here}\n- {<<: *shop, namespaces: [null]}"
     ).routes
     assert second == first.model_copy(update={"namespaces": ("null",)})
@@ -121,15 +111,15 @@ def nested_aliases(levels):
     return value
 
 
-def test_nested_aliases_are_refused_before_validation_walks_them(from_file):
+def test_nested_aliases_are_refused_before_validation_walks_them(settings_from):
     with pytest.raises(SettingError, match="is refused: its YAML aliases expand to more than 100,000 values"):
-        from_file(f"group_labels: {nested_aliases(6)}")
+        settings_from(f"group_labels: {nested_aliases(6)}")
 
 
 @pytest.mark.parametrize("name", ["stuck_after", "timezone", "listen", "mention", "ignore_selectors", "routes"])
-def test_a_large_value_within_the_limits_gets_a_short_refusal(from_file, name):
+def test_a_large_value_within_the_limits_gets_a_short_refusal(settings_from, name):
     with pytest.raises(SettingError, match=f"^{name}.* is wrong") as raised:
-        from_file(f"{name}: {nested_aliases(5)}")
+        settings_from(f"{name}: {nested_aliases(5)}")
     assert len(str(raised.value)) < 500
 
 
@@ -146,8 +136,8 @@ def test_without_a_file_pyyaml_is_not_imported():
         "{matchExpressions: [{key: team, operator: In, values: [ml, ai]}]}",
     ],
 )
-def test_spellings_of_a_selector(from_file, labels):
-    [route] = from_file(f"routes: [{{channel: C123, labels: {labels}}}]").routes
+def test_spellings_of_a_selector(settings_from, labels):
+    [route] = settings_from(f"routes: [{{channel: C123, labels: {labels}}}]").routes
     assert list(map(str, route.labels)) == ["team in (ml, ai)"]
 
 

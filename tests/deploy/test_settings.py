@@ -3,21 +3,10 @@
 import pytest
 import yaml
 
-from bot.config.load import load_settings
 from bot.config.settings import ClusterEntry, Route, Settings
 from bot.model.causes import Cause
 from bot.model.errors import SettingError
 from tests.support.chart import DEPLOY, NEEDED, rendered, run_helm
-
-
-@pytest.fixture
-def load(tmp_path, monkeypatch):
-    def from_text(text):
-        (tmp_path / "settings.yaml").write_text(text)
-        monkeypatch.setenv("WHY_PENDING_CONFIG", str(tmp_path / "settings.yaml"))
-        return load_settings()
-
-    return from_text
 
 
 def routed(**fields):
@@ -45,6 +34,7 @@ SLIPS = {
     "settings.stuck_afer is not a setting; did you mean stuck_after?": {"stuck_afer": "2m"},
     "settings.stuckafter is not a setting": {"stuckafter": "2m"},
     "settings.routes[0].namespace is not a setting": routed(namespace="shop"),
+    "routes[1].namespace is not": {"routes": [{"channel": "C1"}, {"namespace": "a"}]},
     "did you mean context?": {"clusters": [{"name": "a", "contxt": "b"}]},
     "did you mean image-pull?": {"runbooks": {"image_pull": "https://wiki.example/pull"}},
     "labels.matchLabel is not a setting": routed(labels={"matchLabel": {"team": "ml"}}),
@@ -63,10 +53,10 @@ SLIPS = {
 
 
 @pytest.mark.parametrize(("message", "settings"), SLIPS.items(), ids=SLIPS)
-def test_a_slip_is_refused_by_both(helm, load, message, settings):
+def test_a_slip_is_refused_by_both(helm, settings_from, message, settings):
     assert message in refusal(helm, settings)
     with pytest.raises(SettingError):
-        load(yaml.safe_dump(settings))
+        settings_from(yaml.safe_dump(settings))
 
 
 @pytest.mark.parametrize(
@@ -85,8 +75,13 @@ def test_a_slip_is_refused_by_both(helm, load, message, settings):
     ],
     ids=str,
 )
-def test_what_the_bot_takes_is_rendered(helm, load, settings):
-    assert load(rendered(helm, settings=settings)["ConfigMap"]["data"]["settings.yaml"]).channel == "CALERTS"
+def test_what_the_bot_takes_is_rendered(helm, settings_from, settings):
+    assert settings_from(rendered(helm, settings=settings)["ConfigMap"]["data"]["settings.yaml"]).channel == "CALERTS"
+
+
+@pytest.mark.parametrize("name", ["stuck_after", "stuckAfter", "stuck-after", "WHY_PENDING_STUCK_AFTER"])
+def test_a_setting_may_be_spelt_as_the_bot_allows(helm, name):
+    assert f"{name}: 2m" in rendered(helm, settings={name: "2m"})["ConfigMap"]["data"]["settings.yaml"]
 
 
 @pytest.mark.parametrize(("name", "value"), [("listen", "*:9090"), ("channel", "COTHER"), ("namespaces", ["billing"])])
