@@ -21,6 +21,7 @@ IDEAS = {
     Idea.COMPLY: "Give the pod what admission asks for, such as a limit or a securityContext, or create what it names",
     Idea.STRATEGY: "Let old pods go first, where they hold the room, the port, the disk or the quota",
     Idea.HONOR_TAINTS: "Have a spread leave out the nodes that a taint keeps the pod off",
+    Idea.SCALE_BACK: "Scale back, after a jump in replicas",
     Idea.PUT_BACK: "Put back the one field that is at fault",
     Idea.ROLL_BACK: "Roll back",
     Idea.RELABEL: "Put back a label that the workload's own nodes have lost",

@@ -1,6 +1,6 @@
 """`check`: one line for each Pending pod, for cron and CI."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
 import typer
@@ -56,12 +56,13 @@ def _read(pods: str, events: str | None) -> Dumps:
 
 
 def _pending_pods(dumps: Dumps, snapshot: Snapshot, least_age: timedelta) -> list[Pod]:
-    """They come in the order of the input, as kubectl listed them."""
+    """They come in the order of the input, as kubectl listed them. Their age is by the clock, as cron needs it."""
+    now = max(datetime.now(UTC), dumps.now)  # the cluster's clock may be ahead
     pending = []
     for key in dumps.pending_in_order:
         pod = snapshot.pod(*key)
         if pod is None or not pod.pending:  # a later document replaced it
             continue
-        if pod.created is None or dumps.now - pod.created >= least_age:
+        if pod.created is None or now - pod.created >= least_age:
             pending.append(pod)
     return pending

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from typing import Annotated, NoReturn
 
@@ -13,7 +13,7 @@ from bot.commands.questions import Answer
 from bot.model.errors import InputError
 from bot.model.gaps import DamagedFile
 from bot.model.snapshot import Snapshot
-from bot.views.document import Context, Page, RenderContext
+from bot.views.document import Context, Page, Part, RenderContext
 from bot.views.finding import caveats
 from bot.views.render import csv
 from bot.views.render.inline import plain, printable
@@ -77,12 +77,20 @@ def exit_with(*, stuck: bool) -> NoReturn:
 
 
 def print_answer(
-    answer: Answer, *, form: Format, snapshot: Snapshot, context: RenderContext, notes: Sequence[str]
+    answer: Answer,
+    *,
+    form: Format,
+    snapshot: Snapshot,
+    context: RenderContext,
+    notes: Sequence[str],
+    more: Iterable[Part] = (),
 ) -> None:
+    """`more` is only for the text form."""
     if not answer.stuck:
         refuse_damage(snapshot.gaps.damaged_files)
     if form == Format.TEXT:
         page = answer.page()
+        page.parts += more
         page.footer += map(Context, [*notes, *caveats(snapshot, context)])
         print_page(page, context)
         return

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any, NoReturn
 
+from bot.cli.log_tails import log_tails
 from bot.cli.output import Format, OutputOption, exit_with, print_answer, refuse_damage, refuse_false_calm
 from bot.cli.prometheus import PrometheusReading
 from bot.cli.sources import ClusterSource, FilesOption, KubeconfigOption, KubeContextOption, PrometheusOption
@@ -78,7 +79,9 @@ def _report(question: Question, source: ClusterSource, form: Format, *, option_n
     if is_about_all_pods and not answer.stuck:
         refuse_false_calm(snapshot)
     all_notes = [*option_notes, *notes.on_missing_metrics(question, snapshot, form)]
-    print_answer(answer, form=form, snapshot=snapshot, context=context, notes=all_notes)
+    shows_logs = isinstance(question, Explain) and question.details and not source.files
+    more = log_tails(answer, source) if shows_logs else ()
+    print_answer(answer, form=form, snapshot=snapshot, context=context, notes=all_notes, more=more)
     exit_with(stuck=answer.stuck)
 
 

@@ -5,7 +5,8 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Annotated
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -17,6 +18,9 @@ from bot.model.builder import Builder
 from bot.model.errors import ClusterError, UsageError
 from bot.model.kinds import CONFIG_MAP_NAMES, WATCHED, AnyKind
 from bot.model.snapshot import PodsWanted, Snapshot
+
+if TYPE_CHECKING:
+    from bot.cluster.api import Api
 
 FilesOption = Annotated[
     list[str] | None,
@@ -89,13 +93,18 @@ class ClusterSource:
 
         return find_access(self.kubeconfig, self.context).namespace
 
-    def _live(self, settings: Settings, namespace: str, usage: UsageWanted, pods: PodsWanted | None) -> Builder:
+    @cached_property
+    def api(self) -> "Api":
         from bot.cluster.api import Api  # the Kubernetes client takes a good part of a second to import
-        from bot.cluster.config_maps import config_map_names
         from bot.cluster.kubeconfig import find_access
+
+        return Api(find_access(self.kubeconfig, self.context))
+
+    def _live(self, settings: Settings, namespace: str, usage: UsageWanted, pods: PodsWanted | None) -> Builder:
+        from bot.cluster.config_maps import config_map_names
         from bot.cluster.list_once import list_once
 
-        api = Api(find_access(self.kubeconfig, self.context))
+        api = self.api
         kinds = (*WATCHED, *self.more_kinds)
         with progress("cluster", None) as advance:
             try:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 import msgspec
 from msgspec import Raw, Struct, field
@@ -11,7 +12,9 @@ from msgspec import Raw, Struct, field
 from bot.cluster.connection import CONNECT_SECONDS, ApiConnection, ApiStatus
 from bot.cluster.decode import decoder_of, is_array
 from bot.cluster.kubeconfig import Access
+from bot.model import kinds
 from bot.model.errors import ClusterError
+from bot.model.findings import ContainerLog
 from bot.model.kinds import AnyKind, Availability
 from bot.model.meta import Meta, Object
 
@@ -105,6 +108,18 @@ class Api:
             if not page.metadata.more:
                 return
             query["continue"] = page.metadata.more
+
+    def last_lines(self, log: ContainerLog, count: int) -> str:
+        """Only a terminal asks, with its user's rights; the bot has none to logs."""
+        path = f"{self._path(kinds.POD, log.namespace)}/{quote(log.pod, safe='')}/log"
+        query = {
+            "container": log.container,
+            "tailLines": count,
+            "limitBytes": _BLOCK,
+            "previous": str(log.is_previous).lower(),
+        }
+        with self._connection.get(path, query, CONNECT_SECONDS, accept="*/*") as response:
+            return response.read(_BLOCK).decode(errors="replace")
 
     def count(self, kind: AnyKind) -> int | None:
         """In all namespaces. None where there is at most one, or the server does not say."""

@@ -1,6 +1,7 @@
 """Decodes raw API bytes straight into slim records. The client's own models are too slow for a large cluster."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cache
@@ -10,7 +11,7 @@ import msgspec
 from msgspec import Raw, Struct, ValidationError
 
 from bot.cluster.autoscaler_status import ApiStatusConfigMap
-from bot.cluster.events import ApiEvent
+from bot.cluster.events import ApiEvent, OtherObject
 from bot.cluster.pods import ApiPod, PodInterner
 from bot.model import kinds
 from bot.model.builder import Item
@@ -18,7 +19,7 @@ from bot.model.controllers import Controller
 from bot.model.karpenter import NodeClaim
 from bot.model.kinds import AnyKind
 from bot.model.kueue import KueueWorkload
-from bot.model.meta import Object, group_of
+from bot.model.meta import Object, group_of, is_built_in
 from bot.model.nodes import Node
 from bot.model.snapshot import Skipped
 
@@ -88,6 +89,7 @@ class Decoder:
     def __init__(self, default_namespace: str = "default") -> None:
         self.newest = datetime(1970, 1, 1, tzinfo=UTC)  # the latest time seen that records something past
         self.seen = Seen()
+        self.keeps_versions = False
         self._namespace = default_namespace
         self._pods = PodInterner()
 
@@ -130,8 +132,10 @@ class Decoder:
             self.seen.unrecognised = True
 
     def of_other_kind(self, raw: Raw | bytes, kind_name: str, group: str) -> Iterator[Decoded]:
-        """An object of a kind that is not read from a cluster."""
-        yield from ()
+        """An object of a kind that is not read from a cluster. Whatever form it has, it is not malformed."""
+        with suppress(ValueError):
+            if not is_built_in(group) and (refusal := _decode(raw, OtherObject).refusal()):
+                yield kinds.EVENT, refusal
 
     def _miscased(self, kind: AnyKind, raw: Raw | bytes, written: str) -> Iterator[Decoded]:
         """The API server would refuse it, so it was edited by hand or by a script, and is not believed."""
@@ -177,6 +181,8 @@ class Decoder:
     def _pod(self, pod: ApiPod) -> Item:
         meta = pod.metadata
         meta.name = meta.name or meta.generate_name
+        if not self.keeps_versions:
+            meta.resource_version = ""
         self._note(meta.creation_timestamp)
         for condition in pod.status.conditions:
             if condition.last_transition_time and condition.last_transition_time > self.newest:
@@ -190,6 +196,8 @@ class Decoder:
         meta = found.metadata
         meta.namespace = (meta.namespace or self._namespace) if kind.namespaced else ""
         meta.name = meta.name or meta.generate_name
+        if not self.keeps_versions:
+            meta.resource_version = ""
         self._note(meta.creation_timestamp)
         if isinstance(found, Controller | Node | NodeClaim | KueueWorkload):
             for condition in found.status.conditions:

@@ -9,11 +9,11 @@ import msgspec
 from msgspec import field
 
 from bot.model.controllers import behavior_of, qualified_kind
-from bot.model.mentions import names_in
+from bot.model.mentions import hosts_in, names_in
 from bot.model.meta import Meta, Record
 from bot.model.pods import Needs, Pod, Shape
 from bot.model.requests import resize_is_infeasible
-from bot.model.spec import Container, ContainerState, ContainerStatus, PendingStatus, PodSpec, PodStatus, StateDetail
+from bot.model.spec import Container, ContainerState, ContainerStatus, Named, PendingStatus, PodSpec, PodStatus, Present
 
 _PHASES = frozenset({"Pending", "Running", "Succeeded", "Failed", "Unknown"})
 _DISRUPTION_TARGET = "DisruptionTarget"
@@ -21,14 +21,20 @@ _encode = msgspec.msgpack.encode
 _decode_spec = msgspec.msgpack.Decoder(PodSpec).decode
 
 
+class _Lifecycle(Record):
+    post_start: Present | None = None
+
+
 class _ApiContainer(Container):
     command: Any = None
     args: Any = None
+    lifecycle: _Lifecycle | None = None
 
 
 class _ApiSpec(PodSpec):
     containers: tuple[_ApiContainer, ...] = ()
     init_containers: tuple[_ApiContainer, ...] = ()
+    image_pull_secrets: tuple[Named, ...] = ()
 
 
 class ApiPod(Record):
@@ -56,10 +62,10 @@ class PodInterner:
                 disrupted = disrupted or condition.type == _DISRUPTION_TARGET
         namespace = meta.namespace or default_namespace
         if phase == "Pending":
-            status = _with_mentions(status, spec, namespace)
+            status = _while_pending(status, spec, namespace)
         shape = self._shape(pod, namespace)
-        is_crashing = not ready and any(container.restart_count for container in status.container_statuses)
-        needs_status = disrupted or phase not in ("Running", "Succeeded") or (is_crashing and phase == "Running")
+        needs_status = disrupted or phase == "Pending" or not (ready or phase == "Succeeded")
+        init_seconds = _init_seconds(status) if status.init_container_statuses and phase != "Pending" else 0
         return Pod(
             name=meta.name,
             shape=shape,
@@ -71,6 +77,8 @@ class PodInterner:
             deleted=meta.deletion_timestamp,
             finalizers=meta.finalizers if meta.deletion_timestamp else (),
             status=_trimmed(status, phase) if needs_status else None,
+            init_seconds=init_seconds,
+            version=meta.version if meta.resource_version else 0,
         )
 
     def _shape(self, pod: ApiPod, namespace: str) -> Shape:
@@ -82,7 +90,8 @@ class PodInterner:
         if spec.volumes:
             spec.volumes, spec.set_aside = spec.placing_volumes, spec.other_volumes
         for container in spec.containers + spec.init_containers:
-            container.command = container.args = None
+            container.command = container.args = container.lifecycle = None
+        spec.image_pull_secrets = ()
 
         resized = [
             (container.name, container.resources, container.allocated_resources)
@@ -114,31 +123,67 @@ class PodInterner:
         return needs
 
 
-def _with_mentions(status: PodStatus, spec: _ApiSpec, namespace: str) -> PodStatus:
-    mentions = {}
+def _while_pending(status: PodStatus, spec: _ApiSpec, namespace: str) -> PodStatus:
+    mentions, awaited, hooked = {}, {}, []
     for container in spec.containers + spec.init_containers:
         if container.command or container.args:
             mentions[container.name] = names_in(container.command, container.args, namespace)
-    return PendingStatus(**msgspec.structs.asdict(status), mentions=mentions) if mentions else status
+        if container.lifecycle and container.lifecycle.post_start:
+            hooked.append(container.name)
+    for container in spec.init_containers if spec.node_name else ():
+        if hosts := hosts_in(container.command, container.args):
+            awaited[container.name] = hosts
+    pull_secrets = tuple(secret.name for secret in spec.image_pull_secrets if secret.name)
+    if not (mentions or hooked or pull_secrets):
+        return status
+    reported = msgspec.structs.asdict(status)
+    return PendingStatus(
+        **reported, mentions=mentions, awaited=awaited, hooked=tuple(hooked), pull_secrets=pull_secrets
+    )
+
+
+def _init_seconds(status: PodStatus) -> int:
+    seconds = 0.0
+    for container in status.init_container_statuses:
+        run = container.state.terminated if container.state else None
+        if run and not run.exit_code and (began := run.began) and (ended := run.ended):
+            seconds += (ended - began).total_seconds()
+    return int(seconds)
 
 
 def _trimmed(status: PodStatus, phase: str) -> PodStatus:
-    """A Pending pod's status is all evidence. Of any other, only why it crashes or was made to leave is kept."""
+    """A Pending pod's status is all evidence. Of any other, only why it is not ready or had to leave is kept."""
     if phase == "Pending":
         for condition in status.conditions:
             condition.message = intern(condition.message)
         return status
-    crashed = [container for container in status.container_statuses if container.restart_count and phase == "Running"]
-    status.container_statuses = tuple(map(_last_crash, crashed))
-    status.init_container_statuses = ()
-    status.conditions = tuple(condition for condition in status.conditions if condition.type == _DISRUPTION_TARGET)
+    is_running = phase == "Running"
+    status.container_statuses = _troubled(status.container_statuses) if is_running else ()
+    status.init_container_statuses = _troubled(status.init_container_statuses) if is_running else ()
+    kept = (_DISRUPTION_TARGET, "Initialized" if phase == "Failed" else "Ready")
+    status.conditions = tuple(condition for condition in status.conditions if condition.type in kept)
     return status
 
 
-def _last_crash(container: ContainerStatus) -> ContainerStatus:
-    ended = container.last_state.terminated if container.last_state else None
-    last_state = ContainerState(terminated=StateDetail(ended.reason, exit_code=ended.exit_code)) if ended else None
-    return ContainerStatus(container.name, last_state=last_state, restart_count=container.restart_count)
+def _troubled(containers: tuple[ContainerStatus, ...]) -> tuple[ContainerStatus, ...]:
+    return tuple(
+        ContainerStatus(
+            container.name,
+            _without_output(container.state),
+            _without_output(container.last_state),
+            restart_count=container.restart_count,
+            started=container.started,
+        )
+        for container in containers
+        if not container.ready
+    )
+
+
+def _without_output(state: ContainerState | None) -> ContainerState | None:
+    """The message of a container that has ended is the program's own, unless it never ran."""
+    if state and state.terminated and not state.terminated.never_ran:
+        state.terminated.message = ""
+    return state
 
 
 def _digest(data: bytes) -> bytes:

@@ -5,12 +5,13 @@ from collections.abc import Set
 
 from bot.commands.questions import stuck_among
 from bot.commands.targets import NoSuchTarget, Target, resolve
-from bot.diagnosis.states.not_created import short_stateful_sets
+from bot.diagnosis.states.missing_pods import short_controllers
 from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.model.pods import EVERY_POD, PodSelection
 from bot.views.document import RenderContext
 
 _POD_NAME = re.compile(r"[a-z0-9.-]+")
+_MOST_ONE_BY_ONE = 50  # namespaces
 
 
 def pods_needed(
@@ -27,8 +28,10 @@ def pods_needed(
         namespaces = {workload.namespace for workload in named.workloads}
     elif named.namespace:
         namespaces = {named.namespace}
-    else:  # a pod that is stuck Terminating holds up its successor, and no selector finds it
-        namespaces = {stateful_set.namespace for stateful_set in short_stateful_sets(so_far.snapshot)}
+    else:  # no selector finds a pod that is terminating, or not ready
+        namespaces = {controller.namespace for controller in short_controllers(so_far.snapshot)}
+    if len(namespaces) > _MOST_ONE_BY_ONE:
+        return {EVERY_POD}
     return {PodSelection(namespace) for namespace in namespaces} - done
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from bot.commands.node_targets import outage_of
 from bot.commands.targets import Resolved, Target, resolve
 from bot.diagnosis.states.not_created import namespaces_to_size
+from bot.diagnosis.states.not_ready import NotReady
 from bot.diagnosis.stuck_workloads import StuckWorkload, StuckWorkloads
 from bot.fixes.trials import Pause, never_pause
 from bot.model import kinds
@@ -33,6 +34,7 @@ from bot.views.reports import disruptions as disruptions_view
 from bot.views.reports import explain as explain_view
 from bot.views.reports import explain_data
 from bot.views.reports import nodes as nodes_view
+from bot.views.reports import not_ready as not_ready_view
 from bot.views.reports import pools as pools_view
 from bot.views.reports import what_if as what_if_view
 from bot.views.reports.problem_list import OnRecord
@@ -47,6 +49,7 @@ class Answer:
     csv_table: Callable[[], CsvTable]
     stuck: bool = False
     workloads: Sequence[StuckWorkload] = ()  # that `explain` found, the worst first
+    not_ready: Sequence[NotReady] = ()  # those that run and fail
 
 
 _MOST_NOT_STUCK = 10
@@ -82,18 +85,26 @@ class Explain:
             named = Resolved(workloads=tuple(sorted(filter(context.audience.owns, self.among))))
         found = list(stuck_among(named, stuck_workloads, context))
 
+        short = stuck_workloads.not_ready(_asked_about(named, context, stuck_workloads))
+        failing = not_ready_view.failing(short)
+
         def page() -> Page:
             if found:
                 on_record = self.on_record([stuck.workload for stuck in found])
-                return explain_view.page(found, context, details=self.details, on_record=on_record)
-            return Page("Nothing is stuck", [Section(list(_not_stuck(named, stuck_workloads, context)))])
+                result = explain_view.page(found, context, details=self.details, on_record=on_record)
+                result.parts += not_ready_view.parts(failing, context)
+                return result
+            lines = list(_not_stuck(named, stuck_workloads, context, short))
+            parts = [*([Section(lines)] if lines else ()), *not_ready_view.parts(short, context)]
+            return Page("Running, but not ready" if failing else "Nothing is stuck", parts)
 
         return Answer(
             page=page,
-            data=lambda: explain_data.data(found, context),
+            data=lambda: explain_data.data(found, context) | {"not_ready": not_ready_view.data(short, context)},
             csv_table=lambda: explain_data.csv_table(found, context),
             stuck=bool(found),
             workloads=found,
+            not_ready=failing,
         )
 
 
@@ -103,32 +114,44 @@ def capacity_command(stuck: StuckWorkload | None) -> str:
     return f"capacity -l {pool.key}={pool.name}" if pool else "capacity"
 
 
-def stuck_among(named: Resolved, stuck_workloads: StuckWorkloads, context: RenderContext) -> Iterator[StuckWorkload]:
+def _asked_about(
+    named: Resolved, context: RenderContext, of_pods: StuckWorkloads | None = None
+) -> Callable[[Workload], bool]:
+    """With `of_pods`, a named pod that is not ready stands for its workload."""
     workloads = set(named.workloads)
+    if of_pods:
+        workloads.update(of_pods.workload_pods.workload_of(pod) for pod in named.pods if pod.is_unready)
+    return lambda each: context.audience.owns(each) and (named.namespace in ("", each.namespace) or each in workloads)
 
-    def asked_about(workload: Workload) -> bool:
-        if not context.audience.owns(workload):
-            return False
-        return named.namespace in ("", workload.namespace) or workload in workloads
 
-    yield from stuck_workloads.worst_first(context.now, asked_about)
+def stuck_among(named: Resolved, stuck_workloads: StuckWorkloads, context: RenderContext) -> Iterator[StuckWorkload]:
+    yield from stuck_workloads.worst_first(context.now, _asked_about(named, context))
     for pod in named.pods:
-        if not pod.pending or pod.deleted:
-            continue
         stuck = stuck_workloads.get(stuck_workloads.workload_pods.workload_of(pod))
-        if stuck:
+        if stuck and pod.pending and not pod.deleted:
             yield stuck.only(pod)
+        elif stuck and stuck.missing and stuck.is_stuck and not pod.ready:  # it is why another is missing
+            yield stuck
 
 
-def _not_stuck(named: Resolved, stuck_workloads: StuckWorkloads, context: RenderContext) -> Iterator[Fact]:
+def _not_stuck(
+    named: Resolved, stuck_workloads: StuckWorkloads, context: RenderContext, short: Sequence[NotReady]
+) -> Iterator[Fact]:
+    """Those that are `short` of ready pods have lines of their own."""
+    told = {each.workload for each in not_ready_view.failing(short)}
     where = say(" in {cluster}", cluster=context.cluster) if context.is_one_of_many else ""
-    if named.namespace is not None:
+    if named.namespace is not None and told:
+        place = say(" in {namespace}", namespace=named.namespace) if named.namespace else ""
+        yield joined((say("No pod is Pending{place}, but not all are ready.", place=place), context.cluster_label))
+    elif named.namespace is not None:
         yield _namespace_not_stuck(named.namespace, stuck_workloads.snapshot, context)
-    for workload in named.workloads[:_MOST_NOT_STUCK]:
+    for workload in [each for each in named.workloads if each not in told][:_MOST_NOT_STUCK]:
         ready, desired = stuck_workloads.workload_pods.readiness(workload)
         words = "{name} is not stuck{where}: {ready} of {desired} ready, and no pod is Pending."
         yield say(words, name=titled(workload), where=where, ready=ready, desired=desired)
     for pod in named.pods[:_MOST_NOT_STUCK]:
+        if stuck_workloads.workload_pods.workload_of(pod) in told and pod.is_unready:
+            continue
         yield say(
             "The pod {namespace}/{name} is not stuck{where}: it is {state}{node}.",
             where=where,
@@ -155,7 +178,7 @@ def _state_of(pod: Pod) -> str:
         return "being deleted"
     if pod.phase == "Running" and not pod.ready:
         return "Running, but not ready,"
-    return pod.phase
+    return f"Failed ({pod.status.reason})" if pod.phase == "Failed" and pod.status and pod.status.reason else pod.phase
 
 
 @dataclass(frozen=True)

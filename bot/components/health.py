@@ -89,7 +89,9 @@ def of_pods(pods: Sequence[Pod]) -> Health:
 def _crashing(pod: Pod, aside: Ref) -> Health:
     worst = max(_containers(pod), key=lambda container: container.restart_count)
     which = ("-c", worst.name) if len(pod.spec.all_containers) > 1 else ()
-    logs = kubectl(pod.namespace, "logs", pod.name, *which, "--previous")
+    # Of a container that is not running, the latest log is the crash's, and the one before may be gone.
+    previous = ("--previous",) if worst.state and worst.state.running else ()
+    logs = kubectl(pod.namespace, "logs", pod.name, *which, *previous)
     restarts = Count(_restarts(pod), "restart")
     ended = worst.last_state.terminated if worst.last_state else None
     if ended and ended.reason == "OOMKilled":
@@ -104,7 +106,7 @@ def _remedy(words: str, *commands: Command) -> Proposal:
 
 
 def _containers(pod: Pod) -> tuple[ContainerStatus, ...]:
-    return pod.status.init_container_statuses + pod.status.container_statuses if pod.status else ()
+    return pod.status.containers if pod.status else ()
 
 
 def _restarts(pod: Pod) -> int:

@@ -1,7 +1,7 @@
 """Sorts a workload's Pending pods into sets that are alike, and diagnoses each set once."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from datetime import timedelta
+from collections.abc import Hashable, Mapping, Sequence
+from datetime import datetime
 from functools import partial
 from typing import NamedTuple
 
@@ -10,30 +10,28 @@ import msgspec
 from bot.diagnosis import explainers
 from bot.diagnosis.diagnosis import Diagnosis
 from bot.diagnosis.next_step import with_next_step
-from bot.diagnosis.states.not_started import diagnose_not_started, names_node
+from bot.diagnosis.states import predecessors
+from bot.diagnosis.states.jumps import jump_behind
+from bot.diagnosis.states.not_started import diagnose_not_started, likeness_on_node
 from bot.diagnosis.states.refused_workloads import sharing_quota
+from bot.diagnosis.states.slow_start import usual_init_time
 from bot.diagnosis.states.unscheduled import diagnose_unscheduled
 from bot.diagnosis.workload_pods import WorkloadPods
 from bot.fixes.finder import FixFinder
 from bot.model import kinds
-from bot.model.controllers import Job, qualified_kind, revision_of
-from bot.model.events import Disruption, describe_disruption
+from bot.model.controllers import Job, revision_of
 from bot.model.findings import Finding
 from bot.model.pods import Needs, Pod, Shape, selector_of
+from bot.model.proposals import Idea
 from bot.model.snapshot import Skipped, Snapshot
 from bot.model.spec import PodTerm, Spread
-from bot.model.text import Phrase, Ref, Since, listing, say
+from bot.model.text import Ref, listing, say
 from bot.model.workloads import Workload
 from bot.scheduling.devices.claims import claims_of
 from bot.scheduling.filters.node_resources.requests import millibyte_typos
 from bot.scheduling.pending_pods import PendingPods
 from bot.signals.kubelet import StartupFailure, startup_failure
 from bot.signals.scheduler import SchedulingStatus, scheduling_status
-
-# A replacement is made as its predecessor starts to go; a StatefulSet's, only once that is gone.
-_REPLACED_WITHIN = timedelta(minutes=15)
-_CLOCK_SLACK = timedelta(seconds=30)
-_RANDOM_SUFFIX = 5  # the characters that the API server adds to a generateName
 
 
 class _Likeness(NamedTuple):
@@ -57,29 +55,43 @@ def diagnose(
             mended_together.setdefault(_edit_key(pod), []).append(pod)
 
     diagnoses = []
-    for likeness, alike in _sort_alike(pods, index.snapshot).items():
+    for likeness, alike in _sort_alike(of_workload, all_pods.now).items():
         stuck = () if alike[0].node else mended_together[_edit_key(alike[0])]
         pending = of_workload.narrowed(alike, stuck)
         if isinstance(likeness.reported, StartupFailure):
             finding = diagnose_not_started(pending, likeness.reported, finder)
+            if last := predecessors.predecessor_of(pending.pod, index.snapshot):
+                finding = finding.with_evidence_first(predecessors.how_it_went(last, leads=False))
         else:
             if _is_lone_run(pending):
                 pending.likeness = _likeness_among_runs(pending, likeness)
-            finding = diagnose_unscheduled(pending, likeness.reported, finder, all_pods.queues)
-        finding = finding.with_evidence_first(*_predecessor(pending), *millibyte_typos(pending.pod.spec))
+            finding = _unscheduled(pending, likeness.reported, finder, all_pods)
+        finding = finding.with_evidence_first(*millibyte_typos(pending.pod.spec))
         finding = with_next_step(finding, pending.pod)
         diagnoses.append(Diagnosis(with_doubts(finding, index.snapshot, workload.namespace), alike, len(alike)))
     return diagnoses
 
 
-def _sort_alike(pods: Sequence[Pod], snapshot: Snapshot) -> dict[_Likeness, list[Pod]]:
+def _unscheduled(pending: PendingPods, status: SchedulingStatus, finder: FixFinder, all_pods: WorkloadPods) -> Finding:
+    """With what made the pod need a node, where that was a jump in replicas or the loss of another pod."""
+    jump = jump_behind(pending.workload, pending.replicas[0].created, all_pods)
+    last = predecessors.predecessor_of(pending.pod, pending.snapshot)
+    ways_back = [jump.way_back if jump else None, predecessors.way_back(last, pending.snapshot) if last else None]
+    finding = diagnose_unscheduled(pending, status, finder, all_pods.queues, undoing=filter(None, ways_back))
+    if jump and any(Idea.SCALE_BACK in fix.ideas for fix in finding.fixes):
+        return finding.with_evidence_first(jump.sentence)
+    return finding.with_evidence_first(predecessors.how_it_went(last, leads=True)) if last else finding
+
+
+def _sort_alike(pending: PendingPods, now: datetime) -> dict[_Likeness, list[Pod]]:
+    snapshot, usual = pending.snapshot, usual_init_time(pending)
     alike: dict[_Likeness, list[Pod]] = {}
     own_keys: dict[Needs, list[str]] = {}
-    for pod in pods:
+    for pod in pending.pods:
         needs = pod.shape.needs
         if pod.node:
-            failure = startup_failure(pod, snapshot)
-            likeness = _Likeness(failure, (needs, pod.node if names_node(failure) else ""))
+            failure = startup_failure(pod, snapshot, now)
+            likeness = _Likeness(failure, (needs, likeness_on_node(pod, failure, snapshot, now, usual)))
         else:
             if needs not in own_keys:
                 own_keys[needs] = _labels_read_by_own_rules(pod.shape)
@@ -137,36 +149,6 @@ def _edit_key(pod: Pod) -> Hashable:
     """Equal for pods to which the same edit would apply. Pods without an owner have no template in common."""
     own_spec = None if pod.shape.owner else pod.shape.needs
     return _owner_key(pod), revision_of(pod.labels), tuple(pod.requests.items()), own_spec
-
-
-def _predecessor(pending: PendingPods) -> Iterator[Phrase]:
-    pod = pending.pod
-    disruptions = pending.snapshot.disruptions.get(pod.namespace, {}).values()
-    replaced = [disruption for disruption in disruptions if _replaces(pod, disruption)]
-    if not replaced:
-        return
-    last = max(replaced, key=lambda disruption: disruption.at)
-    purpose = say(" to make room for {pod}", pod=Ref("Pod", *last.preemptor)) if last.preemptor else ""
-    yield say(
-        "It replaces {name}, which was {how}{by} {time} ago.",
-        name=Ref("Pod", last.namespace, last.name),
-        how=describe_disruption(last.reason),
-        by=purpose,
-        time=Since(last.at),
-    )
-
-
-def _replaces(pod: Pod, disrupted: Disruption) -> bool:
-    owner = pod.shape.owner
-    if owner is None or disrupted.uid == pod.uid or pod.created is None:
-        return False
-    if not pod.created - _REPLACED_WITHIN <= disrupted.at <= pod.created + _CLOCK_SLACK:
-        return False
-    if pod.shape.owner_behavior.keeps_pod_names:
-        return disrupted.name == pod.name
-    if disrupted.owner:
-        return disrupted.owner.name == owner.name and qualified_kind(disrupted.owner) == qualified_kind(owner)
-    return disrupted.name[:-_RANDOM_SUFFIX] == pod.shape.generate_name
 
 
 def with_doubts(finding: Finding, snapshot: Snapshot, namespace: str) -> Finding:

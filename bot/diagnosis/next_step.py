@@ -16,7 +16,7 @@ def with_next_step(finding: Finding, pod: Pod) -> Finding:
     if finding.fixes:
         return finding
     describe = kubectl(pod.namespace, "describe", "pod", pod.name)
-    if finding.scaling_since or finding.cause.info.is_expected_wait or finding.cause == Cause.PREEMPTING:
+    if finding.scaling_since or finding.is_expected_wait or finding.cause == Cause.PREEMPTING:
         advice = Proposal(say("wait; if it takes long, read the pod's events"), commands=(describe,))
     elif finding.cause == Cause.DEVICE_CLAIM and not pod.node:
         text = say("check that a driver publishes the devices that it claims, and that other claims leave some free")
@@ -27,7 +27,5 @@ def with_next_step(finding: Finding, pod: Pod) -> Finding:
         advice = Proposal(text, needs_quote=True)
     else:
         text = say("read the pod's events, and mend what they name")
-        advice = Proposal(
-            text, "platform" if finding.cause == Cause.SANDBOX else "team", commands=(describe,), needs_quote=True
-        )
+        advice = Proposal(text, commands=(describe,), needs_quote=True)
     return replace(finding, fixes=(in_words(advice),))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from bot.fixes import template_diff
 from bot.fixes.pod_template import pod_from_newer_template
+from bot.model.causes import Cause
 from bot.model.findings import ROLLOUT_CHANGE
 from bot.model.pods import refs
 from bot.model.text import Fact, Phrase, listing, say
@@ -27,9 +28,16 @@ def of_refused(serving: PendingPods) -> Iterator[Phrase]:
         yield from _sentence(template_diff.harder_to_admit(serving.pod, new))
 
 
-def changed_images(pending: PendingPods) -> Iterator[Phrase]:
-    if pending.old_pods:
-        yield from _sentence(list(template_diff.changed_images(pending.old_pods[-1].spec, pending.pod.spec)))
+def of_not_started(pending: PendingPods, cause: Cause, container: str = "") -> Iterator[Phrase]:
+    """Against the pods that still serve. Where their revisions are not in view, only the images can be compared."""
+    if not pending.old_pods:
+        return
+    old, new = pending.old_pods[-1], pending.pod
+    before, after = (pending.history.revision_of(pending.workload, pod) for pod in (old, new))
+    if before and after:
+        yield from _sentence(template_diff.harder_to_start(before.spec, after.spec, cause, container))
+    elif cause != Cause.VOLUME_MOUNT:
+        yield from _sentence(list(template_diff.changed_images(old.spec, new.spec, container)))
 
 
 def _sentence(changes: list[Fact]) -> Iterator[Phrase]:

@@ -11,9 +11,11 @@ from msgspec import structs
 from bot.diagnosis.deduplicate import deduplicate
 from bot.diagnosis.diagnose import diagnose, with_doubts
 from bot.diagnosis.diagnosis import Diagnosis
-from bot.diagnosis.states.not_created import MissingPods, find_missing_pods
+from bot.diagnosis.states.missing_pods import MissingPods
+from bot.diagnosis.states.not_ready import NotReady, diagnose_not_ready
 from bot.diagnosis.states.queued import QueuedWork, diagnose_queued, find_queued
 from bot.diagnosis.states.refused_workloads import diagnose_missing, refused_by_namespace
+from bot.diagnosis.states.shortfalls import find_missing_pods
 from bot.diagnosis.workload_pods import WorkloadPods
 from bot.fixes.advice import in_words
 from bot.fixes.finder import FixFinder, without_trials
@@ -112,8 +114,9 @@ class StuckWorkload:
 
     def _diagnose(self) -> list[Diagnosis]:
         diagnoses = []
-        if self.pods:
-            diagnoses += diagnose(self.workload_pods, self.workload, self.pods, self._finder, self.refused)
+        doomed = set(self.missing.pods if self.missing else ())
+        if pods := [pod for pod in self.pods if pod not in doomed]:
+            diagnoses += diagnose(self.workload_pods, self.workload, pods, self._finder, self.refused)
         if self.missing:
             diagnoses.append(self._diagnose_missing(self.missing))
         if self.queued:
@@ -124,7 +127,8 @@ class StuckWorkload:
     def _diagnose_missing(self, missing: MissingPods) -> Diagnosis:
         finding = diagnose_missing(missing, self.workload_pods, self._finder, self.refused)
         finding = with_doubts(finding, self.workload_pods.snapshot, self.workload.namespace)
-        return Diagnosis(finding, pods=(), size=missing.size)
+        doomed = [pod for pod in self.pods if pod in missing.pods]
+        return Diagnosis(finding, doomed, missing.size + len(doomed))
 
     @property
     def distinct(self) -> list[Diagnosis]:
@@ -177,9 +181,10 @@ class StuckWorkload:
         narrowed.diagnoses = [Diagnosis(self.finding_of(pod), [pod], 1)]
         return narrowed
 
-    def is_stuck_at(self, now: datetime) -> bool:
-        """Not yet, if all that it waits for is a terminating pod within its grace period."""
-        return bool(self.pods or self.queued) or self.since is None or self.since <= now
+    @property
+    def is_stuck(self) -> bool:
+        """Not yet, if all that it waits for is a part of any rollout, as a pod within its grace period is."""
+        return bool(self.pods or self.queued) or self.missing is None or self.missing.is_due(self.workload_pods.now)
 
 
 def least_ready_first(workloads: Iterable[StuckWorkload], now: datetime) -> list[StuckWorkload]:
@@ -191,8 +196,8 @@ def _most_telling_first(diagnoses: list[Diagnosis]) -> list[Diagnosis]:
     """The finding that most pods share comes first, but any error before mere waiting."""
 
     def order(diagnosis: Diagnosis) -> tuple[bool, int, Cause]:
-        cause = diagnosis.finding.cause
-        return cause.info.is_expected_wait, -diagnosis.size, cause
+        finding = diagnosis.finding
+        return finding.is_expected_wait, -diagnosis.size, finding.cause
 
     return sorted(diagnoses, key=order)
 
@@ -248,7 +253,7 @@ class StuckWorkloads:
     @cached_property
     def _by_workload(self) -> dict[Workload, StuckWorkload]:
         found: dict[Workload, StuckWorkload] = {}
-        all_missing = list(find_missing_pods(self.snapshot, lambda: self.index))
+        all_missing = list(find_missing_pods(self.workload_pods))
         refused = refused_by_namespace(all_missing)
 
         def entry(workload: Workload) -> StuckWorkload:
@@ -261,17 +266,45 @@ class StuckWorkloads:
             for pod in pods:
                 if not pod.deleted:
                     entry(self.workload_pods.workload_of(pod)).pods.append(pod)
-        for missing in all_missing:
-            entry(missing.workload).missing = missing
         for work in self._queued:
             entry(work.workload).queued = work
+        for missing in all_missing:
+            if missing.is_due(self.workload_pods.now) or missing.workload not in found:
+                entry(missing.workload).missing = missing
         for stuck in found.values():
             stuck.pods.sort(key=lambda pod: (pod.created is None, pod.created, pod.name))
         return found
 
     def worst_first(self, now: datetime, wanted: Callable[[Workload], bool] = lambda _: True) -> list[StuckWorkload]:
-        chosen = [stuck for stuck in self._by_workload.values() if wanted(stuck.workload) and stuck.is_stuck_at(now)]
+        chosen = [stuck for stuck in self._by_workload.values() if wanted(stuck.workload) and stuck.is_stuck]
         return least_ready_first(chosen, now)
+
+    def not_ready(self, wanted: Callable[[Workload], bool]) -> list[NotReady]:
+        """Those that are short of ready pods in a way that is not being stuck, the worst first."""
+        all_pods, found = self.workload_pods, []
+        for workload, pods in all_pods.unready.items():
+            stuck = self.get(workload)
+            if stuck and stuck.missing and stuck.missing.finding.cause == Cause.NODE_NOT_READY:
+                continue
+            short = diagnose_not_ready(workload, pods, all_pods) if wanted(workload) else None
+            if short and not (stuck and short.finding.is_on_time):
+                found.append(short)
+        for stuck in self._by_workload.values():
+            if stuck.missing and not stuck.is_stuck and wanted(stuck.workload):
+                found.append(NotReady(stuck.workload, *all_pods.readiness(stuck.workload), stuck.missing.finding))
+        return sorted(
+            found, key=lambda each: (each.finding.is_expected_wait, each.ready / max(1, each.wanted), each.workload)
+        )
+
+    def since_starting(self, workload: Workload, pods: Sequence[Pod]) -> StuckWorkload | None:
+        """For an alert that is open: its workload, if these pods of it have started only to be not ready."""
+        short = diagnose_not_ready(workload, pods, self.workload_pods) if pods else None
+        if short is None:
+            return None
+        stuck = StuckWorkload(self.workload_pods, workload)
+        stuck.replicas = ReplicaCounts(short.ready, short.wanted, pending=0)
+        stuck.diagnoses = [Diagnosis(short.finding, short.pods, size=0)]
+        return stuck
 
     @property
     def workloads(self) -> Collection[Workload]:

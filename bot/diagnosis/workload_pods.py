@@ -61,6 +61,16 @@ class WorkloadPods:
     def quick_finder(self) -> FixFinder:
         return self.fix_finder.quick()
 
+    @cached_property
+    def unready(self) -> dict[Workload, list[Pod]]:
+        """The pods that run and are not ready."""
+        found: dict[Workload, list[Pod]] = {}
+        for pods in self.snapshot.faulty.values():
+            for pod in pods:
+                if pod.is_unready:
+                    found.setdefault(self.workload_of(pod), []).append(pod)
+        return found
+
     def pending_pods(self, workload: Workload, pods: Sequence[Pod]) -> PendingPods:
         of_workload = self.pods_of(workload)
         return PendingPods(self.index, workload, pods, of_workload, worked_out=self._worked_out)

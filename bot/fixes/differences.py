@@ -197,6 +197,12 @@ def _in_container(old: ContainerWithSources, new: ContainerWithSources) -> Itera
         words = "the {which} command, variables or security context of {name}"
         earlier, later = (say(words, which=which, name=Code(new.name)) for which in ("earlier", "new"))
         yield ChangedField(Bearing.SETTINGS, earlier, later)
+    if old.hooks_checksum != new.hooks_checksum:
+        words = "the {which} startup probe or hooks of {name}"
+        earlier, later = (say(words, which=which, name=Code(new.name)) for which in ("earlier", "new"))
+        yield ChangedField(
+            Bearing.SETTINGS, earlier if old.hooks_checksum else None, later if new.hooks_checksum else None
+        )
     yield from _host_ports(old, new)
     if old.env_from != new.env_from:
         before_all, after_all = ([source for source in each.sources if not source.key] for each in (old, new))

@@ -16,7 +16,7 @@ from bot.model.templates import CONFIG_MAP, ConfigSource, ContainerWithSources, 
 from bot.model.text import Code, Phrase, say
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import Replay
-from bot.signals.kubelet import StartupFailure, missing_source, startup_failure
+from bot.signals.kubelet import StartupFailure, startup_failure
 from bot.simulation.quota import QuotaUsage
 from bot.simulation.refusals import is_refused
 from bot.simulation.replicas import shape_of
@@ -205,7 +205,7 @@ def _reported(pod: Pod, snapshot: Snapshot) -> StartupFailure:
 def _blame(reported: StartupFailure, revision: Revision) -> SeenFailure | None:
     """None where the trouble may be the node's, or is not about this template."""
     spec = revision.spec
-    if source := missing_source(reported.message):
+    for source in reported.missing[:1]:
         return SeenFailure(
             say("{source}, which was not found", source=source.title_with_key), source=source, revision=revision.hash
         )
@@ -220,7 +220,7 @@ def _blame(reported: StartupFailure, revision: Revision) -> SeenFailure | None:
                 words, image=container.image, credentials=None if is_missing else spec, revision=revision.hash
             )
         limit = container.resources.limits.get(MEMORY)
-        if "OOMKilled" in reported.message and limit:
+        if reported.is_out_of_memory and limit:
             words = say("the image {image} with a limit at which it ran out of memory", image=image)
             return SeenFailure(words, image=container.image, memory_limit=str(limit), revision=revision.hash)
         if reported.cause == Cause.CONTAINER_CONFIG:
@@ -234,4 +234,4 @@ def _credentials(spec: SpecWithSources) -> object:
 
 
 def _how_it_runs(container: ContainerWithSources) -> object:
-    return container.name, container.checksum, container.security_context
+    return container.name, container.checksum, container.hooks_checksum, container.security_context

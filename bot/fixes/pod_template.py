@@ -33,10 +33,10 @@ def if_template_is_mended(pending: PendingPods) -> Proposal | None:
     newer = pod_from_newer_template(pending)
     if newer is None or not Replay(newer, pending.index).fits:
         return None
-    return _how_to_replace_pod(pending)._replace(idea=Idea.WAIT)
+    return how_to_replace_pod(pending)._replace(idea=Idea.WAIT)
 
 
-def _how_to_replace_pod(pending: PendingPods) -> Proposal:
+def how_to_replace_pod(pending: PendingPods) -> Proposal:
     pod, behavior = pending.pod, pending.workload.behavior
     if behavior.uses_replica_sets:  # its old ReplicaSet would only make the same pod again
         return Proposal(say("see that the newer pods become ready; the rollout then removes this one"))

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
+from bot.model.causes import Cause
 from bot.model.pods import Pod
-from bot.model.quantity import PODS, resource_name
-from bot.model.revisions import Revision
+from bot.model.quantity import MEMORY, PODS, parse, resource_name
 from bot.model.selectors import equalities, show_selector
 from bot.model.spec import PodSpec
 from bot.model.taints import DEFAULT_TOLERATIONS
+from bot.model.templates import ContainerWithSources, SpecWithSources
 from bot.model.text import Amount, Code, Fact, listing, say
 
 
@@ -23,24 +24,57 @@ def harder_to_admit(old: Pod, new: Pod) -> list[Fact]:
     return changes
 
 
-def changed_images(old: PodSpec, new: PodSpec) -> Iterator[Fact]:
+def harder_to_start(old: SpecWithSources, new: SpecWithSources, cause: Cause, container: str = "") -> list[Fact]:
+    """Those that can bear on the cause. With `container`, none that is another container's alone."""
+    changes = list(_new_sources(old, new))
+    if cause == Cause.VOLUME_MOUNT:
+        return changes
+    changes[:0] = changed_images(old, new, container)
+    if cause == Cause.IMAGE_PULL:
+        return changes
+    earlier = {each.name: each for each in old.containers + old.init_containers}
+    for each in new.containers + new.init_containers:
+        if each.name in earlier and container in ("", each.name):
+            changes += _new_settings(earlier[each.name], each)
+    if old.security_context != new.security_context:
+        changes.append("changed the pod's security context")
+    return changes
+
+
+def changed_images(old: PodSpec, new: PodSpec, only: str = "") -> Iterator[Fact]:
     old_images = {container.name: container.image for container in old.all_containers}
     for container in new.all_containers:
+        if only not in ("", container.name):
+            continue
         if container.name not in old_images:
-            yield say("added the container {name}", name=Code(container.name))
+            kind = "init container" if container in new.init_containers else "container"
+            yield say("added the {kind} {name}", kind=kind, name=Code(container.name))
         elif container.image != old_images[container.name]:
             yield say("changed the image from {old}", old=Code(old_images[container.name]))
 
 
-def new_config_sources(old: Revision, new: Revision) -> Iterator[Fact]:
-    known = old.spec.sources
-    for source in new.spec.sources:
+def _new_sources(old: SpecWithSources, new: SpecWithSources) -> Iterator[Fact]:
+    known = old.sources
+    for source in new.sources:
         if source in known:
             continue
         if source.key:
             yield say("began to read {key} from {source}", key=Code(source.key), source=source.title)
         else:
             yield say("began to use {source}", source=source.title)
+
+
+def _new_settings(old: ContainerWithSources, new: ContainerWithSources) -> Iterator[Fact]:
+    name = Code(new.name)
+    if old.checksum != new.checksum:
+        yield say("changed the command or variables of {name}", name=name)
+    if old.security_context != new.security_context:
+        yield say("changed the security context of {name}", name=name)
+    if old.hooks_checksum != new.hooks_checksum:
+        yield say("changed the startup probe or hooks of {name}", name=name)
+    before, after = (parse(MEMORY, each.resources.limits.get(MEMORY, 0)) for each in (old, new))
+    if after and (not before or after < before):
+        yield say("limited the memory of {name} to {limit}", name=name, limit=Amount(MEMORY, after))
 
 
 def _raised_limits(old: Pod, new: Pod) -> Iterator[Fact]:

@@ -27,7 +27,7 @@ from bot.simulation.refusals import is_refused
 from bot.simulation.rivals import usable_nodes
 from bot.simulation.running import RunningWorkload
 
-_ABOUT_STARTING = (Cause.IMAGE_PULL, Cause.CONTAINER_CONFIG, Cause.VOLUME_MOUNT, Cause.STARTING)
+_ABOUT_STARTING = (Cause.IMAGE_PULL, Cause.CONTAINER_CONFIG, Cause.VOLUME_MOUNT, Cause.STARTING, Cause.NODE_REFUSED)
 _ABOUT_ADMISSION = (Cause.QUOTA, Cause.ADMISSION)
 _MOST_TARGETS = 3
 
@@ -181,10 +181,7 @@ class _Undo:
     def _changes(self, revision: Revision, earlier: DesiredWorkload, fields: Sequence[ChangedField]) -> list[Fact]:
         old_pod, new_pod = earlier.pods[0], self._running.desired.pods[0]
         if self._cause in _ABOUT_STARTING:
-            sources = list(template_diff.new_config_sources(revision, self._present))
-            if self._cause == Cause.VOLUME_MOUNT:
-                return sources
-            return [*template_diff.changed_images(revision.spec, self._present.spec), *sources]
+            return template_diff.harder_to_start(revision.spec, self._present.spec, self._cause)
         if self._cause in _ABOUT_ADMISSION and is_refused(old_pod.shape, self._pending.snapshot):
             return []
         if self._cause == Cause.ADMISSION or (self._cause == Cause.QUOTA and self._is_refused):

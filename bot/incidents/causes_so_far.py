@@ -69,7 +69,7 @@ def _trouble(explanation: Explanation) -> str:
 def _time_to_settle(lead: Explanation, stuck_after: timedelta, settings: Settings) -> timedelta:
     if not lead.is_passing:
         return stuck_after
-    return max(stuck_after, settings.waiting_after if lead.cause.info.is_expected_wait else settings.scale_up_after)
+    return max(stuck_after, settings.waiting_after if lead.is_expected_wait else settings.scale_up_after)
 
 
 def _root_cause(before: Facts, found: RootCause | None, *, may_change: bool) -> RootCause | None:
@@ -93,8 +93,10 @@ def _held_longer(
 
 def _gravity(explanation: Explanation) -> int:
     """An error says more about an incident than a wait does, and any wait says more than pods that are starting."""
-    if explanation.cause == Cause.STARTING or explanation.awaits_scheduler:
+    if explanation.cause == Cause.NOT_READY or explanation.awaits_scheduler:
         return 0
-    if explanation.cause.info.is_expected_wait or explanation.is_passing:
+    if explanation.cause == Cause.STARTING and explanation.is_expected_wait:
+        return 0
+    if explanation.is_expected_wait or explanation.is_passing:
         return 1
     return 2

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from bot.config.settings import Settings
 from bot.incidents.causes_so_far import time_in_state, with_history
 from bot.incidents.incident import Ending, Facts, Incident, Outcome, Stage, Told, Transition
+from bot.model.causes import Cause
 from bot.model.impact import Impact
 from bot.model.workloads import Workload
 
@@ -66,7 +67,7 @@ def advance(
 
     if incident.stage == Stage.WATCHING:
         return _watch(incident, seen, settings=settings, now=now)
-    if _is_moving_again(incident, seen, settings=settings, now=now):
+    if seen.facts.cause != Cause.NOT_READY and _is_moving_again(incident, seen, settings=settings, now=now):
         # Pods are waiting, but none for long. Give them the time to prove stuck before calling it over.
         incident.outcome = Outcome.STARTED
         incident.facts = replace(incident.facts, root_cause=before.root_cause)
@@ -90,7 +91,7 @@ def _allowed_wait(incident: Incident, seen: Observation, settings: Settings) -> 
 
     waits = []
     for explanation in seen.facts.explanations:
-        if explanation.cause.info.is_expected_wait:
+        if explanation.is_expected_wait:
             waits.append(settings.waiting_after)
         elif explanation.scaling_since:
             # A scale-up is timed from its request, but a request that is made again and again buys no more time.
@@ -161,8 +162,8 @@ def _news(incident: Incident, seen: Observation, now: datetime) -> list[Transiti
     if facts.is_being_mended and not has_settled:  # a rollout may take replicas down on its way
         return []
     changes = []
-    is_team_s_trouble = not (is_passing or facts.root_cause or facts.cause.info.is_expected_wait)
-    if facts.cause not in told.causes and has_settled and is_team_s_trouble:
+    is_team_s_trouble = not (is_passing or facts.root_cause or facts.explanations[0].is_expected_wait)
+    if facts.cause not in (*told.causes, Cause.NOT_READY) and has_settled and is_team_s_trouble:
         told = replace(told, causes=(*told.causes, facts.cause))
         changes.append(Transition.NEW_CAUSE)
 

@@ -26,7 +26,7 @@ def observe(stuck: StuckWorkload, root_cause: RootCause | None, router: Router, 
     scale_up_has_failed = False
     for diagnosis in stuck.diagnoses:
         finding = diagnosis.finding
-        if not finding.cause.info.is_expected_wait and not finding.scaling_since and not finding.awaits_scheduler:
+        if not finding.is_expected_wait and not finding.scaling_since and not finding.awaits_scheduler:
             failing += diagnosis.size
         if finding.autoscaler and finding.autoscaler.state == "failed":
             scale_up_has_failed = True
@@ -48,6 +48,20 @@ def observe(stuck: StuckWorkload, root_cause: RootCause | None, router: Router, 
         failing=failing,
         scale_up_has_failed=scale_up_has_failed,
     )
+
+
+def observe_since_starting(
+    incident: Incident, stuck_workloads: StuckWorkloads, router: Router, now: datetime
+) -> Observation | None:
+    """An alert is not over while the pods that it was about, or those that took their place, fail to become ready."""
+    unready = stuck_workloads.workload_pods.unready.get(incident.workload, ()) if incident.stage == Stage.OPEN else ()
+    own = [pod for pod in unready if pod.uid in incident.facts.uids or (pod.created and pod.created >= incident.since)]
+    stuck = stuck_workloads.since_starting(incident.workload, own)
+    if stuck is None or router.ignores(stuck):
+        return None
+    seen = observe(stuck, None, router, now)
+    uids = tuple(pod.uid for pod in own[:_TRACKED_AT_EACH_END])
+    return dataclasses.replace(seen, facts=replace(seen.facts, uids=uids), oldest=incident.clock)
 
 
 def with_earlier_fixes(seen: Observation, before: Facts) -> Observation:

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec.structs import astuple, replace
 
 from bot.model import kinds
+from bot.model.controllers import Controller
 from bot.model.copy_on_write import CopyOnWriteGroups
 from bot.model.events import PREEMPTED, Disruption, Event, InvolvedObject, preemption
 from bot.model.gaps import Gaps
@@ -34,6 +35,10 @@ def key_of(item: Item) -> Key:
     return (item.involved[1], item.name) if isinstance(item, Event) else (item.namespace, item.name)
 
 
+def _has_telling_events(pod: Pod) -> bool:
+    return pod.pending or pod.is_unready or pod.was_refused
+
+
 class Builder:
     def __init__(
         self,
@@ -55,6 +60,7 @@ class Builder:
         self._objects: CopyOnWriteGroups[AnyKind, Key, Object] = CopyOnWriteGroups()
         self._pods: CopyOnWriteGroups[str, str, Pod] = CopyOnWriteGroups()
         self._pending: CopyOnWriteGroups[str, Pod, None] = CopyOnWriteGroups()
+        self._faulty: CopyOnWriteGroups[str, Pod, None] = CopyOnWriteGroups()
         self._by_node: CopyOnWriteGroups[str, Pod, None] = CopyOnWriteGroups()
         self._members: CopyOnWriteGroups[Shape, Pod, None] = CopyOnWriteGroups()
         self._tagged: CopyOnWriteGroups[Tag, Shape, None] = CopyOnWriteGroups()
@@ -91,9 +97,21 @@ class Builder:
             pod = self._pods.get(item.namespace, item.name)  # whose name is in memory already
             self._pod_usage.put(item.namespace, pod.name if pod else item.name, item.uses)
             self._snapshot = None
-        elif self._objects.get(kind, key_of(item)) != item:
-            self._objects.put(kind, key_of(item), item)
-            self._snapshot = None
+        else:
+            self._put_object(kind, item)
+
+    def has_newer(self, kind: AnyKind, item: Item) -> bool:
+        """Whether a later state of this object is held: by their resource versions, or else by when they were made."""
+        if isinstance(item, Pod) and (pod := self._pods.get(item.namespace, item.name)):
+            versions, made = (pod.version, item.version), (pod.created, item.created)
+        elif isinstance(item, Object) and (held := self._objects.get(kind, key_of(item))):
+            versions = held.metadata.version, item.metadata.version
+            made = held.metadata.creation_timestamp, item.metadata.creation_timestamp
+        else:
+            return False
+        if all(versions):
+            return versions[0] > versions[1]
+        return made[0] is not None and made[1] is not None and made[0] > made[1]
 
     def delete(self, kind: AnyKind, item: Item) -> None:
         if isinstance(item, Event):
@@ -192,6 +210,7 @@ class Builder:
                 objects=self._objects.publish(),
                 pods=self._pods.publish(),
                 pending=self._pending.publish(),
+                faulty=self._faulty.publish(),
                 by_node=self._by_node.publish(),
                 members=self._members.publish(),
                 tagged=self._tagged.publish(),
@@ -241,14 +260,24 @@ class Builder:
         if self._clock and isinstance(node := self._objects.get(kind, key), Node):
             self.remember_node(GoneNode.of(node, self._clock()))
         self._objects.drop(kind, key)
-        self._events.drop_group((kind, *key))
+        pod = self._pods.get(*key) if kind is kinds.POD else None
+        if not (pod and pod.was_refused):  # its controller deletes it at once, and its event is then all that tells
+            self._events.drop_group((kind, *key))
         if kind in (kinds.POD, kinds.POD_METRICS):
             self._pod_usage.drop(*key)
-        if kind is kinds.POD and (pod := self._pods.get(*key)):
+        if pod:
             self._pods.drop(*key)
             self._unindex(pod)
             self._to_total.add(pod.node)
         self._snapshot = None
+
+    def _put_object(self, kind: AnyKind, item: Object) -> None:
+        old = self._objects.get(kind, key_of(item))
+        if self._clock and isinstance(item, Controller) and isinstance(old, Controller):
+            item.note_rescale(old, self._clock)
+        if old != item:
+            self._objects.put(kind, key_of(item), item)
+            self._snapshot = None
 
     def _put_pod(self, pod: Pod) -> None:
         shape = pod.shape
@@ -257,8 +286,7 @@ class Builder:
             if astuple(old) == astuple(pod):
                 return
             self._unindex(old)
-            if old.pending and not pod.pending:
-                self._left_pending(pod)
+            self._note_progress(old, pod)
         self._note_totals_changed(old, pod)
         self._pods.put(shape.namespace, pod.name, pod)
         if shape not in self._members.live:
@@ -271,6 +299,8 @@ class Builder:
             self._note_disruption(pod)
         if pod.pending:
             self._pending.put(shape.namespace, pod, None)
+        elif pod.is_unready or pod.was_refused:
+            self._faulty.put(shape.namespace, pod, None)
         self._snapshot = None
 
     def _note_totals_changed(self, old: Pod | None, pod: Pod) -> None:
@@ -281,15 +311,18 @@ class Builder:
 
     def _unindex(self, pod: Pod) -> None:
         self._pending.drop(pod.namespace, pod)
+        self._faulty.drop(pod.namespace, pod)
         self._by_node.drop(pod.node, pod)
         self._members.drop(pod.shape, pod)
         if pod.shape not in self._members.live:
             for tag in pod.shape.tags():
                 self._tagged.drop(tag, pod.shape)
 
-    def _left_pending(self, pod: Pod) -> None:
-        self._events.drop_group((kinds.POD, pod.namespace, pod.name))
-        if pod.has_run:
+    def _note_progress(self, old: Pod, pod: Pod) -> None:
+        has_started = old.pending and pod.has_run
+        if has_started or (_has_telling_events(old) and not _has_telling_events(pod)):
+            self._events.drop_group((kinds.POD, pod.namespace, pod.name))
+        if has_started:
             self._started[pod.uid] = None
             if len(self._started) > MOST_STARTED:
                 self._started = dict.fromkeys(islice(self._started, MOST_STARTED // 4, None))
@@ -317,7 +350,8 @@ class Builder:
                 self.remember(preemption(event))
                 return
             pod = self._pods.get(namespace, name)
-            if pod and not pod.pending and event.uid in ("", pod.uid):
+            is_telling = pod is None or pod.pending or (event.warning and _has_telling_events(pod))
+            if pod and not is_telling and event.uid in ("", pod.uid):
                 return
         slot = event.slot
         old = self._events.get(event.involved, slot)
@@ -345,10 +379,10 @@ class Builder:
         if kind is not kinds.POD:
             return self._objects.get(kind, (namespace, name)) is not None
         pod = self._pods.get(namespace, name)
-        return pod is not None and pod.pending
+        return pod is not None and (pod.pending or pod.is_unready)
 
     def _shed_events(self) -> None:
-        """Drop the events of objects that are gone or running. Those of a stuck object are never shed."""
+        """Drop the events of objects that are gone or ready. Those of a stuck object are never shed."""
         for involved in [involved for involved in self._events.live if not self._has(involved)]:
             self._events.drop_group(involved)
         self._shed_at = len(self._events.live) + MOST_EVENT_SUBJECTS

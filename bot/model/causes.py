@@ -14,6 +14,7 @@ class PodState(Enum):
     WAITING = "The pod is waiting"
     UNSCHEDULABLE = "No node will take the pod"
     NOT_STARTED = "The pod has a node"
+    RUNNING = "The pod runs"
     ANY = "In any state"
 
 
@@ -273,9 +274,23 @@ class Cause(StrEnum):
         "starting",
         PodState.NOT_STARTED,
         gist="still starting",
-        meaning="It is pulling images or running init containers, with no error",
-        usual_fixes="Wait",
+        meaning="It is held by a pull, an init container, a sidecar or a hook, or its node says nothing",
+        usual_fixes="Wait until it is [overdue](#a-pod-that-is-starting); read the log; roll back; replace the pod",
         is_expected_wait=True,
+    )
+    NODE_REFUSED = CauseInfo(
+        "node-refused",
+        PodState.NOT_STARTED,
+        gist="the node refuses its pods",
+        meaning="The kubelet fails each pod as it comes, as for a sysctl that it does not allow",
+        usual_fixes="Roll back; remove what it refuses; cordon the node",
+    )
+    NO_CONTROLLER = CauseInfo(
+        "no-controller",
+        PodState.NOT_CREATED,
+        gist="its controller has not acted",
+        meaning="The controller has not acted on the workload",
+        usual_fixes="Check kube-controller-manager",
     )
     QUOTA = CauseInfo(
         "quota",
@@ -295,8 +310,15 @@ class Cause(StrEnum):
         "terminating",
         PodState.NOT_CREATED,
         gist="waiting for an old pod to go",
-        meaning="The old pod of the same name is stuck terminating, so its StatefulSet cannot replace it",
+        meaning="An old pod is still terminating, and its controller makes no other until it has gone",
         usual_fixes="Mend the finalizer or the kubelet",
+    )
+    NOT_READY = CauseInfo(
+        "not-ready",
+        PodState.RUNNING,
+        gist="its pods run but are not ready",
+        meaning="It crashes, or fails a probe. This opens no alert, but one that is open stays so",
+        usual_fixes="Read the log",
     )
     UNKNOWN = CauseInfo(
         "unknown",

@@ -4,10 +4,11 @@ Other modules never test a controller's kind by name. They ask its `ControllerBe
 reference alone, or the `Controller` itself, where that is in view.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import lru_cache
-from typing import ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from msgspec import field
 
@@ -90,6 +91,8 @@ class ControllerSpec(Record):
     completions: int | None = None
     suspend: bool = False
     paused: bool = False
+    managed_by: str = ""
+    min_ready_seconds: int = 0
     revision_history_limit: int = 10
     successful_jobs_history_limit: int = 3
     failed_jobs_history_limit: int = 1
@@ -108,6 +111,8 @@ class ControllerSpec(Record):
 
 
 class ControllerStatus(Record):
+    observed_generation: int = 0
+    start_time: Any = None  # it matters only by being there
     replicas: int = 0
     ready_replicas: int = 0
     desired_number_scheduled: int = 0
@@ -122,6 +127,16 @@ class ControllerStatus(Record):
     conditions: tuple[Condition, ...] = ()
 
 
+_NO_STATUS = ControllerStatus()
+
+
+class Rescale(NamedTuple):
+    """A change in the number of replicas that a workload wants."""
+
+    before: int
+    at: datetime
+
+
 class Controller(Object):
     """Counts its pods as replicas. The kinds that count otherwise say so below."""
 
@@ -132,6 +147,7 @@ class Controller(Object):
     # Of its template. These are no fields of the API, and only `fit` fills them in; see `cluster/written.py`.
     digest: TemplateDigest | None = None
     sources: tuple[ConfigSource, ...] = ()
+    rescale: Rescale | None = None  # the last that a running bot has seen
 
     def __post_init__(self) -> None:
         if self.template:  # a bad quantity fails here, not in a filter
@@ -158,6 +174,21 @@ class Controller(Object):
     @property
     def ready(self) -> int:
         return self.status.ready_replicas
+
+    @property
+    def is_untouched(self) -> bool:
+        """Whether the API server has stored it, and no controller has written any status."""
+        return self.metadata.generation > 0 and self.status == _NO_STATUS
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether its controller has yet to see its present spec."""
+        return self.is_untouched or 0 < self.status.observed_generation < self.metadata.generation
+
+    def note_rescale(self, earlier: "Controller", clock: Callable[[], datetime]) -> None:
+        if self.behavior.is_workload and earlier.metadata.uid == self.metadata.uid:
+            is_rescaled = earlier.spec.replicas != self.spec.replicas
+            self.rescale = Rescale(earlier.desired, clock()) if is_rescaled else earlier.rescale
 
     @property
     def leaves_replicas_unset(self) -> bool:

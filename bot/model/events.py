@@ -11,6 +11,11 @@ from bot.model.meta import Owner
 
 InvolvedObject = tuple[AnyKind, str, str]  # kind, namespace, name
 
+PROBE_FAILED = "Unhealthy"
+IN_CONDITION = "InCondition"  # the reason of what was no event, and so holds however old it is
+_VOLUME = re.compile(r'for volume "([^"]+)"')
+_THROTTLED_FROM = 20  # events about one object
+_SHORTEST_SILENCE, _SLOWEST_RETRY = timedelta(seconds=90), timedelta(minutes=10)
 _STILL_REPEATING = timedelta(minutes=30)  # a client sends a pod's repeated events only every five minutes, in all
 # An autoscaler's events, of which the earlier ones show that it has tried before, or tell of another group.
 _ONE_FOR_EACH_ATTEMPT = frozenset(
@@ -42,6 +47,8 @@ class Event(Struct, frozen=True, gc=False):
     first: datetime
     last: datetime
     related: tuple[str, str] | None = None  # namespace and name
+    container: str = ""  # of the pod that it is about
+    count: int = 0  # zero where that is not known
 
     @property
     def slot(self) -> tuple[str, str, str]:
@@ -50,13 +57,32 @@ class Event(Struct, frozen=True, gc=False):
             return self.reason, self.source, self.message
         if self.reason == "Failed":
             return self.reason, self.source, self.message[:10]
+        if self.reason == PROBE_FAILED:
+            return self.reason, self.container, self.message[:4]
+        if self.reason == "FailedMount" and not self.is_vague:
+            return self.reason, self.source, self.volume
         if "tasks in gang" in self.message:  # Volcano repeats this under the same reason as a queue's refusal
             return self.reason, self.source, "gang"
         return self.reason, self.source, "vague" if self.is_vague else ""
 
     @property
+    def volume(self) -> str:
+        named = _VOLUME.search(self.message)
+        return named[1] if named else ""
+
+    @property
     def is_vague(self) -> bool:
         return self.warning and _VAGUE.search(self.message) is not None
+
+
+def has_stopped(event: Event, of_subject: Sequence[Event], now: datetime) -> bool:
+    """Whether a failure that is retried, each time after twice the pause, would have been reported again by now."""
+    silence = now - event.last
+    if not event.count or sum(each.count for each in of_subject) >= _THROTTLED_FROM:
+        return silence > _STILL_REPEATING
+    if event.count == 1:
+        return silence > _SLOWEST_RETRY
+    return silence > min(max(_SHORTEST_SILENCE, 3 * (event.last - event.first)), _STILL_REPEATING)
 
 
 def most_telling(newest_first: Sequence[Event]) -> Event:

@@ -2,20 +2,21 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.model.advice import Advice
 from bot.model.causes import Cause
-from bot.model.proposals import Actor, Change, Idea, Proposal
+from bot.model.proposals import Actor, Change, Command, Idea, Proposal, kubectl
 from bot.model.text import Amount, Fact, Listing, Phrase
 
 AutoscalerState = Literal["scaling-up", "cannot-help", "failed", "idle"]
 
-# An alert picks this sentence out of the evidence by its template.
+# An answer leads with what changed, and picks that sentence out of the evidence by its template.
 ROLLOUT_CHANGE = "This rollout {changes}."
+OTHER_CHANGE = "{change}."
 
 
 class RootKind(StrEnum):
@@ -129,6 +130,22 @@ class NodeVerdict(Struct, frozen=True):
     blockers: tuple[Fact, ...]
 
 
+class ContainerLog(NamedTuple):
+    namespace: str
+    pod: str
+    container: str
+    is_previous: bool = False  # that of the run before the present one
+
+    @property
+    def command(self) -> Command:
+        previous = ["--previous"] if self.is_previous else []
+        return kubectl(self.namespace, "logs", self.pod, "-c", self.container, *previous)
+
+
+def _change_in(evidence: tuple[Phrase, ...]) -> Phrase | None:
+    return next((phrase for phrase in evidence if phrase.template in (ROLLOUT_CHANGE, OTHER_CHANGE)), None)
+
+
 class Finding(Struct, frozen=True):
     """Why some pods are stuck, and what to do about it."""
 
@@ -150,6 +167,16 @@ class Finding(Struct, frozen=True):
     other_nodes: Phrase | None = None  # `groups` in one sentence
     root_cause: RootCause | None = None
     awaits_scheduler: bool = False  # the pod is new, it fits, and the scheduler has yet to get to it
+    is_on_time: bool | None = None  # where the clock, and not the cause alone, tells whether it is right to wait
+    log: ContainerLog | None = None  # of the container that fails
+
+    @property
+    def is_expected_wait(self) -> bool:
+        return self.cause.info.is_expected_wait if self.is_on_time is None else self.is_on_time
+
+    @property
+    def change(self) -> Phrase | None:
+        return _change_in(self.evidence)
 
     @property
     def causes(self) -> list[Cause]:
@@ -191,6 +218,7 @@ class Finding(Struct, frozen=True):
             awaits_scheduler=self.awaits_scheduler,
             scaling_since=self.scaling_since,
             uncertain=self.uncertain,
+            is_on_time=self.is_on_time,
         )
 
 
@@ -207,6 +235,7 @@ class Explanation(Struct, frozen=True, omit_defaults=True):
     root_cause: RootCause | None = None
     awaits_scheduler: bool = False
     awaits_fixes: bool = False  # none has been sought
+    is_on_time: bool | None = None
 
     def without_fixes(self) -> "Explanation":
         return replace(self, advice=(), awaits_fixes=True)
@@ -214,13 +243,19 @@ class Explanation(Struct, frozen=True, omit_defaults=True):
     @property
     def is_passing(self) -> bool:
         """Whether this is a state that pods go through on their way to running."""
-        if self.awaits_scheduler or self.cause in (Cause.STARTING, Cause.PREEMPTING):
+        if self.cause in (Cause.STARTING, Cause.NOT_READY):
+            return self.is_expected_wait
+        if self.awaits_scheduler or self.cause == Cause.PREEMPTING:
             return True
         return self.scaling_since is not None and self.root_cause is None
 
     @property
-    def rollout_change(self) -> Phrase | None:
-        return next((phrase for phrase in self.evidence if phrase.template == ROLLOUT_CHANGE), None)
+    def is_expected_wait(self) -> bool:
+        return self.cause.info.is_expected_wait if self.is_on_time is None else self.is_on_time
+
+    @property
+    def change(self) -> Phrase | None:
+        return _change_in(self.evidence)
 
 
 class ReplicaCounts(Struct, frozen=True, omit_defaults=True):

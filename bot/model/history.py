@@ -61,6 +61,10 @@ class RolloutHistory:
             self._revisions[workload] = sorted(known, key=lambda revision: revision.number, reverse=True)
         return self._revisions[workload]
 
+    def revision_of(self, workload: Workload, pod: Pod) -> Revision | None:
+        """The one that made the pod."""
+        return next((revision for revision in self.of(workload) if revision.hash == revision_of(pod.labels)), None)
+
     def wanted_hash(self, workload: Workload, pods: Sequence[Pod]) -> str:
         """That of the present template. Failing any record of it, that of the revision whose pods came last."""
         if recorded := self._recorded_hash(workload):

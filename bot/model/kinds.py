@@ -96,10 +96,13 @@ AnyKind = Kind[Any]
 class _AllButNoise:
     """An event whose reason is not known may still be the explanation."""
 
-    _NOISE = frozenset({"Unhealthy", "Killing", "Scheduled", "Created", "DNSConfigForming", "FailedPreStopHook"})
+    _NOISE = frozenset({"Killing", "Scheduled", "Created", "DNSConfigForming", "FailedPreStopHook"})
 
     def __contains__(self, reason: object) -> bool:
         return reason not in self._NOISE
+
+
+_OF_CONTROLLERS = ("FailedCreate", "SuccessfulCreate", "ScalingReplicaSet", "FailedDaemonPod", "RecreatingFailedPod")
 
 
 def _controller(struct: type[C], plural: str, version: str = "v1", *, optional: bool = False) -> Kind[C]:
@@ -112,7 +115,7 @@ def _controller(struct: type[C], plural: str, version: str = "v1", *, optional: 
         versions=(version,),
         essential=not optional,
         optional=optional,
-        keep_events=("FailedCreate", "SuccessfulCreate"),
+        keep_events=_OF_CONTROLLERS,
     )
 
 
@@ -198,8 +201,15 @@ VERTICAL_AUTOSCALER = Kind(
 # Only a terminal asks for these, with its user's rights.
 CONFIG_MAP_NAMES = Kind("", "ConfigMap", "configmaps", policies.ConfigMapNames)
 HORIZONTAL_AUTOSCALER = Kind(
-    "autoscaling", "HorizontalPodAutoscaler", "horizontalpodautoscalers", policies.HorizontalAutoscaler, namespaced=True
+    "autoscaling",
+    "HorizontalPodAutoscaler",
+    "horizontalpodautoscalers",
+    policies.HorizontalAutoscaler,
+    namespaced=True,
+    keep_events=("SuccessfulRescale",),
 )
+# Never read. What any other kind reports of a pod that it could not create is filed here, by the name `Kind/name`.
+OTHER_OWNER = Kind("", "Owner", "owners", Object, namespaced=True, optional=True)
 
 _KARPENTER_VERSIONS = ("v1", "v1beta1")
 NODE_POOL = Kind(

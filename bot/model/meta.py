@@ -116,11 +116,19 @@ class Meta(Record):
     finalizers: tuple[str, ...] = ()
     creation_timestamp: Time | None = None
     deletion_timestamp: Time | None = None
+    generation: int = 0
+    resource_version: str | int = ""  # orders a dump's objects, and is otherwise cleared: a new one is no change
 
     def __post_init__(self) -> None:
         self.creation_timestamp = believable(self.creation_timestamp)
         if self.deletion_timestamp:
             self.deletion_timestamp = bounded(self.deletion_timestamp)
+
+    @property
+    def version(self) -> int:
+        """Zero where it is not known."""
+        text = str(self.resource_version)
+        return int(text) if text.isdecimal() and len(text) < 20 else 0
 
     @property
     def owner(self) -> Owner | None:

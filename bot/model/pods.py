@@ -18,6 +18,7 @@ from bot.model.spec import PendingStatus, PodSpec, PodStatus, PodTerm, Port, Spr
 from bot.model.text import Listing, Ref, listing
 
 Tag = tuple[Hashable, ...]  # a key under which a Snapshot files shapes
+_NOTHING_KEPT = PendingStatus()
 
 
 class Needs(Struct, eq=False, weakref=True):
@@ -129,6 +130,8 @@ class Pod(Struct, eq=False, gc=False):
     deleted: datetime | None = None  # the end of its grace period, which may lie ahead
     finalizers: tuple[str, ...] = ()
     status: PodStatus | None = None  # kept only where something is wrong
+    init_seconds: int = 0  # how long its init containers ran, once they have ended
+    version: int = 0  # known only in a dump
 
     @property
     def namespace(self) -> str:
@@ -170,6 +173,19 @@ class Pod(Struct, eq=False, gc=False):
         return self.phase in ("Succeeded", "Failed")
 
     @property
+    def is_unready(self) -> bool:
+        """It runs and is meant to go on, but does not serve."""
+        return self.phase in ("Running", "Unknown") and not self.ready and not self.deleted
+
+    @property
+    def was_refused(self) -> bool:
+        """By its node's kubelet, which then fails the pod without beginning to start it."""
+        if self.phase != "Failed" or self.status is None or not self.status.reason:
+            return False
+        has_begun = self.condition("Initialized") or self.status.reason in ("DeadlineExceeded", "Evicted")
+        return self.status.message.startswith("Pod was rejected") or not has_begun
+
+    @property
     def holds_room(self) -> bool:
         """A terminating pod still does; a finished one does not."""
         return bool(self.node) and not self.has_ended
@@ -198,9 +214,14 @@ class Pod(Struct, eq=False, gc=False):
         """They are made for it, and named after it."""
         return any(volume.ephemeral for volume in self.spec.volumes)
 
+    @property
+    def while_pending(self) -> PendingStatus:
+        """What is kept of its spec only while it is Pending."""
+        return self.status if isinstance(self.status, PendingStatus) else _NOTHING_KEPT
+
     def mentions(self, name: str, container: str) -> bool:
-        """Whether the container's command or arguments hold this name. It is known only while the pod is Pending."""
-        return isinstance(self.status, PendingStatus) and checksum(name) in self.status.mentions.get(container, ())
+        """Whether the container's command or arguments hold this name."""
+        return checksum(name) in self.while_pending.mentions.get(container, ())
 
     def condition(self, name: str) -> Condition | None:
         return condition(self.status.conditions, name) if self.status else None

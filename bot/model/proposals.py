@@ -36,6 +36,7 @@ class Idea(IntEnum):
     COMPLY = auto()
     STRATEGY = auto()
     HONOR_TAINTS = auto()
+    SCALE_BACK = auto()
     PUT_BACK = auto()
     ROLL_BACK = auto()
     RELABEL = auto()
@@ -66,7 +67,7 @@ class Idea(IntEnum):
 
     @property
     def is_undo(self) -> bool:
-        return self in (Idea.PUT_BACK, Idea.ROLL_BACK)
+        return self in (Idea.SCALE_BACK, Idea.PUT_BACK, Idea.ROLL_BACK)
 
     @property
     def adds_nodes(self) -> bool:

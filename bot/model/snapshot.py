@@ -44,6 +44,7 @@ class Snapshot:
     objects: Mapping[AnyKind, Mapping[Key, Any]]
     pods: Mapping[str, Mapping[str, Pod]]  # by namespace, then name
     pending: Mapping[str, Collection[Pod]]  # by namespace
+    faulty: Mapping[str, Collection[Pod]]  # by namespace: those that run and are not ready, or that a kubelet refused
     by_node: Mapping[str, Collection[Pod]]  # only pods that hold room
     totals: Mapping[str, Totals]  # by node
     members: Mapping[Shape, Collection[Pod]]

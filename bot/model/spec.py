@@ -1,11 +1,12 @@
 """The parts of a pod's spec and status that bear on whether it starts. Field paths mirror the API's."""
 
+from datetime import datetime
 from typing import Any
 
 from msgspec import field
 from msgspec.structs import replace
 
-from bot.model.meta import Condition, Labels, Meta, Record
+from bot.model.meta import Condition, Labels, Meta, Record, Time, believable
 from bot.model.quantity import Quantity, parse
 from bot.model.security import NO_SECURITY_CONTEXT, SecurityContext
 from bot.model.selectors import LabelSelector, NodeSelector, NodeTerm
@@ -220,6 +221,9 @@ class PodSpec(Record):
     def all_containers(self) -> tuple[Container, ...]:
         return self.containers + self.init_containers
 
+    def container(self, name: str) -> Container | None:
+        return next((container for container in self.all_containers if container.name == name), None)
+
     @property
     def long_running(self) -> tuple[Container, ...]:
         return self.containers + tuple(container for container in self.init_containers if container.is_sidecar)
@@ -256,11 +260,26 @@ class StateDetail(Record):
     reason: str = ""
     message: str = ""
     exit_code: int = 0
+    # Every container has these and few are read, so odd times are left out only then, by `began` and `ended`.
+    started_at: Time | None = None
+    finished_at: Time | None = None
+
+    @property
+    def never_ran(self) -> bool:
+        return self.reason in ("StartError", "ContainerCannotRun")
+
+    @property
+    def began(self) -> datetime | None:
+        return believable(self.started_at)
+
+    @property
+    def ended(self) -> datetime | None:
+        return believable(self.finished_at)
 
 
 class ContainerState(Record):
     waiting: StateDetail | None = None
-    running: Present | None = None
+    running: StateDetail | None = None
     terminated: StateDetail | None = None
 
 
@@ -269,6 +288,8 @@ class ContainerStatus(Record):
     state: ContainerState | None = None
     last_state: ContainerState | None = None
     restart_count: int = 0
+    ready: bool = False
+    started: bool | None = None  # it has passed its startup probe
     resources: Resources | None = None
     allocated_resources: dict[str, Quantity] | None = None
 
@@ -290,6 +311,16 @@ class PodStatus(Record):
     resources: Resources | None = None  # of the pod as a whole
     allocated_resources: dict[str, Quantity] | None = None
 
+    @property
+    def containers(self) -> tuple[ContainerStatus, ...]:
+        """In the order in which they start."""
+        return self.init_container_statuses + self.container_statuses
+
 
 class PendingStatus(PodStatus):
-    mentions: dict[str, frozenset[int]] = {}  # by container; see `mentions.py`
+    """With the parts of a spec that matter only until its pod starts. See `mentions.py` for the first two."""
+
+    mentions: dict[str, frozenset[int]] = {}  # by container
+    awaited: dict[str, tuple[str, ...]] = {}  # by init container
+    hooked: tuple[str, ...] = ()  # the containers that have a postStart hook
+    pull_secrets: tuple[str, ...] = ()

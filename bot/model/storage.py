@@ -61,6 +61,7 @@ class Reference(Record):
     namespace: str = ""
     name: str = ""
     uid: str = ""
+    field_path: str = ""
 
 
 class VolumeAffinity(Record):

@@ -52,13 +52,19 @@ class ContainerWithSources(Container):
     command: Any = None
     args: Any = None
     checksum: int = 0
+    # And these, once they are in `hooks_checksum`.
+    startup_probe: Any = None
+    lifecycle: Any = None
+    hooks_checksum: int = 0
 
     def __post_init__(self) -> None:
         names = [variable.name for variable in self.env if variable.value_from is None]
         settings = (self.command or None, self.args or None, names)
         if any(settings):
             self.checksum = crc32(msgspec.msgpack.encode(settings, order="sorted"))
-        self.command = self.args = None
+        if self.startup_probe or self.lifecycle:
+            self.hooks_checksum = crc32(msgspec.msgpack.encode((self.startup_probe, self.lifecycle), order="sorted"))
+        self.command = self.args = self.startup_probe = self.lifecycle = None
         self.env = tuple([variable for variable in self.env if variable.value_from and variable.sources])
 
     @property

@@ -1,11 +1,13 @@
 """What a controller was told when the API server refused to create its pod."""
 
 import re
+from collections.abc import Sequence
 from datetime import datetime
 from enum import Enum, auto
 from typing import NamedTuple
 
 from bot.model.controllers import Controller
+from bot.model.events import Event
 from bot.model.kinds import AnyKind
 from bot.model.meta import condition
 from bot.model.snapshot import Snapshot
@@ -153,9 +155,13 @@ def in_condition(controller: Controller) -> FailedCreate | None:
     return None
 
 
+def about_creating(events: Sequence[Event]) -> list[Event]:
+    return [event for event in events if event.reason in (FAILED_CREATE, "SuccessfulCreate")]
+
+
 def in_events(kind: AnyKind, controller: Controller, snapshot: Snapshot) -> FailedCreate | None:
     """None if a pod has been created since the last refusal."""
-    events = snapshot.events_of((kind, controller.namespace, controller.name), controller.metadata.uid)
+    events = about_creating(snapshot.events_of((kind, controller.namespace, controller.name), controller.metadata.uid))
     failed = next((event for event in events if event.reason == FAILED_CREATE), None)
     if failed is None or failed.last != events[0].last:
         return None

@@ -13,7 +13,7 @@ from bot.model.snapshot import Snapshot
 from bot.model.spec import Container, PodSpec
 from bot.model.templates import CONFIG_MAP, ConfigSource
 from bot.model.text import Code, Phrase, say
-from bot.signals.kubelet import StartupFailure, missing_source, startup_failure
+from bot.signals.kubelet import StartupFailure, startup_failure
 
 _NO_SUCH_IMAGE = re.compile(r"not ?found|manifest unknown|InvalidImageName|invalid reference", re.I)
 
@@ -72,9 +72,8 @@ class Lacks:
                 if not pod.node or pod.deleted:
                     continue
                 failure = startup_failure(pod, self._snapshot)
-                if source := missing_source(failure.message):
-                    seen[namespace, source] = pod
-                elif is_no_such_image(failure):
+                seen |= {(namespace, source): pod for source in failure.missing}
+                if is_no_such_image(failure):
                     images = [container.image for container in pod.spec.all_containers if is_about(failure, container)]
                     seen |= {(namespace, image): pod for image in images}
         return seen

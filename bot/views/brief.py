@@ -59,15 +59,15 @@ def brief_parts(
     small_print: Fact,
     instead_of_fix: Fact | None = None,
 ) -> Iterator[Part]:
-    """The cause, the first fix and what to know before doing it are always told. The rest, while there is room."""
+    """What changed, the cause, the first fix and its costs are always told. The rest, while there is room."""
     lead = explanations[0]
     advice = lead.advice[0] if lead.advice and instead_of_fix is None else None
     to_do = fix_lines(advice) if advice else []
     if instead_of_fix:
         to_do = [say("→ {line}", line=instead_of_fix)]
-    space = _Space(context, [heading, small_print, lead.summary, *to_do])
+    cause = joined((lead.change, lead.summary), " ")
+    space = _Space(context, [heading, small_print, cause, *to_do])
 
-    cause = joined((space.take(lead.rollout_change), lead.summary), " ")
     quote = _cluster_s_words(lead, space) if instead_of_fix is None else None
     others = space.take(other_causes(hit.replicas, explanations))
     yield Status(hit.impact, [line for line in (heading, cause, quote, others, *to_do) if line])
@@ -118,7 +118,7 @@ def _cluster_s_words(explanation: Explanation, space: _Space) -> Fact | None:
     """Where we have no better words for the cause. Errors put the root last, so a long one loses its start."""
     if explanation.advice and not explanation.advice[0].needs_quote:
         return None
-    if explanation.cause.info.is_expected_wait:
+    if explanation.is_expected_wait:
         return None
     for phrase in explanation.evidence:
         message = phrase.facts.get("message")

@@ -39,13 +39,13 @@ def titled(workload: Workload) -> Fact:
 
 
 def stuck_pods_line(replicas: ReplicaCounts, waited: Fact | None = None) -> Fact:
-    """`3 Pending and 1 not created for 10 min`."""
+    """`3 Pending and 1 missing for 10 min`."""
     counts: list[Fact] = []
     if replicas.pending:
         counts.append(say("{count} Pending", count=replicas.pending))
     if replicas.uncreated:
-        counts.append(say("{count} not created", count=replicas.uncreated))
-    line = listing(counts)
+        counts.append(say("{count} missing", count=replicas.uncreated))
+    line = listing(counts or ["not ready"])
     return line if waited is None else say("{counts} for {time}", counts=line, time=waited)
 
 

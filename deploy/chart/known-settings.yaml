@@ -21,8 +21,8 @@ names:
     default, cpu, memory, ephemeral-storage, extended-resource, pod-limit, taint, node-not-ready, node-pressure,
     cordoned, no-nodes, node-affinity, pod-affinity, pod-anti-affinity, topology-spread, host-port, pvc,
     volume-zone, volume-limit, device-claim, gated, queued, queue-blocked, gang, no-scheduler, preempting,
-    scheduler-error, image-pull, container-config, volume-mount, sandbox, starting, quota, admission, terminating,
-    unknown
+    scheduler-error, image-pull, container-config, volume-mount, sandbox, starting, node-refused, no-controller,
+    quota, admission, terminating, not-ready, unknown
   ]
   labels: [
     matchLabels, matchExpressions

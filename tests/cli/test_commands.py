@@ -3,6 +3,7 @@ import io
 import json
 import subprocess
 import sys
+from datetime import UTC, datetime
 
 import pytest
 
@@ -108,7 +109,7 @@ def test_check(cli):
         pod("z"),
         pod("fine", on="w1"),
         pod("a", namespace="ops"),
-        pod("new", meta={"creationTimestamp": stamp(minutes=9)}),
+        pod("new", meta={"creationTimestamp": stamp(datetime.now(UTC), minutes=-1)}),
     ]
     message = "0/1 nodes are available: 1 node(s) had untolerated taint(s)."
     events = [event(pods[0], "FailedScheduling", message)]

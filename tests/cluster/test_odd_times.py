@@ -37,6 +37,7 @@ def time_fields():
 @pytest.mark.parametrize(("struct", "name"), list(time_fields()))
 def test_no_field_lets_an_odd_time_in(struct, name):
     key = struct.__struct_encode_fields__[struct.__struct_fields__.index(name)]
+    name = {"started_at": "began", "finished_at": "ended"}.get(name, name)
     read = [getattr(msgspec.convert({key: text}, struct), name) for text in (stamp(), *ODD)]
     long_past, far_off = datetime(1971, 1, 1, tzinfo=UTC), datetime(2199, 1, 1, tzinfo=UTC)
     is_deadline = name in ("deletion_timestamp", "requeue_at")

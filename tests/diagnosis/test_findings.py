@@ -206,12 +206,12 @@ ROWS = {
     "scheduling events are history once placed": (
         with_events(placed("api"), ("Warning", "FailedScheduling", CPU_MESSAGE)),
         "starting",
-        "no error so far",
+        "no progress and no error for 10 min",
     ),
     "a mount that has since worked": (
         with_events(placed("api"), ("Warning", "FailedMount", "slow"), ("Normal", "Pulling", "Pulling image")),
         "starting",
-        "Pulling image",
+        "w1 has been pulling an image",
     ),
     "the attach behind a mount's timeout": (
         with_events(
@@ -286,7 +286,11 @@ ROWS = {
         "cpu",
         "pods are missing",
     ),
-    "a running init container": ([W1, initialising({"running": {}})], "starting", "`migrate` is still running"),
+    "a running init container": (
+        [W1, initialising({"running": {}})],
+        "starting",
+        "`migrate` has been running for 10 min",
+    ),
     "placed on a failed node": ([down("w1"), placed("api")], "node-not-ready", "on w1, which is not ready"),
 }
 

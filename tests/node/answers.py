@@ -5,15 +5,9 @@ import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-import pytest
-
 NOT_STUCK = "not stuck"
 NOT_READY = "not ready"  # its pods run, so it is listed apart and has no cause
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z")
-
-
-class WrongAnswer(AssertionError):
-    """The only failure that may be expected. One in staging never is."""
 
 
 @dataclass(frozen=True)
@@ -25,13 +19,6 @@ class Expected:
     command: str = ""  # a part of the first fix's commands
     shows: str = ""  # what those print, if they only look
     workload: str = "web"
-    known_fault: str = ""  # makes it a failure that is expected
-
-    @property
-    def marks(self):
-        if not self.known_fault:
-            return []
-        return [pytest.mark.xfail(reason=self.known_fault, raises=WrongAnswer, strict=True)]
 
     def entry_in(self, answer):
         """The workload's part of what `explain -o json` gave for its namespace."""
@@ -54,8 +41,7 @@ class Expected:
             faults.append(f"it is not for the {self.actor}")
         if self.command not in commands:
             faults.append(f"its command lacks {self.command!r}")
-        if faults:
-            raise WrongAnswer(f"{'; '.join(faults)}\n{shown}\n{commands}")
+        assert not faults, f"{'; '.join(faults)}\n{shown}\n{commands}"
 
 
 def first_fix(entry):

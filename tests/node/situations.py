@@ -42,7 +42,7 @@ def situation(*expected, after=None, is_alone=False):
 def cases():
     """For `parametrize`: each situation with each of its expectations."""
     return [
-        pytest.param(each, expected, id=f"{each.name}/{expected.workload}", marks=expected.marks)
+        pytest.param(each, expected, id=f"{each.name}/{expected.workload}")
         for each in SITUATIONS
         for expected in each.expected
     ]
@@ -100,9 +100,7 @@ def config_map_missing(stage):
     stage.wait_for("FailedMount.*web-config")
 
 
-@situation(
-    Expected("volume-mount", says=("web-config", "web-tls"), known_fault="only the first missing source is named")
-)
+@situation(Expected("volume-mount", says=("web-config", "web-tls")))
 def two_sources_missing(stage):
     stage.deploy(**_mounting(config={"configMap": {"name": "web-config"}}, tls={"secret": {"secretName": "web-tls"}}))
     stage.wait_for("FailedMount.*web-config", "FailedMount.*web-tls")
@@ -114,7 +112,7 @@ def secret_missing(stage):
     stage.wait_for('"reason": "CreateContainerConfigError"')
 
 
-@situation(Expected("container-config", says=("orders-db", "`password`"), known_fault="the Secret is not named"))
+@situation(Expected("container-config", says=("orders-db", "`password`")))
 def secret_lacks_a_key(stage):
     stage.kubectl("create", "secret", "generic", "orders-db", "--from-literal=pass=word")
     stage.deploy(_reading("orders-db", "password"))
@@ -174,7 +172,7 @@ def private_image_without_a_login(stage):
     _wait_for_failed_pull(stage)
 
 
-@situation(Expected("image-pull", says=("registry-login",), known_fault="the pull secret that was tried is not named"))
+@situation(Expected("image-pull", says=("registry-login",)))
 def private_image_with_a_wrong_password(stage):
     _log_in(stage, "expired")
     stage.deploy(container(image=stage.push("private/api:2.4")), imagePullSecrets=_WITH_LOGIN)
@@ -238,15 +236,13 @@ def init_command_missing_under_runc(stage):
     stage.wait_for("BackOff.*fetch")
 
 
-@situation(
-    Expected("container-config", says=("`curl` is not in the image",), known_fault="only runc's words are known")
-)
+@situation(Expected("container-config", says=("`curl` is not in the image",)))
 def init_command_missing_under_crun(stage):
     stage.deploy(initContainers=[container("fetch", command=["curl"])])
     stage.wait_for("BackOff.*fetch")
 
 
-@situation(Expected("container-config", says=("memory", "24Mi"), known_fault="the limit that was hit is not named"))
+@situation(Expected("container-config", says=("memory", "24Mi")))
 def init_container_runs_out_of_memory(stage):
     stage.deploy(initContainers=[container("unpack", script=_FILL_MEMORY, resources=_TOO_SMALL)])
     stage.wait_for("BackOff.*unpack", "OOMKilled")
@@ -258,7 +254,6 @@ def init_container_runs_out_of_memory(stage):
         says=("wait-for-db", "orders-db"),
         never=("Wait",),
         shows="waiting for the database",
-        known_fault="what an init container waits for is not named",
     ),
     after=timedelta(hours=5),
 )
@@ -269,12 +264,7 @@ def init_container_waits_for_ever(stage):
 
 
 @situation(
-    Expected(
-        "container-config|starting",
-        says=("`proxy`", "probe"),
-        never=("no error", "Wait"),
-        known_fault="a sidecar's failing probe is taken for a start without errors",
-    ),
+    Expected("container-config|starting", says=("`proxy`", "probe"), never=("no error", "Wait")),
     after=timedelta(minutes=30),
 )
 def sidecar_never_passes_its_probe(stage):
@@ -284,7 +274,7 @@ def sidecar_never_passes_its_probe(stage):
 
 
 @situation(
-    Expected("container-config|starting", says=("postStart",), never=("Wait",), known_fault="a hook is not looked at"),
+    Expected("container-config|starting", says=("postStart",), never=("Wait",)),
     after=timedelta(hours=5),
 )
 def hook_hangs(stage):
@@ -298,7 +288,7 @@ def root_image_in_a_pod_that_forbids_root(stage):
     stage.wait_for('"reason": "CreateContainerConfigError"')
 
 
-@situation(Expected(NOT_READY, says=("24Mi",), known_fault="a pod that runs and is not ready gets no answer"))
+@situation(Expected(NOT_READY, says=("24Mi",)))
 def running_but_killed_for_memory(stage):
     stage.deploy(container(script=_FILL_MEMORY, resources=_TOO_SMALL))
     stage.wait_for("BackOff.*app", "OOMKilled")
@@ -315,14 +305,14 @@ def runtime_missing(stage):
     stage.wait_for("FailedCreatePodSandBox")
 
 
-@situation(Expected("node-refused", says=("net.core.somaxconn",), known_fault="Failed pods are not looked at"))
+@situation(Expected("node-refused", says=("net.core.somaxconn",)))
 def daemon_set_with_a_forbidden_sysctl(stage):
     stage.deploy(kind="DaemonSet", securityContext=_UNSAFE_SYSCTL)
     stage.wait_for("(?s)(SysctlForbidden: .*){3}")
 
 
 @situation(
-    Expected("node-refused", says=("net.core.somaxconn",), command=UNDO, known_fault="Failed pods are not looked at"),
+    Expected("node-refused", says=("net.core.somaxconn",), command=UNDO),
     is_alone=True,  # it makes several pods a second
 )
 def rollout_with_a_forbidden_sysctl(stage):
@@ -335,8 +325,8 @@ def rollout_with_a_forbidden_sysctl(stage):
 
 
 @situation(
-    Expected("starting", says=("model:7",), workload="model", known_fault="a pull in progress is not named"),
-    Expected("starting", says=("model",), known_fault="a pull that waits for another is not told from a slow start"),
+    Expected("starting", says=("model:7",), workload="model"),
+    Expected("starting", says=("model",)),
     after=timedelta(minutes=10),
     is_alone=True,
 )
@@ -378,7 +368,7 @@ def pod_network_missing(stage):
 
 @situation(
     Expected("node-not-ready", "platform", says=(NAME.split(".")[0],)),
-    Expected("node-not-ready", "platform", workload="api", known_fault="a replica on a dead node is not missed"),
+    Expected("node-not-ready", "platform", workload="api"),
     is_alone=True,
 )
 def node_stops(stage):

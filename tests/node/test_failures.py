@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import pytest
 
-from tests.node.answers import WrongAnswer, aged, first_fix
+from tests.node.answers import aged, first_fix
 from tests.node.situations import cases
 from tests.node.stage import IMAGE, NEIGHBOUR, Stage
 from tests.support.guest.images import busybox_image
@@ -82,5 +82,4 @@ def outcomes(request, tmp_path_factory):
 def test_the_answer_and_its_first_commands(outcomes, situation, expected):
     outcome = outcomes[situation].result()
     expected.check(outcome.answer)
-    if letdown := outcome.letdowns[expected.workload]:
-        raise WrongAnswer(letdown)
+    assert not outcome.letdowns[expected.workload]

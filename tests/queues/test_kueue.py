@@ -414,7 +414,7 @@ def test_a_selector_that_kueue_wrote_is_never_edited(sees_kueue):
 def test_a_dump_is_dated_by_an_eviction_too(cli):
     evicted = {"conditions": [condition("Evicted", reason="Preempted", minutes=90)]}
     ran = cli("explain", "-f", [*USUAL, pod("other", on="w1"), FULL, workload("sweep", 1, status=evicted)])
-    assert (ran.code, "not created for 0 s" in ran.out) == (1, True)
+    assert (ran.code, "missing for 0 s" in ran.out) == (1, True)
 
 
 def test_a_template_is_trimmed_as_a_pod_is():

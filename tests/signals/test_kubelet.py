@@ -10,9 +10,9 @@ CRASH_LOOP = {"waiting": {"reason": "CrashLoopBackOff", "message": "back-off 5m0
 COMPLETED = {"terminated": {"exitCode": 0, "reason": "Completed"}}
 FAILED = {"terminated": {"exitCode": 3, "reason": "Error", "message": "hunter2"}}
 LOST = {"terminated": {"exitCode": 255, "reason": "Unknown"}}
-STILL_RUNNING = ("starting", "`migrate` is still running", "CrashLoopBackOff")
+STILL_RUNNING = ("starting", "`migrate` has been running", "CrashLoopBackOff")
 KEEPS_FAILING = "The init container `migrate` keeps failing"
-PROXY_FAILS = ("container-config", "The init container `proxy` keeps failing", "still running")
+PROXY_FAILS = ("container-config", "The sidecar `proxy` keeps failing", "been running")
 NO_ERROR = ("starting", "no error so far", "failing")
 NO_SANDBOX = [{"type": "PodReadyToStartContainers", "status": "False"}]
 

@@ -29,6 +29,7 @@ class Dumps:
         self.builder = Builder()
         self.pending_in_order: dict[Key, None] = {}
         self._decoder = decoder or Decoder()
+        self._decoder.keeps_versions = True
         self._files = Files(self._decoder, GOOD_DUMP)
 
     @property
@@ -36,9 +37,11 @@ class Dumps:
         return self._decoder.newest
 
     def read(self, paths: Sequence[str], advance: Advance = lambda _: None) -> "Dumps":
-        """Each path is a file, a folder, an archive or `-`. Of an object that comes twice, the last counts."""
+        """Each path is a file, a folder, an archive or `-`. Of two states of an object, the newer counts."""
         for path in paths:
             for kind, item in self._files.read(path, advance):
+                if self.builder.has_newer(kind, item):
+                    continue
                 self.builder.put(kind, item)
                 if isinstance(item, Pod) and item.pending:
                     self.pending_in_order[item.namespace, item.name] = None

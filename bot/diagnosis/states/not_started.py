@@ -1,102 +1,143 @@
 """Words the trouble of a pod that has a node and still cannot start."""
 
+from collections.abc import Hashable
+from datetime import datetime, timedelta
+
 from msgspec.structs import replace
 
 from bot.diagnosis import rollout_diff
+from bot.diagnosis.states import containers, slow_start, stages
+from bot.diagnosis.states.neighbours import beside_neighbours
 from bot.diagnosis.states.startup_errors import known_error
 from bot.diagnosis.traces import nodes
-from bot.diagnosis.traces.startup import ABOUT_NETWORK, awaited_neighbour, trace_startup
+from bot.diagnosis.traces.siblings import awaited_by
+from bot.diagnosis.traces.startup import trace_startup
 from bot.fixes.finder import FixFinder
+from bot.fixes.pod_template import how_to_replace_pod
 from bot.model.causes import Cause
-from bot.model.findings import Finding
+from bot.model.findings import OTHER_CHANGE, Finding
 from bot.model.pods import Pod
-from bot.model.proposals import Proposal, kubectl
+from bot.model.proposals import Idea, Proposal
 from bot.model.redaction import quote
+from bot.model.snapshot import Snapshot
 from bot.model.spec import Container
-from bot.model.text import Code, Fact, Phrase, say
+from bot.model.text import Code, Fact, Phrase, joined, say
 from bot.scheduling.filters.taint_toleration import failed_nodes
 from bot.scheduling.pending_pods import PendingPods
 from bot.signals.kubelet import StartupFailure
+from bot.signals.progress import hold_of
 
 _SET_BY_TEMPLATE = (Cause.IMAGE_PULL, Cause.CONTAINER_CONFIG, Cause.VOLUME_MOUNT)
 _FAILED_ON_NODE = {
     Cause.VOLUME_MOUNT: "A volume cannot be mounted on {node}",
     Cause.SANDBOX: "The pod's sandbox cannot be set up on {node}",
     Cause.DEVICE_CLAIM: "Its devices cannot be prepared on {node}",
-    Cause.STARTING: "The pod is on {node} and is starting, with no error so far",
-    Cause.UNKNOWN: "The pod is on {node} and has not started, for a reason that this tool does not know",
+    Cause.UNKNOWN: "{node} has not started the pod, for a reason that this tool does not know",
 }
 
 
-def names_node(failure: StartupFailure) -> bool:
-    """Whether the finding speaks of the pod's node, and so does not hold for a pod on another."""
-    return failure.cause not in (Cause.IMAGE_PULL, Cause.CONTAINER_CONFIG)
+def likeness_on_node(
+    pod: Pod, failure: StartupFailure, snapshot: Snapshot, now: datetime, usual: timedelta
+) -> Hashable:
+    """What sets the pod apart from others with the same failure. `usual` is what their init containers take."""
+    if failure.cause == Cause.STARTING:
+        hold = hold_of(pod, snapshot)
+        return pod.node, hold.by, hold.container, slow_start.is_overdue(hold, snapshot, now, usual)
+    return "" if failure.cause in (Cause.IMAGE_PULL, Cause.CONTAINER_CONFIG) else pod.node
 
 
 def diagnose_not_started(pending: PendingPods, failure: StartupFailure, finder: FixFinder) -> Finding:
     if failure.cause == Cause.NODE_NOT_READY:
         return finder.with_fixes(_on_failed_node(pending), pending)
-    reported = ": ".join(filter(None, (failure.reason, failure.message)))
-    evidence = []
-    if reported:
-        evidence.append(say("The node says: {message}", message=quote(reported)))
-    if failure.crashes or failure.cause == Cause.IMAGE_PULL:
-        evidence += rollout_diff.changed_images(pending)
+    if failure.cause == Cause.STARTING:
+        finding = slow_start.diagnose_slow_start(pending, finder.pools.now)
+        finding = beside_neighbours(finding, pending, failure, finder.pools.now)
+        container = finding.log.container if finding.log and not finding.is_on_time else ""
+        changes = list(rollout_diff.of_not_started(pending, failure.cause, container)) if container else []
+        may_lie_with_rollout = bool(container) and (bool(changes) or not pending.old_pods)
+    else:
+        finding = _failing(pending, failure, finder.pools.now)
+        may_lie_with_rollout = finding.open_to_trials and failure.cause in _SET_BY_TEMPLATE
+        container = failure.container
+        changes = list(rollout_diff.of_not_started(pending, failure.cause, container)) if may_lie_with_rollout else []
 
+    is_team_s = not finding.proposals or finding.proposals[0].actor == "team"
+    may_be_undone = may_lie_with_rollout and is_team_s and pending.workload.behavior.rolls_replicas
+    finding = replace(finding.with_evidence(*changes), open_to_trials=may_be_undone)
+    if may_lie_with_rollout:
+        finding = _if_template_has_moved_on(finding, pending, container)
+    return finder.with_fixes(finding, pending)
+
+
+def _failing(pending: PendingPods, failure: StartupFailure, now: datetime) -> Finding:
+    """It is open to trials unless it has been traced to something that no rollback would mend."""
     container = _container_of(pending.pod, failure)
     is_injected = container is not None and pending.is_injected(container)
     what = _what_failed(pending.pod, failure, container, is_injected=is_injected)
-    trace = trace_startup(what, pending, failure, container.image if container else None)
-    if trace:
+    if trace := trace_startup(what, pending, failure, container.image if container else None):
         finding = trace.as_finding(failure.cause)
-    elif failure.crashes or (failure.cause == Cause.STARTING and failure.container):
-        finding = _by_its_log(what, pending, failure, is_injected=is_injected)
+        if is_injected and failure.missing and not trace.is_whole:
+            finding = replace(finding, proposals=tuple(map(_for_injector, finding.proposals)))
+    elif (failure.crashes or failure.is_of_hook) and (name := failure.container or (container and container.name)):
+        finding = _by_its_log(pending, failure._replace(container=name), is_injected=is_injected)
     else:
-        finding = _by_message(what, pending, failure, reported, is_injected=is_injected)
-    finding = finding.with_evidence(*evidence)
-
-    may_lie_with_rollout = (failure.crashes or failure.cause in _SET_BY_TEMPLATE) and not (trace and trace.is_whole)
-    is_team_s = not finding.proposals or finding.proposals[0].actor == "team"
-    may_be_undone = may_lie_with_rollout and is_team_s and pending.workload.behavior.rolls_replicas
-    return finder.with_fixes(replace(finding, open_to_trials=bool(may_be_undone)), pending)
+        finding = beside_neighbours(_by_message(what, pending, failure, is_injected=is_injected), pending, failure, now)
+    if failure.reported:
+        return finding.with_evidence(say("The node says: {message}", message=quote(failure.reported)))
+    return finding
 
 
-def _by_its_log(what: Phrase, pending: PendingPods, failure: StartupFailure, *, is_injected: bool) -> Finding:
+def _by_its_log(pending: PendingPods, failure: StartupFailure, *, is_injected: bool) -> Finding:
     pod = pending.pod
-    # This shows the latest attempt. With --previous it would often fail, since the kubelet removes the one before.
-    logs = kubectl(pod.namespace, "logs", pod.name, "-c", failure.container)
-    fixes = [Proposal(say("read its log"), commands=(logs,))]
-    if "OOMKilled" in failure.message:
-        where = "in the injector's settings" if is_injected else "in the template"
-        fixes.insert(0, Proposal(say("raise its memory limit {where}", where=where)))
-        return Finding(failure.cause, say("{what}: it runs out of memory.", what=what), proposals=tuple(fixes))
-    if not is_injected and (neighbour := awaited_neighbour(pending, failure.container)):
-        summary = say(
-            "{what}. Going by its command, it may be waiting for {pod}, which has no node.", what=what, pod=neighbour
+    title = containers.title_of(pod, failure.container, is_injected=is_injected)
+    summary = say("The {title} {fails}.", title=title, fails=containers.how_it_fails(pod, failure))
+    proposals = containers.what_to_try(pod, failure, is_injected=is_injected)
+    if not is_injected and not failure.is_out_of_memory and (awaited := awaited_by(pending, failure.container)):
+        summary, proposals = (
+            say("{all}", all=joined((summary, awaited.sentence), " ")),
+            [*awaited.proposals, *proposals],
         )
-        return Finding(failure.cause, summary, proposals=(Proposal(say("unstick {pod} first", pod=neighbour)), *fixes))
-    return Finding(failure.cause, say("{what}.", what=what), proposals=tuple(fixes))
+    log = containers.log_of(pod, failure.container)
+    return Finding(failure.cause, summary, proposals=tuple(proposals), open_to_trials=True, log=log)
 
 
-def _by_message(
-    what: Phrase, pending: PendingPods, failure: StartupFailure, reported: str, *, is_injected: bool
-) -> Finding:
-    if found := known_error(failure.cause, reported):
-        error, meaning = found
-        summary = say("{what}: {meaning}.", what=what, meaning=meaning)
-        is_driver_s_error = failure.cause == Cause.VOLUME_MOUNT and error.actor == "platform"
-        advice = Proposal(say(error.advice), error.actor, needs_quote=is_driver_s_error)
-        if is_injected:
-            advice = Proposal(say("in the injector's settings, {advice}", advice=say(error.advice)), "platform")
-        return Finding(failure.cause, summary, proposals=(advice,), root_cause=error.root_cause)
+def _by_message(what: Phrase, pending: PendingPods, failure: StartupFailure, *, is_injected: bool) -> Finding:
+    found = known_error(failure.cause, failure.reported)
+    if found is None:
+        step = stages.step_for_stage(pending, failure)
+        return Finding(failure.cause, say("{what}.", what=what), proposals=(step,), open_to_trials=True)
+    error, meaning = found
+    is_driver_s_error = failure.cause == Cause.VOLUME_MOUNT and error.actor == "platform"
+    advice = Proposal(say(error.advice), error.actor, needs_quote=is_driver_s_error)
+    return Finding(
+        failure.cause,
+        say("{what}: {meaning}.", what=what, meaning=meaning),
+        proposals=(_for_injector(advice) if is_injected else advice,),
+        open_to_trials=True,
+        root_cause=error.root_cause,
+    )
 
-    node = pending.snapshot.node(pending.pod.node)
-    fixes: list[Proposal] = []
-    if failure.cause == Cause.IMAGE_PULL:
-        fixes = [Proposal(say("check the image's name and tag, and the pod's imagePullSecrets"), needs_quote=True)]
-    elif node and failure.cause == Cause.SANDBOX and ABOUT_NETWORK.search(reported):
-        fixes = [log for log in [nodes.read_network_log(node, pending.snapshot)] if log]
-    return Finding(failure.cause, say("{what}.", what=what), proposals=tuple(fixes))
+
+def _for_injector(step: Proposal) -> Proposal:
+    return Proposal(say("in the injector's settings, {advice}", advice=step.text), "platform")
+
+
+def _if_template_has_moved_on(finding: Finding, pending: PendingPods, name: str) -> Finding:
+    """`fixes/undo.py` judges by the revisions whether the template is mended. Without them, only the image tells."""
+    pod, template = pending.pod, pending.template
+    if template is None or pending.workload.behavior.replaces_pending_pods or not pending.is_outdated:
+        return finding
+    stuck, wanted = pod.spec.container(name), template.spec.container(name)
+    has_new_image = stuck is not None and wanted is not None and stuck.image != wanted.image
+    change: Fact = (
+        say("now has the image {image}", image=Code(wanted.image)) if wanted and has_new_image else "has changed"
+    )
+    sentence = say("The template {change}, but a pod that is stuck is not replaced", change=change)
+    finding = finding.with_evidence_first(say(OTHER_CHANGE, change=sentence))
+    if pending.history.of(pending.workload):
+        return finding
+    step = how_to_replace_pod(pending)
+    return finding.proposing(step._replace(idea=Idea.WAIT) if has_new_image else step)
 
 
 def _what_failed(pod: Pod, failure: StartupFailure, container: Container | None, *, is_injected: bool) -> Phrase:
@@ -105,16 +146,12 @@ def _what_failed(pod: Pod, failure: StartupFailure, container: Container | None,
             return say("An image cannot be pulled")
         whose: Fact = say(" of the injected container {name}", name=Code(container.name)) if is_injected else ""
         return say("The image {image}{whose} cannot be pulled", image=Code(container.image), whose=whose)
-
-    kind = "init container" if container in pod.spec.init_containers else "container"
-    title = say("{kind} {name}", kind=f"injected {kind}" if is_injected else kind, name=Code(failure.container))
-    if failure.crashes:
-        return say("The {title} keeps failing", title=title)
-    if failure.cause == Cause.CONTAINER_CONFIG:
-        return say("The {title} cannot start", title=title) if failure.container else say("A container cannot start")
-    if failure.cause == Cause.STARTING and failure.container:
-        return say("The pod is on {node}, and its {title} is still running", node=pod.node, title=title)
-    return say(_FAILED_ON_NODE.get(failure.cause, _FAILED_ON_NODE[Cause.UNKNOWN]), node=pod.node)
+    if failure.cause != Cause.CONTAINER_CONFIG:
+        return say(_FAILED_ON_NODE.get(failure.cause, _FAILED_ON_NODE[Cause.UNKNOWN]), node=pod.node)
+    if not failure.container:
+        return say("A postStart hook fails") if failure.is_of_hook else say("A container cannot start")
+    title = containers.title_of(pod, failure.container, is_injected=is_injected)
+    return say("The {title} keeps failing" if failure.crashes else "The {title} cannot start", title=title)
 
 
 def _container_of(pod: Pod, failure: StartupFailure) -> Container | None:

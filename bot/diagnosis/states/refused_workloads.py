@@ -6,7 +6,8 @@ from functools import partial
 from msgspec.structs import replace
 
 from bot.diagnosis import rollout_diff
-from bot.diagnosis.states.not_created import MissingPods
+from bot.diagnosis.states.jumps import jump_behind
+from bot.diagnosis.states.missing_pods import MissingPods
 from bot.diagnosis.states.refused import with_own_reading
 from bot.diagnosis.states.stand_ins import kind_of_missing, stand_ins
 from bot.diagnosis.traces.claim_sizes import claims_within_bounds
@@ -43,7 +44,7 @@ def diagnose_missing(
 ) -> Finding:
     finding, workload = missing.finding, missing.workload
     if missing.refused is None:
-        return without_trials(finding, finder.policy)
+        return _not_refused_by_api(missing, all_pods, finder)
     error, maker = missing.refused
     if trace := trace_refusal(finding, error, maker, workload, all_pods.snapshot):
         finding = trace.as_finding(finding.cause, finding.evidence)
@@ -53,8 +54,11 @@ def diagnose_missing(
     if error.reason == RefusalReason.WEBHOOK_DOWN:
         return without_trials(finding, finder.policy)
 
+    jump = None
     if finding.cause == Cause.QUOTA:
         finding = _with_quota_s_evidence(finding, workload, all_pods, refused)
+        if jump := jump_behind(workload, missing.since, all_pods):
+            finding = finding.with_evidence_first(jump.sentence)
     is_told_already = finder.is_quick and error.reason == RefusalReason.QUOTA_EXCEEDED
     pending = None if is_told_already else stand_ins(workload, missing.size, all_pods, error)
     if pending is None:
@@ -65,7 +69,19 @@ def diagnose_missing(
         return finder.with_fixes(mended, pending)
     finding = with_own_reading(finding, error, pending, pending.controller)
     finding = finding.proposing(*claims_within_bounds(pending))
+    if jump and error.reason == RefusalReason.QUOTA_EXCEEDED:
+        finding = finding.proposing(jump.way_back)
     return finder.with_fixes(replace(finding, open_to_trials=finding.cause != Cause.UNKNOWN), pending)
+
+
+def _not_refused_by_api(missing: MissingPods, all_pods: WorkloadPods, finder: FixFinder) -> Finding:
+    """What a node refuses may have come with a rollout."""
+    finding, workload = missing.finding, missing.workload
+    if not missing.pods or not finding.open_to_trials:
+        return without_trials(finding, finder.policy)
+    pending = all_pods.pending_pods(workload, missing.pods[:1])
+    finding = finding.with_evidence_first(*rollout_diff.of_not_started(pending, finding.cause))
+    return finder.with_fixes(replace(finding, open_to_trials=workload.behavior.rolls_replicas), pending)
 
 
 def _if_mended_since(

@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from bot.diagnosis.traces.images import ACCESS_DENIED, without_names
+from bot.diagnosis.traces.nodes import NO_ADDRESS, NO_NETWORK, POD_ADDRESSES
 from bot.model.causes import Cause
 from bot.model.findings import RootCause, RootKind
 from bot.model.proposals import Actor
@@ -29,8 +31,6 @@ _DISK_FULL = KubeletError(
     "platform",
     RootCause(RootKind.NODE_PRESSURE, say("a node's disk is full"), subject="disk"),
 )
-_CREATE_SECRET = "create the Secret, or correct its name"
-_CREATE_CONFIG_MAP = "create the ConfigMap, or correct its name"
 
 # For each cause, the first that matches the kubelet's message decides.
 _ERRORS: dict[Cause, tuple[KubeletError, ...]] = {
@@ -54,7 +54,7 @@ _ERRORS: dict[Cause, tuple[KubeletError, ...]] = {
             "build it for that platform, or select other nodes",
         ),
         KubeletError(
-            r"unauthorized|denied|forbidden|authentication required|no basic auth|\b40[13]\b",
+            ACCESS_DENIED.pattern,
             "the registry refuses access, or has no such repository",
             "check the image's name and the pod's imagePullSecrets",
         ),
@@ -79,19 +79,18 @@ _ERRORS: dict[Cause, tuple[KubeletError, ...]] = {
     ),
     Cause.CONTAINER_CONFIG: (
         KubeletError(
-            r"couldn't find key (?P<key>\S+)",
-            "the key {key} that it reads is missing",
-            "add the key, or correct the reference to it",
+            r"runAsUser breaks non-root",
+            "it sets runAsUser to 0, and runAsNonRoot forbids that",
+            "run it as another user, or set runAsNonRoot to false for that container",
         ),
-        KubeletError(r"secrets? (?P<name>[^\s/]+) not found", "the Secret {name} does not exist", _CREATE_SECRET),
-        KubeletError(r"configmaps? (?P<name>\S+) not found", "the ConfigMap {name} does not exist", _CREATE_CONFIG_MAP),
         KubeletError(
             r"runAsNonRoot",
             "it must not run as root, and the image does not say otherwise",
             "set a numeric runAsUser",
         ),
         KubeletError(
-            r"exec: (?P<command>\S+): (?:executable file not found|stat \S+ no such file)",
+            r"(?:exec:|executable file) `?(?P<command>[^\s`]+?)"
+            r"(?:` not found|: executable file not found|: stat \S+ no such file)",
             "its command {command} is not in the image",
             "correct the command, or the image",
         ),
@@ -122,9 +121,13 @@ _ERRORS: dict[Cause, tuple[KubeletError, ...]] = {
             "it is still attached to another node",
             "stop the pod that holds it; a Deployment with such a volume needs the Recreate strategy",
         ),
-        KubeletError(r"secrets? (?P<name>[^\s/]+) not found", "the Secret {name} does not exist", _CREATE_SECRET),
-        KubeletError(r"configmaps? (?P<name>\S+) not found", "the ConfigMap {name} does not exist", _CREATE_CONFIG_MAP),
         _DISK_FULL,
+        KubeletError(
+            r"failed to sync \w+ cache|failed to fetch token",
+            "the kubelet cannot get it from the API server",
+            "check the node's load, and its way to the API server",
+            "platform",
+        ),
         KubeletError(
             r"registered CSI drivers",
             "its storage driver is not running on the node",
@@ -210,14 +213,14 @@ _ERRORS: dict[Cause, tuple[KubeletError, ...]] = {
     ),
     Cause.SANDBOX: (
         KubeletError(
-            r"assign an IP|no IP addresses|no available IP|range is full|(?:IP|address|pool|subnet).{0,20} exhausted",
+            NO_ADDRESS.pattern,
             "the node has run out of pod IP addresses",
             "free or add addresses in the pod network",
             "platform",
-            _broken("pod addresses", "the pod network has run out of addresses"),
+            _broken(POD_ADDRESSES, "the pod network has run out of addresses"),
         ),
         KubeletError(
-            r"network ?(?:plugin)? ?(?:is )?not ?ready|cni (?:plugin|config) ",
+            NO_NETWORK.pattern,
             "the node's network plugin is not ready",
             "repair the network plugin's pod on the node",
             "platform",
@@ -243,15 +246,13 @@ _ERRORS: dict[Cause, tuple[KubeletError, ...]] = {
         _DISK_FULL,
     ),
 }
-# Image references, URLs and addresses, in which a tag or a port could pass for a status code.
-_NAMES = re.compile(r'(?<=image )"[^"]*"|(?<=reference )"[^"]*"|(?<!\S)\S*[\w][/@]\w[^\s:]*(?::\S+)?|\w[.:-]\d[\w.-]*')
 
 
 def known_error(cause: Cause, reported: str) -> tuple[KubeletError, Phrase] | None:
     """The row that matches, and its meaning."""
-    without_names = _NAMES.sub("x", reported) if cause == Cause.IMAGE_PULL else reported
+    words = without_names(reported) if cause == Cause.IMAGE_PULL else reported
     for error in _ERRORS.get(cause, ()):
-        if re.search(error.pattern, without_names, re.I) and (found := re.search(error.pattern, reported, re.I)):
+        if re.search(error.pattern, words, re.I) and (found := re.search(error.pattern, reported, re.I)):
             names = {group: quote(name.strip('"\\')) for group, name in found.groupdict().items()}
             return error, say(error.meaning, **names)
     return None

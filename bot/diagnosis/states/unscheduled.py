@@ -40,14 +40,18 @@ def diagnose_unscheduled(
     queues: Queues | None = None,
     *,
     also: Iterable[Proposal] = (),
+    undoing: Iterable[Proposal] = (),
 ) -> Finding:
-    """With its fixes, among them what the caller `also` proposes. Its root cause depends on what the team can undo."""
+    """With its fixes, among them what the caller `also` proposes. Its root cause depends on what the team can undo.
+
+    `undoing` are ways back from what made it need a node, which matter only if no node has room.
+    """
     finding, replay, can_verify = explain_unscheduled(pending, status, finder, queues)
     if replay is None or replay.fits or finding.cause.info.state != PodState.UNSCHEDULABLE:
         return finder.with_fixes(finding.proposing(*also), pending, can_verify=False)
     slips = root_causes.unit_slips(pending)
     loss = root_causes.loss_behind(finding, pending, finder.pools)
-    finding = finding.proposing(*also, *slips, *root_causes.bring_back(finding, loss, finder.pools))
+    finding = finding.proposing(*also, *undoing, *slips, *root_causes.bring_back(finding, loss, finder.pools))
     finding = finder.with_fixes(finding, pending, replay, can_verify=can_verify)
     if not pending.exist:
         return finding

@@ -82,8 +82,8 @@ def provisioner_title(name: str) -> Phrase:
     return say("the provisioner {name}", name=Code(name))
 
 
-def provisioner_health(name: str, snapshot: Snapshot) -> Health | None:
-    program = known.provisioner(snapshot, name)
+def provisioner_health(name: str, snapshot: Snapshot, job: str = "provisioner") -> Health | None:
+    program = known.provisioner(snapshot, name, job)
     return health_of(program) if program else None
 
 

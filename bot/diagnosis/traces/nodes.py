@@ -8,12 +8,14 @@ from msgspec.structs import replace
 from bot.components import known
 from bot.components.health import Health, health_of, health_on, healthiest, is_meant_for
 from bot.components.programs import Program, named, sees_all_programs
-from bot.diagnosis.traces import drivers
+from bot.diagnosis.traces import drivers, webhooks
 from bot.diagnosis.traces.trace import Trace, of_component, of_platform, read_log
 from bot.fixes.patches import NarrowDaemonSet
+from bot.model.findings import RootCause, RootKind
 from bot.model.meta import condition
 from bot.model.nodes import Node, Serverless
 from bot.model.proposals import Command, Idea, JsonObject, Proposal
+from bot.model.quantity import PODS
 from bot.model.redaction import quote
 from bot.model.selectors import NodeTerm, Requirement
 from bot.model.snapshot import Snapshot
@@ -27,6 +29,10 @@ from bot.scheduling.state import SchedulerState
 
 NETWORK_PLUGIN = "network plugin"
 NO_NETWORK = re.compile(r"network ?(?:plugin)? ?(?:is )?not ?ready|cni (?:plugin|config) ", re.I)
+NO_ADDRESS = re.compile(
+    r"assign an IP|no IP addresses|no available IP|range is full|(?:IP|address|pool|subnet).{0,20} exhausted", re.I
+)
+POD_ADDRESSES = "pod addresses"
 # By what a node's condition says: what to do instead of replacing it.
 _REPAIRS = {
     r"container runtime (?:is down|status check|not ready)|PLEG": "restart the container runtime on {names}",
@@ -71,6 +77,8 @@ def not_ready(symptom: Fact, node: Node, snapshot: Snapshot) -> Trace | None:
 
 def network_plugin(symptom: Fact, node: Node, snapshot: Snapshot, message: str) -> Trace | None:
     for plugin in _suspects(node, snapshot, message):
+        if not plugin.pods_for(node.name) and (circle := webhooks.refusing(symptom, plugin, snapshot)):
+            return circle
         if trace := of_component(symptom, "the network plugin", health_on(plugin, node), subject=NETWORK_PLUGIN):
             return trace
     return None
@@ -116,6 +124,24 @@ def read_network_log(node: Node, snapshot: Snapshot) -> Proposal | None:
         if (health := health_on(plugin, node)).fault is None:
             return read_log("the network plugin", health)
     return None
+
+
+def few_addresses(symptom: Fact, node: Node, snapshot: Snapshot) -> Trace | None:
+    """A node that is mostly empty has not used up its own share. Its plugin's log tells whether the subnet has."""
+    held, most = len(snapshot.by_node.get(node.name, ())), node.allocatable.get(PODS, 0)
+    healths = (health_on(plugin, node) for plugin in known.network_plugins(snapshot))
+    health = next((each for each in healths if each.fault is None), None)
+    if health is None or held * 2 >= most:
+        return None
+    words = "{symptom}: the network plugin{which} gives it no IP address, though the node has {held} of {most} pods."
+    summary = say(words, symptom=symptom, which=health.aside, held=held, most=most)
+    text = say("read the plugin's log; if the subnet has addresses left, restart the plugin's pod")
+    proposals = (
+        Proposal(text, "platform", commands=(health.logs,)),
+        Proposal(say("free or add addresses in the pod network"), "platform"),
+    )
+    root_cause = RootCause(RootKind.COMPONENT, say("the pod network gives out no addresses"), subject=POD_ADDRESSES)
+    return Trace(summary, proposals, root_cause=root_cause)
 
 
 def startup_taint(symptom: Fact, taint: Taint, node: Node, snapshot: Snapshot) -> Trace | None:

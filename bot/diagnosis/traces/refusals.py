@@ -1,10 +1,10 @@
 """Traces a refusal to create pods: to what a webhook added to them, or to the webhook that does not answer."""
 
 from bot.components import known
-from bot.components.health import health_of
-from bot.diagnosis.traces.trace import Trace, of_component
+from bot.diagnosis.traces.trace import Trace
+from bot.diagnosis.traces.webhooks import trace_webhook
 from bot.model.controllers import Controller
-from bot.model.findings import Finding, RootCause, RootKind
+from bot.model.findings import Finding
 from bot.model.pods import Needs
 from bot.model.proposals import Proposal
 from bot.model.quantity import CPU, GI, MEMORY, parse
@@ -23,7 +23,7 @@ def trace_refusal(
 ) -> Trace | None:
     """`plain` is what the message alone says, and `maker` the controller whose pod was refused."""
     if error.reason == RefusalReason.WEBHOOK_DOWN:
-        return _webhook_backend(error, workload, snapshot)
+        return trace_webhook(error, workload, snapshot)
     if error.reason == RefusalReason.NO_SERVICE_ACCOUNT and "pre-" in maker.metadata.annotations.helm_hook:
         summary = say("{why} This is a Helm hook, which runs before the chart's objects are made.", why=plain.summary)
         return Trace(
@@ -37,24 +37,6 @@ def trace_refusal(
         may_be_stale = maker.behavior.is_workload  # its template can be edited after the refusal
         return None if spec.runtime_class_name else _added_to_request(plain, error, admitted, may_be_stale=may_be_stale)
     return _injected_container(plain, error, spec)
-
-
-def _webhook_backend(error: AdmissionError, workload: Workload, snapshot: Snapshot) -> Trace | None:
-    program = known.backend(snapshot, *error.service) if error.service else None
-    if program is None:
-        return None
-    title = say("the admission webhook {name}", name=Code(error.name))
-    health = health_of(program)
-    if health.fault and (program.namespace, program.kind, program.name) == workload:
-        headline = say("{title} refuses the very pods{which} that would serve it", title=title, which=program.aside)
-        advice = Proposal(
-            say("exempt their namespace with a namespaceSelector, or set failurePolicy to Ignore until they run"),
-            "platform",
-            costs=(say("What is exempt or ignored is not checked by the webhook."),),
-        )
-        root_cause = RootCause(RootKind.COMPONENT, headline, subject=error.name)
-        return Trace(say("It cannot recover alone: {headline}.", headline=headline), (advice,), root_cause=root_cause)
-    return of_component("The pods cannot be created", title, health, subject=error.name)
 
 
 def _injected_container(plain: Finding, error: AdmissionError, written: PodSpec) -> Trace | None:

@@ -1,36 +1,32 @@
 """Traces the trouble of a pod that has a node and cannot start."""
 
 import re
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from bot.components.health import of_pods
-from bot.diagnosis.traces import admission, claims, nodes, volumes
+from bot.diagnosis.traces import admission, claims, images, nodes, siblings, volumes
 from bot.diagnosis.traces.trace import Trace
 from bot.model.causes import Cause
-from bot.model.controllers import Job
 from bot.model.nodes import OS, Node
-from bot.model.pods import Pod
 from bot.model.proposals import Idea, Proposal
 from bot.model.quantity import MEMORY
-from bot.model.snapshot import Snapshot
-from bot.model.spec import Container, PendingStatus, PodSpec, Resources
-from bot.model.templates import ConfigSource
-from bot.model.text import Code, Fact, Phrase, Ref, listing, say
-from bot.model.workloads import workload_of
+from bot.model.spec import Container, PodSpec, Resources
+from bot.model.templates import CONFIG_MAP, ConfigSource
+from bot.model.text import Code, Phrase, listing, say
 from bot.scheduling.blocker import edit
 from bot.scheduling.filters.node_affinity import selects_by
 from bot.scheduling.filters.node_resources.requests import meant_for_millibytes
 from bot.scheduling.pending_pods import PendingPods
-from bot.signals.kubelet import StartupFailure, missing_source, startup_failure
+from bot.signals.kubelet import StartupFailure
+from bot.simulation.starting import config_map_exists
 
 _WRONG_PLATFORM = re.compile(r"no match for platform|no matching manifest|cannot be used on this platform|exec format")
 ABOUT_NETWORK = re.compile(r"set ?up .*network|pod network|network ?plugin|network is not ready|\bcni\b", re.I)
 _NOT_THE_PLUGIN_S = re.compile(r"network-?attachment-?definition", re.I)
-_NO_PULL_SECRET = re.compile(r"pull secrets \(([^)]+)\)")
-_ACCESS_DENIED = re.compile(r"unauthorized|denied|forbidden|authentication required|no basic auth", re.I)
 _OUT_OF_MEMORY = re.compile(r"no space left|OOM|memory|OCI runtime|sandbox container|init-p|cgroup|shim task", re.I)
 _DOCKER_SOCKET = re.compile(r"hostPath type check failed: (\S*docker\.sock)")
+_MOST_SOURCES = 8
 
 
 def trace_startup(what: Phrase, pending: PendingPods, failure: StartupFailure, image: str | None) -> Trace | None:
@@ -41,9 +37,11 @@ def trace_startup(what: Phrase, pending: PendingPods, failure: StartupFailure, i
     if node and _WRONG_PLATFORM.search(message):
         return _wrong_platform(what, pending, node)
     if failure.cause == Cause.IMAGE_PULL:
-        return admission.placeholder_image(pending, image or "") or _pull_secret(what, pending, message)
-    if source := missing_source(message):
-        return None if source.key else _maker(what, pending, source)
+        return admission.placeholder_image(pending, image or "") or images.trace_pull(
+            what, pending, image or "", message
+        )
+    if failure.missing:
+        return _missing(what, pending, failure.missing)
     if failure.cause == Cause.VOLUME_MOUNT:
         return _volume(what, pending, failure, node)
     if node and failure.cause == Cause.SANDBOX and ABOUT_NETWORK.search(message):
@@ -71,6 +69,8 @@ def _network(what: Phrase, pending: PendingPods, node: Node, message: str) -> Tr
         return None
     if trace := nodes.network_plugin(what, node, pending.snapshot, message):
         return trace
+    if nodes.NO_ADDRESS.search(message):
+        return nodes.few_addresses(what, node, pending.snapshot)
     return nodes.no_network(what, node, pending.snapshot) if nodes.NO_NETWORK.search(message) else None
 
 
@@ -120,60 +120,23 @@ def _wrong_platform(what: Phrase, pending: PendingPods, node: Node) -> Trace | N
     return Trace(summary, (build, select), is_whole=False)
 
 
-def _pull_secret(what: Phrase, pending: PendingPods, message: str) -> Trace | None:
-    for event in pending.snapshot.events_of_pod(pending.pod):
-        missing = _NO_PULL_SECRET.search(event.message)
-        if missing and _ACCESS_DENIED.search(message):
-            names = listing(Code(name.strip()) for name in missing[1].split(","))
-            summary = say("{what}: its pull secret {names} is not in this namespace.", what=what, names=names)
-            advice = Proposal(say("create {names} in this namespace, or correct the name", names=names))
-            return Trace(summary, (advice,), is_whole=False)
-    return None
-
-
-def _maker(what: Phrase, pending: PendingPods, source: ConfigSource) -> Trace | None:
-    """For a Secret or ConfigMap that is missing: a Job that has not started, and has its name in a command."""
-    for pod in _pending_neighbours(pending):
-        owner = pod.shape.owner
-        if (
-            owner is None
-            or pod.shape.owner_behavior is not Job.behavior
-            or not _may_make(pod, source, pending.snapshot)
-        ):
-            continue
-        health = of_pods([pod])
-        job = Ref(owner.kind, pod.namespace, owner.name)
-        words = "{what}: {source} does not exist. {job}, whose command names it, may be what makes it, and {fault}."
-        summary = say(words, what=what, source=source.title, job=job, fault=health.fault or "has not finished")
-        run = Proposal(say("get {job} to run", job=job), commands=health.remedy.commands if health.remedy else ())
-        return Trace(summary, (run, Proposal(say("create {source}, or correct its name", source=source.title))))
-    return None
-
-
-def _may_make(pod: Pod, source: ConfigSource, snapshot: Snapshot) -> bool:
-    """Not if it only reads it, or is itself waiting for it."""
-    naming = [container.name for container in pod.spec.all_containers if pod.mentions(source.name, container.name)]
-    if not any(pod.mentions(verb, container) for container in naming for verb in ("create", "apply", "generate")):
-        return False
-    return not pod.node or missing_source(startup_failure(pod, snapshot).message) != source
-
-
-def _pending_neighbours(pending: PendingPods) -> list[Pod]:
-    own = set(pending.workload_pods)
-    return [pod for pod in pending.snapshot.pending.get(pending.pod.namespace, ()) if pod not in own]
-
-
-def awaited_neighbour(pending: PendingPods, container: str) -> Fact | None:
-    """A pod without a node that the container's command names: itself, or its workload if none of that is ready."""
-    pod, snapshot = pending.pod, pending.snapshot
-    if not isinstance(pod.status, PendingStatus):
-        return None
-    for other in _pending_neighbours(pending):
-        if other.node:
-            continue
-        workload = workload_of(snapshot, other.shape, ())
-        is_named = workload is not None and pod.mentions(workload.name, container)
-        controller = snapshot.controller(*workload) if workload else None
-        if pod.mentions(other.name, container) or (is_named and not (controller and controller.ready)):
-            return Ref("Pod", other.namespace, other.name)
-    return None
+def _missing(what: Phrase, pending: PendingPods, reported: Sequence[ConfigSource]) -> Trace:
+    """The kubelet stops at a container's first. In a terminal, the template shows any other missing ConfigMap."""
+    revision = pending.history.revision_of(pending.workload, pending.pod)
+    sources = list(reported)
+    for kind, name, *_ in revision.spec.sources if revision else ():
+        if kind == CONFIG_MAP and config_map_exists(name, pending.pod.namespace, pending.snapshot) is False:
+            sources.append(ConfigSource(kind, name))
+    sources = list(dict.fromkeys(sources))
+    first, *others = sources
+    names = listing((source.title_with_key for source in sources), _MOST_SOURCES)
+    summary = say("{what}: {names} {verb} not exist.", what=what, names=names, verb="do" if others else "does")
+    if not first.key and not others and (trace := siblings.maker_of(summary, pending, first)):
+        return trace
+    if others:
+        text = say("create them, or correct their names")
+    elif first.key:
+        text = say("add the key, or correct the reference to it")
+    else:
+        text = say("create the {kind}, or correct its name", kind=first.kind)
+    return Trace(summary, (Proposal(text),), is_whole=False)

@@ -16,7 +16,7 @@ from bot.simulation.rollout import Stalls, simulate_rollout
 def unseen_trouble(workload: Workload, cluster: StuckWorkloads) -> Phrase | None:
     """For a workload that fits. `cluster` is as it is without the manifest."""
     stuck = cluster.get(workload)
-    if stuck is None or _stalls_as_it_is(workload, cluster) or stuck.quick.lead.cause.info.is_expected_wait:
+    if stuck is None or _stalls_as_it_is(workload, cluster) or stuck.quick.lead.is_expected_wait:
         return None
     words = "It is stuck now, and this check cannot tell whether the manifest mends that. {summary}"
     return say(words, summary=stuck.quick.lead.summary)

@@ -13,7 +13,7 @@ from bot.diagnosis.stuck_workloads import StuckWorkload
 from bot.incidents.causes_so_far import time_in_state
 from bot.incidents.incident import Incident, Stage, Transition
 from bot.incidents.lifecycle import Observation, advance, begin
-from bot.incidents.observation import aftermath, observe, with_earlier_fixes
+from bot.incidents.observation import aftermath, observe, observe_since_starting, with_earlier_fixes
 from bot.model.causes import Cause
 from bot.model.errors import StoreError
 from bot.model.snapshot import Snapshot
@@ -203,6 +203,8 @@ class Scanner:
         seen = found.observations.get(workload)
         if seen:
             seen = with_earlier_fixes(seen, incident.facts)
+        elif workload not in found.ignored:
+            seen = observe_since_starting(incident, stuck_workloads, found.view.router, found.now)
         uids_before = incident.facts.uids
         after = aftermath(incident, seen, stuck_workloads, ignored=workload in found.ignored, resumed=found.resumed)
         changes = advance(incident, seen, after, settings=self._settings, now=found.now)

@@ -11,6 +11,7 @@ from bot.commands.questions import Disruptions, Explain, Nodes, Question, WhatIf
 from bot.commands.requests import AddMute, History, MuteRequest, Unmute
 from bot.commands.targets import Names, Target, names_among
 from bot.diagnosis.recent import Borrower
+from bot.diagnosis.states.not_ready import NotReady
 from bot.diagnosis.stuck_workloads import StuckWorkload
 from bot.model.errors import StoreError, UsageError
 from bot.model.snapshot import Snapshot
@@ -47,6 +48,7 @@ class ClusterAnswer:
     notes: Callable[[], list[Fact]] = list
     is_empty: bool = False  # it only says that there is nothing
     stuck: Sequence[StuckWorkload] = ()
+    not_ready: Sequence[NotReady] = ()
 
 
 class ClusterAnswers:
@@ -104,7 +106,7 @@ class ClusterAnswers:
 
     def with_record(self, answer: ClusterAnswer) -> StuckInCluster:
         on_record = self._on_record([stuck.workload for stuck in answer.stuck]) if answer.stuck else OnRecord()
-        return StuckInCluster(answer.stuck, answer.context, on_record)
+        return StuckInCluster(answer.stuck, answer.context, on_record, answer.not_ready)
 
     def last_diagnosis(self, target: Target) -> ClusterAnswer | None:
         """What was last said of a target that no longer exists, if it is on record."""
@@ -166,8 +168,15 @@ class ClusterAnswers:
                 found.append(say(words, time=Since(borrower.oldest)))
             return found + self._warnings(stuck_workloads.snapshot)
 
-        is_empty = isinstance(question, Explain) and not answer.stuck
-        return ClusterAnswer(self._report_context, answer.page, notes, is_empty=is_empty, stuck=answer.workloads)
+        is_empty = isinstance(question, Explain) and not answer.stuck and not answer.not_ready
+        return ClusterAnswer(
+            self._report_context,
+            answer.page,
+            notes,
+            is_empty=is_empty,
+            stuck=answer.workloads,
+            not_ready=answer.not_ready,
+        )
 
     def _what_if(self, question: WhatIf) -> ClusterAnswer:
         self._need_view()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from bot.incidents.incident import Incident, Stage, Transition
 from bot.incidents.outbox import MessageSubject
-from bot.model.causes import PodState
+from bot.model.causes import Cause, PodState
 from bot.model.impact import Impact
 from bot.model.text import Count, Fact, Mention, Since, Span, Strong, capitalised, joined, say
 from bot.views import brief
@@ -112,6 +112,8 @@ def _instead_of_fix(incident: Incident, to: Addressee) -> Fact | None:
         return "The new node is overdue. Platform should find out why it has not come."
     if facts.is_being_mended:
         progress = "a node is on its way" if facts.explanations[0].scaling_since else "its pods are about to start"
+        if facts.cause == Cause.NOT_READY:
+            progress = "its pods have started, and are not ready yet"
         return say("That is being mended: {progress}.", progress=progress)
     if to.is_team and facts.waits_for_platform:
         return "Platform has been told." if to.platform_knows else "That is for platform to mend."

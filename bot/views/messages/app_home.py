@@ -12,7 +12,7 @@ from bot.reports.pools import PoolRoom
 from bot.views.document import Action, Actions, Context, Divider, OfCluster, Page, Part, RenderContext, Section, text
 from bot.views.failures import contained
 from bot.views.finding import target_of
-from bot.views.messages.clusters import MOST_SHOWN, CalmCluster, names, nothing_stuck, problems
+from bot.views.messages.clusters import MOST_SHOWN, CalmCluster, names, not_ready, nothing_stuck, problems
 from bot.views.messages.mutes import mute_line
 from bot.views.render.inline import bullet, first_lines
 from bot.views.reports import problem_list
@@ -64,10 +64,13 @@ def only_a_note(note: Fact) -> Page:
 
 def _stuck_parts(clusters: Sequence[ClusterAtHome]) -> list[Part]:
     troubled = [cluster.stuck for cluster in clusters if cluster.stuck and cluster.stuck.workloads]
+    failing = not_ready([cluster.stuck for cluster in clusters if cluster.stuck])
     calm = []
     for cluster in clusters:
-        if cluster.stuck and not cluster.stuck.workloads:
+        if cluster.stuck and not cluster.stuck.workloads and not cluster.stuck.not_ready:
             calm.append(CalmCluster(cluster.context.cluster, cluster.is_current))
+    if not troubled and failing:
+        return [text(Strong("No pod is Pending, but not all are ready")), *failing]
     if not troubled:
         return [text(_calm_heading(calm, is_named=any(cluster.context.cluster_label for cluster in clusters)))]
 
@@ -80,7 +83,7 @@ def _stuck_parts(clusters: Sequence[ClusterAtHome]) -> list[Part]:
         return [Actions([("Mute 1 h", Action.ASK_MUTE, f"mute {target_of(workload)} 1h")])]
 
     listed = problems(troubled, partial(problem_list.page, most=_MAX_PROBLEMS, below_each=mute_button))
-    parts = listed.parts + listed.footer
+    parts = listed.parts + listed.footer + failing
     if calm:
         parts.append(Context(nothing_stuck(calm)))
     return parts

@@ -40,7 +40,7 @@ def _need_of_one(incident: Incident, to_whom: Sequence[Fact], context: RenderCon
     """It gives the first fix that is the platform's to make, though the team's own may have come before it."""
     explanation = incident.facts.to_tell
     heading = joined((say("Help wanted for {status}", status=brief.status_line(hit_of(incident))), *to_whom))
-    lines: list[Fact] = [heading, joined((explanation.rollout_change, explanation.summary), " ")]
+    lines: list[Fact] = [heading, joined((explanation.change, explanation.summary), " ")]
     if incident.facts.root_cause:  # the message above it has the fix for all
         return [Status(incident.impact, lines)]
     for advice in explanation.advice:

@@ -52,6 +52,16 @@ def problems(clusters: Sequence[StuckInCluster], make_page: Callable[[Sequence[S
     return result
 
 
+def not_ready(clusters: Sequence[StuckInCluster]) -> list[Part]:
+    """A line for each cluster in which workloads run and fail."""
+    parts: list[Part] = []
+    for cluster in [each for each in clusters if each.not_ready][:MOST_SHOWN]:
+        workloads = listing((name_of(each.workload) for each in cluster.not_ready), 5)
+        line = say("Running, but not ready{where}: {names}.", where=in_cluster(cluster.context), names=workloads)
+        parts.append(OfCluster(cluster.context, [Context(line)]))
+    return parts
+
+
 def what_is_asked(stuck: Sequence[StuckWorkload], context: RenderContext) -> Fact:
     """To begin the line that says that it could not be shown."""
     if not stuck:

@@ -31,7 +31,7 @@ def prevention(event: DayEvent) -> Fact | None:
         return say(_BY_ROOT_CAUSE[event.root_cause.kind], name=event.root_cause.subject)
     why = event.incidents[0].facts.why
     is_about_room = why.cause.info.state == PodState.UNSCHEDULABLE and why.cause not in _BY_CAUSE
-    if is_about_room or (why.cause == Cause.QUOTA and why.rollout_change):
+    if is_about_room or (why.cause == Cause.QUOTA and why.change):
         return say("check manifests with {fit} before they are applied", fit=Code("why-pending fit"))
     return _BY_CAUSE.get(why.cause)
 

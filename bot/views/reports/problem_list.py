@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from bot.diagnosis.problems import Problem, by_root_cause
+from bot.diagnosis.states.not_ready import NotReady
 from bot.diagnosis.stuck_workloads import StuckWorkload, least_ready_first
 from bot.model.causes import Cause
 from bot.model.findings import RootCause
@@ -42,6 +43,7 @@ class StuckInCluster(NamedTuple):
     workloads: Sequence[StuckWorkload]
     context: RenderContext
     on_record: OnRecord
+    not_ready: Sequence[NotReady] = ()
 
 
 def page(
@@ -114,7 +116,7 @@ def _list_item(problem: Problem, cluster: StuckInCluster, *, label: str | None) 
     else:
         note = cluster.on_record.note_for_team(worst, cluster.context)
         lead = worst.quick.lead if note else worst.lead
-        lines = [joined((brief.status_line(as_hit(worst)), label, thread)), lead.summary]
+        lines = [joined((brief.status_line(as_hit(worst)), label, thread)), joined((lead.change, lead.summary), " ")]
         if note:
             lines.append(say("→ {note}", note=note))
         elif lead.fixes:

@@ -34,9 +34,8 @@ MESSAGES = {
         "the node cannot reach the registry": PULL + "dial tcp: lookup registry.example: no such host",
     },
     Cause.CONTAINER_CONFIG: {
-        "the key `token` that it reads is missing": "couldn't find key token in Secret shop/api",
-        "the Secret `api` does not exist": 'secret "api" not found',
-        "the ConfigMap `settings` does not exist": 'configmap "settings" not found',
+        "it sets runAsUser to 0, and runAsNonRoot forbids that": "container's runAsUser breaks non-root policy",
+        "its command `curl` is not in the image": START + "executable file `curl` not found in $PATH",
         "it must not run as root, and the image does not say otherwise": (
             "container has runAsNonRoot and image will run as root"
         ),
@@ -57,8 +56,7 @@ MESSAGES = {
         "it is still attached to another node": (
             'Multi-Attach error for volume "pvc-1" Volume is already used by pod(s) web-0'
         ),
-        "the Secret `api` does not exist": MOUNT + 'secret "api" not found',
-        "the ConfigMap `settings` does not exist": MOUNT + 'configmap "settings" not found',
+        "the kubelet cannot get it from the API server": MOUNT + "failed to sync configmap cache: timed out",
         "the node's disk is full": MOUNT + "mkdir /var/lib/kubelet/pods/1/volumes: no space left on device",
         "its storage driver is not running on the node": (
             MOUNT + "driver name ebs.csi.aws.com not found in the list of registered CSI drivers"

@@ -110,11 +110,12 @@ COMPONENTS = {
             *failing(SANDBOX, "failed to set up network"),
         ],
         "the network plugin (system/calico-node-w1) keeps crashing (7 restarts) on w1",
-        "kubectl -n system logs calico-node-w1 --previous",
+        "kubectl -n system logs calico-node-w1",
     ),
-    "one that is well is not blamed": (
+    "one that gives no address on a node that is nearly empty": (
         [W1, *program("DaemonSet", "aws-node", "w1"), *failing(SANDBOX, "cni: failed to assign an IP address")],
-        "run out of pod IP addresses",
+        "(system/aws-node-w1) gives it no IP address, though the node has 2 of 110 pods",
+        "kubectl -n system logs aws-node-w1",
     ),
     "the plugin for other nodes is not blamed": (
         [

@@ -90,7 +90,7 @@ def test_pods_that_were_never_created(timeline):
         ),
     )
     t.run("6m")
-    assert "1 not created" in t.posts("over a resource quota")[0].text
+    assert "1 missing" in t.posts("over a resource quota")[0].text
 
 
 def test_a_scale_up_gets_longer_and_is_then_overdue(timeline):
@@ -479,4 +479,4 @@ def test_an_absurd_number_of_replicas_is_just_a_number(timeline):
     many = controller("ReplicaSet", pod("web"), replicas=2_000_000_000)
     t.put(many, event(many, "FailedCreate", "forbidden: exceeded quota"))
     t.run("6m")
-    assert "2,000,000,000 not created" in t.posts()[0].text
+    assert "2,000,000,000 missing" in t.posts()[0].text

@@ -1,0 +1,187 @@
+"""Tells whose fault it is by where else pods stop at the same stage: on one node, at one registry, or everywhere."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from bot.diagnosis.states import slow_start, stages
+from bot.diagnosis.states.startup_errors import known_error
+from bot.diagnosis.traces.images import registry_of
+from bot.model.causes import Cause
+from bot.model.findings import Finding, RootCause, RootKind
+from bot.model.pods import Pod
+from bot.model.proposals import Command, Proposal, kubectl
+from bot.model.snapshot import Snapshot
+from bot.model.text import Code, Count, Phrase, say
+from bot.model.workloads import Workload, workload_of
+from bot.scheduling.pending_pods import PendingPods
+from bot.scheduling.prices import comes_back
+from bot.signals.kubelet import StartupFailure, startup_failure
+from bot.signals.progress import HeldBy, hold_of
+from bot.simulation.starting import is_about
+
+# A node that hangs is silent about some pods, and times out on others.
+_SETTING_UP = (Cause.SANDBOX, Cause.STARTING, Cause.UNKNOWN)
+_SAME_ROLLOUT = timedelta(seconds=5)  # between the pods that are made together
+_FEWEST_WORKLOADS = 2
+_FEWEST_NODES_FOR_ALL = 3
+_MOST_DELETED = 20
+
+
+class _Stopped(NamedTuple):
+    pod: Pod
+    workload: Workload
+    stage: Cause
+    image: str
+    since: datetime
+
+
+class _Stops:
+    """Every pod that has stopped where its node or the platform may be at fault."""
+
+    def __init__(self, snapshot: Snapshot, now: datetime) -> None:
+        self._snapshot = snapshot
+        self.by_pod: dict[Pod, _Stopped] = {}
+        self.by_place: dict[tuple[Cause, str], list[_Stopped]] = {}  # by stage and node
+        self.by_registry: dict[str, list[_Stopped]] = {}
+        for pods in snapshot.pending.values():
+            for stop in filter(None, (_stopped(pod, snapshot, now) for pod in pods if pod.node and not pod.deleted)):
+                self.by_pod[stop.pod] = stop
+                self.by_place.setdefault((stop.stage, stop.pod.node), []).append(stop)
+                if stop.stage == Cause.IMAGE_PULL and stop.image:
+                    self.by_registry.setdefault(registry_of(stop.image), []).append(stop)
+
+    @cached_property
+    def _newest_starts(self) -> dict[str, datetime]:
+        """By node, and by registry: when the newest pod that has run was made. The host's network proves too little."""
+        newest: dict[str, datetime] = {}
+        for shape, pods in self._snapshot.members.items():
+            if shape.needs.spec.host_network:
+                continue
+            registries = {registry_of(container.image) for container in shape.needs.spec.containers}
+            for node, created in ((pod.node, pod.created) for pod in pods if pod.has_run and pod.created):
+                for place in (node, *registries):
+                    newest[place] = max(created, newest.get(place, created))
+        return newest
+
+    def has_started_since(self, place: str, since: datetime) -> bool:
+        return self._newest_starts.get(place, since) > since
+
+    def others_start_pods(self, node: str, since: datetime) -> bool:
+        others = (other for other in self._snapshot.by_node if other != node)
+        return any(self.has_started_since(other, since - _SAME_ROLLOUT) for other in others)
+
+
+def _stopped(pod: Pod, snapshot: Snapshot, now: datetime) -> _Stopped | None:
+    failure = startup_failure(pod, snapshot, now)
+    found = known_error(failure.cause, failure.reported)
+    if failure.cause == Cause.NODE_NOT_READY or not stages.may_be_platform_s(pod, failure, snapshot):
+        return None
+    if found and (found[0].actor == "team" or found[0].root_cause):
+        return None
+    if failure.cause == Cause.STARTING:
+        hold = hold_of(pod, snapshot)
+        if hold.by not in (HeldBy.NODE, HeldBy.PULL) or not slow_start.is_overdue(hold, snapshot, now):
+            return None
+    workload = workload_of(snapshot, pod.shape) or Workload.of_bare_pod(pod.namespace, pod.name)
+    stage = Cause.SANDBOX if failure.cause in _SETTING_UP else failure.cause
+    image = next((each.image for each in pod.spec.all_containers if is_about(failure, each)), "")
+    return _Stopped(pod, workload, stage, image, pod.pending_since or now)
+
+
+def beside_neighbours(finding: Finding, pending: PendingPods, failure: StartupFailure, now: datetime) -> Finding:
+    """The finding, as the platform's if the neighbours show that. A step that a known message gave stays first."""
+    if (
+        finding.root_cause
+        or finding.is_expected_wait
+        or not stages.may_be_platform_s(pending.pod, failure, pending.snapshot)
+    ):
+        return finding
+    stops = pending.once("stops", lambda: _Stops(pending.snapshot, now))
+    stop = stops.by_pod.get(pending.pod)
+    found = stop and (_of_registry(stop, stops) or _of_node(stop, stops, pending))
+    if not found:
+        return finding
+    root_cause, sentence, step = found
+    is_known = known_error(failure.cause, failure.reported) is not None
+    of_platform = tuple(each for each in finding.proposals if each.actor == "platform")
+    proposals = (*of_platform, step) if is_known else (step, *of_platform)
+    summary = say("{summary} {neighbours}", summary=finding.summary, neighbours=sentence)
+    return replace(finding, summary=summary, proposals=proposals, root_cause=root_cause)
+
+
+def _distinct(stops: Sequence[_Stopped]) -> int:
+    """Workloads that share an image may share a fault of it."""
+    workloads = {stop.workload for stop in stops}
+    if stops[0].stage in (Cause.IMAGE_PULL, Cause.CONTAINER_CONFIG):
+        return min(len(workloads), len({stop.image for stop in stops}))
+    return len(workloads)
+
+
+def _of_registry(stop: _Stopped, stops: _Stops) -> tuple[RootCause, Phrase, Proposal] | None:
+    registry = registry_of(stop.image)
+    alike = stops.by_registry.get(registry) if stop.stage == Cause.IMAGE_PULL and stop.image else None
+    if not alike or _distinct(alike) < _FEWEST_WORKLOADS or len({each.pod.node for each in alike}) < 2:
+        return None
+    if stops.has_started_since(registry, max(each.since for each in alike)):
+        return None
+    name = Code(registry)
+    root_cause = RootCause(RootKind.COMPONENT, say("images cannot be pulled from {name}", name=name), subject=registry)
+    step = Proposal(say("check {name}, and the nodes' way to it", name=name), "platform", needs_quote=True)
+    return root_cause, say("Other workloads cannot pull from there either."), step
+
+
+def _of_node(stop: _Stopped, stops: _Stops, pending: PendingPods) -> tuple[RootCause, Phrase, Proposal] | None:
+    node, snapshot = stop.pod.node, pending.snapshot
+    here = stops.by_place[stop.stage, node]
+    since = min(each.since for each in here)
+    if stops.has_started_since(node, max(each.since for each in here)):
+        return None
+    is_shared = _distinct(here) >= _FEWEST_WORKLOADS
+    runtime = stages.runtime_of(node, snapshot)
+    if stops.others_start_pods(node, since) and (is_shared or _starts_elsewhere(stop, pending)):
+        headline = say("pods do not start on {node}, while other nodes start them", node=node)
+        sentence = say("Its replicas start on other nodes.")
+        if is_shared:
+            sentence = say(
+                "{count} stop there, while other nodes start pods.", count=Count(_distinct(here), "workload")
+            )
+        text = say(
+            "cordon {node} and move the stuck pods; then look at its kubelet and {runtime}", node=node, runtime=runtime
+        )
+        step = Proposal(text, "platform", commands=_evacuation(here, snapshot), needs_quote=True)
+        return RootCause(RootKind.COMPONENT, headline, subject=node), sentence, step
+    if stop.stage != Cause.SANDBOX:  # with nothing to show that a node could start them, each may have its own fault
+        return None
+    places = [alike for (stage, _), alike in stops.by_place.items() if stage == stop.stage]
+    text = say("read the logs of the kubelet and {runtime} on {node}", runtime=runtime, node=node)
+    step, sentence = Proposal(text, "platform", needs_quote=True), say("Other workloads do not start either.")
+    if len(places) >= _FEWEST_NODES_FOR_ALL and _distinct([each for alike in places for each in alike]) > 1:
+        return RootCause(RootKind.COMPONENT, say("the nodes do not start pods"), subject="kubelets"), sentence, step
+    headline = say("pods do not start on {node}", node=node)
+    return (RootCause(RootKind.COMPONENT, headline, subject=node), sentence, step) if is_shared else None
+
+
+def _starts_elsewhere(stop: _Stopped, pending: PendingPods) -> bool:
+    """Pods with the same spec, made since, run on other nodes, and none has stopped there. A claim is a pod's own."""
+    if stop.pod.spec.volumes or any(pod.node != stop.pod.node for pod in pending.pods):
+        return False
+    twins = (pod for pod in pending.workload_pods if pod.shape.needs is stop.pod.shape.needs and pod.has_run)
+    return any(pod.node != stop.pod.node and pod.created and pod.created > stop.since - _SAME_ROLLOUT for pod in twins)
+
+
+def _evacuation(here: Sequence[_Stopped], snapshot: Snapshot) -> tuple[Command, ...]:
+    """One command serves all where every pod that is Pending there has stopped, and would be made again."""
+    node = here[0].pod.node
+    cordon = Command(("kubectl", "cordon", node))
+    waiting = [pod for pod in snapshot.by_node.get(node, ()) if pod.pending and not pod.deleted]
+    if len(waiting) == len(here) and all(comes_back(pod, snapshot) for pod in waiting):
+        selector = f"spec.nodeName={node},status.phase=Pending"
+        return cordon, Command(("kubectl", "delete", "pod", "-A", "--field-selector", selector, "--wait=false"))
+    names: dict[str, list[str]] = {}
+    for pod in [stop.pod for stop in here if comes_back(stop.pod, snapshot)][:_MOST_DELETED]:
+        names.setdefault(pod.namespace, []).append(pod.name)
+    return cordon, *(kubectl(namespace, "delete", "pod", *own, "--wait=false") for namespace, own in names.items())

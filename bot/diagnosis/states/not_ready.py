@@ -1,0 +1,86 @@
+"""Says why a workload's pods run and are not ready. That is not being stuck, but it is no all-clear either."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import NamedTuple
+
+from bot.diagnosis.states import containers
+from bot.diagnosis.states.startup_errors import known_error
+from bot.diagnosis.workload_pods import WorkloadPods
+from bot.fixes.finder import without_trials
+from bot.model.causes import Cause
+from bot.model.findings import Finding
+from bot.model.pods import Pod
+from bot.model.proposals import Proposal, kubectl
+from bot.model.redaction import quote
+from bot.model.text import Code, Count, Fact, Phrase, say
+from bot.model.workloads import Workload
+from bot.signals.kubelet import StartupFailure, running_failure
+
+_WARMING_UP = timedelta(minutes=5)
+_MOST_COMPARED = 20
+
+
+class NotReady(NamedTuple):
+    workload: Workload
+    ready: int
+    wanted: int
+    finding: Finding  # on time while its pods are only warming up
+    pods: Sequence[Pod] = ()
+
+
+def diagnose_not_ready(workload: Workload, pods: Sequence[Pod], all_pods: WorkloadPods) -> NotReady | None:
+    """None where there is nothing to tell: for a rollout's extra pod as it warms up, or work that is meant to end."""
+    pods = sorted(pods, key=lambda pod: (-_restarts(pod), pod.created is None, pod.created, pod.name))
+    failures = [(pod, running_failure(pod, all_pods.snapshot)) for pod in pods[:_MOST_COMPARED]]
+    pod, failure = next((each for each in failures if each[1].cause != Cause.NOT_READY), failures[0])
+    node = all_pods.snapshot.node(pod.node)
+    unready = pod.condition("Ready")
+    since = (unready.last_transition_time if unready else None) or pod.created
+    is_failing = failure.cause != Cause.NOT_READY
+    is_warming_up = not is_failing and since is not None and all_pods.now - since < _WARMING_UP
+    ready, wanted = all_pods.readiness(workload)
+    if not is_failing and (not workload.behavior.serves or (is_warming_up and ready >= wanted)):
+        return None
+
+    if node and node.down:
+        finding = Finding(Cause.NOT_READY, say("Its node {node} is not ready.", node=node.name), is_on_time=False)
+    elif failure.container:
+        finding = _in_container(pod, failure, is_warming_up=is_warming_up)
+    else:
+        why: Fact = say(": {message}", message=quote(unready.message)) if unready and unready.message else "."
+        step = Proposal(
+            say("read the pod's conditions"), commands=(kubectl(pod.namespace, "describe", "pod", pod.name),)
+        )
+        finding = Finding(
+            Cause.NOT_READY, say("The pod is not ready{why}", why=why), proposals=(step,), is_on_time=is_warming_up
+        )
+    return NotReady(workload, ready, wanted, without_trials(finding, all_pods.policy), pods)
+
+
+def _in_container(pod: Pod, failure: StartupFailure, *, is_warming_up: bool) -> Finding:
+    restarts: Fact = say(" ({count})", count=Count(_restarts(pod), "restart")) if _restarts(pod) else ""
+    summary = say(
+        "{name} {how}{restarts}.",
+        name=Code(failure.container),
+        how=_how(pod, failure, is_warming_up=is_warming_up),
+        restarts=restarts,
+    )
+    proposals = tuple(containers.what_to_try(pod, failure))
+    log = containers.log_of(pod, failure.container)
+    return Finding(Cause.NOT_READY, summary, proposals=proposals, is_on_time=is_warming_up, log=log)
+
+
+def _how(pod: Pod, failure: StartupFailure, *, is_warming_up: bool) -> Phrase:
+    if is_warming_up:
+        return say("is not ready yet")
+    if failure.crashes or failure.probe or failure.is_of_hook:
+        return containers.how_it_fails(pod, failure)
+    if failure.cause == Cause.NOT_READY:
+        return say("runs, but does not pass its probes")
+    found = known_error(failure.cause, failure.reported)
+    return say("cannot start: {why}", why=found[1] if found else quote(failure.reported))
+
+
+def _restarts(pod: Pod) -> int:
+    return sum(container.restart_count for container in pod.status.containers) if pod.status else 0

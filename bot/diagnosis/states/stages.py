@@ -1,0 +1,96 @@
+"""Where a node's message is not known, the stage still tells whose part has failed, and where to look."""
+
+import re
+
+from bot.components import known
+from bot.components.health import Health
+from bot.diagnosis.traces import drivers, nodes
+from bot.diagnosis.traces.startup import ABOUT_NETWORK
+from bot.diagnosis.traces.trace import read_log
+from bot.model import kinds
+from bot.model.causes import Cause
+from bot.model.pods import Pod
+from bot.model.proposals import Actor, Proposal, kubectl
+from bot.model.snapshot import Snapshot
+from bot.model.text import Code, Fact, Phrase, listing, say
+from bot.scheduling.pending_pods import PendingPods
+from bot.signals.kubelet import StartupFailure
+
+_VOLUMES = re.compile(r'(?:for volume "|unmounted volumes=\[)([^"\]]+)')
+_OF_DRIVERS = ("FailedAttachVolume", "FailedMapVolume")
+_OF_SETTINGS = "CreateContainerConfigError"  # the kubelet has not asked the runtime for anything yet
+
+
+def may_be_platform_s(pod: Pod, failure: StartupFailure, snapshot: Snapshot) -> bool:
+    """False where the stage is the team's, whatever the neighbours do."""
+    if failure.cause == Cause.VOLUME_MOUNT:
+        return _is_storage(pod, failure, snapshot) or "timed out" in failure.message
+    return not (failure.crashes or failure.missing or failure.is_of_hook or failure.reason == _OF_SETTINGS)
+
+
+def step_for_stage(pending: PendingPods, failure: StartupFailure) -> Proposal:
+    pod, snapshot = pending.pod, pending.snapshot
+    node = snapshot.node(pod.node)
+
+    def step(text: Phrase, actor: Actor = "team") -> Proposal:
+        return Proposal(text, actor, commands=(kubectl(pod.namespace, "describe", "pod", pod.name),), needs_quote=True)
+
+    match failure.cause:
+        case Cause.IMAGE_PULL:
+            return step(say("check the image's name and tag, and the pod's imagePullSecrets"))
+        case Cause.CONTAINER_CONFIG if failure.reason == _OF_SETTINGS:
+            return step(say("check its variables, mounts and security context"))
+        case Cause.CONTAINER_CONFIG:
+            return step(say("check its command and mounts against what the image holds"))
+        case Cause.VOLUME_MOUNT if not _is_storage(pod, failure, snapshot):
+            return step(say("check the volumes that it mounts{sources}", sources=_mounted_sources(pending)))
+        case Cause.VOLUME_MOUNT if found := _driver(pod, failure, snapshot):
+            return read_log(*found)
+        case Cause.VOLUME_MOUNT:
+            return step(say("check the storage, and the way to it from {node}", node=pod.node), "platform")
+        case Cause.DEVICE_CLAIM:
+            return step(say("read the log of the device driver on {node}", node=pod.node), "platform")
+        case Cause.SANDBOX if node and ABOUT_NETWORK.search(failure.reported):
+            repair = step(say("check the network plugin on {node}", node=pod.node), "platform")
+            return nodes.read_network_log(node, snapshot) or repair
+    words = "read the logs of the kubelet and {runtime} on {node}"
+    return step(say(words, runtime=runtime_of(pod.node, snapshot), node=pod.node), "platform")
+
+
+def runtime_of(name: str, snapshot: Snapshot) -> str:
+    node = snapshot.node(name)
+    return (node.status.node_info.container_runtime_version.partition(":")[0] if node else "") or "its runtime"
+
+
+def _is_storage(pod: Pod, failure: StartupFailure, snapshot: Snapshot) -> bool:
+    """Whether the volume is a claim, a share or a driver's. Any other is what its team gives the pod."""
+    if failure.reason in _OF_DRIVERS or "rpc error" in failure.message or "csi" in failure.message.lower():
+        return True
+    shares = [volume for volume in pod.spec.set_aside if not volume.host_path and not volume.empty_dir]
+    storage = {volume.name for volume in (*pod.spec.volumes, *shares)}
+    named, claims = _VOLUMES.search(failure.message), snapshot.claims_of(pod)
+    if named is None or len(claims) < len(pod.claim_names):
+        return bool(storage)
+    return not storage.union(claim.spec.volume_name for claim in claims).isdisjoint(named[1].split())
+
+
+def _mounted_sources(pending: PendingPods) -> Fact:
+    revision = pending.history.revision_of(pending.workload, pending.pod)
+    sources = [source for volume in revision.spec.volumes for source in volume.sources] if revision else []
+    return say(", such as {names}", names=listing(Code(source.name) for source in sources)) if sources else ""
+
+
+def _driver(pod: Pod, failure: StartupFailure, snapshot: Snapshot) -> tuple[Phrase, Health] | None:
+    """Its controller attaches a volume, and its pod on the node mounts it."""
+    volumes = [snapshot.get(kinds.VOLUME, claim.spec.volume_name) for claim in snapshot.claims_of(pod)]
+    named = [volume for volume in volumes if volume and f'"{volume.name}"' in failure.message]
+    names = {volume.source.driver for volume in named or volumes if volume and volume.source}
+    node = snapshot.node(pod.node)
+    if node is None or len(names) != 1:
+        return None
+    [name] = names
+    if failure.reason == "FailedAttachVolume":
+        health = drivers.provisioner_health(name, snapshot, "attacher")
+    else:
+        health = drivers.best_on(known.node_plugins(snapshot, name), node)
+    return (drivers.title(name), health) if health else None
