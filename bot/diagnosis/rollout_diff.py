@@ -1,16 +1,21 @@
 """For a stuck rollout: what it changed against the pods that still serve, and whether those are in its way."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 
 from bot.fixes import template_diff
 from bot.fixes.pod_template import pod_from_newer_template
 from bot.model.causes import Cause
+from bot.model.controllers import revision_of
 from bot.model.findings import ROLLOUT_CHANGE
 from bot.model.pods import refs
+from bot.model.revisions import Revision
 from bot.model.text import Fact, Phrase, listing, say
 from bot.scheduling.overlay import Overlay
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import Replay
+
+_CAME_WITH = timedelta(minutes=15)  # the old pods may have had to stop first
 
 
 def of_unscheduled(pending: PendingPods) -> Iterator[Phrase]:
@@ -29,15 +34,23 @@ def of_refused(serving: PendingPods) -> Iterator[Phrase]:
 
 
 def of_not_started(pending: PendingPods, cause: Cause, container: str = "") -> Iterator[Phrase]:
-    """Against the pods that still serve. Where their revisions are not in view, only the images can be compared."""
-    if not pending.old_pods:
-        return
-    old, new = pending.old_pods[-1], pending.pod
-    before, after = (pending.history.revision_of(pending.workload, pod) for pod in (old, new))
+    """Against the pods that still serve, or else the revision before. Without revisions, only images are compared."""
+    old = pending.old_pods[-1] if pending.old_pods else None
+    after = pending.history.revision_of(pending.workload, pending.pod)
+    before = pending.history.revision_of(pending.workload, old) if old else _just_replaced(pending, after)
     if before and after:
         yield from _sentence(template_diff.harder_to_start(before.spec, after.spec, cause, container))
-    elif cause != Cause.VOLUME_MOUNT:
-        yield from _sentence(list(template_diff.changed_images(old.spec, new.spec, container)))
+    elif old and cause != Cause.VOLUME_MOUNT:
+        yield from _sentence(list(template_diff.changed_images(old.spec, pending.pod.spec, container)))
+
+
+def _just_replaced(pending: PendingPods, revision: Revision | None) -> Revision | None:
+    """The revision before, if the pod came with the newest, and no pod of that one has run."""
+    revisions, made = pending.history.of(pending.workload), pending.pod.created
+    if revision is None or revision is not revisions[0] or len(revisions) < 2 or not made or not revision.created:
+        return None
+    has_run = any(pod.has_run and revision_of(pod.labels) == revision.hash for pod in pending.workload_pods)
+    return revisions[1] if made - revision.created < _CAME_WITH and not has_run else None
 
 
 def _sentence(changes: list[Fact]) -> Iterator[Phrase]:

@@ -113,6 +113,10 @@ class EmptyDir(Record):
     medium: str = ""
 
 
+class InlineDriver(Record):
+    driver: str = ""
+
+
 class Volume(Record):
     name: str = ""
     persistent_volume_claim: ClaimSource | None = None
@@ -130,6 +134,7 @@ class Volume(Record):
     fc: Present | None = None
     flex_volume: Present | None = None
     git_repo: Present | None = None
+    csi: InlineDriver | None = None
 
     @property
     def is_restricted(self) -> bool:
@@ -235,9 +240,11 @@ class PodSpec(Record):
 
     @property
     def other_volumes(self) -> tuple[Volume, ...]:
-        """Those of the rest that matter to Pod Security or to a drain, such as a hostPath or an emptyDir."""
+        """Those of the rest that matter to Pod Security, a drain or a failed mount, such as a hostPath or an emptyDir."""
         others = [volume for volume in self.volumes if not volume.bears_on_placing]
-        return self.set_aside + tuple([volume for volume in others if volume.empty_dir or volume.is_restricted])
+        return self.set_aside + tuple(
+            [volume for volume in others if volume.empty_dir or volume.csi or volume.is_restricted]
+        )
 
     def with_placing_volumes(self) -> "PodSpec":
         """As a pod's spec is kept, so that the scheduler's rules can pass over one without `volumes`."""

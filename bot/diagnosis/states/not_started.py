@@ -54,7 +54,7 @@ def diagnose_not_started(pending: PendingPods, failure: StartupFailure, finder: 
         finding = beside_neighbours(finding, pending, failure, finder.pools.now)
         container = finding.log.container if finding.log and not finding.is_on_time else ""
         changes = list(rollout_diff.of_not_started(pending, failure.cause, container)) if container else []
-        may_lie_with_rollout = bool(container) and (bool(changes) or not pending.old_pods)
+        may_lie_with_rollout = bool(changes) or (bool(container) and pending.is_outdated)
     else:
         finding = _failing(pending, failure, finder.pools.now)
         may_lie_with_rollout = finding.open_to_trials and failure.cause in _SET_BY_TEMPLATE

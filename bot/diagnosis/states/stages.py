@@ -15,6 +15,7 @@ from bot.model.snapshot import Snapshot
 from bot.model.text import Code, Fact, Phrase, listing, say
 from bot.scheduling.pending_pods import PendingPods
 from bot.signals.kubelet import StartupFailure
+from bot.simulation.starting import is_about
 
 _VOLUMES = re.compile(r'(?:for volume "|unmounted volumes=\[)([^"\]]+)')
 _OF_DRIVERS = ("FailedAttachVolume", "FailedMapVolume")
@@ -36,6 +37,8 @@ def step_for_stage(pending: PendingPods, failure: StartupFailure) -> Proposal:
         return Proposal(text, actor, commands=(kubectl(pod.namespace, "describe", "pod", pod.name),), needs_quote=True)
 
     match failure.cause:
+        case Cause.IMAGE_PULL if _has_been_pulled(pending, failure):
+            return step(say("check the registry: other replicas have this image, so its name is right"), "platform")
         case Cause.IMAGE_PULL:
             return step(say("check the image's name and tag, and the pod's imagePullSecrets"))
         case Cause.CONTAINER_CONFIG if failure.reason == _OF_SETTINGS:
@@ -62,6 +65,12 @@ def runtime_of(name: str, snapshot: Snapshot) -> str:
     return (node.status.node_info.container_runtime_version.partition(":")[0] if node else "") or "its runtime"
 
 
+def _has_been_pulled(pending: PendingPods, failure: StartupFailure) -> bool:
+    images = {container.image for container in pending.pod.spec.all_containers if is_about(failure, container)}
+    running = {pod.shape.needs for pod in pending.workload_pods if pod.has_run}
+    return any(container.image in images for needs in running for container in needs.spec.all_containers)
+
+
 def _is_storage(pod: Pod, failure: StartupFailure, snapshot: Snapshot) -> bool:
     """Whether the volume is a claim, a share or a driver's. Any other is what its team gives the pod."""
     if failure.reason in _OF_DRIVERS or "rpc error" in failure.message or "csi" in failure.message.lower():
@@ -85,6 +94,7 @@ def _driver(pod: Pod, failure: StartupFailure, snapshot: Snapshot) -> tuple[Phra
     volumes = [snapshot.get(kinds.VOLUME, claim.spec.volume_name) for claim in snapshot.claims_of(pod)]
     named = [volume for volume in volumes if volume and f'"{volume.name}"' in failure.message]
     names = {volume.source.driver for volume in named or volumes if volume and volume.source}
+    names = names or {volume.csi.driver for volume in pod.spec.set_aside if volume.csi}
     node = snapshot.node(pod.node)
     if node is None or len(names) != 1:
         return None
