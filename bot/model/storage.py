@@ -46,6 +46,11 @@ class Claim(Object):
         return bool({"ReadWriteMany", "ReadOnlyMany"} & set(self.spec.access_modes))
 
     @property
+    def source(self) -> dict[str, str | None] | None:
+        """The snapshot or claim that it is to be a copy of."""
+        return self.spec.data_source_ref or self.spec.data_source
+
+    @property
     def class_name(self) -> str | None:
         legacy = self.metadata.annotations.storage_class
         return self.spec.storage_class_name if legacy is None else legacy

@@ -46,7 +46,8 @@ def with_claims_mended(trace: Trace, pending: PendingPods) -> Trace | None:
     mends, evidence = mend_missing(missing, pending)
     others = list(trace.proposals)
     if not missing and any(map(_edit_in, others)) and pending.exist and (mend := _mend_unbound(pending)):
-        mends, others = [mend], [proposal for proposal in others if not _edit_in(proposal)]
+        mends = [mend._replace(needs_quote=others[0].needs_quote)]
+        others = [proposal for proposal in others if not _edit_in(proposal)]
     if not mends and not evidence:
         return None
     if mends and _is_kept_out_besides(pending):
@@ -135,12 +136,13 @@ class _Remaking(NamedTuple):
     replaced: dict[str, _Faulty]  # those of them that exist, by name
     positions: list[int]  # of the replicas that have one of those from a claim template
     templates: dict[int, EditClaim]  # by position, the claim templates that are at fault
+    left_out: list[str]  # later replicas' claims, which might be copies too: a template's source is not read
 
 
 def _remaking(faulty: Sequence[_Faulty], pending: PendingPods) -> _Remaking:
     """Every wanted replica gets a right claim, but one that is bound, or that asks for something else, stays."""
     controller, templates = pending.controller, _templates(pending)
-    plan = _Remaking([], {}, [], {})
+    plan = _Remaking([], {}, [], {}, [])
     for each in faulty:
         right = each.edit.applied(each.claim)
         if controller is None or each.volume not in templates:
@@ -156,11 +158,11 @@ def _remaking(faulty: Sequence[_Faulty], pending: PendingPods) -> _Remaking:
             existing = pending.snapshot.get(kinds.VOLUME_CLAIM, name, right.namespace)
             if existing and (existing.bound or existing.spec != each.claim.spec):
                 continue
-            model = (
-                right
-                if at in plan.templates
-                else Claim.of(right.metadata, controller.spec.volume_claim_templates[at].spec)
-            )
+            if right.source and not existing:  # a copy of one replica's data may not be for the others
+                plan.left_out.append(name)
+                continue
+            as_written = Claim.of(right.metadata, controller.spec.volume_claim_templates[at].spec)
+            model = right if at in plan.templates or right.source else as_written
             plan.made.append(replace(model, metadata=replace(right.metadata, name=name)))
             if existing:
                 plan.replaced[name] = each._replace(claim=existing)
@@ -173,10 +175,6 @@ def _remake(faulty: Sequence[_Faulty], pending: PendingPods) -> Proposal | None:
     old = [each.claim for each in plan.replaced.values()]
     if not old or len(plan.made) > MOST_REPLICAS * len(faulty) or _is_held(old, pending):
         return None
-    patches = []
-    for name, each in plan.replaced.items():
-        subject = {"kind": kinds.VOLUME_CLAIM.name, "namespace": namespace, "name": name}
-        patches.append({"action": "patch", **subject, "patch": claim_commands.operations(each.edit)})
     which = Code(plan.made[0].name) if len(plan.made) == 1 else Count(len(plan.made), "claim")
     mend = Proposal(say("create {which} anew, with {settings}", which=which, settings=_settings(faulty)))
 
@@ -193,13 +191,16 @@ def _remake(faulty: Sequence[_Faulty], pending: PendingPods) -> Proposal | None:
         mend = Proposal(say("give {which} {settings}", which=which, settings=_settings(faulty)))
     elif plan.positions:
         scaled = claim_commands.while_scaled_down(pending, min(plan.positions), [delete, create])
-        if scaled and plan.templates:
+        is_copy = any(claim.source for claim in old)  # made from the template, it might come back empty
+        if is_copy and not scaled:
+            return None
+        if scaled and (plan.templates or is_copy):
             commands = [check, *scaled]
             mend = mend._replace(notes=(say("It is scaled down meanwhile, which stops no running pod."),))
         else:
             written, commands = [], [check, delete, _delete_pods_of(old, pending)]
             mend = mend._replace(is_manual=bool(plan.templates))
-    mend = mend._replace(commands=tuple(commands), doubt=_shortage(plan.made, pending))
+    mend = mend._replace(commands=tuple(commands), doubt=_shortage(plan.made, pending) or _later_copies(plan))
 
     if controller and plan.templates:
         manager = manager_of(controller)
@@ -213,7 +214,23 @@ def _remake(faulty: Sequence[_Faulty], pending: PendingPods) -> Proposal | None:
     if written and not in_place:
         mend = mend._replace(notes=(*mend.notes, say("No claim that it deletes has data. Annotations are not copied.")))
     yaml = claim_commands.as_yaml(written) if written else ""
-    return mend._replace(changes=(MakeClaims(plan.made, yaml, patches),))
+    return mend._replace(changes=(MakeClaims(plan.made, yaml, _as_patches(plan, namespace)),))
+
+
+def _later_copies(plan: _Remaking) -> Phrase | None:
+    if not plan.left_out or not plan.templates:
+        return None
+    return say(
+        "If the template names that source too, {names} will stick next.", names=listing(map(Code, plan.left_out))
+    )
+
+
+def _as_patches(plan: _Remaking, namespace: str) -> list[JsonObject]:
+    patches = []
+    for name, each in plan.replaced.items():
+        subject = {"kind": kinds.VOLUME_CLAIM.name, "namespace": namespace, "name": name}
+        patches.append({"action": "patch", **subject, "patch": claim_commands.operations(each.edit)})
+    return patches
 
 
 def _with_template_mend(mend: Proposal, plan: _Remaking, pending: PendingPods) -> Proposal:

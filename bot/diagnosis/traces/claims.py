@@ -5,7 +5,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from bot.diagnosis.traces import drivers
-from bot.diagnosis.traces.claim_edits import EditClaim, recreate
+from bot.diagnosis.traces.claim_edits import EditClaim, of_size, recreate
 from bot.diagnosis.traces.near_volumes import near_miss
 from bot.diagnosis.traces.trace import Trace, of_platform, read_log
 from bot.model import kinds
@@ -15,11 +15,12 @@ from bot.model.pods import Pod
 from bot.model.proposals import Actor, Command, JsonObject, Proposal, kubectl
 from bot.model.slips import meant_by, meant_object
 from bot.model.storage import Claim, Difference, StorageClass
-from bot.model.text import Amount, Code, Phrase, listing, say
+from bot.model.text import Amount, Code, Fact, Phrase, listing, say
 from bot.scheduling.filters.volume_binding import nodes_provisioned_for, publishes_capacity
 from bot.scheduling.filters.volume_claims import as_evidence, fault_of, latest_event
 from bot.scheduling.node_sets import NodeSet
 from bot.scheduling.state import SchedulerState
+from bot.signals.provisioner import least_size
 
 _IS_DEFAULT = "storageclass.kubernetes.io/is-default-class"
 
@@ -67,8 +68,8 @@ _ERRORS = (
     ),
     _ProvisioningError(
         r"snapshot|data ?source",
-        "the snapshot or claim that it is copied from cannot be used",
-        "check that its dataSource exists and is ready to use",
+        "it cannot be copied from {source}",
+        "mend what the provisioner says of that source",
     ),
     _ProvisioningError(
         r"accessibility requirements|topology",
@@ -95,7 +96,10 @@ def unbound(claim: Claim, state: SchedulerState, among: NodeSet = 0) -> Trace | 
         return near_miss(claim, state)
     if snapshot.knows(kinds.STORAGE_CLASS):
         return _without_class(claim, state)
-    return near_miss(claim, state) if claim.class_name == "" else None
+    if claim.class_name == "":
+        return near_miss(claim, state)
+    event = latest_event(claim, snapshot)
+    return _too_small(claim, event) if event and event.reason == "ProvisioningFailed" else None
 
 
 def _misspelt_volume(claim: Claim, state: SchedulerState) -> Trace | None:
@@ -109,7 +113,7 @@ def _misspelt_volume(claim: Claim, state: SchedulerState) -> Trace | None:
     fields: JsonObject = {"volumeName": volume.name}
     if volume.differences(claim):
         fields["storageClassName"] = volume.spec.storage_class_name
-    return Trace(fault.summary, (recreate(claim, fields), Proposal(fault.advice, fault.actor)))
+    return Trace(fault.summary, (recreate(claim, fields), fault.proposal))
 
 
 def _meant_for_hand_made(claim: Claim, storage_class: StorageClass, state: SchedulerState) -> Trace | None:
@@ -133,7 +137,7 @@ def _not_provisioned(claim: Claim, storage_class: StorageClass, state: Scheduler
     event = latest_event(claim, state.snapshot)
     driver = storage_class.driver
     failure = event if event and event.reason == "ProvisioningFailed" else None
-    trace = _known_error(claim, failure, driver) if failure else None
+    trace = (_too_small(claim, failure) or _known_error(claim, failure, driver)) if failure else None
     trace = trace or drivers.provisioner(symptom, driver, state)
     if trace is None and failure:
         trace = _other_error(claim, driver, state)
@@ -157,17 +161,41 @@ def _could_not_be_made(claim: Claim) -> Phrase:
     return say("The volume for the claim {name} could not be made", name=Code(claim.name))
 
 
+def _source_of(claim: Claim) -> Fact:
+    if not claim.source:
+        return "its source"
+    return say(
+        "the {kind} {name}", kind=claim.source.get("kind") or "source", name=Code(claim.source.get("name") or "")
+    )
+
+
+def _too_small(claim: Claim, event: Event) -> Trace | None:
+    least = least_size(event.message, claim.size)
+    if least is None:
+        return None
+    is_copy = claim.source and re.search(r"snapshot|(?<!re)source|clon|restor", event.message, re.I)
+    summary = say(
+        "{failed}: it asks for {size}, and {who} needs at least {least}.",
+        failed=_could_not_be_made(claim),
+        size=Amount("storage", claim.size),
+        who=_source_of(claim) if is_copy else "its class",
+        least=Amount("storage", least),
+    )
+    return Trace(summary, (recreate(claim, of_size(least)),), as_evidence(event))
+
+
 def _known_error(claim: Claim, event: Event, driver: str) -> Trace | None:
+    """A row stands for many messages, so the message is always shown beside it."""
     failed = _could_not_be_made(claim)
     without_names = re.sub(r'StorageClass "[^"]*"', "", event.message)
     for error in _ERRORS:
         if re.search(error.pattern, without_names, re.I):
-            meaning = say(error.meaning, modes=listing(claim.spec.access_modes))
-            advice = Proposal(say(error.advice), error.actor, needs_quote=error.actor == "platform")
+            meaning = say(error.meaning, modes=listing(claim.spec.access_modes), source=_source_of(claim))
+            advice = Proposal(say(error.advice), error.actor, needs_quote=True)
             if error.actor == "platform":
                 headline = say("{meaning} ({driver})", meaning=meaning, driver=Code(driver))
                 return of_platform(failed, headline, advice, subject=driver)
-            edits = [recreate(claim, error.fields)] if error.fields else []
+            edits = [recreate(claim, error.fields)._replace(needs_quote=True)] if error.fields else []
             return Trace(say("{failed}: {meaning}.", failed=failed, meaning=meaning), (*edits, advice))
     return None
 
@@ -228,7 +256,7 @@ def _without_class(claim: Claim, state: SchedulerState) -> Trace | None:
     if chosen is None or (near and not meant and chosen not in {each.name for each in classes}):
         return near
 
-    summary, otherwise = fault.summary, Proposal(fault.advice, fault.actor)
+    summary, otherwise = fault.summary, fault.proposal
     edit = recreate(claim, {"storageClassName": chosen})
     if not meant and len(usable) > 1:
         edit = edit.with_cost(

@@ -25,6 +25,11 @@ class Fault:
     advice: Phrase
     actor: Actor = "team"
     evidence: tuple[Phrase, ...] = ()
+    needs_quote: bool = False
+
+    @property
+    def proposal(self) -> Proposal:
+        return Proposal(self.advice, self.actor, needs_quote=self.needs_quote)
 
 
 def check(pod: Pod, state: SchedulerState) -> Iterator[Blocker | Unchecked]:
@@ -149,7 +154,8 @@ def _binding_fault(claim: Claim, event: Event | None, snapshot: Snapshot) -> Fau
     storage_class = snapshot.get(kinds.STORAGE_CLASS, claim.class_name)
     if event and event.reason == "ProvisioningFailed" and (storage_class is None or storage_class.provisions):
         summary = say("The volume for the claim {name} could not be made.", name=name)
-        return Fault(claim.name, summary, say("mend the provisioner's error"), actor="platform", evidence=evidence)
+        advice = say("mend the provisioner's error")
+        return Fault(claim.name, summary, advice, actor="platform", evidence=evidence, needs_quote=True)
     if not claim.spec.volume_name:
         if _may_wait_for_pod(claim, event, snapshot):
             return None
@@ -185,4 +191,4 @@ class ClaimNotReady(Blocker):
         return self.fault.evidence
 
     def advice(self, context: BlockerContext) -> Iterator[Proposal]:
-        yield Proposal(self.fault.advice, self.fault.actor)
+        yield self.fault.proposal
