@@ -112,14 +112,21 @@ def _reason(part: str) -> Reason:
 def cause_of(text: str) -> Cause:
     if taint := _TAINT.search(text):
         return Taint(taint[1]).cause
-    if shortage := _SHORTAGE.search(text):
-        resource = (shortage[1] or shortage[2]).lower()
-        return cause_of_resource(CPU if resource == "cpu-cores" else resource)
+    if resource := resource_lacking(text):
+        return cause_of_resource(resource.lower())
     without_names = _QUOTED.sub(_blank_if_name, text)
     for pattern, cause in _WORDINGS:
         if pattern.search(without_names):
             return cause
     return Cause.UNKNOWN
+
+
+def resource_lacking(text: str) -> str | None:
+    shortage = _SHORTAGE.search(text)
+    if shortage is None:
+        return None
+    resource = shortage[1] or shortage[2]
+    return CPU if resource.lower() == "cpu-cores" else resource
 
 
 def _blank_if_name(quoted: re.Match[str]) -> str:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from bot.components.health import health_of
 from bot.components.programs import named
+from bot.diagnosis.states.scheduler_clauses import LACKS_FEATURE, clause_finding
 from bot.diagnosis.traces import claims
 from bot.diagnosis.traces.claim_mends import with_claims_mended
 from bot.diagnosis.traces.trace import Trace, of_component
@@ -18,7 +19,7 @@ from bot.model.proposals import Proposal
 from bot.model.redaction import quote
 from bot.model.snapshot import Snapshot
 from bot.model.storage import Claim
-from bot.model.text import Amount, Code, Count, Phrase, capitalised, say
+from bot.model.text import Code, capitalised, say
 from bot.scheduling.blocker import Unchecked
 from bot.scheduling.devices.claims import claims_of
 from bot.scheduling.filters import volume_claims
@@ -36,10 +37,9 @@ NO_NODES = Finding(
     root_cause=RootCause(RootKind.POOL_LOST, say("the cluster has no nodes")),
 )
 _SILENT_SCHEDULER = RootCause(RootKind.COMPONENT, say("kube-scheduler does not answer"), subject="kube-scheduler")
-_LACKS_FEATURE = Finding(
-    Cause.NODE_AFFINITY,
-    say("The pod uses a feature that no node's kubelet declares."),
-    proposals=(Proposal(say("upgrade the nodes or turn on the feature gate; or do without the feature"), "platform"),),
+_IF_IT_PERSISTS = Proposal(
+    say("if the scheduler says the same at its next try, within 5 minutes, check its plugins and extenders"),
+    "platform",
 )
 _ANSWERS_WITHIN = timedelta(minutes=2)  # it takes a second or so, and a change of its leader half a minute
 _CLAIM_NOT_FOUND = re.compile(r'persistentvolumeclaim "([^"]+)" not found')
@@ -72,7 +72,8 @@ def despite_room(
         silence = Finding(Cause.UNKNOWN, summary, proposals=(check,), root_cause=root_cause, awaits_scheduler=is_new)
         return _claim_finding(pending) or _broken_scheduler(pending) or _unseen_claim(pending, silence) or silence
 
-    finding = for_reason(pending, status, headline(_not_borne_out(status.reasons, replay) or status.reasons))
+    reason = headline(_not_borne_out(status.reasons, replay) or status.reasons)
+    finding = for_reason(pending, status, reason)
     if finding.cause == Cause.SCHEDULER_ERROR or scheduler_knows_better(finding.cause, unchecked):
         words = "By the rules that can be replayed, it fits on {names}."
     elif pending.snapshot.may_lack_namespaces:
@@ -82,7 +83,17 @@ def despite_room(
             "A replay finds room on {names} now: either that message is out of date, "
             "or a scheduler plugin or extender refuses the pod."
         )
+        if reason.cause != Cause.UNKNOWN and not _is_beyond_filters(reason, pending):
+            summary = say("{why} But it fits on {names} now.", why=finding.summary, names=names)
+            finding = replace(finding, summary=summary, proposals=(_IF_IT_PERSISTS,))
     return finding.with_evidence(say(words, names=names))
+
+
+def _is_beyond_filters(reason: Reason, pending: PendingPods) -> bool:
+    """The replay reads no kubelet's features, and does not wait for a volume to be made."""
+    if reason.cause == Cause.PVC:
+        return _claim_finding(pending) is not None
+    return LACKS_FEATURE in reason.text
 
 
 def _unseen_claim(pending: PendingPods, silence: Finding) -> Finding | None:
@@ -119,28 +130,12 @@ def for_reason(pending: PendingPods, status: SchedulingStatus, reason: Reason) -
     finding = _claim_finding(pending) if reason.cause == Cause.PVC else None
     if finding is None and (not_found := _CLAIM_NOT_FOUND.search(reason.text)):
         finding = _of_fault(volume_claims.absent(not_found[1]))
-    if finding is None and "required features" in reason.text:
-        finding = _LACKS_FEATURE
     if finding is None:
-        finding = Finding(reason.cause, _summary(reason))
+        finding = clause_finding(reason, pending.pod, pending.snapshot)
 
     if status.message:
         finding = finding.with_evidence(say("The scheduler says: {message}", message=quote(status.message)))
-    if request := pending.pod.requests.get(reason.cause):  # the causes cpu and memory are named after resources
-        amount = Amount(str(reason.cause), request, named=True)
-        finding = finding.with_evidence(say("It asks for {amount}.", amount=amount))
     return replace(finding, others=tuple(other.cause for other in status.reasons))
-
-
-def _summary(reason: Reason) -> Phrase:
-    if reason.cause == Cause.UNKNOWN:
-        return say("The scheduler refuses the pod, for a reason that this tool does not know.")
-    if reason.nodes:
-        count = Count(reason.nodes, "node")
-        return say("The scheduler finds no node: {gist} ({count}).", gist=reason.cause.gist, count=count)
-    if reason.cause == Cause.PVC:
-        return say("A volume claim is not ready: {words}.", words=quote(reason.text))
-    return say("The pod cannot be placed: {gist}.", gist=reason.cause.gist)
 
 
 def _claim_finding(pending: PendingPods) -> Finding | None:
@@ -176,4 +171,4 @@ def _of_fault(fault: volume_claims.Fault) -> Finding:
 
 
 def _as_it_is(fault: volume_claims.Fault) -> Trace:
-    return Trace(fault.summary, (Proposal(fault.advice, fault.actor),), fault.evidence)
+    return Trace(fault.summary, (fault.proposal,), fault.evidence)
