@@ -84,6 +84,12 @@ INJECTED_RESOURCES = {
     "topolvm.cybozu.com/capacity": _TOPOLVM,
 }
 
+# By a resource that its plugin finds no device for: what the nodes usually lack.
+DEVICE_NEEDS = {
+    "devices.kubevirt.io/kvm": "Nodes need /dev/kvm: turn on (nested) virtualisation, or KubeVirt's slow useEmulation.",
+}
+_ADVERTISES_NOTHING = ("exporter", "monitor", "discovery", "labeller", "validator", "toolkit", "driver", "csi", "cni")
+
 _SAYS_NOTHING = frozenset(
     {"csi", "com", "io", "org", "net", "dev", "cloud", "k8s", "kubernetes", "sigs", "driver", "storage", "cluster"}
     | {"provisioner", "scheduler", "service", "svc", "webhook", "webhooks"}
@@ -174,6 +180,14 @@ def device_plugin(snapshot: Snapshot, resource: str) -> Program | None:
     found = _called(plugins, _telling(device)[:1]) if device != "gpu" else []
     found = found or _called(plugins, _telling(vendor)[-1:])
     return max(found, key=lambda program: len(program.pods), default=None)
+
+
+@once_per_snapshot
+def daemons_of_vendor(snapshot: Snapshot, resource: str) -> list[Program]:
+    """Those that bear the name in a resource's domain, and are not seen to have another job than to advertise it."""
+    daemons = [program for program in programs(snapshot) if program.is_daemon]
+    found = _called(daemons, _telling(resource.partition("/")[0])[-1:])
+    return [daemon for daemon in found if not any(map(daemon.has_word, _ADVERTISES_NOTHING))]
 
 
 @once_per_snapshot

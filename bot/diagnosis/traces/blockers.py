@@ -1,13 +1,11 @@
 """Traces the blocker that gives an unschedulable pod's headline."""
 
-from bot.components import known
-from bot.components.health import health_on
 from bot.diagnosis.traces import admission, claims, devices, drivers, nodes, volumes
-from bot.diagnosis.traces.trace import Trace, of_component
+from bot.diagnosis.traces.device_plugins import trace_device_plugin
+from bot.diagnosis.traces.trace import Trace
 from bot.model import kinds
 from bot.model.causes import Cause
 from bot.model.findings import RootCause, RootKind
-from bot.model.nodes import Node
 from bot.model.proposals import Idea, Proposal
 from bot.model.text import Code, Ref, say
 from bot.scheduling.blocker import Blocker, BlockerContext
@@ -75,7 +73,7 @@ def _trace(blocker: Blocker, context: BlockerContext) -> Trace | None:
         case LabelMissing():
             return admission.added_selector(pending, blocker.key, blocker.value)
         case NoSuchDevice():
-            return admission.added_request(pending, blocker.resource) or _device_plugin(blocker, context)
+            return admission.added_request(pending, blocker.resource) or trace_device_plugin(blocker.resource, context)
         case PortTaken():
             return _port_of_daemon(blocker, context)
     return _of_storage(blocker, context)
@@ -107,36 +105,6 @@ def _not_ready(blocker: NodeNotReady, context: BlockerContext) -> Trace:
         advice = (nodes.repair(node, blocker.names(context)),)
         trace = Trace(blocker.summary(context), advice, root_cause=blocker.root_cause(context), is_whole=False)
     return trace._replace(evidence=tuple(nodes.own_words(node)))
-
-
-def _device_plugin(blocker: NoSuchDevice, context: BlockerContext) -> Trace | None:
-    """A plugin runs on nodes without the device too, so it is blamed only where a node seems to have one."""
-    snapshot, resource = context.state.snapshot, blocker.resource
-    if "/" not in resource or resource in context.state.resources:
-        return None
-    plugin = known.device_plugin(snapshot, resource)
-    likely = [node for node in snapshot.nodes if _seems_to_have(node, resource)]
-    if plugin is None or not likely:
-        return None
-    runs_on = {pod.node for pod in plugin.pods}
-    node = max(likely, key=lambda node: node.name in runs_on)
-    title = "the device plugin"
-    symptom = say("The pod asks for {resource}, and no node offers any", resource=Code(resource))
-    health = health_on(plugin, node)
-    if trace := of_component(symptom, title, health, subject=resource):
-        return trace
-    words = "{symptom}, though {title}{which} runs on {node}."
-    summary = say(words, symptom=symptom, title=title, which=health.aside, node=node.name)
-    look = Proposal(say("read its log, to see why it finds no device"), "platform", commands=(health.logs,))
-    return Trace(summary, (look,), is_whole=False)
-
-
-def _seems_to_have(node: Node, resource: str) -> bool:
-    """It once offered the device, or is named or labelled for it."""
-    device = resource.partition("/")[2]
-    labels = [f"{key}={value}" for key, value in node.labels.items() if value not in ("false", "no", "none", "0")]
-    names = [node.name, *labels, *(taint.key for taint in node.spec.taints)]
-    return resource in node.allocatable or any(device in name.lower() for name in names)
 
 
 def _port_of_daemon(blocker: PortTaken, context: BlockerContext) -> Trace | None:

@@ -54,7 +54,7 @@ def _mended_template(blocker: Blocker, context: BlockerContext) -> Trace | None:
 def _silent_driver(blocker: DevicesAbsent, context: BlockerContext) -> Trace | None:
     class_name = blocker.option.class_name
     driver = _driver_of(class_name, context.state.snapshot)
-    if driver is None or blocker.nodes_with_class(context.state):
+    if driver is None or blocker.nodes_with_class(context.state) or blocker.slices_of_driver(context.state):
         return None
     health = health_of(driver)
     symptom = say("{asks}, and no ResourceSlice publishes one", asks=blocker.asks)

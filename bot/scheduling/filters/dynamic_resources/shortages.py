@@ -1,20 +1,24 @@
 """Why a node is passed over: it has no such devices, too few, the wrong ones, or they are taken."""
 
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import islice
 
-from bot.model.devices import Attribute, DeviceCapacity
+from bot.model import kinds
+from bot.model.devices import Attribute, DeviceCapacity, ResourceSlice
 from bot.model.findings import RootCause, RootKind
 from bot.model.pods import Pod, ref, refs
 from bot.model.proposals import Proposal
 from bot.model.redaction import quote
 from bot.model.text import Code, Count, Fact, Phrase, Ref, capitalised, joined, listing, say
 from bot.scheduling.blocker import BlockerContext, Weight
+from bot.scheduling.devices.allocations import Published
 from bot.scheduling.devices.allocator import AllocatorResult
 from bot.scheduling.devices.demand import DeviceDemand
-from bot.scheduling.devices.selectors import Selection, Selectors, named_values, rejection
+from bot.scheduling.devices.inventory import nodes_reaching
+from bot.scheduling.devices.selectors import Selection, Selectors, named_values, rejection, verdicts
 from bot.scheduling.filters.dynamic_resources import words
 from bot.scheduling.filters.dynamic_resources.unmet import UnmetRequest
 from bot.scheduling.moves import move_cheapest
@@ -36,6 +40,15 @@ class DevicesAbsent(UnmetRequest):
         if elsewhere := self.nodes_with_class(context.state):
             text = "{asks}, and no node that would otherwise take the pod has one. They are on {names}."
             return say(text, asks=self.asks, names=context.state.names(elsewhere))
+        if slices := self.slices_of_driver(context.state):
+            published = [(each, device) for each in slices for device in each.spec.devices]
+            _, values = _most_failed(self.option.selectors, published)
+            return say(
+                "{asks}, and its driver publishes only other devices{values}{classes}.",
+                asks=self.asks,
+                values=say(", with {values}", values=values) if values else "",
+                classes=say(" (of the class {names})", names=names) if (names := _classes_of(slices, context)) else "",
+            )
         return say("{asks}, and no ResourceSlice publishes one for any node.", asks=self.asks)
 
     def evidence(self, context: BlockerContext) -> Iterator[Phrase]:
@@ -48,7 +61,7 @@ class DevicesAbsent(UnmetRequest):
             yield say("The class selects {expression}.", expression=quote(expression))
 
     def root_cause(self, context: BlockerContext) -> RootCause | None:
-        if self.nodes_with_class(context.state):
+        if self.nodes_with_class(context.state) or self.slices_of_driver(context.state):
             return None
         headline = say("no driver publishes a device of the class {name}", name=self.class_name)
         return RootCause(RootKind.COMPONENT, headline, subject=self.option.class_name)
@@ -58,9 +71,27 @@ class DevicesAbsent(UnmetRequest):
             yield Proposal(
                 say("add a node that suits the pod and has devices of {name}", name=self.class_name), "platform"
             )
+        elif slices := self.slices_of_driver(context.state):
+            if names := _classes_of(slices, context):
+                change = say("the class {names} (if such a device will do)", names=names)
+                yield Proposal(words.rewrite(self.claim, change, context.pending))
+            text = "set up or partition a node's devices so that they are of the class {name}"
+            yield Proposal(say(text, name=self.class_name), "platform")
         else:
             text = "start or repair the DRA driver for {name} on the nodes that have such devices, or add such a node"
             yield Proposal(say(text, name=self.class_name), "platform")
+
+    def slices_of_driver(self, state: SchedulerState) -> list[ResourceSlice]:
+        """Where the driver that the class selects publishes only devices that the class does not: some of those."""
+        selected = re.findall(r"""driver\s*==\s*['"]([^'"]+)""", " ".join(self.option.selectors.of_class))
+        found = []
+        for (driver, _), slices in state.allocations.inventory.pools.items():
+            if driver in selected:
+                found += [each for each in slices if each.spec.devices and nodes_reaching(each, state)]
+            if len(found) >= _MOST_NODES_SEARCHED:
+                break
+        of_class = Selectors(self.option.selectors.of_class)
+        return [] if any(Selection.PASSES in verdicts(of_class, each) for each in found) else found
 
     def nodes_with_class(self, state: SchedulerState) -> NodeSet:
         any_of_class = self.option._replace(claim=0, selectors=Selectors(self.option.selectors.of_class), wanted=1)
@@ -267,19 +298,36 @@ def attribute_values(blocker: UnmetRequest, context: BlockerContext) -> Iterator
                 yield say(text, attribute=Code(constraint.attribute), **facts)
 
 
+def _classes_of(slices: list[ResourceSlice], context: BlockerContext) -> Fact | None:
+    """The classes that take a device of these."""
+    names = []
+    for device_class in context.state.snapshot.list(kinds.DEVICE_CLASS):
+        selectors = Selectors(tuple(selector.cel.expression for selector in device_class.spec.selectors))
+        if any(Selection.PASSES in verdicts(selectors, each) for each in slices):
+            names.append(device_class.name)
+    return joined(map(Code, sorted(names)[:3]), " or ") if names else None
+
+
 def _rejected(blocker: UnmetRequest, state: SchedulerState, nodes: NodeSet) -> tuple[str, Fact | None]:
-    """The selector that most devices of the class fail on these nodes, and what they have for the names in it."""
+    """Of the devices of the class on these nodes."""
+    failing: list[Published] = []
+    for at in islice(positions(nodes), _MOST_NODES_SEARCHED):
+        failing += blocker.devices(state, at, Selection.FAILS_SELECTOR) + blocker.devices(state, at, Selection.ERROR)
+    return _most_failed(blocker.option.selectors, failing)
+
+
+def _most_failed(selectors: Selectors, devices: Iterable[Published]) -> tuple[str, Fact | None]:
+    """The selector that most of these devices fail, and what they have for the names in it."""
     failures: Counter[str] = Counter()
     found: dict[str, dict[str, dict[Attribute | DeviceCapacity, None]]] = {}
-    for at in islice(positions(nodes), _MOST_NODES_SEARCHED):
-        failing = blocker.devices(state, at, Selection.FAILS_SELECTOR) + blocker.devices(state, at, Selection.ERROR)
-        for resource_slice, device in failing:
-            rejected = rejection(blocker.option.selectors, resource_slice.spec.driver, device)
-            assert rejected is not None
+    for resource_slice, device in devices:
+        if rejected := rejection(selectors, resource_slice.spec.driver, device):
             failures[rejected.expression] += 1
             by_name = found.setdefault(rejected.expression, {})
             for name, value in named_values(rejected.expression, device):
                 by_name.setdefault(name, {})[value] = None
+    if not failures:
+        return "", None
     [(expression, _)] = failures.most_common(1)
     parts = []
     for name, values in found[expression].items():

@@ -11,6 +11,7 @@ from bot.model.quantity import CPU, PODS
 from bot.model.slips import meant_by
 from bot.model.text import Amount, Code, Count, Fact, Phrase, listing, say
 from bot.scheduling.blocker import BlockerContext, nodes_that
+from bot.scheduling.filters.node_resources.device_forms import whole_device
 from bot.scheduling.node_sets import NodeSet, positions
 from bot.scheduling.state import SchedulerState
 
@@ -61,6 +62,26 @@ def near_resource(state: SchedulerState, resource: str) -> str | None:
     return meant_by(resource, state.resources)
 
 
+def other_forms(context: BlockerContext, resource: str) -> list[str]:
+    """For a device that is not to be had as it is asked for: the parts, shares or whole ones that nodes offer."""
+    whole = whole_device(resource)
+    return [other for other in _vendor_s_others(context, resource) if whole_device(other) == whole]
+
+
+def _vendor_s_others(context: BlockerContext, resource: str) -> list[str]:
+    """What the pod does not ask for. Where some node has the resource, only the nodes that it can use count."""
+    state, domain = context.state, resource.partition("/")[0]
+    among = context.candidates if resource in state.resources else state.all_nodes
+    others = [name for name in state.resources if name.startswith(f"{domain}/") and name not in context.pod.requests]
+    return [name for name in others if among & ~state.smaller_than(name, 1)]
+
+
+def _offered_instead(context: BlockerContext, resource: str) -> Fact:
+    near = near_resource(context.state, resource)
+    others = [near] if near else other_forms(context, resource) or _vendor_s_others(context, resource)
+    return say(" (some offer {others})", others=listing(map(Code, others))) if others else ""
+
+
 def _too_large(context: BlockerContext, asked: Amount) -> Phrase:
     state = context.state
     sizes = state.sizes(asked.resource)
@@ -68,8 +89,7 @@ def _too_large(context: BlockerContext, asked: Amount) -> Phrase:
     size = sizes.amounts[largest]
     node = _which_nodes(context, sizes.below(size + 1))
     if size == 0:
-        near = near_resource(state, asked.resource)
-        hint = say(" (some offer {near})", near=Code(near)) if near else ""
+        hint = _offered_instead(context, asked.resource)
         return say("The pod asks for {asked}, and no {node} offers any{hint}.", asked=asked, node=node, hint=hint)
     capacity = state.nodes[largest].capacity.get(asked.resource, 0)
     kept_back = say(" allocatable of its {capacity}", capacity=Amount(asked.resource, capacity))

@@ -8,9 +8,10 @@ from bot.model.causes import Cause, cause_of_resource
 from bot.model.pods import Pod
 from bot.model.proposals import Proposal
 from bot.model.quantity import PODS, add_to
-from bot.model.text import Amount, Code, Fact, Phrase, say
+from bot.model.text import Amount, Code, Fact, Phrase, joined, say
 from bot.scheduling.blocker import Blocker, BlockerContext, Weight
 from bot.scheduling.filters.node_resources import explain, lower, peaks, requests
+from bot.scheduling.filters.node_resources.device_forms import whole_device
 from bot.scheduling.moves import MOST_MOVES, move_cheapest
 from bot.scheduling.node_sets import NodeSet, positions, union
 from bot.scheduling.state import SchedulerState
@@ -148,6 +149,15 @@ class NoSuchDevice(InsufficientResource):
     def advice(self, context: BlockerContext) -> Iterator[Proposal]:
         if near := explain.near_resource(context.state, self.resource):
             yield Proposal(say("ask for {near}, if that is what was meant", near=Code(near)))
+        elif forms := explain.other_forms(context, self.resource):
+            others = joined(map(Code, forms[:3]), " or ")
+            cost = say("A slice or a share has less memory and speed than a whole device.")
+            is_less = any(form != whole_device(form) for form in forms)
+            text = say("ask for {others} instead, if that will do", others=others)
+            yield Proposal(text, costs=(cost,) if is_less else ())
+            words = "change how a node's devices are partitioned or shared, so that it offers {resource}"
+            yield Proposal(say(words, resource=Code(self.resource)), "platform")
+            return
         words = "add a node with {resource}, or repair the device plugin that should advertise it"
         yield Proposal(say(words, resource=Code(self.resource)), "platform")
 
