@@ -12,11 +12,13 @@ from bot.fixes import missing_objects
 from bot.fixes.figures import NewFigures, new_figures
 from bot.fixes.looser_rules import looser_rules
 from bot.fixes.merge_patch import combined, patched
+from bot.fixes.namespace_defaults import namespace_defaults
 from bot.fixes.plan import Plan
 from bot.fixes.template_patch import edit_between
 from bot.model import kinds
 from bot.model.controllers import Controller
 from bot.model.kinds import AnyKind
+from bot.model.managers import operator_of
 from bot.model.meta import Meta
 from bot.model.proposals import Idea, JsonObject, Proposal
 from bot.model.quantity import CPU, MEMORY, exact, resource_name
@@ -42,6 +44,8 @@ def ways_to_comply(source: Controller | None, pending: PendingPods) -> Iterator[
     is_mended = mending.mend_all()
     steps = mending.steps
     yield from mending.advice
+    if source and (operator := operator_of(source)):
+        yield from namespace_defaults(pending, operator)
     if is_mended and steps:
         yield mending.as_proposal()
     if not is_mended or not steps or any(step.idea > Idea.COMPLY for step in steps):

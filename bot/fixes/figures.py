@@ -12,7 +12,7 @@ from bot.simulation.limit_ranges import POD, LimitRanges, Overstep
 from bot.simulation.quota import QuotaUsage
 from bot.simulation.refusals import requests_above_limits
 
-_GUESSES = {CPU: 100, MEMORY: 256 * MI}
+GUESSES = {CPU: 100, MEMORY: 256 * MI}
 _LEAST = {CPU: 10, MEMORY: 32 * MI}
 _ABOVE_USE = 1.25
 
@@ -54,6 +54,11 @@ def new_figures(admitted: PodSpec, written: PodSpec, pending: PendingPods) -> It
             own = [containers[container.name] for container in written.containers]
             largest = max(own, key=lambda each: _amount(each.resources.requests | each.resources.limits, resource) or 0)
             yield _within(overstep, largest, pending, keeps_limit=True)
+    yield from unstated_figures(admitted, pending)
+
+
+def unstated_figures(admitted: PodSpec, pending: PendingPods) -> Iterator[NewFigures]:
+    """For each container that lacks a figure which a quota wants."""
     for _, line in QuotaUsage(pending.snapshot).demands(admitted, pending.pod.namespace):
         side, _, resource = line.rpartition(".")
         for container in admitted.all_containers:
@@ -74,7 +79,7 @@ def _sized(container: Container, resource: str, pending: PendingPods, *, needs_l
     """For a container that lacks a figure: from its request, else from what it is seen to use, else a guess."""
     used = _rounded(resource, pending.observed_use(container.name, resource) * _ABOVE_USE, up=True)
     known = container.request(resource) or used
-    request = known or _GUESSES.get(resource, 1)
+    request = known or GUESSES.get(resource, 1)
     limit = max(request, used) if needs_limit else _amount(container.resources.limits, resource)
     return NewFigures(container.name, resource, request, limit, is_guess=not known)
 

@@ -8,6 +8,7 @@ from bot.model.text import Phrase, listing, say, without_repeats
 from bot.scheduling.changes import EditTemplate, EvictPod
 from bot.simulation.claims import MakeClaims
 from bot.simulation.desired import WorkloadChange
+from bot.simulation.objects import PutObject
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +56,7 @@ class Plan:
     @property
     def yaml(self) -> str:
         """What its commands read."""
-        return "".join(change.yaml for change in self.changes if isinstance(change, MakeClaims))
+        return "".join(change.yaml for change in self.changes if isinstance(change, MakeClaims | PutObject))
 
     @property
     def moved(self) -> list[Pod]:

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from bot.fixes.failures import Failures
 from bot.fixes.plan import Plan
 from bot.fixes.put_back import PutBack
 from bot.fixes.rollback import RollBack
 from bot.fixes.supply import Supply
+from bot.model import kinds
 from bot.model.causes import Cause
 from bot.model.pods import Pod, refs
 from bot.model.strategies import ROLLING_UPDATE
@@ -18,8 +19,11 @@ from bot.scheduling.node_sets import NodeSet, union
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import Replay
 from bot.signals.kubelet import startup_failure
+from bot.simulation.admission import with_container_defaults
 from bot.simulation.cluster import Simulation
 from bot.simulation.desired import DesiredWorkload, WorkloadChange
+from bot.simulation.limit_ranges import LimitRanges
+from bot.simulation.objects import PutObject
 from bot.simulation.queue import competes_only_for_room
 from bot.simulation.rivals import Rivals, usable_nodes
 from bot.simulation.rollout import Completes, NotSimulated, RolloutResult, SimulationLimits, Stalls, simulate_rollout
@@ -117,12 +121,18 @@ class Trials:
         rivals = self._rivals_for(plan, desired, may_grow=supply is not None)
         simulation.add_rivals(rivals or ())
         simulation.apply(*plan.changes)
+        sharing_quota = self._sharing_quota or ()
+        if any(isinstance(change, PutObject) and change.kind is kinds.LIMIT_RANGE for change in plan.changes):
+            ranges = LimitRanges(simulation.state.snapshot, desired.workload.namespace)
+            with_defaults = partial(with_container_defaults, ranges=ranges)
+            desired = desired.admitted(with_defaults)
+            sharing_quota = [other.admitted(with_defaults) for other in sharing_quota]
         result = simulate_rollout(
             simulation,
             desired,
             make_room=supply.make_room if supply else None,
             limits=LIMITS,
-            sharing_quota=self._sharing_quota or (),
+            sharing_quota=sharing_quota,
         )
         self.replays += simulation.replays
 

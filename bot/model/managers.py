@@ -44,6 +44,15 @@ def managed_by(labels: Labels, annotations: Annotations, owner: Owner | None = N
         return ManagedBy(HELM, _RELEASE, annotations.helm_release)
     if labels.get("app.kubernetes.io/managed-by") == HELM:  # a chart writes this, whichever tool applies it
         return ManagedBy(HELM, "chart installed as", labels.get("app.kubernetes.io/instance", ""))
+    return _operator(owner)
+
+
+def operator_of(item: Object) -> ManagedBy | None:
+    """Whatever its labels say, since an operator may copy those from its custom resource."""
+    return _operator(item.metadata.owner)
+
+
+def _operator(owner: Owner | None) -> ManagedBy | None:
     if owner and owner.kind != "CronJob":  # which never touches a Job that it has made
         return ManagedBy("", owner.kind, owner.name)
     return None

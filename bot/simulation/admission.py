@@ -14,19 +14,22 @@ from bot.simulation.limit_ranges import LimitRanges
 
 def admit(spec: PodSpec, namespace: str, snapshot: Snapshot) -> tuple[PodSpec, Annotations]:
     """The spec as it would be stored, and LimitRanger's note of what it set."""
-    ranges = LimitRanges(snapshot, namespace)
-    admitted = replace(
-        spec,
-        containers=tuple(_with_defaults(container, spec, ranges) for container in spec.containers),
-        init_containers=tuple(_with_defaults(container, spec, ranges) for container in spec.init_containers),
-        node_selector=namespace_selector(namespace, snapshot) | spec.node_selector,
-    )
+    admitted = with_container_defaults(spec, LimitRanges(snapshot, namespace))
+    admitted = replace(admitted, node_selector=namespace_selector(namespace, snapshot) | spec.node_selector)
     note = _limit_ranger_note(spec, admitted)
     admitted = _with_default_tolerations(admitted)
     admitted = _with_pod_level_requests(admitted)
     admitted = _with_runtime_class(admitted, snapshot)
     admitted = _with_priority(admitted, snapshot)
     return admitted, Annotations(limit_ranger=note)
+
+
+def with_container_defaults(spec: PodSpec, ranges: LimitRanges) -> PodSpec:
+    return replace(
+        spec,
+        containers=tuple(_with_defaults(container, spec, ranges) for container in spec.containers),
+        init_containers=tuple(_with_defaults(container, spec, ranges) for container in spec.init_containers),
+    )
 
 
 def namespace_selector(name: str, snapshot: Snapshot) -> Labels:

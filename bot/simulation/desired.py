@@ -32,17 +32,24 @@ class DesiredWorkload:
         models = self.pods
         if self.workload.behavior.is_periodic:  # one new run takes the place of all that wait
             models = [pod for pod in models if pod.shape.owner == models[0].shape.owner]
+        pods = self._reshaped(models, lambda spec: without_merged_label_keys(edit(spec)), is_new_revision=True)
+        return replace(self, pods=pods, outdated=frozenset(self.existing))
+
+    def admitted(self, edit: Callable[[PodSpec], PodSpec]) -> "DesiredWorkload":
+        """The same workload once admission edits its new pods, which outdates none."""
+        return replace(self, pods=self._reshaped(self.pods, edit, is_new_revision=False))
+
+    def _reshaped(self, pods: Sequence[Pod], edit: Callable[[PodSpec], PodSpec], *, is_new_revision: bool) -> list[Pod]:
         needs: dict[Needs, Needs] = {}
         shapes: dict[Shape, Shape] = {}
-        for pod in models:
+        for pod in pods:
             old = pod.shape
             if old.needs not in needs:
-                needs[old.needs] = Needs.of(without_merged_label_keys(edit(pod.spec)))
+                needs[old.needs] = Needs.of(edit(pod.spec))
             if old not in shapes:
-                labels = with_revision(old.labels, self.workload.behavior, _EDITED)
+                labels = with_revision(old.labels, self.workload.behavior, _EDITED) if is_new_revision else old.labels
                 shapes[old] = structs.replace(old, needs=needs[old.needs], labels=labels)
-        pods = [Pod(pod.name, shapes[pod.shape]) for pod in models]
-        return replace(self, pods=pods, outdated=frozenset(self.existing))
+        return [Pod(pod.name, shapes[pod.shape]) for pod in pods]
 
 
 class WorkloadChange(Change, ABC):

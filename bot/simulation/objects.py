@@ -12,6 +12,7 @@ from bot.scheduling.overlay import Overlay
 class PutObject(ClusterChange):
     kind: AnyKind
     item: Object
+    yaml: str = ""  # for the command that reads `-f -`
 
     def edit_cluster(self, state: Overlay) -> None:
         state.snapshot = state.snapshot.with_objects(self.kind, [self.item])
