@@ -13,11 +13,12 @@ from bot.diagnosis.workload_pods import WorkloadPods
 from bot.fixes.advice import in_words
 from bot.fixes.node_supply import Sources
 from bot.fixes.together import room_for_all
+from bot.model.causes import cause_of_resource
 from bot.model.findings import Fix, RootCause, RootKind
 from bot.model.impact import Impact
 from bot.model.pods import Pod
 from bot.model.proposals import Proposal
-from bot.model.quantity import CPU, MEMORY, add_to
+from bot.model.quantity import CPU, MEMORY, PODS, add_to
 from bot.model.text import Amount, listing, say
 from bot.model.workloads import Workload
 from bot.scheduling.filters.taint_toleration import failed_nodes
@@ -45,17 +46,25 @@ class Problem:
         if self.root_cause is None:
             return None
         root_cause = self._most_telling(self.root_cause)
-        total: dict[str, int] = {}
-        for pod in self._unscheduled:
-            add_to(total, pod.requests)
-        need = [Amount(resource, total[resource], named=True) for resource in (CPU, MEMORY) if total.get(resource)]
-        root_cause = replace(root_cause, need=tuple(need))
+        root_cause = replace(root_cause, need=self._need())
         try:
             fix = self._fix_for_all(root_cause) if with_advice else None
             return replace(root_cause, advice=fix.advice if fix else None)
         except Exception:  # the platform must still hear of the root cause
             log.exception("sizing a fix for several workloads failed")
             return root_cause
+
+    def _need(self) -> tuple[Amount, ...]:
+        """CPU and memory give the size of most shortages. Where something else is short, they would mislead."""
+        total: dict[str, int] = {}
+        for pod in self._unscheduled:
+            add_to(total, pod.requests)
+        causes = {stuck.quick.lead.cause for stuck in self.workloads}
+        others = sorted(total.keys() - {CPU, MEMORY, PODS})
+        short = [resource for resource in others if cause_of_resource(resource) in causes]
+        if not causes <= set(map(cause_of_resource, short)):
+            short += [CPU, MEMORY]
+        return tuple(Amount(resource, total[resource], named=True) for resource in short if total.get(resource))
 
     def _most_telling(self, first: RootCause) -> RootCause:
         """To one workload a pool may be just full, where another shows that it has lost nodes."""
