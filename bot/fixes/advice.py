@@ -57,7 +57,9 @@ def written(options: Sequence[FixOption], pending: PendingPods | None, proof: Pr
             continue
         if any(_is_same_edit(fix.advice, earlier.advice) for earlier in fixes):
             continue
-        if any(idea.is_undo for idea in option.plan.ideas):
+        if Idea.SCALE_BACK in option.plan.ideas:  # the new count may well have been meant
+            fix = replace(fix, advice=replace(fix.advice, costs=(*_way_to_keep(options), *fix.advice.costs)))
+        elif any(idea.is_undo for idea in option.plan.ideas):
             fix = replace(fix, advice=replace(fix.advice, notes=(*fix.advice.notes, *_way_to_keep(options))))
         fixes.append(fix)
         if len(fixes) == MOST_FIXES:

@@ -275,7 +275,7 @@ class Cause(StrEnum):
         PodState.NOT_STARTED,
         gist="still starting",
         meaning="It is held by a pull, an init container, a sidecar or a hook, or its node says nothing",
-        usual_fixes="Wait until it is [overdue](#a-pod-that-is-starting); read the log; roll back; replace the pod",
+        usual_fixes="Wait until it is [overdue](stages.md#a-pod-that-is-starting); read the log; roll back",
         is_expected_wait=True,
     )
     NODE_REFUSED = CauseInfo(
