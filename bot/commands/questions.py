@@ -120,7 +120,9 @@ def _asked_about(
     """With `of_pods`, a named pod that is not ready stands for its workload."""
     workloads = set(named.workloads)
     if of_pods:
-        workloads.update(of_pods.workload_pods.workload_of(pod) for pod in named.pods if pod.is_unready)
+        workloads.update(
+            of_pods.workload_pods.workload_of(pod) for pod in named.pods if pod.is_unready or pod.was_refused
+        )
     return lambda each: context.audience.owns(each) and (named.namespace in ("", each.namespace) or each in workloads)
 
 
@@ -150,7 +152,7 @@ def _not_stuck(
         words = "{name} is not stuck{where}: {ready} of {desired} ready, and no pod is Pending."
         yield say(words, name=titled(workload), where=where, ready=ready, desired=desired)
     for pod in named.pods[:_MOST_NOT_STUCK]:
-        if stuck_workloads.workload_pods.workload_of(pod) in told and pod.is_unready:
+        if stuck_workloads.workload_pods.workload_of(pod) in told and (pod.is_unready or pod.was_refused):
             continue
         yield say(
             "The pod {namespace}/{name} is not stuck{where}: it is {state}{node}.",
@@ -169,7 +171,7 @@ def _namespace_not_stuck(namespace: str, snapshot: Snapshot, context: RenderCont
         if namespace in ("", name) and context.audience.sees(name):
             count += len(pods)
     where = say(" in {namespace}", namespace=namespace) if namespace else ""
-    proof = say(": none of {count} is Pending", count=Count(count, "pod")) if count else ""
+    proof: Fact = say(": none of {count} is Pending", count=Count(count, "pod")) if count > 1 else ""
     return joined((say("Nothing is stuck{where}{proof}.", where=where, proof=proof), context.cluster_label))
 
 

@@ -26,6 +26,7 @@ from bot.scheduling.node_sets import positions
 
 log = logging.getLogger(__name__)
 
+_MOST_COMMANDS = 25
 _MOST_CONSULTED = 3  # of a problem's workloads, for the fix that the platform is told
 
 
@@ -113,7 +114,10 @@ class Problem:
         for stuck in self.workloads:
             for proposal in stuck.quick.lead.proposals:
                 if proposal.text.template == first.advice.text.template and not proposal.changes:
-                    alike.setdefault(repr(proposal.text), proposal)
+                    same = alike.setdefault(repr(proposal.text), proposal)
+                    if any("delete" in command.argv for command in proposal.commands):  # each has pods of its own
+                        commands = tuple(dict.fromkeys((*same.commands, *proposal.commands)))
+                        alike[repr(proposal.text)] = same._replace(commands=commands[:_MOST_COMMANDS])
         return list(alike.values())
 
     def _first_fix_for_platform(self) -> tuple[StuckWorkload, Fix] | None:

@@ -12,6 +12,7 @@ from bot.diagnosis.deduplicate import deduplicate
 from bot.diagnosis.diagnose import diagnose, with_doubts
 from bot.diagnosis.diagnosis import Diagnosis
 from bot.diagnosis.states.missing_pods import MissingPods
+from bot.diagnosis.states.node_refused import refused_for_good
 from bot.diagnosis.states.not_ready import NotReady, diagnose_not_ready
 from bot.diagnosis.states.queued import QueuedWork, diagnose_queued, find_queued
 from bot.diagnosis.states.refused_workloads import diagnose_missing, refused_by_namespace
@@ -152,6 +153,12 @@ class StuckWorkload:
         return impact_of(self.workload, self.replicas, self.quick.lead.cause)
 
     @property
+    def is_starting(self) -> bool:
+        """Whether all that it waits for is a start that is not overdue."""
+        lead = self.quick.lead
+        return lead.cause == Cause.STARTING and lead.is_expected_wait
+
+    @property
     def pool(self) -> PoolLabel | None:
         """The one that its pods select, or else that of the node on which they are or come nearest to fitting."""
         finding, pods, _ = self.quick.distinct[0]
@@ -289,6 +296,7 @@ class StuckWorkloads:
             short = diagnose_not_ready(workload, pods, all_pods) if wanted(workload) else None
             if short and not (stuck and short.finding.is_on_time):
                 found.append(short)
+        found += [each for each in refused_for_good(all_pods) if wanted(each.workload)]
         for stuck in self._by_workload.values():
             if stuck.missing and not stuck.is_stuck and wanted(stuck.workload):
                 found.append(NotReady(stuck.workload, *all_pods.readiness(stuck.workload), stuck.missing.finding))

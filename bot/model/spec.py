@@ -240,7 +240,7 @@ class PodSpec(Record):
 
     @property
     def other_volumes(self) -> tuple[Volume, ...]:
-        """Those of the rest that matter to Pod Security, a drain or a failed mount, such as a hostPath or an emptyDir."""
+        """Those of the rest that matter to Pod Security, a drain or a failed mount, such as a hostPath."""
         others = [volume for volume in self.volumes if not volume.bears_on_placing]
         return self.set_aside + tuple(
             [volume for volume in others if volume.empty_dir or volume.csi or volume.is_restricted]

@@ -60,6 +60,7 @@ class AdmissionError(NamedTuple):
 _QUOTA_EXCEEDED = re.compile(r"exceeded quota: ([^\s,]+), requested: (\S+), used: (\S+), limited: (\S+)")
 _QUOTA_NEEDS_FIELDS = re.compile(r"failed quota: ([^\s:]+): must specify (.+)", re.S)
 _WEBHOOK_DOWN = re.compile(r'failed calling webhook "([\w.-]+)"')
+_POD_NAME = re.compile(r'[Pp]ods? "([^"]+)" is ')
 _SERVICE = re.compile(r"https://([a-z0-9-]+)\.([a-z0-9-]+)\.svc\b")
 _NAME = re.compile(
     r"""(?:(?:admission webhook|AdmissionPolicy|serviceaccount|RuntimeClass) ["']|PriorityClass with name )([\w.-]+)"""
@@ -159,11 +160,26 @@ def about_creating(events: Sequence[Event]) -> list[Event]:
     return [event for event in events if event.reason in (FAILED_CREATE, "SuccessfulCreate")]
 
 
+def refused_pod(message: str) -> str:
+    named = _POD_NAME.search(message)
+    return named[1] if named else ""
+
+
+def has_made_pod_since(failed: Event, owner: str, snapshot: Snapshot) -> bool:
+    """Events get lost, so the pods are asked too. Times are to the second, so the very pod counts whenever it came."""
+    namespace = failed.involved[1]
+    named = snapshot.pod(namespace, refused_pod(failed.message))
+    if named and named.created and named.created >= failed.last:
+        return True
+    own = (shape for shape in snapshot.shapes([("namespace", namespace)]) if shape.owner and shape.owner.name == owner)
+    return any(pod.created and pod.created > failed.last for shape in own for pod in snapshot.members[shape])
+
+
 def in_events(kind: AnyKind, controller: Controller, snapshot: Snapshot) -> FailedCreate | None:
     """None if a pod has been created since the last refusal."""
     events = about_creating(snapshot.events_of((kind, controller.namespace, controller.name), controller.metadata.uid))
     failed = next((event for event in events if event.reason == FAILED_CREATE), None)
-    if failed is None or failed.last != events[0].last:
+    if failed is None or failed.last != events[0].last or has_made_pod_since(failed, controller.name, snapshot):
         return None
     # The same event is counted up for hours, so the refusals in a row began no sooner than the last other event.
     other_times = [event.last for event in events if event is not failed]

@@ -13,7 +13,7 @@ from bot.views.finding import instructions, name_of, pods_placed
 from bot.views.render.inline import runs
 
 MOST_CHARACTERS = 350  # besides the command
-_SHORTEST_QUOTE = 80
+_SHORTEST_QUOTE, _LONGEST_WORD = 80, 30
 _MARK_LENGTH = 2  # the coloured circle, and a space
 _IMPACT_LABELS = {
     Impact.DOWN: "Down",
@@ -29,10 +29,13 @@ class Hit(NamedTuple):
     workload: Workload
     replicas: ReplicaCounts
     impact: Impact
+    is_starting: bool = False  # its pods have nodes, and are not overdue
 
 
 def impact_words(hit: Hit) -> Fact:
     ready, desired = hit.replicas.ready, hit.replicas.desired
+    if hit.is_starting:
+        return say("starting, {ready} of {desired} ready", ready=ready, desired=desired)
     if hit.impact == Impact.WAITING:
         return "waiting"
     if not hit.workload.behavior.serves:
@@ -128,8 +131,13 @@ def _cluster_s_words(explanation: Explanation, space: _Space) -> Fact | None:
             if len(message.text) <= most:
                 return message
             is_scheduler_s = "nodes are available" in message.text  # which ends on preemption
-            return Code(f"{message.text[:most]}…" if is_scheduler_s else f"…{message.text[-most:]}")
+            return Code(f"{message.text[:most]}…" if is_scheduler_s else f"…{_from_a_word(message.text[-most:])}")
     return None
+
+
+def _from_a_word(end: str) -> str:
+    start = end.find(" ", 0, _LONGEST_WORD)
+    return end[start:] if start >= 0 else end
 
 
 def root_cause_line(root_cause: RootCause) -> Fact:
@@ -156,14 +164,22 @@ def _name_and_share(hit: Hit) -> Phrase:
 
 
 def root_cause_parts(
-    root_cause: RootCause, hits: Sequence[Hit], context: RenderContext, *, heading: Fact, most: int
+    root_cause: RootCause,
+    hits: Sequence[Hit],
+    context: RenderContext,
+    *,
+    heading: Fact,
+    most: int,
+    example: Explanation | None = None,
 ) -> Iterator[Part]:
-    """For those who can mend it."""
+    """For those who can mend it. The cluster's own words are those of the `example`, where the fix needs them."""
     need = say("The waiting pods need {amounts}.", amounts=listing(root_cause.need)) if root_cause.need else None
     lines = [heading, *hit_lines(hits, most)]
     if need or root_cause.detail:
         lines.append(joined((need, root_cause.detail), " "))
     advice = root_cause.advice
+    if example and advice and advice.needs_quote and (quote := _cluster_s_words(example, _Space(context, lines))):
+        lines.append(quote)
     yield Status(max(hit.impact for hit in hits), [*lines, *(fix_lines(advice) if advice else ())])
     if advice:
         yield from instructions(advice, context)

@@ -1,16 +1,18 @@
 """Words a container that starts and then fails: by its hook, its probe, its memory limit or its exit code."""
 
+from bot.model.controllers import Controller
 from bot.model.findings import ContainerLog
+from bot.model.managers import manager_of
 from bot.model.pods import Pod
 from bot.model.proposals import Proposal, kubectl
 from bot.model.quantity import MEMORY, parse
-from bot.model.text import Amount, Code, Phrase, say
+from bot.model.text import Amount, Code, Fact, Phrase, say
 from bot.signals.kubelet import StartupFailure
 
 _EXIT_CODES = {
     0: "it ends with no error, though it is meant to keep running",
-    126: "a command may not be executed",
-    127: "a command was not found",
+    126: "usually, a command is not executable",
+    127: "usually, a command was not found",
     132: "the node's processor lacks an instruction that it uses",
     134: "it aborts",
     137: "it is killed",
@@ -28,8 +30,8 @@ def title_of(pod: Pod, name: str, *, is_injected: bool = False) -> Phrase:
     return say("{kind} {name}", kind=f"injected {kind}" if is_injected else kind, name=Code(name))
 
 
-def how_it_fails(pod: Pod, failure: StartupFailure) -> Phrase:
-    """It follows the container's name."""
+def how_it_fails(pod: Pod, failure: StartupFailure, *, is_injected: bool = False) -> Phrase:
+    """It follows the container's name. An injected one runs no shell, and has exit codes of its own."""
     if failure.is_of_hook:
         return say("is stopped, since its postStart hook fails")
     if failure.probe:
@@ -42,7 +44,7 @@ def how_it_fails(pod: Pod, failure: StartupFailure) -> Phrase:
         return say("has no memory limit, and is killed when its node runs out of memory (OOMKilled)")
     if failure.exit_code is None:
         return say("keeps failing")
-    meaning = _EXIT_CODES.get(failure.exit_code)
+    meaning = None if is_injected else _EXIT_CODES.get(failure.exit_code)
     words = "keeps failing with exit code {code}: {meaning}" if meaning else "keeps failing with exit code {code}"
     return say(words, code=str(failure.exit_code), meaning=meaning or "")
 
@@ -61,7 +63,9 @@ def log_of(pod: Pod, name: str) -> ContainerLog:
     return ContainerLog(pod.namespace, pod.name, name)
 
 
-def what_to_try(pod: Pod, failure: StartupFailure, *, is_injected: bool = False) -> list[Proposal]:
+def what_to_try(
+    pod: Pod, failure: StartupFailure, controller: Controller | None, *, is_injected: bool = False
+) -> list[Proposal]:
     log = (log_of(pod, failure.container).command,)
     if failure.is_of_hook:
         describe = kubectl(pod.namespace, "describe", "pod", pod.name)
@@ -75,5 +79,8 @@ def what_to_try(pod: Pod, failure: StartupFailure, *, is_injected: bool = False)
         return [read]
     container = pod.spec.container(failure.container)
     figure = "limit" if container and MEMORY in container.resources.limits else "request"
-    where = "in the injector's settings" if is_injected else "in the template"
-    return [Proposal(say("raise its memory {figure} {where}", figure=figure, where=where), commands=log)]
+    where: Fact = "in the injector's settings" if is_injected else "in the template"
+    if not is_injected and controller and (manager := manager_of(controller)):
+        where = say("in {manager}", manager=manager.title)
+    text = say("raise its memory {figure} {where}, unless its log shows a leak", figure=figure, where=where)
+    return [Proposal(text, commands=log)]

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from bot.diagnosis.states import slow_start, stages
 from bot.diagnosis.states.startup_errors import known_error
 from bot.diagnosis.traces.images import registry_of
+from bot.diagnosis.traces.startup import ABOUT_NETWORK
 from bot.model.causes import Cause
 from bot.model.findings import Finding, RootCause, RootKind
 from bot.model.pods import Pod
@@ -93,7 +94,7 @@ def _stopped(pod: Pod, snapshot: Snapshot, now: datetime) -> _Stopped | None:
 
 
 def beside_neighbours(finding: Finding, pending: PendingPods, failure: StartupFailure, now: datetime) -> Finding:
-    """The finding, as the platform's if the neighbours show that. A step that a known message gave stays first."""
+    """The finding, as the platform's if the neighbours show that. Only a cordon goes before a step that it had."""
     if (
         finding.root_cause
         or finding.is_expected_wait
@@ -102,15 +103,46 @@ def beside_neighbours(finding: Finding, pending: PendingPods, failure: StartupFa
         return finding
     stops = pending.once("stops", lambda: _Stops(pending.snapshot, now))
     stop = stops.by_pod.get(pending.pod)
-    found = stop and (_of_registry(stop, stops) or _of_node(stop, stops, pending))
+    found = stop and (_of_registry(stop, stops) or _of_node(stop, stops, pending, failure))
     if not found:
         return finding
     root_cause, sentence, step = found
-    is_known = known_error(failure.cause, failure.reported) is not None
+    comes_last = known_error(failure.cause, failure.reported) is not None or not step.commands
     of_platform = tuple(each for each in finding.proposals if each.actor == "platform")
-    proposals = (*of_platform, step) if is_known else (step, *of_platform)
+    proposals = (*of_platform, step) if comes_last else (step, *of_platform)
     summary = say("{summary} {neighbours}", summary=finding.summary, neighbours=sentence)
     return replace(finding, summary=summary, proposals=proposals, root_cause=root_cause)
+
+
+def crashing_on_one_node(finding: Finding, pending: PendingPods, failure: StartupFailure) -> Finding:
+    """A crash is the node's if the same pods run on other nodes, and another workload's container ends alike there."""
+    pod, snapshot = pending.pod, pending.snapshot
+    twins = (each for each in pending.workload_pods if each.shape.needs is pod.shape.needs and each.ready)
+    if any(each.node != pod.node for each in pending.pods) or all(twin.node == pod.node for twin in twins):
+        return finding
+    summary = say(
+        "{summary} It is on {node}, and its replicas on other nodes run.", summary=finding.summary, node=pod.node
+    )
+    own, ending = set(pending.workload_pods), (failure.container, failure.exit_code)
+    beside = (
+        startup_failure(each, snapshot) for each in snapshot.by_node[pod.node] if each.pending and each not in own
+    )
+    if (
+        failure.is_out_of_memory
+        or not comes_back(pod, snapshot)
+        or all((each.container, each.exit_code) != ending for each in beside)
+    ):
+        return replace(finding, summary=summary)
+    headline = say(
+        "the container {name} fails in several workloads on {node}, and not on other nodes",
+        name=Code(failure.container),
+        node=pod.node,
+    )
+    delete = kubectl(pod.namespace, "delete", "pod", *(each.name for each in pending.pods[:_MOST_DELETED]))
+    text = say("delete the stuck pods; if the next fail on {node} too, cordon it and check its daemons", node=pod.node)
+    step = Proposal(text, "platform", commands=(delete,))
+    root_cause = RootCause(RootKind.COMPONENT, headline, subject=pod.node)
+    return replace(finding, summary=summary, proposals=(step, *finding.proposals), root_cause=root_cause)
 
 
 def _distinct(stops: Sequence[_Stopped]) -> int:
@@ -134,14 +166,18 @@ def _of_registry(stop: _Stopped, stops: _Stops) -> tuple[RootCause, Phrase, Prop
     return root_cause, say("Other workloads cannot pull from there either."), step
 
 
-def _of_node(stop: _Stopped, stops: _Stops, pending: PendingPods) -> tuple[RootCause, Phrase, Proposal] | None:
+def _of_node(
+    stop: _Stopped, stops: _Stops, pending: PendingPods, failure: StartupFailure
+) -> tuple[RootCause, Phrase, Proposal] | None:
     node, snapshot = stop.pod.node, pending.snapshot
     here = stops.by_place[stop.stage, node]
     since = min(each.since for each in here)
     if stops.has_started_since(node, max(each.since for each in here)):
         return None
     is_shared = _distinct(here) >= _FEWEST_WORKLOADS
-    runtime = stages.runtime_of(node, snapshot)
+    suspects = say("its kubelet and {runtime}", runtime=stages.runtime_of(node, snapshot))
+    if ABOUT_NETWORK.search(failure.reported):
+        suspects = say("its network plugin")
     if stops.others_start_pods(node, since) and (is_shared or _starts_elsewhere(stop, pending)):
         headline = say("pods do not start on {node}, while other nodes start them", node=node)
         sentence = say("Its replicas start on other nodes.")
@@ -149,15 +185,13 @@ def _of_node(stop: _Stopped, stops: _Stops, pending: PendingPods) -> tuple[RootC
             sentence = say(
                 "{count} stop there, while other nodes start pods.", count=Count(_distinct(here), "workload")
             )
-        text = say(
-            "cordon {node} and move the stuck pods; then look at its kubelet and {runtime}", node=node, runtime=runtime
-        )
+        text = say("cordon {node} and move the stuck pods; then look at {suspects}", node=node, suspects=suspects)
         step = Proposal(text, "platform", commands=_evacuation(here, snapshot), needs_quote=True)
         return RootCause(RootKind.COMPONENT, headline, subject=node), sentence, step
     if stop.stage != Cause.SANDBOX:  # with nothing to show that a node could start them, each may have its own fault
         return None
     places = [alike for (stage, _), alike in stops.by_place.items() if stage == stop.stage]
-    text = say("read the logs of the kubelet and {runtime} on {node}", runtime=runtime, node=node)
+    text = say("on {node}, look at {suspects}", suspects=suspects, node=node)
     step, sentence = Proposal(text, "platform", needs_quote=True), say("Other workloads do not start either.")
     if len(places) >= _FEWEST_NODES_FOR_ALL and _distinct([each for alike in places for each in alike]) > 1:
         return RootCause(RootKind.COMPONENT, say("the nodes do not start pods"), subject="kubelets"), sentence, step

@@ -5,6 +5,7 @@ from datetime import timedelta
 from itertools import pairwise
 
 from bot.diagnosis.states.missing_pods import MissingPods, workload_behind
+from bot.diagnosis.states.not_ready import NotReady
 from bot.diagnosis.workload_pods import WorkloadPods
 from bot.model.causes import Cause
 from bot.model.controllers import Controller
@@ -17,6 +18,7 @@ from bot.model.workloads import Workload
 from bot.signals.node_refusal import NodeRefusal, of_deleted_pods, of_pod
 
 _LONGEST_PAUSE = timedelta(minutes=20)  # a DaemonSet waits up to 15 before it tries again
+_STILL_NEWS = timedelta(days=1)
 _MOMENT = timedelta(seconds=5)  # in which a scheduler gets to a new pod
 # The scheduler found room that the kubelet does not have, or the node is ailing.
 _OF_NODE = (
@@ -46,6 +48,17 @@ def refused_by_nodes(short: Sequence[Controller], all_pods: WorkloadPods) -> Ite
         if refusals:
             beside = [each[-1] for other, each in ongoing.items() if each and other != workload]
             yield _missing(workload, refusals, beside, all_pods)
+
+
+def refused_for_good(all_pods: WorkloadPods) -> Iterator[NotReady]:
+    """Pods that nothing makes again. They would keep an alert open for ever, so they get only a line, for a day."""
+    for pods in all_pods.snapshot.faulty.values():
+        for pod in pods:
+            refusal = None if pod.shape.owner or pod.deleted else of_pod(pod, all_pods.snapshot)
+            if refusal and all_pods.now - refusal.at < _STILL_NEWS:
+                words = "The kubelet on {node} refused it, and nothing makes it again: {message}"
+                summary = say(words, node=pod.node, message=quote(refusal.message or refusal.reason))
+                yield NotReady(all_pods.workload_of(pod), 0, 1, Finding(Cause.NODE_REFUSED, summary), [pod])
 
 
 def _ongoing(workload: Workload, refusals: list[NodeRefusal], all_pods: WorkloadPods) -> list[NodeRefusal]:

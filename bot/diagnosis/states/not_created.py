@@ -1,6 +1,5 @@
 """Finds the pods that the API server refuses to create, by a quota or by admission."""
 
-import re
 from collections.abc import Iterator
 from datetime import timedelta
 
@@ -20,7 +19,6 @@ from bot.model.workloads import Workload, top_owner
 from bot.signals import refusal
 
 _LONGEST_RETRY = timedelta(minutes=20)  # a controller's queue waits 1,000 seconds at most
-_POD_NAME = re.compile(r'[Pp]ods? "([^"]+)" is ')
 
 
 def namespaces_with_refusals(snapshot: Snapshot) -> set[str]:
@@ -92,11 +90,7 @@ def refused_to_other_owners(all_pods: WorkloadPods) -> Iterator[MissingPods]:
 
 def _is_overcome(workload: Workload, event: Event, error: refusal.AdmissionError, snapshot: Snapshot) -> bool:
     """The pod exists, or its owner has made one since, or the quota has room for it now."""
-    shapes = snapshot.shapes([("namespace", workload.namespace)])
-    own = (shape for shape in shapes if shape.owner and shape.owner.name == workload.name)
-    if any(pod.created and pod.created > event.last for shape in own for pod in snapshot.members[shape]):
-        return True
-    if (named := _POD_NAME.search(event.message)) and snapshot.pod(workload.namespace, named[1]):
+    if refusal.has_made_pod_since(event, workload.name, snapshot):
         return True
     quota = snapshot.get(kinds.RESOURCE_QUOTA, error.quota, workload.namespace)
     if quota is None or not error.exceeded:
@@ -110,6 +104,5 @@ def _is_overcome(workload: Workload, event: Event, error: refusal.AdmissionError
 
 def _is_echo(workload: Workload, event: Event, snapshot: Snapshot) -> bool:
     """An operator repeats what its Deployment or Job was told. That one is in view, and speaks for itself."""
-    named = _POD_NAME.search(event.message)
-    maker = named[1].rpartition("-")[0] if named else ""
+    maker = refusal.refused_pod(event.message).rpartition("-")[0]
     return any(snapshot.controller(workload.namespace, kind.name, maker) for kind in kinds.CONTROLLERS)

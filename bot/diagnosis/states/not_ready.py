@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from bot.diagnosis.states import containers
 from bot.diagnosis.states.startup_errors import known_error
 from bot.diagnosis.workload_pods import WorkloadPods
 from bot.fixes.finder import without_trials
 from bot.model.causes import Cause
+from bot.model.controllers import Controller
 from bot.model.findings import Finding
 from bot.model.pods import Pod
 from bot.model.proposals import Proposal, kubectl
@@ -46,7 +49,9 @@ def diagnose_not_ready(workload: Workload, pods: Sequence[Pod], all_pods: Worklo
     if node and node.down:
         finding = Finding(Cause.NOT_READY, say("Its node {node} is not ready.", node=node.name), is_on_time=False)
     elif failure.container:
-        finding = _in_container(pod, failure, is_warming_up=is_warming_up)
+        finding = _in_container(pod, failure, all_pods.snapshot.controller(*workload), is_warming_up=is_warming_up)
+        if ready and not is_warming_up and all(each.node == pod.node for each in pods):
+            finding = replace(finding, summary=say("{why} That is on {node}.", why=finding.summary, node=pod.node))
     else:
         why: Fact = say(": {message}", message=quote(unready.message)) if unready and unready.message else "."
         step = Proposal(
@@ -58,7 +63,7 @@ def diagnose_not_ready(workload: Workload, pods: Sequence[Pod], all_pods: Worklo
     return NotReady(workload, ready, wanted, without_trials(finding, all_pods.policy), pods)
 
 
-def _in_container(pod: Pod, failure: StartupFailure, *, is_warming_up: bool) -> Finding:
+def _in_container(pod: Pod, failure: StartupFailure, controller: Controller | None, *, is_warming_up: bool) -> Finding:
     restarts: Fact = say(" ({count})", count=Count(_restarts(pod), "restart")) if _restarts(pod) else ""
     summary = say(
         "{name} {how}{restarts}.",
@@ -66,7 +71,10 @@ def _in_container(pod: Pod, failure: StartupFailure, *, is_warming_up: bool) -> 
         how=_how(pod, failure, is_warming_up=is_warming_up),
         restarts=restarts,
     )
-    proposals = tuple(containers.what_to_try(pod, failure))
+    if failure.cause != Cause.NOT_READY and not (failure.crashes or failure.is_of_hook):  # so its log says nothing
+        step = Proposal(say("read the pod's events"), commands=(kubectl(pod.namespace, "describe", "pod", pod.name),))
+        return Finding(Cause.NOT_READY, summary, proposals=(step,), is_on_time=False)
+    proposals = tuple(containers.what_to_try(pod, failure, controller))
     log = containers.log_of(pod, failure.container)
     return Finding(Cause.NOT_READY, summary, proposals=proposals, is_on_time=is_warming_up, log=log)
 

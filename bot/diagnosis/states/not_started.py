@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from bot.diagnosis import rollout_diff
 from bot.diagnosis.states import containers, slow_start, stages
-from bot.diagnosis.states.neighbours import beside_neighbours
+from bot.diagnosis.states.neighbours import beside_neighbours, crashing_on_one_node
 from bot.diagnosis.states.startup_errors import known_error
 from bot.diagnosis.traces import nodes
 from bot.diagnosis.traces.siblings import awaited_by
@@ -90,15 +90,18 @@ def _failing(pending: PendingPods, failure: StartupFailure, now: datetime) -> Fi
 def _by_its_log(pending: PendingPods, failure: StartupFailure, *, is_injected: bool) -> Finding:
     pod = pending.pod
     title = containers.title_of(pod, failure.container, is_injected=is_injected)
-    summary = say("The {title} {fails}.", title=title, fails=containers.how_it_fails(pod, failure))
-    proposals = containers.what_to_try(pod, failure, is_injected=is_injected)
+    summary = say(
+        "The {title} {fails}.", title=title, fails=containers.how_it_fails(pod, failure, is_injected=is_injected)
+    )
+    proposals = containers.what_to_try(pod, failure, pending.controller, is_injected=is_injected)
     if not is_injected and not failure.is_out_of_memory and (awaited := awaited_by(pending, failure.container)):
         summary, proposals = (
             say("{all}", all=joined((summary, awaited.sentence), " ")),
             [*awaited.proposals, *proposals],
         )
     log = containers.log_of(pod, failure.container)
-    return Finding(failure.cause, summary, proposals=tuple(proposals), open_to_trials=True, log=log)
+    finding = Finding(failure.cause, summary, proposals=tuple(proposals), open_to_trials=True, log=log)
+    return crashing_on_one_node(finding, pending, failure)
 
 
 def _by_message(what: Phrase, pending: PendingPods, failure: StartupFailure, *, is_injected: bool) -> Finding:

@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 
 from bot.diagnosis.states import containers
+from bot.diagnosis.traces import volumes
 from bot.diagnosis.traces.images import registry_of
 from bot.diagnosis.traces.siblings import awaited_by
 from bot.model import kinds
@@ -92,12 +93,14 @@ def _silent(pending: PendingPods, hold: Hold, now: datetime, *, is_late: bool) -
     pod, snapshot = pending.pod, pending.snapshot
     if not is_late:
         return say("The pod is on {node} and is starting, with no error so far.", node=pod.node), []
+    if twice := volumes.mounted_twice(pod, snapshot):
+        return twice.summary, list(twice.proposals)
     if not snapshot.knows(kinds.EVENT):
         summary = say("The pod is on {node}, and has not started{time}.", node=pod.node, time=_for(hold))
         otherwise = "delete it, so that it is made again" if comes_back(pod, snapshot) else "read the kubelet's log"
         text = say("read the pod's events, which are not in view; if it has none, {otherwise}", otherwise=otherwise)
         return summary, [Proposal(text, commands=(kubectl(pod.namespace, "describe", "pod", pod.name),))]
-    words = "The pod is on {node}, which has told of no progress and no error{time}."
+    words = "The pod is on {node}, which has reported no progress and no error{time}."
     steps = [Proposal(say("read the log of the kubelet on {node}", node=pod.node), "platform")]
     if comes_back(pod, snapshot):
         delete = kubectl(pod.namespace, "delete", "pod", *(each.name for each in pending.pods[:_MOST_DELETED]))

@@ -10,7 +10,7 @@ from bot.diagnosis.traces.trace import read_log
 from bot.model import kinds
 from bot.model.causes import Cause
 from bot.model.pods import Pod
-from bot.model.proposals import Actor, Proposal, kubectl
+from bot.model.proposals import Proposal, kubectl
 from bot.model.snapshot import Snapshot
 from bot.model.text import Code, Fact, Phrase, listing, say
 from bot.scheduling.pending_pods import PendingPods
@@ -30,34 +30,44 @@ def may_be_platform_s(pod: Pod, failure: StartupFailure, snapshot: Snapshot) -> 
 
 
 def step_for_stage(pending: PendingPods, failure: StartupFailure) -> Proposal:
-    pod, snapshot = pending.pod, pending.snapshot
-    node = snapshot.node(pod.node)
+    if text := _for_team(pending, failure):
+        describe = kubectl(pending.pod.namespace, "describe", "pod", pending.pod.name)
+        return Proposal(text, commands=(describe,), needs_quote=True)
+    return _for_platform(pending.pod, failure, pending.snapshot)
 
-    def step(text: Phrase, actor: Actor = "team") -> Proposal:
-        return Proposal(text, actor, commands=(kubectl(pod.namespace, "describe", "pod", pod.name),), needs_quote=True)
 
+def _for_team(pending: PendingPods, failure: StartupFailure) -> Phrase | None:
     match failure.cause:
-        case Cause.IMAGE_PULL if _has_been_pulled(pending, failure):
-            return step(say("check the registry: other replicas have this image, so its name is right"), "platform")
-        case Cause.IMAGE_PULL:
-            return step(say("check the image's name and tag, and the pod's imagePullSecrets"))
+        case Cause.IMAGE_PULL if not _has_been_pulled(pending, failure):
+            return say("check the image's name and tag, and the pod's imagePullSecrets")
         case Cause.CONTAINER_CONFIG if failure.reason == _OF_SETTINGS:
-            return step(say("check its variables, mounts and security context"))
+            return say("check its variables, mounts and security context")
         case Cause.CONTAINER_CONFIG:
-            return step(say("check its command and mounts against what the image holds"))
-        case Cause.VOLUME_MOUNT if not _is_storage(pod, failure, snapshot):
-            return step(say("check the volumes that it mounts{sources}", sources=_mounted_sources(pending)))
+            return say("check its command and mounts against what the image holds")
+        case Cause.VOLUME_MOUNT if not _is_storage(pending.pod, failure, pending.snapshot):
+            return say("check the volumes that it mounts{sources}", sources=_mounted_sources(pending))
+    return None
+
+
+def _for_platform(pod: Pod, failure: StartupFailure, snapshot: Snapshot) -> Proposal:
+    node = snapshot.node(pod.node)
+    match failure.cause:
+        case Cause.IMAGE_PULL:
+            text = say("check the registry: other replicas have this image, so its name is right")
         case Cause.VOLUME_MOUNT if found := _driver(pod, failure, snapshot):
             return read_log(*found)
         case Cause.VOLUME_MOUNT:
-            return step(say("check the storage, and the way to it from {node}", node=pod.node), "platform")
+            text = say("check the storage, and the way to it from {node}", node=pod.node)
         case Cause.DEVICE_CLAIM:
-            return step(say("read the log of the device driver on {node}", node=pod.node), "platform")
-        case Cause.SANDBOX if node and ABOUT_NETWORK.search(failure.reported):
-            repair = step(say("check the network plugin on {node}", node=pod.node), "platform")
-            return nodes.read_network_log(node, snapshot) or repair
-    words = "read the logs of the kubelet and {runtime} on {node}"
-    return step(say(words, runtime=runtime_of(pod.node, snapshot), node=pod.node), "platform")
+            text = say("read the log of the device driver on {node}", node=pod.node)
+        case Cause.SANDBOX if ABOUT_NETWORK.search(failure.reported):
+            if log := nodes.read_network_log(node, snapshot) if node else None:
+                return log
+            text = say("check the network plugin on {node}", node=pod.node)
+        case _:
+            words = "read the logs of the kubelet and {runtime} on {node}"
+            text = say(words, runtime=runtime_of(pod.node, snapshot), node=pod.node)
+    return Proposal(text, "platform", needs_quote=True)
 
 
 def runtime_of(name: str, snapshot: Snapshot) -> str:

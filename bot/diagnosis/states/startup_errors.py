@@ -54,6 +54,11 @@ _ERRORS: dict[Cause, tuple[KubeletError, ...]] = {
             "build it for that platform, or select other nodes",
         ),
         KubeletError(
+            r"failed to (?:extract|register) layer",
+            "one of its layers cannot be unpacked",
+            "build and push the image again; if other nodes unpack it, check this node's disk",
+        ),
+        KubeletError(
             ACCESS_DENIED.pattern,
             "the registry refuses access, or has no such repository",
             "check the image's name and the pod's imagePullSecrets",
@@ -101,6 +106,11 @@ _ERRORS: dict[Cause, tuple[KubeletError, ...]] = {
         ),
         KubeletError(
             r"no command specified", "neither the image nor the pod gives it a command", "give the container a command"
+        ),
+        KubeletError(
+            r"missing value for (?P<name>\S+)",
+            "a subPathExpr uses the variable {name}, which is empty",
+            "give that variable a value, or the label or annotation that it reads",
         ),
         KubeletError(
             r"error mounting .* not a directory|subPath",
@@ -166,6 +176,12 @@ _ERRORS: dict[Cause, tuple[KubeletError, ...]] = {
             r"need a /sbin/mount\.<type> helper|unknown filesystem type|iscsiadm.*not found",
             "the node lacks the client for that kind of storage",
             "install it on the nodes, such as nfs-common or open-iscsi",
+            "platform",
+        ),
+        KubeletError(
+            r"already mounted or mount point busy|apparently in use by the system",
+            "something else on the node holds its device",
+            "see what holds it; if that is multipathd, blacklist the device in multipath.conf",
             "platform",
         ),
         KubeletError(

@@ -1,20 +1,24 @@
 """Traces a refusal to create pods: to what a webhook added to them, or to the webhook that does not answer."""
 
+import re
+
 from bot.components import known
 from bot.diagnosis.traces.trace import Trace
 from bot.diagnosis.traces.webhooks import trace_webhook
 from bot.model.controllers import Controller
 from bot.model.findings import Finding
+from bot.model.managers import manager_of
 from bot.model.pods import Needs
 from bot.model.proposals import Proposal
 from bot.model.quantity import CPU, GI, MEMORY, parse
 from bot.model.snapshot import Snapshot
 from bot.model.spec import PodSpec
-from bot.model.text import Amount, Code, listing, say
+from bot.model.text import Amount, Code, Fact, listing, say
 from bot.model.workloads import Workload
 from bot.signals.refusal import AdmissionError, RefusalReason
 from bot.simulation.admission import admit
 
+_TOO_LONG = re.compile(r'Invalid value: "([^"]+)": must be no more than (\d+) ')
 _LARGEST_SIDECAR = {CPU: 2_000, MEMORY: GI}  # Istio's default limits
 
 
@@ -29,6 +33,8 @@ def trace_refusal(
         return Trace(
             summary, (Proposal(say("make the service account a hook too, with a lower weight, or correct its name")),)
         )
+    if too_long := _name_too_long(error, maker):
+        return too_long
     if maker.template is None:
         return None
     spec = maker.template.spec
@@ -37,6 +43,19 @@ def trace_refusal(
         may_be_stale = maker.behavior.is_workload  # its template can be edited after the refusal
         return None if spec.runtime_class_name else _added_to_request(plain, error, admitted, may_be_stale=may_be_stale)
     return _injected_container(plain, error, spec)
+
+
+def _name_too_long(error: AdmissionError, maker: Controller) -> Trace | None:
+    """A controller makes labels and a host name from its own name, so the field at fault is in no template."""
+    found = _TOO_LONG.search(error.message)
+    if found is None or not found[1].startswith(f"{maker.name}-"):
+        return None
+    most = len(maker.name) - (len(found[1]) - int(found[2]))
+    words = "The pods cannot be created: a label is made from the {kind}'s name, which has {length} characters."
+    manager = manager_of(maker)
+    where: Fact = say(", by way of {manager}", manager=manager.title) if manager else ""
+    step = Proposal(say("make it again with a name of at most {most}{where}", most=most, where=where))
+    return Trace(say(words, kind=maker.kind, length=len(maker.name)), (step,))
 
 
 def _injected_container(plain: Finding, error: AdmissionError, written: PodSpec) -> Trace | None:

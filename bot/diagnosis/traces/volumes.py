@@ -91,6 +91,8 @@ def leftover_attachments(context: BlockerContext, driver: str) -> Trace | None:
 def not_mounted(symptom: Fact, pending: PendingPods, message: str, node: Node) -> Trace | None:
     """By the state of the driver. The node that it is attached to is `held_elsewhere`'s to find."""
     state = pending.index
+    if _UNMOUNTED.search(message) and (twice := mounted_twice(pending.pod, state.snapshot)):
+        return twice
     if named := _DRIVER_IN_MESSAGE.search(message):
         return drivers.node_plugin(symptom, named[1] or named[2], node, state)
     if "rpc error" in message and not _NO_ANSWER.search(message):  # the driver itself has answered
@@ -103,6 +105,27 @@ def not_mounted(symptom: Fact, pending: PendingPods, message: str, node: Node) -
             trace = drivers.provisioner(symptom, volume.source.driver, state, "attacher")
         if trace:
             return trace
+    return None
+
+
+def mounted_twice(pod: Pod, snapshot: Snapshot) -> Trace | None:
+    """The kubelet tells volumes apart by their driver and handle. It mounts one, and waits in silence for the other."""
+    seen: dict[tuple[str, str], PersistentVolume] = {}
+    for claim in snapshot.claims_of(pod):
+        volume = snapshot.get(kinds.VOLUME, claim.spec.volume_name)
+        if volume is None or volume.spec.csi is None or not volume.spec.csi.volume_handle:
+            continue
+        handle = volume.spec.csi.driver, volume.spec.csi.volume_handle
+        if seen.get(handle) is volume:
+            summary = say(
+                "Two of its volumes name the claim {name}, and the kubelet mounts only one.", name=Code(claim.name)
+            )
+            return Trace(summary, (Proposal(say("name the claim in one volume, and mount that twice")),))
+        if first := seen.get(handle):
+            words = "The volumes {first} and {second} have one volumeHandle, so the kubelet mounts only one of them."
+            step = Proposal(say("make one of them again, with a volumeHandle of its own"), "platform")
+            return Trace(say(words, first=Code(first.name), second=Code(volume.name)), (step,))
+        seen[handle] = volume
     return None
 
 

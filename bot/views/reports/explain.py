@@ -41,7 +41,8 @@ def page(workloads: Sequence[StuckWorkload], context: RenderContext, *, details:
         [stuck] = workloads
         show_one = _detailed_parts if details else _brief_parts
         parts = show_one(stuck, context, on_record, cluster_label=context.cluster_label)
-        result = Page(say("{name} is stuck", name=name_of(stuck.workload)), list(parts))
+        state = "starting" if stuck.is_starting else "stuck"
+        result = Page(say("{name} is {state}", name=name_of(stuck.workload), state=state), list(parts))
     elif details:
         result = _detailed_page(workloads, context, on_record)
     elif context.in_chat:
@@ -73,7 +74,10 @@ def _problem_parts(problem: Problem, context: RenderContext, on_record: OnRecord
         [stuck] = problem.workloads
         return _brief_parts(stuck if with_fix else stuck.quick, context, on_record, cluster_label=None)
     heading = brief.root_cause_line(root_cause)
-    return brief.root_cause_parts(root_cause, hits_of(problem), context, heading=heading, most=_MOST_NAMES)
+    example = problem.workloads[0].quick.explanations[0]
+    return brief.root_cause_parts(
+        root_cause, hits_of(problem), context, heading=heading, most=_MOST_NAMES, example=example
+    )
 
 
 def _small_print(stuck: StuckWorkload, context: RenderContext, on_record: OnRecord) -> Fact:

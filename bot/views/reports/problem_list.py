@@ -77,9 +77,18 @@ def page(
 def title_of(
     problems: Sequence[Problem], workloads: Sequence[StuckWorkload], left_out: Sequence[StuckWorkload]
 ) -> Fact:
+    starting = {problem.workloads[0] for problem in problems if problem.workloads[0].is_starting}
+    stuck = [each for each in workloads if each not in starting]
+    if not stuck:
+        return say("{count} starting, and none is overdue", count=Count(len(starting), "workload is", "workloads are"))
+    title = count_line(stuck)
     if len(problems) < len(workloads) and not left_out:
-        return say("{problems}: {count}", problems=Count(len(problems), "problem"), count=count_line(workloads))
-    return count_line(workloads)
+        title = say("{problems}: {count}", problems=Count(len(problems) - len(starting), "problem"), count=title)
+    return (
+        say("{title}, and {count} starting", title=title, count=Count(len(starting), "is", "are"))
+        if starting
+        else title
+    )
 
 
 def count_line(workloads: Sequence[StuckWorkload]) -> Fact:
@@ -95,7 +104,7 @@ def details_button(workload: Workload) -> Button:
 
 
 def as_hit(stuck: StuckWorkload) -> Hit:
-    return Hit(stuck.workload, stuck.replicas, stuck.impact)
+    return Hit(stuck.workload, stuck.replicas, stuck.impact, stuck.is_starting)
 
 
 def hits_of(problem: Problem) -> list[Hit]:

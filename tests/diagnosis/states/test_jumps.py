@@ -59,6 +59,7 @@ def test_other_growth_is_the_platform_s(items):
 
 def test_a_running_bot_sees_the_jump_itself_and_pings_no_platform(sqlite_timeline):
     timeline = sqlite_timeline()
+    timeline.put(node("w2", cpu="100m"))
     pods = [
         pod(f"db-{each}", "1", on="w1" if each < 4 else None, owner="StatefulSet/db", labels={"app": "db"})
         for each in range(20)

@@ -18,7 +18,7 @@ from tests.support.objects import (
     told,
     words,
 )
-from tests.support.starting import made, of_deployment, on
+from tests.support.starting import CRASH_LOOP, ended, made, of_deployment, on, with_init
 
 NODES = [node("w1"), node("w2"), node("w3")]
 KNOWN = ("Pod", "Event")
@@ -92,6 +92,22 @@ def test_the_root_cause(items, headline):
     finding = finding_of([*NODES, *items], known=KNOWN)
     assert (finding.root_cause and words(finding.root_cause.headline)) == headline
     assert ("cordon" in words(finding.fixes[0].advice.text)) == ("while other" in (headline or ""))
+
+
+def test_a_crash_is_the_node_s_only_if_another_workload_s_container_ends_alike_there():
+    check = container("validate")
+
+    def failing_here(app, code=126):
+        here = with_init(app, check, CRASH_LOOP, reported={"lastState": ended(code)}, **of_deployment(app))
+        return [here, pod(f"{app}-2", on="w2", initContainers=[check], **of_deployment(app))]
+
+    [problem] = problems_of([*failing_here("api"), *failing_here("cart")])
+    assert [command.argv[3:] for command in problem.for_platform().advice.commands] == [
+        ("delete", "pod", "api"),
+        ("delete", "pod", "cart"),
+    ]
+    alone = finding_of([*NODES, *failing_here("api"), *failing_here("cart", 1)])
+    assert (alone.actor, "It is on w1, and its replicas on other nodes run" in told(alone)) == ("team", True)
 
 
 STAGES = {

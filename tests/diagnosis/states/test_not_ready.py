@@ -3,7 +3,16 @@
 import pytest
 
 from tests.support.objects import container, controller, node, pod, stamp
-from tests.support.starting import ended, made, of_container, of_deployment, running_since, unready, waiting_for
+from tests.support.starting import (
+    ended,
+    made,
+    of_container,
+    of_deployment,
+    refused,
+    running_since,
+    unready,
+    waiting_for,
+)
 
 OWN = of_deployment("cart")
 SMALL = [container(limits={"memory": "256Mi"})]
@@ -72,6 +81,12 @@ def test_a_rollout_s_extra_pod_and_a_job_s_finished_container_are_no_news(cli):
     ]
     assert cli("explain", "-f", items).out.startswith("Nothing is stuck: none of 2 pods is Pending.\n")
     assert cli("explain", "-f", items, "-o", "json").json["not_ready"] == []
+
+
+def test_a_bare_pod_that_its_node_refused_gets_a_line_too(cli):
+    ran = cli("explain", "-f", [BEAT, refused("notebook", "UnexpectedAdmissionError", "no healthy devices")])
+    assert (ran.code, "stuck" in ran.out) == (0, False)
+    assert "The kubelet on w1 refused it, and nothing makes it again: `no healthy devices`" in ran.out
 
 
 @pytest.fixture

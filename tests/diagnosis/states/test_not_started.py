@@ -65,7 +65,7 @@ ROWS = {
     ),
     "the limit": (crashing(ended(137, "OOMKilled"), limits={"memory": "32Mi"}), "at its limit of 32Mi", ""),
     "no limit": (crashing(ended(137, "OOMKilled")), "raise its memory request", "raise its memory limit"),
-    "an exit code": (crashing(ended(127)), "exit code 127: a command was not found", ""),
+    "an exit code": (crashing(ended(127)), "exit code 127: usually, a command was not found", ""),
     "a hook, without its words": (failed_hook(), "its postStart hook fails", "hunter2"),
     "the login that was refused": (
         [not_pulled("401 Unauthorized", **LOGIN)],

@@ -72,6 +72,11 @@ def deleted_by_stateful_set():
     return [stateful_set, again, event(gone, *SYSCTL, 9)]
 
 
+def refused_once(message, **options):
+    stateful_set = stored("StatefulSet", {"replicas": 1}, replicas=3, **options)
+    return [stateful_set, event(stateful_set, "FailedCreate", message, 9)]
+
+
 # It is minute 10. Each has its cause, who acts first, whether it is right to wait, and some of its words.
 STUCK = {
     "a Deployment that nothing has touched": (
@@ -101,6 +106,12 @@ STUCK = {
         ("unknown", "team", False, "has made 1 of 3 pods"),
     ),
     "an operator's pod that a quota refuses": ([ray(8)], ("quota", "team", False, "The quota `team` has no room")),
+    "a name that is too long for the label that is made from it": (
+        refused_once(
+            f'Pod "web-0" is invalid: metadata.labels: Invalid value: "web-{"x" * 60}": must be no more than 63 bytes'
+        ),
+        ("admission", "team", False, "a name of at most 2"),
+    ),
     "pods that the kubelet refuses": (
         [*replica_set(1), *failed(SYSCTL, 7, 8, 9)],
         ("node-refused", "team", False, "3 pods have failed so far"),
@@ -199,6 +210,10 @@ CALM = {
     ],
     "Failed pods of a revision that was given up": [*replica_set(0), *failed(SYSCTL, 8, 9)],
     "one refusal, in a race with the scheduler": failed(("OutOfcpu", "no room"), 9),
+    "a refusal of a pod that has been made since": [
+        *refused_once('pods "web-0" is forbidden: serviceaccount "default" not found'),
+        unready("web-0", running_since(9), since=9, meta=made(9), **OF_SET),
+    ],
     "an operator's refusal that is not repeated": [ray(-15)],
     "one after which it made the pod": [
         ray(8),

@@ -3,12 +3,14 @@
 import pytest
 
 from tests.support.objects import (
+    bound,
     commands_of,
     container,
     controller,
     deployment,
     event,
     finding_of,
+    mounting,
     node,
     placed,
     pod,
@@ -105,7 +107,8 @@ def test_a_pull_waits_behind_the_one_that_began_first():
 
 def test_a_time_out_that_is_not_repeated_is_history():
     waiting = placed("api")
-    message = 'MountVolume.SetUp failed for volume "token" : failed to sync configmap cache: timed out waiting for the condition'
+    message = 'MountVolume.SetUp failed for volume "token" : failed to sync configmap cache: '
+    message += "timed out waiting for the condition"
 
     def last_at(minute):
         return finding_of(
@@ -119,6 +122,26 @@ def test_a_time_out_that_is_not_repeated_is_history():
         )
 
     assert (last_at(2).cause, last_at(9).cause, last_at(9).actor) == ("starting", "volume-mount", "platform")
+
+
+def test_volumes_that_the_kubelet_takes_for_one():
+    first, second = bound("public"), bound("private")
+    second[0]["spec"]["csi"] = first[0]["spec"]["csi"]
+    waiting = placed("api", volumes=mounting("public", "private"), **OWN)
+    assert "`pv-public` and `pv-private` have one volumeHandle" in told(
+        finding_of([W1, *first, *second, waiting], known=KNOWN)
+    )
+    again = placed("api", volumes=[*mounting("public"), mounting("public")[0] | {"name": "again"}], **OWN)
+    assert "name the claim in one volume" in told(finding_of([W1, *first, again], known=KNOWN))
+
+
+def test_a_start_that_is_on_time_is_not_called_stuck(cli):
+    starting = [W1, *pulling(0), *pulling(0, "model")]
+    assert cli("explain", "-f", starting).out.startswith("2 workloads are starting, and none is overdue")
+    assert cli("explain", "api", "-f", starting).out.startswith("shop/api: starting, 0 of 1 ready")
+    assert cli("explain", "-f", [*starting, pod("big", "99")]).out.startswith(
+        "1 workload is stuck (1 pod), and 2 are starting"
+    )
 
 
 def rollout(old, new):

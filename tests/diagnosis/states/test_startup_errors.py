@@ -25,6 +25,7 @@ MESSAGES = {
         "the registry refuses access, or has no such repository": (
             PULL + "pull access denied, repository does not exist"
         ),
+        "one of its layers cannot be unpacked": PULL + "failed to extract layer sha256:ab: unexpected EOF",
         "the registry does not have it": (
             PULL + "rpc error: code = NotFound desc = failed to resolve reference: not found"
         ),
@@ -35,6 +36,7 @@ MESSAGES = {
     },
     Cause.CONTAINER_CONFIG: {
         "it sets runAsUser to 0, and runAsNonRoot forbids that": "container's runAsUser breaks non-root policy",
+        "a subPathExpr uses the variable `SHARD`, which is empty": "missing value for SHARD",
         "its command `curl` is not in the image": START + "executable file `curl` not found in $PATH",
         "it must not run as root, and the image does not say otherwise": (
             "container has runAsNonRoot and image will run as root"
@@ -56,6 +58,7 @@ MESSAGES = {
         "it is still attached to another node": (
             'Multi-Attach error for volume "pvc-1" Volume is already used by pod(s) web-0'
         ),
+        "something else on the node holds its device": MOUNT + "/dev/sdb already mounted or mount point busy",
         "the kubelet cannot get it from the API server": MOUNT + "failed to sync configmap cache: timed out",
         "the node's disk is full": MOUNT + "mkdir /var/lib/kubelet/pods/1/volumes: no space left on device",
         "its storage driver is not running on the node": (
