@@ -47,6 +47,7 @@ IDEAS = {
     Idea.OTHER_POOL: "Send the pod to nodes other than its own",
     Idea.LOOSEN: "Widen a LimitRange or, as a last resort, lower a Pod Security level",
     Idea.INTERRUPT: "Move or preempt pods that are not harmless",
+    Idea.GIVE_BACK: "Have the pod that preempted it give the room back",
     Idea.STOP_PILE_UP: "Stop a CronJob's runs from piling up. It goes with any other fix, so it is shown second",
     Idea.OTHER: "General advice, which nothing can try",
 }

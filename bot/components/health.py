@@ -31,7 +31,9 @@ def health_of(program: Program) -> Health:
     if program.pods:
         return of_pods(program.pods)
     if program.controller and not program.controller.desired and not program.is_daemon:
-        return _without_pod(program, say("is scaled to zero"), say("scale its {kind} up again", kind=program.kind))
+        scale = kubectl(program.namespace, "scale", f"{program.kind.lower()}/{program.name}", "--replicas=1")
+        remedy = Proposal(say("scale its {kind} up again", kind=program.kind), "platform", commands=(scale,))
+        return Health(program.aside, _logs(program), say("is scaled to zero"), remedy)
     if program.controller and program.controller.ready:  # its pods are just not in view
         return Health(program.aside, _logs(program))
     return _without_pod(program, say("has no pod"), say("find out why its {kind} makes none", kind=program.kind))

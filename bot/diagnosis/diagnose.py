@@ -76,7 +76,7 @@ def _unscheduled(pending: PendingPods, status: SchedulingStatus, finder: FixFind
     """With what made the pod need a node, where that was a jump in replicas or the loss of another pod."""
     jump = jump_behind(pending.workload, pending.replicas[0].created, all_pods)
     last = predecessors.predecessor_of(pending.pod, pending.snapshot)
-    ways_back = [jump.way_back if jump else None, predecessors.way_back(last, pending.snapshot) if last else None]
+    ways_back = [jump.way_back if jump else None, predecessors.way_back(last, all_pods) if last else None]
     finding = diagnose_unscheduled(pending, status, finder, all_pods.queues, undoing=filter(None, ways_back))
     if jump and any(Idea.SCALE_BACK in fix.ideas for fix in finding.fixes):
         return finding.with_evidence_first(jump.sentence)

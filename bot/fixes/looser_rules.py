@@ -75,7 +75,14 @@ def _lower_level(admitted: PodSpec, pending: PendingPods) -> Iterator[Proposal]:
     found = violations(admitted, level)
     if not found:
         return
-    if unpatched := [violation.words for violation in found if violation.patch is None]:
+    costs = [say("Every pod in the namespace may then do the same.")]
+    unpatched = [violation.words for violation in found if violation.patch is None]
+    serving = {pod.shape.needs for pod in pending.workload_pods if pod.ready}
+    if unpatched and any(each.patch is None for needs in serving for each in violations(needs.spec, level)):
+        costs.append(
+            say("Or move it to a namespace that is kept for such pods.")
+        )  # it works with them, so it needs them
+    elif unpatched:
         words = "do without {settings}, or move it to a namespace that is kept for such pods"
         yield Proposal(say(words, settings=listing(unpatched)))
     lower = PRIVILEGED if violations(admitted, level._replace(name=BASELINE)) else BASELINE
@@ -86,7 +93,7 @@ def _lower_level(admitted: PodSpec, pending: PendingPods) -> Iterator[Proposal]:
         "platform",
         Idea.LOOSEN,
         changes=(PutObject(kinds.NAMESPACE, relabelled),),
-        costs=(say("Every pod in the namespace may then do the same."),),
+        costs=tuple(costs),
         commands=(Command(("kubectl", "label", "namespace", name, f"{ENFORCE}={lower}", "--overwrite"), name),),
         target=namespace,
     )

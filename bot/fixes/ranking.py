@@ -13,7 +13,7 @@ from bot.model.proposals import Idea
 MOST_FIXES = 3
 # A source that offers one of these has looked at the pool, and so knows more than general advice does.
 _OF_POOLS = frozenset({Idea.REPAIR_POOL, Idea.MEND_POOL, Idea.RAISE_LIMIT, Idea.OPEN_POOL})
-_MERE_WORDS = (Idea.REPAIR, Idea.STOP_PILE_UP, Idea.OTHER)
+_MERE_WORDS = (Idea.REPAIR, Idea.GIVE_BACK, Idea.STOP_PILE_UP, Idea.OTHER)
 
 
 class Effort(NamedTuple):

@@ -62,6 +62,7 @@ class Idea(IntEnum):
     OTHER_POOL = auto()
     LOOSEN = auto()
     INTERRUPT = auto()
+    GIVE_BACK = auto()
     STOP_PILE_UP = auto()
     OTHER = auto()
 

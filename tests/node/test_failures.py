@@ -26,15 +26,15 @@ class Outcome(NamedTuple):
     letdowns: dict  # by workload: how its first commands fell short, if they did
 
 
-def explain(stage, situation, dump):
-    """From the cluster itself, unless time is to have passed."""
+def explain(stage, *options, dump=None):
+    """From the cluster itself, unless there is a dump."""
     source, given = ["--kubeconfig", stage.node.cluster.kubeconfig], None
-    if situation.after:
-        source, given = ["-f", "-"], json.dumps(aged(dump, situation.after))
-    command = [*COMMAND, "explain", "-n", stage.namespace, "-o", "json", *source]
+    if dump:
+        source, given = ["-f", "-"], json.dumps(dump)
+    command = [*COMMAND, "explain", "-n", stage.namespace, *options, *source]
     done = subprocess.run(command, input=given, env=environment(), capture_output=True, text=True, check=False)
     assert done.returncode in (0, 1), done.stderr
-    return json.loads(done.stdout)
+    return done.stdout
 
 
 def carry_out(stage, expected, fix):
@@ -44,6 +44,8 @@ def carry_out(stage, expected, fix):
         return None if stage.becomes_whole(expected.workload) else f"it does not run after {fix['commands']}"
     if fix["commands"] and expected.shows not in printed:
         return f"{fix['commands']} did not show {expected.shows!r}, but:\n{printed}"
+    if expected.shows and "logs" in fix["commands"][0] and expected.shows not in (details := explain(stage, "-d")):
+        return f"the details lack the log's {expected.shows!r}:\n{details}"
     return None
 
 
@@ -54,7 +56,7 @@ def play(node, situation, *, after, records):
         dump = stage.dump()
         if records:
             situation.recording.write_bytes(gzip.compress(json.dumps(dump).encode(), mtime=0))
-        answer = explain(stage, situation, dump)
+        answer = json.loads(explain(stage, "-o", "json", dump=situation.after and aged(dump, situation.after)))
         letdowns = {
             expected.workload: carry_out(stage, expected, first_fix(expected.entry_in(answer)))
             for expected in situation.expected

@@ -30,7 +30,7 @@ def jump_behind(workload: Workload, stuck_since: datetime | None, all_pods: Work
     controller = snapshot.controller(*workload)
     if controller is None or stuck_since is None or not workload.behavior.serves:
         return None
-    rescale = controller.rescale or _in_events(controller, snapshot)
+    rescale = last_rescale(controller, snapshot)
     if rescale is None or not rescale.before or controller.desired <= max(2 * rescale.before, rescale.before + 4):
         return None
     if not -_CLOCK_SLACK <= stuck_since - rescale.at <= _MAKING_PODS or _is_autoscaled(controller, snapshot):
@@ -51,7 +51,9 @@ def jump_behind(workload: Workload, stuck_since: datetime | None, all_pods: Work
     return Jump(say(OTHER_CHANGE, change=change), step)
 
 
-def _in_events(controller: Controller, snapshot: Snapshot) -> Rescale | None:
+def last_rescale(controller: Controller, snapshot: Snapshot) -> Rescale | None:
+    if controller.rescale:
+        return controller.rescale
     for event in snapshot.events_of((kinds.DEPLOYMENT, controller.namespace, controller.name), controller.metadata.uid):
         scaled = _SCALED_UP.search(event.message)
         if scaled and controller.behavior.uses_replica_sets and int(scaled[2]) == controller.desired:

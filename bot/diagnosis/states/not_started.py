@@ -13,11 +13,12 @@ from bot.diagnosis.traces import nodes
 from bot.diagnosis.traces.siblings import awaited_by
 from bot.diagnosis.traces.startup import trace_startup
 from bot.fixes.finder import FixFinder
+from bot.fixes.patches import target
 from bot.fixes.pod_template import how_to_replace_pod
 from bot.model.causes import Cause
 from bot.model.findings import OTHER_CHANGE, Finding
 from bot.model.pods import Pod
-from bot.model.proposals import Idea, Proposal
+from bot.model.proposals import Idea, Proposal, kubectl
 from bot.model.redaction import quote
 from bot.model.snapshot import Snapshot
 from bot.model.spec import Container
@@ -52,9 +53,9 @@ def diagnose_not_started(pending: PendingPods, failure: StartupFailure, finder: 
     if failure.cause == Cause.STARTING:
         finding = slow_start.diagnose_slow_start(pending, finder.pools.now)
         finding = beside_neighbours(finding, pending, failure, finder.pools.now)
-        container = finding.log.container if finding.log and not finding.is_on_time else ""
+        container = finding.log.container if finding.log else ""
         changes = list(rollout_diff.of_not_started(pending, failure.cause, container)) if container else []
-        may_lie_with_rollout = bool(changes) or (bool(container) and pending.is_outdated)
+        may_lie_with_rollout = bool(container) and not finding.is_on_time and (bool(changes) or pending.is_outdated)
     else:
         finding = _failing(pending, failure, finder.pools.now)
         may_lie_with_rollout = finding.open_to_trials and failure.cause in _SET_BY_TEMPLATE
@@ -127,14 +128,23 @@ def _for_injector(step: Proposal) -> Proposal:
 
 def _if_template_has_moved_on(finding: Finding, pending: PendingPods, name: str) -> Finding:
     """`fixes/undo.py` judges by the revisions whether the template is mended. Without them, only the image tells."""
-    pod, template = pending.pod, pending.template
-    if template is None or pending.workload.behavior.replaces_pending_pods or not pending.is_outdated:
+    pod, template, controller = pending.pod, pending.template, pending.controller
+    if template is None or controller is None:
         return finding
     stuck, wanted = pod.spec.container(name), template.spec.container(name)
-    has_new_image = stuck is not None and wanted is not None and stuck.image != wanted.image
-    change: Fact = (
-        say("now has the image {image}", image=Code(wanted.image)) if wanted and has_new_image else "has changed"
-    )
+    written = pending.written.container(name) if pending.written else None  # a webhook may rewrite images
+    has_new_image = stuck is not None and wanted is not None and (written or stuck).image != wanted.image
+    change: Fact = "has changed"
+    if wanted and has_new_image:
+        change = say("now has the image {image}", image=Code(wanted.image))
+
+    if controller.spec.paused and has_new_image and not pending.is_outdated:  # so no revision has that template yet
+        resume = kubectl(pod.namespace, "rollout", "resume", target(pending.workload))
+        finding = finding.proposing(Proposal(say("resume the rollout"), idea=Idea.WAIT, commands=(resume,)))
+        sentence = say("The template {change}, but the rollout is paused", change=change)
+        return replace(finding.with_evidence_first(say(OTHER_CHANGE, change=sentence)), open_to_trials=False)
+    if pending.workload.behavior.replaces_pending_pods or not pending.is_outdated:
+        return finding
     sentence = say("The template {change}, but a pod that is stuck is not replaced", change=change)
     finding = finding.with_evidence_first(say(OTHER_CHANGE, change=sentence))
     if pending.history.of(pending.workload):

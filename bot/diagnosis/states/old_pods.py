@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from bot.diagnosis.states.missing_pods import MissingPods, workload_behind
 from bot.diagnosis.traces import nodes
 from bot.diagnosis.workload_pods import WorkloadPods
+from bot.model import kinds
 from bot.model.causes import Cause
 from bot.model.controllers import Controller, ReplicaSet
 from bot.model.findings import Finding
@@ -92,6 +93,9 @@ def _stuck_terminating(pod: Pod, all_pods: WorkloadPods) -> Finding:
         names = listing(map(Code, pod.finalizers))
         summary = say("{waits}, held by the finalizer {names}.", waits=waits, names=names)
         advice = say("repair the controller that should remove {names}", names=names)
+    elif all_pods.snapshot.lacks(kinds.NODE, pod.node):
+        summary = say("{waits} on {node}, which has left the cluster.", waits=waits, node=pod.node)
+        advice = say("wait a minute for kube-controller-manager to remove that pod; if it does not, check it")
     else:
         summary = say("{waits} on {node}.", waits=waits, node=pod.node)
         advice = say("check the kubelet on {node}", node=pod.node)

@@ -2,11 +2,14 @@
 
 from datetime import timedelta
 
+from bot.diagnosis.states.jumps import last_rescale
+from bot.diagnosis.workload_pods import WorkloadPods
+from bot.fixes.patches import target
 from bot.model.controllers import qualified_kind
 from bot.model.events import PREEMPTED, Disruption, describe_disruption
 from bot.model.findings import OTHER_CHANGE
 from bot.model.pods import Pod
-from bot.model.proposals import Proposal
+from bot.model.proposals import Idea, Proposal, kubectl
 from bot.model.snapshot import Snapshot
 from bot.model.text import Phrase, Ref, Since, say
 
@@ -25,7 +28,9 @@ def how_it_went(last: Disruption, *, leads: bool) -> Phrase:
     """A preemption is what changed for a pod that then finds no node, so with `leads` an answer begins with it."""
     purpose = say(" to make room for {pod}", pod=Ref("Pod", *last.preemptor)) if last.preemptor else ""
     if leads and last.reason == PREEMPTED:
-        return say(OTHER_CHANGE, change=say("Its pod was preempted {time} ago{by}", time=Since(last.at), by=purpose))
+        return say(
+            OTHER_CHANGE, change=say("A pod of it was preempted {time} ago{by}", time=Since(last.at), by=purpose)
+        )
     return say(
         "It replaces {name}, which was {how}{by} {time} ago.",
         name=Ref("Pod", last.namespace, last.name),
@@ -35,15 +40,26 @@ def how_it_went(last: Disruption, *, leads: bool) -> Phrase:
     )
 
 
-def way_back(last: Disruption, snapshot: Snapshot) -> Proposal | None:
+def way_back(last: Disruption, all_pods: WorkloadPods) -> Proposal | None:
+    snapshot = all_pods.snapshot
     preemptor = snapshot.pod(*last.preemptor) if last.preemptor else None
     if preemptor is None or not preemptor.holds_room or preemptor.tied_to_node:
         return None
-    text = say(
-        "if {pod} should not outrank it, lower that one's priority class",
-        pod=Ref("Pod", preemptor.namespace, preemptor.name),
-    )
-    return Proposal(text, "team" if preemptor.namespace == last.namespace else "platform")
+    workload = all_pods.workload_of(preemptor)
+    name = Ref(workload.plain_kind, workload.namespace, workload.name)
+    text = say("if {name} should not outrank it, lower that one's priority class", name=name)
+    step = Proposal(text, "team" if preemptor.namespace == last.namespace else "platform", Idea.GIVE_BACK)
+    controller = snapshot.controller(*workload)
+    rescale = last_rescale(controller, snapshot) if controller else None
+    if (
+        controller
+        and rescale
+        and 0 < rescale.before < controller.desired
+        and abs(last.at - rescale.at) < _REPLACED_WITHIN
+    ):
+        scale = kubectl(workload.namespace, "scale", target(workload), f"--replicas={rescale.before}")
+        return step._replace(text=say("if {name} can wait, scale it back to what it was", name=name), commands=(scale,))
+    return step
 
 
 def _replaces(pod: Pod, disrupted: Disruption) -> bool:

@@ -1,6 +1,6 @@
 """A workload whose pods the API server refuses: what lies behind the refusal, and the fixes for it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 
 from msgspec.structs import replace
@@ -18,13 +18,13 @@ from bot.fixes.finder import FixFinder, without_trials
 from bot.fixes.retry import try_again
 from bot.model.causes import Cause
 from bot.model.controllers import Controller
-from bot.model.findings import Finding
+from bot.model.findings import OTHER_CHANGE, Finding
 from bot.model.proposals import Idea, Proposal
-from bot.model.text import Code, listing, say
+from bot.model.text import Code, Phrase, listing, say
 from bot.model.workloads import Workload
 from bot.scheduling.pending_pods import PendingPods
 from bot.signals.refusal import AdmissionError, RefusalReason
-from bot.simulation.refusals import is_refused
+from bot.simulation.refusals import is_refused, refusals_of
 
 _MOST_SHARING, _MOST_SHARED_PODS = 20, 500  # past these, each answer would cost as much as all of them together
 
@@ -68,6 +68,7 @@ def diagnose_missing(
     if mended := _if_mended_since(finding, error, maker, pending):
         return finder.with_fixes(mended, pending)
     finding = with_own_reading(finding, error, pending, pending.controller)
+    finding = finding.with_evidence_first(*_new_rules(error, pending))
     finding = finding.proposing(*claims_within_bounds(pending))
     if jump and error.reason == RefusalReason.QUOTA_EXCEEDED:
         finding = finding.proposing(jump.way_back)
@@ -82,6 +83,15 @@ def _not_refused_by_api(missing: MissingPods, all_pods: WorkloadPods, finder: Fi
     pending = all_pods.pending_pods(workload, missing.pods[:1])
     finding = finding.with_evidence_first(*rollout_diff.of_not_started(pending, finding.cause))
     return finder.with_fixes(replace(finding, open_to_trials=workload.behavior.rolls_replicas), pending)
+
+
+def _new_rules(error: AdmissionError, pending: PendingPods) -> Iterator[Phrase]:
+    """A pod that runs was admitted. If it would not be now, it is the rules that have changed."""
+    if error.reason not in (RefusalReason.POD_SECURITY, RefusalReason.LIMIT_RANGE):
+        return
+    shapes = {pod.shape.needs: pod.shape for pod in pending.workload_pods if pod.has_run}
+    if any(each.reason == error.reason for shape in shapes.values() for each in refusals_of(shape, pending.snapshot)):
+        yield say(OTHER_CHANGE, change="The namespace's rules have been tightened since its running pods were made")
 
 
 def _if_mended_since(

@@ -80,5 +80,19 @@ def test_a_preemption_leads_the_answer_however_long_that_is(cli):
     related = {"kind": "Pod", "namespace": "shop", "name": long}
     waiting = replica("web", "bbbbb", "1", meta=made(0) | {"generateName": "web-v1-"})
     items = [W1, newcomer, waiting, event(gone, "Preempted", "Preempted", related=related, firstTimestamp=stamp())]
-    assert f"Its pod was preempted 0 s ago to make room for shop/{long}. No node" in cli("explain", "-f", items).out
+    assert f"A pod of it was preempted 0 s ago to make room for shop/{long}. No node" in cli("explain", "-f", items).out
     assert "should not outrank it" in cli("explain", "-f", items, "-d").out
+
+
+def test_a_newcomer_that_was_just_scaled_up_can_be_scaled_back():
+    *importers, importer = deployment(pod("importer", "2", priority=1000), replicas=2, on=["w1"] * 2, pending=0)
+    related = {"kind": "Pod", "namespace": "shop", "name": "importer-v1-1"}
+    items = [
+        W1,
+        *importers,
+        importer,
+        event(importer, "ScalingReplicaSet", "Scaled up replica set importer-v1 from 1 to 2", type="Normal"),
+        replica("web", "bbbbb", "1", meta={"generateName": "web-v1-"}),
+        event(replica("web", "aaaaa"), "Preempted", "Preempted", related=related),
+    ]
+    assert commands_of(first_finding(items).fixes[-1]) == ["kubectl -n shop scale deployment/importer --replicas=1"]

@@ -6,6 +6,7 @@ from tests.support.objects import (
     commands_of,
     container,
     controller,
+    deployment,
     event,
     finding_of,
     node,
@@ -126,3 +127,16 @@ def test_a_stateful_set_s_pod_is_not_replaced_when_its_template_is_mended():
     finding = finding_of([W1, stuck, mended], "db-0")
     assert words(finding.change) == "The template now has the image `db:2`, but a pod that is stuck is not replaced."
     assert commands_of(finding.fixes[0]) == ["kubectl -n shop delete pod db-0"]
+
+
+def test_a_paused_deployment_whose_template_is_mended_is_resumed_and_not_rolled_back():
+    def release(tag):
+        return pod("web", containers=[container(image=f"web:{tag}")])
+
+    *items, stuck, web = deployment(release("1"), release("typo"), replicas=1, on=["w1"], paused=True)
+    web["spec"]["template"]["spec"] = release("2")["spec"]
+    stuck = stuck | {"spec": stuck["spec"] | {"nodeName": "w1"}, "status": not_pulled("not found")["status"]}
+    finding = finding_of([W1, *items, stuck, web], "web-v2-0")
+    assert words(finding.change) == "The template now has the image `web:2`, but the rollout is paused."
+    assert commands_of(finding.fixes[0]) == ["kubectl -n shop rollout resume deployment/web"]
+    assert "roll back" not in told(finding)

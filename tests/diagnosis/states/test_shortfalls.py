@@ -140,7 +140,11 @@ STUCK = {
         [stored("Deployment", {}, strategy={"type": "Recreate"}), leaving("web-a", 2, **OWN)],
         ("terminating", "platform", False, "stuck Terminating on w1"),
     ),
-    "so does a DaemonSet": (
+    "an old pod whose node has been deleted": (
+        [stored("StatefulSet", {"replicas": 1}), leaving("web-0", 2, on="gone", **OF_SET)],
+        ("terminating", "platform", False, "which has left the cluster. wait a minute"),
+    ),
+    "a DaemonSet waits for a pod that will not go": (
         [daemon_set(1), leaving("web-a", 2, **OF_DAEMON)],
         ("terminating", "platform", False, "web-a"),
     ),
@@ -271,3 +275,22 @@ def test_a_webhook_that_refuses_the_network_plugin_that_it_needs():
             stuck.lead
         )
         assert "failurePolicy" in words(stuck.lead.fixes[0].advice.text)
+
+
+def test_a_level_that_was_tightened_under_a_running_daemon_does_not_cost_it_its_host_path():
+    logs = {"volumes": [{"name": "logs", "hostPath": {"path": "/var/log"}}]}
+    shipper = controller(
+        "DaemonSet", pod("web", **logs), {"desiredNumberScheduled": 2, "currentNumberScheduled": 1, "numberReady": 1}
+    )
+    namespace = thing("Namespace", "shop", meta={"labels": {"pod-security.kubernetes.io/enforce": "baseline"}})
+    refusal = event(
+        shipper,
+        "FailedCreate",
+        'pods "web-x" is forbidden: violates PodSecurity "baseline:latest": hostPath volumes',
+        9,
+    )
+    [stuck] = stuck_among([namespace, shipper, refusal, pod("web-a", on="w1", **logs, **OF_DAEMON)])
+    assert "rules have been tightened" in words(stuck.lead.change)
+    assert [words(fix.advice.text) for fix in stuck.lead.fixes] == [
+        "lower the namespace's Pod Security level to privileged"
+    ]
