@@ -258,7 +258,7 @@ def init_container_runs_out_of_memory(stage):
     after=timedelta(hours=5),
 )
 def init_container_waits_for_ever(stage):
-    script = "echo waiting for the database; until nc -z orders-db 5432; do sleep 30; done"
+    script = "echo waiting for the database; until nc -z orders-db 5432 2>/dev/null; do sleep 30; done"
     stage.deploy(initContainers=[container("wait-for-db", script=script)])
     stage.wait_for('"running"')
 
@@ -274,7 +274,7 @@ def sidecar_never_passes_its_probe(stage):
 
 
 @situation(
-    Expected("container-config|starting", says=("postStart",), never=("Wait",)),
+    Expected("container-config|starting", says=("postStart",), never=("Wait",), shows="86400"),
     after=timedelta(hours=5),
 )
 def hook_hangs(stage):

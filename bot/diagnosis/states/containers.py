@@ -4,7 +4,7 @@ from bot.model.controllers import Controller
 from bot.model.findings import ContainerLog
 from bot.model.managers import manager_of
 from bot.model.pods import Pod
-from bot.model.proposals import Proposal, kubectl
+from bot.model.proposals import Command, Proposal, kubectl
 from bot.model.quantity import MEMORY, parse
 from bot.model.text import Amount, Code, Fact, Phrase, say
 from bot.signals.kubelet import StartupFailure
@@ -63,15 +63,20 @@ def log_of(pod: Pod, name: str) -> ContainerLog:
     return ContainerLog(pod.namespace, pod.name, name)
 
 
+def show_hook(pod: Pod, name: str) -> Command:
+    """While a pod's first hook runs, the kubelet does not give its container's log."""
+    field = "initContainers" if pod.spec.container(name) in pod.spec.init_containers else "containers"
+    path = f'jsonpath={{.spec.{field}[?(@.name=="{name}")].lifecycle.postStart}}'
+    return kubectl(pod.namespace, "get", "pod", pod.name, "-o", path)
+
+
 def what_to_try(
     pod: Pod, failure: StartupFailure, controller: Controller | None, *, is_injected: bool = False
 ) -> list[Proposal]:
     log = (log_of(pod, failure.container).command,)
     if failure.is_of_hook:
-        describe = kubectl(pod.namespace, "describe", "pod", pod.name)
-        return [
-            Proposal(say("mend the hook; the container's log and the pod's events say why"), commands=(*log, describe))
-        ]
+        commands = (show_hook(pod, failure.container), *(() if pod.pending else log))
+        return [Proposal(say("mend the hook, or what it waits for"), commands=commands)]
     if failure.probe:
         return [Proposal(say("read its log, and check the probe against what it serves"), commands=log)]
     read = Proposal(say("read its log"), commands=log)

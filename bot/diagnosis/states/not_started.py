@@ -26,7 +26,7 @@ from bot.model.text import Code, Fact, Phrase, joined, say
 from bot.scheduling.filters.taint_toleration import failed_nodes
 from bot.scheduling.pending_pods import PendingPods
 from bot.signals.kubelet import StartupFailure
-from bot.signals.progress import hold_of
+from bot.signals.progress import HeldBy, hold_of
 
 _SET_BY_TEMPLATE = (Cause.IMAGE_PULL, Cause.CONTAINER_CONFIG, Cause.VOLUME_MOUNT)
 _FAILED_ON_NODE = {
@@ -51,9 +51,10 @@ def diagnose_not_started(pending: PendingPods, failure: StartupFailure, finder: 
     if failure.cause == Cause.NODE_NOT_READY:
         return finder.with_fixes(_on_failed_node(pending), pending)
     if failure.cause == Cause.STARTING:
-        finding = slow_start.diagnose_slow_start(pending, finder.pools.now)
+        hold = hold_of(pending.pod, pending.snapshot)
+        finding = slow_start.diagnose_slow_start(pending, hold, finder.pools.now)
         finding = beside_neighbours(finding, pending, failure, finder.pools.now)
-        container = finding.log.container if finding.log else ""
+        container = "" if hold.by == HeldBy.PULL else hold.container
         changes = list(rollout_diff.of_not_started(pending, failure.cause, container)) if container else []
         may_lie_with_rollout = bool(container) and not finding.is_on_time and (bool(changes) or pending.is_outdated)
     else:
@@ -100,7 +101,7 @@ def _by_its_log(pending: PendingPods, failure: StartupFailure, *, is_injected: b
             say("{all}", all=joined((summary, awaited.sentence), " ")),
             [*awaited.proposals, *proposals],
         )
-    log = containers.log_of(pod, failure.container)
+    log = None if failure.is_of_hook else containers.log_of(pod, failure.container)
     finding = Finding(failure.cause, summary, proposals=tuple(proposals), open_to_trials=True, log=log)
     return crashing_on_one_node(finding, pending, failure)
 

@@ -46,9 +46,8 @@ def is_overdue(hold: Hold, snapshot: Snapshot, now: datetime, usual: timedelta =
     return hold.since is not None and now - hold.since >= patience(hold, snapshot, usual)
 
 
-def diagnose_slow_start(pending: PendingPods, now: datetime) -> Finding:
+def diagnose_slow_start(pending: PendingPods, hold: Hold, now: datetime) -> Finding:
     pod, snapshot, usual = pending.pod, pending.snapshot, usual_init_time(pending)
-    hold = hold_of(pod, snapshot)
     is_late = is_overdue(hold, snapshot, now, usual)
     if hold.by == HeldBy.PULL:
         summary, steps = _pulling(pending, hold, is_late=is_late)
@@ -59,7 +58,7 @@ def diagnose_slow_start(pending: PendingPods, now: datetime) -> Finding:
     if not is_late and not steps:
         text = say("wait; it is overdue after {time}", time=Span(patience(hold, snapshot).total_seconds()))
         steps = [Proposal(text, commands=(kubectl(pod.namespace, "describe", "pod", pod.name),))]
-    log = containers.log_of(pod, hold.container) if hold.container and hold.by != HeldBy.PULL else None
+    log = containers.log_of(pod, hold.container) if hold.by in (HeldBy.INIT_CONTAINER, HeldBy.SIDECAR) else None
     return Finding(Cause.STARTING, summary, proposals=tuple(steps), is_on_time=not is_late, log=log)
 
 
@@ -120,8 +119,9 @@ def _in_container(pending: PendingPods, hold: Hold, usual: timedelta) -> tuple[P
     facts = {"title": containers.title_of(pod, hold.container, is_injected=is_injected), "time": _for(hold)}
     log = (containers.log_of(pod, hold.container).command,)
     if hold.by == HeldBy.HOOK:
-        text = say("see what the hook waits for; it holds the pod until it returns")
-        return say("The postStart hook of the {title} has been running{time}.", **facts), [Proposal(text, commands=log)]
+        text = say("see what the hook waits for, and give it a time limit")
+        step = Proposal(text, commands=(containers.show_hook(pod, hold.container),))
+        return say("The postStart hook of the {title} has been running{time}.", **facts), [step]
     if hold.by == HeldBy.SIDECAR:
         why = containers.probe_fails(hold.detail) if hold.detail else "it has not passed its startup probe"
         text = say("read its log, and check the probe against what it serves")
