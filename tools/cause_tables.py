@@ -21,7 +21,7 @@ IDEAS = {
     Idea.COMPLY: "Give the pod what admission asks for, such as a limit or a securityContext, or create what it names",
     Idea.STRATEGY: "Let old pods go first, where they hold the room, the port, the disk or the quota",
     Idea.HONOR_TAINTS: "Have a spread leave out the nodes that a taint keeps the pod off",
-    Idea.SCALE_BACK: "Scale back, after a jump in replicas",
+    Idea.SCALE_BACK: "Scale back, after a jump to more than ten times the replicas",
     Idea.PUT_BACK: "Put back the one field that is at fault",
     Idea.ROLL_BACK: "Roll back",
     Idea.RELABEL: "Put back a label that the workload's own nodes have lost",
@@ -47,7 +47,7 @@ IDEAS = {
     Idea.OTHER_POOL: "Send the pod to nodes other than its own",
     Idea.LOOSEN: "Widen a LimitRange or, as a last resort, lower a Pod Security level",
     Idea.INTERRUPT: "Move or preempt pods that are not harmless",
-    Idea.GIVE_BACK: "Have the pod that preempted it give the room back",
+    Idea.GIVE_BACK: "Give room back: undo a smaller jump in replicas, or what let another pod preempt it",
     Idea.STOP_PILE_UP: "Stop a CronJob's runs from piling up. It goes with any other fix, so it is shown second",
     Idea.OTHER: "General advice, which nothing can try",
 }

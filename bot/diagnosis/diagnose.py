@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from bot.diagnosis import explainers
+from bot.diagnosis import explainers, root_causes
 from bot.diagnosis.diagnosis import Diagnosis
 from bot.diagnosis.next_step import with_next_step
 from bot.diagnosis.states import predecessors
@@ -19,10 +19,10 @@ from bot.diagnosis.states.unscheduled import diagnose_unscheduled
 from bot.diagnosis.workload_pods import WorkloadPods
 from bot.fixes.finder import FixFinder
 from bot.model import kinds
+from bot.model.causes import PodState
 from bot.model.controllers import Job, revision_of
 from bot.model.findings import Finding
 from bot.model.pods import Needs, Pod, Shape, selector_of
-from bot.model.proposals import Idea
 from bot.model.snapshot import Skipped, Snapshot
 from bot.model.spec import PodTerm, Spread
 from bot.model.text import Ref, listing, say
@@ -78,8 +78,8 @@ def _unscheduled(pending: PendingPods, status: SchedulingStatus, finder: FixFind
     last = predecessors.predecessor_of(pending.pod, pending.snapshot)
     ways_back = [jump.way_back if jump else None, predecessors.way_back(last, all_pods) if last else None]
     finding = diagnose_unscheduled(pending, status, finder, all_pods.queues, undoing=filter(None, ways_back))
-    if jump and any(Idea.SCALE_BACK in fix.ideas for fix in finding.fixes):
-        return finding.with_evidence_first(jump.sentence)
+    if jump and finding.replay and not finding.replay.fits and finding.cause.info.state == PodState.UNSCHEDULABLE:
+        return root_causes.as_team_s_own(finding).with_evidence_first(jump.sentence)
     return finding.with_evidence_first(predecessors.how_it_went(last, leads=True)) if last else finding
 
 

@@ -37,8 +37,6 @@ _LACK_OF_ROOM = (
 )
 _OF_AUTOSCALER = (Idea.AWAIT_NODE, Idea.REPAIR_POOL, Idea.MEND_POOL, Idea.RAISE_LIMIT)
 _STILL_MISSED = timedelta(days=1)  # after that, a new pod that selects the pool is its team's mistake
-# A pod that asks for more than before meets these sooner.
-_LIMITS = (RootKind.POOL_FULL, RootKind.POOL_AT_LIMIT)
 
 
 def traced(finding: Finding, pending: PendingPods, replay: Replay, finder: FixFinder, loss: Loss | None) -> Finding:
@@ -46,10 +44,15 @@ def traced(finding: Finding, pending: PendingPods, replay: Replay, finder: FixFi
     if loss:
         return _after_loss(finding, loss, finder.pools)
     root_cause = finding.root_cause or _full_pool(finding, pending, replay, finder) or _empty_pool(finding, pending)
+    finding = replace(finding, root_cause=root_cause)
     asks_for_more = pending.old_pods and template_diff.harder_to_place(pending.old_pods[-1], pending.pod)
-    if root_cause and root_cause.kind in _LIMITS and asks_for_more:
-        root_cause = None
-    return replace(finding, root_cause=root_cause)
+    return as_team_s_own(finding) if asks_for_more else finding
+
+
+def as_team_s_own(finding: Finding) -> Finding:
+    """For a workload that asks for more than before, and so meets a pool's limit sooner."""
+    meets_limit = finding.root_cause and finding.root_cause.kind in (RootKind.POOL_FULL, RootKind.POOL_AT_LIMIT)
+    return replace(finding, root_cause=None) if meets_limit else finding
 
 
 def unit_slips(pending: PendingPods) -> list[Proposal]:

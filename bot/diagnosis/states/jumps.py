@@ -17,6 +17,7 @@ from bot.model.workloads import Workload
 
 _SCALED_UP = re.compile(r"Scaled up replica set \S+ (?=.*\bfrom (\d+))(?=.*\bto (\d+))")  # releases differ in the order
 _CLOCK_SLACK, _MAKING_PODS = timedelta(seconds=30), timedelta(minutes=10)
+_HARDLY_MEANT = 10  # times as many. Up to that, a fix that makes room comes first
 
 
 class Jump(NamedTuple):
@@ -42,9 +43,10 @@ def jump_behind(workload: Workload, stuck_since: datetime | None, all_pods: Work
 
     words = "It was scaled from {before} to {after}, {time} ago"
     change = say(words, before=rescale.before, after=controller.desired, time=Since(rescale.at))
+    idea = Idea.SCALE_BACK if controller.desired > _HARDLY_MEANT * rescale.before else Idea.GIVE_BACK
     scale = kubectl(workload.namespace, "scale", target(workload), f"--replicas={rescale.before}")
     step = Proposal(
-        say("if that was a slip, scale back to {count}", count=rescale.before), idea=Idea.SCALE_BACK, commands=(scale,)
+        say("if that was a slip, scale back to {count}", count=rescale.before), idea=idea, commands=(scale,)
     )
     if manager := manager_of(controller):
         step = step.with_cost(say("If the count came from {manager}, change it there too.", manager=manager.title))

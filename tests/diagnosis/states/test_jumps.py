@@ -27,10 +27,17 @@ def scaled(before, after, *, minutes=0, running=4, wording="from {before} to {af
 
 @pytest.mark.parametrize("wording", ["from {before} to {after}", "to {after} from {before}"])
 def test_a_jump_is_the_team_s_and_can_be_taken_back(wording):
-    finding = first_finding(scaled(3, 30, wording=wording))
-    assert (words(finding.change), finding.root_cause) == ("It was scaled from 3 to 30, 10 min ago.", None)
+    finding = first_finding(scaled(3, 40, wording=wording))
+    assert (words(finding.change), finding.root_cause) == ("It was scaled from 3 to 40, 10 min ago.", None)
     assert commands_of(finding.fixes[0]) == ["kubectl -n shop scale deployment/web --replicas=3"]
-    assert words(finding.fixes[1].advice.text) == "add 7 nodes to the pool general"
+    assert words(*finding.fixes[0].advice.costs) == "To keep the change: add 9 nodes to the pool general (platform)."
+
+
+def test_a_jump_that_may_well_be_meant_gets_room_first():
+    finding = first_finding(scaled(3, 12))
+    assert (words(finding.change), finding.root_cause) == ("It was scaled from 3 to 12, 10 min ago.", None)
+    assert words(finding.fixes[0].advice.text) == "add 2 nodes to the pool general"
+    assert commands_of(finding.fixes[-1]) == ["kubectl -n shop scale deployment/web --replicas=3"]
 
 
 def by_autoscaler():
@@ -62,15 +69,15 @@ def test_a_running_bot_sees_the_jump_itself_and_pings_no_platform(sqlite_timelin
     timeline.put(node("w2", cpu="100m"))
     pods = [
         pod(f"db-{each}", "1", on="w1" if each < 4 else None, owner="StatefulSet/db", labels={"app": "db"})
-        for each in range(20)
+        for each in range(30)
     ]
     timeline.put(
         W1, *pods[:2], controller("StatefulSet", pod("db", "1"), {"replicas": 2, "readyReplicas": 2}, replicas=2)
     )
-    timeline.put(*pods, controller("StatefulSet", pod("db", "1"), {"replicas": 20, "readyReplicas": 4}, replicas=20))
+    timeline.put(*pods, controller("StatefulSet", pod("db", "1"), {"replicas": 30, "readyReplicas": 4}, replicas=30))
     timeline.run("6m")
     [alert] = timeline.posts("shop/db")
-    assert "It was scaled from 2 to 20" in alert.text
+    assert "It was scaled from 2 to 30" in alert.text
     assert "kubectl -n shop scale statefulset/db --replicas=2" in alert.text
 
 
