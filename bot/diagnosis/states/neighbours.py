@@ -1,8 +1,10 @@
 """Tells whose fault it is by where else pods stop at the same stage: on one node, at one registry, or everywhere."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from functools import cached_property
+from heapq import nlargest
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -27,6 +29,7 @@ from bot.simulation.starting import is_about
 # A node that hangs is silent about some pods, and times out on others.
 _SETTING_UP = (Cause.SANDBOX, Cause.STARTING, Cause.UNKNOWN)
 _SAME_ROLLOUT = timedelta(seconds=5)  # between the pods that are made together
+_MAY_PASS = timedelta(minutes=2)  # a new node often fails its first tries
 _FEWEST_WORKLOADS = 2
 _FEWEST_NODES_FOR_ALL = 3
 _MOST_DELETED = 20
@@ -40,20 +43,45 @@ class _Stopped(NamedTuple):
     since: datetime
 
 
+class _Group:
+    """Pods that have stopped at one stage."""
+
+    def __init__(self) -> None:
+        self.stops: list[_Stopped] = []
+
+    @cached_property
+    def workloads(self) -> int:
+        """Those that share an image may share a fault of it, and so count as one."""
+        count = len({stop.workload for stop in self.stops})
+        if self.stops[0].stage in (Cause.IMAGE_PULL, Cause.CONTAINER_CONFIG):
+            return min(count, len({stop.image for stop in self.stops}))
+        return count
+
+    @cached_property
+    def nodes(self) -> int:
+        return len({stop.pod.node for stop in self.stops})
+
+    @cached_property
+    def latest(self) -> datetime:
+        return max(stop.since for stop in self.stops)
+
+
 class _Stops:
     """Every pod that has stopped where its node or the platform may be at fault."""
 
     def __init__(self, snapshot: Snapshot, now: datetime) -> None:
         self._snapshot = snapshot
         self.by_pod: dict[Pod, _Stopped] = {}
-        self.by_place: dict[tuple[Cause, str], list[_Stopped]] = {}  # by stage and node
-        self.by_registry: dict[str, list[_Stopped]] = {}
-        for pods in snapshot.pending.values():
-            for stop in filter(None, (_stopped(pod, snapshot, now) for pod in pods if pod.node and not pod.deleted)):
-                self.by_pod[stop.pod] = stop
-                self.by_place.setdefault((stop.stage, stop.pod.node), []).append(stop)
-                if stop.stage == Cause.IMAGE_PULL and stop.image:
-                    self.by_registry.setdefault(registry_of(stop.image), []).append(stop)
+        self._groups: dict[tuple[Cause, str], _Group] = defaultdict(_Group)
+        placed = (pod for pods in snapshot.pending.values() for pod in pods if pod.node and not pod.deleted)
+        for stop in filter(None, (_stopped(pod, snapshot, now) for pod in placed)):
+            self.by_pod[stop.pod] = stop
+            for place in {"", stop.pod.node, registry_of(stop.image)}:
+                self._groups[stop.stage, place].stops.append(stop)
+
+    def like(self, stop: _Stopped, place: str = "") -> _Group:
+        """At a node or a registry, or else anywhere."""
+        return self._groups[stop.stage, place]
 
     @cached_property
     def _newest_starts(self) -> dict[str, datetime]:
@@ -68,12 +96,16 @@ class _Stops:
                     newest[place] = max(created, newest.get(place, created))
         return newest
 
+    @cached_property
+    def _last_to_start(self) -> list[str]:
+        nodes = self._newest_starts.keys() & self._snapshot.by_node.keys()
+        return nlargest(2, nodes, key=self._newest_starts.__getitem__)
+
     def has_started_since(self, place: str, since: datetime) -> bool:
         return self._newest_starts.get(place, since) > since
 
     def others_start_pods(self, node: str, since: datetime) -> bool:
-        others = (other for other in self._snapshot.by_node if other != node)
-        return any(self.has_started_since(other, since - _SAME_ROLLOUT) for other in others)
+        return any(self.has_started_since(each, since - _SAME_ROLLOUT) for each in self._last_to_start if each != node)
 
 
 def _stopped(pod: Pod, snapshot: Snapshot, now: datetime) -> _Stopped | None:
@@ -90,11 +122,13 @@ def _stopped(pod: Pod, snapshot: Snapshot, now: datetime) -> _Stopped | None:
     workload = workload_of(snapshot, pod.shape) or Workload.of_bare_pod(pod.namespace, pod.name)
     stage = Cause.SANDBOX if failure.cause in _SETTING_UP else failure.cause
     image = next((each.image for each in pod.spec.all_containers if is_about(failure, each)), "")
-    return _Stopped(pod, workload, stage, image, pod.pending_since or now)
+    scheduled = pod.condition("PodScheduled")
+    since = max(filter(None, (pod.pending_since, scheduled.last_transition_time if scheduled else None)), default=now)
+    return _Stopped(pod, workload, stage, image, since) if now - since >= _MAY_PASS else None
 
 
 def beside_neighbours(finding: Finding, pending: PendingPods, failure: StartupFailure, now: datetime) -> Finding:
-    """The finding, as the platform's if the neighbours show that. Only a cordon goes before a step that it had."""
+    """The finding, as the platform's if the neighbours show that. The step for a known message stays first."""
     if (
         finding.root_cause
         or finding.is_expected_wait
@@ -107,9 +141,11 @@ def beside_neighbours(finding: Finding, pending: PendingPods, failure: StartupFa
     if not found:
         return finding
     root_cause, sentence, step = found
-    comes_last = known_error(failure.cause, failure.reported) is not None or not step.commands
     of_platform = tuple(each for each in finding.proposals if each.actor == "platform")
-    proposals = (*of_platform, step) if comes_last else (step, *of_platform)
+    knows_better = known_error(failure.cause, failure.reported) or (
+        not step.commands and any(each.commands for each in of_platform)
+    )
+    proposals = (*of_platform, step) if knows_better else (step, *of_platform)
     summary = say("{summary} {neighbours}", summary=finding.summary, neighbours=sentence)
     return replace(finding, summary=summary, proposals=proposals, root_cause=root_cause)
 
@@ -133,11 +169,7 @@ def crashing_on_one_node(finding: Finding, pending: PendingPods, failure: Startu
         or all((each.container, each.exit_code) != ending for each in beside)
     ):
         return replace(finding, summary=summary)
-    headline = say(
-        "the container {name} fails in several workloads on {node}, and not on other nodes",
-        name=Code(failure.container),
-        node=pod.node,
-    )
+    headline = say("a container fails in several workloads on {node}, and not on other nodes", node=pod.node)
     delete = kubectl(pod.namespace, "delete", "pod", *(each.name for each in pending.pods[:_MOST_DELETED]))
     text = say("delete the stuck pods; if the next fail on {node} too, cordon it and check its daemons", node=pod.node)
     step = Proposal(text, "platform", commands=(delete,))
@@ -145,20 +177,12 @@ def crashing_on_one_node(finding: Finding, pending: PendingPods, failure: Startu
     return replace(finding, summary=summary, proposals=(step, *finding.proposals), root_cause=root_cause)
 
 
-def _distinct(stops: Sequence[_Stopped]) -> int:
-    """Workloads that share an image may share a fault of it."""
-    workloads = {stop.workload for stop in stops}
-    if stops[0].stage in (Cause.IMAGE_PULL, Cause.CONTAINER_CONFIG):
-        return min(len(workloads), len({stop.image for stop in stops}))
-    return len(workloads)
-
-
 def _of_registry(stop: _Stopped, stops: _Stops) -> tuple[RootCause, Phrase, Proposal] | None:
     registry = registry_of(stop.image)
-    alike = stops.by_registry.get(registry) if stop.stage == Cause.IMAGE_PULL and stop.image else None
-    if not alike or _distinct(alike) < _FEWEST_WORKLOADS or len({each.pod.node for each in alike}) < 2:
+    alike = stops.like(stop, registry)
+    if stop.stage != Cause.IMAGE_PULL or not stop.image or alike.workloads < _FEWEST_WORKLOADS or alike.nodes < 2:
         return None
-    if stops.has_started_since(registry, max(each.since for each in alike)):
+    if stops.has_started_since(registry, alike.latest):
         return None
     name = Code(registry)
     root_cause = RootCause(RootKind.COMPONENT, say("images cannot be pulled from {name}", name=name), subject=registry)
@@ -170,30 +194,29 @@ def _of_node(
     stop: _Stopped, stops: _Stops, pending: PendingPods, failure: StartupFailure
 ) -> tuple[RootCause, Phrase, Proposal] | None:
     node, snapshot = stop.pod.node, pending.snapshot
-    here = stops.by_place[stop.stage, node]
-    since = min(each.since for each in here)
-    if stops.has_started_since(node, max(each.since for each in here)):
+    here, anywhere = stops.like(stop, node), stops.like(stop)
+    is_storage_s = stop.stage == Cause.VOLUME_MOUNT and anywhere.nodes > 1  # pods without volumes prove nothing of it
+    if is_storage_s or stops.has_started_since(node, here.latest):
         return None
-    is_shared = _distinct(here) >= _FEWEST_WORKLOADS
+    is_shared = here.workloads >= _FEWEST_WORKLOADS
     suspects = say("its kubelet and {runtime}", runtime=stages.runtime_of(node, snapshot))
     if ABOUT_NETWORK.search(failure.reported):
         suspects = say("its network plugin")
-    if stops.others_start_pods(node, since) and (is_shared or _starts_elsewhere(stop, pending)):
+    others_do = stops.others_start_pods(node, min(each.since for each in here.stops))
+    if others_do and (is_shared or _starts_elsewhere(stop, pending)):
         headline = say("pods do not start on {node}, while other nodes start them", node=node)
-        sentence = say("Its replicas start on other nodes.")
-        if is_shared:
-            sentence = say(
-                "{count} stop there, while other nodes start pods.", count=Count(_distinct(here), "workload")
-            )
+        words = (
+            "{count} stop there, while other nodes start pods." if is_shared else "Its replicas start on other nodes."
+        )
         text = say("cordon {node} and move the stuck pods; then look at {suspects}", node=node, suspects=suspects)
-        step = Proposal(text, "platform", commands=_evacuation(here, snapshot), needs_quote=True)
-        return RootCause(RootKind.COMPONENT, headline, subject=node), sentence, step
+        step = Proposal(text, "platform", commands=_evacuation(here.stops, snapshot), needs_quote=True)
+        return RootCause(RootKind.COMPONENT, headline, node), say(words, count=Count(here.workloads, "workload")), step
     if stop.stage != Cause.SANDBOX:  # with nothing to show that a node could start them, each may have its own fault
         return None
-    places = [alike for (stage, _), alike in stops.by_place.items() if stage == stop.stage]
     text = say("on {node}, look at {suspects}", suspects=suspects, node=node)
     step, sentence = Proposal(text, "platform", needs_quote=True), say("Other workloads do not start either.")
-    if len(places) >= _FEWEST_NODES_FOR_ALL and _distinct([each for alike in places for each in alike]) > 1:
+    if anywhere.nodes >= _FEWEST_NODES_FOR_ALL and anywhere.workloads >= _FEWEST_WORKLOADS:
+        step = step._replace(text=say("on any of those nodes, look at {suspects}", suspects=suspects))
         return RootCause(RootKind.COMPONENT, say("the nodes do not start pods"), subject="kubelets"), sentence, step
     headline = say("pods do not start on {node}", node=node)
     return (RootCause(RootKind.COMPONENT, headline, subject=node), sentence, step) if is_shared else None

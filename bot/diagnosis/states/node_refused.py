@@ -1,5 +1,6 @@
 """Finds workloads whose pods a kubelet fails as they come, so that their controller makes new ones for ever."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from itertools import pairwise
@@ -22,13 +23,9 @@ _STILL_NEWS = timedelta(days=1)
 _MOMENT = timedelta(seconds=5)  # in which a scheduler gets to a new pod
 # The scheduler found room that the kubelet does not have, or the node is ailing.
 _OF_NODE = (
-    "OutOf",
-    "UnexpectedAdmissionError",
-    "TopologyAffinityError",
-    "SMTAlignmentError",
-    "Evicted",
-    "NodeShutdown",
-)
+    "OutOf", "NodeAffinity", "NodePorts", "UnexpectedAdmissionError", "TopologyAffinityError", "SMTAlignmentError",
+    "Evicted", "NodeShutdown",
+)  # fmt: skip
 # The pod asks for what no kubelet gives unless it is set up for it.
 _OF_TEMPLATE = ("SysctlForbidden", "AppArmor", "PodOSNotSupported", "InvalidNodeInfo")
 
@@ -44,10 +41,10 @@ def refused_by_nodes(short: Sequence[Controller], all_pods: WorkloadPods) -> Ite
         for refusal in of_deleted_pods(controller, snapshot):
             found.setdefault(workload_behind(controller, snapshot), []).append(refusal)
     ongoing = {workload: _ongoing(workload, refusals, all_pods) for workload, refusals in found.items()}
+    hit = Counter((refusals[-1].node, refusals[-1].reason) for refusals in ongoing.values() if refusals)
     for workload, refusals in ongoing.items():
         if refusals:
-            beside = [each[-1] for other, each in ongoing.items() if each and other != workload]
-            yield _missing(workload, refusals, beside, all_pods)
+            yield _missing(workload, refusals, all_pods, is_shared=hit[refusals[-1].node, refusals[-1].reason] > 1)
 
 
 def refused_for_good(all_pods: WorkloadPods) -> Iterator[NotReady]:
@@ -90,7 +87,7 @@ def _is_new_on_node(pod: Pod) -> bool:
 
 
 def _missing(
-    workload: Workload, refusals: Sequence[NodeRefusal], beside: Sequence[NodeRefusal], all_pods: WorkloadPods
+    workload: Workload, refusals: Sequence[NodeRefusal], all_pods: WorkloadPods, *, is_shared: bool
 ) -> MissingPods:
     pods = [pod for pod in all_pods.pods_of(workload) if not pod.deleted]
     nodes = {refusal.node for refusal in refusals}
@@ -99,7 +96,7 @@ def _missing(
     ready, desired = all_pods.readiness(workload)
     waiting = sum(pod.pending or pod.is_unready for pod in pods)
     size = max(0 if doomed else 1, desired - ready - waiting)
-    finding = _diagnose(workload, refusals, beside, all_pods)
+    finding = _diagnose(workload, refusals, all_pods, is_shared=is_shared)
     if len(failed) > 1:
         finding = finding.with_evidence(
             say("{count} so far.", count=Count(len(failed), "pod has failed", "pods have failed"))
@@ -108,7 +105,7 @@ def _missing(
 
 
 def _diagnose(
-    workload: Workload, refusals: Sequence[NodeRefusal], beside: Sequence[NodeRefusal], all_pods: WorkloadPods
+    workload: Workload, refusals: Sequence[NodeRefusal], all_pods: WorkloadPods, *, is_shared: bool
 ) -> Finding:
     last = refusals[-1]
     nodes = sorted({refusal.node for refusal in refusals if refusal.node and refusal.reason == last.reason})
@@ -121,8 +118,8 @@ def _diagnose(
     if controller and spec and spec.node_name:
         text = say("remove {field} from the template, so that the scheduler finds a node", field=Code("nodeName"))
         return Finding(Cause.NODE_REFUSED, summary, proposals=(Proposal(text),), open_to_trials=True)
-    if nodes and _is_node_s(workload, last, nodes, beside, all_pods):
-        return _node_s_fault(summary, workload, last, nodes)
+    if nodes and _is_node_s(workload, last, nodes, all_pods, is_shared=is_shared):
+        return _node_s_fault(summary, last, nodes, may_cordon=_could_go_elsewhere(workload, nodes, all_pods))
     sysctls = [Code(each.name) for each in spec.security_context.sysctls if each.name in last.message] if spec else []
     what = say("the sysctl {names}", names=listing(sysctls)) if sysctls else say("what it refuses")
     proposals = (
@@ -133,7 +130,7 @@ def _diagnose(
 
 
 def _is_node_s(
-    workload: Workload, last: NodeRefusal, nodes: Sequence[str], beside: Sequence[NodeRefusal], all_pods: WorkloadPods
+    workload: Workload, last: NodeRefusal, nodes: Sequence[str], all_pods: WorkloadPods, *, is_shared: bool
 ) -> bool:
     """By its reason. Failing that, if the same pod runs on other nodes, or this one refuses other workloads too."""
     if last.reason.startswith(_OF_NODE):
@@ -141,15 +138,18 @@ def _is_node_s(
     twins = (pod for pod in all_pods.pods_of(workload) if last.pod and pod.labels == last.pod.labels)
     if any(pod.has_run and pod.node not in nodes for pod in twins):
         return True
-    return last.reason not in _OF_TEMPLATE and any(
-        (each.node, each.reason) == (last.node, last.reason) for each in beside
-    )
+    return is_shared and last.reason not in _OF_TEMPLATE
 
 
-def _node_s_fault(summary: Phrase, workload: Workload, last: NodeRefusal, nodes: Sequence[str]) -> Finding:
+def _could_go_elsewhere(workload: Workload, nodes: Sequence[str], all_pods: WorkloadPods) -> bool:
+    """Where several nodes refuse them, the next is likely to as well."""
+    return len(nodes) == 1 < len(all_pods.snapshot.nodes) and not workload.behavior.one_pod_per_node
+
+
+def _node_s_fault(summary: Phrase, last: NodeRefusal, nodes: Sequence[str], *, may_cordon: bool) -> Finding:
     names = listing(nodes)
     step = Proposal(say("mend what the kubelet on {nodes} complains of", nodes=names), "platform")
-    if not workload.behavior.one_pod_per_node:
+    if may_cordon:
         text = say("cordon {nodes}, so that pods go elsewhere; then mend what the kubelet complains of", nodes=names)
         step = Proposal(text, "platform", commands=(Command(("kubectl", "cordon", *nodes)),))
     subject = nodes[0] if len(nodes) == 1 else last.reason

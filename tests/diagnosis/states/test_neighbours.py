@@ -14,6 +14,7 @@ from tests.support.objects import (
     node,
     placed,
     pod,
+    stamp,
     stuck_workloads_of,
     told,
     words,
@@ -22,12 +23,17 @@ from tests.support.starting import CRASH_LOOP, ended, made, of_deployment, on, w
 
 NODES = [node("w1"), node("w2"), node("w3")]
 KNOWN = ("Pod", "Event")
+JUST_PLACED = {"conditions": [{"type": "PodScheduled", "status": "True", "lastTransitionTime": stamp(minutes=9)}]}
 STARTED_ELSEWHERE = pod("fine", on="w2", meta=made(3))
 
 
 def hanging(app, where="w1", reason="FailedCreatePodSandBox", **options):
     waiting = on(where, placed(app, **of_deployment(app), **options))
     return [waiting, event(waiting, reason, "odd", 9)]
+
+
+def not_attached(app, where):
+    return hanging(app, where, "FailedAttachVolume")
 
 
 def not_pulled(app, where="w1", image=None):
@@ -50,6 +56,11 @@ def test_workloads_that_hang_on_one_node_are_one_problem_for_the_platform():
     ]
 
 
+def test_a_fault_of_every_node_is_one_step():
+    [problem] = problems_of([*hanging("api"), *hanging("cart", "w2"), *hanging("search", "w3")])
+    assert words(problem.for_platform().advice.text) == "on any of those nodes, look at its kubelet and its runtime"
+
+
 def test_a_pod_that_nothing_brings_back_is_not_deleted_with_them():
     finding = finding_of([*NODES, *hanging("api"), *hanging("cart"), placed("lone"), STARTED_ELSEWHERE], known=KNOWN)
     assert commands_of(finding.fixes[0]) == ["kubectl cordon w1", "kubectl -n shop delete pod api cart --wait=false"]
@@ -62,6 +73,14 @@ ROWS = {
     ),
     "the node has started a pod since": (
         [*hanging("api"), *hanging("cart"), STARTED_ELSEWHERE, pod("new", on="w1", meta=made(5))],
+        None,
+    ),
+    "a new node's first tries": (
+        [*hanging("api", status=JUST_PLACED), *hanging("cart", status=JUST_PLACED), pod("fine", on="w2", meta=made(9))],
+        None,
+    ),
+    "storage that fails on other nodes too": (
+        [*not_attached("api", "w1"), *not_attached("cart", "w1"), *not_attached("search", "w3"), STARTED_ELSEWHERE],
         None,
     ),
     "one workload alone": ([*hanging("api"), STARTED_ELSEWHERE], None),

@@ -120,6 +120,10 @@ STUCK = {
         [*replica_set(1), *failed(DEVICES, 8, 9)],
         ("node-refused", "platform", False, "cordon w1"),
     ),
+    "every node has": (
+        [*replica_set(1), *failed(DEVICES, 8), *failed(DEVICES, 9, node="w2", **OWN)],
+        ("node-refused", "platform", False, "far. mend what the kubelet on w1 and w2 complains of"),
+    ),
     "an unknown refusal, where replicas run elsewhere": (
         [*replica_set(2, 1), pod("web-a", on="w2", **OWN), *failed(("Odd", "odd"), 8, 9)],
         ("node-refused", "platform", False, "cordon w1"),
