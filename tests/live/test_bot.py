@@ -1,6 +1,7 @@
 """The bot as a process, between the real control plane and the stand-in for Slack."""
 
 import json
+import re
 import signal
 from urllib.parse import urlencode
 
@@ -71,10 +72,8 @@ def test_preemption_and_eviction_are_recorded(cluster, slack, bots):
     }
     cluster.request("POST", cluster.path(pod("drained")) + "/eviction", eviction)
     [alert] = eventually(lambda: slack.posts("shop/web"))
-    assert (
-        f"It replaces shop/{victim['metadata']['name']}, which was preempted by the scheduler to make room for ops/vip"
-        in text_of(slack.click(alert, "Details"))
-    )
+    details = text_of(slack.click(alert, "Details"))
+    assert re.search(r"A pod of it was preempted .* ago to make room for ops/vip", details)
     bot.process.terminate()
     bot.process.wait(30)
     cluster.clear()
