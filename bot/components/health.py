@@ -9,7 +9,7 @@ import msgspec
 from bot.components.programs import Program, named
 from bot.model.nodes import Node
 from bot.model.pods import Pod
-from bot.model.proposals import Command, OtherTolerates, Proposal, kubectl
+from bot.model.proposals import Command, OtherTolerates, Proposal, describe_pod, kubectl
 from bot.model.selectors import equalities, selects
 from bot.model.snapshot import Snapshot
 from bot.model.spec import ContainerStatus, PodSpec
@@ -73,15 +73,15 @@ def health_on(program: Program, node: Node) -> Health:
 
 
 def of_pods(pods: Sequence[Pod]) -> Health:
-    pod = max(pods, key=lambda pod: (pod.ready, _restarts(pod), not pod.pending))
+    pod = max(pods, key=lambda pod: (pod.ready, pod.restarts, not pod.pending))
     aside = Ref("Pod", pod.namespace, pod.name, is_aside=True)
     logs = kubectl(pod.namespace, "logs", pod.name)
-    describe = kubectl(pod.namespace, "describe", "pod", pod.name)
+    describe = describe_pod(pod)
     if pod.ready:
         return Health(aside, logs)
     if any(_cannot_pull(container) for container in _containers(pod)):
         return Health(aside, logs, say("cannot pull its image"), _remedy("mend that pull", describe))
-    if _restarts(pod):
+    if pod.restarts:
         return _crashing(pod, aside)
     if pod.pending:
         return Health(aside, logs, say("is itself Pending"), _remedy("mend what keeps it Pending", describe))
@@ -94,7 +94,7 @@ def _crashing(pod: Pod, aside: Ref) -> Health:
     # Of a container that is not running, the latest log is the crash's, and the one before may be gone.
     previous = ("--previous",) if worst.state and worst.state.running else ()
     logs = kubectl(pod.namespace, "logs", pod.name, *which, *previous)
-    restarts = Count(_restarts(pod), "restart")
+    restarts = Count(pod.restarts, "restart")
     ended = worst.last_state.terminated if worst.last_state else None
     if ended and ended.reason == "OOMKilled":
         fault = say("keeps running out of memory (OOMKilled, {restarts})", restarts=restarts)
@@ -109,10 +109,6 @@ def _remedy(words: str, *commands: Command) -> Proposal:
 
 def _containers(pod: Pod) -> tuple[ContainerStatus, ...]:
     return pod.status.containers if pod.status else ()
-
-
-def _restarts(pod: Pod) -> int:
-    return sum(container.restart_count for container in _containers(pod))
 
 
 def _cannot_pull(container: ContainerStatus) -> bool:

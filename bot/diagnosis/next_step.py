@@ -6,7 +6,7 @@ from bot.fixes.advice import in_words
 from bot.model.causes import Cause, PodState
 from bot.model.findings import Finding
 from bot.model.pods import Pod
-from bot.model.proposals import Command, Proposal, kubectl
+from bot.model.proposals import Command, Proposal, describe_pod
 from bot.model.text import say
 
 _LIST_DEVICES = Command(("kubectl", "get", "resourceslices,resourceclaims", "-A"))
@@ -15,7 +15,7 @@ _LIST_DEVICES = Command(("kubectl", "get", "resourceslices,resourceclaims", "-A"
 def with_next_step(finding: Finding, pod: Pod) -> Finding:
     if finding.fixes:
         return finding
-    describe = kubectl(pod.namespace, "describe", "pod", pod.name)
+    describe = describe_pod(pod)
     if finding.scaling_since or finding.is_expected_wait or finding.cause == Cause.PREEMPTING:
         advice = Proposal(say("wait; if it takes long, read the pod's events"), commands=(describe,))
     elif finding.cause == Cause.DEVICE_CLAIM and not pod.node:

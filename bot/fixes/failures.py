@@ -205,7 +205,8 @@ def _reported(pod: Pod, snapshot: Snapshot) -> StartupFailure:
 def _blame(reported: StartupFailure, revision: Revision) -> SeenFailure | None:
     """None where the trouble may be the node's, or is not about this template."""
     spec = revision.spec
-    for source in reported.missing[:1]:
+    if reported.missing:
+        source = reported.missing[0]
         return SeenFailure(
             say("{source}, which was not found", source=source.title_with_key), source=source, revision=revision.hash
         )

@@ -79,9 +79,8 @@ def _lower_level(admitted: PodSpec, pending: PendingPods) -> Iterator[Proposal]:
     unpatched = [violation.words for violation in found if violation.patch is None]
     serving = {pod.shape.needs for pod in pending.workload_pods if pod.ready}
     if unpatched and any(each.patch is None for needs in serving for each in violations(needs.spec, level)):
-        costs.append(
-            say("Or move it to a namespace that is kept for such pods.")
-        )  # it works with them, so it needs them
+        # It works with them, so it needs them.
+        costs.append(say("Or move it to a namespace that is kept for such pods."))
     elif unpatched:
         words = "do without {settings}, or move it to a namespace that is kept for such pods"
         yield Proposal(say(words, settings=listing(unpatched)))

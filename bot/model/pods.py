@@ -178,6 +178,11 @@ class Pod(Struct, eq=False, gc=False):
         return self.phase in ("Running", "Unknown") and not self.ready and not self.deleted
 
     @property
+    def restarts(self) -> int:
+        """Of the containers whose status is kept."""
+        return sum(container.restart_count for container in self.status.containers) if self.status else 0
+
+    @property
     def was_refused(self) -> bool:
         """By its node's kubelet, which then fails the pod without beginning to start it."""
         if self.phase != "Failed" or self.status is None or not self.status.reason:

@@ -26,6 +26,10 @@ def kubectl(namespace: str, *arguments: str) -> Command:
     return Command(("kubectl", "-n", namespace, *arguments), namespace)
 
 
+def describe_pod(pod: Pod) -> Command:
+    return kubectl(pod.namespace, "describe", "pod", pod.name)
+
+
 class Idea(IntEnum):
     """What a proposal does, in the order in which fixes that are otherwise as good are shown."""
 

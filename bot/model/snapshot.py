@@ -212,6 +212,10 @@ class Snapshot:
         own = (event for event in events.values() if not uid or event.uid in ("", uid))
         return sorted(own, key=lambda event: event.last, reverse=True)
 
+    def events_of_controller(self, controller: Controller) -> Sequence[Event]:
+        involved = _CONTROLLERS_BY_NAME[controller.kind], controller.namespace, controller.name
+        return self.events_of(involved, controller.metadata.uid)
+
     def events_of_pod(self, pod: Pod) -> Sequence[Event]:
         return self.events_of((kinds.POD, pod.namespace, pod.name), pod.uid)
 

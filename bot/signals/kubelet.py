@@ -57,7 +57,7 @@ class Step(IntEnum):
 
 
 # By an event's reason: the last step that must have gone well for it to happen.
-_PROGRESS = {
+PROGRESS = {
     "SuccessfulAttachVolume": Step.ATTACH,
     "AddedInterface": Step.MOUNT,
     "Pulling": Step.SANDBOX,
@@ -177,7 +177,7 @@ def _hook_failure(status: PodStatus, events: Sequence[Event]) -> StartupFailure 
     for event in events:
         if event.reason in _HOOK_ERRORS and event.container not in passed and started in ("", event.container):
             return StartupFailure(Cause.CONTAINER_CONFIG, event.container, event.reason)
-        if event.reason in _PROGRESS:
+        if event.reason in PROGRESS:
             started = started or event.container
     return None
 
@@ -307,7 +307,7 @@ def _failure_in_events(events: Sequence[Event], passed: Step) -> tuple[StartupFa
     failures: list[tuple[Step, Cause, Event]] = []
     unexplained = None
     for event in events:  # newest first
-        passed = max(passed, _PROGRESS.get(event.reason, Step.NONE))
+        passed = max(passed, PROGRESS.get(event.reason, Step.NONE))
         if known := _failed_step(event):
             step, cause = known
             if step > passed:

@@ -34,10 +34,9 @@ def of_pod(pod: Pod, snapshot: Snapshot) -> NodeRefusal | None:
 
 def of_deleted_pods(controller: Controller, snapshot: Snapshot) -> Iterator[NodeRefusal]:
     """A DaemonSet or a StatefulSet deletes a pod that has failed, and says so."""
-    kind = kinds.DAEMON_SET if controller.behavior.one_pod_per_node else kinds.STATEFUL_SET
-    own = snapshot.events_of((kind, controller.namespace, controller.name), controller.metadata.uid)
+    own = snapshot.events_of_controller(controller)
     replaced = next((event for event in own if event.reason in _REPLACES_FAILED), None)
-    if replaced is None or controller.kind != kind.name:
+    if replaced is None:
         return
     node = replaced.message.partition(" on node ")[2].partition(",")[0]
     for event in _last_words(snapshot).get((controller.namespace, controller.name), ()):

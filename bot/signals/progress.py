@@ -9,9 +9,7 @@ from bot.model.events import Event
 from bot.model.pods import Pod
 from bot.model.snapshot import Snapshot
 from bot.model.spec import ContainerStatus, PodStatus
-from bot.signals.kubelet import awaited_init_container, failing_probe
-
-_PROGRESS = ("SuccessfulAttachVolume", "AddedInterface", "Pulling", "Pulled", "Started")
+from bot.signals.kubelet import PROGRESS, awaited_init_container, failing_probe
 
 
 class HeldBy(Enum):
@@ -53,12 +51,12 @@ def hold_of(pod: Pod, snapshot: Snapshot) -> Hold:
 
 def _newest_progress(events: Sequence[Event]) -> Event | None:
     """Times are to the second. Within one, a pull that has not ended is the last, and else the furthest step."""
-    progress = [event for event in events if event.reason in _PROGRESS]
+    progress = [event for event in events if event.reason in PROGRESS]
     latest = [event for event in progress if event.last == progress[0].last]
     for pull in (event for event in latest if event.reason == "Pulling"):
         if not any(event.reason == "Pulled" and event.container == pull.container for event in latest):
             return pull
-    return max(latest, key=lambda event: _PROGRESS.index(event.reason), default=None)
+    return max(latest, key=lambda event: PROGRESS[event.reason], default=None)
 
 
 def _hooked(pod: Pod, started: Event) -> str:
@@ -74,7 +72,7 @@ def _first_start(pod: Pod, sidecar: ContainerStatus, latest: datetime | None) ->
 
 
 def _last_progress(pod: Pod, status: PodStatus, events: Sequence[Event]) -> datetime | None:
-    times = [pod.pending_since, *(event.last for event in events if event.reason in _PROGRESS)]
+    times = [pod.pending_since, *(event.last for event in events if event.reason in PROGRESS)]
     times += [condition.last_transition_time for condition in status.conditions if condition.status == "True"]
     for container in status.containers:
         for run in (container.state.running, container.state.terminated) if container.state else ():

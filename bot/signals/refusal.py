@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from bot.model.controllers import Controller
 from bot.model.events import Event
-from bot.model.kinds import AnyKind
 from bot.model.meta import condition
 from bot.model.snapshot import Snapshot
 from bot.model.text import Phrase
@@ -175,9 +174,9 @@ def has_made_pod_since(failed: Event, owner: str, snapshot: Snapshot) -> bool:
     return any(pod.created and pod.created > failed.last for shape in own for pod in snapshot.members[shape])
 
 
-def in_events(kind: AnyKind, controller: Controller, snapshot: Snapshot) -> FailedCreate | None:
+def in_events(controller: Controller, snapshot: Snapshot) -> FailedCreate | None:
     """None if a pod has been created since the last refusal."""
-    events = about_creating(snapshot.events_of((kind, controller.namespace, controller.name), controller.metadata.uid))
+    events = about_creating(snapshot.events_of_controller(controller))
     failed = next((event for event in events if event.reason == FAILED_CREATE), None)
     if failed is None or failed.last != events[0].last or has_made_pod_since(failed, controller.name, snapshot):
         return None

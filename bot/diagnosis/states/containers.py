@@ -9,6 +9,7 @@ from bot.model.quantity import MEMORY, parse
 from bot.model.text import Amount, Code, Fact, Phrase, say
 from bot.signals.kubelet import StartupFailure
 
+CHECK_PROBE = say("read its log, and check the probe against what it serves")
 _EXIT_CODES = {
     0: "it ends with no error, though it is meant to keep running",
     126: "usually, a command is not executable",
@@ -78,7 +79,7 @@ def what_to_try(
         commands = (show_hook(pod, failure.container), *(() if pod.pending else log))
         return [Proposal(say("mend the hook, or what it waits for"), commands=commands)]
     if failure.probe:
-        return [Proposal(say("read its log, and check the probe against what it serves"), commands=log)]
+        return [Proposal(CHECK_PROBE, commands=log)]
     read = Proposal(say("read its log"), commands=log)
     if not failure.is_out_of_memory:
         return [read]

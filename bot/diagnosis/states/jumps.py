@@ -56,9 +56,9 @@ def jump_behind(workload: Workload, stuck_since: datetime | None, all_pods: Work
 def last_rescale(controller: Controller, snapshot: Snapshot) -> Rescale | None:
     if controller.rescale:
         return controller.rescale
-    for event in snapshot.events_of((kinds.DEPLOYMENT, controller.namespace, controller.name), controller.metadata.uid):
+    for event in snapshot.events_of_controller(controller):
         scaled = _SCALED_UP.search(event.message)
-        if scaled and controller.behavior.uses_replica_sets and int(scaled[2]) == controller.desired:
+        if scaled and int(scaled[2]) == controller.desired:
             return Rescale(int(scaled[1]), event.last)
     return None
 

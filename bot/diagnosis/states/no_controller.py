@@ -96,11 +96,12 @@ def unexplained(short: Sequence[Controller], all_pods: WorkloadPods) -> Iterator
         if not _is_idle(controller) or not snapshot.knows(kinds.POD):
             continue
         workload = workload_behind(controller, snapshot)
-        pods = [pod for pod in all_pods.pods_of(workload) if not pod.has_ended]
+        made = all_pods.pods_of(workload)
+        pods = [pod for pod in made if not pod.has_ended]
         own = [pod for pod in pods if pod.shape.owner and pod.shape.owner.name == controller.name]
         if len(own) >= controller.desired or any(pod.deleted or not pod.ready for pod in pods):
             continue
-        times = [controller.metadata.creation_timestamp, *(pod.created for pod in all_pods.pods_of(workload))]
+        times = [controller.metadata.creation_timestamp, *(pod.created for pod in made)]
         latest = max(filter(None, times), default=None)
         words = "Its {kind} has made {made} of {wanted}, and nothing in view says why."
         summary = say(words, kind=controller.kind, made=controller.created, wanted=Count(controller.desired, "pod"))
@@ -116,10 +117,8 @@ def _is_idle(controller: Controller) -> bool:
     status = controller.status
     if controller.behavior.uses_replica_sets or not _is_up_to_manager(controller) or controller.is_behind:
         return False
-    is_seen = (
-        status.start_time is not None and not status.failed
-        if isinstance(controller, Job)
-        else status.observed_generation
-    )
+    is_seen = status.observed_generation > 0
+    if isinstance(controller, Job):
+        is_seen = status.start_time is not None and not status.failed
     pauses = controller.behavior.keeps_pod_names and controller.spec.min_ready_seconds
-    return bool(is_seen) and not pauses and controller.ready == controller.created < controller.desired
+    return is_seen and not pauses and controller.ready == controller.created < controller.desired

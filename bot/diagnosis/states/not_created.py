@@ -33,7 +33,7 @@ def namespaces_to_size(snapshot: Snapshot) -> list[str]:
 def refused(snapshot: Snapshot) -> Iterator[MissingPods]:
     for kind in kinds.CONTROLLERS:
         for controller in _with_reports(kind, snapshot):
-            if failure := _failed_create(kind, controller, snapshot):
+            if failure := _failed_create(controller, snapshot):
                 workload = workload_behind(controller, snapshot)
                 size = max(1, controller.desired - controller.created)
                 error = refusal.admission_error(failure.message)
@@ -47,7 +47,7 @@ def _with_reports(kind: AnyKind, snapshot: Snapshot) -> list[Controller]:
     return [each for key, each in controllers.items() if each.status.conditions or key in with_events]
 
 
-def _failed_create(kind: AnyKind, controller: Controller, snapshot: Snapshot) -> refusal.FailedCreate | None:
+def _failed_create(controller: Controller, snapshot: Snapshot) -> refusal.FailedCreate | None:
     if controller.metadata.deletion_timestamp:
         return None
     if no_replica_set := refused_replica_set(controller):
@@ -56,7 +56,7 @@ def _failed_create(kind: AnyKind, controller: Controller, snapshot: Snapshot) ->
         return None if snapshot.knows(kinds.REPLICA_SET) else refusal.in_condition(controller)
     if controller.created >= controller.desired:
         return None
-    return refusal.in_condition(controller) or refusal.in_events(kind, controller, snapshot)
+    return refusal.in_condition(controller) or refusal.in_events(controller, snapshot)
 
 
 def refused_by_events_alone(snapshot: Snapshot) -> Iterator[MissingPods]:

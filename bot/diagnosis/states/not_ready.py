@@ -14,7 +14,7 @@ from bot.model.causes import Cause
 from bot.model.controllers import Controller
 from bot.model.findings import Finding
 from bot.model.pods import Pod
-from bot.model.proposals import Proposal, kubectl
+from bot.model.proposals import Proposal, describe_pod
 from bot.model.redaction import quote
 from bot.model.text import Code, Count, Fact, Phrase, say
 from bot.model.workloads import Workload
@@ -34,7 +34,7 @@ class NotReady(NamedTuple):
 
 def diagnose_not_ready(workload: Workload, pods: Sequence[Pod], all_pods: WorkloadPods) -> NotReady | None:
     """None where there is nothing to tell: for a rollout's extra pod as it warms up, or work that is meant to end."""
-    pods = sorted(pods, key=lambda pod: (-_restarts(pod), pod.created is None, pod.created, pod.name))
+    pods = sorted(pods, key=lambda pod: (-pod.restarts, pod.created is None, pod.created, pod.name))
     failures = [(pod, running_failure(pod, all_pods.snapshot)) for pod in pods[:_MOST_COMPARED]]
     pod, failure = next((each for each in failures if each[1].cause != Cause.NOT_READY), failures[0])
     node = all_pods.snapshot.node(pod.node)
@@ -54,9 +54,7 @@ def diagnose_not_ready(workload: Workload, pods: Sequence[Pod], all_pods: Worklo
             finding = replace(finding, summary=say("{why} That is on {node}.", why=finding.summary, node=pod.node))
     else:
         why: Fact = say(": {message}", message=quote(unready.message)) if unready and unready.message else "."
-        step = Proposal(
-            say("read the pod's conditions"), commands=(kubectl(pod.namespace, "describe", "pod", pod.name),)
-        )
+        step = Proposal(say("read the pod's conditions"), commands=(describe_pod(pod),))
         finding = Finding(
             Cause.NOT_READY, say("The pod is not ready{why}", why=why), proposals=(step,), is_on_time=is_warming_up
         )
@@ -64,7 +62,7 @@ def diagnose_not_ready(workload: Workload, pods: Sequence[Pod], all_pods: Worklo
 
 
 def _in_container(pod: Pod, failure: StartupFailure, controller: Controller | None, *, is_warming_up: bool) -> Finding:
-    restarts: Fact = say(" ({count})", count=Count(_restarts(pod), "restart")) if _restarts(pod) else ""
+    restarts: Fact = say(" ({count})", count=Count(pod.restarts, "restart")) if pod.restarts else ""
     summary = say(
         "{name} {how}{restarts}.",
         name=Code(failure.container),
@@ -72,7 +70,7 @@ def _in_container(pod: Pod, failure: StartupFailure, controller: Controller | No
         restarts=restarts,
     )
     if failure.cause != Cause.NOT_READY and not (failure.crashes or failure.is_of_hook):  # so its log says nothing
-        step = Proposal(say("read the pod's events"), commands=(kubectl(pod.namespace, "describe", "pod", pod.name),))
+        step = Proposal(say("read the pod's events"), commands=(describe_pod(pod),))
         return Finding(Cause.NOT_READY, summary, proposals=(step,), is_on_time=False)
     proposals = tuple(containers.what_to_try(pod, failure, controller))
     log = containers.log_of(pod, failure.container)
@@ -88,7 +86,3 @@ def _how(pod: Pod, failure: StartupFailure, *, is_warming_up: bool) -> Phrase:
         return say("runs, but does not pass its probes")
     found = known_error(failure.cause, failure.reported)
     return say("cannot start: {why}", why=found[1] if found else quote(failure.reported))
-
-
-def _restarts(pod: Pod) -> int:
-    return sum(container.restart_count for container in pod.status.containers) if pod.status else 0

@@ -33,21 +33,14 @@ def behind_terminating(short: Sequence[Controller], all_pods: WorkloadPods) -> I
             continue
         oldest = min(terminating, key=lambda pod: pod.deleted or 0)
         assert oldest.deleted
-        made = controller.metadata.creation_timestamp
+        size, made = len(terminating), controller.metadata.creation_timestamp
+        is_older = made is not None and oldest.created is not None and oldest.created < made
         if oldest.deleted <= all_pods.now:
-            yield MissingPods(workload, len(terminating), oldest.deleted, _stuck_terminating(oldest, all_pods))
-        elif (
-            controller.behavior.keeps_pod_names
-            and made
-            and oldest.created
-            and oldest.created < made
-            and not controller.created
-        ):
-            yield MissingPods(workload, len(terminating), made, _within_grace(oldest))
+            yield MissingPods(workload, size, oldest.deleted, _stuck_terminating(oldest, all_pods))
+        elif controller.behavior.keeps_pod_names and is_older and not controller.created:
+            yield MissingPods(workload, size, made, _within_grace(oldest))
         else:
-            yield MissingPods(
-                workload, len(terminating), oldest.deleted, _within_grace(oldest), not_before=oldest.deleted
-            )
+            yield MissingPods(workload, size, oldest.deleted, _within_grace(oldest), not_before=oldest.deleted)
 
 
 def _holding_places(controller: Controller, workload: Workload, all_pods: WorkloadPods) -> list[Pod]:
@@ -71,8 +64,8 @@ def _holding_places(controller: Controller, workload: Workload, all_pods: Worklo
 
 def _within_grace(pod: Pod) -> Finding:
     summary = say("The next pod waits for {pod}, which is stopping and is within its grace period.", pod=ref(pod))
-    describe = kubectl(pod.namespace, "get", "pod", pod.name, "--watch")
-    wait = Proposal(say("wait; it is killed when that period ends"), commands=(describe,))
+    watch = kubectl(pod.namespace, "get", "pod", pod.name, "--watch")
+    wait = Proposal(say("wait; it is killed when that period ends"), commands=(watch,))
     return Finding(Cause.TERMINATING, summary, proposals=(wait,), is_on_time=True)
 
 

@@ -10,7 +10,7 @@ from bot.model import kinds
 from bot.model.causes import Cause
 from bot.model.findings import Finding
 from bot.model.pods import Pod, ref
-from bot.model.proposals import Proposal, kubectl
+from bot.model.proposals import Proposal, describe_pod, kubectl
 from bot.model.snapshot import Snapshot
 from bot.model.text import Code, Fact, Phrase, Since, Span, joined, say
 from bot.scheduling.pending_pods import PendingPods
@@ -31,7 +31,8 @@ _MOST_DELETED = 20
 
 def usual_init_time(pending: PendingPods) -> timedelta:
     """The longest that the init containers of the workload's other pods took."""
-    return timedelta(seconds=max((pod.init_seconds for pod in pending.workload_pods), default=0))
+    times = (pod.init_seconds for pod in pending.workload_pods)
+    return pending.once(("init time", pending.workload), lambda: timedelta(seconds=max(times, default=0)))
 
 
 def patience(hold: Hold, snapshot: Snapshot, usual: timedelta = timedelta()) -> timedelta:
@@ -57,7 +58,7 @@ def diagnose_slow_start(pending: PendingPods, hold: Hold, now: datetime) -> Find
         summary, steps = _in_container(pending, hold, usual)
     if not is_late and not steps:
         text = say("wait; it is overdue after {time}", time=Span(patience(hold, snapshot).total_seconds()))
-        steps = [Proposal(text, commands=(kubectl(pod.namespace, "describe", "pod", pod.name),))]
+        steps = [Proposal(text, commands=(describe_pod(pod),))]
     log = containers.log_of(pod, hold.container) if hold.by in (HeldBy.INIT_CONTAINER, HeldBy.SIDECAR) else None
     return Finding(Cause.STARTING, summary, proposals=tuple(steps), is_on_time=not is_late, log=log)
 
@@ -98,7 +99,7 @@ def _silent(pending: PendingPods, hold: Hold, now: datetime, *, is_late: bool) -
         summary = say("The pod is on {node}, and has not started{time}.", node=pod.node, time=_for(hold))
         otherwise = "delete it, so that it is made again" if comes_back(pod, snapshot) else "read the kubelet's log"
         text = say("read the pod's events, which are not in view; if it has none, {otherwise}", otherwise=otherwise)
-        return summary, [Proposal(text, commands=(kubectl(pod.namespace, "describe", "pod", pod.name),))]
+        return summary, [Proposal(text, commands=(describe_pod(pod),))]
     words = "The pod is on {node}, which has reported no progress and no error{time}."
     steps = [Proposal(say("read the log of the kubelet on {node}", node=pod.node), "platform")]
     if comes_back(pod, snapshot):
@@ -124,8 +125,9 @@ def _in_container(pending: PendingPods, hold: Hold, usual: timedelta) -> tuple[P
         return say("The postStart hook of the {title} has been running{time}.", **facts), [step]
     if hold.by == HeldBy.SIDECAR:
         why = containers.probe_fails(hold.detail) if hold.detail else "it has not passed its startup probe"
-        text = say("read its log, and check the probe against what it serves")
-        return say("The {title} has held up the pod{time}: {why}.", why=why, **facts), [Proposal(text, commands=log)]
+        return say("The {title} has held up the pod{time}: {why}.", why=why, **facts), [
+            Proposal(containers.CHECK_PROBE, commands=log)
+        ]
     others = say(", where other pods took {usual}", usual=Span(usual.total_seconds())) if usual else ""
     summary = say("The {title} has been running{time}{others}.", others=others, **facts)
     read = Proposal(say("read its log"), commands=log)

@@ -10,7 +10,7 @@ from bot.diagnosis.traces.trace import read_log
 from bot.model import kinds
 from bot.model.causes import Cause
 from bot.model.pods import Pod
-from bot.model.proposals import Proposal, kubectl
+from bot.model.proposals import Proposal, describe_pod
 from bot.model.snapshot import Snapshot
 from bot.model.text import Code, Fact, Phrase, listing, say
 from bot.scheduling.pending_pods import PendingPods
@@ -31,7 +31,7 @@ def may_be_platform_s(pod: Pod, failure: StartupFailure, snapshot: Snapshot) -> 
 
 def step_for_stage(pending: PendingPods, failure: StartupFailure) -> Proposal:
     if text := _for_team(pending, failure):
-        describe = kubectl(pending.pod.namespace, "describe", "pod", pending.pod.name)
+        describe = describe_pod(pending.pod)
         return Proposal(text, commands=(describe,), needs_quote=True)
     return _for_platform(pending.pod, failure, pending.snapshot)
 

@@ -129,7 +129,7 @@ def _may_make(pod: Pod, source: ConfigSource, snapshot: Snapshot) -> bool:
 def _of_same_owner(pod: Pod, pending: PendingPods) -> Workload | None:
     """The pod's workload, if it crashes, and one custom resource owns both."""
     owner = pending.controller.metadata.owner if pending.controller else None
-    if owner is None or not any(container.restart_count for container in (pod.status.containers if pod.status else ())):
+    if owner is None or not pod.restarts:
         return None
     workload = workload_of(pending.snapshot, pod.shape)
     controller = pending.snapshot.controller(*workload) if workload else None

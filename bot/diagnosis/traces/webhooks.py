@@ -4,7 +4,6 @@ from bot.components import known
 from bot.components.health import health_of
 from bot.components.programs import Program
 from bot.diagnosis.traces.trace import Trace, of_component, of_platform
-from bot.model import kinds
 from bot.model.proposals import Proposal
 from bot.model.snapshot import Snapshot
 from bot.model.text import Code, Fact, Phrase, say
@@ -41,8 +40,7 @@ def _unanswered(program: Program, snapshot: Snapshot) -> AdmissionError | None:
     controller = program.controller
     if controller is None:
         return None
-    kind = next(kind for kind in kinds.CONTROLLERS if kind.name == controller.kind)
-    failed = refusal.in_condition(controller) or refusal.in_events(kind, controller, snapshot)
+    failed = refusal.in_condition(controller) or refusal.in_events(controller, snapshot)
     error = refusal.admission_error(failed.message) if failed else None
     return error if error and error.reason == RefusalReason.WEBHOOK_DOWN else None
 
