@@ -47,7 +47,7 @@ class WorkloadPods:
 
     @cached_property
     def queues(self) -> Queues:
-        return Queues(self.snapshot, self.now)
+        return Queues(self.pools)
 
     @cached_property
     def history(self) -> RolloutHistory:

@@ -41,7 +41,7 @@ def gang_of(namespace: str, labels: Labels, annotations: Annotations, spec: PodS
         return Gang(GangScheduler.COSCHEDULING, namespace, name)
     if spec.scheduling_group and spec.scheduling_group.pod_group_name:
         return Gang(GangScheduler.KUBERNETES, namespace, spec.scheduling_group.pod_group_name)
-    if name := labels.get(POD_GROUP_LABEL):
+    if name := annotations.kueue_group or labels.get(POD_GROUP_LABEL):
         return Gang(GangScheduler.KUEUE, namespace, name)
     return None
 

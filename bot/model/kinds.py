@@ -129,9 +129,8 @@ def _of_devices(struct: type[T], plural: str, *, namespaced: bool = False) -> Ki
 
 
 def _of_kueue(name: str, struct: type[T], *, namespaced: bool = False, older: tuple[str, ...] = ()) -> Kind[T]:
-    return Kind(
-        kueue.GROUP, name, f"{name.lower()}s", struct, namespaced, ("v1beta2", "v1beta1", *older), optional=True
-    )
+    plural = f"{name.lower()}es" if name.endswith("s") else f"{name.lower()}s"
+    return Kind(kueue.GROUP, name, plural, struct, namespaced, ("v1beta2", "v1beta1", *older), optional=True)
 
 
 def _pod_group(scheduler: GangScheduler, *versions: str, keep_events: tuple[str, ...] = ()) -> Kind[gangs.PodGroup]:
@@ -253,6 +252,7 @@ CLUSTER_QUEUE = _of_kueue("ClusterQueue", kueue.ClusterQueue)
 RESOURCE_FLAVOR = _of_kueue("ResourceFlavor", kueue.ResourceFlavor)
 COHORT = _of_kueue("Cohort", kueue.Cohort, older=("v1alpha1",))
 ADMISSION_CHECK = _of_kueue("AdmissionCheck", kueue.AdmissionCheck)
+WORKLOAD_PRIORITY_CLASS = _of_kueue("WorkloadPriorityClass", kueue.WorkloadPriorityClass)
 VOLCANO_QUEUE = Kind(
     GangScheduler.VOLCANO.value, "Queue", "queues", gangs.VolcanoQueue, versions=("v1beta1",), optional=True
 )
@@ -269,6 +269,7 @@ OF_QUEUES: tuple[AnyKind, ...] = (
     RESOURCE_FLAVOR,
     COHORT,
     ADMISSION_CHECK,
+    WORKLOAD_PRIORITY_CLASS,
     VOLCANO_QUEUE,
     *POD_GROUPS.values(),
 )

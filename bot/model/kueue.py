@@ -1,12 +1,12 @@
 """Kueue's objects, in v1beta1 and v1beta2. Its Workload is a KueueWorkload here, since ours is another thing."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from datetime import datetime
 from functools import lru_cache
 from sys import intern
 
 import msgspec
-from msgspec import field
+from msgspec import Struct, field
 
 from bot.model.meta import (
     NO_ANNOTATIONS,
@@ -23,7 +23,7 @@ from bot.model.meta import (
 from bot.model.quantity import Quantity, parse_all
 from bot.model.requests import pod_limits, pod_requests
 from bot.model.selectors import LabelSelector
-from bot.model.spec import PodSpec, Template
+from bot.model.spec import PodSpec, Present, Template
 from bot.model.taints import Taint, Toleration
 from bot.model.templates import unpack
 
@@ -31,6 +31,7 @@ GROUP = "kueue.x-k8s.io"
 ADMISSION_GATE = f"{GROUP}/admission"
 QUEUE_LABEL = f"{GROUP}/queue-name"
 POD_GROUP_LABEL = f"{GROUP}/pod-group-name"
+PRIORITY_LABEL = f"{GROUP}/priority-class"
 _KEPT_CONDITIONS = ("QuotaReserved", "Admitted", "Evicted")
 
 
@@ -46,6 +47,12 @@ def _shared_metadata(labels: tuple[tuple[str, str], ...], ignore: bool) -> Meta:
     return Meta(labels={intern(key): intern(value) for key, value in labels}, annotations=Annotations(ignore=ignore))
 
 
+@lru_cache(maxsize=1024)
+def _placement(packed: bytes) -> bytes:
+    spec = unpack(packed).spec
+    return msgspec.msgpack.encode((pod_requests(spec), spec.node_selector, spec.node_affinity, spec.tolerations))
+
+
 def _pod_metadata(pod_sets: Sequence["PodSet"]) -> Meta | None:
     """Of all its pods together, since often only the workers bear a team's label. The first set's values count."""
     if not pod_sets:
@@ -57,10 +64,33 @@ def _pod_metadata(pod_sets: Sequence["PodSet"]) -> Meta | None:
     return _shared_metadata(tuple(labels.items()), is_ignored)
 
 
+class TopologyRequest(Struct, frozen=True, rename="camel", gc=False):
+    """Each level is the key of a node label."""
+
+    required: str = ""
+    preferred: str = ""
+    unconstrained: bool | None = None
+    slice_level: str = field(default="", name="podSetSliceRequiredTopology")
+    slice_size: int = field(default=0, name="podSetSliceSize")
+
+    @property
+    def levels(self) -> list[str]:
+        return [level for level in (self.required, self.preferred, self.slice_level) if level]
+
+    @property
+    def is_made(self) -> bool:
+        """Kueue gives every pod set this field, if only to note its index label."""
+        return bool(self.levels or self.unconstrained)
+
+
+_NO_TOPOLOGY = TopologyRequest()
+
+
 class PodSet(Record):
     name: str = "main"
     count: int = 1
     min_count: int | None = None  # with this, Kueue may admit fewer
+    topology_request: TopologyRequest = _NO_TOPOLOGY
     template: Template | None = None
     packed_template: bytes = b""
     metadata: Meta = field(default_factory=Meta)  # of its template
@@ -74,10 +104,22 @@ class PodSet(Record):
         self.name = intern(self.name)
         self.packed_template = _shared(msgspec.msgpack.encode(Template(spec=spec)))
         self.template = None
+        if not self.topology_request.is_made:
+            self.topology_request = _NO_TOPOLOGY
 
     @property
     def spec(self) -> PodSpec:
         return unpack(self.packed_template).spec
+
+    @property
+    def fewest(self) -> int:
+        """The fewest pods with which it may start."""
+        return self.count if self.min_count is None else min(self.count, self.min_count)
+
+    @property
+    def likeness(self) -> Hashable:
+        """What decides whether it fits."""
+        return self.count, self.min_count, self.topology_request, _placement(self.packed_template)
 
 
 class WorkloadSpec(Record):
@@ -143,12 +185,19 @@ class KueueWorkload(Object):
     pod_count: int = 0
     pod_metadata: Meta | None = None
     since: datetime | None = None  # when it joined the queue, or was last put back in it
-    message: str = ""  # why Kueue has reserved no quota for it
+    reason: str = ""  # why Kueue has reserved no quota for it
+    message: str = ""
+    awaits_pods: bool = False  # Kueue evicts it unless all its pods get ready in time
 
     def __post_init__(self) -> None:
         meta, spec, status = self.metadata, self.spec, self.status
         self.is_finished = self.has("Finished") or meta.deletion_timestamp is not None
-        self.is_waiting = not self.is_finished and not (spec.active and self.has("Admitted"))
+        reserved = condition(status.conditions, "QuotaReserved")
+        if reserved and reserved.status == "False":
+            self.reason, self.message = intern(reserved.reason), intern(reserved.message)
+        is_running = spec.active and self.has("Admitted")
+        self.is_waiting = not (self.is_finished or is_running or self.reason == "OnHold")
+        self.awaits_pods = condition(status.conditions, "PodsReady") is not None and not self.has("PodsReady")
         self.pod_count = sum(pod_set.count for pod_set in spec.pod_sets)
         eviction = self.eviction
         self.since = (eviction.last_transition_time if eviction else None) or meta.creation_timestamp
@@ -161,8 +210,6 @@ class KueueWorkload(Object):
         status.conditions = tuple(each for each in status.conditions if each.type in _KEPT_CONDITIONS)
         for each in status.conditions:
             each.type, each.reason, each.message = intern(each.type), intern(each.reason), intern(each.message)
-        reserved = condition(status.conditions, "QuotaReserved")
-        self.message = reserved.message if reserved and reserved.status == "False" else ""
 
     def has(self, name: str) -> bool:
         found = condition(self.status.conditions, name)
@@ -171,6 +218,17 @@ class KueueWorkload(Object):
     @property
     def eviction(self) -> Condition | None:
         return condition(self.status.conditions, "Evicted") if self.has("Evicted") else None
+
+    @property
+    def admitted_at(self) -> datetime | None:
+        admitted = condition(self.status.conditions, "Admitted")
+        return admitted.last_transition_time if admitted and admitted.status == "True" else None
+
+    @property
+    def has_timed_out(self) -> bool:
+        """Whether it was last evicted because its pods did not all get ready."""
+        eviction = self.eviction
+        return eviction is not None and eviction.reason.endswith(("PodsReadyTimeout", "RequeuingLimitExceeded"))
 
     @property
     def is_in_line(self) -> bool:
@@ -219,6 +277,11 @@ class ResourceGroup(Record):
 
 class PreemptionPolicies(Record):
     reclaim_within_cohort: str = "Never"
+    within_cluster_queue: str = "Never"
+
+
+class _ChecksStrategy(Record):
+    admission_checks: tuple[Present, ...] = ()
 
 
 class _WithResourceGroups(Record):
@@ -239,6 +302,8 @@ class ClusterQueueSpec(_WithResourceGroups):
     queueing_strategy: str = "BestEffortFIFO"
     stop_policy: str = "None"
     preemption: PreemptionPolicies = field(default_factory=PreemptionPolicies)
+    admission_checks: tuple[str, ...] = ()  # v1beta1
+    admission_checks_strategy: _ChecksStrategy = field(default_factory=_ChecksStrategy)
 
 
 class _ResourceUsage(Record):
@@ -271,6 +336,15 @@ class ClusterQueue(Object):
     def is_strict(self) -> bool:
         return self.spec.queueing_strategy == "StrictFIFO"
 
+    @property
+    def has_checks(self) -> bool:
+        """A check may bring nodes, or send the work to another cluster."""
+        return bool(self.spec.admission_checks or self.spec.admission_checks_strategy.admission_checks)
+
+    @property
+    def flavor_names(self) -> list[str]:
+        return [flavor.name for group in self.spec.resource_groups for flavor in group.flavors]
+
     def reserved(self, flavor: str) -> dict[str, int]:
         for usage in self.status.flavors_reservation:
             if usage.name == flavor:
@@ -295,6 +369,7 @@ class FlavorSpec(Record):
     node_labels: Labels = {}
     node_taints: tuple[Taint, ...] = ()
     tolerations: tuple[Toleration, ...] = ()
+    topology_name: str = ""  # with one, Kueue admits only what it can place on the flavor's nodes
 
 
 class ResourceFlavor(Object):
@@ -303,3 +378,7 @@ class ResourceFlavor(Object):
 
 class AdmissionCheck(Object):
     status: _Conditions = field(default_factory=_Conditions)
+
+
+class WorkloadPriorityClass(Object):
+    """It matters only by its name."""

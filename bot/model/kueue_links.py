@@ -1,6 +1,6 @@
 """How Kueue's Workloads hang together with pods, owners and queues, in one Snapshot."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
 
@@ -13,6 +13,7 @@ from bot.model.snapshot import Key, Snapshot
 _UNDATED = datetime.max.replace(tzinfo=UTC)
 # After any other eviction, a Workload keeps its old place in the line.
 _GOES_TO_THE_BACK = ("PodsReadyTimeout", "AdmissionCheck")
+_NO_FLAVOR = "couldn't assign flavors"
 
 
 class KueueLinks:
@@ -22,6 +23,7 @@ class KueueLinks:
         self._workloads: Mapping[Key, KueueWorkload] = snapshot.objects.get(kinds.KUEUE_WORKLOAD, {})
         self._local_queues: Mapping[Key, LocalQueue] = snapshot.objects.get(kinds.LOCAL_QUEUE, {})
         self._places: dict[str, dict[Key, int]] = {}
+        self._judged: dict[str, dict[Hashable, KueueWorkload]] = {}
 
     def owned_by(self, namespace: str, kind: str, name: str) -> KueueWorkload | None:
         return self._by_owner.get((namespace, kind, name))
@@ -42,6 +44,22 @@ class KueueLinks:
 
     def holders(self, cluster_queue: str) -> Sequence[KueueWorkload]:
         return self._holders.get(cluster_queue, ())
+
+    def judged_like(self, workload: KueueWorkload, cluster_queue: str) -> KueueWorkload | None:
+        """Once Kueue has refused one Workload, it sets aside those that are just like it, and writes nothing."""
+        if cluster_queue not in self._judged:
+            judged = (each for each in reversed(self.line(cluster_queue)) if each.message.startswith(_NO_FLAVOR))
+            self._judged[cluster_queue] = {_likeness(each): each for each in judged}
+        return self._judged[cluster_queue].get(_likeness(workload))
+
+    @cached_property
+    def last_written(self) -> datetime | None:
+        """The last time at which Kueue is known to have been at work."""
+        times = []
+        for workload in self._workloads.values():
+            times.append(workload.metadata.creation_timestamp)
+            times += [each.last_transition_time for each in workload.status.conditions]
+        return max(filter(None, times), default=None)
 
     @cached_property
     def _by_uid(self) -> dict[str, KueueWorkload]:
@@ -77,6 +95,10 @@ class KueueLinks:
         return holders
 
 
+def _likeness(workload: KueueWorkload) -> Hashable:
+    return tuple(pod_set.likeness for pod_set in workload.spec.pod_sets)
+
+
 def _turn(workload: KueueWorkload) -> tuple[int, datetime, str]:
     joined = workload.metadata.creation_timestamp
     if workload.since != joined and (eviction := workload.eviction) and eviction.reason in _GOES_TO_THE_BACK:
@@ -92,7 +114,8 @@ def links_of(snapshot: Snapshot) -> KueueLinks:
 def kueue_workload_of(pod: Pod, snapshot: Snapshot) -> KueueWorkload | None:
     if kinds.KUEUE_WORKLOAD not in snapshot.objects:
         return None
-    for name in (pod.shape.annotations.kueue_workload, pod.labels.get(POD_GROUP_LABEL)):
+    annotations = pod.shape.annotations
+    for name in (annotations.kueue_workload, annotations.kueue_group, pod.labels.get(POD_GROUP_LABEL)):
         if named := snapshot.get(kinds.KUEUE_WORKLOAD, name, pod.namespace):
             return named
     for owner in _pod_and_owners(pod, snapshot):

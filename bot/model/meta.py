@@ -13,6 +13,7 @@ Labels = dict[str, str]
 # On a namespace, these add to the node selector of each of its pods. The second is OpenShift's.
 NAMESPACE_SELECTOR = "scheduler.alpha.kubernetes.io/node-selector"
 PROJECT_SELECTOR = "openshift.io/node-selector"
+SCALE_UP_DELAY = "cluster-autoscaler.kubernetes.io/pod-scale-up-delay"
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
 
 _FIRST_YEAR, _LAST_YEAR = 1971, 2199
@@ -52,8 +53,10 @@ class Annotations(Struct, frozen=True, omit_defaults=True, gc=False):
     revision: str = field(default="", name="deployment.kubernetes.io/revision")
     volcano_group: str = field(default="", name="scheduling.k8s.io/group-name")
     kueue_workload: str = field(default="", name="kueue.x-k8s.io/workload")
+    kueue_group: str = field(default="", name="kueue.x-k8s.io/pod-group-name")
     kueue_group_size: str = field(default="", name="kueue.x-k8s.io/pod-group-total-count")
     safe_to_evict: str | bool = field(default="", name="cluster-autoscaler.kubernetes.io/safe-to-evict")
+    scale_up_delay: str = field(default="", name=SCALE_UP_DELAY)
     do_not_disrupt: str | bool = field(default="", name="karpenter.sh/do-not-disrupt")
     vpa_updates: str = field(default="", name="vpaUpdates")
     istio_inject: str | bool = field(default="", name="sidecar.istio.io/inject")

@@ -44,6 +44,11 @@ class Pools:
                 pools += node_group_pools(self.state, self.now)
         return pools
 
+    @property
+    def may_grow(self) -> bool:
+        """Whether some autoscaler runs here, or seems to."""
+        return bool(self.autoscaled or self.unread)
+
     @cached_property
     def by_hand(self) -> NodeSet:
         """The nodes of no pool that is known to have an autoscaler."""

@@ -12,7 +12,16 @@ from bot.model.redaction import quote
 from bot.model.slips import meant_object
 from bot.model.snapshot import Snapshot
 from bot.model.text import Amount, Code, Phrase, listing, say
-from bot.queues.words import blocked, by_patch, held_by, largest_holders, on_object, queued, whole_queue_blocked
+from bot.queues.words import (
+    blocked,
+    by_patch,
+    held_by,
+    largest_holders,
+    on_object,
+    queued,
+    ref_to_work,
+    whole_queue_blocked,
+)
 
 _WAIT = Proposal(say("wait: it starts by itself when there is room"))
 _LET_IN = ("Inqueue", "Running", "Unknown")
@@ -113,7 +122,9 @@ class Volcano:
             asked = group.resources.get(resource, 0)
             if not asked or taken.get(resource, 0) + asked <= most:
                 continue
-            holders = largest_holders(resource, ((other, other.resources.get(resource, 0)) for other in others))
+            holders = largest_holders(
+                resource, ((ref_to_work(other), other.resources.get(resource, 0)) for other in others)
+            )
             summary = say(
                 "It waits in the Volcano queue {queue} for {asked}, where {free} of {most} is free.{held}",
                 queue=Code(queue.name),
@@ -143,7 +154,7 @@ class Volcano:
 
 def _held_without_running(resource: str, unplaced: list[PodGroup]) -> list[Phrase]:
     """A gang that fits nowhere shuts others out of an idle cluster."""
-    holders = largest_holders(resource, ((group, group.resources.get(resource, 0)) for group in unplaced))
+    holders = largest_holders(resource, ((ref_to_work(group), group.resources.get(resource, 0)) for group in unplaced))
     if holders is None:
         return []
     return [say("Let in, and so holding room, though not running: {holders}.", holders=holders)]

@@ -16,8 +16,9 @@ from bot.model.kueue_links import kueue_workload_of, links_of
 from bot.model.meta import Labels, Meta, Owner, is_built_in
 from bot.model.snapshot import Snapshot
 from bot.model.workloads import Workload, top_owner
+from bot.pools.all_pools import Pools
 from bot.queues.kueue.diagnose import Kueue
-from bot.queues.kueue.messages import says_never
+from bot.queues.kueue.messages import standing_of
 from bot.queues.volcano import Volcano
 
 Held = KueueWorkload | PodGroup | Job
@@ -111,13 +112,13 @@ class Lines:
 class Queues(Lines):
     """With why each waits, at one time."""
 
-    def __init__(self, snapshot: Snapshot, now: datetime) -> None:
-        super().__init__(snapshot)
-        self._now = now
+    def __init__(self, pools: Pools) -> None:
+        super().__init__(pools.state.snapshot)
+        self._pools = pools
 
     @cached_property
     def kueue(self) -> Kueue:
-        return Kueue(self.snapshot, self._now)
+        return Kueue(self._pools)
 
     @cached_property
     def volcano(self) -> Volcano:
@@ -128,7 +129,7 @@ class Queues(Lines):
             return self.kueue.diagnose(held)
         if isinstance(held, PodGroup):
             return self.volcano.diagnose(held)
-        return self.kueue.without_workload(held)
+        return self.kueue.silence.without_workload(held)
 
 
 class _Teams:
@@ -173,7 +174,7 @@ def pod_metadata(held: Held) -> Meta | None:
 
 
 def _state_at_a_glance(workload: KueueWorkload) -> str:
-    if not workload.spec.active or says_never(workload.message):
+    if not workload.spec.active or not standing_of(workload).may_pass:
         return "blocked"
     if workload.status.admission:
         return "reserved"

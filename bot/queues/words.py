@@ -1,7 +1,7 @@
 """What the findings about both kinds of queue have in common."""
 
-from collections.abc import Iterable, Mapping
-from heapq import nlargest
+from collections import Counter
+from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
 import msgspec
@@ -10,6 +10,7 @@ from bot.model import kinds
 from bot.model.causes import Cause
 from bot.model.findings import Finding, RootCause, RootKind
 from bot.model.kinds import AnyKind
+from bot.model.kueue import KueueWorkload
 from bot.model.meta import Object
 from bot.model.proposals import Actor, Command, Proposal
 from bot.model.text import Amount, Listing, Phrase, Ref, capitalised, listing, say
@@ -24,13 +25,27 @@ def ref_to_work(item: Object) -> Ref:
     return Ref("Workload", item.namespace, owner.name if owner and is_one_thing else item.name)
 
 
-def largest_holders(resource: str, held: Iterable[tuple[Object, int]]) -> Listing | None:
-    holders = [(holder, amount) for holder, amount in held if amount]
-    if not holders:
-        return None
-    largest = nlargest(_MOST_HOLDERS, holders, key=lambda entry: entry[1])
-    shares = [say("{who} ({amount})", who=ref_to_work(who), amount=Amount(resource, amount)) for who, amount in largest]
-    return listing(shares, total=len(holders))
+def largest_holders(resource: str, held: Iterable[tuple[Ref, int]], not_running: Container[Ref] = ()) -> Listing | None:
+    """The pods of one workload count together."""
+    totals: Counter[Ref] = Counter()
+    for holder, amount in held:
+        totals[holder] += amount
+    shares = []
+    for who, amount in (+totals).most_common(_MOST_HOLDERS):
+        words = "{who} ({amount}, and is itself Pending)" if who in not_running else "{who} ({amount})"
+        shares.append(say(words, who=who, amount=Amount(resource, amount)))
+    return listing(shares, total=len(+totals)) if shares else None
+
+
+def one_and_then(first: Proposal, second: Proposal) -> Proposal:
+    """For two things of which neither is enough."""
+    return first._replace(
+        text=say("{first}, and {second}", first=first.text, second=second.text),
+        actor="platform" if "platform" in (first.actor, second.actor) else "team",
+        costs=first.costs + second.costs,
+        commands=first.commands + second.commands,
+        target=first.target or second.target,
+    )
 
 
 def held_by(holders: Listing | None) -> Phrase | str:
@@ -56,6 +71,11 @@ def whole_queue_blocked(name: str, headline: Phrase, *proposals: Proposal) -> Fi
 def on_object(verb: str, kind: AnyKind, item: Object, *arguments: str) -> Command:
     where = ("-n", item.namespace) if item.namespace else ()
     return Command(("kubectl", *where, verb, f"{kind.resource}/{item.name}", *arguments), item.namespace)
+
+
+def take_out(workload: KueueWorkload, actor: Actor, cost: Phrase) -> Proposal:
+    text = say("take {work} out of the queue", work=ref_to_work(workload))
+    return by_patch(text, actor, kinds.KUEUE_WORKLOAD, workload, {"active": False}).with_cost(cost)
 
 
 def by_patch(text: Phrase, actor: Actor, kind: AnyKind, item: Object, spec: Mapping[str, Any]) -> Proposal:

@@ -5,7 +5,6 @@ import pytest
 from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.model import kinds
 from bot.model.kinds import Availability
-from bot.queues.kueue.messages import says_never
 from bot.queues.kueue.quota import Quotas
 from tests.support.objects import (
     GPU,
@@ -298,7 +297,7 @@ def test_quota_that_was_lent():
     ("cohorts", "cause"), [(Availability.FORBIDDEN, "queued"), (Availability.CURRENT, "queue-blocked")]
 )
 def test_a_cohort_that_is_not_in_view_may_have_quota_of_its_own(cohorts, cause):
-    assert lead(in_cohort("research", 8), workload("sweep", 12, said=SHORT), COHORT=cohorts).cause == cause
+    assert lead(in_cohort("research", 8), workload("sweep", pod_set(4, 3), said=SHORT), COHORT=cohorts).cause == cause
 
 
 STRICT = cluster_queue(used={"a100": 6}, queueingStrategy="StrictFIFO")
@@ -339,19 +338,23 @@ def test_no_command_changes_a_queue_that_helm_manages():
 
 
 @pytest.mark.parametrize(
-    ("message", "never"),
+    ("reason", "message", "never"),
     [
-        (SHORT, False),
-        ("LocalQueue x doesn't exist", True),
-        (f"{SHORT}, insufficient quota for cpu in flavor b, request > maximum capacity (9 > 8)", False),
-        (f"{SHORT}; couldn't assign flavors to pod set b: flavor x doesn't match node affinity", True),
-        ('couldn\'t assign flavors to pod set a: topology "rack" allows to fit only 2 out of 4 pod(s)', False),
-        ("something new", False),
+        ("Pending", SHORT, False),
+        ("Pending", "LocalQueue x doesn't exist", True),
+        ("Pending", f"{SHORT}, insufficient quota for cpu in flavor b, request > maximum capacity (9 > 8)", False),
+        ("Pending", f"{SHORT}; couldn't assign flavors to pod set b: flavor x doesn't match node affinity", True),
+        ("Pending", 'couldn\'t assign flavors to pod set a: topology "r" allows to fit only 2 out of 4 pod(s)', True),
+        ("Pending", "something new", True),
+        ("Inadmissible", SHORT, True),
+        ("WaitingForQuota", "something new", False),
+        ("PendingEvaluation", "something new", False),
+        ("ExceedsMaxQuota", "something new", True),
     ],
 )
-def test_messages(message, never):
-    assert says_never(message) == never
-    finding = lead(workload("sweep", 1, said=message), alone=True)
+def test_without_its_queue_in_view_it_goes_by_the_reason_and_then_by_the_words(reason, message, never):
+    status = {"conditions": [condition("QuotaReserved", "False", message, reason)]}
+    finding = lead(workload("sweep", 1, status=status), alone=True)
     assert finding.cause == ("queue-blocked" if never else "queued")
     assert "not in view" in words(*finding.unchecked)
 

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from bot.diagnosis.explainers.explainer import Contribution, Explainer, UnscheduledPods
 from bot.model import kinds
 from bot.model.gangs import GangScheduler
-from bot.model.kueue import ADMISSION_GATE
+from bot.model.kueue import ADMISSION_GATE, QUEUE_LABEL
 from bot.model.kueue_links import kueue_workload_of
 from bot.model.pods import Pod
 from bot.model.snapshot import Snapshot
@@ -30,7 +30,10 @@ class KueueAdmission(Explainer):
         pod = unscheduled.pending.pod
         workload = kueue_workload_of(pod, unscheduled.pending.snapshot)
         if workload is None:
-            return None
+            is_owed_one = _is_gated(pod) and QUEUE_LABEL in pod.labels and unscheduled.pending.exist
+            if not is_owed_one or pod.shape.gang:  # a group gets its Workload only once it is whole
+                return None
+            return Contribution(unscheduled.queues.kueue.silence.without_workload(pod), before_filters=True)
         if workload.is_waiting and _is_gated(pod):
             return Contribution(unscheduled.queues.diagnose(workload), before_filters=True)
         if workload.status.admission and not pod.spec.scheduling_gates:

@@ -64,7 +64,7 @@ def explain_unscheduled(
     pending: PendingPods, status: SchedulingStatus, finder: FixFinder, queues: Queues | None = None
 ) -> Explained:
     pod, snapshot = pending.pod, pending.snapshot
-    queues = queues or Queues(snapshot, finder.pools.now)
+    queues = queues or Queues(finder.pools)
     replay = None
     if snapshot.knows(kinds.NODE) and snapshot.knows(kinds.POD):
         replay = _replay(pending)
@@ -105,7 +105,7 @@ def _replay(pending: PendingPods) -> Replay:
 def unchecked_for(pending: PendingPods, status: SchedulingStatus, finder: FixFinder) -> list[Phrase]:
     """What a verdict on these pods leaves out, whether or not they fit."""
     replay = Replay(pending.pod, pending.index)
-    queues = Queues(pending.snapshot, finder.pools.now)
+    queues = Queues(finder.pools)
     contributions = _ask_explainers(UnscheduledPods(pending, status, replay, finder, queues))
     return [item.text for item in _unchecked(replay, contributions)]
 

@@ -5,31 +5,39 @@ from msgspec import json
 from bot.model import kinds
 from bot.model.controllers import Job, qualified_kind
 from bot.model.findings import Finding
-from bot.model.kueue import QUEUE_LABEL, ClusterQueue, KueueWorkload, LocalQueue
+from bot.model.kueue import GROUP, QUEUE_LABEL, ClusterQueue, KueueWorkload, LocalQueue
 from bot.model.proposals import Actor, Proposal, kubectl
 from bot.model.redaction import quote
 from bot.model.selectors import selects
 from bot.model.slips import elsewhere, meant_by, meant_object
 from bot.model.snapshot import Snapshot
 from bot.model.text import Code, Phrase, listing, say
-from bot.queues.words import blocked, by_patch, on_object, whole_queue_blocked
+from bot.queues.words import blocked, by_patch, on_object, one_and_then, whole_queue_blocked
 
 _SOMEONE_STOPPED_IT = say("Ask first: someone stopped it for a reason.")
 
 
-def deactivated(workload: KueueWorkload) -> Finding | None:
-    if workload.spec.active:
-        return None
+def deactivated(workload: KueueWorkload, hold: Finding | None) -> Finding:
+    """`hold` is what would keep it from running if it were activated."""
     message = workload.eviction.message if workload.eviction else workload.message
     _, _, why = message.partition(" due to ")
+    actor: Actor = "platform" if "AdmissionCheck" in why else "team"
+    activate = by_patch(say("activate the Workload"), actor, kinds.KUEUE_WORKLOAD, workload, {"active": True})
+    mend = Proposal(say("mend that first"))
+    summary = say("Kueue has taken it out of the queue for good, due to {why}.", why=quote(why))
     if not why:
         summary = say("Someone has deactivated its Kueue Workload, so it is in no queue.")
-        advice = by_patch(say("activate the Workload"), "team", kinds.KUEUE_WORKLOAD, workload, {"active": True})
-        return blocked(summary, advice.with_cost(_SOMEONE_STOPPED_IT))
-    summary = say("Kueue has taken it out of the queue for good, due to {why}.", why=quote(why))
-    text = say("mend that first, and then activate the Workload")
-    actor: Actor = "platform" if "AdmissionCheck" in why else "team"
-    return blocked(summary, by_patch(text, actor, kinds.KUEUE_WORKLOAD, workload, {"active": True}))
+        activate = activate.with_cost(_SOMEONE_STOPPED_IT)
+    elif workload.has_timed_out:
+        summary = say("Kueue has given up on it, since again and again its pods did not all get ready in time.")
+        events = kubectl(workload.namespace, "get", "events", "--field-selector", "type=Warning")
+        mend = Proposal(say("find what kept its pods from starting, and mend it"), commands=(events,))
+    elif "execution time" in why:
+        mend = Proposal(say("raise its label {label}", label=Code(f"{GROUP}/max-exec-time-seconds")))
+    if hold is None:
+        return blocked(summary, one_and_then(mend, activate) if why else activate)
+    summary = say("{deactivated} {hold}", deactivated=summary, hold=hold.summary)
+    return blocked(summary, *(one_and_then(way, activate) for way in hold.proposals), evidence=hold.evidence)
 
 
 def no_local_queue(workload: KueueWorkload, snapshot: Snapshot) -> Finding:
@@ -52,17 +60,18 @@ def no_local_queue(workload: KueueWorkload, snapshot: Snapshot) -> Finding:
     if meant is None:
         choose = Proposal(say("set its label {label} to one of those", label=Code(QUEUE_LABEL)))
         return blocked(summary, choose, evidence=evidence)
-    return blocked(summary, _change_queue(workload, meant, snapshot), evidence=evidence)
-
-
-def _change_queue(workload: KueueWorkload, name: str, snapshot: Snapshot) -> Proposal:
-    """A suspended job's label can be changed in place. That of a pod cannot, so it is changed where pods are made."""
-    text = say("set its label {label} to {name}", label=Code(QUEUE_LABEL), name=Code(name))
     owner = workload.metadata.owner
-    if owner is None or qualified_kind(owner) != Job.behavior.kind:
+    job_name = owner.name if owner and qualified_kind(owner) == Job.behavior.kind else ""
+    return blocked(summary, relabel(workload.namespace, job_name, QUEUE_LABEL, meant, snapshot), evidence=evidence)
+
+
+def relabel(namespace: str, job_name: str, label: str, value: str, snapshot: Snapshot) -> Proposal:
+    """A suspended Job's label can be changed in place. That of a pod cannot, so it is changed where pods are made."""
+    text = say("set its label {label} to {value}", label=Code(label), value=Code(value))
+    if not job_name:
         return Proposal(text)
-    command = kubectl(workload.namespace, "label", "--overwrite", f"job/{owner.name}", f"{QUEUE_LABEL}={name}")
-    job = snapshot.controller_of(workload.namespace, owner)
+    command = kubectl(namespace, "label", "--overwrite", f"job/{job_name}", f"{label}={value}")
+    job = snapshot.get(kinds.JOB, job_name, namespace)
     advice = Proposal(text, commands=(command,), target=job)
     if job and job.metadata.owner:
         words = "Change it in the {kind} too, or the next run will wait again."
@@ -96,8 +105,7 @@ def of_cluster_queue(queue: ClusterQueue, snapshot: Snapshot) -> Finding | None:
     why = queue.status.why_inactive
     if why is None:
         return None
-    listed = [flavor.name for group in queue.spec.resource_groups for flavor in group.flavors]
-    if missing := [name for name in listed if snapshot.lacks(kinds.RESOURCE_FLAVOR, name)]:
+    if missing := [name for name in queue.flavor_names if snapshot.lacks(kinds.RESOURCE_FLAVOR, name)]:
         return _missing_flavors(queue, title, missing, snapshot)
     headline = say(
         "{queue} admits nothing: {why}", queue=title, why=quote(why.rpartition("workloads: ")[2].rstrip("."))

@@ -1,11 +1,14 @@
 """Kueue's flavor assignment: each pod set takes one flavor, whole, from each resource group that it needs.
 
-Flavors are matched against their own labels and taints, never against nodes.
+Kueue matches a flavor by its own labels and taints, and looks at its nodes only if it has a topology. Here they are
+looked at for any flavor whose nodes are all that there will be, since admission alone runs nothing.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from itertools import islice, product
+from operator import attrgetter
 from typing import NamedTuple
 
 from bot.model import kinds
@@ -14,11 +17,14 @@ from bot.model.meta import Labels
 from bot.model.quantity import PODS, Amounts, parse_all
 from bot.model.requests import pod_requests
 from bot.model.selectors import Requirement, equalities
-from bot.model.snapshot import Snapshot
 from bot.model.spec import PodSpec
 from bot.model.taints import Taint, tolerated
+from bot.pools.all_pools import Pools
 from bot.queues.kueue import messages
+from bot.queues.kueue.holders import Holders
+from bot.queues.kueue.messages import Standing
 from bot.queues.kueue.quota import QuotaRoom, Quotas
+from bot.queues.kueue.room import FlavorNodes, NoRoom, RoomQuestion
 from bot.simulation.admission import admit
 
 _MOST_COMBINATIONS = 2000
@@ -32,9 +38,18 @@ class PodSetDemand(NamedTuple):
     flavors: tuple[str, ...]  # those that suit its selector and tolerations, in the queue's order
 
 
+_Choice = Sequence[tuple[PodSetDemand, str]]  # a flavor for each
+
+
+class TopologyMismatch(Enum):
+    NONE_OFFERED = auto()
+    NOT_ASKED = auto()  # beside other flavors, one with a topology takes only work that asks for it
+    NO_SUCH_LEVEL = auto()
+
+
 class FlavorMismatch(NamedTuple):
     flavor: ResourceFlavor
-    why: Taint | Requirement
+    why: Taint | Requirement | TopologyMismatch
 
 
 class Unsuited(NamedTuple):
@@ -58,23 +73,54 @@ class Shortage(NamedTuple):
     room: QuotaRoom
 
 
-class TooLarge(NamedTuple):
-    shortage: Shortage  # in the flavor that comes nearest
+class Shortfalls(NamedTuple):
+    """All that is short with one choice of flavors."""
+
+    quota: list[Shortage]  # the worst first
+    room: list[NoRoom]
+
+    @property
+    def too_large(self) -> list[Shortage]:
+        return [shortage for shortage in self.quota if shortage.asked > shortage.room.most]
+
+    @property
+    def distance(self) -> tuple[bool, bool, float, float]:
+        of_quota = min(map(_share_free, self.quota), default=1)
+        of_room = min((each.fit / each.question.wanted for each in self.room), default=1)
+        return bool(self.too_large), bool(self.room), -of_quota, -of_room
+
+
+class NeverEnough(NamedTuple):
+    """Not even once all that can end has. What counts as free is what would be free then."""
+
+    nearest: Shortfalls
 
 
 class MustWait(NamedTuple):
-    shortages: list[Shortage]  # one for each flavor that will serve later, the nearest first
+    choices: list[Shortfalls]  # those that will serve later, the nearest first
 
 
-FlavorVerdict = Uncovered | Unsuited | TooLarge | MustWait | None  # None: there is quota for it now
+NeverFits = Uncovered | Unsuited | NeverEnough
+FlavorVerdict = NeverFits | MustWait | None  # None: there is quota for it now, and room if Kueue looks for that
+
+
+class Supplies:
+    """What all queues have to give, in one Snapshot."""
+
+    def __init__(self, pools: Pools) -> None:
+        self.pools = pools
+        self.snapshot = pools.state.snapshot
+        self.quotas = Quotas(self.snapshot)
+        self.holders = Holders(pools)
+        self.nodes = FlavorNodes(pools.state)
 
 
 @dataclass
 class Assigner:
     workload: KueueWorkload
     queue: ClusterQueue
-    quotas: Quotas
-    snapshot: Snapshot
+    supplies: Supplies
+    judged: KueueWorkload  # the one whose message holds for it: itself, or one that is just like it
 
     def verdict(self) -> FlavorVerdict:
         demands: list[PodSetDemand] = []
@@ -84,37 +130,65 @@ class Assigner:
                     return found
                 demands.append(found)
 
-        too_large: list[Shortage] = []
-        waits: dict[str, Shortage] = {}  # by flavor
-        for choice in islice(product(*(demand.flavors for demand in demands)), _MOST_COMBINATIONS):
-            shortages = list(self._shortages(demands, choice))
-            if not shortages:
-                return None
-            if lasting := [shortage for shortage in shortages if self._lasts(shortage)]:
-                too_large.append(min(lasting, key=_share_within_reach))
+        never: list[Shortfalls] = []
+        later: list[Shortfalls] = []
+        for flavors in islice(product(*(demand.flavors for demand in demands)), _MOST_COMBINATIONS):
+            choice = list(zip(demands, flavors, strict=True))
+            if any(in_the_end := self._in_the_end(choice)):
+                never.append(in_the_end)
+            elif any(now := self._now(choice)):
+                later.append(now)
             else:
-                worst = min(shortages, key=_share_free)
-                waits.setdefault(worst.flavor, worst)
-        if waits:
-            return MustWait(sorted(waits.values(), key=_share_free, reverse=True))
-        if len(too_large) == _MOST_COMBINATIONS:  # one that was not tried may serve
+                return None
+        if later:
+            return MustWait(sorted(later, key=attrgetter("distance")))
+        if len(never) in (0, _MOST_COMBINATIONS):  # one that was not tried may serve
             return None
-        return TooLarge(max(too_large, key=_share_within_reach))
+        return NeverEnough(min(never, key=attrgetter("distance")))
+
+    def _in_the_end(self, choice: _Choice) -> Shortfalls:
+        quotas = self.supplies.holders.quotas_in_the_end(self.workload, self.queue)
+        shortages = self._shortages(choice, quotas)
+        if quotas.may_be_more(self.queue):  # so Kueue's word counts, where it is that there will be enough
+            message = self.judged.message
+            shortages = [each for each in shortages if not messages.says_later(message, each.flavor) or _is_held(each)]
+        return Shortfalls(shortages, list(filter(None, map(self.supplies.nodes.in_the_end, self._questions(choice)))))
+
+    def _now(self, choice: _Choice) -> Shortfalls:
+        questions = [each for each in self._questions(choice) if each.flavor.spec.topology_name]
+        lacks = list(filter(None, map(self.supplies.nodes.now, questions)))
+        return Shortfalls(self._shortages(choice, self.supplies.quotas), lacks)
+
+    def _questions(self, choice: _Choice) -> Iterator[RoomQuestion]:
+        """Without a topology, pods may run a few at a time, unless Kueue has evicted them for that."""
+        workload, snapshot, preemption = self.workload, self.supplies.snapshot, self.queue.spec.preemption
+        is_refused_room = messages.standing_of(self.judged) is Standing.NO_ROOM
+        if not snapshot.knows(kinds.NODE) or (self.queue.has_checks and not is_refused_room):
+            return
+        may_preempt = {preemption.within_cluster_queue, preemption.reclaim_within_cohort} != {"Never"}
+        for demand, name in choice:
+            flavor, pod_set = snapshot.get(kinds.RESOURCE_FLAVOR, name), demand.pod_set
+            if flavor is None:
+                continue
+            all_at_once = bool(flavor.spec.topology_name) or workload.has_timed_out
+            if all_at_once or (self.supplies.nodes.of(flavor) and not self.supplies.pools.may_grow):
+                wanted = pod_set.fewest if all_at_once else 1
+                yield RoomQuestion(flavor, pod_set, workload.namespace, wanted, pod_set.topology_request, may_preempt)
 
     def _demands(self, pod_set: PodSet) -> Iterator[PodSetDemand | Uncovered | Unsuited]:
         amounts, is_kueue_s_count = self._requests(pod_set)
         groups = self.queue.spec.resource_groups
+        # Kueue's configuration, which is not read, may tell it to pass over a resource.
+        is_counted = is_kueue_s_count and messages.standing_of(self.judged) not in (Standing.PASSES, Standing.NO_ROOM)
         for resource in amounts:
-            is_covered = any(resource in group.covered_resources for group in groups)
-            # Kueue's configuration, which is not read, may tell it to pass over a resource.
-            is_counted = is_kueue_s_count or messages.says_uncovered(self.workload.message, resource)
-            if resource != PODS and is_counted and not is_covered:
+            is_covered = resource == PODS or any(resource in group.covered_resources for group in groups)
+            if not is_covered and (is_counted or messages.says_uncovered(self.judged.message, resource)):
                 yield Uncovered(pod_set, resource)
         for group in groups:
             of_group = {resource: amounts[resource] for resource in group.covered_resources if resource in amounts}
             if not of_group:
                 continue
-            mismatches = {each.name: self._mismatch(pod_set.spec, each.name) for each in group.flavors}
+            mismatches = {each.name: self._mismatch(pod_set, each.name) for each in group.flavors}
             if suited := tuple(name for name, mismatch in mismatches.items() if mismatch is None):
                 yield PodSetDemand(pod_set, of_group, suited)
             elif mismatches:
@@ -122,44 +196,49 @@ class Assigner:
 
     def _requests(self, pod_set: PodSet) -> tuple[Amounts, bool]:
         """For the fewest pods with which it may start, and whether these are Kueue's own figures."""
-        fewest = pod_set.count if pod_set.min_count is None else min(pod_set.count, pod_set.min_count)
-        reported = next((each for each in self.workload.status.resource_requests if each.name == pod_set.name), None)
+        fewest = pod_set.fewest
+        reported = next((each for each in self.judged.status.resource_requests if each.name == pod_set.name), None)
         if reported and pod_set.count:
             amounts = {name: total * fewest // pod_set.count for name, total in parse_all(reported.resources).items()}
         else:
-            spec, _ = admit(pod_set.spec, self.workload.namespace, self.snapshot)
+            spec, _ = admit(pod_set.spec, self.workload.namespace, self.supplies.snapshot)
             amounts = {name: amount * fewest for name, amount in pod_requests(spec).items()}
         amounts[PODS] = fewest
         return {name: amount for name, amount in amounts.items() if amount}, reported is not None
 
-    def _mismatch(self, spec: PodSpec, name: str) -> FlavorMismatch | None:
-        flavor = self.snapshot.get(kinds.RESOURCE_FLAVOR, name)
+    def _mismatch(self, pod_set: PodSet, name: str) -> FlavorMismatch | None:
+        flavor, spec = self.supplies.snapshot.get(kinds.RESOURCE_FLAVOR, name), pod_set.spec
         if flavor is None:
             return None
         for taint in flavor.spec.node_taints:
             if taint.repels and not tolerated(taint, spec.tolerations + flavor.spec.tolerations):
                 return FlavorMismatch(flavor, taint)
-        unmet = _unmet_requirement(spec, flavor.spec.node_labels)
-        return FlavorMismatch(flavor, unmet) if unmet else None
+        why = _unmet_requirement(spec, flavor.spec.node_labels) or self._topology_mismatch(pod_set, flavor)
+        return FlavorMismatch(flavor, why) if why else None
 
-    def _shortages(self, demands: Sequence[PodSetDemand], flavors: Sequence[str]) -> Iterator[Shortage]:
+    def _topology_mismatch(self, pod_set: PodSet, flavor: ResourceFlavor) -> TopologyMismatch | None:
+        if not flavor.spec.topology_name:
+            return TopologyMismatch.NONE_OFFERED if pod_set.topology_request.is_made else None
+        if pod_set.topology_request.is_made:
+            return TopologyMismatch.NO_SUCH_LEVEL if messages.says_no_level(self.judged.message, flavor.name) else None
+        others = (self.supplies.snapshot.get(kinds.RESOURCE_FLAVOR, name) for name in self.queue.flavor_names)
+        return TopologyMismatch.NOT_ASKED if any(each and not each.spec.topology_name for each in others) else None
+
+    def _shortages(self, choice: _Choice, quotas: Quotas) -> list[Shortage]:
         asked: dict[tuple[str, str], int] = {}
-        for demand, flavor in zip(demands, flavors, strict=True):
+        for demand, flavor in choice:
             for resource, amount in demand.amounts.items():
                 asked[flavor, resource] = asked.get((flavor, resource), 0) + amount
+        shortages = []
         for (flavor, resource), amount in asked.items():
-            room = self.quotas.room(self.queue, flavor, resource)
+            room = quotas.room(self.queue, flavor, resource)
             if amount > room.free:
-                yield Shortage(flavor, resource, amount, room)
-
-    def _lasts(self, shortage: Shortage) -> bool:
-        if self.quotas.may_be_more(self.queue) and messages.says_later(self.workload.message, shortage.flavor):
-            return False
-        return shortage.asked > shortage.room.most
+                shortages.append(Shortage(flavor, resource, amount, room))
+        return sorted(shortages, key=_share_free)
 
 
-def _share_within_reach(shortage: Shortage) -> float:
-    return shortage.room.most / shortage.asked
+def _is_held(shortage: Shortage) -> bool:
+    return shortage.asked <= shortage.room.most
 
 
 def _share_free(shortage: Shortage) -> float:

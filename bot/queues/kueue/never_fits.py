@@ -1,45 +1,84 @@
-"""Words a Workload that its ClusterQueue could not admit even if it were empty."""
+"""Words a Workload that its ClusterQueue could not admit, or its flavor's nodes not hold, even if they were empty."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import msgspec
 
 from bot.model import kinds
 from bot.model.controllers import Job, qualified_kind
 from bot.model.findings import Finding
-from bot.model.kueue import ClusterQueue, KueueWorkload
-from bot.model.proposals import OtherTolerates, Proposal, kubectl
-from bot.model.quantity import spell
+from bot.model.kueue import GROUP, ClusterQueue, KueueWorkload, PodSet
+from bot.model.proposals import Proposal, kubectl
 from bot.model.selectors import Requirement
 from bot.model.slips import meant_by
 from bot.model.snapshot import Snapshot
 from bot.model.taints import Taint
-from bot.model.text import Amount, Code, Count, Fact, Phrase, listing, say
-from bot.queues.kueue.flavors import FlavorMismatch, Shortage, TooLarge, Uncovered, Unsuited
-from bot.queues.words import blocked, on_object
+from bot.model.text import Amount, Code, Count, Fact, Listing, Phrase, joined, listing, say
+from bot.queues.kueue import held, no_room
+from bot.queues.kueue.flavors import (
+    FlavorMismatch,
+    NeverEnough,
+    NeverFits,
+    Shortage,
+    Shortfalls,
+    Supplies,
+    TopologyMismatch,
+    Uncovered,
+    Unsuited,
+)
+from bot.queues.words import blocked, one_and_then
 
-NeverFits = Uncovered | Unsuited | TooLarge
+
+class _Wording(NamedTuple):
+    fault: str
+    advice: str
 
 
-def finding(verdict: NeverFits, workload: KueueWorkload, queue: ClusterQueue, snapshot: Snapshot) -> Finding:
+_TOPOLOGY_WORDS = {
+    TopologyMismatch.NONE_OFFERED: _Wording(
+        "it asks for a topology, and {flavor} has none", "submit it again without its topology annotation"
+    ),
+    TopologyMismatch.NOT_ASKED: _Wording(
+        "{flavor} takes only work that asks for a topology",
+        "submit it again with the annotation {any_topology} on its pods",
+    ),
+    TopologyMismatch.NO_SUCH_LEVEL: _Wording(
+        "it asks for {levels}, which is no level of the topology of {flavor}",
+        "submit it again, asking for one of the levels of the Topology {topology}",
+    ),
+}
+
+
+def finding(verdict: NeverFits, workload: KueueWorkload, queue: ClusterQueue, supplies: Supplies) -> Finding:
     match verdict:
         case Uncovered():
-            return _uncovered(verdict, workload, queue, snapshot)
+            return _uncovered(verdict, workload, queue, supplies.snapshot)
         case Unsuited():
             return _unsuited(verdict, queue)
-        case TooLarge():
-            return _too_large(verdict.shortage, workload, queue, snapshot)
+        case NeverEnough(nearest) if nearest.too_large or nearest.room:
+            return _too_large(nearest, workload, queue, supplies)
+    return held.for_good(verdict.nearest.quota, workload, queue, supplies)
 
 
 def in_short(verdict: NeverFits) -> Phrase:
     """For those who wait behind it, and may be of another team."""
-    if isinstance(verdict, TooLarge):
-        _, resource, asked, room = verdict.shortage
-        words = "asks for {asked}, where the queue can give {most} at most"
-        return say(words, asked=Amount(resource, asked, named=True), most=Amount(resource, room.most))
     if isinstance(verdict, Uncovered):
         return say("asks for {resource}, for which the queue has no quota", resource=Code(verdict.resource))
-    return say("suits none of the queue's flavors")
+    if isinstance(verdict, Unsuited):
+        return say("suits none of the queue's flavors")
+    if too_large := verdict.nearest.too_large:
+        return say("asks for {asked}, where the queue can give {most} at most", **_figures(too_large))
+    if verdict.nearest.room:
+        return say("needs {room}, which there will never be", room=no_room.needs(verdict.nearest.room[0]))
+    return say("waits for quota that is held by work which will not end")
+
+
+def _figures(shortages: Sequence[Shortage]) -> dict[str, Listing]:
+    return {
+        "asked": listing(Amount(each.resource, each.asked, named=True) for each in shortages),
+        "most": listing(Amount(each.resource, each.room.most) for each in shortages),
+    }
 
 
 def _uncovered(verdict: Uncovered, workload: KueueWorkload, queue: ClusterQueue, snapshot: Snapshot) -> Finding:
@@ -78,14 +117,17 @@ def _limit_range_that_adds(verdict: Uncovered, namespace: str, snapshot: Snapsho
 
 def _unsuited(verdict: Unsuited, queue: ClusterQueue) -> Finding:
     mismatches = sorted(verdict.mismatches, key=lambda mismatch: isinstance(mismatch.why, Taint))
-    reasons = listing(map(_mismatch_words, mismatches), 2)
+    reasons = listing((_mismatch_words(mismatch, verdict.pod_set) for mismatch in mismatches), 2)
     summary = say("No flavor of the ClusterQueue {queue} suits it: {reasons}.", queue=Code(queue.name), reasons=reasons)
     advice = [each for mismatch in mismatches[:2] for each in _ways_to_suit(mismatch)]
     return blocked(summary, *advice, Proposal(say("submit it to a queue that has a flavor for it")))
 
 
-def _mismatch_words(mismatch: FlavorMismatch) -> Phrase:
+def _mismatch_words(mismatch: FlavorMismatch, pod_set: PodSet) -> Phrase:
     flavor, why = mismatch
+    if isinstance(why, TopologyMismatch):
+        levels = listing(map(Code, pod_set.topology_request.levels))
+        return say(_TOPOLOGY_WORDS[why].fault, flavor=Code(flavor.name), levels=levels)
     if isinstance(why, Taint):
         words = "{flavor} has the taint {taint}, which it does not tolerate"
         return say(words, flavor=Code(flavor.name), taint=Code(str(why)))
@@ -96,39 +138,55 @@ def _mismatch_words(mismatch: FlavorMismatch) -> Phrase:
 def _ways_to_suit(mismatch: FlavorMismatch) -> Iterator[Proposal]:
     flavor, why = mismatch
     name = Code(flavor.name)
+    if isinstance(why, TopologyMismatch):
+        any_topology = Code(f'{GROUP}/podset-unconstrained-topology: "true"')
+        topology = Code(flavor.spec.topology_name)
+        yield Proposal(say(_TOPOLOGY_WORDS[why].advice, topology=topology, any_topology=any_topology))
+        return
     if isinstance(why, Requirement):
         pair = Code(f"{why.key}={flavor.spec.node_labels[why.key]}")
         cost = say("It then runs on the nodes of {flavor}.", flavor=name)
         yield Proposal(say("submit it again, selecting {pair}, or to another queue", pair=pair), costs=(cost,))
         return
-    cost = say("The taint is there to keep out work that is not fit for those nodes.")
-    changes = (OtherTolerates(why),)
-    yield Proposal(
-        say("submit it again with a toleration for {key}", key=Code(why.key)), changes=changes, costs=(cost,)
-    )
-    yield Proposal(say("add that toleration to the ResourceFlavor {flavor}", flavor=name), "platform", changes=changes)
+    in_pod = no_room.tolerate(why)
+    yield in_pod
+    text = say("add that toleration to the ResourceFlavor {flavor}", flavor=name)
+    yield Proposal(text, "platform", changes=in_pod.changes)
 
 
-def _too_large(shortage: Shortage, workload: KueueWorkload, queue: ClusterQueue, snapshot: Snapshot) -> Finding:
-    flavor, resource, asked, room = shortage
+def _too_large(short: Shortfalls, workload: KueueWorkload, queue: ClusterQueue, supplies: Supplies) -> Finding:
+    """For its quota, for the nodes, or for both."""
+    state = supplies.nodes.state
+    sentences = [no_room.summary(lack, state) for lack in short.room[:1]]
+    ways = [way for lack in short.room[:1] for way in no_room.ways_to_room(lack, supplies.nodes)]
+    evidence = [no_room.summary(lack, state) for lack in short.room[1:]]
+    if short.too_large:
+        sentences.insert(0, _over_quota(short.too_large, workload, queue))
+        evidence.append(say("That is in {flavor}, the flavor that comes nearest.", flavor=Code(short.quota[0].flavor)))
+    if short.quota:
+        more_quota = held.raise_quota(short.quota, queue)
+        ways = [one_and_then(way, more_quota._replace(costs=())) for way in ways] or [more_quota]
+    if fewer := _fewer_pods(short, workload, supplies.snapshot):
+        ways.insert(len(ways) if short.room else 0, fewer)
+    return blocked(say("{sentences}", sentences=joined(sentences, " ")), *ways, evidence=evidence)
+
+
+def _over_quota(shortages: Sequence[Shortage], workload: KueueWorkload, queue: ClusterQueue) -> Phrase:
     pods: Fact = say(" for its {pods}", pods=Count(workload.pod_count, "pod")) if workload.pod_count > 1 else ""
-    summary = say(
+    return say(
         "It asks for {asked}{pods} at once, and the ClusterQueue {queue} can never give more than {most}{how}.",
-        asked=Amount(resource, asked, named=True),
         pods=pods,
         queue=Code(queue.name),
-        most=Amount(resource, room.most),
-        how=", even by borrowing" if room.most > room.nominal else "",
+        how=", even by borrowing" if any(each.room.most > each.room.nominal for each in shortages) else "",
+        **_figures(shortages),
     )
-    evidence = [say("That is in {flavor}, the flavor that comes nearest.", flavor=Code(flavor))]
-    advice = [_fewer_pods(shortage, workload, snapshot), _raise_quota(shortage, queue)]
-    return blocked(summary, *filter(None, advice), evidence=evidence)
 
 
-def _fewer_pods(shortage: Shortage, workload: KueueWorkload, snapshot: Snapshot) -> Proposal | None:
+def _fewer_pods(short: Shortfalls, workload: KueueWorkload, snapshot: Snapshot) -> Proposal | None:
     if len(workload.spec.pod_sets) != 1 or workload.spec.pod_sets[0].min_count is not None:
         return None
-    fit = workload.pod_count * shortage.room.most // shortage.asked
+    by_quota = [workload.pod_count * each.room.free // each.asked for each in short.quota]
+    fit = min([*by_quota, *(lack.fit for lack in short.room)])
     if not fit:
         return None
     cost = say("Only if its pods need not all run at once.")
@@ -139,20 +197,3 @@ def _fewer_pods(shortage: Shortage, workload: KueueWorkload, snapshot: Snapshot)
     patch = msgspec.json.encode({"spec": {"parallelism": fit}}).decode()
     command = kubectl(workload.namespace, "patch", f"job/{owner.name}", "-p", patch)
     return Proposal(say("lower its parallelism to {count}", count=fit), costs=(cost,), commands=(command,), target=job)
-
-
-def _raise_quota(shortage: Shortage, queue: ClusterQueue) -> Proposal:
-    flavor, resource, asked, room = shortage
-    wanted = room.nominal + asked - room.most
-    words = "raise the queue's {resource} in {flavor} to {wanted}"
-    text = say(words, resource=Code(resource), flavor=Code(flavor), wanted=spell(resource, wanted))
-    cost = say("Quota adds no nodes: they must be there, or come.")
-    for group_at, group in enumerate(queue.spec.resource_groups):
-        for flavor_at, quotas in enumerate(group.flavors):
-            for at, quota in enumerate(quotas.resources):
-                if (quotas.name, quota.name) == (flavor, resource):
-                    path = f"/spec/resourceGroups/{group_at}/flavors/{flavor_at}/resources/{at}/nominalQuota"
-                    patch = msgspec.json.encode([{"op": "replace", "path": path, "value": spell(resource, wanted)}])
-                    command = on_object("patch", kinds.CLUSTER_QUEUE, queue, "--type=json", "-p", patch.decode())
-                    return Proposal(text, "platform", costs=(cost,), commands=(command,), target=queue)
-    return Proposal(text, "platform", costs=(cost,))

@@ -3,7 +3,7 @@
 Queues and cohorts form a tree. Each lends its parent what its lendingLimit allows, and keeps the rest for itself.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from bot.model import kinds
@@ -14,6 +14,7 @@ from bot.model.quantity import Quantity, parse
 from bot.model.snapshot import Snapshot
 
 QueueOrCohort = ClusterQueue | Cohort
+QuotaUse = Callable[[ClusterQueue, str, str], int]  # of a flavor and a resource
 
 
 class _Share(NamedTuple):
@@ -40,8 +41,13 @@ class QuotaRoom(NamedTuple):
     most: int  # if nothing else ran, anywhere in its cohort
 
 
+def _as_reported(queue: ClusterQueue, flavor: str, resource: str) -> int:
+    return queue.reserved(flavor).get(resource, 0)
+
+
 class Quotas:
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, use: QuotaUse = _as_reported) -> None:
+        self._use = use
         self._cohorts = {cohort.name: cohort for cohort in snapshot.list(kinds.COHORT)}
         self._children: dict[str, list[QueueOrCohort]] = {}
         members: list[QueueOrCohort] = [*snapshot.list(kinds.CLUSTER_QUEUE), *self._cohorts.values()]
@@ -104,7 +110,7 @@ class Quotas:
         quota = parse(resource, stated.nominal_quota) if stated else 0
         used = 0
         if isinstance(member, ClusterQueue):
-            used = member.reserved(flavor).get(resource, 0)
+            used = self._use(member, flavor, resource)
         else:
             for child in self._children.get(member.name, ()):
                 share = self._share(child, flavor, resource)

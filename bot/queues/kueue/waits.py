@@ -1,22 +1,22 @@
 """Words a Workload whose turn will come: what it waits for, who holds that, and where it stands."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
 from bot.model import kinds
 from bot.model.findings import Finding
 from bot.model.kueue import ClusterQueue, KueueWorkload
 from bot.model.kueue_links import links_of
-from bot.model.meta import Object
 from bot.model.proposals import Proposal
-from bot.model.quantity import parse
 from bot.model.redaction import quote
 from bot.model.snapshot import Snapshot
-from bot.model.text import Amount, Code, Fact, Listing, Phrase, Since, Span, listing, say
-from bot.queues.kueue import messages
-from bot.queues.kueue.flavors import MustWait, Shortage
+from bot.model.text import Amount, Code, Count, Fact, Listing, Phrase, Since, Span, listing, say
+from bot.queues.kueue import messages, no_room
+from bot.queues.kueue.flavors import MustWait, Shortage, Shortfalls, Supplies
+from bot.queues.kueue.holders import listed
 from bot.queues.kueue.quota import Quotas
-from bot.queues.words import blocked, by_patch, held_by, largest_holders, on_object, queued, ref_to_work
+from bot.queues.kueue.room import NoRoom
+from bot.queues.words import blocked, by_patch, held_by, on_object, queued, ref_to_work, take_out
 
 WAIT = Proposal(say("wait: it starts by itself when its turn comes"))
 
@@ -64,15 +64,11 @@ def backing_off(workload: KueueWorkload, now: datetime) -> Finding | None:
     return queued(say("Kueue evicted it, and queues it again in {wait}.", wait=wait), WAIT)
 
 
-def behind_head(head: KueueWorkload, queue: ClusterQueue, needs: Shortage | None, snapshot: Snapshot) -> Finding:
+def behind_head(head: KueueWorkload, queue: ClusterQueue, needs: Shortfalls | None, supplies: Supplies) -> Finding:
     words = "The ClusterQueue {queue} admits strictly in order (StrictFIFO), and {head} is at its head{why}."
-    why: Fact = ""
-    evidence = []
-    if needs:
-        asked = Amount(needs.resource, needs.asked, named=True)
-        why = say(", waiting for {asked} of {flavor}", asked=asked, flavor=Code(needs.flavor))
-        if holders := _holders([queue], needs, snapshot):
-            evidence.append(say("That is held by {holders}.", holders=holders))
+    why: Fact = say(", waiting for {what}", what=_wanted(needs.quota, needs.room)) if needs else ""
+    holders = _holders([queue], needs.quota[0], supplies) if needs and needs.quota else None
+    evidence = [say("That is held by {holders}.", holders=holders)] if holders else []
     summary = say(words, queue=Code(queue.name), head=ref_to_work(head), why=why)
     return queued(summary, WAIT, let_others_pass(queue), evidence=evidence)
 
@@ -83,44 +79,72 @@ def let_others_pass(queue: ClusterQueue) -> Proposal:
     return advice.with_cost(say("Large work may then be passed again and again."))
 
 
-def for_quota(verdict: MustWait, queue: ClusterQueue, quotas: Quotas, snapshot: Snapshot) -> Finding:
-    shortage, *others = verdict.shortages
-    flavor, resource, asked, room = shortage
-    own = _holders([queue], shortage, snapshot)
-    is_lent = room.used + asked <= room.nominal
-    borrowers = [other for other in quotas.fellows(queue) if _borrows(other, shortage, quotas)]
-    of_cohort = _holders(borrowers if is_lent else quotas.fellows(queue), shortage, snapshot)
+def waits_for(quota: Sequence[Shortage], queue: ClusterQueue, room: Sequence[NoRoom] = ()) -> Phrase:
+    return say("It waits in the ClusterQueue {queue} for {what}", queue=Code(queue.name), what=_wanted(quota, room))
 
-    waits = say(
-        "It waits in the ClusterQueue {queue} for {asked} of {flavor}",
-        queue=Code(queue.name),
-        asked=Amount(resource, asked, named=True),
-        flavor=Code(flavor),
+
+def _wanted(quota: Sequence[Shortage], room: Sequence[NoRoom]) -> Phrase:
+    """Room is spoken of only once there is quota."""
+    if not quota:
+        return no_room.needs(room[0])
+    by_flavor = []
+    for flavor in dict.fromkeys(shortage.flavor for shortage in quota):
+        asked = listing(Amount(each.resource, each.asked, named=True) for each in quota if each.flavor == flavor)
+        by_flavor.append(say("{asked} of {flavor}", asked=asked, flavor=Code(flavor)))
+    return say("{each}", each=listing(by_flavor))
+
+
+def for_its_turn(verdict: MustWait, queue: ClusterQueue, supplies: Supplies) -> Finding:
+    nearest, *others = verdict.choices
+    finding = _for_quota(nearest.quota, queue, supplies) if nearest.quota else _for_room(nearest.room, queue, supplies)
+    named = {shortage.flavor for shortage in nearest.quota}
+    by_flavor = {other.quota[0].flavor: other.quota[0] for other in reversed(others) if other.quota}
+    shortages = [shortage for flavor, shortage in reversed(by_flavor.items()) if flavor not in named]
+    return finding.with_evidence(*map(_other_flavor, shortages[:2]))
+
+
+def _for_room(room: Sequence[NoRoom], queue: ClusterQueue, supplies: Supplies) -> Finding:
+    lack = room[0]
+    summary = say(
+        "{waits}, where {fit} now.{held}",
+        waits=waits_for((), queue, room),
+        fit=Count(lack.fit, "fits", "fit") if lack.fit else "none fits",
+        held=say(" It is taken by {others}.", others=no_room.occupants(lack, supplies.nodes.state))
+        if lack.pods
+        else "",
     )
-    evidence = [_other_flavor(other) for other in others[:2]]
-    if is_lent:
-        holders = say(", for {holders}", holders=of_cohort) if of_cohort else ""
+    return queued(summary, WAIT)
+
+
+def _for_quota(short: Sequence[Shortage], queue: ClusterQueue, supplies: Supplies) -> Finding:
+    worst, quotas = short[0], supplies.quotas
+    own = _holders([queue], worst, supplies)
+    waits = waits_for(short, queue)
+    if all(each.room.used + each.asked <= each.room.nominal for each in short):
+        lent_to = _holders(borrowers(queue, worst, quotas), worst, supplies)
+        holders = say(", for {holders}", holders=lent_to) if lent_to else ""
         summary = say(
             "{waits}. The queue has that much, but its cohort has borrowed it{holders}.", waits=waits, holders=holders
         )
-        return queued(summary, WAIT, *_reclaim(queue), evidence=[*_no_reclaim(queue), *evidence])
+        return queued(summary, WAIT, *reclaim(queue), evidence=_no_reclaim(queue))
 
+    of_cohort = _holders(quotas.fellows(queue), worst, supplies)
+    free = [
+        say("{free} of {most}", free=Amount(each.resource, each.room.free), most=Amount(each.resource, each.room.most))
+        for each in short
+    ]
     summary = say(
-        "{waits}, where {free} of {most} is free.{held}",
-        waits=waits,
-        free=Amount(resource, room.free),
-        most=Amount(resource, room.most),
-        held=held_by(own or of_cohort),
+        "{waits}, where {free} is free.{held}", waits=waits, free=listing(free), held=held_by(own or of_cohort)
     )
+    evidence = [say("More nodes would not help, since they add no quota.")]
     if own and of_cohort:
         evidence.insert(0, say("In the rest of its cohort, it is held by {holders}.", holders=of_cohort))
-    evidence.append(say("More nodes would not help, since they add no quota."))
     return queued(summary, WAIT, evidence=evidence)
 
 
-def _borrows(queue: ClusterQueue, shortage: Shortage, quotas: Quotas) -> bool:
-    room = quotas.room(queue, shortage.flavor, shortage.resource)
-    return room.used > room.nominal
+def borrowers(queue: ClusterQueue, shortage: Shortage, quotas: Quotas) -> list[ClusterQueue]:
+    rooms = ((other, quotas.room(other, shortage.flavor, shortage.resource)) for other in quotas.fellows(queue))
+    return [other for other, room in rooms if room.used > room.nominal]
 
 
 def _no_reclaim(queue: ClusterQueue) -> Iterator[Phrase]:
@@ -130,8 +154,8 @@ def _no_reclaim(queue: ClusterQueue) -> Iterator[Phrase]:
         )
 
 
-def _reclaim(queue: ClusterQueue) -> Iterator[Proposal]:
-    if queue.spec.preemption.reclaim_within_cohort == "Never":
+def reclaim(queue: ClusterQueue) -> Iterator[Proposal]:
+    if queue.spec.preemption.reclaim_within_cohort != "Any":
         text = say("let the queue take its quota back, with {policy}", policy=Code("reclaimWithinCohort: Any"))
         advice = by_patch(text, "platform", kinds.CLUSTER_QUEUE, queue, {"preemption": {"reclaimWithinCohort": "Any"}})
         yield advice.with_cost(say("Kueue then preempts the work that has borrowed it."))
@@ -142,19 +166,24 @@ def _other_flavor(shortage: Shortage) -> Phrase:
     return say("The flavor {flavor} could serve too, and has {free} free.", flavor=Code(shortage.flavor), free=free)
 
 
-def _holders(queues: Iterable[ClusterQueue], shortage: Shortage, snapshot: Snapshot) -> Listing | None:
-    held: list[tuple[Object, int]] = []
-    for queue in queues:
-        held += [(holder, _held(holder, shortage)) for holder in links_of(snapshot).holders(queue.name)]
-    return largest_holders(shortage.resource, held)
+def _holders(queues: Iterable[ClusterQueue], shortage: Shortage, supplies: Supplies) -> Listing | None:
+    return listed(supplies.holders.of(queues), shortage.flavor, shortage.resource)
 
 
-def _held(holder: KueueWorkload, shortage: Shortage) -> int:
-    total = 0
-    for assignment in holder.status.admission.pod_set_assignments if holder.status.admission else ():
-        if assignment.flavors.get(shortage.resource) == shortage.flavor:
-            total += parse(shortage.resource, assignment.resource_usage.get(shortage.resource, 0))
-    return total
+def for_others_pods(workload: KueueWorkload, supplies: Supplies) -> Finding:
+    """Where Kueue admits nothing, in any queue, while admitted work has pods that are not ready."""
+    everyone = supplies.holders.of(supplies.snapshot.list(kinds.CLUSTER_QUEUE))
+    unready = [holder for holder in everyone if holder.admitted.awaits_pods or holder.pending_pod]
+    stuck = next((holder for holder in unready if holder.is_stuck), None)
+    waits = say("It waits in the queue {queue}", queue=Code(workload.spec.queue_name))
+    if stuck:
+        words = "{waits} until the pods of all admitted work are ready, and {holder} is stuck Pending."
+        out = take_out(
+            stuck.admitted, "platform", say("Else Kueue evicts it only when its time is up. Tell its owner.")
+        )
+        return blocked(say(words, waits=waits, holder=stuck.ref), out)
+    whose: Fact = listing(holder.ref for holder in unready) if unready else "all work that is admitted"
+    return queued(say("{waits}, until the pods of {whose} are ready.", waits=waits, whose=whose), WAIT)
 
 
 def place_in_line(workload: KueueWorkload, queue: ClusterQueue, snapshot: Snapshot) -> Phrase | None:

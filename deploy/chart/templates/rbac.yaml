@@ -98,7 +98,7 @@ rules:
     resources: [resourceslices, deviceclasses]
     verbs: [get, list, watch]
   - apiGroups: [kueue.x-k8s.io]
-    resources: [clusterqueues, resourceflavors, cohorts, admissionchecks]
+    resources: [clusterqueues, resourceflavors, cohorts, admissionchecks, workloadpriorityclasses]
     verbs: [get, list, watch]
   - apiGroups: [scheduling.volcano.sh]
     resources: [queues]
