@@ -4,7 +4,7 @@ Every command that adds nodes asks here. They differ only in their `Sources`, an
 """
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,16 +14,18 @@ from bot.fixes.node_traits import traits_of
 from bot.model.findings import PoolReason
 from bot.model.nodes import ZONE
 from bot.model.pods import Pod
+from bot.model.quantity import add_to
 from bot.model.requirements import LabelValues, Requirements
 from bot.model.selectors import Requirement
 from bot.model.text import Phrase, say
 from bot.pools.all_pools import Pools
 from bot.pools.conflicts import Demands, match
+from bot.pools.daemons import daemon_requests
 from bot.pools.outlook import Outlook
 from bot.pools.pool import Pool
 from bot.pools.sizes import limit_clause
-from bot.pools.stand_ins import machine_for, stand_ins
-from bot.pools.verdict import Verdict
+from bot.pools.stand_ins import machine_for, sharing_a_node, stand_ins
+from bot.pools.verdict import Verdict, arriving_for
 from bot.scheduling.changes import AddNodes
 from bot.scheduling.filters.volume_restrictions import nodes_holding_claims
 from bot.scheduling.node_sets import NodeSet, positions, union
@@ -62,8 +64,14 @@ class NodeSupply:
     steps = [addition.step(index, at_least=False) for addition in supply.additions(state)]
     """
 
-    def __init__(self, pools: Pools, templates: NodeTemplates | None, outage: Outage = _NO_OUTAGE) -> None:
-        """Without `templates`, a node is modelled on the state at hand, with any daemons that it has gained."""
+    def __init__(
+        self, pools: Pools, templates: NodeTemplates | None, outage: Outage = _NO_OUTAGE, *, stuck: Sequence[Pod] = ()
+    ) -> None:
+        """Without `templates`, a node is modelled on the state at hand, with any daemons that it has gained.
+
+        Nodes that are on their way for the `stuck` pods are among those that it gives, so they count only once.
+        """
+        self._stuck = stuck
         self._pools = pools
         self._templates = templates
         self._outage = outage
@@ -73,15 +81,22 @@ class NodeSupply:
         self.stopped_autoscalers: Collection[str] = ()
         self.refusals: dict[str, Phrase] = {}  # by pool: why it gave no node, when it last gave none
 
-    def next_node(self, pod: Pod, state: Overlay, sources: Sources, *, in_use: NodeSet = 0) -> OfferedNode | None:
-        """None if no node would help, or none can be had. `in_use` is where the pod's workload runs."""
+    def next_node(
+        self, pod: Pod, state: Overlay, sources: Sources, *, in_use: NodeSet = 0, waiting: Collection[Pod] = ()
+    ) -> OfferedNode | None:
+        """None if no node would help, or none can be had.
+
+        `in_use` is where the pod's workload runs. Karpenter sizes the node for the others that are `waiting` too.
+        """
         likeness = pod.shape.needs, pod.namespace, pod.shape.owner, sources
-        if (last := self._last.get(likeness)) and self._serves_again(*last, pod, state):
+        last = self._last.get(likeness)
+        is_sized_anew = waiting and last and last[0].autoscaled and last[0].autoscaled.node_pool
+        if last and not is_sized_anew and self._serves_again(*last, pod, state):
             return last[0]
         replay = Replay(pod, state)
         if replay.fits or any(blocker.blocks_every_node for blocker in replay.blockers):
             return None
-        for node, keeps_limits in self._offers(replay, sources, in_use):
+        for node, keeps_limits in self._offers(replay, sources, in_use, waiting):
             if keeps_limits and node.autoscaled and (limit := self._limit_in_the_way(node, state)):
                 self.refusals[node.autoscaled.id] = limit
                 continue
@@ -150,12 +165,14 @@ class NodeSupply:
         added = Counter({node.template: count for node, count in self._given(state) if not node.autoscaled})
         return added if self._outage.selectors or len(set(map(zone_of, added))) > 1 else Counter()
 
-    def _offers(self, replay: Replay, sources: Sources, in_use: NodeSet) -> Iterator[tuple[OfferedNode, bool]]:
+    def _offers(
+        self, replay: Replay, sources: Sources, in_use: NodeSet, waiting: Collection[Pod]
+    ) -> Iterator[tuple[OfferedNode, bool]]:
         """Karpenter goes by its weights. Among node groups, and among limits to raise, the workload's own is first."""
         able = list(self.able_pools(replay)) if sources.autoscalers else []
         able.sort(key=lambda each: each[0].pool.node_pool is None and not each[0].pool.nodes & in_use)
         for verdict, requirements in able:
-            yield from ((node, True) for node in self._from_pool(verdict, requirements, replay))
+            yield from ((node, True) for node in self._from_pool(verdict, requirements, replay, waiting))
         able.sort(key=lambda each: (not each[0].pool.nodes & in_use, not each[0].pool.nodes))
         for verdict, requirements in able if sources.raised_limits else ():
             yield from ((node, False) for node in self._from_pool(verdict, requirements, replay))
@@ -163,15 +180,31 @@ class NodeSupply:
             outage_keys = {rule.key for selector in self._outage.selectors for rule in selector}
             yield node._replace(keys=node.keys | outage_keys), False
 
-    def _from_pool(self, verdict: Verdict, requirements: Requirements, replay: Replay) -> Iterator[OfferedNode]:
-        """Like a node that the pool has, and then the smallest that it is likely to make."""
+    def _from_pool(
+        self, verdict: Verdict, requirements: Requirements, replay: Replay, waiting: Collection[Pod] = ()
+    ) -> Iterator[OfferedNode]:
+        """One for all that wait, where the pool packs them. Then one like a node that it has, and then its smallest."""
         pool, pod = verdict.pool, replay.pod
         self.refusals[pool.id] = say("no machine that {pool} is known to offer would take the pod", pool=pool.title)
-        if node := self._like(pool.nodes, replay, in_use=0):
-            yield node
-        makes_other_nodes = pool.node_pool is not None or not pool.nodes
-        machine = machine_for(pod, pool, verdict.sizes, self._pools.daemon_requests(pool))
-        if makes_other_nodes and machine and self._pools.state.nodes:
+        like = self._like(pool.nodes, replay, in_use=0)
+        if waiting and pool.node_pool and not pool.is_static:
+            alone = like or next(self._made_for([pod], verdict, requirements, replay), None)
+            sharing = sharing_a_node(pod, waiting, alone.template.node(""), replay.state) if alone else []
+            if len(sharing) > 1:
+                yield from self._made_for(sharing, verdict, requirements, replay)
+        if like:
+            yield like
+        if pool.node_pool or not pool.nodes:
+            yield from self._made_for([pod], verdict, requirements, replay)
+
+    def _made_for(
+        self, pods: Sequence[Pod], verdict: Verdict, requirements: Requirements, replay: Replay
+    ) -> Iterator[OfferedNode]:
+        assert isinstance(replay.state, Overlay)
+        pool, pod = verdict.pool, replay.pod
+        limits = self.grown(pool, replay.state).limits
+        machine = machine_for(pods, pool, verdict.sizes, daemon_requests(pool, replay.state), within=limits)
+        if machine and self._pools.state.nodes:
             for template in stand_ins(machine, pool, requirements, self._pools.state):
                 if would_take(template, pod, replay.state):
                     yield OfferedNode(template, pod, pool.nodes, pool)
@@ -215,6 +248,7 @@ class NodeSupply:
             lost = () if self._outage.is_drain else positions(pool.nodes & self._outage.nodes)
             nodes = self._pools.state.nodes
             freed = capacity_of(AddNodes(NodeTemplate(nodes[at], at, daemon_pods=()), count=-1) for at in lost)
+            add_to(freed, arriving_for(self._stuck, pool, self._pools.state.snapshot), -1)
             self._after_outage[pool] = _with_use(pool, freed)
         return self._after_outage[pool]
 

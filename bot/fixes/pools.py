@@ -1,6 +1,6 @@
 """What to change in a pool, or in the pod, so that an autoscaler can add the node that it needs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -10,7 +10,7 @@ from bot.model import kinds
 from bot.model.findings import PoolReason
 from bot.model.nodes import AKS_POOL, EKS_GROUP, GKE_POOL, NODE_POOL, POOL_LABELS
 from bot.model.pods import Pod
-from bot.model.proposals import Change, Command, Idea, JsonObject, Proposal
+from bot.model.proposals import Change, Command, Idea, JsonObject, Proposal, kubectl
 from bot.model.quantity import CPU, GI, MEMORY, Amounts, Quantity, parse, spell
 from bot.model.slips import meant_by
 from bot.model.text import Amount, Code, Count, Fact, Phrase, listing, say
@@ -27,10 +27,11 @@ RULES_ALLOW = say("Its rules then allow the pod. Whether the cloud has such a ma
 _DRIFTS = say("Karpenter then replaces the pool's present nodes.")
 # Where people set a node group's maximum, by a label that its cloud gives its nodes.
 _WHERE_MAXIMUM_IS = {
-    GKE_POOL: "gcloud container node-pools update --max-nodes",
+    GKE_POOL: "gcloud container node-pools update --enable-autoscaling --max-nodes",
     AKS_POOL: "az aks nodepool update --max-count",
     EKS_GROUP: "aws eks update-nodegroup-config --scaling-config",
 }
+_MOST_NAMED = 20
 _AWS_LABELS = ("topology.k8s.aws/zone-id", "topology.ebs.csi.aws.com/zone", "k8s.io/cloud-provider-aws")
 
 
@@ -102,13 +103,17 @@ def _edit_node_pool(
     return step._replace(changes=(PatchNodePool(pool.id, operations),), commands=(command,))
 
 
-def mend_trouble(verdict: Verdict) -> Iterator[Proposal]:
+def mend_trouble(verdict: Verdict, pods: Sequence[Pod] = ()) -> Iterator[Proposal]:
     """For a pool that is unwell, or too small."""
     if trouble := verdict.trouble:
         idea = Idea.MEND_POOL if verdict.reason.is_meant_for_pod else Idea.OPEN_POOL
         if verdict.reason in (PoolReason.NOT_READY, PoolReason.NOT_JOINING):
             idea = Idea.REPAIR_POOL
         proposal = Proposal(trouble.advice, trouble.actor, idea, commands=trouble.commands)
+        if trouble.pod_annotation and 0 < len(pods) <= _MOST_NAMED:
+            names = (pod.name for pod in pods)
+            remove = kubectl(pods[0].namespace, "annotate", "pod", *names, f"{trouble.pod_annotation}-")
+            proposal = proposal._replace(commands=(remove,))
         if trouble.actor == "platform" and (trouble.is_stock_out or not verdict.reason.is_meant_for_pod):
             proposal = _unless_fixed_by_vendor(proposal, verdict.pool)
         yield proposal

@@ -38,7 +38,7 @@ class Cordons(Enum):
 class Supply:
     def __init__(self, pending: PendingPods, templates: NodeTemplates, sources: Sources, cordons: Cordons) -> None:
         self._pending = pending
-        self._nodes = NodeSupply(templates.pools, templates)
+        self._nodes = NodeSupply(templates.pools, templates, stuck=pending.stuck)
         self._sources = sources
         self._draining = nodes_being_drained(pending)
         self._may_uncordon = 0 if cordons is Cordons.NONE else pending.index.cordoned & ~pending.index.down

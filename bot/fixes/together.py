@@ -38,7 +38,7 @@ def room_for_all(
         return []
     stride = 1 if len(pods) <= _MOST_PODS else ceil(len(pods) / _SAMPLE)
     state = Overlay(index)
-    supply = NodeSupply(templates.pools, templates)
+    supply = NodeSupply(templates.pools, templates, stuck=pods)
     for pod in sorted(pods, key=_size, reverse=True)[stride // 2 :: stride]:
         pause()
         replay = Replay(pod, state)

@@ -240,7 +240,7 @@ NODE_GROUPS = Kind(
     node_groups.NodeGroups,
     namespaced=True,
     optional=True,
-    keep_events=("FailedToScaleUpGroup", "ScaleUpFailed", "ScaleUpTimedOut", "MaxNodesTotalReached"),
+    keep_events=(*node_groups.FAILURES, node_groups.ASKED, node_groups.GAVE_UP, "MaxNodesTotalReached"),
     only=(node_groups.STATUS_NAMESPACE, node_groups.STATUS_NAME),
     tells_of_nodes=True,
 )

@@ -7,6 +7,10 @@ from msgspec import Struct
 from bot.model.meta import Object
 
 STATUS_NAMESPACE, STATUS_NAME = "kube-system", "cluster-autoscaler-status"
+# Reasons of the events on it.
+FAILURES = ("FailedToScaleUpGroup", "ScaleUpFailed", "ScaleUpTimedOut")
+ASKED = "ScaledUpGroup"
+GAVE_UP = "DeleteUnregistered"  # on a machine that never registered. It names the machine, and not its group
 
 
 class NodeGroup(Struct, frozen=True):
@@ -22,6 +26,11 @@ class NodeGroup(Struct, frozen=True):
     scale_up_since: datetime | None = None
     error_code: str = ""  # why it is in back-off; the text format does not say
     error_message: str = ""
+
+    @property
+    def arriving(self) -> int:
+        """Nodes that have been asked for, and are neither in service nor overdue."""
+        return max(0, self.target - self.registered - self.long_unregistered) + self.not_started
 
     @property
     def short_id(self) -> str:

@@ -22,6 +22,12 @@ def autoscalers_among(workloads: Container[tuple[str, str, str]], snapshot: Snap
     return titles
 
 
+def is_switched_off(title: str, snapshot: Snapshot) -> bool:
+    """Whether it has been scaled to zero, which is no accident."""
+    programs = named(snapshot, _DEPLOYMENTS[title])
+    return bool(programs) and all(each.controller and not each.controller.desired for each in programs)
+
+
 def find_autoscaler(title: str, snapshot: Snapshot) -> Autoscaler:
     health = healthiest(named(snapshot, _DEPLOYMENTS[title]))
     if health is None:  # as where the cloud runs it

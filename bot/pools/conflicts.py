@@ -177,8 +177,9 @@ class Demands:
 
     def selects(self, pool: Pool) -> bool:
         """Whether it asks for this pool in particular: by a label that is the pool's own, or for its devices."""
-        if any(taint.key in self.pod.requests for taint in pool.taints):
-            return True
+        return any(taint.key in self.pod.requests for taint in pool.taints) or self.selects_by_label(pool)
+
+    def selects_by_label(self, pool: Pool) -> bool:
         for alternative in self.alternatives:
             for rule, _ in alternative:
                 offered = pool.requirements.get(rule.key)

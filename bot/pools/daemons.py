@@ -1,6 +1,9 @@
 """What a pool's daemon pods take of a new node, before any other pod comes."""
 
+from collections.abc import Iterable
 from itertools import islice
+
+from msgspec.structs import replace
 
 from bot.model import kinds
 from bot.model.nodes import OS
@@ -23,11 +26,24 @@ def daemon_requests(pool: Pool, state: SchedulerState) -> Amounts:
         on_nodes = [_on_node(state, at) for at in islice(positions(pool.nodes), _MOST_SAMPLED)]
         return min(on_nodes, key=lambda requests: requests.get(CPU, 0))
     total: dict[str, int] = {}
-    for daemon_set in state.snapshot.list(kinds.DAEMON_SET):
-        if daemon_set.template and _runs_on_every_node(daemon_set.template.spec, pool):
-            add_to(total, pod_requests(daemon_set.template.spec, None))
+    for spec in _daemon_specs(state):
+        if _runs_on_every_node(spec, pool):
+            add_to(total, pod_requests(spec, None))
     total.pop(PODS, None)
     return total
+
+
+def _daemon_specs(state: SchedulerState) -> Iterable[PodSpec]:
+    """With those that only a simulation has started, less their pin to a node."""
+    specs = {}
+    for daemon_set in state.snapshot.list(kinds.DAEMON_SET):
+        if daemon_set.template:
+            specs[daemon_set.namespace, daemon_set.name] = daemon_set.template.spec
+    for at in islice(positions(state.all_nodes & ~state.control_plane), _MOST_SAMPLED):
+        for pod in state.pods_on(at):
+            if pod.tied_to_node and pod.shape.owner and not pod.node:
+                specs[pod.namespace, pod.shape.owner.name] = replace(pod.spec, affinity=None)
+    return specs.values()
 
 
 def _on_node(state: SchedulerState, at: int) -> Amounts:

@@ -12,7 +12,7 @@ from bot.model.karpenter import NodeClaim, NodeClass, NodePool
 from bot.model.kinds import Kind
 from bot.model.meta import Condition, condition
 from bot.model.nodes import NODE_POOL, OS, ZONE
-from bot.model.quantity import EPHEMERAL, GI, parse, parse_all
+from bot.model.quantity import EPHEMERAL, GI, Amounts, add_to, parse, parse_all
 from bot.model.redaction import quote
 from bot.model.requirements import LabelValues, Requirements, intersected
 from bot.model.selectors import equalities
@@ -81,6 +81,7 @@ def karpenter_pools(state: SchedulerState, now: datetime) -> list[Pool]:
     for node_pool in node_pools:
         reader = _PoolReader(node_pool, state, now)
         claims = [claim for claim in in_flight if claim.pool_name == node_pool.name]
+        launches = {claim.name: reader.launch(claim) for claim in claims if not claim.metadata.deletion_timestamp}
         pools.append(
             Pool(
                 id=node_pool.name,
@@ -102,10 +103,20 @@ def karpenter_pools(state: SchedulerState, now: datetime) -> list[Pool]:
                 limits=tuple(reader.limits(claims)),
                 trouble=reader.unreadiness(),
                 failures=tuple(reader.failures()),
-                launches=tuple(reader.launch(claim) for claim in claims if not claim.metadata.deletion_timestamp),
+                launches=tuple(launches.values()),
+                arriving=_capacity(
+                    [claim for claim in claims if claim.name in launches and not launches[claim.name].trouble]
+                ),
             )
         )
     return pools
+
+
+def _capacity(claims: Sequence[NodeClaim]) -> Amounts:
+    total = {NODES: len(claims)}
+    for claim in claims:
+        add_to(total, parse_all(claim.status.capacity))
+    return total if claims else {}
 
 
 def _is_well_known(key: str) -> bool:

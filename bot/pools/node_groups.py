@@ -10,14 +10,14 @@ from bot.model.events import Event
 from bot.model.findings import PoolReason
 from bot.model.hardware import INSTANCE_TYPE
 from bot.model.kinds import Availability
-from bot.model.node_groups import NodeGroup, NodeGroups
+from bot.model.node_groups import ASKED, FAILURES, GAVE_UP, NodeGroup, NodeGroups
 from bot.model.nodes import HOSTNAME, ZONE, Node
 from bot.model.quantity import MEMORY
 from bot.model.redaction import quote
 from bot.model.requirements import LabelValues
 from bot.model.taints import Taint
 from bot.model.text import Count, Fact, Phrase, Since, say
-from bot.pools.autoscalers import CLUSTER_AUTOSCALER, find_autoscaler
+from bot.pools.autoscalers import CLUSTER_AUTOSCALER, find_autoscaler, is_switched_off
 from bot.pools.cloud_names import GroupIdentity, identify
 from bot.pools.pool import (
     JOINS_WITHIN,
@@ -39,6 +39,7 @@ _NOUN = "node group"
 _STALE_AFTER = timedelta(minutes=5)  # it is written every ten seconds
 _LEFT_OVER_AFTER = timedelta(days=2)
 _LONGEST_BACKOFF = timedelta(minutes=35)
+_RETRIES_WITHIN = timedelta(minutes=1)
 _LOWEST_PRIORITY = -10
 _MOST_SAMPLED = 20  # the nodes of a group are alike
 
@@ -63,9 +64,14 @@ def node_group_pools(state: SchedulerState, now: datetime) -> list[Pool]:
 
 
 def _is_left_over(status: NodeGroups, state: SchedulerState, now: datetime) -> bool:
-    """A move to Karpenter leaves the ConfigMap behind."""
-    is_old = status.updated is not None and now - status.updated > _LEFT_OVER_AFTER
-    return is_old and bool(state.snapshot.list(kinds.NODE_POOL))
+    """An autoscaler that is removed, or that gives way to Karpenter, leaves its last status behind."""
+    snapshot = state.snapshot
+    if status.updated is None or now - status.updated < _STALE_AFTER:
+        return False
+    is_old = now - status.updated > _LEFT_OVER_AFTER
+    if snapshot.list(kinds.NODE_POOL):
+        return is_old or is_switched_off(CLUSTER_AUTOSCALER, snapshot)
+    return is_old and snapshot.knows(kinds.DEPLOYMENT) and find_autoscaler(CLUSTER_AUTOSCALER, snapshot).logs is None
 
 
 def _autoscaler(status: NodeGroups, state: SchedulerState, now: datetime) -> Autoscaler:
@@ -94,7 +100,7 @@ def _cluster_trouble(status: NodeGroups, events: Sequence[Event], now: datetime)
     for event in events:
         if event.reason == "MaxNodesTotalReached" and now - event.last < _STALE_AFTER * 2:
             what = say("the cluster has as many nodes as the cluster autoscaler may give it")
-            return Trouble(PoolReason.LIMIT, what, say("raise its --max-nodes-total"))
+            return Trouble(PoolReason.LIMIT, what, say("raise its --max-nodes-total"), limited=NODES)
     return None
 
 
@@ -115,11 +121,15 @@ class _GroupReader:
         self._title = pool_title(_NOUN, identity.name)
         names_group = re.compile(rf"group {re.escape(group.id)}[: ]")
         self._events = [event for event in events if names_group.search(event.message)]
+        self._removals = [event for event in events if event.reason == GAVE_UP]
+        in_service = (state.nodes[at] for at in positions(identity.nodes & ~state.down))
+        self._last_joined = max(filter(None, (node.metadata.creation_timestamp for node in in_service)), default=None)
 
     def pool(self, autoscaler: Autoscaler, cluster_trouble: Trouble | None) -> Pool:
         """The autoscaler copies a node of the group. With none, it asks the cloud, which no object here shows."""
         group, models = self._group, self._models()
         requirements = {key: LabelValues.one_of([value]) for key, value in self._identity.labels.items()}
+        launches = () if autoscaler.fault else tuple(self._launches())
         return Pool(
             id=group.short_id,
             name=self._identity.name,
@@ -135,7 +145,9 @@ class _GroupReader:
             limits=(PoolLimit(NODES, group.target, group.max_size),),
             trouble=cluster_trouble or self._trouble(),
             failures=tuple(self._failures()),
-            launches=tuple(self._launches()),
+            launches=launches,
+            arriving={NODES: group.arriving} if any(not launch.trouble for launch in launches) else {},
+            last_joined=self._last_joined,
         )
 
     def _models(self) -> list[Node]:
@@ -188,26 +200,42 @@ class _GroupReader:
         return say(" in {zone}", zone=zone) if zone and zone not in self._identity.name else ""
 
     def _failures(self) -> Iterator[Trouble]:
+        if removal := self._removal():
+            yield removal
         for event in self._events:
             if event.reason == "ScaleUpTimedOut":
                 yield self._timed_out(event.message, event.last)
-            else:
+            elif event.reason in FAILURES:
                 error = re.split(r" due to |: ", event.message, maxsplit=1)[-1]
                 yield refused(self._title, "", error, choice=self._choice(), at=event.last)
         if self._group.long_unregistered and self._group.scale_up == "InProgress":
             yield self._timed_out("")
 
+    def _removal(self) -> Trouble | None:
+        """Of a machine that never registered. It was this group's if the group has long been waiting for one."""
+        asked = min((event.first for event in self._events if event.reason == ASKED), default=None)
+        for event in self._removals:
+            since = max(filter(None, (asked, self._last_joined)), default=event.last)
+            has_waited = asked is not None and event.last - since >= JOINS_WITHIN
+            if has_waited or (self._group.short_id.removesuffix("-grp") in event.message and since <= event.last):
+                words = "The cluster autoscaler deleted one that had never registered {time} ago."
+                return never_register(self._title, say(words, time=Since(event.last)), at=event.last)
+        return None
+
     def _launches(self) -> Iterator[Launch]:
         group = self._group
         if group.scale_up != "InProgress":
             return
-        since = group.scale_up_since or self._now
         stage = LaunchStage.REGISTERED if group.not_started else LaunchStage.REQUESTED
-        # A busy group reads InProgress from its first scale-up to its last, so any node that has come since counts.
-        births = (self._state.nodes[at].metadata.creation_timestamp for at in positions(self._identity.nodes))
-        since = max([since, *filter(None, births)])
-        trouble = None
-        if self._now - since >= JOINS_WITHIN:
+        since = group.scale_up_since or next((event.last for event in self._events if event.reason == ASKED), None)
+        removal = self._removal()
+        is_retry = since and removal and removal.at and since - removal.at < _RETRIES_WITHIN
+        trouble = removal if is_retry and stage < LaunchStage.REGISTERED else None
+        if since:
+            # A busy group reads InProgress from its first scale-up to its last, so any node that has come since counts.
+            births = (self._state.nodes[at].metadata.creation_timestamp for at in positions(self._identity.nodes))
+            since = max([since, *filter(None, births)])
+        if since and self._now - since >= JOINS_WITHIN:
             waited = say("It began to grow {time} ago, and no node has come into service.", time=Since(since))
             trouble = never_register(self._title, waited)
         yield Launch(group.short_id, since, stage, trouble)

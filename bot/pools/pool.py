@@ -32,6 +32,8 @@ class Trouble(NamedTuple):
     at: datetime | None = None  # when it last happened, if it is a failure and not a state
     claims: frozenset[str] = frozenset()  # those that it befell, where that is known
     is_stock_out: bool = False
+    limited: str = ""  # the resource, if it is a limit whose figure is not in view
+    pod_annotation: str = ""  # the key of one that asks for it
     actor: Actor = "platform"
 
 
@@ -70,6 +72,7 @@ class MachineType(NamedTuple):
     name: str
     capacity: Amounts
     allocatable: Amounts
+    is_estimate: bool = False  # no node of it has been seen
 
 
 class LaunchStage(IntEnum):
@@ -83,7 +86,7 @@ class Launch:
     """A node that has been asked for, and is not in service yet."""
 
     name: str  # as the autoscaler's events on a pod call it
-    since: datetime
+    since: datetime | None  # a node group that grows from zero may not tell
     stage: LaunchStage
     trouble: Trouble | None = None  # it has failed, or is overdue
     labels: Requirements = field(default_factory=dict)  # those that are settled, beyond the pool's
@@ -123,6 +126,8 @@ class Pool:
     trouble: Trouble | None = None  # it holds now
     failures: tuple[Trouble, ...] = ()  # of launches that are over, newest first
     launches: tuple[Launch, ...] = ()
+    arriving: Amounts = field(default_factory=dict)  # what its nodes that are on their way count for against its limits
+    last_joined: datetime | None = None  # when the newest node that is in service came
 
     @property
     def title(self) -> Phrase:

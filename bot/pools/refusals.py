@@ -12,13 +12,19 @@ from bot.model.redaction import quote
 from bot.model.taints import Taint
 from bot.model.text import Amount, Code, Phrase, listing, say
 from bot.pools.conflicts import Demands, LabelConflict, TaintConflict
-from bot.pools.pool import Pool, Trouble
+from bot.pools.pool import NODES, Pool, Trouble
 from bot.pools.verdict import Verdict
+from bot.signals.autoscaler import says_too_small
 
 _NAMES_POOL = re.compile(r'nodepool:? "([^"]+)"|NodePool=([\w.-]+)')
 _PROVABLE = re.compile(r"did not tolerate|incompatible requirements")  # so it tells of a pool that is ruled out already
 _COUNTED = re.compile(r"(?:: |, )(\d{1,6}) ((?:(?!, \d).)*)")
 _SKIPPED_GROUP = re.compile(r"max node group size|in backoff|not ready for scale-up")
+_LIMIT_OF_ALL = re.compile(
+    r'exceeded quota: "(?P<quota>[^"]+)", resources: (?P<resource>[\w./-]+)'
+    r"|max cluster (?P<old>[\w./-]+)|max total nodes"
+)
+_FLAGS = {CPU: "--cores-total", MEMORY: "--memory-total", NODES: "--max-nodes-total"}
 _TAINT = re.compile(r"taint \{([^:}]+): ?([^}]*)\}")
 _KARPENTER_KNOWS = re.compile(r".+/gpu|(aws|vpc)\.amazon(aws)?\.com/.+|habana\.ai/gaudi")
 _SMALL_DISK = 15 * GI  # any default root volume holds this
@@ -34,11 +40,18 @@ def by_karpenter(verdict: Verdict, message: str, pod: Pod) -> Verdict:
             continue
         # A pool that is nearly full reads as having no type that is large enough.
         tight = [limit for limit in pool.limits if verdict.sizes.likely_capacity(limit.resource) > limit.left]
-        is_too_large = "enough resources" in clause
+        is_too_large = says_too_small(clause)
         if pool.limits and ("limits" in clause or (is_too_large and tight)):
             return verdict.limited(tight or [min(pool.limits, key=lambda limit: limit.left / (limit.most or 1))])
         if is_too_large:
             return verdict.troubled(_lacking(pool, pod)._replace(evidence=_said(clause)))
+        if "offering" in clause and "met the scheduling requirements or" not in clause:
+            words = (
+                "{pool} allows machines that would hold the pod, but none is on offer in its zones and capacity types"
+            )
+            advice = say("allow more zones, capacity types or machine types in {pool}", pool=pool.title)
+            what = say(words, pool=pool.title)
+            return verdict.troubled(Trouble(PoolReason.INCOMPATIBLE, what, advice, _said(clause)))
         what = say("Karpenter finds nothing on offer in {pool} that suits the pod", pool=pool.title)
         advice = say("widen the requirements of {pool}, or the pod's", pool=pool.title)
         return verdict.troubled(Trouble(PoolReason.INCOMPATIBLE, what, advice, _said(clause)))
@@ -68,10 +81,8 @@ def by_cluster_autoscaler(verdict: Verdict, message: str, *, others: Sequence[Ve
     reasons = [(int(count), text) for count, text in _COUNTED.findall(message) if not _SKIPPED_GROUP.search(text)]
     if not reasons:
         return verdict
-    if any(text.startswith("max cluster") or "max total nodes" in text for _, text in reasons):
-        what = say("the cluster has reached a limit that the cluster autoscaler sets for all of it")
-        advice = say("raise the cluster autoscaler's limit for the whole cluster")
-        return verdict.troubled(Trouble(PoolReason.LIMIT, what, advice, _said(message)))
+    if limit := next(filter(None, (_LIMIT_OF_ALL.search(text) for _, text in reasons)), None):
+        return verdict.troubled(_limit_of_all(limit)._replace(evidence=_said(message)))
 
     left = Counter[str]()
     for count, text in reasons:
@@ -87,13 +98,30 @@ def by_cluster_autoscaler(verdict: Verdict, message: str, *, others: Sequence[Ve
             return verdict._replace(pool=tainted, reason=PoolReason.INCOMPATIBLE, why=why, conflicts=(conflict,))
     if left["size"] and (demands.selects(pool) or not left["label"] + left["taint"]):
         return verdict.troubled(_too_small(pool, message))
+    unknown = [text for _, text in reasons if _kind_of_reason(text) == "unknown"]
+    if unknown and not left["label"] + left["taint"]:
+        what = say("the cluster autoscaler will not grow {pool}: {why}", pool=pool.title, why=quote(unknown[0]))
+        return verdict.troubled(Trouble(PoolReason.INCOMPATIBLE, what, say("mend what it names"), _said(message)))
     return verdict.troubled(_unsuited(pool, demands, message))
+
+
+def _limit_of_all(found: re.Match[str]) -> Trouble:
+    """Only the autoscaler's flags, or the quota that it names, have its figure."""
+    resource = found["resource"] or found["old"] or NODES
+    if found["quota"] not in (None, "cluster-wide"):
+        what = say("the cluster autoscaler's quota {name} is used up", name=Code(found["quota"]))
+        return Trouble(PoolReason.LIMIT, what, say("raise that quota"), limited=resource)
+    flag = Code(_FLAGS.get(resource, "--gpu-total"))
+    what = say("the cluster has reached the limit that the cluster autoscaler's {flag} sets for all of it", flag=flag)
+    return Trouble(PoolReason.LIMIT, what, say("raise the maximum in its {flag}", flag=flag), limited=resource)
 
 
 def _kind_of_reason(text: str) -> str:
     if text.startswith(("Insufficient", "Too many pods")):
         return "size"
-    return "taint" if "taint" in text else "label"
+    if "taint" in text:
+        return "taint"
+    return "label" if text.startswith("node(s)") else "unknown"
 
 
 def _kind_accounted_for(verdict: Verdict) -> str | None:

@@ -1,24 +1,17 @@
 """Whether a pool can make a node that holds a pod beside the daemons, and whether its limits leave room for one."""
 
-import re
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from bot.model.hardware import INSTANCE_TYPE
 from bot.model.pods import Pod
-from bot.model.quantity import CPU, EPHEMERAL, GI, MEMORY, MI, PODS, Amounts
-from bot.model.requirements import LabelValues, Requirements
+from bot.model.quantity import CPU, EPHEMERAL, GI, MEMORY, PODS, Amounts
+from bot.model.requirements import ANYTHING, Requirements
 from bot.model.text import Amount, Code, Fact, Phrase, listing, say
+from bot.pools import machines
+from bot.pools.machines import GENERAL_PURPOSE, SIZE_LABELS, size_by_name, size_labels
 from bot.pools.pool import NODES, Ceiling, MachineType, Pool, PoolLimit
-
-# Labels that hold a machine's size, and the unit in which they do.
-_SIZE_LABELS = {
-    CPU: (re.compile(r".+/(instance|sku)-cpu"), 1000),
-    MEMORY: (re.compile(r".+/(instance|sku)-memory"), MI),
-}
-
-
-_SMALLEST_CPUS, _MEMORY_PER_CPU, _ALLOCATABLE_SHARE = 2, 4 * GI, 0.88
 
 
 class Shortfall(NamedTuple):
@@ -55,14 +48,20 @@ class NodeSizes:
         self._types = self._all_types()
 
     def _all_types(self) -> list[MachineType]:
-        """Empty unless every type that it could get has been seen: today's nodes do not bound Karpenter's choice."""
+        """Empty unless each type that it could get is known, by sight or by name. Today's nodes bound no choice."""
         seen = self._pool.machine_types
         if self._pool.node_pool is None:
             return list(seen.values())
-        allowed = self._requirements.get(INSTANCE_TYPE)
-        if allowed and allowed.only and allowed.only <= seen.keys():
-            return [seen[name] for name in sorted(allowed.only)]
-        return []
+        types = []
+        for name in sorted(self._requirements.get(INSTANCE_TYPE, ANYTHING).only or ()):
+            size = size_by_name(name)
+            if name in seen:
+                types.append(seen[name])
+            elif size and size.memory:
+                types.append(machines.estimated(name, size.cpus, size.memory, seen.values()))
+            else:
+                return []
+        return types
 
     def _needed(self, resource: str) -> int:
         return self._pod.requests.get(resource, 0) + self._daemons.get(resource, 0)
@@ -84,18 +83,15 @@ class NodeSizes:
         elif resource != PODS and any(machine.allocatable.get(resource) for machine in self._types):
             names = [machine.name for machine in self._types if machine.name]
             why = say("it makes only {types}", types=listing(names)) if names else say("they are all alike")
-            yield Ceiling(max(machine.allocatable.get(resource, 0) for machine in self._types), why, larger)
-        for key, values, unit in self._size_labels(resource):
+            largest = max(self._types, key=lambda machine: _most(machine, resource))
+            yield Ceiling(_most(largest, resource), why, larger, is_allocatable=not largest.is_estimate)
+        elif resource == CPU and pool.node_pool and (counts := machines.cpu_counts(self._requirements)):
+            why = say("its largest machine has {cpus}", cpus=Amount(CPU, counts[-1] * 1000, named=True))
+            yield Ceiling(counts[-1] * 1000 - 1, why, larger, is_allocatable=False)
+        for key, values, unit in size_labels(self._requirements, resource):
             if values.greatest is not None:  # the kubelet keeps some of a machine back, so the whole never fits
                 why = say("it allows only {rule}", rule=Code(values.show(key)))
                 yield Ceiling(values.greatest * unit - 1, why, larger, is_allocatable=False)
-
-    def _size_labels(self, resource: str) -> Iterator[tuple[str, LabelValues, int]]:
-        if resource in _SIZE_LABELS:
-            pattern, unit = _SIZE_LABELS[resource]
-            for key, values in self._requirements.items():
-                if pattern.fullmatch(key):
-                    yield key, values, unit
 
     def least_capacity(self, resource: str) -> int:
         """What a node for the pod would surely count for against a limit."""
@@ -103,45 +99,26 @@ class NodeSizes:
             return 1
         if holding := [machine for machine in self._types if self._holds(machine)]:
             return min(machine.capacity.get(resource, 0) for machine in holding)
-        floors = [(values.least or 0) * unit for _, values, unit in self._size_labels(resource)]
+        floors = [(values.least or 0) * unit for _, values, unit in size_labels(self._requirements, resource)]
         needed = self._needed(resource)
-        if resource in _SIZE_LABELS:  # the kubelet keeps some back, and machines come in whole units
-            _, unit = _SIZE_LABELS[resource]
+        if resource in SIZE_LABELS:  # the kubelet keeps some back, and machines come in whole units
+            _, unit = SIZE_LABELS[resource]
             needed = (needed // unit + 1) * unit
         return max([needed, *floors])
 
     def likely_capacity(self, resource: str) -> int:
-        """Where its size is not known: a machine for general use, of those that double in size, that holds the pod."""
-        least = self.least_capacity(resource)
-        if self._types or resource not in _SIZE_LABELS:
-            return least
-        cpus = max(_SMALLEST_CPUS, self._cpus_by_type_name())
-        memory = max(self._needed(MEMORY) / _ALLOCATABLE_SHARE, self.least_capacity(MEMORY))
-        while cpus * 1000 < self.least_capacity(CPU) or cpus * _MEMORY_PER_CPU < memory:
-            cpus *= 2
-        return cpus * 1000 if resource == CPU else cpus * _MEMORY_PER_CPU
+        """Where its size is not known: that of a machine for general use, if the pool has one that holds the pod."""
+        holding = [machine for machine in self.choice if self._holds(machine)]
+        if self._types or resource not in SIZE_LABELS or not holding:
+            return self.least_capacity(resource)
+        usual = [each for each in holding if each.capacity[MEMORY] == each.capacity[CPU] * GENERAL_PURPOSE * GI // 1000]
+        return (usual or holding)[0].capacity[resource]
 
-    def _cpus_by_type_name(self) -> int:
-        """Of the smallest type that is allowed, where the names tell: `m5.8xlarge` and `Standard_D32s_v5` have 32."""
-        allowed = self._requirements.get(INSTANCE_TYPE)
-        counts = []
-        for name in (allowed.only if allowed else None) or ():
-            if on_aws := re.search(r"\.(\d{0,3})xlarge$", name):
-                counts.append(4 * int(on_aws[1] or 1))
-            elif on_azure := re.match(r"Standard_[A-Z]+(\d{1,3})", name):
-                counts.append(int(on_azure[1]))
-            else:
-                return 0
-        return min(counts, default=0)
-
-    @property
-    def knows_all_types(self) -> bool:
-        return bool(self._types)
-
-    def smallest_known_type(self) -> MachineType | None:
-        """Of those that hold the pod, where all that it could get are known."""
-        holding = [machine for machine in self._types if self._holds(machine)]
-        return min(holding, key=lambda machine: machine.capacity.get(CPU, 0), default=None)
+    @cached_property
+    def choice(self) -> list[MachineType]:
+        """What a new node could be, the cheapest first."""
+        likely = machines.likely_machines(self._requirements, self._pool.machine_types.values())
+        return sorted(self._types or likely, key=machines.price)
 
     def _holds(self, machine: MachineType) -> bool:
         return all(self._needed(resource) <= machine.allocatable.get(resource, 0) for resource in (CPU, MEMORY))
@@ -149,6 +126,11 @@ class NodeSizes:
     def limits_in_the_way(self) -> list[PoolLimit]:
         """A pool is blocked below its limit, once what is left is less than a node."""
         return [limit for limit in self._pool.limits if self.least_capacity(limit.resource) > limit.left]
+
+
+def _most(machine: MachineType, resource: str) -> int:
+    """That pods could have of it. An estimate rules out only what asks for the whole machine."""
+    return machine.capacity.get(resource, 1) - 1 if machine.is_estimate else machine.allocatable.get(resource, 0)
 
 
 def limit_clause(pool: Pool, limit: PoolLimit, needed: int) -> Phrase:

@@ -1,56 +1,102 @@
-"""For a pool whose rules allow a pod, though no node like its present ones would hold it: a node to count with.
+"""A node to count with, for a pool that would make one unlike its present ones. Karpenter sizes each for its pods.
 
 The rules decide whether the pool can serve. A stand-in only tells about how many nodes that takes.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from math import ceil
 
 from bot.model.hardware import INSTANCE_TYPE
 from bot.model.meta import Labels, Meta
-from bot.model.nodes import ARCHITECTURE_LABELS, OS, ZONE, Node, NodeSpec, NodeStatus
-from bot.model.pods import Pod
-from bot.model.quantity import CPU, EPHEMERAL, GI, MEMORY, PODS, Amounts, spell_all
+from bot.model.nodes import ARCHITECTURE_LABELS, HOSTNAME, OS, ZONE, Node, NodeSpec, NodeStatus
+from bot.model.pods import Needs, Pod
+from bot.model.quantity import EPHEMERAL, GI, PODS, Amounts, add_to, spell_all
 from bot.model.requirements import LabelValues, Requirements
-from bot.pools.pool import MachineType, Pool
+from bot.model.selectors import equalities, selects
+from bot.model.spec import PodSpec
+from bot.model.taints import tolerated
+from bot.pools.pool import MachineType, Pool, PoolLimit
 from bot.pools.sizes import NodeSizes
 from bot.scheduling.node_sets import first
 from bot.scheduling.node_template import NodeTemplate
 from bot.scheduling.state import SchedulerState
 
 STAND_IN = "a new node"  # its name
-# A pool's rules may allow any size, but these are about the most that every cloud sells.
-_LARGEST = {CPU: 192_000, MEMORY: 1536 * GI}
 _MOST_GPUS = 8
 _USUAL_ROOM = {PODS: 110, EPHEMERAL: 18 * GI}
 _USUAL_LABELS = {OS: "linux", ARCHITECTURE_LABELS[0]: "amd64"}
-_KEPT_BACK = {CPU: 0.02, MEMORY: 0.1}  # by the kubelet and the hypervisor
 
 
-def machine_for(pod: Pod, pool: Pool, sizes: NodeSizes, daemons: Amounts) -> MachineType | None:
-    """Its allocatable is what the daemons leave. None where no machine that holds the pod is known to exist."""
-    known = sizes.smallest_known_type()
-    machine = known or _likely_machine(pod, pool, sizes, daemons)
-    if machine is None:
-        return None
-    room = {resource: amount - daemons.get(resource, 0) for resource, amount in machine.allocatable.items()}
-    return machine._replace(allocatable=room)
+def machine_for(
+    pods: Sequence[Pod], pool: Pool, sizes: NodeSizes, daemons: Amounts, *, within: Sequence[PoolLimit] = ()
+) -> MachineType | None:
+    """As Karpenter chooses: the cheapest that holds all these pods, or else the one that holds the most of them.
+
+    It holds the first, at least, and keeps `within` those limits if any machine does. Its allocatable is what the
+    daemons leave. None where no machine that holds the first pod is known to exist.
+    """
+    choice = [_for_pods(machine, pods[0], pool, daemons) for machine in sizes.choice]
+    counts = [(count, machine) for machine in choice if (count := _count_held(pods, machine))]
+    allowed = [(count, machine) for count, machine in counts if _is_within(machine, within)]
+    if not allowed:
+        return counts[0][1] if counts else None
+    return max(allowed, key=lambda each: each[0])[1]
 
 
-def _likely_machine(pod: Pod, pool: Pool, sizes: NodeSizes, daemons: Amounts) -> MachineType | None:
-    if sizes.knows_all_types or any(sizes.least_capacity(name) > most for name, most in _LARGEST.items()):
-        return None
-    capacity = {resource: sizes.likely_capacity(resource) for resource in _LARGEST}
-    allocatable = {resource: int(amount * (1 - _KEPT_BACK[resource])) for resource, amount in capacity.items()}
-    allocatable |= _USUAL_ROOM
-    if pool.disk:
-        allocatable[EPHEMERAL] = pool.disk.amount
-    for resource, asked in pod.requests.items():
-        if resource not in allocatable:
-            if not _is_on_offer(resource, asked, pool):
-                return None
-            capacity[resource] = asked
-        allocatable[resource] = max(allocatable.get(resource, 0), asked + daemons.get(resource, 0))
-    return MachineType("", capacity, allocatable)
+def _for_pods(machine: MachineType, pod: Pod, pool: Pool, daemons: Amounts) -> MachineType:
+    capacity, allocatable = dict(machine.capacity), dict(machine.allocatable)
+    if machine.is_estimate:
+        allocatable |= _USUAL_ROOM | ({EPHEMERAL: pool.disk.amount} if pool.disk else {})
+        for resource, asked in pod.requests.items():
+            if resource not in allocatable and not machine.name and _is_on_offer(resource, asked, pool):
+                capacity[resource] = allocatable[resource] = asked
+        disk = pod.requests.get(EPHEMERAL, 0) + daemons.get(EPHEMERAL, 0)
+        allocatable[EPHEMERAL] = max(allocatable[EPHEMERAL], disk)
+    room = {resource: amount - daemons.get(resource, 0) for resource, amount in allocatable.items()}
+    return machine._replace(capacity=capacity, allocatable=room)
+
+
+def _count_held(pods: Sequence[Pod], machine: MachineType) -> int:
+    asked: dict[str, int] = {}
+    for count, pod in enumerate(pods):
+        add_to(asked, pod.requests)
+        if any(asked[resource] > machine.allocatable.get(resource, 0) for resource in pod.requests):
+            return count
+    return len(pods)
+
+
+def _is_within(machine: MachineType, limits: Sequence[PoolLimit]) -> bool:
+    return all(machine.capacity.get(limit.resource, 0) <= limit.left for limit in limits)
+
+
+def sharing_a_node(pod: Pod, waiting: Iterable[Pod], node: Node, state: SchedulerState) -> list[Pod]:
+    """The pod, and those others that would go on such a node with it if it were large enough."""
+    alike: dict[Needs, list[Pod]] = {pod.shape.needs: [pod]}
+    for other in waiting:
+        if other is not pod:
+            alike.setdefault(other.shape.needs, []).append(other)
+    sharing = [pod]
+    for needs, pods in alike.items():
+        share = pods[: _most_on_one_node(needs, len(pods), state)] if _suits(needs.spec, node) else []
+        sharing += [other for other in share if other is not pod]
+    return sharing
+
+
+def _suits(spec: PodSpec, node: Node) -> bool:
+    by_affinity = not spec.node_terms or any(selects(term.match_expressions, node.labels) for term in spec.node_terms)
+    is_tolerated = all(tolerated(taint, spec.tolerations) for taint in node.spec.taints)
+    return by_affinity and is_tolerated and selects(equalities(spec.node_selector), node.labels)
+
+
+def _most_on_one_node(needs: Needs, count: int, state: SchedulerState) -> int:
+    spec = needs.spec
+    if spec.required_affinity or spec.resource_claims or spec.scheduling_gates:
+        return 0
+    keys = {rule.topology_key for rule in spec.required_spread}
+    if spec.required_anti_affinity or needs.host_ports or HOSTNAME in keys:
+        return 1
+    domains = max((len(state.domains(key)) for key in keys), default=1)
+    return ceil(count / max(1, domains))
 
 
 def _is_on_offer(resource: str, amount: int, pool: Pool) -> bool:

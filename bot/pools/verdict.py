@@ -1,19 +1,25 @@
 """Judges one pod against one pool, from the objects: events expire, and often tell of another pool."""
 
-from datetime import timedelta
+from collections.abc import Iterable
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from bot.model import kinds
+from bot.model.duration import parse_duration
 from bot.model.findings import PoolReason
 from bot.model.karpenter import pool_of_claim
-from bot.model.quantity import PODS
-from bot.model.text import Code, Count, Phrase, Since, joined, listing, say
+from bot.model.meta import SCALE_UP_DELAY
+from bot.model.pods import Pod
+from bot.model.quantity import PODS, Amounts
+from bot.model.snapshot import Snapshot
+from bot.model.text import Code, Count, Phrase, Since, Span, joined, listing, say
 from bot.pools.all_pools import Pools
 from bot.pools.conflicts import Conflict, Demands, NoDevice, match
-from bot.pools.pool import JOINS_WITHIN, Launch, LaunchStage, Pool, PoolLimit, Trouble
+from bot.pools.pool import JOINS_WITHIN, NODES, Launch, LaunchStage, Pool, PoolLimit, Trouble
 from bot.pools.sizes import NodeSizes, Shortfall, limit_clause
 from bot.pools.troubles import never_register
-from bot.signals.autoscaler import AutoscalerEvents, ScaleUp
+from bot.scheduling.node_sets import positions
+from bot.signals.autoscaler import AutoscalerEvents, ScaleUp, says_too_small
 
 # A pod that has waited longer than this has been through an earlier attempt.
 _ONE_ATTEMPT = timedelta(minutes=5)
@@ -38,6 +44,10 @@ class Verdict(NamedTuple):
 
     def limited(self, limits: list[PoolLimit]) -> "Verdict":
         why = limit_clause(self.pool, limits[0], self.sizes.least_capacity(limits[0].resource))
+        if arriving := self.pool.arriving.get(NODES):
+            why = say(
+                "{why}, counting {nodes}", why=why, nodes=Count(arriving, "node on its way", "nodes on their way")
+            )
         return self._replace(reason=PoolReason.LIMIT, why=why, limits=tuple(limits))
 
 
@@ -65,8 +75,8 @@ class Judge:
         allowed = "the rules of {pool} allow the pod" if is_sure else "{pool} may suit the pod"
         verdict = Verdict(pool, PoolReason.IDLE, say(allowed, pool=pool.title), sizes, is_sure)
 
-        if unadvertised := _devices_not_advertised(pool, conflicts):
-            if not pool.launches:  # a new node takes a while to
+        if unadvertised := _devices_not_advertised(pool, conflicts, is_promised=bool(self._asked_of(pool))):
+            if not pool.launches or self._has_old_node(pool):  # a new node takes a while to
                 return verdict.troubled(unadvertised)
         elif conflicts:
             why = say("{clauses}", clauses=joined((conflict.clause(pool) for conflict in conflicts[:2]), "; "))
@@ -91,7 +101,27 @@ class Judge:
             return verdict.limited(limits)
         if failure := self._failure_that_bears(pool, LaunchStage.REQUESTED):
             return verdict.troubled(failure)
+        if delay := self._asks_for_delay(pool):
+            return verdict._replace(is_sure=True).troubled(delay)
         return verdict
+
+    def _has_old_node(self, pool: Pool) -> bool:
+        births = (self._pools.state.nodes[at].metadata.creation_timestamp for at in positions(pool.nodes))
+        return any(self._pools.now - birth >= JOINS_WITHIN for birth in filter(None, births))
+
+    def _asks_for_delay(self, pool: Pool) -> Trouble | None:
+        """The cluster autoscaler passes over such a pod without a word, and over a value that it cannot read."""
+        written = self._pod.shape.annotations.scale_up_delay
+        try:
+            left = self._created + parse_duration(written) - self._pools.now
+        except ValueError:
+            return None
+        if pool.node_pool or left <= timedelta() or written.endswith(("d", "w")):
+            return None
+        words = "the pod's annotation {annotation} has the cluster autoscaler pass over it for {left} more"
+        what = say(words, annotation=Code(f"{SCALE_UP_DELAY}: {written}"), left=Span(left.total_seconds()))
+        advice = say("if it should not wait, remove that annotation from the pod and from its template")
+        return Trouble(PoolReason.IDLE, what, advice, actor="team", pod_annotation=SCALE_UP_DELAY)
 
     def _priority_too_low(self, pool: Pool) -> Trouble | None:
         autoscaler, priority = pool.autoscaler, self._pod.spec.priority
@@ -103,17 +133,21 @@ class Judge:
         return Trouble(PoolReason.IDLE, what, advice, actor="team")
 
     def _asked_of(self, pool: Pool) -> list[ScaleUp]:
-        return [
-            each for each in self._scale_ups if (pool_of_claim(each.name) if pool.node_pool else each.name) == pool.id
-        ]
+        return asked_of(pool, self._scale_ups)
 
     def _launch_for_pod(self, pool: Pool) -> Launch | None:
         """The one that the pod was promised. Else the best that could hold it, since a claim does not name its pods."""
-        refusal = self._events.refusal(by_karpenter=pool.node_pool is not None)
-        launches = [launch for launch in pool.launches if launch.trouble or not refusal or refusal.last < launch.since]
         promised = [scale_up.name for scale_up in self._asked_of(pool)[:1]]
+        launches = [launch for launch in pool.launches if self._may_be_for_pod(launch, pool)]
         launches.sort(key=lambda launch: (launch.name not in promised, launch.trouble is not None, launch.since))
         return next((launch for launch in launches if launch.name in promised or self._could_hold(pool, launch)), None)
+
+    def _may_be_for_pod(self, launch: Launch, pool: Pool) -> bool:
+        """Not if the autoscaler has refused the pod since, or has chosen another pool over an empty one."""
+        if self._scale_ups and not pool.is_described and not self._asked_of(pool):
+            return False
+        refusal = self._events.refusal(by_karpenter=pool.node_pool is not None)
+        return bool(launch.trouble or not refusal or (launch.since and refusal.last < launch.since))
 
     def _could_hold(self, pool: Pool, launch: Launch) -> bool:
         if launch.room is not None:
@@ -124,11 +158,11 @@ class Judge:
 
     def _on_launch(self, verdict: Verdict, launch: Launch) -> Verdict:
         pool = verdict.pool
-        trouble = launch.trouble or self._failure_that_bears(pool, launch.stage) or self._replaced_claims(pool, launch)
+        trouble = launch.trouble or self._failure_that_bears(pool, launch.stage) or self._earlier_attempts(pool, launch)
         if trouble is None:
             why = say("{pool} is adding one", pool=pool.title)
             return verdict._replace(reason=PoolReason.LAUNCHING, why=why, launch=launch)
-        if launch.trouble is None:
+        if launch.trouble is None and launch.since:
             again = say("Another was asked for {time} ago, and will likely fare the same.", time=Since(launch.since))
             trouble = trouble._replace(evidence=(*trouble.evidence, again))
         return verdict.troubled(trouble)
@@ -149,22 +183,33 @@ class Judge:
         if failure.claims and promised:
             return not failure.claims.isdisjoint(promised)
         refusal = self._events.refusal(by_karpenter=True)
-        has_own_reason = failure.claims and refusal and "enough resources" in refusal.message
+        has_own_reason = failure.claims and refusal and says_too_small(refusal.message)
         return failure.at >= self._created and not has_own_reason
 
-    def _replaced_claims(self, pool: Pool, launch: Launch) -> Trouble | None:
-        """Older releases keep no trace of claims that timed out, but the pod was promised each in turn."""
-        if pool.node_pool is None or launch.stage == LaunchStage.REGISTERED:
+    def _earlier_attempts(self, pool: Pool, launch: Launch) -> Trouble | None:
+        """A retry looks like a fresh launch, and only the pod's own events tell how long it has been promised one."""
+        if launch.stage == LaunchStage.REGISTERED:
             return None
+        return self._replaced_claims(pool, launch.since or self._pools.now) if pool.node_pool else self._overdue(pool)
+
+    def _overdue(self, pool: Pool) -> Trouble | None:
+        """Any node that has come since shows that the group works, though other pods took it."""
+        first = min((scale_up.first for scale_up in self._asked_of(pool)), default=None)
+        if (
+            first is None
+            or pool.unmatched_nodes
+            or self._pools.now - max(first, pool.last_joined or first) < JOINS_WITHIN
+        ):
+            return None
+        waited = say("The first was asked for {time} ago, and none has come into service.", time=Since(first))
+        return never_register(pool.title, waited)
+
+    def _replaced_claims(self, pool: Pool, launched: datetime) -> Trouble | None:
         snapshot = self._pools.state.snapshot
         timed_out = set()
         for scale_up in self._asked_of(pool):
             is_gone = snapshot.lacks(kinds.NODE_CLAIM, scale_up.name)
-            if (
-                is_gone
-                and launch.since - scale_up.first > JOINS_WITHIN
-                and scale_up.last - scale_up.first > _ONE_ATTEMPT
-            ):
+            if is_gone and launched - scale_up.first > JOINS_WITHIN and scale_up.last - scale_up.first > _ONE_ATTEMPT:
                 timed_out.add(scale_up.name)
         if not timed_out:
             return None
@@ -172,12 +217,24 @@ class Judge:
         return never_register(pool.title, gone)
 
 
-def _devices_not_advertised(pool: Pool, conflicts: tuple[Conflict, ...]) -> Trouble | None:
-    """For a node group whose nodes are marked as having GPUs, though they offer none."""
+def arriving_for(pods: Iterable[Pod], pool: Pool, snapshot: Snapshot) -> Amounts:
+    """The nodes that are on their way, if they were asked for for some of these pods."""
+    for pod in pods if pool.arriving else ():
+        if asked_of(pool, AutoscalerEvents(snapshot.events_of_pod(pod), snapshot).scale_ups):
+            return pool.arriving
+    return {}
+
+
+def asked_of(pool: Pool, scale_ups: Iterable[ScaleUp]) -> list[ScaleUp]:
+    return [each for each in scale_ups if (pool_of_claim(each.name) if pool.node_pool else each.name) == pool.id]
+
+
+def _devices_not_advertised(pool: Pool, conflicts: tuple[Conflict, ...], *, is_promised: bool) -> Trouble | None:
+    """For a node group whose nodes offer no GPU, though their marks, or the autoscaler's choice, promise one."""
     match conflicts:
         case [NoDevice(resource)] if pool.node_pool is None and resource.endswith("/gpu"):
             has_label = any(key.endswith("accelerator") for key in pool.requirements)
-            if has_label or any(taint.key == resource for taint in pool.taints):
+            if is_promised or has_label or any(taint.key == resource for taint in pool.taints):
                 what = say("the nodes of {pool} do not advertise {gpu}", pool=pool.title, gpu=Code(resource))
                 advice = say("run the driver and the device plugin for {gpu} on them", gpu=Code(resource))
                 return Trouble(PoolReason.NOT_JOINING, what, advice)

@@ -75,6 +75,11 @@ class AutoscalerEvents:
         return None
 
 
+def says_too_small(message: str) -> bool:
+    """Of Karpenter's. "No type which … had enough resources, had a required offering" says that large ones exist."""
+    return bool(re.search(r"enough resources(?!, had a required offering)|had the required resources", message))
+
+
 def _is_karpenters(event: Event) -> bool:
     return event.reason in ("Nominated", "FailedScheduling", "NoCompatibleInstanceTypes")
 

@@ -43,6 +43,7 @@ API, YOUNG = waiting(), waiting(minute=9)
 UNHEALTHY = condition("NodeRegistrationHealthy", "False", "RegistrationFailed")
 REGISTERED = condition("Registered", "True")
 AGENT = controller("DaemonSet", pod("agent", "1500m", namespace="ops"))
+NO_TYPE_WHICH = "no instance type which met the scheduling requirements"
 
 
 def says(subject, message, minute=9):
@@ -302,6 +303,16 @@ CASES = {
         "no node with",
     ),
     "a family with them": ([wants_gpu(), node_pool("apps", only(CATEGORY, "c", "g"))], "idle", "allow"),
+    "large enough, and not on offer": (
+        [API, node_pool(), says(API, f"{NO_TYPE_WHICH} and had enough resources, had a required offering")],
+        "incompatible",
+        "allow more zones, capacity types or machine types",
+    ),
+    "on offer, and too small": (
+        [API, node_pool(), says(API, f"{NO_TYPE_WHICH} and the required offering had the required resources")],
+        "too-large",
+        "allow larger machines",
+    ),
     "Karpenter knows the catalogue": (
         [API, node_pool(), says(API, "did not tolerate taint (taint=x); no instance type has enough resources")],
         "too-large",

@@ -1,7 +1,9 @@
 import pytest
 
+from bot.diagnosis.problems import by_root_cause
 from tests.support.autoscalers import (
     GKE,
+    KNOWN,
     eks,
     eks_node,
     full,
@@ -13,7 +15,21 @@ from tests.support.autoscalers import (
     waiting,
     wants_gpu,
 )
-from tests.support.objects import GPU, ZONE, bound, event, mounting, node, told, words
+from tests.support.objects import (
+    GPU,
+    ZONE,
+    bound,
+    commands_of,
+    controller,
+    event,
+    mounting,
+    node,
+    pod,
+    stamp,
+    stuck_workloads_of,
+    told,
+    words,
+)
 
 WEB = eks("web")
 N1 = [eks_node("n1"), full("n1")]
@@ -92,7 +108,7 @@ CASES = {
     "the cluster's CPUs": (
         [API, status_map(group(WEB, 1, 5)), declined("1 max cluster cpu, memory limit reached")],
         "limit",
-        "for the whole cluster",
+        "`--cores-total` by at least 4 CPUs",
     ),
     "a status that is stale says nothing": (
         [API, status_map(group(WEB, 2, 2, "InProgress"), minute=-50)],
@@ -210,3 +226,80 @@ def test_a_group_whose_nodes_have_no_pool_label_is_not_empty(others):
 def test_a_status_that_a_move_to_karpenter_left_behind():
     finding = outlook_of(*N1, API, status_map(group(WEB, 1, 5), minute=-60 * 24 * 9), node_pool())
     assert reasons(finding) == {"apps": "idle"}
+
+
+def test_a_status_that_a_switched_off_autoscaler_has_just_left_behind():
+    switched_off = controller("Deployment", pod("cluster-autoscaler", namespace="kube-system"), replicas=0)
+    finding = outlook_of(*N1, API, status_map(group(WEB, 1, 5), minute=-10), node_pool(), switched_off)
+    assert reasons(finding) == {"apps": "idle"}
+
+
+def test_an_empty_group_of_a_stopped_autoscaler_does_not_lead_beside_one_that_runs():
+    finding = outlook_of(*N1, API, status_map(group("old", 0, 5), minute=-60), node_pool(taints=["batch"]))
+    assert (finding.autoscaler.state, "has not updated its status" in told(finding)) == ("cannot-help", False)
+
+
+GROWING = group(WEB, 2, 5, "InProgress", registered=1)
+OLD_N1 = [eks_node("n1") | {"metadata": eks_node("n1")["metadata"] | {"creationTimestamp": stamp(minutes=-99)}}, N1[1]]
+
+
+@pytest.mark.parametrize(("nodes", "reason"), [(OLD_N1, "not-joining"), (N1, "launching")], ids=["none", "one came"])
+def test_a_launch_is_as_old_as_the_pod_s_first_trigger_unless_a_node_has_come_since(nodes, reason):
+    assert reasons(outlook_of(*nodes, API, status_map(GROWING), triggered(WEB, -6))) == {WEB: reason}
+
+
+@pytest.mark.parametrize(("asked", "reason"), [(-7, "not-joining"), (8, "launching")], ids=["its own", "another's"])
+def test_a_machine_that_was_deleted_unregistered_is_a_failure_of_the_group_that_waited_for_it(asked, reason):
+    events = [
+        on_status("ScaledUpGroup", f"Scale-up: group {WEB} size set to 2 instead of 1 (max: 5)", asked),
+        on_status("DeleteUnregistered", "Removed unregistered node aws:///a/i-1", 9),
+    ]
+    assert reasons(outlook_of(*OLD_N1, YOUNG, status_map(GROWING), *events)) == {WEB: reason}
+
+
+def test_an_empty_group_that_grows_is_not_for_a_pod_that_was_promised_another():
+    groups = status_map(group("gpus", 1, 2, "InProgress", registered=0), group(WEB, 1, 1))
+    assert reasons(outlook_of(*N1, API, groups, triggered(WEB, -20)))["gpus"] != "launching"
+
+
+@pytest.mark.parametrize(
+    ("selected", "taints", "said"),
+    [
+        pytest.param("batch", ["dedicated"], "the node group web has the taint", id="a taint"),
+        pytest.param("bacth", [], "the node group web makes only nodes with `team=batch`", id="a slip"),
+        pytest.param("video", [], "Only the cloud knows whether a node of spare", id="no near miss"),
+    ],
+)
+def test_a_near_miss_comes_before_a_group_that_only_may_suit(selected, taints, said):
+    groups = status_map(group(WEB, 1, 5), group("spare", 0, 4, "Backoff", error=("QUOTA_EXCEEDED", "")))
+    near = eks_node("n1", labels={"team": "batch"}, taints=taints)
+    assert said in words(outlook_of(near, waiting(nodeSelector={"team": selected}), groups).summary)
+
+
+def test_the_maximum_for_several_workloads_counts_a_node_that_is_on_its_way_once():
+    others = [pod(name, "3", meta={"creationTimestamp": stamp(minutes=-30)}) for name in ("b", "c")]
+    refusals = [declined("1 max node group size reached", each) for each in (API, *others)]
+    status = status_map(group(WEB, 2, 2, "InProgress", registered=1))
+    stuck = stuck_workloads_of([*N1, API, *others, status, triggered(WEB), *refusals], known=KNOWN)
+    [problem], _ = by_root_cause(stuck.worst_first(stuck.workload_pods.now))
+    assert words(problem.for_platform().advice.text) == "raise the maximum size of the node group web to 4"
+
+
+@pytest.mark.parametrize(("delay", "is_told"), [("1h", True), ("30m", False), ("soon", False), ("1d", False)])
+def test_a_pod_that_asks_for_a_delay(delay, is_told):
+    key = "cluster-autoscaler.kubernetes.io/pod-scale-up-delay"
+    delayed = API | {"metadata": API["metadata"] | {"annotations": {key: delay}}}
+    finding = outlook_of(*N1, delayed, status_map(group(WEB, 1, 5)))
+    assert (f"kubectl -n shop annotate pod api {key}-" in commands_of(finding.fixes[0])) == is_told
+
+
+@pytest.mark.parametrize(
+    ("message", "said"),
+    [
+        ('1 exceeded quota: "cluster-wide", resources: memory', "`--memory-total` by at least 16Gi"),
+        ('1 exceeded quota: "team-a", resources: nodes', "raise that quota by at least 1 node"),
+        ("1 something new", "will not grow the node group web: `something new`"),
+    ],
+)
+def test_a_refusal_is_put_down_to_labels_only_if_it_speaks_of_them(message, said):
+    assert said in told(outlook_of(*N1, API, status_map(group(WEB, 1, 5)), declined(message)))

@@ -1,13 +1,15 @@
 """Whether a node is on its way, and if not, why. From the pools where they are in view; else from the pod's events."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
 
 from bot.diagnosis.explainers.explainer import Contribution, Explainer, UnscheduledPods
 from bot.fixes.for_pool import MAY_NOT_SUIT, proposals_for_pool
 from bot.model.findings import AutoscalerStatus, PoolReason, PoolStatus, RootCause, RootKind
+from bot.model.pods import Pod
 from bot.model.proposals import Idea, Proposal
 from bot.model.redaction import quote
+from bot.model.snapshot import Snapshot
 from bot.model.text import Phrase, Since, say
 from bot.pools.autoscalers import CLUSTER_AUTOSCALER, KARPENTER
 from bot.pools.outlook import Outlook
@@ -34,6 +36,9 @@ _NO_NODE_COMES = RootCause(RootKind.COMPONENT, say("the autoscaler fails to add 
 
 
 class NewNode(Explainer):
+    def key(self, pod: Pod, snapshot: Snapshot) -> Hashable:
+        return pod.shape.annotations.scale_up_delay
+
     def explain(self, unscheduled: UnscheduledPods) -> Contribution | None:
         pending, replay, pools = unscheduled.pending, unscheduled.replay, unscheduled.finder.pools
         if replay is None or not _wants_new_node(unscheduled):

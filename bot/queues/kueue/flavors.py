@@ -24,7 +24,7 @@ from bot.queues.kueue import messages
 from bot.queues.kueue.holders import Holders
 from bot.queues.kueue.messages import Standing
 from bot.queues.kueue.quota import QuotaRoom, Quotas
-from bot.queues.kueue.room import FlavorNodes, NoRoom, RoomQuestion
+from bot.queues.kueue.room import FlavorNodes, NoRoom, RoomQuestion, Stayers
 from bot.simulation.admission import admit
 
 _MOST_COMBINATIONS = 2000
@@ -38,7 +38,7 @@ class PodSetDemand(NamedTuple):
     flavors: tuple[str, ...]  # those that suit its selector and tolerations, in the queue's order
 
 
-_Choice = Sequence[tuple[PodSetDemand, str]]  # a flavor for each
+_FlavorChoice = Sequence[tuple[PodSetDemand, str]]  # a flavor for each
 
 
 class TopologyMismatch(Enum):
@@ -146,7 +146,7 @@ class Assigner:
             return None
         return NeverEnough(min(never, key=attrgetter("distance")))
 
-    def _in_the_end(self, choice: _Choice) -> Shortfalls:
+    def _in_the_end(self, choice: _FlavorChoice) -> Shortfalls:
         quotas = self.supplies.holders.quotas_in_the_end(self.workload, self.queue)
         shortages = self._shortages(choice, quotas)
         if quotas.may_be_more(self.queue):  # so Kueue's word counts, where it is that there will be enough
@@ -154,26 +154,30 @@ class Assigner:
             shortages = [each for each in shortages if not messages.says_later(message, each.flavor) or _is_held(each)]
         return Shortfalls(shortages, list(filter(None, map(self.supplies.nodes.in_the_end, self._questions(choice)))))
 
-    def _now(self, choice: _Choice) -> Shortfalls:
+    def _now(self, choice: _FlavorChoice) -> Shortfalls:
         questions = [each for each in self._questions(choice) if each.flavor.spec.topology_name]
         lacks = list(filter(None, map(self.supplies.nodes.now, questions)))
         return Shortfalls(self._shortages(choice, self.supplies.quotas), lacks)
 
-    def _questions(self, choice: _Choice) -> Iterator[RoomQuestion]:
+    def _questions(self, choice: _FlavorChoice) -> Iterator[RoomQuestion]:
         """Without a topology, pods may run a few at a time, unless Kueue has evicted them for that."""
         workload, snapshot, preemption = self.workload, self.supplies.snapshot, self.queue.spec.preemption
         is_refused_room = messages.standing_of(self.judged) is Standing.NO_ROOM
         if not snapshot.knows(kinds.NODE) or (self.queue.has_checks and not is_refused_room):
             return
         may_preempt = {preemption.within_cluster_queue, preemption.reclaim_within_cohort} != {"Never"}
+        stayers = Stayers.UNMANAGED_SERVERS if may_preempt else Stayers.SERVERS
         for demand, name in choice:
             flavor, pod_set = snapshot.get(kinds.RESOURCE_FLAVOR, name), demand.pod_set
             if flavor is None:
                 continue
-            all_at_once = bool(flavor.spec.topology_name) or workload.has_timed_out
-            if all_at_once or (self.supplies.nodes.of(flavor) and not self.supplies.pools.may_grow):
-                wanted = pod_set.fewest if all_at_once else 1
-                yield RoomQuestion(flavor, pod_set, workload.namespace, wanted, pod_set.topology_request, may_preempt)
+            question = RoomQuestion(
+                flavor, pod_set, workload.namespace, pod_set.fewest, pod_set.topology_request, stayers
+            )
+            if flavor.spec.topology_name or workload.has_timed_out:
+                yield question
+            elif self.supplies.nodes.has_any(flavor, demand.amounts) and not self.supplies.pools.may_grow:
+                yield question._replace(wanted=1, stayers=Stayers.DAEMONS)
 
     def _demands(self, pod_set: PodSet) -> Iterator[PodSetDemand | Uncovered | Unsuited]:
         amounts, is_kueue_s_count = self._requests(pod_set)
@@ -224,7 +228,7 @@ class Assigner:
         others = (self.supplies.snapshot.get(kinds.RESOURCE_FLAVOR, name) for name in self.queue.flavor_names)
         return TopologyMismatch.NOT_ASKED if any(each and not each.spec.topology_name for each in others) else None
 
-    def _shortages(self, choice: _Choice, quotas: Quotas) -> list[Shortage]:
+    def _shortages(self, choice: _FlavorChoice, quotas: Quotas) -> list[Shortage]:
         asked: dict[tuple[str, str], int] = {}
         for demand, flavor in choice:
             for resource, amount in demand.amounts.items():

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from math import ceil
+from typing import NamedTuple
 
 from msgspec import json
 
@@ -11,16 +12,15 @@ from bot.model.findings import Finding
 from bot.model.kueue import ClusterQueue, KueueWorkload
 from bot.model.proposals import Actor, Proposal, describe_pod, kubectl
 from bot.model.quantity import CPU, GI, MEMORY, spell
-from bot.model.snapshot import Snapshot
 from bot.model.text import Code, Count, Phrase, listing, say
-from bot.queues.kueue import waits
-from bot.queues.kueue.flavors import Shortage, Supplies
+from bot.queues.kueue import no_room, waits
+from bot.queues.kueue.flavors import Shortage, Shortfalls, Supplies
 from bot.queues.kueue.holders import Holder, listed, owning_pod, work_of
-from bot.queues.words import blocked, on_object, take_out
+from bot.queues.words import blocked, on_object, one_and_then, take_out
 
 
 def for_good(short: Sequence[Shortage], workload: KueueWorkload, queue: ClusterQueue, supplies: Supplies) -> Finding:
-    snapshot, worst = supplies.snapshot, short[0]
+    worst = short[0]
     borrowers = waits.borrowers(queue, worst, supplies.quotas)
     everyone = supplies.holders.lasting([queue, *(borrowers or supplies.quotas.fellows(queue))], workload, queue)
     holders = [holder for holder in everyone if holder.amount(worst.flavor, worst.resource)]
@@ -32,12 +32,7 @@ def for_good(short: Sequence[Shortage], workload: KueueWorkload, queue: ClusterQ
     if stuck and worst.asked <= worst.room.free + freed:
         return _by_stuck_work(symptom, stuck, worst, workload.namespace)
 
-    work = work_of(workload, snapshot)
-    controller = snapshot.controller(*work)
-    if controller and controller.behavior.uses_replica_sets and owning_pod(workload, snapshot):
-        replicas = _Replicas(controller, workload, [each for each in holders if each.work == work], snapshot)
-        if replicas.old:
-            return replicas.behind_own_old_pods(symptom, short, queue)
+    if replicas := _Replicas.of(workload, queue, supplies):
         short = replicas.for_all(short)
 
     summary = say("{symptom}, which will not come free: it is held by {named}.", symptom=symptom, named=named)
@@ -63,41 +58,63 @@ def _by_stuck_work(symptom: Phrase, stuck: Sequence[Holder], shortage: Shortage,
     return blocked(summary, out, mend, evidence=evidence)
 
 
-class _Replicas:
+def by_own_old_pods(
+    short: Shortfalls, workload: KueueWorkload, queue: ClusterQueue, supplies: Supplies
+) -> Finding | None:
+    """For a rollout whose old pods have the quota, or the room in a topology, that its new ones wait for."""
+    replicas = _Replicas.of(workload, queue, supplies)
+    if replicas is None or not replicas.old:
+        return None
+    old_pods = {owning_pod(holder.admitted, supplies.snapshot) for holder in replicas.old}
+    has_room = all(old_pods.intersection(lack.pods) for lack in short.room)
+    has_quota = all(any(old.amount(each.flavor, each.resource) for old in replicas.old) for each in short.quota)
+    if not has_room or not has_quota:
+        return None
+    limits = replicas.controller.strategy.deployment_limits(replicas.controller.desired)
+    summary = say(
+        "{symptom}, which its own {old} until a new one is ready. So the rollout will never go on.",
+        symptom=waits.waits_for(short.quota, queue, short.room),
+        old=Count(len(replicas.old), "old pod keeps", "old pods keep"),
+    )
+    ways = [way for lack in short.room[:1] for way in no_room.ways_to_room(lack, supplies.nodes)]
+    ways = with_quota(ways, replicas.for_all(short.quota, extra=0 if limits.max_unavailable else 1), queue)
+    return blocked(
+        summary, *replicas.old_pods_first(short.quota, limits.max_unavailable), *ways, evidence=[limits.rule]
+    )
+
+
+class _Replicas(NamedTuple):
     """A Deployment, of which each pod waits by itself."""
 
-    def __init__(
-        self, controller: Controller, waiter: KueueWorkload, own: Sequence[Holder], snapshot: Snapshot
-    ) -> None:
-        self._controller = controller
-        self._own = own
+    controller: Controller
+    own: Sequence[Holder]
+    old: Sequence[Holder]
+
+    @classmethod
+    def of(cls, waiter: KueueWorkload, queue: ClusterQueue, supplies: Supplies) -> "_Replicas | None":
+        snapshot = supplies.snapshot
+        work, new = work_of(waiter, snapshot), owning_pod(waiter, snapshot)
+        controller = snapshot.controller(*work)
+        if new is None or controller is None or not controller.behavior.uses_replica_sets:
+            return None
+        own = [holder for holder in supplies.holders.lasting([queue], waiter, queue) if holder.work == work]
         pods = [(holder, owning_pod(holder.admitted, snapshot)) for holder in own]
-        new = owning_pod(waiter, snapshot)
-        self.old = [holder for holder, pod in pods if pod and new and pod.shape.owner != new.shape.owner]
+        return cls(controller, own, old=[holder for holder, pod in pods if pod and pod.shape.owner != new.shape.owner])
 
     def for_all(self, short: Sequence[Shortage], extra: int = 0) -> list[Shortage]:
         """What it needs besides what it holds, for every replica and `extra` more."""
-        count = self._controller.desired + extra
+        count = self.controller.desired + extra
         for_all = []
         for shortage in short:
-            has = sum(holder.amount(shortage.flavor, shortage.resource) for holder in self._own)
+            has = sum(holder.amount(shortage.flavor, shortage.resource) for holder in self.own)
             for_all.append(shortage._replace(asked=max(shortage.asked, shortage.asked * count - has)))
         return for_all
 
-    def behind_own_old_pods(self, symptom: Phrase, short: Sequence[Shortage], queue: ClusterQueue) -> Finding:
-        limits = self._controller.strategy.deployment_limits(self._controller.desired)
-        words = "{symptom}, which its own {old} until a new one is ready. So the rollout will never go on."
-        summary = say(words, symptom=symptom, old=Count(len(self.old), "old pod keeps", "old pods keep"))
-        more_quota = raise_quota(self.for_all(short, extra=0 if limits.max_unavailable else 1), queue)
-        return blocked(
-            summary, *self._old_pods_first(short, limits.max_unavailable), more_quota, evidence=[limits.rule]
-        )
-
-    def _old_pods_first(self, short: Sequence[Shortage], unavailable: int) -> Iterator[Proposal]:
+    def old_pods_first(self, short: Sequence[Shortage], unavailable: int) -> Iterator[Proposal]:
         """Only if all the new pods would have quota in the end."""
-        controller, to_go = self._controller, 1
+        controller, to_go = self.controller, 1
         for shortage in short:
-            held = [holder.amount(shortage.flavor, shortage.resource) for holder in self._own]
+            held = [holder.amount(shortage.flavor, shortage.resource) for holder in self.own]
             of_old = min(holder.amount(shortage.flavor, shortage.resource) for holder in self.old)
             if not of_old or shortage.asked * controller.desired > shortage.room.free + sum(held):
                 return
@@ -117,6 +134,14 @@ class _Replicas:
             ),
             target=controller,
         )
+
+
+def with_quota(ways: Sequence[Proposal], short: Sequence[Shortage], queue: ClusterQueue) -> list[Proposal]:
+    """Each way to room, together with the quota that is short too."""
+    if not short:
+        return list(ways)
+    more_quota = raise_quota(short, queue)
+    return [one_and_then(way, more_quota._replace(costs=())) for way in ways] or [more_quota]
 
 
 def raise_quota(short: Sequence[Shortage], queue: ClusterQueue) -> Proposal:

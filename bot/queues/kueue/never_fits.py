@@ -18,7 +18,6 @@ from bot.model.text import Amount, Code, Count, Fact, Listing, Phrase, joined, l
 from bot.queues.kueue import held, no_room
 from bot.queues.kueue.flavors import (
     FlavorMismatch,
-    NeverEnough,
     NeverFits,
     Shortage,
     Shortfalls,
@@ -27,7 +26,7 @@ from bot.queues.kueue.flavors import (
     Uncovered,
     Unsuited,
 )
-from bot.queues.words import blocked, one_and_then
+from bot.queues.words import blocked
 
 
 class _Wording(NamedTuple):
@@ -56,9 +55,12 @@ def finding(verdict: NeverFits, workload: KueueWorkload, queue: ClusterQueue, su
             return _uncovered(verdict, workload, queue, supplies.snapshot)
         case Unsuited():
             return _unsuited(verdict, queue)
-        case NeverEnough(nearest) if nearest.too_large or nearest.room:
-            return _too_large(nearest, workload, queue, supplies)
-    return held.for_good(verdict.nearest.quota, workload, queue, supplies)
+    short = verdict.nearest
+    if not short.too_large and (stalled := held.by_own_old_pods(short, workload, queue, supplies)):
+        return stalled
+    if short.too_large or short.room:
+        return _too_large(short, workload, queue, supplies)
+    return held.for_good(short.quota, workload, queue, supplies)
 
 
 def in_short(verdict: NeverFits) -> Phrase:
@@ -163,9 +165,7 @@ def _too_large(short: Shortfalls, workload: KueueWorkload, queue: ClusterQueue, 
     if short.too_large:
         sentences.insert(0, _over_quota(short.too_large, workload, queue))
         evidence.append(say("That is in {flavor}, the flavor that comes nearest.", flavor=Code(short.quota[0].flavor)))
-    if short.quota:
-        more_quota = held.raise_quota(short.quota, queue)
-        ways = [one_and_then(way, more_quota._replace(costs=())) for way in ways] or [more_quota]
+    ways = held.with_quota(ways, short.quota, queue)
     if fewer := _fewer_pods(short, workload, supplies.snapshot):
         ways.insert(len(ways) if short.room else 0, fewer)
     return blocked(say("{sentences}", sentences=joined(sentences, " ")), *ways, evidence=evidence)

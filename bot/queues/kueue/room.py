@@ -4,7 +4,7 @@ It counts as Kueue does for a topology: by labels, taints and requests, and in o
 """
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -25,7 +25,7 @@ from bot.scheduling.node_sets import NodeSet, positions, union
 from bot.scheduling.state import SchedulerState
 from bot.simulation.admission import admit
 
-_Room = Callable[[int, str], int]  # of a resource, on the node at a position
+_RoomOn = Callable[[int, str], int]  # of a resource, on the node at a position
 
 
 class Obstacle(Enum):
@@ -37,13 +37,21 @@ class Obstacle(Enum):
     TOO_FEW_NODES = auto()
 
 
+class Stayers(Enum):
+    """Which pods are taken to be on the nodes for good."""
+
+    DAEMONS = auto()
+    UNMANAGED_SERVERS = auto()  # too, but none that Kueue might preempt
+    SERVERS = auto()
+
+
 class RoomQuestion(NamedTuple):
     flavor: ResourceFlavor
     pod_set: PodSet
     namespace: str
     wanted: int
     topology: TopologyRequest
-    may_preempt: bool  # so no pod that Kueue manages is sure to stay
+    stayers: Stayers
 
 
 class NoRoom(NamedTuple):
@@ -69,6 +77,10 @@ class FlavorNodes:
     def of(self, flavor: ResourceFlavor) -> NodeSet:
         return self.state.match_labels(equalities(flavor.spec.node_labels))
 
+    def has_any(self, flavor: ResourceFlavor, resources: Iterable[str]) -> bool:
+        """Whether some node has some of each. If not, such nodes may be made only once there are pods for them."""
+        return bool(self.of(flavor) & ~union(self.state.smaller_than(resource, 1) for resource in resources))
+
     def now(self, question: RoomQuestion) -> NoRoom | None:
         return self._once(question, in_the_end=False)
 
@@ -79,11 +91,11 @@ class FlavorNodes:
         flavor, pod_set, *rest = question
         key = flavor.name, pod_set.packed_template, *rest, in_the_end
         if key not in self._answers:
-            self._answers[key] = _Count(question, self.of(flavor), self.state, in_the_end=in_the_end).lack()
+            self._answers[key] = _Counting(question, self.of(flavor), self.state, in_the_end=in_the_end).lack()
         return self._answers[key]
 
 
-class _Count:
+class _Counting:
     def __init__(self, question: RoomQuestion, nodes: NodeSet, state: SchedulerState, *, in_the_end: bool) -> None:
         self._question = question
         self._nodes = nodes
@@ -138,7 +150,7 @@ class _Count:
     def _tainted(self, taints: dict[Taint, NodeSet], *, transient: bool) -> NodeSet:
         return union(nodes for taint, nodes in taints.items() if taint.is_transient == transient)
 
-    def _most(self, nodes: NodeSet, room: _Room) -> tuple[int, NodeSet]:
+    def _most(self, nodes: NodeSet, room: _RoomOn) -> tuple[int, NodeSet]:
         """In the first domain that holds enough, or else in the one that holds the most. With its nodes."""
         topology = self._topology
         domains = self._state.domains(topology.required).values() if topology.required else [nodes]
@@ -153,7 +165,7 @@ class _Count:
                 break
         return most
 
-    def _count(self, nodes: NodeSet, room: _Room) -> int:
+    def _count(self, nodes: NodeSet, room: _RoomOn) -> int:
         """Only whole slices count, each in one domain of its own level."""
         level, size = self._topology.slice_level or HOSTNAME, max(1, self._topology.slice_size)
         left_over: Counter[str] = Counter()
@@ -166,7 +178,7 @@ class _Count:
                 break
         return count
 
-    def _fit(self, at: int, room: _Room) -> int:
+    def _fit(self, at: int, room: _RoomOn) -> int:
         return max(0, min(room(at, resource) // amount for resource, amount in self._requests.items()))
 
     def _size(self, at: int, resource: str) -> int:
@@ -188,7 +200,9 @@ class _Count:
     def _stays(self, pod: Pod) -> bool:
         if pod.tied_to_node:
             return True
-        if pod.deleted or (self._question.may_preempt and f"{GROUP}/managed" in pod.labels):
+        stayers = self._question.stayers
+        may_be_preempted = stayers is Stayers.UNMANAGED_SERVERS and f"{GROUP}/managed" in pod.labels
+        if stayers is Stayers.DAEMONS or may_be_preempted or pod.deleted:
             return False
         work = workload_of(self._state.snapshot, pod.shape)
         return work is not None and runs_until_stopped(work)

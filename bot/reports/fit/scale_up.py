@@ -90,7 +90,8 @@ class SimulatedAutoscalers:
         pod, state = stall.pod, stall.controller.simulation.state
         if stall.refusal or not may_use_new_node(pod, state) or len(state.added_nodes) >= MOST_NEW_NODES:
             return None
-        node = self.supply.next_node(pod, state, Sources(autoscalers=True), in_use=self._in_use(stall))
+        waiting = list(stall.controller.simulation.pending)
+        node = self.supply.next_node(pod, state, Sources(autoscalers=True), in_use=self._in_use(stall), waiting=waiting)
         return AddNodes(node.template) if node else None
 
     def _in_use(self, stall: Stalls) -> NodeSet:

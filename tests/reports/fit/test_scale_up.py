@@ -42,13 +42,23 @@ def scaled_up(cli, manifest, cluster):
 
 PASSES = {
     "no node is needed": ([web(2, "1")], apps(), {}),
-    "like the present nodes": ([web(5)], apps(), {"apps": 3}),
-    "just within the limit": ([web(4)], apps(cpus="16"), {"apps": 2}),
+    "one machine for all": ([web(5)], apps(), {"apps": 1}),
+    "the only type": ([web(5)], apps(only(TYPE, "m.4")), {"apps": 3}),
+    "types that are known by name": ([web(5, "1800m")], apps(only(TYPE, "m6i.large", "m6i.xlarge")), {"apps": 3}),
+    "just within the limit": ([web(4)], apps(cpus="16"), {"apps": 1}),
+    "a limit that only packing keeps": ([web(3, "2500m")], apps(cpus="16"), {"apps": 1}),
+    "a limit that only packing several workloads keeps": (
+        [web(1, "2500m", name) for name in "abc"],
+        apps(cpus="16"),
+        {"apps": 1},
+    ),
+    "a limit that no one machine fills": ([web(5)], apps(cpus="18"), {"apps": 2}),
+    "a limit that leaves only machines with much memory": ([web(1, "1", memory="28Gi")], apps(cpus="12"), {"apps": 1}),
     "a smaller machine, where the limit leaves no other": ([web(1, "1500m")], apps(cpus="10"), {"apps": 1}),
-    "a larger machine": ([web(2, "12")], apps(), {"apps": 2}),
+    "a larger machine": ([web(2, "12")], apps(), {"apps": 1}),
     "workloads share new nodes": ([web(1), web(1, name="b")], apps(), {"apps": 1}),
     "a node for each": ([web(4, "100m", affinity=away_from("web"))], apps(), {"apps": 2}),
-    "a spread over the zones": ([web(4, "3", topologySpreadConstraints=spread("web"))], apps(), {"apps": 4}),
+    "a spread over the zones": ([web(4, "3", topologySpreadConstraints=spread("web"))], apps(), {"apps": 2}),
     "the zone of a volume": ([web(1, volumes=mounting("d"))], [*apps(), *bound("d", (ZONE, "c"))], {"apps": 1}),
     "a label that the pool allows": ([web(1, nodeSelector={"kubernetes.io/arch": "arm64"})], apps(), {"apps": 1}),
     "a pool by name": ([web(1, nodeSelector={POOL: "empty"})], [*apps(), node_pool("empty")], {"empty": 1}),
@@ -56,10 +66,14 @@ PASSES = {
     "the next pool, once one is full": (
         [web(3, "3")],
         [*apps(cpus="16", weight=10), node_pool("spare")],
-        {"apps": 2, "spare": 1},
+        {"apps": 1, "spare": 1},
     ),
-    "the manifest's daemon takes its share": ([web(4), web(None, "1", "agent", "DaemonSet")], apps(), {"apps": 4}),
-    "a limit that the manifest raises": ([web(4), node_pool(limits={"cpu": "16"})], apps(cpus="8"), {"apps": 2}),
+    "the manifest's daemon takes its share": (
+        [web(4), web(None, "1", "agent", "DaemonSet")],
+        apps(only(TYPE, "m.4")),
+        {"apps": 4},
+    ),
+    "a limit that the manifest raises": ([web(4), node_pool(limits={"cpu": "16"})], apps(cpus="8"), {"apps": 1}),
     "a node group": ([web(6)], groups(), {eks("web"): 3}),
 }
 
@@ -81,6 +95,31 @@ FAILS = {
     "larger than the group's nodes": ([web(1, "6")], groups(), "no node of the node group web has more than 4"),
     "larger than the pool allows": ([web(1, "12")], apps(SMALL), "it allows only"),
     "larger than the only type": ([web(1, "12")], apps(only(TYPE, "m.4")), "it makes only m.4"),
+    "larger than types that are known by name": (
+        [web(1, "6")],
+        apps(only(TYPE, "m6i.large", "m6i.xlarge")),
+        "it makes only m6i.large and m6i.xlarge",
+    ),
+    "more memory than such types have": (
+        [web(1, "1", memory="20Gi")],
+        apps(only(TYPE, "c6i.2xlarge", "Standard_D4s_v5")),
+        "it makes only",
+    ),
+    "larger than the sizes that it allows": (
+        [web(1, "6")],
+        apps(only("karpenter.k8s.aws/instance-size", "large", "xlarge")),
+        "its largest machine has 4 CPUs",
+    ),
+    "a daemon of the manifest leaves too little of the limit": (
+        [web(4), web(None, "1", "agent", "DaemonSet")],
+        apps(cpus="16"),
+        "uses 16 of the 16 CPUs",
+    ),
+    "the same in a pool that is empty": (
+        [web(4, nodeSelector={POOL: "empty"}), web(None, "1", "agent", "DaemonSet")],
+        [*apps(), node_pool("empty", limits={"cpu": "8"})],
+        "uses 8 of the 8 CPUs",
+    ),
     "larger than any machine": ([web(1, "500")], apps(), "no machine that the NodePool apps is known to offer"),
     "a resource that no node has had": ([web(1, more={"example.com/fpga": "1"})], apps(), "no machine that"),
     "a label that no pool gives": ([web(1, nodeSelector={"team": "x"})], apps(), "does not give its nodes that label"),
@@ -109,7 +148,9 @@ FAILS = {
 def test_the_rest_does_not(cli, manifest, cluster, words):
     ran = scaled_up(cli, manifest, cluster)
     assert ran.code == 1
-    assert words in ran.json["workloads"][-1 if manifest[-1]["kind"] != "NodePool" else 0]["why"]["summary"]
+    assert (
+        words in ran.json["workloads"][0 if manifest[-1]["kind"] in ("NodePool", "DaemonSet") else -1]["why"]["summary"]
+    )
 
 
 def test_an_empty_node_group_that_the_pod_selects_passes_with_what_is_unknown(cli):
@@ -119,15 +160,15 @@ def test_an_empty_node_group_that_the_pod_selects_passes_with_what_is_unknown(cl
     assert "the size and taints of a node of the node group big" in ran.json["workloads"][0]["unchecked"][0]
 
 
-def test_the_raised_limit_that_it_suggests_is_the_least_that_passes(cli):
+def test_the_raised_limit_that_it_suggests_passes(cli):
     [verdict] = scaled_up(cli, [web(9)], apps(cpus="16")).json["workloads"]
     assert verdict["why"]["fixes"][0]["text"] == "Raise the limit of the NodePool apps to 28 CPUs"
-    assert [scaled_up(cli, [web(9)], apps(cpus=cpus)).code for cpus in ("27", "28")] == [1, 0]
+    assert [scaled_up(cli, [web(9)], apps(cpus=cpus)).code for cpus in ("25", "28")] == [1, 0]
 
 
 def test_an_autoscaler_s_maximum_may_take_further_nodes(cli):
     spec = {"scaleTargetRef": {"kind": "Deployment", "name": "web"}, "maxReplicas": 6}
     out = cli("fit", [web(1), thing("HorizontalPodAutoscaler", "web", spec=spec)], "-f", apps(), "--allow-scale-up").out
     assert "fits after a scale-up: 1 of 1" in out
-    assert "maximum of 6 would fit, with about 2 further nodes in the NodePool apps" in out
+    assert "maximum of 6 would fit, with about 1 further node of 8 CPUs and 16Gi of memory in the NodePool apps" in out
     assert "The whole manifest takes about 1 new node in the NodePool apps" in out
