@@ -50,6 +50,7 @@ class _QueryReply(Struct):
     data: _Vector | None = None
     error: str = ""
     warnings: list[str] | None = None
+    is_partial: bool = msgspec.field(default=False, name="isPartial")  # from VictoriaMetrics, which does not warn
 
 
 class PrometheusClient:
@@ -142,9 +143,9 @@ def _samples(status: int, body: bytes, secret: str) -> list[Sample]:
         raise PrometheusError(f"could not answer a query ({status})", detail, is_of_query=status in _REFUSED_QUERY)
     if reply.status != "success" or reply.data is None:
         raise PrometheusError(_NOT_PROMETHEUS)
-    for warning in reply.warnings or ():
-        if not warning.startswith("PromQL "):  # some store did not answer, and the peak may be in that one
-            raise PrometheusError("gave only a partial answer", _one_line(warning, secret), is_of_query=True)
+    gaps = [warning for warning in reply.warnings or () if not warning.startswith("PromQL ")]
+    if gaps or reply.is_partial:  # some store did not answer, and the peak may be in that one
+        raise PrometheusError("gave only a partial answer", _one_line("; ".join(gaps), secret), is_of_query=True)
     return [sample for sample in samples if math.isfinite(sample.value) and sample.value >= 0]
 
 

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from bot.prometheus.client import PrometheusClient, PrometheusError
+from tests.support.objects import deployment, node, pod
 from tests.support.programs import free_port
 from tests.support.tls import TlsServer, make_certificates
 
@@ -75,6 +76,7 @@ def test_a_redirect_is_not_followed(server, source):
         ((502, {}, f"Bad gateway for {TOKEN}"), "is failing (502)"),
         ((422, {}, json.dumps({"status": "error", "error": f"{TOKEN} loads too much"})), "could not answer a query"),
         (vector("1", warnings=["store eu-1 is away"]), "gave only a partial answer"),
+        (vector("1", isPartial=True), "gave only a partial answer"),
         (vector(*["1"] * 100), "answered with more than"),
     ],
 )
@@ -82,6 +84,20 @@ def test_a_wrong_answer(server, source, monkeypatch, reply, reason):
     monkeypatch.setattr("bot.prometheus.client.MOST_BYTES", 1000)
     server.replies.append(reply)
     assert failure(source(server.url, token=TOKEN)).reason.startswith(reason)
+
+
+@pytest.mark.parametrize("is_partial", [False, True])
+def test_a_partial_answer_speaks_for_no_cut(server, cli, monkeypatch, is_partial):
+    monkeypatch.setattr("bot.cli.prometheus.WAIT_SECONDS", 60)
+    result = [
+        {"metric": {"node": "w1", "container": "app", "figure": figure}, "value": [1.5, value]}
+        for figure, value in (("cpu", "0.1"), ("steps", "2016"))
+    ]
+    server.replies += [vector(data={"result": result}, isPartial=is_partial)] * 10
+    cluster = [node("w1", "1"), node("w2", "5"), *deployment(pod("web", "4"), replicas=2, on=["w2"])]
+    ran = cli("explain", "-f", cluster, "-d", "--prometheus-url", server.url)
+    assert ("Request 1 CPU" in ran.out, "peak was" in ran.out) == (not is_partial, not is_partial)
+    assert ("gave only a partial answer" in ran.out + ran.err) == is_partial
 
 
 def test_nothing_listens(source):
