@@ -1,6 +1,7 @@
 """Opens a database and brings it to this release's schema."""
 
 import re
+import socket
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -21,7 +22,11 @@ VARIABLE = "WHY_PENDING_DATABASE_URL"
 _POSTGRES_LIMITS = "SET LOCAL idle_in_transaction_session_timeout = '10s'; SET LOCAL statement_timeout = '30s'"
 _MIGRATION_LOCK = 0x77687970
 # libpq gives a failed connection no error code, only words.
-_AWAY = re.compile(r"Connection refused|timeout expired|timed out|No route to host|closed the conn|database system is")
+_AWAY = re.compile(
+    r"Connection refused|Connection reset|timeout expired|timed out|No route to host|Network is unreachable"
+    r"|closed the conn|database system is"
+    rf"|\[Errno {socket.EAI_AGAIN}\]"  # DNS gave no answer. psycopg looks the host up, and quotes Python's error
+)
 
 
 def open_engine(text: str) -> Engine:
