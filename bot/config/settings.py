@@ -46,6 +46,10 @@ from bot.model.impact import Impact
 from bot.model.selectors import Selector
 
 PREFIX = "WHY_PENDING_"
+WILL_EXPIRE = (
+    "will expire: it comes from token rotation, which ends a token after 12 hours, and the bot does not renew it. "
+    "Rotation cannot be turned off, so create a new app from the manifest, and use its tokens"
+)
 
 
 class Route(BaseModel):
@@ -93,7 +97,7 @@ class Settings(BaseSettings):
     slack_bot_token: Annotated[SecretStr, matching(r"xox[be]\S+", "xoxb-…, the Bot User OAuth Token")] | None = Field(
         None, validation_alias="slack_bot_token"
     )
-    slack_app_token: Annotated[SecretStr, matching(r"xapp-\S+", "xapp-…, an app-level token")] | None = Field(
+    slack_app_token: Annotated[SecretStr, matching(r"(?:xapp-|xoxe)\S+", "xapp-…, an app-level token")] | None = Field(
         None, validation_alias="slack_app_token"
     )
     slack_signing_secret: Annotated[SecretStr, matching(r"\S+", "the app's Signing Secret")] | None = Field(
@@ -203,5 +207,8 @@ class Settings(BaseSettings):
                 "SLACK_APP_TOKEN is not set; make an app-level token with connections:write, "
                 "or set SLACK_SIGNING_SECRET for HTTP mode"
             )
+        for name, token in (("SLACK_BOT_TOKEN", self.slack_bot_token), ("SLACK_APP_TOKEN", self.slack_app_token)):
+            if token and token.get_secret_value().startswith("xoxe"):
+                raise SettingError(f"{name} {WILL_EXPIRE}")
         if not self.channel:
             raise SettingError(f"{PREFIX}CHANNEL is not set; give the channel for alerts, by ID (C0123ABCD) or #name")

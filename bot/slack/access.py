@@ -3,6 +3,7 @@
 from contextlib import closing
 
 from bot.chat import ChatError, ErrorClass
+from bot.config.settings import WILL_EXPIRE
 from bot.model.errors import ExpectedError, SettingError
 from bot.slack.client import SlackChat, call
 from bot.slack.connection import Connection
@@ -27,6 +28,11 @@ class SlackAway(ExpectedError):
 def _explained(error: ChatError, variable: str, remedy: str) -> ExpectedError:
     if error.is_transient:
         return SlackAway(error)
+    if error.code == "accesslimited":
+        return SettingError(
+            f"Slack refuses calls from this network ({error.code}); "
+            "have a Slack admin allow the address that the bot's traffic comes from"
+        )
     return SettingError(f"Slack refuses {variable} ({error.code}); {remedy}")
 
 
@@ -35,6 +41,8 @@ def check_bot_token(chat: SlackChat) -> Identity:
         identity = chat.identify()
     except ChatError as error:
         raise _explained(error, "SLACK_BOT_TOKEN", "copy the Bot User OAuth Token from the app's OAuth page") from error
+    if identity.expires:
+        raise SettingError(f"SLACK_BOT_TOKEN {WILL_EXPIRE}")
     if missing := identity.lacks(*NEEDED_SCOPES):
         raise SettingError(
             f"SLACK_BOT_TOKEN lacks the scope {' and '.join(missing)}; "

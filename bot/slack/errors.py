@@ -36,6 +36,8 @@ _ERROR_CLASSES = {
     "request_timeout": ErrorClass.IN_DOUBT,
     "http_200": ErrorClass.IN_DOUBT,  # a success whose body could not be read
     "service_unavailable": ErrorClass.AWAY,
+    "team_added_to_org": ErrorClass.AWAY,  # these two last while the workspace moves into an Enterprise organisation
+    "org_login_required": ErrorClass.AWAY,
 }
 
 

@@ -17,18 +17,20 @@ class Identity(NamedTuple):
     team_id: str = ""
     enterprise_id: str = ""
     user_id: str = ""  # the bot's own
+    expires: bool = False
 
     @classmethod
     def of(cls, auth_test: SlackResponse) -> "Identity":
         granted = header(auth_test.headers, "X-OAuth-Scopes")
         return cls(
-            team=str(auth_test["team"]),
+            team=auth_test.get("team") or "",
             scopes=None if granted is None else frozenset(scope.strip() for scope in granted.split(",")),
             url=auth_test.get("url") or "",
             is_org_wide=bool(auth_test.get("is_enterprise_install")),
             team_id=auth_test.get("team_id") or "",
             enterprise_id=auth_test.get("enterprise_id") or "",
             user_id=auth_test.get("user_id") or "",
+            expires=bool(auth_test.get("expires_in")),
         )
 
     def lacks(self, *scopes: str) -> list[str]:

@@ -61,3 +61,27 @@ def test_a_call_that_hangs_does_not_delay_a_stop(chat, monkeypatch):
     StartCheck(chat, app_token="", channel="CALERTS", stop=stop).start()
     assert returned == []
     answered.set()
+
+
+@pytest.mark.parametrize("method", ["auth.test", "apps.connections.open", "conversations.info"])
+@pytest.mark.parametrize("code", ["team_added_to_org", "org_login_required"])
+def test_a_move_into_an_enterprise_is_waited_out(slack, chat, method, code):
+    slack.faults[method] = [code]
+    check = StartCheck(chat, app_token=APP_TOKEN, channel="CALERTS", stop=threading.Event())
+    check.start()
+    eventually(lambda: [name for name, _ in slack.calls].count(method) == 2)
+    assert slack.faults[method] == []
+
+
+def test_an_address_that_is_not_allowed_is_not_blamed_on_a_token(slack, chat):
+    slack.faults = {"auth.test": ["accesslimited"], "apps.connections.open": ["accesslimited"]}
+    with pytest.raises(SettingError, match=r"^Slack refuses calls from this network"):
+        access.check_bot_token(chat)
+    with pytest.raises(SettingError, match=r"^Slack refuses calls from this network"):
+        access.check_app_token(chat, APP_TOKEN)
+
+
+def test_a_token_that_slack_says_will_expire_is_refused(slack, chat):
+    slack.identity = {"expires_in": 43200}
+    with pytest.raises(SettingError, match="SLACK_BOT_TOKEN will expire"):
+        access.check_bot_token(chat)
