@@ -57,13 +57,22 @@ class ChatChannel(NamedTuple):
     is_shared: bool = False  # with another organisation
 
 
+class ChatUser(NamedTuple):
+    id: str
+    team: str = ""  # one of their workspaces, or their Enterprise organisation
+    enterprise: str = ""  # their Enterprise organisation, where the request proves it
+
+
 class Directory(Protocol):
     """Who is where. What cannot be read raises a ChatError."""
 
-    def is_member(self, team: str, channel_id: str) -> bool:
-        """Whether someone of this workspace or Enterprise organisation, who writes in this channel, is one of us."""
+    def is_member(self, user: ChatUser, channel_id: str) -> bool:
+        """Whether someone who acts in this channel belongs to the organisation that runs the bot."""
+
+    def shares_names_with(self, team: str) -> bool:
+        """Whether a channel's name means in that workspace what it means in the settings."""
 
     def channel(self, channel_id: str) -> ChatChannel: ...
 
-    def channels_of(self, user: str, team: str, *, fresh: bool = False) -> Sequence[ChatChannel]:
+    def channels_of(self, user: str, *, fresh: bool = False) -> Sequence[ChatChannel]:
         """Unless it is to be `fresh`, the answer may be a few seconds old."""

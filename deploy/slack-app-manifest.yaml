@@ -28,7 +28,11 @@ oauth_config:
       # Optional: mentions and direct messages.
       - app_mentions:read
       - im:history
+      # Optional, and used only in an Enterprise organisation: tells colleagues from outsiders in Slack Connect.
+      - users:read
 settings:
+  # To install it for a whole Enterprise organisation, add `org_deploy_enabled: true`.
+  token_rotation_enabled: false
   socket_mode_enabled: true
   event_subscriptions:
     bot_events:

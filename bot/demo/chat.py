@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from datetime import datetime
 from itertools import count
 
-from bot.chat import ChatChannel, Receipt
+from bot.chat import ChatChannel, ChatUser, Receipt
 from bot.views.document import Page, RenderContext
 
 
@@ -34,11 +34,14 @@ class StandInChat(ABC):
     def find(self, channel: str, marker: str, since: datetime, thread: str = "") -> Receipt | None:
         return None
 
-    def is_member(self, team: str, channel_id: str) -> bool:
+    def is_member(self, user: ChatUser, channel_id: str) -> bool:
+        return True
+
+    def shares_names_with(self, team: str) -> bool:
         return True
 
     def channel(self, channel_id: str) -> ChatChannel:
         return ChatChannel(channel_id)
 
-    def channels_of(self, user: str, team: str, *, fresh: bool = False) -> list[ChatChannel]:
+    def channels_of(self, user: str, *, fresh: bool = False) -> list[ChatChannel]:
         return []

@@ -34,7 +34,7 @@ class _Listener(StandInChat):
     def delete(self, receipt: Receipt) -> None:
         pass
 
-    def channels_of(self, user: str, team: str, *, fresh: bool = False) -> list[ChatChannel]:
+    def channels_of(self, user: str, *, fresh: bool = False) -> list[ChatChannel]:
         return [ChatChannel(CHANNEL, CHANNEL.removeprefix("#"))]
 
 

@@ -16,6 +16,7 @@ _SURFACES = (
     ("Slack direct messages", ["im:history"], ", subscribe to message.im, let people write in the Messages tab"),
     ("Slack answers outside routed channels", ["channels:read", "groups:read"], ""),
 )
+_IN_AN_ENTERPRISE = (("Slack Connect buttons for colleagues of other workspaces", ["users:read"], ""),)
 
 
 def check_slack(settings: Settings, channels: list[str]) -> Iterator[Result]:
@@ -25,7 +26,8 @@ def check_slack(settings: Settings, channels: list[str]) -> Iterator[Result]:
     except ExpectedError as problem:
         yield Result("FAIL", "Slack", str(problem))
         return
-    yield Result("ok", "Slack bot token", f"workspace {identity.team}")
+    installed_in = f"organisation {identity.enterprise_id}" if identity.is_org_wide else f"workspace {identity.team}"
+    yield Result("ok", "Slack bot token", installed_in)
     yield _history_scope(identity)
     yield from _surfaces(identity)
     yield from _commands_arrive(chat, settings)
@@ -43,7 +45,8 @@ def _history_scope(identity: Identity) -> Result:
 
 def _surfaces(identity: Identity) -> Iterator[Result]:
     """Slack tells only of scopes. Those of mentions and messages came with Home, so they stand for it too."""
-    for subject, scopes, also_needed in _SURFACES:
+    surfaces = _SURFACES + _IN_AN_ENTERPRISE if identity.enterprise_id else _SURFACES
+    for subject, scopes, also_needed in surfaces:
         if missing := identity.lacks(*scopes):
             yield Result("warn", subject, f"off; add {' and '.join(missing)}{also_needed}, and reinstall the app")
         else:

@@ -3,8 +3,9 @@
 import re
 from typing import Any
 
-from slack_bolt import Ack, App
+from slack_bolt import Ack, App, BoltContext
 
+from bot.chat import ChatError
 from bot.listeners.answering import Answering
 from bot.services.interactions.access import Origin
 from bot.services.interactions.answers import Reply
@@ -15,21 +16,33 @@ from bot.views.render.buttons import is_press_of
 
 def register(app: App, answering: Answering) -> None:
     @app.action(re.compile(""))
-    def click(ack: Ack, body: dict[str, Any], action: dict[str, Any]) -> None:
+    def click(ack: Ack, body: dict[str, Any], action: dict[str, Any], context: BoltContext) -> None:
         ack()
-        _Click(body, action, answering).start()
+        _Click(body, action, _origin(body, context), answering).start()
+
+
+def _origin(body: dict[str, Any], context: BoltContext) -> Origin:
+    """A press names the app's organisation, whoever made it. So that counts only for a button that no outsider has.
+
+    Those are in Home and its dialogs, and in the answers that the bot gives to one member alone.
+    """
+    user, container = body["user"], body.get("container") or {}
+    channel = body.get("channel") or {"id": container.get("channel_id", "")}
+    origin = Origin(user["id"], channel["id"], channel.get("name", ""), team=user.get("team_id") or "")
+    is_direct_answer = container.get("type") == "message" and origin.is_in_direct_message  # and not a forwarded one
+    if body.get("view") or container.get("is_ephemeral") or is_direct_answer:
+        return origin._replace(enterprise=context.enterprise_id or "")
+    return origin
 
 
 class _Click:
-    def __init__(self, body: dict[str, Any], action: dict[str, Any], answering: Answering) -> None:
+    def __init__(self, body: dict[str, Any], action: dict[str, Any], origin: Origin, answering: Answering) -> None:
         self._body = body
         self._action_id: str = action["action_id"]
         self._value: str = action.get("value", "")
         self._answering = answering
         self._interactions = answering.interactions
-        channel = body.get("channel") or {"id": body.get("container", {}).get("channel_id", "")}
-        user = body["user"]
-        self._origin = Origin(user["id"], channel["id"], channel.get("name", ""), team=user.get("team_id", ""))
+        self._origin = origin
 
     def start(self) -> None:
         view = self._body.get("view")
@@ -53,9 +66,22 @@ class _Click:
             thread = ""
 
         def send(reply: Reply) -> None:
+            if thread and not reply.public and self._answered_privately(reply, thread):
+                return
             responses.respond(self._body["response_url"], reply.page, reply.context, public=reply.public, thread=thread)
 
         self._answering.deliver(self._reply(), send)
+
+    def _answered_privately(self, reply: Reply, thread: str) -> bool:
+        """A response URL cannot do this. It does still reach a channel that the bot is not in."""
+        chat, origin = self._answering.chat, self._origin
+        try:
+            responses.reply(
+                chat, reply.page, reply.context, channel=origin.channel_id, thread=thread, only_for=origin.user
+            )
+        except ChatError:
+            return False
+        return True
 
     def _answer_in_home(self) -> None:
         outcome = None if is_press_of(self._action_id, Action.REFRESH) else self._reply().page.title

@@ -23,7 +23,7 @@ def _answer(body: dict[str, Any], answering: Answering) -> None:
         body["channel_id"],
         channel_name=body.get("channel_name", ""),
         team=body.get("team_id", ""),
-        is_slash_command=True,
+        enterprise=body.get("enterprise_id") or "",  # Slack Connect does not share commands
     )
 
     def send(reply: Reply) -> None:

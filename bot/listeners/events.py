@@ -32,12 +32,14 @@ def register(app: App, answering: Answering) -> None:
 
 
 def _origin(body: dict[str, Any]) -> Origin:
-    """In a shared channel, the envelope's team need not be the writer's."""
+    """In Slack Connect the envelope need not be the writer's, so it counts only where no outsider can write."""
     event = body["event"]
     team = event.get("user_team") or event.get("team") or ""
+    may_be_shared = body.get("is_ext_shared_channel", event["type"] == "app_mention" or "user_team" in event)
     if not team and not body.get("is_ext_shared_channel"):
-        team = body.get("team_id", "")
-    return Origin(event.get("user", ""), event.get("channel", ""), team=team)
+        team = body.get("team_id") or ""
+    enterprise = "" if may_be_shared else body.get("enterprise_id") or ""
+    return Origin(event.get("user", ""), event.get("channel", ""), team=team, enterprise=enterprise)
 
 
 def _draw_home(body: dict[str, Any], answering: Answering) -> None:

@@ -12,9 +12,10 @@ from bot.views.render import block_kit
 
 
 def respond(url: str, page: Page, context: RenderContext, *, public: bool, thread: str = "") -> None:
+    """Slack documents a thread only for a public response, so a private one goes without."""
     hook = WebhookClient(url, timeout=TIMEOUT_SECONDS)
     extra = {"response_type": "in_channel" if public else "ephemeral", "replace_original": False}
-    if thread:
+    if thread and public:
         extra["thread_ts"] = thread
 
     def send(body: dict[str, Any]) -> None:

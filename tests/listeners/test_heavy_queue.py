@@ -2,21 +2,16 @@
 
 import threading
 from contextlib import closing
-from functools import partial
 
 import pytest
 
 from bot.commands import questions
 from bot.listeners import heavy_queue
-from bot.listeners.answering import Answering
-from bot.listeners.handlers import bolt_app
-from bot.listeners.socket_mode import SocketMode
 from bot.services.turns import Turns
-from bot.slack.connection import Connection
 from bot.views.document import Action, Actions, Page
 from bot.views.messages.help import STOPPING, TAKES_A_WHILE, TOO_BUSY
 from tests.support.programs import eventually
-from tests.support.slack import APP_TOKEN, text_of
+from tests.support.slack import text_of
 from tests.support.timeline import Timeline, rendered
 from tests.support.what_if import serving
 
@@ -57,14 +52,8 @@ def t(tmp_path):
 
 
 @pytest.fixture(autouse=True)
-def answering(t, chat):
-    answering, stop = Answering(t.services, chat), threading.Event()
-    connect = partial(Connection, chat, APP_TOKEN)
-    socket = SocketMode(bolt_app(t.settings, answering), connect, replica_count=lambda: 1, stop=stop)
-    socket.start()
-    yield answering
-    stop.set()
-    socket.close()
+def answering(t, listen):
+    return listen(t)
 
 
 def hears(slack, identifier, words):

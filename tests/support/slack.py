@@ -107,6 +107,8 @@ class Slack:
         self.channels = {"alerts": "CALERTS", "shop": "CSHOP"}
         self.shared = set()  # channels, with another organisation
         self.members = {}  # each user's channels
+        self.organisations = {}  # each user's Enterprise organisation, if they have one
+        self.workspaces = {}  # those of an install for a whole organisation, each with its channels
         self.ephemeral = []
         self.homes = {}  # by user
         self.modals = {}  # by ID
@@ -176,16 +178,14 @@ class Slack:
     def close_socket(self, connection):
         self._await(self.sockets[connection].close())
 
-    def command(self, text, channel="CALERTS", connection=-1, command="/why-pending"):
+    def command(self, text, channel="CALERTS", connection=-1, command="/why-pending", **fields):
         return self.send(
             "slash_commands",
             connection,
             command=command,
             text=text,
-            user_id="UASKER",
-            team_id=TEAM,
             channel_id=channel,
-            channel_name="some-name",
+            **{"user_id": "UASKER", "team_id": TEAM, "channel_name": "some-name", **fields},
         )
 
     def response(self, identifier):
@@ -216,10 +216,9 @@ class Slack:
             "events_api",
             connection,
             type="event_callback",
-            team_id=TEAM,
             event_id=event_id or f"Ev{next(self._numbers)}",
             event={"type": kind, **fields},
-            **envelope or {},
+            **{"team_id": TEAM, **(envelope or {})},
         )
         eventually(lambda: identifier in self.acks, pause=0.002)
 
@@ -233,9 +232,9 @@ class Slack:
             self.event("app_mention", text=f"<@UBOT> {text}", **message | fields)
         return message["ts"]
 
-    def open_home(self, user):
+    def open_home(self, user, **envelope):
         self.homes.pop(user, None)
-        self.event("app_home_opened", user=user, channel="DHOME", tab="home")
+        self.event("app_home_opened", user=user, channel="DHOME", tab="home", envelope=envelope)
         return eventually(lambda: self.homes.get(user), pause=0.002)
 
     def replies(self, thread):
@@ -382,11 +381,24 @@ class Slack:
             case "conversations.list" if "channels:read" in self.scopes:
                 return self._page("channels", self._described(self.channels.values()), arguments)
             case "users.conversations" if "channels:read" in self.scopes:
-                return self._page("channels", self._described(self.members.get(arguments["user"], ())), arguments)
+                return self._channels_of(arguments)
+            case "users.info" if "users:read" in self.scopes:
+                organisation = self.organisations.get(arguments["user"])
+                return {"user": {"enterprise_user": {"enterprise_id": organisation}} if organisation else {}}
+            case "auth.teams.list":
+                return self._page("teams", [{"id": each} for each in self.workspaces], arguments)
             case "conversations.info" if "channels:read" in self.scopes:
                 found = self._described([channel])
                 return {"channel": found[0]} if found else "channel_not_found"
         return "missing_scope"
+
+    def _channels_of(self, arguments):
+        channels = self.members.get(arguments["user"], ())
+        if self.identity.get("is_enterprise_install"):
+            if arguments.get("team_id") not in self.workspaces:
+                return "team_access_not_granted" if arguments.get("team_id") else "missing_argument"
+            channels = [each for each in channels if each in self.workspaces[arguments["team_id"]]]
+        return self._page("channels", self._described(channels), arguments)
 
     def _described(self, identifiers):
         return [

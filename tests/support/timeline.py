@@ -136,15 +136,18 @@ class FakeDirectory:
         self.shared = set()  # with another organisation
         self.error = None
 
-    def is_member(self, team, channel_id):
-        return team != "TOTHER"
+    def is_member(self, user, channel_id):
+        return user.team != "TOTHER"
+
+    def shares_names_with(self, team):
+        return True
 
     def channel(self, channel_id):
         if self.error:
             raise ChatError(ErrorClass.REFUSED, self.error)
         return ChatChannel(channel_id, self.names.get(channel_id, ""), channel_id in self.shared)
 
-    def channels_of(self, user, team, *, fresh=False):
+    def channels_of(self, user, *, fresh=False):
         self.channel("")
         return [self.channel(each) for each in self.members.get(user, ())]
 
@@ -187,14 +190,14 @@ class ScriptedCluster:
 class Timeline(ScriptedCluster):
     """It is the first cluster itself, whose services are `bot`. With the setting `clusters`, `of` has each by name."""
 
-    def __init__(self, url, start=T0, **settings):
+    def __init__(self, url, start=T0, directory=None, **settings):
         self.now = start
         self.settings = Settings(**{"channel": "CALERTS", "digest_at": "off", "database_url": url, **settings})
         super().__init__(lambda: self.now, self.settings)
         first, *others = (entry.name for entry in self.settings.cluster_entries)
         self.of = {first: self} | {name: ScriptedCluster(self._clock, self.settings) for name in others}
         self.chat = FakeChat(self._clock)
-        self.directory = FakeDirectory()
+        self.directory = directory or FakeDirectory()
         self._replicas = []
         self.restart()
 

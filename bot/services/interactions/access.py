@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import reduce
 from typing import NamedTuple
 
-from bot.chat import ChatChannel, ChatError, Directory
+from bot.chat import ChatChannel, ChatError, ChatUser, Directory
 from bot.incidents.routing import Router
 from bot.model.audience import EVERYONE, Audience
 from bot.model.text import Fact
@@ -24,12 +24,16 @@ class Origin(NamedTuple):
     user: str
     channel_id: str = ""  # empty in Home
     channel_name: str = ""  # where Slack has sent it
-    team: str = ""  # the person's workspace, or their Enterprise organisation
-    is_slash_command: bool = False  # which Slack lets no outsider run
+    team: str = ""  # one of the person's workspaces, or their Enterprise organisation
+    enterprise: str = ""  # the organisation in which they act, where no outsider could
+
+    @property
+    def is_in_direct_message(self) -> bool:
+        return self.channel_id.startswith("D")
 
     @property
     def is_in_channel(self) -> bool:
-        return bool(self.channel_id) and not self.channel_id.startswith("D")
+        return bool(self.channel_id) and not self.is_in_direct_message
 
 
 class NoAccess(Exception):
@@ -54,8 +58,11 @@ class AccessPolicy:
 
     def require_member(self, origin: Origin) -> None:
         """Of the organisation that runs the bot."""
+        user = ChatUser(origin.user, origin.team, origin.enterprise)
+        if origin.is_in_direct_message and self._is_routed(ChatChannel(origin.channel_id)):
+            user = user._replace(enterprise="")  # alerts go to this direct message whoever is in it
         try:
-            is_member = origin.is_slash_command or self._directory.is_member(origin.team, origin.channel_id)
+            is_member = self._directory.is_member(user, origin.channel_id)
         except ChatError as error:
             raise NoAccess(help_view.membership_unread(error.code)) from error
         if not is_member:
@@ -69,7 +76,7 @@ class AccessPolicy:
         if is_open and origin.channel_id:
             return self._of_everything(origin.user)
         try:
-            channels = self._directory.channels_of(origin.user, origin.team, fresh=not origin.channel_id)
+            channels = self._directory.channels_of(origin.user, fresh=not origin.channel_id)
         except ChatError as error:
             if is_open:
                 return self._of_everything(origin.user)
@@ -102,9 +109,11 @@ class AccessPolicy:
             return False
 
     def _channel(self, origin: Origin) -> ChatChannel:
-        """An event does not name its channel, so Slack is asked if a route by name could be that channel's."""
-        channel = ChatChannel(origin.channel_id, origin.channel_name)
-        if channel.name or self._is_routed(channel):
+        """Slack is asked for its name if a route could need that, and the request gives none that we can go by."""
+        if origin.channel_name and self._directory.shares_names_with(origin.team):
+            return ChatChannel(origin.channel_id, origin.channel_name)
+        channel = ChatChannel(origin.channel_id)
+        if self._is_routed(channel):
             return channel
         if any(name.startswith("#") for name in self._fleet.channels()):
             with suppress(ChatError):

@@ -59,7 +59,9 @@ def channels_unread(default_channel: str, error: str) -> Fact:
 
 def membership_unread(error: str) -> Fact:
     return say(
-        "I cannot tell whether you belong to the organisation that runs me: Slack says {error}.", error=Code(error)
+        "I answer only members of the organisation that runs me, and cannot tell whether you are one: "
+        "Slack says {error}.",
+        error=Code(error),
     )
 
 

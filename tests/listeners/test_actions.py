@@ -1,0 +1,39 @@
+"""Where the answer to a button in a thread goes."""
+
+import pytest
+
+from bot.views.document import Action, Actions, Page
+from tests.support.programs import eventually
+from tests.support.slack import text_of
+from tests.support.timeline import rendered
+
+
+@pytest.fixture
+def press_in_thread(sqlite_timeline, slack, listen):
+    t = sqlite_timeline()
+    listen(t)
+
+    def press(action):
+        reply = rendered(Page("A reply", [Actions([("Press", action, "capacity")])]), t.bot.cluster.context(None))
+        container = {"type": "message", "message_ts": "2.0", "thread_ts": "1.0"}
+        return slack.press(reply, "Press", channel={"id": "CALERTS"}, container=container)
+
+    return press
+
+
+def test_a_private_answer_is_posted_in_the_thread(slack, press_in_thread):
+    press_in_thread(Action.ASK_CAPACITY)
+    [answer] = eventually(lambda: slack.ephemeral or list(slack.responses.values()))
+    assert (answer.get("user"), answer["thread_ts"], slack.responses) == ("UCLICKER", "1.0", {})
+
+
+def test_where_the_bot_cannot_post_it_comes_outside_the_thread(slack, press_in_thread):
+    slack.broken["CALERTS"] = "channel_not_found"
+    answer = slack.response(press_in_thread(Action.ASK_CAPACITY))
+    assert (answer["response_type"], "thread_ts" in answer) == ("ephemeral", False)
+    assert "w1" in text_of(answer)
+
+
+def test_a_shared_answer_goes_to_the_thread_by_the_response_url(slack, press_in_thread):
+    answer = slack.response(press_in_thread(Action.SHARE))
+    assert (answer["response_type"], answer["thread_ts"]) == ("in_channel", "1.0")
