@@ -18,6 +18,7 @@ from bot.scheduling.changes import EditTemplate, pod_after, spec_after
 from bot.scheduling.node_sets import NodeSet, union
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import Replay
+from bot.signals.attachments import held_volumes
 from bot.signals.kubelet import startup_failure
 from bot.simulation.admission import with_container_defaults
 from bot.simulation.cluster import Simulation
@@ -200,8 +201,10 @@ class Trials:
 
     def _cannot_start(self, pod: Pod) -> bool:
         failure = startup_failure(pod, self.pending.snapshot)
-        is_simulated = failure.cause == Cause.NODE_NOT_READY or failure.is_multi_attach
-        return not is_simulated and (failure.cause != Cause.STARTING or failure.crashes)
+        if failure.cause == Cause.VOLUME_MOUNT:  # the simulation knows which pod has a volume, and nothing else of it
+            held = held_volumes(pod, self.pending.snapshot, failure.reason, failure.message)
+            return not any(each.holder for each in held)
+        return failure.cause not in (Cause.NODE_NOT_READY, Cause.STARTING) or failure.crashes
 
 
 def _trial(result: RolloutResult, doubts: list[Phrase]) -> Trial:

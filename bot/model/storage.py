@@ -12,6 +12,8 @@ from bot.model.quantity import Quantity, parse, parse_all
 from bot.model.selectors import NodeSelector, Selector, selects
 from bot.model.spec import ClaimSpec, Present
 
+_SHARED_MODES = frozenset({"ReadWriteMany", "ReadOnlyMany"})
+
 
 class Phase(Record):
     phase: str = ""
@@ -43,7 +45,7 @@ class Claim(Object):
 
     @property
     def is_for_sharing(self) -> bool:
-        return bool({"ReadWriteMany", "ReadOnlyMany"} & set(self.spec.access_modes))
+        return not _SHARED_MODES.isdisjoint(self.spec.access_modes)
 
     @property
     def source(self) -> dict[str, str | None] | None:
@@ -118,6 +120,10 @@ class PersistentVolume(Object):
     @property
     def size(self) -> int:
         return parse("storage", self.spec.capacity.get("storage", 0))
+
+    @property
+    def is_for_sharing(self) -> bool:
+        return not _SHARED_MODES.isdisjoint(self.spec.access_modes)
 
     @property
     def affinity(self) -> NodeSelector | None:

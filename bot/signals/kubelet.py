@@ -13,6 +13,7 @@ from bot.model.pods import Pod
 from bot.model.snapshot import Snapshot
 from bot.model.spec import ContainerStatus, PodStatus, StateDetail
 from bot.model.templates import CONFIG_MAP, SECRET, ConfigSource
+from bot.signals.attachments import ATTACH_FAILED, held_volumes
 
 
 class StartupFailure(NamedTuple):
@@ -39,11 +40,6 @@ class StartupFailure(NamedTuple):
     def reported(self) -> str:
         return ": ".join(filter(None, (self.reason, self.message)))
 
-    @property
-    def is_multi_attach(self) -> bool:
-        """Whether another node has its volume."""
-        return "Multi-Attach" in self.message
-
 
 class Step(IntEnum):
     """A pod starts in these steps. Progress in one shows that the failures of those before it are over."""
@@ -65,7 +61,7 @@ PROGRESS = {
     "Started": Step.CONTAINER,
 }
 _FAILURES = {
-    "FailedAttachVolume": (Step.ATTACH, Cause.VOLUME_MOUNT),
+    ATTACH_FAILED: (Step.ATTACH, Cause.VOLUME_MOUNT),
     "FailedMount": (Step.MOUNT, Cause.VOLUME_MOUNT),
     "FailedMapVolume": (Step.MOUNT, Cause.VOLUME_MOUNT),
     "FailedPrepareDynamicResources": (Step.MOUNT, Cause.DEVICE_CLAIM),
@@ -127,9 +123,13 @@ def startup_failure(pod: Pod, snapshot: Snapshot, now: datetime | None = None) -
     failure = _hook_failure(status, events) or _container_failure(pod, status, events)
     if failure:
         return failure
-    failure, unexplained = _failure_in_events(_without_history(events, now), _progress_in_status(pod, status))
+    passed = _progress_in_status(pod, status)
+    failure, unexplained = _failure_in_events(_without_history(events, now), passed)
     if failure:
         return failure
+    passed = max([passed, *(PROGRESS.get(event.reason, Step.NONE) for event in events)])
+    if passed < Step.MOUNT and any(held_volumes(pod, snapshot)):
+        return StartupFailure(Cause.VOLUME_MOUNT)
     if snapshot.lacks(kinds.NODE, pod.node):  # only now: a dump may hold just some of the nodes
         return node_failure
     return unexplained or StartupFailure(Cause.STARTING)

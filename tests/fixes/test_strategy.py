@@ -66,11 +66,12 @@ def test_the_strategy_is_changed_where_the_deployment_comes_from():
     assert (managed.commands, "maxUnavailable: 1" in managed.yaml, managed.complete) == ((), True, False)
 
 
-def test_a_disk_that_the_old_pod_still_has():
+@pytest.mark.parametrize("said", ["Multi-Attach error", "Waiting for detach", "Words of a later release"])
+def test_a_disk_that_the_old_pod_still_has(said):
     template = pod("web", volumes=mounting("data"))
     labels = {"app": "web", "pod-template-hash": "v2"}
     new = placed("web-v2-0", owner="ReplicaSet/web-v2", labels=labels, volumes=mounting("data"))
-    failure = event(new, "FailedAttachVolume", 'Multi-Attach error for volume "pv-data"')
+    failure = event(new, "FailedAttachVolume", f'{said} for volume "pv-data"')
     finding = first_finding([*rollout(template, template, ["w2"], pending=0), new, failure, *bound("data")])
     assert complete(finding) == [ONE_FIRST]
     assert "Nothing serves until the new pod is ready" in costs_of(finding.fixes[0])

@@ -8,10 +8,11 @@ from msgspec.structs import replace
 from bot.diagnosis import rollout_diff
 from bot.diagnosis.states import containers, slow_start, stages
 from bot.diagnosis.states.neighbours import beside_neighbours, crashing_on_one_node
-from bot.diagnosis.states.startup_errors import known_error
-from bot.diagnosis.traces import nodes
+from bot.diagnosis.states.startup_errors import ATTACHED_ELSEWHERE, known_error
+from bot.diagnosis.traces import nodes, volumes
 from bot.diagnosis.traces.siblings import awaited_by
 from bot.diagnosis.traces.startup import trace_startup
+from bot.diagnosis.traces.trace import Trace
 from bot.fixes.finder import FixFinder
 from bot.fixes.patches import target
 from bot.fixes.pod_template import how_to_replace_pod
@@ -76,7 +77,7 @@ def _failing(pending: PendingPods, failure: StartupFailure, now: datetime) -> Fi
     container = _container_of(pending.pod, failure)
     is_injected = container is not None and pending.is_injected(container)
     what = _what_failed(pending.pod, failure, container, is_injected=is_injected)
-    if trace := trace_startup(what, pending, failure, container.image if container else None):
+    if trace := _trace(what, pending, failure, container.image if container else None):
         finding = trace.as_finding(failure.cause)
         if is_injected and failure.missing and not trace.is_whole:
             finding = replace(finding, proposals=tuple(map(_for_injector, finding.proposals)))
@@ -87,6 +88,16 @@ def _failing(pending: PendingPods, failure: StartupFailure, now: datetime) -> Fi
     if failure.reported:
         return finding.with_evidence(say("The node says: {message}", message=quote(failure.reported)))
     return finding
+
+
+def _trace(what: Phrase, pending: PendingPods, failure: StartupFailure, image: str | None) -> Trace | None:
+    """That another node has the volume leads, unless the message is known to tell of something else."""
+    found = known_error(failure.cause, failure.reported)
+    if found and found[0] is ATTACHED_ELSEWHERE:
+        return volumes.held_elsewhere(pending, failure)
+    if failure.cause == Cause.VOLUME_MOUNT and not found and (held := volumes.held_elsewhere(pending, failure)):
+        return held
+    return trace_startup(what, pending, failure, image)
 
 
 def _by_its_log(pending: PendingPods, failure: StartupFailure, *, is_injected: bool) -> Finding:

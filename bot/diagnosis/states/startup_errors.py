@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from bot.diagnosis.traces.images import ACCESS_DENIED, without_names
 from bot.diagnosis.traces.nodes import NO_ADDRESS, NO_NETWORK, POD_ADDRESSES
+from bot.diagnosis.traces.volumes import STOP_THE_HOLDER
 from bot.model.causes import Cause
 from bot.model.findings import RootCause, RootKind
 from bot.model.proposals import Actor
@@ -30,6 +31,11 @@ _DISK_FULL = KubeletError(
     "free disk space on the node",
     "platform",
     RootCause(RootKind.NODE_PRESSURE, say("a node's disk is full"), subject="disk"),
+)
+ATTACHED_ELSEWHERE = KubeletError(
+    r"Multi-Attach|Waiting for detach|already (?:exclusively attached|used by (?:\d+ )?pod)",
+    "it is still attached to another node",
+    STOP_THE_HOLDER,
 )
 
 # For each cause, the first that matches the kubelet's message decides.
@@ -126,11 +132,7 @@ _ERRORS: dict[Cause, tuple[KubeletError, ...]] = {
         _DISK_FULL,
     ),
     Cause.VOLUME_MOUNT: (
-        KubeletError(
-            r"Multi-Attach",
-            "it is still attached to another node",
-            "stop the pod that holds it; a Deployment with such a volume needs the Recreate strategy",
-        ),
+        ATTACHED_ELSEWHERE,
         _DISK_FULL,
         KubeletError(
             r"failed to sync \w+ cache|failed to fetch token",

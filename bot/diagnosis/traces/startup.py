@@ -50,8 +50,6 @@ def trace_startup(what: Phrase, pending: PendingPods, failure: StartupFailure, i
 
 
 def _volume(what: Phrase, pending: PendingPods, failure: StartupFailure, node: Node | None) -> Trace | None:
-    if failure.is_multi_attach:
-        return volumes.held_elsewhere(pending, failure.message)
     if unbound := claims.of_placed_pod(pending.pod, pending.index):
         return unbound
     if node is None:
@@ -61,7 +59,7 @@ def _volume(what: Phrase, pending: PendingPods, failure: StartupFailure, node: N
         words = "The pod mounts {path}, but {node} runs {runtime} and has no Docker."
         advice = Proposal(say("remove that mount; to build images, use a builder that needs no Docker socket"))
         return Trace(say(words, path=Code(socket[1]), node=node.name, runtime=runtime), (advice,), is_whole=False)
-    return volumes.not_mounted(what, pending, failure.message, node)
+    return volumes.not_mounted(what, pending, failure, node)
 
 
 def _network(what: Phrase, pending: PendingPods, node: Node, message: str) -> Trace | None:

@@ -1,7 +1,6 @@
 """Why a volume that exists cannot be reached, attached or mounted."""
 
 import re
-from collections.abc import Iterator
 
 from bot.diagnosis.traces import drivers
 from bot.diagnosis.traces.trace import Trace
@@ -17,11 +16,13 @@ from bot.scheduling.filters.taint_toleration import failed_nodes
 from bot.scheduling.filters.volume_binding import location_terms
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.state import SchedulerState
+from bot.signals.attachments import ATTACH_FAILED, UNMOUNTED, HeldVolume, claims_meant, held_volumes
+from bot.signals.kubelet import StartupFailure
 
+STOP_THE_HOLDER = "stop the pod that holds it; a Deployment with such a volume needs the Recreate strategy"
 _NAMES_A_NODE = re.compile(r"(hostname|node|nodename)$", re.I)  # as the keys of local storage drivers do
 _DRIVER_IN_MESSAGE = re.compile(r"driver name (\S+) not found|does not contain driver (\S+)")
 _NO_ANSWER = re.compile(r"code = (?:Unavailable|DeadlineExceeded)|\.sock")
-_UNMOUNTED = re.compile(r"unmounted volumes=\[([^\]]*)\]")
 _OUT_OF_SERVICE = "node.kubernetes.io/out-of-service=nodeshutdown:NoExecute"
 
 
@@ -88,20 +89,21 @@ def leftover_attachments(context: BlockerContext, driver: str) -> Trace | None:
     return Trace(summary, (Proposal(text, "platform", commands=(describe,)),), is_whole=False)
 
 
-def not_mounted(symptom: Fact, pending: PendingPods, message: str, node: Node) -> Trace | None:
+def not_mounted(symptom: Fact, pending: PendingPods, failure: StartupFailure, node: Node) -> Trace | None:
     """By the state of the driver. The node that it is attached to is `held_elsewhere`'s to find."""
-    state = pending.index
-    if _UNMOUNTED.search(message) and (twice := mounted_twice(pending.pod, state.snapshot)):
+    state, message = pending.index, failure.message
+    if UNMOUNTED.search(message) and (twice := mounted_twice(pending.pod, state.snapshot)):
         return twice
     if named := _DRIVER_IN_MESSAGE.search(message):
         return drivers.node_plugin(symptom, named[1] or named[2], node, state)
     if "rpc error" in message and not _NO_ANSWER.search(message):  # the driver itself has answered
         return None
-    for _, volume in _volumes(pending.pod, state.snapshot, message):
-        if volume.source is None:
+    for claim in claims_meant(pending.pod, state.snapshot, message):
+        volume = state.snapshot.get(kinds.VOLUME, claim.spec.volume_name)
+        if volume is None or volume.source is None:
             continue
         trace = drivers.node_plugin(symptom, volume.source.driver, node, state)
-        if trace is None and "Attach" in message:
+        if trace is None and (failure.reason == ATTACH_FAILED or "Attach" in message):
             trace = drivers.provisioner(symptom, volume.source.driver, state, "attacher")
         if trace:
             return trace
@@ -129,42 +131,31 @@ def mounted_twice(pod: Pod, snapshot: Snapshot) -> Trace | None:
     return None
 
 
-def _volumes(pod: Pod, snapshot: Snapshot, message: str) -> Iterator[tuple[Claim, PersistentVolume]]:
-    """The one that the message names. After a mere time-out, those that it lists."""
-    listed = _UNMOUNTED.search(message)
-    others = [each for each in pod.spec.volumes if listed and each.name not in listed[1].split()]
-    mounted = {each.persistent_volume_claim.claim_name for each in others if each.persistent_volume_claim}
-    for claim in snapshot.claims_of(pod):
-        volume = snapshot.get(kinds.VOLUME, claim.spec.volume_name)
-        if volume and claim.name not in mounted and (f'"{volume.name}"' in message or 'for volume "' not in message):
-            yield claim, volume
+def held_elsewhere(pending: PendingPods, failure: StartupFailure) -> Trace | None:
+    """A node that is gone or down comes first, since that one will not let go by itself."""
+    state = pending.index
+    held = list(held_volumes(pending.pod, state.snapshot, failure.reason, failure.message))
+    for each in held:
+        if state.snapshot.lacks(kinds.NODE, each.node):
+            return _attached_to_gone_node(each.claim, each.node)
+        if state.named(each.node) & state.down:
+            return _attached_to_dead_node(each.claim, each.node, state)
+    for each in held:
+        if each.holder:
+            return _in_use(each.claim, each.holder, pending)
+    return _not_detached(held[0], state) if held else None
 
 
-def held_elsewhere(pending: PendingPods, message: str) -> Trace | None:
-    pod, state = pending.pod, pending.index
-    for claim, volume in _volumes(pod, state.snapshot, message):
-        users = [user for user, _ in state.find([("claim", claim.namespace, claim.name)], lambda shape: True)]
-        holders = [user for user in users if user.node != pod.node and not user.pending]
-        nodes = [*(holder.node for holder in holders), *_attached_to(volume, state.snapshot)]
-        for name in nodes:
-            if name != pod.node and state.snapshot.lacks(kinds.NODE, name):
-                return _attached_to_gone_node(claim, name)
-            if name != pod.node and state.named(name) & state.down:
-                return _attached_to_dead_node(claim, name, state)
-        if holders and holders[0] not in pending.old_pods:
-            return _in_use(claim, holders[0], pending)
-    return None
-
-
-def _attached_to(volume: PersistentVolume, snapshot: Snapshot) -> Iterator[str]:
-    for attachment in snapshot.list(kinds.VOLUME_ATTACHMENT):
-        if attachment.spec.source.persistent_volume_name == volume.name:
-            yield attachment.spec.node_name
-    if volume.spec.csi:
-        name = f"kubernetes.io/csi/{volume.spec.csi.driver}^{volume.spec.csi.volume_handle}"
-        for node in snapshot.nodes:
-            if node.down and any(attached.name == name for attached in node.status.volumes_attached):
-                yield node.name
+def _not_detached(held: HeldVolume, state: SchedulerState) -> Trace:
+    words = "The volume of {name} is still attached to {node}, where no pod is seen to use it"
+    symptom = say(words, name=Code(held.claim.name), node=held.node)
+    volume = state.snapshot.get(kinds.VOLUME, held.claim.spec.volume_name)
+    if volume and volume.source and (trace := drivers.provisioner(symptom, volume.source.driver, state, "attacher")):
+        return trace
+    subject = ("volumeattachment", held.attachment) if held.attachment else ("node", held.node)
+    text = say("if this lasts, find out why {node} does not unmount or detach it", node=held.node)
+    step = Proposal(text, "platform", commands=(Command(("kubectl", "describe", *subject)),))
+    return Trace(say("{symptom}.", symptom=symptom), (step,))
 
 
 def _attached_to_gone_node(claim: Claim, node: str) -> Trace:
@@ -190,6 +181,8 @@ def _in_use(claim: Claim, holder: Pod, pending: PendingPods) -> Trace:
     summary = say(words, name=Code(claim.name), holder=ref(holder), node=holder.node)
     if holder.deleted:
         text = say("wait for {holder} to finish terminating, or find out what holds it", holder=ref(holder))
+    elif holder in pending.old_pods:
+        text = say(STOP_THE_HOLDER)
     elif holder in pending.workload_pods:
         text = say("run one replica, or give each its own claim, or use a ReadWriteMany volume")
     else:
