@@ -184,7 +184,11 @@ ROWS = {
         "minAvailable",
     ),
     "preempting": (
-        [W1, pod("low", "4", on="w1", meta=LEAVING), api("1", priority=9, status={"nominatedNodeName": "w1"})],
+        [
+            W1,
+            pod("low", "4", on="w1", meta=LEAVING),
+            api("1", priority=9, said=CPU_MESSAGE, status={"nominatedNodeName": "w1"}),
+        ],
         "preempting",
         "shop/low",
     ),

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from bot.diagnosis.explainers.explainer import Contribution, Explainer, UnscheduledPods
 from bot.model import kinds
 from bot.model.causes import Cause
+from bot.model.events import PREEMPTED
 from bot.model.findings import Finding
 from bot.model.pods import Pod, ref, refs
 from bot.model.proposals import Proposal, kubectl
@@ -39,23 +40,44 @@ class Preemption(Explainer):
 
 
 def _under_way(unscheduled: UnscheduledPods) -> Finding | None:
-    pod, snapshot = unscheduled.pending.pod, unscheduled.pending.snapshot
-    node = pod.nominated
+    """A nomination is no evidence by itself: from 1.35 a pod also has one while its volumes or devices are bound."""
+    pod, snapshot, status = unscheduled.pending.pod, unscheduled.pending.snapshot, unscheduled.status
+    node, now = pod.nominated, unscheduled.finder.pools.now
     if not node:
         return None
+    replay = unscheduled.replay
+    lacks_room = replay is not None and not replay.fits & replay.state.named(node)
+    if not lacks_room and (not status.was_rejected or _has_volume_coming(pod, snapshot)):
+        return None
     on_node = snapshot.by_node.get(node, ())
-    if victims := [other for other in on_node if other.deleted and other.spec.priority < pod.spec.priority]:
-        return _waiting_for(victims, node, unscheduled.finder.pools.now)
-    if "terminating pod on the nominated node" in unscheduled.status.message:  # the victims are not in view
+    leaving = [other for other in on_node if other.deleted and other.spec.priority < pod.spec.priority]
+    if victims := [other for other in leaving if _was_preempted(other, snapshot)]:
+        return _waiting_for(victims, "the pods that it preempted", node, now)
+    says_so = "terminating pod on the nominated node" in status.message
+    if leaving and (says_so or (lacks_room and status.was_rejected)):
+        return _waiting_for(leaving, "pods of lower priority", node, now)
+    if says_so:  # the victims are not in view
         summary = say("The scheduler has chosen {node}, and is waiting for preempted pods to leave it.", node=node)
         return Finding(Cause.PREEMPTING, summary)
     return None
 
 
-def _waiting_for(victims: Sequence[Pod], node: str, now: datetime) -> Finding:
+def _has_volume_coming(pod: Pod, snapshot: Snapshot) -> bool:
+    """The scheduler asks for one only once the pod has its room. An earlier refusal stays on the pod meanwhile."""
+    unbound = [claim for claim in snapshot.claims_of(pod) if not claim.bound]
+    return any(claim.metadata.annotations.selected_node == pod.nominated for claim in unbound)
+
+
+def _was_preempted(pod: Pod, snapshot: Snapshot) -> bool:
+    """By its DisruptionTarget condition, or its Preempted event."""
+    disruption = snapshot.disruptions.get(pod.namespace, {}).get((pod.name, pod.uid))
+    return disruption is not None and disruption.reason == PREEMPTED
+
+
+def _waiting_for(victims: Sequence[Pod], which: str, node: str, now: datetime) -> Finding:
     """A pod's deletionTimestamp is the end of its grace period."""
-    words = "The scheduler has chosen {node}, and is waiting for the pods that it preempted to leave: {pods}."
-    chosen = say(words, node=node, pods=refs(victims))
+    words = "The scheduler has chosen {node}, and is waiting for {which} to leave: {pods}."
+    chosen = say(words, node=node, which=which, pods=refs(victims))
     ends = {victim: victim.deleted for victim in victims if victim.deleted}
     overdue = min(ends, key=ends.__getitem__)
     if now - ends[overdue] >= _LONG_PAST:

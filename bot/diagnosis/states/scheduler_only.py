@@ -15,7 +15,7 @@ from bot.diagnosis.traces.trace import Trace, of_component
 from bot.model import kinds
 from bot.model.causes import Cause
 from bot.model.findings import Finding, RootCause, RootKind
-from bot.model.proposals import Proposal
+from bot.model.proposals import Proposal, describe_pod
 from bot.model.redaction import quote
 from bot.model.snapshot import Snapshot
 from bot.model.storage import Claim
@@ -54,8 +54,12 @@ def without_nodes(pending: PendingPods, status: SchedulingStatus) -> Finding:
     if fault := next(faults(pending.pod, pending.snapshot), None):
         fixes = tuple(fault.remedies(pending))
         return Finding(fault.cause, fault.sentence(pending), proposals=fixes)
+    if pending.pod.nominated and (finding := _claim_finding(pending)):
+        return finding
     if status.was_rejected:
         return for_reason(pending, status, headline(status.reasons))
+    if pending.pod.nominated:
+        return _not_yet_bound(pending)
     summary = say("The scheduler has said nothing about the pod, and nodes are not in view.")
     return _claim_finding(pending) or Finding(Cause.UNKNOWN, summary)
 
@@ -64,10 +68,15 @@ def despite_room(
     pending: PendingPods, status: SchedulingStatus, replay: Replay, unchecked: Sequence[Unchecked], *, now: datetime
 ) -> Finding:
     names = pending.index.names(replay.fits)
+    is_chosen = bool(replay.fits & pending.index.named(pending.pod.nominated))
+    if is_chosen and (finding := _claim_finding(pending)):  # any refusal is from before the scheduler chose the node
+        return finding
     if not status.was_rejected:
+        is_new = pending.pod.created is not None and now - pending.pod.created < _ANSWERS_WITHIN
+        if is_chosen:
+            return _broken_scheduler(pending) or replace(_not_yet_bound(pending), awaits_scheduler=is_new)
         summary = say("The pod fits on {names}, and the scheduler has not yet said anything about it.", names=names)
         check = Proposal(say("if this lasts, check that kube-scheduler is running"), "platform")
-        is_new = pending.pod.created is not None and now - pending.pod.created < _ANSWERS_WITHIN
         root_cause = None if pending.pod.spec.has_other_scheduler else _SILENT_SCHEDULER
         silence = Finding(Cause.UNKNOWN, summary, proposals=(check,), root_cause=root_cause, awaits_scheduler=is_new)
         return _claim_finding(pending) or _broken_scheduler(pending) or _unseen_claim(pending, silence) or silence
@@ -87,6 +96,14 @@ def despite_room(
             summary = say("{why} But it fits on {names} now.", why=finding.summary, names=names)
             finding = replace(finding, summary=summary, proposals=(_IF_IT_PERSISTS,))
     return finding.with_evidence(say(words, names=names))
+
+
+def _not_yet_bound(pending: PendingPods) -> Finding:
+    """For a pod that the scheduler has nominated a node for, and has never refused."""
+    words = "The scheduler has chosen {node}, and has not yet bound the pod to it."
+    text = say("if this lasts, see what it waits for: a volume, a device or one of the scheduler's plugins")
+    step = Proposal(text, "platform", commands=(describe_pod(pending.pod),))
+    return Finding(Cause.UNKNOWN, say(words, node=pending.pod.nominated), proposals=(step,))
 
 
 def _is_beyond_filters(reason: Reason, pending: PendingPods) -> bool:
@@ -113,6 +130,8 @@ def _broken_scheduler(pending: PendingPods) -> Finding | None:
     if program is None or pending.pod.spec.has_other_scheduler:
         return None
     symptom = "The pod fits, but no scheduler has looked at it"
+    if pending.pod.nominated:
+        symptom = "The pod fits, but the scheduler has not bound it"
     trace = of_component(symptom, "kube-scheduler", health_of(program), subject=_SILENT_SCHEDULER.subject)
     return trace.as_finding(Cause.NO_SCHEDULER) if trace else None
 
