@@ -16,6 +16,8 @@ REQUIRED, PREFERRED = (
     "requiredDuringSchedulingIgnoredDuringExecution",
     "preferredDuringSchedulingIgnoredDuringExecution",
 )
+# GKE sets this name on pods. It is kube-scheduler with the same filters, and other scores.
+GKE_PROFILE = "gke.io/optimize-utilization-scheduler"
 
 
 class Resources(Record):
@@ -255,7 +257,7 @@ class PodSpec(Record):
 
     @property
     def has_other_scheduler(self) -> bool:
-        return self.scheduler_name not in ("", "default-scheduler")
+        return self.scheduler_name not in ("", "default-scheduler", GKE_PROFILE)
 
 
 class Template(Record):

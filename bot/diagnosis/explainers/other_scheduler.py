@@ -13,11 +13,13 @@ from bot.model.causes import Cause
 from bot.model.findings import Finding
 from bot.model.gangs import Gang, GangScheduler
 from bot.model.kinds import Availability
+from bot.model.managed_services import GKE, managed_service
 from bot.model.memo import once_per_snapshot
 from bot.model.pods import Pod
 from bot.model.proposals import Idea, Proposal, kubectl
 from bot.model.slips import is_slip, meant_by
 from bot.model.snapshot import Snapshot
+from bot.model.spec import GKE_PROFILE
 from bot.model.text import Code, say
 from bot.scheduling.blocker import Unchecked
 from bot.scheduling.changes import PatchTemplate
@@ -27,20 +29,27 @@ _DEFAULT = "default-scheduler"
 
 class OtherScheduler(Explainer):
     def key(self, pod: Pod, snapshot: Snapshot) -> Hashable:
-        return pod.spec.has_other_scheduler and _has_condition(pod)
+        return pod.spec.scheduler_name != _DEFAULT and _was_looked_at(pod)
 
     def explain(self, unscheduled: UnscheduledPods) -> Contribution | None:
         pod = unscheduled.pending.pod
-        if not pod.spec.has_other_scheduler:
+        if not pod.spec.has_other_scheduler and not _lacks_its_profile(pod, unscheduled.pending.snapshot):
             return None
         name = Code(pod.spec.scheduler_name)
         unchecked = (Unchecked(say("the rules of the scheduler {name}", name=name)),)
-        if unscheduled.status.was_rejected or _has_condition(pod):
+        if unscheduled.status.was_rejected or _was_looked_at(pod):
             return Contribution(unchecked=unchecked)
         finding = _trace(pod.spec.scheduler_name, unscheduled.pending.snapshot).as_finding(Cause.NO_SCHEDULER)
         if finding.root_cause is None and pod.shape.gang and pod.shape.gang.scheduler == GangScheduler.VOLCANO:
             finding = _passed_over_by_volcano(pod.shape.gang, unscheduled, otherwise=finding)
         return Contribution(finding, before_filters=True, unchecked=unchecked)
+
+
+def _lacks_its_profile(pod: Pod, snapshot: Snapshot) -> bool:
+    """A manifest that was copied from GKE may name its profile where nothing answers to that."""
+    if pod.spec.scheduler_name != GKE_PROFILE or _was_looked_at(pod):
+        return False
+    return managed_service(snapshot) != GKE and GKE_PROFILE not in _schedulers_at_work(snapshot)
 
 
 def _passed_over_by_volcano(gang: Gang, unscheduled: UnscheduledPods, *, otherwise: Finding) -> Finding:
@@ -96,5 +105,5 @@ def _correct_to(name: str) -> Proposal:
     return Proposal(text, idea=Idea.CORRECT, changes=(change,))
 
 
-def _has_condition(pod: Pod) -> bool:
-    return pod.condition("PodScheduled") is not None
+def _was_looked_at(pod: Pod) -> bool:
+    return pod.condition("PodScheduled") is not None or bool(pod.nominated)
