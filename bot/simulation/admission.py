@@ -10,6 +10,7 @@ from bot.model.snapshot import Snapshot
 from bot.model.spec import Container, PodSpec, Resources
 from bot.model.taints import DEFAULT_TOLERATIONS, Taint, tolerated
 from bot.simulation.limit_ranges import LimitRanges
+from bot.simulation.resource_tolerations import with_resource_tolerations
 
 
 def admit(spec: PodSpec, namespace: str, snapshot: Snapshot) -> tuple[PodSpec, Annotations]:
@@ -18,6 +19,7 @@ def admit(spec: PodSpec, namespace: str, snapshot: Snapshot) -> tuple[PodSpec, A
     admitted = replace(admitted, node_selector=namespace_selector(namespace, snapshot) | spec.node_selector)
     note = _limit_ranger_note(spec, admitted)
     admitted = _with_default_tolerations(admitted)
+    admitted = with_resource_tolerations(admitted, snapshot)
     admitted = _with_pod_level_requests(admitted)
     admitted = _with_runtime_class(admitted, snapshot)
     admitted = _with_priority(admitted, snapshot)

@@ -16,7 +16,7 @@ from bot.model.policies import Quota, QuotaStatus, Scope
 from bot.model.proposals import Change, JsonObject
 from bot.model.quantity import CPU, EPHEMERAL, MEMORY, parse, spell
 from bot.model.snapshot import Snapshot
-from bot.model.spec import PodSpec
+from bot.model.spec import Affinity, PodAffinity, PodSpec
 from bot.model.storage import Claim
 from bot.model.workloads import top_owner
 from bot.signals.refusal import AdmissionError, QuotaLine, RefusalReason
@@ -231,7 +231,7 @@ def _counted_for(line: str, pod: Pod, claims: list[Claim]) -> tuple[str, int] | 
     side, _, resource = line.partition(".")
     if side == "requests":
         return resource, pod.requests.get(resource, 0)
-    if side == "limits":
+    if side == "limits" and resource in (CPU, MEMORY, EPHEMERAL):  # a line on any other limit counts nothing
         return resource, pod.shape.needs.limits.get(resource, 0)
     if line in (CPU, MEMORY, EPHEMERAL) or line.startswith("hugepages-"):
         return line, pod.requests.get(line, 0)
@@ -266,9 +266,20 @@ def _matches(scope: Scope, spec: PodSpec) -> bool:
         case "NotTerminating":
             return spec.active_deadline_seconds is None
         case "CrossNamespacePodAffinity":
-            terms = spec.required_affinity + spec.required_anti_affinity
-            return any(term.namespaces or term.namespace_selector for term in terms)
+            affinity = spec.affinity or Affinity()
+            return _crosses_namespaces(affinity.pod_affinity) or _crosses_namespaces(affinity.pod_anti_affinity)
     return False
+
+
+def _crosses_namespaces(rules: PodAffinity | None) -> bool:
+    """A preference counts too, and so does an empty selector, which selects every namespace."""
+    if rules is None:
+        return False
+    for preference in rules.preferred:
+        term = preference.get("podAffinityTerm")
+        if isinstance(term, dict) and (term.get("namespaces") or term.get("namespaceSelector") is not None):
+            return True
+    return any(term.namespaces or term.namespace_selector is not None for term in rules.required)
 
 
 def _is_best_effort(spec: PodSpec) -> bool:
