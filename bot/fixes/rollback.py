@@ -12,7 +12,7 @@ from bot.model.managers import ARGO_CD, ManagedBy, manager_of
 from bot.model.pods import Pod, refs
 from bot.model.proposals import Idea, Proposal, kubectl
 from bot.model.revisions import Revision
-from bot.model.strategies import Strategy
+from bot.model.strategies import RollingUpdate, Strategy
 from bot.model.templates import CONFIG_MAP, ConfigSource, SpecWithSources
 from bot.model.text import At, Code, Fact, Phrase, joined, listing, say
 from bot.model.workloads import Workload
@@ -47,7 +47,8 @@ def rollback_step(
     doubt = None
     if revision.hash == controller.status.current_revision and all(pod.pending for pod in behind):
         # Behind a partition, a deleted pod comes back as the current revision, so the partition holds nothing back.
-        earlier = replace(earlier, strategy=Strategy(earlier.strategy.type))
+        unpartitioned = RollingUpdate(max_unavailable=earlier.strategy.max_unavailable)
+        earlier = replace(earlier, strategy=Strategy(earlier.strategy.type, unpartitioned))
     elif stuck := [pod for pod in behind if pod.pending]:
         doubt = say("The update's partition keeps that from reaching {pods}.", pods=refs(stuck))
     step = Proposal(text, idea=Idea.ROLL_BACK, changes=(RollBack(earlier),), doubt=doubt)

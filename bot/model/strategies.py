@@ -46,11 +46,19 @@ class Strategy(Record):
     def partition(self) -> int:
         return self.rolling_update.partition if self.rolling_update else 0
 
+    @property
+    def max_unavailable(self) -> int | str | None:
+        return self.rolling_update.max_unavailable if self.rolling_update else None
+
     def deployment_limits(self, replicas: int) -> RollingLimits:
         rolling = self.rolling_update or RollingUpdate()
         max_surge = ceil(_int_or_percent(rolling.max_surge, of=replicas, default="25%"))
         max_unavailable = floor(_int_or_percent(rolling.max_unavailable, of=replicas, default="25%"))
         return _never_both_zero(max_surge, max_unavailable)
+
+    def stateful_set_limits(self, replicas: int) -> RollingLimits:
+        rolling = self.rolling_update or RollingUpdate()
+        return _never_both_zero(0, floor(_int_or_percent(rolling.max_unavailable, of=replicas, default="1")))
 
     def daemon_set_limits(self, nodes: int) -> RollingLimits:
         rolling = self.rolling_update or RollingUpdate()

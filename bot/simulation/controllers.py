@@ -226,7 +226,7 @@ class SteppedRollout(RollingDeployment):
 
 
 class OrderedStatefulSet(SimulatedController):
-    """It updates one pod at a time, from the last, and only while all the others are ready."""
+    """It updates maxUnavailable pods at a time, from the last. Unless it is Parallel, only while all are ready."""
 
     def __init__(self, simulation: Simulation, desired: DesiredWorkload) -> None:
         self._ordinals = {pod.name: ordinal for ordinal, pod in enumerate(desired.pods)}
@@ -240,9 +240,13 @@ class OrderedStatefulSet(SimulatedController):
         self._to_update = sorted(self.old, key=lambda pod: self._ordinals[pod.name])
         controller = desired.controller
         self._is_parallel = controller is None or controller.spec.pod_management_policy == "Parallel"
+        self._at_once = desired.strategy.stateful_set_limits(len(desired.pods)).max_unavailable
 
     @property
     def rule(self) -> Phrase:
+        if self._at_once > 1:
+            words = "It replaces {count} pods at a time (maxUnavailable), and goes on only as those get ready."
+            return say(words, count=self._at_once)
         return say("It replaces one pod at a time, and goes on only once that one is ready.")
 
     def _is_left_alone(self, pod: Pod) -> bool:
@@ -252,7 +256,7 @@ class OrderedStatefulSet(SimulatedController):
         return strategy.type == ON_DELETE and not pod.pending
 
     def sync(self) -> None:
-        if self._to_update and not self._missing and not self.unready:
+        for _ in range(min(len(self._to_update), self._may_stop())):
             pod = self._to_update.pop()
             self.delete(pod)
             insort(self._missing, self._ordinals[pod.name])
@@ -260,6 +264,12 @@ class OrderedStatefulSet(SimulatedController):
             if not self.create(self.desired.pods[self._missing[0]]):
                 return
             del self._missing[0]
+
+    def _may_stop(self) -> int:
+        unavailable = len(self._missing) + len(self.unready)
+        if unavailable and not self._is_parallel:
+            return 0
+        return self._at_once - unavailable
 
     def _may_create(self, ordinal: int) -> bool:
         return self._is_parallel or all(self._ordinals[pod.name] > ordinal for pod in self.unready)

@@ -24,6 +24,7 @@ from bot.model.pods import Needs, Pod, Shape
 from bot.model.policies import HorizontalAutoscaler, Quota
 from bot.model.snapshot import Skipped, Snapshot
 from bot.model.storage import Claim
+from bot.model.strategies import RollingUpdate, Strategy
 from bot.model.templates import ConfigSource
 from bot.model.workloads import Workload, workload_of
 from bot.scheduling.index import NodeIndex
@@ -269,10 +270,27 @@ def desired_workload(
         if fault := next(_faults(maker), None):
             raise InputError(f"{workload.plain_kind} {workload.name} in the manifest is not valid: {fault}")
         count = _replica_count(maker, index.snapshot, autoscaler)
-        return DesiredWorkload(workload, _pods_of(maker, count, index, like), controller=maker, strategy=maker.strategy)
+        strategy = _stored_strategy(maker, index.snapshot)
+        return DesiredWorkload(workload, _pods_of(maker, count, index, like), controller=maker, strategy=strategy)
     spec, annotations = admit(with_node_name(maker.spec, maker.node), maker.namespace, index.snapshot)
     pod = Pod(maker.name, Shape(maker.namespace, maker.labels, Needs.of(spec), annotations=annotations))
     return DesiredWorkload(workload, [pod])
+
+
+def _stored_strategy(new: Controller, cluster: Snapshot) -> Strategy:
+    """Before 1.37, the API server drops a StatefulSet's maxUnavailable unless its feature gate is on.
+
+    Where it is on, the installed one has the field, if only as a default.
+    """
+    strategy = new.strategy
+    if not new.behavior.keeps_pod_names or strategy.max_unavailable is None:
+        return strategy
+    installed = cluster.controller(*Workload.of_controller(new))
+    if installed and installed.strategy.max_unavailable is not None:
+        return strategy
+    if any(not node.is_older_than(37) for node in cluster.nodes):
+        return strategy
+    return Strategy(strategy.type, RollingUpdate(partition=strategy.partition))
 
 
 def _faults(controller: Controller) -> Iterator[str]:

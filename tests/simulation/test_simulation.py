@@ -112,6 +112,45 @@ def test_a_stateful_set(spec, old, expected, made):
     assert (ending(result), len(result.controller.current)) == (expected, made)
 
 
+def stateful_set(cpu, unavailable, **spec):
+    strategy = {"rollingUpdate": {"maxUnavailable": unavailable}}
+    return controller("StatefulSet", pod("db", cpu), replicas=4, updateStrategy=strategy, **spec)
+
+
+PARALLEL = {"podManagementPolicy": "Parallel"}
+SMALL_MEMBERS = members(*[("1", "w1")] * 4)
+AT_ONCE = {
+    "in order, three go and the first of them comes back": (3, {}, 1, 1),
+    "in parallel, all three come back": (3, PARALLEL, 1, 3),
+    "a percentage is rounded down": ("70%", PARALLEL, 2, 2),
+    "but not to none": ("10%", PARALLEL, 3, 1),
+}
+
+
+@pytest.mark.parametrize(("unavailable", "spec", "left", "made"), AT_ONCE.values(), ids=AT_ONCE)
+def test_a_stateful_set_s_max_unavailable(unavailable, spec, left, made):
+    result = rolled_out(stateful_set("9", unavailable, **spec), SMALL_MEMBERS).controller
+    assert (len(result.old), len(result.current)) == (left, made)
+
+
+def test_pods_that_go_together_may_free_room_that_one_does_not():
+    cluster = [*members(*[("1", "w1")] * 2), pod("hog", "3", on="w2"), pod("log", "1", on="w1")]
+    on_both = {"podManagementPolicy": "Parallel", "replicas": 2}
+    for_each = [controller("StatefulSet", pod("db", "3"), updateStrategy=rolling(None, n), **on_both) for n in (1, 2)]
+    assert [rolled_out(each, cluster).controller.running for each in for_each] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("kubelet", "installed", "left"),
+    [("v1.34.3", None, 3), ("v1.34.3", 1, 1), ("v1.37.0", None, 1)],
+    ids=["the API server drops it", "its gate is on", "it is on by default"],
+)
+def test_a_manifest_s_max_unavailable_counts_only_where_it_is_kept(kubelet, installed, left):
+    nodes = [each | {"status": each["status"] | {"nodeInfo": {"kubeletVersion": kubelet}}} for each in NODES]
+    result = rolled_out(stateful_set("9", 3), [*nodes, stateful_set("1", installed), *SMALL_MEMBERS])
+    assert len(result.controller.old) == left
+
+
 @pytest.mark.parametrize(
     ("strategy", "expected"), [(rolling(1, 0), (Stalls, 0, 2)), (rolling(0, 1), (Completes, 2, 0))]
 )
