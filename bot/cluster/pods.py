@@ -8,9 +8,9 @@ from weakref import WeakValueDictionary
 import msgspec
 from msgspec import field
 
-from bot.model.controllers import behavior_of, qualified_kind
+from bot.model.controllers import KUBELET, behavior_of, qualified_kind
 from bot.model.mentions import hosts_in, names_in
-from bot.model.meta import Meta, Record
+from bot.model.meta import Meta, Owner, Record
 from bot.model.pods import Needs, Pod, Shape
 from bot.model.requests import resize_is_infeasible
 from bot.model.spec import Container, ContainerState, ContainerStatus, Named, PendingStatus, PodSpec, PodStatus, Present
@@ -83,6 +83,8 @@ class PodInterner:
 
     def _shape(self, pod: ApiPod, namespace: str) -> Shape:
         meta, spec, status, owner = pod.metadata, pod.spec, pod.status, pod.metadata.owner
+        if owner is None and meta.annotations.mirror and spec.node_name:  # a static pod, as older kubelets report it
+            owner = Owner(KUBELET.kind, spec.node_name, controller=True, api_version="v1")
         # Drop what differs between replicas and no longer matters: the node, token volumes, and a daemon pod's pin.
         if spec.node_name and spec.affinity and owner and behavior_of(qualified_kind(owner)).one_pod_per_node:
             spec.affinity.node_affinity = None

@@ -40,6 +40,7 @@ class Annotations(Struct, frozen=True, omit_defaults=True, gc=False):
     channel: str = field(default="", name="why-pending/channel")
     ignore: str | bool = field(default="", name="why-pending/ignore")
     limit_ranger: str = field(default="", name="kubernetes.io/limit-ranger")
+    mirror: str = field(default="", name="kubernetes.io/config.mirror")
     selected_node: str = field(default="", name=SELECTED_NODE)
     bind_completed: str = field(default="", name="pv.kubernetes.io/bind-completed")
     storage_class: str | None = field(default=None, name="volume.beta.kubernetes.io/storage-class")

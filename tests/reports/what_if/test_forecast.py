@@ -163,6 +163,10 @@ def on_disruption(action):
 LOST = {
     "a bare pod": ([pod("debug", on="w1")], ["debug"]),
     "one that has ended": ([pod("done", on="w1", status={"phase": "Succeeded"})], []),
+    "a static pod that names no owner": (
+        [pod("etcd", on="w1", meta={"annotations": {"kubernetes.io/config.mirror": "5f1c"}})],
+        [],
+    ),
     "daemon and static pods": ([pod("a", on="w1", owner="DaemonSet/a"), pod("b", on="w1", owner="Node/w1")], []),
     "a Job that retries": (job(), []),
     "one that does not": (job(backoffLimit=0), ["run-x"]),
