@@ -2,12 +2,14 @@
 
 from types import SimpleNamespace
 
+import pytest
+
 from bot.cli.log_tails import log_tails
 from bot.commands.questions import Explain
 from bot.model.errors import ClusterError
 from bot.views.document import Preformatted
 from tests.support.objects import RENDER_CONTEXT, node, stuck_workloads_of, words
-from tests.support.starting import ended, running_since, unready
+from tests.support.starting import CRASH_LOOP, ended, running_since, unready
 
 
 def tails_of(pod, read):
@@ -33,3 +35,9 @@ def test_without_the_right_the_answer_says_so():
 
     *_, note = tails_of(unready("cart", last=ended(1), restarts=3), forbidden)
     assert words(note.line) == "The log of `app` in shop/cart could not be read: pods/log is forbidden"
+
+
+@pytest.mark.parametrize("state", [CRASH_LOOP, ended(1)], ids=["backing off", "just ended"])
+def test_of_one_that_does_not_run_it_is_the_latest_since_the_one_before_may_be_gone(state):
+    *_, shown = tails_of(unready("cart", state, ended(1), restarts=3), lambda log, count: f"previous={log.is_previous}")
+    assert shown.text == "previous=False"

@@ -190,6 +190,16 @@ def test_its_node_may_be_scaled_down(helm, own, value):
     assert template["metadata"]["annotations"][EVICTABLE] == value
 
 
+def test_an_eviction_loses_nothing_since_the_database_is_on_a_claim(helm):
+    spec = rendered(helm)["Deployment"]["spec"]["template"]["spec"]
+    [bot] = spec["containers"]
+    paths = {mount["name"]: mount["mountPath"] for mount in bot["volumeMounts"]}
+    [url] = [each["value"] for each in bot["env"] if each["name"] == "WHY_PENDING_DATABASE_URL"]
+    [claimed] = [paths[volume["name"]] for volume in spec["volumes"] if "persistentVolumeClaim" in volume]
+    assert url.startswith(f"sqlite:///{claimed}/")
+    assert [paths[volume["name"]] for volume in spec["volumes"] if "emptyDir" in volume] == ["/tmp"]
+
+
 def test_the_slack_manifest_matches_the_code():
     manifest = yaml.safe_load((DEPLOY / "slack-app-manifest.yaml").read_text())
     assert set(manifest["oauth_config"]["scopes"]["bot"]) >= {*NEEDED_SCOPES, *HISTORY_SCOPES}
