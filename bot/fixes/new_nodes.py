@@ -42,11 +42,13 @@ class Addition(NamedTuple):
     def words(self) -> tuple[Fact | None, Fact | None]:
         """What kind of nodes, and where: `like w1` and `in a`. Several kinds are all told in the second."""
         names_zones = any(traits.zone for traits in self.traits.values())
+        is_made_up = any(template.model.name == STAND_IN for template in self.counts)
+        has_several_sizes = is_made_up and len({tuple(each.model.capacity.items()) for each in self.counts}) > 1
         likenesses: dict[Hashable, Fact | None] = {}
         counts: Counter[tuple[str, Hashable]] = Counter()
         for template, count in self.counts.items():
             model, traits = template.model, self.traits[template]
-            names_model = traits.is_special or not (self.autoscaled or model.pool)
+            names_model = traits.is_special or has_several_sizes or not (self.autoscaled or model.pool)
             size = frozenset(model.allocatable.items())
             kind = traits.labels, (size, template.node("").spec.taints) if names_model else None
             likenesses.setdefault(kind, _likeness(template, traits, names_model=names_model))
@@ -59,7 +61,9 @@ class Addition(NamedTuple):
             if len(counts) == 1:
                 return common, where
             shares.append(joined([say("{count}", count=count), likenesses.get(key), where], " "))
-        return common, say("({shares})", shares=listing(shares, len(shares)))
+        return common, say(
+            "({shares})", shares=joined(shares, "; ") if has_several_sizes else listing(shares, len(shares))
+        )
 
     def step(self, index: SchedulerState, *, at_least: bool) -> Proposal:
         amount: Fact = "a node" if self.total == 1 else Count(self.total, "node")
@@ -91,7 +95,7 @@ def _likeness(template: NodeTemplate, traits: Traits, *, names_model: bool) -> F
     parts = []
     if names_model and model.name == STAND_IN:
         sizes = [Amount(resource, model.capacity.get(resource, 0), named=True) for resource in (CPU, MEMORY)]
-        parts.append(say("of {sizes}", sizes=listing(sizes)))
+        parts.append(say("with {sizes}", sizes=listing(sizes)))
     elif names_model:
         parts.append(say("like {node}", node=model.name))
     if traits.labels:

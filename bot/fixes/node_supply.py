@@ -90,8 +90,7 @@ class NodeSupply:
         """
         likeness = pod.shape.needs, pod.namespace, pod.shape.owner, sources
         last = self._last.get(likeness)
-        is_sized_anew = waiting and last and last[0].autoscaled and last[0].autoscaled.node_pool
-        if last and not is_sized_anew and self._serves_again(*last, pod, state):
+        if last and self._is_right_size(last[0], pod, waiting) and self._serves_again(*last, pod, state):
             return last[0]
         replay = Replay(pod, state)
         if replay.fits or any(blocker.blocks_every_node for blocker in replay.blockers):
@@ -100,7 +99,7 @@ class NodeSupply:
             if keeps_limits and node.autoscaled and (limit := self._limit_in_the_way(node, state)):
                 self.refusals[node.autoscaled.id] = limit
                 continue
-            self._last[likeness] = node, keeps_limits
+            self._last[likeness] = node._replace(sized_for=len(waiting)), keeps_limits
             self._asked.setdefault(node.template, []).append(node)
             return node
         return None
@@ -160,6 +159,17 @@ class NodeSupply:
             return False
         return competes_only_for_room(pod) or would_take(node.template, pod, state)
 
+    def _is_right_size(self, node: OfferedNode, pod: Pod, waiting: Collection[Pod]) -> bool:
+        """One that was sized for a batch is still right while that batch's pods would more than fill it."""
+        if not waiting or not (node.autoscaled and node.autoscaled.node_pool):
+            return True
+        alike, room = (
+            sum(1 for other in waiting if other.shape.needs is pod.shape.needs),
+            node.template.model.allocatable,
+        )
+        overflows = any(amount * alike > room.get(resource, 0) for resource, amount in pod.requests.items())
+        return overflows and len(waiting) < node.sized_for
+
     def _to_balance(self, state: Overlay) -> Counter[NodeTemplate]:
         """The nodes added by hand, if the advice has to name zones and so should not crowd one."""
         added = Counter({node.template: count for node, count in self._given(state) if not node.autoscaled})
@@ -190,7 +200,7 @@ class NodeSupply:
         if waiting and pool.node_pool and not pool.is_static:
             alone = like or next(self._made_for([pod], verdict, requirements, replay), None)
             sharing = sharing_a_node(pod, waiting, alone.template.node(""), replay.state) if alone else []
-            if len(sharing) > 1:
+            if sharing:
                 yield from self._made_for(sharing, verdict, requirements, replay)
         if like:
             yield like
@@ -274,4 +284,4 @@ class NodeSupply:
 
 def _with_use(pool: Pool, more: dict[str, int]) -> Pool:
     limits = (limit._replace(used=max(0, limit.used + more.get(limit.resource, 0))) for limit in pool.limits)
-    return replace(pool, limits=tuple(limits))
+    return replace(pool, limits=tuple(limits), is_forecast=pool.is_forecast or any(each > 0 for each in more.values()))

@@ -36,6 +36,7 @@ class OfferedNode(NamedTuple):
     keys: frozenset[str] = frozenset()  # of labels that matter, though the pod does not name them
     has_unfit_peers: bool = False  # whatever their labels, some would never take the pod
     puts_disk_on_spot: bool = False
+    sized_for: int = 0  # so many pods were waiting
 
 
 class NodeTemplates:

@@ -17,6 +17,7 @@ from bot.model.meta import (
     Object,
     Record,
     Time,
+    believable,
     bounded,
     condition,
 )
@@ -148,6 +149,15 @@ class CheckState(Record):
     name: str = ""
     state: str = ""
     message: str = ""
+    last_transition_time: Time | None = None
+
+    def __post_init__(self) -> None:
+        self.last_transition_time = believable(self.last_transition_time)
+
+    @property
+    def has_spoken(self) -> bool:
+        """Kueue itself writes a message when it resets a check."""
+        return bool(self.message) and not self.message.startswith("Reset to Pending")
 
 
 class RequeueState(Record):
@@ -376,7 +386,12 @@ class ResourceFlavor(Object):
     spec: FlavorSpec = field(default_factory=FlavorSpec)
 
 
+class _CheckSpec(Record):
+    controller_name: str = ""
+
+
 class AdmissionCheck(Object):
+    spec: _CheckSpec = field(default_factory=_CheckSpec)
     status: _Conditions = field(default_factory=_Conditions)
 
 

@@ -1,6 +1,7 @@
 """Every pool of a cluster, and what could not be read of them."""
 
 from collections.abc import Iterator
+from copy import copy
 from datetime import datetime
 from functools import cached_property
 
@@ -74,6 +75,13 @@ class Pools:
                     if nodes & rest:
                         yield Pool(name, name, nodes & rest)
                 rest &= ~self.state.having(key)
+
+    def forecast(self, pools: list[Pool], state: SchedulerState) -> "Pools":
+        """With these in place of the autoscaled ones, and with the daemons that a simulated state has."""
+        other = copy(self)
+        other.autoscaled = pools
+        other._daemon_requests = {pool: daemon_requests(pool, state) for pool in pools}
+        return other
 
     def autoscaled_pool_of(self, at: int) -> Pool | None:
         return next((pool for pool in self.autoscaled if pool.nodes >> at & 1), None)

@@ -122,6 +122,7 @@ class Pool:
     machine_types: Mapping[str, MachineType] = field(default_factory=dict)  # all that have been seen, by name
     disk: Ceiling | None = None
     limits: tuple[PoolLimit, ...] = ()
+    is_forecast: bool = False  # its limits count nodes that only a simulation has added
 
     trouble: Trouble | None = None  # it holds now
     failures: tuple[Trouble, ...] = ()  # of launches that are over, newest first

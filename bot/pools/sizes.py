@@ -139,8 +139,14 @@ def limit_clause(pool: Pool, limit: PoolLimit, needed: int) -> Phrase:
     if pool.is_static:
         return say("{pool} is static: it keeps {count} nodes, whatever is Pending", pool=pool.title, count=limit.most)
     if resource == NODES:
-        return say("{pool} is at its maximum size, {most}", pool=pool.title, most=limit.most)
-    words = "{pool} uses {used} of the {most} that its limit allows"
+        words = (
+            "{pool} would be at its maximum size, {most}"
+            if pool.is_forecast
+            else "{pool} is at its maximum size, {most}"
+        )
+        return say(words, pool=pool.title, most=limit.most)
+    words = "{pool} would use {used}" if pool.is_forecast else "{pool} uses {used}"
+    words += " of the {most} that its limit allows"
     if limit.left > 0:
         words += ", and a node for this pod would add at least {needed}"
     return say(

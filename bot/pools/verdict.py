@@ -44,10 +44,6 @@ class Verdict(NamedTuple):
 
     def limited(self, limits: list[PoolLimit]) -> "Verdict":
         why = limit_clause(self.pool, limits[0], self.sizes.least_capacity(limits[0].resource))
-        if arriving := self.pool.arriving.get(NODES):
-            why = say(
-                "{why}, counting {nodes}", why=why, nodes=Count(arriving, "node on its way", "nodes on their way")
-            )
         return self._replace(reason=PoolReason.LIMIT, why=why, limits=tuple(limits))
 
 
@@ -160,7 +156,8 @@ class Judge:
         pool = verdict.pool
         trouble = launch.trouble or self._failure_that_bears(pool, launch.stage) or self._earlier_attempts(pool, launch)
         if trouble is None:
-            why = say("{pool} is adding one", pool=pool.title)
+            count = pool.arriving.get(NODES, 1)
+            why = say("{pool} is adding {count}", pool=pool.title, count=count if count > 1 else "one")
             return verdict._replace(reason=PoolReason.LAUNCHING, why=why, launch=launch)
         if launch.trouble is None and launch.since:
             again = say("Another was asked for {time} ago, and will likely fare the same.", time=Since(launch.since))

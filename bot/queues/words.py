@@ -39,10 +39,11 @@ def largest_holders(resource: str, held: Iterable[tuple[Ref, int]], not_running:
 
 def one_and_then(first: Proposal, second: Proposal) -> Proposal:
     """For two things of which neither is enough."""
+    in_order = (say("Run the command only once the rest is done."),) if second.commands and not first.commands else ()
     return first._replace(
         text=say("{first}, and {second}", first=first.text, second=second.text),
         actor="platform" if "platform" in (first.actor, second.actor) else "team",
-        costs=first.costs + second.costs,
+        costs=first.costs + second.costs + in_order,
         commands=first.commands + second.commands,
         target=first.target or second.target,
     )

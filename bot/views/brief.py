@@ -92,11 +92,17 @@ def fix_lines(advice: Advice) -> list[Fact]:
     return [line, joined(advice.costs, " ")] if advice.costs else [line]
 
 
+def _gist(explanation: Explanation) -> str:
+    return (
+        "a node is on its way" if explanation.scaling_since and not explanation.root_cause else explanation.cause.gist
+    )
+
+
 def other_causes(replicas: ReplicaCounts, explanations: Sequence[Explanation]) -> Fact | None:
     count = replicas.stuck - explanations[0].pods
     if count <= 0 or len(explanations) == 1:
         return None
-    causes = dict.fromkeys(explanation.cause.gist for explanation in explanations[1:])
+    causes = dict.fromkeys(map(_gist, explanations[1:]))
     return say("{pods}: {causes}.", pods=Count(count, "more pod"), causes=joined(causes, "; "))
 
 

@@ -40,7 +40,9 @@ ANSWERS = {
     ),
     "ca-pod-asks-for-a-delay": Expected("later/report", "pass over it for 59 min more", "If it should not wait"),
     "ca-last-node-on-its-way": Expected(
-        "ci/runner", "counting 1 node on its way", "Raise the maximum size of the node group runners to 5"
+        "ci/runner",
+        "1 node is on its way, and no more will come",
+        "Raise the maximum size of the node group runners to 5",
     ),
     "ca-another-group-grows-from-zero": Expected("infer/llm", "No node is coming", "If the nodes of gpu-infer get"),
     "ca-growing-from-zero": Expected("train/trainer", "the node group gpu-train is adding one", "Wait"),

@@ -164,7 +164,7 @@ SCALED_UP = {
     "any node": ({}, "about 1 new node in the NodePool apps."),
     "a zone": ({"nodeSelector": {ZONE: "c"}}, "about 1 new node in the NodePool apps in c."),
     "a label": ({"nodeSelector": ARM}, "about 1 new node with kubernetes.io/arch=arm64 in the NodePool apps."),
-    "a size": ({"cpu": "12"}, "about 1 new node of 16 CPUs and 32Gi of memory in the NodePool apps."),
+    "a size": ({"cpu": "12"}, "about 1 new node with 16 CPUs and 32Gi of memory in the NodePool apps."),
 }
 
 

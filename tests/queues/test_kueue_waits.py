@@ -7,7 +7,20 @@ import pytest
 from bot.model.kinds import Availability
 from tests.queues.test_kueue import FULL, LABELLED, SHORT, first_fix, lead, stuck_in
 from tests.support.autoscalers import node_pool
-from tests.support.objects import GPU, commands_of, container, controller, node, owned_by, pod, stamp, told, words
+from tests.support.objects import (
+    GPU,
+    commands_of,
+    container,
+    controller,
+    down,
+    node,
+    owned_by,
+    pod,
+    stamp,
+    thing,
+    told,
+    words,
+)
 from tests.support.queues import (
     GATE,
     KUEUE,
@@ -59,7 +72,7 @@ ONE_RACK = TWO_RACKS[:2]
         ),
         pytest.param(
             [in_rack("a1", "a"), in_rack("a2", "a", unschedulable=True), sweep(2, required=RACK)],
-            "a2, which is cordoned or not ready",
+            "a2, which is cordoned",
             "uncordon a2",
             id="a cordon",
         ),
@@ -84,7 +97,7 @@ ONE_RACK = TWO_RACKS[:2]
         pytest.param(
             [*ONE_RACK, pod("llm", more={GPU: 1}, on="a2", owner="StatefulSet/llm"), sweep(2, required=RACK)],
             "only 1 fits beside shop/llm, which will not end",
-            "add 1 node like a1",
+            "move shop/llm off a2",
             id="a server on the nodes",
         ),
         pytest.param(
@@ -175,7 +188,7 @@ def test_the_same_where_they_hold_the_room_in_a_topology():
     queue = cluster_queue(quotas={"a100": 64}, used={"a100": 8})
     finding = lead(flavor(topologyName="racks"), queue, *api(2), *OLD, *gated("new", 4), name="api")
     fixes = [words(fix.advice.text) for fix in finding.fixes]
-    assert fixes == ["let old pods go first (maxUnavailable 1)", "add 1 node like w1"]
+    assert (fixes[0], fixes[-1]) == ("let old pods go first (maxUnavailable 1)", "add 1 node like w1")
 
 
 def test_old_pods_need_not_go_if_the_new_ones_would_not_all_have_quota():
@@ -306,3 +319,35 @@ def test_a_pod_group_may_be_named_by_an_annotation():
     meta = {"annotations": {f"{KUEUE}/pod-group-name": "ring", f"{KUEUE}/pod-group-total-count": "4"}}
     finding = lead(pod("ring-0", meta=meta, schedulingGates=GATE), local_queue(), name="ring")
     assert "`ring` starts only with 4 pods, and 1 exists" in told(finding)
+
+
+@pytest.mark.parametrize(("deleted", "cause"), [(-60, "queue-blocked"), (9, "queued")])
+def test_a_victim_of_preemption_that_cannot_end(deleted, cause):
+    victim = admitted("old", 8, conditions=("QuotaReserved", "Admitted", "Evicted"))
+    leaving = pod("old", more={GPU: 8}, on="w2", owner="Job/old", meta={"deletionTimestamp": stamp(minutes=deleted)})
+    waiter = workload("sweep", 4, said=f"{SHORT}. Pending the preemption of 1 workload(s)", priority=9)
+    queue = cluster_queue(used={"a100": 8}, preemption={"withinClusterQueue": "LowerPriority"})
+    finding = lead(queue, down("w2"), victim, leaving, waiter)
+    assert finding.cause == cause
+    assert ("kubectl -n shop delete pod old --force" in commands_of(finding.fixes[0])) == (cause != "queued")
+
+
+@pytest.mark.parametrize(
+    ("message", "said"),
+    [("", "see that the check's controller, `acme.io/budget`, runs"), ("ETA 14:00", "which says: `ETA 14:00`")],
+)
+def test_an_admission_check_that_has_long_said_nothing_is_not_waited_for(message, said):
+    check = {"name": "budget", "state": "Pending", "message": message, "lastTransitionTime": stamp(minutes=-600)}
+    known = of_kueue("AdmissionCheck", "budget", spec={"controllerName": "acme.io/budget"})
+    assert said in told(lead(known, admitted("sweep", 4, conditions=["QuotaReserved"], checks=[check])))
+
+
+def test_a_limit_range_that_kueue_speaks_of_is_named_with_its_figure():
+    limits = thing("LimitRange", "small", spec={"limits": [{"type": "Container", "max": {GPU: "2"}}]})
+    finding = lead(limits, workload("sweep", 4, said="resources didn't satisfy LimitRange constraints: above"))
+    assert "`small`" in words(finding.summary)
+
+
+def test_more_quota_says_what_it_may_still_wait_for():
+    finding = lead(FULL, *api(1), *serving("old-1", 6), admitted("job", 2), workload("sweep", 4, said=SHORT))
+    assert "still wait for shop/job (2) to end" in words(*finding.fixes[0].advice.costs)

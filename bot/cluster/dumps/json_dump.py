@@ -11,8 +11,8 @@ from bot.cluster.dumps.container_logs import without_logs
 from bot.cluster.dumps.stream import CHATTER, Stream, Unreadable
 from bot.cluster.json_list import JsonList
 
-# What may stand between appended documents: chatter, or a byte-order mark.
-_BETWEEN = re.compile(rb"(?m)^\xef\xbb\xbf|^" + CHATTER + rb"[^\n]*")
+# What may stand between appended documents: chatter, a byte-order mark, or YAML's separator.
+_BETWEEN = re.compile(rb"(?m)^\xef\xbb\xbf|^---|^" + CHATTER + rb"[^\n]*")
 
 
 def read_json(stream: Stream, decoder: Decoder) -> Iterator[Decoded]:

@@ -10,11 +10,11 @@ from bot.model.pods import Pod
 from bot.model.proposals import Idea, Proposal
 from bot.model.redaction import quote
 from bot.model.snapshot import Snapshot
-from bot.model.text import Phrase, Since, say
+from bot.model.text import Count, Phrase, Since, say
 from bot.pools.autoscalers import CLUSTER_AUTOSCALER, KARPENTER
 from bot.pools.outlook import Outlook
-from bot.pools.pool import JOINS_WITHIN
-from bot.pools.verdict import Verdict
+from bot.pools.pool import JOINS_WITHIN, NODES
+from bot.pools.verdict import Verdict, arriving_for
 from bot.scheduling.blocker import Unchecked
 from bot.scheduling.replay import Replay
 from bot.signals.autoscaler import AutoscalerEvents
@@ -114,11 +114,19 @@ def _from_pools(outlook: Outlook, unscheduled: UnscheduledPods) -> Contribution:
         return _when_idle(contribution, outlook, unscheduled)
 
     words = "No node is coming: {why}."
+    arriving = arriving_for(unscheduled.pending.replicas, lead.pool, unscheduled.pending.snapshot).get(NODES, 0)
+    if arriving and lead.reason == PoolReason.LIMIT:
+        words = "{arriving}, and no more will come: {why}."
     if lead.reason.is_meant_for_pod and not lead.is_sure:
         words = "No node is coming. Only the cloud knows whether a node of {name} would suit the pod, and {why}."
     return replace(
         contribution,
-        lead=say(words, why=lead.why, name=lead.pool.name),
+        lead=say(
+            words,
+            why=lead.why,
+            name=lead.pool.name,
+            arriving=Count(arriving, "node is on its way", "nodes are on their way"),
+        ),
         proposals=tuple(proposals_for_pool(outlook, unscheduled.pending, unscheduled.finder)),
         root_cause=_root_cause(lead),
     )

@@ -49,7 +49,7 @@ class Kueue:
         if not workload.spec.active:
             return faults.deactivated(workload, self._lasting_hold(workload, queue) if queue else None)
         if workload.status.admission:
-            return waits.for_checks(workload, snapshot)
+            return waits.for_checks(workload, snapshot, self._now)
         if local is None and snapshot.knows(kinds.LOCAL_QUEUE):
             return faults.no_local_queue(workload, snapshot)
         if local and (finding := faults.of_local_queue(local, snapshot)):
@@ -71,6 +71,8 @@ class Kueue:
         if isinstance(verdict, NeverFits):
             return never_fits.finding(verdict, workload, queue, self._supplies)
         is_unchecked = verdict is None or not self._snapshot.knows(kinds.RESOURCE_FLAVOR)
+        if standing is Standing.INVALID and (finding := faults.outside_limits(workload, self._snapshot)):
+            return finding
         if standing in _ONLY_KUEUE_KNOWS or (standing is Standing.REFUSED and is_unchecked):
             return self._by_its_word(workload, judged)
         if finding := waits.backing_off(workload, self._now):
@@ -96,8 +98,10 @@ class Kueue:
 
     def _verdict(self, workload: KueueWorkload, queue: ClusterQueue) -> FlavorVerdict:
         verdict = Assigner(workload, queue, self._supplies, self._judged(workload, queue)).verdict()
-        is_about_to_pass = isinstance(verdict, NeverEnough) and messages.is_preempting(workload)
-        return None if is_about_to_pass else verdict
+        if not isinstance(verdict, NeverEnough) or not messages.is_preempting(workload):
+            return verdict
+        holders = self._supplies.holders.of([queue, *self._supplies.quotas.fellows(queue)])
+        return verdict if any(holder.fails_to_leave for holder in holders) else None  # Kueue has found whom to preempt
 
     def _head_of(self, queue: ClusterQueue) -> KueueWorkload | None:
         """Kueue sets aside those that are backing off, and those of a namespace that the queue refuses."""

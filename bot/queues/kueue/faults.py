@@ -6,14 +6,19 @@ from bot.model import kinds
 from bot.model.controllers import Job, qualified_kind
 from bot.model.findings import Finding
 from bot.model.kueue import GROUP, QUEUE_LABEL, ClusterQueue, KueueWorkload, LocalQueue
+from bot.model.pods import Needs, Shape
 from bot.model.proposals import Actor, Proposal, kubectl
 from bot.model.redaction import quote
 from bot.model.selectors import selects
 from bot.model.slips import elsewhere, meant_by, meant_object
 from bot.model.snapshot import Snapshot
-from bot.model.text import Code, Phrase, listing, say
+from bot.model.text import Code, Phrase, joined, listing, say
 from bot.queues.words import blocked, by_patch, on_object, one_and_then, whole_queue_blocked
+from bot.signals.refusal import RefusalReason
+from bot.simulation.admission import admit
+from bot.simulation.refusals import refusals_of
 
+_CHECKED_BY_KUEUE = (RefusalReason.LIMIT_RANGE, RefusalReason.INVALID)
 _SOMEONE_STOPPED_IT = say("Ask first: someone stopped it for a reason.")
 
 
@@ -24,7 +29,7 @@ def deactivated(workload: KueueWorkload, hold: Finding | None) -> Finding:
     actor: Actor = "platform" if "AdmissionCheck" in why else "team"
     activate = by_patch(say("activate the Workload"), actor, kinds.KUEUE_WORKLOAD, workload, {"active": True})
     mend = Proposal(say("mend that first"))
-    summary = say("Kueue has taken it out of the queue for good, due to {why}.", why=quote(why))
+    summary = say("Kueue has taken it out of the queue, due to {why}.", why=quote(why))
     if not why:
         summary = say("Someone has deactivated its Kueue Workload, so it is in no queue.")
         activate = activate.with_cost(_SOMEONE_STOPPED_IT)
@@ -38,6 +43,19 @@ def deactivated(workload: KueueWorkload, hold: Finding | None) -> Finding:
         return blocked(summary, one_and_then(mend, activate) if why else activate)
     summary = say("{deactivated} {hold}", deactivated=summary, hold=hold.summary)
     return blocked(summary, *(one_and_then(way, activate) for way in hold.proposals), evidence=hold.evidence)
+
+
+def outside_limits(workload: KueueWorkload, snapshot: Snapshot) -> Finding | None:
+    """Kueue checks requests and limits as the API server would, but names no figure."""
+    for pod_set in workload.spec.pod_sets:
+        spec, annotations = admit(pod_set.spec, workload.namespace, snapshot)
+        refusals = refusals_of(Shape(workload.namespace, {}, Needs.of(spec), annotations=annotations), snapshot)
+        if whys := [each.why for each in refusals if each.why and each.reason in _CHECKED_BY_KUEUE]:
+            summary = say(
+                "Kueue will not admit it, since its pods would be refused: {why}.", why=joined(whys[:2], "; ")
+            )
+            return blocked(summary, Proposal(say("submit it again with requests and limits that keep to that")))
+    return None
 
 
 def no_local_queue(workload: KueueWorkload, snapshot: Snapshot) -> Finding:

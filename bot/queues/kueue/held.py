@@ -10,9 +10,11 @@ from bot.model import kinds
 from bot.model.controllers import Controller
 from bot.model.findings import Finding
 from bot.model.kueue import ClusterQueue, KueueWorkload
+from bot.model.pods import ref
 from bot.model.proposals import Actor, Proposal, describe_pod, kubectl
 from bot.model.quantity import CPU, GI, MEMORY, spell
-from bot.model.text import Code, Count, Phrase, listing, say
+from bot.model.snapshot import Snapshot
+from bot.model.text import Code, Count, Phrase, Since, listing, say
 from bot.queues.kueue import no_room, waits
 from bot.queues.kueue.flavors import Shortage, Shortfalls, Supplies
 from bot.queues.kueue.holders import Holder, listed, owning_pod, work_of
@@ -29,6 +31,8 @@ def for_good(short: Sequence[Shortage], workload: KueueWorkload, queue: ClusterQ
 
     stuck = [holder for holder in holders if holder.is_stuck]
     freed = sum(holder.amount(worst.flavor, worst.resource) for holder in stuck)
+    if leaving := next((holder for holder in stuck if holder.fails_to_leave), None):
+        return _by_work_that_cannot_leave(symptom, leaving, supplies.snapshot)
     if stuck and worst.asked <= worst.room.free + freed:
         return _by_stuck_work(symptom, stuck, worst, workload.namespace)
 
@@ -40,12 +44,18 @@ def for_good(short: Sequence[Shortage], workload: KueueWorkload, queue: ClusterQ
     is_lent = all(each.room.used + each.asked <= each.room.nominal for each in short)
     reclaim = waits.reclaim(queue) if is_lent else ()
     scale_down = Proposal(say("scale down what holds the quota"))
-    return blocked(summary, *reclaim, raise_quota(short, queue), scale_down, evidence=evidence)
+    more_quota = raise_quota(short, queue)
+    ending = [holder for holder in supplies.holders.of([queue]) if holder.will_end]
+    if first := listed(ending, worst.flavor, worst.resource):
+        more_quota = more_quota._replace(
+            costs=(say("It may then still wait for {first} to end.", first=first), *more_quota.costs)
+        )
+    return blocked(summary, *reclaim, more_quota, scale_down, evidence=evidence)
 
 
 def _by_stuck_work(symptom: Phrase, stuck: Sequence[Holder], shortage: Shortage, namespace: str) -> Finding:
     largest = max(stuck, key=lambda holder: holder.amount(shortage.flavor, shortage.resource))
-    assert largest.pending_pod is not None
+    assert largest.held_up is not None
     named = listed(stuck, shortage.flavor, shortage.resource) or ""
     summary = say("{symptom}, and that is held by stuck work: {named}.", symptom=symptom, named=named)
     evidence = []
@@ -53,9 +63,27 @@ def _by_stuck_work(symptom: Phrase, stuck: Sequence[Holder], shortage: Shortage,
         evidence.append(say("Kueue evicts such work when its time to get ready is up, by default after 30 min."))
     actor: Actor = "team" if largest.work.namespace == namespace else "platform"
     text = say("mend what keeps {holder} Pending", holder=largest.ref)
-    mend = Proposal(text, actor, commands=(describe_pod(largest.pending_pod),))
+    mend = Proposal(text, actor, commands=(describe_pod(largest.held_up),))
     out = take_out(largest.admitted, actor, say("That stops any pods of it that do run. Tell its owner."))
     return blocked(summary, out, mend, evidence=evidence)
+
+
+def _by_work_that_cannot_leave(symptom: Phrase, holder: Holder, snapshot: Snapshot) -> Finding:
+    pod = holder.held_up
+    assert pod is not None and pod.deleted is not None
+    words = "{symptom}, which {holder} keeps until its pod {pod} has ended. That has been Terminating for {time}{why}."
+    node = snapshot.node(pod.node)
+    if node is None or node.down:
+        why = say(", on {node}, a node that is not ready", node=pod.node)
+        cost = say("Only if the node is surely off: else the pod may still be running.")
+        force = kubectl(pod.namespace, "delete", "pod", pod.name, "--force")
+        advice = Proposal(say("force that pod's deletion"), "platform", costs=(cost,), commands=(force,))
+    else:
+        why = say(", on {node}", node=pod.node)
+        text = say("check the kubelet on {node}, and the pod's finalizers", node=pod.node)
+        advice = Proposal(text, "platform", commands=(describe_pod(pod),))
+    summary = say(words, symptom=symptom, holder=holder.ref, pod=ref(pod), time=Since(pod.deleted), why=why)
+    return blocked(summary, advice)
 
 
 def by_own_old_pods(

@@ -22,6 +22,7 @@ from bot.signals.kubelet import startup_failure
 from bot.signals.scheduler import scheduling_status
 
 _STARTS_WITHIN = timedelta(minutes=10)
+_ENDS_WITHIN = timedelta(minutes=5)  # after its grace period
 # Custom resources that run until someone stops them. Kubernetes' own say so in their behavior.
 _SERVERS = ("LeaderWorkerSet", "RayCluster", "RayService", "Rollout")
 
@@ -30,8 +31,12 @@ class Holder(NamedTuple):
     admitted: KueueWorkload
     work: Workload
     serves: bool
-    pending_pod: Pod | None = None  # one that found no node, or fails to start
-    is_stuck: bool = False  # that pod will not start by itself
+    held_up: Pod | None = None  # a pod that found no node, fails to start, or fails to end
+    is_stuck: bool = False  # that will not pass by itself
+
+    @property
+    def fails_to_leave(self) -> bool:
+        return self.held_up is not None and self.held_up.deleted is not None
 
     @property
     def will_end(self) -> bool:
@@ -52,7 +57,7 @@ class Holder(NamedTuple):
 
 
 def listed(holders: Sequence[Holder], flavor: str, resource: str) -> Listing | None:
-    pending = {holder.ref for holder in holders if holder.pending_pod and not holder.serves}
+    pending = {holder.ref for holder in holders if holder.held_up and not holder.serves and not holder.fails_to_leave}
     return largest_holders(resource, ((holder.ref, holder.amount(flavor, resource)) for holder in holders), pending)
 
 
@@ -80,6 +85,7 @@ class Holders:
         self._snapshot = pools.state.snapshot
         self._by_queue: dict[str, list[Holder]] = {}
         self._in_the_end: dict[tuple[str, int], Quotas] = {}
+        self._listed: dict[tuple[str, ...], Listing | None] = {}
         self._is_hopeless: dict[Needs, bool] = {}
 
     def of(self, queues: Iterable[ClusterQueue]) -> list[Holder]:
@@ -90,10 +96,20 @@ class Holders:
             holders += self._by_queue[queue.name]
         return holders
 
+    def listed(self, queues: Sequence[ClusterQueue], flavor: str, resource: str) -> Listing | None:
+        key = flavor, resource, *(queue.name for queue in queues)
+        if key not in self._listed:
+            self._listed[key] = listed(self.of(queues), flavor, resource)
+        return self._listed[key]
+
     def lasting(self, queues: Iterable[ClusterQueue], waiter: KueueWorkload, own: ClusterQueue) -> list[Holder]:
         """Those that will neither end nor be preempted for a Workload that waits in the queue `own`."""
         lasting = [holder for holder in self.of(queues) if not holder.will_end]
-        return [holder for holder in lasting if not _may_preempt(holder.admitted, waiter.spec.priority, own)]
+        return [
+            holder
+            for holder in lasting
+            if holder.fails_to_leave or not _may_preempt(holder.admitted, waiter.spec.priority, own)
+        ]
 
     def quotas_in_the_end(self, waiter: KueueWorkload, own: ClusterQueue) -> Quotas:
         """As they are once all that can end has."""
@@ -109,7 +125,8 @@ class Holders:
     def _holder(self, admitted: KueueWorkload) -> Holder:
         work = work_of(admitted, self._snapshot)
         if self._is_leaving(admitted, work):
-            return Holder(admitted, work, serves=False)
+            lingering = self._lingering.get(id(admitted))
+            return Holder(admitted, work, serves=False, held_up=lingering, is_stuck=lingering is not None)
         pods = self._held_up.get(id(admitted), [])
         stuck = next(filter(self._is_stuck, pods), None)
         return Holder(admitted, work, runs_until_stopped(work), stuck or next(iter(pods), None), stuck is not None)
@@ -130,6 +147,16 @@ class Holders:
                 if pod.holds_room and not pod.ready and not pod.deleted and not self._is_overdue(pod):
                     starting.setdefault(workload_of(self._snapshot, pod.shape), []).append(pod)
         return starting
+
+    @cached_property
+    def _lingering(self) -> dict[int, Pod]:
+        """Pods that should long have ended, by the identity of their Workload."""
+        lingering = {}
+        for pods in self._snapshot.by_node.values():
+            for pod in pods:
+                if pod.deleted and self._pools.now - pod.deleted > _ENDS_WITHIN:
+                    lingering[id(kueue_workload_of(pod, self._snapshot))] = pod
+        return lingering
 
     @cached_property
     def _held_up(self) -> dict[int, list[Pod]]:

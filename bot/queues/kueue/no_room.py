@@ -6,17 +6,17 @@ from math import ceil
 from msgspec.structs import replace
 
 from bot.model.kueue import GROUP
-from bot.model.pods import Pod
+from bot.model.pods import refs
 from bot.model.proposals import Command, OtherTolerates, Proposal
-from bot.model.quantity import PODS
 from bot.model.selectors import equalities
 from bot.model.slips import meant_by
 from bot.model.taints import Taint
-from bot.model.text import Amount, Code, Count, Fact, Listing, Phrase, Ref, listing, say
-from bot.model.workloads import workload_of
+from bot.model.text import Amount, Code, Count, Fact, Phrase, listing, say
 from bot.queues.kueue.room import FlavorNodes, NoRoom, Obstacle
 from bot.scheduling.node_sets import positions
 from bot.scheduling.state import SchedulerState
+
+_MOST_MOVED = 2
 
 
 def needs(lack: NoRoom) -> Phrase:
@@ -35,7 +35,9 @@ def _why(lack: NoRoom, state: SchedulerState) -> Phrase:
     names = state.names(lack.nodes)
     match lack.obstacle:
         case Obstacle.OUT_OF_SERVICE:
-            return say("that takes {names}, which is cordoned or not ready", names=names)
+            how = "out of service" if lack.nodes & (state.down | ~state.cordoned) else "cordoned"
+            are = "is" if lack.nodes.bit_count() == 1 else "are"
+            return say("that takes {names}, which {are} {how}", names=names, are=are, how=how)
         case Obstacle.TAINT:
             taints = listing(Code(str(taint)) for taint in lack.taints)
             return say("it does not tolerate the taint {taints} of {names}", taints=taints, names=names)
@@ -46,7 +48,7 @@ def _why(lack: NoRoom, state: SchedulerState) -> Phrase:
             return say("the label {level} is missing from {names}", level=level, names=names)
         case Obstacle.PODS:
             words = "only {fit} beside {others}, which will not end"
-            return say(words, fit=Count(lack.fit, "fits", "fit"), others=occupants(lack, state))
+            return say(words, fit=Count(lack.fit, "fits", "fit"), others=listing(lack.occupants))
     if not lack.nodes:
         labels = listing(Code(str(rule)) for rule in equalities(lack.question.flavor.spec.node_labels))
         return say("no node has that flavor's labels, {labels}", labels=labels)
@@ -81,17 +83,6 @@ def _missing_level(lack: NoRoom, state: SchedulerState) -> str:
     return next(level for level in levels if lack.nodes & ~state.having(level))
 
 
-def occupants(lack: NoRoom, state: SchedulerState) -> Listing:
-    """The work that is on the nodes, that which takes most of what the pods ask for first."""
-
-    def share(pod: Pod) -> float:
-        return max(pod.requests.get(name, 0) / asked for name, asked in lack.requests.items() if name != PODS)
-
-    pods = sorted(lack.pods, key=share, reverse=True) if len(lack.requests) > 1 else lack.pods
-    names = ((pod.namespace, (workload_of(state.snapshot, pod.shape) or pod).name) for pod in pods)
-    return listing(Ref("Workload", namespace, name) for namespace, name in dict.fromkeys(names))
-
-
 def ways_to_room(lack: NoRoom, nodes: FlavorNodes) -> Iterator[Proposal]:
     """Each keeps all of its pods."""
     ways = list(_ways(lack, nodes))
@@ -119,6 +110,11 @@ def _ways(lack: NoRoom, nodes: FlavorNodes) -> Iterator[Proposal]:
                 yield Proposal(say("submit it again, asking for the topology {near}", near=Code(near)))
             yield Proposal(say("give {names} the label {level}", names=names, level=Code(level)), "platform")
         case Obstacle.PODS | Obstacle.TOO_FEW_NODES:
+            if 0 < len(lack.pods) <= _MOST_MOVED and lack.fit_without >= lack.question.wanted:
+                on = listing(dict.fromkeys(pod.node for pod in lack.pods))
+                cost = say("That restarts it, and it must be kept from coming back to that flavor's nodes.")
+                text = say("move {pods} off {nodes}", pods=refs(lack.pods), nodes=on)
+                yield Proposal(text, "platform", costs=(cost,))
             yield from _across_domains(lack, nodes)
             yield _more_nodes(lack, state)
 

@@ -18,6 +18,7 @@ from bot.model.requests import pod_requests
 from bot.model.selectors import equalities
 from bot.model.spec import PodSpec
 from bot.model.taints import Taint, tolerated
+from bot.model.text import Ref
 from bot.model.workloads import workload_of
 from bot.queues.kueue.holders import runs_until_stopped
 from bot.scheduling.filters.node_affinity import matching_nodes
@@ -67,6 +68,7 @@ class NoRoom(NamedTuple):
     largest: int = 0  # its position
     taints: tuple[Taint, ...] = ()
     pods: tuple[Pod, ...] = ()
+    occupants: tuple[Ref, ...] = ()  # their workloads
 
 
 class FlavorNodes:
@@ -133,8 +135,9 @@ class _Counting:
                 best = best._replace(obstacle=obstacle, fit_without=min(more, question.wanted), nodes=domain & nodes)
         more, domain = self._most(usable, self._size)
         if min(more, question.wanted) > best.fit_without:
-            pods = [pod for at in positions(domain) for pod in self._in_the_way(at) if not pod.tied_to_node]
+            pods = [pod for at in positions(domain) for pod in self._taking_room(at)]
             best = best._replace(obstacle=Obstacle.PODS, fit_without=more, nodes=domain, pods=tuple(pods))
+            best = best._replace(occupants=tuple(dict.fromkeys(map(self._ref_to_work, pods))))
         lasting = (taint for taint, nodes in taints.items() if nodes & best.nodes and not taint.is_transient)
         sizes = {at: self._fit(at, self._size) for at in positions(best.nodes)}
         largest = max(sizes, key=sizes.__getitem__, default=0)
@@ -193,6 +196,18 @@ class _Counting:
         if at not in self._staying:
             self._staying[at] = Totals.of(self._in_the_way(at)).requests
         return self._state.nodes[at].allocatable.get(resource, 0) - self._staying[at].get(resource, 0)
+
+    def _taking_room(self, at: int) -> list[Pod]:
+        """Those that have some of what the node is short of, the largest first."""
+        fit = self._fit(at, self._left)
+        if fit == self._fit(at, self._size):
+            return []
+        short = next(name for name, asked in self._requests.items() if self._left(at, name) < asked * (fit + 1))
+        pods = [pod for pod in self._in_the_way(at) if pod.requests.get(short) and not pod.tied_to_node]
+        return sorted(pods, key=lambda pod: pod.requests[short], reverse=True)
+
+    def _ref_to_work(self, pod: Pod) -> Ref:
+        return Ref("Workload", pod.namespace, (workload_of(self._state.snapshot, pod.shape) or pod).name)
 
     def _in_the_way(self, at: int) -> Iterator[Pod]:
         return (pod for pod in self._state.pods_on(at) if not self._in_the_end or self._stays(pod))

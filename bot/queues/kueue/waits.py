@@ -1,7 +1,7 @@
 """Words a Workload whose turn will come: what it waits for, who holds that, and where it stands."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
 
 from bot.model import kinds
 from bot.model.findings import Finding
@@ -13,24 +13,19 @@ from bot.model.snapshot import Snapshot
 from bot.model.text import Amount, Code, Count, Fact, Listing, Phrase, Since, Span, listing, say
 from bot.queues.kueue import messages, no_room
 from bot.queues.kueue.flavors import MustWait, Shortage, Shortfalls, Supplies
-from bot.queues.kueue.holders import listed
 from bot.queues.kueue.quota import Quotas
 from bot.queues.kueue.room import NoRoom
 from bot.queues.words import blocked, by_patch, held_by, on_object, queued, ref_to_work, take_out
 
+_CHECK_ANSWERS_WITHIN = timedelta(minutes=30)
 WAIT = Proposal(say("wait: it starts by itself when its turn comes"))
 
 
-def for_checks(workload: KueueWorkload, snapshot: Snapshot) -> Finding:
+def for_checks(workload: KueueWorkload, snapshot: Snapshot, now: datetime) -> Finding:
     """It has its quota."""
     open_checks = [check for check in workload.status.admission_checks if check.state != "Ready"]
     if not open_checks:
         return queued(say("It has its quota, and Kueue is about to admit it."), WAIT)
-    said = [
-        say("{name}: {message}", name=Code(each.name), message=quote(each.message))
-        for each in open_checks
-        if each.message
-    ]
     for check in open_checks:
         name, known = Code(check.name), snapshot.get(kinds.ADMISSION_CHECK, check.name)
         mend = Proposal(say("mend the admission check {name}", name=name), "platform")
@@ -44,12 +39,21 @@ def for_checks(workload: KueueWorkload, snapshot: Snapshot) -> Finding:
             return blocked(summary, mend)
         if snapshot.lacks(kinds.ADMISSION_CHECK, check.name):
             return blocked(say("It waits for the admission check {name}, which does not exist.", name=name), mend)
-    names = listing(Code(check.name) for check in open_checks)
-    summary = say("It has its quota, and waits for the admission check {names}.", names=names)
+        since = check.last_transition_time or workload.since
+        if not check.has_spoken and since and now - since > _CHECK_ANSWERS_WITHIN:
+            words = "It has its quota, and waits for the admission check {name}, which has said nothing for {time}."
+            which = (
+                say(", {name},", name=Code(known.spec.controller_name)) if known and known.spec.controller_name else ""
+            )
+            look_after = Proposal(say("see that the check's controller{which} runs", which=which), "platform")
+            return blocked(say(words, name=name, time=Since(since)), look_after)
+    first, *others = open_checks
+    says: Fact = say(", which says: {message}", message=quote(first.message)) if first.message else "."
+    summary = say("It has its quota, and waits for the admission check {name}{says}", name=Code(first.name), says=says)
+    evidence = [say("It waits for {name} too.", name=Code(each.name)) for each in others]
     look = on_object("describe", kinds.KUEUE_WORKLOAD, workload)
-    return queued(
-        summary, Proposal(say("wait; if it takes long, see what the check says"), commands=(look,)), evidence=said
-    )
+    wait = Proposal(say("wait; if it takes long, see what the check says"), commands=(look,))
+    return queued(summary, wait, evidence=evidence)
 
 
 def backing_off(workload: KueueWorkload, now: datetime) -> Finding | None:
@@ -109,9 +113,7 @@ def _for_room(room: Sequence[NoRoom], queue: ClusterQueue, supplies: Supplies) -
         "{waits}, where {fit} now.{held}",
         waits=waits_for((), queue, room),
         fit=Count(lack.fit, "fits", "fit") if lack.fit else "none fits",
-        held=say(" It is taken by {others}.", others=no_room.occupants(lack, supplies.nodes.state))
-        if lack.pods
-        else "",
+        held=say(" It is taken by {others}.", others=listing(lack.occupants)) if lack.pods else "",
     )
     return queued(summary, WAIT)
 
@@ -166,15 +168,15 @@ def _other_flavor(shortage: Shortage) -> Phrase:
     return say("The flavor {flavor} could serve too, and has {free} free.", flavor=Code(shortage.flavor), free=free)
 
 
-def _holders(queues: Iterable[ClusterQueue], shortage: Shortage, supplies: Supplies) -> Listing | None:
-    return listed(supplies.holders.of(queues), shortage.flavor, shortage.resource)
+def _holders(queues: Sequence[ClusterQueue], shortage: Shortage, supplies: Supplies) -> Listing | None:
+    return supplies.holders.listed(queues, shortage.flavor, shortage.resource)
 
 
 def for_others_pods(workload: KueueWorkload, supplies: Supplies) -> Finding:
     """Where Kueue admits nothing, in any queue, while admitted work has pods that are not ready."""
     everyone = supplies.holders.of(supplies.snapshot.list(kinds.CLUSTER_QUEUE))
-    unready = [holder for holder in everyone if holder.admitted.awaits_pods or holder.pending_pod]
-    stuck = next((holder for holder in unready if holder.is_stuck), None)
+    unready = [holder for holder in everyone if holder.admitted.awaits_pods or holder.held_up]
+    stuck = next((holder for holder in unready if holder.is_stuck and not holder.fails_to_leave), None)
     waits = say("It waits in the queue {queue}", queue=Code(workload.spec.queue_name))
     if stuck:
         words = "{waits} until the pods of all admitted work are ready, and {holder} is stuck Pending."

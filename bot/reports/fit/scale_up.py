@@ -1,7 +1,6 @@
 """Plays the autoscalers for `fit`: whether the cluster grows, by how many nodes, and why by no more."""
 
 from collections.abc import Iterable, Sequence
-from copy import copy
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -56,12 +55,12 @@ class SimulatedAutoscalers:
 
         A node that is on its way was asked for by other pods, and counts against the limit already.
         """
-        pools = copy(self._pools)
-        pools.autoscaled = []
+        pools = []
         for pool in self._pools.autoscaled:
             troubles = filter(None, (pool.trouble, *pool.failures, *(launch.trouble for launch in pool.launches)))
-            pools.autoscaled.append(replace(self.supply.grown(pool, state), trouble=next(troubles, None), launches=()))
-        return pools
+            grown = self.supply.grown(pool, state)
+            pools.append(replace(grown, trouble=next(troubles, None), launches=(), arriving={}))
+        return self._pools.forecast(pools, state)
 
     def why_no_node(self, stall: Stalls) -> NoGrowth:
         pod, state = stall.pod, stall.controller.simulation.state

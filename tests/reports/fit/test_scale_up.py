@@ -52,6 +52,11 @@ PASSES = {
         apps(cpus="16"),
         {"apps": 1},
     ),
+    "a small node for each, where the present ones are large": (
+        [web(6, "1200m", affinity=away_from("web"))],
+        apps(cpus="20"),
+        {"apps": 6},
+    ),
     "a limit that no one machine fills": ([web(5)], apps(cpus="18"), {"apps": 2}),
     "a limit that leaves only machines with much memory": ([web(1, "1", memory="28Gi")], apps(cpus="12"), {"apps": 1}),
     "a smaller machine, where the limit leaves no other": ([web(1, "1500m")], apps(cpus="10"), {"apps": 1}),
@@ -88,9 +93,13 @@ def test_what_a_pool_can_grow_to_hold_passes(cli, manifest, cluster, nodes):
 QUOTA = thing("ResourceQuota", "team", spec={"hard": {"pods": "1"}})
 SMALL = rule("karpenter.k8s.aws/instance-cpu", "Lt", "9")
 FAILS = {
-    "past the limit": ([web(5)], apps(cpus="16"), "uses 16 of the 16 CPUs"),
-    "workloads share the limit": ([web(2), web(3, name="b")], apps(cpus="16"), "uses 16 of the 16 CPUs"),
-    "a manifest's NodePool keeps its use": ([web(5), node_pool(limits={"cpu": "16"})], apps(), "uses 16 of the 16"),
+    "past the limit": ([web(5)], apps(cpus="16"), "would use 16 of the 16 CPUs"),
+    "workloads share the limit": ([web(2), web(3, name="b")], apps(cpus="16"), "would use 16 of the 16 CPUs"),
+    "a manifest's NodePool keeps its use": (
+        [web(5), node_pool(limits={"cpu": "16"})],
+        apps(),
+        "would use 16 of the 16",
+    ),
     "past the maximum": ([web(7)], groups(), "at its maximum size, 5"),
     "larger than the group's nodes": ([web(1, "6")], groups(), "no node of the node group web has more than 4"),
     "larger than the pool allows": ([web(1, "12")], apps(SMALL), "it allows only"),
@@ -113,12 +122,12 @@ FAILS = {
     "a daemon of the manifest leaves too little of the limit": (
         [web(4), web(None, "1", "agent", "DaemonSet")],
         apps(cpus="16"),
-        "uses 16 of the 16 CPUs",
+        "would use 16 of the 16 CPUs",
     ),
     "the same in a pool that is empty": (
         [web(4, nodeSelector={POOL: "empty"}), web(None, "1", "agent", "DaemonSet")],
         [*apps(), node_pool("empty", limits={"cpu": "8"})],
-        "uses 8 of the 8 CPUs",
+        "would use 8 of the 8 CPUs",
     ),
     "larger than any machine": ([web(1, "500")], apps(), "no machine that the NodePool apps is known to offer"),
     "a resource that no node has had": ([web(1, more={"example.com/fpga": "1"})], apps(), "no machine that"),
@@ -170,5 +179,13 @@ def test_an_autoscaler_s_maximum_may_take_further_nodes(cli):
     spec = {"scaleTargetRef": {"kind": "Deployment", "name": "web"}, "maxReplicas": 6}
     out = cli("fit", [web(1), thing("HorizontalPodAutoscaler", "web", spec=spec)], "-f", apps(), "--allow-scale-up").out
     assert "fits after a scale-up: 1 of 1" in out
-    assert "maximum of 6 would fit, with about 1 further node of 8 CPUs and 16Gi of memory in the NodePool apps" in out
+    assert (
+        "maximum of 6 would fit, with about 1 further node with 16 CPUs and 32Gi of memory in the NodePool apps" in out
+    )
     assert "The whole manifest takes about 1 new node in the NodePool apps" in out
+
+
+def test_a_daemon_of_the_manifest_counts_for_the_request_that_would_fit_a_new_node(cli):
+    manifest = [web(3, "3200m"), web(None, "900m", "agent", "DaemonSet")]
+    why = scaled_up(cli, manifest, apps(only(TYPE, "m.4"))).json["workloads"][0]["why"]
+    assert "no node of the NodePool apps has more than 3.1 beside 900m of daemons" in why["summary"]
