@@ -42,6 +42,7 @@ GROUP_LABELS = (
 )
 _HASH = re.compile(r"-([4-9bcdf]{8,10})\Z")  # decimal digits, as Kubernetes spells them in a pod-template-hash
 _SCHEDULED_JOB = re.compile(r"(.+)-[2-4]\d{7}")  # a CronJob names each run for its time, in minutes since 1970
+_CUSTOM_SERVERS = ("LeaderWorkerSet", "RayCluster", "RayService", "Rollout")
 POD_GROUP = "Pods"  # the kind of a workload of one-off pods that belong together
 
 
@@ -65,6 +66,10 @@ class Workload(NamedTuple):
     @property
     def is_bare_pod(self) -> bool:
         return self.kind == BARE_POD.kind
+
+    @property
+    def runs_until_stopped(self) -> bool:
+        return self.behavior.serves or self.plain_kind in _CUSTOM_SERVERS
 
     @property
     def plain_kind(self) -> str:

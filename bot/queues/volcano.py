@@ -1,6 +1,6 @@
 """Why Volcano has not let a PodGroup into its queue. Its own refusal is only an event, and often there is none."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from bot.model import kinds
@@ -11,7 +11,8 @@ from bot.model.quantity import PODS, Amounts, add_to, spell
 from bot.model.redaction import quote
 from bot.model.slips import meant_object
 from bot.model.snapshot import Snapshot
-from bot.model.text import Amount, Code, Phrase, listing, say
+from bot.model.text import Amount, Code, Phrase, Ref, listing, say
+from bot.model.workloads import top_owner
 from bot.queues.words import (
     blocked,
     by_patch,
@@ -122,9 +123,9 @@ class Volcano:
             asked = group.resources.get(resource, 0)
             if not asked or taken.get(resource, 0) + asked <= most:
                 continue
-            holders = largest_holders(
-                resource, ((ref_to_work(other), other.resources.get(resource, 0)) for other in others)
-            )
+            if finding := self._held_for_good(group, queue, resource):
+                return finding
+            holders = largest_holders(resource, _shares(others, resource), list(map(ref_to_work, unplaced)))
             summary = say(
                 "It waits in the Volcano queue {queue} for {asked}, where {free} of {most} is free.{held}",
                 queue=Code(queue.name),
@@ -135,6 +136,24 @@ class Volcano:
             )
             return queued(summary, _WAIT, evidence=_held_without_running(resource, unplaced))
         return None
+
+    def _held_for_good(self, group: PodGroup, queue: VolcanoQueue, resource: str) -> Finding | None:
+        servers = list(_shares(filter(self._serves, self._let_in.get(queue.name, [])), resource))
+        wanted = sum(amount for _, amount in servers) + group.resources[resource]
+        if wanted <= queue.capability[resource]:
+            return None
+        summary = say(
+            "It waits in the Volcano queue {queue} for {asked}, which will not come free: it is held by {servers}.",
+            queue=Code(queue.name),
+            asked=Amount(resource, group.resources[resource], named=True),
+            servers=largest_holders(resource, servers) or "",
+        )
+        more = _raise_capability(queue, {resource: wanted})
+        return blocked(summary, more, Proposal(say("scale down what holds it")))
+
+    def _serves(self, group: PodGroup) -> bool:
+        owner = group.metadata.owner
+        return owner is not None and top_owner(self._snapshot, group.namespace, owner).runs_until_stopped
 
     def _by_its_word(self, group: PodGroup) -> Finding | None:
         events = self._snapshot.events_of((kinds.VOLCANO_POD_GROUP, group.namespace, group.name), group.metadata.uid)
@@ -152,9 +171,13 @@ class Volcano:
         return queued(say(words, queue=Code(group.spec.queue)), _WAIT, evidence=evidence)
 
 
+def _shares(groups: Iterable[PodGroup], resource: str) -> Iterator[tuple[Ref, int]]:
+    return ((ref_to_work(group), group.resources.get(resource, 0)) for group in groups)
+
+
 def _held_without_running(resource: str, unplaced: list[PodGroup]) -> list[Phrase]:
     """A gang that fits nowhere shuts others out of an idle cluster."""
-    holders = largest_holders(resource, ((ref_to_work(group), group.resources.get(resource, 0)) for group in unplaced))
+    holders = largest_holders(resource, _shares(unplaced, resource))
     if holders is None:
         return []
     return [say("Let in, and so holding room, though not running: {holders}.", holders=holders)]
@@ -182,7 +205,11 @@ def _above_capability(group: PodGroup, queue: VolcanoQueue) -> Finding | None:
         queue=Code(queue.name),
         most=listing(Amount(resource, most) for resource, most in above.items()),
     )
-    wanted = {resource: spell(resource, needs[resource]) for resource in above}
-    text = say("raise that capability to {wanted}", wanted=listing(wanted.values()))
-    more = by_patch(text, "platform", kinds.VOLCANO_QUEUE, queue, {"capability": wanted})
+    more = _raise_capability(queue, {resource: needs[resource] for resource in above})
     return blocked(summary, more, Proposal(say("submit it again with fewer or smaller pods, or to a larger queue")))
+
+
+def _raise_capability(queue: VolcanoQueue, amounts: Amounts) -> Proposal:
+    wanted = {resource: spell(resource, amount) for resource, amount in amounts.items()}
+    text = say("raise the queue's capability to {wanted}", wanted=listing(wanted.values()))
+    return by_patch(text, "platform", kinds.VOLCANO_QUEUE, queue, {"capability": wanted})

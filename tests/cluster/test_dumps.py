@@ -58,6 +58,7 @@ FORMS = {
     "a bare array": json.dumps(ITEMS, indent=2),
     "a bare array with no kinds": json.dumps([each for kind in KINDS for each in bare(kind)]),
     "JSON Lines": "\n".join(map(json.dumps, ITEMS)),
+    "JSON documents between YAML's separators": "\n---\n".join(json.dumps(each, indent=1) for each in ITEMS),
     "typed lists, appended": "\n".join(json.dumps({"kind": f"{kind}List", "items": bare(kind)}) for kind in KINDS),
     "typed lists, kind last": "\nWarning: x\n".join(
         json.dumps({"items": bare(kind), "kind": f"{kind}List"}) for kind in KINDS

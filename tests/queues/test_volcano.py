@@ -30,6 +30,13 @@ def stuck_in(*items):
             "wait",
             id="held by a gang that does not run",
         ),
+        pytest.param(
+            [volcano_queue(gpus=8, allocated=6), volcano_group("llm", 1, 6, "Running", owner="StatefulSet/llm")],
+            "queue-blocked",
+            "will not come free: it is held by shop/llm (6)",
+            "capability to 10",
+            id="held by a server",
+        ),
         pytest.param([volcano_queue(gpus=3)], "queue-blocked", "`speech` is 3", "capability to 4", id="too large"),
         pytest.param(
             [volcano_queue(parent="audio"), volcano_queue("audio", gpus=3)],

@@ -23,8 +23,6 @@ from bot.signals.scheduler import scheduling_status
 
 _STARTS_WITHIN = timedelta(minutes=10)
 _ENDS_WITHIN = timedelta(minutes=5)  # after its grace period
-# Custom resources that run until someone stops them. Kubernetes' own say so in their behavior.
-_SERVERS = ("LeaderWorkerSet", "RayCluster", "RayService", "Rollout")
 
 
 class Holder(NamedTuple):
@@ -59,10 +57,6 @@ class Holder(NamedTuple):
 def listed(holders: Sequence[Holder], flavor: str, resource: str) -> Listing | None:
     pending = {holder.ref for holder in holders if holder.held_up and not holder.serves and not holder.fails_to_leave}
     return largest_holders(resource, ((holder.ref, holder.amount(flavor, resource)) for holder in holders), pending)
-
-
-def runs_until_stopped(work: Workload) -> bool:
-    return work.behavior.serves or work.plain_kind in _SERVERS
 
 
 def owning_pod(workload: KueueWorkload, snapshot: Snapshot) -> Pod | None:
@@ -129,7 +123,7 @@ class Holders:
             return Holder(admitted, work, serves=False, held_up=lingering, is_stuck=lingering is not None)
         pods = self._held_up.get(id(admitted), [])
         stuck = next(filter(self._is_stuck, pods), None)
-        return Holder(admitted, work, runs_until_stopped(work), stuck or next(iter(pods), None), stuck is not None)
+        return Holder(admitted, work, work.runs_until_stopped, stuck or next(iter(pods), None), stuck is not None)
 
     def _is_leaving(self, admitted: KueueWorkload, work: Workload) -> bool:
         """Also the old pod of a rollout that has a new one starting."""

@@ -20,7 +20,6 @@ from bot.model.spec import PodSpec
 from bot.model.taints import Taint, tolerated
 from bot.model.text import Ref
 from bot.model.workloads import workload_of
-from bot.queues.kueue.holders import runs_until_stopped
 from bot.scheduling.filters.node_affinity import matching_nodes
 from bot.scheduling.node_sets import NodeSet, positions, union
 from bot.scheduling.state import SchedulerState
@@ -220,7 +219,7 @@ class _Counting:
         if stayers is Stayers.DAEMONS or may_be_preempted or pod.deleted:
             return False
         work = workload_of(self._state.snapshot, pod.shape)
-        return work is not None and runs_until_stopped(work)
+        return work is not None and work.runs_until_stopped
 
 
 def _is_counted(resource: str, state: SchedulerState) -> bool:
