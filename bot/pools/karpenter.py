@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
+from bot.components.health import of_pods
 from bot.model import kinds
 from bot.model.events import Event
 from bot.model.findings import PoolReason
@@ -312,7 +313,7 @@ class _PoolReader:
         if stage != LaunchStage.REGISTERED:
             age = say("The NodeClaim {name} was made {time} ago, and has no node.", name=claim.name, time=Since(since))
             return never_register(self._title, age)
-        return _never_usable(self._title, claim, since)
+        return _never_usable(self._title, claim, since, self._state)
 
 
 def _first_failing(conditions: Sequence[Condition]) -> Condition | None:
@@ -326,7 +327,7 @@ def _first_failing(conditions: Sequence[Condition]) -> Condition | None:
     return failing[0] if failing else None
 
 
-def _never_usable(pool: Phrase, claim: NodeClaim, since: datetime) -> Trouble:
+def _never_usable(pool: Phrase, claim: NodeClaim, since: datetime, state: SchedulerState) -> Trouble:
     """Karpenter never gives up on a node that has registered, and makes no other in its place."""
     reported = condition(claim.status.conditions, "Initialized") or Condition()
     named = re.search(r'"([^"]+)"', reported.message)
@@ -343,4 +344,13 @@ def _never_usable(pool: Phrase, claim: NodeClaim, since: datetime) -> Trouble:
     words = "{pool} launched {node} {time} ago, and it {lack}"
     evidence = say("Karpenter counts on that node (the NodeClaim {name}), and will launch no other.", name=claim.name)
     what = say(words, pool=pool, node=node, time=Since(since), lack=lack)
-    return Trouble(PoolReason.NOT_JOINING, what, advice, (evidence,))
+    trouble = Trouble(PoolReason.NOT_JOINING, what, advice, (evidence,))
+    crashing = [
+        pod for pod in state.snapshot.by_node.get(node, ()) if pod.tied_to_node and pod.is_unready and pod.restarts
+    ]
+    health = of_pods(crashing) if crashing else None
+    if health and health.fault and health.remedy:
+        words = "start with the daemon{which} that {fault} there: {remedy}"
+        advice = say(words, which=health.aside, fault=health.fault, remedy=health.remedy.text)
+        return trouble._replace(advice=advice, commands=health.remedy.commands)
+    return trouble

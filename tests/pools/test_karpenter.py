@@ -17,11 +17,13 @@ from tests.support.autoscalers import (
     waiting,
     wants_gpu,
 )
+from tests.support.components import crashing
 from tests.support.objects import (
     GPU,
     ZONE,
     bound,
     builder_of,
+    commands_of,
     controller,
     event,
     mounting,
@@ -441,3 +443,11 @@ def test_user_data_is_not_kept():
     snapshot = builder_of([node_class(userData="hunter2")]).publish()
     assert "default" in repr(snapshot.objects)
     assert "hunter2" not in repr(snapshot.objects)
+
+
+def test_a_daemon_that_crashes_on_a_node_that_never_becomes_usable_is_where_to_start():
+    tainted = condition("Initialized", "Unknown", "StartupTaintsExist", 'StartupTaint "cni/not-ready" still exists')
+    claim = node_claim("apps-1", -40, condition("Registered", "True"), tainted, node_name="k9")
+    agent = pod("cni-1", on="k9", namespace="kube-system", owner="DaemonSet/cni", status=crashing())
+    finding = outlook_of(API, node_pool(), pool_node("k9", taints=["cni/not-ready"]), claim, agent)
+    assert commands_of(finding.fixes[0]) == ["kubectl -n kube-system logs cni-1"]

@@ -5,8 +5,9 @@ import json
 import pytest
 
 from bot.model.kinds import Availability
-from tests.queues.test_kueue import FULL, LABELLED, SHORT, first_fix, lead, stuck_in
+from tests.queues.test_kueue import FULL, LABELLED, SHORT, first_fix, in_cohort, lead, stuck_in
 from tests.support.autoscalers import node_pool
+from tests.support.components import crashing
 from tests.support.objects import (
     GPU,
     commands_of,
@@ -175,13 +176,14 @@ def api(replicas):
     return [controller("Deployment", template, replicas=replicas), *sets]
 
 
+SPARE = node("w2", more={GPU: 16})
 OLD = [*serving("old-1", 4), *serving("old-2", 4)]
 
 
 def test_a_rollout_that_waits_for_its_own_old_pods():
     finding = lead(FULL, *api(2), *OLD, *gated("new", 4), name="api")
     assert (finding.cause, first_fix(finding)) == ("queue-blocked", "let old pods go first (maxUnavailable 1)")
-    assert words(finding.fixes[1].advice.text).endswith("to 12")
+    assert words(finding.fixes[1].advice.text) == f"add 1 node like w1, and raise the queue's `{GPU}` in `a100` to 12"
 
 
 def test_the_same_where_they_hold_the_room_in_a_topology():
@@ -192,7 +194,7 @@ def test_the_same_where_they_hold_the_room_in_a_topology():
 
 
 def test_old_pods_need_not_go_if_the_new_ones_would_not_all_have_quota():
-    finding = lead(FULL, *api(2), *OLD, *gated("new", 6), name="api")
+    finding = lead(FULL, SPARE, *api(2), *OLD, *gated("new", 6), name="api")
     assert [words(fix.advice.text) for fix in finding.fixes] == [f"raise the queue's `{GPU}` in `a100` to 18"]
 
 
@@ -206,7 +208,7 @@ def test_a_rollout_with_a_new_pod_that_is_starting_goes_on():
 
 
 def test_replicas_beyond_the_quota_need_enough_for_all():
-    finding = lead(FULL, *api(5), *OLD, *gated("more", 4, "v1"), name="api")
+    finding = lead(FULL, SPARE, *api(5), *OLD, *gated("more", 4, "v1"), name="api")
     assert (finding.cause, first_fix(finding)) == ("queue-blocked", f"raise the queue's `{GPU}` in `a100` to 20")
 
 
@@ -351,3 +353,41 @@ def test_a_limit_range_that_kueue_speaks_of_is_named_with_its_figure():
 def test_more_quota_says_what_it_may_still_wait_for():
     finding = lead(FULL, *api(1), *serving("old-1", 6), admitted("job", 2), workload("sweep", 4, said=SHORT))
     assert "still wait for shop/job (2) to end" in words(*finding.fixes[0].advice.costs)
+
+
+def test_a_check_of_kueue_s_own_may_be_silent():
+    check = {"name": "flex", "state": "Pending", "lastTransitionTime": stamp(minutes=-600)}
+    known = of_kueue("AdmissionCheck", "flex", spec={"controllerName": f"{KUEUE}/provisioning-request"})
+    assert lead(known, admitted("sweep", 4, conditions=["QuotaReserved"], checks=[check])).cause == "queued"
+
+
+def test_a_leader_worker_set_s_rollout_that_waits_for_its_own_old_pods():
+    owner = "LeaderWorkerSet.leaderworkerset.x-k8s.io/llm"
+    groups = {"old": admitted("old", 8, owner=owner), "new": workload("new", 8, said=SHORT, owner=owner)}
+    leaders = []
+    for name, group in groups.items():
+        group["metadata"]["ownerReferences"].append({"apiVersion": "v1", "kind": "Pod", "name": name})
+        leaders.append(pod(name, on="w1", labels={"leaderworkerset.sigs.k8s.io/template-revision-hash": name}))
+    finding = lead(FULL, *groups.values(), *leaders, name="llm")
+    assert first_fix(finding).startswith("let old pods of LeaderWorkerSet/llm go first")
+
+
+def test_a_server_s_pod_at_the_head_of_a_strict_queue_is_not_taken_out():
+    queue = cluster_queue(quotas={"a100": 9}, used={"a100": 8}, queueingStrategy="StrictFIFO")
+    finding = lead(queue, SPARE, *api(3), *OLD, *gated("more", 4, "v1"), workload("sweep", 1, minutes=1))
+    assert [words(fix.advice.text) for fix in finding.fixes] == ["let later work pass, with `BestEffortFIFO`"]
+
+
+def test_holders_of_the_whole_cohort_are_named_where_it_could_borrow():
+    queues = [in_cohort("research", 8, 8), in_cohort("other", 8, 8)]
+    finding = lead(*queues, admitted("ours", 8), admitted("theirs", 8, queue="other"), workload("sweep", 4, said=SHORT))
+    assert "0 of 16 is free. The rest is held by shop/ours (8) and shop/theirs (8)." in words(finding.summary)
+
+
+def test_old_pods_are_not_to_go_while_a_new_one_fails():
+    failing = serving("new-1", 4, "v2", status=crashing())
+    failing[0]["metadata"]["creationTimestamp"] = stamp(minutes=-60)
+    failing[1]["status"]["conditions"] = [condition("Admitted", minutes=-60)]
+    finding = lead(FULL, *api(2), *serving("old-1", 4), *failing, *gated("new-2", 4), name="api")
+    assert "once shop/new-1 is ready" in words(finding.summary)
+    assert first_fix(finding) == "mend that pod first"

@@ -13,6 +13,7 @@ from bot.model.text import Code, listing, say
 from bot.pools.all_pools import Pools
 from bot.queues.kueue import faults, messages, never_fits, waits
 from bot.queues.kueue.flavors import Assigner, FlavorVerdict, NeverEnough, NeverFits, Supplies
+from bot.queues.kueue.holders import work_of
 from bot.queues.kueue.messages import Standing, standing_of
 from bot.queues.kueue.silence import Silence
 from bot.queues.words import blocked, on_object, queued, ref_to_work, take_out, whole_queue_blocked
@@ -122,7 +123,8 @@ class Kueue:
         words = "the ClusterQueue {queue} admits strictly in order (StrictFIFO), and {head}, at its head, {why}"
         headline = say(words, queue=Code(queue.name), head=ref_to_work(head), why=why)
         out = take_out(head, "platform", say("It cannot start as things are. Tell its owner."))
-        return whole_queue_blocked(queue.name, headline, out, waits.let_others_pass(queue))
+        comes_back = work_of(head, self._snapshot).runs_until_stopped  # its controller would queue another
+        return whole_queue_blocked(queue.name, headline, *([] if comes_back else [out]), waits.let_others_pass(queue))
 
     def _by_its_word(
         self, workload: KueueWorkload, judged: KueueWorkload, queue: ClusterQueue | None = None

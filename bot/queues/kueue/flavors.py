@@ -152,15 +152,19 @@ class Assigner:
         if quotas.may_be_more(self.queue):  # so Kueue's word counts, where it is that there will be enough
             message = self.judged.message
             shortages = [each for each in shortages if not messages.says_later(message, each.flavor) or _is_held(each)]
-        return Shortfalls(shortages, list(filter(None, map(self.supplies.nodes.in_the_end, self._questions(choice)))))
+        questions = self._questions(choice, needs_more_quota=bool(shortages) and all(map(_is_held, shortages)))
+        return Shortfalls(shortages, list(filter(None, map(self.supplies.nodes.in_the_end, questions))))
 
     def _now(self, choice: _FlavorChoice) -> Shortfalls:
         questions = [each for each in self._questions(choice) if each.flavor.spec.topology_name]
         lacks = list(filter(None, map(self.supplies.nodes.now, questions)))
         return Shortfalls(self._shortages(choice, self.supplies.quotas), lacks)
 
-    def _questions(self, choice: _FlavorChoice) -> Iterator[RoomQuestion]:
-        """Without a topology, pods may run a few at a time, unless Kueue has evicted them for that."""
+    def _questions(self, choice: _FlavorChoice, *, needs_more_quota: bool = False) -> Iterator[RoomQuestion]:
+        """Without a topology, pods may run a few at a time, unless Kueue has evicted them for that.
+
+        Whoever is told to raise a quota is also told whether the nodes would then hold them.
+        """
         workload, snapshot, preemption = self.workload, self.supplies.snapshot, self.queue.spec.preemption
         is_refused_room = messages.standing_of(self.judged) is Standing.NO_ROOM
         if not snapshot.knows(kinds.NODE) or (self.queue.has_checks and not is_refused_room):
@@ -177,7 +181,7 @@ class Assigner:
             if flavor.spec.topology_name or workload.has_timed_out:
                 yield question
             elif self.supplies.nodes.has_any(flavor, demand.amounts) and not self.supplies.pools.may_grow:
-                yield question._replace(wanted=1, stayers=Stayers.DAEMONS)
+                yield question if needs_more_quota else question._replace(wanted=1, stayers=Stayers.DAEMONS)
 
     def _demands(self, pod_set: PodSet) -> Iterator[PodSetDemand | Uncovered | Unsuited]:
         amounts, is_kueue_s_count = self._requests(pod_set)

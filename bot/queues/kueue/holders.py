@@ -43,7 +43,8 @@ class Holder(NamedTuple):
     @property
     def ref(self) -> Ref:
         """A CronJob's runs are told apart, and a Deployment's pods are not."""
-        return Ref("Workload", self.work.namespace, self.work.name) if self.serves else ref_to_work(self.admitted)
+        work = self.work
+        return Ref("Workload", work.namespace, work.name) if work.runs_until_stopped else ref_to_work(self.admitted)
 
     def amount(self, flavor: str, resource: str) -> int:
         admission = self.admitted.status.admission

@@ -26,6 +26,8 @@ from bot.queues.kueue.flavors import (
     Uncovered,
     Unsuited,
 )
+from bot.queues.kueue.more_quota import with_quota
+from bot.queues.kueue.own_pods import by_own_old_pods
 from bot.queues.words import blocked
 
 
@@ -56,11 +58,11 @@ def finding(verdict: NeverFits, workload: KueueWorkload, queue: ClusterQueue, su
         case Unsuited():
             return _unsuited(verdict, queue)
     short = verdict.nearest
-    if not short.too_large and (stalled := held.by_own_old_pods(short, workload, queue, supplies)):
+    if not short.too_large and (stalled := by_own_old_pods(short, workload, queue, supplies)):
         return stalled
-    if short.too_large or short.room:
+    if short.too_large or not short.quota:
         return _too_large(short, workload, queue, supplies)
-    return held.for_good(short.quota, workload, queue, supplies)
+    return held.for_good(short, workload, queue, supplies)
 
 
 def in_short(verdict: NeverFits) -> Phrase:
@@ -71,7 +73,7 @@ def in_short(verdict: NeverFits) -> Phrase:
         return say("suits none of the queue's flavors")
     if too_large := verdict.nearest.too_large:
         return say("asks for {asked}, where the queue can give {most} at most", **_figures(too_large))
-    if verdict.nearest.room:
+    if not verdict.nearest.quota:
         return say("needs {room}, which there will never be", room=no_room.needs(verdict.nearest.room[0]))
     return say("waits for quota that is held by work which will not end")
 
@@ -165,7 +167,7 @@ def _too_large(short: Shortfalls, workload: KueueWorkload, queue: ClusterQueue, 
     if short.too_large:
         sentences.insert(0, _over_quota(short.too_large, workload, queue))
         evidence.append(say("That is in {flavor}, the flavor that comes nearest.", flavor=Code(short.quota[0].flavor)))
-    ways = held.with_quota(ways, short.quota, queue)
+    ways = with_quota(ways, short.quota, queue)
     if fewer := _fewer_pods(short, workload, supplies.snapshot):
         ways.insert(len(ways) if short.room else 0, fewer)
     return blocked(say("{sentences}", sentences=joined(sentences, " ")), *ways, evidence=evidence)

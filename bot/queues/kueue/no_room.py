@@ -112,11 +112,15 @@ def _ways(lack: NoRoom, nodes: FlavorNodes) -> Iterator[Proposal]:
         case Obstacle.PODS | Obstacle.TOO_FEW_NODES:
             if 0 < len(lack.pods) <= _MOST_MOVED and lack.fit_without >= lack.question.wanted:
                 on = listing(dict.fromkeys(pod.node for pod in lack.pods))
-                cost = say("That restarts it, and it must be kept from coming back to that flavor's nodes.")
+                level = lack.question.topology.required
+                cost = say(
+                    "That restarts it, and it must come back in another {place}.",
+                    place=Code(level) if level else "flavor",
+                )
                 text = say("move {pods} off {nodes}", pods=refs(lack.pods), nodes=on)
                 yield Proposal(text, "platform", costs=(cost,))
             yield from _across_domains(lack, nodes)
-            yield _more_nodes(lack, state)
+            yield more_nodes(lack, state)
 
 
 def tolerate(*taints: Taint) -> Proposal:
@@ -147,7 +151,7 @@ def _across_domains(lack: NoRoom, nodes: FlavorNodes) -> Iterator[Proposal]:
         yield Proposal(text, costs=(say("Its pods are then in more than one {level}.", level=Code(level)),))
 
 
-def _more_nodes(lack: NoRoom, state: SchedulerState) -> Proposal:
+def more_nodes(lack: NoRoom, state: SchedulerState) -> Proposal:
     flavor, level = lack.question.flavor, lack.question.topology.required
     costs = (say("No autoscaler will, since it has no pod to see."),) if flavor.spec.topology_name else ()
     if not lack.per_node:

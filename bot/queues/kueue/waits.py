@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from bot.model import kinds
 from bot.model.findings import Finding
-from bot.model.kueue import ClusterQueue, KueueWorkload
+from bot.model.kueue import GROUP, ClusterQueue, KueueWorkload
 from bot.model.kueue_links import links_of
 from bot.model.proposals import Proposal
 from bot.model.redaction import quote
@@ -39,13 +39,11 @@ def for_checks(workload: KueueWorkload, snapshot: Snapshot, now: datetime) -> Fi
             return blocked(summary, mend)
         if snapshot.lacks(kinds.ADMISSION_CHECK, check.name):
             return blocked(say("It waits for the admission check {name}, which does not exist.", name=name), mend)
-        since = check.last_transition_time or workload.since
-        if not check.has_spoken and since and now - since > _CHECK_ANSWERS_WITHIN:
+        controller, since = known.spec.controller_name if known else "", check.last_transition_time or workload.since
+        is_another_program = controller and not controller.startswith(f"{GROUP}/")  # Kueue's own may be silent
+        if is_another_program and not check.has_spoken and since and now - since > _CHECK_ANSWERS_WITHIN:
             words = "It has its quota, and waits for the admission check {name}, which has said nothing for {time}."
-            which = (
-                say(", {name},", name=Code(known.spec.controller_name)) if known and known.spec.controller_name else ""
-            )
-            look_after = Proposal(say("see that the check's controller{which} runs", which=which), "platform")
+            look_after = Proposal(say("see that the check's controller, {it}, runs", it=Code(controller)), "platform")
             return blocked(say(words, name=name, time=Since(since)), look_after)
     first, *others = open_checks
     says: Fact = say(", which says: {message}", message=quote(first.message)) if first.message else "."
@@ -120,28 +118,23 @@ def _for_room(room: Sequence[NoRoom], queue: ClusterQueue, supplies: Supplies) -
 
 def _for_quota(short: Sequence[Shortage], queue: ClusterQueue, supplies: Supplies) -> Finding:
     worst, quotas = short[0], supplies.quotas
-    own = _holders([queue], worst, supplies)
     waits = waits_for(short, queue)
     if all(each.room.used + each.asked <= each.room.nominal for each in short):
         lent_to = _holders(borrowers(queue, worst, quotas), worst, supplies)
-        holders = say(", for {holders}", holders=lent_to) if lent_to else ""
+        for_whom = say(", for {holders}", holders=lent_to) if lent_to else ""
         summary = say(
-            "{waits}. The queue has that much, but its cohort has borrowed it{holders}.", waits=waits, holders=holders
+            "{waits}. The queue has that much, but its cohort has borrowed it{holders}.", waits=waits, holders=for_whom
         )
         return queued(summary, WAIT, *reclaim(queue), evidence=_no_reclaim(queue))
 
-    of_cohort = _holders(quotas.fellows(queue), worst, supplies)
+    may_borrow = worst.room.most > worst.room.nominal
+    holders = _holders([queue, *quotas.fellows(queue)] if may_borrow else [queue], worst, supplies)
     free = [
         say("{free} of {most}", free=Amount(each.resource, each.room.free), most=Amount(each.resource, each.room.most))
         for each in short
     ]
-    summary = say(
-        "{waits}, where {free} is free.{held}", waits=waits, free=listing(free), held=held_by(own or of_cohort)
-    )
-    evidence = [say("More nodes would not help, since they add no quota.")]
-    if own and of_cohort:
-        evidence.insert(0, say("In the rest of its cohort, it is held by {holders}.", holders=of_cohort))
-    return queued(summary, WAIT, evidence=evidence)
+    summary = say("{waits}, where {free} is free.{held}", waits=waits, free=listing(free), held=held_by(holders))
+    return queued(summary, WAIT, evidence=[say("More nodes would not help, since they add no quota.")])
 
 
 def borrowers(queue: ClusterQueue, shortage: Shortage, quotas: Quotas) -> list[ClusterQueue]:
