@@ -189,6 +189,7 @@ def test_gke_has_a_group_in_each_zone():
     finding = outlook_of(*nodes, *busy, waiting(volumes=mounting("data")), *bound("data", (ZONE, "b")), groups)
     assert list(reasons(finding).values()) == ["incompatible", "limit", "incompatible"]
     assert "the node group big-mem in b is at its maximum" in told(finding)
+    assert "--enable-autoscaling --max-nodes" in words(*finding.fixes[0].advice.costs)
 
 
 def test_a_pool_that_the_cloud_is_making_is_not_in_the_status_yet():
