@@ -10,7 +10,6 @@ from bot.components.programs import Program, named
 from bot.model.nodes import Node
 from bot.model.pods import Pod
 from bot.model.proposals import Command, OtherTolerates, Proposal, describe_pod, kubectl
-from bot.model.selectors import equalities, selects
 from bot.model.snapshot import Snapshot
 from bot.model.spec import ContainerStatus, PodSpec
 from bot.model.taints import NOT_READY, Taint, Toleration, tolerated
@@ -65,7 +64,7 @@ def health_on(program: Program, node: Node) -> Health:
         words = "does not run on {node}, since it does not tolerate the node's taint {taint}"
         fault = say(words, node=node.name, taint=Code(str(taint)))
         return Health(program.aside, _logs(program), fault, _add_toleration(program, taint))
-    if not is_meant_for(program, node):
+    if not spec.selects_node(node.labels):
         fault = say("does not run on {node}, which its node selector or affinity leaves out", node=node.name)
         return _without_pod(program, fault, say("have its DaemonSet select {node}, or label the node", node=node.name))
     fault = say("has no pod on {node}", node=node.name)
@@ -131,12 +130,6 @@ def _untolerated(spec: PodSpec, node: Node) -> Taint | None:
         if taint.repels and not is_tolerated_anyway and not tolerated(taint, spec.tolerations):
             return taint
     return None
-
-
-def is_meant_for(program: Program, node: Node) -> bool:
-    spec = program.spec
-    by_affinity = not spec.node_terms or any(selects(term.match_expressions, node.labels) for term in spec.node_terms)
-    return by_affinity and selects(equalities(spec.node_selector), node.labels)
 
 
 def _add_toleration(program: Program, taint: Taint) -> Proposal:

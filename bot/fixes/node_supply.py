@@ -163,10 +163,8 @@ class NodeSupply:
         """One that was sized for a batch is still right while that batch's pods would more than fill it."""
         if not waiting or not (node.autoscaled and node.autoscaled.node_pool):
             return True
-        alike, room = (
-            sum(1 for other in waiting if other.shape.needs is pod.shape.needs),
-            node.template.model.allocatable,
-        )
+        alike = sum(1 for other in waiting if other.shape.needs is pod.shape.needs)
+        room = node.template.model.allocatable
         overflows = any(amount * alike > room.get(resource, 0) for resource, amount in pod.requests.items())
         return overflows and len(waiting) < node.sized_for
 

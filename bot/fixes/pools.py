@@ -11,7 +11,7 @@ from bot.model.findings import PoolReason
 from bot.model.nodes import AKS_POOL, EKS_GROUP, GKE_POOL, NODE_POOL, POOL_LABELS
 from bot.model.pods import Pod
 from bot.model.proposals import Change, Command, Idea, JsonObject, Proposal, kubectl
-from bot.model.quantity import CPU, GI, MEMORY, Amounts, Quantity, parse, spell
+from bot.model.quantity import Amounts, Quantity, parse, rounded_up, spell
 from bot.model.slips import meant_by
 from bot.model.text import Amount, Code, Count, Fact, Phrase, listing, say
 from bot.pools.conflicts import Conflict, Demands, LabelConflict, Mismatch, NoDevice, TaintConflict, TooFewValues
@@ -49,8 +49,7 @@ def raise_limits(pool: Pool, more: Amounts) -> Proposal | None:
     raised = {}
     for limit in pool.limits:
         if more.get(limit.resource, 0) > limit.left:
-            unit = {CPU: 1000, MEMORY: GI}.get(limit.resource, 1)
-            raised[limit.resource] = -(-(limit.used + more.get(limit.resource, 0)) // unit) * unit
+            raised[limit.resource] = rounded_up(limit.resource, limit.used + more.get(limit.resource, 0))
     if not raised:
         return None
     if pool.node_pool is None:

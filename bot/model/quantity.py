@@ -94,5 +94,11 @@ def raise_to(total: dict[str, int], other: Amounts) -> None:
         total[resource] = max(total.get(resource, 0), amount)
 
 
+def rounded_up(resource: str, amount: int) -> int:
+    """To whole CPUs or Gi, as people set a limit."""
+    unit = {CPU: 1000, MEMORY: GI}.get(resource, 1)
+    return -(-amount // unit) * unit
+
+
 def spell_all(amounts: Amounts) -> dict[str, Quantity]:
     return {resource: spell(resource, amount) for resource, amount in amounts.items()}

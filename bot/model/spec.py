@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from bot.model.meta import Condition, Labels, Meta, Record, Time, believable
 from bot.model.quantity import Quantity, parse
 from bot.model.security import NO_SECURITY_CONTEXT, SecurityContext
-from bot.model.selectors import LabelSelector, NodeSelector, NodeTerm
+from bot.model.selectors import LabelSelector, NodeSelector, NodeTerm, equalities, selects
 from bot.model.taints import Toleration
 
 REQUIRED, PREFERRED = (
@@ -211,6 +211,11 @@ class PodSpec(Record):
     def node_terms(self) -> tuple[NodeTerm, ...]:
         """Those of its required node affinity."""
         return self.node_affinity.node_selector_terms if self.node_affinity else ()
+
+    def selects_node(self, labels: Labels) -> bool:
+        """By its node selector and its required affinity, but not by a node's name."""
+        by_affinity = not self.node_terms or any(selects(term.match_expressions, labels) for term in self.node_terms)
+        return by_affinity and selects(equalities(self.node_selector), labels)
 
     @property
     def required_affinity(self) -> tuple[PodTerm, ...]:

@@ -41,9 +41,6 @@ class NamedSize(NamedTuple):
     cpus: int
     memory: int | None  # None for a family that is not known
 
-    def of(self, resource: str) -> int | None:
-        return {CPU: self.cpus * 1000, MEMORY: self.memory}.get(resource)
-
 
 def size_by_name(name: str) -> NamedSize | None:
     """`m6i.xlarge`, `Standard_D4s_v5` and `n2-standard-4` each have 4 CPUs and 16Gi."""

@@ -12,7 +12,6 @@ from bot.model.nodes import ARCHITECTURE_LABELS, HOSTNAME, OS, ZONE, Node, NodeS
 from bot.model.pods import Needs, Pod
 from bot.model.quantity import EPHEMERAL, GI, PODS, Amounts, add_to, spell_all
 from bot.model.requirements import LabelValues, Requirements
-from bot.model.selectors import equalities, selects
 from bot.model.spec import PodSpec
 from bot.model.taints import tolerated
 from bot.pools.pool import MachineType, Pool, PoolLimit
@@ -83,9 +82,7 @@ def sharing_a_node(pod: Pod, waiting: Iterable[Pod], node: Node, state: Schedule
 
 
 def _suits(spec: PodSpec, node: Node) -> bool:
-    by_affinity = not spec.node_terms or any(selects(term.match_expressions, node.labels) for term in spec.node_terms)
-    is_tolerated = all(tolerated(taint, spec.tolerations) for taint in node.spec.taints)
-    return by_affinity and is_tolerated and selects(equalities(spec.node_selector), node.labels)
+    return spec.selects_node(node.labels) and all(tolerated(taint, spec.tolerations) for taint in node.spec.taints)
 
 
 def _most_on_one_node(needs: Needs, count: int, state: SchedulerState) -> int:

@@ -16,6 +16,7 @@ from bot.pools.outlook import Outlook
 from bot.pools.pool import JOINS_WITHIN, NODES
 from bot.pools.verdict import Verdict, arriving_for
 from bot.scheduling.blocker import Unchecked
+from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import Replay
 from bot.signals.autoscaler import AutoscalerEvents
 
@@ -113,23 +114,24 @@ def _from_pools(outlook: Outlook, unscheduled: UnscheduledPods) -> Contribution:
     if lead.reason == PoolReason.IDLE and not lead.trouble:
         return _when_idle(contribution, outlook, unscheduled)
 
-    words = "No node is coming: {why}."
-    arriving = arriving_for(unscheduled.pending.replicas, lead.pool, unscheduled.pending.snapshot).get(NODES, 0)
-    if arriving and lead.reason == PoolReason.LIMIT:
-        words = "{arriving}, and no more will come: {why}."
-    if lead.reason.is_meant_for_pod and not lead.is_sure:
-        words = "No node is coming. Only the cloud knows whether a node of {name} would suit the pod, and {why}."
     return replace(
         contribution,
-        lead=say(
-            words,
-            why=lead.why,
-            name=lead.pool.name,
-            arriving=Count(arriving, "node is on its way", "nodes are on their way"),
-        ),
+        lead=_no_node_comes(lead, unscheduled.pending),
         proposals=tuple(proposals_for_pool(outlook, unscheduled.pending, unscheduled.finder)),
         root_cause=_root_cause(lead),
     )
+
+
+def _no_node_comes(lead: Verdict, pending: PendingPods) -> Phrase:
+    if lead.reason.is_meant_for_pod and not lead.is_sure:
+        words = "No node is coming. Only the cloud knows whether a node of {name} would suit the pod, and {why}."
+        return say(words, why=lead.why, name=lead.pool.name)
+    if lead.reason == PoolReason.LIMIT and (
+        arriving := arriving_for(pending.replicas, lead.pool, pending.snapshot).get(NODES)
+    ):
+        on_their_way = Count(arriving, "node is on its way", "nodes are on their way")
+        return say("{arriving}, and no more will come: {why}.", arriving=on_their_way, why=lead.why)
+    return say("No node is coming: {why}.", why=lead.why)
 
 
 def _root_cause(verdict: Verdict) -> RootCause | None:

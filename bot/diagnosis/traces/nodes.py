@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from bot.components import known
-from bot.components.health import Health, health_of, health_on, healthiest, is_meant_for
+from bot.components.health import Health, health_of, health_on, healthiest
 from bot.components.programs import Program, named, sees_all_programs
 from bot.diagnosis.traces import drivers, webhooks
 from bot.diagnosis.traces.trace import Trace, of_component, of_platform, read_log
@@ -95,7 +95,7 @@ def _suspects(node: Node, snapshot: Snapshot, message: str) -> list[Program]:
         return here
     if not NO_NETWORK.search(message):
         plugins = [plugin for plugin in plugins if known.is_named_in(plugin, message)]
-    meant = [plugin for plugin in plugins if is_meant_for(plugin, node)]
+    meant = [plugin for plugin in plugins if plugin.spec.selects_node(node.labels)]
     in_use = [plugin for plugin in plugins if plugin.pods and node.operating_system != "windows"]
     return [*here, *(meant or in_use)[:1]]
 

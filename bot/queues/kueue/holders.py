@@ -5,6 +5,7 @@ from datetime import timedelta
 from functools import cached_property
 from typing import NamedTuple
 
+from bot.model import kinds
 from bot.model.causes import Cause
 from bot.model.kueue import ClusterQueue, KueueWorkload
 from bot.model.kueue_links import kueue_workload_of, links_of
@@ -69,7 +70,7 @@ def work_of(workload: KueueWorkload, snapshot: Snapshot) -> Workload:
     """What people know it as. Each pod of a Deployment has a Workload of its own."""
     owner = workload.metadata.owner
     if owner is None:
-        return Workload(workload.namespace, "Workload", workload.name)
+        return Workload(workload.namespace, kinds.KUEUE_WORKLOAD.name, workload.name)
     pod = owning_pod(workload, snapshot)
     return (workload_of(snapshot, pod.shape) if pod else None) or top_owner(snapshot, workload.namespace, owner)
 

@@ -1,14 +1,13 @@
 """Proposals to raise a ClusterQueue's quota."""
 
 from collections.abc import Iterator, Sequence
-from math import ceil
 
 from msgspec import json
 
 from bot.model import kinds
 from bot.model.kueue import ClusterQueue
 from bot.model.proposals import Proposal
-from bot.model.quantity import CPU, GI, MEMORY, spell
+from bot.model.quantity import rounded_up, spell
 from bot.model.text import Code, listing, say
 from bot.queues.kueue.flavors import Shortage
 from bot.queues.words import on_object, one_and_then
@@ -26,8 +25,7 @@ def _raise_quota(short: Sequence[Shortage], queue: ClusterQueue) -> Proposal:
     """By all that is short, in every resource."""
     figures, operations = [], []
     for flavor, resource, asked, room in short:
-        unit = {CPU: 1000, MEMORY: GI}.get(resource, 1)
-        wanted = spell(resource, ceil((room.nominal + asked - room.free) / unit) * unit)
+        wanted = spell(resource, rounded_up(resource, room.nominal + asked - room.free))
         figures.append(
             say("{resource} in {flavor} to {wanted}", resource=Code(resource), flavor=Code(flavor), wanted=wanted)
         )

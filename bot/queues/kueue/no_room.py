@@ -110,15 +110,7 @@ def _ways(lack: NoRoom, nodes: FlavorNodes) -> Iterator[Proposal]:
                 yield Proposal(say("submit it again, asking for the topology {near}", near=Code(near)))
             yield Proposal(say("give {names} the label {level}", names=names, level=Code(level)), "platform")
         case Obstacle.PODS | Obstacle.TOO_FEW_NODES:
-            if 0 < len(lack.pods) <= _MOST_MOVED and lack.fit_without >= lack.question.wanted:
-                on = listing(dict.fromkeys(pod.node for pod in lack.pods))
-                level = lack.question.topology.required
-                cost = say(
-                    "That restarts it, and it must come back in another {place}.",
-                    place=Code(level) if level else "flavor",
-                )
-                text = say("move {pods} off {nodes}", pods=refs(lack.pods), nodes=on)
-                yield Proposal(text, "platform", costs=(cost,))
+            yield from _move_others(lack)
             yield from _across_domains(lack, nodes)
             yield more_nodes(lack, state)
 
@@ -136,6 +128,16 @@ def _back_in_service(lack: NoRoom, state: SchedulerState) -> Proposal:
     command = Command(("kubectl", "uncordon", *(state.nodes[at].name for at in positions(lack.nodes))))
     cost = say("Ask first: someone cordoned it for a reason.")
     return Proposal(say("uncordon {names}", names=names), "platform", costs=(cost,), commands=(command,))
+
+
+def _move_others(lack: NoRoom) -> Iterator[Proposal]:
+    if not 0 < len(lack.pods) <= _MOST_MOVED or lack.fit_without < lack.question.wanted:
+        return
+    level = lack.question.topology.required
+    place: Fact = Code(level) if level else "flavor"
+    cost = say("That restarts it, and it must come back in another {place}.", place=place)
+    nodes = listing(dict.fromkeys(pod.node for pod in lack.pods))
+    yield Proposal(say("move {pods} off {nodes}", pods=refs(lack.pods), nodes=nodes), "platform", costs=(cost,))
 
 
 def _across_domains(lack: NoRoom, nodes: FlavorNodes) -> Iterator[Proposal]:
