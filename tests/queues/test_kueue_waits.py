@@ -391,3 +391,9 @@ def test_old_pods_are_not_to_go_while_a_new_one_fails():
     finding = lead(FULL, *api(2), *serving("old-1", 4), *failing, *gated("new-2", 4), name="api")
     assert "once shop/new-1 is ready" in words(finding.summary)
     assert first_fix(finding) == "mend that pod first"
+
+
+def test_nodes_that_a_taint_closes_are_not_added_to_along_with_the_quota():
+    tainted = node("w2", more={GPU: 16}, taints=["maintenance"])
+    finding = lead(FULL, tainted, *api(2), *OLD, workload("sweep", 4, said=SHORT))
+    assert first_fix(finding).startswith("submit it again with a toleration for `maintenance`, and raise the queue's")

@@ -41,7 +41,7 @@ def for_good(shortfalls: Shortfalls, workload: KueueWorkload, queue: ClusterQueu
     reclaim = waits.reclaim(queue) if is_lent else ()
     scale_down = Proposal(say("scale down what holds the quota"))
     evidence += [no_room.summary(lack, supplies.nodes.state) for lack in shortfalls.room]
-    ways = with_quota([no_room.more_nodes(lack, supplies.nodes.state) for lack in shortfalls.room[:1]], short, queue)
+    ways = with_quota([no_room.way_beside_others(lack, supplies.nodes) for lack in shortfalls.room[:1]], short, queue)
     ending = [holder for holder in supplies.holders.of([queue]) if holder.will_end]
     if first := listed(ending, worst.flavor, worst.resource):
         ways = [way.with_cost(say("It may then still wait for {first} to end.", first=first)) for way in ways]

@@ -94,6 +94,13 @@ def ways_to_room(lack: NoRoom, nodes: FlavorNodes) -> Iterator[Proposal]:
     yield from (way.with_cost(even_then) for way in ways)
 
 
+def way_beside_others(lack: NoRoom, nodes: FlavorNodes) -> Proposal:
+    """One that leaves other work where it is. More nodes help only where nothing keeps it off those that there are."""
+    if lack.obstacle in (Obstacle.PODS, Obstacle.TOO_FEW_NODES):
+        return _more_nodes(lack, nodes.state)
+    return next(ways_to_room(lack, nodes))
+
+
 def _ways(lack: NoRoom, nodes: FlavorNodes) -> Iterator[Proposal]:
     state = nodes.state
     names = state.names(lack.nodes)
@@ -112,7 +119,7 @@ def _ways(lack: NoRoom, nodes: FlavorNodes) -> Iterator[Proposal]:
         case Obstacle.PODS | Obstacle.TOO_FEW_NODES:
             yield from _move_others(lack)
             yield from _across_domains(lack, nodes)
-            yield more_nodes(lack, state)
+            yield _more_nodes(lack, state)
 
 
 def tolerate(*taints: Taint) -> Proposal:
@@ -153,7 +160,7 @@ def _across_domains(lack: NoRoom, nodes: FlavorNodes) -> Iterator[Proposal]:
         yield Proposal(text, costs=(say("Its pods are then in more than one {level}.", level=Code(level)),))
 
 
-def more_nodes(lack: NoRoom, state: SchedulerState) -> Proposal:
+def _more_nodes(lack: NoRoom, state: SchedulerState) -> Proposal:
     flavor, level = lack.question.flavor, lack.question.topology.required
     costs = (say("No autoscaler will, since it has no pod to see."),) if flavor.spec.topology_name else ()
     if not lack.per_node:

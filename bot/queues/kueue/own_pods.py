@@ -45,7 +45,7 @@ def by_own_old_pods(
         symptom=symptom,
         old=Count(len(replicas.old), "old pod keeps", "old pods keep"),
     )
-    ways = [no_room.more_nodes(lack, supplies.nodes.state) for lack in short.room[:1]]
+    ways = [no_room.way_beside_others(lack, supplies.nodes) for lack in short.room[:1]]
     ways = with_quota(ways, replicas.for_all(short.quota, extra=0 if limits.max_unavailable else 1), queue)
     return blocked(
         summary, *replicas.old_pods_first(short.quota, limits.max_unavailable), *ways, evidence=[limits.rule]
