@@ -49,6 +49,9 @@ NamespaceOption = Annotated[str, namespace_option("Only this namespace.")]
 SelectorOption = Annotated[
     str, typer.Option("-l", "--selector", metavar="SELECTOR", help="Only nodes with these labels.", show_default=False)
 ]
+SinceOption = Annotated[
+    str, typer.Option(metavar="DURATION", help="Only those of the last 2h, say.", show_default=False)
+]
 # People type these two out of habit from kubectl. They change nothing, and `notes` says so where that could mislead.
 AllNamespacesOption = Annotated[bool, typer.Option("-A", "--all-namespaces", hidden=True)]
 UnusedNamespaceOption = Annotated[str, namespace_option(hidden=True)]
@@ -124,9 +127,7 @@ def daemonsets(namespace: NamespaceOption = "", all_namespaces: AllNamespacesOpt
 
 def disruptions(
     namespace: NamespaceOption = "",
-    since: Annotated[
-        str, typer.Option(metavar="DURATION", help="Only those of the last 2h, say.", show_default=False)
-    ] = "",
+    since: SinceOption = "",
     all_namespaces: AllNamespacesOption = False,
 ) -> Disruptions:
     """Pods that were preempted, evicted or collected."""
@@ -159,10 +160,13 @@ def what_if(
 
 
 def history(
-    target: TargetArgument = None, namespace: NamespaceOption = "", all_namespaces: AllNamespacesOption = False
+    target: TargetArgument = None,
+    namespace: NamespaceOption = "",
+    since: SinceOption = "",
+    all_namespaces: AllNamespacesOption = False,
 ) -> History:
     """Past incidents."""
-    return History(_target(target, namespace))
+    return History(_target(target, namespace), since=parse_value(parse_duration, since) if since else None)
 
 
 def digest(namespace: UnusedNamespaceOption = "", all_namespaces: AllNamespacesOption = False) -> ShowDigest:

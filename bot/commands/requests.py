@@ -23,6 +23,7 @@ class ShowDigest:
 class History:
     target: Target
     among: Set[Workload] | None = None  # in the thread of an alert about several
+    since: timedelta | None = None
 
 
 @dataclass(frozen=True)

@@ -21,8 +21,8 @@ from bot.services.alerting.mutes import Mutes, scopes_of
 from bot.services.alerting.thread_links import ThreadLinks
 from bot.services.fleet import FleetMember
 from bot.services.interactions.forecasts import RecentForecasts
+from bot.services.interactions.history import past_incidents
 from bot.services.requester import Requester
-from bot.store.incidents import MOST_IN_HISTORY, Headline
 from bot.views.document import Page, RenderContext
 from bot.views.finding import caveats
 from bot.views.messages import history as history_view
@@ -67,7 +67,7 @@ class ClusterAnswers:
         if isinstance(request, MuteRequest):
             return self._about_mutes(request)
         if isinstance(request, History):
-            past = self._history(request)
+            past = past_incidents(request, self.database, self.requester)
             return ClusterAnswer(
                 self._context, partial(history_view.page, past, self._context), is_empty=not past.total
             )
@@ -111,7 +111,7 @@ class ClusterAnswers:
     def last_diagnosis(self, target: Target) -> ClusterAnswer | None:
         """What was last said of a target that no longer exists, if it is on record."""
         try:
-            incidents = self._history(History(target)).newest if target.name else ()
+            incidents = past_incidents(History(target), self.database, self.requester).newest if target.name else ()
         except StoreError:  # the answer is then that there is no such thing now, which is still true
             return None
         if not incidents:
@@ -214,29 +214,3 @@ class ClusterAnswers:
         assert question.since, "Slack always sets a period"
         with self.database.reading() as records:
             return replace(question, recorded=records.disruptions(self._context.now - question.since))
-
-    def _history(self, request: History) -> history_view.PastIncidents:
-        """It includes what was routed to the channel from a namespace that is gone, which no route matches now."""
-        audience = self._context.audience
-        channels = self.requester.channels
-        target = request.target
-        name = target.name or target.namespace
-        with self.database.reading() as records:
-            found = []
-            headlines = records.incidents.history(name, audience.reach.namespaces, channels)
-            for each in headlines:
-                may_see = audience.owns(each.workload) or each.channel in channels
-                is_among = request.among is None or each.workload in request.among
-                if may_see and is_among and _is_named(each, target):
-                    found.append(each)
-            newest = records.incidents.with_ids([each.id for each in found[: history_view.MOST_SHOWN]])
-        workloads = len({each.workload for each in found})
-        return history_view.PastIncidents(newest, len(found), workloads, are_all=len(headlines) < MOST_IN_HISTORY)
-
-
-def _is_named(incident: Headline, target: Target) -> bool:
-    """Whether the target names the incident's namespace, its workload, or a pod that it reported."""
-    namespace = incident.workload.namespace
-    if target.as_namespace in ("", namespace) or target.names(*incident.workload):
-        return True
-    return incident.reported_pod and target.names(namespace, "Pod", target.name)
