@@ -12,13 +12,24 @@ from typing import Annotated, TypeVar
 import typer
 
 from bot.commands.questions import Capacity, DaemonSets, Disruptions, Explain, Nodes, Question, WhatIf
-from bot.commands.requests import AddMute, History, ListMutes, Request, ShowDigest, Unmute
+from bot.commands.requests import (
+    Acknowledge,
+    AddMute,
+    AskPlatform,
+    History,
+    ListMutes,
+    Request,
+    ShowDigest,
+    ShowRoutes,
+    Unmute,
+)
 from bot.commands.targets import Target
 from bot.model.duration import parse_duration
 from bot.model.errors import UsageError
 from bot.model.past_use import LONGEST_LOAD_PERIOD
 from bot.model.selectors import parse_selector
 from bot.reports.capacity import Options, Order
+from bot.views.reports.topics import Topic
 
 T = TypeVar("T")
 
@@ -63,10 +74,11 @@ def explain(
     details: Annotated[
         bool, typer.Option("-d", "--details", help="Show every node's blockers, and every fix in full.")
     ] = False,
+    show: Annotated[Topic | None, typer.Option(metavar="TOPIC", help="Only why, changes, fixes or status.")] = None,
     all_namespaces: AllNamespacesOption = False,
 ) -> Explain:
     """What is stuck, why, and the fixes."""
-    return Explain(_target(target, namespace), details)
+    return Explain(_target(target, namespace), details, topic=show)
 
 
 def capacity(
@@ -202,9 +214,26 @@ def unmute(
     return Unmute(_target_or_all(target, namespace))
 
 
+def ack(target: TargetArgument = None, namespace: NamespaceOption = "") -> Acknowledge:
+    """Put your name on an alert, and stop its reminders."""
+    return Acknowledge(_target(target, namespace))
+
+
+def ask_platform(target: TargetArgument = None, namespace: NamespaceOption = "") -> AskPlatform:
+    """Ask the platform team for help with an alert."""
+    return AskPlatform(_target(target, namespace))
+
+
+def routes(
+    name: Annotated[str, typer.Argument(metavar="NAMESPACE")] = "", namespace: UnusedNamespaceOption = ""
+) -> ShowRoutes:
+    """Where alerts go, why, and who is pinged."""
+    return ShowRoutes(name.lower() or namespace)
+
+
 REPORTS: tuple[Callable[..., Question], ...] = (explain, capacity, nodes, daemonsets, disruptions, what_if)
 # These need the records of the running bot.
-SLACK_ONLY: tuple[Callable[..., Request], ...] = (history, digest, mute, unmute)
+SLACK_ONLY: tuple[Callable[..., Request], ...] = (history, digest, mute, unmute, ack, ask_platform, routes)
 # The terminal defines these itself. Slack knows their names so that it can say where they work.
 TERMINAL_COMMANDS = ("fit", "check", "serve", "demo", "doctor")
 TERMINAL_OPTIONS = ("-f", "--file", "-o", "--output", "--kubeconfig", "--context", "--prometheus-url", "--version")

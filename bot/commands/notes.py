@@ -12,6 +12,7 @@ from bot.reports.capacity import Options
 SLACK = "slack"  # the form of an answer in Slack; in a terminal it is the value of -o
 _FOR_SCRIPTS = ("json", "csv")
 _LONGEST_QUOTE = 100
+_LONGEST_COMMAND = 250
 
 
 def on_options(request: Request, given: Sequence[GivenOption], form: str) -> list[str]:
@@ -58,14 +59,11 @@ def on_missing_prometheus(request: Question, snapshot: Snapshot) -> list[str]:
     return []
 
 
-def on_phrasing(command: str, passed_over: Sequence[str]) -> list[str]:
+def on_phrasing(command: str, remarks: Sequence[str]) -> list[str]:
     """A sentence may have been misread, so the answer says what it is an answer to."""
-    if command == "explain":  # a list of all that is stuck shows that by itself
-        return []
-    note = f"Read as {_quoted([command])}."
-    if passed_over:
-        note += f" A command takes one name, so ask again about {', '.join(passed_over)[:_LONGEST_QUOTE]}."
-    return [note]
+    if command in ("explain", "help") or command.startswith("explain --show"):  # the answer shows that by itself
+        return list(remarks)
+    return [" ".join([f"Read as {_quoted([command], _LONGEST_COMMAND)}.", *remarks])]
 
 
 def on_help(other_words: Sequence[str]) -> list[str]:
@@ -88,12 +86,20 @@ def _reasons_not_to_apply(request: Request, given: Sequence[GivenOption], form: 
         case ShowDigest():
             for name in ("--namespace", "--all-namespaces"):
                 yield name, "to the digest, which always covers all that this channel sees"
-        case Explain() if form in _FOR_SCRIPTS:
-            yield "--details", f"to -o {form}, whose fields are always the same"
+        case Explain():
+            yield from _explain_reasons(request, form)
         case Disruptions() if request.since is not None and not request.since:
             yield "--since", "when it is zero, so the answer is as without it"
         case Capacity():
             yield from _capacity_reasons(request.options, form)
+
+
+def _explain_reasons(request: Explain, form: str) -> Iterator[tuple[str, str]]:
+    if form in _FOR_SCRIPTS:
+        for name in ("--details", "--show"):
+            yield name, f"to -o {form}, whose fields are always the same"
+    elif request.topic:
+        yield "--details", "together with --show"
 
 
 def _capacity_reasons(options: Options, form: str) -> Iterator[tuple[str, str]]:
@@ -118,6 +124,6 @@ def _on_reason(reason: str) -> list[str]:
     return [f"{_quoted(like_options)} does not apply as an option: after the duration, it is part of the reason."]
 
 
-def _quoted(words: Sequence[str]) -> str:
+def _quoted(words: Sequence[str], longest: int = _LONGEST_QUOTE) -> str:
     without_passwords = [re.sub(r"(?<=://).*@", "", word) for word in words]
-    return f'"{" ".join(without_passwords)[:_LONGEST_QUOTE]}"'
+    return f'"{" ".join(without_passwords)[:longest]}"'

@@ -32,7 +32,7 @@ from bot.views.reports import capacity as capacity_view
 from bot.views.reports import daemonsets as daemonsets_view
 from bot.views.reports import disruptions as disruptions_view
 from bot.views.reports import explain as explain_view
-from bot.views.reports import explain_data
+from bot.views.reports import explain_data, topics
 from bot.views.reports import nodes as nodes_view
 from bot.views.reports import not_ready as not_ready_view
 from bot.views.reports import pools as pools_view
@@ -75,6 +75,11 @@ class Explain:
     details: bool = False
     among: frozenset[Workload] | None = None  # as in the thread of an alert group
     on_record: Callable[[Sequence[Workload]], OnRecord] = lambda _: OnRecord()
+    topic: topics.Topic | None = None
+
+    @property
+    def is_brief(self) -> bool:
+        return not (self.details or self.topic)
 
     def answer(self, stuck_workloads: StuckWorkloads, context: RenderContext) -> Answer:
         stuck_workloads = stuck_workloads.including(self.target.name)
@@ -89,8 +94,12 @@ class Explain:
         failing = not_ready_view.failing(short)
 
         def page() -> Page:
+            if self.topic == "changes":
+                return topics.changes_page(found, named.workloads, stuck_workloads.workload_pods, context)
             if found:
                 on_record = self.on_record([stuck.workload for stuck in found])
+                if self.topic:
+                    return topics.page(self.topic, found, context, on_record)
                 result = explain_view.page(found, context, details=self.details, on_record=on_record)
                 result.parts += not_ready_view.parts(failing, context)
                 return result

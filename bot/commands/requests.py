@@ -43,5 +43,23 @@ class Unmute:
     target: Target
 
 
+@dataclass(frozen=True)
+class Acknowledge:
+    target: Target
+    among: Set[Workload] | None = None
+
+
+@dataclass(frozen=True)
+class AskPlatform:
+    target: Target
+    among: Set[Workload] | None = None
+
+
+@dataclass(frozen=True)
+class ShowRoutes:
+    namespace: str = ""
+
+
+AlertRequest = Acknowledge | AskPlatform
 MuteRequest = ListMutes | AddMute | Unmute
-Request = Question | MuteRequest | History | ShowDigest | Help
+Request = Question | MuteRequest | AlertRequest | History | ShowDigest | ShowRoutes | Help

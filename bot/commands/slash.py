@@ -14,15 +14,17 @@ from typing import Any, NamedTuple
 
 from bot.commands import grammar, notes
 from bot.commands.parser import GrammarCommand, build_command, given_options
-from bot.commands.phrasing import rephrase
 from bot.commands.questions import Disruptions
 from bot.commands.requests import Help, Request
+from bot.commands.sentences.pasted import pasted_in
+from bot.commands.sentences.reading import rephrase
 from bot.commands.spelling import CommandLine, UnknownOption
-from bot.commands.vocabulary import LIKE_A_DURATION, Vocabulary
+from bot.commands.vocabulary import Vocabulary
 from bot.model.errors import UsageError
 
 # The bot has recorded disruptions for months, where a terminal sees only the few that the cluster still holds.
 _DEFAULT_PERIOD = timedelta(hours=24)
+_LIKE_A_DURATION = re.compile(r"(?:[\d.]+[wdhms])+", re.I)
 _IN_CONTRACTION = re.compile(r"(?<=[A-Za-z])'(?=(?:s|t|re|ve|ll|d|m)\b)")
 _TYPOGRAPHY = str.maketrans(
     {
@@ -101,7 +103,7 @@ def _position_of_duration(words: Sequence[str], *, has_namespace: bool) -> int:
     """Without a namespace, the first word is the target even if it looks like a duration."""
     first = 0 if has_namespace else 1
     for position in range(first, len(words)):
-        if LIKE_A_DURATION.fullmatch(words[position]):
+        if _LIKE_A_DURATION.fullmatch(words[position]):
             return position
     return 1  # the usual place, so that the complaint is about the word that stands there
 
@@ -127,14 +129,15 @@ USAGE["help"] = ("", "this list")
 
 def parse(text: str, vocabulary: Vocabulary | None = None) -> SlashCommand:
     vocabulary = vocabulary or Vocabulary()
-    cluster, words = _take_cluster(normalise(text), vocabulary)
-    reading = rephrase(words, vocabulary)
-    command = _parse_words(reading.words)
+    pasted = pasted_in(_without_markup(text), vocabulary)
+    cluster, words = _take_cluster(normalise(pasted.prose if pasted else text), vocabulary)
+    reading = rephrase(words, vocabulary, pasted.workloads if pasted else None)
+    command = parse_words(reading.words)
     as_text = shlex.join(reading.words)
-    narrowed = [grammar.CLUSTER_OPTION, reading.cluster] if reading.cluster else []
-    how_read = (
-        notes.on_phrasing(shlex.join([*reading.words, *narrowed]), reading.passed_over) if reading.was_prose else []
-    )
+    how_read = reading.remarks
+    if reading.was_prose:
+        narrowed = [grammar.CLUSTER_OPTION, reading.cluster] if reading.cluster else []
+        how_read = notes.on_phrasing(shlex.join([*reading.words, *narrowed]), reading.remarks)
     return command._replace(
         notes=[*command.notes, *how_read],
         cluster=cluster or reading.cluster,
@@ -157,7 +160,7 @@ def _take_cluster(words: Sequence[str], vocabulary: Vocabulary) -> tuple[str, li
     return cluster, words
 
 
-def _parse_words(words: list[str]) -> SlashCommand:
+def parse_words(words: list[str]) -> SlashCommand:
     first = words[0].lower() if words else ""
     if first in grammar.HELP_COMMANDS:
         return _help(words[1:])
@@ -188,12 +191,15 @@ def _parse_command(name: str, words: list[str]) -> SlashCommand:
     return SlashCommand(request, option_notes)
 
 
-def normalise(text: str) -> list[str]:
-    """Undoes what Slack and keyboards do to a command, and splits it into words."""
+def _without_markup(text: str) -> str:
     text = re.sub(r"<#\w+\|([^<>]*)>", r"\1", text)  # a link to a channel
     text = re.sub(r"<(?:https?://|mailto:)(?:[^<>|]*\|)?([^<>]*)>", r"\1", text)  # a name that was taken for a URL
-    text = re.sub(r"&(?:amp|lt|gt);", lambda entity: html.unescape(entity[0]), text)
-    text = " ".join(text.translate(_TYPOGRAPHY).split())
+    return re.sub(r"&(?:amp|lt|gt);", lambda entity: html.unescape(entity[0]), text)
+
+
+def normalise(text: str) -> list[str]:
+    """Undoes what Slack and keyboards do to a command, and splits it into words."""
+    text = " ".join(_without_markup(text).translate(_TYPOGRAPHY).split())
     text = re.sub(r"–(?=[a-z]{2})", "--", text)  # an en dash before a word was two hyphens
     text = text.replace("–", "-")
     try:

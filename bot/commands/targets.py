@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator, Set
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
-from typing import NamedTuple
 
 from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.model import kinds
@@ -98,7 +97,7 @@ class NoSuchTarget(UsageError):
         super().__init__()
         self.target = target
         self.near_matches = near_matches
-        self._hint = hint
+        self.hint = hint
 
     @property
     def complaint(self) -> str:
@@ -110,7 +109,7 @@ class NoSuchTarget(UsageError):
         message = self.complaint
         if near := self.near_matches():
             message += f" Did you mean {' or '.join(near)}?"
-        return f"{message} {self._hint}".rstrip()
+        return f"{message} {self.hint}".rstrip()
 
 
 @dataclass(frozen=True)
@@ -122,7 +121,7 @@ class Resolved:
 
 def resolve(target: Target, stuck_workloads: StuckWorkloads, audience: Audience) -> Resolved:
     """What the audience may not see gets the same answer as what does not exist, so that no name leaks."""
-    namespaces = _visible_namespaces(stuck_workloads, audience)
+    namespaces = visible_namespaces(stuck_workloads, audience)
     if target.as_namespace == "" or target.as_namespace in namespaces:
         return Resolved(target.as_namespace)
 
@@ -151,31 +150,15 @@ def resolve(target: Target, stuck_workloads: StuckWorkloads, audience: Audience)
     raise NoSuchTarget(target, lambda: _suggestions(target.name or target.namespace, known, namespaces))
 
 
-class Names(NamedTuple):
-    namespaces: Set[str] = frozenset()
-    workloads_and_pods: Set[str] = frozenset()
-    stuck: Set[str] = frozenset()  # of those workloads
-
-
-def names_among(words: Set[str], stuck_workloads: StuckWorkloads, audience: Audience) -> Names:
-    """Which of these words name something that the audience may see."""
-    namespaces = _visible_namespaces(stuck_workloads, audience)
-    named = [workload for workload in _workloads(stuck_workloads, namespaces) if workload.name.lower() in words]
-    found = {workload.name.lower() for workload in named if audience.owns(workload)}
-    for namespace in namespaces:
-        pods = stuck_workloads.snapshot.pods.get(namespace, {})
-        for word in words:
-            if word in pods and audience.owns(stuck_workloads.workload_pods.workload_of(pods[word])):
-                found.add(word)
-    stuck = {each.name.lower() for each in named if each in stuck_workloads.workloads and audience.owns(each)}
-    return Names(namespaces & words, found, stuck)
+def workloads_named(names: Set[str], stuck_workloads: StuckWorkloads, namespaces: set[str]) -> Iterator[Workload]:
+    return (workload for workload in _workloads(stuck_workloads, namespaces) if workload.name.lower() in names)
 
 
 def is_kind(word: str) -> bool:
     return _kind(word) in _KINDS
 
 
-def _visible_namespaces(stuck_workloads: StuckWorkloads, audience: Audience) -> set[str]:
+def visible_namespaces(stuck_workloads: StuckWorkloads, audience: Audience) -> set[str]:
     with_stuck_workloads = {workload.namespace for workload in stuck_workloads.workloads}
     reach = audience.reach
     return {name for name in stuck_workloads.snapshot.namespace_names | with_stuck_workloads if reach.sees(name)}

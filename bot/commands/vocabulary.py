@@ -1,15 +1,84 @@
 """What is known while a sentence is read, and what comes of reading it."""
 
-import re
-from collections.abc import Callable, Sequence, Set
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import NamedTuple
 
-from bot.commands import common_words
-from bot.commands.targets import Names, is_kind
+from bot.commands.targets import is_kind, visible_namespaces, workloads_named
+from bot.diagnosis.stuck_workloads import StuckWorkloads
+from bot.model.audience import Audience
+from bot.model.errors import UsageError
+from bot.model.nodes import HOSTNAME, ZONE
+from bot.model.workloads import Workload
 
-LIKE_A_DURATION = re.compile(r"(?:[\d.]+[wdhms])+", re.I)
-PUNCTUATION = "?!.,:;()"
+
+class Place(NamedTuple):
+    """A node, a pool or a zone."""
+
+    target: str  # for `what-if`
+    selector: str  # for `-l`
+
+
+@dataclass(frozen=True)
+class Names:
+    """What some words name, of all that the asker may see."""
+
+    namespaces: Set[str] = frozenset()
+    workloads: Mapping[str, Sequence[Workload]] = field(default_factory=dict)  # a pod's name gives its workload
+    places: Mapping[str, Place] = field(default_factory=dict)
+    stuck: Sequence[Workload] = ()  # all of them, whatever the words
+
+    @classmethod
+    def among(cls, words: Set[str], stuck_workloads: StuckWorkloads, audience: Audience) -> "Names":
+        namespaces = visible_namespaces(stuck_workloads, audience)
+        named = {(each.name.lower(), each) for each in workloads_named(words, stuck_workloads, namespaces)}
+        for namespace in namespaces:
+            pods = stuck_workloads.snapshot.pods.get(namespace, {})
+            named |= {(name, stuck_workloads.workload_pods.workload_of(pods[name])) for name in words if name in pods}
+        workloads: dict[str, list[Workload]] = {}
+        for word, workload in sorted(named):
+            if audience.owns(workload):
+                workloads.setdefault(word, []).append(workload)
+        stuck = sorted(filter(audience.owns, stuck_workloads.workloads))
+        return cls(namespaces & words, workloads, _places_among(words, stuck_workloads), stuck)
+
+    @classmethod
+    def of_clusters(cls, clusters: Iterable["Names"]) -> "Names":
+        namespaces: set[str] = set()
+        workloads: dict[str, list[Workload]] = {}
+        places: dict[str, Place] = {}
+        stuck: list[Workload] = []
+        for names in clusters:
+            namespaces |= names.namespaces
+            for word, named in names.workloads.items():
+                workloads.setdefault(word, []).extend(named)
+            places = {**names.places, **places}
+            stuck += names.stuck
+        return cls(namespaces, workloads, places, list(dict.fromkeys(stuck)))
+
+    def knows(self, word: str) -> bool:
+        return word in self.namespaces or word in self.workloads
+
+    def is_target(self, words: Sequence[str]) -> bool:
+        """Whether the words name something as they stand, as `stuck` does where a pod is called so."""
+        if len(words) not in (1, 2):
+            return False
+        *qualifiers, name = words
+        return self.knows(name) and all(is_kind(word) or word in self.namespaces for word in qualifiers)
+
+
+def _places_among(words: Set[str], stuck_workloads: StuckWorkloads) -> dict[str, Place]:
+    places = {}
+    for node in stuck_workloads.index.nodes:
+        for name in words & {node.name, node.name.partition(".")[0]}:
+            places[name] = Place(name, f"{HOSTNAME}={node.labels.get(HOSTNAME, node.name)}")
+        if node.pool and node.pool.name.lower() in words:
+            selector = f"{node.pool.key}={node.pool.name}"
+            places.setdefault(node.pool.name.lower(), Place(f"pool={node.pool.name}", selector))
+        if (zone := node.labels.get(ZONE, "")).lower() in words:
+            places.setdefault(zone.lower(), Place(f"zone={zone}", f"{ZONE}={zone}"))
+    return places
 
 
 @dataclass(frozen=True)
@@ -18,8 +87,12 @@ class Vocabulary:
 
     clusters: Sequence[str] = ()
     names_among: Callable[[Set[str]], Names] = lambda _: Names()
-    in_thread: bool = False  # of an alert
-    subject: str = ""  # the target that names that alert's workload, if it has just one
+    thread: Sequence[Workload] = ()  # those of the alert in whose thread they write
+    now: datetime = field(default_factory=lambda: datetime.now(UTC))  # in the time zone of the settings
+
+    @property
+    def subject(self) -> Workload | None:
+        return self.thread[0] if len(self.thread) == 1 else None
 
     def cluster_named(self, word: str) -> str:
         return next((name for name in self.clusters if name.lower() == word.lower()), "")
@@ -29,35 +102,18 @@ class Rephrased(NamedTuple):
     words: list[str]
     cluster: str = ""
     was_prose: bool = False
-    passed_over: Sequence[str] = ()  # further names, since a command takes one
+    remarks: Sequence[str] = ()  # on what was passed over, or taken for granted
     means_everything: bool = False  # even in an alert's thread
 
 
-def is_option(word: str) -> bool:
-    return bool(re.match(r"--?[A-Za-z]", word))
+class Offer(NamedTuple):
+    label: str
+    command: str
 
 
-def bare(word: str) -> str:
-    return word.lower().strip(PUNCTUATION).removesuffix("'s").replace("'", "")
+class NotFollowed(UsageError):
+    """There is no one command for the words. Without `offers`, the usual next questions are offered."""
 
-
-def is_target(words: Sequence[str], names: Names) -> bool:
-    """Whether the words name something as they stand, as `stuck` does where a pod is called so."""
-    if len(words) not in (1, 2):
-        return False
-    *qualifiers, name = words
-    is_qualified = all(is_kind(word) or word in names.namespaces for word in qualifiers)
-    return is_qualified and (name in names.namespaces or name in names.workloads_and_pods)
-
-
-def with_short_duration(words: Sequence[str]) -> list[str]:
-    """`2 hours` becomes `2h`, unless a duration comes before it."""
-    for position, word in enumerate(words):
-        if LIKE_A_DURATION.fullmatch(word.rstrip("?!,.")):
-            return [*words[:position], word.rstrip("?!,."), *words[position + 1 :]]
-        number = "1" if word.lower() in ("a", "an", "one") else word
-        unit = bare("".join(words[position + 1 : position + 2]))
-        for letter, spellings in common_words.UNITS.items():
-            if re.fullmatch(r"\d+(\.\d+)?", number) and unit in spellings:
-                return [*words[:position], number + letter, *words[position + 2 :]]
-    return list(words)
+    def __init__(self, reason: str = "I did not follow that.", offers: Sequence[Offer] = ()) -> None:
+        super().__init__(reason)
+        self.offers = offers

@@ -6,14 +6,23 @@ from bot.model.causes import Cause
 from bot.model.pods import Pod
 from bot.model.quantity import MEMORY, PODS, parse, resource_name
 from bot.model.selectors import equalities, show_selector
-from bot.model.spec import PodSpec
+from bot.model.spec import Container, PodSpec
 from bot.model.taints import DEFAULT_TOLERATIONS
 from bot.model.templates import ContainerWithSources, SpecWithSources
 from bot.model.text import Amount, Code, Fact, listing, say
 
+_OTHER_FIELDS = {
+    "priority_class_name": "the priority class",
+    "runtime_class_name": "the runtime class",
+    "scheduler_name": "the scheduler",
+    "resource_claims": "its claims on devices",
+    "volumes": "the volumes",
+}
+
 
 def harder_to_place(old: Pod, new: Pod) -> list[Fact]:
-    return [*raised_requests(old, new), *_placement_changes(old, new), *_new_needs(old, new)]
+    placement = _placement_changes(old.spec, new.spec, is_pinned=bool(new.tied_to_node))
+    return [*raised_requests(old, new), *placement, *_new_needs(old, new)]
 
 
 def harder_to_admit(old: Pod, new: Pod) -> list[Fact]:
@@ -32,13 +41,51 @@ def harder_to_start(old: SpecWithSources, new: SpecWithSources, cause: Cause, co
     changes[:0] = changed_images(old, new, container)
     if cause == Cause.IMAGE_PULL:
         return changes
+    return [*changes, *_changed_settings(old, new, container)]
+
+
+def all_changes(old: SpecWithSources, new: SpecWithSources) -> list[Fact]:
+    """For someone who asks what changed. It covers the fields that are read, which are not all."""
+    changes: list[Fact] = []
+    earlier = {each.name: each for each in old.all_containers}
+    for each in new.all_containers:
+        if before := earlier.pop(each.name, None):
+            changes += _changed_in_container(before, each, is_only=len(new.all_containers) == 1)
+        else:
+            changes.append(say("added the container {name}", name=Code(each.name)))
+    changes += [say("removed the container {name}", name=Code(name)) for name in earlier]
+    changes += [*_new_sources(old, new), *_changed_settings(old, new, with_limit=False), *_placement_changes(old, new)]
+    for field, name in _OTHER_FIELDS.items():
+        if getattr(old, field) != getattr(new, field):
+            changes.append(say("changed {name}", name=name))
+    return changes
+
+
+def _changed_in_container(old: Container, new: Container, *, is_only: bool) -> Iterator[Fact]:
+    whose = "" if is_only else say(" of {name}", name=Code(new.name))
+    if old.image != new.image:
+        yield say("changed the image{whose} from {old} to {new}", whose=whose, old=Code(old.image), new=Code(new.image))
+    for kind in ("request", "limit"):
+        before, after = (getattr(each.resources, f"{kind}s") for each in (old, new))
+        for resource in sorted({*before, *after}):
+            amounts = [parse(resource, each.get(resource, 0)) for each in (before, after)]
+            if amounts[0] != amounts[1]:
+                was, now = (Amount(resource, amount) if amount else "none" for amount in amounts)
+                words = "changed the {name} {kind}{whose} from {old} to {new}"
+                yield say(words, name=resource_name(resource), kind=kind, whose=whose, old=was, new=now)
+
+
+def _changed_settings(
+    old: SpecWithSources, new: SpecWithSources, container: str = "", *, with_limit: bool = True
+) -> Iterator[Fact]:
     earlier = {each.name: each for each in old.containers + old.init_containers}
     for each in new.containers + new.init_containers:
         if each.name in earlier and container in ("", each.name):
-            changes += _new_settings(earlier[each.name], each)
+            yield from _new_settings(earlier[each.name], each)
+            if with_limit:
+                yield from _lowered_limit(earlier[each.name], each)
     if old.security_context != new.security_context:
-        changes.append("changed the pod's security context")
-    return changes
+        yield "changed the pod's security context"
 
 
 def changed_images(old: PodSpec, new: PodSpec, only: str = "") -> Iterator[Fact]:
@@ -72,9 +119,12 @@ def _new_settings(old: ContainerWithSources, new: ContainerWithSources) -> Itera
         yield say("changed the security context of {name}", name=name)
     if old.hooks_checksum != new.hooks_checksum:
         yield say("changed the startup probe or hooks of {name}", name=name)
+
+
+def _lowered_limit(old: Container, new: Container) -> Iterator[Fact]:
     before, after = (parse(MEMORY, each.resources.limits.get(MEMORY, 0)) for each in (old, new))
     if after and (not before or after < before):
-        yield say("limited the memory of {name} to {limit}", name=name, limit=Amount(MEMORY, after))
+        yield say("limited the memory of {name} to {limit}", name=Code(new.name), limit=Amount(MEMORY, after))
 
 
 def _raised_limits(old: Pod, new: Pod) -> Iterator[Fact]:
@@ -97,8 +147,7 @@ def raised_requests(old: Pod, new: Pod) -> Iterator[Fact]:
             )
 
 
-def _placement_changes(old: Pod, new: Pod) -> Iterator[Fact]:
-    before, after = old.spec, new.spec
+def _placement_changes(before: PodSpec, after: PodSpec, *, is_pinned: bool = False) -> Iterator[Fact]:
     selected = {key: value for key, value in after.node_selector.items() if before.node_selector.get(key) != value}
     if selected:
         yield say("set the node selector {selector}", selector=Code(show_selector(equalities(selected))))
@@ -109,7 +158,7 @@ def _placement_changes(old: Pod, new: Pod) -> Iterator[Fact]:
         taints = listing(Code(toleration.key or "every taint") for toleration in dropped)
         yield say("dropped the toleration of {keys}", keys=taints)
     # A daemon pod's affinity is the pin to its own node.
-    if not new.tied_to_node and after.node_affinity and after.node_affinity != before.node_affinity:
+    if not is_pinned and after.node_affinity and after.node_affinity != before.node_affinity:
         yield "changed the node affinity"
     old_keys = _topology_keys(before)
     for rule, keys in _topology_keys(after).items():

@@ -7,8 +7,10 @@ from slack_sdk import WebhookClient
 
 from bot.chat import ChatError, ErrorClass
 from bot.slack.client import NO_PARSING, TIMEOUT_SECONDS, SlackChat, call, in_any_form
-from bot.views.document import Page, RenderContext
+from bot.views.document import Input, Page, RenderContext
 from bot.views.render import block_kit
+
+DIALOG = "v2.dialog"
 
 
 def respond(url: str, page: Page, context: RenderContext, *, public: bool, thread: str = "") -> None:
@@ -61,8 +63,12 @@ def open_modal(chat: SlackChat, trigger_id: str, page: Page, context: RenderCont
     return str(call(chat.client.views_open, trigger_id=trigger_id, view=_modal(page, context))["view"]["id"])
 
 
-def update_modal(chat: SlackChat, view_id: str, page: Page, context: RenderContext) -> None:
-    call(chat.client.views_update, view_id=view_id, view=_modal(page, context))
+def update_modal(chat: SlackChat, view_id: str, page: Page, context: RenderContext, *, memo: str = "") -> None:
+    """If the page has fields, `memo` comes back with what is typed in them."""
+    view = _modal(page, context)
+    if any(isinstance(part, Input) for part in page.parts):
+        view |= {"callback_id": DIALOG, "submit": {"type": "plain_text", "text": "Try it"}, "private_metadata": memo}
+    call(chat.client.views_update, view_id=view_id, view=view)
 
 
 def _modal(page: Page, context: RenderContext) -> dict[str, Any]:

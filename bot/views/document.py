@@ -56,6 +56,8 @@ class Action(StrEnum):
     ASK_CAPACITY = "ask-capacity"
     ASK_MUTE = "ask-mute"
     SHARE = "share"
+    ASK = "ask"  # any other command
+    TRY_SIZE = "try-size"  # it carries a target, and opens a dialog
     UNMUTE = "unmute"  # it carries a mute's ID
     REFRESH = "refresh"  # of Home
 
@@ -108,6 +110,15 @@ class Actions:
 
 
 @dataclass(frozen=True)
+class Input:
+    """A field of a dialog, which may be left empty."""
+
+    name: str
+    label: str
+    example: str
+
+
+@dataclass(frozen=True)
 class Chart:
     title: str
     categories: Sequence[str]
@@ -128,7 +139,7 @@ class OfCluster:
     footer: Sequence["Part"] = ()  # as in a Page
 
 
-Part = Section | Status | Context | Preformatted | Table | Actions | Chart | Divider | OfCluster
+Part = Section | Status | Context | Preformatted | Table | Actions | Input | Chart | Divider | OfCluster
 
 
 @dataclass

@@ -63,8 +63,11 @@ def explanation_parts(
         summary = say("{pods}: {summary}", pods=Count(explanation.pods, "pod"), summary=summary)
     evidence = [phrase for phrase in explanation.evidence if not names_only_others(phrase, context)]
     yield text(*heading, summary, *map(bullet, evidence))
+    yield from advice_parts(explanation.advice, context, with_instructions=with_instructions)
 
-    for position, advice in enumerate(explanation.advice):
+
+def advice_parts(fixes: Sequence[Advice], context: RenderContext, *, with_instructions: int) -> Iterator[Part]:
+    for position, advice in enumerate(fixes):
         yield text(_advice_line(advice))
         notes = [note for note in advice.notes if not names_only_others(note, context)]
         if advice.costs or notes:

@@ -6,6 +6,7 @@ from bot.commands.questions import capacity_command
 from bot.incidents.incident import Incident
 from bot.model.errors import UsageError
 from bot.services.alerting.asks import AskResult, ask_platform
+from bot.services.interactions import size_dialog
 from bot.services.interactions.answers import CommandAnswers, Reply
 from bot.services.interactions.cluster_answers import ClusterAnswers
 from bot.views.document import Action, Actions, Page, one_line
@@ -14,7 +15,7 @@ from bot.views.messages import mutes as mutes_view
 from bot.views.messages.help import NO_LONGER_THERE
 from bot.views.render.buttons import Press, unknown_button
 
-_WITH_COMMAND_TEXT = (Action.ASK_DETAILS, Action.ASK_CAPACITY, Action.ASK_MUTE, Action.SHARE)
+_WITH_COMMAND_TEXT = (Action.ASK, Action.ASK_DETAILS, Action.ASK_CAPACITY, Action.ASK_MUTE, Action.SHARE)
 _MUTE_DURATIONS = {Action.MUTE_HOUR: timedelta(hours=1), Action.MUTE_DAY: timedelta(days=1)}
 _CONFIRMATIONS = {
     AskResult.SENT: "Sent to platform, with your name and a link to this alert.",
@@ -31,6 +32,10 @@ def carry_out(press: Press, answers: CommandAnswers) -> Reply:
         if not answers.clusters:
             raise UsageError(NO_LONGER_THERE)
         return answers.answer(press.value, is_from_button=True)
+    if press.action == Action.TRY_SIZE:
+        if not answers.clusters:
+            raise UsageError(NO_LONGER_THERE)
+        return Reply(size_dialog.dialog(press.value, answers.clusters[0]), answers.clusters[0].requester.context)
     if not _is_record_id(press.value) or not press.cluster or press.action == Action.REFRESH:
         raise unknown_button()
     if not answers.clusters:

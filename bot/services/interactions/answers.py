@@ -6,21 +6,25 @@ from functools import partial
 from typing import NamedTuple
 
 from bot.commands import slash
-from bot.commands.questions import Explain, WhatIf, capacity_command
-from bot.commands.requests import Help, MuteRequest, Request, ShowDigest
-from bot.commands.targets import Names, NoSuchTarget
-from bot.commands.vocabulary import Vocabulary
+from bot.commands.questions import Capacity, Explain, WhatIf, capacity_command
+from bot.commands.requests import Acknowledge, AlertRequest, Help, MuteRequest, Request, ShowDigest
+from bot.commands.targets import NoSuchTarget
+from bot.commands.vocabulary import Names, NotFollowed, Offer, Vocabulary
 from bot.incidents.digest import DAY
 from bot.model import kinds
 from bot.model.text import Fact, Mention, say
 from bot.services.alerting.digest import Digests
 from bot.services.interactions.cluster_answers import ClusterAnswers
+from bot.services.interactions.open_alerts import acknowledge, alerts_meant, ask_platform_for
 from bot.services.interactions.results import Answered, Results
 from bot.services.interactions.threads import AlertThread
-from bot.views.document import Action, Actions, Button, Context, Page, RenderContext, one_line
+from bot.views.document import Action, Actions, Button, Context, Page, RenderContext, Section, one_line
 from bot.views.messages import clusters as clusters_view
 from bot.views.messages import help as help_view
+from bot.views.messages import next_questions
 from bot.views.reports.problem_list import details_button
+
+_LONGEST_WORD = 100
 
 
 class Reply(NamedTuple):
@@ -65,6 +69,19 @@ class CommandAnswers:
         self._readers = readers
 
     def answer(self, text: str, *, thread: AlertThread | None = None, is_from_button: bool = False) -> Reply:
+        try:
+            return self._answer(text, thread, is_from_button=is_from_button)
+        except NotFollowed as refusal:
+            return self._not_followed(str(refusal), refusal.offers, thread)
+
+    def _not_followed(self, reason: str, offers: Sequence[Offer], thread: AlertThread | None) -> Reply:
+        """Only the asker reads it."""
+        buttons: list[Button] = [(offer.label, Action.ASK, offer.command) for offer in offers]
+        buttons = buttons or (thread.next_questions if thread else list(next_questions.IN_GENERAL))
+        context = thread.cluster.requester.context if thread else self.of_all
+        return Reply(next_questions.not_followed(reason, buttons), context)
+
+    def _answer(self, text: str, thread: AlertThread | None, *, is_from_button: bool) -> Reply:
         command = slash.parse(text, self._vocabulary(thread))
         request = command.request
         clusters = [each for each in self.clusters if command.cluster in ("", each.cluster.name)]
@@ -74,24 +91,30 @@ class CommandAnswers:
         if thread and is_in_thread and (about_thread := thread.about_it(request)):
             request, clusters = about_thread, [thread.cluster]
 
-        reply = partial(self._reply, command, request, clusters, is_from_button=is_from_button)
+        reply = partial(self._reply, command, request, clusters, thread, is_from_button=is_from_button)
         if not isinstance(request, WhatIf):
             return reply()
         notice = one_line(help_view.TAKES_A_WHILE)
         return Reply(notice, self.of_all, public=self._readers == Readers.THREAD, finish=reply)
 
     def _reply(
-        self, command: slash.SlashCommand, request: Request, clusters: Sequence[ClusterAnswers], *, is_from_button: bool
+        self,
+        command: slash.SlashCommand,
+        request: Request,
+        clusters: Sequence[ClusterAnswers],
+        thread: AlertThread | None,
+        *,
+        is_from_button: bool,
     ) -> Reply:
-        answered = self._answered(request, clusters, is_from_button=is_from_button)
-        if isinstance(answered, Reply):
-            return answered
+        answered = self._answered(request, clusters)
+        if isinstance(answered, Results):
+            return self._no_answer(answered, command, thread, is_from_button=is_from_button)
         page = answered.page
         if self.unknown_clusters and len(clusters) == len(self.clusters) and not command.cluster:
             page.footer.append(clusters_view.routes_unknown(self.unknown_clusters))
-        if request == command.request:
+        if request == command.request or not isinstance(request, Explain | Capacity):
             page.footer += [Context(note) for note in command.notes]
-        if isinstance(request, Help | MuteRequest):  # these are never shared
+        if isinstance(request, Help | MuteRequest | AlertRequest):  # these are never shared
             return Reply(page, answered.context, public=self._readers == Readers.THREAD)
         if self._readers == Readers.SHARED_WITH:
             page.footer.append(Context(say("Shared by {who}", who=Mention(clusters[0].requester.user))))
@@ -103,22 +126,17 @@ class CommandAnswers:
         return Vocabulary(
             clusters=[*(each.cluster.name for each in self.clusters), *filter(None, self.unknown_clusters)],
             names_among=self._names_among,
-            in_thread=thread is not None,
-            subject=thread.subject if thread else "",
+            thread=thread.workloads if thread else (),
+            now=self.of_all.now.astimezone(self.clusters[0].cluster.settings.timezone),
         )
 
     def _names_among(self, words: Set[str]) -> Names:
-        found = [cluster.names_among(words) for cluster in self.clusters]
-        return Names(
-            namespaces={name for names in found for name in names.namespaces},
-            workloads_and_pods={name for names in found for name in names.workloads_and_pods},
-            stuck={name for names in found for name in names.stuck},
-        )
+        return Names.of_clusters(cluster.names_among(words) for cluster in self.clusters)
 
-    def _answered(
-        self, request: Request, clusters: Sequence[ClusterAnswers], *, is_from_button: bool
-    ) -> Answered | Reply:
-        """A Reply if there is no answer, only a reason for that."""
+    def _answered(self, request: Request, clusters: Sequence[ClusterAnswers]) -> Answered | Results:
+        """The Results, if no cluster has an answer."""
+        if isinstance(request, AlertRequest):
+            return self._act_on_alerts(request, clusters)
         if isinstance(request, Help):
             names = [each.cluster.name for each in self.clusters]
             return Answered(help_view.usage(slash.USAGE, names, self.of_all), self.of_all)
@@ -130,13 +148,34 @@ class CommandAnswers:
             answered = results.combined(self.of_all)
             answered.page.footer += results.notes()
             return answered
+        return results
+
+    def _act_on_alerts(self, request: AlertRequest, clusters: Sequence[ClusterAnswers]) -> Answered:
+        found = alerts_meant(request, clusters)
+        act = acknowledge if isinstance(request, Acknowledge) else ask_platform_for
+        lines = [act(incidents, cluster) for cluster, incidents in found.items()]
+        cluster, incidents = next(iter(found.items()))
+        page = Page(lines[0], [Section(lines)])
+        if len(found) == len(incidents) == 1 and isinstance(request, Acknowledge):
+            page.footer.append(Actions(next_questions.about(incidents[0].workload, incidents[0].facts.cause)))
+        return Answered(page, cluster.requester.context)
+
+    def _no_answer(
+        self, results: Results, command: slash.SlashCommand, thread: AlertThread | None, *, is_from_button: bool
+    ) -> Reply:
         error = results.error()
-        is_untyped_name = is_from_button and isinstance(error, NoSuchTarget)  # which its words would repeat
-        page = one_line(help_view.NO_LONGER_THERE if is_untyped_name else str(error))
-        page.footer += results.notes()
+        if not isinstance(error, NoSuchTarget):
+            reply = Reply(one_line(str(error)), self.of_all)
+        elif is_from_button:  # nobody typed the name, which the error would repeat
+            reply = Reply(one_line(help_view.NO_LONGER_THERE), self.of_all)
+        else:
+            is_one_word = command.text.isalpha() and not error.near_matches() and not error.hint
+            reason = f"I did not follow that, and you have nothing called {command.text[:_LONGEST_WORD]}."
+            reply = self._not_followed(reason if is_one_word else str(error), (), thread)
+        reply.page.footer += results.notes()
         if self.unknown_clusters:
-            page.footer.append(clusters_view.routes_unknown(self.unknown_clusters))
-        return Reply(page, self.of_all, public=self._readers == Readers.THREAD)
+            reply.page.footer.append(clusters_view.routes_unknown(self.unknown_clusters))
+        return reply
 
     def _buttons(
         self, request: Request, text: str, answered: Answered, clusters: Sequence[ClusterAnswers]
@@ -144,8 +183,10 @@ class CommandAnswers:
         buttons = []
         if answered.about and isinstance(request, Explain) and not request.details:
             buttons.append(details_button(answered.about.workload))
+        if answered.about and isinstance(request, Explain):
+            buttons += next_questions.about(answered.about.workload, answered.about.quick.lead.cause, but=request.topic)
         knows_nodes = any(each.cluster.snapshot().knows(kinds.NODE) for each in clusters)
-        if isinstance(request, Explain) and knows_nodes and self._readers != Readers.SHARED_WITH:
+        if isinstance(request, Explain) and not request.topic and knows_nodes and self._readers != Readers.SHARED_WITH:
             buttons.append(("Capacity", Action.ASK_CAPACITY, capacity_command(answered.about)))
         if self._readers == Readers.ASKER_WHO_MAY_SHARE:
             buttons.append(("Share to channel", Action.SHARE, text or "explain"))

@@ -9,10 +9,12 @@ from bot.commands.notes import on_missing_prometheus
 from bot.commands.past_use import wanted_by
 from bot.commands.questions import Disruptions, Explain, Nodes, Question, WhatIf, usage_wanted
 from bot.commands.requests import AddMute, History, MuteRequest, Unmute
-from bot.commands.targets import Names, Target, names_among
+from bot.commands.targets import Target
+from bot.commands.vocabulary import Names
 from bot.diagnosis.recent import Borrower
 from bot.diagnosis.states.not_ready import NotReady
 from bot.diagnosis.stuck_workloads import StuckWorkload
+from bot.incidents.incident import Stage
 from bot.model.errors import StoreError, UsageError
 from bot.model.snapshot import Snapshot
 from bot.model.text import Fact, Since, say
@@ -36,6 +38,7 @@ _WAIT_FOR_NODE_LOAD = 2
 _WAIT_FOR_REAL_USE = 20
 _WAIT_FOR_PAST_USE = 1
 _WORTH_TELLING = timedelta(seconds=5)  # as the age of a diagnosis
+_MOST_READ_WHOLE = 10  # incidents
 _SECOND = timedelta(seconds=1)  # the least age that can be told
 
 
@@ -76,7 +79,7 @@ class ClusterAnswers:
         return self._report(request)
 
     def names_among(self, words: Set[str]) -> Names:
-        return names_among(words, self.cluster.current().stuck_workloads, self._context.audience)
+        return Names.among(words, self.cluster.current().stuck_workloads, self._context.audience)
 
     def as_calm(self) -> CalmCluster:
         return CalmCluster(self.cluster.name, is_current=self.cluster.snapshot().trusted)
@@ -202,12 +205,14 @@ class ClusterAnswers:
             with self.database.reading() as records:
                 outlines = records.incidents.outlines(workloads)
                 only = [outline.id for outline in outlines]
+                few = records.incidents.with_ids(only) if len(only) <= _MOST_READ_WHOLE else ()
                 links = self._links.by_incident(records, self.requester.channels, outlines, active_since=now, only=only)
         except StoreError:
             return OnRecord()
         return OnRecord(
             root_causes={each.workload: each.root_cause for each in outlines if each.root_cause},
             threads={each.workload: links[each.id] for each in outlines if each.id in links},
+            acknowledged_by={each.workload: each.acknowledged_by or "" for each in few if each.stage == Stage.OPEN},
         )
 
     def _with_recorded(self, question: Disruptions) -> Disruptions:

@@ -1,7 +1,7 @@
 """The way in for all that people do in Slack. Each request passes the same check of who may see what."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from bot.chat import Directory
@@ -10,6 +10,7 @@ from bot.model.text import Fact
 from bot.services.alerting.digest import Digests
 from bot.services.alerting.thread_links import ThreadLinks
 from bot.services.fleet import Fleet
+from bot.services.interactions import size_dialog
 from bot.services.interactions.access import AccessPolicy, Grant, NoAccess, Origin
 from bot.services.interactions.actions import carry_out
 from bot.services.interactions.answers import CommandAnswers, Readers, Reply
@@ -52,7 +53,10 @@ class Interactions:
         return self._reply(origin, lambda: self._for_asker(origin).answer(text))
 
     def mention(self, text: str, origin: Origin, *, thread: str) -> list[Reply]:
-        """Everyone reads the answer. In a channel that may see nothing, they read only that the asker got one."""
+        """Everyone reads an answer, and only the asker a refusal.
+
+        In a channel that may see nothing, they read only that the asker got one.
+        """
 
         def in_thread(answers: CommandAnswers) -> Reply:
             about = alert_thread(self._fleet, answers.clusters, origin.channel_id, thread) if thread else None
@@ -64,8 +68,7 @@ class Interactions:
             notice = self.plain(help_view.ANSWERED_PRIVATELY)._replace(public=True)
             for_asker = partial(self._for_asker, origin, may_share=False)
             return [notice, self._reply(origin, lambda: in_thread(for_asker()))]
-        reply = self._reply(origin, lambda: in_thread(self._answers(grant, Readers.THREAD)))
-        return [reply._replace(public=True)]
+        return [self._reply(origin, lambda: in_thread(self._answers(grant, Readers.THREAD)))]
 
     def click(self, action_id: str, value: str, origin: Origin) -> Reply:
         def work() -> Reply:
@@ -75,6 +78,16 @@ class Interactions:
             else:
                 answers = self._for_asker(origin, cluster=press.cluster)
             return carry_out(press, answers)
+
+        return self._reply(origin, work)
+
+    def try_size(self, value: str, typed: Mapping[str, str], origin: Origin) -> Reply:
+        """`value` is that of the button that opened the dialog."""
+
+        def work() -> Reply:
+            press = buttons.decode(f"v2.{Action.TRY_SIZE}", value)
+            asked = buttons.Press(Action.ASK, size_dialog.command(press.value, typed), press.cluster)
+            return carry_out(asked, self._for_asker(origin, cluster=press.cluster))
 
         return self._reply(origin, work)
 

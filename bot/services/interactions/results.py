@@ -120,7 +120,7 @@ class Results:
         first, *others = shown.values()
         if not others:
             result = Answered(_page_of(first), first.context, first.stuck[0] if len(first.stuck) == 1 else None)
-        elif isinstance(request, Explain) and any(each.stuck for each in shown.values()) and not request.details:
+        elif isinstance(request, Explain) and any(each.stuck for each in shown.values()) and request.is_brief:
             stuck = [each.with_record(answer) for each, answer in shown.items()]
             result = Answered(
                 clusters_view.problems([each for each in stuck if each.workloads], problem_list.page), of_all

@@ -6,14 +6,17 @@ from typing import NamedTuple
 
 from bot.commands import slash
 from bot.commands.questions import Capacity, Explain, capacity_command
-from bot.commands.requests import AddMute, History, Request, Unmute
+from bot.commands.requests import Acknowledge, AddMute, AskPlatform, History, Request, Unmute
 from bot.commands.targets import Target
 from bot.model.errors import StoreError, UsageError
 from bot.model.workloads import Workload
 from bot.services.fleet import Fleet, FleetMember
 from bot.services.interactions.cluster_answers import ClusterAnswers
+from bot.views.document import Button
 from bot.views.finding import target_of
+from bot.views.messages import next_questions
 
+_WithTarget = Explain | History | AddMute | Unmute | Acknowledge | AskPlatform
 _CLUSTER_NOT_SEEN = (
     "This alert's cluster is not in view, or is no longer routed here. To ask about another, ask outside this thread."
 )
@@ -27,16 +30,24 @@ class AlertThread(NamedTuple):
     def subject(self) -> str:
         return target_of(self.workloads[0]) if len(self.workloads) == 1 else ""
 
+    @property
+    def next_questions(self) -> list[Button]:
+        if self.subject:
+            return next_questions.about(self.workloads[0])
+        return list(next_questions.IN_GENERAL)
+
     def about_it(self, request: Request) -> Request | None:
         """The request as it is meant here, in the alert's cluster. None if it names something else."""
-        if isinstance(request, Explain | History | AddMute | Unmute):
+        if isinstance(request, Explain) and request.is_brief:  # which would be the alert over again
+            return self._with_target(replace(request, topic="why"))
+        if isinstance(request, _WithTarget):
             return self._with_target(request)
         if request == Capacity() and self.subject:
             stuck = self.cluster.cluster.current().stuck_workloads.get(self.workloads[0])
             return slash.parse(capacity_command(stuck)).request
         return request
 
-    def _with_target(self, request: Explain | History | AddMute | Unmute) -> Request | None:
+    def _with_target(self, request: _WithTarget) -> Request | None:
         target = request.target
         if named := [workload for workload in self.workloads if target.names(*workload)]:
             return replace(request, target=Target(target_of(named[0]))) if len(named) == 1 else request

@@ -14,6 +14,7 @@ from bot.views.document import (
     Chart,
     Context,
     Divider,
+    Input,
     OfCluster,
     Page,
     Part,
@@ -38,6 +39,8 @@ _MAX_TITLE = 600
 _MAX_TABLE_LINE = 400
 _MAX_CHART_TITLE = 50
 _MAX_SERIES_NAME = 20
+_MAX_LABEL = 75
+_MAX_INPUT = 20
 
 _SHORTENED_NOTICE = "Shortened to fit Slack. Ask about one namespace or workload to see the rest."
 _CLUSTER_SHORTENED_NOTICE = "Shortened. For the rest, add {option}."
@@ -165,7 +168,7 @@ def _blocks_of_part(part: Part, context: RenderContext, form: Form) -> list[Bloc
         return _context_blocks(not_shown("This part"), context)
 
 
-def _blocks_by_type(part: Part, context: RenderContext, form: Form) -> list[Block]:
+def _blocks_by_type(part: Part, context: RenderContext, form: Form) -> list[Block]:  # noqa: C901
     match part:
         case Section():
             return _text_blocks(part.lines, part.button, context)
@@ -179,6 +182,8 @@ def _blocks_by_type(part: Part, context: RenderContext, form: Form) -> list[Bloc
             return _table_blocks(part, context)
         case Actions():
             return _actions_blocks(part, context)
+        case Input():
+            return [_input_block(part)]
         case Chart():
             return _chart_blocks(part, context, form)
         case OfCluster():
@@ -245,10 +250,26 @@ def _actions_blocks(actions: Actions, context: RenderContext) -> list[Block]:
 def _buttons(wanted: Iterable[Button], context: RenderContext) -> list[Block]:
     """A button whose value Slack would refuse is left out, so that the rest of the message still arrives."""
     elements = []
-    for label, action, value in wanted:
-        if held := buttons.encode(action, value, context.cluster):
-            elements.append({"type": "button", "text": {"type": "plain_text", "text": label}, **held})
+    for position, (label, action, value) in enumerate(wanted):
+        if held := buttons.encode(action, value, context.cluster, position):
+            shown = label if len(label) <= _MAX_LABEL else f"…{label[1 - _MAX_LABEL :]}"
+            elements.append({"type": "button", "text": _plain_text(shown), **held})
     return elements
+
+
+def _plain_text(text: str) -> Block:
+    return {"type": "plain_text", "text": text}
+
+
+def _input_block(field: Input) -> Block:
+    element = {"type": "plain_text_input", "action_id": field.name, "max_length": _MAX_INPUT}
+    return {
+        "type": "input",
+        "block_id": field.name,
+        "label": _plain_text(field.label),
+        "optional": True,
+        "element": element | {"placeholder": _plain_text(field.example)},
+    }
 
 
 def _chart_blocks(chart: Chart, context: RenderContext, form: Form) -> list[Block]:

@@ -2,6 +2,7 @@
 
 action ID     value
 v2.details    ["prod-eu","17"]    the cluster, or "" for all that the presser may see, and the button's own value
+v2.ask.2      ["","quota"]        the IDs in a row must differ, so the one action that may come twice has its position
 """
 
 from typing import NamedTuple
@@ -20,12 +21,12 @@ class Press(NamedTuple):
     cluster: str
 
 
-def encode(action: Action, value: str, cluster: str) -> dict[str, str] | None:
+def encode(action: Action, value: str, cluster: str, position: int = 0) -> dict[str, str] | None:
     """None for a button that Slack would refuse, or that holds nothing."""
     held = msgspec.json.encode((cluster, value)).decode()
     if not value or len(held) > _MAX_VALUE:
         return None
-    return {"action_id": f"v2.{action}", "value": held}
+    return {"action_id": f"v2.{action}.{position}" if action == Action.ASK else f"v2.{action}", "value": held}
 
 
 def decode(action_id: str, held: str) -> Press:
@@ -33,7 +34,7 @@ def decode(action_id: str, held: str) -> Press:
     try:
         if version == "v2":
             cluster, value = msgspec.json.decode(held, type=tuple[str, str])
-            return Press(Action(name), value, cluster)
+            return Press(Action(name.partition(".")[0]), value, cluster)
     except (ValueError, msgspec.DecodeError):
         pass
     raise unknown_button()

@@ -13,6 +13,7 @@ from bot.views.document import (
     Chart,
     Context,
     Divider,
+    Input,
     OfCluster,
     Page,
     Part,
@@ -67,7 +68,7 @@ def _lines_of_part(part: Part, context: RenderContext, console: Console) -> list
             return [Styled(part.title, "dim"), *_styled_table_lines(chart_as_table(part), context)]
         case OfCluster():
             return _lines_of_parts([*part.parts, *part.footer], part.context, console)
-        case Divider():
+        case Divider() | Input():
             return [Styled()]
 
 

@@ -101,7 +101,7 @@ def _brief_parts(
     if lead.finding.unchecked and stuck.workload_pods.snapshot.kinds_that_are(Availability.FORBIDDEN):
         yield not_checked(lead.finding.unchecked)
     if context.in_chat:
-        yield from _nearest_nodes(lead, stuck.workload_pods.snapshot, context, max_nodes=1)
+        yield from nearest_nodes(lead, stuck.workload_pods.snapshot, context, max_nodes=1)
 
 
 def _detailed_page(workloads: Sequence[StuckWorkload], context: RenderContext, on_record: OnRecord) -> Page:
@@ -131,7 +131,7 @@ def _detailed_parts(
             with_instructions=len(finding.fixes),
             with_pod_count=len(stuck.distinct) > 1,
         )
-        yield from _nearest_nodes(diagnosis, stuck.workload_pods.snapshot, context, max_nodes=3)
+        yield from nearest_nodes(diagnosis, stuck.workload_pods.snapshot, context, max_nodes=3)
         yield from _details(diagnosis, context)
         if finding.unchecked:
             yield not_checked(finding.unchecked)
@@ -145,7 +145,7 @@ def _other_causes_note(diagnoses: Sequence[Diagnosis]) -> Context:
     return Context(say("{pods} stuck too: {causes}.", pods=pods, causes=listing(causes)))
 
 
-def _nearest_nodes(diagnosis: Diagnosis, snapshot: Snapshot, context: RenderContext, *, max_nodes: int) -> list[Part]:
+def nearest_nodes(diagnosis: Diagnosis, snapshot: Snapshot, context: RenderContext, *, max_nodes: int) -> list[Part]:
     """What is free on the nodes where the pod came nearest to fitting."""
     nodes = []
     for name in diagnosis.finding.nearest[:max_nodes]:

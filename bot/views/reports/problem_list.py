@@ -28,6 +28,7 @@ class OnRecord:
 
     root_causes: Mapping[Workload, RootCause] = field(default_factory=dict)
     threads: Mapping[Workload, str] = field(default_factory=dict)  # their addresses
+    acknowledged_by: Mapping[Workload, str] = field(default_factory=dict)  # empty for an open alert that nobody has
 
     def note_for_team(self, stuck: StuckWorkload, context: RenderContext) -> str | None:
         """The platform's own fix is for all that wait, so a team is not led to one that is for it alone."""

@@ -1,0 +1,49 @@
+"""The dialog in which someone tries another size or count, and the command that comes of it."""
+
+import shlex
+from collections.abc import Mapping
+
+from bot.commands import slash
+from bot.commands.targets import NoSuchTarget, Target, resolve
+from bot.model.errors import UsageError
+from bot.services.interactions.cluster_answers import ClusterAnswers
+from bot.views.document import Page
+from bot.views.messages import next_questions
+from bot.views.messages.help import NO_LONGER_THERE
+from bot.views.messages.next_questions import REPLICAS, SIZES
+
+
+def dialog(target: str, cluster: ClusterAnswers) -> Page:
+    context, stuck_workloads = cluster.requester.context, cluster.cluster.current().stuck_workloads
+    try:
+        workloads = resolve(Target(target), stuck_workloads, context.audience).workloads
+    except NoSuchTarget:  # whose words would repeat a name that may be another team's
+        workloads = ()
+    if not workloads:
+        raise UsageError(NO_LONGER_THERE)
+    return next_questions.size_dialog(workloads[0], stuck_workloads.snapshot.controller(*workloads[0]), context)
+
+
+def command(target: str, typed: Mapping[str, str]) -> str:
+    return shlex.join(_words(target, typed))
+
+
+def mistakes(typed: Mapping[str, str]) -> dict[str, str]:
+    """By the name of the field. It takes no look at the cluster, since Slack waits for it."""
+    found = {}
+    for name, value in typed.items():
+        try:
+            slash.parse_words(_words("web", {name: value}))
+        except UsageError as error:
+            found[name] = str(error)
+    if REPLICAS.name in typed and len(typed) > 1:
+        found[REPLICAS.name] = "Try a size or a count, one at a time."
+    return found
+
+
+def _words(target: str, typed: Mapping[str, str]) -> list[str]:
+    """With nothing typed, it asks for the most that fits."""
+    values = {name: "".join(value.split()) for name, value in typed.items()}
+    if REPLICAS.name in values:
+        return ["what-if", "scale", target, values[REPLICAS.name]]
+    return ["what-if", "resize", target, *(f"{each.name}={values[each.name]}" for each in SIZES if each.name in values)]
