@@ -14,11 +14,11 @@ from bot.cluster.decode import Decoded
 from bot.cluster.dumps.files import Files
 from bot.cluster.manifest import ManifestDecoder
 from bot.cluster.written import ComparingDecoder
+from bot.commands.answer import need
 from bot.commands.fit import fit_answer
 from bot.commands.grammar import namespace_option
 from bot.commands.notes import on_repeats
 from bot.commands.parser import GrammarCommand, given_options
-from bot.commands.questions import need
 from bot.config.load import load_settings
 from bot.model import kinds
 from bot.model.errors import InputError, UsageError

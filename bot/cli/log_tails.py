@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from bot.cli.sources import ClusterSource
-from bot.commands.questions import Answer
+from bot.commands.answer import Answer
 from bot.model.errors import ClusterError
 from bot.model.text import Code, Strong, say
 from bot.views.document import Context, Divider, Part, Preformatted, text

@@ -9,7 +9,7 @@ from typing import Annotated, NoReturn
 import msgspec
 import typer
 
-from bot.commands.questions import Answer
+from bot.commands.answer import Answer
 from bot.model.errors import InputError
 from bot.model.gaps import DamagedFile
 from bot.model.snapshot import Snapshot

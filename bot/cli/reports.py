@@ -13,11 +13,13 @@ from bot.commands import notes
 from bot.commands.grammar import has_help_option
 from bot.commands.parser import GrammarCommand, build_command, given_options
 from bot.commands.pods_needed import pods_needed
-from bot.commands.questions import Disruptions, Explain, Question, WhatIf, usage_wanted
+from bot.commands.questions import Disruptions, Explain, Question, Quotas, usage_wanted
+from bot.commands.what_ifs import HeavyQuestion, Resize, Scale, WhatIf, namespaces_named_in
 from bot.config.load import load_settings
 from bot.config.settings import Settings
 from bot.diagnosis.states.not_created import namespaces_with_refusals
 from bot.diagnosis.stuck_workloads import StuckWorkloads
+from bot.model import kinds
 from bot.model.errors import ExpectedError, UsageError
 from bot.model.pods import PodSelection
 from bot.model.snapshot import Snapshot
@@ -55,6 +57,7 @@ class ReportCommand(GrammarCommand):
             ctx.params["kubeconfig"],
             ctx.params["context"],
             ctx.params["prometheus_url"],
+            more_kinds=[kinds.HORIZONTAL_AUTOSCALER] if isinstance(question, Scale) else [],
             config_maps_in=partial(_namespaces_with_new_pods, question),
         )
         form = Format(ctx.params["output"])
@@ -75,7 +78,9 @@ def _report(question: Question, source: ClusterSource, form: Format, *, option_n
     except ExpectedError:
         refuse_damage(snapshot.gaps.damaged_files)  # what the question lacks may be in such a file
         raise
-    is_about_all_pods = isinstance(question, WhatIf) or (isinstance(question, Explain) and not question.target.text)
+    is_about_all_pods = isinstance(question, HeavyQuestion) or (
+        isinstance(question, Explain) and not question.target.text
+    )
     if is_about_all_pods and not answer.stuck:
         refuse_false_calm(snapshot)
     all_notes = [*option_notes, *notes.on_missing_metrics(question, snapshot, form)]
@@ -97,6 +102,8 @@ def _namespaces_with_new_pods(question: Question, snapshot: Snapshot) -> Collect
     """Those in which a fix or a lost node could bring about pods that need a ConfigMap."""
     if isinstance(question, Explain):
         return {*snapshot.pending, *namespaces_with_refusals(snapshot)}
+    if isinstance(question, Scale | Resize):
+        return namespaces_named_in(question.target, snapshot)
     return snapshot.pods.keys() if isinstance(question, WhatIf) else ()
 
 
@@ -104,6 +111,6 @@ def _fallback_namespace(question: Question) -> str:
     """The namespace to read if the whole cluster is forbidden. The other reports need the nodes, so they have none."""
     if isinstance(question, Explain):
         return question.target.namespace
-    if isinstance(question, Disruptions):
+    if isinstance(question, Disruptions | Quotas):
         return question.namespace
     return ""

@@ -1,6 +1,6 @@
 """Answers whether the workloads of a manifest would schedule."""
 
-from bot.commands.questions import Answer
+from bot.commands.answer import Answer
 from bot.reports.fit.verdicts import ManifestFit
 from bot.views.document import RenderContext
 from bot.views.reports import fit as fit_view

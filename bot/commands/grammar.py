@@ -11,9 +11,11 @@ from typing import Annotated, TypeVar
 
 import typer
 
-from bot.commands.questions import Capacity, DaemonSets, Disruptions, Explain, Nodes, Question, WhatIf
+from bot.commands.questions import Capacity, DaemonSets, Disruptions, Explain, Nodes, Question, Quotas
 from bot.commands.requests import AddMute, History, ListMutes, Request, ShowDigest, Unmute
+from bot.commands.sizes import is_like_count, is_like_size, is_resource, parse_replicas, parse_sizes
 from bot.commands.targets import Target
+from bot.commands.what_ifs import HeavyQuestion, Resize, Scale, WhatIf
 from bot.model.duration import parse_duration
 from bot.model.errors import UsageError
 from bot.model.past_use import LONGEST_LOAD_PERIOD
@@ -23,7 +25,10 @@ from bot.reports.capacity import Options, Order
 T = TypeVar("T")
 
 HOW_TO_MUTE = "Say what to mute and for how long, like: mute shop/checkout 2h waiting for nodes"
-HOW_TO_ASK_WHAT_IF = "Say lose or drain, and then nodes or a label selector, like: what-if lose zone=eu-1a"
+HOW_TO_ASK_WHAT_IF = (
+    "Say lose or drain, and then nodes or a label selector, like: what-if lose zone=eu-1a. "
+    "For a workload, ask: what-if scale shop/web 20, or what-if resize shop/web memory=12Gi"
+)
 _LONGEST_REASON = 200
 _MOST_NODE_TARGETS = 5000
 
@@ -136,27 +141,93 @@ def disruptions(
     return Disruptions(namespace, parse_value(parse_duration, since))
 
 
-def what_if(
-    event: Annotated[str, typer.Argument(metavar="lose|drain", help="The nodes vanish, or kubectl drains them.")],
-    targets: Annotated[
-        list[str], typer.Argument(metavar="NODE|SELECTOR", help="Nodes, or labels such as zone=eu-1a or pool=spot.")
-    ],
-    namespace: UnusedNamespaceOption = "",
+def quota(
+    target: Annotated[str, typer.Argument(metavar="NAMESPACE", help="The same as -n.", show_default=False)] = "",
+    namespace: NamespaceOption = "",
     all_namespaces: AllNamespacesOption = False,
-) -> WhatIf:
-    """What would stick if these nodes were lost or drained. It changes nothing."""
+) -> Quotas:
+    """Each quota's use, and what is left."""
+    named = Target(target, namespace).as_namespace
+    if named is None:
+        raise UsageError("quota takes one namespace, like: quota shop")
+    return Quotas(named)
+
+
+def what_if(
+    event: Annotated[
+        str,
+        typer.Argument(
+            metavar="lose|drain|scale|resize",
+            help="Nodes vanish or are drained, or a workload gets other replicas or requests.",
+        ),
+    ],
+    targets: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="NODES|WORKLOAD SIZE",
+            help="Nodes, or labels such as zone=eu-1a. Or a workload, and then 20, +5 or 2x, or memory=12Gi cpu=2.",
+        ),
+    ] = None,
+    one_by_one: Annotated[
+        bool, typer.Option("--one-by-one", help="Drain each node in turn, as an upgrade does.")
+    ] = False,
+    container: Annotated[
+        str, typer.Option("-c", "--container", metavar="CONTAINER", help="The one to resize.", show_default=False)
+    ] = "",
+    namespace: Annotated[str, namespace_option("That of the workload.")] = "",
+    all_namespaces: AllNamespacesOption = False,
+) -> HeavyQuestion:
+    """What would stick if nodes were lost or drained, or a workload scaled or resized. It changes nothing."""
+    event, words = event.lower(), list(targets or ())
+    if event not in ("lose", "drain", "scale", "resize"):
+        raise UsageError(HOW_TO_ASK_WHAT_IF)
+    if one_by_one and event != "drain":
+        raise UsageError(f"--one-by-one goes only with drain, where each node comes back, and not with {event}.")
+    if container and event != "resize":
+        raise UsageError(f"-c/--container goes only with resize, and not with {event}.")
+    if event == "scale":
+        return _scale(words, namespace)
+    if event == "resize":
+        return _resize(words, namespace, container)
+    return WhatIf(_node_targets(words), is_drain=event == "drain", one_by_one=one_by_one)
+
+
+def _scale(words: list[str], namespace: str) -> Scale:
+    """The workload may be left out, for an alert's thread to supply it."""
+    if not words or not is_like_count(words[-1]):
+        return Scale(_target(words, namespace))
+    *named, count = words
+    if named[-1:] == ["to"]:
+        named.pop()
+    return Scale(_target(named, namespace), parse_replicas(count))
+
+
+def _resize(words: list[str], namespace: str, container: str) -> Resize:
+    """A first word such as `memory` is the name of a workload, since one may well be named so."""
     named: list[str] = []
-    for target in targets:
-        if "=" in target:
-            parse_value(parse_selector, target)
-            named.append(target)
+    for word in words:
+        if is_like_size(word) or (named and (is_resource(word) or is_like_count(word))):
+            break
+        named.append(word)
+    sizes = parse_sizes(words[len(named) :])
+    if named[-1:] == ["to"]:
+        named.pop()
+    return Resize(_target(named, namespace), sizes, container)
+
+
+def _node_targets(words: Sequence[str]) -> tuple[str, ...]:
+    named: list[str] = []
+    for word in words:
+        if "=" in word:
+            parse_value(parse_selector, word)
+            named.append(word)
         else:
-            named += _comma_separated(target.split())
-    if event.lower() not in ("lose", "drain") or not named:
+            named += _comma_separated(word.split())
+    if not named:
         raise UsageError(HOW_TO_ASK_WHAT_IF)
     if len(named) > _MOST_NODE_TARGETS:
         raise UsageError(f"That is more than {_MOST_NODE_TARGETS:,} targets. Use a label selector.")
-    return WhatIf(tuple(named), is_drain=event.lower() == "drain")
+    return tuple(named)
 
 
 def history(
@@ -202,7 +273,7 @@ def unmute(
     return Unmute(_target_or_all(target, namespace))
 
 
-REPORTS: tuple[Callable[..., Question], ...] = (explain, capacity, nodes, daemonsets, disruptions, what_if)
+REPORTS: tuple[Callable[..., Question], ...] = (explain, capacity, nodes, daemonsets, disruptions, quota, what_if)
 # These need the records of the running bot.
 SLACK_ONLY: tuple[Callable[..., Request], ...] = (history, digest, mute, unmute)
 # The terminal defines these itself. Slack knows their names so that it can say where they work.

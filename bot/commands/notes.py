@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from bot.commands.questions import Capacity, Disruptions, Explain, Nodes, Question, WhatIf
+from bot.commands.questions import Capacity, Disruptions, Explain, Nodes, Question
 from bot.commands.requests import AddMute, Request, ShowDigest
 from bot.commands.spelling import GivenOption
+from bot.commands.what_ifs import WhatIf
 from bot.model.snapshot import Snapshot
 from bot.reports.capacity import Options
 

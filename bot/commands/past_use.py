@@ -2,6 +2,7 @@
 
 from bot.commands.questions import Capacity, Explain, Nodes, Question, stuck_among
 from bot.commands.targets import resolve
+from bot.commands.what_ifs import Resize, one_workload
 from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.model.errors import UsageError
 from bot.reports.capacity import CapacityReport
@@ -18,7 +19,7 @@ def wanted_in_advance(question: Question) -> PastUseWanted:
         case Capacity():
             return PastUseWanted(expects_workloads=question.options.usage)
         case _:
-            return PastUseWanted(expects_workloads=isinstance(question, Explain))
+            return PastUseWanted(expects_workloads=isinstance(question, Explain | Resize))
 
 
 def wanted_by(question: Question, stuck_workloads: StuckWorkloads, context: RenderContext) -> PastUseWanted:
@@ -35,5 +36,11 @@ def wanted_by(question: Question, stuck_workloads: StuckWorkloads, context: Rend
             except UsageError:  # the answer says so
                 return PastUseWanted()
             return for_stuck(stuck_among(named, stuck_workloads, context), all_pods)
+        case Resize(target):
+            try:
+                workload = one_workload(target, stuck_workloads, context.audience)
+            except UsageError:
+                return PastUseWanted()
+            return PastUseWanted([workload], pods_of=all_pods.pods_of)
         case _:
             return PastUseWanted()

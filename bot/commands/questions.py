@@ -5,16 +5,16 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
 
-from bot.commands.node_targets import outage_of
+from bot.commands.answer import Answer, need
 from bot.commands.targets import Resolved, Target, resolve
+from bot.commands.what_ifs import HeavyQuestion, Resize, namespaces_named_in
 from bot.diagnosis.states.not_created import namespaces_to_size
 from bot.diagnosis.states.not_ready import NotReady
 from bot.diagnosis.stuck_workloads import StuckWorkload, StuckWorkloads
-from bot.fixes.trials import Pause, never_pause
 from bot.model import kinds
 from bot.model.errors import UsageError
 from bot.model.events import Disruption
-from bot.model.kinds import AnyKind, Availability
+from bot.model.kinds import AnyKind
 from bot.model.nodes import Node
 from bot.model.past_use import DEFAULT_LOAD_PERIOD
 from bot.model.pods import Pod
@@ -24,10 +24,10 @@ from bot.model.text import Count, Fact, joined, say
 from bot.model.workloads import Workload
 from bot.reports import capacity, daemonsets, disruptions, headroom, nodes
 from bot.reports.pools import PoolRow, pool_rows
-from bot.reports.what_if.forecast import forecast
+from bot.reports.queues import queue_rows
+from bot.reports.quotas import quota_rows, sees_all_quotas
 from bot.views.document import Page, Part, RenderContext, Section
 from bot.views.finding import titled
-from bot.views.render.csv import CsvTable
 from bot.views.reports import capacity as capacity_view
 from bot.views.reports import daemonsets as daemonsets_view
 from bot.views.reports import disruptions as disruptions_view
@@ -36,37 +36,10 @@ from bot.views.reports import explain_data
 from bot.views.reports import nodes as nodes_view
 from bot.views.reports import not_ready as not_ready_view
 from bot.views.reports import pools as pools_view
-from bot.views.reports import what_if as what_if_view
+from bot.views.reports import quotas as quotas_view
 from bot.views.reports.problem_list import OnRecord
 
-
-@dataclass(frozen=True)
-class Answer:
-    """Each form is made only if it is asked for."""
-
-    page: Callable[[], Page]
-    data: Callable[[], dict[str, Any]]
-    csv_table: Callable[[], CsvTable]
-    stuck: bool = False
-    workloads: Sequence[StuckWorkload] = ()  # that `explain` found, the worst first
-    not_ready: Sequence[NotReady] = ()  # those that run and fail
-
-
 _MOST_NOT_STUCK = 10
-_HOW_TO_BRING_INTO_VIEW = {
-    Availability.NOT_IN_DUMP: "add them to the dump",
-    Availability.FORBIDDEN: "grant the right to list them",
-    Availability.NOT_READ: "they are read only with rights across the whole cluster, and WHY_PENDING_NAMESPACES unset",
-    Availability.NOT_INSTALLED: "this cluster has no such kind",
-}
-
-
-def need(snapshot: Snapshot, *needed: AnyKind) -> None:
-    missing = [kind for kind in needed if not snapshot.knows(kind)]
-    if missing:
-        names = " and ".join(kind.plural for kind in missing)
-        how = _HOW_TO_BRING_INTO_VIEW.get(snapshot.availability(missing[0]), "the API server has not sent them")
-        raise UsageError(f"This needs {names}, which are not in view: {how}.")
 
 
 @dataclass(frozen=True)
@@ -298,24 +271,26 @@ class Disruptions:
 
 
 @dataclass(frozen=True)
-class WhatIf:
-    targets: tuple[str, ...]
-    is_drain: bool = False
-    pause: Pause = never_pause
+class Quotas:
+    namespace: str = ""
 
     def answer(self, stuck_workloads: StuckWorkloads, context: RenderContext) -> Answer:
-        need(stuck_workloads.snapshot, kinds.NODE, kinds.POD)
-        outage = outage_of(self.targets, stuck_workloads.index, is_drain=self.is_drain)
-        found = forecast(stuck_workloads.workload_pods, outage, context.audience, pause=self.pause)
+        snapshot = stuck_workloads.snapshot
+        rows = quota_rows(snapshot, context.audience, self.namespace)
+        if not rows:
+            _check_namespace(self.namespace, stuck_workloads, context)
+        queues = queue_rows(snapshot, context.audience, self.namespace)
+        if not queues:
+            need(snapshot, kinds.RESOURCE_QUOTA)
+        known = rows if rows or sees_all_quotas(snapshot, context.audience, self.namespace) else None
         return Answer(
-            page=lambda: what_if_view.page(found, self.targets, context),
-            data=lambda: what_if_view.data(found, context),
-            csv_table=lambda: what_if_view.csv_table(found, context),
-            stuck=bool(found.stuck or found.blocked_by or found.unreachable),
+            page=lambda: quotas_view.page(known, queues, self.namespace, context),
+            data=lambda: quotas_view.data(known, queues),
+            csv_table=lambda: quotas_view.csv_table(known, queues),
         )
 
 
-Question = Explain | Capacity | Nodes | DaemonSets | Disruptions | WhatIf
+Question = Explain | Capacity | Nodes | DaemonSets | Disruptions | Quotas | HeavyQuestion
 
 
 def usage_wanted(question: Question, snapshot: Snapshot) -> Sequence[str] | None:
@@ -324,6 +299,8 @@ def usage_wanted(question: Question, snapshot: Snapshot) -> Sequence[str] | None
         return namespaces_to_size(snapshot)
     if isinstance(question, Capacity) and question.options.usage:
         return None
+    if isinstance(question, Resize):  # so that a request below what its pods use is not passed in silence
+        return sorted(namespaces_named_in(question.target, snapshot))
     return ()
 
 

@@ -57,7 +57,7 @@ def split_options(words: Sequence[str], known: Sequence[TyperOption], *, takes_p
                 line.arguments.extend(remaining)
         elif word.startswith("--"):
             line.options.append(_long_option(word, remaining, known))
-        elif word.startswith("-") and word != "-":
+        elif word.startswith("-") and word != "-" and not word[1:].isdecimal():  # as in `what-if scale web -2`
             line.options.extend(_short_options(word, remaining, known))
         else:
             line.arguments.append(word)

@@ -146,7 +146,7 @@ class Trials:
         needs_quota = plan.edits_workload or self.desired.outdated or not self.pending.is_unscheduled
         if self._sharing_quota is None and needs_quota:
             unseen.append(say("Other workloads that could not be simulated wait for quota too, and may take it first."))
-        trial = _trial(result, doubts + unseen)
+        trial = trial_of(result, doubts + unseen)
         stops_pods = bool(trial.preempted or plan.moved) or self._stops_own_pods(plan, desired, trial)
         return self._with_plan(replace(trial, gave_up=trial.gave_up or bool(unseen), stops_pods=stops_pods), plan)
 
@@ -207,7 +207,7 @@ class Trials:
         return failure.cause not in (Cause.NODE_NOT_READY, Cause.STARTING) or failure.crashes
 
 
-def _trial(result: RolloutResult, doubts: list[Phrase]) -> Trial:
+def trial_of(result: RolloutResult, doubts: list[Phrase]) -> Trial:
     controller = result.controller
     simulation = controller.simulation
     if isinstance(result, NotSimulated):

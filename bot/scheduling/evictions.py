@@ -46,6 +46,11 @@ class Evictions:
             return ()
         return budgets if len(budgets) > 1 or not budgets[0].allows(pod) else ()
 
+    def cover(self, shape: Shape, *, like: Shape) -> None:
+        """For a replacement, which falls under the budgets of the pod before it."""
+        if like in self._by_shape:
+            self._by_shape[shape] = self._by_shape[like]
+
     def count_healthy(self, shape: Shape, change: int) -> None:
         for usage in self._by_shape.get(shape, ()):
             usage.healthy += change

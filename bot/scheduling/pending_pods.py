@@ -41,7 +41,7 @@ _KNOWN_SIDECARS = frozenset(
 class PodOrigin(Enum):
     CLUSTER = auto()
     MANIFEST = auto()
-    REPLACEMENT = auto()  # a controller would make them, once nodes are lost or drained
+    REPLACEMENT = auto()  # a controller would make them, once nodes are lost or drained, or it is scaled or resized
 
 
 class _Fellows:

@@ -30,15 +30,20 @@ def claims_made_for(desired: DesiredWorkload) -> Iterator[Claim]:
             yield Claim.of(Meta(f"{template.metadata.name}-{pod.name}", pod.namespace), template.spec)
 
 
-def claims_waiting_for_free_volumes(desired: DesiredWorkload, snapshot: Snapshot) -> int:
-    """The replay finds a volume for each claim alone, and would give two claims the same one."""
-    count = 0
+def claims_without_volumes(desired: DesiredWorkload, snapshot: Snapshot) -> Iterator[Claim]:
+    """Those that have to share out volumes that were made by hand."""
     for made in claims_made_for(desired):
         claim = snapshot.get(kinds.VOLUME_CLAIM, made.name, made.namespace) or made
+        if claim.class_name is None:
+            claim = replace(claim, spec=replace(claim.spec, storage_class_name=_default_class(snapshot)))
         storage_class = snapshot.get(kinds.STORAGE_CLASS, claim.class_name)
         if storage_class and storage_class.waits_for_pod and not storage_class.provisions and not claim.bound:
-            count += 1
-    return count
+            yield claim
+
+
+def claims_waiting_for_free_volumes(desired: DesiredWorkload, snapshot: Snapshot) -> int:
+    """The replay finds a volume for each claim alone, and would give two claims the same one."""
+    return len(list(claims_without_volumes(desired, snapshot)))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -15,7 +15,7 @@ from bot.model.strategies import Strategy
 from bot.model.workloads import Workload
 
 Rule = TypeVar("Rule", PodTerm, Spread)
-_EDITED = "edited"  # stands for the hash of a template that does not exist yet
+EDITED = "edited"  # stands for the hash of a template that does not exist yet
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class DesiredWorkload:
             if old.needs not in needs:
                 needs[old.needs] = Needs.of(edit(pod.spec))
             if old not in shapes:
-                labels = with_revision(old.labels, self.workload.behavior, _EDITED) if is_new_revision else old.labels
+                labels = with_revision(old.labels, self.workload.behavior, EDITED) if is_new_revision else old.labels
                 shapes[old] = structs.replace(old, needs=needs[old.needs], labels=labels)
         return [Pod(pod.name, shapes[pod.shape]) for pod in pods]
 

@@ -11,6 +11,7 @@ from bot.model.quantity import CPU, MEMORY
 from bot.model.selectors import Selector
 from bot.model.text import Phrase
 from bot.model.workloads import Workload
+from bot.scheduling.changes import ClusterChange, Uncordon
 from bot.scheduling.evictions import Evictions
 from bot.scheduling.node_sets import NodeSet, positions
 from bot.scheduling.overlay import Overlay
@@ -68,6 +69,14 @@ class Moves:
 MakeRoom = Callable[[Pod, Moves, Simulation], bool]  # it returns whether it added a node
 
 
+@dataclass(frozen=True)
+class _Cordon(ClusterChange):
+    at: int
+
+    def edit_cluster(self, state: Overlay) -> None:
+        state.cordon(1 << self.at)
+
+
 class Evacuation:
     """For example:
 
@@ -77,9 +86,18 @@ class Evacuation:
     """
 
     def __init__(
-        self, index: SchedulerState, outage: Outage, workloads: Workloads, *, pause: Callable[[], None] = lambda: None
+        self,
+        index: SchedulerState,
+        outage: Outage,
+        workloads: Workloads,
+        *,
+        pause: Callable[[], None] = lambda: None,
+        in_turn: bool = False,
     ) -> None:
-        """`pause` is called between its steps, so that it can give way to other work."""
+        """`pause` is called between its steps, so that it can give way to other work.
+
+        `in_turn` leaves the nodes of a drain alone, until each is given to `begin_drain`.
+        """
         self._pause = pause
         self._workloads = workloads
         self._index = index
@@ -87,22 +105,50 @@ class Evacuation:
         self._replacements = Replacements(index, list(leaving))
         snapshot, _ = with_claims(index, self._replacements.new_claims())
         state = Overlay(index, snapshot)
-        if outage.is_drain:
-            state.cordon(outage.nodes)
-        else:
+        if not outage.is_drain:
             state.remove_nodes(outage.nodes)
+        elif not in_turn:
+            state.cordon(outage.nodes)
         self.simulation = Simulation(state, QuotaUsage(snapshot))
         self.evictions = Evictions(snapshot) if outage.is_drain else None
         self._with_quota = {quota.namespace for quota in snapshot.list(kinds.RESOURCE_QUOTA)}
         self._lacks = Lacks(snapshot)
         self._make_room: MakeRoom | None = None
         self._preempted: list[Moves] = []
+        self._has_left: set[Pod] = set()
+        self._originals: dict[Pod, Pod] = {}  # of the replacements that have a node
 
         self.moves: dict[Workload, Moves] = {}
-        for pod, at in leaving.items():
-            moves = self._moves_of(pod)
-            moves.to_evict.append(pod)
-            moves.nodes_before |= 1 << at
+        self._settled: dict[Workload, Moves] = {}  # of earlier turns
+        if not in_turn:
+            for pod, at in leaving.items():
+                self._mark_for_eviction(pod, at)
+
+    def begin_drain(self, at: int) -> None:
+        """Of one node. `moves` then holds only the workloads that have a pod there, or one that still waits."""
+        self._settled |= self.moves
+        self.moves = {workload: moves for workload, moves in self.moves.items() if moves.waiting}
+        self.simulation.apply(_Cordon(at))
+        for pod in filter(_has_to_move, self.simulation.state.pods_on(at)):
+            self._mark_for_eviction(pod, at)
+
+    def end_drain(self, at: int, rivals: Iterable[Pod]) -> None:
+        """The node comes back, and the pods that are Pending already get to it first. What was held stays on it."""
+        simulation = self.simulation
+        for moves in self.moves.values():
+            moves.to_evict = []
+        simulation.apply(Uncordon(simulation.state.nodes[at], at))
+        for pod in rivals:
+            if simulation.state.where(pod) is None and pod not in self._has_left:
+                simulation.place(pod, may_preempt=False)
+        simulation.doubts.clear()  # they are about other workloads
+        self.run()
+
+    def _mark_for_eviction(self, pod: Pod, at: int) -> None:
+        moves = self._moves_of(pod)
+        moves.to_evict.append(pod)
+        moves.nodes_before |= 1 << at
+        if pod not in self._originals:
             moves.count += 1
 
     def run(self, make_room: MakeRoom | None = None) -> None:
@@ -126,8 +172,10 @@ class Evacuation:
         return any_started
 
     def _moves_of(self, pod: Pod) -> Moves:
-        workload = self._workloads.workload_of(pod)
-        if workload not in self.moves:
+        workload = self._workloads.workload_of(self._originals.get(pod, pod))
+        if workload in self._settled:
+            self.moves[workload] = self._settled[workload]
+        elif workload not in self.moves:
             self._pause()
             pods = self._workloads.pods_of(workload)
             ready = len([each for each in pods if each.ready and not each.deleted])
@@ -161,11 +209,13 @@ class Evacuation:
         if pod.ready and not pod.deleted:
             self._count_ready(pod.shape, moves, -1)
             moves.was_down |= not moves.ready
-        replacement = self._replacements.of(pod)
+        self._has_left.add(pod)
+        replacement = pod if pod in self._originals else self._replacements.of(pod)  # the next would be just like it
         if replacement is None:
             moves.lost.append(pod)
             return
-        moves.waiting[replacement] = pod
+        moves.created.discard(replacement)
+        moves.waiting[replacement] = self._originals.get(pod, pod)
         if moves.is_ordered:
             moves.unready[_ordinal(pod)] = replacement
 
@@ -184,7 +234,9 @@ class Evacuation:
             if moves.lacks or pod.shape in failed or not self._place(pod, moves):
                 failed.add(pod.shape)
                 continue
-            predecessor = moves.waiting.pop(pod)
+            predecessor = self._originals[pod] = moves.waiting.pop(pod)
+            if self.evictions:
+                self.evictions.cover(pod.shape, like=predecessor.shape)
             if pod.ready:
                 self._count_ready(predecessor.shape, moves, 1)
                 if moves.is_ordered:

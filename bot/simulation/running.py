@@ -19,7 +19,7 @@ from bot.scheduling.pending_pods import PendingPods
 from bot.simulation.claims import claims_made_for, claims_waiting_for_free_volumes, with_claims
 from bot.simulation.cluster import Simulation
 from bot.simulation.daemon_pods import daemon_nodes, node_of_daemon_pod
-from bot.simulation.desired import DesiredWorkload
+from bot.simulation.desired import EDITED, DesiredWorkload
 from bot.simulation.quota import QuotaUsage
 from bot.simulation.replicas import daemon_pods_of, replicas_of, shape_of, with_placement
 
@@ -61,6 +61,11 @@ class RunningWorkload:
 
     def rolled_back(self, revision: Revision) -> DesiredWorkload:
         return self._at(revision.hash, revision.template)
+
+    def with_template(self, template: Template) -> DesiredWorkload:
+        """One that is new, and so outdates every pod."""
+        desired = self._at(EDITED, template)
+        return replace(desired, outdated=frozenset(desired.existing))
 
     def simulation(self, *others: DesiredWorkload) -> Simulation:
         """In which it can be rolled out, beside these others."""

@@ -1,10 +1,24 @@
 """Running workloads for `what-if`, and its answer for them."""
 
+from dataclasses import replace
+
 from rich.console import Console
 
-from bot.commands.questions import WhatIf
+from bot.commands import grammar
+from bot.commands.parser import build_command
+from bot.commands.what_ifs import WhatIf
+from bot.model.audience import Audience
 from bot.views.render.terminal import render
-from tests.support.objects import RENDER_CONTEXT, bound, controller, deployment, mounting, pod, stuck_workloads_of
+from tests.support.objects import (
+    RENDER_CONTEXT,
+    bound,
+    controller,
+    deployment,
+    mounting,
+    pod,
+    stuck_workloads_of,
+    thing,
+)
 
 KNOWN = ("Pod", "Node", "PodDisruptionBudget", "NodeClaim")
 
@@ -43,3 +57,30 @@ class Foretold:
     @property
     def fix(self):
         return self.data["stuck"][0]["fixes"][0]
+
+
+class Asked:
+    """Any command of the grammar, and its answer."""
+
+    def __init__(self, command, items, known=KNOWN, context=RENDER_CONTEXT):
+        name, *words = command.split()
+        parser = build_command({"what-if": grammar.what_if, "quota": grammar.quota}[name])
+        self.request = parser.request(parser.make_context(name, words))
+        answer = self.request.answer(stuck_workloads_of(items, known), context)
+        self.data, self.stuck = answer.data(), answer.stuck
+        self.text = render(answer.page(), replace(context, audience=context.audience.reach), Console(width=400)).plain
+        self.verdict = self.text.splitlines()[0]
+
+    @property
+    def commands(self):
+        return [" ".join(argv) for argv in self.data["commands"]]
+
+
+def as_team(*namespaces, in_chat=False):
+    return replace(RENDER_CONTEXT, audience=Audience(frozenset(namespaces)), in_chat=in_chat)
+
+
+def quota(name, namespace="shop", **lines):
+    """Each line, with `_` for `.`, is what is used and what is allowed."""
+    used, hard = ({line.replace("_", "."): pair[side] for line, pair in lines.items()} for side in (0, 1))
+    return thing("ResourceQuota", name, namespace, spec={"hard": hard}, status={"used": used})

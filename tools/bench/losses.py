@@ -5,7 +5,7 @@ import time
 
 import bot.cli  # noqa: F401  # to collect garbage as seldom as the command and the bot do
 from bot.cluster.decode import Decoder
-from bot.commands.questions import WhatIf
+from bot.commands.what_ifs import WhatIf
 from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.views.render import block_kit
 from tests.support.objects import RENDER_CONTEXT, budget, builder_of, words

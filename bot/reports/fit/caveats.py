@@ -2,13 +2,17 @@
 
 from collections.abc import Iterator
 
+from bot.diagnosis.states.unscheduled import REJECTED, unchecked_for
+from bot.diagnosis.workload_pods import WorkloadPods
 from bot.model import kinds
 from bot.model.argo_rollouts import ArgoRollout
 from bot.model.controllers import Job
 from bot.model.policies import SYSTEM_PRIORITIES
 from bot.model.snapshot import Snapshot
-from bot.model.text import Phrase, say
+from bot.model.text import Phrase, listing, say
 from bot.scheduling.filters.node_resources.requests import millibyte_typos
+from bot.scheduling.pending_pods import PendingPods, PodOrigin
+from bot.simulation.claims import claims_waiting_for_free_volumes
 from bot.simulation.desired import DesiredWorkload
 from bot.simulation.injections import injected_note
 
@@ -29,6 +33,17 @@ def caveats(desired: DesiredWorkload, snapshot: Snapshot) -> Iterator[Phrase]:
     if desired.controller and desired.controller.template:
         yield from injected_note(spec, desired.controller.template.spec)
     yield from millibyte_typos(spec)
+
+
+def not_checked_for(desired: DesiredWorkload, live: WorkloadPods) -> Iterator[Phrase]:
+    if desired.pods:
+        pending = PendingPods(live.index, desired.workload, desired.pods, origin=PodOrigin.MANIFEST)
+        yield from unchecked_for(pending, REJECTED, live.fix_finder)
+    if claims_waiting_for_free_volumes(desired, live.snapshot) > 1:
+        yield say("whether there is a free volume for each replica")
+    unseen = [kind for kind in (kinds.RESOURCE_QUOTA, kinds.LIMIT_RANGE) if not live.snapshot.knows(kind)]
+    if unseen:
+        yield say("{kinds}, since none is in view", kinds=listing(f"{kind.name}s" for kind in unseen))
 
 
 def _why_no_pods(desired: DesiredWorkload) -> Phrase:

@@ -5,13 +5,11 @@ from dataclasses import replace
 from datetime import datetime
 
 from bot.components.health import scheduler_trouble
-from bot.diagnosis.states.unscheduled import REJECTED, unchecked_for
 from bot.diagnosis.states.would_not_start import will_not_start
 from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.diagnosis.workload_pods import WorkloadPods
 from bot.fixes.finder import without_trials
 from bot.fixes.policy import Policy
-from bot.model import kinds
 from bot.model.argo_rollouts import ArgoRollout
 from bot.model.controllers import ARGO_TEMPLATE_HASH, Deployment
 from bot.model.findings import Finding
@@ -21,7 +19,7 @@ from bot.model.quantity import CPU, MEMORY
 from bot.model.strategies import ON_DELETE, Strategy
 from bot.model.text import Code, Count, Phrase, listing, say
 from bot.model.workloads import Workload
-from bot.reports.fit.caveats import caveats
+from bot.reports.fit.caveats import caveats, not_checked_for
 from bot.reports.fit.in_view import sees_all_pods, without_room
 from bot.reports.fit.scale_up import SimulatedAutoscalers, may_autoscale, new_nodes
 from bot.reports.fit.shared_fix import shared_fix
@@ -31,8 +29,6 @@ from bot.reports.fit.stuck_now import unseen_trouble
 from bot.reports.fit.verdicts import Fit, ManifestFit, PoolNodes, SharedFix
 from bot.scheduling.node_sets import union
 from bot.scheduling.overlay import Overlay
-from bot.scheduling.pending_pods import PendingPods, PodOrigin
-from bot.simulation.claims import claims_waiting_for_free_volumes
 from bot.simulation.cluster import Simulation
 from bot.simulation.controllers import SimulatedController
 from bot.simulation.desired import DesiredWorkload
@@ -182,7 +178,7 @@ class _Installation:
             placed=controller.running,
             new_nodes=added,
             notes=(*self._notes(result), *caveats(desired, self._snapshot)),
-            unchecked=(*_unknown_nodes(added), *self._unchecked(controller)),
+            unchecked=(*_unknown_nodes(added), *not_checked_for(desired, self._live)),
         )
         lacks = self._lacking(workload)
         if isinstance(result, Stalls):
@@ -241,17 +237,6 @@ class _Installation:
         restart = replace(finished.desired, existing=list(pods), outdated=frozenset(pods), strategy=strategy)
         [result] = self._together(finished.simulation.fork(), [restart], rivals=())
         return isinstance(result, Stalls)
-
-    def _unchecked(self, controller: SimulatedController) -> Iterator[Phrase]:
-        desired = controller.desired
-        if desired.pods:
-            pending = PendingPods(self._live.index, desired.workload, desired.pods, origin=PodOrigin.MANIFEST)
-            yield from unchecked_for(pending, REJECTED, self._live.fix_finder)
-        if claims_waiting_for_free_volumes(desired, self._snapshot) > 1:
-            yield say("whether there is a free volume for each replica")
-        unseen = [kind for kind in (kinds.RESOURCE_QUOTA, kinds.LIMIT_RANGE) if not self._snapshot.knows(kind)]
-        if unseen:
-            yield say("{kinds}, since none is in view", kinds=listing(f"{kind.name}s" for kind in unseen))
 
 
 def _kept_pods(finished: SimulatedController) -> list[Pod]:

@@ -12,6 +12,7 @@ from bot.fixes.advice import in_words
 from bot.fixes.finder import FixFinder
 from bot.fixes.for_pool import proposals_for_pool
 from bot.fixes.policy import Policy
+from bot.fixes.trials import Pause, never_pause
 from bot.model.causes import Cause
 from bot.model.findings import Finding
 from bot.model.pods import refs
@@ -60,7 +61,17 @@ def held_by_dead_nodes(desired: DesiredWorkload, state: SchedulerState) -> Findi
     return Finding(Cause.NODE_NOT_READY, say(words, pods=refs(held), nodes=nodes), fixes=(in_words(fix),))
 
 
-def diagnose_stall(stall: Stalls, pools: Pools, autoscalers: SimulatedAutoscalers | None, policy: Policy) -> Finding:
+def diagnose_stall(
+    stall: Stalls,
+    pools: Pools,
+    autoscalers: SimulatedAutoscalers | None,
+    policy: Policy,
+    *,
+    origin: PodOrigin = PodOrigin.MANIFEST,
+    with_fixes: bool = True,
+    pause: Pause = never_pause,
+) -> Finding:
+    """`origin` decides whether its fixes edit a manifest or the cluster."""
     controller = stall.controller
     state, desired = controller.simulation.state, controller.desired
     stuck = list(controller.unready)
@@ -70,13 +81,15 @@ def diagnose_stall(stall: Stalls, pools: Pools, autoscalers: SimulatedAutoscaler
         stuck or [stall.pod],
         workload_pods=desired.existing,
         stuck=() if stall.refusal else stuck or [stall.pod],
-        origin=PodOrigin.MANIFEST,
+        origin=origin,
     )
     start = controller.undone(), desired
     if autoscalers and state.added_nodes:  # only a real node can be the model for more
-        finder = FixFinder(pools.state, autoscalers.pools_in(state), policy, start)
+        finder = FixFinder(pools.state, autoscalers.pools_in(state), policy, start, pause=pause)
     else:
-        finder = FixFinder(state, pools, policy, start)
+        finder = FixFinder(state, pools, policy, start, pause=pause)
+    if not with_fixes:
+        finder = finder.quick()
 
     no_growth = autoscalers.why_no_node(stall) if autoscalers else None
     if no_growth is None or no_growth.why is None:

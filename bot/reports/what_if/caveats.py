@@ -31,8 +31,6 @@ def is_in_doubt(moves: Moves) -> bool:
 
 def notes(shown: Sequence[Moves], outage: Outage, live: WorkloadPods) -> Iterator[Phrase]:
     index = live.index
-    if shown and (trouble := scheduler_trouble(live.snapshot)):
-        yield trouble
     if control_plane := outage.nodes & index.control_plane:
         words = "This takes {count} of {all}, and counts on the control plane to keep working."
         yield say(
@@ -48,8 +46,14 @@ def notes(shown: Sequence[Moves], outage: Outage, live: WorkloadPods) -> Iterato
         if spread := [moves for moves in shown if any(map(_counts_failed_nodes, islice(moves.created, 1)))]:
             words = "Failed nodes count in the topology spread of {names} until they are deleted, so more may wait."
             yield say(words, names=_names(spread))
-    doubts = (doubt for moves in shown for doubt in moves.doubts.values())
-    yield from without_repeats(islice(doubts, _MOST_OF_WORKLOADS))
+    yield from doubts(shown, live)
+
+
+def doubts(shown: Sequence[Moves], live: WorkloadPods) -> Iterator[Phrase]:
+    if shown and (trouble := scheduler_trouble(live.snapshot)):
+        yield trouble
+    of_workloads = (doubt for moves in shown for doubt in moves.doubts.values())
+    yield from without_repeats(islice(of_workloads, _MOST_OF_WORKLOADS))
 
 
 def unchecked(

@@ -46,6 +46,10 @@ class Forecast:
     unchecked: Sequence[Phrase]
     new_nodes: Fix | None = None
 
+    @property
+    def sticks_or_blocks(self) -> bool:
+        return bool(self.stuck or self.blocked_by or self.unreachable)
+
 
 def forecast(live: WorkloadPods, outage: Outage, audience: Audience, *, pause: Pause = never_pause) -> Forecast:
     return _Forecaster(live, outage, audience, pause=pause).forecast()
@@ -104,7 +108,7 @@ class _Forecaster:
             is_drain=self._outage.is_drain,
             nodes=[live.index.nodes[at].name for at in positions(self._outage.nodes)],
             moving=sum(moves.count for moves in shown),
-            stuck=sorted(stuck.values(), key=_worst_first),
+            stuck=sorted(stuck.values(), key=worst_first),
             blocked_by=blocking_budgets(evacuation, lambda pod: self._is_shown(live.workload_of(pod))),
             unreachable=self._unreachable(shown),
             knows_budgets=caveats.knows_budgets(live.snapshot, self._audience),
@@ -182,5 +186,5 @@ class _Forecaster:
             yield say("New nodes would match the selector too, so drain the old ones by name.")
 
 
-def _worst_first(stuck: Stranded) -> tuple[bool, float, Workload]:
+def worst_first(stuck: Stranded) -> tuple[bool, float, Workload]:
     return stuck.waits_for_autoscaler, stuck.replicas.share_ready, stuck.workload

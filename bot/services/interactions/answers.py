@@ -6,10 +6,11 @@ from functools import partial
 from typing import NamedTuple
 
 from bot.commands import slash
-from bot.commands.questions import Explain, WhatIf, capacity_command
+from bot.commands.questions import Explain, capacity_command
 from bot.commands.requests import Help, MuteRequest, Request, ShowDigest
 from bot.commands.targets import Names, NoSuchTarget
 from bot.commands.vocabulary import Vocabulary
+from bot.commands.what_ifs import HeavyQuestion
 from bot.incidents.digest import DAY
 from bot.model import kinds
 from bot.model.text import Fact, Mention, say
@@ -75,7 +76,7 @@ class CommandAnswers:
             request, clusters = about_thread, [thread.cluster]
 
         reply = partial(self._reply, command, request, clusters, is_from_button=is_from_button)
-        if not isinstance(request, WhatIf):
+        if not isinstance(request, HeavyQuestion):
             return reply()
         notice = one_line(help_view.TAKES_A_WHILE)
         return Reply(notice, self.of_all, public=self._readers == Readers.THREAD, finish=reply)

@@ -7,9 +7,10 @@ from functools import partial
 
 from bot.commands.notes import on_missing_prometheus
 from bot.commands.past_use import wanted_by
-from bot.commands.questions import Disruptions, Explain, Nodes, Question, WhatIf, usage_wanted
+from bot.commands.questions import Disruptions, Explain, Nodes, Question, usage_wanted
 from bot.commands.requests import AddMute, History, MuteRequest, Unmute
 from bot.commands.targets import Names, Target, names_among
+from bot.commands.what_ifs import HeavyQuestion
 from bot.diagnosis.recent import Borrower
 from bot.diagnosis.states.not_ready import NotReady
 from bot.diagnosis.stuck_workloads import StuckWorkload
@@ -71,7 +72,7 @@ class ClusterAnswers:
             return ClusterAnswer(
                 self._context, partial(history_view.page, past, self._context), is_empty=not past.total
             )
-        if isinstance(request, WhatIf):
+        if isinstance(request, HeavyQuestion):
             return self._what_if(request)
         return self._report(request)
 
@@ -178,7 +179,7 @@ class ClusterAnswers:
             not_ready=answer.not_ready,
         )
 
-    def _what_if(self, question: WhatIf) -> ClusterAnswer:
+    def _what_if(self, question: HeavyQuestion) -> ClusterAnswer:
         self._need_view()
         forecast = self._forecasts.answer(question, self._context)
         self._context = replace(self._context, now=self.cluster.clock())  # it may have waited for its turn

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from bot.commands.questions import WhatIf
+from bot.commands.what_ifs import HeavyQuestion, WhatIf
 from bot.diagnosis.recent import HOLD
 from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.model import kinds
@@ -40,14 +40,14 @@ class RecentForecasts:
         self._cluster = cluster
         self._kept: dict[Hashable, KeptForecast] = {}
 
-    def answer(self, question: WhatIf, context: RenderContext) -> KeptForecast:
+    def answer(self, question: HeavyQuestion, context: RenderContext) -> KeptForecast:
         """`context.now` is when it was asked, which may be some time ago."""
         cluster, asked = self._cluster, context.now
         key = question, context.audience.namespaces, context.audience.workloads
         self._kept = {other: kept for other, kept in self._kept.items() if asked - kept.ended < HOLD}
         began, view = cluster.clock(), cluster.current()
         kept = self._kept.get(key)
-        if kept and self._will_do(kept, view, asked=asked):
+        if kept and self._will_do(kept, view, asked=asked, is_of_nodes=isinstance(question, WhatIf)):
             return kept
         answer = replace(question, pause=cluster.turns.give_way).answer(view.stuck_workloads, context)
         kept = self._kept[key] = KeptForecast(
@@ -60,13 +60,18 @@ class RecentForecasts:
         )
         return kept
 
-    def _will_do(self, kept: KeptForecast, view: ClusterView, *, asked: datetime) -> bool:
-        """If nothing has changed, or it was under way when asked for again. On a large cluster, if only pods have."""
+    def _will_do(self, kept: KeptForecast, view: ClusterView, *, asked: datetime, is_of_nodes: bool) -> bool:
+        """If nothing has changed, or it was under way when asked for again.
+
+        On a large cluster, also if only pods have. But not for one workload, whose answer one pod can overturn.
+        """
         if kept.is_of(view):
             return True
         if not kept.was_trusted or kept.ended > self._cluster.clock():  # either way, its age is not known
             return False
-        return asked < kept.ended or (self._cluster.recent.lends and kept.basis == _basis(view.snapshot))
+        return asked < kept.ended or (
+            is_of_nodes and self._cluster.recent.lends and kept.basis == _basis(view.snapshot)
+        )
 
 
 def _basis(snapshot: Snapshot) -> list[Any]:

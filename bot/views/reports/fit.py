@@ -103,7 +103,7 @@ def _footer(manifest: ManifestFit) -> Iterator[Part]:
         yield text(manifest.scheduler_trouble)
     if manifest.new_nodes:
         words = "This allows for {nodes}." if manifest.sticks else "The whole manifest takes {nodes}."
-        yield text(say(words, nodes=_new_nodes(manifest.new_nodes)))
+        yield text(say(words, nodes=new_nodes_in_words(manifest.new_nodes)))
         words = "That counts on the cloud to have the machines in stock. Judged without asking admission webhooks."
     elif manifest.allows_scale_up:
         words = "Judged without asking admission webhooks."
@@ -167,7 +167,7 @@ def _stall_line(fit: Fit, stall: StalledUpdate) -> Fact:
 
 def _room_lines(fit: Fit, *, may_grow: bool) -> Iterator[Fact]:
     if fit.new_nodes:
-        yield say("Its pods would use {nodes}.", nodes=_new_nodes(fit.new_nodes))
+        yield say("Its pods would use {nodes}.", nodes=new_nodes_in_words(fit.new_nodes))
     if fit.spare:
         words = "{spare} without a further node." if may_grow else "{spare}."
         spare = say(words, spare=_spare_clause(fit.spare))
@@ -185,7 +185,7 @@ def _maximum_sentence(maximum: AutoscalerMaximum) -> Phrase:
     if maximum.fits is None:
         outcome = say("is too many to simulate: at least {placed} would fit", placed=maximum.placed)
     elif maximum.new_nodes:
-        outcome = say("would fit, with {nodes}", nodes=_new_nodes(maximum.new_nodes, "further node"))
+        outcome = say("would fit, with {nodes}", nodes=new_nodes_in_words(maximum.new_nodes, "further node"))
     elif maximum.fits:
         outcome = say("would fit")
     elif maximum.quota:
@@ -196,6 +196,6 @@ def _maximum_sentence(maximum: AutoscalerMaximum) -> Phrase:
     return say("Its HPA's maximum of {most} {outcome}.", most=maximum.replicas, outcome=outcome)
 
 
-def _new_nodes(by_pool: Sequence[PoolNodes], noun: str = "new node") -> Fact:
+def new_nodes_in_words(by_pool: Sequence[PoolNodes], noun: str = "new node") -> Fact:
     shares = [joined([Count(each.nodes, noun), each.like, "in", each.title, each.where], " ") for each in by_pool]
     return say("about {shares}", shares=listing(shares, len(shares)))

@@ -10,7 +10,7 @@ from bot.model.controllers import Job
 from bot.model.findings import Finding
 from bot.model.impact import Impact
 from bot.model.pods import Pod
-from bot.model.text import Code, Count, Fact, Listing, Strong, capitalised, joined, listing, say
+from bot.model.text import Code, Count, Fact, Listing, Phrase, Strong, capitalised, joined, listing, say
 from bot.model.workloads import Workload
 from bot.reports.what_if.blocking import DELETE_UNREACHABLE, BlockingBudget
 from bot.reports.what_if.forecast import Forecast
@@ -23,6 +23,7 @@ from bot.views.render.csv import Cell, CsvTable
 from bot.views.render.inline import bullet, names_only_others, plain
 from bot.views.reports.finding_json import finding_data, with_changes
 
+NOTHING_CHANGED = "This is a simulation: nothing was changed."
 _MOST_IN_CHAT, _MOST_IN_TERMINAL = 6, 30  # of workloads, and of budgets
 _MOST_NAMES = 10
 _FOR_LACK_OF_ROOM = (Cause.CPU, Cause.MEMORY, Cause.EPHEMERAL_STORAGE, Cause.EXTENDED_RESOURCE, Cause.POD_LIMIT)
@@ -35,34 +36,47 @@ _WHY_FLAG = {
 
 
 def page(forecast: Forecast, targets: Sequence[str], context: RenderContext) -> Page:
-    most = _MOST_IN_CHAT if context.in_chat else _MOST_IN_TERMINAL
-    question, verdict = _question(forecast, targets), _verdict(forecast, context)
-    title = say("{question}: {verdict}", question=question, verdict=verdict)
-    result = headed(title, context, _pods_to_move(forecast, context))
+    most = most_explained(context)
+    title = say("{question}: {verdict}", question=question(forecast, targets), verdict=_verdict(forecast, context))
+    result = headed(title, context, pods_to_move(forecast, context))
     result.parts += _new_nodes(forecast, context)
     gap = [] if context.in_chat else [Divider()]
     if forecast.unreachable:
-        result.parts += [*gap, _unreachable(forecast.unreachable)]
+        result.parts += [*gap, unreachable_status(forecast.unreachable)]
     for budget in forecast.blocked_by[:most]:
-        result.parts += [*gap, _budget(budget)]
+        result.parts += [*gap, budget_status(budget)]
     if rest := forecast.blocked_by[most:]:
         names = listing((f"{budget.namespace}/{budget.name}" for budget in rest), _MOST_NAMES)
         result.parts.append(text(say("These budgets would block it too: {names}.", names=names)))
-    for stuck in forecast.stuck[:most]:
-        result.parts += [*gap, _stuck(stuck, context)]
-        if stuck.finding.fixes and not stuck.new_nodes:
-            result.parts += instructions(stuck.finding.fixes[0].advice, context)
-    if others := [stuck.workload for stuck in forecast.stuck[most:]]:
-        result.parts.append(text(say("These would stick too: {names}.", names=_workload_names(others))))
-    if lines := list(_side_effects(forecast)):
-        result.parts += [*gap, text(*lines)]
-    result.parts += gap
-    result.footer += _small_print(forecast, context)
+    result.parts += [*stuck_parts(forecast, context), *closing_parts(forecast, context)]
+    result.footer += small_print(forecast, context)
     return result
 
 
-def _question(forecast: Forecast, targets: Sequence[str]) -> Fact:
-    which: Fact = listing(forecast.nodes) if len(forecast.nodes) <= 3 else Count(len(forecast.nodes), "node")
+def most_explained(context: RenderContext) -> int:
+    return _MOST_IN_CHAT if context.in_chat else _MOST_IN_TERMINAL
+
+
+def stuck_parts(forecast: Forecast, context: RenderContext) -> Iterator[Part]:
+    most = most_explained(context)
+    for stuck in forecast.stuck[:most]:
+        if not context.in_chat:
+            yield Divider()
+        yield _stuck(stuck, context)
+        if stuck.finding.fixes and not stuck.new_nodes:
+            yield from instructions(stuck.finding.fixes[0].advice, context)
+    if others := [stuck.workload for stuck in forecast.stuck[most:]]:
+        yield text(say("These would stick too: {names}.", names=_workload_names(others)))
+
+
+def closing_parts(forecast: Forecast, context: RenderContext) -> list[Part]:
+    gap: list[Part] = [] if context.in_chat else [Divider()]
+    lines = list(_side_effects(forecast))
+    return [*gap, text(*lines), *gap] if lines else gap
+
+
+def question(forecast: Forecast, targets: Sequence[str], most_named: int = 3) -> Fact:
+    which: Fact = listing(forecast.nodes) if len(forecast.nodes) <= most_named else Count(len(forecast.nodes), "node")
     if any("=" in target for target in targets):
         which = say(
             "{which} ({targets})", which=which, targets=listing(Code(target[:_LONGEST_TARGET]) for target in targets)
@@ -91,16 +105,20 @@ def _verdict(forecast: Forecast, context: RenderContext) -> Fact:
         what = "nothing" if context.audience == EVERYONE else "nothing of yours"
         blocks = " or block" if forecast.is_drain and forecast.knows_budgets else ""
         clauses.append(say("{what} would stick{blocks}", what=what, blocks=blocks))
-    if forecast.lost:
-        clauses.append(say("{count} would be lost", count=Count(len(forecast.lost), "pod")))
-    if with_data := forecast.flags.get(DrainFlag.DELETE_EMPTY_DIRS):
-        clauses.append(say("{count} would lose emptyDir data", count=Count(len(with_data), "pod")))
+    clauses += losses(forecast)
     if is_calm and clauses[1:]:
         return joined((clauses[0], listing(clauses[1:])), ", but ")
     return listing(clauses, len(clauses))
 
 
-def _pods_to_move(forecast: Forecast, context: RenderContext) -> Fact:
+def losses(forecast: Forecast) -> Iterator[Phrase]:
+    if forecast.lost:
+        yield say("{count} would be lost", count=Count(len(forecast.lost), "pod"))
+    if with_data := forecast.flags.get(DrainFlag.DELETE_EMPTY_DIRS):
+        yield say("{count} would lose emptyDir data", count=Count(len(with_data), "pod"))
+
+
+def pods_to_move(forecast: Forecast, context: RenderContext) -> Fact:
     whose = "" if context.audience == EVERYONE else " of yours"
     if forecast.moving:
         line = say("{pods}{whose} would have to go.", pods=Count(forecast.moving, "pod"), whose=whose)
@@ -128,13 +146,13 @@ def _new_nodes(forecast: Forecast, context: RenderContext) -> Iterator[Part]:
     yield from instructions(advice, context)
 
 
-def _unreachable(nodes: Sequence[str]) -> Status:
+def unreachable_status(nodes: Sequence[str]) -> Status:
     heading = say("{names} cannot be reached, so evicted pods would stay Terminating", names=Strong(listing(nodes)))
     why = "kubectl waits for them to go, and so does a StatefulSet before it replaces one."
     return Status(Impact.DEGRADED, [heading, why, *fix_lines(DELETE_UNREACHABLE.advice)])
 
 
-def _budget(budget: BlockingBudget) -> Status:
+def budget_status(budget: BlockingBudget) -> Status:
     name = Strong(f"{budget.namespace}/{budget.name}")
     heading = say("{name} (PodDisruptionBudget) would hold {pods} for good", name=name, pods=_pod_names(budget.held, 2))
     return Status(Impact.DEGRADED, [heading, budget.summary, *fix_lines(budget.fix.advice)])
@@ -153,7 +171,7 @@ def _stuck(stuck: Stranded, context: RenderContext) -> Status:
         ready=replicas.ready,
         desired=replicas.desired,
     )
-    why: list[Fact] = [_summary(stuck, context), *finding.evidence]
+    why: list[Fact] = [summary_for(finding, context), *finding.evidence]
     if stuck.was_preempted:
         why.insert(0, "It would be preempted.")
     if replicas.pending and replicas.uncreated:
@@ -164,9 +182,8 @@ def _stuck(stuck: Stranded, context: RenderContext) -> Status:
     return Status(Impact.WAITING if stuck.waits_for_autoscaler else stuck.impact, lines)
 
 
-def _summary(stuck: Stranded, context: RenderContext) -> Fact:
+def summary_for(finding: Finding, context: RenderContext) -> Fact:
     """A team is not told of any pod that stands in its way, since even a masked name shows that there is one."""
-    finding = stuck.finding
     names_pods = names_only_others(finding.summary, replace(context, audience=Audience(frozenset())))
     if names_pods and context.audience != EVERYONE:
         return say("No node would take it: {gist}.", gist=finding.cause.gist)
@@ -193,11 +210,11 @@ def _side_effects(forecast: Forecast) -> Iterator[Fact]:
         yield say("{title} {names}.", title=title, names=_workload_names(forecast.preempted))
 
 
-def _small_print(forecast: Forecast, context: RenderContext) -> Iterator[Context]:
+def small_print(forecast: Forecast, context: RenderContext) -> Iterator[Context]:
     yield from map(Context, forecast.notes)
     if forecast.unchecked:
         yield not_checked(forecast.unchecked)
-    sentences = ["This is a simulation: nothing was changed."]
+    sentences = [NOTHING_CHANGED]
     if any(stuck.finding.cause in _FOR_LACK_OF_ROOM for stuck in forecast.stuck[:_MOST_IN_CHAT]):
         sentences.append("Where pods compete for the last room, others than these may be left without.")
     if context.audience != EVERYONE:
@@ -218,7 +235,7 @@ def data(forecast: Forecast, context: RenderContext) -> dict[str, Any]:
     new_nodes = _fixes_data(helped.finding, context) if helped else []  # thousands may share it
     return {
         "nodes": forecast.nodes,
-        "stuck": [_stuck_data(stuck, new_nodes, context) for stuck in forecast.stuck],
+        "stuck": [stuck_data(stuck, new_nodes, context) for stuck in forecast.stuck],
         "blocked_by": [_budget_data(budget, context) for budget in forecast.blocked_by],
         "unreachable": forecast.unreachable,
         "lost": _pods_data(forecast.lost),
@@ -236,7 +253,7 @@ def _fixes_data(finding: Finding, context: RenderContext) -> list[dict[str, Any]
     return list(with_changes(finding_data(finding, context), finding, None)["fixes"])
 
 
-def _stuck_data(stuck: Stranded, new_nodes: list[dict[str, Any]], context: RenderContext) -> dict[str, Any]:
+def stuck_data(stuck: Stranded, new_nodes: list[dict[str, Any]], context: RenderContext) -> dict[str, Any]:
     finding = stuck.finding
     return {
         "namespace": stuck.workload.namespace,

@@ -81,7 +81,7 @@ def _size_helpers(pending: PendingPods, spec: PodSpec, resource: str, room: int)
     needed = [_least_allowed([each], pending, resource) for each in spec.all_containers if each.name in names]
     most = min(fitting, max(of_program, _LEAST_FOR_HELPER[resource], ceil(max(needed) * peaks.MARGIN)))
     while most >= _LEAST_FOR_HELPER[resource] and len(steps) < _RUNGS:
-        cuts = cuts_at(_round_down(resource, most))
+        cuts = cuts_at(round_down(resource, most))
         if not _are_allowed(cuts, pending, spec, resource):
             break
         cost = say("The figure is a guess. The container names none, and so got the LimitRange's default.")
@@ -105,9 +105,9 @@ def _lower_targets(resource: str, *, asked: int, room: int) -> list[int]:
     """For where all replicas need room: those that put several on a node, small steps between, and just half."""
     targets = {asked // 2}
     for number in range(1, _RUNGS):
-        targets.add(_round_down(resource, room // (number + 1)))
-        targets.add(_round_down(resource, int(room * 0.9**number)))
-    return sorted((target for target in targets if 0 < target < _round_down(resource, room)), reverse=True)
+        targets.add(round_down(resource, room // (number + 1)))
+        targets.add(round_down(resource, int(room * 0.9**number)))
+    return sorted((target for target in targets if 0 < target < round_down(resource, room)), reverse=True)
 
 
 def correct_unit(pending: PendingPods, spec: PodSpec, resource: str) -> Proposal | None:
@@ -141,7 +141,7 @@ def cuts_between(before: PodSpec, after: PodSpec, resource: str) -> Cuts:
     return {name: amount for name, amount in later.items() if amount < earlier.get(name, 0)}
 
 
-def _round_down(resource: str, amount: int) -> int:
+def round_down(resource: str, amount: int) -> int:
     """To a figure that a person would write."""
     return amount - amount % _rounding_step(resource, amount)
 
@@ -187,7 +187,7 @@ def _cuts(pending: PendingPods, spec: PodSpec, resource: str, room: int) -> Cuts
     room -= parse(resource, spec.overhead.get(resource, 0))
     cuts: Cuts = {}
     if spec.pod_level_request(resource):
-        room = _round_down(resource, room)
+        room = round_down(resource, room)
         cuts[WHOLE_POD] = room
     cuts |= _cut_long_running(pending, spec, resource, room)
 
@@ -197,7 +197,7 @@ def _cuts(pending: PendingPods, spec: PodSpec, resource: str, room: int) -> Cuts
         if container.is_sidecar:
             for_sidecars += cuts.get(container.name, container.request(resource))
         elif container.request(resource) > room - for_sidecars and not pending.is_injected(container):
-            cuts[container.name] = _round_down(resource, room - for_sidecars)
+            cuts[container.name] = round_down(resource, room - for_sidecars)
 
     if not _are_allowed(cuts, pending, spec, resource):
         return {}
@@ -226,7 +226,7 @@ def _cut_long_running(pending: PendingPods, spec: PodSpec, resource: str, room: 
     in_all = sum(unused.values())
     if in_all < excess:
         return cuts  # which are then refused
-    return {name: _round_down(resource, requests[name] - ceil(excess * part / in_all)) for name, part in unused.items()}
+    return {name: round_down(resource, requests[name] - ceil(excess * part / in_all)) for name, part in unused.items()}
 
 
 def _can_be_cut(pending: PendingPods, container: Container, resource: str) -> bool:
@@ -242,7 +242,7 @@ def _cut_by_size(requests: dict[str, int], resource: str, excess: int) -> Cuts:
     if requests[largest] >= 1.25 * excess:
         requests = {largest: requests[largest]}
     before = sum(requests.values())
-    return {name: _round_down(resource, request * (before - excess) // before) for name, request in requests.items()}
+    return {name: round_down(resource, request * (before - excess) // before) for name, request in requests.items()}
 
 
 def _resized(spec: PodSpec, resource: str, cuts: Cuts, *, with_equal_limits: bool = False) -> PodSpec:
