@@ -1,20 +1,39 @@
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
 import pytest
 
 from bot.commands import slash
-from bot.commands.targets import Names
-from bot.commands.vocabulary import Vocabulary
+from bot.commands.vocabulary import Names, Place, Vocabulary
 from bot.model.errors import UsageError
+from bot.model.workloads import Workload
 
 NAMESPACES = {"shop", "data", "it", "default"}
-WORKLOADS = {"checkout", "cart", "etl", "status", "room", "api", "payment-api", "scheduler"}
-STUCK = {"checkout", "cart"}
+WORKLOADS = {"checkout", "cart", "etl", "status", "room", "api", "payment-api", "scheduler", "web"}
+STUCK = ("checkout", "cart")
+PLACES = {
+    "w-1": Place("w-1", "kubernetes.io/hostname=w-1"),
+    "w-2": Place("w-2", "kubernetes.io/hostname=w-2"),
+    "general": Place("pool=general", "nodegroup=general"),
+    "eu-1a": Place("zone=eu-1a", "topology.kubernetes.io/zone=eu-1a"),
+}
+WEDNESDAY_AFTERNOON = datetime(2027, 3, 24, 14, 30, tzinfo=ZoneInfo("Europe/Berlin"))  # the clocks change on Sunday
 
 
-def vocabulary(workloads=WORKLOADS - {"status", "room"}, **more):
+def in_shop(name):
+    return Workload("shop", "Deployment", name)
+
+
+IN_THREAD = {"thread": [in_shop("cart")]}
+
+
+def vocabulary(workloads=WORKLOADS - {"status", "room"}, stuck=STUCK, now=WEDNESDAY_AFTERNOON, **more):
     def names_among(words):
-        return Names(NAMESPACES & words, workloads & words, STUCK & words)
+        named = {name: [in_shop(name)] for name in {*workloads, *stuck} & words}
+        places = {word: place for word, place in PLACES.items() if word in words}
+        return Names(NAMESPACES & words, named, places, [in_shop(name) for name in stuck])
 
-    return Vocabulary(["prod-eu", "prod-us", "default"], names_among, **more)
+    return Vocabulary(["prod-eu", "prod-us", "default"], names_among, now=now, **more)
 
 
 def read(text, **options):

@@ -6,10 +6,11 @@ from functools import partial
 from typing import NamedTuple
 
 from bot.commands import slash
-from bot.commands.questions import Capacity, Explain, WhatIf, capacity_command
-from bot.commands.requests import Acknowledge, AlertRequest, Help, MuteRequest, Request, ShowDigest
+from bot.commands.questions import Capacity, Explain, capacity_command
+from bot.commands.requests import Acknowledge, AlertRequest, Help, MuteRequest, Request, ShowDigest, ShowRoutes
 from bot.commands.targets import NoSuchTarget
 from bot.commands.vocabulary import Names, NotFollowed, Offer, Vocabulary
+from bot.commands.what_ifs import HeavyQuestion, Resize, Scale
 from bot.incidents.digest import DAY
 from bot.model import kinds
 from bot.model.text import Fact, Mention, say
@@ -92,7 +93,7 @@ class CommandAnswers:
             request, clusters = about_thread, [thread.cluster]
 
         reply = partial(self._reply, command, request, clusters, thread, is_from_button=is_from_button)
-        if not isinstance(request, WhatIf):
+        if not isinstance(request, HeavyQuestion):
             return reply()
         notice = one_line(help_view.TAKES_A_WHILE)
         return Reply(notice, self.of_all, public=self._readers == Readers.THREAD, finish=reply)
@@ -140,6 +141,8 @@ class CommandAnswers:
         if isinstance(request, Help):
             names = [each.cluster.name for each in self.clusters]
             return Answered(help_view.usage(slash.USAGE, names, self.of_all), self.of_all)
+        if isinstance(request, ShowRoutes):
+            raise NotImplementedError
         if isinstance(request, ShowDigest):
             now = self.of_all.now
             return Answered(*self._digests.page([each.requester for each in clusters], now - DAY, now))
@@ -186,6 +189,10 @@ class CommandAnswers:
         if answered.about and isinstance(request, Explain):
             buttons += next_questions.about(answered.about.workload, answered.about.quick.lead.cause, but=request.topic)
         knows_nodes = any(each.cluster.snapshot().knows(kinds.NODE) for each in clusters)
+        if isinstance(request, Resize | Scale) and answered.context.cluster:
+            buttons.append(
+                next_questions.try_size("/".join(filter(None, (request.target.namespace, request.target.text))))
+            )
         if isinstance(request, Explain) and not request.topic and knows_nodes and self._readers != Readers.SHARED_WITH:
             buttons.append(("Capacity", Action.ASK_CAPACITY, capacity_command(answered.about)))
         if self._readers == Readers.ASKER_WHO_MAY_SHARE:

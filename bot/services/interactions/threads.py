@@ -8,6 +8,7 @@ from bot.commands import slash
 from bot.commands.questions import Capacity, Explain, capacity_command
 from bot.commands.requests import Acknowledge, AddMute, AskPlatform, History, Request, Unmute
 from bot.commands.targets import Target
+from bot.commands.what_ifs import Resize, Scale
 from bot.model.errors import StoreError, UsageError
 from bot.model.workloads import Workload
 from bot.services.fleet import Fleet, FleetMember
@@ -16,7 +17,7 @@ from bot.views.document import Button
 from bot.views.finding import target_of
 from bot.views.messages import next_questions
 
-_WithTarget = Explain | History | AddMute | Unmute | Acknowledge | AskPlatform
+_WithTarget = Explain | History | AddMute | Unmute | Acknowledge | AskPlatform | Scale | Resize
 _CLUSTER_NOT_SEEN = (
     "This alert's cluster is not in view, or is no longer routed here. To ask about another, ask outside this thread."
 )
@@ -56,6 +57,8 @@ class AlertThread(NamedTuple):
         if isinstance(request, AddMute | Unmute):  # it said "all"
             return request
         if not self.subject:
+            if isinstance(request, Scale | Resize):
+                raise UsageError("This alert is about several workloads. Name one.")
             return replace(request, among=frozenset(self.workloads))
         return replace(request, target=Target(self.subject))
 
