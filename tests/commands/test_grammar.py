@@ -153,7 +153,10 @@ def test_json_hides_no_row(in_terminal):
 
 @pytest.mark.parametrize(
     ("text", "hint"),
-    [("capcity", "Did you mean the command capacity?"), ("-n shop capacity", "the command capacity, put it first")],
+    [
+        ("disruptons", "Did you mean the command disruptions?"),
+        ("-n shop capacity", "the command capacity, put it first"),
+    ],
 )
 def test_a_command_that_was_taken_for_a_target(cli, timeline, text, hint):
     t = timeline()
@@ -172,7 +175,7 @@ def test_what_only_the_summary_in_slack_passes_over(in_terminal, text):
 
 ONLY_IN_SLACK = {
     "a digest of one namespace": ("digest -n shop", "-n/--namespace does not apply to the digest"),
-    "words after help": ("help me -x", '"me -x" does not apply'),
+    "words after help": ("help nodes -x", '"nodes -x" does not apply'),
     "help within a reason": ("mute web 1h see -h", "nothing was run"),
     "an option within a reason": ("mute web 1h --force", '"--force" does not apply as an option'),
     "a mute of all namespaces and one": ("mute -A web 1h -n shop", "-A/--all-namespaces does not apply"),

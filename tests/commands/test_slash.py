@@ -47,10 +47,10 @@ def test_text_as_slack_delivers_it(text, meaning):
     ("text", "cause"),
     [
         ("mute web", "how long"),
-        ("mute web soon", "not a duration"),
+        ("mute web soon", "how long"),
         ("unmute", "what to unmute"),
         ("nodes extra", "Usage: nodes"),
-        ("x y z", "more than one"),
+        ("explain x y z", "more than one"),
         ("fit x", "terminal"),
     ],
 )

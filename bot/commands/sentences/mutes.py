@@ -13,7 +13,7 @@ from itertools import takewhile
 from bot.commands import grammar
 from bot.commands.sentences.intents import POINTING
 from bot.commands.sentences.sentence import PUNCTUATION, bare, stuck_with_part
-from bot.commands.sentences.times import time_ahead
+from bot.commands.sentences.times import Stretch, time_ahead
 from bot.commands.vocabulary import NotFollowed, Offer, Rephrased, Vocabulary
 from bot.model.errors import UsageError
 from bot.views.finding import name_of, target_of
@@ -50,7 +50,7 @@ def is_option(word: str) -> bool:
 
 def rephrase_mute(command: str, words: Sequence[str], vocabulary: Vocabulary, *, was_prose: bool = False) -> Rephrased:
     """The words before the time say what is muted. Those after it are the reason, but for a place at its start."""
-    time = time_ahead([bare(word) for word in words], vocabulary.now) if command == "mute" else None
+    time = _time_among(words, vocabulary) if command == "mute" else None
     before = list(words[: time.start] if time else words)
     if not (words or was_prose or vocabulary.subject):
         return Rephrased([command])
@@ -67,6 +67,13 @@ def rephrase_mute(command: str, words: Sequence[str], vocabulary: Vocabulary, *,
     target = scope.target(may_mean_alert=not has_namespace_option)
     remarks = [f"That is until {time.until:%a %-d %b, %H:%M %Z}."] if time and time.until else []
     return Rephrased([command, *target, *([time.duration] if time else ()), *reason], scope.cluster, remarks=remarks)
+
+
+def _time_among(words: Sequence[str], vocabulary: Vocabulary) -> Stretch | None:
+    """In `mute 2h 1h`, the first is a name."""
+    spelled = [bare(word) for word in words]
+    is_twice = len(words) == 2 and all(time_ahead([word], vocabulary.now) for word in spelled)
+    return time_ahead(["name", spelled[1]] if is_twice and not vocabulary.thread else spelled, vocabulary.now)
 
 
 def _how_long(scope: "_WhatToMute") -> UsageError:
@@ -97,7 +104,7 @@ class _WhatToMute:
     def read(self, words: Sequence[str]) -> None:
         words = [word.rstrip(PUNCTUATION) for word in words]
         lowered = [word.lower() for word in words]
-        if self._names.is_target(lowered):
+        if self._names.is_target(lowered) and not (self._vocabulary.thread and POINTING.issuperset(lowered)):
             self._words = words
             return
         is_place = False
@@ -147,8 +154,7 @@ class _WhatToMute:
             stuck = stuck_with_part(self._words[0].lower(), self._names.stuck)
             stuck = [each for each in stuck if self._namespace in ("", each.namespace)]
             if len(stuck) == 1:
-                self._words = []
-                self._namespace = self._namespace or stuck[0].namespace
+                self._words = name_of(stuck[0]).split("/")
                 return [name_of(stuck[0])]
         if self._namespace:
             return ["-n", self._namespace, *self._words]

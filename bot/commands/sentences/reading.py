@@ -11,7 +11,7 @@ from itertools import dropwhile, groupby, takewhile
 
 from bot.commands import grammar
 from bot.commands.sentences import slots
-from bot.commands.sentences.intents import ENGLISH, FILLER, INTENTS, NOUNS, OFTEN_MISTYPED, POLITE, Intent
+from bot.commands.sentences.intents import ENGLISH, FILLER, INTENTS, NOUNS, OFTEN_MISTYPED, POINTING, POLITE, Intent
 from bot.commands.sentences.mutes import is_option, rephrase_mute
 from bot.commands.sentences.sentence import PUNCTUATION, Mark, Sentence, Word, bare, looks_like_a_name
 from bot.commands.targets import is_kind
@@ -23,6 +23,7 @@ _COMMANDS = [grammar.command_name(define) for define in (*grammar.REPORTS, *gram
 _NEUTRAL = FILLER | NOUNS | {Mark.NAME, Mark.CLUSTER, Mark.PAST}
 _CONDITIONS = frozenset(("if", "unless", "when", "once", "otherwise"))
 _OPENERS = ("hey", "hi", "hello", "ok", "so", "and", "but", "thanks")
+_BEFORE_A_NAME = POINTING | {"the", "a", "all", "my", "our", "up", "down", "to", "by", "with"}
 _ASKING = ("you", "please")  # as in "can you ask platform?"
 _MOST_OFFERS = 3
 
@@ -32,7 +33,9 @@ def rephrase(words: Sequence[str], vocabulary: Vocabulary, pasted: Sequence[Work
     first = words[0].lower() if words else ""
     if first in ("mute", "unmute") and pasted is None:
         return rephrase_mute(first, words[1:], vocabulary)
-    prose = list(takewhile(lambda word: not is_option(word), words))
+    if [bare(word) for word in words] in (["what-if"], ["what", "if"]):
+        raise NotFollowed(grammar.HOW_TO_ASK_WHAT_IF)
+    prose = list(takewhile(lambda word: not is_option(word) and word != "--", words))
     options = [word.rstrip("?") for word in words[len(prose) :]]
     if len(prose) > _MOST_WORDS:
         raise NotFollowed(f"That is more than {_MOST_WORDS} words, and I did not follow it.")
@@ -44,7 +47,7 @@ def rephrase(words: Sequence[str], vocabulary: Vocabulary, pasted: Sequence[Work
     if pasted is None and _is_a_command(sentence):
         reading = _as_typed(sentence)
     else:
-        intent, rest = _intent_of(sentence)
+        intent, rest = intent_of(sentence)
         if intent and intent.opening:
             return rephrase_mute(intent.command, [*rest, *options], vocabulary, was_prose=True)
         reading = _as_meant(intent, sentence, pasted)
@@ -80,7 +83,8 @@ def _has_filler(words: Sequence[str]) -> bool:
 
 def _is_what_if(arguments: Sequence[str], sentence: Sentence) -> bool:
     event, *rest = arguments or [""]
-    if sentence.marked(Mark.CLUSTER) or _has_filler(rest):
+    is_english = _has_filler(rest[1:]) or any(word in _BEFORE_A_NAME for word in rest[:1])
+    if sentence.marked(Mark.CLUSTER) or is_english:
         return False
     if event in ("lose", "drain"):
         return not any(word in ("zone", "pool", "node", "nodes") for word in rest)
@@ -103,7 +107,7 @@ def _as_meant(intent: Intent | None, sentence: Sentence, pasted: Sequence[Worklo
     if pasted is not None and (intent is None or not intent.command):
         return slots.fill("explain {target}", Sentence([], sentence.vocabulary), pasted)
     if intent is None:
-        if len(sentence.typed) == 1 and sentence.words and sentence.words[0].is_unknown:
+        if len(sentence.typed) == 1 and bare(sentence.typed[0]).isalnum() and sentence.words[0].is_unknown:
             return Rephrased([bare(sentence.typed[0])])  # a name that is misspelt or gone, perhaps
         raise NotFollowed(offers=_offers(sentence))
     if intent.reply:
@@ -120,7 +124,7 @@ def _offers(sentence: Sentence) -> list[Offer]:
     return [Offer(f"Explain {name}", f"explain {name}") for name in names][:_MOST_OFFERS]
 
 
-def _intent_of(sentence: Sentence) -> tuple[Intent | None, Sequence[str]]:
+def intent_of(sentence: Sentence) -> tuple[Intent | None, Sequence[str]]:
     """And, for one that a clause opens with, the words after that opening."""
     shapes = [word.shape for word in sentence.words]
     for intent in INTENTS:

@@ -217,7 +217,7 @@ class _Slots:
             self._remarks.append("That is every Linux node.")
             return [f"{OS}=linux"]
         if not targets:
-            raise NotFollowed("Which nodes? Name them, or their pool or zone, as in: what-if drain pool=general")
+            raise NotFollowed("Which nodes? Name them, or their pool or zone, like: what-if lose zone=eu-1a")
         return list(dict.fromkeys(targets))
 
     def _new_figures(self, mark: Mark) -> list[Word]:

@@ -13,6 +13,7 @@ from dateutil import parser
 from bot.model.errors import UsageError
 
 _MORNING = 9  # o'clock, which is when a day that is named without a time begins
+_END_OF_NIGHT = 5
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800, "mo": 30 * 86_400}
 _NUMBERS = {
     "half an": 0.5, "half a": 0.5, "a couple of": 2, "a couple": 2, "a few": 3, "few": 3, "another": 1, "an": 1, "a": 1,
@@ -117,6 +118,8 @@ def _until(match: re.Match[str], words: str, now: datetime) -> Stretch:
     following = match.string[match.end() :].split()[:1]
     if following and _ZONE.fullmatch(following[0]) and following[0] != str(now.tzname()).lower():
         raise UsageError(f"I read times in {now.tzinfo}. Give it in that zone, or say for how long, like 2h.")
+    if now.hour < _END_OF_NIGHT:  # and so tomorrow is the day that is about to break
+        words = re.sub("tomorrow|tmrw", "", words)
     moment, step = _moment(words, now.replace(hour=_MORNING))
     if moment <= now:
         moment += step

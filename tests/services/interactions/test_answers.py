@@ -25,7 +25,7 @@ def press(t, action, value):
         ("digest -n shop", "shop", "-n/--namespace"),
         ("capacity -g zone,node", "Capacity of 2 nodes", "-g/--group-by"),
         ("mute web 1h -A", "Muted shop/web", "-A"),
-        ("help me", "Which pods are stuck", "me"),
+        ("help nodes", "Which pods are stuck", "nodes"),
     ],
 )
 def test_the_answer_comes_with_a_note_on_what_does_not_apply(t, text, answer, option):

@@ -11,6 +11,13 @@ def in_thread(t, text, *, of="checkout", channel="CSHOP"):
     return t.mention(text, channel, thread=alert.ts)[0]
 
 
+def only_for_asker(t, text, *, of="checkout"):
+    [alert] = t.posts(of, "CSHOP")
+    for_all, for_asker = t.mention(text, "CSHOP", thread=alert.ts)
+    assert not for_all
+    return for_asker
+
+
 def test_in_an_alert_s_thread_a_question_is_about_its_workload(t):
     t.stick("cart")
     for question in ("", "why?", "any idea what to do?", "has this happened before?"):
@@ -30,6 +37,6 @@ def test_in_a_group_s_thread_it_is_about_the_group(t):
         t.stick(f"app-{number}")
     t.run("6m", every="3m")
     answer = in_thread(t, "why?", of="12 workloads")
-    assert ("12 workloads are stuck" in answer, "checkout" in answer) == (True, False)
+    assert ("Why: 12 workloads" in answer, "checkout" in answer) == (True, False)
     assert "12 incidents" in in_thread(t, "history", of="12 workloads")
-    assert "Name one, or a namespace" in in_thread(t, "mute for an hour", of="12 workloads")
+    assert "Name one, or a namespace" in only_for_asker(t, "mute for an hour", of="12 workloads")
