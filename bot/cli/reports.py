@@ -13,7 +13,7 @@ from bot.commands import notes
 from bot.commands.grammar import has_help_option
 from bot.commands.parser import GrammarCommand, build_command, given_options
 from bot.commands.pods_needed import pods_needed
-from bot.commands.questions import Disruptions, Explain, Question, Quotas, usage_wanted
+from bot.commands.questions import Disruptions, Explain, Question, ShowQuotas, usage_wanted
 from bot.commands.what_ifs import HeavyQuestion, Resize, Scale, WhatIf, namespaces_named_in
 from bot.config.load import load_settings
 from bot.config.settings import Settings
@@ -111,6 +111,6 @@ def _fallback_namespace(question: Question) -> str:
     """The namespace to read if the whole cluster is forbidden. The other reports need the nodes, so they have none."""
     if isinstance(question, Explain):
         return question.target.namespace
-    if isinstance(question, Disruptions | Quotas):
+    if isinstance(question, Disruptions | ShowQuotas):
         return question.namespace
     return ""

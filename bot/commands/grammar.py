@@ -11,7 +11,7 @@ from typing import Annotated, TypeVar
 
 import typer
 
-from bot.commands.questions import Capacity, DaemonSets, Disruptions, Explain, Nodes, Question, Quotas
+from bot.commands.questions import Capacity, DaemonSets, Disruptions, Explain, Nodes, Question, ShowQuotas
 from bot.commands.requests import AddMute, History, ListMutes, Request, ShowDigest, Unmute
 from bot.commands.sizes import is_like_count, is_like_size, is_resource, parse_replicas, parse_sizes
 from bot.commands.targets import Target
@@ -145,12 +145,12 @@ def quota(
     target: Annotated[str, typer.Argument(metavar="NAMESPACE", help="The same as -n.", show_default=False)] = "",
     namespace: NamespaceOption = "",
     all_namespaces: AllNamespacesOption = False,
-) -> Quotas:
+) -> ShowQuotas:
     """Each quota's use, and what is left."""
     named = Target(target, namespace).as_namespace
     if named is None:
         raise UsageError("quota takes one namespace, like: quota shop")
-    return Quotas(named)
+    return ShowQuotas(named)
 
 
 def what_if(

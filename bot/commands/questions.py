@@ -271,7 +271,7 @@ class Disruptions:
 
 
 @dataclass(frozen=True)
-class Quotas:
+class ShowQuotas:
     namespace: str = ""
 
     def answer(self, stuck_workloads: StuckWorkloads, context: RenderContext) -> Answer:
@@ -290,7 +290,7 @@ class Quotas:
         )
 
 
-Question = Explain | Capacity | Nodes | DaemonSets | Disruptions | Quotas | HeavyQuestion
+Question = Explain | Capacity | Nodes | DaemonSets | Disruptions | ShowQuotas | HeavyQuestion
 
 
 def usage_wanted(question: Question, snapshot: Snapshot) -> Sequence[str] | None:

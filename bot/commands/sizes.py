@@ -75,9 +75,11 @@ def parse_sizes(words: Sequence[str]) -> tuple[AskedSize, ...]:
         name, has_value, value = word.partition("=")
         if has_value and not value:
             raise UsageError(f"{word[:_LONGEST_QUOTE]} needs a size, like memory=12Gi or cpu=2.")
-        if has_value or is_resource(word):
+        last_name, last_value = pairs[-1] if pairs else ("", "")
+        is_unit = word.isalpha() and last_value[-1:].isdigit() and not (last_name and is_resource(word))
+        if not is_unit and (has_value or is_resource(word)):
             pairs.append([name, value])
-        elif pairs and (not pairs[-1][1] or (word.isalpha() and pairs[-1][1][-1].isdigit())):
+        elif is_unit or (last_name and not last_value):
             pairs[-1][1] += word
         else:
             pairs.append(["", word])

@@ -9,7 +9,7 @@ from bot.model.quantity import parse
 from bot.model.snapshot import Snapshot
 
 
-class QuotaUse(NamedTuple):
+class QuotaLineUse(NamedTuple):
     line: str  # such as `requests.cpu`
     resource: str
     used: int | None  # None until the quota controller has counted it
@@ -31,7 +31,7 @@ class QuotaRow(NamedTuple):
     namespace: str
     name: str
     scopes: list[str]  # it counts only such pods
-    uses: list[QuotaUse]  # the fullest first
+    uses: list[QuotaLineUse]  # the fullest first
 
     @property
     def share(self) -> float:
@@ -60,7 +60,9 @@ def _row(quota: Quota) -> QuotaRow:
     for line, hard in quota.spec.hard.items():
         resource = _resource_of(line)
         used = quota.status.used.get(line)
-        uses.append(QuotaUse(line, resource, None if used is None else parse(resource, used), parse(resource, hard)))
+        uses.append(
+            QuotaLineUse(line, resource, None if used is None else parse(resource, used), parse(resource, hard))
+        )
     scopes = list(quota.spec.scopes)
     for scope in quota.spec.scope_selector.match_expressions:
         operator = "" if scope.operator == "Exists" else scope.operator

@@ -75,7 +75,7 @@ def test_targets(cli, targets, nodes):
         ("lose =a", "is not a label selector"),
         ("break worker-1", "Say lose or drain"),
         ("lose ,", "Say lose or drain"),
-        ("lose", "Missing argument"),
+        ("lose", "Say lose or drain"),
         ("lose " + ",".join(["w"] * 5001), "more than 5,000 targets"),
     ],
     ids=lambda text: text[:20],

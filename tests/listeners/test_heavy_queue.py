@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from bot.commands import questions
+from bot.commands import what_ifs
 from bot.listeners import heavy_queue
 from bot.services.turns import Turns
 from bot.views.document import Action, Actions, Page
@@ -22,7 +22,7 @@ class Simulations:
     """Each is held until it is let go."""
 
     def __init__(self):
-        self._forecast = questions.forecast
+        self._forecast = what_ifs.forecast
         self.may_end = threading.Event()
         self.count = 0
         self.faults = []
@@ -38,7 +38,7 @@ class Simulations:
 @pytest.fixture
 def simulations(monkeypatch):
     held = Simulations()
-    monkeypatch.setattr(questions, "forecast", held.forecast)
+    monkeypatch.setattr(what_ifs, "forecast", held.forecast)
     monkeypatch.setattr(heavy_queue, "_NOTICE_AFTER_SECONDS", 0)
     yield held
     held.may_end.set()

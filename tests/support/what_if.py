@@ -84,3 +84,14 @@ def quota(name, namespace="shop", **lines):
     """Each line, with `_` for `.`, is what is used and what is allowed."""
     used, hard = ({line.replace("_", "."): pair[side] for line, pair in lines.items()} for side in (0, 1))
     return thing("ResourceQuota", name, namespace, spec={"hard": hard}, status={"used": used})
+
+
+def failing(items, reason, message=""):
+    """With the last of the pods waiting for this reason."""
+    *_, last = (item for item in items if item["kind"] == "Pod")
+    container = {"name": "app", "state": {"waiting": {"reason": reason, "message": message}}}
+    status = {"phase": "Pending", "containerStatuses": [container]}
+    if reason == "CrashLoopBackOff":
+        container |= {"restartCount": 9, "lastState": {"terminated": {"reason": "Error", "exitCode": 1}}}
+        status |= {"phase": "Running", "conditions": [{"type": "Ready", "status": "False"}]}
+    return [item | {"status": status} if item is last else item for item in items]

@@ -44,7 +44,7 @@ from bot.simulation.starting import Lacks
 MOST_REHEARSED = 5_000  # replicas. An answer takes a dozen simulations or more
 
 
-class Attempt(NamedTuple):
+class RehearsalEnd(NamedTuple):
     """How one simulation ended."""
 
     controller: SimulatedController
@@ -93,7 +93,7 @@ class Rehearsal:
         self.running = RunningWorkload(pending)
         self.desired = self.running.desired
 
-    def today(self, desired: DesiredWorkload, *, may_grow: bool = False, may_preempt: bool = False) -> Attempt:
+    def today(self, desired: DesiredWorkload, *, may_grow: bool = False, may_preempt: bool = False) -> RehearsalEnd:
         """On the nodes that there are, and with no pod but a placeholder making way, unless told otherwise."""
         self._pause()
         index = self.live.index
@@ -107,13 +107,13 @@ class Rehearsal:
         autoscalers = SimulatedAutoscalers(self.live.pools) if may_grow else None
         make_room = autoscalers.make_room_for_any if autoscalers else None
         [result] = simulate_together(simulation, [desired], make_room=make_room)
-        return Attempt(result.controller, result if isinstance(result, Stalls) else None, autoscalers)
+        return RehearsalEnd(result.controller, result if isinstance(result, Stalls) else None, autoscalers)
 
-    def attempt(self, desired: DesiredWorkload) -> Attempt:
+    def attempt(self, desired: DesiredWorkload) -> RehearsalEnd:
         """With the nodes that autoscalers would add."""
         return self.today(desired, may_grow=bool(self.live.pools.autoscaled))
 
-    def by_preempting(self, stalled: Attempt) -> Attempt | None:
+    def by_preempting(self, stalled: RehearsalEnd) -> RehearsalEnd | None:
         """Where its priority would get it further, at others' cost."""
         desired = stalled.controller.desired
         if not stalled.stall or not self._may_preempt(stalled.stall.pod) or self._is_too_much_to_preempt(stalled):
@@ -121,7 +121,7 @@ class Rehearsal:
         attempt = self.today(desired, may_grow=stalled.autoscalers is not None, may_preempt=True)
         return attempt if attempt.preempted and attempt.running > stalled.running else None
 
-    def why(self, attempt: Attempt, *, with_fixes: bool = True) -> Finding:
+    def why(self, attempt: RehearsalEnd, *, with_fixes: bool = True) -> Finding:
         assert attempt.stall is not None
         self._pause()
         return diagnose_stall(
@@ -155,7 +155,7 @@ class Rehearsal:
             return structs.replace(self.stuck.lead, summary=self.cannot_start.summary)
         return self.cannot_start
 
-    def doubts(self, finished: Attempt) -> Iterator[Phrase]:
+    def doubts(self, finished: RehearsalEnd) -> Iterator[Phrase]:
         """Why pods that all get a node in the simulation may still not run. They make a yes a maybe."""
         if self.cannot_start:
             yield self.cannot_start.summary
@@ -174,12 +174,12 @@ class Rehearsal:
         if not sees_all_pods(self.live.snapshot):
             yield say("Pods that are out of view may hold the room.")
 
-    def notes(self, attempt: Attempt) -> Iterator[Phrase]:
+    def notes(self, attempt: RehearsalEnd) -> Iterator[Phrase]:
         assert self.controller.template is not None
         yield from injected_note(self.pending.pod.spec, self.controller.template.spec)
         yield from attempt.controller.simulation.doubts.values()
 
-    def unchecked(self, attempt: Attempt) -> Iterator[Phrase]:
+    def unchecked(self, attempt: RehearsalEnd) -> Iterator[Phrase]:
         yield from not_checked_for(attempt.controller.desired, self.live)
         if self._rivals is None and attempt.controller.deleted:
             yield say("whether other Pending pods take the room that it frees, since they are too many")
@@ -200,13 +200,13 @@ class Rehearsal:
     def _may_preempt(self, pod: Pod) -> bool:
         return pod.spec.priority > self.live.index.lowest_priority and pod.spec.preemption_policy != "Never"
 
-    def _is_too_much_to_preempt(self, stalled: Attempt) -> bool:
+    def _is_too_much_to_preempt(self, stalled: RehearsalEnd) -> bool:
         return len(stalled.controller.desired.pods) - stalled.running > MOST_PREEMPTIONS
 
     def _troubles(self, stuck: StuckWorkload) -> Sequence[Diagnosis]:
         return [each for each in stuck.quick.diagnoses if not each.finding.explanation(each.size).is_passing]
 
-    def _unseen_trouble(self, finished: Attempt) -> Finding | None:
+    def _unseen_trouble(self, finished: RehearsalEnd) -> Finding | None:
         """If the simulation shows a trouble of the workload as it is, then its pass for the change shows the cure."""
         if self.stuck is None:
             return None

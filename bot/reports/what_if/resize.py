@@ -22,7 +22,7 @@ from bot.model.strategies import ON_DELETE, Strategy
 from bot.model.text import Amount, Code, Fact, Phrase, listing, say
 from bot.reports.fit.stalls import held_by_dead_nodes, stalled_update
 from bot.reports.what_if.prospect import Prospect
-from bot.reports.what_if.rehearsal import Attempt, Rehearsal
+from bot.reports.what_if.rehearsal import Rehearsal, RehearsalEnd
 from bot.scheduling.changes import PatchPod, PatchTemplate, spec_after
 from bot.scheduling.filters.node_resources.lower import round_down
 from bot.simulation.desired import DesiredWorkload
@@ -33,7 +33,7 @@ from bot.simulation.rollout import Completes
 ANY_GPU = "gpu"  # stands for the kind that the workload or the cluster has
 _USUAL_GPU = "nvidia.com/gpu"
 
-Requests = Mapping[str, str]  # quantities, by resource
+AskedRequests = Mapping[str, str]  # quantities, by resource
 
 
 class MostOf(NamedTuple):
@@ -47,12 +47,12 @@ class ResizeProspect:
     container: str
     has_other_containers: bool
     now: Mapping[str, int]  # of the resources in question
-    asked: Requests
+    asked: AskedRequests
     most: Sequence[MostOf]  # on today's nodes
     beyond: Finding | None  # what stops more, if no size was asked about
 
 
-def resize_prospect(rehearsal: Rehearsal, sizes: Requests, container: str) -> ResizeProspect:
+def resize_prospect(rehearsal: Rehearsal, sizes: AskedRequests, container: str) -> ResizeProspect:
     """A resource whose quantity is empty is asked about only for the most that fits."""
     named = {_in_full(resource, rehearsal): quantity for resource, quantity in sizes.items()}
     return _Resizing(rehearsal, named or {MEMORY: "", CPU: ""}, container).conclude()
@@ -67,12 +67,12 @@ def size_in_words(resource: str, quantity: str) -> Fact:
     return Amount(resource, parse(resource, quantity), named=True)
 
 
-def sizes_in_words(requests: Requests) -> Fact:
+def sizes_in_words(requests: AskedRequests) -> Fact:
     return listing((size_in_words(*pair) for pair in requests.items()), len(requests))
 
 
 class _Resizing:
-    def __init__(self, rehearsal: Rehearsal, sizes: Requests, container: str) -> None:
+    def __init__(self, rehearsal: Rehearsal, sizes: AskedRequests, container: str) -> None:
         assert rehearsal.controller.template is not None
         self._rehearsal = rehearsal
         self._template = rehearsal.controller.template
@@ -138,7 +138,7 @@ class _Resizing:
         live = [pending.narrowed([pod], ()) for pod in self._rehearsal.desired.existing[-1:]]
         return any(each.is_autoscaled(self._container.name, resource) for each in live)
 
-    def _figures(self, requests: Requests) -> Resources:
+    def _figures(self, requests: AskedRequests) -> Resources:
         """The requests, and the limits that the API server would not leave as they are."""
         limits: dict[str, Quantity] = {}
         for resource, quantity in requests.items():
@@ -148,7 +148,7 @@ class _Resizing:
                 limits[resource] = quantity
         return Resources(dict(requests), limits)
 
-    def _edited(self, spec: PodSpec, requests: Requests) -> PodSpec:
+    def _edited(self, spec: PodSpec, requests: AskedRequests) -> PodSpec:
         figures = self._figures(requests)
 
         def edit(container: Container) -> Container:
@@ -161,10 +161,10 @@ class _Resizing:
         containers, init_containers = tuple(map(edit, spec.containers)), tuple(map(edit, spec.init_containers))
         return structs.replace(spec, containers=containers, init_containers=init_containers)
 
-    def _is_as_now(self, requests: Requests) -> bool:
+    def _is_as_now(self, requests: AskedRequests) -> bool:
         return all(parse(resource, each) == self._container.request(resource) for resource, each in requests.items())
 
-    def _resized(self, requests: Requests) -> DesiredWorkload:
+    def _resized(self, requests: AskedRequests) -> DesiredWorkload:
         """Every pod is replaced, even where the strategy would leave some to people."""
         rehearsal = self._rehearsal
         desired = rehearsal.desired
@@ -214,7 +214,7 @@ class _Resizing:
     def _namespace(self) -> str:
         return self._rehearsal.workload.namespace
 
-    def _prospect(self, requests: Requests, most: Sequence[MostOf]) -> Prospect:
+    def _prospect(self, requests: AskedRequests, most: Sequence[MostOf]) -> Prospect:
         rehearsal = self._rehearsal
         desired = self._resized(requests)
         attempt = rehearsal.attempt(desired)
@@ -242,7 +242,7 @@ class _Resizing:
         change = self._change(requests, reached) if is_worth_trying else None
         return replace(prospect, doubts=[*doubts, *too_little], change=change)
 
-    def _obstacle(self, stalled: Attempt, most: Sequence[MostOf]) -> Finding:
+    def _obstacle(self, stalled: RehearsalEnd, most: Sequence[MostOf]) -> Finding:
         """Its fixes keep the size. After the best of them comes the most that fits, if that is no deep cut."""
         finding = self._rehearsal.why(stalled)
         ask_again = say("Then ask again, for the command that resizes it.")
@@ -259,7 +259,7 @@ class _Resizing:
                     break
         return structs.replace(finding, fixes=tuple(fixes))
 
-    def _change(self, requests: Requests, finished: Attempt, words: str = "request {sizes}") -> Fix:
+    def _change(self, requests: AskedRequests, finished: RehearsalEnd, words: str = "request {sizes}") -> Fix:
         figures = self._figures(requests)
         resources: JsonObject = {"requests": figures.requests}
         if figures.limits:
@@ -286,14 +286,14 @@ class _Resizing:
         if self._rehearsal.controller.spec.paused:
             yield say("Its rollout is paused, and has to be resumed.")
 
-    def _below_use(self, requests: Requests) -> Iterator[Phrase]:
+    def _below_use(self, requests: AskedRequests) -> Iterator[Phrase]:
         """Memory cannot be throttled, so a pod that uses more than it asks for is the first to be evicted."""
         used = self._rehearsal.pending.observed_use(self._container.name, MEMORY)
         if MEMORY in requests and parse(MEMORY, requests[MEMORY]) < used:
             words = "It has been seen to use {used}, which is more than {asked}, so it could be evicted."
             yield say(words, used=Amount(MEMORY, used), asked=requests[MEMORY])
 
-    def _notes(self, requests: Requests) -> Iterator[Phrase]:
+    def _notes(self, requests: AskedRequests) -> Iterator[Phrase]:
         rehearsal = self._rehearsal
         used = rehearsal.pending.observed_use(self._container.name, CPU)
         if CPU in requests and parse(CPU, requests[CPU]) < used:
@@ -309,7 +309,7 @@ class _Resizing:
             yield say("It has no replicas now, so this is for one.")
 
 
-def _edits_containers(fix: Fix, stalled: Attempt) -> bool:
+def _edits_containers(fix: Fix, stalled: RehearsalEnd) -> bool:
     """Its command would start from a size that the cluster does not have yet."""
     spec = stalled.controller.desired.pods[0].spec
     after = spec_after(spec, fix.changes)

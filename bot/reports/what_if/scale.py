@@ -14,7 +14,7 @@ from bot.model.findings import Finding, Fix
 from bot.model.proposals import Proposal, kubectl
 from bot.model.text import Code, Count, Phrase, say
 from bot.reports.what_if.prospect import Prospect
-from bot.reports.what_if.rehearsal import Attempt, Rehearsal
+from bot.reports.what_if.rehearsal import Rehearsal, RehearsalEnd
 from bot.simulation.claims import claims_waiting_for_free_volumes, claims_without_volumes
 from bot.simulation.desired import DesiredWorkload
 from bot.simulation.replicas import replicas_of
@@ -77,7 +77,7 @@ class _Scaling:
         return replace(rehearsal.desired, pods=pods, controller=rehearsal.with_spec(replicas=count))
 
     def _most(self, *, may_grow: bool) -> int:
-        def run(count: int) -> Attempt:
+        def run(count: int) -> RehearsalEnd:
             return self._rehearsal.today(self._scaled(count), may_grow=may_grow)
 
         top = self._top if self._bound is None else self._bound
@@ -138,7 +138,7 @@ class _Scaling:
         doubts = [*rehearsal.doubts(reached), *self._doubts(reached)] if count else []
         return replace(prospect, doubts=doubts, change=None if doubts else self._change(count))
 
-    def _obstacle(self, attempt: Attempt, *, with_fixes: bool) -> Finding:
+    def _obstacle(self, attempt: RehearsalEnd, *, with_fixes: bool) -> Finding:
         """Behind a rollout that is stuck already, the way out is what `explain` gives, such as a rollback."""
         stuck = self._rehearsal.stuck
         if stuck and attempt.controller.old:
@@ -162,7 +162,7 @@ class _Scaling:
         add = Proposal(say("add PersistentVolumes for {replicas}", replicas=lacking), "platform")
         return without_trials(Finding(Cause.PVC, summary, proposals=(add,)), rehearsal.live.policy)
 
-    def _doubts(self, finished: Attempt) -> Iterator[Phrase]:
+    def _doubts(self, finished: RehearsalEnd) -> Iterator[Phrase]:
         rehearsal, desired = self._rehearsal, finished.controller.desired
         if claims_waiting_for_free_volumes(desired, rehearsal.live.snapshot) > 1:
             yield say("Enough volumes are free, but whether the node of each has room is not simulated.")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from bot.model.audience import EVERYONE
 from bot.model.findings import Finding, Fix
 from bot.model.pods import refs
-from bot.model.quantity import resource_name, spell
+from bot.model.quantity import parse, resource_name, spell
 from bot.model.text import Code, Count, Fact, Strong, joined, listing, say
 from bot.reports.what_if.prospect import Prospect
 from bot.reports.what_if.resize import ResizeProspect, size_in_words, sizes_in_words
@@ -128,7 +128,13 @@ def resize_verdict(resize: ResizeProspect) -> Fact:
 
 def _most_sizes(resize: ResizeProspect) -> Fact | None:
     """Each holds with the other requests as they are asked about, so they are alternatives."""
-    sizes = [size_in_words(resource, spell(resource, amount)) for resource, amount in resize.most if amount]
+    sizes = []
+    for resource, amount in resize.most:
+        asked = resize.asked.get(resource, "0")
+        if amount:
+            sizes.append(
+                size_in_words(resource, asked if parse(resource, asked) == amount else spell(resource, amount))
+            )
     if not sizes:
         return None
     words = "Up to {sizes} fits today." if len(sizes) == 1 else "Up to {sizes}, fits today."

@@ -1,13 +1,14 @@
 """The answer to `quota`."""
 
 from collections.abc import Iterator, Sequence
+from math import ceil
 from typing import Any
 
 from bot.model.audience import EVERYONE
 from bot.model.quantity import in_base_units, show
 from bot.model.text import Amount, Code, Count, Fact, Strong, joined, say
 from bot.reports.queues import QueueRow
-from bot.reports.quotas import QuotaRow, QuotaUse
+from bot.reports.quotas import QuotaLineUse, QuotaRow
 from bot.views.document import Context, Page, RenderContext, Table, headed, text
 from bot.views.render.csv import Cell, CsvTable
 from bot.views.render.inline import first_lines
@@ -48,7 +49,9 @@ def _title(rows: Sequence[QuotaRow] | None, namespace: str, context: RenderConte
     title = say("{quotas}{where}", quotas=Count(len(rows), "quota"), where=where)
     if full := [row for row in rows if row.share >= 1]:
         return say("{title}: {count} used up", title=title, count=Count(len(full), "is", "are"))
-    return say("{title}: at most {share}% used", title=title, share=int(rows[0].share * 100))
+    if any(use.used is None for row in rows for use in row.uses):
+        return title
+    return say("{title}: at most {share}% used", title=title, share=ceil(round(rows[0].share * 100, 6)))
 
 
 def _name(row: QuotaRow) -> Fact:
@@ -56,7 +59,7 @@ def _name(row: QuotaRow) -> Fact:
     return joined((Strong(f"{row.namespace}/{row.name}"), scopes), " ")
 
 
-def _chat_line(use: QuotaUse) -> Fact:
+def _chat_line(use: QuotaLineUse) -> Fact:
     hard = Amount(use.resource, use.hard)
     if use.used is None or use.left is None:
         figures = say("{hard} allowed, use not counted yet", hard=hard)
@@ -85,7 +88,7 @@ def data(rows: Sequence[QuotaRow] | None, queues: Sequence[QueueRow]) -> dict[st
     return {"quotas": None if rows is None else quotas, "queues": queues_view.data(queues)}
 
 
-def _use(use: QuotaUse) -> dict[str, Any]:
+def _use(use: QuotaLineUse) -> dict[str, Any]:
     figures = {"used": use.used, "hard": use.hard, "left": use.left}
     in_units = {name: amount and in_base_units(use.resource, amount) for name, amount in figures.items()}
     return {"resource": use.line, **in_units}
@@ -98,6 +101,6 @@ def csv_table(rows: Sequence[QuotaRow] | None, queues: Sequence[QueueRow]) -> Cs
     for queue in queues:
         for flavor, resource, used, quota in queue.quotas:
             if quota is not None:
-                use = QuotaUse(f"{resource} in {flavor}" if flavor else resource, resource, used, quota)
+                use = QuotaLineUse(f"{resource} in {flavor}" if flavor else resource, resource, used, quota)
                 cells.append([queue.system, None, queue.name, *_use(use).values()])
     return CsvTable(("source", "namespace", "name", "resource", "used", "hard", "left"), cells)

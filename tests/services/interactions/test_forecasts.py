@@ -6,12 +6,17 @@ from datetime import timedelta
 
 import pytest
 
-from bot.commands import questions
+from bot.commands import what_ifs
+from bot.commands.sizes import parse_replicas, parse_sizes
+from bot.commands.targets import Target
+from bot.commands.what_ifs import Resize, Scale
 from bot.diagnosis import recent
 from bot.model import kinds
 from bot.model.kinds import Availability
 from bot.services.interactions.commands import Origin
-from tests.support.objects import budget, node, pod
+from bot.services.interactions.forecasts import RecentForecasts
+from bot.views.document import RenderContext
+from tests.support.objects import budget, node, pod, words
 from tests.support.slack import text_of
 from tests.support.timeline import rendered
 from tests.support.what_if import in_namespace, serving
@@ -37,14 +42,14 @@ def t(sqlite_timeline):
 def simulations(t, monkeypatch):
     """The time at which each began. Each takes ten seconds."""
     began = []
-    forecast = questions.forecast
+    forecast = what_ifs.forecast
 
     def slowly(*arguments, **options):
         began.append(t.now)
         t.now += timedelta(seconds=10)
         return forecast(*arguments, **options)
 
-    monkeypatch.setattr(questions, "forecast", slowly)
+    monkeypatch.setattr(what_ifs, "forecast", slowly)
     return began
 
 
@@ -133,3 +138,18 @@ def test_a_kept_answer_keeps_no_snapshot_alive(t):
     t.ask("nodes")
     gc.collect()
     assert snapshot() is None
+
+
+@pytest.mark.parametrize(
+    "question",
+    [Scale(Target("web"), parse_replicas("2")), Resize(Target("web"), parse_sizes(["cpu=60"]))],
+    ids=["scale", "resize"],
+)
+def test_one_workload_s_answer_never_outlives_a_change_of_pods(t, large, question):
+    t.put(node("roomy", "64"))
+    forecasts = RecentForecasts(t.cluster)
+    first = forecasts.answer(question, RenderContext(t.now))
+    assert forecasts.answer(question, RenderContext(t.now)) is first
+    t.put(pod("hog", "64", on="roomy"), pod("other-hog", "64", on="w2"))
+    second = forecasts.answer(question, RenderContext(t.now))
+    assert [words(each.page.title)[:2] for each in (first, second)] == ["Ye", "No"]
