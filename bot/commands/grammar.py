@@ -11,7 +11,7 @@ from typing import Annotated, TypeVar
 
 import typer
 
-from bot.commands.questions import Capacity, DaemonSets, Disruptions, Explain, Nodes, Question, Quotas
+from bot.commands.questions import Capacity, DaemonSets, Disruptions, Explain, Nodes, Question, ShowQuotas
 from bot.commands.requests import (
     Acknowledge,
     AddMute,
@@ -157,12 +157,12 @@ def quota(
     target: Annotated[str, typer.Argument(metavar="NAMESPACE", help="The same as -n.", show_default=False)] = "",
     namespace: NamespaceOption = "",
     all_namespaces: AllNamespacesOption = False,
-) -> Quotas:
+) -> ShowQuotas:
     """Each quota's use, and what is left."""
     named = Target(target, namespace).as_namespace
     if named is None:
         raise UsageError("quota takes one namespace, like: quota shop")
-    return Quotas(named)
+    return ShowQuotas(named)
 
 
 def what_if(

@@ -280,7 +280,7 @@ class Disruptions:
 
 
 @dataclass(frozen=True)
-class Quotas:
+class ShowQuotas:
     namespace: str = ""
 
     def answer(self, stuck_workloads: StuckWorkloads, context: RenderContext) -> Answer:
@@ -299,7 +299,7 @@ class Quotas:
         )
 
 
-Question = Explain | Capacity | Nodes | DaemonSets | Disruptions | Quotas | HeavyQuestion
+Question = Explain | Capacity | Nodes | DaemonSets | Disruptions | ShowQuotas | HeavyQuestion
 
 
 def usage_wanted(question: Question, snapshot: Snapshot) -> Sequence[str] | None:
