@@ -16,6 +16,7 @@ from bot.commands import grammar, notes
 from bot.commands.parser import GrammarCommand, build_command, given_options
 from bot.commands.questions import Disruptions
 from bot.commands.requests import Help, Request
+from bot.commands.sentences.intents import INTENTS
 from bot.commands.sentences.pasted import pasted_in
 from bot.commands.sentences.reading import rephrase
 from bot.commands.spelling import CommandLine, UnknownOption
@@ -125,6 +126,7 @@ _COMMANDS = _build_commands()
 # For each command's name: how it is used, and what it answers.
 USAGE = {name: (command.synopsis, _meaning(command)) for name, command in _COMMANDS.items()}
 USAGE["help"] = ("", "this list")
+EXAMPLES = [intent.examples[0] for intent in reversed(INTENTS) if intent.in_help]  # the table has the rarer ones first
 
 
 def parse(text: str, vocabulary: Vocabulary | None = None) -> SlashCommand:

@@ -1,5 +1,6 @@
 """Keeps a Socket Mode connection open, and hands what arrives on it to Bolt."""
 
+import json
 import logging
 import threading
 import time
@@ -97,7 +98,7 @@ class SocketMode:
         try:
             response = self._app.dispatch(BoltRequest(mode="socket_mode", body=envelope["payload"]))
             if response.status == 200:
-                connection.acknowledge(envelope)
+                connection.acknowledge(envelope, json.loads(response.body) if response.body else None)
         except ChatError as error:
             log.warning("a request could not be acknowledged", extra={"error": error.code})
         except Exception:

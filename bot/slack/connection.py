@@ -44,9 +44,12 @@ class Connection:
             if "envelope_id" in frame:
                 yield frame
 
-    def acknowledge(self, envelope: Frame) -> None:
+    def acknowledge(self, envelope: Frame, payload: Frame | None) -> None:
+        """The payload tells a dialog what is wrong with its fields."""
         with as_chat_errors():
-            self._websocket.send(json.dumps({"envelope_id": envelope["envelope_id"]}))
+            self._websocket.send(
+                json.dumps({"envelope_id": envelope["envelope_id"]} | ({"payload": payload} if payload else {}))
+            )
 
     def ping(self) -> Frame:
         """Returns whatever comes next, since any frame shows that Slack is still there."""

@@ -3,6 +3,7 @@
 import pytest
 
 from bot.views.document import Action, Actions, Page
+from tests.support.objects import deployment, pod
 from tests.support.programs import eventually
 from tests.support.slack import text_of
 from tests.support.timeline import rendered
@@ -37,3 +38,32 @@ def test_where_the_bot_cannot_post_it_comes_outside_the_thread(slack, press_in_t
 def test_a_shared_answer_goes_to_the_thread_by_the_response_url(slack, press_in_thread):
     answer = slack.response(press_in_thread(Action.SHARE))
     assert (answer["response_type"], answer["thread_ts"]) == ("in_channel", "1.0")
+
+
+@pytest.fixture
+def dialog(sqlite_timeline, slack, listen):
+    """As it opens from an answer in a thread."""
+    t = sqlite_timeline()
+    t.put(*deployment(pod("web", "100m", "1Gi"), pod("web", "100m", "20Gi"), replicas=1, on=["w1"]))
+    listen(t)
+    container = {"type": "message", "message_ts": "2.0", "thread_ts": "1.0"}
+    slack.press(t.answer("web"), "Try another size", channel={"id": "CALERTS"}, container=container)
+    return eventually(lambda: next((view for view in slack.modals.values() if "submit" in view), None))
+
+
+@pytest.mark.parametrize(
+    ("typed", "said"),
+    [({"memory": "12 gi"}, "With 12Gi"), ({"replicas": "3"}, "3 replicas would not run"), ({}, "fits")],
+)
+def test_a_size_that_is_typed_in_the_dialog_is_answered_where_it_was_opened(slack, dialog, typed, said):
+    slack.submit(dialog, **typed)
+    answer = eventually(lambda: [each for each in slack.ephemeral if "a while" not in each["text"]])[0]
+    assert (answer["user"], answer["thread_ts"], said in text_of(answer)) == ("UCLICKER", "1.0", True), text_of(answer)
+
+
+@pytest.mark.parametrize(
+    ("typed", "field"),
+    [({"memory": "lots"}, "memory"), ({"replicas": "many"}, "replicas"), ({"cpu": "2", "replicas": "3"}, "replicas")],
+)
+def test_a_mistake_is_shown_at_its_field(slack, dialog, typed, field):
+    assert list(slack.submit(dialog, **typed)["errors"]) == [field]

@@ -118,6 +118,7 @@ class Slack:
         self.on_post = lambda message: None
         self.page_size = 999
         self.acks = {}
+        self._ack_payloads = {}
         self.responses = {}
         self.sockets = []
         self._by_people = []
@@ -207,6 +208,18 @@ class Slack:
             **place,
         )
 
+    def submit(self, dialog, *, user="UCLICKER", **typed):
+        """Returns what the bot's acknowledgement holds."""
+        fields = [block for block in dialog["blocks"] if block["type"] == "input"]
+        values = {
+            each["block_id"]: {each["element"]["action_id"]: {"value": typed.get(each["block_id"])}} for each in fields
+        }
+        view = dialog | {"state": {"values": values}}
+        who = {"user": {"id": user, "team_id": TEAM}, "team": {"id": TEAM}}
+        identifier = self.send("interactive", type="view_submission", view=view, **who)
+        eventually(lambda: identifier in self.acks, pause=0.002)
+        return self._ack_payloads[identifier]
+
     def click(self, message, label, channel="CALERTS", **who):
         return self.response(self.press(message, label, channel={"id": channel}, **who))
 
@@ -256,6 +269,7 @@ class Slack:
         try:
             async for frame in link:
                 if frame.type == WSMsgType.TEXT:
+                    self._ack_payloads[frame.json()["envelope_id"]] = frame.json().get("payload")
                     self.acks[frame.json()["envelope_id"]] = time.monotonic()
         finally:
             self.sockets.remove(link)

@@ -17,6 +17,7 @@ class Intent(Struct, frozen=True, forbid_unknown_fields=True):
     command: str = ""  # with `slots` in braces
     in_thread: str = ""  # the command in an alert's thread, if it is another
     reply: str = ""  # in place of a command
+    in_help: bool = False  # its first example is
     cues: str = ""
     unless: str = ""
     alone: str = ""

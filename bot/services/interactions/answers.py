@@ -140,7 +140,7 @@ class CommandAnswers:
             return self._act_on_alerts(request, clusters)
         if isinstance(request, Help):
             names = [each.cluster.name for each in self.clusters]
-            return Answered(help_view.usage(slash.USAGE, names, self.of_all), self.of_all)
+            return Answered(help_view.usage(slash.USAGE, slash.EXAMPLES, names, self.of_all), self.of_all)
         if isinstance(request, ShowRoutes):
             raise NotImplementedError
         if isinstance(request, ShowDigest):

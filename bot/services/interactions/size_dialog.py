@@ -45,5 +45,5 @@ def _words(target: str, typed: Mapping[str, str]) -> list[str]:
     """With nothing typed, it asks for the most that fits."""
     values = {name: "".join(value.split()) for name, value in typed.items()}
     if REPLICAS.name in values:
-        return ["what-if", "scale", target, values[REPLICAS.name]]
+        return ["what-if", "scale", target, f"replicas={values[REPLICAS.name]}"]
     return ["what-if", "resize", target, *(f"{each.name}={values[each.name]}" for each in SIZES if each.name in values)]

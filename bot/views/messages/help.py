@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from bot.model.text import Code, Fact, Strong, say
+from bot.model.text import Code, Fact, Strong, joined, say
 from bot.views.document import Context, Page, RenderContext, text
 from bot.views.finding import cluster_option
 from bot.views.messages.clusters import names
@@ -10,7 +10,9 @@ from bot.views.messages.wording import channel_link
 from bot.views.render.inline import bullet
 
 
-def usage(commands: Mapping[str, tuple[str, str]], clusters: Sequence[str], context: RenderContext) -> Page:
+def usage(
+    commands: Mapping[str, tuple[str, str]], examples: Sequence[str], clusters: Sequence[str], context: RenderContext
+) -> Page:
     """`commands` gives the synopsis and the meaning of each command, by its name. `clusters` are the reader's."""
     lines = []
     for name, (synopsis, meaning) in commands.items():
@@ -28,12 +30,14 @@ def usage(commands: Mapping[str, tuple[str, str]], clusters: Sequence[str], cont
         word=Code("explain"),
     )
     heading = Strong("Which pods are stuck Pending, why, and what will unstick them")
-    page = Page("How to ask", [text(heading, *lines), Context(note)])
+    in_words = (
+        "Ask in ordinary words, by a mention, in a direct message or in an alert's thread. Or paste kubectl's output."
+    )
+    sentences = joined(map(Code, examples))
+    page = Page("How to ask", [text(heading, in_words, sentences), text(Strong("Commands"), *lines), Context(note)])
     if len(clusters) > 1:
         hint = "Answers cover {names}. To ask about one, add {option} to any command."
         page.parts.append(Context(say(hint, names=names(clusters), option=Code(cluster_option(clusters[0])))))
-    hint = "Ordinary words work too, as in {example}, and so does a mention or a direct message."
-    page.parts.append(Context(say(hint, example=Code("why is checkout pending?"))))
     return page
 
 
