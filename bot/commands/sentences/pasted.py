@@ -11,7 +11,7 @@ _FENCED = re.compile(r"```.*?(?:```|\Z)", re.S)
 _OF_KUBECTL = re.compile(
     r"\bNAME\s+(?:READY|STATUS|DESIRED)\b|\b(?:Namespace|Status|apiVersion):\s|\d+/\d+\s+[A-Z][a-z]+\w*\s+\d"
     r"|\bWarning\s+[A-Z]\w+|nodes are available|Waiting for \S+ \S+ rollout|progress deadline|Error from server"
-    r"|UPGRADE FAILED|\bkubectl\s.*\b(?:get|describe|rollout)\s",
+    r"|UPGRADE FAILED|\bkubectl\s.{0,100}\b(?:get|describe|rollout)\s",
     re.M,
 )
 _NAME = re.compile(r"[a-z0-9](?:[a-z0-9.-]{0,251}[a-z0-9])?")

@@ -107,8 +107,8 @@ def _as_meant(intent: Intent | None, sentence: Sentence, pasted: Sequence[Worklo
     if pasted is not None and (intent is None or not intent.command):
         return slots.fill("explain {target}", Sentence([], sentence.vocabulary), pasted)
     if intent is None:
-        if len(sentence.typed) == 1 and bare(sentence.typed[0]).isalnum() and sentence.words[0].is_unknown:
-            return Rephrased([bare(sentence.typed[0])])  # a name that is misspelt or gone, perhaps
+        if len(sentence.words) == 1 and sentence.words[0].is_unknown and sentence.words[0].text.isalnum():
+            return Rephrased([sentence.words[0].text])  # a name that is misspelt or gone, perhaps
         raise NotFollowed(offers=_offers(sentence))
     if intent.reply:
         raise NotFollowed(intent.reply, _offers(sentence))

@@ -62,9 +62,10 @@ def looks_like_a_name(word: str) -> bool:
 
 def stuck_with_part(part: str, stuck: Sequence[Workload]) -> list[Workload]:
     """`checkout` and `check` are parts of `eu-checkout-api`, and `out` is none."""
-    end = "" if len(part) >= _SHORTEST_START else "(?![^-.])"
-    pattern = re.compile(rf"(?<![^-.]){re.escape(part)}{end}")
-    return [workload for workload in stuck if pattern.search(workload.name.lower())]
+    wanted = f"-{part}" if len(part) >= _SHORTEST_START else f"-{part}-"
+    return [
+        workload for workload in stuck if wanted.replace(".", "-") in f"-{workload.name}-".lower().replace(".", "-")
+    ]
 
 
 def _split(typed: Sequence[str]) -> Iterator[Word]:
