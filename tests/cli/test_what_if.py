@@ -18,10 +18,27 @@ CLUSTER = [
 ]
 
 
-def test_the_manual_s_answer_is_real(cli):
-    [answer] = re.findall(r"```text\n(.*?)```", (Path(__file__).parents[2] / "docs/what-if.md").read_text(), re.S)
-    done = cli("what-if", "drain", "worker-1", "-f", CLUSTER)
-    assert (done.code, done.out[: len(answer)]) == (1, answer)
+MANUAL = (Path(__file__).parents[2] / "docs/what-if.md").read_text()
+EXAMPLES = re.findall(r"\n\n    why-pending (what-if .*)\n\n(?:\w.*\n\n)?```text\n((?s:.*?))```", MANUAL)
+
+
+def test_the_manual_s_answers_are_real(cli):
+    assert len(EXAMPLES) == MANUAL.count("```text")
+    for command, answer in EXAMPLES:
+        done = cli(*command.split(), "-f", CLUSTER)
+        assert (done.code, done.out[: len(answer)]) == (0 if answer.startswith("Yes") else 1, answer)
+
+
+@pytest.mark.parametrize(
+    ("words", "row"),
+    [
+        ("scale web 3", "shop,Deployment/web,false,3,2,cpu,No: only 2 of 3 replicas would run.,2"),
+        ("resize mail cpu=2", ",app,cpu,2,1"),
+        ("drain worker-2 --one-by-one", "waits,shop,Deployment/web,1,cpu,"),
+    ],
+)
+def test_csv_of_the_other_questions(cli, words, row):
+    assert row in cli("what-if", *words.split(), "-f", CLUSTER, "-o", "csv").out
 
 
 def test_json_and_csv(cli):

@@ -63,3 +63,7 @@ def test_use_that_is_not_counted_yet_is_not_zero():
 def test_the_queues_that_the_namespace_uses():
     items = [*QUOTAS, local_queue(), cluster_queue(), cluster_queue("other")]
     assert [queue["name"] for queue in Asked("quota shop", items).data["queues"]] == ["research"]
+
+
+def test_explain_still_reaches_what_is_named_quota(cli):
+    assert "quota/api" in cli("explain", "quota", "-f", [pod("api", namespace="quota")]).out

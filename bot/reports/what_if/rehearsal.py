@@ -24,7 +24,7 @@ from bot.model.text import Phrase, say
 from bot.model.workloads import Workload
 from bot.reports.fit.caveats import not_checked_for
 from bot.reports.fit.in_view import sees_all_pods
-from bot.reports.fit.scale_up import SimulatedAutoscalers, new_nodes
+from bot.reports.fit.scale_up import MOST_NEW_NODES, SimulatedAutoscalers, new_nodes
 from bot.reports.fit.stalls import diagnose_stall
 from bot.reports.fit.verdicts import PoolNodes
 from bot.scheduling.overlay import Overlay
@@ -93,7 +93,7 @@ class Rehearsal:
         self.running = RunningWorkload(pending)
         self.desired = self.running.desired
 
-    def today(self, desired: DesiredWorkload, *, may_grow: bool = False, may_preempt: bool = False) -> RehearsalEnd:
+    def simulate(self, desired: DesiredWorkload, *, may_grow: bool = False, may_preempt: bool = False) -> RehearsalEnd:
         """On the nodes that there are, and with no pod but a placeholder making way, unless told otherwise."""
         self._pause()
         index = self.live.index
@@ -111,14 +111,20 @@ class Rehearsal:
 
     def attempt(self, desired: DesiredWorkload) -> RehearsalEnd:
         """With the nodes that autoscalers would add."""
-        return self.today(desired, may_grow=bool(self.live.pools.autoscaled))
+        attempt = self.simulate(desired, may_grow=bool(self.live.pools.autoscaled))
+        if attempt.stall and len(attempt.controller.simulation.state.added_nodes) >= MOST_NEW_NODES:
+            raise UsageError(
+                f"That takes over {MOST_NEW_NODES:,} new nodes, which is where the simulation stops. "
+                f"By then, {attempt.running:,} of {len(desired.pods):,} replicas had a node."
+            )
+        return attempt
 
     def by_preempting(self, stalled: RehearsalEnd) -> RehearsalEnd | None:
         """Where its priority would get it further, at others' cost."""
         desired = stalled.controller.desired
         if not stalled.stall or not self._may_preempt(stalled.stall.pod) or self._is_too_much_to_preempt(stalled):
             return None
-        attempt = self.today(desired, may_grow=stalled.autoscalers is not None, may_preempt=True)
+        attempt = self.simulate(desired, may_grow=stalled.autoscalers is not None, may_preempt=True)
         return attempt if attempt.preempted and attempt.running > stalled.running else None
 
     def why(self, attempt: RehearsalEnd, *, with_fixes: bool = True) -> Finding:
@@ -167,6 +173,8 @@ class Rehearsal:
             yield say("Its template has {what}.", what=failure.words)
         if not finished.controller.current.keys() - self.desired.existing:  # it needs no new pod
             return
+        own = {*self.pending.pod.claim_names, *(["devices"] if self.pending.pod.spec.resource_claims else ())}
+        yield from (doubt for subject, doubt in finished.controller.simulation.doubts.items() if subject in own)
         if trouble_of_scheduler := scheduler_trouble(self.live.snapshot):
             yield trouble_of_scheduler
         if QUEUE_LABEL in self.controller.labels or QUEUE_LABEL in self.pending.pod.labels:
@@ -174,10 +182,9 @@ class Rehearsal:
         if not sees_all_pods(self.live.snapshot):
             yield say("Pods that are out of view may hold the room.")
 
-    def notes(self, attempt: RehearsalEnd) -> Iterator[Phrase]:
+    def notes(self) -> Iterator[Phrase]:
         assert self.controller.template is not None
         yield from injected_note(self.pending.pod.spec, self.controller.template.spec)
-        yield from attempt.controller.simulation.doubts.values()
 
     def unchecked(self, attempt: RehearsalEnd) -> Iterator[Phrase]:
         yield from not_checked_for(attempt.controller.desired, self.live)
@@ -210,7 +217,7 @@ class Rehearsal:
         """If the simulation shows a trouble of the workload as it is, then its pass for the change shows the cure."""
         if self.stuck is None:
             return None
-        as_it_is = self.today(self.desired, may_grow=bool(finished.new_nodes))
+        as_it_is = self.simulate(self.desired, may_grow=bool(finished.new_nodes))
         for finding, pods, _ in self._troubles(self.stuck):
             if pods:
                 is_shown = not as_it_is.finishes and not any(pod.node or pod.spec.scheduling_gates for pod in pods)

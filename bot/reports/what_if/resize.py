@@ -93,7 +93,7 @@ class _Resizing:
             prospect = replace(prospect, change=None)
         else:
             prospect = replace(self._prospect({resource: spell(resource, amount)}, ()), change=None)
-            more = self._rehearsal.today(self._resized({resource: spell(resource, _next_above(resource, amount))}))
+            more = self._rehearsal.simulate(self._resized({resource: spell(resource, _next_above(resource, amount))}))
             beyond = self._rehearsal.why(more, with_fixes=False) if more.stall else None
         return ResizeProspect(
             prospect,
@@ -195,7 +195,7 @@ class _Resizing:
 
         @cache
         def fits(amount: int) -> bool:
-            return self._rehearsal.today(resized(amount)).finishes
+            return self._rehearsal.simulate(resized(amount)).finishes
 
         def is_too_much(amount: int) -> bool:
             amount = round_down(resource, amount)
@@ -206,7 +206,7 @@ class _Resizing:
         largest = max((node.allocatable.get(resource, 0) for node in index.nodes), default=0)
         found = round_down(resource, bisect_left(range(1, largest + 1), True, key=is_too_much))
         asked = parse(resource, self._asked.get(resource, 0))
-        if asked > found and self._rehearsal.today(self._resized(self._asked)).finishes:
+        if asked > found and self._rehearsal.simulate(self._resized(self._asked)).finishes:
             return asked
         return found if found and fits(found) else None
 
@@ -227,7 +227,7 @@ class _Resizing:
             new_nodes=reached.new_nodes,
             preempted=reached.preempted,
             stuck_now=rehearsal.stuck is not None,
-            notes=[*self._notes(requests), *rehearsal.notes(reached)],
+            notes=[*self._notes(requests), *rehearsal.notes()],
             unchecked=list(rehearsal.unchecked(reached)),
         )
         held = held_by_dead_nodes(desired, rehearsal.live.index)
@@ -253,7 +253,7 @@ class _Resizing:
             less = {**self._asked, resource: spell(resource, amount or 0)}
             is_mild = 2 * (amount or 0) >= parse(resource, self._asked.get(resource, 0)) > 0
             if is_mild and resource in (CPU, MEMORY) and not self._is_as_now(less) and not any(self._below_use(less)):
-                attempt = self._rehearsal.today(self._resized(less))
+                attempt = self._rehearsal.simulate(self._resized(less))
                 if attempt.finishes and not any(self._rehearsal.doubts(attempt)):
                     fixes.append(self._change(less, attempt, "if that is enough, request {sizes} instead"))
                     break

@@ -55,6 +55,8 @@ class _Scaling:
             count = self._most(may_grow=True) if rehearsal.live.pools.autoscaled else most
             count = max(count, self._now, 1)  # or it would pass over those that are stuck now
         prospect = self._prospect(count)
+        if not (prospect.obstacle or prospect.new_nodes or prospect.preempted):
+            most = max(most, count)  # with more replicas, a rollout may take larger steps
         highest = max(most, count)
         is_at_least = (most if self._asked is not None else highest) == self._top
         beyond = None
@@ -78,7 +80,7 @@ class _Scaling:
 
     def _most(self, *, may_grow: bool) -> int:
         def run(count: int) -> RehearsalEnd:
-            return self._rehearsal.today(self._scaled(count), may_grow=may_grow)
+            return self._rehearsal.simulate(self._scaled(count), may_grow=may_grow)
 
         top = self._top if self._bound is None else self._bound
         probe = run(top)
@@ -126,7 +128,7 @@ class _Scaling:
             new_nodes=reached.new_nodes,
             preempted=reached.preempted,
             stuck_now=rehearsal.stuck is not None,
-            notes=list(rehearsal.notes(reached)),
+            notes=list(rehearsal.notes()),
             unchecked=[*rehearsal.unchecked(reached), *self._unchecked()],
         )
         if rehearsal.cannot_start and is_bounded:
@@ -150,7 +152,7 @@ class _Scaling:
             return self._beyond_bound(count)
         is_wanted = self._asked is None
         desired = self._scaled(min(count, self._top))
-        attempt = self._rehearsal.attempt(desired) if is_wanted else self._rehearsal.today(desired)
+        attempt = self._rehearsal.attempt(desired) if is_wanted else self._rehearsal.simulate(desired)
         return self._obstacle(attempt, with_fixes=is_wanted) if attempt.stall else None
 
     def _beyond_bound(self, count: int) -> Finding:

@@ -54,7 +54,7 @@ def scale_verdict(scale: ScaleProspect) -> Fact:
             any=", not even one" if prospect.replicas > 1 else "",
         )
     if prospect.obstacle:
-        today = say("Only {most} fit on today's nodes.", most=scale.most) if prospect.new_nodes else None
+        today = say("Today's nodes hold {most}.", most=scale.most) if prospect.new_nodes else None
         return joined(
             (say("No: only {running} of {all} would run.", running=prospect.running, all=replicas), today), " "
         )

@@ -104,12 +104,17 @@ def growing(limit):
     [
         ("2", "Yes: all 2 replicas would run. Up to 2 fit today."),
         ("6", "Yes, once an autoscaler adds 2 nodes: all 6 replicas would run. Up to 2 fit today."),
-        ("7", "No: only 6 of 7 replicas would run. Only 2 fit on today's nodes."),
+        ("7", "No: only 6 of 7 replicas would run. Today's nodes hold 2."),
         ("", "Up to 2 fit today. With the nodes that an autoscaler would add, up to 6 replicas would run."),
     ],
 )
 def test_an_autoscaler_counts_within_its_limit(count, verdict):
     assert Asked(f"what-if scale web {count}", growing("12")).verdict == verdict
+
+
+def test_the_end_of_the_simulation_is_no_answer():
+    with pytest.raises(UsageError, match="over 1,000 new nodes"):
+        Asked("what-if scale web 2500", growing("100000"))
 
 
 def test_a_pool_s_limit_is_raised_first():

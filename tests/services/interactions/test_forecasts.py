@@ -147,7 +147,7 @@ def test_a_kept_answer_keeps_no_snapshot_alive(t):
 )
 def test_one_workload_s_answer_never_outlives_a_change_of_pods(t, large, question):
     t.put(node("roomy", "64"))
-    forecasts = RecentForecasts(t.cluster)
+    forecasts = RecentForecasts(t.bot.cluster)
     first = forecasts.answer(question, RenderContext(t.now))
     assert forecasts.answer(question, RenderContext(t.now)) is first
     t.put(pod("hog", "64", on="roomy"), pod("other-hog", "64", on="w2"))
