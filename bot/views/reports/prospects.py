@@ -1,6 +1,7 @@
 """The answers to `what-if scale` and `what-if resize`. The first word is the verdict."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from bot.model.audience import EVERYONE
 from bot.model.findings import Finding, Fix
@@ -59,7 +60,7 @@ def scale_verdict(scale: ScaleProspect) -> Fact:
             (say("No: only {running} of {all} would run.", running=prospect.running, all=replicas), today), " "
         )
     if prospect.doubts:
-        return say("Not sure: there is room for {replicas}, but they may not run.", replicas=replicas)
+        return say("Not sure: there is room for {replicas}, but its pods may not run.", replicas=replicas)
     if scale.is_asked and not prospect.replicas:
         return say("Yes: with 0 replicas, there is nothing to place.")
     if scale.is_asked:
@@ -188,6 +189,8 @@ def _what_stops_more(finding: Finding, context: RenderContext, *, in_full: bool)
 
 
 def _steps(fixes: Sequence[Fix], prospect: Prospect, context: RenderContext) -> Iterator[Part]:
+    """A team that shares the namespace gets the commands too."""
+    context = replace(context, audience=context.audience.including(prospect.workload.namespace))
     for fix in [*fixes, *filter(None, [prospect.change])]:
         yield text(*fix_lines(fix.advice))
         yield from instructions(fix.advice, context)

@@ -1,8 +1,12 @@
 """`what-if scale`."""
 
+from dataclasses import replace
+
 import pytest
 
+from bot.model.audience import Audience
 from bot.model.errors import UsageError
+from bot.model.workloads import Workload
 from tests.support.autoscalers import TYPE, condition, node_claim, node_class, node_pool, only, pool_node
 from tests.support.objects import (
     HOST,
@@ -147,9 +151,9 @@ def test_an_hpa_owns_the_count():
     [
         ("ErrImagePull", "not found", 4, "No: only 1 of 4 replicas would run."),
         ("ErrImagePull", "not found", "", "No: only 1 of 2 replicas would run."),
-        ("ErrImagePull", "unauthorized", 4, "Not sure: there is room for 4 replicas, but they may not run."),
-        ("CreateContainerError", "odd", 2, "Not sure: there is room for 2 replicas, but they may not run."),
-        ("CrashLoopBackOff", "", 4, "Not sure: there is room for 4 replicas, but they may not run."),
+        ("ErrImagePull", "unauthorized", 4, "Not sure: there is room for 4 replicas, but its pods may not run."),
+        ("CreateContainerError", "odd", 2, "Not sure: there is room for 2 replicas, but its pods may not run."),
+        ("CrashLoopBackOff", "", 4, "Not sure: there is room for 4 replicas, but its pods may not run."),
     ],
 )
 def test_what_cannot_start_gets_no_yes(reason, message, count, verdict):
@@ -222,6 +226,11 @@ def test_another_team_s_workload_is_as_one_that_does_not_exist():
 
     assert error(*OTHERS) == error()
     assert scale("web 2", *WEB, *OTHERS, context=as_team("shop")).data["namespace"] == "shop"
+
+
+def test_a_team_that_shares_the_namespace_gets_its_command():
+    team = replace(as_team(), audience=Audience(frozenset(), frozenset({Workload("shop", "Deployment", "web")})))
+    assert "kubectl -n shop scale" in scale("web 3", *WEB, context=team).text
 
 
 def test_a_workload_comes_before_its_namesake_namespace():
