@@ -9,7 +9,7 @@ from bot.model.workloads import Workload
 
 _FENCED = re.compile(r"```.*?(?:```|\Z)", re.S)
 _OF_KUBECTL = re.compile(
-    r"\bNAME\s+(?:READY|STATUS|DESIRED)\b|\b(?:Namespace|Status|apiVersion):\s|\d+/\d+\s+[A-Z][a-z]+\w*\s+\d"
+    r"\bNAME\s+(?:READY|STATUS|DESIRED)\b|\b(?:Namespace|Status|apiVersion):\s|\b\d{1,5}/\d+\s+[A-Z][a-z]+\w*\s+\d"
     r"|\bWarning\s+[A-Z]\w+|nodes are available|Waiting for \S+ \S+ rollout|progress deadline|Error from server"
     r"|UPGRADE FAILED|\bkubectl\s.{0,100}\b(?:get|describe|rollout)\s",
     re.M,
