@@ -36,6 +36,7 @@ from bot.config.values import (
     as_runbooks,
     as_selector,
     as_selectors,
+    as_switch,
     as_time_of_day,
     as_zone,
     matching,
@@ -61,6 +62,7 @@ class Route(BaseModel):
     labels: Annotated[Selector, PlainValidator(as_selector)] = ()
     mention: MentionId = ""
     mention_when: Annotated[Impact | None, PlainValidator(as_impact)] = None
+    mention_in_outages: Annotated[bool, PlainValidator(as_switch)] = False  # when a root cause has a workload down
     stuck_after: Duration | None = None
 
     @model_validator(mode="after")

@@ -44,6 +44,14 @@ def is_off(value: object) -> bool:
     return str(value).lower() in ("off", "false", "none", "never")
 
 
+def as_switch(value: object) -> bool:
+    if is_off(value):
+        return False
+    if str(value).lower() not in ("on", "true"):
+        raise ValueError(f"{value!r:.90} is not one of true, false, on or off")
+    return True
+
+
 def as_interval_or_off(value: object) -> timedelta | None:
     if is_off(value):
         return None
@@ -85,9 +93,9 @@ def channel_name(value: object) -> str:
     return "#" + text.removeprefix("#").lower()
 
 
-def _mention(value: object) -> str:
+def as_mention(value: object) -> str:
     text = str(value).strip().removeprefix("@")
-    if not re.fullmatch(r"[SUW][A-Z0-9]{2,}|here|channel|", text):
+    if not re.fullmatch(r"[SUW][A-Z0-9]{2,30}|here|channel|", text):
         raise ValueError(
             f"{value!r:.90} cannot be mentioned; give the ID of a user group (S0123ABCD) or a user, or here"
         )
@@ -230,7 +238,7 @@ ClusterName = Annotated[str, matching(r"[^\n]{1,100}", "prod-eu, in at most 100 
 PrometheusUrlOrOff = Annotated[PrometheusUrl | None, NoDecode, PlainValidator(as_prometheus_url)]
 SeriesLabels = Annotated[dict[str, str], NoDecode, PlainValidator(_series_labels)]
 Tenant = Annotated[str, matching(r"[!-{]{1,150}", "prod-eu, the ID of one tenant")]
-MentionId = Annotated[str, PlainValidator(_mention)]
+MentionId = Annotated[str, PlainValidator(as_mention)]
 Words = Annotated[tuple[str, ...], NoDecode, PlainValidator(_words)]
 Namespaces = Annotated[Words, _all_matching(r"[a-z0-9-]{1,63}", "a namespace's name (globs do not work here)")]
 Globs = Annotated[Words, _all_matching(r"[a-z0-9*?\[\]!-]+", "a namespace's name or a glob like shop-*")]

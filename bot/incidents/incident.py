@@ -110,6 +110,7 @@ class Told(Struct, frozen=True, omit_defaults=True):
     serving: bool = False  # some replica was ready
     none_ready_at: datetime | None = None
     quietly: bool = False  # its own channel was told without a ping
+    quiet_at: Impact | None = None  # the impact then, unless a root cause was why. Only a worse one is news
     asked_by: str = ""  # who asked the platform for help
     platform_acknowledged_by: str = ""  # of its root cause
 
@@ -148,6 +149,9 @@ class Incident:
     @property
     def is_stuck(self) -> bool:
         return self.stage == Stage.OPEN and self.clear_since is None
+
+    def calls_for_ping(self, threshold: Impact) -> bool:
+        return self.impact >= threshold
 
     def acknowledger(self, *, of_root_cause: bool) -> str:
         return self.told.platform_acknowledged_by if of_root_cause else self.acknowledged_by

@@ -173,7 +173,8 @@ def _news(incident: Incident, seen: Observation, now: datetime) -> list[Transiti
         told = replace(told, none_ready_at=now)
         changes.append(Transition.NONE_READY)
 
-    if told.quietly and not facts.root_cause and incident.impact >= seen.mention_when:
+    is_worse = told.quiet_at is None or incident.impact > told.quiet_at  # and not just its threshold lower
+    if told.quietly and is_worse and not facts.root_cause and incident.calls_for_ping(seen.mention_when):
         told = replace(told, quietly=False)
         changes.append(Transition.WORSENED)
 

@@ -87,8 +87,10 @@ def last_ping(messages: Iterable[Message]) -> datetime | None:
     return max((message.created_at for message in messages if message.subject.mention), default=None)
 
 
-def may_ping(thread: Message, change: Transition, impact: Impact, replies: Sequence[Message], now: datetime) -> bool:
-    """Whether this news is worth a ping, to people who want one at this impact."""
+def may_ping(
+    mention: str, thread: Message, change: Transition, *, impact: Impact, replies: Sequence[Message], now: datetime
+) -> bool:
+    """Whether this news is worth a ping, to someone who wants one at this impact."""
     if change in _REPLIES_WITHOUT_PING:
         return False
     if thread.root_cause or change in (Transition.JOINED, Transition.LEFT_TO_TEAM):  # one trouble, one ping
@@ -97,7 +99,7 @@ def may_ping(thread: Message, change: Transition, impact: Impact, replies: Seque
         earlier = [reply for reply in replies if reply.subject.change == change]
     else:
         return True
-    recent = [each for each in earlier if each.subject.mention and now - each.created_at < REPEAT_PING]
+    recent = [each for each in earlier if mention in each.subject.mentions and now - each.created_at < REPEAT_PING]
     return all(impact > each.subject.impact for each in recent)
 
 
@@ -139,7 +141,7 @@ def reply_to_reuse(
 ) -> Message | None:
     """An earlier reply that can take the news. An alert group gets one that is kept up to date, as its message is."""
     earlier = [each for each in replies if each.kind == MessageKind.REPLY and each.subject.change == subject.change]
-    if not earlier or (subject.mention and not earlier[-1].subject.mention):  # an edit pings nobody
+    if not earlier or not set(subject.mentions) <= set(earlier[-1].subject.mentions):  # an edit pings nobody
         return None
     last = earlier[-1]
     is_recent = now - last.created_at < _group_reply_pause(Transition(subject.change), remind_every)

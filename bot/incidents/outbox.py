@@ -29,7 +29,7 @@ class MessageKind(StrEnum):
 class MessageSubject(Struct, frozen=True, omit_defaults=True):
     """Each kind uses what it needs. Stored as JSON."""
 
-    mention: str = ""
+    mention: str = ""  # several are separated by spaces
     change: str = ""
     start: datetime | None = None
     end: datetime | None = None
@@ -39,6 +39,10 @@ class MessageSubject(Struct, frozen=True, omit_defaults=True):
     user: str = ""
     impact: Impact = Impact.DOWN  # the worst of what it told of, when it pinged
     outside_thread: bool = False  # its parent's thread is locked, so it is posted in the channel
+
+    @property
+    def mentions(self) -> list[str]:
+        return self.mention.split()
 
 
 def new_marker() -> str:

@@ -8,15 +8,14 @@ takes its whole namespace takes it.
 """
 
 from collections.abc import Container, Iterable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from functools import cache, cached_property, partial
 from itertools import chain
 from typing import NamedTuple
 
+from bot.config.annotations import TeamSettings, team_settings
 from bot.config.settings import Route, Settings
-from bot.config.values import channel_name
 from bot.diagnosis.states.queued import metadata_of_queued
 from bot.diagnosis.stuck_workloads import StuckWorkload
 from bot.incidents.route_table import RouteTable, matches_any
@@ -25,7 +24,7 @@ from bot.model.audience import EVERYONE, Audience
 from bot.model.controllers import Controller
 from bot.model.impact import Impact
 from bot.model.kinds import Availability
-from bot.model.meta import Meta, Owner
+from bot.model.meta import NO_ANNOTATIONS, Meta, Owner
 from bot.model.pods import Pod, Shape
 from bot.model.selectors import Requirement, selects
 from bot.model.snapshot import Snapshot
@@ -37,6 +36,18 @@ class Destination(NamedTuple):
     stuck_after: timedelta
     mention: str
     mention_when: Impact  # the least that pings
+    mention_in_outages: bool
+
+
+class Placement(NamedTuple):
+    """Where the alerts of a namespace go, and why. With a `workload`, that one's labels send it elsewhere."""
+
+    namespace: str
+    workload: Workload | None
+    destination: Destination
+    route: Route | None  # as in the settings; a channel that an annotation names has the first route that leads to it
+    annotated: TeamSettings  # as far as they apply
+    is_ignored: bool
 
 
 def _has_every_key(selector: Iterable[Requirement], labels: Mapping[str, str]) -> bool:
@@ -92,14 +103,43 @@ class Router:
 
     def destination(self, stuck: StuckWorkload) -> Destination:
         """By as much as is in view. That will do for timing an alert, but `channel_for` says where it may go."""
-        return self._by_route(self._route_of(stuck))
+        return self._in_namespace(self._route_of(stuck), stuck.workload.namespace)
 
-    def destination_in(self, channel: str, stuck: StuckWorkload | None) -> Destination:
+    def destination_in(self, channel: str, namespace: str, stuck: StuckWorkload | None) -> Destination:
         """For any channel that hears of a workload. The workload's own route decides, if it leads there."""
+        return self._in_namespace(self._route_in(channel, stuck), namespace)
+
+    def platform_destination(self, stuck: StuckWorkload | None) -> Destination:
+        """For what the platform must mend. No annotation bears on it."""
+        return self._by_route(self._route_in(self.default_channel, stuck))
+
+    def _route_in(self, channel: str, stuck: StuckWorkload | None) -> Route | None:
         route = self._route_of(stuck) if stuck else None
-        if route is None or route.channel != channel:
-            route = None if channel == self.default_channel else self._route_to(channel)
-        return self._by_route(route)
+        if route is not None and route.channel == channel:
+            return route
+        return None if channel == self.default_channel else self._route_to(channel)
+
+    def _in_namespace(self, route: Route | None, namespace: str) -> Destination:
+        """Each annotation wins over the route's setting of that name."""
+        destination = self._by_route(route)
+        own = self._annotated_for(destination.channel, namespace)
+        if own.mention is not None:
+            destination = destination._replace(mention=own.mention)
+        if own.mention_when is not None:
+            destination = destination._replace(mention_when=own.mention_when)
+        if own.mention_in_outages is not None:
+            destination = destination._replace(mention_in_outages=own.mention_in_outages)
+        return destination
+
+    def _annotated_for(self, channel: str, namespace: str) -> TeamSettings:
+        """They hold in the namespace's own channel. A workload that its labels send to another is another team's."""
+        own = self._annotated.get(namespace)
+        if own is None:
+            return TeamSettings()
+        route = self._route_of_pod(namespace, {})
+        if channel != (route.channel if route else self.default_channel):
+            return TeamSettings()
+        return own.in_default_channel() if channel == self.default_channel else own
 
     def _by_route(self, route: Route | None) -> Destination:
         """What a route leaves unsaid is as in the settings, except that the platform is pinged only in its channel."""
@@ -113,19 +153,22 @@ class Router:
             stuck_after=settings.stuck_after if route.stuck_after is None else route.stuck_after,
             mention=mention,
             mention_when=settings.mention_when if route.mention_when is None else route.mention_when,
+            mention_in_outages=route.mention_in_outages,
         )
 
     def ignores(self, stuck: StuckWorkload) -> bool:
         """A workload is ignored only if all of its stuck pods are."""
         name = stuck.workload.namespace
-        if matches_any(name, self._settings.ignore_namespaces):
-            return True
-        namespace = self._snapshot.get(kinds.NAMESPACE, name)
-        if namespace and namespace.metadata.annotations.opted_out:
+        if self._ignores_namespace(name):
             return True
         if known := self._pods_metadata(stuck):
             return all(self._ignores_pod(name, each, knows_labels=self._knows_route_of(name)) for each in known)
         return self._ignores_pod(name, Meta(), knows_labels=False)
+
+    def _ignores_namespace(self, name: str) -> bool:
+        namespace = self._snapshot.get(kinds.NAMESPACE, name)
+        opted_out = namespace is not None and namespace.metadata.annotations.opted_out
+        return opted_out or matches_any(name, self._settings.ignore_namespaces)
 
     def _ignores_pod(self, namespace: str, metadata: Meta, *, knows_labels: bool) -> bool:
         if metadata.annotations.opted_out:
@@ -151,6 +194,40 @@ class Router:
     @property
     def channels(self) -> list[str]:
         return list(dict.fromkeys([self.default_channel, *self._routed_channels]))
+
+    def digest_wishes(self, channel: str) -> set[bool]:
+        """Whether each namespace whose alerts go to the channel wants a digest there."""
+        channel = self.spelling(channel)
+        if channel not in self._routed_channels:
+            return set()
+        if channel == self.default_channel or not self.knows_routes:
+            return {True}
+        namespaces = self._audiences[channel].reach.namespaces or ()
+        return {self._annotated_for(channel, name).digest is not False for name in namespaces}
+
+    def placements(self) -> Iterator[Placement]:
+        """Of each namespace whose route is known, and of each workload that has another route than its namespace."""
+        own_routes = {}
+        for name in sorted(filter(self._knows_route_of, self._snapshot.namespace_names)):
+            own_routes[name] = self._route_of_pod(name, {})
+            yield self._placement(name, None, own_routes[name])
+        placed = set()
+        for workload, labels in sorted(self._labelled, key=lambda each: each[0]):
+            route = self._route_of_pod(workload.namespace, labels)
+            if route != own_routes.get(workload.namespace, route) and workload not in placed:
+                placed.add(workload)
+                yield self._placement(workload.namespace, workload, route)
+
+    def _placement(self, namespace: str, workload: Workload | None, route: Route | None) -> Placement:
+        destination = self._in_namespace(route, namespace)
+        return Placement(
+            namespace,
+            workload,
+            destination,
+            route=self._settings.routes[self._routes.index(route)] if route in self._routes else None,
+            annotated=self._annotated_for(destination.channel, namespace),
+            is_ignored=self._ignores_namespace(namespace),
+        )
 
     @cached_property
     def _routed_channels(self) -> list[str]:
@@ -245,13 +322,20 @@ class Router:
         """By namespace, the channel that its annotation names."""
         channels = {}
         spellings = dict(self._spellings)
+        for name, own in self._annotated.items():
+            if own.channel:
+                channels[name] = spellings.setdefault(self._id(own.channel), own.channel)
+        return channels
+
+    @cached_property
+    def _annotated(self) -> dict[str, TeamSettings]:
+        """By namespace, in the order of their names."""
+        found = {}
         for name in sorted(self._snapshot.namespace_names):
             namespace = self._snapshot.get(kinds.NAMESPACE, name)
-            if namespace and namespace.metadata.annotations.channel:
-                with suppress(ValueError):  # no channel's name: the alert takes the ordinary route, and is not lost
-                    channel = channel_name(namespace.metadata.annotations.channel)
-                    channels[name] = spellings.setdefault(self._id(channel), channel)
-        return channels
+            if namespace and namespace.metadata.annotations != NO_ANNOTATIONS:
+                found[name] = team_settings(namespace.metadata.annotations)
+        return found
 
     @cached_property
     def _audiences(self) -> dict[str, Audience]:

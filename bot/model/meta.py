@@ -39,6 +39,10 @@ class Annotations(Struct, frozen=True, omit_defaults=True, gc=False):
     """The only annotations that are ever decoded, so that no others can leak."""
 
     channel: str = field(default="", name="why-pending/channel")
+    mention: str = field(default="", name="why-pending/mention")
+    mention_when: str = field(default="", name="why-pending/mention-when")
+    mention_in_outages: str | bool = field(default="", name="why-pending/mention-in-outages")
+    digest: str | bool = field(default="", name="why-pending/digest")
     ignore: str | bool = field(default="", name="why-pending/ignore")
     limit_ranger: str = field(default="", name="kubernetes.io/limit-ranger")
     mirror: str = field(default="", name="kubernetes.io/config.mirror")

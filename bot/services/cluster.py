@@ -1,7 +1,7 @@
 """The present view of one cluster, shared by scans and commands so that nothing is diagnosed twice."""
 
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -10,8 +10,7 @@ from bot.config.settings import Settings
 from bot.diagnosis.recent import HOLD, RecentDiagnoses
 from bot.diagnosis.states.queued import FRONT_OF_LINE
 from bot.diagnosis.stuck_workloads import StuckWorkloads
-from bot.incidents.incident import Incident
-from bot.incidents.routing import Destination, Router
+from bot.incidents.routing import Router
 from bot.model.audience import Audience
 from bot.model.snapshot import Snapshot
 from bot.reports.past_use import PastUseWanted
@@ -37,22 +36,6 @@ class ClusterView(NamedTuple):
     def has_aged(self, now: datetime) -> bool:
         """Though nothing changes, a node that is on its way becomes overdue, and so does the scheduler's answer."""
         return abs(now - self.stuck_workloads.workload_pods.now) >= HOLD
-
-    def is_loud(self, channel: str, incident: Incident) -> bool:
-        """Whether the channel can act on the incident, and wants a ping at its impact."""
-        if incident.facts.root_cause and channel != self.router.default_channel:
-            return False
-        return incident.impact >= self._destination(channel, incident).mention_when
-
-    def mention(self, channel: str, incidents: Iterable[Incident]) -> str:
-        """Whom to ping about any of these incidents."""
-        for incident in incidents:
-            if self.is_loud(channel, incident) and (mention := self._destination(channel, incident).mention):
-                return mention
-        return ""
-
-    def _destination(self, channel: str, incident: Incident) -> Destination:
-        return self.router.destination_in(channel, self.stuck_workloads.get(incident.workload))
 
 
 @dataclass

@@ -77,6 +77,16 @@ class Fleet:
                 by_id.setdefault(cluster.channel_ids.get(channel, channel), channel)
         return list(by_id.values())
 
+    def digest_channels(self) -> list[str]:
+        """A channel goes without a digest only if all of its namespaces, in every cluster, have turned that off."""
+        routers = [cluster.current().router for cluster in self.clusters]
+        wanted = []
+        for channel in self.channels():
+            wishes = {wish for router in routers for wish in router.digest_wishes(channel)}
+            if wishes != {False}:
+                wanted.append(channel)
+        return wanted
+
     def learn_channels(self) -> None:
         """What one cluster's post has shown of a channel is true for all."""
         with self.first.database.reading() as records:

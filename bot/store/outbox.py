@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Select, delete, func, insert, select
 
-from bot.incidents.incident import Incident
+from bot.incidents.incident import Facts, Incident
 from bot.incidents.outbox import Message, MessageKind, MessageSubject
+from bot.model.workloads import Workload
 from bot.store.rows import MOST_LISTED, Rows, in_batches
 from bot.store.tables import incidents, outbox, outbox_incidents
 
@@ -18,6 +19,16 @@ class Post(NamedTuple):
     incident_id: int
     channel: str
     channel_id: str
+    ts: str
+    subject: MessageSubject
+
+
+class SentPing(NamedTuple):
+    """A message that pings, with one open incident that it is about."""
+
+    cluster: str
+    workload: Workload
+    facts: Facts
     ts: str
     subject: MessageSubject
 
@@ -118,6 +129,20 @@ class Outbox(Rows):
         if only is not None and len(only) <= MOST_LISTED:
             query = query.where(incidents.c.id.in_(only))
         return [Post(*row) for row in self.session.execute(query.order_by(outbox.c.id)).all()]
+
+    def pings_in(self, channel: str, clusters: Sequence[str], since: datetime) -> list[SentPing]:
+        """Of any of these clusters, since people read them all in one channel."""
+        recent = outbox.c.cluster.in_(clusters), outbox.c.channel == channel, outbox.c.created_at > since
+        pinging = {row.id: row for row in self.session.execute(select(outbox).where(*recent)) if row.subject.mention}
+        columns, links = incidents.c, outbox_incidents.c
+        query = select(links.message_id, columns.facts, columns.namespace, columns.kind, columns.name)
+        query = query.select_from(outbox_incidents.join(incidents)).where(columns.resolved_at.is_(None))
+        found = []
+        for batch in in_batches(list(pinging)):
+            for message_id, facts, *workload in self.session.execute(query.where(links.message_id.in_(batch))).all():
+                message = pinging[message_id]
+                found.append(SentPing(message.cluster, Workload(*workload), facts, message.ts, message.subject))
+        return found
 
     def posted_as(self, channel_id: str, ts: str) -> Message | None:
         found = self._oldest_first(outbox.c.channel_id == channel_id, outbox.c.ts == ts)

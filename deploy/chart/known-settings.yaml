@@ -11,7 +11,7 @@ names:
     ignore_selectors, runbooks, routes
   ]
   routes: [
-    channel, clusters, namespaces, labels, mention, mention_when, stuck_after
+    channel, clusters, namespaces, labels, mention, mention_when, mention_in_outages, stuck_after
   ]
   clusters: [
     name, kubeconfig, context, kubectl_context, namespaces, prometheus_url, prometheus_token_file,
@@ -50,6 +50,9 @@ forms:
   - of: [mention_when]
     pattern: degraded|down|always
     like: degraded, down or always
+  - of: [mention_in_outages]
+    pattern: true|on|off|false|none|never
+    like: true or false
   - of: [log_level]
     pattern: debug|info|warning|error
     like: debug, info, warning or error

@@ -131,7 +131,7 @@ ALERT = Message("alert", MessageKind.ALERT, "#team", T0)
 GROUP = Message("group", MessageKind.ALERT_GROUP, "#team", T0)
 
 
-DRAIN = MessageSubject(mention="SPLATFORM", root_cause=RootCause(RootKind.DRAIN, say("a node is being drained")))
+DRAIN = MessageSubject(mention="STEAM", root_cause=RootCause(RootKind.DRAIN, say("a node is being drained")))
 
 
 def ago(minutes):
@@ -154,6 +154,7 @@ PINGS = {
     "nor does a reminder": (ALERT, REMINDER, [], False),
     "flapping does not ping": (ALERT, REOPENED, [reply(REOPENED, 59)], False),
     "after an hour it pings again": (ALERT, REOPENED, [reply(REOPENED, 60)], True),
+    "another team has not had that ping": (ALERT, REOPENED, [reply(REOPENED, 59, mention="SOTHER")], True),
     "a root cause has one ping an hour": (about_drain(59), TENFOLD, [], False),
     "which a reply may have had": (about_drain(90), Transition.JOINED, [reply(TENFOLD, 30)], False),
     "and then the next": (about_drain(60), Transition.JOINED, [reply(TENFOLD, 30, mention="")], True),
@@ -162,7 +163,7 @@ PINGS = {
 
 @pytest.mark.parametrize(("thread", "change", "earlier", "expected"), PINGS.values(), ids=PINGS)
 def test_which_news_may_ping(thread, change, earlier, expected):
-    assert may_ping(thread, change, Impact.DOWN, earlier, T0) == expected
+    assert may_ping("STEAM", thread, change, impact=Impact.DOWN, replies=earlier, now=T0) == expected
 
 
 REUSE = {

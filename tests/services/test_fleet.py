@@ -7,7 +7,7 @@ from prometheus_client import generate_latest
 
 from bot.model.kinds import Availability
 from bot.services.fleet import unlisted_clusters
-from tests.support.objects import thing
+from tests.support.objects import deployment, pod, thing
 from tests.support.slack import text_of
 
 CLUSTERS = [{"name": "eu"}, {"name": "us", "context": "arn", "kubectl_context": "prod us"}]
@@ -159,3 +159,26 @@ def test_metrics_name_their_cluster(t):
     metrics = generate_latest(t.services.metrics.registry).decode()
     assert 'why_pending_stuck_pods{cause="cpu",cluster="us"} 1.0' in metrics
     assert 'why_pending_view_age_seconds{cluster="eu"} 0.0' in metrics
+
+
+def pinged_in(t):
+    return [" in us" in post.notification for post in t.chat.all if "STEAM" in post.notification]
+
+
+def test_the_same_fault_in_two_clusters_pings_once(timeline):
+    t = timeline(clusters=CLUSTERS, mention="STEAM")
+    stick_in_both(t)
+    t.run("6m", every="3m")
+    t.restart()
+    t.run("2h", every="40m")
+    assert (len(t.posts()), pinged_in(t)) == (2, [False])
+
+
+@pytest.mark.parametrize("difference", ["cause", "impact", "hour"])
+def test_another_cluster_pings_again_for_a_difference(sqlite_timeline, difference):
+    t = sqlite_timeline(clusters=CLUSTERS, mention="STEAM")
+    t.put(*deployment(pod("web", "1"), pod("web", "6"), replicas=2, on=["w1"] if difference == "impact" else []))
+    t.run("66m" if difference == "hour" else "6m", every="6m")
+    t.of["us"].stick("web", **({"cpu": "1", "memory": "99Gi"} if difference == "cause" else {"cpu": "6"}))
+    t.run("6m", every="3m")
+    assert pinged_in(t) == [False, True]

@@ -23,23 +23,23 @@ from bot.incidents.notification import (
 )
 from bot.incidents.outbox import Message, MessageKind, MessageSubject
 from bot.model.findings import RootCause
+from bot.services.alerting.pings import Pings
 from bot.services.alerting.replies import Replies
-from bot.services.cluster import ClusterView
 from bot.store.records import Records
 
 
 class NewAlerts:
     """Collects incidents until the end of the scan, because what else is stuck decides whether they are grouped."""
 
-    def __init__(self, records: Records, view: ClusterView, settings: Settings, now: datetime) -> None:
+    def __init__(self, records: Records, pings: Pings, settings: Settings, now: datetime) -> None:
         self._records = records
         self._outbox = records.outbox
-        self._view = view
+        self._pings = pings
         self._now = now
-        self._replies = Replies(records.outbox, view, settings, now)
+        self._replies = Replies(records.outbox, pings, settings, now)
         self._remind_every = settings.remind_every
         self._reopen_since = now - settings.reopen_within
-        self._default_channel = view.router.default_channel
+        self._default_channel = settings.channel
         self._by_channel: dict[str, list[Incident]] = {}
         self._by_root_cause: dict[str, list[Incident]] = {}
         self._newly_held: set[Incident] = set()
@@ -86,7 +86,7 @@ class NewAlerts:
     def _catch_up(self, message: Message, incidents: Sequence[Incident]) -> None:
         """A ping that the hourly limit held back is only put off."""
         thread = [message, *self._outbox.replies_to(message)]
-        loud = [incident for incident in incidents if self._view.mention(message.channel, [incident])]
+        loud = [incident for incident in incidents if self._pings.wanted(message.channel, incident)]
         if loud and (news := owed_ping(loud, thread)):
             self._replies.add(message, loud, news, only_with_ping=True)
         if is_platform_reminder_due(incidents, thread, self._remind_every, self._now):
@@ -204,7 +204,7 @@ class NewAlerts:
             message.subject = self._with_ping(message.subject, message.channel, self._outbox.subjects(message))
 
     def _with_ping(self, subject: MessageSubject, channel: str, incidents: Sequence[Incident]) -> MessageSubject:
-        mention = subject.mention or self._view.mention(channel, incidents)
+        mention = " ".join(dict.fromkeys([*subject.mentions, *self._pings.take(channel, incidents)]))
         return replace(subject, mention=mention, impact=max(incident.impact for incident in incidents))
 
 

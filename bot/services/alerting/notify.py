@@ -10,6 +10,7 @@ from bot.incidents.incident import Incident, Stage, Transition
 from bot.incidents.notification import MessageEdit, Notification, decide_notification
 from bot.incidents.outbox import Message, MessageKind
 from bot.services.alerting.new_alerts import NewAlerts
+from bot.services.alerting.pings import Pings
 from bot.services.alerting.replies import Replies
 from bot.services.cluster import ClusterView
 from bot.store.records import Records
@@ -27,8 +28,9 @@ class Notifier:
         self._view = view
         self._settings = settings
         self._now = now
-        self._new_alerts = NewAlerts(records, view, settings, now)
-        self._replies = Replies(records.outbox, view, settings, now)
+        self._pings = Pings(records.outbox, view, settings, now)
+        self._new_alerts = NewAlerts(records, self._pings, settings, now)
+        self._replies = Replies(records.outbox, self._pings, settings, now)
         self._threads = records.outbox.threads_of_each(incidents)
         self._mutes = records.mutes(now)
         for mute in self._mutes:
@@ -107,8 +109,8 @@ class Notifier:
         """A workload that is stuck again soon after it resolved takes over its old message."""
         incident.announced = True
         incident.reminded_at = self._now
-        is_loud = incident.facts.root_cause is None and self._view.is_loud(incident.channel, incident)
-        incident.told = replace(incident.told, quietly=not is_loud)
+        quiet_at = None if incident.facts.root_cause else incident.impact
+        incident.told = replace(incident.told, quietly=not self._pings.is_loud(incident), quiet_at=quiet_at)
         if incident.facts.root_cause and incident.channel == self._view.router.default_channel:
             return  # the message about the root cause is its alert
 

@@ -2,20 +2,21 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from functools import partial
 from uuid import uuid4
 
 from bot.config.settings import Settings
 from bot.incidents.incident import Incident, Transition
 from bot.incidents.notification import may_ping, reply_to_reuse
 from bot.incidents.outbox import Message, MessageKind, MessageSubject
-from bot.services.cluster import ClusterView
+from bot.services.alerting.pings import Pings
 from bot.store.outbox import Outbox
 
 
 class Replies:
-    def __init__(self, outbox: Outbox, view: ClusterView, settings: Settings, now: datetime) -> None:
+    def __init__(self, outbox: Outbox, pings: Pings, settings: Settings, now: datetime) -> None:
         self._outbox = outbox
-        self._view = view
+        self._pings = pings
         self._settings = settings
         self._now = now
 
@@ -24,9 +25,8 @@ class Replies:
     ) -> None:
         replies = self._outbox.replies_to(thread)
         impact = max(incident.impact for incident in incidents)
-        mention = ""
-        if may_ping(thread, change, impact, replies, self._now):
-            mention = self._view.mention(thread.channel, incidents)
+        is_due = partial(may_ping, thread=thread, change=change, impact=impact, replies=replies, now=self._now)
+        mention = " ".join(self._pings.take(thread.channel, incidents, is_due))
         if only_with_ping and not mention:
             return
         subject = MessageSubject(mention, change=change, root_cause=thread.subject.root_cause, impact=impact)

@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeVar
 
 from bot.incidents.incident import Ending, Incident, IncidentSummary, Outcome, Stage
 from bot.model.findings import Explanation, RootCause, RootKind
-from bot.model.text import Fact, Mention, listing, say
+from bot.model.text import Fact, Mention, joined, listing, say
 from bot.views.brief import Hit
 from bot.views.document import RenderContext
 from bot.views.failures import not_shown
@@ -96,7 +96,7 @@ def worst_first(incidents: Iterable[_AnyIncident]) -> list[_AnyIncident]:
 
 
 def mention_if_any(mention: str) -> Fact | None:
-    return Mention(mention) if mention else None
+    return joined(map(Mention, mention.split()), " ") if mention else None
 
 
 def channel_link(channel: str) -> Fact:
