@@ -54,7 +54,7 @@ class Digests:
         day, due_at = latest_due(now, self._settings.digest_at, self._settings.timezone)
         if day == self._handled_date or self._waits_for_view(now):
             return
-        channels = self._fleet.channels()
+        channels = self._fleet.digest_channels()
         with self._fleet.first.database.leading() as records:
             states = records.states_of(self._fleet.members)  # another cluster may have come first until today
             is_queued = any(_has_digested(state, day, due_at) for state in states)
