@@ -43,7 +43,7 @@ from bot.config.values import (
 )
 from bot.model.causes import Cause
 from bot.model.errors import SettingError
-from bot.model.impact import Impact
+from bot.model.impact import WAITING_AFTER, Impact
 from bot.model.selectors import Selector
 
 PREFIX = "WHY_PENDING_"
@@ -131,7 +131,7 @@ class Settings(BaseSettings):
     stuck_after: Duration = timedelta(minutes=5)
     resolve_after: Duration = timedelta(minutes=2)
     scale_up_after: Duration = timedelta(minutes=15)
-    waiting_after: Duration = timedelta(hours=2)
+    waiting_after: Duration = WAITING_AFTER
     reopen_within: Duration = timedelta(hours=1)
     remind_every: Annotated[timedelta | None, PlainValidator(as_interval_or_off)] = timedelta(days=1)
     retention: Interval = timedelta(days=90)

@@ -3,11 +3,12 @@
 import logging
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 
 from msgspec import structs
 
+from bot.diagnosis.can_wait import is_scratch, waits_behind_jobs
 from bot.diagnosis.deduplicate import deduplicate
 from bot.diagnosis.diagnose import diagnose, with_doubts
 from bot.diagnosis.diagnosis import Diagnosis
@@ -23,7 +24,7 @@ from bot.fixes.finder import FixFinder, without_trials
 from bot.fixes.trials import Pause, never_pause
 from bot.model.causes import Cause
 from bot.model.findings import Explanation, Finding, ReplicaCounts
-from bot.model.impact import Impact, impact_of
+from bot.model.impact import WAITING_AFTER, Impact, impact_of
 from bot.model.nodes import ALL_POOL_LABELS, PoolLabel
 from bot.model.pods import Pod
 from bot.model.proposals import Proposal
@@ -150,7 +151,17 @@ class StuckWorkload:
 
     @property
     def impact(self) -> Impact:
-        return impact_of(self.workload, self.replicas, self.quick.lead.cause)
+        return impact_of(self.workload, self.replicas, self.quick.lead.cause, can_wait=self.can_wait)
+
+    @property
+    def can_wait(self) -> bool:
+        """Whether nobody should be woken for it, though nothing of it runs."""
+        all_pods, workload = self.workload_pods, self.workload
+        if workload.runs_until_stopped:
+            return False
+        if is_scratch(workload, all_pods):
+            return True
+        return waits_behind_jobs(workload, self.quick.diagnoses, self.missing, all_pods, since=self.since)
 
     @property
     def is_starting(self) -> bool:
@@ -221,11 +232,14 @@ class StuckWorkloads:
         *,
         front_of_line: int | None = None,
         pause: Pause = never_pause,
+        waiting_after: timedelta = WAITING_AFTER,
     ) -> None:
         """With `front_of_line`, only that many workloads of each line in a queue are listed one by one."""
         self.snapshot = snapshot
         # Each StuckWorkload refers to this, and never back to us: a cycle would keep old Snapshots alive.
-        self.workload_pods = WorkloadPods(snapshot, now, group_labels, never_tolerate, pause=pause)
+        self.workload_pods = WorkloadPods(
+            snapshot, now, group_labels, never_tolerate, pause=pause, waiting_after=waiting_after
+        )
         self._front_of_line = front_of_line
         self._asked_about = ""
         self._diagnoser: Diagnoser | None = None

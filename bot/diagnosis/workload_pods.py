@@ -1,7 +1,7 @@
 """Which pods of one Snapshot make up which workload."""
 
 from collections.abc import Collection, Hashable, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +9,7 @@ from bot.fixes.finder import FixFinder
 from bot.fixes.policy import Policy
 from bot.fixes.trials import Pause, never_pause
 from bot.model.history import RolloutHistory
+from bot.model.impact import WAITING_AFTER
 from bot.model.pods import Pod, Shape
 from bot.model.snapshot import Snapshot
 from bot.model.workloads import Workload, workload_of
@@ -27,12 +28,14 @@ class WorkloadPods:
         never_tolerate: Collection[str] = (),
         *,
         pause: Pause = never_pause,
+        waiting_after: timedelta = WAITING_AFTER,
     ) -> None:
         self.snapshot = snapshot
         self.now = now
         self._group_labels = group_labels
         self.policy = Policy(never_tolerate)
         self.pause = pause
+        self.waiting_after = waiting_after
         self._worked_out: dict[Hashable, Any] = {}
         self._by_shape: dict[Shape, Workload | None] = {}
         self._by_namespace: dict[str, dict[Workload, list[Shape]]] = {}

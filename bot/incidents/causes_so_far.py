@@ -8,7 +8,6 @@ from bot.config.settings import Settings
 from bot.incidents.incident import NEXT_FOUND, Facts, Incident, Stage
 from bot.model.causes import Cause
 from bot.model.findings import Explanation, RootCause, RootKind
-from bot.model.impact import impact_of
 
 
 def with_history(
@@ -17,12 +16,18 @@ def with_history(
     """The facts of this scan, with what is worth keeping from the scans before it."""
     before = incident.facts
     lead = facts.explanations[0]
-    impact = impact_of(incident.workload, facts.replicas, facts.cause)
+    if before.can_wait and not facts.can_wait:  # its line may be moving: one Job has ended, and the next is to start
+        pressing_since = before.pressing_since or now
+        if now - pressing_since < _time_to_settle(lead, stuck_after, settings):
+            facts = replace(facts, can_wait=True, pressing_since=pressing_since)
+    impact = facts.impact_on(incident.workload)
     facts = replace(
         facts,
         queued_until=now if lead.cause.info.is_queue else before.queued_until,
         overdue=lead.scaling_since is not None and now - lead.scaling_since >= settings.scale_up_after,
         worst=impact,
+        needs_platform=before.needs_platform if lead.is_passing else facts.needs_platform,
+        follows_change=facts.follows_change or before.follows_change,
     )
     if incident.stage != Stage.OPEN:  # the trouble with which it opens is credited with all the time before
         return facts

@@ -74,6 +74,10 @@ class Facts(Struct, frozen=True, omit_defaults=True):
     revision: str = ""  # the hash of the template that sticks
     most_desired: int = 0  # by its controller, where that is in view
     ending: Ending | None = None
+    can_wait: bool = False  # a scratch pod, or a Job behind running Jobs
+    pressing_since: datetime | None = None  # when it ceased to be that, while that may yet prove a gap between Jobs
+    needs_platform: bool = False  # its first fix is the platform's to make
+    follows_change: bool = False  # a change was seen to come before it, which the cluster may since have forgotten
 
     @property
     def cause(self) -> Cause:
@@ -98,6 +102,15 @@ class Facts(Struct, frozen=True, omit_defaults=True):
         return self.root_cause is not None and self.to_tell.root_cause is not None
 
     @property
+    def is_for_platform_alone(self) -> bool:
+        """Whether the platform must act for this one workload. A root cause has its own message."""
+        has_root_cause = self.root_cause is not None or self.to_tell.root_cause is not None
+        return self.needs_platform and not self.follows_change and not has_root_cause
+
+    def impact_on(self, workload: Workload) -> Impact:
+        return impact_of(workload, self.replicas, self.cause, can_wait=self.can_wait)
+
+    @property
     def root_key(self) -> str:
         return self.root_cause.key if self.root_cause else ""
 
@@ -112,7 +125,12 @@ class Told(Struct, frozen=True, omit_defaults=True):
     quietly: bool = False  # its own channel was told without a ping
     quiet_at: Impact | None = None  # the impact then, unless a root cause was why. Only a worse one is news
     asked_by: str = ""  # who asked the platform for help
-    platform_acknowledged_by: str = ""  # of its root cause
+    handed_over: bool = False  # the bot did, since the fix is the platform's
+    platform_acknowledged_by: str = ""  # of its root cause, or of the request for help
+
+    @property
+    def platform_was_asked(self) -> bool:
+        return self.handed_over or bool(self.asked_by)
 
 
 @dataclass(eq=False)
@@ -144,17 +162,17 @@ class Incident:
 
     @property
     def impact(self) -> Impact:
-        return impact_of(self.workload, self.facts.replicas, self.facts.cause)
+        return self.facts.impact_on(self.workload)
 
     @property
     def is_stuck(self) -> bool:
         return self.stage == Stage.OPEN and self.clear_since is None
 
     def calls_for_ping(self, threshold: Impact) -> bool:
-        return self.impact >= threshold
+        return self.impact >= threshold and not self.facts.can_wait
 
-    def acknowledger(self, *, of_root_cause: bool) -> str:
-        return self.told.platform_acknowledged_by if of_root_cause else self.acknowledged_by
+    def acknowledger(self, *, of_platform: bool) -> str:
+        return self.told.platform_acknowledged_by if of_platform else self.acknowledged_by
 
     def lasted(self, now: datetime) -> float:
         end = self.clear_since or now
@@ -174,6 +192,11 @@ class IncidentSummary(Struct, frozen=True):
     clear_since: datetime | None
     resolved_at: datetime | None
     outcome: Outcome | None
+
+    @property
+    def could_wait(self) -> bool:
+        """All along."""
+        return self.facts.can_wait and self.facts.worst == Impact.WAITING
 
 
 @dataclass(eq=False)

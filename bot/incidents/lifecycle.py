@@ -206,7 +206,7 @@ def _is_out_of_date(incident: Incident, before: Facts, now: datetime) -> bool:
 
 def _wording(facts: Facts) -> list[object]:
     """The parts of an alert that are worth an edit. Evidence is left out, since its figures change all the time."""
-    parts: list[object] = [facts.overdue, facts.root_cause]
+    parts: list[object] = [facts.overdue, facts.root_cause, facts.can_wait, facts.is_for_platform_alone]
     for explanation in facts.explanations:
         parts.append(explanation.summary)
         parts.append([advice.text for advice in explanation.advice])

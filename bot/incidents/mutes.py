@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from bot.incidents.incident import Incident
+from bot.model.findings import RootCause
 from bot.model.workloads import Workload
 
 
@@ -15,15 +17,27 @@ class Mute:
     until: datetime
     by: str
     reason: str = ""
+    root_cause: RootCause | None = None  # it covers only what that holds up
     id: int = field(init=False)
 
     @property
     def scope(self) -> Workload:
         return Workload(self.namespace, self.kind, self.name)
 
-    def covers(self, workload: Workload, channel: str) -> bool:
-        if self.channel and self.channel != channel:
+    @property
+    def root_key(self) -> str:
+        return self.root_cause.key if self.root_cause else ""
+
+    @property
+    def subject(self) -> tuple[Workload, str, str]:
+        """Equal for mutes of which the later replaces the earlier."""
+        return self.scope, self.channel, self.root_key
+
+    def covers(self, incident: Incident) -> bool:
+        if self.root_cause:
+            return self.root_key == incident.facts.root_key
+        if self.channel and self.channel != incident.channel:
             return False
         if self.kind:
-            return self.scope == workload
-        return not self.namespace or self.namespace == workload.namespace
+            return self.scope == incident.workload
+        return not self.namespace or self.namespace == incident.namespace

@@ -42,11 +42,13 @@ class Notification:
     reply: Transition | None = None  # the news to post in the threads of those messages
     announce: bool = False  # its own channel has yet to hear of it
     tell_platform: bool = False  # the message about its root cause must list it
+    list_quietly: bool = False  # its root cause is muted: a message that is out lists it, and that is all
+    hand_over: bool = False  # the platform must hear of it, though it has no root cause
 
 
 def decide_notification(incident: Incident, changes: Collection[Transition], mutes: Sequence[Mute]) -> Notification:
     """`mutes` are all that are in force. The incident's `muted_until` is still that of the scan before."""
-    covering = [mute for mute in mutes if mute.covers(incident.workload, incident.channel)]
+    covering = [mute for mute in mutes if mute.covers(incident)]
     muted_until = max((mute.until for mute in covering), default=None)
     edit = _edit(changes, mute_changed=muted_until != incident.muted_until)
 
@@ -65,7 +67,14 @@ def decide_notification(incident: Incident, changes: Collection[Transition], mut
         reply=reply,
         announce=announce,
         tell_platform=is_platform_s and has_news and not muted_by_platform,
+        list_quietly=is_platform_s and has_news and _is_only_root_cause_muted(covering),
+        hand_over=incident.is_stuck and incident.facts.is_for_platform_alone and not covering,
     )
+
+
+def _is_only_root_cause_muted(covering: Sequence[Mute]) -> bool:
+    of_platform = [mute for mute in covering if not mute.channel]
+    return bool(of_platform) and all(mute.root_cause for mute in of_platform)
 
 
 def _edit(changes: Collection[Transition], *, mute_changed: bool) -> MessageEdit:

@@ -11,7 +11,8 @@ from bot.incidents.endings import ending_of, stuck_revision
 from bot.incidents.incident import Facts, Incident, Stage
 from bot.incidents.lifecycle import Aftermath, Observation
 from bot.incidents.routing import Router
-from bot.model.findings import RootCause
+from bot.model.causes import PodState
+from bot.model.findings import Finding, RootCause
 
 _MOST_EXPLANATIONS = 3
 _TRACKED_AT_EACH_END = 50
@@ -39,6 +40,9 @@ def observe(stuck: StuckWorkload, root_cause: RootCause | None, router: Router, 
         root_cause=root_cause or stuck.lead.root_cause,
         revision=stuck_revision(stuck, since=now - destination.stuck_after),
         most_desired=controller.desired if controller else 0,
+        can_wait=stuck.can_wait,
+        needs_platform=stuck.has_fixes and _needs_platform(stuck.lead),
+        follows_change=stuck.lead.change is not None,
     )
     return Observation(
         facts,
@@ -48,6 +52,16 @@ def observe(stuck: StuckWorkload, root_cause: RootCause | None, router: Router, 
         failing=failing,
         scale_up_has_failed=scale_up_has_failed,
     )
+
+
+def _needs_platform(finding: Finding) -> bool:
+    """A fix that was tried must have worked. And a pod that no node could hold is its team's, whoever adds nodes."""
+    if finding.actor != "platform" or finding.is_expected_wait or finding.uncertain:
+        return False
+    fix = finding.fixes[0]
+    if fix.is_tried or finding.cause.info.state == PodState.UNSCHEDULABLE:
+        return fix.advice.verified or fix.advice.replicas_running > 0
+    return True
 
 
 def observe_since_starting(
@@ -71,7 +85,7 @@ def with_earlier_fixes(seen: Observation, before: Facts) -> Observation:
     is_same_trouble = (lead.cause, lead.summary.template) == (earlier.cause, earlier.summary.template)
     if lead.awaits_fixes and is_same_trouble and facts.revision == before.revision:
         lead = replace(lead, advice=earlier.advice, awaits_fixes=earlier.awaits_fixes)
-        facts = replace(facts, explanations=(lead, *others))
+        facts = replace(facts, explanations=(lead, *others), needs_platform=before.needs_platform)
     found, told = facts.root_cause, before.root_cause
     if found and told and not found.advice and (found.kind, found.subject) == (told.kind, told.subject):
         facts = replace(facts, root_cause=replace(found, advice=told.advice))

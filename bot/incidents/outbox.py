@@ -18,7 +18,7 @@ class MessageKind(StrEnum):
     ALERT = "alert"
     ALERT_GROUP = "alert-group"  # many incidents in one message
     REPLY = "reply"
-    ASK = "ask"  # a team asks the platform for help
+    ASK = "ask"  # a team asks the platform for help, or the bot does for it
     DIGEST = "digest"
     CLUSTER_UNREACHABLE = "cluster-unreachable"
     CLUSTER_REACHABLE = "cluster-reachable"
@@ -80,6 +80,8 @@ class Message:
         """Whether an incident that it has told of is still its business."""
         if incident.stage == Stage.RESOLVED:
             return False
+        if self.kind == MessageKind.ASK:  # the bot's own request holds only while its reason does
+            return bool(self.subject.user) or incident.facts.is_for_platform_alone
         if self.kind == MessageKind.ALERT_GROUP and self.root_cause:
             return incident.facts.root_key == self.root_cause.key
         if incident.channel == self.channel:

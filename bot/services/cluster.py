@@ -76,6 +76,7 @@ class WatchedCluster:
                     settings.never_tolerate,
                     front_of_line=FRONT_OF_LINE,
                     pause=self.turns.give_way,
+                    waiting_after=settings.waiting_after,
                 )
                 self._last = ClusterView(stuck_workloads, Router(self.settings, snapshot, self.channel_ids))
             elif self._last.router.channel_ids != self.channel_ids:

@@ -9,7 +9,6 @@ from sqlalchemy import ColumnElement, false, func, insert, select, type_coerce
 
 from bot.incidents.incident import Incident, IncidentSummary, LoggedCount
 from bot.model.findings import RootCause
-from bot.model.impact import impact_of
 from bot.model.pods import Pod
 from bot.model.workloads import Workload
 from bot.store.rows import MOST_LISTED, Rows, in_batches, is_about
@@ -94,7 +93,7 @@ class Incidents(Rows):
         found = []
         for identifier, namespace, kind, name, channel, facts, *course in self.session.execute(query).all():
             workload = Workload(namespace, kind, name)
-            impact = impact_of(workload, facts.replicas, facts.cause)
+            impact = facts.impact_on(workload)
             found.append(IncidentSummary(identifier, workload, channel, facts, impact, *course))
         return found
 

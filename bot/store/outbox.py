@@ -111,9 +111,18 @@ class Outbox(Rows):
 
     def threads_in(self, channel: str, active_since: datetime) -> Sequence[Message]:
         """The alerts and alert groups that tell of an incident that was open at any time from then on."""
-        is_active = _is_active_since(active_since)
-        linked = select(outbox_incidents.c.message_id).join(incidents).where(self.ours(incidents), is_active)
-        return self._oldest_first(_IS_THREAD, outbox.c.channel == channel, outbox.c.id.in_(linked))
+        return self._oldest_first(_IS_THREAD, outbox.c.channel == channel, self._tells_of_active(active_since))
+
+    def asks_active_since(self, start: datetime) -> Sequence[Message]:
+        return self._oldest_first(outbox.c.kind == MessageKind.ASK, self._tells_of_active(start))
+
+    def tells_of_namespace(self, message: Message, namespace: str, active_since: datetime) -> bool:
+        in_namespace = self._tells_of_active(active_since, incidents.c.namespace == namespace)
+        return bool(self._oldest_first(outbox.c.id == message.id, in_namespace))
+
+    def _tells_of_active(self, since: datetime, *conditions: ColumnElement[bool]) -> ColumnElement[bool]:
+        linked = select(outbox_incidents.c.message_id).join(incidents)
+        return outbox.c.id.in_(linked.where(self.ours(incidents), _is_active_since(since), *conditions))
 
     def posts(self, active_since: datetime, only: Sequence[int] | None = None) -> Sequence[Post]:
         """Oldest first, a row for each incident of each alert or alert group that has been posted.

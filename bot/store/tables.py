@@ -11,6 +11,7 @@ from bot.incidents.incident import Facts, Incident, LogEntry, Outcome, Stage, To
 from bot.incidents.mutes import Mute
 from bot.incidents.outbox import Message, MessageKind, MessageSubject
 from bot.model.causes import Cause
+from bot.model.findings import RootCause
 from bot.model.gone_nodes import GoneNode
 from bot.store.types import EnumText, Id, JsonStruct, Moment, OutsideText
 
@@ -143,6 +144,7 @@ mutes = _table_with_id(
     "mutes",
     *_required(OutsideText, "namespace", "kind", "name", "channel", "by", "reason"),
     *_required(Moment, "until"),
+    *_optional(JsonStruct(RootCause), "root_cause"),
 )
 disruptions = Table(
     "disruptions",

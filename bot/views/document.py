@@ -44,13 +44,15 @@ class RenderContext:
 class Action(StrEnum):
     """Buttons stay in channels for years, so a value keeps its meaning. `render.buttons` makes Slack's IDs of them."""
 
-    DETAILS = "details"  # these six carry an incident's ID
+    DETAILS = "details"  # these eight carry an incident's ID
     CAPACITY = "capacity"
     ACKNOWLEDGE = "acknowledge"
     MUTE_HOUR = "mute-hour"
     MUTE_DAY = "mute-day"
+    MUTE_ROOT_CAUSE_HOUR = "mute-root-cause-hour"
+    MUTE_ROOT_CAUSE_DAY = "mute-root-cause-day"
     ASK_PLATFORM = "ask-platform"
-    ACKNOWLEDGE_ALL = "acknowledge-all"  # these two carry the ID of an alert group's message
+    ACKNOWLEDGE_ALL = "acknowledge-all"  # these two carry the ID of a message about several
     ASK_PLATFORM_ALL = "ask-platform-all"
     ASK_DETAILS = "ask-details"  # an answer has no record, so these four carry the text of a command
     ASK_CAPACITY = "ask-capacity"

@@ -31,6 +31,7 @@ def upgrade() -> None:
     # work. A replica of an older release that still runs then fails on that row, and cannot write the old form again.
     op.alter_column("clusters", "blind_since", new_column_name="unreachable_since")
     op.alter_column("replicas", "sighted", new_column_name="reaches_cluster")
+    op.add_column("mutes", sa.Column("root_cause", sa.Text))
     _rename_values()
     _name_outage_messages()
     _convert_incidents()

@@ -30,7 +30,7 @@ def ask_platform(
     if not unasked:
         return AskResult.SENT_BEFORE if still_open else AskResult.OVER
 
-    parent = _root_cause_thread(records, unasked, settings.channel)
+    parent = _platform_s_thread(records, unasked, settings.channel)
     mention = settings.mention
     if parent:  # forty teams may ask about one lost pool
         replies = records.outbox.replies_to(parent)
@@ -53,10 +53,14 @@ def ask_platform(
     return AskResult.SENT
 
 
-def _root_cause_thread(records: Records, incidents: Sequence[Incident], default_channel: str) -> Message | None:
+def _platform_s_thread(records: Records, incidents: Sequence[Incident], default_channel: str) -> Message | None:
     """The message in which the platform has heard of all of these already."""
     for thread in reversed(records.outbox.threads_of(incidents[0])):
         is_about_all = all(incident.facts.root_cause and thread.concerns(incident) for incident in incidents)
         if thread.channel == default_channel and is_about_all:
             return thread
+    for ask in reversed(records.outbox.asks_about(incidents[0])):
+        is_about_all = all(map(ask.concerns, incidents)) and not records.outbox.unlisted(ask, incidents)
+        if not ask.subject.user and is_about_all:
+            return ask
     return None

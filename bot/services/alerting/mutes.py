@@ -12,6 +12,8 @@ from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.incidents.incident import Incident, Stage, Transition
 from bot.incidents.mutes import Mute
 from bot.model.audience import Audience
+from bot.model.errors import UsageError
+from bot.model.findings import RootCause
 from bot.model.workloads import Workload
 from bot.services.alerting.incident_log import record_changes
 from bot.services.requester import Requester
@@ -62,12 +64,15 @@ def _named(mutes: Sequence[Mute], target: Target, scopes: Sequence[Workload]) ->
     """Those on just what the target names, and none on what lies within it. A namespace comes before its namesakes.
 
     `scopes` is what the target names in the cluster. Names count too, since what was muted may be gone from there.
+    A root cause goes by the name of its pool or component, and comes last.
     """
-    on_namespace = [mute for mute in mutes if not mute.kind and mute.namespace == target.as_namespace]
-    if on_namespace or any(not scope.kind for scope in scopes):
-        return on_namespace
-    on_workloads = [mute for mute in mutes if mute.kind]
-    return [mute for mute in on_workloads if mute.scope in scopes or target.names(*mute.scope)]
+    on_scopes = [mute for mute in mutes if not mute.root_cause]
+    named = [mute for mute in on_scopes if not mute.kind and mute.namespace == target.as_namespace]
+    if not named and all(scope.kind for scope in scopes):
+        named = [mute for mute in on_scopes if mute.kind and (mute.scope in scopes or target.names(*mute.scope))]
+    if named or not target.text:
+        return named
+    return [mute for mute in mutes if mute.root_cause and mute.root_cause.subject.lower() == target.text.lower()]
 
 
 def _to_end(named: Sequence[Mute], requester: Requester) -> list[Mute]:
@@ -106,12 +111,25 @@ class Mutes:
                     by=requester.user,
                     reason=reason,
                 )
+        return self._put(list(mutes.values()), requester)
+
+    def mute_root_cause(self, requester: Requester, root_cause: RootCause, duration: timedelta) -> Page:
+        """In every channel, and with whatever it holds up later."""
+        if not requester.is_platform:
+            raise UsageError("A root cause can be muted only from the default channel.")
+        named = RootCause(root_cause.kind, root_cause.headline, root_cause.subject)  # all that a team may read of it
+        until = requester.context.now + duration
+        mute = Mute(namespace="", kind="", name="", channel="", until=until, by=requester.user, root_cause=named)
+        return self._put([mute], requester)
+
+    def _put(self, mutes: Sequence[Mute], requester: Requester) -> Page:
+        replaced = {mute.subject for mute in mutes}
         with self._database.writing() as records:
-            for old in records.mutes(now):
-                if (old.scope, old.channel) in mutes:
+            for old in records.mutes(requester.context.now):
+                if old.subject in replaced:
                     records.remove(old)
-            records.add(*mutes.values())
-        return view.muted(list(mutes.values()), requester.context)
+            records.add(*mutes)
+        return view.muted(mutes, requester.context)
 
     def unmute(self, requester: Requester, stuck_workloads: StuckWorkloads, target: Target) -> Unmuted:
         scopes = []
@@ -139,13 +157,14 @@ class Mutes:
                 if incident is None or incident.stage != Stage.OPEN:
                     continue
                 still_open += 1
-                is_platform_s = requester.is_platform and incident.facts.root_cause is not None
-                if incident.acknowledger(of_root_cause=is_platform_s):
+                is_with_platform = incident.facts.root_cause is not None or incident.told.platform_was_asked
+                is_platform_s = requester.is_platform and is_with_platform
+                if incident.acknowledger(of_platform=is_platform_s):
                     continue
                 incident.acknowledged_by = incident.acknowledged_by or requester.user
                 if is_platform_s:
                     incident.told = replace(incident.told, platform_acknowledged_by=requester.user)
                 record_changes(records, incident, [Transition.ACKNOWLEDGED], now=requester.context.now)
-                for thread in records.outbox.threads_of(incident):
-                    thread.revise(urgent=True)
+                for message in (*records.outbox.threads_of(incident), *records.outbox.asks_about(incident)):
+                    message.revise(urgent=True)
         return still_open

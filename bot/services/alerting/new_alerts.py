@@ -43,6 +43,7 @@ class NewAlerts:
         self._by_channel: dict[str, list[Incident]] = {}
         self._by_root_cause: dict[str, list[Incident]] = {}
         self._newly_held: set[Incident] = set()
+        self._muted: dict[str, list[Incident]] = {}  # by root cause
 
     def add(self, incident: Incident) -> None:
         self._by_channel.setdefault(incident.channel, []).append(incident)
@@ -53,11 +54,26 @@ class NewAlerts:
         if is_new_root_cause:
             self._newly_held.add(incident)
 
+    def list_quietly(self, incident: Incident) -> None:
+        """So that the message about a muted root cause is not called resolved while that still holds something up."""
+        self._muted.setdefault(incident.facts.root_key, []).append(incident)
+
     def enqueue(self, *, first_scan: bool) -> None:
+        for incidents in self._muted.values():
+            self._list_quietly(incidents)
         for incidents in self._by_root_cause.values():
             self._tell_platform(incidents)
         for channel, incidents in self._by_channel.items():
             self._tell_channel(channel, incidents, first_scan=first_scan)
+
+    def _list_quietly(self, incidents: Sequence[Incident]) -> None:
+        root_cause = incidents[0].facts.root_cause
+        assert root_cause is not None
+        message = self._open_message(root_cause)
+        if message and self._outbox.unlisted(message, incidents):
+            message.kind = MessageKind.ALERT_GROUP
+            message.revise(urgent=False)
+            self._outbox.link(message, incidents)
 
     def _tell_platform(self, incidents: Sequence[Incident]) -> None:
         root_cause = incidents[0].facts.root_cause
@@ -95,13 +111,18 @@ class NewAlerts:
 
     def _message_about(self, root_cause: RootCause, incidents: Sequence[Incident]) -> Message | None:
         """The one that tells of this root cause, or lately did. Failing that, one that is about nothing else now."""
-        for message in reversed(self._platform_threads):
-            if message.root_cause and message.root_cause.key == root_cause.key and self._is_open(message, root_cause):
-                return message
+        if open_message := self._open_message(root_cause):
+            return open_message
         for incident in incidents:
             for message in self._outbox.threads_of(incident):
                 if message.channel == self._default_channel and self._is_superseded(message):
                     return message
+        return None
+
+    def _open_message(self, root_cause: RootCause) -> Message | None:
+        for message in reversed(self._platform_threads):
+            if message.root_cause and message.root_cause.key == root_cause.key and self._is_open(message, root_cause):
+                return message
         return None
 
     @cached_property
@@ -186,7 +207,7 @@ class NewAlerts:
             kind=kind,
             channel=channel,
             created_at=self._now,
-            subject=self._with_ping(MessageSubject(root_cause=root_cause), channel, incidents),
+            subject=self._pings.added_to(MessageSubject(root_cause=root_cause), channel, incidents),
             joined_at=self._now,
         )
         self._outbox.enqueue(message, about=incidents)
@@ -201,11 +222,7 @@ class NewAlerts:
             is_told_by_edit = news == Transition.JOINED and not is_new
             self._replies.add(message, incidents, news, only_with_ping=is_told_by_edit)
         else:
-            message.subject = self._with_ping(message.subject, message.channel, self._outbox.subjects(message))
-
-    def _with_ping(self, subject: MessageSubject, channel: str, incidents: Sequence[Incident]) -> MessageSubject:
-        mention = " ".join(dict.fromkeys([*subject.mentions, *self._pings.take(channel, incidents)]))
-        return replace(subject, mention=mention, impact=max(incident.impact for incident in incidents))
+            message.subject = self._pings.added_to(message.subject, message.channel, self._outbox.subjects(message))
 
 
 def _is_platform_s(incident: Incident) -> bool:

@@ -6,9 +6,12 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from bot.config.settings import Settings
+from bot.incidents.causes_so_far import time_in_state
 from bot.incidents.incident import Incident, Stage, Transition
 from bot.incidents.notification import MessageEdit, Notification, decide_notification
 from bot.incidents.outbox import Message, MessageKind
+from bot.model.impact import Impact
+from bot.services.alerting.handover import Handover
 from bot.services.alerting.new_alerts import NewAlerts
 from bot.services.alerting.pings import Pings
 from bot.services.alerting.replies import Replies
@@ -31,6 +34,7 @@ class Notifier:
         self._pings = Pings(records.outbox, view, settings, now)
         self._new_alerts = NewAlerts(records, self._pings, settings, now)
         self._replies = Replies(records.outbox, self._pings, settings, now)
+        self._handover = Handover(records.outbox, self._pings, settings, now)
         self._threads = records.outbox.threads_of_each(incidents)
         self._mutes = records.mutes(now)
         for mute in self._mutes:
@@ -47,11 +51,22 @@ class Notifier:
             self._update_messages(incident, notification)
         if notification.tell_platform:
             self._new_alerts.add_for_platform(incident, is_new_root_cause=Transition.ROOT_CAUSE_FOUND in changes)
+        if notification.list_quietly:
+            self._new_alerts.list_quietly(incident)
         if notification.announce:
             self._announce(incident)
+        if notification.hand_over and self._is_worth_handing_over(incident):
+            self._handover.add(incident)
+
+    def _is_worth_handing_over(self, incident: Incident) -> bool:
+        """Not what the default channel has its own alert for, nor a state that the pods may be passing through."""
+        if incident.channel == self._view.router.default_channel or incident.impact == Impact.WAITING:
+            return False
+        return incident.facts.state_since is None or time_in_state(incident, self._now) >= self._settings.stuck_after
 
     def finish(self, *, first_scan: bool) -> None:
         self._new_alerts.enqueue(first_scan=first_scan)
+        self._handover.enqueue()
 
     def showing_own_fix(self) -> set[Incident]:
         """Once it has finished: the incidents that have an alert to themselves, with a place for their own fix."""
@@ -101,7 +116,7 @@ class Notifier:
             has_own_reminders = notification.reply == Transition.REMINDER and thread.root_cause is not None
             if notification.reply and thread.concerns(incident) and not has_own_reminders:
                 self._replies.add(thread, [incident], notification.reply)
-        if incident.told.asked_by:
+        if incident.told.platform_was_asked:
             for ask in self._outbox.asks_about(incident):
                 ask.revise(urgent=is_urgent)
 

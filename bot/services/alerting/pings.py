@@ -1,11 +1,14 @@
 """Whom a message pings: whoever can act and wants a ping at that impact, unless they just had one for that fault."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from datetime import datetime
+
+from msgspec.structs import replace
 
 from bot.config.settings import Settings
 from bot.incidents.incident import Facts, Incident
 from bot.incidents.lifecycle import REPEAT_PING
+from bot.incidents.outbox import MessageSubject
 from bot.incidents.routing import Destination
 from bot.model.impact import Impact
 from bot.model.workloads import Workload
@@ -34,7 +37,7 @@ class Pings:
         router, facts = self._view.router, incident.facts
         is_default = channel == router.default_channel
         mentions = []
-        if is_default and (facts.root_cause or channel != incident.channel):
+        if is_default and (facts.root_cause or facts.is_for_platform_alone or channel != incident.channel):
             platform = router.platform_destination(self._view.stuck_workloads.get(incident.workload))
             if incident.calls_for_ping(platform.mention_when):
                 mentions.append(platform.mention)
@@ -53,6 +56,11 @@ class Pings:
                 if is_due(mention) and self._take_one(channel, mention, incident):
                     mentions[mention] = True
         return list(mentions)
+
+    def added_to(self, subject: MessageSubject, channel: str, incidents: Sequence[Incident]) -> MessageSubject:
+        """For a message that has yet to be posted."""
+        mentions = dict.fromkeys([*subject.mentions, *self.take(channel, incidents)])
+        return replace(subject, mention=" ".join(mentions), impact=max(incident.impact for incident in incidents))
 
     def _take_one(self, channel: str, mention: str, incident: Incident) -> bool:
         if incident.facts.root_cause:

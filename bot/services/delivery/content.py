@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from bot.incidents.incident import Incident, Stage, Transition
 from bot.incidents.outbox import Message, MessageKind, MessageSubject
 from bot.model.audience import Audience
+from bot.model.findings import RootCause
 from bot.services.alerting.digest import Digests
 from bot.services.alerting.thread_links import ThreadLinks
 from bot.services.cluster import WatchedCluster
@@ -19,6 +20,7 @@ from bot.views.failures import contained
 from bot.views.messages import alert, alert_group, ask, notices
 
 _MOST_RESOLVED_READ = 20
+_GROWING = (MessageKind.ALERT_GROUP, MessageKind.ASK)
 _EVER = datetime.fromtimestamp(0, UTC)
 
 
@@ -67,7 +69,8 @@ class Composer:
             case MessageKind.ALERT | MessageKind.ALERT_GROUP:
                 return self._alert_page(message, incidents, self._addressee(message, subject, incidents), context)
             case MessageKind.ASK if incidents:
-                return ask.ask(subject, incidents, self._link_to_alert(incidents[0]), context)
+                url = self._link_to_alert(ask.lead(message, incidents))
+                return ask.ask(message, subject.mention, incidents, alert_url=url, context=context)
             case MessageKind.REPLY:
                 return _reply_page(subject, incidents, context)
             case MessageKind.CLUSTER_UNREACHABLE:
@@ -102,7 +105,17 @@ class Composer:
         platform_knows = False
         if is_team and len(incidents) == 1 and incidents[0].facts.root_cause:
             platform_knows = bool(self._threads(incidents[0], default_channel))
-        return alert.Addressee(subject.mention, is_team=is_team, platform_knows=platform_knows)
+        return alert.Addressee(
+            subject.mention,
+            is_team=is_team,
+            platform_knows=platform_knows,
+            root_cause_muted_until=self._muted_until(message.root_cause) if message.root_cause else None,
+        )
+
+    def _muted_until(self, root_cause: RootCause) -> datetime | None:
+        with self._database.reading() as records:
+            mutes = records.mutes(self._cluster.clock())
+        return max((mute.until for mute in mutes if mute.root_key == root_cause.key), default=None)
 
     def _link_to_alert(self, incident: Incident) -> str:
         threads = self._threads(incident, incident.channel)
@@ -115,7 +128,7 @@ class Composer:
 
 def _to_show(outbox: Outbox, message: Message) -> list[Incident]:
     """While a group goes on, it names only a few of those that are over, and counts the rest."""
-    active = list(outbox.active_subjects(message)) if message.kind == MessageKind.ALERT_GROUP else []
+    active = list(outbox.active_subjects(message)) if message.kind in _GROWING else []
     if not any(map(message.concerns, active)):
         return outbox.subjects(message)
     latest = {incident.workload: incident for incident in active}
@@ -128,8 +141,8 @@ def _reply_page(subject: MessageSubject, incidents: Sequence[Incident], context:
     """News that has gone stale while it waited, as in an outage of Slack, is not told."""
     current = [incident for incident in incidents if incident.stage == Stage.OPEN]
     if subject.change == Transition.REMINDER:
-        of_root_cause = subject.root_cause is not None
-        current = [incident for incident in current if not incident.acknowledger(of_root_cause=of_root_cause)]
+        of_platform = subject.root_cause is not None
+        current = [incident for incident in current if not incident.acknowledger(of_platform=of_platform)]
     if not current:
         return None
     return alert.reply(subject, current, context)

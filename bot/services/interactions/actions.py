@@ -15,7 +15,13 @@ from bot.views.messages.help import NO_LONGER_THERE
 from bot.views.render.buttons import Press, unknown_button
 
 _WITH_COMMAND_TEXT = (Action.ASK_DETAILS, Action.ASK_CAPACITY, Action.ASK_MUTE, Action.SHARE)
-_MUTE_DURATIONS = {Action.MUTE_HOUR: timedelta(hours=1), Action.MUTE_DAY: timedelta(days=1)}
+_MUTE_DURATIONS = {
+    Action.MUTE_HOUR: timedelta(hours=1),
+    Action.MUTE_DAY: timedelta(days=1),
+    Action.MUTE_ROOT_CAUSE_HOUR: timedelta(hours=1),
+    Action.MUTE_ROOT_CAUSE_DAY: timedelta(days=1),
+}
+_LONGER_MUTES = {Action.MUTE_HOUR: Action.MUTE_DAY, Action.MUTE_ROOT_CAUSE_HOUR: Action.MUTE_ROOT_CAUSE_DAY}
 _CONFIRMATIONS = {
     AskResult.SENT: "Sent to platform, with your name and a link to this alert.",
     AskResult.SENT_BEFORE: "Platform has been asked already.",
@@ -53,10 +59,7 @@ def carry_out(press: Press, answers: CommandAnswers) -> Reply:
 def _change(press: Press, incidents: list[Incident], cluster: ClusterAnswers) -> Page:
     requester = cluster.requester
     if press.action in _MUTE_DURATIONS:
-        page = cluster.mutes.mute(requester, [incidents[0].workload], _MUTE_DURATIONS[press.action])
-        if press.action == Action.MUTE_HOUR:
-            page.footer.append(Actions([("Mute 1 day", Action.MUTE_DAY, press.value)]))
-        return page
+        return _mute(press, incidents[0], cluster)
     if press.action in (Action.ASK_PLATFORM, Action.ASK_PLATFORM_ALL):
         identifiers = [incident.id for incident in incidents]
         with cluster.database.writing() as records:
@@ -67,6 +70,19 @@ def _change(press: Press, incidents: list[Incident], cluster: ClusterAnswers) ->
     if cluster.mutes.acknowledge(requester, incidents):
         return one_line("Acknowledged. There will be no reminders.")
     return one_line("That is over already.")
+
+
+def _mute(press: Press, incident: Incident, cluster: ClusterAnswers) -> Page:
+    duration = _MUTE_DURATIONS[press.action]
+    if press.action in (Action.MUTE_HOUR, Action.MUTE_DAY):
+        page = cluster.mutes.mute(cluster.requester, [incident.workload], duration)
+    elif incident.facts.root_cause:
+        page = cluster.mutes.mute_root_cause(cluster.requester, incident.facts.root_cause, duration)
+    else:
+        return one_line("That root cause no longer holds this workload up, so nothing was muted.")
+    if longer := _LONGER_MUTES.get(press.action):
+        page.footer.append(Actions([("Mute 1 day", longer, press.value)]))
+    return page
 
 
 def _incidents(press: Press, cluster: ClusterAnswers) -> list[Incident]:

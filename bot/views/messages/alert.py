@@ -1,13 +1,14 @@
 """The alert about one workload, and the replies in its thread."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 from bot.incidents.incident import Incident, Stage, Transition
 from bot.incidents.outbox import MessageSubject
 from bot.model.causes import Cause, PodState
 from bot.model.impact import Impact
-from bot.model.text import Count, Fact, Mention, Since, Span, Strong, capitalised, joined, say
+from bot.model.text import Count, Fact, Mention, Since, Span, Strong, capitalised, joined, listing, say
 from bot.views import brief
 from bot.views.document import Action, Actions, Context, Page, RenderContext, one_line, text
 from bot.views.finding import name_of, runbook, stuck_pods_line, titled
@@ -46,6 +47,7 @@ class Addressee(NamedTuple):
     mention: str = ""
     is_team: bool = False  # the channel is not the default one
     platform_knows: bool = False  # of the root cause
+    root_cause_muted_until: datetime | None = None
 
 
 def alert(incident: Incident, to: Addressee, context: RenderContext) -> Page:
@@ -73,7 +75,7 @@ def _open_alert(incident: Incident, to: Addressee, context: RenderContext) -> Pa
             incident.workload.plain_kind,
             stuck_pods_line(facts.replicas, Since(incident.since)),
             runbook(facts.to_tell.cause, incident.workload, context),
-            *_status_notes(incident, context),
+            *_status_notes(incident, to, context),
         )
     )
     parts = brief.brief_parts(
@@ -122,15 +124,31 @@ def _instead_of_fix(incident: Incident, to: Addressee) -> Fact | None:
     return None
 
 
-def _status_notes(incident: Incident, context: RenderContext) -> list[Fact]:
-    notes: list[Fact] = []
-    if incident.told.asked_by:
-        notes.append(say("Sent to platform by {who}", who=Mention(incident.told.asked_by)))
-    if incident.acknowledged_by:
+def _status_notes(incident: Incident, to: Addressee, context: RenderContext) -> list[Fact]:
+    notes = platform_notes([incident]) if to.is_team else []
+    is_noted = to.is_team and incident.acknowledged_by == incident.told.platform_acknowledged_by
+    if incident.acknowledged_by and not is_noted:
         notes.append(say("Acknowledged by {who}", who=Mention(incident.acknowledged_by)))
     if incident.muted_until and incident.muted_until > context.now:
-        remaining = incident.muted_until - context.now
-        notes.append(say("Muted for another {time}", time=Span(remaining.total_seconds())))
+        notes.append(muted_note(incident.muted_until, context))
+    return notes
+
+
+def muted_note(until: datetime, context: RenderContext) -> Fact:
+    return say("Muted for another {time}", time=Span((until - context.now).total_seconds()))
+
+
+def platform_notes(incidents: Sequence[Incident]) -> list[Fact]:
+    """For a team: that the platform was asked, and who of it has taken that on."""
+    notes: list[Fact] = []
+    told = [incident.told for incident in incidents]
+    if askers := dict.fromkeys(each.asked_by for each in told if each.asked_by):
+        notes.append(say("Sent to platform by {who}", who=listing(map(Mention, askers))))
+    elif handed_over := [incident for incident in incidents if incident.told.handed_over]:
+        which = "" if len(handed_over) == len(incidents) else say(": {names}", names=workload_names(handed_over, 3))
+        notes.append(say("Sent to platform{which}", which=which))
+    if helpers := dict.fromkeys(each.platform_acknowledged_by for each in told if each.platform_acknowledged_by):
+        notes.append(say("Acknowledged by {who} for platform", who=listing(map(Mention, helpers))))
     return notes
 
 
@@ -140,7 +158,8 @@ def _buttons(incident: Incident, to: Addressee) -> Actions:
         buttons.append(("Ask platform", Action.ASK_PLATFORM))
     if not incident.acknowledged_by:
         buttons.append(("Acknowledge", Action.ACKNOWLEDGE))
-    buttons.append(("Mute 1 h", Action.MUTE_HOUR))
+    is_about_root_cause = incident.facts.root_cause is not None and not to.is_team
+    buttons.append(("Mute 1 h", Action.MUTE_ROOT_CAUSE_HOUR if is_about_root_cause else Action.MUTE_HOUR))
     if incident.facts.to_tell.cause.info.state == PodState.UNSCHEDULABLE:
         buttons.append(("Capacity", Action.CAPACITY))
     return Actions([(label, action, str(incident.id)) for label, action in buttons])

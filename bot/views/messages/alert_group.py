@@ -13,7 +13,7 @@ from bot.model.text import Count, Fact, Listing, Mention, Phrase, Strong, joined
 from bot.views import brief
 from bot.views.document import Action, Actions, Button, Context, Page, Part, RenderContext, Status, text
 from bot.views.finding import name_of, runbook
-from bot.views.messages.alert import Addressee
+from bot.views.messages.alert import Addressee, muted_note, platform_notes
 from bot.views.messages.wording import (
     MAX_SHARED_CAUSES,
     by_shared_cause,
@@ -59,7 +59,7 @@ def alert_group(
     if left:
         page.footer.append(_footer_note("Now stuck for another reason, and told of elsewhere: {names}.", left))
     if stuck:
-        page.footer += _status_and_buttons(message, stuck, to, context)
+        page.footer += [*_status(message, stuck, to, context), _buttons(message, stuck, to)]
     return page
 
 
@@ -153,31 +153,40 @@ def parts_by_cause(stuck: Sequence[Incident], context: RenderContext) -> Iterato
         yield _footer_note("{count} with other causes: {names}.", with_other_causes)
 
 
-def _status_and_buttons(
-    message: Message, stuck: Sequence[Incident], to: Addressee, context: RenderContext
-) -> Iterator[Part]:
+def _status(message: Message, stuck: Sequence[Incident], to: Addressee, context: RenderContext) -> Iterator[Part]:
     muted = []
     for incident in stuck:
         if incident.channel != message.channel:
             continue  # a mute in a team's channel does not silence this one
         if incident.muted_until and incident.muted_until > context.now:
             muted.append(incident)
-    if muted:
+    if to.root_cause_muted_until:
+        yield Context(muted_note(to.root_cause_muted_until, context))
+    elif muted:
         yield _footer_note("Muted: {names}.", muted)
-    askers = dict.fromkeys(incident.told.asked_by for incident in stuck if incident.told.asked_by)
-    if askers and to.is_team:
-        yield Context(say("Sent to platform by {who}", who=listing(map(Mention, askers))))
+    if to.is_team and (notes := platform_notes(stuck)):
+        yield Context(joined(notes))
+    users = _acknowledgers(message, stuck)
+    noted = {incident.told.platform_acknowledged_by for incident in stuck if to.is_team}
+    if all(users) and (others := [user for user in users if user not in noted]):
+        yield Context(say("Acknowledged by {who}", who=listing(map(Mention, others))))
 
+
+def _acknowledgers(message: Message, stuck: Sequence[Incident]) -> list[str]:
+    """With an empty name if any has none."""
+    return list(dict.fromkeys(incident.acknowledger(of_platform=message.root_cause is not None) for incident in stuck))
+
+
+def _buttons(message: Message, stuck: Sequence[Incident], to: Addressee) -> Actions:
     buttons: list[Button] = [("Details", Action.ASK_DETAILS, "explain")]
     capacity: Button = ("Capacity", Action.ASK_CAPACITY, "capacity")
-    if message.subject.root_cause:  # the worst workload stands for all
+    if message.root_cause:  # the worst workload stands for all
         buttons = [("Details", Action.DETAILS, str(stuck[0].id))]
         capacity = ("Capacity", Action.CAPACITY, str(stuck[0].id))
     if to.is_team:
         buttons.append(("Ask platform", Action.ASK_PLATFORM_ALL, str(message.id)))
-    users = dict.fromkeys(incident.acknowledger(of_root_cause=message.root_cause is not None) for incident in stuck)
-    if all(users):
-        yield Context(say("Acknowledged by {who}", who=listing(map(Mention, users))))
-    else:
+    if not all(_acknowledgers(message, stuck)):
         buttons.append(("Acknowledge", Action.ACKNOWLEDGE_ALL, str(message.id)))
-    yield Actions([*buttons, capacity])
+    if message.root_cause:
+        buttons.append(("Mute 1 h", Action.MUTE_ROOT_CAUSE_HOUR, str(stuck[0].id)))
+    return Actions([*buttons, capacity])

@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 
 from bot.incidents.mutes import Mute
+from bot.model.audience import Audience
 from bot.model.text import Code, Count, Fact, Mention, Span, Strong, joined, listing, say
-from bot.views.document import Context, Page, Part, RenderContext, text
+from bot.model.workloads import Workload
+from bot.views.document import Action, Button, Context, Page, Part, RenderContext, Section, text
 from bot.views.finding import name_of
 from bot.views.messages.wording import channel_link, in_cluster
 from bot.views.render.inline import bullet
 
 _MAX_MUTES = 20
+_MAX_NAMES = 8
 
 
 def listed(mutes: Sequence[Mute], context: RenderContext) -> Page:
@@ -20,8 +23,12 @@ def listed(mutes: Sequence[Mute], context: RenderContext) -> Page:
 
 
 def _list_parts(heading: str, mutes: Sequence[Mute], context: RenderContext) -> list[Part]:
-    lines = [bullet(mute_line(mute, context)) for mute in mutes[:_MAX_MUTES]]
+    shown = mutes[:_MAX_MUTES]
+    lines = [bullet(mute_line(mute, context)) for mute in shown if not mute.root_cause]
     parts: list[Part] = [text(joined((Strong(heading), context.cluster_label)), *lines)]
+    for mute in shown:
+        if mute.root_cause:  # it may have no name by which to end it
+            parts.append(Section([bullet(mute_line(mute, context))], _unmute_button(mute, context)))
     left_out = len(mutes) - _MAX_MUTES
     if left_out > 0:
         parts.append(Context(say("{count} more not shown.", count=left_out)))
@@ -36,7 +43,33 @@ def muted(mutes: Sequence[Mute], context: RenderContext) -> Page:
     channels = dict.fromkeys(mute.channel for mute in mutes if mute.channel)
     where = say(", in {channels}", channels=listing(map(channel_link, channels))) if channels else ""
     line = say("{title}{where}. Whatever is still stuck then is reported as usual.", title=title, where=where)
-    return Page(title, [text(line)])
+    button = _unmute_button(first, context) if first.root_cause else None
+    return Page(title, [Section([line, *_held_back(first, context)], button)])
+
+
+def _held_back(mute: Mute, context: RenderContext) -> list[Fact]:
+    """Whose alerts, where the mute's own words do not say."""
+    if mute.root_cause:
+        return ["That holds back every team's alerts for it, also about workloads that it hits later."]
+    if mute.namespace:
+        return []
+    if not mute.channel:
+        return [
+            "That holds back every team's alerts, in their own channels too, and all root causes. "
+            "For maintenance, the Mute button on a root cause's message holds back only what that hits."
+        ]
+    audience = context.audience
+    whose = [*sorted(audience.namespaces or ()), *sorted(map(name_of, _guests(audience)))]
+    names = listing(whose, _MAX_NAMES) if whose else "whatever is routed there"
+    return [say("That holds back the alerts for {names}. Platform still hears of root causes.", names=names)]
+
+
+def _guests(audience: Audience) -> list[Workload]:
+    return [workload for workload in audience.workloads if not audience.sees(workload.namespace)]
+
+
+def _unmute_button(mute: Mute, context: RenderContext) -> Button | None:
+    return ("Unmute", Action.UNMUTE, str(mute.id)) if context.audience.namespaces is None else None
 
 
 def unmuted(mutes: Sequence[Mute], remaining: Sequence[Mute], context: RenderContext) -> Page:
@@ -67,12 +100,14 @@ def _may_see_reason(mute: Mute, context: RenderContext) -> bool:
 
 def _scopes(mutes: Sequence[Mute]) -> Fact:
     """Each once, though several channels have muted it."""
-    if len(mutes) > 1 and not any(mute.namespace for mute in mutes):
+    if len(mutes) > 1 and all(mute.channel and not mute.namespace for mute in mutes):
         return say("all alerts of {count}", count=Count(len(mutes), "channel"))
-    return listing({mute.scope: _scope(mute) for mute in mutes}.values())
+    return listing({(mute.scope, mute.root_key): _scope(mute) for mute in mutes}.values())
 
 
-def _scope(mute: Mute) -> str:
+def _scope(mute: Mute) -> Fact:
+    if mute.root_cause:
+        return say("a root cause ({headline})", headline=mute.root_cause.headline)
     if mute.kind:
         return name_of(mute.scope)
     if mute.namespace:
