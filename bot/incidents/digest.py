@@ -90,7 +90,8 @@ class Day:
 
     @property
     def main_event(self) -> DayEvent | None:
-        return max((*self.now, *self.earlier), key=lambda event: event.weight, default=None)
+        pressing = [each for each in (*self.now, *self.earlier) if not all(one.could_wait for one in each.incidents)]
+        return max(pressing, key=lambda event: event.weight, default=None)
 
 
 def review(
