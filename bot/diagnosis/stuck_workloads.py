@@ -57,6 +57,7 @@ class StuckWorkload:
     _diagnoses: list[Diagnosis] | None = field(default=None, init=False)
     _distinct: list[Diagnosis] | None = field(default=None, init=False)
     _quick: "StuckWorkload | None" = field(default=None, init=False)
+    _can_wait: bool | None = field(default=None, init=False)
     _by_pod: dict[Pod, Finding] | None = field(default=None, init=False)
 
     @property
@@ -159,9 +160,11 @@ class StuckWorkload:
         all_pods, workload = self.workload_pods, self.workload
         if workload.runs_until_stopped:
             return False
-        if is_scratch(workload, all_pods):
-            return True
-        return waits_behind_jobs(workload, self.quick.diagnoses, self.missing, all_pods, since=self.since)
+        if self._can_wait is None:
+            self._can_wait = is_scratch(workload, all_pods) or waits_behind_jobs(
+                workload, self.quick.diagnoses, self.missing, all_pods, since=self.since
+            )
+        return self._can_wait
 
     @property
     def is_starting(self) -> bool:

@@ -11,12 +11,15 @@ from bot.incidents.endings import ending_of, stuck_revision
 from bot.incidents.incident import Facts, Incident, Stage
 from bot.incidents.lifecycle import Aftermath, Observation
 from bot.incidents.routing import Router
-from bot.model.causes import PodState
+from bot.model.causes import Cause, PodState
 from bot.model.findings import Finding, RootCause
+from bot.model.proposals import Idea
 
 _MOST_EXPLANATIONS = 3
 _TRACKED_AT_EACH_END = 50
 _MOST_STEPS = 12
+_OF_STORAGE = (Cause.PVC, Cause.VOLUME_ZONE)
+_PLATFORM_S_IDEAS = (Idea.RAISE_QUOTA, Idea.UNCORDON, Idea.MOVE)
 
 
 def observe(stuck: StuckWorkload, root_cause: RootCause | None, router: Router, now: datetime) -> Observation:
@@ -55,11 +58,14 @@ def observe(stuck: StuckWorkload, root_cause: RootCause | None, router: Router, 
 
 
 def _needs_platform(finding: Finding) -> bool:
-    """A fix that was tried must have worked. And a pod that no node could hold is its team's, whoever adds nodes."""
+    """Not for a pod that no node could hold, which is its team's, nor for a fix of which a part is the team's."""
     if finding.actor != "platform" or finding.is_expected_wait or finding.uncertain:
         return False
     fix = finding.fixes[0]
-    if fix.is_tried or finding.cause.info.state == PodState.UNSCHEDULABLE:
+    if len(fix.ideas) > 1 and not all(idea.adds_nodes or idea in _PLATFORM_S_IDEAS for idea in fix.ideas):
+        return False
+    may_fit_nowhere = finding.cause.info.state == PodState.UNSCHEDULABLE and finding.cause not in _OF_STORAGE
+    if fix.is_tried or may_fit_nowhere:
         return fix.advice.verified or fix.advice.replicas_running > 0
     return True
 

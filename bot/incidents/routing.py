@@ -39,7 +39,7 @@ class Destination(NamedTuple):
     mention_in_outages: bool
 
 
-class Placement(NamedTuple):
+class RoutedWork(NamedTuple):
     """Where the alerts of a namespace go, and why. With a `workload`, that one's labels send it elsewhere."""
 
     namespace: str
@@ -205,7 +205,7 @@ class Router:
         namespaces = self._audiences[channel].reach.namespaces or ()
         return {self._annotated_for(channel, name).digest is not False for name in namespaces}
 
-    def placements(self) -> Iterator[Placement]:
+    def placements(self) -> Iterator[RoutedWork]:
         """Of each namespace whose route is known, and of each workload that has another route than its namespace."""
         own_routes = {}
         for name in sorted(filter(self._knows_route_of, self._snapshot.namespace_names)):
@@ -218,9 +218,9 @@ class Router:
                 placed.add(workload)
                 yield self._placement(workload.namespace, workload, route)
 
-    def _placement(self, namespace: str, workload: Workload | None, route: Route | None) -> Placement:
+    def _placement(self, namespace: str, workload: Workload | None, route: Route | None) -> RoutedWork:
         destination = self._in_namespace(route, namespace)
-        return Placement(
+        return RoutedWork(
             namespace,
             workload,
             destination,

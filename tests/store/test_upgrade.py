@@ -59,6 +59,12 @@ def restore_cluster(t):
     t.put(pod("db-0", owner="StatefulSet.apps.kruise.io/db", **no_scheduler))
 
 
+def told_again(t, posts):
+    """The first release never told the platform of team/api, whose scheduler is the platform's to install."""
+    new = [post.title for post in t.chat.all if post.channel == "CALERTS" and post not in posts]
+    return [title for title in new if "help is needed with team/api" not in title]
+
+
 def test_every_row_is_read_without_a_loss(t):
     for table in metadata.tables.values():
         with t.bot.database.engine.connect() as connection:
@@ -92,7 +98,7 @@ def test_what_it_told_a_team_is_not_posted_again_as_a_root_cause(t):
     t.stick("web", range(10), cpu="1", meta={"creationTimestamp": stamp(T0)})
     t.run("1h", every="10m")
     assert "Add 4 nodes" in t.posts("shop/web")[0].text
-    assert [post for post in t.chat.all if post.channel == "CALERTS"] == posts
+    assert told_again(t, posts) == []
 
 
 def test_it_carries_on_without_doubling_a_post(t):
@@ -100,7 +106,7 @@ def test_it_carries_on_without_doubling_a_post(t):
     restore_cluster(t)
     t.run("1h", every="5m")
 
-    assert [post for post in t.chat.all if post.channel == "CALERTS"] == posts
+    assert told_again(t, posts) == []
     assert sorted(post.title.split()[0] for post in t.posts(channel="CTEAM")) == ["Pending", "team/api"]
     assert t.posts("Resolved") == []
     assert "Acknowledged by <@UCLICKER>" in t.posts("1 of 2 workloads still stuck")[0].text

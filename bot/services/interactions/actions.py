@@ -58,8 +58,8 @@ def carry_out(press: Press, answers: CommandAnswers) -> Reply:
 
 def _change(press: Press, incidents: list[Incident], cluster: ClusterAnswers) -> Page:
     requester = cluster.requester
-    if press.action in _MUTE_DURATIONS:
-        return _mute(press, incidents[0], cluster)
+    if duration := _MUTE_DURATIONS.get(press.action):
+        return _mute(press, incidents[0], duration, cluster)
     if press.action in (Action.ASK_PLATFORM, Action.ASK_PLATFORM_ALL):
         identifiers = [incident.id for incident in incidents]
         with cluster.database.writing() as records:
@@ -72,8 +72,7 @@ def _change(press: Press, incidents: list[Incident], cluster: ClusterAnswers) ->
     return one_line("That is over already.")
 
 
-def _mute(press: Press, incident: Incident, cluster: ClusterAnswers) -> Page:
-    duration = _MUTE_DURATIONS[press.action]
+def _mute(press: Press, incident: Incident, duration: timedelta, cluster: ClusterAnswers) -> Page:
     if press.action in (Action.MUTE_HOUR, Action.MUTE_DAY):
         page = cluster.mutes.mute(cluster.requester, [incident.workload], duration)
     elif incident.facts.root_cause:

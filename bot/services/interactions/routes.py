@@ -1,6 +1,6 @@
 """Answers `routes`: where each namespace's alerts go and why, within what the asker may see."""
 
-from bot.incidents.routing import Placement
+from bot.incidents.routing import RoutedWork
 from bot.services.cluster import WatchedCluster
 from bot.services.requester import Requester
 from bot.views.document import Page
@@ -29,7 +29,7 @@ def routes_page(cluster: WatchedCluster, requester: Requester, namespace: str = 
     return view.page(channels, placements, context, has_digests=cluster.settings.digest_at is not None)
 
 
-def _as_shown(placement: Placement, requester: Requester) -> Placement | None:
+def _as_shown(placement: RoutedWork, requester: Requester) -> RoutedWork | None:
     """A team is told that a workload of its namespace goes elsewhere, but not where."""
     if requester.is_platform:
         return placement

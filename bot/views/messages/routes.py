@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from bot.config.settings import Route
-from bot.incidents.routing import Destination, Placement
+from bot.incidents.routing import Destination, RoutedWork
 from bot.model.impact import Impact
 from bot.model.text import Code, Fact, Strong, joined, listing, say
 from bot.views.document import Context, Page, Part, RenderContext, headed, one_line, text
@@ -34,10 +34,10 @@ def no_such_namespace(name: str, context: RenderContext) -> Page:
 
 
 def page(
-    channels: Sequence[RoutedChannel], placements: Sequence[Placement], context: RenderContext, *, has_digests: bool
+    channels: Sequence[RoutedChannel], placements: Sequence[RoutedWork], context: RenderContext, *, has_digests: bool
 ) -> Page:
     """A placement without a channel is in one that the reader may not know of."""
-    by_channel: dict[str, list[Placement]] = {}
+    by_channel: dict[str, list[RoutedWork]] = {}
     for placement in placements:
         if not placement.is_ignored:
             by_channel.setdefault(placement.destination.channel, []).append(placement)
@@ -57,7 +57,7 @@ def page(
 
 
 def _channel_lines(
-    channel: RoutedChannel, placements: Sequence[Placement], context: RenderContext, *, has_digests: bool
+    channel: RoutedChannel, placements: Sequence[RoutedWork], context: RenderContext, *, has_digests: bool
 ) -> list[Fact]:
     remarks: list[Fact | None] = ["default channel" if channel.is_default else None]
     if has_digests and not channel.has_digest:
@@ -71,8 +71,8 @@ def _channel_lines(
     return [say("{name}: {what}", name=name, what=groups[0] if groups else "nothing is routed here now")]
 
 
-def _alike(placements: Sequence[Placement]) -> list[list[Placement]]:
-    groups: dict[object, list[Placement]] = {}
+def _alike(placements: Sequence[RoutedWork]) -> list[list[RoutedWork]]:
+    groups: dict[object, list[RoutedWork]] = {}
     for placement in placements:
         own = placement.annotated
         source = "annotation" if own.channel else id(placement.route)
@@ -81,7 +81,7 @@ def _alike(placements: Sequence[Placement]) -> list[list[Placement]]:
     return list(groups.values())
 
 
-def _group_line(alike: Sequence[Placement], context: RenderContext) -> Fact:
+def _group_line(alike: Sequence[RoutedWork], context: RenderContext) -> Fact:
     first = alike[0]
     pings = _pings(first.destination)
     if _is_ping_annotated(first):
@@ -89,12 +89,12 @@ def _group_line(alike: Sequence[Placement], context: RenderContext) -> Fact:
     return say("{names} ({why}) · {pings}", names=_names(alike), why=_why(first, context), pings=pings)
 
 
-def _is_ping_annotated(placement: Placement) -> bool:
+def _is_ping_annotated(placement: RoutedWork) -> bool:
     own = placement.annotated
     return (own.mention, own.mention_when, own.mention_in_outages) != (None, None, None)
 
 
-def _why(placement: Placement, context: RenderContext) -> Fact:
+def _why(placement: RoutedWork, context: RenderContext) -> Fact:
     """A route's own words may name other teams, so only the platform reads them."""
     if placement.annotated.channel:
         return "annotation"
@@ -124,12 +124,12 @@ def _quietly(mention: str) -> Fact:
     return Code(f"@{mention}")
 
 
-def _names(placements: Sequence[Placement]) -> Fact:
+def _names(placements: Sequence[RoutedWork]) -> Fact:
     names = (name_of(each.workload) if each.workload else each.namespace for each in placements)
     return listing(names, _MOST_NAMES, total=len(placements))
 
 
-def _ignored_annotations(placements: Sequence[Placement]) -> Iterator[Part]:
+def _ignored_annotations(placements: Sequence[RoutedWork]) -> Iterator[Part]:
     """They come first, so that a long answer does not lose them."""
     lines: list[Fact] = []
     for placement in placements:

@@ -56,6 +56,11 @@ def refused_replica_set(owner):
     return controller("ReplicaSet", "train-v2", template(ZIRCON), owner=owner, status={"conditions": [failure]})
 
 
+def alerted(story, saying=""):
+    """Without the platform's request for help, since a queue's quota is for it to raise."""
+    return [post.channel for post in story.posts(saying) if "help is needed" not in post.title]
+
+
 def everything_read_in(story, team):
     channel = f"C{team}"
     read = [story.ask(text, channel) for text in ("", "shop", "history", "digest")]
@@ -84,7 +89,7 @@ def test_work_goes_by_the_labels_that_its_pods_would_have(shared, objects):
     story = shared()
     story.put(*objects)
     story.run("12m", every="3m")
-    assert [post.channel for post in story.posts()] == ["CZIRCON"]
+    assert alerted(story) == ["CZIRCON"]
     assert [said for said in everything_read_in(story, "ZIRCON") if "shop/train" not in said] == []
     assert [said for said in everything_read_in(story, "MAPLE") if "train" in said] == []
 
@@ -96,7 +101,7 @@ def test_work_whose_labels_are_unknown_goes_only_with_its_whole_namespace(shared
     story = shared(routes=routes, ignore_selectors=["team!=zircon"])
     story.put(volcano_queue(gpus=8), volcano_group("train", 2, gpus=16))
     story.run("6m", every="3m")
-    assert [post.channel for post in story.posts()] == [channel]
+    assert alerted(story) == [channel]
     assert ("train" in story.ask("", "CMAPLE")) == (channel == "CMAPLE")
 
 
@@ -169,7 +174,7 @@ def test_a_namespace_s_label_does_not_show_work_that_has_another(shared, selecto
     else:
         story.put(*WORK["a JobSet"])
     story.run("6m", every="3m")
-    assert [post.channel for post in story.posts("shop/train")] == ["CZIRCON"]
+    assert alerted(story, "shop/train") == ["CZIRCON"]
     read = everything_read_in(story, "MAPLE")
     assert [said for said in read if "shop/train" in said] == []
     assert [said for said in read if "shop/web" not in said or "shop/unlabelled" not in said] == []

@@ -4,8 +4,23 @@ from datetime import timedelta
 
 import pytest
 
+from bot.model import kinds
+from bot.model.kinds import Availability
 from tests.services.alerting.test_team_settings import annotated, pings
-from tests.support.objects import container, controller, deployment, down, event, node, pod, stamp, thing
+from tests.support.objects import (
+    claim,
+    container,
+    controller,
+    deployment,
+    down,
+    event,
+    mounting,
+    node,
+    pod,
+    stamp,
+    storage_class,
+    thing,
+)
 from tests.support.slack import buttons_of
 
 REFUSAL = "pods is forbidden: exceeded quota: q, requested: pods=1, used: pods={0}, limited: pods={0}"
@@ -124,6 +139,42 @@ def test_the_platform_is_not_told(t, reason):
     t.run("3m")
     assert "shop/web" in t.ask("history")
     assert requests(t) == []
+
+
+def test_the_platform_hears_of_storage_that_only_it_can_provide(t):
+    t.put(storage_class(provisioner="kubernetes.io/no-provisioner"), claim("data"))
+    t.cluster.set_availability(kinds.VOLUME, Availability.CURRENT)
+    t.stick("db", cpu="1", volumes=mounting("data"))
+    t.run("3m")
+    assert "PersistentVolume" in requests(t)[0].text
+
+
+def test_the_request_says_so_once_the_fix_is_no_longer_the_platform_s(t):
+    items = over_quota(t)
+    t.run("2m")
+    items[0]["status"] = {"replicas": 2}
+    t.put(items[0], quota(1) | {"spec": {"hard": {"pods": "9"}}})
+    t.stick("web", range(2), cpu="900")
+    t.run("3m")
+    assert [request.title for request in requests(t)] == [
+        "Now stuck for another reason, and told of elsewhere: shop/web"
+    ]
+
+
+@pytest.mark.parametrize("workloads", [1, 9])
+def test_a_team_sees_who_has_taken_on_its_request(t, workloads):
+    for number in range(workloads):
+        t.stick(f"app{number}")
+    t.run("2m")
+    [alert] = t.posts()
+    t.click(alert.payload, "Acknowledge", "CSHOP", user="UTEAM")
+    t.click(alert.payload, "Ask platform", "CSHOP")
+    t.run("1m")
+    t.click(requests(t)[0].payload, "Acknowledge", user="UHELPER")
+    t.run("1m")
+    assert "Acknowledged by <@UHELPER> for platform" in alert.text
+    assert "Acknowledged by <@UTEAM>" in alert.text
+    assert "Acknowledged by <@UHELPER>" in requests(t)[0].text
 
 
 def test_a_team_in_the_default_channel_gets_one_alert_that_pings_both(t):
