@@ -40,6 +40,7 @@ HOW_TO_ASK_WHAT_IF = (
     "Say lose or drain, and then nodes or a label selector, like: what-if lose zone=eu-1a. "
     "For a workload, ask: what-if scale shop/web 20, or what-if resize shop/web memory=12Gi"
 )
+ROOT_CAUSE_OPTION = "--root-cause"  # what a mute in the thread of a root cause is read as
 _LONGEST_REASON = 200
 _MOST_NODE_TARGETS = 5000
 
@@ -261,6 +262,7 @@ def mute(
     target: MuteTargetArgument = None,
     duration: Annotated[str | None, typer.Argument(metavar="DURATION")] = None,
     reason: Annotated[str, typer.Argument(metavar="REASON")] = "",
+    root_cause: Annotated[bool, typer.Option(ROOT_CAUSE_OPTION, hidden=True)] = False,
     namespace: NamespaceOption = "",
     all_namespaces: AllNamespacesOption = False,
 ) -> ListMutes | AddMute:
@@ -273,7 +275,7 @@ def mute(
     length = parse_value(parse_duration, duration)
     if not length:
         raise UsageError("A mute must last some time, like 30m or 2h.")
-    return AddMute(muted, length, reason[:_LONGEST_REASON])
+    return AddMute(muted, length, reason[:_LONGEST_REASON], is_of_root_cause=root_cause)
 
 
 def unmute(

@@ -36,6 +36,7 @@ class AddMute:
     target: Target  # an empty target stands for everything
     duration: timedelta
     reason: str = ""
+    is_of_root_cause: bool = False  # the one that holds the target up
 
 
 @dataclass(frozen=True)
@@ -62,4 +63,5 @@ class ShowRoutes:
 
 AlertRequest = Acknowledge | AskPlatform
 MuteRequest = ListMutes | AddMute | Unmute
-Request = Question | MuteRequest | AlertRequest | History | ShowDigest | ShowRoutes | Help
+ForEachCluster = Question | MuteRequest | History | ShowRoutes  # to which each cluster has an answer of its own
+Request = ForEachCluster | AlertRequest | ShowDigest | Help

@@ -9,6 +9,7 @@ from bot.commands.targets import is_kind, visible_namespaces, workloads_named
 from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.model.audience import Audience
 from bot.model.errors import UsageError
+from bot.model.findings import RootCause
 from bot.model.nodes import HOSTNAME, ZONE
 from bot.model.workloads import Workload
 
@@ -88,6 +89,7 @@ class Vocabulary:
     clusters: Sequence[str] = ()
     names_among: Callable[[Set[str]], Names] = lambda _: Names()
     thread: Sequence[Workload] = ()  # those of the alert in whose thread they write
+    root_cause: RootCause | None = None  # if that alert is the platform's about one
     now: datetime = field(default_factory=lambda: datetime.now(UTC))  # in the time zone of the settings
 
     @property

@@ -36,13 +36,14 @@ from bot.config.values import (
     as_runbooks,
     as_selector,
     as_selectors,
+    as_switch,
     as_time_of_day,
     as_zone,
     matching,
 )
 from bot.model.causes import Cause
 from bot.model.errors import SettingError
-from bot.model.impact import Impact
+from bot.model.impact import WAITING_AFTER, Impact
 from bot.model.selectors import Selector
 
 PREFIX = "WHY_PENDING_"
@@ -61,6 +62,7 @@ class Route(BaseModel):
     labels: Annotated[Selector, PlainValidator(as_selector)] = ()
     mention: MentionId = ""
     mention_when: Annotated[Impact | None, PlainValidator(as_impact)] = None
+    mention_in_outages: Annotated[bool, PlainValidator(as_switch)] = False  # when a root cause has a workload down
     stuck_after: Duration | None = None
 
     @model_validator(mode="after")
@@ -129,7 +131,7 @@ class Settings(BaseSettings):
     stuck_after: Duration = timedelta(minutes=5)
     resolve_after: Duration = timedelta(minutes=2)
     scale_up_after: Duration = timedelta(minutes=15)
-    waiting_after: Duration = timedelta(hours=2)
+    waiting_after: Duration = WAITING_AFTER
     reopen_within: Duration = timedelta(hours=1)
     remind_every: Annotated[timedelta | None, PlainValidator(as_interval_or_off)] = timedelta(days=1)
     retention: Interval = timedelta(days=90)

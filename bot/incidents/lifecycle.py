@@ -173,7 +173,8 @@ def _news(incident: Incident, seen: Observation, now: datetime) -> list[Transiti
         told = replace(told, none_ready_at=now)
         changes.append(Transition.NONE_READY)
 
-    if told.quietly and not facts.root_cause and incident.impact >= seen.mention_when:
+    is_worse = told.quiet_at is None or incident.impact > told.quiet_at  # and not just its threshold lower
+    if told.quietly and is_worse and not facts.root_cause and incident.calls_for_ping(seen.mention_when):
         told = replace(told, quietly=False)
         changes.append(Transition.WORSENED)
 
@@ -205,7 +206,7 @@ def _is_out_of_date(incident: Incident, before: Facts, now: datetime) -> bool:
 
 def _wording(facts: Facts) -> list[object]:
     """The parts of an alert that are worth an edit. Evidence is left out, since its figures change all the time."""
-    parts: list[object] = [facts.overdue, facts.root_cause]
+    parts: list[object] = [facts.overdue, facts.root_cause, facts.can_wait, facts.is_for_platform_alone]
     for explanation in facts.explanations:
         parts.append(explanation.summary)
         parts.append([advice.text for advice in explanation.advice])

@@ -42,11 +42,13 @@ class Notification:
     reply: Transition | None = None  # the news to post in the threads of those messages
     announce: bool = False  # its own channel has yet to hear of it
     tell_platform: bool = False  # the message about its root cause must list it
+    list_quietly: bool = False  # its root cause is muted: a message that is out lists it, and that is all
+    hand_over: bool = False  # the platform must hear of it, though it has no root cause
 
 
 def decide_notification(incident: Incident, changes: Collection[Transition], mutes: Sequence[Mute]) -> Notification:
     """`mutes` are all that are in force. The incident's `muted_until` is still that of the scan before."""
-    covering = [mute for mute in mutes if mute.covers(incident.workload, incident.channel)]
+    covering = [mute for mute in mutes if mute.covers(incident)]
     muted_until = max((mute.until for mute in covering), default=None)
     edit = _edit(changes, mute_changed=muted_until != incident.muted_until)
 
@@ -65,7 +67,14 @@ def decide_notification(incident: Incident, changes: Collection[Transition], mut
         reply=reply,
         announce=announce,
         tell_platform=is_platform_s and has_news and not muted_by_platform,
+        list_quietly=is_platform_s and has_news and _is_only_root_cause_muted(covering),
+        hand_over=incident.is_stuck and incident.facts.is_for_platform_alone and not covering,
     )
+
+
+def _is_only_root_cause_muted(covering: Sequence[Mute]) -> bool:
+    of_platform = [mute for mute in covering if not mute.channel]
+    return bool(of_platform) and all(mute.root_cause for mute in of_platform)
 
 
 def _edit(changes: Collection[Transition], *, mute_changed: bool) -> MessageEdit:
@@ -87,8 +96,10 @@ def last_ping(messages: Iterable[Message]) -> datetime | None:
     return max((message.created_at for message in messages if message.subject.mention), default=None)
 
 
-def may_ping(thread: Message, change: Transition, impact: Impact, replies: Sequence[Message], now: datetime) -> bool:
-    """Whether this news is worth a ping, to people who want one at this impact."""
+def may_ping(
+    mention: str, thread: Message, change: Transition, *, impact: Impact, replies: Sequence[Message], now: datetime
+) -> bool:
+    """Whether this news is worth a ping, to someone who wants one at this impact."""
     if change in _REPLIES_WITHOUT_PING:
         return False
     if thread.root_cause or change in (Transition.JOINED, Transition.LEFT_TO_TEAM):  # one trouble, one ping
@@ -97,7 +108,7 @@ def may_ping(thread: Message, change: Transition, impact: Impact, replies: Seque
         earlier = [reply for reply in replies if reply.subject.change == change]
     else:
         return True
-    recent = [each for each in earlier if each.subject.mention and now - each.created_at < REPEAT_PING]
+    recent = [each for each in earlier if mention in each.subject.mentions and now - each.created_at < REPEAT_PING]
     return all(impact > each.subject.impact for each in recent)
 
 
@@ -139,7 +150,7 @@ def reply_to_reuse(
 ) -> Message | None:
     """An earlier reply that can take the news. An alert group gets one that is kept up to date, as its message is."""
     earlier = [each for each in replies if each.kind == MessageKind.REPLY and each.subject.change == subject.change]
-    if not earlier or (subject.mention and not earlier[-1].subject.mention):  # an edit pings nobody
+    if not earlier or not set(subject.mentions) <= set(earlier[-1].subject.mentions):  # an edit pings nobody
         return None
     last = earlier[-1]
     is_recent = now - last.created_at < _group_reply_pause(Transition(subject.change), remind_every)

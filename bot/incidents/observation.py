@@ -11,11 +11,15 @@ from bot.incidents.endings import ending_of, stuck_revision
 from bot.incidents.incident import Facts, Incident, Stage
 from bot.incidents.lifecycle import Aftermath, Observation
 from bot.incidents.routing import Router
-from bot.model.findings import RootCause
+from bot.model.causes import Cause, PodState
+from bot.model.findings import Finding, RootCause
+from bot.model.proposals import Idea
 
 _MOST_EXPLANATIONS = 3
 _TRACKED_AT_EACH_END = 50
 _MOST_STEPS = 12
+_OF_STORAGE = (Cause.PVC, Cause.VOLUME_ZONE)
+_PLATFORM_S_IDEAS = (Idea.RAISE_QUOTA, Idea.UNCORDON, Idea.MOVE)
 
 
 def observe(stuck: StuckWorkload, root_cause: RootCause | None, router: Router, now: datetime) -> Observation:
@@ -39,6 +43,9 @@ def observe(stuck: StuckWorkload, root_cause: RootCause | None, router: Router, 
         root_cause=root_cause or stuck.lead.root_cause,
         revision=stuck_revision(stuck, since=now - destination.stuck_after),
         most_desired=controller.desired if controller else 0,
+        can_wait=stuck.can_wait,
+        needs_platform=stuck.has_fixes and _needs_platform(stuck.lead),
+        follows_change=stuck.lead.change is not None,
     )
     return Observation(
         facts,
@@ -48,6 +55,19 @@ def observe(stuck: StuckWorkload, root_cause: RootCause | None, router: Router, 
         failing=failing,
         scale_up_has_failed=scale_up_has_failed,
     )
+
+
+def _needs_platform(finding: Finding) -> bool:
+    """Not for a pod that no node could hold, which is its team's, nor for a fix of which a part is the team's."""
+    if finding.actor != "platform" or finding.is_expected_wait or finding.uncertain:
+        return False
+    fix = finding.fixes[0]
+    if len(fix.ideas) > 1 and not all(idea.adds_nodes or idea in _PLATFORM_S_IDEAS for idea in fix.ideas):
+        return False
+    may_fit_nowhere = finding.cause.info.state == PodState.UNSCHEDULABLE and finding.cause not in _OF_STORAGE
+    if fix.is_tried or may_fit_nowhere:
+        return fix.advice.verified or fix.advice.replicas_running > 0
+    return True
 
 
 def observe_since_starting(
@@ -71,7 +91,7 @@ def with_earlier_fixes(seen: Observation, before: Facts) -> Observation:
     is_same_trouble = (lead.cause, lead.summary.template) == (earlier.cause, earlier.summary.template)
     if lead.awaits_fixes and is_same_trouble and facts.revision == before.revision:
         lead = replace(lead, advice=earlier.advice, awaits_fixes=earlier.awaits_fixes)
-        facts = replace(facts, explanations=(lead, *others))
+        facts = replace(facts, explanations=(lead, *others), needs_platform=before.needs_platform)
     found, told = facts.root_cause, before.root_cause
     if found and told and not found.advice and (found.kind, found.subject) == (told.kind, told.subject):
         facts = replace(facts, root_cause=replace(found, advice=told.advice))

@@ -18,7 +18,7 @@ class MessageKind(StrEnum):
     ALERT = "alert"
     ALERT_GROUP = "alert-group"  # many incidents in one message
     REPLY = "reply"
-    ASK = "ask"  # a team asks the platform for help
+    ASK = "ask"  # a team asks the platform for help, or the bot does for it
     DIGEST = "digest"
     CLUSTER_UNREACHABLE = "cluster-unreachable"
     CLUSTER_REACHABLE = "cluster-reachable"
@@ -29,7 +29,7 @@ class MessageKind(StrEnum):
 class MessageSubject(Struct, frozen=True, omit_defaults=True):
     """Each kind uses what it needs. Stored as JSON."""
 
-    mention: str = ""
+    mention: str = ""  # several are separated by spaces
     change: str = ""
     start: datetime | None = None
     end: datetime | None = None
@@ -39,6 +39,10 @@ class MessageSubject(Struct, frozen=True, omit_defaults=True):
     user: str = ""
     impact: Impact = Impact.DOWN  # the worst of what it told of, when it pinged
     outside_thread: bool = False  # its parent's thread is locked, so it is posted in the channel
+
+    @property
+    def mentions(self) -> list[str]:
+        return self.mention.split()
 
 
 def new_marker() -> str:
@@ -76,6 +80,8 @@ class Message:
         """Whether an incident that it has told of is still its business."""
         if incident.stage == Stage.RESOLVED:
             return False
+        if self.kind == MessageKind.ASK:  # the bot's own request holds only while its reason does
+            return bool(self.subject.user) or incident.facts.is_for_platform_alone
         if self.kind == MessageKind.ALERT_GROUP and self.root_cause:
             return incident.facts.root_key == self.root_cause.key
         if incident.channel == self.channel:

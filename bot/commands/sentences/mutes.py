@@ -52,12 +52,12 @@ def rephrase_mute(command: str, words: Sequence[str], vocabulary: Vocabulary, *,
     """The words before the time say what is muted. Those after it are the reason, but for a place at its start."""
     time = _time_among(words, vocabulary) if command == "mute" else None
     before = list(words[: time.start] if time else words)
-    if not (words or was_prose or vocabulary.subject):
+    if not (words or was_prose or vocabulary.subject or vocabulary.root_cause):
         return Rephrased([command])
     if any(map(is_option, before)):
         return Rephrased([command, *before, *([time.duration, *words[time.end :]] if time else ())])
 
-    scope = _WhatToMute(words, vocabulary, may_complete=command == "mute")
+    scope = _WhatToMute(words, vocabulary, is_unmute=command == "unmute")
     if command == "mute" and not time:
         scope.read(list(takewhile(lambda word: bare(word) not in ("until", "till", "while", "because"), before)))
         raise _how_long(scope)
@@ -86,10 +86,10 @@ def _how_long(scope: "_WhatToMute") -> UsageError:
 
 
 class _WhatToMute:
-    def __init__(self, words: Sequence[str], vocabulary: Vocabulary, *, may_complete: bool) -> None:
+    def __init__(self, words: Sequence[str], vocabulary: Vocabulary, *, is_unmute: bool) -> None:
         self._vocabulary = vocabulary
         self._names = vocabulary.names_among({part for word in words for part in bare(word).split("/")})
-        self._may_complete = may_complete
+        self._is_unmute = is_unmute
         self._speaks_of_cluster = "cluster" in map(bare, words)
         self._words: list[str] = []  # that name what is muted
         self._namespace = ""
@@ -98,7 +98,7 @@ class _WhatToMute:
     @property
     def is_known(self) -> bool:
         if not self._words:
-            return bool(self._namespace or self._vocabulary.subject)
+            return bool(self._namespace or self._vocabulary.subject or self._vocabulary.root_cause)
         return self._words == ["all"] or self._names.is_target("/".join(self._words).lower().split("/")[-2:])
 
     def read(self, words: Sequence[str]) -> None:
@@ -150,7 +150,7 @@ class _WhatToMute:
     def target(self, *, may_mean_alert: bool) -> list[str]:
         if self._namespace and self._words in ([], ["all"]):
             return [self._namespace]
-        if self._may_complete and len(self._words) == 1 and not self.is_known:
+        if not self._is_unmute and len(self._words) == 1 and not self.is_known:
             stuck = stuck_with_part(self._words[0].lower(), self._names.stuck)
             stuck = [each for each in stuck if self._namespace in ("", each.namespace)]
             if len(stuck) == 1:
@@ -160,6 +160,16 @@ class _WhatToMute:
             return ["-n", self._namespace, *self._words]
         if self._words or not (may_mean_alert and self._vocabulary.thread):
             return self._words
+        return self._of_alert()
+
+    def _of_alert(self) -> list[str]:
+        root_cause = self._vocabulary.root_cause
+        if root_cause and not self._is_unmute:
+            return [grammar.ROOT_CAUSE_OPTION, target_of(self._vocabulary.thread[0])]
+        if root_cause and root_cause.subject:
+            return [root_cause.subject]
+        if root_cause:
+            raise NotFollowed("The list of mutes has a button to end that one.", [Offer("List the mutes", "mute")])
         if not self._vocabulary.subject:
             raise UsageError(_OF_SEVERAL)
         return [target_of(self._vocabulary.subject)]

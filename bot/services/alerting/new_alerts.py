@@ -23,26 +23,27 @@ from bot.incidents.notification import (
 )
 from bot.incidents.outbox import Message, MessageKind, MessageSubject
 from bot.model.findings import RootCause
+from bot.services.alerting.pings import Pings
 from bot.services.alerting.replies import Replies
-from bot.services.cluster import ClusterView
 from bot.store.records import Records
 
 
 class NewAlerts:
     """Collects incidents until the end of the scan, because what else is stuck decides whether they are grouped."""
 
-    def __init__(self, records: Records, view: ClusterView, settings: Settings, now: datetime) -> None:
+    def __init__(self, records: Records, pings: Pings, settings: Settings, now: datetime) -> None:
         self._records = records
         self._outbox = records.outbox
-        self._view = view
+        self._pings = pings
         self._now = now
-        self._replies = Replies(records.outbox, view, settings, now)
+        self._replies = Replies(records.outbox, pings, settings, now)
         self._remind_every = settings.remind_every
         self._reopen_since = now - settings.reopen_within
-        self._default_channel = view.router.default_channel
+        self._default_channel = settings.channel
         self._by_channel: dict[str, list[Incident]] = {}
         self._by_root_cause: dict[str, list[Incident]] = {}
         self._newly_held: set[Incident] = set()
+        self._muted: dict[str, list[Incident]] = {}  # by root cause
 
     def add(self, incident: Incident) -> None:
         self._by_channel.setdefault(incident.channel, []).append(incident)
@@ -53,11 +54,26 @@ class NewAlerts:
         if is_new_root_cause:
             self._newly_held.add(incident)
 
+    def list_quietly(self, incident: Incident) -> None:
+        """So that the message about a muted root cause is not called resolved while that still holds something up."""
+        self._muted.setdefault(incident.facts.root_key, []).append(incident)
+
     def enqueue(self, *, first_scan: bool) -> None:
+        for incidents in self._muted.values():
+            self._list_quietly(incidents)
         for incidents in self._by_root_cause.values():
             self._tell_platform(incidents)
         for channel, incidents in self._by_channel.items():
             self._tell_channel(channel, incidents, first_scan=first_scan)
+
+    def _list_quietly(self, incidents: Sequence[Incident]) -> None:
+        root_cause = incidents[0].facts.root_cause
+        assert root_cause is not None
+        message = self._open_message(root_cause)
+        if message and self._outbox.unlisted(message, incidents):
+            message.kind = MessageKind.ALERT_GROUP
+            message.revise(urgent=False)
+            self._outbox.link(message, incidents)
 
     def _tell_platform(self, incidents: Sequence[Incident]) -> None:
         root_cause = incidents[0].facts.root_cause
@@ -86,7 +102,7 @@ class NewAlerts:
     def _catch_up(self, message: Message, incidents: Sequence[Incident]) -> None:
         """A ping that the hourly limit held back is only put off."""
         thread = [message, *self._outbox.replies_to(message)]
-        loud = [incident for incident in incidents if self._view.mention(message.channel, [incident])]
+        loud = [incident for incident in incidents if self._pings.wanted(message.channel, incident)]
         if loud and (news := owed_ping(loud, thread)):
             self._replies.add(message, loud, news, only_with_ping=True)
         if is_platform_reminder_due(incidents, thread, self._remind_every, self._now):
@@ -95,13 +111,18 @@ class NewAlerts:
 
     def _message_about(self, root_cause: RootCause, incidents: Sequence[Incident]) -> Message | None:
         """The one that tells of this root cause, or lately did. Failing that, one that is about nothing else now."""
-        for message in reversed(self._platform_threads):
-            if message.root_cause and message.root_cause.key == root_cause.key and self._is_open(message, root_cause):
-                return message
+        if open_message := self._open_message(root_cause):
+            return open_message
         for incident in incidents:
             for message in self._outbox.threads_of(incident):
                 if message.channel == self._default_channel and self._is_superseded(message):
                     return message
+        return None
+
+    def _open_message(self, root_cause: RootCause) -> Message | None:
+        for message in reversed(self._platform_threads):
+            if message.root_cause and message.root_cause.key == root_cause.key and self._is_open(message, root_cause):
+                return message
         return None
 
     @cached_property
@@ -186,7 +207,7 @@ class NewAlerts:
             kind=kind,
             channel=channel,
             created_at=self._now,
-            subject=self._with_ping(MessageSubject(root_cause=root_cause), channel, incidents),
+            subject=self._pings.added_to(MessageSubject(root_cause=root_cause), channel, incidents),
             joined_at=self._now,
         )
         self._outbox.enqueue(message, about=incidents)
@@ -201,11 +222,7 @@ class NewAlerts:
             is_told_by_edit = news == Transition.JOINED and not is_new
             self._replies.add(message, incidents, news, only_with_ping=is_told_by_edit)
         else:
-            message.subject = self._with_ping(message.subject, message.channel, self._outbox.subjects(message))
-
-    def _with_ping(self, subject: MessageSubject, channel: str, incidents: Sequence[Incident]) -> MessageSubject:
-        mention = subject.mention or self._view.mention(channel, incidents)
-        return replace(subject, mention=mention, impact=max(incident.impact for incident in incidents))
+            message.subject = self._pings.added_to(message.subject, message.channel, self._outbox.subjects(message))
 
 
 def _is_platform_s(incident: Incident) -> bool:

@@ -5,10 +5,10 @@ from datetime import timedelta
 from bot.commands.questions import capacity_command
 from bot.incidents.incident import Incident
 from bot.model.errors import UsageError
-from bot.services.alerting.asks import AskResult, ask_platform
 from bot.services.interactions import size_dialog
 from bot.services.interactions.answers import CommandAnswers, Reply
 from bot.services.interactions.cluster_answers import ClusterAnswers
+from bot.services.interactions.open_alerts import acknowledge, ask_platform_for
 from bot.views.document import Action, Actions, Page, one_line
 from bot.views.finding import target_of
 from bot.views.messages import mutes as mutes_view
@@ -16,12 +16,13 @@ from bot.views.messages.help import NO_LONGER_THERE
 from bot.views.render.buttons import Press, unknown_button
 
 _WITH_COMMAND_TEXT = (Action.ASK, Action.ASK_DETAILS, Action.ASK_CAPACITY, Action.ASK_MUTE, Action.SHARE)
-_MUTE_DURATIONS = {Action.MUTE_HOUR: timedelta(hours=1), Action.MUTE_DAY: timedelta(days=1)}
-_CONFIRMATIONS = {
-    AskResult.SENT: "Sent to platform, with your name and a link to this alert.",
-    AskResult.SENT_BEFORE: "Platform has been asked already.",
-    AskResult.OVER: "That is over already.",
+_MUTE_DURATIONS = {
+    Action.MUTE_HOUR: timedelta(hours=1),
+    Action.MUTE_DAY: timedelta(days=1),
+    Action.MUTE_ROOT_CAUSE_HOUR: timedelta(hours=1),
+    Action.MUTE_ROOT_CAUSE_DAY: timedelta(days=1),
 }
+_LONGER_MUTES = {Action.MUTE_HOUR: Action.MUTE_DAY, Action.MUTE_ROOT_CAUSE_HOUR: Action.MUTE_ROOT_CAUSE_DAY}
 _NOT_ON_RECORD = "That alert is no longer on record, or belongs to another channel."
 _MOST_DIGITS = 18  # a longer number could overflow the database's integers
 
@@ -56,22 +57,21 @@ def carry_out(press: Press, answers: CommandAnswers) -> Reply:
 
 
 def _change(press: Press, incidents: list[Incident], cluster: ClusterAnswers) -> Page:
-    requester = cluster.requester
-    if press.action in _MUTE_DURATIONS:
-        page = cluster.mutes.mute(requester, [incidents[0].workload], _MUTE_DURATIONS[press.action])
-        if press.action == Action.MUTE_HOUR:
-            page.footer.append(Actions([("Mute 1 day", Action.MUTE_DAY, press.value)]))
-        return page
+    if duration := _MUTE_DURATIONS.get(press.action):
+        return _mute(press, incidents[0], duration, cluster)
     if press.action in (Action.ASK_PLATFORM, Action.ASK_PLATFORM_ALL):
-        identifiers = [incident.id for incident in incidents]
-        with cluster.database.writing() as records:
-            result = ask_platform(
-                records, identifiers, cluster.cluster.settings, user=requester.user, now=requester.context.now
-            )
-        return one_line(_CONFIRMATIONS[result])
-    if cluster.mutes.acknowledge(requester, incidents):
-        return one_line("Acknowledged. There will be no reminders.")
-    return one_line("That is over already.")
+        return one_line(ask_platform_for(incidents, cluster))
+    return one_line(acknowledge(incidents, cluster))
+
+
+def _mute(press: Press, incident: Incident, duration: timedelta, cluster: ClusterAnswers) -> Page:
+    if press.action in (Action.MUTE_HOUR, Action.MUTE_DAY):
+        page = cluster.mutes.mute(cluster.requester, [incident.workload], duration)
+    else:
+        page = cluster.mutes.mute_root_cause(cluster.requester, incident.facts.root_cause, duration)
+    if longer := _LONGER_MUTES.get(press.action):
+        page.footer.append(Actions([("Mute 1 day", longer, press.value)]))
+    return page
 
 
 def _incidents(press: Press, cluster: ClusterAnswers) -> list[Incident]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from bot.commands import slash
 from bot.commands.questions import Capacity, Explain, capacity_command
-from bot.commands.requests import Acknowledge, AlertRequest, Help, MuteRequest, Request, ShowDigest, ShowRoutes
+from bot.commands.requests import Acknowledge, AlertRequest, Help, MuteRequest, Request, ShowDigest
 from bot.commands.targets import NoSuchTarget
 from bot.commands.vocabulary import Names, NotFollowed, Offer, Vocabulary
 from bot.commands.what_ifs import HeavyQuestion, Resize, Scale
@@ -128,6 +128,7 @@ class CommandAnswers:
             clusters=[*(each.cluster.name for each in self.clusters), *filter(None, self.unknown_clusters)],
             names_among=self._names_among,
             thread=thread.workloads if thread else (),
+            root_cause=thread.root_cause if thread else None,
             now=self.of_all.now.astimezone(self.clusters[0].cluster.settings.timezone),
         )
 
@@ -141,8 +142,6 @@ class CommandAnswers:
         if isinstance(request, Help):
             names = [each.cluster.name for each in self.clusters]
             return Answered(help_view.usage(slash.USAGE, slash.EXAMPLES, names, self.of_all), self.of_all)
-        if isinstance(request, ShowRoutes):
-            raise NotImplementedError
         if isinstance(request, ShowDigest):
             now = self.of_all.now
             return Answered(*self._digests.page([each.requester for each in clusters], now - DAY, now))
@@ -187,7 +186,9 @@ class CommandAnswers:
         if answered.about and isinstance(request, Explain) and not request.details:
             buttons.append(details_button(answered.about.workload))
         if answered.about and isinstance(request, Explain):
-            buttons += next_questions.about(answered.about.workload, answered.about.quick.lead.cause, but=request.topic)
+            buttons += next_questions.about(
+                answered.about.workload, answered.about.quick.lead.cause, but=[request.topic]
+            )
         knows_nodes = any(each.cluster.snapshot().knows(kinds.NODE) for each in clusters)
         if isinstance(request, Resize | Scale) and answered.context.cluster:
             buttons.append(

@@ -8,7 +8,7 @@ from functools import partial
 from bot.commands.notes import on_missing_prometheus
 from bot.commands.past_use import wanted_by
 from bot.commands.questions import Disruptions, Explain, Nodes, Question, usage_wanted
-from bot.commands.requests import AddMute, History, MuteRequest, Unmute
+from bot.commands.requests import AddMute, ForEachCluster, History, MuteRequest, ShowRoutes, Unmute
 from bot.commands.targets import Target
 from bot.commands.vocabulary import Names
 from bot.commands.what_ifs import HeavyQuestion
@@ -25,6 +25,7 @@ from bot.services.alerting.thread_links import ThreadLinks
 from bot.services.fleet import FleetMember
 from bot.services.interactions.forecasts import RecentForecasts
 from bot.services.interactions.history import past_incidents
+from bot.services.interactions.routes import routes_page
 from bot.services.requester import Requester
 from bot.views.document import Page, RenderContext
 from bot.views.finding import caveats
@@ -67,9 +68,11 @@ class ClusterAnswers:
         self._context = requester.context
         self._prometheus_note = ""
 
-    def answer(self, request: Question | MuteRequest | History) -> ClusterAnswer:
+    def answer(self, request: ForEachCluster) -> ClusterAnswer:
         if isinstance(request, MuteRequest):
             return self._about_mutes(request)
+        if isinstance(request, ShowRoutes):
+            return ClusterAnswer(self._context, partial(routes_page, self.cluster, self.requester, request.namespace))
         if isinstance(request, History):
             past = past_incidents(request, self.database, self.requester)
             return ClusterAnswer(
@@ -130,7 +133,11 @@ class ClusterAnswers:
             if request.target != Target():
                 self._need_view()
             scopes = scopes_of(request.target, stuck_workloads, self.requester.context.audience)
-            page = self.mutes.mute(self.requester, scopes, request.duration, request.reason)
+            if request.is_of_root_cause:
+                root_cause = next(iter(self._on_record(scopes).root_causes.values()), None)
+                page = self.mutes.mute_root_cause(self.requester, root_cause, request.duration, request.reason)
+            else:
+                page = self.mutes.mute(self.requester, scopes, request.duration, request.reason)
             return ClusterAnswer(context, lambda: page)
         if isinstance(request, Unmute):
             ended, remaining = self.mutes.unmute(self.requester, stuck_workloads, request.target)

@@ -52,7 +52,7 @@ def acknowledge(incidents: Sequence[Incident], cluster: ClusterAnswers) -> Fact:
     requester = cluster.requester
     if not cluster.mutes.acknowledge(requester, incidents):
         return _OVER
-    words = "Acknowledged: {who} is on {names}{where}. There will be no reminders."
+    words = "Acknowledged. {who} is on {names}{where}, and there will be no reminders."
     names = workload_names(incidents, most=3)
     return say(words, who=Mention(requester.user), names=names, where=in_cluster(requester.context))
 

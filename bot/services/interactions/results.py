@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from bot.commands import grammar, slash
 from bot.commands.questions import Explain, Question
-from bot.commands.requests import History, MuteRequest
+from bot.commands.requests import ForEachCluster
 from bot.commands.targets import NoSuchTarget, Target
 from bot.diagnosis.stuck_workloads import StuckWorkload
 from bot.model.errors import StoreError, UsageError
@@ -36,7 +36,7 @@ class Answered(NamedTuple):
 class Results:
     """A cluster that cannot answer holds up no other, and becomes a note."""
 
-    def __init__(self, clusters: Sequence[ClusterAnswers], request: Question | MuteRequest | History) -> None:
+    def __init__(self, clusters: Sequence[ClusterAnswers], request: ForEachCluster) -> None:
         self._clusters = clusters
         self._request = request
         self.answers: dict[ClusterAnswers, ClusterAnswer] = {}

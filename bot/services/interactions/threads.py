@@ -10,6 +10,7 @@ from bot.commands.requests import Acknowledge, AddMute, AskPlatform, History, Re
 from bot.commands.targets import Target
 from bot.commands.what_ifs import Resize, Scale
 from bot.model.errors import StoreError, UsageError
+from bot.model.findings import RootCause
 from bot.model.workloads import Workload
 from bot.services.fleet import Fleet, FleetMember
 from bot.services.interactions.cluster_answers import ClusterAnswers
@@ -26,6 +27,7 @@ _CLUSTER_NOT_SEEN = (
 class AlertThread(NamedTuple):
     cluster: ClusterAnswers
     workloads: Sequence[Workload]  # that the reader may see; never empty
+    root_cause: RootCause | None = None  # of a message that tells the platform of one
 
     @property
     def subject(self) -> str:
@@ -67,21 +69,25 @@ def alert_thread(fleet: Fleet, answers: Sequence[ClusterAnswers], channel_id: st
     """None for any other thread, and while the database is away. `answers` are of the clusters that may be seen."""
     may_be_seen = {each.cluster.name: each for each in answers}
     for name, member in fleet.members.items():
-        workloads = _workloads_of_post(member, channel_id, ts)
+        workloads, root_cause = _subject_of_post(member, channel_id, ts)
         if workloads and name not in may_be_seen:  # another cluster may have a workload of the same name
             raise UsageError(_CLUSTER_NOT_SEEN)
         if workloads:
             own = list(filter(may_be_seen[name].requester.context.audience.owns, workloads))
-            return AlertThread(may_be_seen[name], own) if own else None
+            return AlertThread(may_be_seen[name], own, root_cause) if own else None
     return None
 
 
-def _workloads_of_post(member: FleetMember, channel_id: str, ts: str) -> list[Workload]:
+def _subject_of_post(member: FleetMember, channel_id: str, ts: str) -> tuple[list[Workload], RootCause | None]:
+    """What it still concerns comes first."""
     if not member.database.is_prompt(member.cluster.clock()):
-        return []
+        return [], None
     try:
         with member.database.reading() as records:
             message = records.outbox.posted_as(channel_id, ts)
-            return [incident.workload for incident in records.outbox.subjects(message)] if message else []
+            if message is None:
+                return [], None
+            incidents = sorted(records.outbox.subjects(message), key=message.concerns, reverse=True)
+            return list(dict.fromkeys(incident.workload for incident in incidents)), message.subject.root_cause
     except StoreError:
-        return []
+        return [], None

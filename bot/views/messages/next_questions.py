@@ -19,16 +19,17 @@ REPLICAS = Input("replicas", "Or replicas", "5")
 SIZES = (Input("memory", "Memory request", "12Gi"), Input("cpu", "CPU request", "500m or 2"))
 _HOW_IT_WORKS = "Leave all empty for the most that fits. This is simulated, and nothing in the cluster changes."
 _MOST_CONTAINERS = 4
+_RESIZABLE = ("Deployment", "StatefulSet", "DaemonSet")
 _OF_SIZE = (Cause.CPU, Cause.MEMORY, Cause.EXTENDED_RESOURCE, Cause.POD_LIMIT, Cause.QUOTA)
 
 
-def about(workload: Workload, cause: Cause | None = None, *, but: str | None = None) -> list[Button]:
-    """`but` is the topic that has just been answered."""
+def about(workload: Workload, cause: Cause | None = None, *, but: Sequence[str | None] = ()) -> list[Button]:
+    """`but` has the topics to leave out."""
     buttons: list[Button] = []
     for label, topic in (("What changed", "changes"), ("Other fixes", "fixes")):
-        if topic != but:
+        if topic not in but:
             buttons.append((label, Action.ASK, f"explain {target_of(workload)} --show {topic}"))
-    if cause in (None, *_OF_SIZE) and not workload.is_bare_pod:
+    if cause in (None, *_OF_SIZE) and workload.kind in _RESIZABLE:
         buttons.append(try_size(target_of(workload)))
     return buttons
 

@@ -71,7 +71,15 @@ def test_an_alert_is_short_and_the_rest_is_behind_details(t):
     assert len(re.sub(r"```.*?```|[*`]", "", " ".join(to_read), flags=re.DOTALL)) <= 350
     assert alert.text.count("→") == 1
     assert all(block["expand"] for block in alert.payload["blocks"] if block["type"] == "section")
-    assert list(buttons_of(alert.payload)) == ["Details", "Ask platform", "Acknowledge", "Mute 1 h", "Capacity"]
+    assert list(buttons_of(alert.payload)) == [
+        "Details",
+        "Ask platform",
+        "Acknowledge",
+        "Mute 1 h",
+        "Capacity",
+        "Other fixes",
+        "Try another size",
+    ]
     details, _ = t.click(alert.payload, "Details", "CSHOP")
     assert details.count("→") > 1
     assert "another namespace" not in alert.text + details

@@ -98,3 +98,25 @@ def test_after_a_rollback_the_age_of_the_old_revision_is_not_given_as_the_rollou
     assert "Revision 3 against revision 2:\n• Changed the memory request from 3Gi to 2Gi" in t.ask(
         "what changed in checkout-api?"
     )
+
+
+def test_the_alert_itself_offers_them(t):
+    [alert] = t.posts("checkout-api", "CSHOP")
+    assert "from 2Gi to 20Gi" in t.click(alert.payload, "What changed", "CSHOP")[0]
+
+
+def test_a_mute_in_the_thread_of_a_root_cause_is_of_that_root_cause(sqlite_timeline):
+    t = sqlite_timeline(routes=[{"channel": "CSHOP", "namespaces": ["shop"]}])
+    t.put(*(node(name, labels={"agentpool": "general"}, unschedulable=True) for name in ("w1", "w2")))
+    t.stick("cart", cpu="1")
+    t.stick("web", cpu="1")
+    t.run("6m", every="3m")
+    [message] = t.posts("", "CALERTS")
+    assert "Muted a root cause" in t.mention("mute until tomorrow", thread=message.ts)[0]
+    t.stick("late", cpu="1")
+    t.run("9m", every="3m")
+    assert not t.posts("late")
+
+
+def test_routes_are_asked_about_in_words(t):
+    assert "CSHOP" in t.ask("where do our alerts go?", "CSHOP")
