@@ -14,7 +14,7 @@ from bot.model.nodes import HOSTNAME, ZONE
 from bot.model.workloads import Workload
 
 
-class Place(NamedTuple):
+class NamedNodes(NamedTuple):
     """A node, a pool or a zone."""
 
     target: str  # for `what-if`
@@ -27,7 +27,7 @@ class Names:
 
     namespaces: Set[str] = frozenset()
     workloads: Mapping[str, Sequence[Workload]] = field(default_factory=dict)  # a pod's name gives its workload
-    places: Mapping[str, Place] = field(default_factory=dict)
+    places: Mapping[str, NamedNodes] = field(default_factory=dict)
     stuck: Sequence[Workload] = ()  # all of them, whatever the words
 
     @classmethod
@@ -48,7 +48,7 @@ class Names:
     def of_clusters(cls, clusters: Iterable["Names"]) -> "Names":
         namespaces: set[str] = set()
         workloads: dict[str, list[Workload]] = {}
-        places: dict[str, Place] = {}
+        places: dict[str, NamedNodes] = {}
         stuck: list[Workload] = []
         for names in clusters:
             namespaces |= names.namespaces
@@ -69,16 +69,16 @@ class Names:
         return self.knows(name) and all(is_kind(word) or word in self.namespaces for word in qualifiers)
 
 
-def _places_among(words: Set[str], stuck_workloads: StuckWorkloads) -> dict[str, Place]:
+def _places_among(words: Set[str], stuck_workloads: StuckWorkloads) -> dict[str, NamedNodes]:
     places = {}
     for node in stuck_workloads.index.nodes:
         for name in words & {node.name, node.name.partition(".")[0]}:
-            places[name] = Place(name, f"{HOSTNAME}={node.labels.get(HOSTNAME, node.name)}")
+            places[name] = NamedNodes(name, f"{HOSTNAME}={node.labels.get(HOSTNAME, node.name)}")
         if node.pool and node.pool.name.lower() in words:
             selector = f"{node.pool.key}={node.pool.name}"
-            places.setdefault(node.pool.name.lower(), Place(f"pool={node.pool.name}", selector))
+            places.setdefault(node.pool.name.lower(), NamedNodes(f"pool={node.pool.name}", selector))
         if (zone := node.labels.get(ZONE, "")).lower() in words:
-            places.setdefault(zone.lower(), Place(f"zone={zone}", f"{ZONE}={zone}"))
+            places.setdefault(zone.lower(), NamedNodes(f"zone={zone}", f"{ZONE}={zone}"))
     return places
 
 

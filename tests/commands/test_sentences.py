@@ -7,7 +7,7 @@ from bot.commands import slash
 from bot.commands.sentences.intents import INTENTS
 from bot.commands.sentences.reading import intent_of
 from bot.commands.sentences.sentence import Sentence
-from bot.commands.vocabulary import Names, NotFollowed, Place, Vocabulary
+from bot.commands.vocabulary import Names, NotFollowed, NamedNodes, Vocabulary
 from bot.model.errors import UsageError
 from bot.model.workloads import Workload
 
@@ -15,10 +15,10 @@ NAMESPACES = {"shop", "data", "it", "default"}
 WORKLOADS = {"checkout", "cart", "etl", "status", "room", "api", "payment-api", "scheduler", "web"}
 STUCK = ("checkout", "cart")
 PLACES = {
-    "w-1": Place("w-1", "kubernetes.io/hostname=w-1"),
-    "w-2": Place("w-2", "kubernetes.io/hostname=w-2"),
-    "general": Place("pool=general", "nodegroup=general"),
-    "eu-1a": Place("zone=eu-1a", "topology.kubernetes.io/zone=eu-1a"),
+    "w-1": NamedNodes("w-1", "kubernetes.io/hostname=w-1"),
+    "w-2": NamedNodes("w-2", "kubernetes.io/hostname=w-2"),
+    "general": NamedNodes("pool=general", "nodegroup=general"),
+    "eu-1a": NamedNodes("zone=eu-1a", "topology.kubernetes.io/zone=eu-1a"),
 }
 WEDNESDAY_AFTERNOON = datetime(2027, 3, 24, 14, 30, tzinfo=ZoneInfo("Europe/Berlin"))  # the clocks change on Sunday
 

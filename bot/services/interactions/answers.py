@@ -171,8 +171,8 @@ class CommandAnswers:
         elif is_from_button:  # nobody typed the name, which the error would repeat
             reply = Reply(one_line(help_view.NO_LONGER_THERE), self.of_all)
         else:
-            is_one_word = command.text.isalpha() and not error.near_matches() and not error.hint
-            reason = f"I did not follow that, and you have nothing called {command.text[:_LONGEST_WORD]}."
+            is_one_word = command.text.isalpha() and not (command.cluster or error.near_matches() or error.hint)
+            reason = f"I did not follow that, and I see nothing called {command.text[:_LONGEST_WORD]}."
             reply = self._not_followed(reason if is_one_word else str(error), (), thread)
         reply.page.footer += results.notes()
         if self.unknown_clusters:

@@ -77,6 +77,7 @@ def test_an_alert_is_short_and_the_rest_is_behind_details(t):
         "Acknowledge",
         "Mute 1 h",
         "Capacity",
+        "What changed",
         "Other fixes",
         "Try another size",
     ]
