@@ -29,6 +29,7 @@ HUNG_SECONDS = 300
 _CHANNELS_AT_ONCE = 16
 _REPEAT_LOG_SECONDS = 60
 _CLOCK_CHECK_SECONDS = 1
+_OLDEST_METRIC = timedelta(seconds=10)
 
 
 @dataclass
@@ -75,15 +76,11 @@ class Jobs:
             PeriodicJob("tidy", first, tidy_memory, timedelta(hours=1), leader_only=False),
         ]
         for each in services.clusters.values():
+            scan_interval = each.cluster.settings.scan_interval
             self._jobs += [
                 PeriodicJob("lease", each, partial(self._keep_lease, each), RENEW_EVERY, leader_only=False),
-                PeriodicJob(
-                    "scan",
-                    each,
-                    each.scanner.scan,
-                    each.cluster.settings.scan_interval,
-                    progressed_at=each.scanner.progressed_at,
-                ),
+                PeriodicJob("scan", each, each.scanner.scan, scan_interval, progressed_at=each.scanner.progressed_at),
+                PeriodicJob("metric", each, each.incident_metric.refresh, min(scan_interval, _OLDEST_METRIC)),
                 PeriodicJob("disruptions", each, each.retention.save, timedelta(seconds=2)),
                 PeriodicJob("prune", each, each.retention.prune, timedelta(hours=1)),
             ]

@@ -11,6 +11,7 @@ from bot.services.delivery.content import Composer
 from bot.services.delivery.pacing import Pacing
 from bot.services.delivery.sender import Sender
 from bot.services.fleet import Fleet, FleetMember
+from bot.services.incident_metric import IncidentMetric
 from bot.services.interactions.commands import Interactions
 from bot.services.metrics import ClusterMetrics, Metrics
 
@@ -24,8 +25,10 @@ class ClusterServices:
         self.scanner = Scanner(self.cluster, self.database, metrics)
         self.sender = sender
         self.retention = Retention(self.cluster, self.database)
+        self.incident_metric = IncidentMetric(self.cluster, self.database)
         self._fleet = fleet
         self._started = fleet.clock()
+        metrics.registry.register(self.incident_metric)
         metrics.leader.set_function(lambda: self.leads)
         metrics.view_age.set_function(self._view_age)
 
@@ -43,6 +46,7 @@ class ClusterServices:
             self.sender.results.flush()  # of what it posted while it still led
         elif not was_leader:
             self._fleet.learn_channels()
+            self.incident_metric.refresh()  # at once, since the last leader has stopped reporting it
         return self.leads
 
     def _view_age(self) -> float:

@@ -227,6 +227,7 @@ class Timeline(ScriptedCluster):
             services.fleet.learn_channels()
         for cluster in led:
             cluster.scanner.scan()
+            cluster.incident_metric.refresh()
             cluster.retention.save()
         if services.first in led:
             services.digests.queue_if_due()
