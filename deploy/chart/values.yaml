@@ -69,6 +69,11 @@ monitoring:
   serviceMonitor: false
   prometheusRule: false
   labels: {}
+  # With prometheusRule: an alert for each stuck workload, for Alertmanager to route to a pager.
+  incidentAlerts:
+    enabled: false
+    impacts: [down, degraded] # also: stalled, waiting
+    labels: {severity: warning}
 
 serviceAccount:
   # These give the pod a cloud identity, for a kubeconfig's login plugin.

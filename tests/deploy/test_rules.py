@@ -186,3 +186,102 @@ def test_each_cluster_is_judged_by_itself(promtool, groups, tmp_path, eu, us, fi
         ],
     }
     put_to_promtool(promtool, groups, tmp_path, test)
+
+
+@pytest.fixture(scope="module")
+def incident_groups(helm):
+    monitoring = {"prometheusRule": True, "incidentAlerts": {"enabled": True, "labels": {"severity": "page"}}}
+    return rendered(helm, "--namespace", "bots", monitoring=monitoring)["PrometheusRule"]["spec"]
+
+
+def incident(pod="a", **changes):
+    """As it is scraped with `honorLabels`."""
+    labels = {"namespace": "shop", "workload": "Deployment/web", "cause": "cpu", "impact": "down", "actor": "team"}
+    labels |= {"service": "why-pending", "pod": pod} | changes
+    return "why_pending_incident{" + ", ".join(f'{key}="{value}"' for key, value in labels.items()) + "}"
+
+
+def leading(pod, values, *, reporting=None, more=""):
+    labels = f'{OURS}, pod="{pod}"{more}'
+    left_out = f'why_pending_incidents_left_out{{{labels}, impact="down"}}'
+    return {f"why_pending_leader{{{labels}}}": values, left_out: reporting or "0x30"}
+
+
+A_LEADS = leading("a", "1x30")
+PAGE = {"severity": "page", "service": "why-pending", "bot_namespace": "bots"}
+WEB_IS_DOWN = PAGE | {"namespace": "shop", "workload": "Deployment/web", "impact": "down", "actor": "team"}
+# The series, and the minutes in which the one alert about shop/web fires.
+INCIDENTS = {
+    "it opens and resolves": (A_LEADS | {incident(): "_x5 1x9 stale"}, range(5, 15)),
+    "its cause changes": (A_LEADS | {incident(): "1x9 stale", incident(cause="quota"): "_x10 1x20"}, range(30)),
+    "two causes overlap": (A_LEADS | {incident(): "1x9", incident(cause="quota"): "_x10 1x20"}, range(30)),
+    "Prometheus has renamed its namespace": (
+        A_LEADS | {incident(namespace="bots", exported_namespace="shop"): "1x30"},
+        range(30),
+    ),
+    "the bot is away, and it is over by then": (
+        leading("a", "1x4 stale", reporting="0x4 stale")
+        | leading("b", "_x20 1x10", reporting="_x20 0x10")
+        | {incident(): "1x4 stale"},
+        range(20),
+    ),
+    "the new leader has yet to read it": (
+        leading("a", "1x4 stale", reporting="0x4 stale")
+        | leading("b", "0x4 1x25", reporting="_x7 0x23")
+        | {incident(): "1x4 stale", incident("b"): "_x7 1x23"},
+        range(30),
+    ),
+    "the database is away": (leading("a", "1x4 0x15 1x9") | {incident(): "1x30"}, range(30)),
+    "a deposed leader is cut off, and still reports it": (
+        leading("a", "1x4 0x25")
+        | leading("b", "0x4 1x25", reporting="_x5 0x25")
+        | {incident(): "1x30", incident("b"): "_x5 1x4 stale"},
+        range(10),
+    ),
+    "it is only stalled": (A_LEADS | {incident(impact="stalled"): "1x30"}, ()),
+    "it is a scratch pod": (A_LEADS | {incident(workload="Pod/scratch"): "1x30"}, ()),
+    "it is another release's": (A_LEADS | {incident("z"): "1x30"}, ()),
+}
+
+
+def incident_test(series, **checks):
+    inputs = [{"series": name, "values": values} for name, values in series.items()]
+    return {"interval": "1m", "input_series": inputs, **checks}
+
+
+def pages_at(minute, alerts):
+    samples = []
+    for labels in alerts:
+        pairs = "".join(f', {key}="{value}"' for key, value in labels.items())
+        samples.append({"labels": f'ALERTS{{alertname="WhyPendingIncident", alertstate="firing"{pairs}}}', "value": 1})
+    return {"expr": 'ALERTS{alertname="WhyPendingIncident"}', "eval_time": f"{minute}m", "exp_samples": samples}
+
+
+@pytest.mark.parametrize(("series", "minutes"), INCIDENTS.values(), ids=INCIDENTS)
+def test_an_incident_is_one_unbroken_alert(promtool, incident_groups, tmp_path, series, minutes):
+    checks = [pages_at(minute, [WEB_IS_DOWN] if minute in minutes else []) for minute in range(30)]
+    put_to_promtool(promtool, incident_groups, tmp_path, incident_test(series, promql_expr_test=checks))
+
+
+def test_only_the_cluster_without_a_leader_keeps_its_alert(promtool, incident_groups, tmp_path):
+    series = leading("a", "1x30", more=', cluster="eu"') | leading("a", "1x4 0x25", more=', cluster="us"')
+    series |= {incident(cluster=name): "1x4 stale" for name in ("eu", "us")}
+    checks = [pages_at(10, [WEB_IS_DOWN | {"cluster": "us"}])]
+    put_to_promtool(promtool, incident_groups, tmp_path, incident_test(series, promql_expr_test=checks))
+
+
+def test_what_a_pager_reads(promtool, incident_groups, tmp_path):
+    series = leading("a", "1x30", reporting="7x30", more=', cluster="eu"')
+    series |= {incident(cluster="eu"): "1x4 stale", incident(cluster="eu", cause="quota"): "_x5 1x25"}
+    expected = {
+        "WhyPendingIncident": (WEB_IS_DOWN, "shop/Deployment/web is down in eu (quota)."),
+        "WhyPendingIncidentsLeftOut": (
+            PAGE | {"namespace": "bots", "actor": "platform"},
+            "So much is stuck in eu that 7 workloads have no alert of their own.",
+        ),
+    }
+    checks = []
+    for name, (labels, summary) in expected.items():
+        alert = {"exp_labels": labels | {"cluster": "eu"}, "exp_annotations": {"summary": summary}}
+        checks.append({"eval_time": "10m", "alertname": name, "exp_alerts": [alert]})
+    put_to_promtool(promtool, incident_groups, tmp_path, incident_test(series, alert_rule_test=checks))

@@ -7,6 +7,9 @@
 {{- define "why-pending.alertLabels" -}}
 {{ dict "severity" "warning" "namespace" .Release.Namespace "service" (include "why-pending.name" .) | toJson }}
 {{- end }}
+{{- if and (.Values.monitoring.incidentAlerts).enabled (not .Values.monitoring.prometheusRule) }}
+{{- fail "monitoring.incidentAlerts needs monitoring.prometheusRule" }}
+{{- end }}
 {{- if and (not (.Values.member).enabled) .Values.monitoring.serviceMonitor }}
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
@@ -18,9 +21,7 @@ spec:
       {{- include "why-pending.selector" . | nindent 6 }}
   endpoints:
     - port: http
-      {{- if (.Values.settings).clusters }}
-      honorLabels: true # or a Prometheus that labels its targets with `cluster` would rename ours
-      {{- end }}
+      honorLabels: true # or the target's `namespace` and `cluster` would displace the bot's
 {{- end }}
 {{- if and (not (.Values.member).enabled) .Values.monitoring.prometheusRule }}
 {{- $ours := printf "namespace=%q, service=%q" .Release.Namespace (include "why-pending.name" .) }}
@@ -85,4 +86,37 @@ spec:
           labels: {{ include "why-pending.alertLabels" . }}
           annotations:
             summary: A replica of why-pending has no connection to Slack, so it gets no commands or clicks.
+    {{- with .Values.monitoring.incidentAlerts }}
+    {{- if .enabled }}
+    {{- $service := include "why-pending.name" $ }}
+    {{- $impacts := printf "impact=~%q" (join "|" .impacts) }}
+    {{- $labels := merge (dict "service" $service "bot_namespace" $.Release.Namespace) (.labels | default dict) }}
+    {{- /* A leader that has yet to read the incidents has neither metric. */}}
+    {{- $leader := printf "(why_pending_leader{%s} == 1 and on (pod, cluster) why_pending_incidents_left_out{%s})" $ours $ours }}
+    - name: why-pending-incidents
+      rules:
+        - alert: WhyPendingIncident
+          # Only the leader is believed. While there is none, nothing is known, so what fires goes on firing.
+          # A pod that nothing owns, as from `kubectl run`, wakes nobody.
+          expr: >-
+            topk by (cluster, namespace, workload) (1, max by (cluster, namespace, workload, cause, impact, actor) (
+            label_replace(why_pending_incident{service={{ quote $service }}, {{ $impacts }}, workload!~"Pod/.*"},
+            "namespace", "$1", "exported_namespace", "(.+)")
+            and on (pod, cluster) {{ $leader }}))
+            or (max by (cluster, namespace, workload, impact, actor) (
+            ALERTS{alertname="WhyPendingIncident", service={{ quote $service }}, bot_namespace={{ quote $.Release.Namespace }}})
+            unless on (cluster) {{ $leader }})
+          # The empty label takes the cause out of the alert's identity, so that a new one does not page again.
+          labels: {{ merge (dict "cause" "") $labels | toJson }}
+          annotations:
+            summary: {{ printf "{{ $labels.namespace }}/{{ $labels.workload }} is {{ $labels.impact }}%s{{ with $labels.cause }} ({{ . }}){{ end }}." $inCluster | quote }}
+        - alert: WhyPendingIncidentsLeftOut
+          expr: >-
+            sum by (cluster) (why_pending_incidents_left_out{ {{- $ours }}, {{ $impacts -}} }
+            and on (pod, cluster) {{ $leader }}) > 0
+          labels: {{ merge (dict "namespace" $.Release.Namespace "actor" "platform") $labels | toJson }}
+          annotations:
+            summary: {{ printf "So much is stuck%s that {{ $value }} workloads have no alert of their own." $inCluster | quote }}
+    {{- end }}
+    {{- end }}
 {{- end }}
