@@ -174,7 +174,7 @@ class IncidentSummary(Struct, frozen=True):
 
 @dataclass(eq=False)
 class LogEntry:
-    """From `at` until the incident's next entry, this many pods were stuck for this cause."""
+    """From `at` until the incident's next later entry, this many pods were stuck for this cause."""
 
     incident_id: int
     at: datetime
