@@ -1,7 +1,7 @@
 """When a digest is due, and what it counts."""
 
 from collections import Counter, deque
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from enum import Enum
@@ -20,6 +20,7 @@ WEEK = timedelta(days=7)
 HOUR = timedelta(hours=1)
 BARS = 8  # of the chart; the labels of more would run into each other on a phone
 REPEAT_OFFENCE = 3  # incidents of one workload in a week
+_TELLING_SHARE = 0.1  # of an event's pod time, from which a further cause is named
 # How much more a minute counts at each impact, in choosing the day's main event.
 _WEIGHTS = {Impact.WAITING: 1, Impact.SERVING: 5, Impact.DEGRADED: 20, Impact.DOWN: 100}
 
@@ -56,10 +57,11 @@ class StuckInterval(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class DayEvent:
-    """The incidents of one root cause, or else those of one workload."""
+    """The incidents of one root cause, or else those that one workload had for one cause."""
 
     root_cause: RootCause | None
     incidents: list[IncidentSummary]  # the longest first
+    causes: list[Cause | LostPool]  # the one that it is remembered by, and any that held pods beside or after it
     times: int  # incidents that overlap count as one
     seconds: float  # within the digest's period
     weight: float
@@ -108,20 +110,21 @@ def review(
     still_stuck = [incident for incident in opened if not incident.resolved_at]
     resolved = [incident for incident in opened if incident.resolved_at and incident.resolved_at > start]
 
-    intervals = _stuck_intervals(log, end, of_lost_pools={each.id for each in opened if _lost_its_pool(each)})
+    by_incident = _stuck_intervals(log, end, of_lost_pools={each.id for each in opened if _lost_its_pool(each)})
+    intervals = [interval for of_incident in by_incident.values() for interval in of_incident]
     lost = _time_lost(intervals, start, end)
     edges = _whole_hours(start, end, zone)
     peaks = {}
     for cause in lost:
         of_cause = [interval for interval in intervals if interval.cause == cause]
         peaks[cause] = _peaks(of_cause, edges)
-    now = _events(still_stuck, start, end)
+    now = _events(still_stuck, by_incident, start=start, end=end)
 
     return Day(
         start=start,
         end=end,
         now=sorted(now, key=lambda event: max(incident.impact for incident in event.incidents), reverse=True),
-        earlier=_events(resolved, start, end),
+        earlier=_events(resolved, by_incident, start=start, end=end),
         still_stuck=still_stuck,
         new=_opened_between(opened, start, end),
         resolved=resolved,
@@ -135,32 +138,66 @@ def review(
     )
 
 
-def _events(incidents: Sequence[IncidentSummary], start: datetime, end: datetime) -> list[DayEvent]:
+def _events(
+    incidents: Sequence[IncidentSummary],
+    intervals: Mapping[int, list[StuckInterval]],
+    *,
+    start: datetime,
+    end: datetime,
+) -> list[DayEvent]:
     """The weightiest first."""
-    grouped: dict[str | Workload, list[IncidentSummary]] = {}
+    grouped: dict[Hashable, list[IncidentSummary]] = {}
     for incident in sorted(incidents, key=lambda each: (each.clear_since or end) - each.since, reverse=True):
-        root_cause = _root_cause(incident)
-        grouped.setdefault(root_cause.key if root_cause else incident.workload, []).append(incident)
-    events = [_event(together, start, end) for together in grouped.values()]
+        grouped.setdefault(_event_key(incident), []).append(incident)
+    events = [_event(together, intervals, start=start, end=end) for together in grouped.values()]
     return sorted(events, key=lambda event: event.weight, reverse=True)
+
+
+def _event_key(incident: IncidentSummary) -> Hashable:
+    """Equal for incidents of which the same can be said. While a pool's trouble lasts it is one, as its alert is."""
+    root_cause = _root_cause(incident)
+    if root_cause is None:
+        return incident.workload, incident.facts.why.cause
+    return (root_cause.key, root_cause.kind) if incident.resolved_at else root_cause.key
 
 
 def _root_cause(incident: IncidentSummary) -> RootCause | None:
     return incident.facts.why.root_cause if incident.resolved_at else incident.facts.root_cause
 
 
-def _event(incidents: list[IncidentSummary], start: datetime, end: datetime) -> DayEvent:
-    spells: list[tuple[datetime, datetime]] = []
+def _event(
+    incidents: list[IncidentSummary], intervals: Mapping[int, list[StuckInterval]], *, start: datetime, end: datetime
+) -> DayEvent:
+    periods = []
     weight = 0.0
-    for incident in sorted(incidents, key=lambda incident: incident.since):
-        since, until = incident.since, incident.clear_since or end
-        weight += _overlap_seconds((since, until), (start, end)) * _WEIGHTS[incident.facts.worst]
+    for incident in incidents:
+        periods.append((incident.since, incident.clear_since or end))
+        weight += _overlap_seconds(periods[-1], (start, end)) * _WEIGHTS[incident.facts.worst]
+    lost = _time_lost([each for incident in incidents for each in intervals.get(incident.id, ())], start, end)
+    telling = [cause for cause in lost if lost[cause] >= _TELLING_SHARE * sum(lost.values())]
+    return DayEvent(
+        _root_cause(incidents[0]),
+        incidents,
+        causes=list(dict.fromkeys([incidents[0].facts.why.cause, *telling])),
+        times=len(_spells(periods)),
+        seconds=seconds_stuck(periods, start, end),
+        weight=weight,
+    )
+
+
+def seconds_stuck(periods: Iterable[tuple[datetime, datetime]], start: datetime, end: datetime) -> float:
+    """Between `start` and `end`. Time in which several of the periods overlap counts once."""
+    return sum(_overlap_seconds(spell, (start, end)) for spell in _spells(periods))
+
+
+def _spells(periods: Iterable[tuple[datetime, datetime]]) -> list[tuple[datetime, datetime]]:
+    spells: list[tuple[datetime, datetime]] = []
+    for since, until in sorted(periods):
         if spells and since <= spells[-1][1]:
             spells[-1] = spells[-1][0], max(until, spells[-1][1])
         else:
             spells.append((since, until))
-    seconds = sum(_overlap_seconds(spell, (start, end)) for spell in spells)
-    return DayEvent(_root_cause(incidents[0]), incidents, times=len(spells), seconds=seconds, weight=weight)
+    return spells
 
 
 def _whole_hours(start: datetime, end: datetime, zone: ZoneInfo) -> list[datetime]:
@@ -201,21 +238,25 @@ def _lost_its_pool(incident: IncidentSummary) -> bool:
     return any(each is not None and each.kind == RootKind.POOL_LOST for each in root_causes)
 
 
-def _stuck_intervals(log: Sequence[LoggedCount], end: datetime, *, of_lost_pools: set[int]) -> list[StuckInterval]:
-    """An entry holds until the next entry of the same incident, and the last one holds until `end`."""
-    by_incident: dict[int, list[LoggedCount]] = {}
+def _stuck_intervals(
+    log: Sequence[LoggedCount], end: datetime, *, of_lost_pools: set[int]
+) -> dict[int, list[StuckInterval]]:
+    """By incident. The entries of one moment, one for each cause, hold until the next moment, or else until `end`."""
+    counts: dict[int, dict[datetime, dict[Cause, int]]] = {}
     for entry in log:
-        by_incident.setdefault(entry.incident_id, []).append(entry)
+        by_cause = counts.setdefault(entry.incident_id, {}).setdefault(entry.at, {})
+        if entry.cause in by_cause or not entry.pods:  # a newer count of the same moment
+            by_cause.clear()
+        by_cause[entry.cause] = entry.pods
 
-    intervals = []
-    for incident_id in sorted(by_incident):
-        entries = by_incident[incident_id]
-        ends = [entry.at for entry in entries[1:]] + [end]
-        for entry, until in zip(entries, ends, strict=True):
-            if entry.pods and entry.at < until:
-                is_loss = entry.cause == Cause.NODE_AFFINITY and incident_id in of_lost_pools
-                cause = LostPool.GIST if is_loss else entry.cause
-                intervals.append(StuckInterval(start=entry.at, end=until, cause=cause, pods=entry.pods))
+    intervals: dict[int, list[StuckInterval]] = {}
+    for incident_id, moments in sorted(counts.items()):
+        for at, until in pairwise([*moments, end]):
+            for cause, pods in moments[at].items():
+                is_loss = cause == Cause.NODE_AFFINITY and incident_id in of_lost_pools
+                if pods and at < until:
+                    interval = StuckInterval(start=at, end=until, cause=LostPool.GIST if is_loss else cause, pods=pods)
+                    intervals.setdefault(incident_id, []).append(interval)
     return intervals
 
 

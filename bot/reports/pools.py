@@ -1,9 +1,11 @@
 """Each pool's size, its limits, and whether it can grow."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from typing import Literal
 
+from bot.diagnosis.stuck_workloads import StuckWorkloads
+from bot.model.audience import Audience
 from bot.model.findings import PoolReason
 from bot.model.nodes import Node
 from bot.model.quantity import CPU, MEMORY, PODS, Amounts
@@ -11,8 +13,9 @@ from bot.model.text import Phrase
 from bot.pools.all_pools import Pools
 from bot.pools.pool import Pool, PoolLimit
 from bot.reports.node_columns import NodeColumns
-from bot.scheduling.node_sets import positions, union
+from bot.scheduling.node_sets import NodeSet, first, positions, union
 
+_MOST_DIAGNOSED = 20  # of a team's stuck workloads, to learn which pools they wait for
 # Besides a PoolReason, which here holds for the pool as a whole.
 OtherState = Literal["fixed", "unknown", "autoscaler-down"]
 
@@ -36,6 +39,22 @@ class PoolRoom:
     on_one_node: Amounts  # the one with the most memory free
 
 
+@dataclass(frozen=True)
+class PoolsInUse:
+    names: Set[str]  # or IDs
+    nodes: NodeSet
+
+    def includes(self, pool: Pool, pools: Pools) -> bool:
+        """An autoscaler may have another name for a pool than its nodes' label does."""
+        names = {pool.name, pool.id}
+        if pool.nodes:
+            names.add(pools.state.nodes[first(pool.nodes)].pool_name or pool.name)
+        return bool(pool.nodes & self.nodes or names & self.names)
+
+    def has_any(self, nodes: Iterable[Node], pools: Pools) -> bool:
+        return any(pools.state.named(node.name) & self.nodes for node in nodes)
+
+
 def pool_rows(pools: Pools, only: Iterable[Node] | None = None) -> list[PoolRow]:
     """Those that are unwell come first. With `only`, just the pools of those nodes."""
     chosen = pools.all
@@ -46,9 +65,31 @@ def pool_rows(pools: Pools, only: Iterable[Node] | None = None) -> list[PoolRow]
     return sorted(rows, key=_unwell_first)
 
 
-def pool_rooms(pools: Pools) -> list[PoolRoom]:
+def pools_in_use(stuck_workloads: StuckWorkloads, audience: Audience) -> PoolsInUse | None:
+    """Where a team's pods run, and what its stuck ones wait for. None for those who see everything."""
+    if audience.namespaces is None:
+        return None
+    live, snapshot = stuck_workloads.workload_pods, stuck_workloads.snapshot
+    pods = [pod for namespace in audience.namespaces for pod in snapshot.pods.get(namespace, {}).values()]
+    pods += [pod for workload in audience.workloads for pod in live.pods_of(workload)]
+    nodes = list(filter(None, map(snapshot.node, {pod.node for pod in pods if pod.holds_room})))
+    names = {node.pool_name for node in nodes}
+    stuck = stuck_workloads.worst_first(live.now, audience.owns)
+    for each in stuck[:_MOST_DIAGNOSED]:
+        finding = each.quick.lead
+        if each.pool:
+            names.add(each.pool.name)
+        if finding.root_cause and finding.root_cause.kind.is_of_pool:
+            names.add(finding.root_cause.subject)
+        if finding.autoscaler:
+            names.update(pool.name for pool in finding.autoscaler.pools if pool.reason.is_meant_for_pod)
+    return PoolsInUse(names, union(live.pools.state.named(node.name) for node in nodes))
+
+
+def pool_rooms(pools: Pools, only: PoolsInUse | None = None) -> list[PoolRoom]:
     """In the order of `pool_rows`."""
-    rooms = [PoolRoom(_row(pool, pools), *_room(pool, pools)) for pool in pools.all]
+    chosen = [pool for pool in pools.all if only is None or only.includes(pool, pools)]
+    rooms = [PoolRoom(_row(pool, pools), *_room(pool, pools)) for pool in chosen]
     return sorted(rooms, key=lambda room: _unwell_first(room.row))
 
 

@@ -10,8 +10,9 @@ from bot.model import kinds
 from bot.model.audience import EVERYONE, Audience
 from bot.model.text import say
 from bot.reports import disruptions
-from bot.reports.headroom import headroom, pool_loads
+from bot.reports.headroom import PoolLoad, headroom, pool_loads
 from bot.reports.node_columns import NodeColumns
+from bot.reports.pools import pools_in_use
 from bot.reports.what_if.weak_spots import WeakSpot, weak_spot
 from bot.services.alerting.mutes import visible_mutes
 from bot.services.alerting.thread_links import ThreadLinks
@@ -25,6 +26,7 @@ from bot.views.document import Page, Part, RenderContext
 from bot.views.failures import contained
 from bot.views.finding import caveats
 from bot.views.messages import digest as digest_view
+from bot.views.messages.digest import ClusterDay
 from bot.views.messages.wording import in_cluster
 
 _WAIT_FOR_VIEW = timedelta(minutes=5)
@@ -68,8 +70,11 @@ class Digests:
         patience = _WAIT_FOR_OTHER_VIEWS if any(loaded) else _WAIT_FOR_VIEW
         return not all(loaded) and abs(now - self._started) < patience
 
-    def daily_page(self, message: Message) -> tuple[Page, RenderContext]:
-        """It covers each cluster that has a route to the channel."""
+    def daily_page(self, message: Message) -> tuple[Page, RenderContext] | None:
+        """It covers each cluster that has a route to the channel. None for a team that has no news.
+
+        The default channel gets one every day, so that somebody would miss the bot.
+        """
         readers = []
         failures: list[Part] = []
         for cluster in self._fleet.clusters:
@@ -79,26 +84,34 @@ class Digests:
                 if audience := router.audience(channel):
                     channels = {} if audience == EVERYONE else {channel: audience}
                     readers.append(Requester("", channels, cluster.context(audience)))
-        if not readers and not failures:  # its route has gone since it was queued
-            nothing = Audience(frozenset())
-            readers = [Requester("", {message.channel: nothing}, self._fleet.first.cluster.context(nothing))]
         now = self._fleet.clock()
-        page, context = self.page(readers, message.subject.start or now, message.subject.end or now)
-        page.footer += failures
-        return page, context
+        end = message.subject.end or now
+        days = self._days(readers, failures, start=message.subject.start or now, end=end)
+        is_default = any(reader.is_platform for reader in readers)
+        if is_default or failures or any(day.has_news for day in days):
+            return self._page(days, failures, end)
+        return None
 
     def page(self, readers: Sequence[Requester], start: datetime, end: datetime) -> tuple[Page, RenderContext]:
         """There is a reader for each cluster that it covers."""
-        days = []
         failures: list[Part] = []
-        for reader in readers:
-            with contained(say("What was stuck{where}", where=in_cluster(reader.context)), failures):
-                days.append(self._day(reader, start, end))
+        return self._page(self._days(readers, failures, start=start, end=end), failures, end)
+
+    def _page(self, days: Sequence[ClusterDay], failures: list[Part], end: datetime) -> tuple[Page, RenderContext]:
         page = digest_view.page(days, end, self._settings.timezone)
         page.footer += failures
         return page, days[0].context if len(days) == 1 else self._fleet.context()
 
-    def _day(self, reader: Requester, start: datetime, end: datetime) -> digest_view.ClusterDay:
+    def _days(
+        self, readers: Sequence[Requester], failures: list[Part], *, start: datetime, end: datetime
+    ) -> list[ClusterDay]:
+        days = []
+        for reader in readers:
+            with contained(say("What was stuck{where}", where=in_cluster(reader.context)), failures):
+                days.append(self._day(reader, start, end))
+        return days
+
+    def _day(self, reader: Requester, start: datetime, end: datetime) -> ClusterDay:
         context = reader.context
         cluster, database = self._fleet.members[context.cluster]
         view = cluster.current()
@@ -114,11 +127,13 @@ class Digests:
         with contained("The disruptions", failures):
             disrupted = disruptions.by_reason(disruptions.disruptions(snapshot, "", context.audience, start, recorded))
         room = None
-        loads = []
+        loads: list[PoolLoad] = []
         if snapshot.knows(kinds.NODE) and snapshot.knows(kinds.POD):
             with contained("The headroom", failures):
-                loads = pool_loads(snapshot)
-                if not loads:
+                if of_all := pool_loads(snapshot):
+                    used = pools_in_use(view.stuck_workloads, context.audience)
+                    loads = [load for load in of_all if used is None or load.pool in used.names]
+                else:
                     room = headroom(snapshot, NodeColumns(snapshot, snapshot.nodes))
         spot = None
         if snapshot.loaded:
@@ -135,7 +150,7 @@ class Digests:
             weak_spot=spot,
             failures=failures,
         )
-        return digest_view.ClusterDay(day, around, context)
+        return ClusterDay(day, around, context)
 
     def _weak_spot(self, cluster: WatchedCluster, view: ClusterView, context: RenderContext) -> WeakSpot | None:
         """Where answers may borrow a diagnosis because the cluster is large, this is kept for a while too."""

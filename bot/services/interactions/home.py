@@ -6,7 +6,7 @@ from bot.model.errors import StoreError
 from bot.model.text import Fact, say
 from bot.reports.headroom import headroom
 from bot.reports.node_columns import NodeColumns
-from bot.reports.pools import nodes_in_no_pool, pool_rooms
+from bot.reports.pools import nodes_in_no_pool, pool_rooms, pools_in_use
 from bot.services.alerting.mutes import may_end
 from bot.services.interactions.answers import CommandAnswers
 from bot.services.interactions.cluster_answers import ClusterAnswer, ClusterAnswers
@@ -56,10 +56,18 @@ def _at_home(
     context, snapshot = cluster.requester.context, cluster.cluster.snapshot()
     pools = []
     room = None
+    has_pools = False
     if answer and snapshot.knows(kinds.NODE):
         with contained(say("The headroom{where}", where=in_cluster(context)), failures):
-            live = cluster.cluster.current().stuck_workloads.workload_pods
-            pools = pool_rooms(live.pools)
-            room = headroom(live.snapshot, NodeColumns(live.snapshot, nodes_in_no_pool(live.pools)))
+            stuck_workloads = cluster.cluster.current().stuck_workloads
+            live = stuck_workloads.workload_pods
+            used = pools_in_use(stuck_workloads, context.audience)
+            pools = pool_rooms(live.pools, used)
+            others = nodes_in_no_pool(live.pools)
+            has_pools = bool(live.pools.all)
+            if used is None or not has_pools or used.has_any(others, live.pools):
+                room = headroom(live.snapshot, NodeColumns(live.snapshot, others))
     stuck = cluster.with_record(answer) if answer else None
-    return ClusterAtHome(context, stuck, is_current=snapshot.trusted, mutes=mutes, pools=pools, room=room)
+    return ClusterAtHome(
+        context, stuck, is_current=snapshot.trusted, mutes=mutes, pools=pools, room=room, has_pools=has_pools
+    )

@@ -38,6 +38,7 @@ class ClusterAtHome(NamedTuple):
     mutes: Sequence[ListedMute]
     pools: Sequence[PoolRoom]
     room: Headroom | None  # on the nodes that are in no pool
+    has_pools: bool  # though the reader may use none
 
 
 def page(
@@ -121,7 +122,7 @@ def _room_parts(clusters: Sequence[ClusterAtHome]) -> Iterator[Part]:
     for cluster in with_nodes[:MOST_SHOWN]:
         lines: list[Fact] = [joined((Strong("Headroom"), cluster.context.cluster_label))]
         lines += first_lines(cluster.pools, lambda room: bullet(room_line(room)), most=_MAX_POOLS, noun="pool")
-        if cluster.room and not cluster.pools:
+        if cluster.room and not cluster.has_pools:
             lines.append(free_line(cluster.room))
         elif cluster.room and cluster.room.nodes:
             lines.append(bullet(outside_pools_line(cluster.room)))

@@ -30,6 +30,7 @@ _MAX_NAMES = 5
 _MAX_OTHER_WORKLOADS = 10  # named after the events that get a line
 _MAX_CAUSES = 3
 _MAX_MUTES = 5
+_LONG_UNSEEN = 3600  # seconds
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,13 @@ class ClusterDay(NamedTuple):
     @property
     def is_quiet(self) -> bool:
         day, around = self.day, self.around
-        return not (day.now or day.earlier or day.unseen or around.mutes or around.warnings or around.failures)
+        return not (self.has_news or day.unseen or around.mutes)
+
+    @property
+    def has_news(self) -> bool:
+        """Whether something was stuck, or silence would wrongly say that nothing was."""
+        day, around = self.day, self.around
+        return bool(day.now or day.earlier or around.warnings or around.failures) or day.unseen >= _LONG_UNSEEN
 
 
 def page(clusters: Sequence[ClusterDay], end: datetime, zone: ZoneInfo) -> Page:
@@ -158,8 +165,14 @@ def _present_problem(event: DayEvent, threads: Mapping[int, str]) -> Status:
     if event.root_cause:
         heading = joined((brief.root_cause_line(event.root_cause), "for platform", thread))
         return Status(worst.impact, [heading, *brief.hit_lines(map(hit_of, incidents), _MAX_NAMES)])
-    cause = say("For {time}: {gist}", time=Since(worst.since), gist=worst.facts.to_tell.cause.gist)
-    return Status(worst.impact, [brief.status_line(hit_of(worst)), joined((cause, thread))])
+    facts = worst.facts
+    has_changed = facts.state_since is not None and event.causes != [facts.to_tell.cause]
+    words = "For {time}, and now: {gist}" if has_changed else "For {time}: {gist}"
+    cause = say(words, time=Since(worst.since), gist=facts.to_tell.cause.gist)
+    lines = [brief.status_line(hit_of(worst)), joined((cause, thread))]
+    if others := brief.other_causes(facts.replicas, facts.explanations):
+        lines.append(others)
+    return Status(worst.impact, lines)
 
 
 def _event_line(event: DayEvent, threads: Mapping[int, str]) -> Fact:
@@ -175,7 +188,7 @@ def _event_line(event: DayEvent, threads: Mapping[int, str]) -> Fact:
         words = "{cause}, which held up {names} {course}"
         line = say(words, cause=past_root_cause(event.root_cause), names=_names([event], 3), course=course)
     else:
-        gist = first.facts.why.cause.gist
+        gist = joined((cause.gist for cause in event.causes), "; ")
         line = say("{name} was stuck ({gist}) {course}", name=name_of(first.workload), gist=gist, course=course)
     return joined((line, _thread(event, threads)))
 
@@ -230,8 +243,11 @@ def _totals(day: Day) -> Fact:
     words = "Workloads: {stuck} still stuck, {new} new, {ended} ended."
     sentences = [say(words, stuck=len(day.still_stuck), new=len(day.new), ended=len(day.resolved))]
     if day.lost:
-        costliest = list(day.lost.items())[:_MAX_CAUSES]
-        causes = [say("{time} ({gist})", time=Span(seconds), gist=cause.gist) for cause, seconds in costliest]
+        lost = [(cause.gist, seconds) for cause, seconds in day.lost.items()]
+        rest = lost[_MAX_CAUSES:]
+        if len(rest) > 1:
+            lost[_MAX_CAUSES:] = [(f"{len(rest)} other causes", sum(seconds for _, seconds in rest))]
+        causes = [say("{time} ({gist})", time=Span(seconds), gist=gist) for gist, seconds in lost]
         sentences.append(say("Pod time lost: {causes}.", causes=joined(causes, ", ")))
     if day.new_before or day.lost_before:
         words = "The day before: {new} new, and {time} lost."

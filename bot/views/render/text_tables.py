@@ -44,14 +44,14 @@ def _aligned(row: list[str], widths: list[int], numeric: frozenset[int]) -> str:
 
 
 def chart_as_table(chart: Chart) -> Table:
-    """One bar for each period, named for the series that fills most of it. Empty periods at the start are left out."""
-    periods = [dict(zip(chart.series, values, strict=True)) for values in zip(*chart.series.values(), strict=True)]
-    totals = [sum(period.values()) for period in periods]
-    tallest = max(1, *totals)
+    """A bar for each series that a period has, as in the chart. Empty periods at the start are left out."""
+    tallest = max(1, *map(max, chart.series.values()))
     rows: list[list[Fact]] = []
-    for label, period, total in zip(chart.categories, periods, totals, strict=True):
-        if total == 0 and not rows:
-            continue
-        largest_series = max(period, key=period.__getitem__) if total else ""
-        rows.append([label, bar(total / tallest), total, largest_series])
+    for position, label in enumerate(chart.categories):
+        bars = [(name, values[position]) for name, values in chart.series.items() if values[position]]
+        if not bars and rows:
+            bars = [("", 0)]
+        for name, value in bars:
+            rows.append([label, bar(value / tallest), value, name])
+            label = ""
     return Table(header=(), rows=rows, numeric=frozenset({2}))

@@ -32,7 +32,8 @@ def pool_loads_line(loads: Sequence[PoolLoad]) -> Fact:
     shares: list[Fact] = []
     for load in loads[:_MAX_POOL_LOADS]:
         if load.resource in (CPU, MEMORY):
-            share = say("{percent} of {name}", percent=percent(load.requested, load.allocatable), name=load.resource)
+            name = "CPU" if load.resource == CPU else load.resource
+            share = say("{percent} of {name}", percent=percent(load.requested, load.allocatable), name=name)
         else:
             whole = Amount(load.resource, load.allocatable, named=True)
             share = say("{part} of {whole}", part=Amount(load.resource, load.requested), whole=whole)

@@ -3,6 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from bot.model.kinds import Availability
+from tests.support.objects import node, pod
 from tests.support.slack import nested
 
 
@@ -96,3 +97,85 @@ def test_it_owns_up_to_the_time_for_which_it_could_not_see(timeline):
     t.set_availability(Availability.CURRENT)
     t.run("22h", every="1h")
     assert "out of view for 2 h" in t.ask("digest")
+
+
+ROUTES = [{"channel": "CSHOP", "namespaces": ["shop"]}]
+
+
+def test_a_team_gets_none_on_a_quiet_day_and_the_next_covers_one_day(timeline):
+    t = timeline(digest_at="09:00", routes=ROUTES)
+    t.run("48h", every="1h")
+    assert [post.channel for post in t.posts("digest")] == ["CALERTS", "CALERTS"]
+    assert "Nothing was stuck" in t.ask("digest", "CSHOP")
+    t.stick("web")
+    t.run("24h", every="1h")
+    [digest] = t.posts("digest", "CSHOP")
+    assert "since the last digest" not in digest.text
+
+
+def test_a_team_is_not_left_to_take_silence_for_calm_after_hours_out_of_view(timeline):
+    t = timeline(digest_at="09:00", routes=ROUTES)
+    t.tick()
+    t.set_availability(Availability.STALE)
+    t.run("5h", every="1h")
+    t.set_availability(Availability.CURRENT)
+    t.run("19h", every="1h")
+    [digest] = t.posts("digest", "CSHOP")
+    assert "out of view for 5 h" in digest.text
+
+
+CAUSES = {
+    "not enough CPU": {"cpu": "9"},
+    "not enough memory": {"cpu": "1", "memory": "99Gi"},
+    "nodes do not match the selector": {"cpu": "1", "nodeSelector": {"disk": "ssd"}},
+}
+
+
+@pytest.mark.parametrize("channel", ["CSHOP", "CALERTS"])
+def test_a_workload_s_incidents_keep_their_own_causes(timeline, channel):
+    t = timeline(routes=ROUTES)
+    for number, needs in enumerate(CAUSES.values()):
+        pods = t.stick("flaky", [number], **needs)
+        t.run("1h", every="30m")
+        t.remove(*pods)
+        t.run("1h", every="30m")
+    digest = t.ask("digest", channel)
+    assert [gist for gist in CAUSES if f"shop/flaky was stuck ({gist}) for 1 h" not in digest] == []
+
+
+def test_pods_that_stick_together_for_different_causes_count_under_each(timeline):
+    t = timeline()
+    for number, needs in enumerate(CAUSES.values()):
+        t.stick("web", [number], **needs)
+    t.run("2h", every="30m")
+    digest = t.ask("digest")
+    assert [gist for gist in CAUSES if f"2 h ({gist})" not in digest] == []
+    assert "2 more pods: " in digest
+
+
+def test_an_incident_s_whole_time_is_not_put_down_to_its_latest_cause(timeline):
+    t = timeline()
+    pods = t.stick("web")
+    t.run("3h", every="30m")
+    t.remove(*pods)
+    pods = t.stick("web", [1], "1", "99Gi")
+    t.run("1h", every="30m")
+    assert "For 4 h, and now: not enough memory" in t.ask("digest")
+    t.remove(*pods)
+    t.run("1h", every="30m")
+    assert "shop/web was stuck (not enough CPU; not enough memory) for 4 h" in t.ask("digest")
+
+
+def test_a_pool_that_was_full_and_later_lost_had_two_troubles(timeline):
+    t = timeline()
+    spot = node("spot-1", labels={"pool": "spot"})
+    t.put(spot, pod("hog", "4", on="spot-1", namespace="vault", owner="ReplicaSet/hog"))
+    for name in ("web", "api"):
+        pods = t.stick(name, cpu="1", nodeSelector={"pool": "spot"})
+        t.run("1h", every="30m")
+        t.remove(*pods)
+        t.run("1h", every="30m")
+        t.remove(spot)
+    digest = t.ask("digest")
+    assert "the pool spot ran out of room, which held up shop/web for 1 h" in digest
+    assert "which held up shop/api for 1 h" in digest

@@ -8,6 +8,7 @@ from tests.support.slack import buttons_of, text_of
 def test_it_shows_what_is_stuck_worst_first_then_mutes_then_headroom(teams):
     t = teams()
     t.put(node("p1", labels={"pool": "general"}), pod("hog", "1", "6Gi", on="p1", namespace="vault"))
+    t.put(pod("loader", "0", "0", on="p1", namespace="data"))
     t.start(replica("cart", 9))
     t.stick("cart")
     t.ask("mute etl 2h planned", "CDATA")
@@ -17,6 +18,20 @@ def test_it_shows_what_is_stuck_worst_first_then_mutes_then_headroom(teams):
     assert "*general* · 3 CPUs and 10Gi of memory free" in text
     assert "In no pool · 8 CPUs and 32Gi of memory free" in text
     assert "secret" not in text
+
+
+def test_a_team_sees_only_the_pools_that_it_runs_in_or_waits_for(sqlite_timeline):
+    t = sqlite_timeline(routes=[{"channel": "CSHOP", "namespaces": ["shop"]}])
+    t.directory.members = {"USHOP": ["CSHOP"], "UPLATFORM": ["CALERTS"]}
+    pools = ["general", "gpu", "builds"]
+    t.put(*(node(f"n{number}", labels={"pool": name}) for number, name in enumerate(pools)))
+    t.put(pod("api", on="n0"), pod("runner", on="n2", namespace="ci"))
+    t.stick("web", nodeSelector={"pool": "gpu"})
+    t.tick()
+    for text in (text_of(t.home("USHOP")), t.ask("digest", "CSHOP")):
+        assert [name for name in [*pools, "In no pool"] if name in text] == ["general", "gpu"]
+    for text in (text_of(t.home("UPLATFORM")), t.ask("digest")):
+        assert [name for name in pools if name in text] == pools
 
 
 def test_its_buttons_work_without_a_channel(teams):
