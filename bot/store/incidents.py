@@ -38,6 +38,8 @@ class Headline(NamedTuple):
     workload: Workload
     channel: str
     reported_pod: bool  # of the name that was asked for
+    since: datetime
+    clear_since: datetime | None
 
 
 class Incidents(Rows):
@@ -104,18 +106,25 @@ class Incidents(Rows):
         query = query.where(self.ours(incidents), _open_since(start)).order_by(log.id)
         return [LoggedCount(*row) for row in self.session.execute(query).all()]
 
-    def history(self, name: str, namespaces: Iterable[str] | None, channels: Iterable[str]) -> Sequence[Headline]:
+    def history(
+        self, name: str, namespaces: Iterable[str] | None, channels: Iterable[str], *, start: datetime | None = None
+    ) -> Sequence[Headline]:
         """With a name, only the incidents of a namespace, a workload or a reported pod that is called so."""
         columns = incidents.c
         of_pod = self._reported(name) if name else false()
-        query = select(columns.id, columns.namespace, columns.kind, columns.name, columns.channel, of_pod)
+        query = select(
+            *(columns.id, columns.namespace, columns.kind, columns.name, columns.channel, of_pod),
+            *(columns.since, columns.clear_since),
+        )
         query = query.where(self.ours(incidents), columns.opened_at.is_not(None))
+        if start:
+            query = query.where(columns.clear_since.is_(None) | (columns.clear_since > start))
         if name:
             query = query.where((columns.namespace == name) | (func.lower(columns.name) == name) | of_pod)
         if namespaces is not None:
             query = query.where(columns.namespace.in_(namespaces) | columns.channel.in_(list(channels)))
         rows = self.session.execute(query.order_by(columns.id.desc()).limit(MOST_IN_HISTORY)).all()
-        return [Headline(row[0], Workload(*row[1:4]), channel=row[4], reported_pod=bool(row[5])) for row in rows]
+        return [Headline(row[0], Workload(*row[1:4]), row[4], bool(row[5]), *row[6:]) for row in rows]
 
     def with_ids(self, identifiers: Sequence[int]) -> Sequence[Incident]:
         found: list[Incident] = []
