@@ -56,7 +56,7 @@ class Since(Struct, frozen=True, omit_defaults=True, tag="since"):
 
 
 class At(Struct, frozen=True, omit_defaults=True, tag="at"):
-    """A day and a time, which Slack shows in the reader's own zone."""
+    """A day and a time, which Slack shows in the reader's own zone. A whole minute is shown without seconds."""
 
     moment: datetime
 

@@ -26,8 +26,12 @@ class ThreadLinks:
         *,
         active_since: datetime,
         only: Sequence[int] | None = None,
+        own_only: bool = False,
     ) -> dict[int, str]:
-        """For a reader in these channels, or in the default one if there are none. No link leads a team elsewhere."""
+        """For a reader in these channels, or in the default one if there are none. No link leads a team elsewhere.
+
+        The default channel is led to a team's thread where it has none of its own, except with `own_only`.
+        """
         channels = channels or [self._default_channel]
         root_keys = {each.id: each.root_cause.key if each.root_cause else "" for each in outlines}
         link_to = cache(lambda channel_id, ts: self._chat.link(Receipt(channel_id, ts)))  # a group is one for many
@@ -40,6 +44,6 @@ class ThreadLinks:
             link = link_to(post.channel_id, post.ts)
             if post.channel in channels:
                 own[post.incident_id] = link
-            elif self._default_channel in channels:
+            elif self._default_channel in channels and not own_only:
                 others[post.incident_id] = link
         return others | own

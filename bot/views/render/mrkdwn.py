@@ -68,7 +68,8 @@ def _markup(run: Run) -> str:
         url = escape(run.url).replace("|", "%7C")
         return f"<{url}|{escape(run.text)}>"
     if run.kind == "date":
-        return f"<!date^{run.epoch}^{{date_short_pretty}} at {{time_secs}}|{run.text}>"
+        time = "{time_secs}" if run.epoch % 60 else "{time}"
+        return f"<!date^{run.epoch}^{{date_short_pretty}} at {time}|{run.text}>"
     if run.kind == "code":
         return _code_span(run.text)
     if run.kind == "untrusted" and _COULD_FORMAT.search(run.text):

@@ -200,7 +200,7 @@ def test_a_round_that_outlasts_the_lease_does_not_hand_it_over(timeline, monkeyp
 
 
 def test_history_does_not_pass_off_the_most_that_it_reads_as_all(sqlite_timeline, monkeypatch):
-    for module in ("bot.store.incidents", "bot.services.interactions.cluster_answers"):
+    for module in ("bot.store.incidents", "bot.services.interactions.history"):
         monkeypatch.setattr(f"{module}.MOST_IN_HISTORY", 2)
     t = sqlite_timeline(stuck_after="0s")
     outage(t, ["a", "b", "c"])
