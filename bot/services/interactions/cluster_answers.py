@@ -67,7 +67,7 @@ class ClusterAnswers:
         if isinstance(request, MuteRequest):
             return self._about_mutes(request)
         if isinstance(request, History):
-            past = past_incidents(request, self.database, self.requester)
+            past = self._past(request)
             return ClusterAnswer(
                 self._context, partial(history_view.page, past, self._context), is_empty=not past.total
             )
@@ -111,13 +111,16 @@ class ClusterAnswers:
     def last_diagnosis(self, target: Target) -> ClusterAnswer | None:
         """What was last said of a target that no longer exists, if it is on record."""
         try:
-            incidents = past_incidents(History(target), self.database, self.requester).newest if target.name else ()
+            incidents = self._past(History(target)).newest if target.name else ()
         except StoreError:  # the answer is then that there is no such thing now, which is still true
             return None
         if not incidents:
             return None
         page = partial(history_view.last_diagnosis, target.name, incidents[0], self._context)
         return ClusterAnswer(self._report_context, page, self.caveats)
+
+    def _past(self, request: History) -> history_view.PastIncidents:
+        return past_incidents(request, FleetMember(self.cluster, self.database), self.requester, self._links)
 
     def _about_mutes(self, request: MuteRequest) -> ClusterAnswer:
         context = self._context
