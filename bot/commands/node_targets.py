@@ -1,4 +1,7 @@
-"""What a TARGET of `what-if` names: a node, or if it holds `=`, the nodes with some labels."""
+"""What a TARGET of `what-if` names: a node, or if it holds `=`, the nodes with some labels.
+
+Here and after `-l`, a node or a pool may go by the short name that Slack shows.
+"""
 
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
@@ -6,9 +9,11 @@ from difflib import get_close_matches
 from msgspec.structs import replace
 
 from bot.commands.targets import NoSuchTarget, Target
+from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.model.errors import UsageError
-from bot.model.nodes import ALL_POOL_LABELS, ZONE
-from bot.model.selectors import Requirement, parse_selector
+from bot.model.nodes import ALL_POOL_LABELS, HOSTNAME, ZONE
+from bot.model.selectors import Requirement, Selector, parse_selector
+from bot.pools.short_names import short_names
 from bot.scheduling.node_sets import NodeSet
 from bot.scheduling.state import SchedulerState
 from bot.simulation.evacuation import Outage
@@ -35,7 +40,7 @@ def outage_of(targets: Sequence[str], state: SchedulerState, *, is_drain: bool) 
             selectors.append(tuple(_in_full(rule, state) for rule in parse_selector(target)))
             matched = state.match_labels(selectors[-1])
         else:
-            matched = state.named(target) or state.named(_node_name(target))
+            matched = state.named(target) or state.named(_full_name(_node_name(target), state))
         nodes |= matched
         if not matched:
             unmatched.append(target)
@@ -45,6 +50,16 @@ def outage_of(targets: Sequence[str], state: SchedulerState, *, is_drain: bool) 
     if nodes:  # this is the cluster that was meant, so the complaint must not be taken for "not here"
         raise UsageError(str(error))
     raise error
+
+
+def selector_in_full(selector: Selector, stuck_workloads: StuckWorkloads) -> Selector:
+    """For `-l`. A rule stays as it was typed unless, in full, it names a value that some node has."""
+    rules = []
+    for rule in selector:
+        full = _in_full(rule, stuck_workloads.index)
+        is_found = any(value in stuck_workloads.index.domains(full.key) for value in full.values)
+        rules.append(full if is_found else rule)
+    return tuple(rules)
 
 
 def _node_name(target: str) -> str:
@@ -57,8 +72,26 @@ def _in_full(rule: Requirement, state: SchedulerState) -> Requirement:
     """`zone` and `pool` stand for the labels that platforms use, unless nodes have just that label with the value."""
     short_key = rule.key.lower()
     keys = [key for key in (rule.key, *_SHORT_KEYS.get(short_key, ())) if state.having(key)]
-    with_value = [key for key in keys if any(value in state.domains(key) for value in rule.values)]
-    return replace(rule, key=next(iter(with_value or keys), rule.key))
+    values = tuple(_full_value(value, keys, state) for value in rule.values)
+    with_value = [key for key in keys if any(value in state.domains(key) for value in values)]
+    return replace(rule, key=next(iter(with_value or keys), rule.key), values=values)
+
+
+def _full_value(typed: str, keys: Sequence[str], state: SchedulerState) -> str:
+    if any(typed in state.domains(key) for key in keys):
+        return typed
+    if HOSTNAME in keys:
+        node = state.snapshot.node(_full_name(typed, state))
+        return node.labels.get(HOSTNAME, typed) if node else typed
+    return _full_name(typed, state) if any(key in ALL_POOL_LABELS for key in keys) else typed
+
+
+def _full_name(typed: str, state: SchedulerState) -> str:
+    meanings = short_names(state.snapshot).meanings(typed)
+    if len(meanings) > 1:
+        some = ", ".join(meanings[:_MOST_NEAR]) + (", …" if len(meanings) > _MOST_NEAR else "")
+        raise UsageError(f"{typed} is short for {len(meanings):,} names: {some}. Give the one you mean in full.")
+    return meanings[0] if meanings else typed
 
 
 def _near_matches(target: str, state: SchedulerState) -> list[str]:

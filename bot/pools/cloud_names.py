@@ -46,6 +46,12 @@ def _with_the_rest(
     return identities
 
 
+def pool_named_in(group_id: str) -> str | None:
+    """EKS and AKS name the group of a managed pool after it."""
+    matches = (pattern.fullmatch(group_id) for pattern in _NAMED_IN_ID.values())
+    return next((found[1] for found in matches if found), None)
+
+
 def _by_name_in_id(group: NodeGroup, state: SchedulerState) -> GroupIdentity | None:
     for key, pattern in _NAMED_IN_ID.items():
         if found := pattern.fullmatch(group.id):

@@ -14,6 +14,7 @@ from bot.incidents.incident import Incident
 from bot.incidents.routing import Destination, Router
 from bot.model.audience import Audience
 from bot.model.snapshot import Snapshot
+from bot.pools.short_names import short_names
 from bot.reports.past_use import PastUseWanted
 from bot.services.turns import Turns
 from bot.views.document import RenderContext
@@ -109,4 +110,7 @@ class WatchedCluster:
             in_chat=True,
             command=self.settings.slash_command,
             runbooks=self.settings.runbooks,
+            short_names=short_names(self._last.snapshot).of
+            if self._last
+            else {},  # as last seen, so it waits for nothing
         )

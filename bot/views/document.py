@@ -32,6 +32,8 @@ class RenderContext:
     in_chat: bool = False  # chat may be read on a phone, so it gets summaries instead of full tables
     command: str = "why-pending"  # what to type, for hints that show a command
     runbooks: Mapping[Cause, str] = field(default_factory=dict)
+    # Of nodes and pools, by full name. A fact that is one of them is shortened, unless it is `Code`.
+    short_names: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def cluster_label(self) -> str | None:

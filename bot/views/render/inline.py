@@ -1,4 +1,4 @@
-"""Renders facts into runs of text. This is the one place that masks what an audience may not see."""
+"""Renders facts into runs of text. Only this masks what an audience may not see, and shortens names."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -40,7 +40,7 @@ def runs(fact: Fact, context: RenderContext) -> list[Run]:
 def _runs(fact: Fact, context: RenderContext) -> Iterator[Run]:
     match fact:
         case str():
-            yield _untrusted(fact)
+            yield _untrusted(context.short_names.get(fact, fact))
         case Phrase():
             yield from _phrase_runs(fact, context)
         case Listing():
@@ -138,9 +138,8 @@ def _number_run(fact: int | Amount | Count | Span | Since | At, context: RenderC
         case Since():
             return Run(show_duration((context.now - fact.moment).total_seconds()))
         case At():
-            return Run(
-                f"{fact.moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC", "date", epoch=int(fact.moment.timestamp())
-            )
+            moment = f"{fact.moment.astimezone(UTC):%Y-%m-%d %H:%M:%S}".removesuffix(":00")
+            return Run(f"{moment} UTC", "date", epoch=int(fact.moment.timestamp()))
 
 
 def _count_text(count: Count) -> str:
