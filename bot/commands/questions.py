@@ -1,11 +1,11 @@
 """The questions about a cluster. Each holds its options, and can answer as a page, as JSON or as CSV."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any
 
-from bot.commands.node_targets import outage_of
+from bot.commands.node_targets import outage_of, selector_in_full
 from bot.commands.targets import Resolved, Target, resolve
 from bot.diagnosis.states.not_created import namespaces_to_size
 from bot.diagnosis.states.not_ready import NotReady
@@ -160,7 +160,7 @@ def _not_stuck(
             namespace=pod.namespace,
             name=pod.name,
             state=_state_of(pod),
-            node=f" on {pod.node}" if pod.node else "",
+            node=say(" on {node}", node=pod.node) if pod.node else "",
         )
 
 
@@ -211,8 +211,8 @@ class Capacity:
 
     def answer(self, stuck_workloads: StuckWorkloads, context: RenderContext) -> Answer:
         snapshot = stuck_workloads.snapshot
-        options = self.options
         need(snapshot, kinds.NODE)
+        options = replace(self.options, selector=selector_in_full(self.options.selector, stuck_workloads))
         _check_namespace(options.namespace, stuck_workloads, context)
         report = capacity.CapacityReport(snapshot, options, context.audience)
         if options.resources and report.nodes and not report.resources and not report.devices:
@@ -241,10 +241,11 @@ class Nodes:
 
     def answer(self, stuck_workloads: StuckWorkloads, context: RenderContext) -> Answer:
         need(stuck_workloads.snapshot, kinds.NODE)
-        entries = nodes.inventory(stuck_workloads.snapshot, self.selector, context.now, self.load_period)
+        selector = selector_in_full(self.selector, stuck_workloads)
+        entries = nodes.inventory(stuck_workloads.snapshot, selector, context.now, self.load_period)
         summary = nodes.summarise(entries)
         pools = _PoolsSection(stuck_workloads, [entry.node for entry in entries], context)
-        losses = nodes.losses(stuck_workloads.snapshot, self.selector, context.now)
+        losses = nodes.losses(stuck_workloads.snapshot, selector, context.now)
         return Answer(
             page=lambda: nodes_view.page(
                 entries, summary, context, pools=pools.parts(), losses=losses, load_period=self.load_period
