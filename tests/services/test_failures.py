@@ -64,7 +64,7 @@ def test_a_queue_s_fault_can_be_the_main_event(sqlite_timeline):
         story.cluster.set_availability(kind, Availability.CURRENT)
     story.put(thing("Namespace", "shop"), flavor(), local_queue(), cluster_queue(stopPolicy="Hold"), workload("run", 1))
     story.run("6m", every="3m")
-    assert "*To prevent a repeat:* alert when a queue stops admitting work" in story.ask("digest")
+    assert "To prevent a repeat for shop/run:* alert when a queue stops admitting work" in story.ask("digest")
 
 
 @pytest.mark.parametrize(

@@ -74,7 +74,7 @@ def page(clusters: Sequence[ClusterDay], end: datetime, zone: ZoneInfo) -> Page:
         return _page_of_several(name, clusters)
     [(day, around, context)] = clusters
     verdict = _verdict([day])
-    result = _day_page(text(joined((Strong(name), context.cluster_label)), verdict), day, around, context)
+    result = _day_page(text(Strong(name), joined((context.cluster_label, verdict))), day, around, context)
     result.title = joined((name, context.cluster_label, verdict))
     with contained("The chart", result.parts):
         if bars := chart(day, zone):
@@ -99,7 +99,7 @@ def _page_of_several(name: Fact, clusters: Sequence[ClusterDay]) -> Page:
     where = listing(cluster.context.cluster for cluster in clusters)
     not_shown = [cluster.context.cluster for cluster in eventful[MOST_SHOWN:]]
     result = one_after_another(pages, joined((name, where, verdict)), not_shown=not_shown)
-    result.parts.insert(0, text(joined((Strong(name), where)), verdict))
+    result.parts.insert(0, text(Strong(name), joined((where, verdict))))
     quiet = [cluster.context.cluster for cluster in clusters if cluster.is_quiet]
     if quiet and eventful:
         result.footer.insert(0, text(say("Nothing was stuck in {names}.", names=names(quiet))))
@@ -123,7 +123,7 @@ def _day_page(heading: Section, day: Day, around: Surroundings, context: RenderC
         parts.append(text(say("Also stuck: {names}.", names=_names(left_out, _MAX_OTHER_WORKLOADS))))
     if main_event := day.main_event:
         with contained("The main event", parts):
-            parts.append(_main_event_section(main_event, around.threads))
+            parts += _main_event_parts(main_event, around.threads, is_told=main_event in day.now[:_MAX_EVENTS])
     if earlier := [event for event in day.earlier if event is not main_event]:
         parts += _earlier_parts(earlier, around.threads)
     if around.weak_spot:
@@ -198,11 +198,16 @@ def _common_outcome(event: DayEvent) -> str:
     return outcomes.pop() if len(outcomes) == 1 else "each ended in its own way"
 
 
-def _main_event_section(event: DayEvent, threads: Mapping[int, str]) -> Section:
-    lines: list[Fact] = [say("{title} {event}", title=Strong("Main event:"), event=_event_line(event, threads))]
+def _main_event_parts(event: DayEvent, threads: Mapping[int, str], *, is_told: bool) -> list[Part]:
+    """One that has been told among the present problems is not told again."""
+    lines: list[Fact] = []
+    if not is_told:
+        lines.append(say("{title} {event}", title=Strong("Main event:"), event=_event_line(event, threads)))
     if advice := prevention(event):
-        lines.append(say("{title} {advice}.", title=Strong("To prevent a repeat:"), advice=advice))
-    return Section(lines)
+        of_whom = say(" for {names}", names=_names([event], 1)) if is_told else ""
+        title = Strong(say("To prevent a repeat{of_whom}:", of_whom=of_whom))
+        lines.append(say("{title} {advice}.", title=title, advice=advice))
+    return [Section(lines)] if lines else []
 
 
 def _to_prevent_more(spot: WeakSpot, context: RenderContext) -> Fact:
@@ -227,7 +232,7 @@ def _mutes_section(mutes: Sequence[Mute], context: RenderContext) -> Section:
 
 def _figures(day: Day, around: Surroundings) -> Iterator[Part]:
     if day.still_stuck or day.new or day.resolved or day.new_before:
-        yield Context(_totals(day))
+        yield from map(Context, _totals(day))
     if day.offenders:
         again = [say("{name} ({count} times)", name=name_of(each), count=count) for each, count in day.offenders]
         yield Context(say("Stuck again and again this week: {names}.", names=listing(again, _MAX_NAMES)))
@@ -239,9 +244,9 @@ def _figures(day: Day, around: Surroundings) -> Iterator[Part]:
         yield Context(free_line(around.room))
 
 
-def _totals(day: Day) -> Fact:
-    words = "Workloads: {stuck} still stuck, {new} new, {ended} ended."
-    sentences = [say(words, stuck=len(day.still_stuck), new=len(day.new), ended=len(day.resolved))]
+def _totals(day: Day) -> list[Fact]:
+    words = "Incidents: {stuck} still stuck, {new} new, {ended} ended."
+    sentences: list[Fact] = [say(words, stuck=len(day.still_stuck), new=len(day.new), ended=len(day.resolved))]
     if day.lost:
         lost = [(cause.gist, seconds) for cause, seconds in day.lost.items()]
         rest = lost[_MAX_CAUSES:]
@@ -252,7 +257,7 @@ def _totals(day: Day) -> Fact:
     if day.new_before or day.lost_before:
         words = "The day before: {new} new, and {time} lost."
         sentences.append(say(words, new=day.new_before, time=Span(day.lost_before)))
-    return joined(sentences, " ")
+    return sentences
 
 
 def _period_notes(day: Day) -> Iterator[Fact]:

@@ -48,7 +48,7 @@ def test_what_it_says(timeline):
     assert digest.title == "Pending pods digest, Wed 4 Mar · 1 problem now"
     for expected in (
         "*shop/old*: down, 0 of 2 ready",
-        "*Main event:* shop/old was stuck (not enough memory)",
+        "*To prevent a repeat for shop/old:* check manifests",
         "shop/flaky was stuck (not enough CPU) 3 times, 3 h in all",
         "1 still stuck, 3 new, 3 ended",
         "3 h (not enough CPU)",
@@ -57,6 +57,7 @@ def test_what_it_says(timeline):
         "ordinary pod:* 8 CPUs",
     ):
         assert expected in digest.text
+    assert "shop/old was stuck" not in digest.text  # it is among the present problems
     assert charts(digest.payload) == []  # with three pods at most, its axis would count halves
 
 
@@ -163,7 +164,7 @@ def test_an_incident_s_whole_time_is_not_put_down_to_its_latest_cause(timeline):
     assert "For 4 h, and now: not enough memory" in t.ask("digest")
     t.remove(*pods)
     t.run("1h", every="30m")
-    assert "shop/web was stuck (not enough CPU; not enough memory) for 4 h" in t.ask("digest")
+    assert "*Main event:* shop/web was stuck (not enough CPU; not enough memory) for 4 h" in t.ask("digest")
 
 
 def test_a_pool_that_was_full_and_later_lost_had_two_troubles(timeline):

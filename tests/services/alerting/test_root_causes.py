@@ -341,5 +341,4 @@ def test_the_slash_answer_and_the_digest_list_problems_with_their_threads(t, los
         answer = t.ask(question, "CSHOP")
         assert [f"/p{post.ts}|" in answer for post in (message, thumbs, web)] == [False, True, True]
         assert [word for word in ("research", "ops/", "12 CPUs") if word in answer] == []
-    assert "*Main event:* the pool spot lost all 3 nodes" in t.ask("digest")
-    assert "*To prevent a repeat:* let its workloads run in a second pool" in t.ask("digest")
+    assert "and 2 more:* let its workloads run in a second pool" in t.ask("digest")
