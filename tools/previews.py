@@ -1,18 +1,25 @@
 """Renders the bot's real Block Kit at phone width, with slack-blocks-to-jsx in Chromium.
 
-Run it as `python -m tools.previews [FOLDER]`. It needs npm and chromium on PATH. This is a preview, not Slack.
+Run it as `python -m tools.previews [FOLDER]`. It needs npm and chromium on PATH, and the fonts Lato and Noto Color
+Emoji. This is a preview, not Slack.
 """
 
+import gzip
 import json
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
 from contextlib import closing
+from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 from bot.cli.console import TerminalChat
+from bot.cluster.dumps.load import Dumps
 from bot.demo.story import CHANNEL, story_told_to
+from bot.model.nodes import EKS_GROUP
 from bot.views.render import block_kit
 from tests.support.objects import node, pod
 from tests.support.timeline import Timeline
@@ -37,7 +44,9 @@ createRoot(document.body.appendChild(document.createElement("div"))).render(
     </div>)));
 """
 HTML = """<meta charset="utf-8"><link rel="stylesheet" href="out.css">
-<body style="margin:0;font-family:Lato,sans-serif"><script src="out.js"></script>"""
+<style>* { overflow-wrap: anywhere } :not(code, pre, pre *, code *) { font-family: Lato, sans-serif !important }
+button, button * { white-space: nowrap; flex-shrink: 0 }</style>
+<body style="margin:0"><script src="out.js"></script>"""
 CAMERA = """
 const [executablePath, folder, width] = process.argv.slice(2);
 const quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"];
@@ -45,16 +54,37 @@ const browser = await (await import("playwright-core")).chromium.launch({ execut
 const page = await browser.newPage({ viewport: { width: +width, height: 800 }, deviceScaleFactor: 2, offline: true });
 await page.goto("file://" + process.cwd() + "/index.html");
 await page.waitForSelector("#alert");
-for (const name of ["alert", "platform", "team", "answer", "capacity", "digest", "home"])
-  await page.locator("#" + name).screenshot({ path: `${folder}/${name}.png` });
+for (const message of await page.locator("body > div > div").all())
+  await message.screenshot({ path: `${folder}/${await message.getAttribute("id")}.png` });
 await browser.close();
 """
+
+
+def ec2_node(number):
+    return f"ip-10-42-{11 + 16 * number}-{87 + 31 * number}.eu-west-1.compute.internal"
+
+
+def node_group(name):
+    """As Terraform's EKS module names it."""
+    return f"{name}-20260114093012345600000011"
+
+
+def recording_on_eks(folder, name):
+    """The demo's cluster, with names as long as they are there."""
+    text = gzip.decompress(Path(__file__).parent.parent.joinpath("bot", "recordings", f"{name}.json.gz").read_bytes())
+    text = text.decode()
+    for number, old in enumerate(["w-1", "w-2", "w-3", "gpu-1", "builds-1"]):
+        text = re.sub(rf"(?<![\w-]){old}(?![\w-])", ec2_node(number), text)
+    text = re.sub(r'"pool": ?"(\w+)"', lambda found: f'"{EKS_GROUP}": "{node_group(found[1])}"', text)
+    path = Path(folder, f"{name}.json")
+    path.write_text(text)
+    return Dumps().read([str(path)])
 
 
 def messages(folder):
     chat, shown = TerminalChat(), []
     chat.show = lambda caption, page, context: shown.append(block_kit.render(page, context)["blocks"])
-    with story_told_to(chat) as story:
+    with patch("bot.demo.story._recording", partial(recording_on_eks, folder)), story_told_to(chat) as story:
         story.workloads_stick()
         alert = next(each for each in shown if "shop/checkout" in json.dumps(each))
         story.digest_falls_due()
@@ -72,18 +102,28 @@ def messages(folder):
 
 
 def lost_pool(folder):
-    """What the platform and one team read when a pool's nodes are deleted."""
+    """What the platform and one team read when a pool's nodes are deleted, and once they are back."""
     routes = [{"channel": f"#{name}", "namespaces": [name]} for name in ("shop", "etl", "search")]
     with closing(Timeline(f"sqlite:///{folder}/lost.db", cluster_name="prod-eu", mention="here", routes=routes)) as t:
-        spot = [node(f"spot-{number}", labels={"pool": "spot"}) for number in range(3)]
+        in_spot = {EKS_GROUP: node_group("spot")}
+        spot = [node(ec2_node(number), labels=in_spot) for number in range(3)]
         t.put(*spot)
         t.tick()
         t.remove(*spot)
+        pods = []
         for namespace, name, replicas in (("etl", "ingest", 5), ("shop", "thumbs", 4), ("search", "crawler", 3)):
-            t.stick(name, range(replicas), "1", "2Gi", namespace=namespace, nodeSelector={"pool": "spot"})
+            pods += t.stick(name, range(replicas), "1", "2Gi", namespace=namespace, nodeSelector=in_spot)
         t.run("6m")
         [platform], [team] = t.posts(channel="CALERTS"), t.posts(channel="#shop")
-        return {"platform": platform.payload["blocks"], "team": team.payload["blocks"]}
+        shown = {"platform": platform.payload, "team": team.payload}
+        t.run("30m")
+        t.put(*spot)
+        t.start(*pods)
+        t.stick("checkout", range(2), "500m", "40Gi")
+        t.run("20m")
+        shown["team-digest"] = t.answer("digest", "CSHOP", "shop")
+        shown["history"] = t.answer("history --since 7d", "CSHOP", "shop")
+        return {name: payload["blocks"] for name, payload in shown.items()}
 
 
 def home(folder):
@@ -93,10 +133,14 @@ def home(folder):
     with closing(Timeline(f"sqlite:///{folder}/home.db", clusters=clusters, routes=routes)) as t:
         t.directory.members = {"UREADER": ["CSHOP"]}
         for cluster in t.of.values():
-            cluster.put(*(node(name, labels={"pool": "general"}) for name in ("w1", "w2")))
-            cluster.put(*(pod(f"api-{name}", "2500m", "9Gi", on=name) for name in ("w1", "w2")))
-        t.stick("checkout", range(2), "500m", "2Gi", nodeSelector={"pool": "genral"})
-        t.of["prod-us"].stick("thumbs", range(2), "2", "2Gi")
+            cluster.remove(node("w1"), node("w2"))
+            for number, pool in enumerate(["general", "general", "builds"]):
+                cluster.put(node(ec2_node(number), labels={EKS_GROUP: node_group(pool), "disk": "nvme"}))
+                namespace = "shop" if pool == "general" else "ci"
+                cluster.put(pod(f"api-{number}", "2500m", "9Gi", on=ec2_node(number), namespace=namespace))
+        t.run("2d", every="1d")  # by when the nodes that a timeline starts with are not missed
+        t.stick("checkout", range(2), "500m", "2Gi", nodeSelector={"disk": "nmve"})
+        t.of["prod-us"].stick("thumbs", range(2), "2", "2Gi", nodeSelector={EKS_GROUP: node_group("general")})
         t.run("6m")
         t.ask("mute thumbs 2h nodes are on order", "CSHOP")
         return {"home": t.home("UREADER")["blocks"]}
