@@ -10,15 +10,9 @@ from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.model.audience import Audience
 from bot.model.errors import UsageError
 from bot.model.findings import RootCause
-from bot.model.nodes import HOSTNAME, ZONE
+from bot.model.nodes import ZONE
 from bot.model.workloads import Workload
-
-
-class NamedNodes(NamedTuple):
-    """A node, a pool or a zone."""
-
-    target: str  # for `what-if`
-    selector: str  # for `-l`
+from bot.pools.short_names import short_names
 
 
 @dataclass(frozen=True)
@@ -27,7 +21,7 @@ class Names:
 
     namespaces: Set[str] = frozenset()
     workloads: Mapping[str, Sequence[Workload]] = field(default_factory=dict)  # a pod's name gives its workload
-    places: Mapping[str, NamedNodes] = field(default_factory=dict)
+    places: Mapping[str, str] = field(default_factory=dict)  # nodes, pools and zones, as `what-if` takes them
     stuck: Sequence[Workload] = ()  # all of them, whatever the words
 
     @classmethod
@@ -48,7 +42,7 @@ class Names:
     def of_clusters(cls, clusters: Iterable["Names"]) -> "Names":
         namespaces: set[str] = set()
         workloads: dict[str, list[Workload]] = {}
-        places: dict[str, NamedNodes] = {}
+        places: dict[str, str] = {}
         stuck: list[Workload] = []
         for names in clusters:
             namespaces |= names.namespaces
@@ -69,16 +63,15 @@ class Names:
         return self.knows(name) and all(is_kind(word) or word in self.namespaces for word in qualifiers)
 
 
-def _places_among(words: Set[str], stuck_workloads: StuckWorkloads) -> dict[str, NamedNodes]:
-    places = {}
+def _places_among(words: Set[str], stuck_workloads: StuckWorkloads) -> dict[str, str]:
+    short = short_names(stuck_workloads.snapshot).of
+    places: dict[str, str] = {}
     for node in stuck_workloads.index.nodes:
-        for name in words & {node.name, node.name.partition(".")[0]}:
-            places[name] = NamedNodes(name, f"{HOSTNAME}={node.labels.get(HOSTNAME, node.name)}")
-        if node.pool and node.pool.name.lower() in words:
-            selector = f"{node.pool.key}={node.pool.name}"
-            places.setdefault(node.pool.name.lower(), NamedNodes(f"pool={node.pool.name}", selector))
-        if (zone := node.labels.get(ZONE, "")).lower() in words:
-            places.setdefault(zone.lower(), NamedNodes(f"zone={zone}", f"{ZONE}={zone}"))
+        pool, zone = node.pool.name if node.pool else "", node.labels.get(ZONE, "")
+        for key, full_name in (("", node.name), ("pool=", pool), ("zone=", zone)):
+            for name in (full_name, short.get(full_name, "")):
+                if name and name.lower() in words:
+                    places.setdefault(name.lower(), key + name)
     return places
 
 

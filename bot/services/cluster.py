@@ -13,6 +13,7 @@ from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.incidents.routing import Router
 from bot.model.audience import Audience
 from bot.model.snapshot import Snapshot
+from bot.pools.short_names import short_names
 from bot.reports.past_use import PastUseWanted
 from bot.services.turns import Turns
 from bot.views.document import RenderContext
@@ -93,4 +94,7 @@ class WatchedCluster:
             in_chat=True,
             command=self.settings.slash_command,
             runbooks=self.settings.runbooks,
+            short_names=short_names(self._last.snapshot).of
+            if self._last
+            else {},  # as last seen, so it waits for nothing
         )

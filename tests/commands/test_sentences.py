@@ -7,19 +7,14 @@ from bot.commands import slash
 from bot.commands.sentences.intents import INTENTS
 from bot.commands.sentences.reading import intent_of
 from bot.commands.sentences.sentence import Sentence
-from bot.commands.vocabulary import Names, NotFollowed, NamedNodes, Vocabulary
+from bot.commands.vocabulary import Names, NotFollowed, Vocabulary
 from bot.model.errors import UsageError
 from bot.model.workloads import Workload
 
 NAMESPACES = {"shop", "data", "it", "default"}
 WORKLOADS = {"checkout", "cart", "etl", "status", "room", "api", "payment-api", "scheduler", "web"}
 STUCK = ("checkout", "cart")
-PLACES = {
-    "w-1": NamedNodes("w-1", "kubernetes.io/hostname=w-1"),
-    "w-2": NamedNodes("w-2", "kubernetes.io/hostname=w-2"),
-    "general": NamedNodes("pool=general", "nodegroup=general"),
-    "eu-1a": NamedNodes("zone=eu-1a", "topology.kubernetes.io/zone=eu-1a"),
-}
+PLACES = {"w-1": "w-1", "w-2": "w-2", "general": "pool=general", "eu-1a": "zone=eu-1a"}
 WEDNESDAY_AFTERNOON = datetime(2027, 3, 24, 14, 30, tzinfo=ZoneInfo("Europe/Berlin"))  # the clocks change on Sunday
 
 
@@ -101,7 +96,7 @@ def read(text, **options):
         ("I scaled web to 40 and it's stuck", "explain web"),
         ("what changed in web?", "explain web --show changes"),
         ("anything pendng?", "explain"),
-        ("how full is the general pool?", "capacity -l nodegroup=general"),
+        ("how full is the general pool?", "capacity -l pool=general"),
         ("who is hogging the memory in shop?", "capacity -n shop --group-by pod --sort requested"),
         ("how many more pods can the cluster take?", "capacity"),
         ("are we over quota in data?", "quota -n data"),

@@ -110,7 +110,7 @@ def test_an_alert_s_thread_is_never_answered_from_another_cluster(sqlite_timelin
     t.run("6m", every="3m")
     t.of["us"].set_availability(Availability.LOADING)
     for question in ("why?", "mute web 1h"):
-        assert "This alert's cluster is not in view" in t.mention(question, "CSHOP", thread=t.posts()[0].ts)[0]
+        assert "This alert's cluster is not in view" in t.mention(question, "CSHOP", thread=t.posts()[0].ts)[1]
     for question in ("web --cluster us", "mute web 1h in us"):
         assert "The namespaces of us are not in view" in t.ask(question, "CSHOP")
     assert t.sql("SELECT * FROM mutes") == []

@@ -189,7 +189,7 @@ class Sentence:
         if "=" in text:
             word.mark, word.value = Mark.PLACE, self.typed[word.position].rstrip("?!.,")
         elif text in names.places and (is_said_to_be_a_place or is_only_a_place):
-            word.mark, word.value = Mark.PLACE, names.places[text].target
+            word.mark, word.value = Mark.PLACE, names.places[text]
         elif cluster and (not names.knows(text) or "cluster" in (before, after)):
             word.mark, word.value = Mark.CLUSTER, cluster
         else:

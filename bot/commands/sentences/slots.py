@@ -8,7 +8,7 @@ from bot.commands.sentences.intents import EVERYTHING, POINTING, STUCK_WORDS
 from bot.commands.sentences.sentence import Mark, Sentence, Word, looks_like_a_name
 from bot.commands.targets import Target, is_kind
 from bot.commands.vocabulary import NotFollowed, Offer, Rephrased
-from bot.model.nodes import OS
+from bot.model.nodes import HOSTNAME, OS
 from bot.model.workloads import Workload
 from bot.views.finding import name_of, target_of
 
@@ -194,7 +194,7 @@ class _Slots:
         self._pass_over([word.text for word in places[1:]])
         if not places:
             return ""
-        return self._names.places[places[0].text].selector if places[0].text in self._names.places else places[0].value
+        return places[0].value if "=" in places[0].value else f"{HOSTNAME}={places[0].value}"
 
     def _nodes(self, *, may_be_all: bool) -> list[str]:
         """A word that may be a misspelt node stays, so that the answer is never about fewer than were meant."""

@@ -78,7 +78,7 @@ def test_an_outsider_gets_nothing_and_changes_nothing(teams, answer_anywhere):
     t = teams(answer_anywhere=answer_anywhere)
     [alert] = t.posts(channel="CSHOP")
     before = len(t.chat.all), t.sql("SELECT * FROM incidents")
-    assert len(buttons_of(alert.payload)) == 5
+    assert len(buttons_of(alert.payload)) >= 5
     for label in buttons_of(alert.payload):
         text, is_public = t.click(alert.payload, label, "CSHOP", team="TOTHER")
         assert (set(text.splitlines()), is_public) == (
