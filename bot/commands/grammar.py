@@ -80,7 +80,9 @@ def explain(
     details: Annotated[
         bool, typer.Option("-d", "--details", help="Show every node's blockers, and every fix in full.")
     ] = False,
-    show: Annotated[Topic | None, typer.Option(metavar="TOPIC", help="Only why, changes, fixes or status.")] = None,
+    show: Annotated[
+        Topic | None, typer.Option(metavar="TOPIC", help="Only why, changes, fixes, nodes or status.")
+    ] = None,
     all_namespaces: AllNamespacesOption = False,
 ) -> Explain:
     """What is stuck, why, and the fixes."""

@@ -20,7 +20,7 @@ from bot.commands.sentences.intents import INTENTS
 from bot.commands.sentences.pasted import pasted_in
 from bot.commands.sentences.reading import rephrase
 from bot.commands.spelling import CommandLine, UnknownOption
-from bot.commands.vocabulary import Vocabulary
+from bot.commands.vocabulary import Offer, Vocabulary
 from bot.model.errors import UsageError
 
 # The bot has recorded disruptions for months, where a terminal sees only the few that the cluster still holds.
@@ -49,6 +49,7 @@ class SlashCommand(NamedTuple):
     cluster: str = ""  # to which it is narrowed
     text: str = ""  # that asks the same again, but for the cluster
     means_everything: bool = False  # even in an alert's thread
+    also: Sequence[Offer] = ()
 
 
 class _HelpWanted(Exception):
@@ -145,6 +146,7 @@ def parse(text: str, vocabulary: Vocabulary | None = None) -> SlashCommand:
         cluster=cluster or reading.cluster,
         text=as_text,
         means_everything=reading.means_everything,
+        also=reading.also,
     )
 
 

@@ -1,7 +1,7 @@
 """What a TARGET names: a namespace, a workload or a pod."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Set
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
@@ -142,16 +142,12 @@ def resolve(target: Target, stuck_workloads: StuckWorkloads, audience: Audience)
     if workloads:
         return Resolved(workloads=tuple(workloads))
 
-    every_workload = dict.fromkeys(_workloads(stuck_workloads, namespaces))
+    every_workload = dict.fromkeys(workloads_in(stuck_workloads, namespaces))
     known = [workload for workload in every_workload if audience.owns(workload)]
     workloads = [workload for workload in known if target.names(*workload)]
     if workloads:
         return Resolved(workloads=tuple(workloads))
     raise NoSuchTarget(target, lambda: _suggestions(target.name or target.namespace, known, namespaces))
-
-
-def workloads_named(names: Set[str], stuck_workloads: StuckWorkloads, namespaces: set[str]) -> Iterator[Workload]:
-    return (workload for workload in _workloads(stuck_workloads, namespaces) if workload.name.lower() in names)
 
 
 def is_kind(word: str) -> bool:
@@ -180,7 +176,7 @@ def _controllers_named(target: Target, stuck_workloads: StuckWorkloads) -> Itera
                 yield workload
 
 
-def _workloads(stuck_workloads: StuckWorkloads, namespaces: set[str]) -> Iterator[Workload]:
+def workloads_in(stuck_workloads: StuckWorkloads, namespaces: set[str]) -> Iterator[Workload]:
     """A workload may come more than once."""
     for controller in stuck_workloads.snapshot.controllers():
         if _is_top(controller) and controller.namespace in namespaces:

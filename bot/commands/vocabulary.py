@@ -1,11 +1,13 @@
 """What is known while a sentence is read, and what comes of reading it."""
 
+import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from bot.commands.targets import is_kind, visible_namespaces, workloads_named
+from bot.commands.grammar import CLUSTER_OPTION
+from bot.commands.targets import is_kind, visible_namespaces, workloads_in
 from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.model.audience import Audience
 from bot.model.errors import UsageError
@@ -19,15 +21,21 @@ from bot.pools.short_names import short_names
 class Names:
     """What some words name, of all that the asker may see."""
 
-    namespaces: Set[str] = frozenset()
+    namespaces: Set[str] = frozenset()  # all of them, whatever the words
     workloads: Mapping[str, Sequence[Workload]] = field(default_factory=dict)  # a pod's name gives its workload
     places: Mapping[str, str] = field(default_factory=dict)  # nodes, pools and zones, as `what-if` takes them
-    stuck: Sequence[Workload] = ()  # all of them, whatever the words
+    stuck: Sequence[Workload] = ()  # all of them
+    pools: Set[str] = frozenset()  # all of them
+    every_workload: Callable[[], Iterable[Workload]] = tuple  # which is slow on a large cluster
 
     @classmethod
     def among(cls, words: Set[str], stuck_workloads: StuckWorkloads, audience: Audience) -> "Names":
         namespaces = visible_namespaces(stuck_workloads, audience)
-        named = {(each.name.lower(), each) for each in workloads_named(words, stuck_workloads, namespaces)}
+        named = {
+            (each.name.lower(), each)
+            for each in workloads_in(stuck_workloads, namespaces)
+            if each.name.lower() in words
+        }
         for namespace in namespaces:
             pods = stuck_workloads.snapshot.pods.get(namespace, {})
             named |= {(name, stuck_workloads.workload_pods.workload_of(pods[name])) for name in words if name in pods}
@@ -36,10 +44,17 @@ class Names:
             if audience.owns(workload):
                 workloads.setdefault(word, []).append(workload)
         stuck = sorted(filter(audience.owns, stuck_workloads.workloads))
-        return cls(namespaces & words, workloads, _places_among(words, stuck_workloads), stuck)
+        return cls(
+            namespaces,
+            workloads,
+            _places_among(words, stuck_workloads),
+            stuck,
+            pools={node.pool.name for node in stuck_workloads.index.nodes if node.pool},
+            every_workload=lambda: filter(audience.owns, workloads_in(stuck_workloads, namespaces)),
+        )
 
     @classmethod
-    def of_clusters(cls, clusters: Iterable["Names"]) -> "Names":
+    def of_clusters(cls, clusters: Sequence["Names"]) -> "Names":
         namespaces: set[str] = set()
         workloads: dict[str, list[Workload]] = {}
         places: dict[str, str] = {}
@@ -50,7 +65,14 @@ class Names:
                 workloads.setdefault(word, []).extend(named)
             places = {**names.places, **places}
             stuck += names.stuck
-        return cls(namespaces, workloads, places, list(dict.fromkeys(stuck)))
+        return cls(
+            namespaces,
+            workloads,
+            places,
+            list(dict.fromkeys(stuck)),
+            pools={pool for names in clusters for pool in names.pools},
+            every_workload=lambda: {workload for names in clusters for workload in names.every_workload()},
+        )
 
     def knows(self, word: str) -> bool:
         return word in self.namespaces or word in self.workloads
@@ -93,17 +115,24 @@ class Vocabulary:
         return next((name for name in self.clusters if name.lower() == word.lower()), "")
 
 
+class Offer(NamedTuple):
+    label: str
+    command: str
+
+
 class Rephrased(NamedTuple):
     words: list[str]
     cluster: str = ""
     was_prose: bool = False
     remarks: Sequence[str] = ()  # on what was passed over, or taken for granted
     means_everything: bool = False  # even in an alert's thread
+    also: Sequence[Offer] = ()  # what else was asked for in the same breath
 
-
-class Offer(NamedTuple):
-    label: str
-    command: str
+    @property
+    def text(self) -> str:
+        """That asks the same from anywhere."""
+        command, *rest = self.words
+        return shlex.join([command, *([CLUSTER_OPTION, self.cluster] if self.cluster else ()), *rest])
 
 
 class NotFollowed(UsageError):

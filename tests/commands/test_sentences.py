@@ -11,7 +11,7 @@ from bot.commands.vocabulary import Names, NotFollowed, Vocabulary
 from bot.model.errors import UsageError
 from bot.model.workloads import Workload
 
-NAMESPACES = {"shop", "data", "it", "default"}
+NAMESPACES = {"shop", "data", "it", "default", "maps-prod"}
 WORKLOADS = {"checkout", "cart", "etl", "status", "room", "api", "payment-api", "scheduler", "web"}
 STUCK = ("checkout", "cart")
 PLACES = {"w-1": "w-1", "w-2": "w-2", "general": "pool=general", "eu-1a": "zone=eu-1a"}
@@ -29,7 +29,14 @@ def vocabulary(workloads=WORKLOADS - {"status", "room"}, stuck=STUCK, now=WEDNES
     def names_among(words):
         named = {name: [in_shop(name)] for name in {*workloads, *stuck} & words}
         places = {word: place for word, place in PLACES.items() if word in words}
-        return Names(NAMESPACES & words, named, places, [in_shop(name) for name in stuck])
+        return Names(
+            NAMESPACES,
+            named,
+            places,
+            [in_shop(name) for name in stuck],
+            pools={"general", "highmem-r6i"},
+            every_workload=lambda: map(in_shop, {*workloads, *stuck}),
+        )
 
     return Vocabulary(["prod-eu", "prod-us", "default"], names_among, now=now, **more)
 
@@ -111,7 +118,14 @@ def read(text, **options):
         ("what happens if eu-1a goes down in prod-us?", "what-if lose zone=eu-1a @prod-us"),
         ("what if the spot nodes are reclaimed", "what-if lose pool=spot"),
         ("can we upgrade the cluster?", "what-if drain kubernetes.io/os=linux --one-by-one"),
-        ("I'm on checkout", "ack checkout"),
+        ("I'm on the checkout one", "ack checkout"),
+        ("is payment healthy?", "explain shop/payment-api"),
+        ("what-if scale payment 3", "what-if scale shop/payment-api 3"),
+        ("what is stuck in maps?", "explain maps-prod"),
+        ("chekout-api pending why", "explain chekout-api"),
+        ("how much memory is free on the highmem nodes?", "capacity -l pool=highmem-r6i"),
+        ("we're rotating the highmem nodes, will anything break?", "what-if drain pool=highmem-r6i --one-by-one"),
+        ("0/6 nodes are available: 6 Insufficient memory.", "explain"),
         ("explain everything", "explain"),
         ("checkout --cluster prod-us", "checkout @prod-us"),
         ("capacity --cluster=prod-eu -u", "capacity -u @prod-eu"),
@@ -166,7 +180,7 @@ def test_in_a_thread_it_means_the_alert():
     assert read("mute all of this for 1h", **in_thread) == "mute shop/deployment/cart 1h"
     assert read("mute 1h -n data", **in_thread) == "mute 1h -n data"
     assert read("why is billing pending?", **in_thread) == "explain billing"
-    for question in ("any idea what that means?", "what is going on? please help", "why??"):
+    for question in ("any idea what that means?", "what is going on here?", "why??"):
         command = slash.parse(question, vocabulary(**in_thread))
         assert (command.text, command.means_everything) == ("explain", False)
 
@@ -181,6 +195,9 @@ def test_in_a_thread_it_means_the_alert():
         ("what version is web running?", "I did not follow that"),
         ("how much are we spending?", "I did not follow that"),
         ("delete the checkout pod", "I only read the cluster"),
+        ("could we remove 1 node from general?", "Which nodes"),
+        ("can we survive an AZ outage", "Which nodes"),
+        ("can web have 2 replicas at 21Gi?", "not both at once"),
         ("can we drain all but w-1", "cannot leave nodes out"),
         ("can I raise the limit of web to 8Gi?", "not a limit"),
         ("mute checkout until 5pm PST", "I read times in Europe/Berlin"),
@@ -219,7 +236,11 @@ def test_each_example_is_read_as_its_own_intent(intent):
         ("and etl?", "explain etl"),
         ("is the site down?", "explain --show status"),
         ("i’m on it, thanks", "ack"),
-        (":eyes:", "ack"),
+        ("on it :eyes:", "ack"),
+        ("rollback isn't an option. what else can we do", "explain --show fixes"),
+        ("what if quota was 8 cpu", "explain --show fixes"),
+        ("is the autoscaler going to add a node", "explain --show status"),
+        ("whats eating the quota", "capacity -n shop --group-by pod --sort requested"),
     ],
 )
 def test_a_follow_up_is_about_the_alert(sentence, command):
@@ -269,6 +290,7 @@ def test_a_part_of_a_name_stands_for_the_one_stuck_workload_that_has_it():
     assert read("ledger -d", **stuck) == "explain shop/ledger-writer -d"
     assert read("what-if scale ledger 3", **stuck) == "what-if scale shop/ledger-writer 3"
     assert read("mute ledger 1h", **stuck) == "mute shop/ledger-writer 1h"
+    assert read("unmute ledger", **stuck) == "unmute shop/ledger-writer"
     assert read("why is the billing worker stuck", **stuck) == "explain shop/eu-billing-worker"
     assert read("history ledger", **stuck) == "history ledger"
     assert read("why is ledger pending in data", **stuck) == "explain data/ledger"
@@ -308,3 +330,20 @@ def test_pasted_output_that_names_nothing_known_says_so():
         read(TABLE, workloads=set(), stuck=["checkout"])
     with pytest.raises(NotFollowed, match="why-pending fit"):
         read("would this fit? ```apiVersion: apps/v1\nkind: Deployment\nmetadata:\n  name: web```")
+
+
+@pytest.mark.parametrize(
+    ("text", "first", "second"),
+    [
+        ("im on it, mute for an hour", "ack shop/cart", "mute shop/deployment/cart 1h"),
+        (
+            "what changed and would 10Gi fit?",
+            "explain shop/cart --show changes",
+            "what-if resize shop/cart memory=10Gi",
+        ),
+        ("why is web stuck and how much quota is left in data", "explain web", "quota -n data"),
+    ],
+)
+def test_of_two_things_the_first_is_done_and_the_second_is_offered(text, first, second):
+    command = slash.parse(text, vocabulary(**IN_THREAD))
+    assert (command.text, [offer.command for offer in command.also]) == (first, [second])

@@ -12,7 +12,7 @@ from itertools import takewhile
 
 from bot.commands import grammar
 from bot.commands.sentences.intents import POINTING
-from bot.commands.sentences.sentence import PUNCTUATION, bare, stuck_with_part
+from bot.commands.sentences.sentence import PUNCTUATION, bare, with_part
 from bot.commands.sentences.times import Stretch, time_ahead
 from bot.commands.vocabulary import NotFollowed, Offer, Rephrased, Vocabulary
 from bot.model.errors import UsageError
@@ -150,8 +150,8 @@ class _WhatToMute:
     def target(self, *, may_mean_alert: bool) -> list[str]:
         if self._namespace and self._words in ([], ["all"]):
             return [self._namespace]
-        if not self._is_unmute and len(self._words) == 1 and not self.is_known:
-            stuck = stuck_with_part(self._words[0].lower(), self._names.stuck)
+        if len(self._words) == 1 and not self.is_known:
+            stuck = with_part(self._words[0].lower(), self._names.stuck)
             stuck = [each for each in stuck if self._namespace in ("", each.namespace)]
             if len(stuck) == 1:
                 self._words = name_of(stuck[0]).split("/")

@@ -39,7 +39,7 @@ def pasted_in(text: str, vocabulary: Vocabulary) -> Pasted | None:
     named += [workload for workload in names.stuck if workload.name in owners]
     named = [each for each in named if each.namespace in names.namespaces] or named
     workloads = [each for each in named if each in names.stuck] or named
-    if not workloads and not vocabulary.thread:
+    if not (workloads or vocabulary.thread or "nodes are available" in text):  # which names no pod
         raise NotFollowed("That names no workload or pod that is there now, among those that you may see.")
     outside = _FENCED.sub(" ", text)
     return Pasted(list(dict.fromkeys(workloads)), "" if _OF_KUBECTL.search(outside) else outside)

@@ -6,17 +6,30 @@ please mute checkout for 2 hours        mute checkout 2h
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from difflib import get_close_matches
-from itertools import dropwhile, groupby, takewhile
+from itertools import dropwhile, groupby, pairwise, takewhile
 
 from bot.commands import grammar
 from bot.commands.sentences import slots
-from bot.commands.sentences.intents import ENGLISH, FILLER, INTENTS, NOUNS, OFTEN_MISTYPED, POINTING, POLITE, Intent
+from bot.commands.sentences.intents import (
+    ENGLISH,
+    EVERYTHING,
+    FILLER,
+    INTENTS,
+    NOUNS,
+    OFTEN_MISTYPED,
+    POINTING,
+    POLITE,
+    Intent,
+)
 from bot.commands.sentences.mutes import is_option, rephrase_mute
 from bot.commands.sentences.sentence import PUNCTUATION, Mark, Sentence, Word, bare, looks_like_a_name
 from bot.commands.targets import is_kind
 from bot.commands.vocabulary import NotFollowed, Offer, Rephrased, Vocabulary
+from bot.model.errors import UsageError
 from bot.model.workloads import Workload
+from bot.views.finding import name_of
 
 _MOST_WORDS = 200
 _COMMANDS = [grammar.command_name(define) for define in (*grammar.REPORTS, *grammar.SLACK_ONLY)]
@@ -25,6 +38,7 @@ _CONDITIONS = frozenset(("if", "unless", "when", "once", "otherwise"))
 _OPENERS = ("hey", "hi", "hello", "ok", "so", "and", "but", "thanks")
 _BEFORE_A_NAME = POINTING | {"the", "a", "all", "my", "our", "up", "down", "to", "by", "with"}
 _ASKING = ("you", "please")  # as in "can you ask platform?"
+_NEW_QUESTION = ("what", "why", "how", "who", "would", "will", "can", "is", "are", "mute")
 _MOST_OFFERS = 3
 
 
@@ -46,12 +60,52 @@ def rephrase(words: Sequence[str], vocabulary: Vocabulary, pasted: Sequence[Work
     sentence = Sentence(prose, vocabulary)
     if pasted is None and _is_a_command(sentence):
         reading = _as_typed(sentence)
-    else:
-        intent, rest = intent_of(sentence)
-        if intent and intent.opening:
-            return rephrase_mute(intent.command, [*rest, *options], vocabulary, was_prose=True)
-        reading = _as_meant(intent, sentence, pasted)
+        return reading._replace(words=[*reading.words, *options])
+    return _first_of_several(sentence, options) or _read(sentence, options, pasted)
+
+
+def _read(sentence: Sentence, options: Sequence[str], pasted: Sequence[Workload] | None) -> Rephrased:
+    intent, rest = intent_of(sentence)
+    if intent and intent.opening:
+        return rephrase_mute(intent.command, [*rest, *options], sentence.vocabulary, was_prose=True)
+    reading = _as_meant(intent, sentence, pasted)
     return reading._replace(words=[*reading.words, *options])
+
+
+def _first_of_several(sentence: Sentence, options: Sequence[str]) -> Rephrased | None:
+    """Where it asks for several things, the first is done, and the others are offered."""
+    parts = _parts(sentence)
+    if options or not 1 < len(parts) <= _MOST_OFFERS + 1:
+        return None
+    vocabulary = sentence.vocabulary
+    named = [workload for word in sentence.marked(Mark.STUCK, Mark.NAME) for workload in word.workloads]
+    subject = named[:1] or (vocabulary.thread if vocabulary.subject else ())
+    readings = {}
+    for words in parts:
+        part = Sentence(words, vocabulary)
+        intent = intent_of(part)[0]
+        if intent and not intent.reply:
+            with suppress(UsageError):
+                reading = _read(part, (), () if part.has_any(EVERYTHING) else subject)
+                readings[reading.text] = " ".join(words).strip(" ,."), reading
+    if len(readings) < 2:
+        return None
+    (_, first), *others = readings.values()
+    also = [Offer(label, reading.text) for label, reading in others]
+    return first._replace(also=also, remarks=[*first.remarks, "I do one thing at a time. The rest is on a button."])
+
+
+def _parts(sentence: Sentence) -> list[list[str]]:
+    """A part ends with a question mark, before "and what" and the like, and with "I'm on it"."""
+    ends = {index for index, word in enumerate(sentence.typed) if word.endswith("?")}
+    for word in sentence.words:
+        if word.text == "and" and sentence.after(word) in _NEW_QUESTION:
+            ends.add(word.position - 1)
+    for clause in _clauses(sentence):
+        if any(intent.is_clause([word.shape for word in clause]) for intent in INTENTS):
+            ends.add(clause[-1].position)
+    starts = sorted({0, len(sentence.typed), *(end + 1 for end in ends)})
+    return [list(sentence.typed[start:end]) for start, end in pairwise(starts)]
 
 
 def _is_a_command(sentence: Sentence) -> bool:
@@ -95,7 +149,8 @@ def _as_typed(sentence: Sentence) -> Rephrased:
     """But for a part of a stuck workload's name. `history` is also about what is gone, so it takes a name as it is."""
     words = [word.rstrip("?!.,") or word for word in sentence.typed]
     first = words[0].lower()
-    parts = [word for word in sentence.marked(Mark.STUCK) if not sentence.names.knows(word.value.rpartition("/")[2])]
+    named = sentence.marked(Mark.STUCK, Mark.NAME) if first == "what-if" else sentence.marked(Mark.STUCK)
+    parts = [word for word in named if word.workloads and not sentence.names.knows(word.value.rpartition("/")[2])]
     if not parts or first == "history" or words[1:2] in (["lose"], ["drain"]):
         return Rephrased(words)
     start = {"what-if": 2}.get(first, 1 if first in _COMMANDS else 0)
@@ -104,7 +159,7 @@ def _as_typed(sentence: Sentence) -> Rephrased:
 
 
 def _as_meant(intent: Intent | None, sentence: Sentence, pasted: Sequence[Workload] | None) -> Rephrased:
-    if pasted is not None and (intent is None or not intent.command):
+    if pasted is not None and (intent is None or intent.reply):
         return slots.fill("explain {target}", Sentence([], sentence.vocabulary), pasted)
     if intent is None:
         if len(sentence.words) == 1 and sentence.words[0].is_unknown and sentence.words[0].text.isalnum():
@@ -120,20 +175,22 @@ def _offers(sentence: Sentence) -> list[Offer]:
     """To explain what the sentence names. In a thread, the alert's own next questions serve better."""
     if sentence.vocabulary.thread:
         return []
-    names = dict.fromkeys(word.value for word in sentence.marked(Mark.STUCK, Mark.NAME))
+    named = sentence.marked(Mark.STUCK, Mark.NAME)
+    names = dict.fromkeys(name_of(word.workloads[0]) if len(word.workloads) == 1 else word.value for word in named)
     return [Offer(f"Explain {name}", f"explain {name}") for name in names][:_MOST_OFFERS]
 
 
 def intent_of(sentence: Sentence) -> tuple[Intent | None, Sequence[str]]:
     """And, for one that a clause opens with, the words after that opening."""
     shapes = [word.shape for word in sentence.words]
-    for intent in INTENTS:
+    intents = [intent for intent in INTENTS if intent.command or intent.reply or sentence.vocabulary.thread]
+    for intent in intents:
         if (rest := _after_clause(intent, sentence)) is not None:
             return intent, rest
         if _fits(intent, shapes):
             return intent, ()
     corrected = [_corrected(word) for word in sentence.words]
-    return next((intent for intent in INTENTS if _fits(intent, corrected)), None), ()
+    return next((intent for intent in intents if _fits(intent, corrected)), None), ()
 
 
 def _fits(intent: Intent, shapes: Sequence[str]) -> bool:

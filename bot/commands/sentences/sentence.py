@@ -1,7 +1,7 @@
 """A sentence, with the names, sizes, counts and times among its words marked."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -18,7 +18,21 @@ _COUNTS = {"double": "2x", "doubled": "2x", "doubling": "2x", "twice": "2x", "tr
 _NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 _FIGURE = r"\d{1,12}(?:\.\d{1,3})?"
 _BYTES = r"[kmgt]i?b|[kmgt]i|g|gigs?|gigabytes?|megs?"
-_BEFORE_A_NAME = ("is", "are", "in", "with", "about", "scale", "resize", "explain", "history", "and")
+_BEFORE_A_NAME = (
+    "is",
+    "are",
+    "in",
+    "with",
+    "about",
+    "scale",
+    "resize",
+    "explain",
+    "history",
+    "and",
+    "can",
+    "would",
+    "does",
+)
 _BEFORE_A_PLACE = ("drain", "drained", "draining", "lose", "lost", "losing", "upgrade", "upgrading")
 _KINDS_OF_PLACE = ("pool", "zone", "node", "nodes")
 _SHORTEST_START = 4  # letters of a name that stand for it
@@ -60,20 +74,23 @@ def looks_like_a_name(word: str) -> bool:
     return bool(re.fullmatch(r"[a-z][a-z0-9]*([-./][a-z0-9]+)+|[a-z]+\d+", word))
 
 
-def stuck_with_part(part: str, stuck: Sequence[Workload]) -> list[Workload]:
+def is_part(part: str, name: str) -> bool:
     """`checkout` and `check` are parts of `eu-checkout-api`, and `out` is none."""
     wanted = f"-{part}" if len(part) >= _SHORTEST_START else f"-{part}-"
-    return [
-        workload for workload in stuck if wanted.replace(".", "-") in f"-{workload.name}-".lower().replace(".", "-")
-    ]
+    return wanted.replace(".", "-") in f"-{name}-".lower().replace(".", "-")
+
+
+def with_part(part: str, workloads: Iterable[Workload]) -> list[Workload]:
+    return sorted({workload for workload in workloads if is_part(part, workload.name)})
 
 
 def _split(typed: Sequence[str]) -> Iterator[Word]:
     clause = 0
     for position, as_typed in enumerate(typed):
         text = as_typed.lower().strip(PUNCTUATION)
-        if re.fullmatch(r"(:[\w+-]+:)+", as_typed):  # an emoji
+        if re.fullmatch(r"(:[\w+-]+:)+|\W+", as_typed):  # an emoji
             text = text if text in SPELLINGS else ""
+            clause += 1
         if text.removesuffix("'s") in _WITH_IS:
             text = text.replace("'s", " is")
         text = SPELLINGS.get(text, text)
@@ -185,18 +202,23 @@ class Sentence:
         if text in FILLER and not (before == "in" and (cluster or text in names.namespaces)):
             return
         is_said_to_be_a_place = before in _KINDS_OF_PLACE or after in _KINDS_OF_PLACE or before in _BEFORE_A_PLACE
-        is_only_a_place = text not in ENGLISH and not names.knows(text)
+        is_foreign = text not in ENGLISH and not names.knows(text)
         if "=" in text:
             word.mark, word.value = Mark.PLACE, self.typed[word.position].rstrip("?!.,")
-        elif text in names.places and (is_said_to_be_a_place or is_only_a_place):
+        elif text in names.places and (is_said_to_be_a_place or is_foreign):
             word.mark, word.value = Mark.PLACE, names.places[text]
+        elif is_said_to_be_a_place and (pool := _only_one_with(text, names.pools)) and not names.knows(text):
+            word.mark, word.value = Mark.PLACE, f"pool={pool}"
         elif cluster and (not names.knows(text) or "cluster" in (before, after)):
             word.mark, word.value = Mark.CLUSTER, cluster
+        elif before == "in" and is_foreign and any(is_part(text, name) for name in names.namespaces):
+            word.mark, word.value = Mark.NAME, _only_one_with(text, names.namespaces) or text
         else:
-            self._mark_workload(word, text, is_placed_as_name=before in _BEFORE_A_NAME)
+            self._mark_workload(word, text)
 
-    def _mark_workload(self, word: Word, text: str, *, is_placed_as_name: bool) -> None:
+    def _mark_workload(self, word: Word, text: str) -> None:
         names = self.names
+        is_placed_as_name = self.before(word) in _BEFORE_A_NAME
         *qualifiers, name = text.split("/")
         named = names.workloads.get(name, ())
         is_stuck = any(workload in names.stuck for workload in named)
@@ -207,8 +229,16 @@ class Sentence:
         else:
             is_name = names.knows(text)
         if not names.knows(name) and (is_name or text not in ENGLISH) and len(name) > 2:
-            named = stuck_with_part(name, names.stuck)
+            named = with_part(name, names.stuck)
             is_stuck = bool(named)
-        if is_name or (is_stuck and not names.knows(name) and not qualifiers):
+            if not named and len(self.words) > 1 and (is_placed_as_name or looks_like_a_name(name)):
+                named = with_part(name, names.every_workload())
+            is_name = is_name or bool(named and not qualifiers)
+        if is_name:
             word.mark = Mark.STUCK if is_stuck else Mark.NAME
             word.value, word.workloads = text, named
+
+
+def _only_one_with(part: str, names: Iterable[str]) -> str:
+    found = [name for name in names if is_part(part, name)]
+    return found[0] if len(found) == 1 else ""

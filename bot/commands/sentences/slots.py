@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Sequence
 
-from bot.commands import grammar
 from bot.commands.sentences.intents import EVERYTHING, POINTING, STUCK_WORDS
 from bot.commands.sentences.sentence import Mark, Sentence, Word, looks_like_a_name
 from bot.commands.targets import Target, is_kind
@@ -33,8 +32,7 @@ def fill(command: str, sentence: Sentence, pasted: Sequence[Workload] = ()) -> R
         offers = []
         for workload in several.workloads[:MOST_OFFERS]:
             reading = _Slots(sentence, pasted, chosen=workload).fill(command)
-            cluster = [grammar.CLUSTER_OPTION, reading.cluster] if reading.cluster else []
-            offers.append(Offer(name_of(workload), " ".join([*reading.words, *cluster])))
+            offers.append(Offer(name_of(workload), reading.text))
         raise NotFollowed(str(several), offers) from None
 
 
@@ -48,14 +46,17 @@ class _Slots:
         self._remarks: list[str] = []
 
     def fill(self, command: str) -> Rephrased:
+        is_of_quota = command.startswith("quota") or self._sentence.has_any(frozenset(["quota"]))
         slots: dict[str, Callable[[], list[str]]] = {
             "{target}": self._target,
             "{workload}": self._workload,
-            "{namespace}": lambda: self._option("-n", self._namespace(or_of_workload=command.startswith("quota"))),
+            "{namespace}": lambda: self._option("-n", self._namespace(or_of_workload=is_of_quota)),
             "{of_namespace}": lambda: [*filter(None, [self._namespace(or_of_workload=True)])],
             "{selector}": lambda: self._option("-l", self._selector()),
             "{since}": lambda: self._option("--since", "".join(self._values(Mark.PAST))),
-            "{users}": lambda: ["pod" if self._namespace() or self._selector() else "namespace"],
+            "{users}": lambda: [
+                "pod" if self._namespace(or_of_workload=is_of_quota) or self._selector() else "namespace"
+            ],
             "{nodes}": lambda: self._nodes(may_be_all="--one-by-one" in command),
             "{sizes}": self._sizes,
             "{count}": self._count,
@@ -108,7 +109,7 @@ class _Slots:
             if self._is_said_to_be_stuck(word):
                 return word.text
             if looks_like_a_name(word.text):
-                is_name = self._sentence.before(word, skipping=_DETERMINERS) in _BEFORE_A_TARGET
+                is_name = self._sentence.before(word, skipping=_DETERMINERS) in (*_BEFORE_A_TARGET, "")
             else:
                 is_like_english = word.text.endswith(("ing", "ed", "ly")) and self._sentence.before(word) != "in"
                 is_name = self._sentence.before(word) in _BEFORE_A_TARGET and not (self._thread or is_like_english)
@@ -123,7 +124,8 @@ class _Slots:
         if named:
             return named[0].value
         for word in self._sentence.words:
-            if word.is_unknown and self._sentence.before(word) in ("in", "namespace") and not self._thread:
+            is_unplaced = word.is_unknown or (word.mark == Mark.NAME and not word.workloads and "/" not in word.value)
+            if is_unplaced and self._sentence.before(word) in ("in", "namespace") and not self._thread:
                 return word.text
         if not or_of_workload:
             return ""
@@ -164,7 +166,7 @@ class _Slots:
         for narrower in (self._thread, *(word.workloads for word in others)):
             found = [each for each in found if each in narrower] or found
         if len(found) > 1:
-            raise _Several(f"{len(found)} stuck workloads have {part.value} in their names. Which one?", found)
+            raise _Several(f"{len(found)} workloads have {part.value} in their names. Which one?", found)
         return _short_target(found[0], self._names.stuck) if found else "/".join(filter(None, [namespace, part.value]))
 
     def _of_pasted(self) -> list[str]:
@@ -207,7 +209,7 @@ class _Slots:
             is_foreign = word.is_unknown or word.mark in (Mark.NAME, Mark.STUCK)
             if word.mark == Mark.PLACE:
                 targets.append(word.value)
-            elif before in ("zone", "pool") and (is_foreign or not after) and word.mark != Mark.CLUSTER:
+            elif before in ("zone", "pool") and (is_foreign or (len(word.text) == 1 and not after)):
                 targets.append(f"{before}={word.text}")
             elif after in ("zone", "pool", "nodes") and (is_foreign or word.text in ("spot", "gpu")):
                 targets.append(f"{'zone' if after == 'zone' else 'pool'}={word.text}")
@@ -216,8 +218,11 @@ class _Slots:
         if not targets and may_be_all:
             self._remarks.append("That is every Linux node.")
             return [f"{OS}=linux"]
-        if not targets:
-            raise NotFollowed("Which nodes? Name them, or their pool or zone, like: what-if lose zone=eu-1a")
+        is_of_some = re.search(
+            r"\b(a|one|any|two|single|NUMBER) (\S+ )?nodes?\b", " ".join(each.shape for each in sentence.words)
+        )
+        if not targets or (is_of_some and not may_be_all and any("=" in target for target in targets)):
+            raise NotFollowed("Which nodes? Name them, or a whole pool or zone, like: what-if lose zone=eu-1a")
         return list(dict.fromkeys(targets))
 
     def _new_figures(self, mark: Mark) -> list[Word]:
@@ -234,8 +239,18 @@ class _Slots:
         for word in self._new_figures(Mark.SIZE):
             if sizes.setdefault(word.value.partition("=")[0], word.value) != word.value:
                 self._pass_over([word.value])
-        if self._values(Mark.NUMBER) and sizes:
-            self._remarks.append("That is with the replicas that it has now.")
+        counts = [
+            word
+            for word in self._sentence.marked(Mark.NUMBER)
+            if self._sentence.after(word).startswith(("replica", "pod"))
+        ]
+        if counts and sizes:
+            [workload] = self._workload()
+            offers = [
+                Offer(f"{counts[0].value} replicas", f"what-if scale {workload} {counts[0].value}"),
+                Offer(" ".join(sizes.values()), " ".join(["what-if resize", workload, *sizes.values()])),
+            ]
+            raise NotFollowed("I try another count or another size, but not both at once.", offers)
         return list(sizes.values()) or [word.text for word in self._sentence.words if word.text in ("memory", "cpu")]
 
     def _count(self) -> list[str]:

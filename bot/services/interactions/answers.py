@@ -1,5 +1,6 @@
 """Answers the text of a command, whether someone typed it or a button held it."""
 
+import shlex
 from collections.abc import Callable, Sequence, Set
 from enum import Enum, auto
 from functools import partial
@@ -9,7 +10,7 @@ from bot.commands import slash
 from bot.commands.questions import Capacity, Explain, capacity_command
 from bot.commands.requests import Acknowledge, AlertRequest, Help, MuteRequest, Request, ShowDigest
 from bot.commands.targets import NoSuchTarget
-from bot.commands.vocabulary import Names, NotFollowed, Offer, Vocabulary
+from bot.commands.vocabulary import Names, NotFollowed, Offer, Rephrased, Vocabulary
 from bot.commands.what_ifs import HeavyQuestion, Resize, Scale
 from bot.incidents.digest import DAY
 from bot.model import kinds
@@ -77,8 +78,7 @@ class CommandAnswers:
 
     def _not_followed(self, reason: str, offers: Sequence[Offer], thread: AlertThread | None) -> Reply:
         """Only the asker reads it."""
-        buttons: list[Button] = [(offer.label, Action.ASK, offer.command) for offer in offers]
-        buttons = buttons or (thread.next_questions if thread else list(next_questions.IN_GENERAL))
+        buttons = _as_buttons(offers) or (thread.next_questions if thread else list(next_questions.IN_GENERAL))
         context = thread.cluster.requester.context if thread else self.of_all
         return Reply(next_questions.not_followed(reason, buttons), context)
 
@@ -113,8 +113,10 @@ class CommandAnswers:
         page = answered.page
         if self.unknown_clusters and len(clusters) == len(self.clusters) and not command.cluster:
             page.footer.append(clusters_view.routes_unknown(self.unknown_clusters))
-        if request == command.request or not isinstance(request, Explain | Capacity):
+        if request == command.request or command.also or not isinstance(request, Explain | Capacity):
             page.footer += [Context(note) for note in command.notes]
+        if command.also:
+            page.footer.append(Actions(_as_buttons(command.also)))
         if isinstance(request, Help | MuteRequest | AlertRequest):  # these are never shared
             return Reply(page, answered.context, public=self._readers == Readers.THREAD)
         if self._readers == Readers.SHARED_WITH:
@@ -133,7 +135,7 @@ class CommandAnswers:
         )
 
     def _names_among(self, words: Set[str]) -> Names:
-        return Names.of_clusters(cluster.names_among(words) for cluster in self.clusters)
+        return Names.of_clusters([cluster.names_among(words) for cluster in self.clusters])
 
     def _answered(self, request: Request, clusters: Sequence[ClusterAnswers]) -> Answered | Results:
         """The Results, if no cluster has an answer."""
@@ -173,7 +175,9 @@ class CommandAnswers:
         else:
             is_one_word = command.text.isalpha() and not (command.cluster or error.near_matches() or error.hint)
             reason = f"I did not follow that, and I see nothing called {command.text[:_LONGEST_WORD]}."
-            reply = self._not_followed(reason if is_one_word else str(error), (), thread)
+            reply = self._not_followed(
+                reason if is_one_word else str(error), _with_near_matches(command, error), thread
+            )
         reply.page.footer += results.notes()
         if self.unknown_clusters:
             reply.page.footer.append(clusters_view.routes_unknown(self.unknown_clusters))
@@ -199,3 +203,19 @@ class CommandAnswers:
         if self._readers == Readers.ASKER_WHO_MAY_SHARE:
             buttons.append(("Share to channel", Action.SHARE, text or "explain"))
         return buttons
+
+
+def _as_buttons(offers: Sequence[Offer]) -> list[Button]:
+    return [(offer.label, Action.ASK, offer.command) for offer in offers]
+
+
+def _with_near_matches(command: slash.SlashCommand, error: NoSuchTarget) -> list[Offer]:
+    """The same command, about each name that may have been meant."""
+    words = shlex.split(command.text)
+    if error.target.text not in words:
+        return []
+    offers = []
+    for name in error.near_matches():
+        meant = [name if word == error.target.text else word for word in words]
+        offers.append(Offer(name, Rephrased(meant, command.cluster).text))
+    return offers

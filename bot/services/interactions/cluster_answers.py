@@ -32,7 +32,7 @@ from bot.views.finding import caveats
 from bot.views.messages import history as history_view
 from bot.views.messages import mutes as mutes_view
 from bot.views.messages.clusters import CalmCluster
-from bot.views.reports.problem_list import OnRecord, StuckInCluster
+from bot.views.reports.problem_list import OnRecord, OpenAlert, StuckInCluster
 
 # How many seconds an answer waits for metrics: briefly where they only refine it, longer where they were asked for.
 _WAIT_TO_REFINE = 0.1
@@ -223,7 +223,9 @@ class ClusterAnswers:
         return OnRecord(
             root_causes={each.workload: each.root_cause for each in outlines if each.root_cause},
             threads={each.workload: links[each.id] for each in outlines if each.id in links},
-            acknowledged_by={each.workload: each.acknowledged_by or "" for each in few if each.stage == Stage.OPEN},
+            alerts={
+                each.workload: OpenAlert(each.since, each.acknowledged_by) for each in few if each.stage == Stage.OPEN
+            },
         )
 
     def _with_recorded(self, question: Disruptions) -> Disruptions:

@@ -132,7 +132,7 @@ def _detailed_parts(
             with_pod_count=len(stuck.distinct) > 1,
         )
         yield from nearest_nodes(diagnosis, stuck.workload_pods.snapshot, context, max_nodes=3)
-        yield from _details(diagnosis, context)
+        yield from node_details(diagnosis, context)
         if finding.unchecked:
             yield not_checked(finding.unchecked)
     if not_shown := stuck.distinct[len(shown) :]:
@@ -195,7 +195,7 @@ def _free_of_allocatable(node: Node, resource: str, snapshot: Snapshot) -> str:
     return f"{show(resource, free)} of {show(resource, allocatable)}"
 
 
-def _details(diagnosis: Diagnosis, context: RenderContext) -> Iterator[Part]:
+def node_details(diagnosis: Diagnosis, context: RenderContext) -> Iterator[Part]:
     finding = diagnosis.finding
     verdicts = finding.groups[:_MAX_NODE_VERDICTS] if context.in_chat else finding.groups
     if verdicts:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import NamedTuple
 
 from bot.diagnosis.problems import Problem, by_root_cause
@@ -22,13 +23,18 @@ _MAX_PROBLEMS = 8
 _MAX_NAMES = 5
 
 
+class OpenAlert(NamedTuple):
+    since: datetime
+    acknowledged_by: str
+
+
 @dataclass(frozen=True)
 class OnRecord:
     """What the running bot knows of stuck workloads from its scans."""
 
     root_causes: Mapping[Workload, RootCause] = field(default_factory=dict)
     threads: Mapping[Workload, str] = field(default_factory=dict)  # their addresses
-    acknowledged_by: Mapping[Workload, str] = field(default_factory=dict)  # empty for an open alert that nobody has
+    alerts: Mapping[Workload, OpenAlert] = field(default_factory=dict)  # read only where few are asked about
 
     def note_for_team(self, stuck: StuckWorkload, context: RenderContext) -> str | None:
         """The platform's own fix is for all that wait, so a team is not led to one that is for it alone."""

@@ -176,7 +176,7 @@ def _reasons(prospect: Prospect, context: RenderContext) -> Iterator[Fact]:
     elif prospect.preempted:
         yield say("The scheduler would preempt pods of lower priority.")
     if prospect.obstacle:
-        yield summary_for(prospect.obstacle, context)
+        yield say("Where it would stop: {why}", why=summary_for(prospect.obstacle, context))
     if prospect.old_pods_stay:
         yield say("Its own old pods are in the way. {rule}", rule=prospect.old_pods_stay)
     yield from prospect.doubts

@@ -15,19 +15,21 @@ from bot.views import brief
 from bot.views.document import Context, Divider, Page, Part, RenderContext, Status, one_line, text
 from bot.views.finding import advice_parts, explanation_parts, name_of, not_checked
 from bot.views.render.inline import bullet
-from bot.views.reports.explain import nearest_nodes
+from bot.views.reports.explain import nearest_nodes, node_details
 from bot.views.reports.problem_list import OnRecord, as_hit
 
-Topic = Literal["why", "changes", "fixes", "status"]
+Topic = Literal["why", "changes", "fixes", "nodes", "status"]
 
 _MOST_IN_CHAT = 4  # workloads, and causes of each
 _MOST_CHANGES = 10
 
 
 def page(topic: Topic, found: Sequence[StuckWorkload], context: RenderContext, on_record: OnRecord) -> Page:
-    title, parts_of = {"why": ("Why", _why), "fixes": ("Fixes", _fixes), "status": ("Status", _status)}[topic]
+    parts_of = {"why": _why, "fixes": _fixes, "nodes": _nodes, "status": _status}[topic]
     by_workload = {stuck.workload: stuck for stuck in found}
-    return _about_each(title, list(by_workload), lambda each: parts_of(by_workload[each], context, on_record), context)
+    return _about_each(
+        topic.title(), list(by_workload), lambda each: parts_of(by_workload[each], context, on_record), context
+    )
 
 
 def changes_page(
@@ -88,9 +90,20 @@ def _fixes(stuck: StuckWorkload, context: RenderContext, on_record: OnRecord) ->
             yield Context("I see no other." if explanation.advice else "I see no fix for that.")
 
 
+def _nodes(stuck: StuckWorkload, context: RenderContext, _: OnRecord) -> Iterator[Part]:
+    yield text(_heading("What keeps {name} off each node", stuck.workload, context))
+    for diagnosis in stuck.quick.distinct[:_MOST_IN_CHAT]:
+        if diagnosis.finding.groups:
+            yield from node_details(diagnosis, context)
+        else:
+            yield text(say("No node is being sought for it. {summary}", summary=diagnosis.finding.summary))
+
+
 def _status(stuck: StuckWorkload, context: RenderContext, on_record: OnRecord) -> Iterator[Part]:
     lead = stuck.explanations[0]
-    age = say("for {time}", time=Since(stuck.since)) if stuck.since else None
+    alert = on_record.alerts.get(stuck.workload)
+    since = alert.since if alert else stuck.since  # an alert's clock outlives the pods that are replaced
+    age = say("for {time}", time=Since(since)) if since else None
     cause = lead.root_cause.headline if lead.root_cause else lead.cause.gist
     lines: list[Fact] = [
         joined((brief.status_line(as_hit(stuck)), age, context.cluster_label)),
@@ -102,8 +115,8 @@ def _status(stuck: StuckWorkload, context: RenderContext, on_record: OnRecord) -
         actor = "platform" if lead.root_cause else stuck.lead.actor
         words = "I see nothing on its way that would end this. The next step is for {actor}."
         lines.append(say(words, actor="the workload's own team" if actor == "team" else actor))
-    who = on_record.acknowledged_by.get(stuck.workload)
-    if who is not None:
+    if alert:
+        who = alert.acknowledged_by
         on_it = say("{who} is on it.", who=Mention(who)) if who else "Nobody has acknowledged its alert."
         lines.append(joined((on_it, on_record.note_for_team(stuck, context)), " "))
     yield Status(stuck.impact, lines)
@@ -136,5 +149,5 @@ def _changes(
     if not lines:
         lines.append("I see no change. It has no earlier revision in view to compare with.")
     if stuck and stuck.since:
-        lines.append(say("It has been stuck for {time}.", time=Since(stuck.since)))
+        lines.append(say("Its present pods have waited for {time}.", time=Since(stuck.since)))
     yield text(_heading("What changed for {name}", workload, context), *lines)

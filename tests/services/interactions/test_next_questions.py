@@ -35,6 +35,7 @@ def in_thread(t, text):
         ("what changed?", "Changed the image from `shop/api:1` to `shop/api:2`", "Ack"),
         ("any other options?", "Request 16Gi", "more than any node"),
         ("why?", "Free on w3", "→"),
+        ("which nodes did it try?", "Every node, nearest first", "→"),
         ("is it fixed?", "Still stuck: not enough memory", "→"),
         ("is anyone on it?", "Nobody has acknowledged", "→"),
         ("would 12Gi fit?", "Yes", "would not"),
@@ -46,7 +47,7 @@ def test_a_follow_up_gets_its_own_answer_and_not_the_alert(t, question, said, no
     assert (said in answer, not_said in answer) == (True, False), answer
 
 
-@pytest.mark.parametrize("text", ["could you order lunch", "lol", "what is a taint?"])
+@pytest.mark.parametrize("text", ["could you order lunch", "lol", "what time is it?"])
 def test_what_is_not_understood_gets_a_private_line_with_buttons(t, text):
     for_all, for_asker = in_thread(t, text)
     assert for_all == ""
@@ -120,3 +121,8 @@ def test_a_mute_in_the_thread_of_a_root_cause_is_of_that_root_cause(sqlite_timel
 
 def test_routes_are_asked_about_in_words(t):
     assert "CSHOP" in t.ask("where do our alerts go?", "CSHOP")
+
+
+def test_a_near_match_is_on_a_button(t):
+    slip = t.answer("what-if resize chekout-api memory=12Gi", "CSHOP")
+    assert "With 12Gi" in t.click(slip, "shop/checkout-api", "CSHOP")[0]
