@@ -113,7 +113,7 @@ def read(text, **options):
         ("is there room for 10 more web pods?", "what-if scale web +10"),
         ("can we double web?", "what-if scale web 2x"),
         ("can I scale billing to 3?", "what-if scale billing 3"),
-        ("could web run with 4 GB and 500m cpu?", "what-if resize web memory=4GB cpu=500m"),
+        ("could web run with 4 GB and 500m cpu?", "what-if resize web memory=4Gi cpu=500m"),
         ("can I drain w-1 and w-99 tonight?", "what-if drain w-1 w-99"),
         ("what happens if eu-1a goes down in prod-us?", "what-if lose zone=eu-1a @prod-us"),
         ("what if the spot nodes are reclaimed", "what-if lose pool=spot"),
@@ -188,7 +188,7 @@ def test_in_a_thread_it_means_the_alert():
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("thanks, that fixed it!", "Ask me"),
+        ("thanks, that fixed it!", "welcome"),
         ("mute all for 1h except checkout", "takes no exceptions"),
         ("what is the weather like in Paris", "I did not follow that"),
         ("could you order lunch", "I did not follow that"),
@@ -237,6 +237,9 @@ def test_each_example_is_read_as_its_own_intent(intent):
         ("is the site down?", "explain --show status"),
         ("i’m on it, thanks", "ack"),
         ("on it :eyes:", "ack"),
+        ("ack, fix incoming", "ack"),
+        ("why is registry pending?", "explain registry"),
+        ("why is the rollout stuck?", "explain"),
         ("rollback isn't an option. what else can we do", "explain --show fixes"),
         ("what if quota was 8 cpu", "explain --show fixes"),
         ("is the autoscaler going to add a node", "explain --show status"),
@@ -347,3 +350,12 @@ def test_pasted_output_that_names_nothing_known_says_so():
 def test_of_two_things_the_first_is_done_and_the_second_is_offered(text, first, second):
     command = slash.parse(text, vocabulary(**IN_THREAD))
     assert (command.text, [offer.command for offer in command.also]) == (first, [second])
+
+
+def test_an_english_word_is_a_name_unless_the_question_rests_on_it():
+    named = {"workloads": {"registry", "quota"}, "stuck": ["karpenter", "ingress-nginx"]}
+    assert read("karpenter won't start", **named) == "explain karpenter"
+    assert read("ingress won't start", **named) == "explain shop/ingress-nginx"
+    assert read("what changed for registry", **named) == "explain registry --show changes"
+    assert read("how much quota do we have?", **named) == "quota"
+    assert read("why is quota pending?", **named) == "explain quota"

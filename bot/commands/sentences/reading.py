@@ -116,14 +116,21 @@ def _is_a_command(sentence: Sentence) -> bool:
         return first not in grammar.TERMINAL_COMMANDS or not arguments
     if first == "what-if":
         return _is_what_if(arguments, sentence)
-    if first not in (*_COMMANDS, *grammar.TERMINAL_COMMANDS, "help"):
-        is_kind_and_name = len(typed) == 2 and (is_kind(first) or first in sentence.names.namespaces)
-        is_name = len(typed) == 1 and (looks_like_a_name(first) or "/" in first)
-        return (is_kind_and_name or is_name) and typed[-1] not in ENGLISH and not sentence.marked(Mark.PLACE, Mark.SIZE)
+    if first in (*_COMMANDS, *grammar.TERMINAL_COMMANDS, "help"):
+        return _are_arguments(first, arguments, sentence)
+    is_kind_and_name = len(typed) == 2 and (is_kind(first) or first in sentence.names.namespaces)
+    is_name = len(typed) == 1 and (looks_like_a_name(first) or "/" in first)
+    return (is_kind_and_name or is_name) and typed[-1] not in ENGLISH and not sentence.marked(Mark.PLACE, Mark.SIZE)
+
+
+def _are_arguments(first: str, arguments: Sequence[str], sentence: Sentence) -> bool:
+    """Of the command that comes first."""
     if first in grammar.TERMINAL_COMMANDS:
         return not any(word.mark or word.text in FILLER for word in sentence.words[1:])
     if sentence.marked(Mark.CLUSTER, Mark.PAST, Mark.PLACE):
         return False
+    if first == "ack" and (sentence.vocabulary.thread or len(arguments) > 1):
+        return sentence.names.is_target(arguments)
     if first == "help":
         return all(word in _COMMANDS for word in arguments)
     if first in ("capacity", "daemonsets", "disruptions") and sentence.marked(Mark.NAME):
@@ -162,7 +169,7 @@ def _as_meant(intent: Intent | None, sentence: Sentence, pasted: Sequence[Worklo
     if pasted is not None and (intent is None or intent.reply):
         return slots.fill("explain {target}", Sentence([], sentence.vocabulary), pasted)
     if intent is None:
-        if len(sentence.words) == 1 and sentence.words[0].is_unknown and sentence.words[0].text.isalnum():
+        if len(sentence.words) == 1 and sentence.words[0].text not in FILLER and sentence.words[0].text.isalnum():
             return Rephrased([sentence.words[0].text])  # a name that is misspelt or gone, perhaps
         raise NotFollowed(offers=_offers(sentence))
     if intent.reply:
@@ -181,7 +188,23 @@ def _offers(sentence: Sentence) -> list[Offer]:
 
 
 def intent_of(sentence: Sentence) -> tuple[Intent | None, Sequence[str]]:
-    """And, for one that a clause opens with, the words after that opening."""
+    """And, for one that a clause opens with, the words after that opening.
+
+    An English word that is a name too is marked as one, unless the intent rests on it.
+    """
+    found = _first_intent(sentence)
+    for word in sentence.words:
+        if word.could_be and not word.mark:
+            word.mark = word.could_be
+            with_name = _first_intent(sentence)
+            if found[0] in (None, with_name[0]):
+                found = with_name
+            else:
+                word.mark = None
+    return found
+
+
+def _first_intent(sentence: Sentence) -> tuple[Intent | None, Sequence[str]]:
     shapes = [word.shape for word in sentence.words]
     intents = [intent for intent in INTENTS if intent.command or intent.reply or sentence.vocabulary.thread]
     for intent in intents:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from bot.commands.sentences.intents import ENGLISH, FILLER, NOUNS, SPELLINGS
+from bot.commands.sentences.intents import ENGLISH, FILLER, NOUNS, SPELLINGS, STUCK_WORDS
 from bot.commands.sentences.times import time_past
 from bot.commands.targets import is_kind
 from bot.commands.vocabulary import Vocabulary
@@ -33,6 +33,8 @@ _BEFORE_A_NAME = (
     "would",
     "does",
 )
+DETERMINERS = ("the", "my", "our", "deployment", "deploy", "pod", "job", "namespace", "service", "app")
+_DIRECTIONS = ("down", "back", "further", "higher", "beyond", "past")
 _BEFORE_A_PLACE = ("drain", "drained", "draining", "lose", "lost", "losing", "upgrade", "upgrading")
 _KINDS_OF_PLACE = ("pool", "zone", "node", "nodes")
 _SHORTEST_START = 4  # letters of a name that stand for it
@@ -56,6 +58,7 @@ class Word:
     mark: Mark | None = None
     value: str = ""  # as a command takes it
     workloads: Sequence[Workload] = ()  # that it names, or of whose names it is a part
+    could_be: Mark | None = None  # for an English word that is a name too
 
     @property
     def shape(self) -> str:
@@ -132,6 +135,16 @@ class Sentence:
     def after(self, word: Word) -> str:
         return self.text_at(self.words.index(word) + 1)
 
+    def is_said_to_be_stuck(self, word: Word) -> bool:
+        """As in "why is billing pending" and "scale billing". Only a name stands there, whatever else it means."""
+        if word.text in FILLER or word.text in NOUNS or is_kind(word.text) or word.text.endswith("ly"):
+            return False
+        before = self.before(word, skipping=DETERMINERS)
+        following = [each.text for each in self.words[self.words.index(word) + 1 :]]
+        state = next((text for text in following if text != "still" and not is_kind(text)), "")
+        is_scaled = before in ("scale", "resize") and word.text not in (*_DIRECTIONS, "memory", "cpu")
+        return is_scaled or (before in ("is", "are") and state in STUCK_WORDS)
+
     def has_any(self, words: frozenset[str]) -> bool:
         return any(word.shape in words for word in self.words)
 
@@ -168,7 +181,9 @@ class Sentence:
                 word.mark, word.value = Mark.SIZE, size
             elif text in _COUNTS:
                 word.value = _COUNTS[text]
-            elif re.fullmatch(r"\+?\d{1,12}|\d{1,3}x", text := text.replace(",", "").removeprefix("replicas=")):
+            elif re.fullmatch(
+                r"\+?\d{1,12}|\d{1,3}x|x\d{1,3}", text := text.replace(",", "").removeprefix("replicas=")
+            ):
                 word.mark, word.value = Mark.NUMBER, text
 
     def _size(self, word: Word, text: str) -> str:
@@ -188,7 +203,8 @@ class Sentence:
             return "" if is_minutes else f"{'memory' if is_of_memory else 'cpu'}={figure}m"
         if not unit:
             return ""
-        unit = f"{unit[0].upper()}i" if "i" in unit or unit.startswith("meg") else unit.upper()
+        is_decimal = unit == "g" and "G" in self.typed[word.position]  # as Kubernetes has it
+        unit = "G" if is_decimal else f"{unit[0].upper()}i"
         is_of_disk = re.match("disk|storage|ephemeral", self.after(word)) or re.match("disk|storage|ephemeral", named)
         return f"{'ephemeral-storage' if is_of_disk else 'memory'}={figure}{unit}"
 
@@ -224,19 +240,20 @@ class Sentence:
         is_stuck = any(workload in names.stuck for workload in named)
         if qualifiers:  # `shop/checkout` is a name, even if half of it is misspelt. `0/3` and `ci/cd` are not.
             is_name = any(is_kind(part) or names.knows(part) for part in (*qualifiers, name))
-        elif text in ENGLISH:
-            is_name = names.knows(text) and (is_placed_as_name or (is_stuck and text in NOUNS))
         else:
             is_name = names.knows(text)
-        if not names.knows(name) and (is_name or text not in ENGLISH) and len(name) > 2:
+        is_english = text in ENGLISH and not self.is_said_to_be_stuck(word)
+        if not names.knows(name) and len(name) > 2 and (is_name or not is_english or word is self.words[0]):
             named = with_part(name, names.stuck)
             is_stuck = bool(named)
-            if not named and len(self.words) > 1 and (is_placed_as_name or looks_like_a_name(name)):
+            if not (named or is_english) and len(self.words) > 1 and (is_placed_as_name or looks_like_a_name(name)):
                 named = with_part(name, names.every_workload())
             is_name = is_name or bool(named and not qualifiers)
-        if is_name:
-            word.mark = Mark.STUCK if is_stuck else Mark.NAME
-            word.value, word.workloads = text, named
+        if not is_name or (text in NOUNS and not (is_stuck or is_placed_as_name)):
+            return
+        word.could_be, word.value, word.workloads = Mark.STUCK if is_stuck else Mark.NAME, text, named
+        if not is_english or is_placed_as_name:
+            word.mark = word.could_be
 
 
 def _only_one_with(part: str, names: Iterable[str]) -> str:

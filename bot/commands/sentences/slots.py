@@ -3,17 +3,16 @@
 import re
 from collections.abc import Callable, Sequence
 
-from bot.commands.sentences.intents import EVERYTHING, POINTING, STUCK_WORDS
-from bot.commands.sentences.sentence import Mark, Sentence, Word, looks_like_a_name
-from bot.commands.targets import Target, is_kind
+from bot.commands.sentences.intents import EVERYTHING, POINTING
+from bot.commands.sentences.sentence import DETERMINERS, Mark, Sentence, Word, looks_like_a_name
+from bot.commands.targets import Target
 from bot.commands.vocabulary import NotFollowed, Offer, Rephrased
 from bot.model.nodes import HOSTNAME, OS
 from bot.model.workloads import Workload
 from bot.views.finding import name_of, target_of
 
 MOST_OFFERS = 5
-_DETERMINERS = ("the", "my", "our", "deployment", "deploy", "pod", "job", "namespace", "service", "app")
-_BEFORE_A_TARGET = ("is", "are", "was", "has", "in", "with", "of", "for", "about", "explain", "history", "ack")
+_BEFORE_A_TARGET = ("is", "are", "was", "has", "in", "with", "of", "for", "about", "explain", "history")
 _BEFORE_WHAT_IS_OLD = ("from", "of", "than", "not", "currently", "now")  # as in "12Gi instead of 20Gi"
 _EXCEPTIONS = frozenset(("except", "but", "excluding", "without", "besides"))
 
@@ -46,12 +45,12 @@ class _Slots:
         self._remarks: list[str] = []
 
     def fill(self, command: str) -> Rephrased:
-        is_of_quota = command.startswith("quota") or self._sentence.has_any(frozenset(["quota"]))
+        is_of_quota = self._sentence.has_any(frozenset(["quota"]))
         slots: dict[str, Callable[[], list[str]]] = {
             "{target}": self._target,
             "{workload}": self._workload,
             "{namespace}": lambda: self._option("-n", self._namespace(or_of_workload=is_of_quota)),
-            "{of_namespace}": lambda: [*filter(None, [self._namespace(or_of_workload=True)])],
+            "{own_namespace}": lambda: self._option("-n", self._namespace(or_of_workload=True)),
             "{selector}": lambda: self._option("-l", self._selector()),
             "{since}": lambda: self._option("--since", "".join(self._values(Mark.PAST))),
             "{users}": lambda: [
@@ -89,27 +88,31 @@ class _Slots:
         return [word for word in named if self._is_where_a_name_goes(word) or looks_like_a_name(word.value)]
 
     def _is_where_a_name_goes(self, word: Word) -> bool:
-        before = self._sentence.before(word, skipping=_DETERMINERS)
-        return before in (*_BEFORE_A_TARGET, "", "and", "scale", "resize", "would", "does", "did", "on", "at", "to")
-
-    def _is_said_to_be_stuck(self, word: Word) -> bool:
-        """As in "why is billing pending" and "scale billing", even if nothing is called so."""
-        sentence = self._sentence
-        before = sentence.before(word, skipping=_DETERMINERS)
-        following = [each.text for each in sentence.words[sentence.words.index(word) + 1 :]]
-        state = next((text for text in following if text != "still" and not is_kind(text)), "")
-        is_stuck = before in ("is", "are") and state in STUCK_WORDS and not word.text.endswith("ly")
-        return is_stuck or before in ("scale", "resize")
+        before = self._sentence.before(word, skipping=DETERMINERS)
+        return before in (
+            *_BEFORE_A_TARGET,
+            "",
+            "and",
+            "ack",
+            "scale",
+            "resize",
+            "would",
+            "does",
+            "did",
+            "on",
+            "at",
+            "to",
+        )
 
     def _unknown_name(self) -> str:
         """It may be misspelt, and the answer must not be about something else."""
         for word in self._sentence.words:
+            if not (word.mark or word.value) and self._sentence.is_said_to_be_stuck(word):
+                return word.text
             if not word.is_unknown:
                 continue
-            if self._is_said_to_be_stuck(word):
-                return word.text
             if looks_like_a_name(word.text):
-                is_name = self._sentence.before(word, skipping=_DETERMINERS) in (*_BEFORE_A_TARGET, "")
+                is_name = self._sentence.before(word, skipping=DETERMINERS) in (*_BEFORE_A_TARGET, "", "why")
             else:
                 is_like_english = word.text.endswith(("ing", "ed", "ly")) and self._sentence.before(word) != "in"
                 is_name = self._sentence.before(word) in _BEFORE_A_TARGET and not (self._thread or is_like_english)
@@ -148,7 +151,12 @@ class _Slots:
 
         def likelihood(word: Word) -> tuple[bool, ...]:
             is_whole = word.value in self._names.workloads
-            return "/" in word.value, self._is_said_to_be_stuck(word), is_whole and word.mark == Mark.STUCK, is_whole
+            return (
+                "/" in word.value,
+                self._sentence.is_said_to_be_stuck(word),
+                is_whole and word.mark == Mark.STUCK,
+                is_whole,
+            )
 
         first, *others = sorted(named, key=likelihood, reverse=True)
         if first.value.rpartition("/")[2] not in self._names.workloads and first.workloads:
@@ -257,7 +265,9 @@ class _Slots:
         sentence = self._sentence
         numbers = self._new_figures(Mark.NUMBER)
         if not numbers:
-            return [word.value for word in sentence.words if not word.mark and word.value][:1]  # such as "double"
+            return [word.value for word in sentence.words if word.value and not (word.mark or word.could_be)][
+                :1
+            ]  # such as "double"
         word = next((word for word in numbers if sentence.before(word) == "to"), numbers[0])
         is_step = sentence.before(word) in ("by", "add", "another") or sentence.after(word) in ("more", "extra")
         if is_step and sentence.has_any(frozenset(("down", "fewer", "less"))):

@@ -188,7 +188,9 @@ class LabelMissing(Blocker):
         if not instead:
             yield drop
             return
-        text = say("select {new} instead of {old}", new=Code(show_selector(equalities(instead))), old=self._pair)
+        is_long_key_twice = "/" in self.key and self.key in instead
+        old = Code(self._pair.text.partition("=")[2]) if is_long_key_twice else self._pair
+        text = say("select {new} instead of {old}", new=Code(show_selector(equalities(instead))), old=old)
         step = edit(idea, text, partial(change, added=instead), cost)
         # Other replicas may need other values, as when each has its disk in another zone.
         yield step if idea == Idea.CORRECT else step._replace(deeper=lambda: [drop])

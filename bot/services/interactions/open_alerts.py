@@ -52,6 +52,9 @@ def acknowledge(incidents: Sequence[Incident], cluster: ClusterAnswers) -> Fact:
     requester = cluster.requester
     if not cluster.mutes.acknowledge(requester, incidents):
         return _OVER
+    earlier = {incident.acknowledged_by for incident in incidents} - {requester.user}
+    if len(incidents) == 1 and any(earlier) and not requester.is_platform:
+        return say("{who} has acknowledged it already.", who=Mention(earlier.pop()))
     words = "Acknowledged. {who} is on {names}{where}, and there will be no reminders."
     names = workload_names(incidents, most=3)
     return say(words, who=Mention(requester.user), names=names, where=in_cluster(requester.context))

@@ -112,7 +112,9 @@ DIGESTS = {
 @pytest.mark.parametrize(("objects", "expected"), DIGESTS.values(), ids=DIGESTS)
 def test_whose_digest_a_namespace_turns_off(t, objects, expected):
     t.put(*objects)
-    t.run("31m", every="31m")
+    for namespace, labels in (("shop", {}), ("maps", {}), ("lab", {"team": "ml"})):  # a quiet day gets no digest anyway
+        t.stick("web", namespace=namespace, labels=labels)
+    t.run("32m", every="8m")
     assert {post.channel for post in t.posts("digest")} == {"CALERTS", *expected}
 
 
@@ -125,7 +127,8 @@ def test_a_digest_is_off_only_if_every_cluster_agrees(sqlite_timeline, in_us, ex
         t.of["us"].put(annotated("shop"))
     if in_us == "unread":
         t.of["us"].set_availability(Availability.LOADING)
-    t.run("31m", every="31m")
+    t.stick("cart")
+    t.run("32m", every="8m")
     assert bool(t.posts("digest", "CSHOP")) == expected
 
 
