@@ -48,7 +48,9 @@ def team_settings(annotations: Annotations) -> TeamSettings:
     ignored = []
 
     def read(field: str, parse: Callable[[object], _T]) -> _T | None:
-        value = str(getattr(annotations, field)).strip()
+        value = (
+            str(getattr(annotations, field)).strip() or str(getattr(annotations, f"{field}_as_in_route", "")).strip()
+        )
         try:
             return parse(value) if value else None
         except ValueError as error:

@@ -19,6 +19,7 @@ from bot.scheduling.replay import Replay
 from bot.signals.refusal import RefusalReason
 from bot.simulation.quota import QuotaUsage
 
+_OF_APPLICATIONS = ("app", "helm.sh/", "argocd.")  # how their labels begin
 _DEBUGGER = re.compile(r"debugger(-[a-z0-9]{5})?")  # as `kubectl debug` names its container
 
 
@@ -28,7 +29,8 @@ def is_scratch(workload: Workload, all_pods: WorkloadPods) -> bool:
     if pod is None:
         return False
     containers = [container.name for container in pod.spec.containers]
-    if pod.labels.get("run") == pod.name and pod.name in containers:
+    is_an_application = "run" not in pod.labels and any(key.startswith(_OF_APPLICATIONS) for key in pod.labels)
+    if pod.name in containers and not is_an_application:  # `--labels` takes the place of the label `run`
         return True
     is_labelled = pod.labels.get("app.kubernetes.io/managed-by") == "kubectl-debug"
     return is_labelled or any(map(_DEBUGGER.fullmatch, containers))

@@ -131,11 +131,9 @@ class _Click:
         responses.publish_home(self._answering.chat, self._origin.user, home.page, home.context)
 
     def _open_dialog(self) -> None:
-        """If Slack will not open it, the answer is that to an empty one."""
-        try:
-            self._open_modal()
-        except ChatError:
-            self._answering.later(lambda: _answer_dialog(self._spot, {}, self._origin, self._answering))
+        """The most that fits is told at once, which also serves whoever closes the dialog or never gets it."""
+        self._answering.later(lambda: _answer_dialog(self._spot, {}, self._origin, self._answering))
+        self._open_modal()
 
     def _open_modal(self) -> None:
         """The answer may take longer than the three seconds that a trigger lasts."""

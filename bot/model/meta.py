@@ -42,6 +42,9 @@ class Annotations(Struct, frozen=True, omit_defaults=True, gc=False):
     mention: str = field(default="", name="why-pending/mention")
     mention_when: str = field(default="", name="why-pending/mention-when")
     mention_in_outages: str | bool = field(default="", name="why-pending/mention-in-outages")
+    # These two as a route spells them, which is how people copy them.
+    mention_when_as_in_route: str = field(default="", name="why-pending/mention_when")
+    mention_in_outages_as_in_route: str | bool = field(default="", name="why-pending/mention_in_outages")
     digest: str | bool = field(default="", name="why-pending/digest")
     ignore: str | bool = field(default="", name="why-pending/ignore")
     limit_ranger: str = field(default="", name="kubernetes.io/limit-ranger")

@@ -98,4 +98,4 @@ def _actor(facts: Facts) -> Actor:
     if facts.root_cause:
         return "platform"
     advice = facts.to_tell.advice
-    return advice[0].actor if advice else "team"
+    return advice[0].actor if advice and not facts.follows_change else "team"

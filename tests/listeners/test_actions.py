@@ -40,6 +40,10 @@ def test_a_shared_answer_goes_to_the_thread_by_the_response_url(slack, press_in_
     assert (answer["response_type"], answer["thread_ts"]) == ("in_channel", "1.0")
 
 
+def answers(slack):
+    return [each for each in slack.ephemeral if "a while" not in each["text"]]
+
+
 @pytest.fixture
 def dialog(sqlite_timeline, slack, listen):
     """As it opens from an answer in a thread."""
@@ -48,6 +52,8 @@ def dialog(sqlite_timeline, slack, listen):
     listen(t)
     container = {"type": "message", "message_ts": "2.0", "thread_ts": "1.0"}
     slack.press(t.answer("web"), "Try another size", channel={"id": "CALERTS"}, container=container)
+    assert "fits today" in eventually(lambda: answers(slack))[0]["text"]
+    slack.ephemeral.clear()
     return eventually(lambda: next((view for view in slack.modals.values() if "submit" in view), None))
 
 
@@ -57,7 +63,7 @@ def dialog(sqlite_timeline, slack, listen):
 )
 def test_a_size_that_is_typed_in_the_dialog_is_answered_where_it_was_opened(slack, dialog, typed, said):
     slack.submit(dialog, **typed)
-    answer = eventually(lambda: [each for each in slack.ephemeral if "a while" not in each["text"]])[0]
+    answer = eventually(lambda: answers(slack))[0]
     assert (answer["user"], answer["thread_ts"], said in text_of(answer)) == ("UCLICKER", "1.0", True), text_of(answer)
 
 

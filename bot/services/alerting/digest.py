@@ -121,7 +121,7 @@ class Digests:
             outlines = [Outline(each.id, each.workload, each.facts.root_cause) for each in day.still_stuck]
             threads = self._links.by_incident(records, reader.channels, outlines, active_since=start)
             recorded = records.disruptions(start)
-            mutes = visible_mutes(records.mutes(context.now), reader)
+            mutes = visible_mutes(records, reader)
         failures: list[Part] = []
         disrupted: Mapping[str, int] = {}
         with contained("The disruptions", failures):

@@ -1,6 +1,6 @@
 """Muting, unmuting and acknowledging."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from typing import NamedTuple
@@ -18,18 +18,24 @@ from bot.model.workloads import Workload
 from bot.services.alerting.incident_log import record_changes
 from bot.services.requester import Requester
 from bot.store.database import Database
+from bot.store.records import Records
 from bot.views.document import Page
 from bot.views.messages import mutes as view
 
 
-def visible_mutes(mutes: Sequence[Mute], requester: Requester) -> list[Mute]:
-    """A team sees its own mutes, and those that the platform has put on what the team owns."""
+def visible_mutes(records: Records, requester: Requester) -> list[Mute]:
+    """A team sees its own mutes, and the platform's on what the team owns or on what holds that up."""
+    mutes = list(records.mutes(requester.context.now))
     if requester.is_platform:
-        return list(mutes)
+        return mutes
     audience = requester.context.audience
+    own_root_keys = {""}  # which a mute has that is of no root cause
+    if any(mute.root_cause for mute in mutes):
+        outlines = records.incidents.outlines(list(filter(audience.owns, records.incidents.active_ids())))
+        own_root_keys.update(outline.root_cause.key for outline in outlines if outline.root_cause)
     visible = []
     for mute in mutes:
-        is_from_platform = not mute.channel and _concerns(audience, mute.scope)
+        is_from_platform = not mute.channel and _concerns(audience, mute.scope) and mute.root_key in own_root_keys
         if mute.channel in requester.channels or is_from_platform:
             visible.append(mute)
     return visible
@@ -60,7 +66,9 @@ def scopes_of(target: Target, stuck_workloads: StuckWorkloads, audience: Audienc
     return [Workload(named.namespace or "", kind="", name="")]
 
 
-def _named(mutes: Sequence[Mute], target: Target, scopes: Sequence[Workload]) -> list[Mute]:
+def _named(
+    mutes: Sequence[Mute], target: Target, scopes: Sequence[Workload], short_names: Mapping[str, str]
+) -> list[Mute]:
     """Those on just what the target names, and none on what lies within it. A namespace comes before its namesakes.
 
     `scopes` is what the target names in the cluster. Names count too, since what was muted may be gone from there.
@@ -72,7 +80,9 @@ def _named(mutes: Sequence[Mute], target: Target, scopes: Sequence[Workload]) ->
         named = [mute for mute in on_scopes if mute.kind and (mute.scope in scopes or target.names(*mute.scope))]
     if named or not target.text:
         return named
-    return [mute for mute in mutes if mute.root_cause and mute.root_cause.subject.lower() == target.text.lower()]
+    subjects = {mute: mute.root_cause.subject for mute in mutes if mute.root_cause}
+    typed = target.text.lower()
+    return [mute for mute, name in subjects.items() if typed in (name.lower(), short_names.get(name, "").lower())]
 
 
 def _to_end(named: Sequence[Mute], requester: Requester) -> list[Mute]:
@@ -94,7 +104,7 @@ class Mutes:
 
     def listed(self, requester: Requester) -> list[Mute]:
         with self._database.reading() as records:
-            return visible_mutes(records.mutes(requester.context.now), requester)
+            return visible_mutes(records, requester)
 
     def mute(self, requester: Requester, scopes: Sequence[Workload], duration: timedelta, reason: str = "") -> Page:
         """Replaces any mute that the same channel has put on the same scope."""
@@ -141,14 +151,15 @@ class Mutes:
         scopes = []
         with suppress(NoSuchTarget):
             scopes = scopes_of(target, stuck_workloads, requester.context.audience)
-        return self._end(requester, lambda mutes: _to_end(_named(mutes, target, scopes), requester))
+        short_names = requester.context.short_names
+        return self._end(requester, lambda mutes: _to_end(_named(mutes, target, scopes, short_names), requester))
 
     def unmute_one(self, requester: Requester, mute_id: int) -> Unmuted:
         return self._end(requester, lambda mutes: [each for each in mutes if each.id == mute_id])
 
     def _end(self, requester: Requester, choose: Callable[[Sequence[Mute]], list[Mute]]) -> Unmuted:
         with self._database.writing() as records:
-            mutes = visible_mutes(records.mutes(requester.context.now), requester)
+            mutes = visible_mutes(records, requester)
             ended = [mute for mute in choose(mutes) if may_end(mute, requester)]
             for mute in ended:
                 records.remove(mute)

@@ -122,6 +122,8 @@ def _instead_of_fix(incident: Incident, to: Addressee) -> Fact | None:
         if facts.cause == Cause.NOT_READY:
             progress = "its pods have started, and are not ready yet"
         return say("That is being mended: {progress}.", progress=progress)
+    if facts.can_wait and not incident.workload.is_bare_pod:
+        return "Wait: running Jobs hold what it needs, and free that as they end."
     if to.is_team and facts.waits_for_platform:
         return "Platform has been told." if to.platform_knows else "That is for platform to mend."
     if facts.to_tell.awaits_fixes:
@@ -131,6 +133,8 @@ def _instead_of_fix(incident: Incident, to: Addressee) -> Fact | None:
 
 def _status_notes(incident: Incident, to: Addressee, context: RenderContext) -> list[Fact]:
     notes = platform_notes([incident]) if to.is_team else []
+    if incident.facts.can_wait and incident.workload.is_bare_pod:
+        notes.append("Made by hand, so nobody is pinged")
     is_noted = to.is_team and incident.acknowledged_by == incident.told.platform_acknowledged_by
     if incident.acknowledged_by and not is_noted:
         notes.append(say("Acknowledged by {who}", who=Mention(incident.acknowledged_by)))

@@ -144,10 +144,15 @@ def _verdict(days: Sequence[Day]) -> Fact:
     if not events:
         return "Nothing is stuck now" if any(day.earlier for day in days) else "Nothing was stuck"
     problems = say("{count} now", count=Count(len(events), "problem"))
-    for_platform = [event for event in events if event.root_cause]
+    for_platform = list(filter(_is_for_platform, events))
     if not for_platform:
         return problems
     return say("{problems}, {count} for platform", problems=problems, count=len(for_platform))
+
+
+def _is_for_platform(event: DayEvent) -> bool:
+    pressing = [incident.facts for incident in event.incidents if not incident.facts.can_wait]
+    return any(event.root_cause or facts.is_for_platform_alone for facts in pressing)
 
 
 def _thread(event: DayEvent, threads: Mapping[int, str]) -> Fact | None:
@@ -162,14 +167,15 @@ def _names(events: Sequence[DayEvent], most: int) -> Fact:
 def _present_problem(event: DayEvent, threads: Mapping[int, str]) -> Status:
     incidents = worst_first(event.incidents)
     worst, thread = incidents[0], _thread(event, threads)
+    whose = "for platform" if _is_for_platform(event) else None
     if event.root_cause:
-        heading = joined((brief.root_cause_line(event.root_cause), "for platform", thread))
+        heading = joined((brief.root_cause_line(event.root_cause), whose, thread))
         return Status(worst.impact, [heading, *brief.hit_lines(map(hit_of, incidents), _MAX_NAMES)])
     facts = worst.facts
     has_changed = facts.state_since is not None and event.causes != [facts.to_tell.cause]
     words = "For {time}, and now: {gist}" if has_changed else "For {time}: {gist}"
     cause = say(words, time=Since(worst.since), gist=facts.to_tell.cause.gist)
-    lines = [brief.status_line(hit_of(worst)), joined((cause, thread))]
+    lines = [brief.status_line(hit_of(worst)), joined((cause, whose, thread))]
     if others := brief.other_causes(facts.replicas, facts.explanations):
         lines.append(others)
     return Status(worst.impact, lines)

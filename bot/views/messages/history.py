@@ -34,7 +34,8 @@ def page(past: PastIncidents, context: RenderContext) -> Page:
         result = headed(title, context, _time_in_all(past))
         result.parts.append(Section([_incident_line(each, past.threads.get(each.id), context) for each in incidents]))
     else:
-        result = Page("No incidents", [text(say("No incident is on record for that{period}.", period=period or ""))])
+        words = "No incident{where} is on record for that{period}."
+        result = Page("No incidents", [text(say(words, where=in_cluster(context), period=period or ""))])
 
     if len(past.seconds) == 1:
         result.parts.append(Context(say("Last diagnosis: {summary}", summary=incidents[0].facts.why.summary)))

@@ -22,7 +22,7 @@ _BY_ROOT_CAUSE = {
 _BY_CAUSE = {
     Cause.IMAGE_PULL: "check in CI that the image can be pulled before it is rolled out",
     Cause.VOLUME_ZONE: "keep a node in each zone that holds a volume",
-    Cause.QUOTA: "leave room in the quota for a rollout's extra pods",
+    Cause.QUOTA: "keep the quota above the namespace's busiest hour, with room for a rollout",
 }
 
 

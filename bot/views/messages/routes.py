@@ -43,7 +43,10 @@ def page(
             by_channel.setdefault(placement.destination.channel, []).append(placement)
     lines: list[Fact] = []
     for channel in channels:
-        lines += _channel_lines(channel, by_channel.get(channel.channel, []), context, has_digests=has_digests)
+        if channel.channel in by_channel:
+            lines += _channel_lines(channel, by_channel[channel.channel], context, has_digests=has_digests)
+    if unused := [channel_link(channel.channel) for channel in channels if channel.channel not in by_channel]:
+        lines.append(say("Nothing is routed to {channels} now.", channels=listing(unused, len(unused))))
     if elsewhere := by_channel.get(""):
         lines.append(say("To another channel, by their labels: {names}.", names=_names(elsewhere)))
     if ignored := [placement for placement in placements if placement.is_ignored and not placement.workload]:
@@ -51,7 +54,11 @@ def page(
 
     result = headed("Where alerts go", context)
     result.parts += [*_ignored_annotations(placements), text(*lines)]
-    digests = "Each channel gets the daily digest, unless marked." if has_digests else "The daily digest is off."
+    digests = (
+        "Unless marked, a channel gets the daily digest. A team gets none on a quiet day."
+        if has_digests
+        else "The daily digest is off."
+    )
     result.footer.append(Context(digests))
     return result
 
@@ -68,7 +75,7 @@ def _channel_lines(
     groups = [_group_line(alike, context) for alike in _alike(placements)]
     if len(groups) > 1:
         return [name, *map(bullet, groups)]
-    return [say("{name}: {what}", name=name, what=groups[0] if groups else "nothing is routed here now")]
+    return [say("{name}: {what}", name=name, what=groups[0])]
 
 
 def _alike(placements: Sequence[RoutedWork]) -> list[list[RoutedWork]]:

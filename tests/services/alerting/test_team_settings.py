@@ -160,3 +160,10 @@ def test_a_team_that_a_root_cause_only_degrades_is_pinged_once_it_is_down(t):
     serve(0)
     t.run("2m")
     assert pings(t).count(("CSHOP", "SSHOP")) == 1
+
+
+def test_an_annotation_may_be_spelled_as_in_a_route(t):
+    t.put(thing("Namespace", "shop", meta={"annotations": {"why-pending/mention_when": "always"}}))
+    rollout(t, ready=3)
+    t.run("2m")
+    assert pings(t) == [("CSHOP", "SSHOP")]

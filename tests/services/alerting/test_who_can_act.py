@@ -186,8 +186,9 @@ def test_a_team_in_the_default_channel_gets_one_alert_that_pings_both(t):
 
 BARE_PODS = {
     "kubectl run": ({"labels": {"run": "x"}, "containers": [container("x", "9")]}, False),
+    "kubectl run --labels": ({"labels": {"owner": "me"}, "containers": [container("x", "9")]}, False),
     "kubectl debug": ({"labels": {}, "containers": [container(cpu="9"), container("debugger-8xzrl")]}, False),
-    "a manifest's": ({"containers": [container("x", "9")]}, True),
+    "a manifest's": ({"labels": {"app": "x"}, "containers": [container("x", "9")]}, True),
     "Airflow's": ({"labels": {"run": "x", "dag_id": "etl"}, "containers": [container("x", "9")]}, True),
     "an operator's": ({"labels": {"run": "x"}, "containers": [container("x", "9")], "owner": "Db.a.io/x"}, True),
 }
@@ -224,6 +225,7 @@ def test_a_job_pings_nobody_if_running_jobs_will_make_room(t, holder, cpu, is_pi
     jobs_in_line(t, holder, cpu)
     t.run("3m")
     assert ("is waiting" not in t.posts("shop/next")[0].title, bool(pings(t))) == (is_pinged, is_pinged)
+    assert ("running Jobs hold what it needs" in t.posts("shop/next")[0].text) == (not is_pinged)
 
 
 def test_a_job_pings_nobody_as_its_turn_comes(t):
@@ -306,3 +308,18 @@ def test_a_root_cause_s_mute_is_apart_from_mute_all(t, muted):
 def test_a_team_s_mute_all_names_its_namespaces(t):
     t.put(annotated("shop"), annotated("shop-2"), annotated("vault"))
     assert "the alerts for shop and shop-2. Platform still hears" in t.ask("mute all 1h", "CSHOP")
+
+
+def test_a_root_cause_s_mute_is_not_shown_to_a_team_that_it_does_not_hit(t, muted):
+    t.put(annotated("maps", channel="CMAPS"))
+    assert "spot" not in t.ask("mute", "CMAPS") + t.ask("digest", "CMAPS")
+
+
+def test_a_root_cause_s_mute_is_ended_by_the_short_name_that_is_shown(t):
+    t.put(
+        *(down(name, labels={"pool": "spot-20261103141522817400000011"}) for name in ("w1", "w2")), node("tiny", "100m")
+    )
+    t.stick("web", cpu="1")
+    t.run("2m")
+    t.press(requests(t)[0].payload, "Mute 1 h")
+    assert "Unmuted" in t.ask("unmute spot")

@@ -45,7 +45,7 @@ def routes(t, channel="", namespace=""):
         "shop and shop-2 (route `shop*,vault`) · pings `@SSHOP` when degraded or down, in outages too",
         "keeps its digest for the namespaces that have not turned it off",
         "*<#CVAULT>* · no digest: vault (annotation) · pings `@SVAULT` when degraded or down (annotation)",
-        "nothing is routed here now",
+        "Nothing is routed to",
         "Ignored, so never posted: ci.",
         "shop-2: `why-pending/mention` is ignored: `'&lt;!channel&gt;ˋ' cannot be mentioned",
     ],
