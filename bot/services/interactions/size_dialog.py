@@ -16,7 +16,8 @@ from bot.views.messages.next_questions import REPLICAS, SIZES
 def dialog(target: str, cluster: ClusterAnswers) -> Page:
     context, stuck_workloads = cluster.requester.context, cluster.cluster.current().stuck_workloads
     try:
-        workloads = resolve(Target(target), stuck_workloads, context.audience).workloads
+        named = resolve(Target(target), stuck_workloads, context.audience)
+        workloads = (*named.workloads, *map(stuck_workloads.workload_pods.workload_of, named.pods))
     except NoSuchTarget:  # whose words would repeat a name that may be another team's
         workloads = ()
     if not workloads:
