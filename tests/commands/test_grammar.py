@@ -114,7 +114,7 @@ REFUSED = {
     "a value for a flag": ("explain --details=no", "--details takes no value"),
     "a value for a short flag": ("explain -d=false", "-d takes no value"),
     "a wrong choice": ("capacity --sort size", "--sort"),
-    "a word too many": ("nodes extra", "extra"),
+    "a word too many": ("nodes surplus", "surplus"),
     "three words": ("explain x y z", "more than one target"),
 }
 

@@ -49,7 +49,7 @@ def test_text_as_slack_delivers_it(text, meaning):
         ("mute web", "how long"),
         ("mute web soon", "how long"),
         ("unmute", "what to unmute"),
-        ("nodes extra", "Usage: nodes"),
+        ("nodes surplus", "Usage: nodes"),
         ("explain x y z", "more than one"),
         ("fit x", "terminal"),
     ],

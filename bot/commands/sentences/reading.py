@@ -68,6 +68,8 @@ def _read(sentence: Sentence, options: Sequence[str], pasted: Sequence[Workload]
     intent, rest = intent_of(sentence)
     if intent and intent.opening:
         return rephrase_mute(intent.command, [*rest, *options], sentence.vocabulary, was_prose=True)
+    if intent and intent.clause and sentence.vocabulary.thread:  # a name in another clause is not what is taken on
+        sentence = Sentence(rest, sentence.vocabulary)
     reading = _as_meant(intent, sentence, pasted)
     return reading._replace(words=[*reading.words, *options])
 
@@ -78,7 +80,8 @@ def _first_of_several(sentence: Sentence, options: Sequence[str]) -> Rephrased |
     if options or not 1 < len(parts) <= _MOST_OFFERS + 1:
         return None
     vocabulary = sentence.vocabulary
-    named = [workload for word in sentence.marked(Mark.STUCK, Mark.NAME) for workload in word.workloads]
+    in_first_part = [word for word in sentence.marked(Mark.STUCK, Mark.NAME) if word.position < len(parts[0])]
+    named = [workload for word in in_first_part for workload in word.workloads]
     subject = named[:1] or (vocabulary.thread if vocabulary.subject else ())
     readings = {}
     for words in parts:
@@ -135,7 +138,9 @@ def _are_arguments(first: str, arguments: Sequence[str], sentence: Sentence) -> 
         return all(word in _COMMANDS for word in arguments)
     if first in ("capacity", "daemonsets", "disruptions") and sentence.marked(Mark.NAME):
         return False
-    return sentence.names.is_target(arguments) or not (_has_filler(arguments) or "details" in arguments)
+    may_name_what_is_gone = first in ("explain", "history") and "details" not in arguments
+    is_english = _has_filler(arguments) if may_name_what_is_gone else not ENGLISH.isdisjoint(arguments)
+    return sentence.names.is_target(arguments) or not is_english
 
 
 def _has_filler(words: Sequence[str]) -> bool:
@@ -188,7 +193,7 @@ def _offers(sentence: Sentence) -> list[Offer]:
 
 
 def intent_of(sentence: Sentence) -> tuple[Intent | None, Sequence[str]]:
-    """And, for one that a clause opens with, the words after that opening.
+    """And, for one that changes something, the words that say what.
 
     An English word that is a name too is marked as one, unless the intent rests on it.
     """
@@ -208,7 +213,7 @@ def _first_intent(sentence: Sentence) -> tuple[Intent | None, Sequence[str]]:
     shapes = [word.shape for word in sentence.words]
     intents = [intent for intent in INTENTS if intent.command or intent.reply or sentence.vocabulary.thread]
     for intent in intents:
-        if (rest := _after_clause(intent, sentence)) is not None:
+        if (rest := _words_of_change(intent, sentence)) is not None:
             return intent, rest
         if _fits(intent, shapes):
             return intent, ()
@@ -226,13 +231,13 @@ def _fits(intent: Intent, shapes: Sequence[str]) -> bool:
     return stands_alone or intent.is_cued_by(question)
 
 
-def _after_clause(intent: Intent, sentence: Sentence) -> Sequence[str] | None:
-    """The words after the clause's opening, if there is such a clause. "On it?" only asks."""
+def _words_of_change(intent: Intent, sentence: Sentence) -> Sequence[str] | None:
+    """The intent's clause, or the words after its opening. "On it?" only asks."""
     for clause in _clauses(sentence):
         shapes = [word.shape for word in clause]
         is_asked = sentence.typed[clause[-1].position].endswith("?") and sentence.before(clause[0]) not in _ASKING
         if intent.is_clause(shapes) and not is_asked:
-            return ()
+            return sentence.typed[clause[0].position : clause[-1].position + 1]
         if length := intent.length_of_opening(shapes):
             return sentence.typed[clause[length - 1].position + 1 :]
     return None

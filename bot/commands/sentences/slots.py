@@ -13,6 +13,20 @@ from bot.views.finding import name_of, target_of
 
 MOST_OFFERS = 5
 _BEFORE_A_TARGET = ("is", "are", "was", "has", "in", "with", "of", "for", "about", "explain", "history")
+_BEFORE_A_KNOWN_NAME = (
+    *_BEFORE_A_TARGET,
+    "",
+    "and",
+    "ack",
+    "scale",
+    "resize",
+    "would",
+    "does",
+    "did",
+    "on",
+    "at",
+    "to",
+)
 _BEFORE_WHAT_IS_OLD = ("from", "of", "than", "not", "currently", "now")  # as in "12Gi instead of 20Gi"
 _EXCEPTIONS = frozenset(("except", "but", "excluding", "without", "besides"))
 
@@ -88,21 +102,7 @@ class _Slots:
         return [word for word in named if self._is_where_a_name_goes(word) or looks_like_a_name(word.value)]
 
     def _is_where_a_name_goes(self, word: Word) -> bool:
-        before = self._sentence.before(word, skipping=DETERMINERS)
-        return before in (
-            *_BEFORE_A_TARGET,
-            "",
-            "and",
-            "ack",
-            "scale",
-            "resize",
-            "would",
-            "does",
-            "did",
-            "on",
-            "at",
-            "to",
-        )
+        return self._sentence.before(word, skipping=DETERMINERS) in _BEFORE_A_KNOWN_NAME
 
     def _unknown_name(self) -> str:
         """It may be misspelt, and the answer must not be about something else."""
