@@ -58,7 +58,7 @@ def test_each_surface_answers_within_the_asker_s_view(cluster, slack, bots, tmp_
 
     for _ in range(2):
         slack.says("why?", "CSHOP", thread_ts=alert["ts"], event_id="EvTwice")
-    assert "shop/web is stuck" in text_of(eventually(lambda: slack.replies(alert["ts"])))
+    assert "Why: shop/web" in text_of(eventually(lambda: slack.replies(alert["ts"])))
     slack.says("is anything stuck?", "DSHOP", user="USHOP")
     [direct] = eventually(lambda: slack.posts(channel="DSHOP"))
     assert ("shop/web" in text_of(direct), "secret" in text_of(direct)) == (True, False)
