@@ -74,7 +74,7 @@ def test_each_surface_answers_within_the_asker_s_view(cluster, slack, bots, tmp_
     assert bot.get("/healthz")[0] == 200
     bot.process.terminate()
     assert bot.process.wait(30) == 0
-    assert len([reply for reply in slack.replies(alert["ts"]) if "is stuck" in reply["text"]]) == 1
+    assert len([reply for reply in slack.replies(alert["ts"]) if "Why:" in reply["text"]]) == 1
     assert [slack.replies(ts) for ts in unanswered] == [[]] * 4
     assert slack.posts(channel="DOTHER") == []
 
