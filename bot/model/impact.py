@@ -19,6 +19,10 @@ class Impact(IntEnum):
     DOWN = 3
 
 
+# In an alert's title, and as the label of a metric.
+IMPACT_LABELS = {Impact.DOWN: "down", Impact.DEGRADED: "degraded", Impact.SERVING: "stalled", Impact.WAITING: "waiting"}
+
+
 def impact_of(workload: Workload, replicas: ReplicaCounts, cause: Cause, *, can_wait: bool = False) -> Impact:
     if can_wait or cause == Cause.QUEUED or (cause.info.is_queue and not workload.behavior.serves):
         return Impact.WAITING

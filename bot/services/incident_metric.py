@@ -11,13 +11,12 @@ from prometheus_client.registry import Collector
 from bot.incidents.incident import Facts, Incident, Stage, Transition
 from bot.incidents.mutes import Mute
 from bot.incidents.notification import decide_notification
-from bot.model.impact import Impact
+from bot.model.impact import IMPACT_LABELS
 from bot.model.proposals import Actor
 from bot.services.cluster import WatchedCluster
 from bot.store.database import Database
 
 MOST_SERIES = 500
-IMPACT_LABELS = {Impact.DOWN: "down", Impact.DEGRADED: "degraded", Impact.SERVING: "stalled", Impact.WAITING: "waiting"}
 
 
 class _IncidentLabels(NamedTuple):

@@ -5,7 +5,7 @@ from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
 from bot.model.errors import StoreError
-from bot.model.impact import Impact
+from bot.model.impact import IMPACT_LABELS, Impact
 from bot.model.kinds import Availability
 from bot.services import incident_metric
 from tests.support.objects import node
@@ -34,7 +34,7 @@ def t(timeline):
 
 
 def test_every_impact_has_a_label():
-    assert set(incident_metric.IMPACT_LABELS) == set(Impact)
+    assert set(IMPACT_LABELS) == set(Impact)
 
 
 def test_it_lasts_from_the_alert_until_that_is_resolved(timeline):

@@ -60,6 +60,8 @@ FILLER = POLITE | _words("filler")
 NOUNS = _words("nouns")
 EVERYTHING = _words("everything")
 POINTING = _words("pointing")
+BEFORE_A_NAME = _words("before_a_name")
+AROUND_A_MUTE = POINTING | _words("around_a_mute")
 STUCK_WORDS = _words("stuck")
 OFTEN_MISTYPED = _words("often_mistyped")
 

@@ -6,12 +6,11 @@ mute until tomorrow                     mute shop/deployment/checkout 18h30m, in
 """
 
 import re
-import shlex
 from collections.abc import Sequence
 from itertools import takewhile
 
 from bot.commands import grammar
-from bot.commands.sentences.intents import POINTING
+from bot.commands.sentences.intents import AROUND_A_MUTE, POINTING
 from bot.commands.sentences.sentence import PUNCTUATION, bare, with_part
 from bot.commands.sentences.times import Stretch, time_ahead
 from bot.commands.vocabulary import NotFollowed, Offer, Rephrased, Vocabulary
@@ -20,26 +19,6 @@ from bot.views.finding import name_of, target_of
 
 _ALL = ("all", "everything")
 _BEFORE_A_PLACE = ("the", "cluster", "namespace")
-# All that a mute may pass over. Another word could be an "except", so it stays, and the mute is refused.
-_AROUND = POINTING.union(
-    _BEFORE_A_PLACE,
-    (
-        "for",
-        "in",
-        "on",
-        "of",
-        "about",
-        "please",
-        "me",
-        "us",
-        "one",
-        "alert",
-        "alerts",
-        "pings",
-        "reminders",
-        "notifications",
-    ),
-)
 _LENGTHS = {"1 hour": "1h", "Until tomorrow": "until tomorrow", "1 week": "1w"}
 _OF_SEVERAL = "This alert is about several workloads. Name one, or a namespace, or say all."
 
@@ -80,8 +59,9 @@ def _how_long(scope: "_WhatToMute") -> UsageError:
     target = scope.target(may_mean_alert=True)
     if not scope.is_known:
         return UsageError(grammar.HOW_TO_MUTE)
-    cluster = [grammar.CLUSTER_OPTION, scope.cluster] if scope.cluster else []
-    offers = [Offer(label, f"mute {shlex.join([*cluster, *target])} {length}") for label, length in _LENGTHS.items()]
+    offers = []
+    for label, length in _LENGTHS.items():
+        offers.append(Offer(label, Rephrased(["mute", *target, *length.split()], scope.cluster).text))
     return NotFollowed("Nothing is muted yet: for how long? Say it like 2h, or until Monday.", offers)
 
 
@@ -111,7 +91,7 @@ class _WhatToMute:
         for word in words:
             if is_place and self._take_place(word):
                 is_place = False
-            elif word.lower() in _AROUND:
+            elif word.lower() in AROUND_A_MUTE:
                 is_place = is_place or word.lower() in ("in", "on")
             elif not (self._words and self._vocabulary.cluster_named(word) and self._take_place(word)):
                 self._words.append("all" if word.lower() in _ALL else word)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from bot.commands.sentences.intents import ENGLISH, FILLER, NOUNS, SPELLINGS, STUCK_WORDS
+from bot.commands.sentences.intents import BEFORE_A_NAME, ENGLISH, FILLER, NOUNS, SPELLINGS, STUCK_WORDS
 from bot.commands.sentences.times import time_past
 from bot.commands.targets import is_kind
 from bot.commands.vocabulary import Vocabulary
@@ -18,21 +18,6 @@ _COUNTS = {"double": "2x", "doubled": "2x", "doubling": "2x", "twice": "2x", "tr
 _NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 _FIGURE = r"\d{1,12}(?:\.\d{1,3})?"
 _BYTES = r"[kmgt]i?b|[kmgt]i|g|gigs?|gigabytes?|megs?"
-_BEFORE_A_NAME = (
-    "is",
-    "are",
-    "in",
-    "with",
-    "about",
-    "scale",
-    "resize",
-    "explain",
-    "history",
-    "and",
-    "can",
-    "would",
-    "does",
-)
 DETERMINERS = ("the", "my", "our", "deployment", "deploy", "pod", "job", "namespace", "service", "app")
 _DIRECTIONS = ("down", "back", "further", "higher", "beyond", "past")
 _BEFORE_A_PLACE = ("drain", "drained", "draining", "lose", "lost", "losing", "upgrade", "upgrading")
@@ -234,7 +219,7 @@ class Sentence:
 
     def _mark_workload(self, word: Word, text: str) -> None:
         names = self.names
-        is_placed_as_name = self.before(word) in _BEFORE_A_NAME
+        is_placed_as_name = self.before(word) in BEFORE_A_NAME
         *qualifiers, name = text.split("/")
         named = names.workloads.get(name, ())
         is_stuck = any(workload in names.stuck for workload in named)

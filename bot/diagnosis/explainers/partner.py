@@ -9,6 +9,7 @@ from bot.model import kinds
 from bot.model.causes import Cause
 from bot.model.controllers import Controller
 from bot.model.findings import Finding, Fix
+from bot.model.horizontal_autoscalers import autoscaler_of
 from bot.model.managers import manager_of
 from bot.model.meta import Object
 from bot.model.pods import Pod
@@ -86,11 +87,9 @@ def _scale(partner: Controller, replay: Replay, pending: PendingPods) -> Proposa
 
 def _last_size(partner: Controller, snapshot: Snapshot) -> tuple[int, Phrase, Object]:
     """Nothing records it, but an autoscaler or claims may show it. With the object whose manager would undo it."""
-    for autoscaler in snapshot.list(kinds.HORIZONTAL_AUTOSCALER, partner.namespace):
-        scaled = autoscaler.spec.scale_target_ref
-        if (scaled.kind, scaled.name) == (partner.kind, partner.name):
-            count = min(max(1, autoscaler.spec.min_replicas), MOST_SIMULATED)
-            return count, say("That is its autoscaler's minimum."), autoscaler if manager_of(autoscaler) else partner
+    if autoscaler := autoscaler_of(partner, snapshot):
+        count = min(max(1, autoscaler.spec.min_replicas), MOST_SIMULATED)
+        return count, say("That is its autoscaler's minimum."), autoscaler if manager_of(autoscaler) else partner
     count = 0
     for template in partner.spec.volume_claim_templates[:1]:
         prefix = f"{template.metadata.name}-{partner.name}"

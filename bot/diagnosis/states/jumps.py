@@ -9,6 +9,7 @@ from bot.fixes.patches import target
 from bot.model import kinds
 from bot.model.controllers import Controller, Rescale, revision_of
 from bot.model.findings import OTHER_CHANGE
+from bot.model.horizontal_autoscalers import autoscaler_of
 from bot.model.managers import manager_of
 from bot.model.proposals import Idea, Proposal, kubectl
 from bot.model.snapshot import Snapshot
@@ -65,12 +66,8 @@ def last_rescale(controller: Controller, snapshot: Snapshot) -> Rescale | None:
 
 def _is_autoscaled(controller: Controller, snapshot: Snapshot) -> bool:
     """The bot reads no HorizontalPodAutoscaler, but it has their events."""
-    for autoscaler in snapshot.list(kinds.HORIZONTAL_AUTOSCALER, controller.namespace):
-        if (autoscaler.spec.scale_target_ref.kind, autoscaler.spec.scale_target_ref.name) == (
-            controller.kind,
-            controller.name,
-        ):
-            return True
+    if autoscaler_of(controller, snapshot):
+        return True
     scope = kinds.HORIZONTAL_AUTOSCALER, controller.namespace
     reports = (events.values() for involved, events in snapshot.events.items() if involved[:2] == scope)
     return any(f"New size: {controller.desired};" in event.message for events in reports for event in events)

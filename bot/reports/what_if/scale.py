@@ -11,6 +11,7 @@ from bot.fixes.patches import target
 from bot.model import kinds
 from bot.model.causes import Cause
 from bot.model.findings import Finding, Fix
+from bot.model.horizontal_autoscalers import autoscaler_of
 from bot.model.proposals import Proposal, kubectl
 from bot.model.text import Code, Count, Phrase, say
 from bot.reports.what_if.prospect import Prospect
@@ -24,9 +25,8 @@ _LEAST_COUNTED = 1_000  # replicas beyond those that are asked about
 
 @dataclass(frozen=True)
 class ScaleProspect:
-    prospect: (
-        Prospect  # of the count that was asked about, or else of the most that would run, if that is more than now
-    )
+    # Of the count that was asked about, or else of the most that would run, if that is more than now.
+    prospect: Prospect
     is_asked: bool  # whether a count was
     now: int
     most: int  # on today's nodes
@@ -187,20 +187,13 @@ class _Scaling:
     def _owner_of_count(self) -> Phrase | None:
         """The bot reads no HorizontalPodAutoscaler, but it has their events."""
         controller, snapshot = self._rehearsal.controller, self._rehearsal.live.snapshot
-        for autoscaler in snapshot.list(kinds.HORIZONTAL_AUTOSCALER, controller.namespace):
-            spec = autoscaler.spec
-            if (spec.scale_target_ref.kind, spec.scale_target_ref.name) == (controller.kind, controller.name):
-                words = (
-                    "The HorizontalPodAutoscaler {name} owns the count and keeps it between {least} and {most}, "
-                    "so change those: it would undo {scale}."
-                )
-                return say(
-                    words,
-                    name=Code(autoscaler.name),
-                    least=spec.min_replicas,
-                    most=spec.max_replicas or spec.min_replicas,
-                    scale=Code("kubectl scale"),
-                )
+        if autoscaler := autoscaler_of(controller, snapshot):
+            words = (
+                "The HorizontalPodAutoscaler {name} owns the count and keeps it between {least} and {most}, "
+                "so change those: it would undo {scale}."
+            )
+            least, most = autoscaler.spec.min_replicas, autoscaler.spec.max_replicas
+            return say(words, name=Code(autoscaler.name), least=least, most=most or least, scale=Code("kubectl scale"))
         if snapshot.knows(kinds.HORIZONTAL_AUTOSCALER):
             return None
         for name in (controller.name, f"{controller.name}-hpa", f"keda-hpa-{controller.name}"):

@@ -169,7 +169,7 @@ class ClusterAnswers:
             except StoreError:
                 missing.append("The database cannot be reached, so older disruptions are missing.")
         if isinstance(question, Explain):
-            question = replace(question, on_record=self._on_record)
+            question = replace(question, on_record=partial(self._on_record, with_alerts=question.topic == "status"))
 
         borrower = Borrower(self.cluster.recent, self.cluster.current().stuck_workloads)
         stuck_workloads = borrower.stuck_workloads
@@ -207,7 +207,7 @@ class ClusterAnswers:
             return self.caveats(snapshot)
         return ["⚠️ The database cannot be reached, so no alert is being sent.", *self.caveats(snapshot)]
 
-    def _on_record(self, workloads: Sequence[Workload]) -> OnRecord:
+    def _on_record(self, workloads: Sequence[Workload], *, with_alerts: bool = False) -> OnRecord:
         """An answer does without it while the database is away."""
         now = self._context.now
         if not self.database.is_prompt(now):
@@ -216,7 +216,7 @@ class ClusterAnswers:
             with self.database.reading() as records:
                 outlines = records.incidents.outlines(workloads)
                 only = [outline.id for outline in outlines]
-                few = records.incidents.with_ids(only) if len(only) <= _MOST_READ_WHOLE else ()
+                few = records.incidents.with_ids(only) if with_alerts and len(only) <= _MOST_READ_WHOLE else ()
                 links = self._links.by_incident(records, self.requester.channels, outlines, active_since=now, only=only)
         except StoreError:
             return OnRecord()

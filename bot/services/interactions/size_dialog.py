@@ -4,7 +4,8 @@ import shlex
 from collections.abc import Mapping
 
 from bot.commands import slash
-from bot.commands.targets import NoSuchTarget, Target, resolve
+from bot.commands.targets import NoSuchTarget, Target
+from bot.commands.what_ifs import one_workload
 from bot.model.errors import UsageError
 from bot.services.interactions.cluster_answers import ClusterAnswers
 from bot.views.document import Page
@@ -16,13 +17,10 @@ from bot.views.messages.next_questions import REPLICAS, SIZES
 def dialog(target: str, cluster: ClusterAnswers) -> Page:
     context, stuck_workloads = cluster.requester.context, cluster.cluster.current().stuck_workloads
     try:
-        named = resolve(Target(target), stuck_workloads, context.audience)
-        workloads = (*named.workloads, *map(stuck_workloads.workload_pods.workload_of, named.pods))
+        workload = one_workload(Target(target), stuck_workloads, context.audience)
     except NoSuchTarget:  # whose words would repeat a name that may be another team's
-        workloads = ()
-    if not workloads:
-        raise UsageError(NO_LONGER_THERE)
-    return next_questions.size_dialog(workloads[0], stuck_workloads.snapshot.controller(*workloads[0]), context)
+        raise UsageError(NO_LONGER_THERE) from None
+    return next_questions.size_dialog(workload, stuck_workloads.snapshot.controller(*workload), context)
 
 
 def command(target: str, typed: Mapping[str, str]) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from bot.incidents.incident import Incident, Stage, Transition
 from bot.incidents.outbox import MessageSubject
 from bot.model.causes import Cause, PodState
-from bot.model.impact import Impact
+from bot.model.impact import IMPACT_LABELS, Impact
 from bot.model.text import Count, Fact, Mention, Since, Span, Strong, capitalised, joined, listing, say
 from bot.views import brief
 from bot.views.document import Action, Actions, Context, Page, RenderContext, one_line, text
@@ -25,7 +25,6 @@ from bot.views.messages.wording import (
 )
 from bot.views.render.inline import bullet
 
-_STATES = {Impact.DOWN: "down", Impact.DEGRADED: "degraded", Impact.SERVING: "stalled", Impact.WAITING: "waiting"}
 # What a thread reply says about each transition that gets one.
 _NEWS = {
     Transition.NEW_CAUSE: "the cause has changed",
@@ -96,7 +95,7 @@ def _open_alert(incident: Incident, to: Addressee, context: RenderContext) -> Pa
 
 def _title(incident: Incident, context: RenderContext) -> Fact:
     facts, workload = incident.facts, incident.workload
-    state = _STATES[incident.impact]
+    state = IMPACT_LABELS[incident.impact]
     if not workload.behavior.serves and incident.impact != Impact.WAITING:
         state = "stuck"
     return say(

@@ -34,7 +34,7 @@ class OnRecord:
 
     root_causes: Mapping[Workload, RootCause] = field(default_factory=dict)
     threads: Mapping[Workload, str] = field(default_factory=dict)  # their addresses
-    alerts: Mapping[Workload, OpenAlert] = field(default_factory=dict)  # read only where few are asked about
+    alerts: Mapping[Workload, OpenAlert] = field(default_factory=dict)  # read only for the status of a few
 
     def note_for_team(self, stuck: StuckWorkload, context: RenderContext) -> str | None:
         """The platform's own fix is for all that wait, so a team is not led to one that is for it alone."""
