@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from bot.cli.output import Format, OutputOption, exit_with, print_answer, print_note, refuse_damage
+from bot.cli.output import Format, FullAnswer, OutputOption, exit_with, print_answer, print_note, refuse_damage
 from bot.cli.prometheus import PrometheusReading, workloads_in
 from bot.cli.sources import ClusterSource, FilesOption, KubeconfigOption, KubeContextOption, PrometheusOption
 from bot.cluster.decode import Decoded
@@ -60,13 +60,33 @@ def fit(
     """Whether a workload would schedule, before it is applied."""
     if manifest == "-" and "-" in (files or ()):
         raise UsageError("standard input can hold the manifest or the dump, not both")
-    source = ClusterSource(files, kubeconfig, context, prometheus_url, more_kinds=[kinds.HORIZONTAL_AUTOSCALER])
+    source = ClusterSource(files, kubeconfig, context, prometheus_url)
+    verdict, full = judge(manifest, source, namespace=namespace, allow_scale_up=allow_scale_up)
+    notes = [*on_repeats(given_options(invocation)), *full.notes]
+    if output != Format.TEXT:
+        notes += [plain(line, full.context) for line in _left_out(verdict)]
+    print_answer(replace(full, notes=notes), output)
+    if strict and verdict.not_judged:
+        raise InputError(f"--strict is set, and {_names(verdict.not_judged)} could not be judged")
+    if strict and verdict.without_room:
+        raise InputError("--strict is set, and room could not be judged, since only some namespaces' pods are in view")
+    exit_with(stuck=verdict.sticks)
+
+
+def judge(
+    manifest: str, source: ClusterSource, *, namespace: str, allow_scale_up: bool
+) -> tuple[ManifestFit, FullAnswer]:
     settings = load_settings()
     decoder = ManifestDecoder(namespace or source.default_namespace())
     objects = _read_manifest(manifest, decoder)
     namespaces = _namespaces_of(objects)
-    source = replace(source, decoder=ComparingDecoder(objects), config_maps_in=lambda _: namespaces)
-    notes = on_repeats(given_options(invocation))
+    source = replace(
+        source,
+        more_kinds=[kinds.HORIZONTAL_AUTOSCALER],
+        decoder=ComparingDecoder(objects),
+        config_maps_in=lambda _: namespaces,
+    )
+    notes = []
     if namespace and namespaces and namespace not in namespaces:
         notes.append("-n/--namespace does not apply, because every object in the manifest names another namespace.")
 
@@ -78,17 +98,9 @@ def fit(
     need(snapshot, kinds.NODE, kinds.POD)
     applied = apply_manifest(builder, objects, decoder.may_make)
     applied.not_judged.extend(decoder.not_judged)
-    result = fit_all(applied, now, allow_scale_up=allow_scale_up, never_tolerate=settings.never_tolerate)
-
+    verdict = fit_all(applied, now, allow_scale_up=allow_scale_up, never_tolerate=settings.never_tolerate)
     reader = RenderContext(now, cluster=settings.cluster_name, runbooks=settings.runbooks)
-    if output != Format.TEXT:
-        notes += [plain(line, reader) for line in _left_out(result)]
-    print_answer(fit_answer(result, reader), form=output, snapshot=snapshot, context=reader, notes=notes)
-    if strict and result.not_judged:
-        raise InputError(f"--strict is set, and {_names(result.not_judged)} could not be judged")
-    if strict and result.without_room:
-        raise InputError("--strict is set, and room could not be judged, since only some namespaces' pods are in view")
-    exit_with(stuck=result.sticks)
+    return verdict, FullAnswer(fit_answer(verdict, reader), snapshot, reader, notes)
 
 
 def _read_manifest(manifest: str, decoder: ManifestDecoder) -> list[Decoded]:

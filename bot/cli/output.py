@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import Annotated, NoReturn
 
@@ -29,6 +30,22 @@ class Format(StrEnum):
 
 
 OutputOption = Annotated[Format, typer.Option("-o", "--output", help="The form of the answer.")]
+
+
+@dataclass(frozen=True)
+class FullAnswer:
+    """An answer, with the reading of the cluster that it rests on."""
+
+    answer: Answer
+    snapshot: Snapshot
+    context: RenderContext
+    notes: Sequence[str] = ()
+
+    def page(self, more: Iterable[Part] = ()) -> Page:
+        page = self.answer.page()
+        page.parts += more
+        page.footer += map(Context, [*self.notes, *caveats(self.snapshot, self.context)])
+        return page
 
 
 def print_page(page: Page, context: RenderContext) -> None:
@@ -76,32 +93,19 @@ def exit_with(*, stuck: bool) -> NoReturn:
     raise typer.Exit(1 if stuck else 0)
 
 
-def print_answer(
-    answer: Answer,
-    *,
-    form: Format,
-    snapshot: Snapshot,
-    context: RenderContext,
-    notes: Sequence[str],
-    more: Iterable[Part] = (),
-) -> None:
+def print_answer(full: FullAnswer, form: Format, more: Iterable[Part] = ()) -> None:
     """`more` is only for the text form."""
-    if not answer.stuck:
-        refuse_damage(snapshot.gaps.damaged_files)
     if form == Format.TEXT:
-        page = answer.page()
-        page.parts += more
-        page.footer += map(Context, [*notes, *caveats(snapshot, context)])
-        print_page(page, context)
+        print_page(full.page(more), full.context)
         return
 
     if form == Format.JSON:
-        print(_as_json(answer, snapshot, context))
+        print(_as_json(full.answer, full.snapshot, full.context))
     else:
-        print(csv.render(answer.csv_table()), end="")
-    for note in notes:
+        print(csv.render(full.answer.csv_table()), end="")
+    for note in full.notes:
         print_note(note)
-    note_caveats(snapshot, context)
+    note_caveats(full.snapshot, full.context)
 
 
 def _as_json(answer: Answer, snapshot: Snapshot, context: RenderContext) -> str:

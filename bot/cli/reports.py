@@ -1,12 +1,13 @@
 """Runs the reports that Slack has too, adding the options that choose a cluster and the form of the answer."""
 
-from collections.abc import Collection, Set
+from collections.abc import Collection, Sequence, Set
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any, NoReturn
 
 from bot.cli.log_tails import log_tails
-from bot.cli.output import Format, OutputOption, exit_with, print_answer, refuse_damage, refuse_false_calm
+from bot.cli.output import Format, FullAnswer, OutputOption, exit_with, print_answer, refuse_damage, refuse_false_calm
 from bot.cli.prometheus import PrometheusReading
 from bot.cli.sources import ClusterSource, FilesOption, KubeconfigOption, KubeContextOption, PrometheusOption
 from bot.commands import notes
@@ -53,23 +54,26 @@ class ReportCommand(GrammarCommand):
         question = self.request(ctx)
         assert isinstance(question, Question)
         source = ClusterSource(
-            ctx.params["files"],
-            ctx.params["kubeconfig"],
-            ctx.params["context"],
-            ctx.params["prometheus_url"],
-            more_kinds=[kinds.HORIZONTAL_AUTOSCALER] if isinstance(question, Scale) else [],
-            config_maps_in=partial(_namespaces_with_new_pods, question),
+            ctx.params["files"], ctx.params["kubeconfig"], ctx.params["context"], ctx.params["prometheus_url"]
         )
         form = Format(ctx.params["output"])
-        _report(question, source, form, option_notes=notes.on_options(question, given_options(ctx), form))
+        full = ask(question, source, form, option_notes=notes.on_options(question, given_options(ctx), form))
+        shows_logs = isinstance(question, Explain) and question.details and not source.files
+        print_answer(full, form, log_tails(full.answer, source) if shows_logs else ())
+        exit_with(stuck=full.answer.stuck)
 
 
-def _report(question: Question, source: ClusterSource, form: Format, *, option_notes: list[str]) -> NoReturn:
+def ask(question: Question, source: ClusterSource, form: Format, *, option_notes: Sequence[str] = ()) -> FullAnswer:
     settings = load_settings()
+    source = replace(
+        source,
+        more_kinds=[kinds.HORIZONTAL_AUTOSCALER] if isinstance(question, Scale) else [],
+        config_maps_in=partial(_namespaces_with_new_pods, question),
+    )
     prometheus = PrometheusReading(settings, source, question)
     pods = partial(_pods_wanted, question, settings, prometheus) if isinstance(question, Explain) else None
     builder, now = source.read(settings, _fallback_namespace(question), partial(usage_wanted, question), pods)
-    option_notes += prometheus.add_to(builder, now)
+    prometheus_notes = prometheus.add_to(builder, now)
     snapshot = builder.publish()
     context = RenderContext(now, cluster=settings.cluster_name, runbooks=settings.runbooks)
     stuck_workloads = StuckWorkloads(snapshot, now, settings.group_labels, settings.never_tolerate)
@@ -83,11 +87,10 @@ def _report(question: Question, source: ClusterSource, form: Format, *, option_n
     )
     if is_about_all_pods and not answer.stuck:
         refuse_false_calm(snapshot)
-    all_notes = [*option_notes, *notes.on_missing_metrics(question, snapshot, form)]
-    shows_logs = isinstance(question, Explain) and question.details and not source.files
-    more = log_tails(answer, source) if shows_logs else ()
-    print_answer(answer, form=form, snapshot=snapshot, context=context, notes=all_notes, more=more)
-    exit_with(stuck=answer.stuck)
+    if not answer.stuck:
+        refuse_damage(snapshot.gaps.damaged_files)
+    metrics_notes = notes.on_missing_metrics(question, snapshot, form)
+    return FullAnswer(answer, snapshot, context, [*option_notes, *prometheus_notes, *metrics_notes])
 
 
 def _pods_wanted(
