@@ -24,7 +24,7 @@ class CauseInfo:
     state: PodState
     gist: str  # a few words that stand for the cause where there is no room, or no evidence, for more
     meaning: str
-    usual_fixes: str
+    usual_fixes: str = "Mend what the message names"  # said of an unschedulable pod where nodes are not in view
     check_reason: str = "unknown"  # what `check` prints for a pod that has no node
     is_expected_wait: bool = False  # nothing is wrong yet, so an alert waits longer
     is_queue: bool = False  # the pod waits for its turn, before any node is asked for
@@ -191,7 +191,6 @@ class Cause(StrEnum):
         PodState.WAITING,
         gist="held by a scheduling gate",
         meaning="A scheduling gate holds it",
-        usual_fixes="Ask what set the gate",
         is_expected_wait=True,
         is_queue=True,
     )
@@ -200,7 +199,6 @@ class Cause(StrEnum):
         PodState.WAITING,
         gist="waiting its turn in a queue",
         meaning="It is in a working [queue](queues.md), and will start when its turn comes",
-        usual_fixes="Wait",
         is_expected_wait=True,
         is_queue=True,
     )
@@ -209,14 +207,12 @@ class Cause(StrEnum):
         PodState.WAITING,
         gist="its queue will never admit it",
         meaning="Its queue is missing or stopped, can never give what it asks for, or is blocked by its head",
-        usual_fixes="Correct the queue's name, ask for less, raise the quota",
     )
     GANG = CauseInfo(
         "gang",
         PodState.WAITING,
         gist="waiting for its group or queue",
         meaning="Its group is missing, lacks members, or does not fit as a whole",
-        usual_fixes="Create what is missing, add nodes, lower the minimum",
         is_expected_wait=True,
         is_queue=True,
         only_scheduler_knows=True,
@@ -226,56 +222,48 @@ class Cause(StrEnum):
         PodState.WAITING,
         gist="its scheduler has not answered",
         meaning="Its scheduler is crashing, or it names one that has not answered",
-        usual_fixes="Install it, or remove `schedulerName`",
     )
     PREEMPTING = CauseInfo(
         "preempting",
         PodState.WAITING,
         gist="waiting for preempted pods to leave",
         meaning="Preempted pods are leaving its node",
-        usual_fixes="Wait",
     )
     SCHEDULER_ERROR = CauseInfo(
         "scheduler-error",
         PodState.WAITING,
         gist="the scheduler hit an error",
         meaning="The scheduler failed",
-        usual_fixes="Read its log",
     )
     IMAGE_PULL = CauseInfo(
         "image-pull",
         PodState.NOT_STARTED,
         gist="the image cannot be pulled",
         meaning="The image is not found, or the registry refuses, limits or cannot be reached",
-        usual_fixes="Roll back; correct the name or the pull secret",
     )
     CONTAINER_CONFIG = CauseInfo(
         "container-config",
         PodState.NOT_STARTED,
         gist="a container cannot start",
         meaning="A Secret, ConfigMap or key is missing, or an init container keeps failing",
-        usual_fixes="Roll back; create it; read the log",
     )
     VOLUME_MOUNT = CauseInfo(
         "volume-mount",
         PodState.NOT_STARTED,
         gist="a volume cannot be mounted",
         meaning="A volume cannot be attached or mounted",
-        usual_fixes="Change the strategy; stop the pod that holds it; create its source",
     )
     SANDBOX = CauseInfo(
         "sandbox",
         PodState.NOT_STARTED,
         gist="the pod's network or sandbox failed",
         meaning="The node has no address for the pod, or its network plugin is not ready",
-        usual_fixes="Repair the pod network",
     )
     STARTING = CauseInfo(
         "starting",
         PodState.NOT_STARTED,
         gist="still starting",
         meaning="It is held by a pull, an init container, a sidecar or a hook, or its node says nothing",
-        usual_fixes="Wait until it is [overdue](stages.md#a-pod-that-is-starting); read the log; roll back",
         is_expected_wait=True,
     )
     NODE_REFUSED = CauseInfo(
@@ -283,49 +271,42 @@ class Cause(StrEnum):
         PodState.NOT_STARTED,
         gist="the node refuses its pods",
         meaning="The kubelet fails each pod as it comes, as for a sysctl that it does not allow",
-        usual_fixes="Roll back; remove what it refuses; cordon the node",
     )
     NO_CONTROLLER = CauseInfo(
         "no-controller",
         PodState.NOT_CREATED,
         gist="its controller has not acted",
         meaning="The controller has not acted on the workload",
-        usual_fixes="Check kube-controller-manager",
     )
     QUOTA = CauseInfo(
         "quota",
         PodState.NOT_CREATED,
         gist="over a resource quota",
         meaning="A ResourceQuota has no room, or demands requests",
-        usual_fixes="Change the strategy, roll back, raise the quota",
     )
     ADMISSION = CauseInfo(
         "admission",
         PodState.NOT_CREATED,
         gist="refused by the API server",
         meaning="A webhook, policy, LimitRange or validation refuses it",
-        usual_fixes="Give it the setting or the figure that is wanted; create what it names; roll back",
     )
     TERMINATING = CauseInfo(
         "terminating",
         PodState.NOT_CREATED,
         gist="waiting for an old pod to go",
         meaning="An old pod is still terminating, and its controller makes no other until it has gone",
-        usual_fixes="Mend the finalizer or the kubelet",
     )
     NOT_READY = CauseInfo(
         "not-ready",
         PodState.RUNNING,
         gist="its pods run but are not ready",
         meaning="It crashes, or fails a probe. This opens no alert, but one that is open stays so",
-        usual_fixes="Read the log",
     )
     UNKNOWN = CauseInfo(
         "unknown",
         PodState.ANY,
         gist="cause not known",
         meaning="Anything else. The answer quotes the cluster's own words",
-        usual_fixes="Read the quoted message",
     )
 
     @property

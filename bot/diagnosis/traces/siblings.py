@@ -1,4 +1,7 @@
-"""Follows a pod's trouble to another workload that it waits for. A link needs an owner, or a name in a command."""
+"""Follows a pod's trouble to another workload that it waits for. A link needs an owner, or a name in a command.
+
+Names that are merely alike are no link. Environment values are not read, so a name given in one is not seen.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
