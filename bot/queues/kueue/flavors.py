@@ -167,6 +167,7 @@ class Assigner:
         """
         workload, snapshot, preemption = self.workload, self.supplies.snapshot, self.queue.spec.preemption
         is_refused_room = messages.standing_of(self.judged) is Standing.NO_ROOM
+        # An admission check may bring nodes, so the present ones count only once Kueue says that they have no room.
         if not snapshot.knows(kinds.NODE) or (self.queue.has_checks and not is_refused_room):
             return
         may_preempt = {preemption.within_cluster_queue, preemption.reclaim_within_cohort} != {"Never"}
