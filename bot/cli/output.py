@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Annotated, NoReturn
+from typing import Annotated, Final, NoReturn
 
 import msgspec
 import typer
@@ -18,8 +18,9 @@ from bot.views.document import Context, Page, Part, RenderContext
 from bot.views.finding import caveats
 from bot.views.render import csv
 from bot.views.render.inline import plain, printable
+from bot.views.reports.shared_data import CommonData
 
-SCHEMA = 1
+SCHEMA: Final = 1
 _CONTROLS = re.compile("[\x7f-\x9f\u202a-\u202e\u2066-\u2069]")  # JSON escapes the other controls by itself
 
 
@@ -109,11 +110,15 @@ def print_answer(full: FullAnswer, form: Format, more: Iterable[Part] = ()) -> N
 
 
 def _as_json(answer: Answer, snapshot: Snapshot, context: RenderContext) -> str:
-    document = {
+    common: CommonData = {
         "schema": SCHEMA,
         "cluster": context.cluster,
-        **answer.data(),
-        "skipped": [skipped._asdict() for skipped in snapshot.skipped],
+        "skipped": [
+            {"kind": kind, "namespace": namespace, "name": name, "reason": reason}
+            for kind, namespace, name, reason in snapshot.skipped
+        ],
     }
+    document = {**common, **answer.data()}
+    document["skipped"] = document.pop("skipped")  # last, so that the answer comes first for a person who reads it
     text = msgspec.json.format(msgspec.json.encode(document)).decode()
     return _CONTROLS.sub(lambda control: f"\\u{ord(control[0]):04x}", text)

@@ -1,8 +1,7 @@
 """What every question about a cluster gives, and how it says that it cannot."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from bot.diagnosis.states.not_ready import NotReady
 from bot.diagnosis.stuck_workloads import StuckWorkload
@@ -25,7 +24,7 @@ class Answer:
     """Each form is made only if it is asked for."""
 
     page: Callable[[], Page]
-    data: Callable[[], dict[str, Any]]
+    data: Callable[[], Mapping[str, object]]
     csv_table: Callable[[], CsvTable]
     stuck: bool = False
     workloads: Sequence[StuckWorkload] = ()  # that `explain` found, the worst first

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from typing import Any
 
 from bot.commands.answer import Answer, need
 from bot.commands.node_targets import selector_in_full
@@ -83,7 +82,7 @@ class Explain:
 
         return Answer(
             page=page,
-            data=lambda: explain_data.data(found, context) | {"not_ready": not_ready_view.data(short, context)},
+            data=lambda: explain_data.data(found, short, context),
             csv_table=lambda: explain_data.csv_table(found, context),
             stuck=bool(found),
             workloads=found,
@@ -180,8 +179,8 @@ class _PoolsSection:
             return []
         return list(pools_view.parts(self._rows(), self.context))
 
-    def data(self) -> dict[str, Any]:
-        return {"pools": pools_view.data(self._rows(), self.context)}
+    def data(self) -> list[pools_view.PoolData]:
+        return pools_view.data(self._rows(), self.context)
 
     def _rows(self) -> list[PoolRow]:
         are_all = len(self.nodes) == len(self.stuck_workloads.snapshot.nodes)
@@ -212,7 +211,7 @@ class Capacity:
         losses = nodes_view.loss_parts(nodes.losses(snapshot, options.selector, context.now))
         return Answer(
             page=lambda: capacity_view.page(report, room, idle, context, pools=[*pools.parts(), *losses]),
-            data=lambda: capacity_view.data(report, room, idle) | pools.data(),
+            data=lambda: capacity_view.data(report, room, idle, pools=pools.data()),
             csv_table=lambda: capacity_view.csv_table(report),
         )
 
@@ -233,7 +232,7 @@ class Nodes:
             page=lambda: nodes_view.page(
                 entries, summary, context, pools=pools.parts(), losses=losses, load_period=self.load_period
             ),
-            data=lambda: nodes_view.data(entries, summary) | pools.data(),
+            data=lambda: nodes_view.data(entries, summary, pools=pools.data()),
             csv_table=lambda: nodes_view.csv_table(entries),
         )
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from bot.model import kinds
 from bot.model.findings import PoolReason
+from bot.model.json_fields import ChangeData, PatchOperation
 from bot.model.nodes import AKS_POOL, EKS_GROUP, GKE_POOL, NODE_POOL, POOL_LABELS
 from bot.model.pods import Pod
 from bot.model.proposals import Change, Command, Idea, JsonObject, Proposal, kubectl
@@ -38,9 +39,9 @@ _AWS_LABELS = ("topology.k8s.aws/zone-id", "topology.ebs.csi.aws.com/zone", "k8s
 @dataclass(frozen=True)
 class PatchNodePool(Change):
     name: str
-    operations: list[JsonObject]
+    operations: list[PatchOperation]
 
-    def as_json(self, pod: Pod | None) -> list[JsonObject]:
+    def as_json(self, pod: Pod | None) -> list[ChangeData]:
         return [{"action": "patch", "kind": kinds.NODE_POOL.name, "name": self.name, "patch": self.operations}]
 
 
@@ -59,7 +60,7 @@ def raise_limits(pool: Pool, more: Amounts) -> Proposal | None:
 
     figures = listing(Amount(resource, amount, named=True) for resource, amount in raised.items())
     spelled = {resource: spell(resource, amount) for resource, amount in raised.items()}
-    operations: list[JsonObject] = [
+    operations: list[PatchOperation] = [
         {"op": "replace", "path": f"/spec/limits/{resource.replace('/', '~1')}", "value": figure}
         for resource, figure in spelled.items()
     ]
@@ -69,7 +70,7 @@ def raise_limits(pool: Pool, more: Amounts) -> Proposal | None:
 
 def _scale_static(pool: Pool, size: int, limit: Quantity | None) -> Proposal:
     spec: JsonObject = {"replicas": size}
-    operations: list[JsonObject] = [{"op": "replace", "path": "/spec/replicas", "value": size}]
+    operations: list[PatchOperation] = [{"op": "replace", "path": "/spec/replicas", "value": size}]
     if limit is not None and parse(NODES, limit) < size:
         spec["limits"] = {NODES: str(size)}
         operations.append({"op": "replace", "path": f"/spec/limits/{NODES}", "value": str(size)})
@@ -90,7 +91,7 @@ def _raise_maximum(pool: Pool, size: int) -> Proposal:
 
 
 def _edit_node_pool(
-    pool: Pool, text: Phrase, operations: list[JsonObject], merge: JsonObject | None = None
+    pool: Pool, text: Phrase, operations: list[PatchOperation], merge: JsonObject | None = None
 ) -> Proposal:
     """`merge` is the same as a merge patch, which is easier to read, where one can say it."""
     step = Proposal(text, "platform", Idea.RAISE_LIMIT, target=pool.node_pool)
@@ -212,7 +213,7 @@ def _allow_zone(pool: Pool, conflicts: list[LabelConflict]) -> Iterator[Proposal
         indexes = [at for at, rule in enumerate(rules) if pool.aliases.get(rule.key, rule.key) == conflicts[0].key]
         if possible and len(indexes) == 1 and rules[indexes[0]].operator == "In":
             path = f"/spec/template/spec/requirements/{indexes[0]}/values/-"
-            operation: JsonObject = {"op": "add", "path": path, "value": possible[0]}
+            operation: PatchOperation = {"op": "add", "path": path, "value": possible[0]}
             yield _edit_node_pool(pool, text, [operation])._replace(idea=Idea.OPEN_POOL, notes=(RULES_ALLOW,))
             return
     yield _unless_fixed_by_vendor(Proposal(text, "platform", Idea.OPEN_POOL), pool)

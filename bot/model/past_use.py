@@ -55,7 +55,7 @@ def sum_of_peaks(peaks: Peaks, containers: list[str], resource: str) -> PeakSum 
 
 
 class NodeLoad(NamedTuple):
-    """Averages over the part of a period in which the node was seen. JSON and CSV use these names."""
+    """Averages over the part of a period in which the node was seen."""
 
     network_receive_bytes_per_second: float | None = None
     network_transmit_bytes_per_second: float | None = None

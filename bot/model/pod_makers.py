@@ -64,7 +64,7 @@ _ENDINGS_WITHOUT_PODS = ("Class", "Config", "Monitor", "Policy", "Rule", "Templa
 
 
 class NotJudged(NamedTuple):
-    """An object of a manifest whose pods were not simulated. `fit` prints these fields as JSON."""
+    """An object of a manifest whose pods were not simulated."""
 
     api_version: str
     kind: str

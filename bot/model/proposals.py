@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
+from bot.model.json_fields import ChangeData
 from bot.model.meta import Object
 from bot.model.pods import Pod
 from bot.model.spec import PodSpec
@@ -85,7 +86,7 @@ class Change:
     def edit_pod(self, spec: PodSpec) -> PodSpec:
         return spec
 
-    def as_json(self, pod: Pod | None) -> list[JsonObject]:
+    def as_json(self, pod: Pod | None) -> list[ChangeData]:
         """There is no pod where none could be created."""
         return []
 

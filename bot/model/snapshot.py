@@ -31,7 +31,7 @@ _CONTROLLERS_BY_NAME = {kind.name: kind for kind in kinds.CONTROLLERS}
 
 
 class Skipped(NamedTuple):
-    """An object that could not be read. Reports print these fields as JSON."""
+    """An object that could not be read."""
 
     kind: str
     namespace: str

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from bot.model.json_fields import ChangeData, PatchOperation
 from bot.model.nodes import Node
 from bot.model.pods import Needs, Pod
 from bot.model.proposals import Change, JsonObject
@@ -63,18 +64,19 @@ class PatchTemplate(EditTemplate):
 class PatchPod(Change):
     """All of a fix's edits, as one RFC 6902 patch."""
 
-    operations: list[JsonObject]
+    operations: list[PatchOperation]
     after: PodSpec
 
     @classmethod
     def between(cls, before: PodSpec, after: PodSpec) -> "PatchPod":
         return cls(list(_differences("/spec", as_data(before), as_data(after))), after)
 
-    def as_json(self, pod: Pod | None) -> list[JsonObject]:
+    def as_json(self, pod: Pod | None) -> list[ChangeData]:
         if pod is None:
             return []
-        target = {"kind": "Pod", "namespace": pod.namespace, "name": pod.name}
-        return [{"action": "patch", **target, "patch": self.operations}]
+        return [
+            {"action": "patch", "kind": "Pod", "namespace": pod.namespace, "name": pod.name, "patch": self.operations}
+        ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,13 +87,13 @@ class Uncordon(ClusterChange):
     def edit_cluster(self, state: Overlay) -> None:
         state.uncordon(self.at)
 
-    def as_json(self, pod: Pod | None) -> list[JsonObject]:
+    def as_json(self, pod: Pod | None) -> list[ChangeData]:
         spec = self.node.spec
         paths = ["/spec/unschedulable"] if spec.unschedulable else []
         for index in reversed(range(len(spec.taints))):  # from the end, so that no removal moves the next
             if spec.taints[index].key == CORDON:
                 paths.append(f"/spec/taints/{index}")
-        operations = [{"op": "remove", "path": path} for path in paths]
+        operations: list[PatchOperation] = [{"op": "remove", "path": path} for path in paths]
         return [{"action": "patch", "kind": "Node", "name": self.node.name, "patch": operations}]
 
 
@@ -103,8 +105,8 @@ class Relabel(ClusterChange):
     def edit_cluster(self, state: Overlay) -> None:
         state.relabel(self.values)
 
-    def as_json(self, pod: Pod | None) -> list[JsonObject]:
-        changes = []
+    def as_json(self, pod: Pod | None) -> list[ChangeData]:
+        changes: list[ChangeData] = []
         for (at, key), value in self.values.items():
             node = self.nodes[at]
             patch = list(_differences("/metadata/labels", node.labels, node.labels | {key: value}))
@@ -119,7 +121,7 @@ class EvictPod(ClusterChange):
     def edit_cluster(self, state: Overlay) -> None:
         state.remove(self.pod)
 
-    def as_json(self, pod: Pod | None) -> list[JsonObject]:
+    def as_json(self, pod: Pod | None) -> list[ChangeData]:
         return [{"action": "delete", "kind": "Pod", "namespace": self.pod.namespace, "name": self.pod.name}]
 
 
@@ -133,11 +135,11 @@ class AddNodes(ClusterChange):
     def edit_cluster(self, state: Overlay) -> None:
         state.add_nodes(self.template, self.count)
 
-    def as_json(self, pod: Pod | None) -> list[JsonObject]:
+    def as_json(self, pod: Pod | None) -> list[ChangeData]:
         if not self.is_promised:
             return []
-        change = {"action": "clone", "kind": "Node", "name": self.template.model.name, "count": self.count}
-        return [change | {"labels": self.template.changed_labels}]
+        change: ChangeData = {"action": "clone", "kind": "Node", "name": self.template.model.name, "count": self.count}
+        return [{**change, "labels": self.template.changed_labels}]
 
 
 def with_spec(pod: Pod, spec: PodSpec) -> Pod:
@@ -151,7 +153,7 @@ def as_data(record: object) -> Any:
     return msgspec.json.decode(msgspec.json.encode(record))
 
 
-def _differences(path: str, old: Any, new: Any) -> Iterator[JsonObject]:
+def _differences(path: str, old: Any, new: Any) -> Iterator[PatchOperation]:
     """Only add, remove and replace. A general library may also emit move, which the JSON output has never held."""
     if old == new:
         return
@@ -168,7 +170,7 @@ def _differences(path: str, old: Any, new: Any) -> Iterator[JsonObject]:
         yield {"op": "replace", "path": path, "value": new}
 
 
-def _differences_by_key(path: str, old: JsonObject, new: JsonObject) -> Iterator[JsonObject]:
+def _differences_by_key(path: str, old: JsonObject, new: JsonObject) -> Iterator[PatchOperation]:
     for key in old | new:
         escaped = key.replace("~", "~0").replace("/", "~1")
         if key not in new:

@@ -8,9 +8,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from bot.model import kinds
+from bot.model.json_fields import ChangeData
 from bot.model.meta import Meta
 from bot.model.pods import Pod
-from bot.model.proposals import JsonObject
 from bot.model.snapshot import Key, Snapshot
 from bot.model.storage import Claim, PersistentVolume, Phase
 from bot.scheduling.changes import ClusterChange
@@ -52,14 +52,14 @@ class MakeClaims(ClusterChange):
 
     claims: Sequence[Claim]
     yaml: str = ""  # for the command that reads `-f -`
-    patches: Sequence[JsonObject] = ()  # what that comes to, for the claims that exist
+    patches: Sequence[ChangeData] = ()  # what that comes to, for the claims that exist
 
     def edit_cluster(self, state: Overlay) -> None:
         # With a UID of their own, they do not inherit the events of those that they replace.
         made = [replace(claim, metadata=replace(claim.metadata, uid="made")) for claim in self.claims]
         state.snapshot, _ = with_claims(state, made, replacing=True)
 
-    def as_json(self, pod: Pod | None) -> list[JsonObject]:
+    def as_json(self, pod: Pod | None) -> list[ChangeData]:
         return list(self.patches)
 
 

@@ -10,10 +10,11 @@ from msgspec.structs import replace
 
 from bot.model import kinds
 from bot.model.controllers import POD_TEMPLATE_HASH
+from bot.model.json_fields import ChangeData, PatchOperation
 from bot.model.kinds import AnyKind
 from bot.model.pods import Pod
 from bot.model.policies import Quota, QuotaStatus, Scope
-from bot.model.proposals import Change, JsonObject
+from bot.model.proposals import Change
 from bot.model.quantity import CPU, EPHEMERAL, MEMORY, parse, spell
 from bot.model.snapshot import Snapshot
 from bot.model.spec import Affinity, PodAffinity, PodSpec
@@ -30,13 +31,13 @@ class SetQuota(Change):
     quota: Quota
     limits: Mapping[str, str]  # by line
 
-    def as_json(self, pod: Pod | None) -> list[JsonObject]:
-        operations = [
+    def as_json(self, pod: Pod | None) -> list[ChangeData]:
+        operations: list[PatchOperation] = [
             {"op": "replace", "path": f"/spec/hard/{line.replace('/', '~1')}", "value": limit}
             for line, limit in self.limits.items()
         ]
-        target = {"kind": kinds.RESOURCE_QUOTA.name, "namespace": self.quota.namespace, "name": self.quota.name}
-        return [{"action": "patch", **target, "patch": operations}]
+        kind, namespace, name = kinds.RESOURCE_QUOTA.name, self.quota.namespace, self.quota.name
+        return [{"action": "patch", "kind": kind, "namespace": namespace, "name": name, "patch": operations}]
 
 
 class _Charge(NamedTuple):

@@ -8,8 +8,9 @@ from msgspec import json
 from bot.diagnosis.traces.claim_edits import EditClaim
 from bot.fixes.patches import replacing, target
 from bot.model.controllers import Controller
+from bot.model.json_fields import PatchOperation
 from bot.model.managers import manager_of
-from bot.model.proposals import Command, JsonObject, kubectl
+from bot.model.proposals import Command, kubectl
 from bot.model.storage import Claim
 from bot.model.text import Code, Phrase, say
 from bot.scheduling.changes import as_data
@@ -30,7 +31,7 @@ def _text(value: object) -> str:
     return json.encode(value).decode()
 
 
-def operations(edit: EditClaim, path: str = "") -> list[JsonObject]:
+def operations(edit: EditClaim, path: str = "") -> list[PatchOperation]:
     return [{"op": "add", "path": f"{path}/spec/{name}", "value": value} for name, value in edit.fields.items()]
 
 

@@ -13,6 +13,7 @@ from bot.diagnosis.traces.trace import Trace
 from bot.fixes.patches import target
 from bot.model import kinds
 from bot.model.causes import Cause
+from bot.model.json_fields import ChangeData
 from bot.model.managers import manager_of
 from bot.model.proposals import Command, Idea, JsonObject, Proposal, kubectl
 from bot.model.spec import EphemeralSource, PodSpec
@@ -225,11 +226,12 @@ def _later_copies(plan: _Remaking) -> Phrase | None:
     )
 
 
-def _as_patches(plan: _Remaking, namespace: str) -> list[JsonObject]:
-    patches = []
+def _as_patches(plan: _Remaking, namespace: str) -> list[ChangeData]:
+    kind = kinds.VOLUME_CLAIM.name
+    patches: list[ChangeData] = []
     for name, each in plan.replaced.items():
-        subject = {"kind": kinds.VOLUME_CLAIM.name, "namespace": namespace, "name": name}
-        patches.append({"action": "patch", **subject, "patch": claim_commands.operations(each.edit)})
+        patch = claim_commands.operations(each.edit)
+        patches.append({"action": "patch", "kind": kind, "namespace": namespace, "name": name, "patch": patch})
     return patches
 
 

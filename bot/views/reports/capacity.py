@@ -1,9 +1,10 @@
 """The answer to `capacity`: a tree in the terminal, a summary in chat."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Annotated, TypedDict
 
 from bot.model import kinds
+from bot.model.json_fields import means
 from bot.model.quantity import in_base_units, show
 from bot.model.selectors import show_selector
 from bot.model.text import Code, Count, Fact, Strong, joined, say
@@ -13,9 +14,13 @@ from bot.views.document import Context, Divider, Page, Part, RenderContext, Tabl
 from bot.views.render.csv import Cell, CsvTable
 from bot.views.render.text_tables import bar, percent
 from bot.views.reports import devices, queues
-from bot.views.reports.headroom import headroom_data, headroom_section, idle_data, idle_section
+from bot.views.reports.headroom import HeadroomData, IdleData, headroom_data, headroom_section, idle_data, idle_section
+from bot.views.reports.pools import PoolData
+from bot.views.reports.shared_data import (
+    as_cells,
+)
 
-_FIELDS = ("allocatable", "requested", "limits", "used", "free")  # of Figures, in the order of JSON and CSV
+_FIELDS = ("allocatable", "requested", "limits", "used", "free")  # of FiguresData, in its order
 _MAX_ROWS_IN_CHAT = 10
 _MAX_RESOURCES_PER_ROW_IN_CHAT = 2
 
@@ -148,9 +153,45 @@ def _figures_in_words(resource: str, figures: Figures, *, with_limits: bool) -> 
     return joined(pieces, ", ")
 
 
-def data(report: CapacityReport, headroom: Headroom | None, idle_workloads: Sequence[Idle]) -> dict[str, Any]:
+class FiguresData(TypedDict):
+    """In cores, bytes or units. Null if not known, or if it has no meaning, as a namespace's `allocatable`."""
+
+    allocatable: float | None
+    requested: Annotated[float | None, means("As the scheduler counts it.")]
+    limits: float | None
+    used: Annotated[float | None, means("Real use, with --usage.")]
+    free: Annotated[float | None, means("Allocatable less what all pods request, and never below 0.")]
+
+
+class NodeCapacityData(TypedDict):
+    name: str
+    marks: Annotated[Sequence[str], means("Whether it is tainted, cordoned or not ready.")]
+    resources: dict[str, FiguresData]
+
+
+class GroupData(TypedDict):
+    by: Annotated[str, means("What this level groups by.")]
+    name: str
+    resources: dict[str, FiguresData]
+    groups: list["GroupData"]
+
+
+class CapacityData(TypedDict):
+    nodes: list[NodeCapacityData]
+    total: Annotated[dict[str, FiguresData], means("By resource.")]
+    groups: Annotated[list[GroupData], means("The tree of --group-by. Empty if that is only `node`.")]
+    devices: Annotated[list[devices.DriverData], means("Devices of dynamic resource allocation, by driver.")]
+    queues: list[queues.QueueData]
+    headroom: Annotated[HeadroomData | None, means("Null if pods are not in view.")]
+    idle: Annotated[list[IdleData], means("With --usage, the workloads that reserve most and use least.")]
+    pools: list[PoolData]
+
+
+def data(
+    report: CapacityReport, headroom: Headroom | None, idle_workloads: Sequence[Idle], *, pools: list[PoolData]
+) -> CapacityData:
     node_rows = [report.node_row(node) for node in report.nodes]
-    nodes = []
+    nodes: list[NodeCapacityData] = []
     for row in _in_json_order(report, node_rows):
         nodes.append({"name": row.name, "marks": row.marks, "resources": _resources_data(row)})
     groups = []
@@ -164,6 +205,7 @@ def data(report: CapacityReport, headroom: Headroom | None, idle_workloads: Sequ
         "queues": queues.data(report.queues),
         "headroom": headroom_data(headroom) if headroom else None,
         "idle": [idle_data(idle) for idle in idle_workloads],
+        "pools": pools,
     }
 
 
@@ -174,24 +216,21 @@ def _in_json_order(report: CapacityReport, rows: list[Row]) -> list[Row]:
     return report.ordered(rows, report.resources[0])
 
 
-def _groups_data(report: CapacityReport, rows: list[Row]) -> list[dict[str, Any]]:
-    groups = []
+def _groups_data(report: CapacityReport, rows: list[Row]) -> list[GroupData]:
+    groups: list[GroupData] = []
     for row in _in_json_order(report, rows):
         children = _groups_data(report, row.children)
         groups.append({"by": row.by, "name": row.name, "resources": _resources_data(row), "groups": children})
     return groups
 
 
-def _resources_data(row: Row) -> dict[str, Any]:
+def _resources_data(row: Row) -> dict[str, FiguresData]:
     return {resource: _figures_data(resource, figures) for resource, figures in row.figures.items()}
 
 
-def _figures_data(resource: str, figures: Figures) -> dict[str, float | None]:
-    numbers = {}
-    for field in _FIELDS:
-        amount = getattr(figures, field)
-        numbers[field] = None if amount is None else in_base_units(resource, amount)
-    return numbers
+def _figures_data(resource: str, figures: Figures) -> FiguresData:
+    requested, limits, used, allocatable, free = (amount and in_base_units(resource, amount) for amount in figures)
+    return {"allocatable": allocatable, "requested": requested, "limits": limits, "used": used, "free": free}
 
 
 def csv_table(report: CapacityReport) -> CsvTable:
@@ -209,4 +248,4 @@ def _leaves(report: CapacityReport, rows: list[Row], resource: str, *, parents: 
             yield from _leaves(report, row.children, resource, parents=path)
         else:
             numbers = _figures_data(resource, row.figures[resource])
-            yield [resource, *path, *numbers.values(), " ".join(row.marks)]
+            yield [resource, *path, *as_cells(numbers), " ".join(row.marks)]

@@ -2,16 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import Any
+from typing import Annotated, TypedDict
 
 from bot.diagnosis.stuck_workloads import StuckWorkloads
+from bot.model.causes import Cause
 from bot.model.findings import Finding
+from bot.model.json_fields import means
 from bot.model.text import Count, Fact, joined, listing, say
-from bot.reports.daemonsets import Coverage, Gap
+from bot.reports.daemonsets import Coverage, Gap, GapKind
 from bot.views.document import Context, Divider, Page, RenderContext, Section, headed, text
 from bot.views.finding import name_of, titled
 from bot.views.render.csv import Cell, CsvTable
 from bot.views.render.inline import bullet, plain
+from bot.views.reports.shared_data import (
+    NameData,
+    Prose,
+    as_cells,
+)
 
 _HEADINGS = {
     "pending": "Pending",
@@ -97,13 +104,41 @@ def _detail(gap: Gap, stuck_workloads: StuckWorkloads) -> Fact:
     return finding.summary if finding else gap.detail
 
 
-def data(coverages: Sequence[Coverage], stuck_workloads: StuckWorkloads, context: RenderContext) -> dict[str, Any]:
-    daemon_sets = []
-    for coverage in coverages:
-        problems = [_gap_fields(gap, stuck_workloads, context) for gap in coverage.gaps]
-        counts = {"eligible": coverage.eligible, "ready": coverage.ready}
-        daemon_sets.append({**coverage.workload._asdict(), **counts, "problems": problems})
-    return {"daemonsets": daemon_sets}
+class GapData(TypedDict):
+    """Something that is wrong with a DaemonSet on one node."""
+
+    problem: GapKind
+    node: str
+    pod: str | None
+    cause: Annotated[Cause | None, means("Only for `pending`.")]
+    keeper: Annotated[str | None, means("For `duplicate`, the pod to keep.")]
+    detail: Prose
+
+
+class CoverageData(NameData):
+    kind: str
+    eligible: Annotated[int, means("How many nodes should run a pod.")]
+    ready: Annotated[int, means("How many of those run a ready one.")]
+    problems: list[GapData]
+
+
+class DaemonSetsData(TypedDict):
+    daemonsets: list[CoverageData]
+
+
+def data(coverages: Sequence[Coverage], stuck_workloads: StuckWorkloads, context: RenderContext) -> DaemonSetsData:
+    return {"daemonsets": [_coverage_data(coverage, stuck_workloads, context) for coverage in coverages]}
+
+
+def _coverage_data(coverage: Coverage, stuck_workloads: StuckWorkloads, context: RenderContext) -> CoverageData:
+    return {
+        "namespace": coverage.workload.namespace,
+        "kind": coverage.workload.kind,
+        "name": coverage.workload.name,
+        "eligible": coverage.eligible,
+        "ready": coverage.ready,
+        "problems": [_gap_fields(gap, stuck_workloads, context) for gap in coverage.gaps],
+    }
 
 
 def csv_table(coverages: Sequence[Coverage], stuck_workloads: StuckWorkloads, context: RenderContext) -> CsvTable:
@@ -112,14 +147,13 @@ def csv_table(coverages: Sequence[Coverage], stuck_workloads: StuckWorkloads, co
     for coverage in coverages:
         daemon_set_cells: list[Cell] = [*coverage.workload, coverage.eligible, coverage.ready]
         for gap in coverage.gaps:
-            fields = _gap_fields(gap, stuck_workloads, context)
-            rows.append(daemon_set_cells + [fields[column] for column in _GAP_COLUMNS])
+            rows.append(daemon_set_cells + as_cells(_gap_fields(gap, stuck_workloads, context)))
         if not coverage.gaps:
             rows.append(daemon_set_cells + [None for _ in _GAP_COLUMNS])
     return CsvTable(("namespace", "kind", "name", "eligible", "ready", *_GAP_COLUMNS), rows)
 
 
-def _gap_fields(gap: Gap, stuck_workloads: StuckWorkloads, context: RenderContext) -> dict[str, Cell]:
+def _gap_fields(gap: Gap, stuck_workloads: StuckWorkloads, context: RenderContext) -> GapData:
     finding = _finding(gap, stuck_workloads)
     return {
         "problem": gap.problem,

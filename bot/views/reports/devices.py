@@ -1,8 +1,9 @@
 """Claimed devices, as `capacity` shows them."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Annotated, TypedDict
 
+from bot.model.json_fields import means
 from bot.model.text import Code, Fact, Strong, say
 from bot.reports.devices import DeviceCount, DriverDevices
 from bot.views.document import Context, Divider, Part, RenderContext, Table, text
@@ -55,13 +56,32 @@ def _chat_line(driver: DriverDevices) -> Fact:
     )
 
 
-def data(drivers: Sequence[DriverDevices]) -> list[dict[str, Any]]:
-    rows = []
+class DeviceCountData(TypedDict):
+    published: Annotated[int, means("Each partition of a device counts as a device.")]
+    claimed: Annotated[
+        int | None, means("A shared device counts from its first claim. Null unless all claims are in view.")
+    ]
+    free: Annotated[int | None, means("Null unless all claims are in view.")]
+
+
+class NodeDevicesData(DeviceCountData):
+    name: Annotated[str | None, means("Null for devices that belong to no one node.")]
+
+
+class DriverData(DeviceCountData):
+    driver: str
+    nodes: list[NodeDevicesData]
+
+
+def data(drivers: Sequence[DriverDevices]) -> list[DriverData]:
+    rows: list[DriverData] = []
     for driver in drivers:
-        nodes = [{"name": node or None, **_count_data(count)} for node, count in driver.by_node.items()]
+        nodes: list[NodeDevicesData] = [
+            {"name": node or None, **_count_data(count)} for node, count in driver.by_node.items()
+        ]
         rows.append({"driver": driver.driver, **_count_data(driver.total), "nodes": nodes})
     return rows
 
 
-def _count_data(count: DeviceCount) -> dict[str, int | None]:
+def _count_data(count: DeviceCount) -> DeviceCountData:
     return {"published": count.published, "claimed": count.claimed, "free": count.free}

@@ -1,14 +1,19 @@
 """The answer to `disruptions`: pods that were preempted, evicted or collected."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Annotated, TypedDict
 
 from bot.model.events import Disruption, describe_disruption
+from bot.model.json_fields import means
 from bot.model.text import Count, Fact, Ref, Since, Span, Strong, joined, listing, say
 from bot.reports.disruptions import by_reason
 from bot.views.document import Context, Divider, Page, RenderContext, Table, headed, text
 from bot.views.render.csv import CsvTable
 from bot.views.render.inline import bullet
+from bot.views.reports.shared_data import (
+    NameData,
+    as_cells,
+)
 
 _MAX_IN_CHAT = 10
 _ONE_READING_NOTE = (
@@ -66,16 +71,31 @@ def _preemptor(disruption: Disruption) -> Fact:
     return Ref("Pod", namespace, name)
 
 
-def data(disruptions: Sequence[Disruption]) -> dict[str, Any]:
+class DisruptionData(NameData):
+    """A pod that was preempted, evicted or garbage collected."""
+
+    reason: str
+    at: Annotated[str, means("A time in RFC 3339.")]
+    node: str | None
+    owner: Annotated[str | None, means("As `kind/name`.")]
+    preemptor: Annotated[str | None, means("A pod, as `namespace/name`.")]
+
+
+class DisruptionsData(TypedDict):
+    counts: Annotated[dict[str, int], means("By reason.")]
+    disruptions: Annotated[list[DisruptionData], means("The newest first.")]
+
+
+def data(disruptions: Sequence[Disruption]) -> DisruptionsData:
     return {"counts": by_reason(disruptions), "disruptions": [_fields(disruption) for disruption in disruptions]}
 
 
 def csv_table(disruptions: Sequence[Disruption]) -> CsvTable:
-    rows = [list(_fields(disruption).values()) for disruption in disruptions]
+    rows = [as_cells(_fields(disruption)) for disruption in disruptions]
     return CsvTable(("namespace", "name", "reason", "at", "node", "owner", "preemptor"), rows)
 
 
-def _fields(disruption: Disruption) -> dict[str, Any]:
+def _fields(disruption: Disruption) -> DisruptionData:
     owner = disruption.owner
     return {
         "namespace": disruption.namespace,

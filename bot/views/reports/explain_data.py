@@ -1,32 +1,57 @@
 """The answer to `explain` as JSON data and as CSV: a row for each pod."""
 
 from collections.abc import Sequence
-from typing import Any
+from datetime import datetime
+from typing import Annotated, TypedDict
+
+from msgspec import Meta
 
 from bot.diagnosis.diagnosis import Diagnosis
+from bot.diagnosis.states.not_ready import NotReady
 from bot.diagnosis.stuck_workloads import StuckWorkload
+from bot.model.json_fields import means
 from bot.model.text import capitalised
 from bot.views.document import RenderContext
 from bot.views.render.csv import Cell, CsvTable
 from bot.views.render.inline import plain
-from bot.views.reports.finding_json import finding_data, with_changes
+from bot.views.reports import not_ready
+from bot.views.reports.finding_json import FindingData, finding_data, with_changes
+from bot.views.reports.shared_data import (
+    WorkloadData,
+    workload_data,
+)
 
 
-def data(workloads: Sequence[StuckWorkload], context: RenderContext) -> dict[str, Any]:
-    pods = []
-    uncreated = []
+class StuckPodData(WorkloadData, FindingData):
+    name: str
+    created: Annotated[datetime, Meta(tz=True)] | None
+
+
+class UncreatedData(WorkloadData, FindingData):
+    count: int
+
+
+class ExplainData(TypedDict):
+    pods: Annotated[list[StuckPodData], means("Each stuck pod.")]
+    uncreated: Annotated[list[UncreatedData], means("Pods that are missing, and queued work that has no pods yet.")]
+    not_ready: Annotated[list[not_ready.NotReadyData], means("Workloads whose pods run but are not ready.")]
+
+
+def data(workloads: Sequence[StuckWorkload], short: Sequence[NotReady], context: RenderContext) -> ExplainData:
+    pods: list[StuckPodData] = []
+    uncreated: list[UncreatedData] = []
     for stuck in workloads:
-        workload_fields = {"namespace": stuck.workload.namespace, "workload": stuck.workload.label}
+        workload = workload_data(stuck.workload)
         for diagnosis in stuck.diagnoses:
-            shared = finding_data(diagnosis.finding, context)
+            finding = diagnosis.finding
+            shared = finding_data(finding, context)
             if not diagnosis.pods:
-                uncreated.append(
-                    workload_fields | {"count": diagnosis.size} | with_changes(shared, diagnosis.finding, None)
-                )
+                uncreated.append({**workload, "count": diagnosis.size, **with_changes(shared, finding, None)})
             for pod in diagnosis.pods:
-                pod_fields = {"name": pod.name, "created": pod.created}
-                pods.append(workload_fields | pod_fields | with_changes(shared, diagnosis.finding, pod))
-    return {"pods": pods, "uncreated": uncreated}
+                pods.append(
+                    {**workload, "name": pod.name, "created": pod.created, **with_changes(shared, finding, pod)}
+                )
+    return {"pods": pods, "uncreated": uncreated, "not_ready": not_ready.data(short, context)}
 
 
 def csv_table(workloads: Sequence[StuckWorkload], context: RenderContext) -> CsvTable:

@@ -1,8 +1,9 @@
 """Headroom and idle workloads, in words and as JSON data. The capacity report shows both, and the digest the first."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Annotated, TypedDict
 
+from bot.model.json_fields import means
 from bot.model.quantity import CPU, MEMORY, Amounts, in_base_units
 from bot.model.text import Amount, Count, Fact, Strong, joined, listing, say
 from bot.reports.headroom import Headroom, Idle, PoolLoad
@@ -10,6 +11,12 @@ from bot.views.document import Section, text
 from bot.views.finding import name_of
 from bot.views.render.inline import bullet
 from bot.views.render.text_tables import percent
+from bot.views.reports.shared_data import (
+    ByResource,
+    InBaseUnits,
+    WorkloadData,
+    workload_data,
+)
 
 _MAX_POOL_LOADS = 5
 
@@ -78,8 +85,34 @@ def idle_section(idle_workloads: Sequence[Idle]) -> Section:
     return text(Strong("Reserve most and use least"), *lines)
 
 
-def headroom_data(headroom: Headroom) -> dict[str, Any]:
-    largest_pods = []
+class LargestPodData(TypedDict):
+    """The largest pod that fits, by one resource, with all that its node has free."""
+
+    by: str
+    node: str
+    free: ByResource
+
+
+class HeadroomData(TypedDict):
+    """What is free for an ordinary pod. Nodes that are tainted, cordoned or not ready are left out."""
+
+    nodes: int
+    free: ByResource
+    largest_pod: list[LargestPodData]
+    typical_pod: Annotated[ByResource, means("The median requests of running pods, in cores and bytes.")]
+    stranded: Annotated[ByResource, means("Free on nodes too full for a typical pod, in cores and bytes.")]
+
+
+class IdleData(WorkloadData):
+    resource: str
+    requested: InBaseUnits
+    used: Annotated[InBaseUnits | None, means("Null without metrics.k8s.io.")]
+    peak: Annotated[InBaseUnits | None, means("As if all its pods had their peak at once. Null if not known.")]
+    days_seen: Annotated[float | None, means("The time that `peak` covers.")]
+
+
+def headroom_data(headroom: Headroom) -> HeadroomData:
+    largest_pods: list[LargestPodData] = []
     for largest in headroom.largest:
         largest_pods.append({"by": largest.resource, "node": largest.node, "free": amounts_data(largest.free)})
     return {
@@ -91,10 +124,9 @@ def headroom_data(headroom: Headroom) -> dict[str, Any]:
     }
 
 
-def idle_data(idle: Idle) -> dict[str, Any]:
+def idle_data(idle: Idle) -> IdleData:
     return {
-        "namespace": idle.workload.namespace,
-        "workload": idle.workload.label,
+        **workload_data(idle.workload),
         "resource": idle.resource,
         "requested": in_base_units(idle.resource, idle.requested),
         "used": None if idle.used is None else in_base_units(idle.resource, idle.used),

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
 from statistics import fmean
+from typing import Annotated, TypedDict
 
+from bot.model.json_fields import means
 from bot.model.past_use import NodeLoad
 from bot.model.quantity import MEMORY, show
 from bot.model.text import Count, Fact, Span, joined, say
@@ -24,8 +26,25 @@ def cells(entry: Entry) -> list[str]:
     ]
 
 
-def fields(entry: Entry) -> dict[str, float | None]:
-    return (entry.io or _NO_LOAD)._asdict()
+class LoadData(TypedDict):
+    network_receive_bytes_per_second: Annotated[float | None, means("Summed over its interfaces.")]
+    network_transmit_bytes_per_second: Annotated[float | None, means("Summed over its interfaces.")]
+    disk_read_bytes_per_second: Annotated[float | None, means("Summed over its disks.")]
+    disk_write_bytes_per_second: Annotated[float | None, means("Summed over its disks.")]
+    disk_busy: Annotated[float | None, means("The share of the time that its busiest disk worked, from 0 to 1.")]
+    seconds_seen: Annotated[float | None, means("The part of --since that the network and disk averages cover.")]
+
+
+def fields(entry: Entry) -> LoadData:
+    load = entry.io or _NO_LOAD
+    return {
+        "network_receive_bytes_per_second": load.network_receive_bytes_per_second,
+        "network_transmit_bytes_per_second": load.network_transmit_bytes_per_second,
+        "disk_read_bytes_per_second": load.disk_read_bytes_per_second,
+        "disk_write_bytes_per_second": load.disk_write_bytes_per_second,
+        "disk_busy": load.disk_busy,
+        "seconds_seen": load.seconds_seen,
+    }
 
 
 def in_brief(entry: Entry) -> Fact | None:

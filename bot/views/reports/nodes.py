@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
-from typing import Any
+from typing import Annotated, TypedDict, cast
 
-from bot.model.nodes import Node
+from bot.model.json_fields import means
+from bot.model.nodes import Node, NodeAddress
 from bot.model.quantity import CPU, MEMORY, in_base_units, show
 from bot.model.text import Count, Fact, Since, Span, Strong, capitalised, joined, listing, say
 from bot.reports.nodes import Entry, LostNodes, Summary
@@ -13,6 +14,10 @@ from bot.views.render.csv import Cell, CsvTable
 from bot.views.render.inline import bullet
 from bot.views.reports import node_load
 from bot.views.reports.headroom import amounts_data
+from bot.views.reports.pools import PoolData
+from bot.views.reports.shared_data import (
+    ByResource,
+)
 
 _MAX_NODES_IN_CHAT = 10
 # How many items a line of the summary lists.
@@ -191,11 +196,71 @@ def _allocatable_of_capacity(node: Node, resource: str) -> str:
     return f"{allocatable}/{capacity}"
 
 
-def data(entries: Sequence[Entry], summary: Summary) -> dict[str, Any]:
-    return {"summary": _summary_data(summary), "nodes": [_node_data(entry) for entry in entries]}
+class NodeAgeData(TypedDict):
+    name: str
+    age_seconds: int
 
 
-def _summary_data(summary: Summary) -> dict[str, Any]:
+class NodeSummaryData(TypedDict):
+    total: int
+    ready: int
+    workers: int
+    workers_ready: int
+    by_hardware: dict[str, int]
+    by_architecture: dict[str, int]
+    by_role: dict[str, int]
+    by_pool: dict[str, int]
+    not_ready: list[str]
+    under_pressure: list[str]
+    tainted: list[str]
+    cordoned: list[str]
+    youngest: NodeAgeData | None
+    oldest: NodeAgeData | None
+    load_by_hardware: Annotated[dict[str, dict[str, float]], means("The mean `load` of each hardware class.")]
+    mean_age_seconds: int | None
+
+
+class _NodeFacts(TypedDict):
+    name: str
+    ready: bool
+    roles: Sequence[str]
+    worker: bool
+    cordoned: bool
+    pressure: Sequence[str]
+    taints: list[str]
+    hardware: Annotated[
+        str, means("Its hardware or instance-type label, or `jetson`, `raspberry-pi` or its architecture.")
+    ]
+    architecture: str
+    os: str
+    os_image: str
+    kernel: str
+    kubelet: str
+    runtime: str
+    age_seconds: int | None
+
+
+class NodeData(_NodeFacts, node_load.LoadData):
+    """A node. Its network and disk figures are averages from Prometheus, and null without it."""
+
+    capacity: ByResource
+    allocatable: ByResource
+    addresses: Sequence[NodeAddress]
+    load: Annotated[dict[str, float], means("Real use divided by what is allocatable, by resource. It needs metrics.")]
+    pool: str | None
+
+
+class NodesData(TypedDict):
+    summary: NodeSummaryData
+    nodes: list[NodeData]
+    pools: list[PoolData]
+
+
+def data(entries: Sequence[Entry], summary: Summary, *, pools: list[PoolData]) -> NodesData:
+    return {"summary": _summary_data(summary), "nodes": [_node_data(entry) for entry in entries], "pools": pools}
+
+
+def _summary_data(summary: Summary) -> NodeSummaryData:
     return {
         "total": summary.total,
         "ready": summary.ready,
@@ -216,15 +281,16 @@ def _summary_data(summary: Summary) -> dict[str, Any]:
     }
 
 
-def _name_and_age(entry: Entry | None) -> dict[str, Any] | None:
+def _name_and_age(entry: Entry | None) -> NodeAgeData | None:
     if entry is None:
         return None
     return {"name": entry.node.name, "age_seconds": int(entry.age or 0)}
 
 
-def _node_data(entry: Entry) -> dict[str, Any]:
+def _node_data(entry: Entry) -> NodeData:
     node = entry.node
-    return _common_fields(entry) | {
+    return {
+        **_common_fields(entry),
         "capacity": amounts_data(node.capacity),
         "allocatable": amounts_data(node.allocatable),
         "addresses": node.status.addresses,
@@ -234,7 +300,7 @@ def _node_data(entry: Entry) -> dict[str, Any]:
     }
 
 
-def _common_fields(entry: Entry) -> dict[str, Any]:
+def _common_fields(entry: Entry) -> _NodeFacts:
     """The fields that JSON and CSV share."""
     node = entry.node
     info = node.status.node_info
@@ -267,10 +333,10 @@ def _cells_by_column(entry: Entry) -> dict[str, Cell]:
     node = entry.node
     cells: dict[str, Cell] = {}
     for column, value in _common_fields(entry).items():
-        cells[column] = " ".join(value) if isinstance(value, list | tuple) else value
+        cells[column] = " ".join(value) if isinstance(value, list | tuple) else cast(Cell, value)
     cells["addresses"] = " ".join(address.address for address in node.status.addresses)
     for resource in (CPU, MEMORY):
         cells[f"{resource}_capacity"] = in_base_units(resource, node.capacity.get(resource, 0))
         cells[f"{resource}_allocatable"] = in_base_units(resource, node.allocatable.get(resource, 0))
     cells["pool"] = entry.pool
-    return cells | node_load.fields(entry)
+    return cells | cast(dict[str, Cell], node_load.fields(entry))

@@ -1,7 +1,6 @@
 """Workloads that are short of ready pods without being stuck: a line for each, and the command for its log."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from bot.diagnosis.states.not_ready import NotReady
 from bot.model.causes import Cause
@@ -9,6 +8,11 @@ from bot.model.text import Count, Fact, Strong, listing, say
 from bot.views.document import Context, Part, RenderContext, text
 from bot.views.finding import instructions, name_of
 from bot.views.render.inline import plain
+from bot.views.reports.shared_data import (
+    Prose,
+    WorkloadData,
+    workload_data,
+)
 
 _MOST_IN_CHAT, _MOST_IN_TERMINAL = 3, 20
 
@@ -39,11 +43,16 @@ def _line(short: NotReady) -> Fact:
     return say(words, name=name, ready=short.ready, wanted=short.wanted, verb=verb, why=short.finding.summary)
 
 
-def data(short: Sequence[NotReady], context: RenderContext) -> list[dict[str, Any]]:
+class NotReadyData(WorkloadData):
+    ready: int
+    wanted: int
+    summary: Prose
+
+
+def data(short: Sequence[NotReady], context: RenderContext) -> list[NotReadyData]:
     return [
         {
-            "namespace": each.workload.namespace,
-            "workload": each.workload.label,
+            **workload_data(each.workload),
             "ready": each.ready,
             "wanted": each.wanted,
             "summary": plain(each.finding.summary, context),

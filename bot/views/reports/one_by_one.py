@@ -1,10 +1,11 @@
 """The answer to `what-if drain --one-by-one`."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Annotated
 
 from bot.model.audience import EVERYONE
 from bot.model.impact import Impact
+from bot.model.json_fields import means
 from bot.model.text import Code, Count, Fact, Strong, joined, listing, say
 from bot.reports.what_if.one_by_one import DrainInTurn, DrainStop, WaitForNode
 from bot.views.document import Context, Divider, Page, Part, RenderContext, Status, headed, text
@@ -101,21 +102,33 @@ def _wait(wait: WaitForNode, context: RenderContext) -> Status:
     return Status(impact, [heading, what_if.summary_for(stranded.finding, context)])
 
 
-def data(drain: DrainInTurn, context: RenderContext) -> dict[str, Any]:
+class BudgetAtNodeData(what_if.BudgetData):
+    node: Annotated[str, means("The first at which the budget would block the drain.")]
+
+
+class WaitData(what_if.StrandedData):
+    """A workload whose pods find no place while one of these nodes is away."""
+
+    nodes: list[str]
+
+
+class OneByOneData(what_if.OutageData):
+    blocked_by: list[BudgetAtNodeData]
+    stops_at: Annotated[str | None, means("The first node at which the drain would stop.")]
+    waits: list[WaitData]
+    calm: Annotated[Sequence[str], means("The nodes at which nothing would stop or wait.")]
+
+
+def data(drain: DrainInTurn, context: RenderContext) -> OneByOneData:
     shared = what_if.data(drain.forecast, context)
     nodes = [stop.node for stop in drain.stops if stop.budget]
-    return shared | {
-        "blocked_by": [budget | {"node": node} for budget, node in zip(shared["blocked_by"], nodes, strict=True)],
+    return {
+        **shared,
+        "blocked_by": [{**budget, "node": node} for budget, node in zip(shared["blocked_by"], nodes, strict=True)],
         "stops_at": drain.stops[0].node if drain.stops else None,
-        "waits": [_wait_data(wait, context) for wait in drain.waits],
+        "waits": [{**what_if.stranded_data(wait.stranded, context), "nodes": wait.nodes} for wait in drain.waits],
         "calm": drain.calm,
     }
-
-
-def _wait_data(wait: WaitForNode, context: RenderContext) -> dict[str, Any]:
-    data = what_if.stuck_data(wait.stranded, [], context)
-    del data["fixes"]
-    return data | {"nodes": wait.nodes}
 
 
 def csv_table(drain: DrainInTurn, context: RenderContext) -> CsvTable:

@@ -1,14 +1,21 @@
 """Pools, as `nodes` and `capacity` show them."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Annotated, TypedDict, get_args
+
+from msgspec import Meta
 
 from bot.model.findings import PoolReason
+from bot.model.json_fields import means
 from bot.model.quantity import CPU, Amounts, in_base_units
 from bot.model.text import Amount, Count, Fact, Strong, capitalised, joined, listing, say, without_repeats
-from bot.reports.pools import PoolRoom, PoolRow
+from bot.reports.pools import OtherState, PoolRoom, PoolRow
 from bot.views.document import Divider, Part, RenderContext, Table, text
 from bot.views.render.inline import bullet, first_lines, plain
+from bot.views.reports.shared_data import (
+    InBaseUnits,
+    Prose,
+)
 
 _MOST_IN_CHAT = 8
 _STATES = {
@@ -24,6 +31,8 @@ _STATES = {
     "fixed": "not autoscaled",
     "unknown": "not known",
 }
+# msgspec has no schema for the union of an enum and a Literal.
+_PoolState = Annotated[str, Meta(extra_json_schema={"enum": sorted([*PoolReason, *get_args(OtherState)])})]
 
 
 def parts(rows: Sequence[PoolRow], context: RenderContext) -> Iterator[Part]:
@@ -79,15 +88,39 @@ def _amount(resource: str, amount: int) -> Fact:
     return Count(amount, "node") if resource == "nodes" else Amount(resource, amount, named=True)
 
 
-def data(rows: Sequence[PoolRow], context: RenderContext) -> list[dict[str, Any]]:
+class PoolLimitData(TypedDict):
+    used: InBaseUnits
+    limit: InBaseUnits
+    room: InBaseUnits
+
+
+class PoolData(TypedDict):
+    """A pool of nodes. With a selector, only the pools of the selected nodes are listed."""
+
+    id: Annotated[str, means("What the autoscaler calls it.")]
+    name: Annotated[str, means("What people call it.")]
+    autoscaler: Annotated[
+        str | None, means("`Karpenter`, `cluster autoscaler`, or null for nodes that only share a pool label.")
+    ]
+    nodes: int
+    ready: int
+    limits: Annotated[dict[str, PoolLimitData], means("By resource, and for `nodes`.")]
+    state: Annotated[
+        _PoolState,
+        means("`idle`: it can grow. `fixed`: nothing manages it. `unknown`: an autoscaler could not be read."),
+    ]
+    why: Annotated[Prose | None, means("Null unless it is unwell.")]
+
+
+def data(rows: Sequence[PoolRow], context: RenderContext) -> list[PoolData]:
     return [_row_data(row, context) for row in rows]
 
 
-def _row_data(row: PoolRow, context: RenderContext) -> dict[str, Any]:
-    limits = {}
+def _row_data(row: PoolRow, context: RenderContext) -> PoolData:
+    limits: dict[str, PoolLimitData] = {}
     for limit in row.limits:
-        figures = {"used": limit.used, "limit": limit.most, "room": limit.room}
-        limits[limit.resource] = {name: in_base_units(limit.resource, amount) for name, amount in figures.items()}
+        used, most, room = (in_base_units(limit.resource, amount) for amount in (limit.used, limit.most, limit.room))
+        limits[limit.resource] = {"used": used, "limit": most, "room": room}
     return {
         "id": row.id,
         "name": row.name,

@@ -1,14 +1,18 @@
 """Batch queues, as `capacity` shows them."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Annotated, TypedDict
 
+from bot.model.json_fields import means
 from bot.model.quantity import in_base_units, show
 from bot.model.text import Amount, Code, Fact, Strong, joined, say
 from bot.reports.queues import QueueQuota, QueueRow
 from bot.views.document import Divider, Part, RenderContext, Table, text
 from bot.views.render.inline import first_lines
 from bot.views.render.text_tables import bar, percent
+from bot.views.reports.shared_data import (
+    InBaseUnits,
+)
 
 _MOST_IN_CHAT = 8
 
@@ -55,7 +59,24 @@ def _chat_line(row: QueueRow) -> Fact:
     return say("{gauge} {name}: {facts}", gauge=gauge, name=row.name, facts=joined(facts, ", "))
 
 
-def data(rows: Sequence[QueueRow]) -> list[dict[str, Any]]:
+class QueueQuotaData(TypedDict):
+    flavor: str | None
+    resource: str
+    used: InBaseUnits
+    quota: Annotated[InBaseUnits | None, means("Null if there is no limit.")]
+
+
+class QueueData(TypedDict):
+    """A batch queue."""
+
+    system: Annotated[str, means("`kueue` or `volcano`.")]
+    name: str
+    open: Annotated[bool, means("False if it admits nothing.")]
+    waiting: Annotated[int, means("How many Workloads or PodGroups wait.")]
+    resources: list[QueueQuotaData]
+
+
+def data(rows: Sequence[QueueRow]) -> list[QueueData]:
     return [
         {
             "system": row.system,
@@ -68,7 +89,7 @@ def data(rows: Sequence[QueueRow]) -> list[dict[str, Any]]:
     ]
 
 
-def _quota_data(quota: QueueQuota) -> dict[str, Any]:
+def _quota_data(quota: QueueQuota) -> QueueQuotaData:
     return {
         "flavor": quota.flavor or None,
         "resource": quota.resource,

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from math import ceil
-from typing import Any
+from typing import Annotated, TypedDict
 
 from bot.model.audience import EVERYONE
+from bot.model.json_fields import means
 from bot.model.quantity import in_base_units, show
 from bot.model.text import Amount, Code, Count, Fact, Strong, joined, say
 from bot.reports.queues import QueueRow
@@ -14,6 +15,11 @@ from bot.views.render.csv import Cell, CsvTable
 from bot.views.render.inline import first_lines
 from bot.views.render.text_tables import bar, percent
 from bot.views.reports import queues as queues_view
+from bot.views.reports.shared_data import (
+    InBaseUnits,
+    NameData,
+    as_cells,
+)
 
 _MOST_IN_CHAT = 6
 _LINES_OF_FEW, _LINES_OF_MANY, _FEW = 4, 2, 2  # in chat, each quota has more lines where there are few quotas
@@ -80,27 +86,47 @@ def _table_rows(row: QuotaRow) -> Iterator[list[Fact]]:
         yield [f"{branch} {use.line}", used, percent(use.used, use.hard), gauge, show(use.resource, use.hard), left]
 
 
-def data(rows: Sequence[QuotaRow] | None, queues: Sequence[QueueRow]) -> dict[str, Any]:
-    quotas = [
+class QuotaLineData(TypedDict):
+    resource: Annotated[str, means("As the quota names it, such as `requests.cpu`.")]
+    used: Annotated[InBaseUnits | None, means("Null until the quota controller has counted it.")]
+    hard: InBaseUnits
+    left: InBaseUnits | None
+
+
+class ResourceQuotaData(NameData):
+    scopes: Annotated[list[str], means("It counts only such pods.")]
+    resources: list[QuotaLineData]
+
+
+class QuotasData(TypedDict):
+    quotas: Annotated[list[ResourceQuotaData] | None, means("The fullest first. Null if they are not in view.")]
+    queues: list[queues_view.QueueData]
+
+
+def data(rows: Sequence[QuotaRow] | None, queues: Sequence[QueueRow]) -> QuotasData:
+    quotas: list[ResourceQuotaData] = [
         {"namespace": row.namespace, "name": row.name, "scopes": row.scopes, "resources": list(map(_use, row.uses))}
         for row in rows or ()
     ]
     return {"quotas": None if rows is None else quotas, "queues": queues_view.data(queues)}
 
 
-def _use(use: QuotaLineUse) -> dict[str, Any]:
-    figures = {"used": use.used, "hard": use.hard, "left": use.left}
-    in_units = {name: amount and in_base_units(use.resource, amount) for name, amount in figures.items()}
-    return {"resource": use.line, **in_units}
+def _use(use: QuotaLineUse) -> QuotaLineData:
+    return {
+        "resource": use.line,
+        "used": use.used and in_base_units(use.resource, use.used),
+        "hard": in_base_units(use.resource, use.hard),
+        "left": use.left and in_base_units(use.resource, use.left),
+    }
 
 
 def csv_table(rows: Sequence[QuotaRow] | None, queues: Sequence[QueueRow]) -> CsvTable:
     cells: list[list[Cell]] = []
     for row in rows or ():
-        cells += [["ResourceQuota", row.namespace, row.name, *_use(use).values()] for use in row.uses]
+        cells += [["ResourceQuota", row.namespace, row.name, *as_cells(_use(use))] for use in row.uses]
     for queue in queues:
         for flavor, resource, used, quota in queue.quotas:
             if quota is not None:
                 use = QuotaLineUse(f"{resource} in {flavor}" if flavor else resource, resource, used, quota)
-                cells.append([queue.system, None, queue.name, *_use(use).values()])
+                cells.append([queue.system, None, queue.name, *as_cells(_use(use))])
     return CsvTable(("source", "namespace", "name", "resource", "used", "hard", "left"), cells)

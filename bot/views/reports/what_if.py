@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Annotated, TypedDict
 
 from bot.model.audience import EVERYONE, Audience
 from bot.model.causes import Cause
 from bot.model.controllers import Job
 from bot.model.findings import Finding
 from bot.model.impact import Impact
+from bot.model.json_fields import means
 from bot.model.pods import Pod
 from bot.model.text import Code, Count, Fact, Listing, Phrase, Strong, capitalised, joined, listing, say
 from bot.model.workloads import Workload
@@ -21,7 +22,15 @@ from bot.views.document import Context, Divider, Page, Part, RenderContext, Stat
 from bot.views.finding import instructions, name_of, not_checked
 from bot.views.render.csv import Cell, CsvTable
 from bot.views.render.inline import bullet, names_only_others, plain
-from bot.views.reports.finding_json import finding_data, with_changes
+from bot.views.reports.finding_json import FixData, finding_data, with_changes
+from bot.views.reports.shared_data import (
+    NameData,
+    Prose,
+    Unchecked,
+    WorkloadData,
+    pods_data,
+    workload_data,
+)
 
 NOTHING_CHANGED = "This is a simulation: nothing was changed."
 _MOST_IN_CHAT, _MOST_IN_TERMINAL = 6, 30  # of workloads, and of budgets
@@ -230,45 +239,84 @@ def _pod_names(pods: Sequence[Pod], most: int) -> Listing:
     return listing((f"{pod.namespace}/{pod.name}" for pod in pods), most, total=len(pods))
 
 
-def data(forecast: Forecast, context: RenderContext) -> dict[str, Any]:
+class StrandedData(WorkloadData):
+    count: Annotated[int, means("The pods that would be Pending. If none would even be made, the missing ones.")]
+    ready: Annotated[int, means("Its ready replicas afterwards.")]
+    desired: int
+    waits_for_autoscaler: Annotated[bool, means("It would run once an autoscaler had added nodes.")]
+    cause: Cause
+    summary: Prose
+
+
+class WouldStickData(StrandedData):
+    fixes: Annotated[list[FixData], means("Workloads that new nodes would help share one fix.")]
+
+
+class BudgetData(NameData):
+    """A PodDisruptionBudget that would block the drain."""
+
+    summary: Prose
+
+
+class FlagData(TypedDict):
+    """A flag that `kubectl drain` wants, with the pods that need it."""
+
+    flag: DrainFlag
+    pods: list[NameData]
+
+
+class OutageData(TypedDict):
+    nodes: Annotated[Sequence[str], means("Those that the targets match.")]
+    stuck: list[WouldStickData]
+    unreachable: Annotated[Sequence[str], means("The nodes on which a drain would hang.")]
+    lost: Annotated[list[NameData], means("The pods that no controller would make again.")]
+    needs_flags: list[FlagData]
+    notes: Annotated[list[Prose], means("What the answer takes for granted.")]
+    unchecked: Unchecked
+
+
+class ForecastData(OutageData):
+    blocked_by: list[BudgetData]
+
+
+def data(forecast: Forecast, context: RenderContext) -> ForecastData:
     helped = next((stuck for stuck in forecast.stuck if stuck.new_nodes), None)
     new_nodes = _fixes_data(helped.finding, context) if helped else []  # thousands may share it
     return {
         "nodes": forecast.nodes,
-        "stuck": [stuck_data(stuck, new_nodes, context) for stuck in forecast.stuck],
+        "stuck": [_stuck_data(stuck, new_nodes, context) for stuck in forecast.stuck],
         "blocked_by": [_budget_data(budget, context) for budget in forecast.blocked_by],
         "unreachable": forecast.unreachable,
-        "lost": _pods_data(forecast.lost),
-        "needs_flags": [{"flag": flag.value, "pods": _pods_data(pods)} for flag, pods in forecast.flags.items()],
+        "lost": pods_data(forecast.lost),
+        "needs_flags": [{"flag": flag, "pods": pods_data(pods)} for flag, pods in forecast.flags.items()],
         "notes": [plain(note, context) for note in forecast.notes],
         "unchecked": [plain(phrase, context) for phrase in forecast.unchecked],
     }
 
 
-def _pods_data(pods: Sequence[Pod]) -> list[dict[str, str]]:
-    return [{"namespace": pod.namespace, "name": pod.name} for pod in pods]
+def _fixes_data(finding: Finding, context: RenderContext) -> list[FixData]:
+    return with_changes(finding_data(finding, context), finding, None)["fixes"]
 
 
-def _fixes_data(finding: Finding, context: RenderContext) -> list[dict[str, Any]]:
-    return list(with_changes(finding_data(finding, context), finding, None)["fixes"])
+def _stuck_data(stuck: Stranded, new_nodes: list[FixData], context: RenderContext) -> WouldStickData:
+    fixes = new_nodes if stuck.new_nodes else _fixes_data(stuck.finding, context)
+    return {**stranded_data(stuck, context), "fixes": fixes}
 
 
-def stuck_data(stuck: Stranded, new_nodes: list[dict[str, Any]], context: RenderContext) -> dict[str, Any]:
+def stranded_data(stuck: Stranded, context: RenderContext) -> StrandedData:
     finding = stuck.finding
     return {
-        "namespace": stuck.workload.namespace,
-        "workload": stuck.workload.label,
+        **workload_data(stuck.workload),
         "count": stuck.count,
         "ready": stuck.replicas.ready,
         "desired": stuck.replicas.desired,
         "waits_for_autoscaler": stuck.waits_for_autoscaler,
         "cause": finding.cause,
         "summary": plain(joined((finding.summary, *finding.evidence), " "), context),
-        "fixes": new_nodes if stuck.new_nodes else _fixes_data(finding, context),
     }
 
 
-def _budget_data(budget: BlockingBudget, context: RenderContext) -> dict[str, Any]:
+def _budget_data(budget: BlockingBudget, context: RenderContext) -> BudgetData:
     return {"namespace": budget.namespace, "name": budget.name, "summary": plain(budget.summary, context)}
 
 
