@@ -11,7 +11,7 @@ from bot.model.proposals import Actor
 from bot.model.text import capitalised
 from bot.views.document import RenderContext
 from bot.views.render.inline import plain
-from bot.views.reports.shared_data import Argv, Prose, Unchecked
+from bot.views.reports.shared_data import Argv, Prose, UncheckedData
 
 
 class RoomData(TypedDict):
@@ -42,7 +42,7 @@ class FindingData(TypedDict):
     actor: Annotated[Actor, means("Who has to act on the first fix.")]
     summary: Prose
     evidence: list[Prose]
-    unchecked: Unchecked
+    unchecked: UncheckedData
     uncertain: Annotated[bool, means("A malformed object bears on it, or a refusal is known only from an event.")]
     scheduler: Annotated[
         SchedulerMessage | None,

@@ -13,7 +13,7 @@ from bot.views.reports.shared_data import (
     Argv,
     NewNodesData,
     Prose,
-    Unchecked,
+    UncheckedData,
     WorkloadData,
     new_nodes_data,
     workload_data,
@@ -55,7 +55,7 @@ class WorkloadFitData(WorkloadData):
     hpa: HpaData | None
     warnings: Annotated[list[Prose], means("What may keep it from running even if it fits.")]
     notes: list[Prose]
-    unchecked: Unchecked
+    unchecked: UncheckedData
     why: Annotated[FindingData | None, means("Null unless it would stick.")]
 
 

@@ -21,7 +21,7 @@ from bot.views.reports.shared_data import (
     NameData,
     NewNodesData,
     Prose,
-    Unchecked,
+    UncheckedData,
     WorkloadData,
     new_nodes_data,
     pods_data,
@@ -43,7 +43,7 @@ class ProspectData(WorkloadData):
     commands: Annotated[list[Argv], means("How to make the change.")]
     yaml: Annotated[str | None, means("What to change where a tool manages the workload.")]
     notes: list[Prose]
-    unchecked: Unchecked
+    unchecked: UncheckedData
 
 
 class MostReplicasData(TypedDict):

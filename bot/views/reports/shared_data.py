@@ -13,7 +13,7 @@ Prose = Annotated[str, means("Prose, which may change between releases.")]
 Argv = Annotated[Sequence[str], means("A command, as a list of arguments.")]
 InBaseUnits = Annotated[float, means("In cores, bytes or units.")]
 ByResource = Annotated[dict[str, float], means("By resource, in cores, bytes or units.")]
-Unchecked = Annotated[list[Prose], means("What could not be checked.")]
+UncheckedData = Annotated[list[Prose], means("What could not be checked.")]
 
 
 class NameData(TypedDict):

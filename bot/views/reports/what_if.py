@@ -26,7 +26,7 @@ from bot.views.reports.finding_json import FixData, finding_data, with_changes
 from bot.views.reports.shared_data import (
     NameData,
     Prose,
-    Unchecked,
+    UncheckedData,
     WorkloadData,
     pods_data,
     workload_data,
@@ -272,7 +272,7 @@ class OutageData(TypedDict):
     lost: Annotated[list[NameData], means("The pods that no controller would make again.")]
     needs_flags: list[FlagData]
     notes: Annotated[list[Prose], means("What the answer takes for granted.")]
-    unchecked: Unchecked
+    unchecked: UncheckedData
 
 
 class ForecastData(OutageData):
