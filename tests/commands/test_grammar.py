@@ -30,8 +30,9 @@ def in_terminal(cli, monkeypatch):
 
     def record(question, source, form, *, option_notes):
         seen.append((question, option_notes))
+        raise typer.Exit
 
-    monkeypatch.setattr(reports, "_report", record)
+    monkeypatch.setattr(reports, "ask", record)
 
     def parse(text):
         ran = cli(*shlex.split(text))
