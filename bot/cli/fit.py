@@ -49,7 +49,9 @@ def fit(
     ] = False,
     strict: Annotated[
         bool,
-        typer.Option("--strict", help="Exit with 2 if room, or something that probably makes pods, was not judged."),
+        typer.Option(
+            "--strict", help="Exit with 2 if nodes, quota, admission or a maker of pods was not judged."
+        ),
     ] = False,
     files: FilesOption = None,
     output: OutputOption = Format.TEXT,
@@ -66,10 +68,8 @@ def fit(
     if output != Format.TEXT:
         notes += [plain(line, full.context) for line in _left_out(verdict)]
     print_answer(replace(full, notes=notes), output)
-    if strict and verdict.not_judged:
-        raise InputError(f"--strict is set, and {_names(verdict.not_judged)} could not be judged")
-    if strict and verdict.without_room:
-        raise InputError("--strict is set, and room could not be judged, since only some namespaces' pods are in view")
+    if strict and (gap := _what_strict_refuses(verdict)):
+        raise InputError(f"--strict is set, and {gap}")
     exit_with(stuck=verdict.sticks)
 
 
@@ -80,22 +80,26 @@ def judge(
     decoder = ManifestDecoder(namespace or source.default_namespace())
     objects = _read_manifest(manifest, decoder)
     namespaces = _namespaces_of(objects)
-    source = replace(
-        source,
-        more_kinds=[kinds.HORIZONTAL_AUTOSCALER],
-        decoder=ComparingDecoder(objects),
-        config_maps_in=lambda _: namespaces,
-    )
-    notes = []
+    is_default = not namespace and namespaces == [source.default_namespace()]  # so that -n is the advice
+    reach = source.namespaces_in_reach(settings, [] if is_default else namespaces)
+    notes = list(reach.notes)
     if namespace and namespaces and namespace not in namespaces:
         notes.append("-n/--namespace does not apply, because every object in the manifest names another namespace.")
 
     prometheus = PrometheusReading(settings, source, workloads_in(objects))
-    builder, now = source.read(settings, "", lambda _: namespaces)
+    builder, now = source.read(
+        reach.namespaces,
+        lambda _: namespaces,
+        more_kinds=[kinds.HORIZONTAL_AUTOSCALER],
+        config_maps_in=lambda _: namespaces,
+        decoder=ComparingDecoder(objects),
+        with_nodes=True,
+    )
     notes += prometheus.add_to(builder, now)
     snapshot = builder.publish()
     refuse_damage(snapshot.gaps.damaged_files)
-    need(snapshot, kinds.NODE, kinds.POD)
+    if source.files:  # a dump without nodes is a slip, where rights without them are somebody's choice
+        need(snapshot, kinds.NODE, kinds.POD)
     applied = apply_manifest(builder, objects, decoder.may_make)
     applied.not_judged.extend(decoder.not_judged)
     verdict = fit_all(applied, now, allow_scale_up=allow_scale_up, never_tolerate=settings.never_tolerate)
@@ -126,6 +130,18 @@ def _left_out(result: ManifestFit) -> Iterator[Phrase]:
     yield from map(not_judged_line, result.not_judged)
     if not result.workloads:
         yield no_workload_line(result)
+
+
+def _what_strict_refuses(verdict: ManifestFit) -> str | None:
+    if verdict.not_judged:
+        return f"{_names(verdict.not_judged)} could not be judged"
+    if verdict.without_room and not verdict.sees_nodes:
+        return "nodes could not be judged: that takes the right to list nodes, and pods across the cluster"
+    if verdict.without_room:
+        return "room could not be judged, since only some namespaces' pods are in view"
+    if verdict.unread_rules:
+        return f"{' and '.join(kind.plural for kind in verdict.unread_rules)} could not be listed"
+    return None
 
 
 def _names(not_judged: Sequence[NotJudged]) -> str:

@@ -9,12 +9,13 @@ from typing import Any, NoReturn
 from bot.cli.log_tails import log_tails
 from bot.cli.output import Format, FullAnswer, OutputOption, exit_with, print_answer, refuse_damage, refuse_false_calm
 from bot.cli.prometheus import PrometheusReading
-from bot.cli.sources import ClusterSource, FilesOption, KubeconfigOption, KubeContextOption, PrometheusOption
+from bot.cli.sources import ClusterSource, FilesOption, InReach, KubeconfigOption, KubeContextOption, PrometheusOption
 from bot.commands import notes
 from bot.commands.grammar import has_help_option
 from bot.commands.parser import GrammarCommand, build_command, given_options
 from bot.commands.pods_needed import pods_needed
 from bot.commands.questions import Disruptions, Explain, Question, ShowQuotas, usage_wanted
+from bot.commands.targets import NoSuchTarget, Target, is_kind
 from bot.commands.what_ifs import HeavyQuestion, Resize, Scale, WhatIf, namespaces_named_in
 from bot.config.load import load_settings
 from bot.config.settings import Settings
@@ -65,22 +66,27 @@ class ReportCommand(GrammarCommand):
 
 def ask(question: Question, source: ClusterSource, form: Format, *, option_notes: Sequence[str] = ()) -> FullAnswer:
     settings = load_settings()
-    source = replace(
-        source,
+    reach = _reach_for(question, source, settings)
+    question = _confined(question, reach.namespaces)
+    prometheus = PrometheusReading(settings, source, question)
+    pods = partial(_pods_wanted, question, settings, prometheus) if isinstance(question, Explain) else None
+    builder, now = source.read(
+        reach.namespaces,
+        partial(usage_wanted, question),
+        pods,
         more_kinds=[kinds.HORIZONTAL_AUTOSCALER] if isinstance(question, Scale) else [],
         config_maps_in=partial(_namespaces_with_new_pods, question),
     )
-    prometheus = PrometheusReading(settings, source, question)
-    pods = partial(_pods_wanted, question, settings, prometheus) if isinstance(question, Explain) else None
-    builder, now = source.read(settings, _fallback_namespace(question), partial(usage_wanted, question), pods)
     prometheus_notes = prometheus.add_to(builder, now)
     snapshot = builder.publish()
     context = RenderContext(now, cluster=settings.cluster_name, runbooks=settings.runbooks)
     stuck_workloads = StuckWorkloads(snapshot, now, settings.group_labels, settings.never_tolerate)
     try:
         answer = question.answer(stuck_workloads, context)
-    except ExpectedError:
+    except ExpectedError as error:
         refuse_damage(snapshot.gaps.damaged_files)  # what the question lacks may be in such a file
+        if isinstance(error, NoSuchTarget) and reach.notes:
+            error.hint = " ".join(reach.notes)
         raise
     is_about_all_pods = isinstance(question, HeavyQuestion) or (
         isinstance(question, Explain) and not question.target.text
@@ -90,7 +96,7 @@ def ask(question: Question, source: ClusterSource, form: Format, *, option_notes
     if not answer.stuck:
         refuse_damage(snapshot.gaps.damaged_files)
     metrics_notes = notes.on_missing_metrics(question, snapshot, form)
-    return FullAnswer(answer, snapshot, context, [*option_notes, *prometheus_notes, *metrics_notes])
+    return FullAnswer(answer, snapshot, context, [*option_notes, *reach.notes, *prometheus_notes, *metrics_notes])
 
 
 def _pods_wanted(
@@ -110,10 +116,41 @@ def _namespaces_with_new_pods(question: Question, snapshot: Snapshot) -> Collect
     return snapshot.pods.keys() if isinstance(question, WhatIf) else ()
 
 
-def _fallback_namespace(question: Question) -> str:
-    """The namespace to read if the whole cluster is forbidden. The other reports need the nodes, so they have none."""
+def reach_of(target: Target, source: ClusterSource, settings: Settings) -> InReach:
+    """`shop/web` and `-n shop` name a namespace, `deploy/web` names none, and `shop` may."""
+    if target.namespace or not target.parts:
+        return source.namespaces_in_reach(settings, [target.namespace] if target.namespace else [])
+    if target.as_namespace:
+        return source.namespaces_in_reach(settings, [target.as_namespace], is_guess=len(target.parts) == 1)
+    first = target.parts[0]
+    begins_with_kind = len(target.parts) == 2 and (is_kind(first) or "." in first)
+    return source.namespaces_in_reach(settings, [] if begins_with_kind else [first])
+
+
+def _reach_for(question: Question, source: ClusterSource, settings: Settings) -> InReach:
     if isinstance(question, Explain):
-        return question.target.namespace
+        return reach_of(question.target, source, settings)
     if isinstance(question, Disruptions | ShowQuotas):
-        return question.namespace
-    return ""
+        return reach_of(Target(namespace=question.namespace), source, settings)
+    if not source.files and not settings.namespaces and not source.api.may_list(kinds.POD):
+        raise UsageError(_needs_whole_cluster(question, may_list_nodes=source.api.may_list(kinds.NODE)))
+    return InReach(settings.namespaces)
+
+
+def _needs_whole_cluster(question: Question, *, may_list_nodes: bool) -> str:
+    missing = "pods across the cluster" if may_list_nodes else "nodes, or pods across the cluster"
+    words = f"This needs nodes and the pods of every namespace, and these credentials may not list {missing}."
+    if isinstance(question, Scale | Resize):
+        return f"{words} With rights in one namespace, fit judges a manifest's quota and admission."
+    return words
+
+
+def _confined(question: Question, namespaces: Sequence[str]) -> Question:
+    """A question about everything becomes one about the namespace that was read, so that its answer names that."""
+    if len(namespaces) != 1:
+        return question
+    if isinstance(question, Explain) and question.target.as_namespace == "":
+        return replace(question, target=Target(namespace=namespaces[0]))
+    if isinstance(question, Disruptions | ShowQuotas) and not question.namespace:
+        return replace(question, namespace=namespaces[0])
+    return question

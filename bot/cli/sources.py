@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
@@ -16,7 +16,7 @@ from bot.cluster.dumps.load import Dumps
 from bot.config.settings import Settings
 from bot.model.builder import Builder
 from bot.model.errors import ClusterError, UsageError
-from bot.model.kinds import CONFIG_MAP_NAMES, WATCHED, AnyKind
+from bot.model.kinds import CONFIG_MAP_NAMES, POD, WATCHED, AnyKind
 from bot.model.snapshot import PodsWanted, Snapshot
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ PrometheusOption = Annotated[
 # Given the cluster, it names the namespaces whose pods' metrics are to be read. None stands for all of them.
 UsageWanted = Callable[[Snapshot], Sequence[str] | None]
 
-_FORBIDDEN = 403
+_NOT_EVERYWHERE = "these credentials may not list pods across the cluster"
 
 
 @contextmanager
@@ -64,27 +64,73 @@ def progress(what: str, total: int | None) -> Iterator[Callable[[int], None]]:
         yield lambda done: display.advance(task, done)
 
 
+class InReach(NamedTuple):
+    namespaces: tuple[str, ...] = ()  # empty for the whole cluster
+    notes: tuple[str, ...] = ()  # which were read and why, unless that is the whole cluster
+
+
 @dataclass(frozen=True)
 class ClusterSource:
+    """It keeps one connection, so that a login plugin runs once. A copy would log in again."""
+
     files: Sequence[str] | None
     kubeconfig: str | None = None
     context: str | None = None
     prometheus_url: str | None = field(default=None, repr=False)
-    more_kinds: Sequence[AnyKind] = ()  # that only this command reads from a live cluster
-    config_maps_in: Callable[[Snapshot], Collection[str]] = lambda _: ()  # the namespaces in which their names matter
-    decoder: Decoder | None = None  # where a command needs more of some objects than the others do
+
+    def namespaces_in_reach(self, settings: Settings, named: Sequence[str], *, is_guess: bool = False) -> InReach:
+        """The whole cluster if its pods may be listed. Else those of `named` that may be, or the kubeconfig's.
+
+        `is_guess` is for a word that may as well name a workload. Raises ClusterError if nothing is in reach.
+        """
+        if self.files:
+            return InReach()
+        if settings.namespaces:
+            return _only(settings.namespaces, "WHY_PENDING_NAMESPACES says so")
+        if self.api.may_list(POD):
+            return InReach()
+        allowed = tuple(name for name in named if self.api.may_list(POD, name))
+        forbidden = [name for name in named if name not in allowed]
+        why = f"{_NOT_EVERYWHERE}, or in {' or '.join(forbidden)}" if forbidden else _NOT_EVERYWHERE
+        if allowed:
+            return _only(allowed, why)
+        if named and not is_guess:
+            raise ClusterError(f"{why}. Ask for the right to list pods there")
+        own = self.default_namespace()
+        if self.api.may_list(POD, own):
+            return _only((own,), _NOT_EVERYWHERE)
+        raise ClusterError(f"{_NOT_EVERYWHERE}, or in {own}, which is their default namespace. Name yours with -n")
 
     def read(
-        self, settings: Settings, namespace: str, usage: UsageWanted, pods: PodsWanted | None = None
+        self,
+        namespaces: tuple[str, ...],
+        usage: UsageWanted,
+        pods: PodsWanted | None = None,
+        *,
+        more_kinds: Sequence[AnyKind] = (),
+        config_maps_in: Callable[[Snapshot], Collection[str]] = lambda _: (),
+        decoder: Decoder | None = None,
+        with_nodes: bool = False,
     ) -> tuple[Builder, datetime]:
-        """The cluster, and the time that counts as now in it."""
-        if not self.files:
-            return self._live(settings, namespace, usage, pods), datetime.now(UTC)
-        if self.kubeconfig or self.context:
-            raise UsageError("-f reads a dump, so --kubeconfig and --context do not go with it")
-        with progress("dump", size_of(self.files) or None) as advance:
-            dumps = Dumps(self.decoder).read(self.files, advance)
-        return dumps.builder, dumps.now
+        """The cluster, and the time that counts as now in it.
+
+        `config_maps_in` gives the namespaces in which their names matter. `with_nodes` reads nodes even beside only
+        some namespaces' pods, which is safe only for a command that then judges no room.
+        """
+        if self.files:
+            return self._dumps(self.files, decoder)
+        from bot.cluster.config_maps import config_map_names
+        from bot.cluster.list_once import list_once
+
+        kinds = (*WATCHED, *more_kinds)
+        with progress("cluster", None) as advance:
+            cache = list_once(self.api, kinds, namespaces, advance, pods, decoder=decoder, with_nodes=with_nodes)
+            cache.read_usage(usage(cache.snapshot()))
+            config_maps = list(config_map_names(self.api, config_maps_in(cache.snapshot())))
+        with cache.writing() as builder:
+            for names in config_maps:
+                builder.put(CONFIG_MAP_NAMES, names)
+            return builder, datetime.now(UTC)
 
     def default_namespace(self) -> str:
         if self.files:
@@ -100,24 +146,15 @@ class ClusterSource:
 
         return Api(find_access(self.kubeconfig, self.context))
 
-    def _live(self, settings: Settings, namespace: str, usage: UsageWanted, pods: PodsWanted | None) -> Builder:
-        from bot.cluster.config_maps import config_map_names
-        from bot.cluster.list_once import list_once
+    def _dumps(self, files: Sequence[str], decoder: Decoder | None) -> tuple[Builder, datetime]:
+        if self.kubeconfig or self.context:
+            raise UsageError("-f reads a dump, so --kubeconfig and --context do not go with it")
+        with progress("dump", size_of(files) or None) as advance:
+            dumps = Dumps(decoder).read(files, advance)
+        return dumps.builder, dumps.now
 
-        api = self.api
-        kinds = (*WATCHED, *self.more_kinds)
-        with progress("cluster", None) as advance:
-            try:
-                cache = list_once(api, kinds, settings.namespaces, advance, pods, decoder=self.decoder)
-            except ClusterError as error:
-                if error.status != _FORBIDDEN:
-                    raise
-                if not namespace:
-                    raise ClusterError(f"{error}. With rights in one namespace only, pass -n", _FORBIDDEN) from error
-                cache = list_once(api, kinds, (namespace,), advance, decoder=self.decoder)
-            cache.read_usage(usage(cache.snapshot()))
-            config_maps = list(config_map_names(api, self.config_maps_in(cache.snapshot())))
-        with cache.writing() as builder:
-            for names in config_maps:
-                builder.put(CONFIG_MAP_NAMES, names)
-            return builder
+
+def _only(namespaces: tuple[str, ...], why: str) -> InReach:
+    if len(namespaces) == 1:
+        return InReach(namespaces, (f"Only the namespace {namespaces[0]} was read, since {why}.",))
+    return InReach(namespaces, (f"Only the namespaces {', '.join(namespaces)} were read, since {why}.",))

@@ -20,6 +20,7 @@ from bot.model.meta import Meta, Object
 
 T = TypeVar("T")
 
+FORBIDDEN = 403
 PAGE_SIZE = 500
 LIST_SECONDS = 60
 _METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
@@ -120,6 +121,20 @@ class Api:
         }
         with self._connection.get(path, query, CONNECT_SECONDS, accept="*/*") as response:
             return response.read(_BLOCK).decode(errors="replace")
+
+    def may_list(self, kind: AnyKind, namespace: str = "") -> bool:
+        """It lists one object, since to ask the authorizer would take a POST."""
+        try:
+            next(self.pages(kind, quote(namespace, safe=""), size=1))
+        except ClusterError as error:
+            if error.status != FORBIDDEN:
+                raise
+            return False
+        return True
+
+    def namespace(self, name: str) -> Raw:
+        """A Role can allow this for its own namespace, as `view` and `edit` do, though never a listing."""
+        return self._document(f"{self._path(kinds.NAMESPACE, '')}/{quote(name, safe='')}", Raw)
 
     def count(self, kind: AnyKind) -> int | None:
         """In all namespaces. None where there is at most one, or the server does not say."""

@@ -49,7 +49,10 @@ class Cache:
         name: str = "",
         team_requirements: Selector = (),
         decoder: Decoder | None = None,
+        with_nodes: bool = False,
     ) -> None:
+        """`with_nodes` reads nodes and the other cluster-wide kinds even when it is confined to some namespaces."""
+        self._with_nodes = with_nodes
         self.name = name  # of the cluster, for logs
         self.api = api
         self.namespaces = namespaces
@@ -81,11 +84,15 @@ class Cache:
         with self.writing() as builder:
             builder.forget(before)
 
+    def scopes(self, kind: AnyKind) -> tuple[str, ...]:
+        scopes = kind.scopes(self.namespaces)
+        return kind.scopes(()) if self._with_nodes and not scopes else scopes
+
     def discover(self, optional: Sequence[AnyKind]) -> list[AnyKind]:
         """Those of these kinds that are worth reading. The others are marked with why they are not."""
         not_served = self.api.not_served(optional)
         for kind, availability in not_served.items():
-            for namespace in kind.scopes(self.namespaces):
+            for namespace in self.scopes(kind):
                 self.mark(kind, namespace, availability)
         return [kind for kind in optional if kind not in not_served]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence, Set
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 
 from bot.cluster.api import PAGE_SIZE, Api
 from bot.cluster.cache import Cache, availability_after
@@ -29,9 +30,10 @@ def list_once(
     pods_wanted: PodsWanted | None = None,
     *,
     decoder: Decoder | None = None,
+    with_nodes: bool = False,
 ) -> Cache:
     """Pods must be readable. Any other kind that is forbidden or not installed is marked so."""
-    cache = Cache(api, namespaces, decoder=decoder)
+    cache = Cache(api, namespaces, decoder=decoder, with_nodes=with_nodes)
     api.server_version()  # one clear failure, not one for each kind
     pod_count = api.count(kinds.POD) if pods_wanted and not namespaces else None
     if pods_wanted and pod_count and pod_count > PAGE_SIZE:
@@ -39,7 +41,18 @@ def list_once(
         _list_wanted_pods(cache, pods_wanted, advance, pod_count=pod_count)
     else:
         _list_kinds(cache, wanted, advance)
+    if with_nodes and not cache.snapshot().knows(kinds.NAMESPACE):
+        _get_namespaces(cache)
     return cache
+
+
+def _get_namespaces(cache: Cache) -> None:
+    """For their labels, which set the Pod Security level. The kind stays unknown, since there are others."""
+    for name in cache.namespaces:
+        with suppress(ClusterError):
+            if namespace := cache.decoder.one(kinds.NAMESPACE, cache.api.namespace(name)):
+                with cache.writing() as builder:
+                    builder.put(kinds.NAMESPACE, namespace)
 
 
 def _list_kinds(cache: Cache, wanted: Sequence[AnyKind], advance: OnBatch) -> None:
@@ -49,7 +62,7 @@ def _list_kinds(cache: Cache, wanted: Sequence[AnyKind], advance: OnBatch) -> No
             return [
                 pool.submit(_list, cache, kind, namespace, advance)
                 for kind in to_list
-                for namespace in kind.scopes(cache.namespaces)
+                for namespace in cache.scopes(kind)
             ]
 
         listings = start(kind for kind in wanted if not kind.optional)

@@ -155,9 +155,15 @@ class Simulation:
         return self.place(pod, may_preempt=pod in self._created)
 
     def place(self, pod: Pod, *, may_preempt: bool) -> bool:
-        """The scheduler's turn for one pod. Returns whether it got a node."""
+        """The scheduler's turn for one pod. Returns whether it got a node.
+
+        Where nodes are not in view every pod is taken to get one, so that a rollout goes on to meet its quota.
+        """
         if pod.spec.scheduling_gates or pod.shape in self._failed:
             return False
+        if not self.state.snapshot.knows(kinds.NODE):
+            self.events += 1
+            return True
         self.replays += 1
         fits = self._nodes_for(pod, may_preempt=may_preempt)
         if not fits:

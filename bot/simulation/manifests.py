@@ -31,7 +31,7 @@ from bot.scheduling.index import NodeIndex
 from bot.scheduling.node_sets import positions
 from bot.simulation.admission import admit
 from bot.simulation.claims import claims_made_for, with_claims
-from bot.simulation.daemon_pods import daemon_nodes
+from bot.simulation.daemon_pods import daemon_nodes, node_of_daemon_pod
 from bot.simulation.desired import DesiredWorkload
 from bot.simulation.installed import installed_replicas, looks_unchanged
 from bot.simulation.quota import as_applied
@@ -129,7 +129,11 @@ def _workloads(
     live_pods = _live_pods({maker.namespace for maker in pod_makers}, index.snapshot)
     workloads: list[ManifestWorkload] = []
     not_judged: list[NotJudged] = []
+    namespaces_read = index.snapshot.only_namespaces
     for maker in filter(_is_installed, pod_makers):
+        if namespaces_read and maker.namespace not in namespaces_read:
+            not_judged.append(_out_of_view(maker))
+            continue
         if isinstance(maker, ArgoRollout):
             maker = _with_referenced_template(maker, pod_makers, index.snapshot)
             not_judged += _unjudged_parts(maker)
@@ -143,6 +147,13 @@ def _workloads(
         desired = desired_workload(maker, index, autoscaler, like=live_pods.get(_workload_of(maker), ()))
         workloads.append(ManifestWorkload(desired, _turn(maker), autoscaler, sources=sources))
     return workloads, not_judged
+
+
+def _out_of_view(maker: _PodMaker) -> NotJudged:
+    behavior = _workload_of(maker).behavior
+    version = "v1alpha1" if "." in behavior.group else "v1"
+    api_version = f"{behavior.group}/{version}".lstrip("/")
+    return NotJudged(api_version, behavior.kind, maker.namespace, maker.name, reason="its namespace could not be read")
 
 
 def _with_account_kept(new: Controller, cluster: Snapshot) -> Controller:
@@ -315,6 +326,9 @@ def _pods_of(controller: Controller, count: int, index: NodeIndex, like: Sequenc
     shape = shape_of(workload, template, revision or "new", snapshot, like=like)
     if not controller.behavior.one_pod_per_node:
         return replicas_of(controller, shape, count)
+    if not snapshot.knows(kinds.NODE):  # one pod is enough to show what admission does
+        present = {node_of_daemon_pod(pod) for pod in like if not pod.has_ended}
+        return daemon_pods_of(workload, shape, sorted(present - {""}) or ["any-node"])
     nodes = positions(daemon_nodes(template.spec, index))
     return daemon_pods_of(workload, shape, (index.nodes[at].name for at in nodes))
 

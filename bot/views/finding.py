@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from urllib.parse import quote
 
+from bot.model import kinds
 from bot.model.advice import Advice, Room
 from bot.model.causes import Cause
 from bot.model.findings import Explanation, ReplicaCounts
@@ -163,9 +164,11 @@ def _to_paste(command: Command, context: RenderContext) -> str:
 def caveats(snapshot: Snapshot, context: RenderContext) -> list[Fact]:
     """Says where the snapshot behind an answer is old or incomplete."""
     notes = [_staleness_note(snapshot)]
-    if snapshot.only_namespaces:
+    if snapshot.only_namespaces and snapshot.knows(kinds.NODE):
+        notes.append(say("Other namespaces are not in view, so nodes may be fuller than they look."))
+    elif snapshot.only_namespaces:
         template = (
-            "Nodes, volumes and other namespaces are not in view, so causes come from the cluster's messages, "
+            "Nodes, volumes and other namespaces are not in view, so only the cluster's messages tell of them, "
             "and no fix is verified."
         )
         notes.append(say(template))

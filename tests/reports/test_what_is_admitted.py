@@ -39,8 +39,8 @@ def config_maps(monkeypatch):
     def only(*names):
         read = ClusterSource.read
 
-        def with_names(*arguments):
-            builder, now = read(*arguments)
+        def with_names(*arguments, **options):
+            builder, now = read(*arguments, **options)
             builder.put(kinds.CONFIG_MAP_NAMES, ConfigMapNames(Meta("shop"), frozenset(names)))
             return builder, now
 

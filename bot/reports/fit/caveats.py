@@ -7,9 +7,11 @@ from bot.diagnosis.workload_pods import WorkloadPods
 from bot.model import kinds
 from bot.model.argo_rollouts import ArgoRollout
 from bot.model.controllers import Job
+from bot.model.kinds import AnyKind
 from bot.model.policies import SYSTEM_PRIORITIES
 from bot.model.snapshot import Snapshot
 from bot.model.text import Phrase, listing, say
+from bot.reports.fit.in_view import withheld
 from bot.scheduling.filters.node_resources.requests import millibyte_typos
 from bot.scheduling.pending_pods import PendingPods, PodOrigin
 from bot.simulation.claims import claims_waiting_for_free_volumes
@@ -23,8 +25,10 @@ def caveats(desired: DesiredWorkload, snapshot: Snapshot) -> Iterator[Phrase]:
     if not desired.pods:
         yield _why_no_pods(desired)
         return
+    if desired.workload.behavior.one_pod_per_node and not snapshot.knows(kinds.NODE):
+        yield say("How many nodes it would run on is not known, so only its present pods are counted, or one.")
     spec = desired.pods[0].spec
-    if spec.priority > 0:
+    if spec.priority > 0 and snapshot.knows(kinds.NODE):
         yield say("With its priority it may preempt pods other than placeholders, which is not counted here.")
     if spec.priority_class_name not in ("", *SYSTEM_PRIORITIES) and not snapshot.knows(kinds.PRIORITY_CLASS):
         yield say("PriorityClasses are not in view, so its own is taken to exist.")
@@ -36,14 +40,26 @@ def caveats(desired: DesiredWorkload, snapshot: Snapshot) -> Iterator[Phrase]:
 
 
 def not_checked_for(desired: DesiredWorkload, live: WorkloadPods) -> Iterator[Phrase]:
-    if desired.pods:
+    if desired.pods and live.snapshot.knows(kinds.NODE):
         pending = PendingPods(live.index, desired.workload, desired.pods, origin=PodOrigin.MANIFEST)
         yield from unchecked_for(pending, REJECTED, live.fix_finder)
     if claims_waiting_for_free_volumes(desired, live.snapshot) > 1:
         yield say("whether there is a free volume for each replica")
-    unseen = [kind for kind in (kinds.RESOURCE_QUOTA, kinds.LIMIT_RANGE) if not live.snapshot.knows(kind)]
-    if unseen:
+    yield from _unseen_rules(desired, live.snapshot)
+
+
+def _unseen_rules(desired: DesiredWorkload, snapshot: Snapshot) -> Iterator[Phrase]:
+    rules: list[AnyKind] = [kinds.RESOURCE_QUOTA, kinds.LIMIT_RANGE]
+    wanted = [*rules, *filter(None, [kinds.find(desired.workload.kind)])]
+    if desired.workload.behavior.serves and not desired.workload.behavior.one_pod_per_node:
+        wanted.append(kinds.HORIZONTAL_AUTOSCALER)
+    refused = withheld(snapshot, *wanted)
+    if refused:
+        yield say("{kinds}, which could not be listed", kinds=listing([f"{kind.name}s" for kind in refused], 4))
+    if unseen := [kind for kind in rules if not snapshot.knows(kind) and kind not in refused]:
         yield say("{kinds}, since none is in view", kinds=listing(f"{kind.name}s" for kind in unseen))
+    if withheld(snapshot, kinds.NAMESPACE) and not snapshot.get(kinds.NAMESPACE, desired.workload.namespace):
+        yield say("Pod Security, since the namespace's labels could not be read")
 
 
 def _why_no_pods(desired: DesiredWorkload) -> Phrase:

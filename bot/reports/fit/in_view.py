@@ -1,8 +1,10 @@
-"""What can be said where the pods of some namespaces are out of view, so that nodes may be fuller than they look."""
+"""What can be said where nodes are out of view, or some namespaces' pods, so that nodes look emptier than they are."""
 
 from dataclasses import replace
 
+from bot.model import kinds
 from bot.model.causes import Cause
+from bot.model.kinds import AnyKind, Availability
 from bot.model.snapshot import Snapshot
 from bot.reports.fit.verdicts import Fit
 
@@ -14,6 +16,15 @@ def sees_all_pods(snapshot: Snapshot) -> bool:
     if not snapshot.lone_namespace:
         return True
     return not any(each.ready and each.namespace != snapshot.lone_namespace for each in snapshot.controllers())
+
+
+def can_judge_room(snapshot: Snapshot) -> bool:
+    return snapshot.knows(kinds.NODE) and sees_all_pods(snapshot)
+
+
+def withheld(snapshot: Snapshot, *wanted: AnyKind) -> list[AnyKind]:
+    """Those that the API server would not list. Unlike a kind that a dump leaves out, nobody chose to do without."""
+    return [kind for kind in wanted if snapshot.availability(kind) in (Availability.FORBIDDEN, Availability.FAILING)]
 
 
 def without_room(fit: Fit, snapshot: Snapshot) -> Fit:

@@ -10,6 +10,7 @@ from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.diagnosis.workload_pods import WorkloadPods
 from bot.fixes.finder import without_trials
 from bot.fixes.policy import Policy
+from bot.model import kinds
 from bot.model.argo_rollouts import ArgoRollout
 from bot.model.controllers import ARGO_TEMPLATE_HASH, Deployment
 from bot.model.findings import Finding
@@ -20,7 +21,7 @@ from bot.model.strategies import ON_DELETE, Strategy
 from bot.model.text import Code, Count, Phrase, listing, say
 from bot.model.workloads import Workload
 from bot.reports.fit.caveats import caveats, not_checked_for
-from bot.reports.fit.in_view import sees_all_pods, without_room
+from bot.reports.fit.in_view import can_judge_room, withheld, without_room
 from bot.reports.fit.scale_up import SimulatedAutoscalers, may_autoscale, new_nodes
 from bot.reports.fit.shared_fix import shared_fix
 from bot.reports.fit.spare_room import SpareRoom
@@ -52,7 +53,7 @@ def fit_all(
     fits: list[Fit] = []
     for batch, stays in _batches(manifest.workloads):
         fits += installation.apply(batch, installation.cluster if stays else installation.cluster.fork())
-    judges_room = sees_all_pods(manifest.before)
+    judges_room = can_judge_room(manifest.before)
     return ManifestFit(
         fits if judges_room else [without_room(fit, manifest.before) for fit in fits],
         not_judged=manifest.not_judged,
@@ -61,6 +62,8 @@ def fit_all(
         scheduler_trouble=scheduler_trouble(manifest.before),
         new_nodes=list(installation.most_new_nodes.values()) if judges_room else [],
         shared_fix=installation.shared_fix(manifest.workloads, fits, start) if judges_room else None,
+        sees_nodes=manifest.before.knows(kinds.NODE),
+        unread_rules=withheld(manifest.before, kinds.RESOURCE_QUOTA, kinds.LIMIT_RANGE) if fits else (),
     )
 
 
@@ -131,7 +134,7 @@ class _Installation:
         self, start: Simulation, results: Sequence[Completes | Stalls], rivals: Sequence[Pod] | None
     ) -> dict[Workload, Phrase]:
         """A note for each workload whose fate the others decide. Which of them gets to the room first is a race."""
-        if len(results) < 2:
+        if len(results) < 2 or not can_judge_room(self._snapshot):
             return {}
         updates = [result.controller.desired for result in results]
         stalled = [result.controller.desired for result in results if isinstance(result, Stalls)]

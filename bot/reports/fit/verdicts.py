@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from bot.model.findings import Finding, Fix
+from bot.model.kinds import AnyKind
 from bot.model.pod_makers import NotJudged
 from bot.model.pods import Pod
 from bot.model.text import Fact, Phrase
@@ -73,6 +74,8 @@ class ManifestFit:
     scheduler_trouble: Phrase | None
     new_nodes: Sequence[PoolNodes]
     shared_fix: SharedFix | None = None
+    sees_nodes: bool = True
+    unread_rules: Sequence[AnyKind] = ()  # of quotas and LimitRanges, those that could not be listed
 
     @property
     def sticks(self) -> bool:

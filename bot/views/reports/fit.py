@@ -12,7 +12,8 @@ from bot.views.finding import explanation_parts, instructions, name_of, not_chec
 
 NO_WORKLOAD = say("The manifest holds no workload, so there is nothing to schedule.")
 NONE_JUDGED = say("The manifest holds no workload that can be judged.")
-_ROOM_NOT_JUDGED = say("Room was not judged, since pods that are out of view may hold it.")
+_ROOM_NOT_JUDGED = say("Room was not judged, since pods that are out of view may fill the nodes.")
+_NODES_NOT_JUDGED = say("Nodes were not judged, since they are not in view.")
 _LEAST_FOR_TOTAL = 4  # workloads
 
 
@@ -35,7 +36,7 @@ def page(manifest: ManifestFit, context: RenderContext) -> Page:
     if len(manifest.workloads) + len(manifest.not_judged) >= _LEAST_FOR_TOTAL or manifest.shared_fix:
         result.parts += [*_opening(manifest, context), Divider()]
     for fit in manifest.workloads:
-        result.parts += _workload_parts(fit, context, may_grow=manifest.allows_scale_up)
+        result.parts += _workload_parts(fit, manifest, context)
         result.parts.append(Divider())
     for unjudged in manifest.not_judged:
         result.parts += [text(not_judged_line(unjudged)), Divider()]
@@ -83,7 +84,10 @@ def warning_lines(manifest: ManifestFit) -> Iterator[Phrase]:
     for fit in manifest.workloads:
         yield from (say("{name} may still stick. {why}", name=titled(fit.workload), why=why) for why in fit.warnings)
     if manifest.without_room:
-        yield _ROOM_NOT_JUDGED
+        yield _ROOM_NOT_JUDGED if manifest.sees_nodes else _NODES_NOT_JUDGED
+    if manifest.unread_rules:
+        names = listing(f"{kind.name}s" for kind in manifest.unread_rules)
+        yield say("{kinds} were not checked, since they could not be listed.", kinds=names)
     if manifest.scheduler_trouble:
         yield manifest.scheduler_trouble
 
@@ -105,6 +109,8 @@ def _footer(manifest: ManifestFit) -> Iterator[Part]:
         words = "This allows for {nodes}." if manifest.sticks else "The whole manifest takes {nodes}."
         yield text(say(words, nodes=new_nodes_in_words(manifest.new_nodes)))
         words = "That counts on the cloud to have the machines in stock. Judged without asking admission webhooks."
+    elif not manifest.sees_nodes:
+        words = "Judged without nodes, and without asking admission webhooks."
     elif manifest.allows_scale_up:
         words = "Judged without asking admission webhooks."
     else:
@@ -116,17 +122,24 @@ def _footer(manifest: ManifestFit) -> Iterator[Part]:
     yield Context(say(words))
 
 
-def _workload_parts(fit: Fit, context: RenderContext, *, may_grow: bool) -> Iterator[Part]:
+def _verdict(fit: Fit, *, sees_nodes: bool) -> Phrase:
     wanted, outcome = Count(fit.wanted, "pod"), _outcome(fit).of(1)
-    if fit.placed is None:
-        verdict = say(
-            "room was not judged for its {wanted}, since pods that are out of view may hold it", wanted=wanted
+    if fit.placed is not None:
+        words = "{outcome}: {placed} of {wanted} would {get}"
+        return say(
+            words, outcome=outcome, placed=fit.placed, wanted=wanted, get="schedule" if sees_nodes else "be made"
         )
+    if sees_nodes:
+        words = "room was not judged for its {wanted}, since pods that are out of view may fill the nodes"
+    elif fit.warnings:
+        words = "may still stick, and nodes were not judged for its {wanted}"
     else:
-        verdict = say(
-            "{outcome}: {placed} of {wanted} would schedule", outcome=outcome, placed=fit.placed, wanted=wanted
-        )
-    heading: list[Fact] = [joined((titled(fit.workload), verdict))]
+        words = "nodes were not judged; no quota or admission rule in view stops its {wanted}"
+    return say(words, wanted=wanted)
+
+
+def _workload_parts(fit: Fit, manifest: ManifestFit, context: RenderContext) -> Iterator[Part]:
+    heading: list[Fact] = [joined((titled(fit.workload), _verdict(fit, sees_nodes=manifest.sees_nodes)))]
     if fit.stall:
         heading.append(_stall_line(fit, fit.stall))
     if fit.finding:
@@ -137,7 +150,7 @@ def _workload_parts(fit: Fit, context: RenderContext, *, may_grow: bool) -> Iter
         if link := runbook(fit.finding.cause, fit.workload, context):
             yield Context(link)
     else:
-        yield text(*heading, *fit.warnings, *_room_lines(fit, may_grow=may_grow))
+        yield text(*heading, *fit.warnings, *_room_lines(fit, may_grow=manifest.allows_scale_up))
     for note in fit.notes:
         yield Context(note)
     if fit.unchecked:
