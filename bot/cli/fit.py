@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -22,10 +23,10 @@ from bot.commands.parser import GrammarCommand, given_options
 from bot.config.load import load_settings
 from bot.model import kinds
 from bot.model.errors import InputError, UsageError
-from bot.model.pod_makers import NotJudged
 from bot.model.text import Phrase
 from bot.reports.fit.installation import fit_all
 from bot.reports.fit.verdicts import ManifestFit
+from bot.simulation.dry_runs import with_dry_runs
 from bot.simulation.manifests import apply_manifest
 from bot.views.document import RenderContext
 from bot.views.finding import stray_files_note
@@ -40,6 +41,12 @@ class FitCommand(GrammarCommand):
     takes_paths = True
 
 
+def _dry_run_mode(value: str) -> str:
+    if value != "server":
+        raise UsageError("--dry-run takes only the value server. Without the option, fit changes nothing either")
+    return value
+
+
 def fit(
     invocation: typer.Context,
     manifest: Annotated[str, typer.Argument(help="A file, a folder, or - for the output of helm template.")],
@@ -49,10 +56,17 @@ def fit(
     ] = False,
     strict: Annotated[
         bool,
-        typer.Option(
-            "--strict", help="Exit with 2 if nodes, quota, admission or a maker of pods was not judged."
-        ),
+        typer.Option("--strict", help="Exit with 2 if nodes, quota, admission or a maker of pods was not judged."),
     ] = False,
+    dry_run: Annotated[
+        str | None,
+        typer.Option(
+            "--dry-run",
+            metavar="server",
+            parser=_dry_run_mode,
+            help="Have the API server admit one pod of each workload, so that webhooks and policies count.",
+        ),
+    ] = None,
     files: FilesOption = None,
     output: OutputOption = Format.TEXT,
     kubeconfig: KubeconfigOption = None,
@@ -63,7 +77,7 @@ def fit(
     if manifest == "-" and "-" in (files or ()):
         raise UsageError("standard input can hold the manifest or the dump, not both")
     source = ClusterSource(files, kubeconfig, context, prometheus_url)
-    verdict, full = judge(manifest, source, namespace=namespace, allow_scale_up=allow_scale_up)
+    verdict, full = judge(manifest, source, namespace=namespace, allow_scale_up=allow_scale_up, dry_run=bool(dry_run))
     notes = [*on_repeats(given_options(invocation)), *full.notes]
     if output != Format.TEXT:
         notes += [plain(line, full.context) for line in _left_out(verdict)]
@@ -74,8 +88,10 @@ def fit(
 
 
 def judge(
-    manifest: str, source: ClusterSource, *, namespace: str, allow_scale_up: bool
+    manifest: str, source: ClusterSource, *, namespace: str, allow_scale_up: bool, dry_run: bool = False
 ) -> tuple[ManifestFit, FullAnswer]:
+    if dry_run and source.files:
+        raise UsageError("--dry-run=server asks the API server, so -f does not go with it")
     settings = load_settings()
     decoder = ManifestDecoder(namespace or source.default_namespace())
     objects = _read_manifest(manifest, decoder)
@@ -102,6 +118,10 @@ def judge(
         need(snapshot, kinds.NODE, kinds.POD)
     applied = apply_manifest(builder, objects, decoder.may_make)
     applied.not_judged.extend(decoder.not_judged)
+    if dry_run:
+        from bot.cluster.dry_run import ask_server  # a dump is read without importing the Kubernetes client
+
+        applied = with_dry_runs(applied, partial(ask_server, source.api, decoder))
     verdict = fit_all(applied, now, allow_scale_up=allow_scale_up, never_tolerate=settings.never_tolerate)
     reader = RenderContext(now, cluster=settings.cluster_name, runbooks=settings.runbooks)
     return verdict, FullAnswer(fit_answer(verdict, reader), snapshot, reader, notes)
@@ -134,16 +154,19 @@ def _left_out(result: ManifestFit) -> Iterator[Phrase]:
 
 def _what_strict_refuses(verdict: ManifestFit) -> str | None:
     if verdict.not_judged:
-        return f"{_names(verdict.not_judged)} could not be judged"
+        names = [f"{each.kind}/{each.name}" for each in verdict.not_judged]
+        return f"{_first_few(names)} could not be judged"
     if verdict.without_room and not verdict.sees_nodes:
         return "nodes could not be judged: that takes the right to list nodes, and pods across the cluster"
     if verdict.without_room:
         return "room could not be judged, since only some namespaces' pods are in view"
     if verdict.unread_rules:
         return f"{' and '.join(kind.plural for kind in verdict.unread_rules)} could not be listed"
+    if verdict.unanswered:
+        return f"the dry run gave no answer for {_first_few([workload.label for workload, _ in verdict.unanswered])}"
     return None
 
 
-def _names(not_judged: Sequence[NotJudged]) -> str:
-    names = ", ".join(f"{each.kind}/{each.name}" for each in not_judged[:_MOST_NAMED])
-    return f"{names} and {len(not_judged) - _MOST_NAMED} more" if len(not_judged) > _MOST_NAMED else names
+def _first_few(names: Sequence[str]) -> str:
+    named = ", ".join(names[:_MOST_NAMED])
+    return f"{named} and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else named

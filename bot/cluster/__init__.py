@@ -2,5 +2,5 @@
 
 `kubeconfig` and `credentials` say where to go and as whom, `connection` sends what `api` asks for, and `decode` turns
 the bytes into slim records. The bot keeps a `cache` up to date with `watch`.
-A command that asks one question uses `list_once`, or reads `dumps`.
+A command that asks one question uses `list_once`, or reads `dumps`. `dry_run` is the only request that is no read.
 """

@@ -86,8 +86,8 @@ class _ApiResourceList(Struct):
 
 class Api:
     def __init__(self, access: Access) -> None:
-        self._connection = ApiConnection(access)
-        self.host = self._connection.host
+        self.connection = ApiConnection(access)
+        self.host = self.connection.host
         self._versions: dict[AnyKind, str] = {}
 
     def pages(self, kind: AnyKind, namespace: str = "", size: int = PAGE_SIZE, fields: str = "") -> Iterator[ListPage]:
@@ -103,7 +103,7 @@ class Api:
         """The server is asked for metadata alone, so that no object's contents are even sent."""
         query: dict[str, Any] = {"limit": PAGE_SIZE}
         while True:
-            with self._connection.get(self._path(kind, namespace), query, LIST_SECONDS, accept=_METADATA) as response:
+            with self.connection.get(self._path(kind, namespace), query, LIST_SECONDS, accept=_METADATA) as response:
                 page: _MetadataPage = decoder_of(_MetadataPage).decode(response.data)
             yield from (item.metadata for item in page.items or ())
             if not page.metadata.more:
@@ -119,7 +119,7 @@ class Api:
             "limitBytes": _BLOCK,
             "previous": str(log.is_previous).lower(),
         }
-        with self._connection.get(path, query, CONNECT_SECONDS, accept="*/*") as response:
+        with self.connection.get(path, query, CONNECT_SECONDS, accept="*/*") as response:
             return response.read(_BLOCK).decode(errors="replace")
 
     def may_list(self, kind: AnyKind, namespace: str = "") -> bool:
@@ -149,7 +149,7 @@ class Api:
         query = {"resourceVersion": "0", **_selection(kind, fields)}
         if not_older_than:
             query |= {"resourceVersion": not_older_than, "resourceVersionMatch": "NotOlderThan"}
-        with self._connection.get(self._path(kind, namespace), query, LIST_SECONDS) as response:
+        with self.connection.get(self._path(kind, namespace), query, LIST_SECONDS) as response:
             yield partial(response.read, _BLOCK)
 
     def watch(
@@ -159,7 +159,7 @@ class Api:
         query = {"watch": "true", "resourceVersion": version, "allowWatchBookmarks": "true", "timeoutSeconds": seconds}
         query |= _selection(kind)
         longest_silence = seconds + min(seconds, WATCH_GRACE_SECONDS)
-        with self._connection.get(self._path(kind, namespace), query, longest_silence) as response:
+        with self.connection.get(self._path(kind, namespace), query, longest_silence) as response:
             rest = b""
             for chunk in response.stream(1 << 16):
                 *lines, rest = (rest + chunk).split(b"\n")
@@ -221,7 +221,7 @@ class Api:
     def _document(
         self, path: str, struct: type[T], query: dict[str, Any] | None = None, seconds: float = LIST_SECONDS
     ) -> T:
-        with self._connection.get(path, query or {}, seconds) as response:
+        with self.connection.get(path, query or {}, seconds) as response:
             return msgspec.json.decode(response.data, type=struct)
 
 

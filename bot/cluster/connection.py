@@ -1,15 +1,18 @@
-"""Sends requests to the API server, through the official client. Only GET is ever sent, always with a timeout."""
+"""Sends requests to the API server, through the official client, always with a timeout.
+
+It sends GET, and one POST: a dry run, which stores nothing.
+"""
 
 import ipaddress
 import ssl
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from pathlib import Path
 from time import monotonic, sleep
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote, urlencode
 
 import msgspec
@@ -32,10 +35,18 @@ _BUSY = (_TOO_MANY_REQUESTS, 500, 503)
 # kubectl lets a SOCKS proxy look up the name, which for a private cluster is often the only one who can.
 _PROXY_SCHEMES = {"http": "http", "https": "https", "socks5": "socks5h", "socks5h": "socks5h"}
 
+_Body = Mapping[str, Any] | None
+
 
 class ApiStatus(Struct):
     code: int = 0
     message: str = ""
+
+
+class DryRunReply(NamedTuple):
+    status: int
+    body: bytes
+    warnings: str  # the Warning headers
 
 
 class Busy(ClusterError):
@@ -57,15 +68,26 @@ class ApiConnection:
         self._lock = threading.Lock()
         self._transport: tuple[bytes, Any] | None = None  # with the client certificate that it presents
 
-    @contextmanager
-    def get(self, path: str, query: Mapping[str, Any], seconds: float, *, accept: str = JSON) -> Iterator[HTTPResponse]:
+    def get(
+        self, path: str, query: Mapping[str, Any], seconds: float, *, accept: str = JSON
+    ) -> AbstractContextManager[HTTPResponse]:
         """`seconds` is the longest silence. Whatever goes wrong, also while the body is read, is a ClusterError."""
+        return self._request(path, query, seconds, accept=accept)
+
+    def post_dry_run(self, path: str, body: Mapping[str, Any], seconds: float) -> DryRunReply:
+        """A refusal is an answer here, and no error."""
+        with self._request(path, {}, seconds, accept=JSON, dry_run_of=body) as response:
+            return DryRunReply(response.status, response.data, response.headers.get("Warning", ""))
+
+    @contextmanager
+    def _request(
+        self, path: str, query: Mapping[str, Any], seconds: float, *, accept: str, dry_run_of: _Body = None
+    ) -> Iterator[HTTPResponse]:
         # Like kubectl, it sends no credentials where anyone on the way could read them.
         credential = self._credentials.current() if self._url.scheme == "https" else ANONYMOUS
         try:
-            response = self._send_patiently(
-                partial(self._send, path, query, seconds, credential, accept=accept), is_watch="watch" in query
-            )
+            send = partial(self._send, path, query, seconds, credential, accept=accept, dry_run_of=dry_run_of)
+            response = self._send_patiently(send, is_watch="watch" in query)
             try:
                 yield response
             finally:
@@ -89,7 +111,14 @@ class ApiConnection:
         return send()
 
     def _send(
-        self, path: str, query: Mapping[str, Any], seconds: float, credential: Credential, *, accept: str
+        self,
+        path: str,
+        query: Mapping[str, Any],
+        seconds: float,
+        credential: Credential,
+        *,
+        accept: str,
+        dry_run_of: _Body,
     ) -> HTTPResponse:
         headers = self._headers.copy()
         headers["Accept"] = accept
@@ -97,11 +126,15 @@ class ApiConnection:
             headers["Authorization"] = f"{credential.scheme} {credential.secret}"
         if self._wants_gzip and "watch" not in query:
             headers["Accept-Encoding"] = "gzip"
-        url = f"{self.host}{path}?{urlencode(query)}".removesuffix("?")
+        method, url = "GET", f"{self.host}{path}?{urlencode(query)}".removesuffix("?")
+        if dry_run_of is not None:  # the query is set whole, so that nothing in an address can push it aside
+            method, url = "POST", parse_url(url)._replace(query="dryRun=All", fragment=None).url
+            headers["Content-Type"] = JSON
         transport = self._transport_for(credential.certificate_and_key)
-        sent = transport.request("GET", url, headers, _request_timeout=(CONNECT_SECONDS, seconds))
+        sent = transport.request(method, url, headers, dry_run_of, _request_timeout=(CONNECT_SECONDS, seconds))
         response: HTTPResponse = sent.response
-        if response.status == 200:
+        is_verdict = dry_run_of is not None and response.status not in (UNAUTHORIZED, _TOO_MANY_REQUESTS)
+        if response.status == 200 or is_verdict:
             return response
         if response.status == UNAUTHORIZED:
             self._credentials.refused(credential)

@@ -7,12 +7,12 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
-from bot.cluster.decode import Decoded, Decoder, decoder_of
+from bot.cluster.decode import Decoded, Decoder, decoder_of, without_nulls
 from bot.cluster.written import Written
 from bot.model import kinds
 from bot.model.argo_rollouts import ArgoRollout
 from bot.model.builder import Item
-from bot.model.controllers import ARGO_ROLLOUT, Controller, Job
+from bot.model.controllers import ARGO_ROLLOUT, Controller, Job, qualified_kind
 from bot.model.kinds import AnyKind, Kind
 from bot.model.manifest_pods import ManifestPod
 from bot.model.meta import Object, Owner, Record, is_built_in
@@ -21,6 +21,7 @@ from bot.model.pods import Pod
 from bot.model.policies import HorizontalAutoscaler, ScaleSpec
 from bot.model.snapshot import Skipped
 from bot.model.templates import CONFIG_MAP, SECRET, ConfigSource
+from bot.model.workloads import Workload
 
 _COMMANDS = re.compile(r'"(?:command|args)":\[((?:"(?:[^"\\]|\\.)*",?)*)')
 _NAME = re.compile(r"[a-z0-9][a-z0-9.-]*")
@@ -77,6 +78,20 @@ class ManifestDecoder(Decoder):
         self.not_judged: list[NotJudged] = []
         # Secrets and ConfigMaps, with their namespaces. One that a Job or a custom resource names may be made in any.
         self.may_make: set[tuple[str, ConfigSource]] = set()
+        self._pod_makers: list[tuple[Controller | Pod, bytes]] = []
+
+    def in_full(self, maker: Controller | Pod) -> dict[str, Any] | None:
+        """The object that holds its template, with environment values. None if the manifest only refers to that."""
+        reference = maker.spec.workload_ref if isinstance(maker, ArgoRollout) else None
+        for item, raw in reversed(self._pod_makers):
+            if reference is None:
+                holds_template = item is maker
+            else:
+                referenced = Workload(maker.namespace, qualified_kind(reference), reference.name)
+                holds_template = isinstance(item, Controller) and Workload.of_controller(item) == referenced
+            if holds_template:
+                return dict(without_nulls(msgspec.json.decode(raw)))
+        return None
 
     def array(self, data: bytes | Raw, kind_name: str = "", group: str = "") -> list[Decoded]:
         """One by one, even if they are all pods."""
@@ -91,8 +106,10 @@ class ManifestDecoder(Decoder):
             if faults := list(written.faults(item if isinstance(item, Controller) else None)):
                 return Skipped(kind.name, item.namespace, item.name, "; ".join(faults))
             if isinstance(item, Pod):
-                return ManifestPod(**msgspec.structs.asdict(item), sources=written.sources)
-            written.add_to(item)
+                item = ManifestPod(**msgspec.structs.asdict(item), sources=written.sources)
+            else:
+                written.add_to(item)
+            self._pod_makers.append((item, bytes(raw)))
             if isinstance(item, Job):
                 self._note_names(_COMMANDS.findall(msgspec.json.format(bytes(raw), indent=-1).decode()))
         except ValueError as error:

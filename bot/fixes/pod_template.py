@@ -52,9 +52,9 @@ def how_to_replace_pod(pending: PendingPods) -> Proposal:
 
 def set_at_admission(pending: PendingPods, edited: PodSpec) -> bool:
     """Whether an edit changes something that the pod did not get from its template, and so cannot be made there."""
-    if pending.template is None:
+    written, actual = pending.template.spec if pending.template else pending.before_dry_run, pending.pod.spec
+    if written is None:
         return False
-    written, actual = pending.template.spec, pending.pod.spec
     if actual.affinity != edited.affinity and written.affinity is None:
         return True
     spread_changes = actual.topology_spread_constraints != edited.topology_spread_constraints

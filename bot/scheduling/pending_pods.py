@@ -84,6 +84,7 @@ class PendingPods:
     workload_pods: Sequence[Pod] = ()  # every pod of the workload
     stuck: Sequence[Pod] = ()  # all that one fix to the workload would have to place
     origin: PodOrigin = PodOrigin.CLUSTER
+    before_dry_run: PodSpec | None = None  # a manifest's spec, if its pods are as the API server admitted them
     refused: Controller | None = None  # for stand-ins: the controller that could not create them
     leaving: NodeSet = 0  # the nodes that replacements have to leave
     kept_for_others: NodeSet = 0  # and those that they were never meant for
@@ -184,8 +185,10 @@ class PendingPods:
     @property
     def written(self) -> PodSpec | None:
         """The pod's spec before admission: the template that made it, if that is in view and has not moved on."""
+        if self.from_manifest:
+            return self.before_dry_run
         owner = self.owner
-        if self.from_manifest or owner is None or owner.template is None:
+        if owner is None or owner.template is None:
             return None
         return None if owner is self.controller and self.is_outdated else owner.template.spec
 
@@ -211,7 +214,7 @@ class PendingPods:
     def is_injected(self, container: Container) -> bool:
         """Whether a webhook added this container, so that editing the workload's containers cannot change it."""
         if self.from_manifest:
-            return False
+            return self.written is not None and self.written.container(container.name) is None
         owner = self.owner
         if owner is None or owner.template is None:
             return container.name in _KNOWN_SIDECARS and len(self.pod.spec.all_containers) > 1

@@ -29,7 +29,7 @@ class SimulatedController(ABC):
         self.deleted: list[Pod] = []  # of those that held room
         self.deleted_by_hand: list[Pod] = []  # stuck pods that the controller would never replace
         self.refused: tuple[Pod, AdmissionError] | None = None
-        self._invalid = simulation.refusal(desired.pods[-1]) if desired.pods else None
+        self._invalid = desired.refusal or (simulation.refusal(desired.pods[-1]) if desired.pods else None)
         for pod in desired.existing:
             self._adopt(pod)
 

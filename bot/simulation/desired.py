@@ -13,6 +13,7 @@ from bot.model.proposals import Change
 from bot.model.spec import PodAffinity, PodSpec, PodTerm, Spread
 from bot.model.strategies import Strategy
 from bot.model.workloads import Workload
+from bot.signals.refusal import AdmissionError
 
 Rule = TypeVar("Rule", PodTerm, Spread)
 EDITED = "edited"  # stands for the hash of a template that does not exist yet
@@ -26,6 +27,9 @@ class DesiredWorkload:
     outdated: Collection[Pod] = ()  # those of the existing pods that were made from another template
     controller: Controller | None = None
     strategy: Strategy = field(default_factory=Strategy)
+    # Only a dry run gives these: the template's spec, if the pods are the API server's own, or else its refusal.
+    written: PodSpec | None = None
+    refusal: AdmissionError | None = None
 
     def edited(self, edit: Callable[[PodSpec], PodSpec]) -> "DesiredWorkload":
         """The same workload once its template has been changed, which outdates every pod."""

@@ -26,9 +26,11 @@ from bot.model.snapshot import Skipped, Snapshot
 from bot.model.storage import Claim
 from bot.model.strategies import RollingUpdate, Strategy
 from bot.model.templates import ConfigSource
+from bot.model.text import Phrase
 from bot.model.workloads import Workload, workload_of
 from bot.scheduling.index import NodeIndex
 from bot.scheduling.node_sets import positions
+from bot.signals.refusal import AdmissionError
 from bot.simulation.admission import admit
 from bot.simulation.claims import claims_made_for, with_claims
 from bot.simulation.daemon_pods import daemon_nodes, node_of_daemon_pod
@@ -54,7 +56,17 @@ class Turn(Enum):
     AFTER = auto()
 
 
+class ServerAnswer(NamedTuple):
+    """To a dry run of one pod. It has one of the first three."""
+
+    pod: Pod | None = None  # as it would be stored
+    refusal: AdmissionError | None = None
+    why_unknown: Phrase | None = None  # a clause
+    warnings: Sequence[str] = ()
+
+
 class ManifestWorkload(NamedTuple):
+    maker: _PodMaker  # as it was read
     desired: DesiredWorkload  # with no existing pods
     turn: Turn
     autoscaler: HorizontalAutoscaler | None
@@ -62,6 +74,7 @@ class ManifestWorkload(NamedTuple):
     sources: Sequence[
         ConfigSource
     ] = ()  # the Secrets and ConfigMaps that its pods need, and the manifest does not bring
+    answer: ServerAnswer | None = None  # only with a dry run
 
 
 class AppliedManifest(NamedTuple):
@@ -70,6 +83,7 @@ class AppliedManifest(NamedTuple):
     new_claims: list[Claim]
     not_judged: list[NotJudged]
     before: Snapshot
+    brought: Sequence[tuple[AnyKind, Object]] = ()  # its objects that make no pods
 
 
 def apply_manifest(
@@ -79,6 +93,7 @@ def apply_manifest(
     before = builder.publish()
     pod_makers: dict[Hashable, _PodMaker] = {}
     claims: list[Claim] = []
+    brought: list[tuple[AnyKind, Object]] = []
     after_hooks: set[tuple[AnyKind, str]] = set()
     for kind, item in items:
         if isinstance(item, Skipped):
@@ -86,6 +101,7 @@ def apply_manifest(
         if isinstance(item, Controller | Pod):
             pod_makers[_identity(item)] = item
         elif isinstance(item, Object):
+            brought.append((kind, item))
             if "pre" not in _hook(item) and before.lacks(kind, item.name, item.namespace):
                 after_hooks.add((kind, item.name))
             if isinstance(item, Claim):
@@ -105,7 +121,7 @@ def apply_manifest(
     if claims and _mounted(workloads) <= {claim.name for claim in claims}:  # all that matter are known
         availabilities = {**snapshot.availabilities, kinds.VOLUME_CLAIM: Availability.CURRENT}
         snapshot = dataclasses.replace(snapshot, availabilities=availabilities)
-    return AppliedManifest(snapshot, workloads, new_claims, not_judged, before)
+    return AppliedManifest(snapshot, workloads, new_claims, not_judged, before, brought)
 
 
 def _new_default_accounts(namespaces: Iterable[str], cluster: Snapshot) -> list[Object]:
@@ -115,7 +131,7 @@ def _new_default_accounts(namespaces: Iterable[str], cluster: Snapshot) -> list[
     return [Object(Meta(DEFAULT_ACCOUNT, name)) for name in namespaces if cluster.lacks(kinds.NAMESPACE, name)]
 
 
-def _live_pods(namespaces: Iterable[str], snapshot: Snapshot) -> dict[Workload | None, list[Pod]]:
+def live_pods_in(namespaces: Iterable[str], snapshot: Snapshot) -> dict[Workload | None, list[Pod]]:
     pods: dict[Workload | None, list[Pod]] = {}
     for shape in snapshot.shapes(("namespace", name) for name in namespaces):
         pods.setdefault(workload_of(snapshot, shape), []).extend(snapshot.members[shape])
@@ -126,11 +142,12 @@ def _workloads(
     pod_makers: Collection[_PodMaker], index: NodeIndex, may_make: _MadeSources
 ) -> tuple[list[ManifestWorkload], list[NotJudged]]:
     autoscalers = _autoscalers(index.snapshot)
-    live_pods = _live_pods({maker.namespace for maker in pod_makers}, index.snapshot)
+    live_pods = live_pods_in({maker.namespace for maker in pod_makers}, index.snapshot)
     workloads: list[ManifestWorkload] = []
     not_judged: list[NotJudged] = []
     namespaces_read = index.snapshot.only_namespaces
-    for maker in filter(_is_installed, pod_makers):
+    for as_read in filter(_is_installed, pod_makers):
+        maker = as_read
         if namespaces_read and maker.namespace not in namespaces_read:
             not_judged.append(_out_of_view(maker))
             continue
@@ -145,7 +162,7 @@ def _workloads(
         needed = maker.sources if isinstance(maker, Controller | ManifestPod) else ()
         sources = [source for source in needed if not _is_among(source, maker.namespace, may_make)]
         desired = desired_workload(maker, index, autoscaler, like=live_pods.get(_workload_of(maker), ()))
-        workloads.append(ManifestWorkload(desired, _turn(maker), autoscaler, sources=sources))
+        workloads.append(ManifestWorkload(as_read, desired, _turn(maker), autoscaler=autoscaler, sources=sources))
     return workloads, not_judged
 
 

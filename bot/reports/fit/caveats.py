@@ -30,13 +30,19 @@ def caveats(desired: DesiredWorkload, snapshot: Snapshot) -> Iterator[Phrase]:
     spec = desired.pods[0].spec
     if spec.priority > 0 and snapshot.knows(kinds.NODE):
         yield say("With its priority it may preempt pods other than placeholders, which is not counted here.")
+    if desired.written is None:
+        yield from _guesses_at_admission(desired, snapshot)
+    yield from millibyte_typos(spec)
+
+
+def _guesses_at_admission(desired: DesiredWorkload, snapshot: Snapshot) -> Iterator[Phrase]:
+    spec = desired.pods[0].spec
     if spec.priority_class_name not in ("", *SYSTEM_PRIORITIES) and not snapshot.knows(kinds.PRIORITY_CLASS):
         yield say("PriorityClasses are not in view, so its own is taken to exist.")
     if spec.runtime_class_name and not snapshot.knows(kinds.RUNTIME_CLASS):
         yield say("RuntimeClasses are not in view, so its overhead is not counted.")
     if desired.controller and desired.controller.template:
         yield from injected_note(spec, desired.controller.template.spec)
-    yield from millibyte_typos(spec)
 
 
 def not_checked_for(desired: DesiredWorkload, live: WorkloadPods) -> Iterator[Phrase]:
@@ -58,7 +64,8 @@ def _unseen_rules(desired: DesiredWorkload, snapshot: Snapshot) -> Iterator[Phra
         yield say("{kinds}, which could not be listed", kinds=listing([f"{kind.name}s" for kind in refused], 4))
     if unseen := [kind for kind in rules if not snapshot.knows(kind) and kind not in refused]:
         yield say("{kinds}, since none is in view", kinds=listing(f"{kind.name}s" for kind in unseen))
-    if withheld(snapshot, kinds.NAMESPACE) and not snapshot.get(kinds.NAMESPACE, desired.workload.namespace):
+    lacks_labels = withheld(snapshot, kinds.NAMESPACE) and not snapshot.get(kinds.NAMESPACE, desired.workload.namespace)
+    if lacks_labels and not (desired.written or desired.refusal):
         yield say("Pod Security, since the namespace's labels could not be read")
 
 

@@ -27,9 +27,13 @@ def withheld(snapshot: Snapshot, *wanted: AnyKind) -> list[AnyKind]:
     return [kind for kind in wanted if snapshot.availability(kind) in (Availability.FORBIDDEN, Availability.FAILING)]
 
 
-def without_room(fit: Fit, snapshot: Snapshot) -> Fit:
-    """More pods only take room away, so what sticks still does, unless it waits for one of them to run beside."""
-    if fit.finding and not _may_have_unseen_partner(fit, snapshot):
+def without_room(fit: Fit, snapshot: Snapshot, *, may_grow: bool) -> Fit:
+    """More pods only take room away, so what sticks still does, unless it waits for one of them to run beside.
+
+    With a team's own rights no autoscaler is in view either, so where new nodes count, any node may yet come.
+    """
+    may_get_node = may_grow and snapshot.only_namespaces and fit.finding and fit.finding.replay
+    if fit.finding and not may_get_node and not _may_have_unseen_partner(fit, snapshot):
         stall = fit.stall and fit.stall._replace(end_fits=None)
         return replace(fit, finding=fit.finding.unproven(), stall=stall, new_nodes=())
     return Fit(fit.workload, fit.wanted, placed=None, warnings=fit.warnings, notes=fit.notes, unchecked=fit.unchecked)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from bot.components.health import scheduler_trouble
+from bot.diagnosis.states.refused import diagnose_refusal, the_refusal
 from bot.diagnosis.states.would_not_start import will_not_start
 from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.diagnosis.workload_pods import WorkloadPods
@@ -18,8 +19,9 @@ from bot.model.history import outdated_among
 from bot.model.pods import Pod, refs
 from bot.model.quantity import CPU, MEMORY
 from bot.model.strategies import ON_DELETE, Strategy
-from bot.model.text import Code, Count, Phrase, listing, say
+from bot.model.text import Code, Count, Phrase, joined, listing, say
 from bot.model.workloads import Workload
+from bot.reports.fit.admitted import not_asked, server_s_notes
 from bot.reports.fit.caveats import caveats, not_checked_for
 from bot.reports.fit.in_view import can_judge_room, withheld, without_room
 from bot.reports.fit.scale_up import SimulatedAutoscalers, may_autoscale, new_nodes
@@ -54,8 +56,9 @@ def fit_all(
     for batch, stays in _batches(manifest.workloads):
         fits += installation.apply(batch, installation.cluster if stays else installation.cluster.fork())
     judges_room = can_judge_room(manifest.before)
+    answers = [(each.desired.workload, each.answer) for each in manifest.workloads if each.answer]
     return ManifestFit(
-        fits if judges_room else [without_room(fit, manifest.before) for fit in fits],
+        fits if judges_room else [without_room(fit, manifest.before, may_grow=allow_scale_up) for fit in fits],
         not_judged=manifest.not_judged,
         may_autoscale=may_autoscale(manifest.snapshot),
         allows_scale_up=allow_scale_up,
@@ -64,6 +67,8 @@ def fit_all(
         shared_fix=installation.shared_fix(manifest.workloads, fits, start) if judges_room else None,
         sees_nodes=manifest.before.knows(kinds.NODE),
         unread_rules=withheld(manifest.before, kinds.RESOURCE_QUOTA, kinds.LIMIT_RANGE) if fits else (),
+        is_dry_run=bool(answers),
+        unanswered=[(workload, answer.why_unknown) for workload, answer in answers if answer.why_unknown],
     )
 
 
@@ -180,12 +185,15 @@ class _Installation:
             wanted=len(desired.pods),
             placed=controller.running,
             new_nodes=added,
-            notes=(*self._notes(result), *caveats(desired, self._snapshot)),
-            unchecked=(*_unknown_nodes(added), *not_checked_for(desired, self._live)),
+            notes=(*self._notes(result), *server_s_notes(workload), *caveats(desired, self._snapshot)),
+            unchecked=(*not_asked(workload), *_unknown_nodes(added), *not_checked_for(desired, self._live)),
         )
         lacks = self._lacking(workload)
+        refusal = workload.answer.refusal if workload.answer else None
         if isinstance(result, Stalls):
             finding = diagnose_stall(result, self._live.pools, self._autoscalers, self._policy)
+            if refusal and result.refusal is not refusal:
+                finding = finding.with_evidence(*the_refusal(refusal))
             notes = (*(each.summary for each in lacks), *fit.notes)
             return replace(fit, finding=finding, pod=result.pod, stall=stalled_update(result), notes=notes)
         kept = [pod for pod in desired.existing if pod in controller.current and not pod.pending]
@@ -229,6 +237,9 @@ class _Installation:
     def _warnings(self, workload: ManifestWorkload, finished: SimulatedController) -> Iterator[Phrase]:
         if trouble := unseen_trouble(finished.desired.workload, self._as_it_is):
             yield trouble
+        if workload.answer and (refusal := workload.answer.refusal):  # no failure, so that a cure can be deployed
+            words = "It makes no new pod now, but one would be refused. {why}"
+            yield say(words, why=joined((diagnose_refusal(refusal).summary, *the_refusal(refusal)), " "))
         if workload.made_too_late:  # no failure, since whether this hook runs depends on the release
             words = "If this hook runs, it waits for good for {names}, which the manifest makes only afterwards."
             yield say(words, names=listing(map(Code, workload.made_too_late)))

@@ -82,6 +82,7 @@ def diagnose_stall(
         workload_pods=desired.existing,
         stuck=() if stall.refusal else stuck or [stall.pod],
         origin=origin,
+        before_dry_run=desired.written,
     )
     start = controller.undone(), desired
     if autoscalers and state.added_nodes:  # only a real node can be the model for more
@@ -107,7 +108,7 @@ def _finding(stall: Stalls, pending: PendingPods, finder: FixFinder, of_pool: It
         finding = with_own_reading(
             diagnose_refusal(stall.refusal), stall.refusal, pending, stall.controller.desired.controller
         )
-        is_exceeded = stall.refusal.reason == RefusalReason.QUOTA_EXCEEDED
+        is_exceeded = stall.refusal.reason == RefusalReason.QUOTA_EXCEEDED and not stall.controller.desired.refusal
         return finder.with_fixes(structs.replace(finding, open_to_trials=is_exceeded), pending)
     held = diagnose_held_claim(stall.pod, pending.index)
     if held and Replay(stall.pod, pending.index).fits:

@@ -76,6 +76,8 @@ class ManifestFit:
     shared_fix: SharedFix | None = None
     sees_nodes: bool = True
     unread_rules: Sequence[AnyKind] = ()  # of quotas and LimitRanges, those that could not be listed
+    is_dry_run: bool = False
+    unanswered: Sequence[tuple[Workload, Phrase]] = ()  # those that the dry run left open, and why
 
     @property
     def sticks(self) -> bool:

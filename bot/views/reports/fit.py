@@ -88,6 +88,8 @@ def warning_lines(manifest: ManifestFit) -> Iterator[Phrase]:
     if manifest.unread_rules:
         names = listing(f"{kind.name}s" for kind in manifest.unread_rules)
         yield say("{kinds} were not checked, since they could not be listed.", kinds=names)
+    for workload, why in manifest.unanswered:
+        yield say("The dry run gave no answer for {name}, since {why}.", name=titled(workload), why=why)
     if manifest.scheduler_trouble:
         yield manifest.scheduler_trouble
 
@@ -108,27 +110,36 @@ def _footer(manifest: ManifestFit) -> Iterator[Part]:
     if manifest.new_nodes:
         words = "This allows for {nodes}." if manifest.sticks else "The whole manifest takes {nodes}."
         yield text(say(words, nodes=new_nodes_in_words(manifest.new_nodes)))
-        words = "That counts on the cloud to have the machines in stock. Judged without asking admission webhooks."
-    elif not manifest.sees_nodes:
-        words = "Judged without nodes, and without asking admission webhooks."
-    elif manifest.allows_scale_up:
-        words = "Judged without asking admission webhooks."
-    else:
-        words = "Judged on today's nodes, and without asking admission webhooks. "
+    yield Context(say(" ".join([*_about_nodes(manifest), _about_admission(manifest)])))
+
+
+def _about_nodes(manifest: ManifestFit) -> Iterator[str]:
+    if not manifest.sees_nodes:
+        yield "Judged without nodes."
+    elif manifest.new_nodes:
+        yield "That counts on the cloud to have the machines in stock."
+    elif not manifest.allows_scale_up:
+        yield "Judged on today's nodes."
         if manifest.may_autoscale:
-            words += "This cluster seems to have an autoscaler: --allow-scale-up counts the nodes that it could add."
+            yield "This cluster seems to have an autoscaler: --allow-scale-up counts the nodes that it could add."
         else:
-            words += "An autoscaler, if there is one, may add more."
-    yield Context(say(words))
+            yield "An autoscaler, if there is one, may add more."
+
+
+def _about_admission(manifest: ManifestFit) -> str:
+    if not manifest.is_dry_run:
+        return "Admission webhooks were not asked."
+    if manifest.unanswered:
+        return "The dry run stored nothing, and left admission open where that is said above."
+    return "The API server was asked about one pod of each workload, in a dry run that stored nothing."
 
 
 def _verdict(fit: Fit, *, sees_nodes: bool) -> Phrase:
     wanted, outcome = Count(fit.wanted, "pod"), _outcome(fit).of(1)
     if fit.placed is not None:
-        words = "{outcome}: {placed} of {wanted} would {get}"
-        return say(
-            words, outcome=outcome, placed=fit.placed, wanted=wanted, get="schedule" if sees_nodes else "be made"
-        )
+        words = "{outcome}: {placed} of {wanted} would {verb}"
+        verb = "schedule" if sees_nodes else "be created"
+        return say(words, outcome=outcome, placed=fit.placed, wanted=wanted, verb=verb)
     if sees_nodes:
         words = "room was not judged for its {wanted}, since pods that are out of view may fill the nodes"
     elif fit.warnings:
