@@ -66,8 +66,8 @@ class ServerAnswer(NamedTuple):
 
 
 class ManifestWorkload(NamedTuple):
-    maker: _PodMaker  # as it was read
     desired: DesiredWorkload  # with no existing pods
+    maker: _PodMaker  # as it was read
     turn: Turn
     autoscaler: HorizontalAutoscaler | None
     made_too_late: Sequence[str] = ()  # what a hook needs of the objects that are made after it
@@ -162,7 +162,7 @@ def _workloads(
         needed = maker.sources if isinstance(maker, Controller | ManifestPod) else ()
         sources = [source for source in needed if not _is_among(source, maker.namespace, may_make)]
         desired = desired_workload(maker, index, autoscaler, like=live_pods.get(_workload_of(maker), ()))
-        workloads.append(ManifestWorkload(as_read, desired, _turn(maker), autoscaler=autoscaler, sources=sources))
+        workloads.append(ManifestWorkload(desired, as_read, _turn(maker), autoscaler=autoscaler, sources=sources))
     return workloads, not_judged
 
 

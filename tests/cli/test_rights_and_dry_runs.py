@@ -38,7 +38,7 @@ def server(tmp_path, monkeypatch):
 
 @pytest.fixture
 def whole(server):
-    server.namespaces, server.objects = {""}, [node("w1")]
+    server.namespaces, server.objects = {""}, [node("w1"), thing("Namespace", "shop")]
     return server
 
 

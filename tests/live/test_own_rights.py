@@ -1,6 +1,7 @@
 """The commands with a team's own rights, against real RBAC."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -16,18 +17,18 @@ def web(cpu="1", replicas=1, **spec):
 
 @pytest.fixture
 def team(cluster, request):
-    """Makes a kubeconfig that may list these resources in the namespace shop."""
+    """Makes a kubeconfig that may list these resources in the namespace shop, or that has a `role` there."""
 
-    def make(resources=NARROW, *, namespace="shop", with_nodes=False):
+    def make(resources=NARROW, *, role="", with_nodes=False):
         user = "".join(filter(str.isalnum, request.node.name)).lower()
         cluster.kubectl("-n", "shop", "create", "role", user, "--verb=get,list", f"--resource={resources}")
-        cluster.kubectl("-n", "shop", "create", "rolebinding", user, f"--role={user}", f"--user={user}")
+        cluster.kubectl("-n", "shop", "create", "rolebinding", user, role or f"--role={user}", f"--user={user}")
         if with_nodes:
             cluster.kubectl("create", "clusterrole", user, "--verb=list", "--resource=nodes")
             cluster.kubectl("create", "clusterrolebinding", user, f"--clusterrole={user}", f"--user={user}")
         config = json.loads(cluster.kubeconfig.read_text())
         config["users"][0]["user"]["as"] = user
-        config["contexts"][0]["context"]["namespace"] = namespace
+        config["contexts"][0]["context"]["namespace"] = "shop"
         path = cluster.folder / f"{user}.kubeconfig"
         path.write_text(json.dumps(config))
         return "--kubeconfig", path
@@ -79,3 +80,12 @@ def test_nothing_is_stuck_only_in_the_namespace_that_was_read(cluster, cli, team
     ran = cli("explain", *rights)
     assert (ran.code, "Nothing is stuck in shop" in ran.out) == (0, True)
     assert cli("ops/stuck", *rights).code == 2
+
+
+# No controller here gathers `view` from its parts.
+@pytest.mark.parametrize("role", ["--role=why-pending-fit", "--clusterrole=system:aggregate-to-view"])
+def test_the_documented_roles_leave_only_nodes_unchecked(cluster, cli, team, role):
+    page = (Path(__file__).parents[2] / "docs" / "fit.md").read_text()
+    cluster.kubectl("apply", "-f", "-", stdin=page.partition("```yaml\n")[2].partition("```")[0])
+    ran = cli("fit", [web()], *team(role=role))
+    assert (ran.code, "nodes were not judged" in ran.out, "Not checked" in ran.out) == (0, True, False)
