@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -22,10 +23,10 @@ from bot.commands.parser import GrammarCommand, given_options
 from bot.config.load import load_settings
 from bot.model import kinds
 from bot.model.errors import InputError, UsageError
-from bot.model.pod_makers import NotJudged
 from bot.model.text import Phrase
 from bot.reports.fit.installation import fit_all
 from bot.reports.fit.verdicts import ManifestFit
+from bot.simulation.dry_runs import with_dry_runs
 from bot.simulation.manifests import apply_manifest
 from bot.views.document import RenderContext
 from bot.views.finding import stray_files_note
@@ -40,6 +41,12 @@ class FitCommand(GrammarCommand):
     takes_paths = True
 
 
+def _dry_run_mode(value: str) -> str:
+    if value != "server":
+        raise UsageError("--dry-run takes only the value server. Without the option, fit changes nothing either")
+    return value
+
+
 def fit(
     invocation: typer.Context,
     manifest: Annotated[str, typer.Argument(help="A file, a folder, or - for the output of helm template.")],
@@ -49,8 +56,17 @@ def fit(
     ] = False,
     strict: Annotated[
         bool,
-        typer.Option("--strict", help="Exit with 2 if room, or something that probably makes pods, was not judged."),
+        typer.Option("--strict", help="Exit with 2 if nodes, quota, admission or a maker of pods was not judged."),
     ] = False,
+    dry_run: Annotated[
+        str | None,
+        typer.Option(
+            "--dry-run",
+            metavar="server",
+            parser=_dry_run_mode,
+            help="Have the API server admit one pod of each workload, so that webhooks and policies count.",
+        ),
+    ] = None,
     files: FilesOption = None,
     output: OutputOption = Format.TEXT,
     kubeconfig: KubeconfigOption = None,
@@ -61,43 +77,51 @@ def fit(
     if manifest == "-" and "-" in (files or ()):
         raise UsageError("standard input can hold the manifest or the dump, not both")
     source = ClusterSource(files, kubeconfig, context, prometheus_url)
-    verdict, full = judge(manifest, source, namespace=namespace, allow_scale_up=allow_scale_up)
+    verdict, full = judge(manifest, source, namespace=namespace, allow_scale_up=allow_scale_up, dry_run=bool(dry_run))
     notes = [*on_repeats(given_options(invocation)), *full.notes]
     if output != Format.TEXT:
         notes += [plain(line, full.context) for line in _left_out(verdict)]
     print_answer(replace(full, notes=notes), output)
-    if strict and verdict.not_judged:
-        raise InputError(f"--strict is set, and {_names(verdict.not_judged)} could not be judged")
-    if strict and verdict.without_room:
-        raise InputError("--strict is set, and room could not be judged, since only some namespaces' pods are in view")
+    if strict and (gap := _what_strict_refuses(verdict)):
+        raise InputError(f"--strict is set, and {gap}")
     exit_with(stuck=verdict.sticks)
 
 
 def judge(
-    manifest: str, source: ClusterSource, *, namespace: str, allow_scale_up: bool
+    manifest: str, source: ClusterSource, *, namespace: str, allow_scale_up: bool, dry_run: bool = False
 ) -> tuple[ManifestFit, FullAnswer]:
+    if dry_run and source.files:
+        raise UsageError("--dry-run=server asks the API server, so -f does not go with it")
     settings = load_settings()
     decoder = ManifestDecoder(namespace or source.default_namespace())
     objects = _read_manifest(manifest, decoder)
     namespaces = _namespaces_of(objects)
-    source = replace(
-        source,
-        more_kinds=[kinds.HORIZONTAL_AUTOSCALER],
-        decoder=ComparingDecoder(objects),
-        config_maps_in=lambda _: namespaces,
-    )
-    notes = []
+    is_default = not namespace and namespaces == [source.default_namespace()]  # so that -n is the advice
+    reach = source.namespaces_in_reach(settings, [] if is_default else namespaces)
+    notes = list(reach.notes)
     if namespace and namespaces and namespace not in namespaces:
         notes.append("-n/--namespace does not apply, because every object in the manifest names another namespace.")
 
     prometheus = PrometheusReading(settings, source, workloads_in(objects))
-    builder, now = source.read(settings, "", lambda _: namespaces)
+    builder, now = source.read(
+        reach.namespaces,
+        lambda _: namespaces,
+        more_kinds=[kinds.HORIZONTAL_AUTOSCALER],
+        config_maps_in=lambda _: namespaces,
+        decoder=ComparingDecoder(objects),
+        with_nodes=True,
+    )
     notes += prometheus.add_to(builder, now)
     snapshot = builder.publish()
     refuse_damage(snapshot.gaps.damaged_files)
-    need(snapshot, kinds.NODE, kinds.POD)
+    if source.files:  # a dump without nodes is a slip, where rights without them are somebody's choice
+        need(snapshot, kinds.NODE, kinds.POD)
     applied = apply_manifest(builder, objects, decoder.may_make)
     applied.not_judged.extend(decoder.not_judged)
+    if dry_run:
+        from bot.cluster.dry_run import ask_server  # a dump is read without importing the Kubernetes client
+
+        applied = with_dry_runs(applied, partial(ask_server, source.api, decoder))
     verdict = fit_all(applied, now, allow_scale_up=allow_scale_up, never_tolerate=settings.never_tolerate)
     reader = RenderContext(now, cluster=settings.cluster_name, runbooks=settings.runbooks)
     return verdict, FullAnswer(fit_answer(verdict, reader), snapshot, reader, notes)
@@ -128,6 +152,21 @@ def _left_out(result: ManifestFit) -> Iterator[Phrase]:
         yield no_workload_line(result)
 
 
-def _names(not_judged: Sequence[NotJudged]) -> str:
-    names = ", ".join(f"{each.kind}/{each.name}" for each in not_judged[:_MOST_NAMED])
-    return f"{names} and {len(not_judged) - _MOST_NAMED} more" if len(not_judged) > _MOST_NAMED else names
+def _what_strict_refuses(verdict: ManifestFit) -> str | None:
+    if verdict.not_judged:
+        names = [f"{each.kind}/{each.name}" for each in verdict.not_judged]
+        return f"{_first_few(names)} could not be judged"
+    if verdict.without_room and not verdict.sees_nodes:
+        return "nodes could not be judged: that takes the right to list nodes, and pods across the cluster"
+    if verdict.without_room:
+        return "room could not be judged, since only some namespaces' pods are in view"
+    if verdict.unread_rules:
+        return f"{' and '.join(kind.plural for kind in verdict.unread_rules)} could not be listed"
+    if verdict.unanswered:
+        return f"the dry run gave no answer for {_first_few([workload.label for workload, _ in verdict.unanswered])}"
+    return None
+
+
+def _first_few(names: Sequence[str]) -> str:
+    named = ", ".join(names[:_MOST_NAMED])
+    return f"{named} and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else named

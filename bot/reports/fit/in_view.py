@@ -1,8 +1,10 @@
-"""What can be said where the pods of some namespaces are out of view, so that nodes may be fuller than they look."""
+"""What can be said where nodes are out of view, or some namespaces' pods, so that nodes look emptier than they are."""
 
 from dataclasses import replace
 
+from bot.model import kinds
 from bot.model.causes import Cause
+from bot.model.kinds import AnyKind, Availability
 from bot.model.snapshot import Snapshot
 from bot.reports.fit.verdicts import Fit
 
@@ -16,9 +18,22 @@ def sees_all_pods(snapshot: Snapshot) -> bool:
     return not any(each.ready and each.namespace != snapshot.lone_namespace for each in snapshot.controllers())
 
 
-def without_room(fit: Fit, snapshot: Snapshot) -> Fit:
-    """More pods only take room away, so what sticks still does, unless it waits for one of them to run beside."""
-    if fit.finding and not _may_have_unseen_partner(fit, snapshot):
+def can_judge_room(snapshot: Snapshot) -> bool:
+    return snapshot.knows(kinds.NODE) and sees_all_pods(snapshot)
+
+
+def withheld(snapshot: Snapshot, *wanted: AnyKind) -> list[AnyKind]:
+    """Those that the API server would not list. Unlike a kind that a dump leaves out, nobody chose to do without."""
+    return [kind for kind in wanted if snapshot.availability(kind) in (Availability.FORBIDDEN, Availability.FAILING)]
+
+
+def without_room(fit: Fit, snapshot: Snapshot, *, may_grow: bool) -> Fit:
+    """More pods only take room away, so what sticks still does, unless it waits for one of them to run beside.
+
+    With a team's own rights no autoscaler is in view either, so where new nodes count, any node may yet come.
+    """
+    may_get_node = may_grow and snapshot.only_namespaces and fit.finding and fit.finding.replay
+    if fit.finding and not may_get_node and not _may_have_unseen_partner(fit, snapshot):
         stall = fit.stall and fit.stall._replace(end_fits=None)
         return replace(fit, finding=fit.finding.unproven(), stall=stall, new_nodes=())
     return Fit(fit.workload, fit.wanted, placed=None, warnings=fit.warnings, notes=fit.notes, unchecked=fit.unchecked)
