@@ -15,7 +15,7 @@ from bot.commands.grammar import has_help_option
 from bot.commands.parser import GrammarCommand, build_command, given_options
 from bot.commands.pods_needed import pods_needed
 from bot.commands.questions import Disruptions, Explain, Question, ShowQuotas, usage_wanted
-from bot.commands.targets import NoSuchTarget, Target, is_kind
+from bot.commands.targets import NoSuchTarget, Target
 from bot.commands.what_ifs import HeavyQuestion, Resize, Scale, WhatIf, namespaces_named_in
 from bot.config.load import load_settings
 from bot.config.settings import Settings
@@ -116,22 +116,16 @@ def _namespaces_with_new_pods(question: Question, snapshot: Snapshot) -> Collect
     return snapshot.pods.keys() if isinstance(question, WhatIf) else ()
 
 
-def reach_of(target: Target, source: ClusterSource, settings: Settings) -> InReach:
-    """`shop/web` and `-n shop` name a namespace, `deploy/web` names none, and `shop` may."""
-    if target.namespace or not target.parts:
-        return source.namespaces_in_reach(settings, [target.namespace] if target.namespace else [])
-    if target.as_namespace:
-        return source.namespaces_in_reach(settings, [target.as_namespace], is_guess=len(target.parts) == 1)
-    first = target.parts[0]
-    begins_with_kind = len(target.parts) == 2 and (is_kind(first) or "." in first)
-    return source.namespaces_in_reach(settings, [] if begins_with_kind else [first])
+def _reach_of(target: Target, source: ClusterSource, settings: Settings) -> InReach:
+    named = [target.likely_namespace] if target.likely_namespace else []
+    return source.namespaces_in_reach(settings, named, is_guess=target.is_bare)
 
 
 def _reach_for(question: Question, source: ClusterSource, settings: Settings) -> InReach:
     if isinstance(question, Explain):
-        return reach_of(question.target, source, settings)
+        return _reach_of(question.target, source, settings)
     if isinstance(question, Disruptions | ShowQuotas):
-        return reach_of(Target(namespace=question.namespace), source, settings)
+        return _reach_of(Target(namespace=question.namespace), source, settings)
     if not source.files and not settings.namespaces and not source.api.may_list(kinds.POD):
         raise UsageError(_needs_whole_cluster(question, may_list_nodes=source.api.may_list(kinds.NODE)))
     return InReach(settings.namespaces)

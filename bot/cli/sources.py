@@ -21,6 +21,7 @@ from bot.model.snapshot import PodsWanted, Snapshot
 
 if TYPE_CHECKING:
     from bot.cluster.api import Api
+    from bot.cluster.cache import Cache
 
 FilesOption = Annotated[
     list[str] | None,
@@ -119,18 +120,26 @@ class ClusterSource:
         """
         if self.files:
             return self._dumps(self.files, decoder)
-        from bot.cluster.config_maps import config_map_names
         from bot.cluster.list_once import list_once
 
         kinds = (*WATCHED, *more_kinds)
         with progress("cluster", None) as advance:
             cache = list_once(self.api, kinds, namespaces, advance, pods, decoder=decoder, with_nodes=with_nodes)
-            cache.read_usage(usage(cache.snapshot()))
-            config_maps = list(config_map_names(self.api, config_maps_in(cache.snapshot())))
+            snapshot = cache.snapshot()
+            self.read_unwatched(cache, usage_in=usage(snapshot), config_maps_in=config_maps_in(snapshot))
+        with cache.writing() as builder:
+            return builder, datetime.now(UTC)
+
+    def read_unwatched(
+        self, cache: "Cache", *, usage_in: Sequence[str] | None, config_maps_in: Collection[str]
+    ) -> None:
+        from bot.cluster.config_maps import config_map_names
+
+        cache.read_usage(usage_in)
+        config_maps = list(config_map_names(self.api, config_maps_in))
         with cache.writing() as builder:
             for names in config_maps:
                 builder.put(CONFIG_MAP_NAMES, names)
-            return builder, datetime.now(UTC)
 
     def default_namespace(self) -> str:
         if self.files:

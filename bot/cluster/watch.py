@@ -43,12 +43,19 @@ class Reflector(threading.Thread):
         self._version = ""  # to watch from; empty when a list is needed
         self._last_version = ""  # that the cache has seen, which a new list must not fall behind
         self._last_heard: datetime | None = None
+        self.error: ClusterError | None = None  # the last, until a watch has ended well
         self._failures = 0  # in a row
         self._refusals = 0  # of those failures, the latest that were a 403 or 404
         self._deadline = time.monotonic() + HUNG_AFTER
         self._availability = Availability.LOADING
         self._availability_since = time.monotonic()
         cache.mark(kind, namespace, Availability.LOADING)
+
+    @property
+    def withholds_trust(self) -> bool:
+        """Whether an answer has to wait for it."""
+        is_stale = self._availability == Availability.STALE and self._kind.essential
+        return is_stale or (self._kind is kinds.POD and self._availability != Availability.CURRENT)
 
     @property
     def healthy(self) -> bool:
@@ -91,6 +98,7 @@ class Reflector(threading.Thread):
             if self._stopping.is_set():
                 return
         self._record_success()
+        self.error = None
         self._failures = self._refusals = 0
         self._stopping.wait(max(0, opened + 1 - time.monotonic()))  # a server that ends watches at once
 
@@ -115,6 +123,7 @@ class Reflector(threading.Thread):
 
     def _record_failure(self, error: ClusterError) -> float:
         """Returns the seconds to wait before the next try."""
+        self.error = error
         is_current = self._availability == Availability.CURRENT
         if is_current and time.monotonic() - self._availability_since > _SETTLED_AFTER:  # a new failure, not the last
             self._failures = self._refusals = 0
@@ -175,6 +184,11 @@ class Reflectors:
     @property
     def failing(self) -> list[str]:
         return [reflector.name for reflector in self._started if not reflector.healthy]
+
+    @property
+    def error(self) -> ClusterError | None:
+        """What keeps the Snapshot from being trusted, if an error does."""
+        return next((each.error for each in self._started if each.error and each.withholds_trust), None)
 
     def start(self) -> None:
         self._start([kind for kind in kinds.WATCHED if not kind.optional])

@@ -41,6 +41,7 @@ HOW_TO_ASK_WHAT_IF = (
     "For a workload, ask: what-if scale shop/web 20, or what-if resize shop/web memory=12Gi"
 )
 ROOT_CAUSE_OPTION = "--root-cause"  # what a mute in the thread of a root cause is read as
+_EVENTS = ("lose", "drain", "scale", "resize")
 _LONGEST_REASON = 200
 _MOST_NODE_TARGETS = 5000
 
@@ -63,6 +64,9 @@ TargetArgument = Annotated[
 ]
 MuteTargetArgument = Annotated[list[str] | None, typer.Argument(metavar="TARGET|all")]
 NamespaceOption = Annotated[str, namespace_option("Only this namespace.")]
+DetailsOption = Annotated[
+    bool, typer.Option("-d", "--details", help="Show every node's blockers, and every fix in full.")
+]
 SelectorOption = Annotated[
     str, typer.Option("-l", "--selector", metavar="SELECTOR", help="Only nodes with these labels.", show_default=False)
 ]
@@ -77,11 +81,10 @@ UnusedNamespaceOption = Annotated[str, namespace_option(hidden=True)]
 def explain(
     target: TargetArgument = None,
     namespace: NamespaceOption = "",
-    details: Annotated[
-        bool, typer.Option("-d", "--details", help="Show every node's blockers, and every fix in full.")
-    ] = False,
+    details: DetailsOption = False,
     show: Annotated[
-        Topic | None, typer.Option(metavar="TOPIC", help="Only why, changes, fixes, nodes or status.")
+        Topic | None,
+        typer.Option(metavar="TOPIC", help="Only one side of the answer: why, changes, fixes, nodes or status."),
     ] = None,
     all_namespaces: AllNamespacesOption = False,
 ) -> Explain:
@@ -93,7 +96,10 @@ def capacity(
     group_by: Annotated[
         list[str] | None,
         typer.Option(
-            "-g", "--group-by", metavar="KEY", help="node, namespace, pod or a node label. Repeat for a tree."
+            "-g",
+            "--group-by",
+            metavar="KEY",
+            help="node, pool, zone, namespace, pod or a node label. Repeat for a tree.",
         ),
     ] = None,
     resources: Annotated[
@@ -174,6 +180,7 @@ def what_if(
         typer.Argument(
             metavar="lose|drain|scale|resize",
             help="Nodes vanish or are drained, or a workload gets other replicas or requests.",
+            autocompletion=lambda: list(_EVENTS),
         ),
     ],
     targets: Annotated[
@@ -194,7 +201,7 @@ def what_if(
 ) -> HeavyQuestion:
     """What would stick if nodes were lost or drained, or a workload scaled or resized. It changes nothing."""
     event, words = event.lower(), list(targets or ())
-    if event not in ("lose", "drain", "scale", "resize"):
+    if event not in _EVENTS:
         raise UsageError(HOW_TO_ASK_WHAT_IF)
     if one_by_one and event != "drain":
         raise UsageError(f"--one-by-one goes only with drain, where each node comes back, and not with {event}.")
@@ -310,8 +317,20 @@ REPORTS: tuple[Callable[..., Question], ...] = (explain, capacity, nodes, daemon
 # These need the records of the running bot.
 SLACK_ONLY: tuple[Callable[..., Request], ...] = (history, digest, mute, unmute, ack, ask_platform, routes)
 # The terminal defines these itself. Slack knows their names so that it can say where they work.
+# It does not know `wait` and `mcp`, since one is an ordinary word in a thread, and the other a likely namespace.
 TERMINAL_COMMANDS = ("fit", "check", "serve", "demo", "doctor")
-TERMINAL_OPTIONS = ("-f", "--file", "-o", "--output", "--kubeconfig", "--context", "--prometheus-url", "--version")
+TERMINAL_OPTIONS = (
+    "-f",
+    "--file",
+    "-o",
+    "--output",
+    "--kubeconfig",
+    "--context",
+    "--prometheus-url",
+    "--version",
+    "--install-completion",
+    "--show-completion",
+)
 CLUSTER_OPTION = "--cluster"  # in Slack, any command takes it
 
 DEFAULT_COMMAND = "explain"

@@ -76,6 +76,20 @@ class Target:
             return self.name
         return None
 
+    @property
+    def is_bare(self) -> bool:
+        """One word, which may name a namespace or something in any."""
+        return len(self.parts) == 1 and not self.namespace
+
+    @property
+    def likely_namespace(self) -> str:
+        """Before the cluster is read. `shop/web` and `-n shop` name one, `deploy/web` names none, and `shop` may."""
+        if self.namespace or not self.parts:
+            return self.namespace
+        first = self.parts[0]
+        begins_with_kind = len(self.parts) == 2 and (is_kind(first) or "." in first)
+        return self.as_namespace or ("" if begins_with_kind else first)
+
     def names(self, namespace: str, kind: str, name: str) -> bool:
         """Whether this is a way to write that object."""
         if self.name != name.lower() or self.namespace not in ("", namespace):

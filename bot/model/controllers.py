@@ -115,9 +115,13 @@ class ControllerStatus(Record):
     start_time: Any = None  # it matters only by being there
     replicas: int = 0
     ready_replicas: int = 0
+    available_replicas: int = 0
+    updated_replicas: int = 0
     desired_number_scheduled: int = 0
     current_number_scheduled: int = 0
     number_ready: int = 0
+    number_available: int = 0
+    updated_number_scheduled: int = 0
     active: int | list[Record] = 0  # a CronJob lists its Jobs here
     succeeded: int = 0
     failed: int = 0
@@ -174,6 +178,16 @@ class Controller(Object):
     @property
     def ready(self) -> int:
         return self.status.ready_replicas
+
+    @property
+    def available(self) -> int:
+        """Those that have been ready for `minReadySeconds`."""
+        return self.status.available_replicas
+
+    @property
+    def updated(self) -> int:
+        """Those of its present template."""
+        return self.status.updated_replicas
 
     @property
     def is_untouched(self) -> bool:
@@ -294,6 +308,14 @@ class DaemonSet(Controller):
     @property
     def ready(self) -> int:
         return self.status.number_ready
+
+    @property
+    def available(self) -> int:
+        return self.status.number_available
+
+    @property
+    def updated(self) -> int:
+        return self.status.updated_number_scheduled
 
 
 class ExtendedDaemonSet(DaemonSet):

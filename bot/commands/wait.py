@@ -1,0 +1,89 @@
+"""Follows rollouts from one Snapshot to the next, and decides when they are whole and when to give up."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from bot.commands.wait_targets import WaitTargets
+from bot.diagnosis.stuck_workloads import StuckWorkloads
+from bot.model.causes import Cause
+from bot.model.workloads import Workload
+from bot.reports.wait.holdups import Holdup, Holdups, Prognosis
+from bot.reports.wait.progress import Progress, progress_of
+from bot.reports.wait.status import RolloutStatus
+
+_TIMES_AS_PATIENT = 3  # with what often passes
+_FORGOTTEN_AFTER = timedelta(seconds=20)  # a container that crashes looks well for a moment at each start
+# A container without a probe is ready until it crashes, and an operator's pods do not show that it has more to do.
+_STAYS_WHOLE, _STAYS_WHOLE_IN_DOUBT = timedelta(seconds=2), timedelta(seconds=10)
+
+
+@dataclass
+class _Course:
+    """What has been seen of one rollout."""
+
+    generation: int = 0
+    best: tuple[int, int] = (0, 0)  # the most pods that were updated, and ready
+    troubles: dict[Cause, tuple[datetime, datetime]] = field(default_factory=dict)  # when first and last seen
+    whole_since: datetime | None = None
+    has_crashed: bool = False
+
+    def note(self, progress: Progress, holdups: Sequence[Holdup], now: datetime) -> None:
+        """A step forward, or a new template, starts the clocks again."""
+        generation = progress.controller.status.observed_generation if progress.controller else 0
+        if generation != self.generation:
+            self.generation, self.best, self.troubles = generation, (0, 0), {}
+        best = max(self.best[0], progress.counts.updated or 0), max(self.best[1], progress.counts.ready)
+        if best != self.best:
+            self.best, self.troubles = best, {}
+        troubles = {cause: seen for cause, seen in self.troubles.items() if now - seen[1] < _FORGOTTEN_AFTER}
+        for holdup in holdups:
+            if holdup.prognosis.is_trouble:
+                first, _ = troubles.get(holdup.finding.cause, (now, now))
+                troubles[holdup.finding.cause] = first, now
+        self.troubles = troubles
+        self.whole_since = (self.whole_since or now) if progress.is_whole else None
+        self.has_crashed = self.has_crashed or any(pod.restarts for pod in progress.pods)
+
+    def lasted(self, holdup: Holdup) -> timedelta:
+        first, last = self.troubles[holdup.finding.cause]
+        return last - first
+
+    def has_stayed_whole(self, progress: Progress, now: datetime) -> bool:
+        is_in_doubt = self.has_crashed or (progress.controller is None and not progress.subject.is_bare_pod)
+        enough = _STAYS_WHOLE_IN_DOUBT if is_in_doubt else _STAYS_WHOLE
+        return self.whole_since is not None and now - self.whole_since >= enough
+
+
+class Waiting:
+    def __init__(self, targets: WaitTargets, patience: timedelta) -> None:
+        self.targets = targets
+        self._patience = patience
+        self._courses: dict[Workload, _Course] = {}
+
+    def look(self, stuck_workloads: StuckWorkloads) -> list[RolloutStatus]:
+        now = stuck_workloads.workload_pods.now
+        rollouts = [progress_of(subject, stuck_workloads) for subject in self.targets.subjects(stuck_workloads)]
+        all_holdups = Holdups([progress for progress in rollouts if not progress.is_whole], stuck_workloads)
+        statuses = []
+        for progress in rollouts:
+            holdups = [] if progress.is_whole else all_holdups.of(progress)
+            course = self._courses.setdefault(progress.subject, _Course())
+            course.note(progress, holdups, now)
+            is_stuck = False
+            for holdup in holdups:
+                if not self._is_overdue(holdup, course):
+                    continue
+                if all_holdups.is_right_to_wait(progress, holdup):
+                    course.troubles[holdup.finding.cause] = now, now
+                else:
+                    is_stuck = True
+            statuses.append(RolloutStatus(progress, holdups, course.has_stayed_whole(progress, now), is_stuck))
+        return statuses
+
+    def _is_overdue(self, holdup: Holdup, course: _Course) -> bool:
+        if holdup.prognosis == Prognosis.MAY_PASS:
+            return course.lasted(holdup) >= self._patience * _TIMES_AS_PATIENT
+        if holdup.prognosis == Prognosis.STUCK:
+            return course.lasted(holdup) >= self._patience
+        return holdup.prognosis == Prognosis.FAILED

@@ -1,0 +1,1 @@
+"""What `wait` sees in one Snapshot: how far each rollout is, and what stands in its way."""

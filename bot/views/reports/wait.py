@@ -1,0 +1,128 @@
+"""What `wait` prints: a line whenever a rollout moves, and how the wait ended."""
+
+from collections.abc import Iterator, Sequence
+
+from bot.diagnosis.stuck_workloads import StuckWorkloads
+from bot.model.causes import Cause
+from bot.model.controllers import Job
+from bot.model.text import Count, Fact, Span, Strong, joined, listing, say
+from bot.reports.wait.holdups import Holdup, Prognosis
+from bot.reports.wait.progress import Progress
+from bot.reports.wait.status import NotAwaited, RolloutStatus
+from bot.views import brief
+from bot.views.document import Context, Divider, Page, Part, RenderContext, text
+from bot.views.finding import instructions, name_of
+from bot.views.reports import explain
+from bot.views.reports.problem_list import OnRecord
+
+_MOST_TOLD = 20
+
+
+def progress_line(status: RolloutStatus) -> Fact:
+    """It holds no age, so that it changes only when the rollout does."""
+    gists = dict.fromkeys(filter(None, map(_gist, status.holdups)))
+    state = joined((_counts(status.progress), *gists), "; ")
+    return say("{name}: {state}", name=name_of(status.progress.subject), state=state)
+
+
+def _counts(progress: Progress) -> Fact:
+    wanted, ready, updated, old = progress.counts
+    controller = progress.controller
+    if progress.is_gone:
+        return "deleted"
+    if controller and controller.is_behind:
+        return "its controller has yet to see the change"
+    if isinstance(controller, Job):
+        return say("{done} of {wanted} succeeded", done=ready, wanted=wanted)
+    figures: list[Fact] = []
+    if updated is not None and (old or updated < wanted):
+        figures.append(say("{updated} of {wanted} updated", updated=updated, wanted=wanted))
+    figures.append(say("{ready} of {wanted} ready", ready=ready, wanted=wanted))
+    if old > 0:
+        figures.append(say("{pods} left", pods=Count(old, "old pod")))
+    return joined(figures, ", ")
+
+
+def _gist(holdup: Holdup) -> str:
+    finding = holdup.finding
+    if holdup.prognosis == Prognosis.AFTER_OTHERS:
+        return f"{finding.cause.gist}, which may pass once other pods have started or left"
+    if holdup.prognosis == Prognosis.ON_ITS_WAY:
+        if finding.scaling_since:
+            return "a node is on its way"
+        if finding.awaits_scheduler or finding.cause == Cause.NOT_READY:
+            return ""
+        if finding.cause == Cause.PVC:
+            return "its volume is being made"
+    if finding.cause == Cause.UNKNOWN and not holdup.is_in_explain:
+        return "halted"
+    return finding.cause.gist
+
+
+def whole_page(statuses: Sequence[RolloutStatus], not_awaited: NotAwaited) -> Page:
+    rollouts = [status.progress for status in statuses]
+    if len(rollouts) > 1:
+        title = say("All {count} are whole.", count=Count(len(rollouts), "workload"))
+    else:
+        words = "{name} is complete." if isinstance(rollouts[0].controller, Job) else "{name} is whole."
+        title = say(words, name=name_of(rollouts[0].subject))
+    page = Page(title, [text(Strong(title))])
+    by_pods = [each.subject for each in rollouts if each.controller is None and not each.subject.is_bare_pod]
+    notes = {
+        "Old pods are kept by a partition or by OnDelete: {names}.": [e.subject for e in rollouts if e.counts.old > 0],
+        "No pod is wanted: {names}.": [each.subject for each in rollouts if not each.counts.wanted],
+        "Judged by its pods alone, since its kind is not read: {names}.": by_pods,
+        "Not waited for, and stuck: {names}.": not_awaited.stuck,
+    }
+    for words, workloads in notes.items():
+        if workloads:
+            page.footer.append(Context(say(words, names=listing(map(name_of, workloads)))))
+    if not_awaited.forbidden_kinds:
+        words = "Not waited for, since these credentials may not list them: {kinds}."
+        page.footer.append(Context(say(words, kinds=listing(not_awaited.forbidden_kinds))))
+    return page
+
+
+def unfinished_page(
+    statuses: Sequence[RolloutStatus],
+    stuck_workloads: StuckWorkloads,
+    context: RenderContext,
+    *,
+    seconds: float,
+    details: bool,
+) -> Page:
+    """Where one is stuck, it tells of those in trouble. At the time-out, it tells of all that are not whole."""
+    unfinished = [status for status in statuses if not status.progress.is_whole]
+    stuck = [status for status in unfinished if status.is_stuck]
+    told = [status for status in unfinished if status.is_in_trouble or not stuck]
+    names = listing(name_of(status.progress.subject) for status in stuck or unfinished)
+    words = "Gave up on {names} after {time}: nothing is on its way." if stuck else "Timed out after {time}: {names}."
+    title = say(words, names=names, time=Span(seconds))
+    page = Page(title, [text(Strong(title))])
+
+    explained = [status for status in told if status.holdups and status.holdups[0].is_in_explain]
+    workloads = dict.fromkeys(status.progress.workload for status in explained)
+    if found := list(filter(None, map(stuck_workloads.get, workloads))):
+        explanation = explain.page(found, context, details=details, on_record=OnRecord())
+        page.parts += [Divider(), *explanation.parts]
+        page.footer += explanation.footer
+    others = [status for status in told if status not in explained]
+    for status in others[:_MOST_TOLD]:
+        page.parts += [Divider(), *_without_stuck_pods(status, context)]
+    if untold := [*others[_MOST_TOLD:], *(status for status in unfinished if status not in told)]:
+        names = listing(name_of(status.progress.subject) for status in untold)
+        page.parts += [Divider(), Context(say("Not yet whole either: {names}.", names=names))]
+    return page
+
+
+def _without_stuck_pods(status: RolloutStatus, context: RenderContext) -> Iterator[Part]:
+    progress = status.progress
+    heading = say("{name}: {counts}", name=Strong(name_of(progress.subject)), counts=_counts(progress))
+    if not status.holdups:
+        yield text(heading, "None of its pods is stuck or failing. If it is only slow, raise --timeout.")
+        return
+    finding = status.holdups[0].finding
+    advice = finding.fixes[0].advice if finding.fixes else None
+    yield text(heading, finding.summary, *(brief.fix_lines(advice) if advice else ()))
+    if advice:
+        yield from instructions(advice, context)
