@@ -36,6 +36,11 @@ from bot.views.reports.fit import no_workload_line, not_judged_line, warning_lin
 _GOOD_MANIFEST = "Give Kubernetes objects, as from helm template or kustomize build"
 _MOST_NAMED = 5
 
+ManifestNamespaceOption = Annotated[str, namespace_option("For objects that name none; else the context's.")]
+AllowScaleUpOption = Annotated[
+    bool, typer.Option("--allow-scale-up", help="Pass what an autoscaler's pool can still grow to hold.")
+]
+
 
 class FitCommand(GrammarCommand):
     takes_paths = True
@@ -50,10 +55,8 @@ def _dry_run_mode(value: str) -> str:
 def fit(
     invocation: typer.Context,
     manifest: Annotated[str, typer.Argument(help="A file, a folder, or - for the output of helm template.")],
-    namespace: Annotated[str, namespace_option("For objects that name none; else the context's.")] = "",
-    allow_scale_up: Annotated[
-        bool, typer.Option("--allow-scale-up", help="Pass what an autoscaler's pool can still grow to hold.")
-    ] = False,
+    namespace: ManifestNamespaceOption = "",
+    allow_scale_up: AllowScaleUpOption = False,
     strict: Annotated[
         bool,
         typer.Option("--strict", help="Exit with 2 if nodes, quota, admission or a maker of pods was not judged."),
@@ -78,10 +81,7 @@ def fit(
         raise UsageError("standard input can hold the manifest or the dump, not both")
     source = ClusterSource(files, kubeconfig, context, prometheus_url)
     verdict, full = judge(manifest, source, namespace=namespace, allow_scale_up=allow_scale_up, dry_run=bool(dry_run))
-    notes = [*on_repeats(given_options(invocation)), *full.notes]
-    if output != Format.TEXT:
-        notes += [plain(line, full.context) for line in _left_out(verdict)]
-    print_answer(replace(full, notes=notes), output)
+    print_answer(replace(full, notes=[*on_repeats(given_options(invocation)), *full.notes]), output)
     if strict and (gap := _what_strict_refuses(verdict)):
         raise InputError(f"--strict is set, and {gap}")
     exit_with(stuck=verdict.sticks)
@@ -124,7 +124,8 @@ def judge(
         applied = with_dry_runs(applied, partial(ask_server, source.api, decoder))
     verdict = fit_all(applied, now, allow_scale_up=allow_scale_up, never_tolerate=settings.never_tolerate)
     reader = RenderContext(now, cluster=settings.cluster_name, runbooks=settings.runbooks)
-    return verdict, FullAnswer(fit_answer(verdict, reader), snapshot, reader, notes)
+    beside_data = [plain(line, reader) for line in _left_out(verdict)]
+    return verdict, FullAnswer(fit_answer(verdict, reader), snapshot, reader, notes, beside_data)
 
 
 def _read_manifest(manifest: str, decoder: ManifestDecoder) -> list[Decoded]:

@@ -3,23 +3,20 @@
 import gc
 import os
 import sys
-import traceback
 from typing import Annotated, Any, NoReturn
 
 import typer
 
-from bot.cli import check, fit, reports, running
-from bot.cli.output import print_note
+from bot.cli import check, completion, fit, mcp, reports, running, wait
+from bot.cli.output import print_note, reason_for
 from bot.commands import grammar, notes
 from bot.commands.parser import GrammarCommand, given_options
 from bot.model.errors import ExpectedError, UsageError
-from bot.views.render.inline import printable
 
 _FAILURE = 2
-_COMMAND_NAMES = [*map(grammar.command_name, grammar.REPORTS), *grammar.TERMINAL_COMMANDS]
 _SLACK_COMMAND_NAMES = [define.__name__ for define in grammar.SLACK_ONLY]
 # As a first word, each of these is for Click to act on or to refuse.
-_BEFORE_ANY_COMMAND = (*grammar.HELP_OPTIONS, "--version", "")
+_BEFORE_ANY_COMMAND = (*grammar.HELP_OPTIONS, "--version", "--install-completion", "--show-completion", "")
 
 
 class _CommandWithoutPage(GrammarCommand):
@@ -34,16 +31,17 @@ class _CommandWithoutPage(GrammarCommand):
 
 
 app = typer.Typer(
-    add_completion=False,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": list(grammar.HELP_OPTIONS)},
 )
 for report in grammar.REPORTS:
     app.command(cls=reports.ReportCommand, rich_help_panel="Ask")(report)
 app.command(cls=fit.FitCommand, rich_help_panel="Ask")(fit.fit)
-app.command(cls=_CommandWithoutPage, rich_help_panel="Ask")(check.check)
-for runner in (running.serve, running.demo, running.doctor):
+for question in (wait.wait, check.check):
+    app.command(cls=_CommandWithoutPage, rich_help_panel="Ask")(question)
+for runner in (running.serve, running.demo, running.doctor, mcp.mcp):
     app.command(cls=_CommandWithoutPage, rich_help_panel="Run")(runner)
+_COMMAND_NAMES = [grammar.command_name(each.callback) for each in app.registered_commands if each.callback]
 
 
 @app.callback(invoke_without_command=True)
@@ -67,18 +65,13 @@ def run(arguments: list[str]) -> int:
         _dispatch(arguments)
     except typer.Exit as done:
         return done.exit_code
-    except ExpectedError as problem:
-        return _fail(str(problem))
-    except typer.TyperException as error:
-        return _fail(f"{error.format_message()} See why-pending --help.")
     except (KeyboardInterrupt, typer.Abort):
         return _fail("interrupted")
     except BrokenPipeError:  # as with `| head`; Python must not write to the closed pipe again when it exits
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _FAILURE
     except Exception as error:  # Python's own exit code for a crash would read as "something is stuck"
-        where = traceback.extract_tb(error.__traceback__)[-1]
-        return _fail(f"a bug in why-pending: {error!r} at {os.path.basename(where.filename)}:{where.lineno}")
+        return _fail(reason_for(error))
     return 0
 
 
@@ -124,7 +117,7 @@ def _invoke(arguments: list[str]) -> None:
 
 
 def _fail(reason: str) -> int:
-    print("ERR", printable(" ".join(reason.split())), file=sys.stderr)
+    print("ERR", reason, file=sys.stderr)
     return _FAILURE
 
 
@@ -132,6 +125,12 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):  # a narrow locale must not turn a bar or a bullet into a crash
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="replace")
+    if instruction := os.environ.get(completion.VARIABLE):
+        sys.exit(completion.for_shell(app, instruction))
     status = run(sys.argv[1:])
     gc.freeze()  # or Python would search the whole cluster for garbage on its way out
     sys.exit(status)
+
+
+def complete_for_kubectl() -> None:
+    completion.for_kubectl(app, sys.argv[1:])

@@ -1,7 +1,9 @@
 """Prints an answer as text, JSON or CSV, and turns it into an exit code."""
 
+import os
 import re
 import sys
+import traceback
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -11,7 +13,7 @@ import msgspec
 import typer
 
 from bot.commands.answer import Answer
-from bot.model.errors import InputError
+from bot.model.errors import ExpectedError, InputError
 from bot.model.gaps import DamagedFile
 from bot.model.snapshot import Snapshot
 from bot.views.document import Context, Page, Part, RenderContext
@@ -41,6 +43,12 @@ class FullAnswer:
     snapshot: Snapshot
     context: RenderContext
     notes: Sequence[str] = ()
+    only_in_page: Sequence[str] = ()  # what the page says and a reader of JSON or CSV must not miss
+
+    @property
+    def notes_for_data(self) -> list[str]:
+        doubts = (plain(caveat, self.context) for caveat in caveats(self.snapshot, self.context))
+        return [*self.notes, *self.only_in_page, *doubts]
 
     def page(self, more: Iterable[Part] = ()) -> Page:
         page = self.answer.page()
@@ -65,6 +73,18 @@ def print_page(page: Page, context: RenderContext) -> None:
 def print_note(note: str) -> None:
     """Notes go to standard error, so that they do not disturb a script that reads the answer."""
     print("NOTE", printable(note), file=sys.stderr)
+
+
+def reason_for(error: Exception) -> str:
+    """One line on why a command failed."""
+    if isinstance(error, ExpectedError):
+        reason = str(error)
+    elif isinstance(error, typer.TyperException):
+        reason = f"{error.format_message()} See why-pending --help."
+    else:
+        where = traceback.extract_tb(error.__traceback__)[-1]
+        reason = f"a bug in why-pending: {error!r} at {os.path.basename(where.filename)}:{where.lineno}"
+    return printable(" ".join(reason.split()))
 
 
 def note_caveats(snapshot: Snapshot, context: RenderContext) -> None:
@@ -104,9 +124,8 @@ def print_answer(full: FullAnswer, form: Format, more: Iterable[Part] = ()) -> N
         print(_as_json(full.answer, full.snapshot, full.context))
     else:
         print(csv.render(full.answer.csv_table()), end="")
-    for note in full.notes:
+    for note in full.notes_for_data:
         print_note(note)
-    note_caveats(full.snapshot, full.context)
 
 
 def _as_json(answer: Answer, snapshot: Snapshot, context: RenderContext) -> str:

@@ -26,6 +26,8 @@ class GrammarCommand(TyperCommand):
     takes_paths = False
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if ctx.resilient_parsing:  # a shell is completing a line that is half written
+            return super().parse_args(ctx, args)
         with self._adding_usage(ctx, UsageError, typer.TyperException):
             line = self.split(ctx, args)
             ctx.meta[_GIVEN_OPTIONS] = line.options

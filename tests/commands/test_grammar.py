@@ -221,7 +221,7 @@ def test_slack_knows_the_names_of_all_that_a_terminal_adds():
     params = [*terminal.params, *terminal.commands["daemonsets"].params]
     flags = {flag for param in params for flag in param.opts}
     assert flags - {"-n", "--namespace", "-A", "--all-namespaces"} == set(grammar.TERMINAL_OPTIONS)
-    assert set(terminal.commands) - set(slash.USAGE) == set(grammar.TERMINAL_COMMANDS)
+    assert set(terminal.commands) - set(slash.USAGE) == {*grammar.TERMINAL_COMMANDS, "wait", "mcp"}
 
 
 def test_threads_do_not_mix_up_their_commands():

@@ -9,6 +9,7 @@ from msgspec import Meta
 from bot.diagnosis.diagnosis import Diagnosis
 from bot.diagnosis.states.not_ready import NotReady
 from bot.diagnosis.stuck_workloads import StuckWorkload
+from bot.model.impact import IMPACT_LABELS
 from bot.model.json_fields import means
 from bot.model.text import capitalised
 from bot.views.document import RenderContext
@@ -16,10 +17,7 @@ from bot.views.render.csv import Cell, CsvTable
 from bot.views.render.inline import plain
 from bot.views.reports import not_ready
 from bot.views.reports.finding_json import FindingData, finding_data, with_changes
-from bot.views.reports.shared_data import (
-    WorkloadData,
-    workload_data,
-)
+from bot.views.reports.shared_data import WorkloadData, workload_data
 
 
 class StuckPodData(WorkloadData, FindingData):
@@ -52,6 +50,22 @@ def data(workloads: Sequence[StuckWorkload], short: Sequence[NotReady], context:
                     {**workload, "name": pod.name, "created": pod.created, **with_changes(shared, finding, pod)}
                 )
     return {"pods": pods, "uncreated": uncreated, "not_ready": not_ready.data(short, context)}
+
+
+def by_workload(
+    workloads: Sequence[StuckWorkload], short: Sequence[NotReady], context: RenderContext
+) -> dict[str, object]:
+    """The short form, for agents: a row for each workload and cause."""
+    rows = []
+    for stuck in workloads:
+        counts = {
+            "impact": IMPACT_LABELS[stuck.impact],
+            "ready": stuck.replicas.ready,
+            "wanted": stuck.replicas.desired,
+        }
+        for finding, _, size in stuck.distinct:
+            rows.append({**workload_data(stuck.workload), **counts, "count": size, **finding_data(finding, context)})
+    return {"workloads": rows, "not_ready": not_ready.data(short, context)}
 
 
 def csv_table(workloads: Sequence[StuckWorkload], context: RenderContext) -> CsvTable:

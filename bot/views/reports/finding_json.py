@@ -24,7 +24,7 @@ class RoomData(TypedDict):
 
 class FixData(TypedDict):
     text: Prose
-    verified: Annotated[bool, means("The replay finds a node for the pod, and no part of the fix can be left out.")]
+    verified: Annotated[bool, means("With the fix, the replay finds a node for the pod.")]
     complete: Annotated[bool, means("The simulation places every replica, and the commands are the whole of the fix.")]
     actor: Annotated[Actor, means("Who has to act.")]
     replicas: RoomData | None
