@@ -11,7 +11,7 @@ from bot.commands.slash import USAGE
 from bot.config import Settings, variable
 from bot.model.causes import Cause
 from bot.services.metrics import Metrics
-from tools import cause_tables
+from tools import doc_tables
 
 ROOT = Path(__file__).parent.parent
 DOCS = ROOT / "docs"
@@ -45,8 +45,10 @@ def test_nothing_is_left_out(page, names):
     assert [name for name in names if name not in text] == []
 
 
-def test_the_tables_of_causes_are_up_to_date():
-    assert cause_tables.PAGE.read_text() == cause_tables.page(), "run python -m tools.cause_tables"
+def test_the_generated_tables_are_up_to_date():
+    for path, text in doc_tables.pages():
+        assert doc_tables.MARK in text
+        assert path.read_text() == text, "run python -m tools.doc_tables"
 
 
 def test_the_readme_s_answer_is_the_demo_s(cli):

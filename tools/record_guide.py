@@ -56,7 +56,6 @@ def main():
         try:
             eventually(lambda: "shop/checkout" in posted.read_text(), 600, 1)
             show("explain", "shop/checkout", "--details")
-            show("capacity", "-r", "memory", "-g", "node", "-g", "namespace")
             [command] = json.loads(ask("explain", "-o", "json"))["pods"][0]["fixes"][0]["commands"]
             print("$", *command)
             print(plane.kubectl(*command[1:]).stdout)

@@ -1,4 +1,4 @@
-"""Every setting, with its default."""
+"""Every setting, with its default. `python -m tools.doc_tables` writes docs/settings.md from their docstrings."""
 
 from datetime import time, timedelta
 from fnmatch import fnmatchcase
@@ -99,24 +99,83 @@ class Settings(BaseSettings):
     slack_bot_token: Annotated[SecretStr, matching(r"xox[be]\S+", "xoxb-…, the Bot User OAuth Token")] | None = Field(
         None, validation_alias="slack_bot_token"
     )
+    """Required. The app's Bot User OAuth Token."""
     slack_app_token: Annotated[SecretStr, matching(r"(?:xapp-|xoxe)\S+", "xapp-…, an app-level token")] | None = Field(
         None, validation_alias="slack_app_token"
     )
+    """The app-level token, for Socket Mode."""
     slack_signing_secret: Annotated[SecretStr, matching(r"\S+", "the app's Signing Secret")] | None = Field(
         None, validation_alias="slack_signing_secret"
     )
+    """For [HTTP mode](slack.md#http-mode), in place of the app token."""
     slack_api_url: Annotated[str, matching(r"https?://\S+", "https://slack-gov.com/api/")] = Field(
         "https://slack.com/api/", validation_alias="slack_api_url"
     )
-
+    """Another address, as for GovSlack."""
     channel: Channel = ""
+    """Required. The default channel, by ID or as `#name`."""
     mention: MentionId = ""
-    mention_when: Annotated[Impact, PlainValidator(as_impact)] = Impact.DEGRADED  # the least that pings
+    """Whom to ping there: the ID of a user group or a user, or `here` or `channel`."""
+    mention_when: Annotated[Impact, PlainValidator(as_impact)] = Impact.DEGRADED
+    """The least [impact](alerts.md#who-is-pinged) that pings: `down`, `degraded` or `always`."""
+    routes: tuple[Route, ...] = ()
+    """[Teams' own channels](#routes)."""
     command: Annotated[str, matching(r"/?[a-z0-9_-]{1,31}", "/why-pending")] = "/why-pending"
+    """The slash command's name."""
     answer_anywhere: bool = False
+    """Show your organisation everything outside routed channels, and not only [each person's view](asking.md)."""
+    runbooks: Annotated[dict[Cause, str], NoDecode, PlainValidator(as_runbooks)] = {}
+    """A link for alerts, with `{cause}`, `{namespace}`, `{workload}` and `{cluster}`. The file takes one per cause."""
+
+    scan_interval: Interval = timedelta(seconds=30)
+    """How often the bot looks for stuck workloads."""
+    stuck_after: Duration = timedelta(minutes=5)
+    """How long a workload is stuck before its alert."""
+    scale_up_after: Duration = timedelta(minutes=15)
+    """That delay, while an autoscaler is adding a node."""
+    waiting_after: Duration = WAITING_AFTER
+    """That delay for `queued`, `gated`, `gang` and `starting`, and how long a Job waits behind Jobs without a ping."""
+    resolve_after: Duration = timedelta(minutes=2)
+    """How long nothing is stuck before the alert resolves."""
+    reopen_within: Duration = timedelta(hours=1)
+    """A workload that sticks again this soon reopens its thread."""
+    remind_every: Annotated[timedelta | None, PlainValidator(as_interval_or_off)] = timedelta(days=1)
+    """For an alert that nobody has acknowledged, or `off`."""
+    digest_at: Annotated[time | None, PlainValidator(as_time_of_day)] = time(9)
+    """When to post the digest, or `off`."""
+    timezone: Annotated[ZoneInfo, PlainValidator(as_zone)] = ZoneInfo("UTC")
+    """That of the digest, such as `Europe/Berlin`."""
+    group_labels: Words = ()
+    """More label keys that group one-off pods into a workload."""
+    ignore_namespaces: Globs = ()
+    """These get no alerts. Globs such as `ci-*` work."""
+    ignore_selectors: Annotated[tuple[Selector, ...], NoDecode, PlainValidator(as_selectors)] = ()
+    """Pods with these labels get no alerts. In the environment, separate selectors by semicolons."""
+    never_tolerate: Words = ()
+    """The keys of taints that no fix may tolerate."""
+
+    prometheus_url: PrometheusUrlOrOff = None
+    """The address of [Prometheus](prometheus.md), or `off`. `--prometheus-url` wins over it."""
+    prometheus_token_file: str = ""
+    """A file with a bearer token, which is read for each query."""
+    prometheus_token: Annotated[SecretStr, matching(r"[!-~]+", "a bearer token, without the word Bearer")] | None = None
+    """The token itself, if no file is named."""
+    prometheus_tenant: Tenant = ""
+    """Sent as `X-Scope-OrgID`, for Mimir or Cortex."""
+    prometheus_labels: SeriesLabels = {}
+    """Those of this cluster's series, such as `cluster=prod-eu`."""
+    # Only hardware. Pods' interfaces, bonds, VLANs, partitions and RAID would count the same bytes again.
+    prometheus_network_devices: str = "(eth|em|en[dospxX]|ib|wl)[^.]*"
+    """The interfaces that count towards a node's load."""
+    prometheus_disk_devices: str = "(sd|vd|xvd)[a-z]+|nvme[0-9]+n[0-9]+|mmcblk[0-9]+"
+    """The same for disks."""
+
     cluster_name: ClusterName = "default"
+    """Shown in messages when it is set. Records are kept under it, so a new name starts with no history."""
     clusters: tuple[ClusterEntry, ...] = ()
+    """The clusters to watch, if there are [several](clusters.md)."""
     namespaces: Namespaces = ()
+    """Read only these, which needs no cluster-wide rights."""
     database_url: Annotated[
         SecretStr,
         matching(
@@ -124,35 +183,13 @@ class Settings(BaseSettings):
             "sqlite:///why-pending.db or postgresql://user:password@host/name",
         ),
     ] = SecretStr("sqlite:///why-pending.db")
-    listen: Annotated[Address, NoDecode, PlainValidator(as_address)] = Address("127.0.0.1", 8080)
-    log_level: Annotated[str, matching(r"(?i)debug|info|warning|error", "debug, info, warning or error")] = "info"
-
-    scan_interval: Interval = timedelta(seconds=30)
-    stuck_after: Duration = timedelta(minutes=5)
-    resolve_after: Duration = timedelta(minutes=2)
-    scale_up_after: Duration = timedelta(minutes=15)
-    waiting_after: Duration = WAITING_AFTER
-    reopen_within: Duration = timedelta(hours=1)
-    remind_every: Annotated[timedelta | None, PlainValidator(as_interval_or_off)] = timedelta(days=1)
+    """Or `postgresql://user:password@host/name`."""
     retention: Interval = timedelta(days=90)
-    digest_at: Annotated[time | None, PlainValidator(as_time_of_day)] = time(9)
-    timezone: Annotated[ZoneInfo, PlainValidator(as_zone)] = ZoneInfo("UTC")
-
-    prometheus_url: PrometheusUrlOrOff = None
-    prometheus_token: Annotated[SecretStr, matching(r"[!-~]+", "a bearer token, without the word Bearer")] | None = None
-    prometheus_token_file: str = ""
-    prometheus_tenant: Tenant = ""
-    prometheus_labels: SeriesLabels = {}
-    # Only hardware. Pods' interfaces, bonds, VLANs, partitions and RAID would count the same bytes again.
-    prometheus_network_devices: str = "(eth|em|en[dospxX]|ib|wl)[^.]*"
-    prometheus_disk_devices: str = "(sd|vd|xvd)[a-z]+|nvme[0-9]+n[0-9]+|mmcblk[0-9]+"
-
-    group_labels: Words = ()
-    never_tolerate: Words = ()
-    ignore_namespaces: Globs = ()
-    ignore_selectors: Annotated[tuple[Selector, ...], NoDecode, PlainValidator(as_selectors)] = ()
-    runbooks: Annotated[dict[Cause, str], NoDecode, PlainValidator(as_runbooks)] = {}
-    routes: tuple[Route, ...] = ()
+    """How long closed records are kept."""
+    listen: Annotated[Address, NoDecode, PlainValidator(as_address)] = Address("127.0.0.1", 8080)
+    """For probes, metrics and HTTP mode. `0.0.0.0:8080` is all of IPv4, `[::]:8080` of IPv6, and `*:8080` of both."""
+    log_level: Annotated[str, matching(r"(?i)debug|info|warning|error", "debug, info, warning or error")] = "info"
+    """`debug`, `info`, `warning` or `error`."""
 
     @classmethod
     def settings_customise_sources(

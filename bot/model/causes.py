@@ -1,6 +1,6 @@
 """The causes, a row each. Their codes are public: JSON, metrics, settings and the database all carry them.
 
-`python -m tools.cause_tables` writes the tables of docs/causes.md from these rows.
+`python -m tools.doc_tables` writes the tables of docs/causes.md from these rows.
 """
 
 from dataclasses import dataclass
