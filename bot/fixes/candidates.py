@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from datetime import datetime, timedelta
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -19,10 +20,18 @@ from bot.fixes.supply import Cordons, Supply
 from bot.fixes.trials import Trial, Trials
 from bot.model.pods import Pod, refs
 from bot.model.proposals import Idea, Proposal
+from bot.model.snapshot import Snapshot
 from bot.model.text import say
+from bot.model.workloads import top_owner
+from bot.scheduling.changes import PodGoes
+from bot.scheduling.overlay import Overlay
+from bot.scheduling.prices import leaving_pods
+from bot.scheduling.replay import Replay
+from bot.scheduling.state import SchedulerState
 
 # In replays. Past the first, the search stops if it has a fix; past the second, it stops.
 _ENOUGH_WORK, _MOST_WORK = 1_000, 30_000
+_WORTH_WAITING = timedelta(minutes=10)
 
 
 class _Candidate(NamedTuple):
@@ -38,10 +47,12 @@ class Candidates:
         self._policy = policy
         self._candidates: list[_Candidate] = []
 
-    def add_waiting(self) -> None:
+    def add_waiting(self, *, for_others: bool) -> None:
         desired = self._trials.desired
         if desired.outdated or self._leaving(desired.existing):
             self._add_idea(Idea.WAIT, self._wait)
+        if for_others:
+            self._add_idea(Idea.WAIT, self._wait_for_others)
 
     def add_strategies(self) -> None:
         plans = [Plan((step,)) for step in strategy_steps(self._trials.desired)]
@@ -169,7 +180,40 @@ class Candidates:
             return None
         return self._trials.run(Plan((Proposal(text, idea=Idea.WAIT, doubt=doubt),)))
 
+    def _wait_for_others(self) -> Trial | None:
+        """For another workload's pods that are about to be gone, as when blue is deleted to make room for green."""
+        pending, now = self._trials.pending, self._templates.pools.now
+        leaving, later = pending.once("without leaving pods", partial(_without_leaving, pending.index, now))
+        opened = Replay(pending.pod, later).fits if leaving else 0
+        if not opened or not self._trials.baseline.stalls:
+            return None
+        own = set(self._trials.desired.existing)
+        leaving = [pod for pod in leaving if pod not in own and pending.index.named(pod.node) & opened]
+        if not leaving:
+            return None
+        text = say("wait for {pods} to finish terminating", pods=refs(leaving))
+        trial = self._trials.run(Plan((Proposal(text, idea=Idea.WAIT, changes=tuple(map(PodGoes, leaving))),)))
+        return None if trial.stalls else trial
+
     def _leaving(self, pods: Iterable[Pod]) -> list[Pod]:
         """On a node that is down, a pod never finishes terminating."""
         index = self._trials.pending.index
         return [pod for pod in pods if pod.deleted and not index.named(pod.node) & index.down]
+
+
+def _without_leaving(state: SchedulerState, now: datetime) -> tuple[list[Pod], Overlay]:
+    snapshot = state.snapshot
+    leaving = [pod for pod in leaving_pods(snapshot, now) if _goes_soon_and_for_good(pod, snapshot, now)]
+    return leaving, Overlay(state).without(leaving)
+
+
+def _goes_soon_and_for_good(pod: Pod, snapshot: Snapshot, now: datetime) -> bool:
+    """Not if its controller is waiting to put another in its place."""
+    if pod.finalizers or pod.deleted is None or pod.deleted - now > _WORTH_WAITING:
+        return False
+    owner = pod.shape.owner
+    controller = snapshot.controller(*top_owner(snapshot, pod.namespace, owner)) if owner else None
+    if controller is None:
+        return owner is None or pod.shape.owner_behavior.template_path != ()  # of an operator, nothing is known
+    is_replaced_in_place = controller.behavior.keeps_pod_names or controller.behavior.one_pod_per_node
+    return not is_replaced_in_place and controller.created >= controller.desired

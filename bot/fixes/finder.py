@@ -171,7 +171,7 @@ class FixFinder:
         if not self._manifest:
             candidates.add_steps(undo_steps(pending, running, cause))
         if replay:
-            candidates.add_waiting()
+            candidates.add_waiting(for_others=not self._manifest)
             candidates.add_plans(Search(pending, replay, self.policy, only_slips=self.is_quick))
         if self.is_quick:
             return _Searched(candidates.results(only_to_undo=True))

@@ -14,7 +14,7 @@ from bot.model.causes import Cause
 from bot.model.pods import Pod, refs
 from bot.model.strategies import ROLLING_UPDATE
 from bot.model.text import Phrase, say
-from bot.scheduling.changes import EditTemplate, pod_after, spec_after
+from bot.scheduling.changes import EditTemplate, PodGoes, pod_after, spec_after
 from bot.scheduling.node_sets import NodeSet, union
 from bot.scheduling.pending_pods import PendingPods
 from bot.scheduling.replay import Replay
@@ -171,6 +171,7 @@ class Trials:
         state = self.pending.index
         nodes: NodeSet = self.pending.nodes_in_use if desired.outdated else 0
         nodes |= union(state.named(pod.node) for pod in plan.moved)
+        nodes |= union(state.named(change.pod.node) for change in plan.changes if isinstance(change, PodGoes))
         if may_grow:
             nodes |= usable_nodes(Replay(pod_after(self.pending.pod, plan.changes), state))
         return self._rivals.competing_for(nodes, own=self._own_pods)

@@ -126,6 +126,19 @@ class EvictPod(ClusterChange):
 
 
 @dataclass(frozen=True)
+class PodGoes(ClusterChange):
+    """It is terminating already, so nothing is done to it, and it has no price."""
+
+    pod: Pod
+
+    def edit_cluster(self, state: Overlay) -> None:
+        state.remove(self.pod)
+
+    def as_json(self, pod: Pod | None) -> list[ChangeData]:
+        return EvictPod(self.pod).as_json(pod)
+
+
+@dataclass(frozen=True)
 class AddNodes(ClusterChange):
     template: NodeTemplate
     count: int = 1

@@ -7,7 +7,7 @@ from bot.model.pods import Pod, Shape
 from bot.model.proposals import Change
 from bot.model.text import Code, Phrase, say
 from bot.scheduling.blocker import Unchecked
-from bot.scheduling.changes import ClusterChange, EvictPod
+from bot.scheduling.changes import ClusterChange, EvictPod, PodGoes
 from bot.scheduling.devices.claims import claims_devices
 from bot.scheduling.filters.node_resources.fit import room_for
 from bot.scheduling.filters.volume_restrictions import is_attached, nodes_holding_claims
@@ -66,7 +66,7 @@ class Simulation:
         for change in changes:
             if isinstance(change, SetQuota):
                 self.quota.apply(change)
-            elif isinstance(change, EvictPod):
+            elif isinstance(change, EvictPod | PodGoes):
                 self._displace(change.pod)
             elif isinstance(change, ClusterChange):
                 change.edit_cluster(self.state)

@@ -213,6 +213,16 @@ def test_the_account_that_serves_comes_before_a_new_one_without_rights():
     assert own_commands(fix) == ["rollout undo deployment/web --to-revision=1"]
 
 
+@pytest.mark.parametrize(("replicas", "first"), [(2, "have its controller try again"), (9, "raise")])
+def test_a_quota_that_has_room_again_is_not_called_full(replicas, first):
+    message = "exceeded quota: team, requested: requests.cpu=1, used: requests.cpu=6, limited: requests.cpu=6"
+    house = quota({"requests.cpu": "6"}, {"requests.cpu": "3"})
+    finding = first_finding([*NODES, house, *refused(message, pod("web", "1"), replicas=replicas)])
+    assert "has room for it now" in words(finding.summary)
+    assert words(finding.fixes[0].advice.text).startswith(first)
+    assert "why-pending/retry" in commands_of(finding.fixes[0])[-1]
+
+
 def test_an_account_that_has_been_made_since_only_needs_another_try():
     items = refused(NO_ACCOUNT.format("checkout"), pod("web", serviceAccountName="checkout"))
     finding = first_finding([*NODES, *accounts("checkout"), *items])

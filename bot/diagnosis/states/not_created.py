@@ -90,9 +90,13 @@ def refused_to_other_owners(all_pods: WorkloadPods) -> Iterator[MissingPods]:
 
 def _is_overcome(workload: Workload, event: Event, error: refusal.AdmissionError, snapshot: Snapshot) -> bool:
     """The pod exists, or its owner has made one since, or the quota has room for it now."""
-    if refusal.has_made_pod_since(event, workload.name, snapshot):
-        return True
-    quota = snapshot.get(kinds.RESOURCE_QUOTA, error.quota, workload.namespace)
+    has_made_pod = refusal.has_made_pod_since(event, workload.name, snapshot)
+    return has_made_pod or has_room_now(error, workload.namespace, snapshot)
+
+
+def has_room_now(error: refusal.AdmissionError, namespace: str, snapshot: Snapshot) -> bool:
+    """Whether the quota that refused a pod would admit it now."""
+    quota = snapshot.get(kinds.RESOURCE_QUOTA, error.quota, namespace)
     if quota is None or not error.exceeded:
         return False
     hard, used = quota.spec.hard, quota.status.used

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from bot.diagnosis import rollout_diff
 from bot.diagnosis.states.jumps import jump_behind
 from bot.diagnosis.states.missing_pods import MissingPods
+from bot.diagnosis.states.not_created import has_room_now
 from bot.diagnosis.states.refused import with_own_reading
 from bot.diagnosis.states.stand_ins import kind_of_missing, stand_ins
 from bot.diagnosis.traces.claim_sizes import claims_within_bounds
@@ -20,6 +21,7 @@ from bot.model.causes import Cause
 from bot.model.controllers import Controller
 from bot.model.findings import OTHER_CHANGE, Finding
 from bot.model.proposals import Idea, Proposal
+from bot.model.snapshot import Snapshot
 from bot.model.text import Code, Phrase, listing, say
 from bot.model.workloads import Workload
 from bot.scheduling.pending_pods import PendingPods
@@ -54,6 +56,7 @@ def diagnose_missing(
     if error.reason == RefusalReason.WEBHOOK_DOWN:
         return without_trials(finding, finder.policy)
 
+    finding = _if_quota_has_room_now(finding, error, maker, all_pods.snapshot)
     jump = None
     if finding.cause == Cause.QUOTA:
         finding = _with_quota_s_evidence(finding, workload, all_pods, refused)
@@ -73,6 +76,15 @@ def diagnose_missing(
     if jump and error.reason == RefusalReason.QUOTA_EXCEEDED:
         finding = finding.proposing(jump.way_back)
     return finder.with_fixes(replace(finding, open_to_trials=finding.cause != Cause.UNKNOWN), pending)
+
+
+def _if_quota_has_room_now(finding: Finding, error: AdmissionError, maker: Controller, snapshot: Snapshot) -> Finding:
+    """A controller doubles its pause after each refusal, up to about 17 minutes."""
+    if maker.behavior.is_periodic or not has_room_now(error, maker.namespace, snapshot):
+        return finding
+    words = "The quota {name} refused a pod, and has room for it now, but the {kind} has not tried again."
+    retry = Proposal(say("have its controller try again"), idea=Idea.WAIT, commands=try_again(maker))
+    return replace(finding, summary=say(words, name=Code(error.quota), kind=maker.kind), proposals=(retry,))
 
 
 def _not_refused_by_api(missing: MissingPods, all_pods: WorkloadPods, finder: FixFinder) -> Finding:
