@@ -94,7 +94,7 @@ class ClusterSource:
         forbidden = [name for name in named if name not in allowed]
         why = f"{_NOT_EVERYWHERE}, or in {' or '.join(forbidden)}" if forbidden else _NOT_EVERYWHERE
         if allowed:
-            return _only(allowed, why)
+            return _only(allowed, _NOT_EVERYWHERE if is_guess else why)
         if named and not is_guess:
             raise ClusterError(f"{why}. Ask for the right to list pods there")
         own = self.default_namespace()

@@ -119,7 +119,7 @@ class _Follower:
         return True
 
     def _look(self) -> StuckWorkloads:
-        snapshot = self.cluster.current(lambda error: print_note(f"{error}. Trying again until the time-out."))
+        snapshot = self.cluster.current(print_note)
         return StuckWorkloads(snapshot, datetime.now(UTC), self._settings.group_labels, self._settings.never_tolerate)
 
     def _context(self) -> RenderContext:
@@ -127,13 +127,12 @@ class _Follower:
 
     def _print_progress(self, statuses: Sequence[RolloutStatus]) -> None:
         now, context = time.monotonic(), self._context()
-        minutes, seconds = divmod(int(now - self._began), 60)
         for status in statuses:
             line = plain(view.progress_line(status), context)
             last_line, at = self._printed.get(status.progress.subject, ("", now))
             if line != last_line or (now - at >= _REPEAT_AFTER and not status.progress.is_whole):
                 self._printed[status.progress.subject] = line, now
-                print(f"{minutes:2}:{seconds:02}  {printable(line)}", flush=True)
+                print(f"{view.clock(now - self._began):>5}  {printable(line)}", flush=True)
 
     def _explain(self, statuses: Sequence[RolloutStatus], *, details: bool) -> None:
         """Real use is read first, so that the fixes are those that `explain` would give."""

@@ -31,7 +31,7 @@ class FollowedCluster:
     def stop(self) -> None:
         self._stopping.set()
 
-    def current(self, on_outage: Callable[[ClusterError], None]) -> Snapshot:
+    def current(self, tell: Callable[[str], None]) -> Snapshot:
         """It waits out the first reading, or an outage, since an old view decides nothing."""
         began = not_refused_at = time.monotonic()
         has_told = False
@@ -40,12 +40,14 @@ class FollowedCluster:
             # Pools and queues are not waited for by the bot, but here they decide whether to give up.
             is_loading = snapshot.kinds_that_are(Availability.LOADING) and now - began < _BRIEFLY
             if snapshot.trusted and not is_loading:
+                if has_told:
+                    tell("The cluster can be read again.")
                 return snapshot
             if error is None or error.status not in _REFUSALS:
                 not_refused_at = now
             if now >= max(self._deadline, began + _BRIEFLY) or now - not_refused_at > _REFUSED_FOR_GOOD:
                 raise error or ClusterError("the API server has not sent its objects in time")
             if error and now - began > _BRIEFLY and not_refused_at == now and not has_told:
-                on_outage(error)
+                tell(f"The cluster cannot be read. Trying again until the time-out ({error})")
                 has_told = True
             time.sleep(_CHECK_EVERY)

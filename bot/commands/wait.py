@@ -70,14 +70,7 @@ class Waiting:
             holdups = [] if progress.is_whole else all_holdups.of(progress)
             course = self._courses.setdefault(progress.subject, _Course())
             course.note(progress, holdups, now)
-            is_stuck = False
-            for holdup in holdups:
-                if not self._is_overdue(holdup, course):
-                    continue
-                if all_holdups.is_right_to_wait(progress, holdup):
-                    course.troubles[holdup.finding.cause] = now, now
-                else:
-                    is_stuck = True
+            is_stuck = any(self._is_overdue(holdup, course) for holdup in holdups)
             statuses.append(RolloutStatus(progress, holdups, course.has_stayed_whole(progress, now), is_stuck))
         return statuses
 

@@ -12,6 +12,7 @@ from bot.model import kinds
 from bot.model.audience import EVERYONE
 from bot.model.errors import UsageError
 from bot.model.kinds import Availability
+from bot.model.strategies import ON_DELETE
 from bot.model.workloads import POD_GROUP, Workload
 from bot.reports.wait.status import NotAwaited
 from bot.views.finding import name_of, target_of
@@ -90,12 +91,18 @@ def _members(namespace: str, stuck_workloads: StuckWorkloads, *, since: datetime
         if workload.namespace != namespace or workload.behavior.is_periodic or workload.kind == POD_GROUP:
             continue
         if controller:
-            made, is_leaving = [controller.metadata.creation_timestamp], bool(controller.metadata.deletion_timestamp)
+            made = [controller.metadata.creation_timestamp, *(each.created for each in all_pods.history.of(workload))]
+            is_leaving = bool(controller.metadata.deletion_timestamp)
         else:
             own = all_pods.pods_of(workload)
             made, is_leaving = [pod.created for pod in own], bool(own) and all(pod.deleted for pod in own)
         is_new = not made or any(time and time >= since for time in made)
-        if (workload.runs_until_stopped or is_new) and not is_leaving and not is_scratch(workload, all_pods):
+        # An update that has long waited for somebody to delete its pods must not fail every later deploy.
+        is_left_to_people = (
+            controller and controller.strategy.type == ON_DELETE and controller.updated < controller.created
+        )
+        is_awaited = is_new or (workload.runs_until_stopped and not is_left_to_people)
+        if is_awaited and not is_leaving and not is_scratch(workload, all_pods):
             yield workload
 
 

@@ -4,18 +4,20 @@ from datetime import timedelta
 
 import pytest
 
+from bot.cli.output import print_page
 from bot.commands.wait import Waiting
 from bot.commands.wait_targets import WaitTargets, likely_namespaces, parse_targets
 from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.model import kinds
 from bot.model.errors import UsageError
 from bot.model.kinds import Availability
-from bot.views.reports.wait import progress_line
+from bot.views.reports.wait import progress_line, unfinished_page
 from tests.support.autoscalers import node_claim, node_class, node_pool
 from tests.support.objects import (
     RENDER_CONTEXT,
     builder_of,
     claim,
+    container,
     controller,
     deployment,
     event,
@@ -110,7 +112,7 @@ DAEMONS = {"desiredNumberScheduled": 2, "currentNumberScheduled": 2, "numberRead
             plain("StatefulSet", counted(3, 1, 3), replicas=3, updateStrategy={"rollingUpdate": {"partition": 1}}),
             False,
         ),
-        "OnDelete": (plain("StatefulSet", counted(3, 0, 3), replicas=3, updateStrategy={"type": "OnDelete"}), True),
+        "OnDelete": (plain("StatefulSet", counted(3, 0, 3), replicas=3, updateStrategy={"type": "OnDelete"}), False),
         "daemons updated": (plain("DaemonSet", DAEMONS | {"updatedNumberScheduled": 2}), True),
         "a daemon is old": (plain("DaemonSet", DAEMONS | {"updatedNumberScheduled": 1}), False),
         "a Job that runs": (plain("Job", {"active": 1, "ready": 1}), False),
@@ -135,7 +137,10 @@ def test_it_waits_for_a_node_that_is_coming():
         *cloud,
         *rolling(new(pod("web-a", "9", meta={"creationTimestamp": stamp(minutes=9)})), cpu="9"),
     ]
-    assert end_of(items) == ("waiting", "shop/web: 1 of 1 updated, 1 of 1 ready, 1 old pod left; a node is on its way")
+    assert end_of(items) == (
+        "waiting",
+        "shop/web: 1 of 1 updated, 0 of them ready, 1 old pod left; a node is on its way",
+    )
 
 
 def test_it_waits_for_a_pull():
@@ -152,7 +157,7 @@ def test_it_waits_for_a_volume_while_it_is_being_made(reason, end):
 
 
 def test_a_bad_image_is_not_excused_by_another_rollout():
-    bad = new(placed("web-a", "ImagePullBackOff", 'Back-off pulling image "a:typo"'))
+    bad = new(placed("web-a", "ErrImagePull", 'failed to resolve reference "a:typo": not found'))
     slow = new(placed("api-a", "ContainerCreating", meta=JUST_MADE), "api")
     assert end_of([node("w1"), *rolling(bad), *rolling(slow, app="api")]) == ("stuck", 30)
 
@@ -162,6 +167,59 @@ def test_it_waits_for_room_that_another_rollout_will_free(cpu, end):
     starting = new(placed("api-a", "ContainerCreating", cpu="1", meta=JUST_MADE), "api")
     cluster = [node("w1", "5"), pod("cache", "2", on="w1", namespace="data"), *rolling(starting, app="api")]
     assert end_of([*cluster, *rolling(new(pod("web-a", cpu)), cpu=cpu)])[0] == end
+
+
+def test_it_gives_the_autoscaler_time_to_notice():
+    made = {"creationTimestamp": stamp(NOW, seconds=-60)}
+    items = [node("w1"), node_pool(), node_class(), *rolling(new(pod("web-a", "9", meta=made)), cpu="9")]
+    assert end_of(items) == ("stuck", 90)
+
+
+def test_it_waits_for_any_pod_that_is_leaving_until_its_grace_is_over():
+    blue = pod("blue", "3", on="w1", namespace="data", meta={"deletionTimestamp": stamp(NOW, seconds=60)})
+    assert end_of([node("w1"), blue, *rolling(new(pod("web-a", "2")), cpu="2")]) == ("stuck", 90)
+
+
+def test_a_registry_that_is_away_gets_longer_than_a_wrong_tag():
+    away = new(placed("web-a", "ErrImagePull", "unexpected status from HEAD request: 503 Service Unavailable"))
+    assert end_of([node("w1"), *rolling(away)]) == ("stuck", 90)
+
+
+def test_an_operator_that_is_replacing_a_pod_is_not_done():
+    def broker(number, **meta):
+        return pod(f"kafka-{number}", on="w1", owner="StrimziPodSet.core.strimzi.io/kafka", meta=meta)
+
+    leaving = broker(0, deletionTimestamp=stamp(NOW, minutes=5))
+    assert end_of([node("w1"), leaving, broker(1)], "shop/kafka") == ("waiting", "shop/kafka: 1 of 2 ready")
+    assert end_of([node("w1"), broker(0), broker(1)], "shop/kafka") == ("whole", 10)
+
+
+def told(items, capsys):
+    statuses = Waiting(awaited(items, "shop/web"), timedelta()).look(seen(items))
+    print_page(unfinished_page(statuses, seen(items), RENDER_CONTEXT, seconds=0, details=False), RENDER_CONTEXT)
+    return capsys.readouterr().out
+
+
+def test_old_pods_under_on_delete_are_named_and_an_old_such_update_is_left_out(capsys):
+    old = pod("web-0", on="w1", owner="StatefulSet/web", labels={"controller-revision-hash": "web-1"})
+    status, made = counted(1, 0, 1, updateRevision="web-2"), {"creationTimestamp": stamp(days=-9)}
+    items = [node("w1"), old, plain("StatefulSet", status, meta=made, replicas=1, updateStrategy={"type": "OnDelete"})]
+    assert "kubectl -n shop delete pod web-0" in told(items, capsys)
+    items.append(plain("Deployment", {}, "api"))
+    assert [each.name for each in awaited(items, "shop").subjects(seen(items))] == ["api"]
+
+
+def test_a_rollout_that_crashes_is_told_what_changed_and_how_to_go_back(capsys):
+    def limited(size):
+        return [container(cpu="100m", memory="128Mi", limits={"memory": size})]
+
+    before, after = (pod("web", containers=limited(size)) for size in ("1Gi", "256Mi"))
+    items = deployment(before, after, replicas=1, on=["w1"], pending=0, status=counted(2, 1, 1))
+    killed = new(unready("web-a", CRASH_LOOP, ended(137, "OOMKilled"), restarts=3, containers=limited("256Mi")))
+    said = told([node("w1"), *items, killed], capsys)
+    assert "This rollout limited the memory of `app` to 256Mi" in said
+    assert "kubectl -n shop rollout undo deployment/web --to-revision=1" in said
+    assert "kubectl -n shop logs web-a -c app" in said
 
 
 def test_a_crash_loop_is_stuck_though_it_is_ready_for_moments():

@@ -63,5 +63,5 @@ def test_the_time_out_tells_what_it_was_waiting_for(cli, stage):
     eventually(lambda: all(each["spec"].get("nodeName") for each in stage.cluster.list("Pod")))
     ran = waited(cli, stage, "shop/web", "--timeout", "2s", "--stuck-after", "0", as_kubelet=False)
     assert ran.code == 1
-    assert "Timed out after" in ran.out
+    assert "Timed out at" in ran.out
     assert "is starting, with no error so far" in ran.out

@@ -16,7 +16,7 @@ from bot.model.snapshot import Key
 GOOD_DUMP = (
     "Make one with: kubectl get "
     "pods,nodes,events,ns,pvc,pv,sc,csinodes,csidrivers,csistoragecapacities,volumeattachments,"
-    "limits,quota,pdb,deploy,rs,sts,ds,jobs,cronjobs,controllerrevisions -A -o json "
+    "limits,quota,sa,priorityclasses,runtimeclasses,pdb,deploy,rs,sts,ds,jobs,cronjobs,controllerrevisions -A -o json "
     "(where pods claim devices, add resourceslices,deviceclasses,resourceclaims,resourceclaimtemplates; "
     "where Kueue or Volcano runs, add its kinds)"
 )

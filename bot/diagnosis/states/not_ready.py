@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from bot.diagnosis import rollout_diff
 from bot.diagnosis.states import containers
 from bot.diagnosis.states.startup_errors import known_error
 from bot.diagnosis.workload_pods import WorkloadPods
@@ -18,6 +19,7 @@ from bot.model.proposals import Proposal, describe_pod
 from bot.model.redaction import quote
 from bot.model.text import Code, Count, Fact, Phrase, say
 from bot.model.workloads import Workload
+from bot.scheduling.pending_pods import PendingPods
 from bot.signals.kubelet import StartupFailure, running_failure
 
 _WARMING_UP = timedelta(minutes=5)
@@ -59,6 +61,16 @@ def diagnose_not_ready(workload: Workload, pods: Sequence[Pod], all_pods: Worklo
             Cause.NOT_READY, say("The pod is not ready{why}", why=why), proposals=(step,), is_on_time=is_warming_up
         )
     return NotReady(workload, ready, wanted, without_trials(finding, all_pods.policy), pods)
+
+
+def with_undo(finding: Finding, pending: PendingPods, all_pods: WorkloadPods) -> Finding:
+    """For a rollout that is being followed. Its pods are treated as those whose init container fails would be."""
+    container = finding.log.container if finding.log else ""
+    changes = list(rollout_diff.of_not_started(pending, Cause.CONTAINER_CONFIG, container)) if container else []
+    if not changes or pending.is_outdated or not pending.workload.behavior.rolls_replicas:
+        return finding
+    as_not_started = replace(finding.with_evidence(*changes), cause=Cause.CONTAINER_CONFIG, open_to_trials=True)
+    return replace(all_pods.fix_finder.with_fixes(as_not_started, pending), cause=finding.cause)
 
 
 def _in_container(pod: Pod, failure: StartupFailure, controller: Controller | None, *, is_warming_up: bool) -> Finding:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from bot.diagnosis.states.not_ready import diagnose_not_ready
 from bot.diagnosis.stuck_workloads import StuckWorkloads
+from bot.diagnosis.workload_pods import WorkloadPods
 from bot.fixes.advice import in_words
 from bot.fixes.patches import target
 from bot.model import kinds
@@ -17,9 +18,11 @@ from bot.model.findings import Finding
 from bot.model.pods import Pod
 from bot.model.proposals import Command, Idea, Proposal, describe_pod, kubectl
 from bot.model.redaction import quote
+from bot.model.strategies import ON_DELETE
 from bot.model.text import Phrase, say
 from bot.reports.wait.progress import Progress
 from bot.scheduling.overlay import Overlay
+from bot.scheduling.prices import leaving_pods
 from bot.scheduling.replay import Replay
 
 # No other pod mends these by starting or by leaving.
@@ -65,18 +68,9 @@ class Holdups:
             holdups.append(holdup)
         return sorted(holdups, key=lambda holdup: holdup.prognosis.value, reverse=True)
 
-    def is_right_to_wait(self, progress: Progress, holdup: Holdup) -> bool:
-        """Whether the simulation sees it pass. That is dear, so it is asked only before giving up."""
-        stuck = self._stuck_workloads.get(progress.workload) if holdup.is_in_explain else None
-        for finding, _, _ in stuck.diagnoses if stuck else ():
-            if finding.cause == holdup.finding.cause and finding.fixes:
-                first = finding.fixes[0]
-                return first.ideas == {Idea.WAIT} and first.advice.complete and not first.advice.commands
-        return False
-
     def _find(self, progress: Progress) -> Iterator[Holdup]:
         stuck = self._stuck_workloads.get(progress.workload)
-        if halt := _halt(progress, is_queued=bool(stuck and stuck.queued)):
+        if halt := _halt(progress, self._all_pods, is_queued=bool(stuck and stuck.queued)):
             yield halt
             return
         own = set(progress.pods)
@@ -99,7 +93,9 @@ class Holdups:
             return Prognosis.ON_ITS_WAY
         # Without nodes and pools in view, only its event would tell of an autoscaler, and that can take a minute.
         may_get_node = finding.cause.info.state == PodState.UNSCHEDULABLE and not self._sees_nodes
-        if finding.cause in _OFTEN_PASS or finding.log or may_get_node:
+        is_registry_s = finding.cause == Cause.IMAGE_PULL and finding.actor == "platform"  # it is busy, or away
+        awaits_retry = finding.cause == Cause.QUOTA and any(Idea.WAIT in fix.ideas for fix in finding.fixes)
+        if finding.cause in _OFTEN_PASS or finding.log or may_get_node or is_registry_s or awaits_retry:
             return Prognosis.MAY_PASS
         return Prognosis.STUCK
 
@@ -116,13 +112,16 @@ class Holdups:
 
     def _may_pass_after_others(self, holdup: Holdup, progress: Progress) -> bool:
         cause, pods = holdup.finding.cause, holdup.pods
-        if holdup.prognosis not in (Prognosis.MAY_PASS, Prognosis.STUCK) or not self._is_anything_moving:
+        if holdup.prognosis not in (Prognosis.MAY_PASS, Prognosis.STUCK):
             return False
-        if pods and all(self._is_old(pod, progress) for pod in pods):  # they are about to be replaced
-            return True
+        if pods and self._is_anything_moving and all(self._is_old(pod, progress) for pod in pods):
+            return True  # they are about to be replaced
         if pods and holdup.finding.replay and cause != Cause.POD_AFFINITY:
-            return bool(Replay(pods[0], self._once_others_have_left).fits)
-        return cause not in _STAND_ALONE
+            return not holdup.finding.replay.fits and bool(Replay(pods[0], self._once_others_have_left).fits)
+        holds_quota_or_room = cause == Cause.QUOTA or cause.info.state == PodState.UNSCHEDULABLE
+        if holds_quota_or_room and any(pod.namespace == progress.subject.namespace for pod in self._terminating):
+            return True
+        return self._is_anything_moving and cause not in _STAND_ALONE
 
     @cached_property
     def _is_anything_moving(self) -> bool:
@@ -138,12 +137,16 @@ class Holdups:
 
     @cached_property
     def _once_others_have_left(self) -> Overlay:
-        leaving = []
-        for progress in self._unfinished:
+        leaving = dict.fromkeys(self._terminating)
+        for progress in self._unfinished if self._is_anything_moving else ():
             ends = isinstance(progress.controller, Job)
             holders = (pod for pod in progress.pods if pod.holds_room)
-            leaving += [pod for pod in holders if ends or pod.deleted or self._is_old(pod, progress)]
+            leaving |= dict.fromkeys(pod for pod in holders if ends or self._is_old(pod, progress))
         return Overlay(self._all_pods.index).without(leaving)
+
+    @cached_property
+    def _terminating(self) -> Sequence[Pod]:
+        return leaving_pods(self._all_pods.snapshot, self._all_pods.now)
 
     @property
     def _sees_nodes(self) -> bool:
@@ -174,7 +177,7 @@ def _is_within_startup_probe(pod: Pod) -> bool:
     return bool(starting) and len(starting) == len(unready) and not pod.restarts
 
 
-def _halt(progress: Progress, *, is_queued: bool) -> Holdup | None:
+def _halt(progress: Progress, all_pods: WorkloadPods, *, is_queued: bool) -> Holdup | None:
     """What stops a rollout although no pod is stuck."""
     subject, controller = progress.subject, progress.controller
     if progress.is_gone:
@@ -189,6 +192,14 @@ def _halt(progress: Progress, *, is_queued: bool) -> Holdup | None:
     if controller.spec.paused and (progress.counts.old or not controller.created):
         resume = kubectl(subject.namespace, "rollout", "resume", target(subject))
         return _halted(Prognosis.STUCK, say("Its rollout is paused."), say("resume it"), resume)
+    is_at_rest = (
+        all(pod.ready and not pod.deleted for pod in progress.pods) and len(progress.pods) >= controller.desired
+    )
+    old = sorted(pod.name for pod in progress.pods if all_pods.history.is_outdated(subject, pod))
+    if controller.strategy.type == ON_DELETE and is_at_rest and old:
+        summary = say("With the strategy OnDelete, a pod takes the new template only when it is deleted.")
+        step = say("delete its old pods one at a time, in the order that the application needs")
+        return _halted(Prognosis.STUCK, summary, step, kubectl(subject.namespace, "delete", "pod", old[-1]))
     return None
 
 

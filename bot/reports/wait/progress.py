@@ -8,13 +8,12 @@ from bot.diagnosis.workload_pods import WorkloadPods
 from bot.model.controllers import Controller, ExtendedDaemonSet, Job
 from bot.model.meta import Owner, condition
 from bot.model.pods import Pod
-from bot.model.strategies import ON_DELETE
 from bot.model.workloads import Workload, top_owner
 
 
 class PodCounts(NamedTuple):
     wanted: int = 0
-    ready: int = 0  # for a Job, those that have succeeded
+    ready: int = 0  # of the updated ones; for a Job, those that have succeeded
     updated: int | None = None  # None for what has no revisions
     old: int = 0
 
@@ -41,7 +40,10 @@ def progress_of(subject: Workload, stuck_workloads: StuckWorkloads) -> Progress:
     if isinstance(controller, Job):
         counts, is_whole = _of_job(controller)
     elif controller:
-        counts, is_whole = _of_rollout(controller)
+        serving_old = [
+            pod for pod in pods if pod.ready and not pod.deleted and all_pods.history.is_outdated(workload, pod)
+        ]
+        counts, is_whole = _of_rollout(controller, len(serving_old))
     elif subject.behavior.is_patchable or subject.behavior.has_parent:  # it was deleted, and its pods will follow
         return Progress(subject, workload, None, (), PodCounts(), is_whole=False)
     else:
@@ -75,23 +77,24 @@ def _of_job(job: Job) -> tuple[PodCounts, bool]:
     return counts, complete is not None and complete.status == "True"
 
 
-def _of_rollout(controller: Controller) -> tuple[PodCounts, bool]:
-    """As `kubectl rollout status` judges it. Old pods that a partition or OnDelete keeps are meant to stay."""
-    wanted, strategy = controller.desired, controller.strategy
+def _of_rollout(controller: Controller, serving_old: int) -> tuple[PodCounts, bool]:
+    """As `kubectl rollout status` judges it. Old pods that a partition keeps are meant to stay."""
+    wanted, updated = controller.desired, controller.updated
     is_up = not controller.is_behind and controller.available >= wanted and controller.created <= wanted
     if not controller.behavior.rolls_replicas:
         return PodCounts(wanted, controller.available), is_up
-    to_update = 0 if strategy.type == ON_DELETE else wanted - strategy.partition
-    counts = PodCounts(wanted, controller.available, controller.updated, controller.created - controller.updated)
-    return counts, is_up and controller.updated >= to_update
+    ready = min(updated, max(0, controller.available - serving_old))
+    counts = PodCounts(wanted, ready, updated, old=controller.created - updated)
+    return counts, is_up and updated >= wanted - controller.strategy.partition
 
 
 def _of_pods(workload: Workload, pods: Sequence[Pod], missing: int, all_pods: WorkloadPods) -> tuple[PodCounts, bool]:
-    live = [pod for pod in pods if not pod.has_ended and not pod.deleted]
+    """A pod that is terminating counts as wanted, since an operator makes its replacement only once it has gone."""
+    live = [pod for pod in pods if not pod.has_ended]
     if not live and not missing:
-        succeeded = [pod for pod in pods if pod.phase == "Succeeded"]
+        succeeded = [pod for pod in pods if pod.phase == "Succeeded" and not pod.deleted]
         return PodCounts(len(pods), len(succeeded)), bool(pods) and len(succeeded) == len(pods)
-    ready = [pod for pod in live if pod.ready]
+    ready = [pod for pod in live if pod.ready and not pod.deleted]
     old = [] if len(pods) == 1 else [pod for pod in live if all_pods.history.is_outdated(workload, pod)]
     counts = PodCounts(wanted=len(live) + missing, ready=len(ready), old=len(old))
     return counts, counts.ready == counts.wanted and not old

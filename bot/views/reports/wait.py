@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+from bot.diagnosis.states.not_ready import with_undo
 from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.model.causes import Cause
 from bot.model.controllers import Job
-from bot.model.text import Count, Fact, Span, Strong, joined, listing, say
+from bot.model.text import Count, Fact, Strong, joined, listing, say
 from bot.reports.wait.holdups import Holdup, Prognosis
 from bot.reports.wait.progress import Progress
 from bot.reports.wait.status import NotAwaited, RolloutStatus
@@ -18,9 +19,16 @@ from bot.views.reports.problem_list import OnRecord
 _MOST_TOLD = 20
 
 
+def clock(seconds: float) -> str:
+    minutes, rest = divmod(int(seconds), 60)
+    return f"{minutes}:{rest:02}"
+
+
 def progress_line(status: RolloutStatus) -> Fact:
     """It holds no age, so that it changes only when the rollout does."""
-    gists = dict.fromkeys(filter(None, map(_gist, status.holdups)))
+    controller = status.progress.controller
+    holdups = () if controller and controller.is_behind else status.holdups
+    gists = dict.fromkeys(filter(None, map(_gist, holdups)))
     state = joined((_counts(status.progress), *gists), "; ")
     return say("{name}: {state}", name=name_of(status.progress.subject), state=state)
 
@@ -33,11 +41,13 @@ def _counts(progress: Progress) -> Fact:
     if controller and controller.is_behind:
         return "its controller has yet to see the change"
     if isinstance(controller, Job):
-        return say("{done} of {wanted} succeeded", done=ready, wanted=wanted)
-    figures: list[Fact] = []
-    if updated is not None and (old or updated < wanted):
-        figures.append(say("{updated} of {wanted} updated", updated=updated, wanted=wanted))
-    figures.append(say("{ready} of {wanted} ready", ready=ready, wanted=wanted))
+        failures = say(", {count} failed", count=controller.status.failed) if controller.status.failed else ""
+        return say("{done} of {wanted} succeeded{failures}", done=ready, wanted=wanted, failures=failures)
+    figures: list[Fact] = [say("{ready} of {wanted} ready", ready=ready, wanted=wanted)]
+    if updated is not None and old > 0:
+        figures = [
+            say("{updated} of {wanted} updated, {ready} of them ready", updated=updated, wanted=wanted, ready=ready)
+        ]
     if old > 0:
         figures.append(say("{pods} left", pods=Count(old, "old pod")))
     return joined(figures, ", ")
@@ -45,8 +55,11 @@ def _counts(progress: Progress) -> Fact:
 
 def _gist(holdup: Holdup) -> str:
     finding = holdup.finding
+    gist = finding.cause.gist
+    if finding.cause == Cause.NOT_READY and any(pod.restarts for pod in holdup.pods):
+        gist = "a container keeps failing"
     if holdup.prognosis == Prognosis.AFTER_OTHERS:
-        return f"{finding.cause.gist}, which may pass once other pods have started or left"
+        return f"{gist}, which may pass once other pods have started or left"
     if holdup.prognosis == Prognosis.ON_ITS_WAY:
         if finding.scaling_since:
             return "a node is on its way"
@@ -56,7 +69,7 @@ def _gist(holdup: Holdup) -> str:
             return "its volume is being made"
     if finding.cause == Cause.UNKNOWN and not holdup.is_in_explain:
         return "halted"
-    return finding.cause.gist
+    return gist
 
 
 def whole_page(statuses: Sequence[RolloutStatus], not_awaited: NotAwaited) -> Page:
@@ -69,7 +82,7 @@ def whole_page(statuses: Sequence[RolloutStatus], not_awaited: NotAwaited) -> Pa
     page = Page(title, [text(Strong(title))])
     by_pods = [each.subject for each in rollouts if each.controller is None and not each.subject.is_bare_pod]
     notes = {
-        "Old pods are kept by a partition or by OnDelete: {names}.": [e.subject for e in rollouts if e.counts.old > 0],
+        "Old pods are kept by a partition: {names}.": [e.subject for e in rollouts if e.counts.old > 0],
         "No pod is wanted: {names}.": [each.subject for each in rollouts if not each.counts.wanted],
         "Judged by its pods alone, since its kind is not read: {names}.": by_pods,
         "Not waited for, and stuck: {names}.": not_awaited.stuck,
@@ -96,8 +109,8 @@ def unfinished_page(
     stuck = [status for status in unfinished if status.is_stuck]
     told = [status for status in unfinished if status.is_in_trouble or not stuck]
     names = listing(name_of(status.progress.subject) for status in stuck or unfinished)
-    words = "Gave up on {names} after {time}: nothing is on its way." if stuck else "Timed out after {time}: {names}."
-    title = say(words, names=names, time=Span(seconds))
+    words = "Gave up on {names} at {time}: nothing is on its way." if stuck else "Timed out at {time}: {names}."
+    title = say(words, names=names, time=clock(seconds))
     page = Page(title, [text(Strong(title))])
 
     explained = [status for status in told if status.holdups and status.holdups[0].is_in_explain]
@@ -108,21 +121,28 @@ def unfinished_page(
         page.footer += explanation.footer
     others = [status for status in told if status not in explained]
     for status in others[:_MOST_TOLD]:
-        page.parts += [Divider(), *_without_stuck_pods(status, context)]
+        page.parts += [Divider(), *_without_stuck_pods(status, stuck_workloads, context)]
     if untold := [*others[_MOST_TOLD:], *(status for status in unfinished if status not in told)]:
         names = listing(name_of(status.progress.subject) for status in untold)
         page.parts += [Divider(), Context(say("Not yet whole either: {names}.", names=names))]
     return page
 
 
-def _without_stuck_pods(status: RolloutStatus, context: RenderContext) -> Iterator[Part]:
+def _without_stuck_pods(
+    status: RolloutStatus, stuck_workloads: StuckWorkloads, context: RenderContext
+) -> Iterator[Part]:
     progress = status.progress
     heading = say("{name}: {counts}", name=Strong(name_of(progress.subject)), counts=_counts(progress))
     if not status.holdups:
         yield text(heading, "None of its pods is stuck or failing. If it is only slow, raise --timeout.")
         return
-    finding = status.holdups[0].finding
-    advice = finding.fixes[0].advice if finding.fixes else None
-    yield text(heading, finding.summary, *(brief.fix_lines(advice) if advice else ()))
-    if advice:
-        yield from instructions(advice, context)
+    finding, pods, *_ = status.holdups[0]
+    if finding.cause == Cause.NOT_READY and not finding.is_expected_wait:
+        finding = with_undo(
+            finding, stuck_workloads.workload_pods.pending_pods(progress.workload, pods), stuck_workloads.workload_pods
+        )
+    yield text(heading, joined((finding.change, finding.summary), " "))
+    tried, in_words = ([fix for fix in finding.fixes if fix.is_tried is is_tried] for is_tried in (True, False))
+    for fix in (*tried[:1], *in_words[:1]):
+        yield text(*brief.fix_lines(fix.advice))
+        yield from instructions(fix.advice, context)
