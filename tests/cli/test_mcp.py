@@ -19,6 +19,8 @@ QUOTA = thing(
 CLUSTER = [
     *(node(LONG.format(number), labels={"pool": "general"}) for number in range(300)),
     node("zz-broken", ready="False"),
+    node("zz-gpu", more={"nvidia.com/gpu": "4"}),
+    pod("zz-picky", namespace="etl", nodeSelector={"pool": "gone"}),
     QUOTA,
     *deployment(pod("web", "1"), pod("web", "9"), replicas=2, on=[LONG.format(0), LONG.format(1)]),
     *deployment(pod("api", "1"), replicas=1, on=[LONG.format(2)], pending=0),
@@ -30,6 +32,8 @@ CALLS = {
     "calm": ("explain", {"target": "api", "namespace": "shop"}),
     "all": ("explain", {"details": True}),
     "nodes": ("nodes", {}),
+    "all capacity": ("capacity", {}),
+    "gpus": ("capacity", {"resources": ["gpu"]}),
     "capacity": ("capacity", {"group_by": ["pool"], "resources": "cpu", "sort": "free"}),
     "quota": ("quota", {"target": "shop"}),
     "scale": ("what-if", {"event": "scale", "targets": ["shop/api", 60]}),
@@ -84,17 +88,30 @@ def test_each_tool_answers(talk, name, stuck):
     assert talk[name].structured_content["stuck"] is stuck
 
 
-@pytest.mark.parametrize(("name", "key", "total"), [("all", "workloads", 61), ("nodes", "nodes", 301)])
+@pytest.mark.parametrize(("name", "key", "total"), [("all", "workloads", 62), ("nodes", "nodes", 302)])
 def test_a_long_answer_is_cut_and_says_by_how_much(talk, name, key, total):
     text, result = talk[name].content[0].text, talk[name].structured_content
     assert len(text) <= MOST_TEXT
-    assert "lines are left out" in text
+    assert "\n… " in text
     assert len(json.dumps(result["data"], separators=(",", ":"))) <= MOST_DATA
     assert len(result["data"][key]) + result["left_out"][key] == total
 
 
 def test_what_is_wrong_is_cut_last(talk):
     assert talk["nodes"].structured_content["data"]["nodes"][0]["name"] == "zz-broken"
+    assert talk["gpus"].structured_content["data"]["nodes"][0]["name"] == "zz-gpu"
+
+
+def test_a_rare_cause_is_not_lost_among_many_of_another(talk):
+    data = talk["all"].structured_content["data"]
+    assert data["by_cause"]["node-affinity"] == {"workloads": 1, "pods": 1, "such_as": "etl/zz-picky"}
+    assert "Pod/zz-picky" in [row["workload"] for row in data["workloads"]]
+    assert "node-affinity 1, such as etl/zz-picky" in talk["all"].content[0].text
+
+
+def test_a_tree_that_is_cut_keeps_each_resource(talk):
+    first_words = [line.split(" ")[0] for line in talk["all capacity"].content[0].text.splitlines()]
+    assert {"cpu", "memory", "nvidia.com/gpu"} <= set(first_words)
 
 
 @pytest.mark.parametrize(

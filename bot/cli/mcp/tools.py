@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -13,6 +14,7 @@ from bot.cli.output import Format, FullAnswer
 from bot.cli.reports import ask
 from bot.cli.sources import ClusterSource
 from bot.commands import grammar, notes
+from bot.commands.fit import fit_answer
 from bot.commands.parser import build_command, given_options
 from bot.commands.questions import Question
 from bot.model.errors import InputError, UsageError
@@ -123,11 +125,18 @@ def _fit(source: ClusterSource, *, manifest: str, namespace: str, allow_scale_up
     if manifest == "-":
         raise UsageError("Give the manifest itself, or its path.")
     if "\n" not in manifest and not manifest.startswith("{"):
-        return fit_command.judge(manifest, source, namespace=namespace, allow_scale_up=allow_scale_up)[1]
+        return _judge(manifest, source, namespace=namespace, allow_scale_up=allow_scale_up)
     with tempfile.TemporaryDirectory(prefix="why-pending-") as folder:
         path = Path(folder, "manifest")
         path.write_text(manifest, encoding="utf-8")
         try:
-            return fit_command.judge(str(path), source, namespace=namespace, allow_scale_up=allow_scale_up)[1]
+            return _judge(str(path), source, namespace=namespace, allow_scale_up=allow_scale_up)
         except InputError as error:
             raise InputError(str(error).replace(str(path), "the manifest")) from error
+
+
+def _judge(path: str, source: ClusterSource, *, namespace: str, allow_scale_up: bool) -> FullAnswer:
+    """What would stick comes first, since a long answer loses its end."""
+    verdict, full = fit_command.judge(path, source, namespace=namespace, allow_scale_up=allow_scale_up)
+    worst_first = sorted(verdict.workloads, key=lambda fit: (fit.finding is None, not fit.warnings))
+    return replace(full, answer=fit_answer(replace(verdict, workloads=worst_first), full.context))

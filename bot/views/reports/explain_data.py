@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import zip_longest
 from typing import Annotated, TypedDict
 
 from msgspec import Meta
@@ -9,15 +10,19 @@ from msgspec import Meta
 from bot.diagnosis.diagnosis import Diagnosis
 from bot.diagnosis.states.not_ready import NotReady
 from bot.diagnosis.stuck_workloads import StuckWorkload
+from bot.model.causes import Cause
 from bot.model.impact import IMPACT_LABELS
 from bot.model.json_fields import means
 from bot.model.text import capitalised
 from bot.views.document import RenderContext
+from bot.views.finding import name_of
 from bot.views.render.csv import Cell, CsvTable
 from bot.views.render.inline import plain
 from bot.views.reports import not_ready
 from bot.views.reports.finding_json import FindingData, finding_data, with_changes
 from bot.views.reports.shared_data import WorkloadData, workload_data
+
+_MOST_FOR_AGENTS = 10  # finding fixes is slow
 
 
 class StuckPodData(WorkloadData, FindingData):
@@ -52,12 +57,21 @@ def data(workloads: Sequence[StuckWorkload], short: Sequence[NotReady], context:
     return {"pods": pods, "uncreated": uncreated, "not_ready": not_ready.data(short, context)}
 
 
+def by_cause(workloads: Sequence[StuckWorkload]) -> dict[Cause, list[StuckWorkload]]:
+    found: dict[Cause, list[StuckWorkload]] = {}
+    for stuck in workloads:
+        found.setdefault(stuck.quick.lead.cause, []).append(stuck)
+    return found
+
+
 def by_workload(
     workloads: Sequence[StuckWorkload], short: Sequence[NotReady], context: RenderContext
-) -> dict[str, object]:
-    """The short form, for agents: a row for each workload and cause."""
+) -> tuple[dict[str, object], int]:
+    """The short form, for agents, and how many workloads have no row. The worst of each cause come first."""
+    groups = by_cause(workloads)
+    in_turn = [stuck for turn in zip_longest(*groups.values()) for stuck in turn if stuck]
     rows = []
-    for stuck in workloads:
+    for stuck in in_turn[:_MOST_FOR_AGENTS]:
         counts = {
             "impact": IMPACT_LABELS[stuck.impact],
             "ready": stuck.replicas.ready,
@@ -65,7 +79,16 @@ def by_workload(
         }
         for finding, _, size in stuck.distinct:
             rows.append({**workload_data(stuck.workload), **counts, "count": size, **finding_data(finding, context)})
-    return {"workloads": rows, "not_ready": not_ready.data(short, context)}
+    causes = {
+        cause: {
+            "workloads": len(alike),
+            "pods": sum(stuck.replicas.stuck for stuck in alike),
+            "such_as": name_of(alike[0].workload),
+        }
+        for cause, alike in groups.items()
+    }
+    data: dict[str, object] = {"by_cause": causes, "workloads": rows, "not_ready": not_ready.data(short, context)}
+    return data, len(in_turn[_MOST_FOR_AGENTS:])
 
 
 def csv_table(workloads: Sequence[StuckWorkload], context: RenderContext) -> CsvTable:
