@@ -59,7 +59,7 @@ def fit(
     allow_scale_up: AllowScaleUpOption = False,
     strict: Annotated[
         bool,
-        typer.Option("--strict", help="Exit with 2 if nodes, quota, admission or a maker of pods was not judged."),
+        typer.Option("--strict", help="Exit with 2 if nodes or a workload were not judged, or a right is missing."),
     ] = False,
     dry_run: Annotated[
         str | None,
@@ -67,6 +67,7 @@ def fit(
             "--dry-run",
             metavar="server",
             parser=_dry_run_mode,
+            autocompletion=lambda: ["server"],
             help="Have the API server admit one pod of each workload, so that webhooks and policies count.",
         ),
     ] = None,

@@ -156,7 +156,7 @@ def disruptions(
     since: SinceOption = "",
     all_namespaces: AllNamespacesOption = False,
 ) -> Disruptions:
-    """Pods that were preempted, evicted or collected."""
+    """Pods that were preempted, evicted or garbage collected."""
     if not since:
         return Disruptions(namespace)
     return Disruptions(namespace, parse_value(parse_duration, since))

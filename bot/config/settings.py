@@ -132,9 +132,9 @@ class Settings(BaseSettings):
     stuck_after: Duration = timedelta(minutes=5)
     """How long a workload is stuck before its alert."""
     scale_up_after: Duration = timedelta(minutes=15)
-    """That delay, while an autoscaler is adding a node."""
+    """How long before an alert, while an autoscaler is adding a node."""
     waiting_after: Duration = WAITING_AFTER
-    """That delay for `queued`, `gated`, `gang` and `starting`, and how long a Job waits behind Jobs without a ping."""
+    """How long before an alert for `queued`, `gated`, `gang` or `starting`, or a ping for a Job behind other Jobs."""
     resolve_after: Duration = timedelta(minutes=2)
     """How long nothing is stuck before the alert resolves."""
     reopen_within: Duration = timedelta(hours=1)
@@ -144,7 +144,7 @@ class Settings(BaseSettings):
     digest_at: Annotated[time | None, PlainValidator(as_time_of_day)] = time(9)
     """When to post the digest, or `off`."""
     timezone: Annotated[ZoneInfo, PlainValidator(as_zone)] = ZoneInfo("UTC")
-    """That of the digest, such as `Europe/Berlin`."""
+    """The digest's time zone, such as `Europe/Berlin`."""
     group_labels: Words = ()
     """More label keys that group one-off pods into a workload."""
     ignore_namespaces: Globs = ()
@@ -187,7 +187,8 @@ class Settings(BaseSettings):
     retention: Interval = timedelta(days=90)
     """How long closed records are kept."""
     listen: Annotated[Address, NoDecode, PlainValidator(as_address)] = Address("127.0.0.1", 8080)
-    """For probes, metrics and HTTP mode. `0.0.0.0:8080` is all of IPv4, `[::]:8080` of IPv6, and `*:8080` of both."""
+    """For probes, metrics and HTTP mode. `0.0.0.0:8080` is all of IPv4, `[::]:8080` of IPv6, and `*:8080` of both.
+    Quote the last two in the file."""
     log_level: Annotated[str, matching(r"(?i)debug|info|warning|error", "debug, info, warning or error")] = "info"
     """`debug`, `info`, `warning` or `error`."""
 

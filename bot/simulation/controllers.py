@@ -29,6 +29,7 @@ class SimulatedController(ABC):
         self.deleted: list[Pod] = []  # of those that held room
         self.deleted_by_hand: list[Pod] = []  # stuck pods that the controller would never replace
         self.refused: tuple[Pod, AdmissionError] | None = None
+        self.refusing_quota = ""  # the last that refused a pod, if only for a while
         self._invalid = desired.refusal or (simulation.refusal(desired.pods[-1]) if desired.pods else None)
         for pod in desired.existing:
             self._adopt(pod)
@@ -86,7 +87,7 @@ class SimulatedController(ABC):
     def create(self, model: Pod) -> Pod | None:
         pod = Pod(model.name, model.shape, phase="Running", ready=True)
         if refusal := self._invalid or self.simulation.create(pod):
-            self.refused = pod, refusal
+            self.refused, self.refusing_quota = (pod, refusal), refusal.quota
             return None
         self.current[pod] = self.unready[pod] = None
         return pod

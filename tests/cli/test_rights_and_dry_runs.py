@@ -195,3 +195,18 @@ def test_the_dry_run_is_the_only_write():
     ]
     users = {path.name for path in BOT.rglob("*.py") if re.search("post_dry_run|dry_run_of", path.read_text())}
     assert (verbs, users) == ([("connection.py", "POST")], {"connection.py", "dry_run.py"})
+
+
+def test_a_quota_by_priority_class_is_not_passed_in_silence(server, cli):
+    by_class = quota("1")
+    scope = {"scopeName": "PriorityClass", "operator": "In", "values": ["standard"]}
+    by_class["spec"]["scopeSelector"] = {"matchExpressions": [scope]}
+    server.objects = [by_class]
+    assert "The quota `house` was not judged" in cli("fit", [web("2")]).out
+
+
+def test_a_surge_that_a_quota_refuses_for_a_while_is_told(whole, cli):
+    strategy = {"rollingUpdate": {"maxSurge": 1, "maxUnavailable": 1}}
+    whole.objects += [quota("2", used="2"), *deployment(pod("web", "1"), replicas=2, on=["w1", "w1"], pending=0)]
+    ran = cli("fit", [controller("Deployment", pod("web", "900m"), replicas=2, strategy=strategy)])
+    assert (ran.code, "refuses a new pod until an old one has gone" in ran.out) == (0, True)

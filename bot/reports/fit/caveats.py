@@ -10,7 +10,7 @@ from bot.model.controllers import Job
 from bot.model.kinds import AnyKind
 from bot.model.policies import SYSTEM_PRIORITIES
 from bot.model.snapshot import Snapshot
-from bot.model.text import Phrase, listing, say
+from bot.model.text import Code, Phrase, listing, say
 from bot.reports.fit.in_view import withheld
 from bot.scheduling.filters.node_resources.requests import millibyte_typos
 from bot.scheduling.pending_pods import PendingPods, PodOrigin
@@ -28,16 +28,35 @@ def caveats(desired: DesiredWorkload, snapshot: Snapshot) -> Iterator[Phrase]:
     if desired.workload.behavior.one_pod_per_node and not snapshot.knows(kinds.NODE):
         yield say("How many nodes it would run on is not known, so only its present pods are counted, or one.")
     spec = desired.pods[0].spec
-    if spec.priority > 0 and snapshot.knows(kinds.NODE):
+    if spec.priority > 0 and _names_its_class(desired) and snapshot.knows(kinds.NODE):
         yield say("With its priority it may preempt pods other than placeholders, which is not counted here.")
     if desired.written is None:
         yield from _guesses_at_admission(desired, snapshot)
     yield from millibyte_typos(spec)
 
 
+def _names_its_class(desired: DesiredWorkload) -> bool:
+    """If it does not, its pods have the default one."""
+    template = desired.controller.template if desired.controller else None
+    return bool((template.spec if template else desired.pods[0].spec).priority_class_name)
+
+
+def quota_warnings(desired: DesiredWorkload, snapshot: Snapshot) -> Iterator[Phrase]:
+    """A quota may count only the pods of some PriorityClasses, and a pod that names none gets the default."""
+    is_class_known = snapshot.knows(kinds.PRIORITY_CLASS) or desired.written is not None
+    if is_class_known or not desired.pods or desired.pods[0].spec.priority_class_name or desired.existing:
+        return
+    for quota in snapshot.list(kinds.RESOURCE_QUOTA, desired.workload.namespace):
+        scopes = [*quota.spec.scopes, *(each.scope_name for each in quota.spec.scope_selector.match_expressions)]
+        if "PriorityClass" in scopes:
+            words = "The quota {name} was not judged: it counts pods by PriorityClass, and the default is not in view."
+            yield say(words, name=Code(quota.name))
+
+
 def _guesses_at_admission(desired: DesiredWorkload, snapshot: Snapshot) -> Iterator[Phrase]:
     spec = desired.pods[0].spec
-    if spec.priority_class_name not in ("", *SYSTEM_PRIORITIES) and not snapshot.knows(kinds.PRIORITY_CLASS):
+    is_custom = _names_its_class(desired) and spec.priority_class_name not in SYSTEM_PRIORITIES
+    if is_custom and not snapshot.knows(kinds.PRIORITY_CLASS):
         yield say("PriorityClasses are not in view, so its own is taken to exist.")
     if spec.runtime_class_name and not snapshot.knows(kinds.RUNTIME_CLASS):
         yield say("RuntimeClasses are not in view, so its overhead is not counted.")

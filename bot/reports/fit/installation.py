@@ -22,7 +22,7 @@ from bot.model.strategies import ON_DELETE, Strategy
 from bot.model.text import Code, Count, Phrase, joined, listing, say
 from bot.model.workloads import Workload
 from bot.reports.fit.admitted import not_asked, server_s_notes
-from bot.reports.fit.caveats import caveats, not_checked_for
+from bot.reports.fit.caveats import caveats, not_checked_for, quota_warnings
 from bot.reports.fit.in_view import can_judge_room, withheld, without_room
 from bot.reports.fit.scale_up import SimulatedAutoscalers, may_autoscale, new_nodes
 from bot.reports.fit.shared_fix import shared_fix
@@ -199,7 +199,8 @@ class _Installation:
         kept = [pod for pod in desired.existing if pod in controller.current and not pod.pending]
         if lacks and len(kept) < fit.wanted:
             return Fit(desired.workload, fit.wanted, len(kept), finding=lacks[0], pod=desired.pods[0])
-        if warnings := (*(each.summary for each in lacks), *self._warnings(workload, controller)):
+        unjudged = quota_warnings(desired, self._snapshot) if self._snapshot.only_namespaces else ()
+        if warnings := (*(each.summary for each in lacks), *unjudged, *self._warnings(workload, controller)):
             return replace(fit, warnings=warnings)
         spare_room = self._spare_room
         return replace(
@@ -221,6 +222,12 @@ class _Installation:
         if controller.deleted_by_hand:
             words = "It will not replace {pods} by itself: delete what is Pending once this is applied."
             yield say(words, pods=refs(controller.deleted_by_hand))
+        if controller.refusing_quota and isinstance(result, Completes):
+            words = (
+                "The quota {name} refuses a new pod until an old one has gone, and Kubernetes may then pause for many "
+                "minutes before it tries again. Room for one more pod, or maxSurge 0, makes that less likely."
+            )
+            yield say(words, name=Code(controller.refusing_quota))
         if isinstance(result, Stalls):
             if controller.deleted and controller.simulation.rivals_placed:
                 words = "Room that old pods leave goes first to what is Pending already: {pods}."
