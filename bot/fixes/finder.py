@@ -23,7 +23,7 @@ from bot.fixes.undo import missing_history, undo_steps
 from bot.model import kinds
 from bot.model.causes import Cause
 from bot.model.findings import Finding
-from bot.model.proposals import Proposal
+from bot.model.proposals import Idea, Proposal
 from bot.model.text import Phrase, say
 from bot.pools.all_pools import Pools
 from bot.scheduling.changes import EditTemplate, pod_after, spec_after
@@ -129,11 +129,18 @@ class FixFinder:
             found = (spec_after(spec, option.plan.changes) for option in searched if option.is_remedy)
             if proposal.awaits_node and spec_after(spec, plan.changes) in found:
                 continue
+            if proposal.idea is Idea.WAIT and searched and self._is_refused_again(pending):
+                continue
             can_be_tried = plan.edits_workload or any(isinstance(change, PutObject) for change in plan.changes)
             if can_be_tried and (trials := self.trials(pending)):
                 yield from self._tried(proposal, trials)
             else:
                 yield FixOption(plan, self.policy.judge(plan, pending))
+
+    def _is_refused_again(self, pending: PendingPods) -> bool:
+        """Whether a controller that tried again would still not get all its pods admitted."""
+        trials = self.trials(pending) if pending.refused else None
+        return trials is not None and trials.baseline.is_refused
 
     def _tried(self, proposal: Proposal, trials: Trials) -> Iterator[FixOption]:
         """A refusal may hide a second fault, which shows only once the pod is admitted and looks for a node."""
