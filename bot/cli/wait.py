@@ -88,7 +88,7 @@ class _Follower:
             if all(each.progress.is_whole if is_late else each.is_done for each in statuses):
                 print_page(view.whole_page(statuses, waiting.targets.gaps(stuck_workloads)), self._context())
                 return True
-            if any(each.is_in_trouble or (is_late and each.holdups) for each in statuses) and self._widen():
+            if any(each.is_held or (is_late and each.holdups) for each in statuses) and self._widen():
                 continue
             if is_late or any(each.is_stuck for each in statuses):
                 self._explain(statuses, details=details)

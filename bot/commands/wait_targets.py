@@ -18,7 +18,7 @@ from bot.reports.wait.status import NotAwaited
 from bot.views.finding import name_of, target_of
 
 # In a namespace, work that is meant to end counts only if it is so new that it may belong to this deploy.
-RECENT = timedelta(minutes=10)
+_RECENT = timedelta(minutes=10)
 _MOST_NAMED = 5
 
 
@@ -54,7 +54,7 @@ class WaitTargets:
             namespace = target.as_namespace
             if target.namespace and len(target.parts) == 1 and _matches(target, stuck_workloads):
                 namespace = None
-            if namespace and any(_members(namespace, stuck_workloads, since=now - RECENT)):
+            if namespace and any(_members(namespace, stuck_workloads, since=now - _RECENT)):
                 namespaces.append(namespace)
             else:
                 named.append(_one(target, home, stuck_workloads))
@@ -64,7 +64,7 @@ class WaitTargets:
         """Those of a namespace come and go."""
         subjects = list(self.named)
         for namespace in self.namespaces:
-            subjects += sorted(_members(namespace, stuck_workloads, since=self.began - RECENT))
+            subjects += sorted(_members(namespace, stuck_workloads, since=self.began - _RECENT))
         for kind in kinds.CONTROLLERS:  # pods alone would not show an update that has yet to make one
             if any(subject.kind == kind.name for subject in subjects):
                 need(stuck_workloads.snapshot, kind)
