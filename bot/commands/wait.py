@@ -15,7 +15,8 @@ from bot.reports.wait.status import RolloutStatus
 _TIMES_AS_PATIENT = 3  # with what often passes
 _FORGOTTEN_AFTER = timedelta(seconds=20)  # a container that crashes looks well for a moment at each start
 # A container without a probe is ready until it crashes, and an operator's pods do not show that it has more to do.
-_STAYS_WHOLE, _STAYS_WHOLE_IN_DOUBT = timedelta(seconds=2), timedelta(seconds=10)
+_STAYS_WHOLE = timedelta(seconds=10)
+_YOUNG = timedelta(minutes=1)
 
 
 @dataclass
@@ -26,7 +27,7 @@ class _Course:
     best: tuple[int, int] = (0, 0)  # the most pods that were updated, and ready
     troubles: dict[Cause, tuple[datetime, datetime]] = field(default_factory=dict)  # when first and last seen
     whole_since: datetime | None = None
-    has_crashed: bool = False
+    was_unfinished: bool = False
 
     def note(self, progress: Progress, holdups: Sequence[Holdup], now: datetime) -> None:
         """A step forward, or a new template, starts the clocks again."""
@@ -43,16 +44,19 @@ class _Course:
                 troubles[holdup.finding.cause] = first, now
         self.troubles = troubles
         self.whole_since = (self.whole_since or now) if progress.is_whole else None
-        self.has_crashed = self.has_crashed or any(pod.restarts for pod in progress.pods)
+        self.was_unfinished = self.was_unfinished or not progress.is_whole
 
     def lasted(self, holdup: Holdup) -> timedelta:
         first, last = self.troubles[holdup.finding.cause]
         return last - first
 
     def has_stayed_whole(self, progress: Progress, now: datetime) -> bool:
-        is_in_doubt = self.has_crashed or (progress.controller is None and not progress.subject.is_bare_pod)
-        enough = _STAYS_WHOLE_IN_DOUBT if is_in_doubt else _STAYS_WHOLE
-        return self.whole_since is not None and now - self.whole_since >= enough
+        if self.whole_since is None:
+            return False
+        running = [pod for pod in progress.pods if not pod.has_ended]
+        has_young_pod = any(pod.created and now - pod.created < _YOUNG for pod in running)
+        is_in_doubt = bool(running) and (self.was_unfinished or has_young_pod or progress.controller is None)
+        return not is_in_doubt or now - self.whole_since >= _STAYS_WHOLE
 
 
 class Waiting:

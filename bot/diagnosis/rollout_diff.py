@@ -45,11 +45,13 @@ def of_not_started(pending: PendingPods, cause: Cause, container: str = "") -> I
 
 
 def _just_replaced(pending: PendingPods, revision: Revision | None) -> Revision | None:
-    """The revision before, if the pod came with the newest, and no pod of that one has run."""
+    """The revision before, if the pod came with the newest, and no other pod of that one has run."""
     revisions, made = pending.history.of(pending.workload), pending.pod.created
     if revision is None or revision is not revisions[0] or len(revisions) < 2 or not made or not revision.created:
         return None
-    has_run = any(pod.has_run and revision_of(pod.labels) == revision.hash for pod in pending.workload_pods)
+    own = {pod.name for pod in pending.pods}
+    others = (pod for pod in pending.workload_pods if pod.name not in own)
+    has_run = any(pod.has_run and revision_of(pod.labels) == revision.hash for pod in others)
     return revisions[1] if made - revision.created < _CAME_WITH and not has_run else None
 
 

@@ -44,6 +44,9 @@ def earlier_revisions(controller: Controller, running: RunningWorkload) -> list[
 
 def _is_unfinished(controller: Controller, running: RunningWorkload) -> bool:
     """Only a Deployment says so itself. Of other kinds, the stuck pods must have come with the revision."""
+    existing = [pod for pod in running.desired.existing if not pod.deleted]
+    if existing and all(pod.is_unready for pod in existing):  # without a probe, one that crashes is ready at first
+        return True
     if controller.behavior.uses_replica_sets:
         progress = condition(controller.status.conditions, "Progressing")
         return progress is not None and progress.reason != "NewReplicaSetAvailable"

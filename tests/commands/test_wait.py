@@ -209,12 +209,13 @@ def test_old_pods_under_on_delete_are_named_and_an_old_such_update_is_left_out(c
     assert [each.name for each in awaited(items, "shop").subjects(seen(items))] == ["api"]
 
 
-def test_a_rollout_that_crashes_is_told_what_changed_and_how_to_go_back(capsys):
+@pytest.mark.parametrize("old_on", [["w1"], []], ids=["beside an old pod", "after the old pods have gone"])
+def test_a_rollout_that_crashes_is_told_what_changed_and_how_to_go_back(capsys, old_on):
     def limited(size):
         return [container(cpu="100m", memory="128Mi", limits={"memory": size})]
 
     before, after = (pod("web", containers=limited(size)) for size in ("1Gi", "256Mi"))
-    items = deployment(before, after, replicas=1, on=["w1"], pending=0, status=counted(2, 1, 1))
+    items = deployment(before, after, replicas=1, on=old_on, pending=0, status=counted(1 + len(old_on), 1, len(old_on)))
     killed = new(unready("web-a", CRASH_LOOP, ended(137, "OOMKilled"), restarts=3, containers=limited("256Mi")))
     said = told([node("w1"), *items, killed], capsys)
     assert "This rollout limited the memory of `app` to 256Mi" in said
@@ -224,9 +225,15 @@ def test_a_rollout_that_crashes_is_told_what_changed_and_how_to_go_back(capsys):
 
 def test_a_crash_loop_is_stuck_though_it_is_ready_for_moments():
     crashing = new(unready("web-a", CRASH_LOOP, ended(1), restarts=3))
-    whole = [plain("Deployment", counted(1, 1, 1), replicas=1)]
+    whole = [plain("Deployment", counted(1, 1, 1), replicas=1), replica("web", 0, on="w1")]
     failing = [plain("Deployment", counted(1, 1, 0), replicas=1), crashing]
     assert end_of(lambda second: [node("w1"), *(whole if second % 20 in (4, 6) else failing)]) == ("stuck", 98)
+
+
+@pytest.mark.parametrize(("made", "second"), [(JUST_MADE, 10), ({}, 0)])
+def test_only_new_pods_have_to_stay_ready(made, second):
+    items = [node("w1"), plain("Deployment", counted(1, 1, 1), replicas=1), replica("web", 0, on="w1", meta=made)]
+    assert end_of(items) == ("whole", second)
 
 
 def test_old_pods_that_crash_do_not_fail_their_cure():
@@ -249,7 +256,7 @@ def test_each_step_forward_starts_the_clock_again():
         items = [node("w1"), plain("Deployment", counted(3, 3, done), replicas=3)]
         return items if done == 3 else [*items, replica("web", done, "9")]
 
-    assert end_of(at) == ("whole", 62)
+    assert end_of(at) == ("whole", 60)
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 import pytest
 
@@ -13,7 +14,8 @@ from tests.support.programs import eventually
 
 
 @pytest.fixture
-def stage(cluster):
+def stage(cluster, monkeypatch):
+    monkeypatch.setattr("bot.commands.wait._STAYS_WHOLE", timedelta(seconds=1))
     stage = Stage(cluster, random.Random(0))
     stage.nodes(2)
     return stage

@@ -19,10 +19,10 @@ from bot.model.proposals import Proposal, describe_pod
 from bot.model.redaction import quote
 from bot.model.text import Code, Count, Fact, Phrase, say
 from bot.model.workloads import Workload
-from bot.scheduling.pending_pods import PendingPods
 from bot.signals.kubelet import StartupFailure, running_failure
 
 _WARMING_UP = timedelta(minutes=5)
+_STILL_NEW = timedelta(minutes=30)
 _MOST_COMPARED = 20
 
 
@@ -63,11 +63,15 @@ def diagnose_not_ready(workload: Workload, pods: Sequence[Pod], all_pods: Worklo
     return NotReady(workload, ready, wanted, without_trials(finding, all_pods.policy), pods)
 
 
-def with_undo(finding: Finding, pending: PendingPods, all_pods: WorkloadPods) -> Finding:
+def with_undo(finding: Finding, workload: Workload, pods: Sequence[Pod], all_pods: WorkloadPods) -> Finding:
     """For a rollout that is being followed. Its pods are treated as those whose init container fails would be."""
+    pending = all_pods.pending_pods(workload, pods)
+    made = pending.pod.created
+    if not pending.old_pods and (made is None or all_pods.now - made > _STILL_NEW):  # it may have served for months
+        return finding
     container = finding.log.container if finding.log else ""
     changes = list(rollout_diff.of_not_started(pending, Cause.CONTAINER_CONFIG, container)) if container else []
-    if not changes or pending.is_outdated or not pending.workload.behavior.rolls_replicas:
+    if not changes or pending.is_outdated or not workload.behavior.rolls_replicas:
         return finding
     as_not_started = replace(finding.with_evidence(*changes), cause=Cause.CONTAINER_CONFIG, open_to_trials=True)
     return replace(all_pods.fix_finder.with_fixes(as_not_started, pending), cause=finding.cause)

@@ -17,6 +17,7 @@ from bot.views.reports import explain
 from bot.views.reports.problem_list import OnRecord
 
 _MOST_TOLD = 20
+_MAY_BE_SLOW = "If it is only slow, raise --timeout."
 
 
 def clock(seconds: float) -> str:
@@ -134,14 +135,13 @@ def _without_stuck_pods(
     progress = status.progress
     heading = say("{name}: {counts}", name=Strong(name_of(progress.subject)), counts=_counts(progress))
     if not status.holdups:
-        yield text(heading, "None of its pods is stuck or failing. If it is only slow, raise --timeout.")
+        yield text(heading, "None of its pods is stuck or failing.", _MAY_BE_SLOW)
         return
-    finding, pods, *_ = status.holdups[0]
-    if finding.cause == Cause.NOT_READY and not finding.is_expected_wait:
-        finding = with_undo(
-            finding, stuck_workloads.workload_pods.pending_pods(progress.workload, pods), stuck_workloads.workload_pods
-        )
-    yield text(heading, joined((finding.change, finding.summary), " "))
+    finding, pods, prognosis, _ = status.holdups[0]
+    if finding.cause == Cause.NOT_READY and prognosis != Prognosis.ON_ITS_WAY:
+        finding = with_undo(finding, progress.workload, pods, stuck_workloads.workload_pods)
+    may_be_slow = _MAY_BE_SLOW if prognosis == Prognosis.ON_ITS_WAY else None
+    yield text(heading, joined((finding.change, finding.summary, may_be_slow), " "))
     tried, in_words = ([fix for fix in finding.fixes if fix.is_tried is is_tried] for is_tried in (True, False))
     for fix in (*tried[:1], *in_words[:1]):
         yield text(*brief.fix_lines(fix.advice))
