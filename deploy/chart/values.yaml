@@ -46,7 +46,7 @@ database:
 # More than one needs PostgreSQL, and gets a PodDisruptionBudget.
 replicas: 1
 
-# Measured for 1,500 nodes with a zone down; see docs/performance.md. The limit leaves room for 5,000.
+# For about 1,500 nodes with a zone down; see docs/performance.md. At 5,000 nodes, raise the limit to 1Gi.
 resources:
   requests:
     cpu: 100m
