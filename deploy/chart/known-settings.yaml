@@ -3,12 +3,12 @@
 # The names of the settings, and of what is inside some of them.
 names:
   settings: [
-    slack_bot_token, slack_app_token, slack_signing_secret, slack_api_url, channel, mention, mention_when, command,
-    answer_anywhere, cluster_name, clusters, namespaces, database_url, listen, log_level, scan_interval,
-    stuck_after, resolve_after, scale_up_after, waiting_after, reopen_within, remind_every, retention, digest_at,
-    timezone, prometheus_url, prometheus_token, prometheus_token_file, prometheus_tenant, prometheus_labels,
-    prometheus_network_devices, prometheus_disk_devices, group_labels, never_tolerate, ignore_namespaces,
-    ignore_selectors, runbooks, routes
+    slack_bot_token, slack_app_token, slack_signing_secret, slack_api_url, channel, mention, mention_when, routes,
+    command, answer_anywhere, runbooks, scan_interval, stuck_after, scale_up_after, waiting_after, resolve_after,
+    reopen_within, remind_every, digest_at, timezone, group_labels, ignore_namespaces, ignore_selectors,
+    never_tolerate, prometheus_url, prometheus_token_file, prometheus_token, prometheus_tenant, prometheus_labels,
+    prometheus_network_devices, prometheus_disk_devices, cluster_name, clusters, namespaces, database_url, retention,
+    listen, log_level
   ]
   routes: [
     channel, clusters, namespaces, labels, mention, mention_when, mention_in_outages, stuck_after
