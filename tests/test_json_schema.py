@@ -2,17 +2,14 @@
 
 import json
 from functools import cache, partial
-from pathlib import Path
 
 import pytest
 from jsonschema import Draft202012Validator
 
 from bot.commands.grammar import REPORTS
 from tests.support.objects import deployment, event, node, placed, pod
+from tests.support.recordings import RECORDINGS, ROOT
 from tools.json_schema import ANSWERS, FOLDER, files, path_of
-
-ROOT = Path(__file__).parent.parent
-RECORDINGS = sorted([*ROOT.glob("bot/recordings/*"), *ROOT.glob("tests/**/recorded/*")])
 
 
 def published(command):

@@ -1,7 +1,7 @@
 """What a TARGET names: a namespace, a workload or a pod."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
@@ -14,7 +14,9 @@ from bot.model.errors import UsageError
 from bot.model.meta import is_built_in
 from bot.model.pods import Pod
 from bot.model.workloads import Workload
+from bot.views.finding import target_of
 
+_MOST_NAMED = 5
 _SHORT_NAMES = {
     "deploy": "deployment",
     "sts": "statefulset",
@@ -213,3 +215,12 @@ def _suggestions(typed: str, workloads: Iterable[Workload], namespaces: set[str]
     if not similar:
         similar = [name for name in targets_by_name if typed in name][:3]
     return list(dict.fromkeys(targets_by_name[name] for name in [*owners[:1], *similar]))
+
+
+def only_one(namesakes: Collection[Workload], target: Target) -> Workload:
+    """For a command that takes a single workload."""
+    first, *others = sorted(namesakes)[:_MOST_NAMED]
+    if others:
+        names = " or ".join(map(target_of, (first, *others)))
+        raise UsageError(f"{len(namesakes)} workloads are named {target.name}. Say which, like {names}.")
+    return first

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from bot.commands.answer import need
-from bot.commands.targets import Target, is_kind, resolve, workloads_in
+from bot.commands.targets import Target, is_kind, only_one, resolve, workloads_in
 from bot.diagnosis.can_wait import is_scratch
 from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.model import kinds
@@ -15,11 +15,10 @@ from bot.model.kinds import Availability
 from bot.model.strategies import ON_DELETE
 from bot.model.workloads import POD_GROUP, Workload
 from bot.reports.wait.status import NotAwaited
-from bot.views.finding import name_of, target_of
+from bot.views.finding import name_of
 
 # In a namespace, work that is meant to end counts only if it is so new that it may belong to this deploy.
 _RECENT = timedelta(minutes=10)
-_MOST_NAMED = 5
 
 
 def parse_targets(words: Sequence[str], namespace: str) -> list[Target]:
@@ -123,10 +122,7 @@ def _one(target: Target, home: str, stuck_workloads: StuckWorkloads) -> Workload
     if not found:
         named = resolve(target, stuck_workloads, EVERYONE)  # it names the near misses
         raise UsageError(f"The namespace {named.namespace} has no workload to wait for.")
-    if len(found) > 1:
-        names = " or ".join(map(target_of, sorted(found)[:_MOST_NAMED]))
-        raise UsageError(f"{len(found)} workloads are named {target.name}. Say which, like {names}.")
-    [workload] = found
+    workload = only_one(found, target)
     if workload.behavior.is_periodic:
         raise UsageError(f"{name_of(workload)} is a CronJob, which has no rollout. Name one of its Jobs.")
     return workload

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from bot.commands.answer import Answer, need
 from bot.commands.node_targets import outage_of
 from bot.commands.sizes import AskedReplicas, AskedSize
-from bot.commands.targets import Target, resolve
+from bot.commands.targets import Target, only_one, resolve
 from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.fixes.trials import Pause, never_pause
 from bot.model import kinds
@@ -20,12 +20,10 @@ from bot.reports.what_if.resize import resize_prospect
 from bot.reports.what_if.scale import scale_prospect
 from bot.scheduling.node_sets import positions
 from bot.views.document import RenderContext
-from bot.views.finding import name_of, target_of
+from bot.views.finding import name_of
 from bot.views.reports import one_by_one as one_by_one_view
 from bot.views.reports import prospect_data, prospects
 from bot.views.reports import what_if as what_if_view
-
-_MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -141,10 +139,7 @@ def one_workload(target: Target, stuck_workloads: StuckWorkloads, audience: Audi
         found = {*named.workloads, *map(stuck_workloads.workload_pods.workload_of, named.pods)}
     if not found:
         raise UsageError(f"{target.name} is a namespace. Name one workload in it, like {target.name}/NAME.")
-    if len(found) > 1:
-        names = " or ".join(map(target_of, sorted(found)[:_MOST_NAMED]))
-        raise UsageError(f"{len(found)} workloads are named {target.name}. Say which, like {names}.")
-    return found.pop()
+    return only_one(found, target)
 
 
 def namespaces_named_in(target: Target, snapshot: Snapshot) -> set[str]:

@@ -1,7 +1,7 @@
 """What is installed in the cluster: each controller's pods, under the name that people know them by."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -26,7 +26,12 @@ class Program:
     spec: PodSpec
     is_daemon: bool
     controller: Controller | None = None
-    pods: list[Pod] = field(default_factory=list)  # neither ended nor being deleted
+    pods_by_shape: list[Collection[Pod]] = field(default_factory=list)
+
+    @cached_property
+    def pods(self) -> list[Pod]:
+        """Neither ended nor being deleted."""
+        return [pod for pods in self.pods_by_shape for pod in pods if not pod.has_ended and not pod.deleted]
 
     @property
     def aside(self) -> Ref:
@@ -90,8 +95,8 @@ def programs(snapshot: Snapshot) -> Sequence[Program]:
             if key not in found:
                 is_daemon = shape.owner_behavior.one_pod_per_node and shape.owner_behavior.is_workload
                 found[key] = Program(*key, shape.needs.spec, is_daemon=is_daemon)
-            found[key].pods += [pod for pod in members if not pod.has_ended and not pod.deleted]
-    return [found[key] for key in sorted(found) if found[key].pods or found[key].controller]
+            found[key].pods_by_shape.append(members)
+    return [found[key] for key in sorted(found) if found[key].controller or found[key].pods]
 
 
 def _program_of(shape: Shape) -> tuple[str, str] | None:

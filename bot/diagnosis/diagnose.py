@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from datetime import datetime
-from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -48,7 +47,7 @@ def diagnose(
     """`pods` are the workload's Pending ones, and `refused` those of its namespace that wait for quota."""
     index = all_pods.index
     of_workload = all_pods.pending_pods(workload, pods)
-    of_workload.sharing_quota = partial(sharing_quota, workload, all_pods, refused)
+    of_workload.sharing_quota = sharing_quota(workload, all_pods, refused)
     mended_together: dict[Hashable, list[Pod]] = {}
     for pod in pods:
         if not pod.node:

@@ -40,6 +40,10 @@ class WorkloadPods:
         self._by_shape: dict[Shape, Workload | None] = {}
         self._by_namespace: dict[str, dict[Workload, list[Shape]]] = {}
 
+    def __del__(self) -> None:
+        """What was worked out may refer back to this table, and such a cycle would keep the Snapshot alive."""
+        self._worked_out.clear()
+
     @cached_property
     def index(self) -> NodeIndex:
         return NodeIndex(self.snapshot)

@@ -25,7 +25,6 @@ from bot.model.text import say
 from bot.model.workloads import top_owner
 from bot.scheduling.changes import PodGoes
 from bot.scheduling.overlay import Overlay
-from bot.scheduling.prices import leaving_pods
 from bot.scheduling.replay import Replay
 from bot.scheduling.state import SchedulerState
 
@@ -203,7 +202,7 @@ class Candidates:
 
 def _without_leaving(state: SchedulerState, now: datetime) -> tuple[list[Pod], Overlay]:
     snapshot = state.snapshot
-    leaving = [pod for pod in leaving_pods(snapshot, now) if _goes_soon_and_for_good(pod, snapshot, now)]
+    leaving = [pod for pod in snapshot.leaving_pods(now) if _goes_soon_and_for_good(pod, snapshot, now)]
     return leaving, Overlay(state).without(leaving)
 
 

@@ -61,6 +61,7 @@ class Builder:
         self._pods: CopyOnWriteGroups[str, str, Pod] = CopyOnWriteGroups()
         self._pending: CopyOnWriteGroups[str, Pod, None] = CopyOnWriteGroups()
         self._faulty: CopyOnWriteGroups[str, Pod, None] = CopyOnWriteGroups()
+        self._terminating: CopyOnWriteGroups[str, Pod, None] = CopyOnWriteGroups()
         self._by_node: CopyOnWriteGroups[str, Pod, None] = CopyOnWriteGroups()
         self._members: CopyOnWriteGroups[Shape, Pod, None] = CopyOnWriteGroups()
         self._tagged: CopyOnWriteGroups[Tag, Shape, None] = CopyOnWriteGroups()
@@ -211,6 +212,7 @@ class Builder:
                 pods=self._pods.publish(),
                 pending=self._pending.publish(),
                 faulty=self._faulty.publish(),
+                terminating=self._terminating.publish(),
                 by_node=self._by_node.publish(),
                 members=self._members.publish(),
                 tagged=self._tagged.publish(),
@@ -297,6 +299,8 @@ class Builder:
             self._by_node.put(pod.node, pod, None)
         if pod.status is not None:
             self._note_disruption(pod)
+        if pod.deleted:
+            self._terminating.put(shape.namespace, pod, None)
         if pod.pending:
             self._pending.put(shape.namespace, pod, None)
         elif pod.is_unready or pod.was_refused:
@@ -312,6 +316,7 @@ class Builder:
     def _unindex(self, pod: Pod) -> None:
         self._pending.drop(pod.namespace, pod)
         self._faulty.drop(pod.namespace, pod)
+        self._terminating.drop(pod.namespace, pod)
         self._by_node.drop(pod.node, pod)
         self._members.drop(pod.shape, pod)
         if pod.shape not in self._members.live:

@@ -45,6 +45,7 @@ class Snapshot:
     pods: Mapping[str, Mapping[str, Pod]]  # by namespace, then name
     pending: Mapping[str, Collection[Pod]]  # by namespace
     faulty: Mapping[str, Collection[Pod]]  # by namespace: those that run and are not ready, or that a kubelet refused
+    terminating: Mapping[str, Collection[Pod]]  # by namespace
     by_node: Mapping[str, Collection[Pod]]  # only pods that hold room
     totals: Mapping[str, Totals]  # by node
     members: Mapping[Shape, Collection[Pod]]
@@ -84,7 +85,10 @@ class Snapshot:
             totals[node] = Totals.of(by_node[node])
         for shape in {pod.shape for pod in gone}:
             members[shape] = [pod for pod in members[shape] if pod not in gone]
-        return replace(self, by_node=by_node, totals=totals, members=members, derived=dict(self.derived))
+        terminating = {name: [pod for pod in pods if pod not in gone] for name, pods in self.terminating.items()}
+        return replace(
+            self, by_node=by_node, totals=totals, members=members, terminating=terminating, derived=dict(self.derived)
+        )
 
     def with_objects(self, kind: Kind[T], items: Iterable[T]) -> "Snapshot":
         """With these added, or in place of their namesakes. The kind then counts as known."""
@@ -177,6 +181,15 @@ class Snapshot:
 
     def namespaces_with_unscheduled_pods(self) -> Sequence[str]:
         return [namespace for namespace, pods in self.pending.items() if any(not pod.node for pod in pods)]
+
+    def terminating_pods(self) -> Iterator[Pod]:
+        for pods in self.terminating.values():
+            yield from pods
+
+    def leaving_pods(self, now: datetime) -> Sequence[Pod]:
+        """Those within their grace period, which are sure to free their room. On a dead node none ever does."""
+        in_time = (pod for pod in self.terminating_pods() if pod.holds_room and pod.deleted and pod.deleted > now)
+        return [pod for pod in in_time if not ((node := self.node(pod.node)) and node.down)]
 
     def claims_of(self, pod: Pod) -> Sequence[Claim]:
         """Those of its volume claims that are in view."""

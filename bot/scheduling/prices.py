@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
-from datetime import datetime
 from enum import IntEnum, auto
 from typing import NamedTuple
 
@@ -100,18 +99,3 @@ def job_ends(job: Job, stopped: int, *, is_disruption: bool = True) -> bool:
 def _ready_by_owner(snapshot: Snapshot, namespace: str) -> Counter[Owner | None]:
     pods = snapshot.pods.get(namespace, {}).values()
     return Counter(pod.shape.owner for pod in pods if pod.ready and not pod.deleted)
-
-
-def leaving_pods(snapshot: Snapshot, now: datetime) -> list[Pod]:
-    """Those that are within their grace period, and so are sure to free their room. On a dead node none ever does."""
-    return [pod for pod in _terminating_on_live_nodes(snapshot) if pod.deleted and pod.deleted > now]
-
-
-@once_per_snapshot
-def _terminating_on_live_nodes(snapshot: Snapshot) -> list[Pod]:
-    terminating = []
-    for name, pods in snapshot.by_node.items():
-        node = snapshot.node(name)
-        if not (node and node.down):
-            terminating += [pod for pod in pods if pod.deleted]
-    return terminating

@@ -7,11 +7,13 @@ from tests.support.objects import (
     builder_of,
     controller,
     decoded,
+    down,
     event,
     node,
     owned_by,
     pod,
     replica,
+    stamp,
     stuck_workloads_of,
 )
 
@@ -59,6 +61,22 @@ def test_totals_follow_pods_that_move_grow_end_and_go():
     assert cpu() == {"w2": 2000}
     builder.delete(*decoded([pod("b", "2", on="w2")])[0])
     assert cpu() == {}
+
+
+def test_only_a_pod_that_stops_in_time_on_a_live_node_is_leaving():
+    def stopping(name, on, seconds):
+        return pod(name, on=on, meta={"deletionTimestamp": stamp(seconds=seconds)})
+
+    builder = builder_of([node("w1"), down("w2"), pod("a", on="w1"), pod("stays", on="w1")])
+    before = builder.publish()
+    put(builder, stopping("a", "w1", 30), stopping("overdue", "w1", -30), stopping("lost", "w2", 30))
+    snapshot = builder.publish()
+    assert [each.name for each in snapshot.terminating_pods()] == ["a", "overdue", "lost"]
+    assert [each.name for each in snapshot.leaving_pods(T0)] == ["a"]
+    assert not before.leaving_pods(T0)
+    assert not snapshot.without(snapshot.leaving_pods(T0)).leaving_pods(T0)
+    builder.delete(*decoded([stopping("a", "w1", 30)])[0])
+    assert not builder.publish().leaving_pods(T0)
 
 
 def test_pods_read_while_loading_are_totalled_once_all_are_read():

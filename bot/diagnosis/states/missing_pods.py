@@ -1,7 +1,8 @@
 """Pods that a workload wants and lacks, though no Pending pod shows it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
+from functools import partial
 from typing import NamedTuple
 
 from bot.model import kinds
@@ -29,10 +30,18 @@ class MissingPods(NamedTuple):
 
 def short_controllers(snapshot: Snapshot) -> Iterator[Controller]:
     """Those with fewer pods ready than they want, or that have not been looked at. Few of a large cluster's are."""
-    for controller in snapshot.controllers(kind for kind in kinds.CONTROLLERS if kind is not kinds.CRON_JOB):
-        is_short = controller.ready < controller.desired or controller.is_behind
-        if is_short and not controller.metadata.deletion_timestamp:
-            yield controller
+    for kind in kinds.CONTROLLERS:
+        if kind is not kinds.CRON_JOB:
+            among = partial(_short_among, snapshot.list(kind))
+            yield from snapshot.derive((short_controllers, kind), [snapshot.objects.get(kind)], among)
+
+
+def _short_among(controllers: Iterable[Controller]) -> list[Controller]:
+    return [
+        each
+        for each in controllers
+        if (each.ready < each.desired or each.is_behind) and not each.metadata.deletion_timestamp
+    ]
 
 
 def workload_behind(controller: Controller, snapshot: Snapshot) -> Workload:

@@ -27,6 +27,8 @@ _SLACK = timedelta(minutes=1)
 def behind_terminating(short: Sequence[Controller], all_pods: WorkloadPods) -> Iterator[MissingPods]:
     """Within its grace period that is a part of any rollout, unless the pod is left from a deleted namesake."""
     for controller in short:
+        if controller.namespace not in all_pods.snapshot.terminating or not _may_wait_for_old_pods(controller):
+            continue
         workload = workload_behind(controller, all_pods.snapshot)
         terminating = _holding_places(controller, workload, all_pods)
         if not terminating:
@@ -43,12 +45,15 @@ def behind_terminating(short: Sequence[Controller], all_pods: WorkloadPods) -> I
             yield MissingPods(workload, size, oldest.deleted, _within_grace(oldest), not_before=oldest.deleted)
 
 
-def _holding_places(controller: Controller, workload: Workload, all_pods: WorkloadPods) -> list[Pod]:
+def _may_wait_for_old_pods(controller: Controller) -> bool:
     """A StatefulSet needs the name, a DaemonSet the node, and others may be told to wait, as by Recreate."""
     behavior = controller.behavior
     is_replaced_at_once = isinstance(controller, ReplicaSet) or controller.created >= controller.desired
-    if is_replaced_at_once and not (behavior.keeps_pod_names or behavior.one_pod_per_node):
-        return []
+    return behavior.keeps_pod_names or behavior.one_pod_per_node or not is_replaced_at_once
+
+
+def _holding_places(controller: Controller, workload: Workload, all_pods: WorkloadPods) -> list[Pod]:
+    behavior = controller.behavior
     pods = [pod for pod in all_pods.pods_of(workload) if not pod.has_ended or behavior.keeps_pod_names]
     terminating, live = [pod for pod in pods if pod.deleted], [pod for pod in pods if not pod.deleted]
     if behavior.keeps_pod_names:

@@ -1,6 +1,7 @@
 """A workload whose pods the API server refuses: what lies behind the refusal, and the fixes for it."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 
 from msgspec.structs import replace
@@ -66,7 +67,7 @@ def diagnose_missing(
     pending = None if is_told_already else stand_ins(workload, missing.size, all_pods, error)
     if pending is None:
         return without_trials(finding, finder.policy)
-    pending.sharing_quota = partial(sharing_quota, workload, all_pods, refused)
+    pending.sharing_quota = sharing_quota(workload, all_pods, refused)
     pending.refused = maker
     if mended := _if_mended_since(finding, error, maker, pending):
         return finder.with_fixes(mended, pending)
@@ -83,8 +84,12 @@ def _if_quota_has_room_now(finding: Finding, error: AdmissionError, maker: Contr
     if maker.behavior.is_periodic or not has_room_now(error, maker.namespace, snapshot):
         return finding
     words = "The quota {name} refused a pod, and has room for it now, but the {kind} has not tried again."
+    return _needing_retry(finding, say(words, name=Code(error.quota), kind=maker.kind), maker)
+
+
+def _needing_retry(finding: Finding, summary: Phrase, maker: Controller) -> Finding:
     retry = Proposal(say("have its controller try again"), idea=Idea.WAIT, commands=try_again(maker))
-    return replace(finding, summary=say(words, name=Code(error.quota), kind=maker.kind), proposals=(retry,))
+    return replace(finding, summary=summary, proposals=(retry,))
 
 
 def _not_refused_by_api(missing: MissingPods, all_pods: WorkloadPods, finder: FixFinder) -> Finding:
@@ -116,8 +121,7 @@ def _if_mended_since(
     kind = kind_of_missing(error)
     if kind and snapshot.get(kind, error.name, pod.namespace if kind.namespaced else ""):
         words = "The {kind} {name} exists now, but the pods that were refused for want of it have not been tried again."
-        retry = Proposal(say("have its controller try again"), idea=Idea.WAIT, commands=try_again(maker))
-        return replace(finding, summary=say(words, kind=kind.name, name=Code(error.name)), proposals=(retry,))
+        return _needing_retry(finding, say(words, kind=kind.name, name=Code(error.name)), maker)
     if pending.workload.behavior.is_periodic and pending.is_outdated:
         text = say("start the run again from the present template")
         return replace(finding, proposals=(Proposal(text, idea=Idea.WAIT, commands=tuple(run_again(pending))),))
@@ -137,6 +141,13 @@ def _with_quota_s_evidence(
 
 
 def sharing_quota(
+    workload: Workload, all_pods: WorkloadPods, refused: Mapping[Workload, int]
+) -> Callable[[], list[PendingPods] | None]:
+    """It refers weakly to `all_pods`, which keeps proposals that refer to this in turn."""
+    return partial(_others_refused, workload, weakref.proxy(all_pods), refused)
+
+
+def _others_refused(
     workload: Workload, all_pods: WorkloadPods, refused: Mapping[Workload, int]
 ) -> list[PendingPods] | None:
     """The others that would take any quota that a fix frees. None if they cannot all be simulated."""

@@ -1,5 +1,6 @@
 """Those who hold quota, and whether they will ever give it back: a server does not end, and nor does stuck work."""
 
+import weakref
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from functools import cached_property
@@ -109,9 +110,10 @@ class Holders:
 
     def quotas_in_the_end(self, waiter: KueueWorkload, own: ClusterQueue) -> Quotas:
         """As they are once all that can end has."""
+        holders = weakref.proxy(self)  # since it keeps the result, and a cycle would keep the Snapshot
 
         def use(queue: ClusterQueue, flavor: str, resource: str) -> int:
-            return sum(holder.amount(flavor, resource) for holder in self.lasting([queue], waiter, own))
+            return sum(holder.amount(flavor, resource) for holder in holders.lasting([queue], waiter, own))
 
         key = own.name, waiter.spec.priority
         if key not in self._in_the_end:
@@ -148,10 +150,9 @@ class Holders:
     def _lingering(self) -> dict[int, Pod]:
         """Pods that should long have ended, by the identity of their Workload."""
         lingering = {}
-        for pods in self._snapshot.by_node.values():
-            for pod in pods:
-                if pod.deleted and self._pools.now - pod.deleted > _ENDS_WITHIN:
-                    lingering[id(kueue_workload_of(pod, self._snapshot))] = pod
+        for pod in self._snapshot.terminating_pods():
+            if pod.holds_room and pod.deleted and self._pools.now - pod.deleted > _ENDS_WITHIN:
+                lingering[id(kueue_workload_of(pod, self._snapshot))] = pod
         return lingering
 
     @cached_property

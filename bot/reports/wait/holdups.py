@@ -22,7 +22,6 @@ from bot.model.strategies import ON_DELETE
 from bot.model.text import Phrase, say
 from bot.reports.wait.progress import Progress
 from bot.scheduling.overlay import Overlay
-from bot.scheduling.prices import leaving_pods
 from bot.scheduling.replay import Replay
 
 # No other pod mends these by starting or by leaving.
@@ -146,7 +145,7 @@ class Holdups:
 
     @cached_property
     def _terminating(self) -> Sequence[Pod]:
-        return leaving_pods(self._all_pods.snapshot, self._all_pods.now)
+        return self._all_pods.snapshot.leaving_pods(self._all_pods.now)
 
     @property
     def _sees_nodes(self) -> bool:
