@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import partial
 from typing import Annotated
 
 import typer
@@ -120,9 +119,9 @@ def judge(
     applied = apply_manifest(builder, objects, decoder.may_make)
     applied.not_judged.extend(decoder.not_judged)
     if dry_run:
-        from bot.cluster.dry_run import ask_server  # a dump is read without importing the Kubernetes client
+        from bot.cluster.dry_run import server_to_ask  # a dump is read without importing the Kubernetes client
 
-        applied = with_dry_runs(applied, partial(ask_server, source.api, decoder))
+        applied = with_dry_runs(applied, server_to_ask(source.api, decoder))
     verdict = fit_all(applied, now, allow_scale_up=allow_scale_up, never_tolerate=settings.never_tolerate)
     reader = RenderContext(now, cluster=settings.cluster_name, runbooks=settings.runbooks)
     beside_data = [plain(line, reader) for line in _left_out(verdict)]

@@ -20,7 +20,7 @@ from bot.model.meta import Meta, Object
 
 T = TypeVar("T")
 
-FORBIDDEN = 403
+FORBIDDEN, NOT_FOUND = 403, 404
 PAGE_SIZE = 500
 LIST_SECONDS = 60
 _METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
@@ -78,6 +78,8 @@ class _ApiGroupList(Struct):
 
 class _ApiResource(Struct):
     name: str = ""
+    kind: str = ""
+    namespaced: bool = False
 
 
 class _ApiResourceList(Struct):
@@ -135,6 +137,19 @@ class Api:
     def namespace(self, name: str) -> Raw:
         """A Role can allow this for its own namespace, as `view` and `edit` do, though never a listing."""
         return self._document(f"{self._path(kinds.NAMESPACE, '')}/{quote(name, safe='')}", Raw)
+
+    def whole(self, path: str) -> dict[str, Any]:
+        """For a kind that has no slim record."""
+        return self._document(path, dict[str, Any])
+
+    def path_of(self, api_version: str, kind: str, meta: Meta) -> str:
+        """Raises ClusterError with status 404 if the kind is not served."""
+        root = f"/apis/{quote(api_version)}" if "/" in api_version else "/api/v1"
+        for resource in self._document(root, _ApiResourceList).resources:
+            if resource.kind == kind and "/" not in resource.name:
+                scope = f"/namespaces/{quote(meta.namespace, safe='')}" if resource.namespaced else ""
+                return f"{root}{scope}/{resource.name}/{quote(meta.name, safe='')}"
+        raise ClusterError(f"{kind} is not served", NOT_FOUND)
 
     def count(self, kind: AnyKind) -> int | None:
         """In all namespaces. None where there is at most one, or the server does not say."""
@@ -211,7 +226,7 @@ class Api:
             try:
                 page = self._document(kind.path(version, namespace), ListPage, query)
             except ClusterError as error:
-                if error.status != 404 or version == kind.versions[-1]:
+                if error.status != NOT_FOUND or version == kind.versions[-1]:
                     raise
             else:
                 self._versions[kind] = version

@@ -4,11 +4,13 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
 import msgspec
 
+from bot.cluster.admission_rules import changed_rule
 from bot.cluster.api import FORBIDDEN, LIST_SECONDS, Api
 from bot.cluster.connection import ApiStatus, DryRunReply
 from bot.cluster.controller_pods import pod_of
@@ -17,9 +19,9 @@ from bot.cluster.manifest import ManifestDecoder
 from bot.model import kinds, redaction
 from bot.model.errors import ClusterError
 from bot.model.pods import Pod
-from bot.model.text import say
+from bot.model.text import Code, say
 from bot.signals.refusal import AdmissionError, RefusalReason, admission_error
-from bot.simulation.dry_runs import DryRunRequest
+from bot.simulation.dry_runs import AskServer, DryRunRequest
 from bot.simulation.manifests import ServerAnswer
 
 _CREATED, _NAME_IS_TAKEN = 201, 409
@@ -32,7 +34,16 @@ _WARNING = re.compile(r'299 \S+ "((?:[^"\\]|\\.)*)"')
 _SHORTEST_HIDDEN = 4  # hiding every 1 or "on" would garble the message
 
 
-def ask_server(api: Api, manifest: ManifestDecoder, request: DryRunRequest) -> ServerAnswer:
+def server_to_ask(api: Api, manifest: ManifestDecoder) -> AskServer:
+    """It has no answer where the manifest would first change the rules."""
+    if rule := changed_rule(api, manifest.other_kinds):
+        words = "the manifest changes the {kind} {name}, which admission goes by; apply that first"
+        why = say(words, kind=rule.kind, name=Code(rule.metadata.name))
+        return lambda _: ServerAnswer(why_unknown=why)
+    return partial(_ask, api, manifest)
+
+
+def _ask(api: Api, manifest: ManifestDecoder, request: DryRunRequest) -> ServerAnswer:
     """Raises ClusterError without the right to create pods."""
     written = manifest.in_full(request.maker)
     if written is None:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Raw
@@ -15,7 +15,7 @@ from bot.model.builder import Item
 from bot.model.controllers import ARGO_ROLLOUT, Controller, Job, qualified_kind
 from bot.model.kinds import AnyKind, Kind
 from bot.model.manifest_pods import ManifestPod
-from bot.model.meta import Object, Owner, Record, is_built_in
+from bot.model.meta import Meta, Object, Owner, Record, is_built_in
 from bot.model.pod_makers import NotJudged, probably_makes_pods
 from bot.model.pods import Pod
 from bot.model.policies import HorizontalAutoscaler, ScaleSpec
@@ -61,6 +61,19 @@ class _AnyObject(Record):
     spec: Any = None
 
 
+class OtherKind(NamedTuple):
+    """An object that is not simulated, as it is written."""
+
+    api_version: str
+    kind: str
+    metadata: Meta  # with the namespace that it would get, if its kind has any
+    raw: bytes
+
+    @property
+    def whole(self) -> dict[str, Any]:
+        return msgspec.json.decode(self.raw, type=dict[str, Any])
+
+
 # Read from manifests, and never from a cluster.
 _KINDS = {
     (kind.group, kind.name): kind
@@ -75,6 +88,7 @@ class ManifestDecoder(Decoder):
     def __init__(self, default_namespace: str) -> None:
         super().__init__(default_namespace)
         self.other_objects = 0  # of kinds that are not read
+        self.other_kinds: list[OtherKind] = []  # those of them that are no Secrets
         self.not_judged: list[NotJudged] = []
         # Secrets and ConfigMaps, with their namespaces. One that a Job or a custom resource names may be made in any.
         self.may_make: set[tuple[str, ConfigSource]] = set()
@@ -127,9 +141,13 @@ class ManifestDecoder(Decoder):
         self.other_objects += 1
         found = msgspec.json.decode(raw, type=_AnyObject)
         meta = found.metadata if isinstance(found.metadata, dict) else {}
+        namespace, name = str(meta.get("namespace") or self._namespace), str(meta.get("name"))
+        if kind_name != SECRET:
+            labels = meta["labels"] if isinstance(meta.get("labels"), dict) else {}
+            metadata = Meta(name, namespace, labels=labels)
+            self.other_kinds.append(OtherKind(str(found.api_version or ""), kind_name, metadata, bytes(raw)))
         if kind_name in (CONFIG_MAP, SECRET):
-            namespace = str(meta.get("namespace") or self._namespace)
-            self.may_make.add((namespace, ConfigSource(kind_name, str(meta.get("name")))))
+            self.may_make.add((namespace, ConfigSource(kind_name, name)))
         elif not is_built_in(group) and not group.endswith(".k8s.io"):  # as an ExternalSecret or a Certificate does
             self._note_names([meta.get("name"), found.spec])
         if probably_makes_pods(kind_name, group, found.spec):

@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from bot.cluster.api import FORBIDDEN, WATCH_SECONDS, WatchEvent
+from bot.cluster.api import FORBIDDEN, NOT_FOUND, WATCH_SECONDS, WatchEvent
 from bot.cluster.cache import Cache, availability_after
 from bot.cluster.connection import MOST_WAIT_SECONDS, Busy
 from bot.model import kinds
@@ -26,7 +26,7 @@ _SETTLED_AFTER = 5
 
 # An API server that has just restarted refuses everything until its RBAC cache fills.
 REFUSALS_TO_BELIEVE = 8
-_NOT_FOUND, _VERSION_TOO_OLD = 404, 410
+_VERSION_TOO_OLD = 410
 _VERSION_TOO_NEW = 504  # as after a restore from backup
 
 
@@ -127,11 +127,11 @@ class Reflector(threading.Thread):
         is_current = self._availability == Availability.CURRENT
         if is_current and time.monotonic() - self._availability_since > _SETTLED_AFTER:  # a new failure, not the last
             self._failures = self._refusals = 0
-        refused = error.status in (FORBIDDEN, _NOT_FOUND)
+        refused = error.status in (FORBIDDEN, NOT_FOUND)
         self._failures += 1
         self._refusals = self._refusals + 1 if refused else 0
         if self._failures == 1:
-            level = logging.INFO if error.status in (_NOT_FOUND, _VERSION_TOO_OLD) else logging.WARNING
+            level = logging.INFO if error.status in (NOT_FOUND, _VERSION_TOO_OLD) else logging.WARNING
             log.log(
                 level, "cannot read %s", self._kind.plural, extra={"cluster": self._cache.name, "reason": str(error)}
             )

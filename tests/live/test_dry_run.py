@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.support.objects import container, controller, node, pod, thing
+from tests.support.objects import as_list, container, controller, node, pod, thing
 from tests.support.programs import eventually
 from tests.support.tls import make_certificates
 
@@ -164,6 +164,86 @@ BROUGHT = {
 def test_what_the_manifest_brings_is_no_refusal(webhook, fit, manifest):
     ran = fit(manifest)
     assert (ran.code, "Not checked: what webhooks and policies do" in ran.out) == (0, True)
+
+
+ADMISSION = "admissionregistration.k8s.io/v1"
+POLICY = {
+    "apiVersion": ADMISSION,
+    "kind": "ValidatingAdmissionPolicy",
+    "metadata": {"name": "images"},
+    "spec": {
+        "paramKind": {"apiVersion": "v1", "kind": "ConfigMap"},
+        "matchConstraints": {
+            "objectSelector": {"matchLabels": {"app": "web"}},
+            "resourceRules": [
+                {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}
+            ],
+        },
+        "validations": [{"expression": "!(object.spec.containers[0].image in params.data)"}],
+    },
+}
+BINDING = {
+    "apiVersion": ADMISSION,
+    "kind": "ValidatingAdmissionPolicyBinding",
+    "metadata": {"name": "images-everywhere"},
+    "spec": {
+        "policyName": "images",
+        "validationActions": ["Deny"],
+        "paramRef": {"name": "banned", "parameterNotFoundAction": "Allow"},
+    },
+}
+
+
+def config_map(name, *keys, namespace="shop"):
+    metadata = {"name": name, "namespace": namespace}
+    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": dict.fromkeys(keys, "yes")}
+
+
+def with_spec(item, **spec):
+    return item | {"spec": item["spec"] | spec}
+
+
+def running_image(name):
+    return web(containers=[container(cpu="1", image=name)])
+
+
+RULES = [POLICY, BINDING, config_map("banned", "legacy", "other")]
+OTHER_WEBHOOK = {
+    "apiVersion": ADMISSION,
+    "kind": "ValidatingWebhookConfiguration",
+    "metadata": {"name": "certificates"},
+    "webhooks": [{"name": "certs.example.com", "rules": [{"resources": ["certificates"]}]}],
+}
+KYVERNO = {
+    "apiVersion": "kyverno.io/v1",
+    "kind": "ClusterPolicy",
+    "metadata": {"name": "labels"},
+    "spec": {"rules": [{"match": {"any": [{"resources": {"kinds": ["Pod"]}}]}}]},
+}
+# The manifest's other objects, and the one of them for which the server's refusal is set aside.
+CHANGES = [
+    (RULES, None),
+    ([config_map("settings", "debug"), OTHER_WEBHOOK], None),
+    ([config_map("banned", "other")], "ConfigMap `banned`"),
+    ([with_spec(POLICY, validations=[{"expression": "true"}])], "ValidatingAdmissionPolicy `images`"),
+    ([with_spec(BINDING, validationActions=["Warn"])], "ValidatingAdmissionPolicyBinding `images-everywhere`"),
+    ([KYVERNO], "ClusterPolicy `labels`"),
+]
+
+
+def test_only_a_change_of_the_rules_sets_the_answer_aside(cluster, webhook, fit):
+    rules = json.dumps(as_list(RULES))
+    cluster.kubectl("apply", "-f", "-", stdin=rules)
+    try:
+        eventually(lambda: fit([running_image("legacy")]).code == 1)
+        for brought, changed in CHANGES:
+            ran = fit([*brought, running_image("legacy")])
+            assert (ran.code, f"changes the {changed}" in ran.out) == ((0, True) if changed else (1, False)), ran.out
+        for banned, code in ((["legacy", "other"], 0), (["legacy", "other", "new"], 2)):
+            assert fit([config_map("banned", *banned), running_image("new")], "--strict").code == code
+    finally:
+        cluster.kubectl("delete", "-f", "-", stdin=rules)
+        eventually(lambda: fit([running_image("legacy")]).code == 0)
 
 
 def test_without_the_right_to_create_pods_it_says_so(cluster, cli):
