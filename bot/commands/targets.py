@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
+from itertools import chain
 
 from bot.diagnosis.stuck_workloads import StuckWorkloads
 from bot.model import kinds
@@ -192,14 +193,15 @@ def _controllers_named(target: Target, stuck_workloads: StuckWorkloads) -> Itera
                 yield workload
 
 
-def workloads_in(stuck_workloads: StuckWorkloads, namespaces: set[str]) -> Iterator[Workload]:
+def workloads_in(
+    stuck_workloads: StuckWorkloads, namespaces: set[str], has_name: Callable[[str], bool] = lambda _: True
+) -> Iterator[Workload]:
     """A workload may come more than once."""
     for controller in stuck_workloads.snapshot.controllers():
-        if _is_top(controller) and controller.namespace in namespaces:
+        if has_name(controller.metadata.name) and _is_top(controller) and controller.namespace in namespaces:
             yield Workload.of_controller(controller)
-    for namespace in sorted(namespaces):
-        yield from stuck_workloads.workload_pods.workloads_in(namespace)
-    yield from stuck_workloads.workloads
+    with_pods = (stuck_workloads.workload_pods.workloads_in(namespace) for namespace in sorted(namespaces))
+    yield from (each for each in chain(*with_pods, stuck_workloads.workloads) if has_name(each.name))
 
 
 def _is_top(controller: Controller) -> bool:

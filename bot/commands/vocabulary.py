@@ -31,11 +31,8 @@ class Names:
     @classmethod
     def among(cls, words: Set[str], stuck_workloads: StuckWorkloads, audience: Audience) -> "Names":
         namespaces = visible_namespaces(stuck_workloads, audience)
-        named = {
-            (each.name.lower(), each)
-            for each in workloads_in(stuck_workloads, namespaces)
-            if each.name.lower() in words
-        }
+        namesakes = workloads_in(stuck_workloads, namespaces, lambda name: name.lower() in words)
+        named = {(each.name.lower(), each) for each in namesakes}
         for namespace in namespaces:
             pods = stuck_workloads.snapshot.pods.get(namespace, {})
             named |= {(name, stuck_workloads.workload_pods.workload_of(pods[name])) for name in words if name in pods}

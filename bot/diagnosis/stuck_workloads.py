@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 from msgspec import structs
 
@@ -243,6 +243,7 @@ class StuckWorkloads:
         self.workload_pods = WorkloadPods(
             snapshot, now, group_labels, never_tolerate, pause=pause, waiting_after=waiting_after
         )
+        self._missing = cache(partial(find_missing_pods, self.workload_pods))  # its copies share it
         self._front_of_line = front_of_line
         self._asked_about = ""
         self._diagnoser: Diagnoser | None = None
@@ -267,7 +268,7 @@ class StuckWorkloads:
 
     def _copy(self) -> "StuckWorkloads":
         other = StuckWorkloads(self.snapshot, self.workload_pods.now, front_of_line=self._front_of_line)
-        other.workload_pods, other._diagnoser = self.workload_pods, self._diagnoser
+        other.workload_pods, other._missing, other._diagnoser = self.workload_pods, self._missing, self._diagnoser
         return other
 
     @property
@@ -277,7 +278,7 @@ class StuckWorkloads:
     @cached_property
     def _by_workload(self) -> dict[Workload, StuckWorkload]:
         found: dict[Workload, StuckWorkload] = {}
-        all_missing = list(find_missing_pods(self.workload_pods))
+        all_missing = self._missing()
         refused = refused_by_namespace(all_missing)
 
         def entry(workload: Workload) -> StuckWorkload:

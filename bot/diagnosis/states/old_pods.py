@@ -103,13 +103,12 @@ def _stuck_terminating(pod: Pod, all_pods: WorkloadPods) -> Finding:
 def on_dead_nodes(all_pods: WorkloadPods) -> Iterator[MissingPods]:
     """Until such a pod is evicted, its controller counts it, and makes no other."""
     snapshot = all_pods.snapshot
-    for workload, unready in all_pods.unready.items():
-        placed = (
-            (pod, snapshot.node(pod.node)) for pod in unready if has_controller(pod.shape) and not pod.tied_to_node
-        )
-        pods_and_nodes = [(pod, node) for pod, node in placed if node and node.down]
-        if not pods_and_nodes:
-            continue
+    lost: dict[Workload, list[tuple[Pod, Node]]] = {}
+    for node in (node for node in snapshot.nodes if node.down):
+        for pod in snapshot.by_node.get(node.name, ()):
+            if pod.is_unready and has_controller(pod.shape) and not pod.tied_to_node:
+                lost.setdefault(all_pods.workload_of(pod), []).append((pod, node))
+    for workload, pods_and_nodes in lost.items():
         pod, node = min(pods_and_nodes, key=lambda each: each[0].name)
         ready = pod.condition("Ready")
         since = ready.last_transition_time if ready else None

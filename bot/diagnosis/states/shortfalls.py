@@ -1,6 +1,5 @@
 """For each workload that is short of pods: the first stage that they do not pass, where no Pending pod shows it."""
 
-from collections.abc import Iterator
 from itertools import chain
 
 from bot.diagnosis.states import no_controller, node_refused, not_created, old_pods
@@ -9,11 +8,11 @@ from bot.diagnosis.workload_pods import WorkloadPods
 from bot.model.workloads import Workload
 
 
-def find_missing_pods(all_pods: WorkloadPods) -> Iterator[MissingPods]:
+def find_missing_pods(all_pods: WorkloadPods) -> list[MissingPods]:
     """At most one entry for a workload. Most scans find nothing, so none of these builds an index until it has."""
     snapshot = all_pods.snapshot
     short = list(short_controllers(snapshot))
-    found: set[Workload] = set()
+    found: dict[Workload, MissingPods] = {}
     for missing in chain(
         not_created.refused(snapshot),
         no_controller.not_acted_on(short, all_pods),
@@ -24,6 +23,5 @@ def find_missing_pods(all_pods: WorkloadPods) -> Iterator[MissingPods]:
         not_created.refused_to_other_owners(all_pods),
         no_controller.unexplained(short, all_pods),
     ):
-        if missing.workload not in found:
-            found.add(missing.workload)
-            yield missing
+        found.setdefault(missing.workload, missing)
+    return list(found.values())
