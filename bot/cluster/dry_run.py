@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 import msgspec
 
-from bot.cluster.admission_rules import changed_rule
+from bot.cluster.admission_rules import AdmissionRules, may_be_rule
 from bot.cluster.api import FORBIDDEN, LIST_SECONDS, Api
 from bot.cluster.connection import ApiStatus, DryRunReply
 from bot.cluster.controller_pods import pod_of
@@ -35,12 +35,21 @@ _SHORTEST_HIDDEN = 4  # hiding every 1 or "on" would garble the message
 
 
 def server_to_ask(api: Api, manifest: ManifestDecoder) -> AskServer:
-    """It has no answer where the manifest would first change the rules."""
-    if rule := changed_rule(api, manifest.other_kinds):
-        words = "the manifest changes the {kind} {name}, which admission goes by; apply that first"
-        why = say(words, kind=rule.kind, name=Code(rule.metadata.name))
-        return lambda _: ServerAnswer(why_unknown=why)
-    return partial(_ask, api, manifest)
+    """Its answer is set aside where the manifest would first change a rule that may decide it."""
+    if not manifest.other_kinds:
+        return partial(_ask, api, manifest)
+    rules = AdmissionRules(api)
+    changed = [rule for brought in manifest.other_kinds for rule in rules.changed_by(brought)]
+
+    def ask(request: DryRunRequest) -> ServerAnswer:
+        answer = _ask(api, manifest, request)
+        for rule in changed:
+            if answer.refusal is None or rule.may_end(answer.refusal):
+                words = "the manifest changes the {kind} {name}, which admission goes by; apply that first"
+                return ServerAnswer(why_unknown=say(words, kind=rule.kind, name=Code(rule.name)))
+        return answer._replace(rules_may_change=rules.are_hidden and any(map(may_be_rule, manifest.other_kinds)))
+
+    return ask
 
 
 def _ask(api: Api, manifest: ManifestDecoder, request: DryRunRequest) -> ServerAnswer:

@@ -15,7 +15,7 @@ from bot.model.builder import Item
 from bot.model.controllers import ARGO_ROLLOUT, Controller, Job, qualified_kind
 from bot.model.kinds import AnyKind, Kind
 from bot.model.manifest_pods import ManifestPod
-from bot.model.meta import Meta, Object, Owner, Record, is_built_in
+from bot.model.meta import Meta, Object, Owner, Record, group_of, is_built_in
 from bot.model.pod_makers import NotJudged, probably_makes_pods
 from bot.model.pods import Pod
 from bot.model.policies import HorizontalAutoscaler, ScaleSpec
@@ -68,6 +68,10 @@ class OtherKind(NamedTuple):
     kind: str
     metadata: Meta  # with the namespace that it would get, if its kind has any
     raw: bytes
+
+    @property
+    def group(self) -> str:
+        return group_of(self.api_version)
 
     @property
     def whole(self) -> dict[str, Any]:
@@ -141,11 +145,10 @@ class ManifestDecoder(Decoder):
         self.other_objects += 1
         found = msgspec.json.decode(raw, type=_AnyObject)
         meta = found.metadata if isinstance(found.metadata, dict) else {}
-        namespace, name = str(meta.get("namespace") or self._namespace), str(meta.get("name"))
+        namespace, name = str(meta.get("namespace") or self._namespace), str(meta.get("name") or "")
         if kind_name != SECRET:
-            labels = meta["labels"] if isinstance(meta.get("labels"), dict) else {}
-            metadata = Meta(name, namespace, labels=labels)
-            self.other_kinds.append(OtherKind(str(found.api_version or ""), kind_name, metadata, bytes(raw)))
+            api_version = str(found.api_version or "")
+            self.other_kinds.append(OtherKind(api_version, kind_name, Meta(name, namespace), bytes(raw)))
         if kind_name in (CONFIG_MAP, SECRET):
             self.may_make.add((namespace, ConfigSource(kind_name, name)))
         elif not is_built_in(group) and not group.endswith(".k8s.io"):  # as an ExternalSecret or a Certificate does

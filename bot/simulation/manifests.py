@@ -63,6 +63,7 @@ class ServerAnswer(NamedTuple):
     refusal: AdmissionError | None = None
     why_unknown: Phrase | None = None  # a clause
     warnings: Sequence[str] = ()
+    rules_may_change: bool = False  # the manifest brings what a policy that is out of view may go by
 
 
 class ManifestWorkload(NamedTuple):

@@ -154,6 +154,16 @@ def test_a_refusal_is_a_warning_where_no_pod_would_be_made(whole, cli):
     assert (ran.code, "may still stick" in ran.out, "no owner" in ran.out) == (0, True, True)
 
 
+@pytest.mark.parametrize(("kind", "is_told"), [("ConfigMap", True), ("Service", False), ("Secret", False)])
+def test_where_policies_cannot_be_read_it_says_what_the_answer_rests_on(whole, cli, kind, is_told):
+    brought = {"apiVersion": "v1", "kind": kind, "metadata": {"name": "limits"}}
+    whole.forbidden = {"validatingadmissionpolicies"}
+    for reply, code in (((201, pod("web")), 0), ((400, DENIED), 1)):
+        whole.replies = [reply]
+        ran = cli("fit", [brought, web()], DRY_RUN)
+        assert (ran.code, "policies cannot be read" in ran.out) == (code, is_told)
+
+
 def test_a_gate_that_admission_adds_is_no_failure(whole, cli):
     whole.replies = [(201, pod("web", "1", schedulingGates=[{"name": "kueue.x-k8s.io/admission"}]))]
     ran = cli("fit", [web()], DRY_RUN)

@@ -189,13 +189,13 @@ BINDING = {
     "spec": {
         "policyName": "images",
         "validationActions": ["Deny"],
-        "paramRef": {"name": "banned", "parameterNotFoundAction": "Allow"},
+        "paramRef": {"selector": {"matchLabels": {"policy": "images"}}, "parameterNotFoundAction": "Allow"},
     },
 }
 
 
-def config_map(name, *keys, namespace="shop"):
-    metadata = {"name": name, "namespace": namespace}
+def config_map(name, *keys, policy="images"):
+    metadata = {"name": name, "namespace": "shop", "labels": {"policy": policy}}
     return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": dict.fromkeys(keys, "yes")}
 
 
@@ -214,6 +214,7 @@ OTHER_WEBHOOK = {
     "metadata": {"name": "certificates"},
     "webhooks": [{"name": "certs.example.com", "rules": [{"resources": ["certificates"]}]}],
 }
+ONLY_SERVICES = {"resourceRules": [{"resources": ["services"]}]}
 KYVERNO = {
     "apiVersion": "kyverno.io/v1",
     "kind": "ClusterPolicy",
@@ -223,7 +224,10 @@ KYVERNO = {
 # The manifest's other objects, and the one of them for which the server's refusal is set aside.
 CHANGES = [
     (RULES, None),
-    ([config_map("settings", "debug"), OTHER_WEBHOOK], None),
+    ([config_map("settings", "debug", policy="none"), OTHER_WEBHOOK], None),
+    ([POLICY | {"metadata": {"name": "another"}}, BINDING | {"metadata": {"name": "second"}}], None),
+    ([config_map("banned", "legacy", "other", policy="none")], "ConfigMap `banned`"),
+    ([with_spec(POLICY, matchConstraints=ONLY_SERVICES)], "ValidatingAdmissionPolicy `images`"),
     ([config_map("banned", "other")], "ConfigMap `banned`"),
     ([with_spec(POLICY, validations=[{"expression": "true"}])], "ValidatingAdmissionPolicy `images`"),
     ([with_spec(BINDING, validationActions=["Warn"])], "ValidatingAdmissionPolicyBinding `images-everywhere`"),

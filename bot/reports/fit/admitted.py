@@ -8,7 +8,6 @@ from bot.model.redaction import quote
 from bot.model.spec import PodSpec
 from bot.model.taints import DEFAULT_TOLERATIONS
 from bot.model.text import Amount, Code, Fact, Phrase, listing, say
-from bot.signals.refusal import RefusalReason
 from bot.simulation.daemon_pods import with_daemon_tolerations
 from bot.simulation.desired import without_merged_label_keys
 from bot.simulation.manifests import ManifestWorkload
@@ -27,9 +26,10 @@ def server_s_notes(workload: ManifestWorkload) -> Iterator[Phrase]:
         return
     if answer.pod and written and (added := list(_added(answer.pod, written))):
         yield say("Admission adds {what}, and that is counted.", what=listing(added, _MOST_NAMED))
-    if answer.refusal and answer.refusal.reason is RefusalReason.POLICY:
+    if answer.rules_may_change:
         yield say(
-            "The policy answered as it is today. If the manifest changes it or its parameters, apply those first."
+            "Admission policies cannot be read with these rights. If the manifest changes one or its parameters, "
+            "this answer does not hold: apply those first, and ask again."
         )
     for warning in answer.warnings:
         yield say("The API server warns: {warning}", warning=quote(warning))
