@@ -13,6 +13,7 @@ from prometheus_client import make_wsgi_app
 
 from bot import web
 from bot.chat import Chat, Directory
+from bot.cluster.api import FORBIDDEN
 from bot.cluster.cache import Cache
 from bot.cluster.entries import KubeFlags, api_for
 from bot.cluster.metrics import MetricsCache
@@ -223,7 +224,7 @@ def _check_cluster(cache: Cache) -> None:
         for namespace in kinds.POD.scopes(cache.namespaces):
             next(cache.api.pages(kinds.POD, namespace, 1))
     except ClusterError as error:
-        if error.status == 403:
+        if error.status == FORBIDDEN:
             raise SettingError(f"{error}; grant the chart's role, or set WHY_PENDING_NAMESPACES") from error
         if error.status == 401:
             raise

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
 
-from bot.cluster.api import Api
+from bot.cluster.api import FORBIDDEN, NOT_FOUND, Api
 from bot.cluster.decode import Decoder
 from bot.cluster.lister import Lister
 from bot.model import kinds
@@ -35,7 +35,7 @@ _WORST_FIRST = (
 
 
 def availability_after(error: ClusterError) -> Availability:
-    by_status = {403: Availability.FORBIDDEN, 404: Availability.NOT_INSTALLED}
+    by_status = {FORBIDDEN: Availability.FORBIDDEN, NOT_FOUND: Availability.NOT_INSTALLED}
     return by_status.get(error.status, Availability.FAILING)
 
 

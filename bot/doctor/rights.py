@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from enum import Enum, auto
 
-from bot.cluster.api import Api
+from bot.cluster.api import FORBIDDEN, NOT_FOUND, Api
 from bot.doctor.result import Result
 from bot.model.errors import ClusterError
 from bot.model.kinds import NODE_METRICS, POD_METRICS, WATCHED, AnyKind, Availability
@@ -60,14 +60,14 @@ def _try_to_read(api: Api, kind: AnyKind, namespace: str) -> Result | _Fine:
 
 
 def _failed_read(api: Api, kind: AnyKind, error: ClusterError, *, subject: str) -> Result | _Fine:
-    is_forbidden = error.status == 403
+    is_forbidden = error.status == FORBIDDEN
     if kind.group == NODE_METRICS.group and not is_forbidden:
         return _NO_METRICS
     # The API server checks permission first, so it forbids even a kind that it does not have.
-    not_served = api.not_served([kind]).get(kind) if kind.optional and error.status in (403, 404) else None
+    not_served = api.not_served([kind]).get(kind) if kind.optional and error.status in (FORBIDDEN, NOT_FOUND) else None
     if not_served == Availability.OTHER_VERSION:
         return Result("warn", subject, f"it is installed, but not as {' or '.join(kind.versions)}, so it is not read")
-    if error.status == 404 or not_served:
+    if error.status == NOT_FOUND or not_served:
         return _Fine.NOT_INSTALLED
     detail = "forbidden; grant it, as the chart's role does" if is_forbidden else str(error)
     return Result("FAIL" if kind.essential else "warn", subject, detail)
