@@ -12,6 +12,7 @@ from bot.reports.wait.holdups import Holdup, Holdups, Prognosis
 from bot.reports.wait.progress import Progress, progress_of
 from bot.reports.wait.status import RolloutStatus
 
+_A_MOMENT = timedelta(seconds=3)  # a look can fall between two steps of the controllers and the scheduler
 _TIMES_AS_PATIENT = 3  # with what often passes
 _FORGOTTEN_AFTER = timedelta(seconds=20)  # a container that crashes looks well for a moment at each start
 # A container without a probe is ready until it crashes, and an operator's pods do not show that it has more to do.
@@ -26,6 +27,7 @@ class _Course:
     generation: int = 0
     best: tuple[int, int] = (0, 0)  # the most pods that were updated, and ready
     troubles: dict[Cause, tuple[datetime, datetime]] = field(default_factory=dict)  # when first and last seen
+    held_since: datetime | None = None  # by something that is not plainly on its way
     whole_since: datetime | None = None
     was_unfinished: bool = False
 
@@ -33,22 +35,26 @@ class _Course:
         """A step forward, or a new template, starts the clocks again."""
         generation = progress.controller.status.observed_generation if progress.controller else 0
         if generation != self.generation:
-            self.generation, self.best, self.troubles = generation, (0, 0), {}
+            self.generation, self.best, self.troubles, self.held_since = generation, (0, 0), {}, None
         best = max(self.best[0], progress.counts.updated or 0), max(self.best[1], progress.counts.ready)
         if best != self.best:
-            self.best, self.troubles = best, {}
+            self.best, self.troubles, self.held_since = best, {}, None
         troubles = {cause: seen for cause, seen in self.troubles.items() if now - seen[1] < _FORGOTTEN_AFTER}
         for holdup in holdups:
             if holdup.prognosis.is_trouble:
                 first, _ = troubles.get(holdup.finding.cause, (now, now))
                 troubles[holdup.finding.cause] = first, now
         self.troubles = troubles
+        self.held_since = None if all(each.is_on_its_way for each in holdups) else self.held_since or now
         self.whole_since = (self.whole_since or now) if progress.is_whole else None
         self.was_unfinished = self.was_unfinished or not progress.is_whole
 
     def lasted(self, holdup: Holdup) -> timedelta:
         first, last = self.troubles[holdup.finding.cause]
         return last - first
+
+    def is_held(self, now: datetime) -> bool:
+        return self.held_since is not None and now - self.held_since >= _A_MOMENT
 
     def has_stayed_whole(self, progress: Progress, now: datetime) -> bool:
         if self.whole_since is None:
@@ -62,7 +68,7 @@ class _Course:
 class Waiting:
     def __init__(self, targets: WaitTargets, patience: timedelta) -> None:
         self.targets = targets
-        self._patience = patience
+        self._patience = max(patience, _A_MOMENT)
         self._courses: dict[Workload, _Course] = {}
 
     def look(self, stuck_workloads: StuckWorkloads) -> list[RolloutStatus]:
@@ -75,7 +81,8 @@ class Waiting:
             course = self._courses.setdefault(progress.subject, _Course())
             course.note(progress, holdups, now)
             is_stuck = any(self._is_overdue(holdup, course) for holdup in holdups)
-            statuses.append(RolloutStatus(progress, holdups, course.has_stayed_whole(progress, now), is_stuck))
+            is_done, is_held = course.has_stayed_whole(progress, now), is_stuck or course.is_held(now)
+            statuses.append(RolloutStatus(progress, holdups, is_done, is_held, is_stuck))
         return statuses
 
     def _is_overdue(self, holdup: Holdup, course: _Course) -> bool:

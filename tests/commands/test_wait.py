@@ -130,6 +130,33 @@ def test_it_gives_up_on_a_pod_that_fits_nowhere():
     assert end_of([node("w1"), *rolling(new(pod("web-a", "9")), cpu="9")]) == ("stuck", 30)
 
 
+@pytest.mark.parametrize(
+    "between_steps",
+    {
+        "the scheduler has yet to see a pod": rolling(new(pod("web-a", meta=JUST_MADE))),
+        "a controller has yet to make a pod": [
+            plain("StatefulSet", counted(1, 1, 1, observedGeneration=1), meta={"generation": 1}, replicas=2),
+            pod("web-0", on="w1", owner="StatefulSet/web"),
+        ],
+    }.values(),
+)
+def test_a_moment_s_trouble_is_neither_told_nor_acted_on(between_steps):
+    waiting = Waiting(awaited(between_steps, "shop/web"), timedelta())
+    [at_first], [soon], [later] = (waiting.look(seen(between_steps, second)) for second in (0, 2, 4))
+    assert at_first.is_in_trouble
+    assert [(each.is_held, each.is_stuck) for each in (soon, later)] == [(False, False), (True, True)]
+    assert [";" in words(progress_line(each)) for each in (soon, later)] == [False, True]
+
+
+def test_a_rollout_that_keeps_moving_is_not_held():
+    def at(done):
+        return [plain("Deployment", counted(9, 9, done), replicas=9), replica("web", done)]
+
+    waiting = Waiting(awaited(at(0), "shop/web"), timedelta())
+    statuses = [waiting.look(seen(at(done), 2 * done))[0] for done in range(8)]
+    assert all(each.is_in_trouble and not each.is_held for each in statuses)
+
+
 def test_it_waits_for_a_node_that_is_coming():
     cloud = [node_pool(), node_class(), node_claim("apps-x", 9, cpu="16")]
     items = [

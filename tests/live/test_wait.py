@@ -34,6 +34,8 @@ def waited(cli, stage, *words, as_kubelet=True):
 @pytest.mark.parametrize("kind", ["Deployment", "StatefulSet", "DaemonSet"])
 def test_it_ends_when_the_rollout_does_and_lists_only_once(cli, stage, kind, monkeypatch):
     workload = stage.serving(kind, pod("web", "1"), **({} if kind == "DaemonSet" else {"replicas": 3}))
+    monkeypatch.setattr("bot.cli.wait._LOOK_EVERY", 0.01)  # so that it does look between the controllers' steps
+    monkeypatch.setattr("bot.commands.wait._A_MOMENT", timedelta(seconds=20))  # which a busy machine draws out
     listed, pages = [], Api.pages
     monkeypatch.setattr(
         Api,
@@ -63,7 +65,7 @@ def test_it_gives_the_cause_and_a_fix_after_which_it_passes(cli, stage):
 def test_the_time_out_tells_what_it_was_waiting_for(cli, stage):
     stage.scale(stage.serving("Deployment", pod("web", "1"), replicas=1), 2)
     eventually(lambda: all(each["spec"].get("nodeName") for each in stage.cluster.list("Pod")))
-    ran = waited(cli, stage, "shop/web", "--timeout", "2s", "--stuck-after", "0", as_kubelet=False)
+    ran = waited(cli, stage, "shop/web", "--timeout", "4s", "--stuck-after", "0", as_kubelet=False)
     assert ran.code == 1
     assert "Timed out at" in ran.out
     assert "is starting, with no error so far" in ran.out

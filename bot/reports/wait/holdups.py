@@ -48,6 +48,10 @@ class Holdup(NamedTuple):
     prognosis: Prognosis
     is_in_explain: bool = False  # `explain` calls the workload stuck for it
 
+    @property
+    def is_on_its_way(self) -> bool:
+        return self.prognosis == Prognosis.ON_ITS_WAY
+
 
 class Holdups:
     """Rollouts are judged together, since one often waits for the room, the quota or the service of another."""
@@ -126,7 +130,7 @@ class Holdups:
     def _is_anything_moving(self) -> bool:
         for progress in self._unfinished:
             holdups = self._found[progress.subject]
-            coming = [each for each in holdups if each.prognosis == Prognosis.ON_ITS_WAY]
+            coming = [each for each in holdups if each.is_on_its_way]
             if any(not each.finding.cause.info.is_queue for each in coming):
                 return True
             in_trouble = {pod for each in holdups for pod in each.pods}

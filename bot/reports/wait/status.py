@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from bot.model.workloads import Workload
-from bot.reports.wait.holdups import Holdup, Prognosis
+from bot.reports.wait.holdups import Holdup
 from bot.reports.wait.progress import Progress
 
 
@@ -12,12 +12,8 @@ class RolloutStatus(NamedTuple):
     progress: Progress
     holdups: Sequence[Holdup]  # the worst first
     is_done: bool  # it is whole, and has stayed so
+    is_held: bool  # for more than a moment, by something that is not plainly on its way
     is_stuck: bool  # for long enough to give up
-
-    @property
-    def is_held(self) -> bool:
-        """By something that is not plainly on its way, so that the rest of the cluster is needed to judge it."""
-        return any(holdup.prognosis != Prognosis.ON_ITS_WAY for holdup in self.holdups)
 
     @property
     def is_in_trouble(self) -> bool:

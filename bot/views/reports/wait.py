@@ -29,7 +29,8 @@ def progress_line(status: RolloutStatus) -> Fact:
     """It holds no age, so that it changes only when the rollout does."""
     controller = status.progress.controller
     holdups = () if controller and controller.is_behind else status.holdups
-    gists = dict.fromkeys(filter(None, map(_gist, holdups)))
+    told = [each for each in holdups if status.is_held or each.is_on_its_way]
+    gists = dict.fromkeys(filter(None, map(_gist, told)))
     state = joined((_counts(status.progress), *gists), "; ")
     return say("{name}: {state}", name=name_of(status.progress.subject), state=state)
 
@@ -61,7 +62,7 @@ def _gist(holdup: Holdup) -> str:
         gist = "a container keeps failing"
     if holdup.prognosis == Prognosis.AFTER_OTHERS:
         return f"{gist}, which may pass once other pods have started or left"
-    if holdup.prognosis == Prognosis.ON_ITS_WAY:
+    if holdup.is_on_its_way:
         if finding.scaling_since:
             return "a node is on its way"
         if finding.awaits_scheduler or finding.cause == Cause.NOT_READY:
