@@ -40,6 +40,7 @@ def server_to_ask(api: Api, manifest: ManifestDecoder) -> AskServer:
         return partial(_ask, api, manifest)
     rules = AdmissionRules(api)
     changed = [rule for brought in manifest.other_kinds for rule in rules.changed_by(brought)]
+    rules_may_change = rules.are_hidden and any(map(may_be_rule, manifest.other_kinds))
 
     def ask(request: DryRunRequest) -> ServerAnswer:
         answer = _ask(api, manifest, request)
@@ -47,7 +48,7 @@ def server_to_ask(api: Api, manifest: ManifestDecoder) -> AskServer:
             if answer.refusal is None or rule.may_end(answer.refusal):
                 words = "the manifest changes the {kind} {name}, which admission goes by; apply that first"
                 return ServerAnswer(why_unknown=say(words, kind=rule.kind, name=Code(rule.name)))
-        return answer._replace(rules_may_change=rules.are_hidden and any(map(may_be_rule, manifest.other_kinds)))
+        return answer._replace(rules_may_change=rules_may_change)
 
     return ask
 

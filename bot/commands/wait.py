@@ -34,11 +34,11 @@ class _Course:
     def note(self, progress: Progress, holdups: Sequence[Holdup], now: datetime) -> None:
         """A step forward, or a new template, starts the clocks again."""
         generation = progress.controller.status.observed_generation if progress.controller else 0
-        if generation != self.generation:
-            self.generation, self.best, self.troubles, self.held_since = generation, (0, 0), {}, None
-        best = max(self.best[0], progress.counts.updated or 0), max(self.best[1], progress.counts.ready)
-        if best != self.best:
-            self.best, self.troubles, self.held_since = best, {}, None
+        updated, ready = self.best if generation == self.generation else (0, 0)
+        best = max(updated, progress.counts.updated or 0), max(ready, progress.counts.ready)
+        if (generation, best) != (self.generation, self.best):
+            self.generation, self.best = generation, best
+            self.troubles, self.held_since = {}, None
         troubles = {cause: seen for cause, seen in self.troubles.items() if now - seen[1] < _FORGOTTEN_AFTER}
         for holdup in holdups:
             if holdup.prognosis.is_trouble:

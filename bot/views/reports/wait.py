@@ -138,10 +138,11 @@ def _without_stuck_pods(
     if not status.holdups:
         yield text(heading, "None of its pods is stuck or failing.", _MAY_BE_SLOW)
         return
-    finding, pods, prognosis, _ = status.holdups[0]
-    if finding.cause == Cause.NOT_READY and prognosis != Prognosis.ON_ITS_WAY:
-        finding = with_undo(finding, progress.workload, pods, stuck_workloads.workload_pods)
-    may_be_slow = _MAY_BE_SLOW if prognosis == Prognosis.ON_ITS_WAY else None
+    worst = status.holdups[0]
+    finding = worst.finding
+    if finding.cause == Cause.NOT_READY and not worst.is_on_its_way:
+        finding = with_undo(finding, progress.workload, worst.pods, stuck_workloads.workload_pods)
+    may_be_slow = _MAY_BE_SLOW if worst.is_on_its_way else None
     yield text(heading, joined((finding.change, finding.summary, may_be_slow), " "))
     tried, in_words = ([fix for fix in finding.fixes if fix.is_tried is is_tried] for is_tried in (True, False))
     for fix in (*tried[:1], *in_words[:1]):
